@@ -1,0 +1,14 @@
+#pragma once
+
+#include <stdio.h>
+
+#include "base/util.h"
+
+/* Making a target's bytes safe to store and to show. */
+
+/* A copy that is valid UTF-8, with each byte that was not spelled as \xNN. NULL without memory. */
+char *text_to_utf8(const char *bytes);
+
+/* Writes `bytes` so that a terminal shows them and obeys none: like text_to_utf8(), and control
+ * characters (newline too) and direction overrides are spelled as escapes. */
+void text_print(FILE *stream, const char *bytes);

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "base/util.h"
+
+/* A growable array whose growth can fail. A zeroed one is empty. */
+#define VECTOR(type)             \
+	struct {                 \
+		type *items;     \
+		size_t count;    \
+		size_t capacity; \
+	}
+
+/* These three give false, and change nothing, when memory runs out. */
+#define vector_reserve(vector, wanted)     \
+	((wanted) <= (vector)->capacity || \
+	 vector_grow(&(vector)->items, &(vector)->capacity, (wanted), sizeof(*(vector)->items)))
+
+#define vector_push(vector, ...)                        \
+	(vector_reserve(vector, (vector)->count + 1) && \
+	 ((vector)->items[(vector)->count] = (__VA_ARGS__), ++(vector)->count))
+
+#define vector_append(vector, source, added)                                                      \
+	((added) == 0 ||                                                                          \
+	 (vector_reserve(vector, (vector)->count + (added)) &&                                    \
+	  (memcpy((vector)->items + (vector)->count, source, (added) * sizeof(*(vector)->items)), \
+	   (vector)->count += (added))))
+
+#define vector_sort(vector, compare)                                                          \
+	((vector)->count                                                                      \
+		 ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare) \
+		 : (void)0)
+
+#define vector_free(vector) (free((vector)->items), (void)memset(vector, 0, sizeof(*(vector))))
+
+/* `item` points to each element in turn. */
+#define vector_for_each(item, vector)                          \
+	for (typeof(&*(vector)->items) item = (vector)->items; \
+	     (item) && (item) < (vector)->items + (vector)->count; (item)++)
+
+MUST_USE bool vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "base/cause.h"
+#include "base/util.h"
+
+/* One stretch of a thread's C stack, as it was at the moment of capture. */
+struct stack_segment {
+	uint64_t start;
+	size_t size;
+	const uint8_t *bytes;
+	/* Bit N is set if the Nth page, counted from the one holding `start`, could not be read.
+	 * NULL if all could. */
+	const uint8_t *absent_pages;
+};
+
+/* A thread on a signal stack has a second segment: the stack that the signal interrupted. */
+struct stack_copy {
+	struct stack_segment segments[2];
+};
+
+/* Reads 8 bytes. Gives CAUSE_NONE; CAUSE_STACK_UNREADABLE for an absent page; or
+ * CAUSE_STACK_LIMIT for an address outside the copy. */
+enum cause stack_copy_read(const struct stack_copy *copy, uint64_t address, uint64_t *value);

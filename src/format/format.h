@@ -1,0 +1,28 @@
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+enum format {
+	FORMAT_PPROF,
+	FORMAT_TEXT,
+	FORMAT_FOLDED,
+};
+
+/* From the value of --format. The error lists the choices. */
+MUST_USE struct error *format_by_name(const char *name, enum format *format);
+
+/* From the longest extension of `path` that names a format. The error lists the choices. */
+MUST_USE struct error *format_by_extension(const char *path, enum format *format);
+
+/* The usual extension, with its dot. */
+const char *format_extension(enum format format);
+
+struct format_options {
+	bool color; /* text only */
+};
+
+MUST_USE struct error *format_write_profile(enum format format, const struct profile *profile,
+					    const struct format_options *options, FILE *stream);

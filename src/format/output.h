@@ -1,0 +1,23 @@
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+/* A result on its way to a file, which appears whole or not at all, or to standard output. */
+struct output;
+
+/* `path` is "-" for standard output. Fails now if the result could not be put there later. A file
+ * that exists stays as it is until output_commit(). */
+MUST_USE struct error *output_open(const char *path, struct output **out);
+
+/* Gives the file to this user when it is committed, as after sudo. */
+void output_set_owner(struct output *output, uid_t user, gid_t group);
+
+FILE *output_stream(struct output *output);
+
+/* Puts what was written in place. A reader that has closed its pipe is no failure. */
+MUST_USE struct error *output_commit(struct output *output);
+
+/* Discards the result unless it was committed. Accepts NULL. */
+void output_free(struct output *output);

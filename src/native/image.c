@@ -1,0 +1,245 @@
+#include "native/image.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/vector.h"
+#include "bpf/arch.h"
+
+#define MAX_BUILD_ID_BYTES 64
+#define MAX_LOAD_SEGMENTS 256
+
+struct image {
+	char *path;
+	Elf *elf;
+	int fd; /* open only while libelf reads on demand */
+	char *own_bytes;
+	uint64_t entry_point;
+	VECTOR(GElf_Phdr) segments;
+	char build_id[2 * MAX_BUILD_ID_BYTES + 1];
+};
+
+void image_free(struct image *image)
+{
+	if (!image)
+		return;
+	elf_end(image->elf);
+	if (image->fd >= 0)
+		close(image->fd);
+	vector_free(&image->segments);
+	free(image->own_bytes);
+	free(image->path);
+	free(image);
+}
+
+static struct image *image_new(const char *path)
+{
+	struct image *image = calloc(1, sizeof(*image));
+
+	if (!image)
+		return NULL;
+	elf_version(EV_CURRENT);
+	image->fd = -1;
+	image->path = strdup(path);
+	if (!image->path) {
+		image_free(image);
+		return NULL;
+	}
+	return image;
+}
+
+static void read_build_id(struct image *image)
+{
+	const void *bytes;
+	ssize_t size = dwelf_elf_gnu_build_id(image->elf, &bytes);
+
+	for (ssize_t i = 0; size <= MAX_BUILD_ID_BYTES && i < size; i++)
+		snprintf(image->build_id + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
+}
+
+static struct error *read_headers(struct image *image)
+{
+	GElf_Ehdr header;
+	GElf_Phdr segment;
+
+	if (!image->elf || elf_kind(image->elf) != ELF_K_ELF || !gelf_getehdr(image->elf, &header))
+		return error_new(ENOEXEC, NULL, "%s is not a readable ELF file", image->path);
+	image->entry_point = header.e_entry;
+
+	for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++) {
+		if (segment.p_type != PT_LOAD || image->segments.count == MAX_LOAD_SEGMENTS)
+			continue;
+		if (!vector_push(&image->segments, segment))
+			return error_oom();
+	}
+	read_build_id(image);
+	return NULL;
+}
+
+static struct error *finish(struct image *image, struct image **out)
+{
+	struct error *error = read_headers(image);
+
+	if (error)
+		image_free(image);
+	else
+		*out = image;
+	return error;
+}
+
+/* Whoever can write a file can truncate it, which kills with SIGBUS those who have it mapped. */
+static bool only_root_can_write(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && status.st_uid == 0 &&
+	       !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+struct error *image_open(int fd, const char *path, struct image **out)
+{
+	struct image *image = image_new(path);
+
+	if (!image) {
+		close(fd);
+		return error_oom();
+	}
+
+	bool mapped = only_root_can_write(fd);
+	image->fd = fd;
+	image->elf = elf_begin(fd, mapped ? ELF_C_READ_MMAP : ELF_C_READ, NULL);
+	if (mapped && image->elf && elf_rawfile(image->elf, NULL) &&
+	    elf_cntl(image->elf, ELF_C_FDDONE) == 0)
+		close(take_fd(&image->fd));
+	return finish(image, out);
+}
+
+struct error *image_from_memory(const void *bytes, size_t size, const char *path,
+				struct image **out)
+{
+	struct image *image = image_new(path);
+
+	if (image)
+		image->own_bytes = malloc(size + 1);
+	if (!image || !image->own_bytes) {
+		image_free(image);
+		return error_oom();
+	}
+	image->elf = elf_memory(memcpy(image->own_bytes, bytes, size), size);
+	return finish(image, out);
+}
+
+Elf *image_elf(const struct image *image)
+{
+	return image->elf;
+}
+
+const char *image_path(const struct image *image)
+{
+	return image->path;
+}
+
+uint64_t image_entry_point(const struct image *image)
+{
+	return image->entry_point;
+}
+
+const char *image_build_id(const struct image *image)
+{
+	return image->build_id;
+}
+
+bool image_address_of_code(const struct image *image, uint64_t file_offset, uint64_t *address)
+{
+	/* lld and mold let segments share a page of the file, so the offset alone is ambiguous:
+	 * only executable segments count. */
+	vector_for_each(segment, &image->segments) {
+		uint64_t first_page = segment->p_offset & ~(uint64_t)(PAGE_BYTES - 1);
+
+		if ((segment->p_flags & PF_X) && file_offset >= first_page &&
+		    file_offset < segment->p_offset + segment->p_filesz) {
+			*address = segment->p_vaddr + file_offset - segment->p_offset;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool read_at(const struct image *image, uint64_t offset, void *buffer, size_t size)
+{
+	if (image->fd >= 0)
+		return pread(image->fd, buffer, size, (off_t)offset) == (ssize_t)size;
+
+	size_t file_size;
+	const char *file = elf_rawfile(image->elf, &file_size);
+	if (!file || offset > file_size || size > file_size - offset)
+		return false;
+	memcpy(buffer, file + offset, size);
+	return true;
+}
+
+bool image_read(const struct image *image, uint64_t address, void *buffer, size_t size)
+{
+	vector_for_each(segment, &image->segments) {
+		uint64_t inside = address - segment->p_vaddr;
+
+		if (inside < segment->p_filesz && size <= segment->p_filesz - inside)
+			return read_at(image, segment->p_offset + inside, buffer, size);
+	}
+	return false;
+}
+
+Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header)
+{
+	size_t names;
+	GElf_Shdr own_header;
+
+	if (!header)
+		header = &own_header;
+	if (elf_getshdrstrndx(image->elf, &names) != 0)
+		return NULL;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+		const char *found = gelf_getshdr(section, header)
+					    ? elf_strptr(image->elf, names, header->sh_name)
+					    : NULL;
+
+		if (found && equals(found, name))
+			return section;
+	}
+	return NULL;
+}
+
+static bool find_in_table(const struct image *image, const char *table, const char *name,
+			  struct image_symbol *symbol)
+{
+	GElf_Shdr header;
+	GElf_Sym entry;
+	Elf_Scn *section = image_section(image, table, &header);
+	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+
+	for (int i = 0; data && gelf_getsym(data, i, &entry); i++) {
+		if (entry.st_shndx == SHN_UNDEF)
+			continue;
+
+		const char *found = elf_strptr(image->elf, header.sh_link, entry.st_name);
+		if (!found || !equals(found, name))
+			continue;
+		if (symbol)
+			*symbol = (struct image_symbol){ entry.st_value, entry.st_size };
+		return true;
+	}
+	return false;
+}
+
+bool image_find_export(const struct image *image, const char *name, struct image_symbol *symbol)
+{
+	return find_in_table(image, ".dynsym", name, symbol);
+}
+
+bool image_find_symbol(const struct image *image, const char *name, struct image_symbol *symbol)
+{
+	return image_find_export(image, name, symbol) ||
+	       find_in_table(image, ".symtab", name, symbol);
+}

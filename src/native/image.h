@@ -1,0 +1,46 @@
+#pragma once
+
+#include <gelf.h>
+
+#include "base/error.h"
+
+/* An ELF file, opened for unwinding and naming. Its contents are not trusted. Addresses here are
+ * the file's own virtual addresses. Not thread-safe. */
+struct image;
+
+struct image_symbol {
+	uint64_t address;
+	uint64_t size;
+};
+
+/* Takes `fd`, also on failure. `path` is the name under which the target knows the file. */
+MUST_USE struct error *image_open(int fd, const char *path, struct image **out);
+
+/* Copies `bytes`. */
+MUST_USE struct error *image_from_memory(const void *bytes, size_t size, const char *path,
+					 struct image **out);
+
+/* Accepts NULL. */
+void image_free(struct image *image);
+
+Elf *image_elf(const struct image *image);
+const char *image_path(const struct image *image);
+uint64_t image_entry_point(const struct image *image);
+
+/* Lowercase hex; empty if the file has none. */
+const char *image_build_id(const struct image *image);
+
+/* The address at which an executable mapping that starts at `file_offset` begins. */
+bool image_address_of_code(const struct image *image, uint64_t file_offset, uint64_t *address);
+
+/* Copies bytes that the file provides for `address`. False unless all of them are there. */
+bool image_read(const struct image *image, uint64_t address, void *buffer, size_t size);
+
+/* The first section of that name, or NULL. `header` may be NULL. */
+Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header);
+
+/* Looks for a definition in the dynamic symbol table. `symbol` may be NULL. */
+bool image_find_export(const struct image *image, const char *name, struct image_symbol *symbol);
+
+/* Like image_find_export(), and then in the full symbol table, where local symbols are. */
+bool image_find_symbol(const struct image *image, const char *name, struct image_symbol *symbol);

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "base/error.h"
+
+/* The code symbols of the running kernel, its modules and its BPF programs. */
+struct kernel_symbols;
+
+/* `path` is /proc/kallsyms, or a file like it. Fails, with the cure, if addresses are hidden. */
+MUST_USE struct error *kernel_symbols_load(const char *path, struct kernel_symbols **out);
+
+/* Accepts NULL. */
+void kernel_symbols_free(struct kernel_symbols *symbols);
+
+/* The function that holds `address`, or NULL. `*module` is NULL for the kernel proper. Both last
+ * as long as `symbols`. */
+const char *kernel_symbols_lookup(const struct kernel_symbols *symbols, uint64_t address,
+				  const char **module);

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/util.h"
+
+/* The names that a JIT compiler gives its code in /tmp/perf-PID.map. */
+struct perf_map;
+
+/* Opens the file of the process that calls itself `own_pid`, under its root directory. NULL unless
+ * there is a regular file that `owner` or root owns. */
+struct perf_map *perf_map_open(int root_fd, pid_t own_pid, uid_t owner);
+
+/* Accepts NULL. */
+void perf_map_free(struct perf_map *map);
+
+/* The name of the code at `address`, valid until the next call; NULL if the file gives none, or
+ * several different ones. Reads lines that were appended since the last call. */
+const char *perf_map_lookup(struct perf_map *map, uint64_t address);

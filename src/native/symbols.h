@@ -1,0 +1,43 @@
+#pragma once
+
+#include "base/log.h"
+#include "native/image.h"
+
+/* Names the code addresses of one image. Nothing is read until the first look-up, which may be
+ * after the process that mapped the image has gone. Not thread-safe. */
+struct symbols;
+
+/* Where separate debug files are looked for. Must outlive the symbols that use it. */
+struct debug_search {
+	const char *const
+		*directories; /* --debug-dir, on this machine; ends with NULL, or is NULL */
+	const struct logger *logger;
+};
+
+/* One function at an address. Strings are NULL when unknown, hold raw bytes from the file, and
+ * last until the next call on the same object. */
+struct native_name {
+	const char *name;        /* demangled */
+	const char *system_name; /* the mangled name, only if it differs */
+	const char *file;
+	uint32_t line;
+	uint32_t column;
+	uint32_t start_line;
+};
+
+#define MAX_INLINE_DEPTH 64
+
+/* `image` must outlive the result. NULL when memory runs out. */
+struct symbols *symbols_new(const struct image *image, const struct debug_search *search);
+
+/* Accepts NULL. */
+void symbols_free(struct symbols *symbols);
+
+/* Fills `names` with the innermost inlined function first and the physical one last, and gives
+ * their number: 0 if no symbol covers the address. `root_fd` is the root directory of a process
+ * that mapped the image, or -1; the first look-up searches it for a debug file. */
+size_t symbols_lookup(struct symbols *symbols, int root_fd, uint64_t address,
+		      struct native_name names[MAX_INLINE_DEPTH]);
+
+/* True if a part of the image's symbols or debug information proved to be damaged. */
+bool symbols_damaged(const struct symbols *symbols);

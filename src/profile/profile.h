@@ -1,0 +1,41 @@
+#pragma once
+
+#include "base/error.h"
+#include "stack/frame.h"
+
+/* Weighted stacks, modelled on pprof. Strings, mappings, functions, locations and samples are
+ * each stored once. Strings are made valid UTF-8 on the way in. */
+struct profile;
+
+struct value_type {
+	const char *type;
+	const char *unit;
+};
+
+struct profile_header {
+	const struct value_type *sample_types; /* the default one last */
+	size_t sample_type_count;
+	struct value_type period_type;
+	int64_t period;
+	int64_t time_ns; /* since the Unix epoch */
+	int64_t duration_ns;
+};
+
+struct label {
+	const char *key;
+	const char *text; /* NULL for a number */
+	int64_t number;
+};
+
+MUST_USE struct error *profile_new(const struct profile_header *header, struct profile **out);
+
+/* Accepts NULL. */
+void profile_free(struct profile *profile);
+
+/* Adds `values`, one for each sample type, to the sample with this stack and these labels.
+ * `frames` is outermost first. */
+MUST_USE struct error *profile_add(struct profile *profile, const struct frame *frames,
+				   size_t frame_count, const struct label *labels,
+				   size_t label_count, const int64_t *values);
+
+MUST_USE struct error *profile_add_comment(struct profile *profile, const char *comment);
