@@ -1,0 +1,100 @@
+"""A virtual machine that runs commands on one of Debian's kernels.
+
+The guest sees the host's files at their usual paths, read-only, except for one shared directory
+that both sides can write. It has no network beyond its own loopback.
+"""
+import select
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+KERNELS = ("6.1", "6.12")
+HERE = Path(__file__).resolve().parent
+BOOT_TIMEOUT = 300
+
+
+class GuestError(Exception):
+    pass
+
+
+class Guest:
+    """Boots on entering a `with` block, and is switched off on leaving it."""
+
+    def __init__(self, kernel, shared):
+        self.kernel = kernel
+        self.shared = Path(shared).resolve()
+        self._scratch = tempfile.TemporaryDirectory(prefix="guest-", dir=self.shared)
+        self._files = Path(self._scratch.name)
+        self._qemu = None
+
+    def __enter__(self):
+        fetch = subprocess.run([HERE.parent.parent / "scripts/guest-kernel", self.kernel],
+                               stdout=subprocess.PIPE, text=True)
+        if fetch.returncode:
+            raise GuestError(f"kernel {self.kernel} is not available")
+        kernel = Path(fetch.stdout.strip())
+        self._qemu = subprocess.Popen(self._qemu_command(kernel), bufsize=0,
+                                      stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._answer(BOOT_TIMEOUT)
+        return self
+
+    def __exit__(self, *_):
+        self._qemu.kill()
+        self._qemu.wait()
+        self._scratch.cleanup()
+
+    def run(self, *command, cwd=None, timeout=300):
+        """Run a command as root, and return a CompletedProcess with its output as text."""
+        command = [str(word) for word in command]
+        job = Path(tempfile.mkdtemp(prefix="job-", dir=self._files))
+        stdout, stderr = job / "stdout", job / "stderr"
+        (job / "script").write_text(
+            f"exec >{shlex.quote(str(stdout))} 2>{shlex.quote(str(stderr))}\n"
+            "export PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/run TMPDIR=/run LANG=C.UTF-8\n"
+            f"cd {shlex.quote(str(cwd or self.shared))} && exec {shlex.join(command)}\n")
+        self._qemu.stdin.write(bytes(job) + b"\n")
+        status = int(self._answer(timeout))
+        return subprocess.CompletedProcess(command, status, stdout.read_text(errors="replace"),
+                                           stderr.read_text(errors="replace"))
+
+    def console(self):
+        """Return what the kernel has printed: its warnings and worse."""
+        path = self._files / "console"
+        return path.read_text(errors="replace") if path.exists() else ""
+
+    def _answer(self, timeout):
+        answered = select.select([self._qemu.stdout], [], [], timeout)[0]
+        line = self._qemu.stdout.readline() if answered else b""
+        if not line:
+            self._qemu.kill()  # A late answer would be taken for that of the next command.
+            what = "stopped" if answered else f"did not answer within {timeout} s"
+            raise GuestError(f"the {self.kernel} guest {what}; its console:\n{self.console()}")
+        return line
+
+    def _initramfs(self, kernel):
+        root = shutil.copytree(kernel / "root", self._files / "root")
+        (root / "bin").mkdir()
+        shutil.copy("/bin/busybox", root / "bin")
+        shutil.copy(HERE / "init", root)
+        (root / "shared-path").write_bytes(bytes(self.shared))
+        names = "".join(f"{path.relative_to(root)}\n" for path in sorted(root.rglob("*")))
+        archive = self._files / "initramfs"
+        subprocess.run(["cpio", "--quiet", "--create", "--format=newc", "--file", archive],
+                       input=names, text=True, cwd=root, check=True)
+        return archive
+
+    def _qemu_command(self, kernel):
+        export = "local,security_model=none,multidevs=remap"
+        return [
+            # The guest must not outlive a test run that is killed.
+            "setpriv", "--pdeathsig", "KILL",
+            "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "2G",
+            "-nodefaults", "-display", "none", "-no-reboot",
+            "-kernel", kernel / "vmlinuz", "-initrd", self._initramfs(kernel),
+            "-append", "console=ttyS0 loglevel=5 panic=-1 mitigations=off cryptomgr.notests",
+            "-serial", f"file:{self._files / 'console'}", "-serial", "stdio",
+            "-virtfs", f"{export},mount_tag=host,path=/,readonly=on",
+            "-virtfs", f"{export},mount_tag=shared,path={self.shared}",
+        ]
