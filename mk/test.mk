@@ -1,0 +1,29 @@
+# The test targets; docs/testing.md describes them. PYTEST_FLAGS is passed on to pytest.
+
+# Debian's packages only, and no __pycache__ folders that root owns.
+PYTHON := /usr/bin/python3 -B -s
+PYTEST = STACKTAP=$(abspath $(BUILD))/stacktap $(PYTHON) -m pytest tests/e2e $(PYTEST_FLAGS)
+
+.PHONY: test test-all test-full test-vm run-quick-tests run-full-tests run-vm-tests
+test:
+	+$(call provisioned,test,run-quick-tests)
+
+test-full:
+	+$(call provisioned,test test-all,run-full-tests)
+
+test-vm:
+	+$(call provisioned,test test-all,run-vm-tests)
+
+test-all:
+	$(Q)STACKTAP_NO_SKIPS=1 $(MAKE) --no-print-directory test
+	$(Q)$(MAKE) --no-print-directory test-full
+
+run-quick-tests: all test-unit
+	$(Q)$(PYTEST) -m 'not full'
+
+run-full-tests: all
+	$(Q)scripts/conda-tools >/dev/null
+	$(Q)STACKTAP_NO_SKIPS=1 $(PYTEST) -m full
+
+run-vm-tests: all
+	$(Q)STACKTAP_NO_SKIPS=1 $(PYTEST) -m guest
