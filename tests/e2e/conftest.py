@@ -1,0 +1,117 @@
+"""The fixtures of the end-to-end tests. docs/testing.md shows how to use them."""
+import contextlib
+import functools
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from guest import KERNELS, Guest
+from harness.processes import Process, Terminal
+from harness.stacktap import Stacktap
+from harness.tools import PROGRAMS, PYTHON_VERSIONS, conda_prefix, interpreter
+
+MARKS_OF_FIXTURES = {"guest": ("guest", "full"), "go_pprof": ("full",)}
+
+
+def pytest_sessionstart():
+    if os.geteuid() != 0:
+        raise pytest.UsageError("the end-to-end tests load BPF programs; run them with sudo")
+    # These would change what stacktap or an interpreter does.
+    for name in list(os.environ):
+        if name.startswith(("SUDO_", "PYTHON", "DEBUGINFOD_")) or name == "NO_COLOR":
+            del os.environ[name]
+    os.environ.update(PYTHONDONTWRITEBYTECODE="1", LC_ALL="C.UTF-8", TERM="xterm")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for fixture in item.fixturenames:
+            for mark in MARKS_OF_FIXTURES.get(fixture, ()):
+                item.add_marker(mark)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    forbid_skip((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    forbid_skip((yield).get_result())
+
+
+def forbid_skip(report):
+    if report.skipped and os.environ.get("STACKTAP_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"no test may be skipped in this run: {report.longrepr}"
+        # pytest does not count a failure that carries this.
+        vars(report).pop("wasxfail", None)
+
+
+@pytest.fixture
+def spawn(tmp_path):
+    """spawn(*command) starts a Process in the test's directory. It is killed after the test."""
+    with contextlib.ExitStack() as cleanup:
+        def start(*command, cwd=tmp_path, **options):
+            process = Process(*command, cwd=cwd, **options)
+            cleanup.callback(process.end)
+            return process
+        yield start
+
+
+@pytest.fixture
+def target(spawn):
+    """Like spawn, but returns once the program has printed the line "ready"."""
+    def start(*command, **options):
+        process = spawn(*command, **options)
+        assert process.read_line() == "ready"
+        return process
+    return start
+
+
+@pytest.fixture
+def stacktap(spawn, tmp_path):
+    return Stacktap(spawn, tmp_path)
+
+
+@pytest.fixture
+def terminal():
+    with contextlib.closing(Terminal()) as opened:
+        yield opened
+
+
+@pytest.fixture(params=["debian", *(pytest.param(version, marks=pytest.mark.full)
+                                    for version in PYTHON_VERSIONS)])
+def python(request):
+    """The path of an interpreter. The test runs once for each that stacktap reads."""
+    return interpreter(request.param)
+
+
+@pytest.fixture(scope="session")
+def compiled(tmp_path_factory):
+    """compiled("spin.c", *flags) builds a file of tests/programs, once, and returns its path."""
+    @functools.cache
+    def build(source, *flags, compiler="gcc"):
+        output = tmp_path_factory.mktemp("compiled") / Path(source).stem
+        subprocess.run([compiler, "-O2", "-fomit-frame-pointer", "-Wall", "-Wextra", "-Werror",
+                        "-pthread", "-o", output, PROGRAMS / source, *flags], check=True)
+        return output
+    return build
+
+
+@pytest.fixture
+def go_pprof(spawn, tmp_path):
+    """go_pprof(*arguments) runs the program behind `go tool pprof`, to a CompletedProcess."""
+    program = conda_prefix("go") / "bin/pprof"
+    environment = os.environ | {"HOME": str(tmp_path), "PPROF_TMPDIR": str(tmp_path)}
+    return lambda *arguments: spawn(program, *arguments, env=environment).finish()
+
+
+@pytest.fixture(scope="session", params=KERNELS)
+def guest(request, tmp_path_factory):
+    """A running Guest, which can write to tmp_path. The test runs once for each kernel."""
+    with Guest(request.param, tmp_path_factory.getbasetemp()) as booted:
+        yield booted

@@ -1,0 +1,88 @@
+"""Starting processes, waiting for what they do, and ending them."""
+import contextlib
+import fcntl
+import os
+import select
+import signal
+import subprocess
+import termios
+import time
+from pathlib import Path
+
+# Only a failing test waits this long.
+TIMEOUT = 120
+
+
+def wait_until(condition, what):
+    """Return the first true result of condition()."""
+    deadline = time.monotonic() + TIMEOUT
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.01)
+    return result
+
+
+def cpu_seconds(pid):
+    """Return the CPU time of all threads of a process, by the kernel's count."""
+    fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def wait_for_cpu(pid, seconds):
+    """Wait until a process has used that much more CPU time, however loaded the machine is."""
+    goal = cpu_seconds(pid) + seconds
+    wait_until(lambda: cpu_seconds(pid) >= goal, f"process {pid} has run for {seconds} s")
+
+
+def read_until(fd, marker):
+    """Return what a descriptor gives up to `marker` (bytes), and read nothing beyond it."""
+    data = b""
+    while not data.endswith(marker):
+        assert select.select([fd], [], [], TIMEOUT)[0], f"no {marker} after {data}"
+        byte = os.read(fd, 1)
+        assert byte, f"the output ended without {marker}, after {data}"
+        data += byte
+    return data
+
+
+class Process(subprocess.Popen):
+    """A process in a session of its own, with pipes for its streams. Words may be of any type."""
+
+    def __init__(self, *command, **options):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        super().__init__([str(word) for word in command], start_new_session=True,
+                         encoding="utf-8", **(pipes | options))
+
+    def read_line(self):
+        return read_until(self.stdout.fileno(), b"\n").decode().rstrip("\n")
+
+    def finish(self, status=0, input=None):
+        """Wait for the end, check the exit status, and return a CompletedProcess."""
+        stdout, stderr = self.communicate(input, TIMEOUT)
+        assert self.returncode == status, f"status {self.returncode}, not {status}:\n{stderr}"
+        return subprocess.CompletedProcess(self.args, self.returncode, stdout, stderr)
+
+    def end(self):
+        """Kill the process and those it started."""
+        with self, contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+
+
+class Terminal:
+    """A pseudo-terminal. Start a process on it with spawn(..., **terminal.streams)."""
+
+    def __init__(self):
+        self._ours, self._theirs = os.openpty()
+        termios.tcsetwinsize(self._ours, (24, 120))
+        self.streams = dict.fromkeys(("stdin", "stdout", "stderr"), self._theirs)
+        self.streams["preexec_fn"] = lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+
+    def type(self, keys):
+        os.write(self._ours, keys.encode())
+
+    def read_until(self, text):
+        return read_until(self._ours, text.encode()).decode()
+
+    def close(self):
+        os.close(self._ours)
+        os.close(self._theirs)

@@ -1,0 +1,66 @@
+"""Running the executable under test."""
+import contextlib
+from pathlib import Path
+
+from harness import pprof
+from harness.processes import wait_for_cpu, wait_until
+from harness.tools import STACKTAP
+
+RATE = 999
+
+
+class Stacktap:
+    """Keyword options go to Popen. `under` is a command to run stacktap with, such as unshare."""
+
+    def __init__(self, spawn, directory):
+        self._spawn = spawn
+        self._output = directory / "recorded.pb.gz"
+
+    def start(self, *arguments, under=(), **options):
+        return self._spawn(*under, STACKTAP, *arguments, **options)
+
+    def run(self, *arguments, status=0, input=None, **options):
+        return self.start(*arguments, **options).finish(status, input)
+
+    def refuses(self, *arguments, status, **options):
+        """Check that stacktap fails with one line on standard error alone, and return it."""
+        result = self.run(*arguments, status=status, **options)
+        assert result.stdout == ""
+        assert len(result.stderr.splitlines()) == 1, result.stderr
+        return result.stderr
+
+    def start_recording(self, *arguments, **options):
+        """Start `record` at RATE, and return the process once it is sampling."""
+        process = self.start("record", "-r", RATE, "-o", self._output, *arguments, **options)
+        wait_until(lambda: process.poll() is not None or is_sampling(process.pid),
+                   "stacktap samples")
+        return process
+
+    def finish_recording(self, process, status=0):
+        """Return the profile, with the run's output as its `stdout` and `stderr`."""
+        result = process.finish(status)
+        profile = pprof.read(self._output)
+        self._output.unlink()
+        profile.stdout, profile.stderr = result.stdout, result.stderr
+        return profile
+
+    def record(self, *arguments, status=0, **options):
+        """Record until the target ends."""
+        return self.finish_recording(self.start_recording(*arguments, **options), status)
+
+    def record_while_running(self, pids, *arguments, cpu=0.3, status=0, **options):
+        """Record until each of `pids` has used `cpu` more seconds of CPU time."""
+        process = self.start_recording(*arguments, **options)
+        for pid in pids:
+            wait_for_cpu(pid, cpu)
+        process.terminate()
+        return self.finish_recording(process, status)
+
+
+def is_sampling(pid):
+    """Tell whether a process has attached a BPF program to a perf event."""
+    for path in Path(f"/proc/{pid}/fdinfo").glob("*"):
+        with contextlib.suppress(OSError):  # Descriptors come and go.
+            if "link_type:\tperf" in path.read_text():
+                return True
+    return False

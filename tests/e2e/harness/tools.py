@@ -1,0 +1,26 @@
+"""Where the executable, the test programs and the interpreters are."""
+import os
+import subprocess
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+PROGRAMS = ROOT / "tests/programs"
+STACKTAP = Path(os.environ.get("STACKTAP", ROOT / "build/stacktap")).resolve()
+DEBIAN_PYTHON = Path("/usr/bin/python3")
+
+# The conda-forge interpreters that stacktap reads. The `python` fixture runs a test on each.
+PYTHON_VERSIONS = ("3.11", "3.12", "3.13")
+
+
+@cache
+def conda_prefix(name):
+    """Return the prefix of a tool in scripts/packages/conda.txt, fetching it if need be."""
+    return Path(subprocess.check_output([ROOT / "scripts/conda-tools", name], text=True).strip())
+
+
+def interpreter(version):
+    """Return the path of Debian's Python for "debian", else conda-forge's, as for "3.13t"."""
+    if version == "debian":
+        return DEBIAN_PYTHON
+    return conda_prefix(f"python-{version}") / "bin/python"

@@ -1,0 +1,66 @@
+"""The harness itself, where a fault in it would let other tests pass wrongly."""
+import os
+import re
+import shutil
+import sys
+
+import pytest
+
+from harness import pprof
+from harness.tools import ROOT, conda_prefix
+
+GO_PROGRAM = """
+package main
+
+import (
+    "os"
+    "runtime/pprof"
+)
+
+func inlined() { pprof.Lookup("goroutine").WriteTo(os.Stdout, 0) }
+
+func main() { inlined() }
+"""
+
+
+@pytest.mark.parametrize("test", [
+    "def test(): pytest.skip('why')",
+    "def test(): pytest.xfail('why')",
+    "pytest.skip('why', allow_module_level=True)",
+])
+def test_a_skip_fails_where_skips_are_forbidden(spawn, tmp_path, test):
+    shutil.copy(ROOT / "tests/e2e/conftest.py", tmp_path)
+    (tmp_path / "test_skips.py").write_text(f"import pytest\n{test}\n")
+    (tmp_path / "test_passes.py").write_text("def test(): pass\n")
+    command = (sys.executable, "-m", "pytest", "-c", ROOT / "tests/pytest.ini", "--confcutdir=.",
+               "--basetemp=inner", "--continue-on-collection-errors", ".")
+    spawn(*command, env=os.environ | {"STACKTAP_NO_SKIPS": ""}).finish(0)
+    result = spawn(*command, env=os.environ | {"STACKTAP_NO_SKIPS": "1"}).finish(1)
+    assert "no test may be skipped" in result.stdout
+
+
+def test_the_reader_agrees_with_go_about_a_profile_that_go_wrote(spawn, go_pprof, tmp_path):
+    (tmp_path / "main.go").write_text(GO_PROGRAM)
+    path = tmp_path / "go.pb.gz"
+    environment = {"GOCACHE": str(conda_prefix("go") / "test-cache"), "CGO_ENABLED": "0",
+                   "GOTOOLCHAIN": "local", "HOME": str(tmp_path)}
+    with path.open("wb") as output:
+        spawn(conda_prefix("go") / "bin/go", "run", "main.go", stdout=output,
+              env=environment).finish()
+
+    profile = pprof.read(path)
+    assert profile.sample_types == [("goroutine", "count")]
+    [sample] = profile.having("main.main", "main.inlined").samples
+    assert [frame.line for frame in sample.frames if frame.name.startswith("main.")] == [11, 9]
+    assert not sample.has("main.inlined", "main.main")
+    traces = go_pprof("-traces", "-focus=main.main", path).stdout
+    assert re.findall(r"^ +(?:1 +)?(\S+)", traces, re.MULTILINE) == sample.names()[::-1]
+
+
+def test_a_guest_runs_commands_on_its_own_kernel(guest, tmp_path):
+    result = guest.run("sh", "-c", "uname -r; echo complaint >&2; echo text >file; exit 3",
+                       cwd=tmp_path)
+    assert result.stdout.startswith(guest.kernel + ".")
+    assert (result.stderr, result.returncode) == ("complaint\n", 3)
+    assert (tmp_path / "file").read_text() == "text\n"
+    assert "Read-only file system" in guest.run("touch", ROOT / "Makefile").stderr
