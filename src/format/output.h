@@ -11,10 +11,15 @@ struct output;
  * that exists stays as it is until output_commit(). */
 MUST_USE struct error *output_open(const char *path, struct output **out);
 
-/* Gives the file to this user when it is committed, as after sudo. */
+/* Gives a new file to this user when it is committed, as after sudo. A file that is replaced keeps
+ * its owner and mode. */
 void output_set_owner(struct output *output, uid_t user, gid_t group);
 
+/* Writes to it always seem to succeed: output_commit() reports the first that did not. It has no
+ * fileno(), and belongs to the output. */
 FILE *output_stream(struct output *output);
+
+bool output_is_terminal(const struct output *output);
 
 /* Puts what was written in place. A reader that has closed its pipe is no failure. */
 MUST_USE struct error *output_commit(struct output *output);

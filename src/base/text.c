@@ -1,0 +1,84 @@
+#include "base/text.h"
+
+/* The length of the well-formed UTF-8 character that starts `text`, or 0 if there is none. */
+static size_t decode(const char *text, uint32_t *character)
+{
+	static const uint32_t smallest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
+	const unsigned char *bytes = (const unsigned char *)text;
+
+	*character = bytes[0];
+	if (bytes[0] < 0x80)
+		return 1;
+	if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+		return 0;
+
+	size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+	uint32_t value = bytes[0] & (0x7fU >> length);
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		value = value << 6 | (bytes[i] & 0x3f);
+	}
+	if (value < smallest[length] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
+		return 0;
+	*character = value;
+	return length;
+}
+
+/* Controls, line separators, and whatever changes the direction of the text around it. */
+static bool is_obeyed(uint32_t character)
+{
+	return character < 0x20 || (character >= 0x7f && character <= 0x9f) || character == 0x61c ||
+	       character == 0x200e || character == 0x200f ||
+	       (character >= 0x2028 && character <= 0x202e) ||
+	       (character >= 0x2066 && character <= 0x2069);
+}
+
+char *text_to_utf8(const char *bytes)
+{
+	const size_t escape_size = sizeof("\\xff");
+	char *copy = calloc(strlen(bytes) + 1, escape_size - 1);
+	char *end = copy;
+
+	while (copy && *bytes) {
+		uint32_t character;
+		size_t length = decode(bytes, &character);
+
+		if (length)
+			end = mempcpy(end, bytes, length);
+		else
+			end += snprintf(end, escape_size, "\\x%02x", (unsigned char)*bytes);
+		bytes += MAX(length, 1);
+	}
+	return copy;
+}
+
+static void print_escape(FILE *stream, uint32_t character, bool is_byte)
+{
+	if (character == '\n')
+		fputs("\\n", stream);
+	else if (character == '\r')
+		fputs("\\r", stream);
+	else if (character == '\t')
+		fputs("\\t", stream);
+	else
+		fprintf(stream, is_byte ? "\\x%02x" : "\\u%04x", character);
+}
+
+void text_print(FILE *stream, const char *bytes)
+{
+	const char *unwritten = bytes;
+
+	while (*bytes) {
+		uint32_t character;
+		size_t length = decode(bytes, &character);
+
+		if (!length || is_obeyed(character)) {
+			fwrite(unwritten, 1, (size_t)(bytes - unwritten), stream);
+			print_escape(stream, character, length <= 1);
+			unwritten = bytes + MAX(length, 1);
+		}
+		bytes += MAX(length, 1);
+	}
+	fputs(unwritten, stream);
+}

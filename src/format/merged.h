@@ -1,0 +1,41 @@
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/frames.h"
+
+/* A profile's stacks as one format tells them apart: labels are ignored, and frames that are
+ * spelled alike are one. Stacks without weight are left out; a stack without frames is given a
+ * marker. */
+
+/* Wide enough that no sum of a profile's values overflows. */
+typedef __int128 weight_t;
+
+struct merged_stack {
+	const uint32_t *frames; /* numbers of spellings, outermost first */
+	size_t depth;
+	weight_t weight;
+};
+
+struct merged {
+	VECTOR(struct merged_stack) stacks; /* in order of first appearance */
+	struct pool spellings;
+	VECTOR(struct frame) examples; /* by spelling: the first frame that had it */
+	struct profile_frames frames;
+	struct pool sequences;
+};
+
+typedef void frame_speller(FILE *stream, const struct frame *frame);
+
+/* `type` is the position of the sample type that gives the weights. */
+MUST_USE struct error *merged_init(struct merged *merged, const struct profile *profile,
+				   size_t type, frame_speller *spell);
+
+void merged_clear(struct merged *merged);
+
+/* The number, in `spellings`, of what `spell` writes. POOL_FAILED when memory runs out. */
+MUST_USE uint32_t intern_spelling(struct pool *spellings, frame_speller *spell,
+				  const struct frame *frame);
+
+/* How many of their outermost frames two stacks have in common. */
+size_t merged_shared_depth(const struct merged_stack *left, const struct merged_stack *right);

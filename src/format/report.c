@@ -1,0 +1,313 @@
+/* The text format: a report for a person at a terminal. */
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/clock.h"
+#include "format/hot_functions.h"
+#include "format/style.h"
+#include "format/traceback.h"
+#include "format/writers.h"
+
+#define FUNCTIONS_SHOWN 15
+#define PYTHON_FUNCTIONS_SHOWN 10
+#define STACKS_SHOWN 10
+#define WIDEST_NAME_COLUMN 40
+/* A stack that shares this many outer frames with an earlier one repeats only the last few. */
+#define LONG_SHARED_DEPTH 20
+#define SHARED_FRAMES_SHOWN 3
+
+struct report {
+	const struct profile *profile;
+	FILE *stream;
+	bool color;
+	const char *type;
+	const char *unit;
+	struct merged merged;
+	weight_t total;
+};
+
+static const char *plural(size_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static double share(const struct report *report, weight_t weight)
+{
+	return report->total ? 100 * (double)weight / (double)report->total : 0;
+}
+
+static void print_time(FILE *stream, double ns)
+{
+	if (fabs(ns) >= NS_PER_SECOND)
+		fprintf(stream, "%.2f s", ns / NS_PER_SECOND);
+	else
+		fprintf(stream, "%.*f ms", fabs(ns) >= 10 * NS_PER_MS ? 0 : 2, ns / NS_PER_MS);
+}
+
+static void print_amount(const struct report *report, weight_t weight)
+{
+	if (equals(report->unit, "nanoseconds")) {
+		print_time(report->stream, (double)weight);
+		return;
+	}
+	fprintf(report->stream, "%.0f ", (double)weight);
+	text_print(report->stream, equals(report->unit, "count") ? report->type : report->unit);
+}
+
+static void print_sampling(const struct report *report)
+{
+	const struct profile *profile = report->profile;
+	size_t type = profile_count_type(profile);
+	weight_t count = 0;
+
+	if (type == profile_default_type(profile))
+		return;
+	table_for_each(struct profile_sample, sample, &profile->samples)
+		count += sample->values[type];
+	fprintf(report->stream, ", %.0f sample%s", (double)count, plural((size_t)count));
+	if (profile->period > 0 &&
+	    equals(profile_string(profile, profile->period_type.unit), "nanoseconds"))
+		fprintf(report->stream, " at %.6g Hz",
+			round(100.0 * NS_PER_SECOND / (double)profile->period) / 100);
+}
+
+static void print_header(const struct report *report)
+{
+	const struct profile *profile = report->profile;
+	FILE *stream = report->stream;
+	bool is_cpu = equals(report->type, "cpu") && equals(report->unit, "nanoseconds");
+
+	style_print(stream, report->color, STYLE_BOLD, is_cpu ? "CPU time" : report->type);
+	fputs(": ", stream);
+	print_amount(report, report->total);
+	if (profile->duration_ns > 0) {
+		fputs(" in ", stream);
+		print_time(stream, (double)profile->duration_ns);
+		if (is_cpu)
+			fprintf(stream, " (%.0f%% of one CPU)",
+				100 * (double)report->total / (double)profile->duration_ns);
+	}
+	print_sampling(report);
+	fputc('\n', stream);
+	vector_for_each(comment, &profile->comments) {
+		text_print(stream, profile_string(profile, *comment));
+		fputc('\n', stream);
+	}
+}
+
+static void print_heading(const struct report *report, const char *heading)
+{
+	fputc('\n', report->stream);
+	style_print(report->stream, report->color, STYLE_BOLD, heading);
+	fputc('\n', report->stream);
+}
+
+/* Counts characters, which for all but wide and escaped ones are columns. */
+static int width_of(const char *name)
+{
+	int width = 0;
+
+	for (; *name && width <= WIDEST_NAME_COLUMN; name++)
+		width += (*name & 0xc0) != 0x80;
+	return width;
+}
+
+static void print_function(const struct report *report, const struct hot_function *function,
+			   int name_width)
+{
+	static const char *const kinds[] = {
+		[FRAME_PYTHON] = "python",
+		[FRAME_NATIVE] = "native",
+		[FRAME_KERNEL] = "kernel",
+		[FRAME_MARKER] = "",
+	};
+	const struct frame *frame = function->frame;
+	const char *place = frame->module ? base_name(frame->module->path) : frame->file;
+	FILE *stream = report->stream;
+
+	fprintf(stream, "  %5.1f%%  %5.1f%%  %-6s  ", share(report, function->self),
+		share(report, function->total), kinds[frame->kind]);
+	style_print(stream, report->color, style_of_kind(frame->kind), frame->name);
+	if (*place) {
+		fprintf(stream, "%*s", MAX(name_width - width_of(frame->name), 0) + 2, "");
+		text_print(stream, place);
+		if (!frame->module && frame->start_line)
+			fprintf(stream, ":%" PRIu32, frame->start_line);
+	}
+	fputc('\n', stream);
+}
+
+static void print_table(const struct report *report, const struct hot_functions *functions,
+			size_t limit)
+{
+	size_t shown = MIN(functions->list.count, limit);
+	size_t hidden = functions->list.count - shown;
+	int name_width = width_of("Function");
+	weight_t rest = 0;
+
+	for (size_t i = 0; i < shown; i++) {
+		int width = width_of(functions->list.items[i].frame->name);
+
+		if (width <= WIDEST_NAME_COLUMN)
+			name_width = MAX(name_width, width);
+	}
+	fprintf(report->stream, "    Self   Total  Kind    %-*s  Where\n", name_width, "Function");
+	for (size_t i = 0; i < functions->list.count; i++) {
+		if (i < shown)
+			print_function(report, &functions->list.items[i], name_width);
+		else
+			rest += functions->list.items[i].self;
+	}
+	if (hidden)
+		fprintf(report->stream, "  %5.1f%%%18sin %zu more function%s\n",
+			share(report, rest), "", hidden, plural(hidden));
+}
+
+static struct error *print_functions(const struct report *report, const char *heading,
+				     bool python_only, size_t limit)
+{
+	struct hot_functions functions;
+
+	TRY(hot_functions_rank(&functions, &report->merged, python_only));
+	if (functions.list.count) {
+		print_heading(report, heading);
+		print_table(report, &functions, limit);
+	}
+	vector_free(&functions.list);
+	return NULL;
+}
+
+static bool all_stacks_end_in_python(const struct merged *merged)
+{
+	vector_for_each(stack, &merged->stacks) {
+		if (merged->examples.items[stack->frames[stack->depth - 1]].kind != FRAME_PYTHON)
+			return false;
+	}
+	return true;
+}
+
+/* Refers to an earlier stack for a long run of outer frames, and returns how many that covers. */
+static size_t print_shared_frames(const struct report *report, size_t rank)
+{
+	const struct merged_stack *stacks = report->merged.stacks.items;
+	size_t longest = 0;
+	size_t earlier = 0;
+
+	for (size_t i = 0; i < rank; i++) {
+		size_t depth = merged_shared_depth(&stacks[i], &stacks[rank]);
+
+		if (depth > longest) {
+			longest = depth;
+			earlier = i;
+		}
+	}
+	if (longest < LONG_SHARED_DEPTH)
+		return 0;
+	longest -= SHARED_FRAMES_SHOWN;
+	fprintf(report->stream, "  [First %zu frames as in stack %zu]\n", longest, earlier + 1);
+	return longest;
+}
+
+static struct error *print_stack(const struct report *report, size_t rank)
+{
+	const struct merged_stack *stack = &report->merged.stacks.items[rank];
+	const struct traceback_options options = { .color = report->color, .fold_cycles = true };
+	AUTO_FREE struct frame *frames = calloc(stack->depth, sizeof(*frames));
+	FILE *stream = report->stream;
+
+	if (!frames)
+		return error_oom();
+	for (size_t i = 0; i < stack->depth; i++)
+		frames[i] = report->merged.examples.items[stack->frames[i]];
+
+	fputc('\n', stream);
+	style_set(stream, report->color, STYLE_BOLD);
+	fprintf(stream, "Stack %zu: %.1f%%", rank + 1, share(report, stack->weight));
+	style_set(stream, report->color, STYLE_PLAIN);
+	fputs(" (", stream);
+	print_amount(report, stack->weight);
+	fputs(")\n", stream);
+
+	size_t skipped = print_shared_frames(report, rank);
+	traceback_print(stream, frames + skipped, stack->depth - skipped, &options);
+	return NULL;
+}
+
+static struct error *print_stacks(const struct report *report)
+{
+	size_t shown = MIN(report->merged.stacks.count, STACKS_SHOWN);
+	size_t hidden = report->merged.stacks.count - shown;
+	weight_t rest = report->total;
+
+	print_heading(report, "Hottest stacks (most recent call last)");
+	for (size_t rank = 0; rank < shown; rank++) {
+		TRY(print_stack(report, rank));
+		rest -= report->merged.stacks.items[rank].weight;
+	}
+	if (hidden)
+		fprintf(report->stream,
+			"\nNot shown: %.1f%% in %zu more stack%s. "
+			"The pprof and folded formats keep them all.\n",
+			share(report, rest), hidden, plural(hidden));
+	return NULL;
+}
+
+static struct error *print_report(const struct report *report)
+{
+	print_header(report);
+	if (!report->merged.stacks.count) {
+		fputs("\nNo samples.\n", report->stream);
+		return NULL;
+	}
+	TRY(print_functions(report, "Hottest functions", false, FUNCTIONS_SHOWN));
+	if (!all_stacks_end_in_python(&report->merged))
+		TRY(print_functions(
+			report, "Hottest Python functions (self includes native and kernel calls)",
+			true, PYTHON_FUNCTIONS_SHOWN));
+	return print_stacks(report);
+}
+
+/* Everything that the report shows of a frame, which leaves out its address and column. */
+static void spell_frame(FILE *stream, const struct frame *frame)
+{
+	fprintf(stream, "%d %d %" PRIu32 " %" PRIu32 " %s%c%s%c%s", (int)frame->kind,
+		frame->is_inlined, frame->line, frame->start_line, frame->name, '\0', frame->file,
+		'\0', frame->module ? frame->module->path : "");
+}
+
+static int compare_stacks(const void *left_stack, const void *right_stack)
+{
+	const struct merged_stack *left = left_stack;
+	const struct merged_stack *right = right_stack;
+
+	if (left->weight != right->weight)
+		return left->weight > right->weight ? -1 : 1;
+
+	size_t depth = merged_shared_depth(left, right);
+	if (depth == left->depth || depth == right->depth)
+		return (left->depth > right->depth) - (left->depth < right->depth);
+	return left->frames[depth] < right->frames[depth] ? -1 : 1;
+}
+
+struct error *report_write(const struct profile *profile, const struct format_options *options,
+			   FILE *stream)
+{
+	size_t type = profile_default_type(profile);
+	struct report report = {
+		.profile = profile,
+		.stream = stream,
+		.color = options && options->color,
+		.type = profile_string(profile, profile->sample_types.items[type].type),
+		.unit = profile_string(profile, profile->sample_types.items[type].unit),
+	};
+
+	TRY(merged_init(&report.merged, profile, type, spell_frame));
+	vector_sort(&report.merged.stacks, compare_stacks);
+	vector_for_each(stack, &report.merged.stacks)
+		report.total += stack->weight;
+
+	struct error *error = print_report(&report);
+	merged_clear(&report.merged);
+	return error;
+}

@@ -1,0 +1,202 @@
+#include "profile/profile.h"
+
+#include <errno.h>
+
+#include "profile/model.h"
+
+static struct profile_value_type intern_type(struct profile *profile, const struct value_type *type)
+{
+	struct profile_value_type interned;
+
+	interned.type = profile_intern_string(profile, type->type ? type->type : "");
+	interned.unit = profile_intern_string(profile, type->unit ? type->unit : "");
+	return interned;
+}
+
+static struct error *set_header(struct profile *profile, const struct profile_header *header)
+{
+	if (!pool_string(&profile->strings, ""))
+		return error_oom();
+	for (size_t i = 0; i < header->sample_type_count; i++) {
+		struct profile_value_type type = intern_type(profile, &header->sample_types[i]);
+
+		if (!vector_push(&profile->sample_types, type))
+			return error_oom();
+		profile->default_sample_type = type.type;
+	}
+	profile->period_type = intern_type(profile, &header->period_type);
+	profile->period = header->period;
+	profile->time_ns = header->time_ns;
+	profile->duration_ns = header->duration_ns;
+	return profile_check(profile);
+}
+
+struct error *profile_new(const struct profile_header *header, struct profile **out)
+{
+	if (!header->sample_type_count)
+		return error_new(EINVAL, NULL, "a profile needs at least one sample type");
+
+	struct profile *profile = calloc(1, sizeof(*profile));
+	if (!profile)
+		return error_oom();
+
+	struct error *error = set_header(profile, header);
+	if (error) {
+		profile_free(profile);
+		return error;
+	}
+	*out = profile;
+	return NULL;
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	vector_free(&profile->sample_types);
+	vector_free(&profile->comments);
+	pool_clear(&profile->strings);
+	pool_clear(&profile->mappings);
+	pool_clear(&profile->functions);
+	pool_clear(&profile->locations);
+	pool_clear(&profile->stacks);
+	pool_clear(&profile->label_sets);
+	table_clear(&profile->samples);
+	free(profile);
+}
+
+static uint32_t intern_mapping(struct profile *profile, const struct frame *frame)
+{
+	static const char *const names[] = {
+		[FRAME_PYTHON] = MAPPING_PYTHON,
+		[FRAME_NATIVE] = MAPPING_NO_MODULE,
+		[FRAME_KERNEL] = MAPPING_KERNEL,
+		[FRAME_MARKER] = MAPPING_MARKER,
+	};
+	const struct frame_module *module = frame->kind == FRAME_NATIVE ? frame->module : NULL;
+	/* Without this flag, readers look for the binary, or a server, to name the frames again. */
+	struct profile_mapping mapping = { .flags = MAPPING_HAS_FUNCTIONS };
+
+	if (frame->kind == FRAME_PYTHON)
+		mapping.flags |= MAPPING_HAS_FILENAMES | MAPPING_HAS_LINE_NUMBERS;
+	mapping.file = profile_intern_string(profile, module ? module->path : names[frame->kind]);
+	if (module) {
+		mapping.start = module->start;
+		mapping.limit = module->limit;
+		mapping.file_offset = module->file_offset;
+		mapping.build_id = profile_intern_string(profile, module->build_id);
+	}
+
+	uint32_t id = profile_intern_mapping(profile, &mapping);
+	if (module && module->is_executable && !profile->main_mapping)
+		profile->main_mapping = id;
+	return id;
+}
+
+static uint32_t intern_function(struct profile *profile, const struct frame *frame)
+{
+	/* All kernel frames share one mapping, so a kernel module stands in for the source file. */
+	bool is_in_module = frame->kind == FRAME_KERNEL && frame->module && !*frame->file;
+	struct profile_function function = { .start_line = frame->start_line };
+
+	function.name = profile_intern_string(profile, *frame->name ? frame->name : "[unknown]");
+	function.file =
+		profile_intern_string(profile, is_in_module ? frame->module->path : frame->file);
+	/* pprof cuts <...> out of a name that equals its system name, which empties <module>. */
+	if (!equals(frame->system_name, frame->name))
+		function.system_name = profile_intern_string(profile, frame->system_name);
+	return profile_intern_function(profile, &function);
+}
+
+/* How many of the innermost frames share one location. */
+static size_t innermost_run(const struct frame *frames, size_t count)
+{
+	size_t first = count - 1;
+
+	while (first > 0 && frames[first].is_inlined &&
+	       frames[first - 1].kind == frames[first].kind &&
+	       frames[first - 1].address == frames[first].address)
+		first--;
+	return count - first;
+}
+
+uint32_t profile_intern_frames(struct profile *profile, const struct frame *frames, size_t count)
+{
+	AUTO_FREE uint32_t *stack = calloc(count + 1, sizeof(*stack));
+	AUTO_FREE struct profile_location *location =
+		malloc(sizeof(*location) + count * sizeof(location->lines[0]));
+	const struct frame *previous = NULL;
+	size_t depth = 0;
+
+	if (!stack || !location) {
+		profile->is_out_of_memory = true;
+		return 0;
+	}
+	location->is_folded = false;
+	while (count) {
+		const struct frame *frame = &frames[count - 1];
+
+		if (!previous || previous->kind != frame->kind || previous->module != frame->module)
+			location->mapping = intern_mapping(profile, frame);
+		previous = frame;
+		/* A kernel address would give away where the kernel is loaded. */
+		location->address = frame->kind == FRAME_NATIVE ? frame->address : 0;
+		location->line_count = (uint32_t)innermost_run(frames, count);
+		for (size_t i = 0; i < location->line_count; i++) {
+			frame = &frames[--count];
+			location->lines[i] = (struct profile_line){ intern_function(profile, frame),
+								    frame->line, frame->column };
+		}
+		stack[depth++] = profile_intern_location(profile, location);
+	}
+	return profile_intern_stack(profile, stack, depth);
+}
+
+static int compare_labels(const void *left, const void *right)
+{
+	return memcmp(left, right, sizeof(struct profile_label));
+}
+
+static uint32_t intern_labels(struct profile *profile, const struct label *labels, size_t count)
+{
+	AUTO_FREE struct profile_label *set = calloc(count + 1, sizeof(*set));
+	size_t kept = 0;
+
+	if (!set) {
+		profile->is_out_of_memory = true;
+		return 0;
+	}
+	for (size_t i = 0; i < count; i++) {
+		/* pprof has no way to spell an empty text. */
+		if (labels[i].text && !*labels[i].text)
+			continue;
+
+		struct profile_label *label = &set[kept++];
+		label->key = profile_intern_string(profile, labels[i].key);
+		if (labels[i].text)
+			label->text = profile_intern_string(profile, labels[i].text);
+		else if (labels[i].number)
+			label->number = labels[i].number;
+		else /* A 0 is lost without a unit, and the key is the unit that pprof assumes. */
+			label->unit = (uint32_t)label->key;
+	}
+	qsort(set, kept, sizeof(*set), compare_labels);
+	return profile_intern_labels(profile, set, kept);
+}
+
+struct error *profile_add(struct profile *profile, const struct frame *frames, size_t frame_count,
+			  const struct label *labels, size_t label_count, const int64_t *values)
+{
+	uint32_t stack = profile_intern_frames(profile, frames, frame_count);
+	uint32_t label_set = intern_labels(profile, labels, label_count);
+
+	return profile_add_sample(profile, stack, label_set, values);
+}
+
+struct error *profile_add_comment(struct profile *profile, const char *comment)
+{
+	uint32_t number = profile_intern_string(profile, comment);
+
+	TRY(profile_check(profile));
+	return vector_push(&profile->comments, number) ? NULL : error_oom();
+}
