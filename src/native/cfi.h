@@ -1,6 +1,7 @@
 #pragma once
 
 #include "native/image.h"
+#include "native/unwind_rule.h"
 
 /* The call-frame information of one image. Nothing is read until the first question, and each
  * rule is decoded once. Not thread-safe. */
@@ -15,3 +16,7 @@ void cfi_free(struct cfi *cfi);
 /* The extent of the function, or split-off part of one, that holds `address`. It comes from the
  * unwind tables, so it works on stripped files. */
 bool cfi_function_at(struct cfi *cfi, uint64_t address, struct image_symbol *function);
+
+/* How to leave the frame that is executing at `address` or, with `is_return`, that will resume
+ * there. Never NULL. Valid until the next call. */
+const struct unwind_rule *cfi_rule_at(struct cfi *cfi, uint64_t address, bool is_return);

@@ -41,6 +41,7 @@ enum cause unwind_stack(const uint64_t registers[REGISTER_COUNT], const struct s
 			const struct code_map *code, size_t max_frames, native_frames *frames);
 
 /* The same from the kernel's frame-pointer walk: the sampled pc, then return addresses. That walk
- * cannot tell a frame pointer from other data, so this keeps only as much as is plausible. */
+ * cannot tell a frame pointer from other data, so this keeps only as much as is plausible.
+ * A zeroed frame stands for callers that the walk is known to have skipped. */
 enum cause unwind_from_addresses(const uint64_t *addresses, size_t count,
 				 const struct code_map *code, native_frames *frames);

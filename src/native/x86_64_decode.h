@@ -1,0 +1,20 @@
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include "native/image.h"
+
+struct instruction {
+	ZydisDecodedInstruction info;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+/* Reads an image a piece at a time, since a read may be a system call. Set `image` only. */
+struct code_reader {
+	const struct image *image;
+	uint64_t start;
+	size_t size;
+	uint8_t bytes[256];
+};
+
+bool x86_64_decode(struct code_reader *reader, uint64_t address, struct instruction *instruction);

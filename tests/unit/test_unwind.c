@@ -1,0 +1,459 @@
+/* Unwinds this program's own stacks, and compares with the C library's backtrace(). */
+
+#include "unit.h"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <fcntl.h>
+#include <link.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <ucontext.h>
+
+#include "native/unwind.h"
+
+#define MAX_FRAMES 128
+#define MAX_MODULES 64
+#define COPY_BYTES (64 << 10)
+#define NOT_INLINED __attribute__((noinline))
+
+static struct module {
+	uint64_t start, end, bias;
+	struct image *image;
+	struct cfi *cfi;
+} modules[MAX_MODULES];
+static size_t module_count;
+static uint8_t *generated_code;
+
+static struct snapshot {
+	uint64_t registers[REGISTER_COUNT];
+	struct stack_copy stack;
+	uint8_t bytes[2][COPY_BYTES];
+	void *expected[MAX_FRAMES];
+	size_t expected_count;
+	uint64_t local; /* an address in the frame that took the snapshot */
+} snapshot;
+
+static native_frames frames;
+
+static bool locate(void *context, uint64_t pc, struct code_place *place)
+{
+	(void)context;
+	for (struct module *module = modules; module < modules + module_count; module++) {
+		if (pc >= module->start && pc < module->end) {
+			*place = (struct code_place){ module, module->image, module->cfi,
+						      pc - module->bias };
+			return true;
+		}
+	}
+	*place = (struct code_place){ 0 };
+	return pc - (uint64_t)generated_code < PAGE_BYTES;
+}
+
+static const struct code_map code = { .locate = locate };
+
+static int add_module(struct dl_phdr_info *info, size_t size, void *context)
+{
+	const char *path = *info->dlpi_name ? info->dlpi_name : "/proc/self/exe";
+	struct module *module = &modules[module_count];
+
+	(void)size, (void)context;
+	if (info->dlpi_addr == getauxval(AT_SYSINFO_EHDR) || module_count == MAX_MODULES)
+		return 0;
+	assert_ok(image_open(open(path, O_RDONLY | O_CLOEXEC), path, &module->image));
+	module->cfi = cfi_new(module->image);
+	module->bias = info->dlpi_addr;
+	for (const Elf64_Phdr *segment = info->dlpi_phdr;
+	     segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X)) {
+			module->start = module->bias + segment->p_vaddr;
+			module->end = module->start + segment->p_memsz;
+		}
+	}
+	module_count++;
+	return 0;
+}
+
+/* Through the kernel, which stops at the end of the mapping and which ASan does not watch. */
+static void copy_stack(size_t segment, uint64_t sp)
+{
+	struct iovec local = { snapshot.bytes[segment], COPY_BYTES };
+	struct iovec remote = { (void *)(sp - RED_ZONE_BYTES), COPY_BYTES };
+	long size = syscall(SYS_process_vm_readv, getpid(), &local, 1, &remote, 1, 0);
+
+	snapshot.stack.segments[segment] = (struct stack_segment){ .start = sp - RED_ZONE_BYTES,
+								   .size = MAX(size, 0),
+								   .bytes = local.iov_base };
+}
+
+static void take_registers(const ucontext_t *context)
+{
+	static const int slots[REGISTER_COUNT] = {
+		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+		REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
+	};
+
+	for (size_t i = 0; i < REGISTER_COUNT; i++)
+		snapshot.registers[i] = context->uc_mcontext.gregs[slots[i]];
+	snapshot.stack = (struct stack_copy){ 0 };
+	copy_stack(0, snapshot.registers[REGISTER_SP]);
+}
+
+static NOT_INLINED void take_snapshot(void)
+{
+	static ucontext_t context;
+	void *found[MAX_FRAMES];
+	size_t count = backtrace(found, MAX_FRAMES);
+	size_t first = 0;
+
+	while (first < count && found[first] != __builtin_return_address(0))
+		first++;
+	snapshot.expected_count = count - first;
+	memcpy(snapshot.expected, found + first, (count - first) * sizeof(*found));
+	snapshot.local = (uint64_t)__builtin_frame_address(0);
+	getcontext(&context);
+	take_registers(&context);
+}
+
+static enum cause unwind(size_t max_frames)
+{
+	return unwind_stack(snapshot.registers, &snapshot.stack, &code, max_frames, &frames);
+}
+
+/* backtrace() gives return addresses as they are. */
+static void assert_callers_match(size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		const struct native_frame *frame = &frames.items[i + 1];
+		bool is_exact = frame->is_signal_frame || frame[-1].is_signal_frame;
+
+		assert_int_equal(frame->pc + !is_exact, snapshot.expected[i]);
+	}
+}
+
+static void assert_whole(void)
+{
+	assert_int_equal(unwind(MAX_FRAMES), CAUSE_NONE);
+	assert_int_equal(frames.count, snapshot.expected_count + 1);
+	assert_callers_match(snapshot.expected_count);
+}
+
+static int compare_and_snapshot(const void *left, const void *right)
+{
+	take_snapshot();
+	return *(const int *)left - *(const int *)right;
+}
+
+static void snapshot_inside_libc(void)
+{
+	int numbers[] = { 5, 3, 8, 1, 9, 2, 7 };
+
+	qsort(numbers, ARRAY_SIZE(numbers), sizeof(*numbers), compare_and_snapshot);
+}
+
+static void walks_through_libc_to_the_entry_point(void **state)
+{
+	(void)state;
+	snapshot_inside_libc();
+	assert_whole();
+	assert_in_range(frames.items[frames.count - 1].pc - getauxval(AT_ENTRY), 1, 64);
+}
+
+static void frames_divide_the_stack_exactly(void **state)
+{
+	(void)state;
+	take_snapshot();
+	assert_whole();
+	assert_int_equal(frames.items[0].stack_low, snapshot.registers[REGISTER_SP]);
+	assert_int_equal(frames.items[0].stack_high, snapshot.local + 16);
+	assert_int_equal(frames.items[1].stack_high, (uint64_t)__builtin_frame_address(0) + 16);
+	for (size_t i = 1; i < frames.count; i++)
+		assert_int_equal(frames.items[i].stack_low, frames.items[i - 1].stack_high);
+}
+
+static void *snapshot_in_thread(void *unused)
+{
+	snapshot_inside_libc();
+	return unused;
+}
+
+static void walks_a_thread_to_its_start(void **state)
+{
+	pthread_t thread;
+
+	(void)state;
+	assert_int_equal(pthread_create(&thread, NULL, snapshot_in_thread, NULL), 0);
+	pthread_join(thread, NULL);
+	assert_whole();
+}
+
+static void snapshot_in_handler(int number, siginfo_t *info, void *interrupted)
+{
+	(void)number, (void)info;
+	take_snapshot();
+	copy_stack(1, ((ucontext_t *)interrupted)->uc_mcontext.gregs[REG_RSP]);
+}
+
+static const struct native_frame *walk_from_handler(int flags)
+{
+	struct sigaction action = { .sa_sigaction = snapshot_in_handler,
+				    .sa_flags = SA_SIGINFO | flags };
+
+	sigaction(SIGUSR1, &action, NULL);
+	raise(SIGUSR1);
+	assert_whole();
+	assert_true(frames.items[2].is_signal_frame);
+	return &frames.items[2];
+}
+
+static void walks_through_a_signal_frame(void **state)
+{
+	(void)state;
+	const struct native_frame *trampoline = walk_from_handler(0);
+	assert_int_equal(trampoline->stack_high, trampoline[1].stack_low);
+}
+
+static void walks_off_a_signal_stack(void **state)
+{
+	static uint8_t bytes[COPY_BYTES];
+	stack_t previous;
+
+	(void)state;
+	sigaltstack(&(stack_t){ .ss_sp = bytes, .ss_size = sizeof(bytes) }, &previous);
+	assert_int_equal(walk_from_handler(SA_ONSTACK)->stack_high, 0);
+	sigaltstack(&previous, NULL);
+}
+
+static void stops_at_its_limits(void **state)
+{
+	static const uint8_t all_absent[] = { 0xff, 0xff, 0xff };
+	struct stack_segment *segment = &snapshot.stack.segments[0];
+
+	(void)state;
+	snapshot_inside_libc();
+	assert_whole();
+	assert_int_equal(unwind(frames.count), CAUSE_NONE);
+	assert_int_equal(unwind(4), CAUSE_NATIVE_DEPTH);
+	assert_int_equal(frames.count, 4);
+
+	segment->size = frames.items[3].stack_low - segment->start;
+	assert_int_equal(unwind(MAX_FRAMES), CAUSE_STACK_LIMIT);
+	assert_int_equal(frames.count, 4);
+	assert_callers_match(3);
+
+	segment->absent_pages = all_absent;
+	assert_int_equal(unwind(MAX_FRAMES), CAUSE_STACK_UNREADABLE);
+	assert_int_equal(frames.count, 1);
+}
+
+static void overwrite(uint64_t address, uint64_t value)
+{
+	memcpy(snapshot.bytes[0] + (address - snapshot.stack.segments[0].start), &value,
+	       sizeof(value));
+}
+
+static void a_smashed_return_address_is_not_a_frame(void **state)
+{
+	const struct {
+		uint64_t value;
+		enum cause cause;
+	} cases[] = {
+		{ 0, CAUSE_BAD_FRAME },
+		{ 0x4141414141414141, CAUSE_UNMAPPED_CODE },
+		{ (uint64_t)take_snapshot + 1, CAUSE_BAD_FRAME },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		snapshot_inside_libc();
+		assert_whole();
+		overwrite(frames.items[2].stack_high - 8, cases[i].value);
+		assert_int_equal(unwind(MAX_FRAMES), cases[i].cause);
+		assert_int_equal(frames.count, 3);
+	}
+}
+
+static void a_looping_frame_pointer_ends_the_walk(void **state)
+{
+	(void)state;
+	take_snapshot();
+	overwrite(snapshot.local, snapshot.local);
+	assert_int_equal(unwind(MAX_FRAMES), CAUSE_BAD_FRAME);
+	assert_int_equal(frames.count, 2);
+}
+
+static void garbage_stacks_end_in_order(void **state)
+{
+	unsigned seed = 1;
+
+	(void)state;
+	take_snapshot();
+	uint64_t sp = snapshot.registers[REGISTER_SP];
+	for (int round = 0; round < 2000; round++) {
+		const struct module *module = &modules[rand_r(&seed) % module_count];
+		uint64_t pc = module->start + rand_r(&seed) % (module->end - module->start);
+		uint64_t words[] = { pc, sp + rand_r(&seed) % 1024, (uint64_t)generated_code + 1,
+				     (uint64_t)snapshot.expected[round % snapshot.expected_count] };
+
+		snapshot.registers[REGISTER_PC] = words[round % 2 * 2];
+		snapshot.registers[REGISTER_FP] = words[1];
+		for (int i = 0; i < 16; i++)
+			overwrite(sp + rand_r(&seed) % 128 * 8, words[i % ARRAY_SIZE(words)]);
+		unwind(MAX_FRAMES);
+		assert_in_range(frames.count, 1, MAX_FRAMES);
+		vector_for_each(frame, &frames)
+			assert_true(!frame->stack_high || frame->stack_high >= frame->stack_low);
+	}
+}
+
+static void *true_return_address;
+
+static NOT_INLINED void call_generated(const char *bytes, size_t size, void (*callee)(void))
+{
+	memcpy(generated_code, bytes, size);
+	true_return_address = __builtin_return_address(0);
+	((void (*)(void (*)(void)))generated_code)(callee);
+	__asm__ volatile("");
+}
+
+#define CALL_GENERATED(bytes, callee) call_generated(bytes, sizeof(bytes) - 1, callee)
+
+static void assert_walks_through_generated_code(size_t position)
+{
+	assert_int_equal(unwind(MAX_FRAMES), CAUSE_NONE);
+	assert_null(frames.items[position].place.image);
+	assert_int_equal(frames.items[position + 2].pc + 1, true_return_address);
+}
+
+static void walks_through_generated_code_with_a_frame_pointer(void **state)
+{
+	(void)state;
+	/* push %rbp; mov %rsp, %rbp; push $0; push $0; call *%rdi; leave; ret */
+	CALL_GENERATED("\x55\x48\x89\xe5\x6a\x00\x6a\x00\xff\xd7\xc9\xc3", take_snapshot);
+	assert_walks_through_generated_code(1);
+}
+
+static void walks_through_a_perf_trampoline(void **state)
+{
+	(void)state;
+	/* sub $8, %rsp; call *%rdi; add $8, %rsp; ret */
+	CALL_GENERATED("\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3", take_snapshot);
+	assert_walks_through_generated_code(1);
+}
+
+static void does_not_follow_an_ancestors_frame_pointer(void **state)
+{
+	(void)state;
+	/* push $0, three times; call *%rdi; add $24, %rsp; ret */
+	CALL_GENERATED("\x6a\x00\x6a\x00\x6a\x00\xff\xd7\x48\x83\xc4\x18\xc3", take_snapshot);
+	assert_int_equal(unwind(MAX_FRAMES), CAUSE_NO_UNWIND_INFO);
+	assert_int_equal(frames.count, 2);
+	assert_int_equal(frames.items[1].stack_high, 0);
+}
+
+static void snapshot_at_trap(int number, siginfo_t *info, void *interrupted)
+{
+	(void)number, (void)info;
+	take_registers(interrupted);
+}
+
+static void walks_from_every_stage_of_a_generated_function(void **state)
+{
+	/* push %rbp; mov %rsp, %rbp; pop %rbp; ret, with an int3 at each place in turn */
+	static const char *const stages[] = {
+		"\xcc\x55\x48\x89\xe5\x5d\xc3",
+		"\x55\xcc\x48\x89\xe5\x5d\xc3",
+		"\x55\x48\x89\xe5\xcc\x5d\xc3",
+		"\x55\x48\x89\xe5\x5d\xcc\xc3",
+	};
+	struct sigaction action = { .sa_sigaction = snapshot_at_trap, .sa_flags = SA_SIGINFO };
+
+	(void)state;
+	sigaction(SIGTRAP, &action, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(stages); i++) {
+		call_generated(stages[i], strlen(stages[i]), NULL);
+		assert_walks_through_generated_code(0);
+	}
+}
+
+/* What the kernel does for `--unwind fp`. */
+static enum cause unwind_by_frame_pointers(void)
+{
+	uint64_t addresses[MAX_FRAMES] = { snapshot.registers[REGISTER_PC] };
+	uint64_t fp = snapshot.registers[REGISTER_FP];
+	size_t count = 1;
+
+	while (count < MAX_FRAMES && !stack_copy_read(&snapshot.stack, fp + 8, &addresses[count]) &&
+	       !stack_copy_read(&snapshot.stack, fp, &fp))
+		count++;
+	return unwind_from_addresses(addresses, count, &code, &frames);
+}
+
+static void frame_pointers_end_at_a_library_without_them(void **state)
+{
+	(void)state;
+	take_snapshot();
+	assert_int_equal(unwind_by_frame_pointers(), CAUSE_FRAME_POINTERS);
+	assert_int_equal(frames.count, 3); /* the last is cmocka's */
+	assert_callers_match(2);
+}
+
+static void frame_pointers_show_where_they_skip(void **state)
+{
+	void *libc = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
+
+	(void)state;
+	take_snapshot();
+	snapshot.registers[REGISTER_PC] = (uint64_t)dlsym(libc, "getpid");
+	dlclose(libc);
+	unwind_by_frame_pointers();
+	assert_int_equal(frames.items[1].pc, 0);
+	assert_int_equal(frames.items[2].pc + 1, snapshot.expected[0]);
+}
+
+static int open_modules(void **state)
+{
+	(void)state;
+	generated_code = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
+			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	dl_iterate_phdr(add_module, NULL);
+	return generated_code == MAP_FAILED;
+}
+
+static int close_modules(void **state)
+{
+	(void)state;
+	for (size_t i = 0; i < module_count; i++) {
+		cfi_free(modules[i].cfi);
+		image_free(modules[i].image);
+	}
+	vector_free(&frames);
+	return munmap(generated_code, PAGE_BYTES);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(walks_through_libc_to_the_entry_point),
+		cmocka_unit_test(frames_divide_the_stack_exactly),
+		cmocka_unit_test(walks_a_thread_to_its_start),
+		cmocka_unit_test(walks_through_a_signal_frame),
+		cmocka_unit_test(walks_off_a_signal_stack),
+		cmocka_unit_test(stops_at_its_limits),
+		cmocka_unit_test(a_smashed_return_address_is_not_a_frame),
+		cmocka_unit_test(a_looping_frame_pointer_ends_the_walk),
+		cmocka_unit_test(garbage_stacks_end_in_order),
+		cmocka_unit_test(walks_through_generated_code_with_a_frame_pointer),
+		cmocka_unit_test(walks_through_a_perf_trampoline),
+		cmocka_unit_test(does_not_follow_an_ancestors_frame_pointer),
+		cmocka_unit_test(walks_from_every_stage_of_a_generated_function),
+		cmocka_unit_test(frame_pointers_end_at_a_library_without_them),
+		cmocka_unit_test(frame_pointers_show_where_they_skip),
+	};
+
+	return cmocka_run_group_tests(tests, open_modules, close_modules);
+}
