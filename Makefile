@@ -49,7 +49,8 @@ $(GENERATED)/%.pb-c.c: proto/%.proto
 	$(say) PROTO $<
 	$(Q)$(PROTOC_C) --proto_path=proto --c_out=$(GENERATED) $<
 
-BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -D__TARGET_ARCH_x86 -I. $(PACKAGE_CFLAGS)
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -D__TARGET_ARCH_x86 -I. $(PACKAGE_CFLAGS) \
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
 $(BUILD)/bpf/%.o: bpf/%.bpf.c
 	$(say) BPF $<

@@ -28,3 +28,19 @@ enum user_register {
 
 /* A leaf function may keep data this far below the stack pointer. */
 #define RED_ZONE_BYTES 128
+
+/* glibc keeps the values of the first thread-specific keys inside the thread's descriptor, to
+ * which the thread pointer leads, and those of later keys in blocks of the same shape. */
+#define GLIBC_KEY_LIMIT 1024
+#define GLIBC_KEYS_PER_BLOCK 32
+#define GLIBC_FIRST_KEY_BLOCK 0x310
+#define GLIBC_KEY_BLOCKS 0x510
+#define GLIBC_KEY_SLOT_BYTES 16
+#define GLIBC_KEY_SLOT_VALUE 8
+
+/* The kernel puts a ucontext_t near the top of a signal stack, below the vector registers, whose
+ * size varies. It is recognised by its description of that same stack. */
+#define SIGNAL_CONTEXT_ALIGNMENT 64
+#define SIGNAL_CONTEXT_SEARCH_STEPS 256
+#define SIGNAL_CONTEXT_STACK 16
+#define SIGNAL_CONTEXT_SP 160

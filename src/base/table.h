@@ -34,6 +34,6 @@ void *table_first(const struct table *table);
 void *table_next(const void *value);
 
 /* Visits values in the order they were added. The current one may be removed. */
-#define table_for_each(type, value, table)                    \
-	for (type *value = table_first(table), *value##_next; \
+#define table_for_each(type, value, table)                            \
+	for (typeof(type) *value = table_first(table), *value##_next; \
 	     (value) && (value##_next = table_next(value), true); (value) = value##_next)

@@ -17,10 +17,15 @@ static inline void free_at_scope_end(void *variable)
 	free(*(void **)variable);
 }
 
+static inline void close_if_open(int fd)
+{
+	if (fd >= 0)
+		close(fd);
+}
+
 static inline void close_at_scope_end(const int *fd)
 {
-	if (*fd >= 0)
-		close(*fd);
+	close_if_open(*fd);
 }
 
 #define AUTO_FREE __attribute__((cleanup(free_at_scope_end)))

@@ -1,0 +1,169 @@
+/* Captures a running thread in its own context, so that a stack is never a mix of two moments. */
+
+#include "bpf/emit.h"
+#include "bpf/membership.h"
+#include "bpf/python_walk.h"
+#include "bpf/stack_extent.h"
+#include "bpf/x86.h"
+
+#include <linux/bpf_perf_event.h>
+
+/* The kernel lends its memory-reading helpers only to programs under a GPL-compatible licence. */
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+static __always_inline bool read_target(void *target, void *buffer, __u32 size, __u64 address)
+{
+	return bpf_probe_read_user(buffer, size, (void *)address) == 0;
+}
+
+PY_INLINE bool py_read(struct py_walk *walk, void *buffer, __u32 size, __u64 address)
+{
+	return read_target(NULL, buffer, size, address);
+}
+
+PY_INLINE struct py_frame *py_frame_at(struct py_walk *walk, __u32 index)
+{
+	struct py_frame *frames = bpf_map_lookup_elem(&python_frames, &walk->slot);
+	__u64 checked = index;
+
+	PY_PIN(checked);
+	return frames && checked < settings.max_python_frames ? frames + checked : NULL;
+}
+
+PY_INLINE bool py_secure_code(struct py_walk *walk)
+{
+	__u64 id = walk->code.id;
+	__u32 index = (id >> 32) & (settings.code_sets - 1);
+	struct code_set *set = bpf_map_lookup_elem(&sent_code, &index);
+
+	if (!set)
+		return false;
+	for (int way = 0; way < CODES_PER_SET; way++) {
+		if (set->ids[way] == id)
+			return true;
+	}
+	if (!py_describe_code(walk) || !emit_code(walk))
+		return false;
+	for (int way = CODES_PER_SET - 1; way > 0; way--)
+		set->ids[way] = set->ids[way - 1];
+	set->ids[0] = id;
+	return true;
+}
+
+static __always_inline void capture_python(struct scratch *scratch,
+					   const struct py_interpreter *interpreter)
+{
+	struct sample_record *record = &scratch->record;
+	struct py_walk *walk = &scratch->walk;
+	__u32 index = record->tid % THREAD_HINTS;
+	__u64 *hint = bpf_map_lookup_elem(&thread_hints, &index);
+
+	if (!hint)
+		return;
+	walk->interpreter = *interpreter;
+	walk->space = record->space;
+	walk->thread_pointer = record->thread_pointer;
+	walk->thread_hint = *hint;
+	walk->max_frames = settings.max_python_frames;
+	py_walk_thread(walk);
+	record->python = walk->stack;
+
+	if (walk->stack.thread_state) {
+		/* A new thread's name can be read only while it lives. */
+		scratch->is_news = !*hint;
+		*hint = walk->stack.thread_state;
+	}
+}
+
+__noinline int measure_current_stack(struct sample_record *record, __u64 foreign_bytes)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct stack_limits limits = { settings.max_stack_bytes, foreign_bytes };
+	struct stack_landmarks landmarks = {
+		.main_stack_top = task->mm->start_stack,
+		.signal_stack = task->sas_ss_sp,
+		.signal_stack_size = task->sas_ss_size,
+	};
+
+	if (record)
+		measure_stack(NULL, record, &landmarks, &limits);
+	return 0;
+}
+
+static __always_inline __u32 walk_stack(void *context, __u64 *addresses, __u64 flags)
+{
+	long size = bpf_get_stack(context, addresses, MAX_WALKED_FRAMES * sizeof(__u64), flags);
+
+	return size > 0 ? (__u64)size / sizeof(__u64) : 0;
+}
+
+static __always_inline enum user_state read_user_state(struct task_struct *task,
+						       struct sample_record *record)
+{
+	if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER))
+		return USER_NONE;
+	if (!task->mm || (task->flags & PF_EXITING))
+		return USER_IN_EXIT;
+	/* The registers are the old program's, and the memory may be the new one's. */
+	if (BPF_CORE_READ_BITFIELD(task, in_execve))
+		return USER_IN_EXEC;
+	return read_user_registers(task, record->registers) ? USER_CAPTURED : USER_COMPAT;
+}
+
+static __always_inline void capture_user(void *context, struct task_struct *task,
+					 struct scratch *scratch)
+{
+	struct sample_record *record = &scratch->record;
+	struct space_settings *known = bpf_map_lookup_elem(&spaces, &record->space);
+
+	record->thread_pointer = thread_pointer(task);
+	if (known && known->python.code_type)
+		capture_python(scratch, &known->python);
+	if (settings.use_frame_pointers)
+		record->user_count = walk_stack(context, scratch->user_addresses, BPF_F_USER_STACK);
+	else
+		measure_current_stack(record, known ? known->foreign_stack_bytes : 0);
+}
+
+static __always_inline void read_name(char *name, struct task_struct *task)
+{
+	bpf_probe_read_kernel(name, TASK_NAME_BYTES, task->comm);
+}
+
+SEC("perf_event")
+int on_cpu_clock(struct bpf_perf_event_data *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 pid = visible_pid(task);
+	struct member *member = bpf_map_lookup_elem(&members, &pid);
+
+	/* First of all, so that nothing of any other process is read. */
+	if (!member || (member->flags & MEMBER_AWAITS_EXEC))
+		return 0;
+
+	__u32 slot = bpf_get_smp_processor_id();
+	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &slot);
+	if (!scratch)
+		return 0;
+
+	struct sample_record *record = &scratch->record;
+	__builtin_memset(record, 0, sizeof(*record));
+	scratch->walk.slot = slot;
+	scratch->is_news = false;
+	record->type = RECORD_SAMPLE;
+	record->time = bpf_ktime_get_ns();
+	record->space = member->space;
+	record->pid = pid;
+	record->tid = visible_id(task);
+	read_name(record->process_name, task->group_leader);
+	read_name(record->thread_name, task);
+
+	if (!is_user_mode(&context->regs))
+		record->kernel_count = walk_stack(context, scratch->kernel_addresses, 0);
+	record->user_state = read_user_state(task, record);
+	if (record->user_state == USER_CAPTURED)
+		capture_user(context, task, scratch);
+	if (!emit_sample(scratch))
+		__sync_fetch_and_add(&lost_samples, 1);
+	return 0;
+}

@@ -1,0 +1,160 @@
+#pragma once
+
+/* Writing records into the sample ring. The target's bytes go there directly, without a buffer
+ * in between. */
+
+#include "bpf/maps.h"
+
+/* The verifier grants access to the ring only in slices of a constant size, so a record has this
+ * much room after its last byte. */
+#define SLICE_SLACK_BYTES PAGE_BYTES
+
+#define MAX_COPY_PAGES (MAX_STACK_BYTES / PAGE_BYTES + 1)
+
+struct copy {
+	struct bpf_dynptr record;
+	__u32 offset;        /* where the next bytes go */
+	__u32 bitmap_offset; /* where absent pages are noted; 0 if none may be */
+	__u64 address;
+	__u64 remaining;
+	bool failed;
+};
+
+/* One absent page would fail a longer read as a whole. */
+static long copy_page(__u32 index, struct copy *copy)
+{
+	__u64 size = PAGE_BYTES - copy->address % PAGE_BYTES;
+	void *slice = bpf_dynptr_data(&copy->record, copy->offset, PAGE_BYTES);
+
+	if (size > copy->remaining)
+		size = copy->remaining;
+	PY_PIN(size);
+	if (!slice || size > PAGE_BYTES) {
+		copy->failed = true;
+		return 1;
+	}
+
+	bool is_absent = bpf_probe_read_user(slice, size, (void *)copy->address) != 0;
+	__u8 *bits = copy->bitmap_offset
+			     ? bpf_dynptr_data(&copy->record, copy->bitmap_offset + index / 8, 1)
+			     : NULL;
+	if (bits)
+		*bits = (index % 8 ? *bits : 0) | is_absent << index % 8;
+	else if (is_absent)
+		copy->failed = true;
+
+	copy->address += size;
+	copy->offset += size;
+	copy->remaining -= size;
+	return copy->remaining == 0;
+}
+
+static __always_inline void copy_from_target(struct copy *copy, __u64 address, __u32 size)
+{
+	copy->address = address;
+	copy->remaining = size;
+	if (size)
+		bpf_loop(MAX_COPY_PAGES, copy_page, copy, 0);
+	copy->offset = PADDED(copy->offset);
+}
+
+static __always_inline void copy_from_scratch(struct copy *copy, void *bytes, __u64 size,
+					      __u64 capacity)
+{
+	PY_PIN(size);
+	if (size > capacity || bpf_dynptr_write(&copy->record, copy->offset, bytes, size, 0))
+		copy->failed = true;
+	copy->offset += size;
+}
+
+/* Waking user space costs the target more than a sample does, so it mostly comes by a timer. */
+static __always_inline bool finish_record(struct copy *copy, __u32 size, bool is_news)
+{
+	__u64 waiting = bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA);
+	__u64 step = settings.ring_bytes / 8;
+	bool wakes = is_news || (waiting + size) / step != waiting / step;
+	__u64 flags = wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+
+	if (copy->failed) {
+		bpf_ringbuf_discard_dynptr(&copy->record, flags);
+		return false;
+	}
+	bpf_ringbuf_submit_dynptr(&copy->record, flags);
+	return true;
+}
+
+/* Sends `walk->code` with its parts. */
+__noinline int emit_code(struct py_walk *walk)
+{
+	struct copy copy = {};
+
+	if (!walk)
+		return false;
+
+	__u64 head[] = { RECORD_CODE, bpf_ktime_get_ns(), walk->space };
+	__u32 size = sizeof(struct code_record) + SLICE_SLACK_BYTES;
+	for (int part = 0; part < PY_PART_COUNT; part++)
+		size += PADDED(walk->code.parts[part].size);
+
+	copy.failed = bpf_ringbuf_reserve_dynptr(&samples, size, 0, &copy.record) != 0;
+	copy_from_scratch(&copy, head, sizeof(head), sizeof(head));
+	copy_from_scratch(&copy, &walk->code, sizeof(walk->code), sizeof(walk->code));
+	for (int part = 0; part < PY_PART_COUNT; part++)
+		copy_from_target(&copy, walk->code.parts[part].address,
+				 walk->code.parts[part].size);
+	return finish_record(&copy, size, false);
+}
+
+static __always_inline __u32 extent_record_bytes(const struct stack_extent *extent)
+{
+	return stack_extent_bitmap_bytes(extent) + PADDED(extent->size);
+}
+
+/* Under pressure the stack bytes go first: the rest of a sample is small and still says much. */
+static __always_inline __u32 fit_stack_bytes(struct sample_record *record)
+{
+	__u32 size =
+		extent_record_bytes(&record->extents[0]) + extent_record_bytes(&record->extents[1]);
+
+	if (!size)
+		return 0;
+	if (bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) + size <= settings.ring_bytes / 4 * 3)
+		return size + SLICE_SLACK_BYTES;
+	record->user_state = USER_STACK_DROPPED;
+	__builtin_memset(record->extents, 0, sizeof(record->extents));
+	return 0;
+}
+
+__noinline int emit_sample(struct scratch *scratch)
+{
+	struct copy copy = {};
+
+	if (!scratch)
+		return false;
+
+	struct sample_record *record = &scratch->record;
+	void *frames = bpf_map_lookup_elem(&python_frames, &scratch->walk.slot);
+	if (!frames)
+		return false;
+
+	__u64 kernel_bytes = record->kernel_count * sizeof(__u64);
+	__u64 user_bytes = record->user_count * sizeof(__u64);
+	__u64 python_bytes = record->python.frame_count * sizeof(struct py_frame);
+	__u32 size = sizeof(*record) + kernel_bytes + user_bytes + python_bytes +
+		     fit_stack_bytes(record);
+
+	copy.failed = bpf_ringbuf_reserve_dynptr(&samples, size, 0, &copy.record) != 0;
+	copy_from_scratch(&copy, record, sizeof(*record), sizeof(*record));
+	copy_from_scratch(&copy, scratch->kernel_addresses, kernel_bytes,
+			  sizeof(scratch->kernel_addresses));
+	copy_from_scratch(&copy, scratch->user_addresses, user_bytes,
+			  sizeof(scratch->user_addresses));
+	copy_from_scratch(&copy, frames, python_bytes,
+			  settings.max_python_frames * sizeof(struct py_frame));
+	for (int i = 0; i < 2; i++) {
+		copy.bitmap_offset = copy.offset;
+		copy.offset += stack_extent_bitmap_bytes(&record->extents[i]);
+		copy_from_target(&copy, record->extents[i].start, record->extents[i].size);
+	}
+	return finish_record(&copy, size, scratch->is_news);
+}

@@ -1,0 +1,94 @@
+#pragma once
+
+/* The state of the BPF programs. Sizes given as 1 are set by user space before loading. */
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "bpf/python_env.h"
+#include "bpf/records.h"
+#include "vmlinux/vmlinux.h"
+
+#define MAX_PROCESSES 32768
+#define THREAD_HINTS 4096
+#define CODES_PER_SET 4
+
+const volatile struct capture_settings settings = {};
+
+__u64 last_space;
+__u64 lost_samples;
+__u64 lost_lifecycle_records;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_PROCESSES);
+	__type(key, __u32);
+	__type(value, struct member);
+} members SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_PROCESSES);
+	__type(key, __u64);
+	__type(value, struct space_settings);
+} spaces SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1);
+} samples SEC(".maps");
+
+/* Apart from the samples, so that a flood of those cannot make a process go unnoticed. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 256 << 10);
+} lifecycle SEC(".maps");
+
+/* A sample under construction. */
+struct scratch {
+	struct sample_record record;
+	__u64 kernel_addresses[MAX_WALKED_FRAMES];
+	__u64 user_addresses[MAX_WALKED_FRAMES];
+	bool is_news; /* user space should look at once */
+	struct py_walk walk;
+};
+
+/* These two are indexed by CPU, since the values of per-CPU maps stop at 32 KiB. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct scratch);
+} scratches SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, 1);
+} python_frames SEC(".maps");
+
+/* The ids of code that user space has. Forgetting one only costs sending it again. */
+struct code_set {
+	__u64 ids[CODES_PER_SET];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct code_set);
+} sent_code SEC(".maps");
+
+/* Each thread's last PyThreadState, by thread id modulo the size. The walker checks a hint. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, THREAD_HINTS);
+	__type(key, __u32);
+	__type(value, __u64);
+} thread_hints SEC(".maps");

@@ -1,0 +1,131 @@
+#pragma once
+
+/* What the Python walker is told about an interpreter, and what it finds. */
+
+#include <linux/types.h>
+
+enum py_frame_model {
+	/* Up to 3.10: heap objects, one for each call of the native evaluator. */
+	PY_FRAMES_HEAP,
+	/* 3.11: one call of the evaluator runs many frames, and flags the outermost. */
+	PY_FRAMES_FLAGGED,
+	/* From 3.12: each call of the evaluator links in an entry frame on its C stack. */
+	PY_FRAMES_ENTRY,
+};
+
+/* Byte offsets, unless a comment says otherwise. Those marked optional are 0 where a version
+ * lacks the member. Most are single bytes so that the verifier sees their bound for free. */
+struct py_layout {
+	__u16 interpreter_next;
+	__u16 interpreter_threads;
+	__u16 interpreter_collecting; /* optional */
+
+	__u8 frame_model;
+
+	__u8 thread_next;
+	__u8 thread_interpreter;
+	__u8 thread_frame;    /* leads to a cframe if `cframe_previous` is set */
+	__u8 thread_id;       /* the last member that the walker needs */
+	__u8 thread_status;   /* optional */
+	__u8 thread_gil;      /* optional */
+	__u8 thread_gil_mask; /* the bits of that byte which mean "held" */
+
+	__u8 cframe_frame;
+	__u8 cframe_previous; /* optional */
+
+	__u8 frame_size; /* as much as the walker needs */
+	__u8 frame_previous;
+	__u8 frame_code;
+	__u8 frame_position;
+	__u8 frame_position_unit; /* bytes, where the position is an index */
+	__u8 frame_owner;
+	__u8 frame_is_entry;
+	__u8 frame_bytecode_index; /* optional */
+
+	__u8 object_type;
+	__u8 object_length;
+
+	__u8 code_size; /* as much as the walker needs */
+	__u8 code_file;
+	__u8 code_name;
+	__u8 code_qualname; /* equals `code_name` before 3.11 */
+	__u8 code_lines;
+	__u8 code_first_line;
+	__u8 code_version; /* optional */
+	__u8 code_first_traceable;
+	__u8 code_bytecode;
+	__u8 code_bytecode_copies; /* optional */
+
+	__u8 bytes_data;
+	__u8 str_state;      /* optional: Python 2's names are bytes */
+	__u8 str_kind_shift; /* a bit position */
+	__u8 str_ascii_data;
+	__u8 str_wide_data;
+};
+
+/* One process's interpreter. The rest are addresses in that process, 0 where a version has none. */
+struct py_interpreter {
+	struct py_layout layout;
+	__u64 salt; /* goes into every code id; changing it has all code sent again */
+	__u64 code_type;
+	__u64 interpreters; /* the head of their list */
+	__u64 gil_holder;   /* up to 3.11 */
+	__u64 thread_key;   /* a Py_tss_t, if glibc's layout of thread-specific data applies */
+	__u64 collecting;   /* 3.7 and 3.8 */
+	__u64 runtime_start;
+	__u64 runtime_size;
+};
+
+struct py_frame {
+	__u64 code_id; /* 0 if the code could not be read */
+	/* Set on the outermost frame of each call of the evaluator: an address in that call's C
+	 * stack frame, or for PY_FRAMES_HEAP the frame object's. */
+	__u64 anchor;
+	__s32 position; /* bytes into the bytecode; negative before the first instruction */
+	__u32 unused;
+};
+
+enum py_outcome {
+	PY_NOT_WALKED,
+	PY_WHOLE, /* also with no frames */
+	PY_TOO_DEEP,
+	PY_UNREADABLE,
+};
+
+struct py_stack {
+	__u64 thread_state; /* 0 if the thread has none */
+	__u32 frame_count;
+	__u8 outcome;
+	__u8 holds_gil;
+	__u8 collecting; /* a collection is under way, not necessarily on this thread */
+	__u8 unused;
+};
+
+enum py_code_part {
+	PY_PART_QUALNAME,
+	PY_PART_NAME,
+	PY_PART_FILE,
+	PY_PART_LINES,
+	PY_PART_COUNT
+};
+
+#define PY_MAX_NAME_CHARACTERS 1024
+#define PY_MAX_FILE_CHARACTERS 4096
+#define PY_MAX_LINE_TABLE_BYTES (256 * 1024)
+
+/* The contents of a str or bytes object. */
+struct py_text {
+	__u64 address;
+	__u32 size; /* bytes */
+	__u8 width; /* bytes for each code point; 0 for a bytes object */
+	__u8 is_cut;
+	__u16 unused;
+};
+
+/* What must be copied out of a code object while it still exists. */
+struct py_code {
+	__u64 id;
+	struct py_text parts[PY_PART_COUNT];
+	__u32 first_line;
+	__u32 unused;
+};

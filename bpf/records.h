@@ -1,0 +1,121 @@
+#pragma once
+
+/* Everything that crosses between the BPF programs and user space. */
+
+#include <linux/types.h>
+
+#include "bpf/arch.h"
+#include "bpf/python_types.h"
+
+#define TASK_NAME_BYTES 16
+#define MAX_WALKED_FRAMES 127 /* the kernel's default limit for its own stack walks */
+#define MAX_STACK_BYTES (8 << 20)
+
+#define PADDED(size) (((size) + 7) & ~7U)
+
+/* A "space" is one address space: a process from its fork or exec until its next exec or its exit.
+ * Spaces are numbered from 1 and, unlike process ids, never reused. Process and thread ids are
+ * those of stacktap's own PID namespace. */
+
+/* Set before loading. */
+struct capture_settings {
+	__u32 max_python_frames;
+	__u32 max_stack_bytes;
+	__u32 code_sets; /* a power of two */
+	__u32 ring_bytes;
+	__u8 follow_children;
+	__u8 use_frame_pointers;
+};
+
+enum member_flags {
+	MEMBER_AWAITS_EXEC = 1 << 0, /* stacktap's own fork, not yet the user's command */
+	MEMBER_EXITED = 1 << 1,
+};
+
+/* An observed process, by process id. */
+struct member {
+	__u64 space;
+	__u64 flags;
+};
+
+/* What user space has learnt about a space. */
+struct space_settings {
+	struct py_interpreter python; /* `code_type` is 0 if there is none */
+	__u64 foreign_stack_bytes; /* how much to copy of a stack whose end is unknown; 0: default
+				    */
+};
+
+#define DEFAULT_FOREIGN_STACK_BYTES (32 << 10)
+
+enum lifecycle_type {
+	LIFECYCLE_FORK,
+	LIFECYCLE_EXEC,
+	LIFECYCLE_EXIT,
+};
+
+struct lifecycle_record {
+	__u32 type;
+	__u32 pid;
+	__u64 time;
+	__u64 space;
+	__u64 parent_space;
+};
+
+/* Code shares the samples' ring, so that it always arrives before a sample that refers to it. */
+enum record_type {
+	RECORD_SAMPLE,
+	RECORD_CODE,
+};
+
+/* Followed by each part's bytes, PADDED. */
+struct code_record {
+	__u32 type;
+	__u32 unused;
+	__u64 time;
+	__u64 space;
+	struct py_code code;
+};
+
+enum user_state {
+	USER_CAPTURED,
+	USER_STACK_DROPPED, /* all but the stack bytes, for which the ring had no room */
+	USER_NONE,          /* a kernel thread or an I/O worker */
+	USER_IN_EXEC,
+	USER_IN_EXIT,
+	USER_COMPAT,
+};
+
+struct stack_extent {
+	__u64 start;
+	__u32 size;
+	__u32 end_is_guessed;
+};
+
+static inline __u32 stack_extent_pages(const struct stack_extent *extent)
+{
+	return ((extent->start % PAGE_BYTES) + extent->size + PAGE_BYTES - 1) / PAGE_BYTES;
+}
+
+static inline __u32 stack_extent_bitmap_bytes(const struct stack_extent *extent)
+{
+	return (stack_extent_pages(extent) + 63) / 64 * 8;
+}
+
+/* Followed by the kernel's addresses, the user addresses and the Python frames, each innermost
+ * first, and then for each extent its bitmap of absent pages and its bytes, PADDED. */
+struct sample_record {
+	__u32 type;
+	__u32 user_state;
+	__u64 time;
+	__u64 space;
+	__u32 pid;
+	__u32 tid;
+	char process_name[TASK_NAME_BYTES];
+	char thread_name[TASK_NAME_BYTES];
+	__u64 registers[REGISTER_COUNT];
+	__u64 thread_pointer;
+	__u32 kernel_count;
+	__u32 user_count;
+	struct py_stack python;
+	struct stack_extent extents[2];
+};

@@ -1,0 +1,46 @@
+#pragma once
+
+/* The x86-64 side of capture. */
+
+#include <asm/ptrace.h>
+
+#include "bpf/maps.h"
+
+#define USER_CODE_SEGMENT_64 0x33
+
+static __always_inline bool is_user_mode(const struct pt_regs *registers)
+{
+	return registers->cs & 3;
+}
+
+static __always_inline __u64 thread_pointer(struct task_struct *task)
+{
+	return task->thread.fsbase;
+}
+
+/* The registers with which the task last entered the kernel. False for 32-bit code. */
+static __noinline bool read_user_registers(struct task_struct *task, __u64 *out)
+{
+	struct pt_regs saved;
+
+	if (bpf_probe_read_kernel(&saved, sizeof(saved), (void *)bpf_task_pt_regs(task)))
+		return false;
+	out[REGISTER_RAX] = saved.rax;
+	out[REGISTER_RDX] = saved.rdx;
+	out[REGISTER_RCX] = saved.rcx;
+	out[REGISTER_RBX] = saved.rbx;
+	out[REGISTER_RSI] = saved.rsi;
+	out[REGISTER_RDI] = saved.rdi;
+	out[REGISTER_FP] = saved.rbp;
+	out[REGISTER_SP] = saved.rsp;
+	out[REGISTER_R8] = saved.r8;
+	out[REGISTER_R9] = saved.r9;
+	out[REGISTER_R10] = saved.r10;
+	out[REGISTER_R11] = saved.r11;
+	out[REGISTER_R12] = saved.r12;
+	out[REGISTER_R13] = saved.r13;
+	out[REGISTER_R14] = saved.r14;
+	out[REGISTER_R15] = saved.r15;
+	out[REGISTER_PC] = saved.rip;
+	return (__u16)saved.cs == USER_CODE_SEGMENT_64;
+}

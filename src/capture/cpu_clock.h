@@ -1,0 +1,23 @@
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+struct cpu_timer {
+	int event_fd;
+	int link_fd;
+};
+
+/* Timers that run a BPF program at intervals of CPU time. A zeroed one has none. */
+struct cpu_clock {
+	VECTOR(struct cpu_timer) timers;
+};
+
+/* Starts one on each online CPU. Timers that follow tasks instead would miss short-lived ones,
+ * since each new task starts a period afresh. */
+MUST_USE struct error *cpu_clock_start(struct cpu_clock *clock, int program_fd, uint64_t period_ns);
+
+/* When it returns the program is no longer running. Quicker than cpu_clock_clear(). */
+void cpu_clock_stop(const struct cpu_clock *clock);
+
+void cpu_clock_clear(struct cpu_clock *clock);

@@ -1,0 +1,132 @@
+#include "capture/mapping_watch.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/sysmacros.h>
+#include <time.h>
+
+#include "bpf/arch.h"
+#include "capture/kernel_support.h"
+
+#define PAGES_PER_CPU 32
+
+struct mapping_watch {
+	struct timeline *timeline;
+	int map_fd; /* libbpf wants a map to put the events in; nothing reads it */
+	struct perf_buffer *buffers;
+};
+
+struct task_ids {
+	uint32_t pid;
+	uint32_t tid;
+};
+
+struct mmap2_body {
+	struct task_ids ids;
+	uint64_t start;
+	uint64_t size;
+	uint64_t file_offset;
+	uint32_t major;
+	uint32_t minor;
+	uint64_t inode;
+	uint64_t inode_generation;
+	uint32_t protection;
+	uint32_t flags;
+	char path[];
+};
+
+static struct mapping_event describe_mapping(const struct perf_event_header *header)
+{
+	const struct mmap2_body *body = (const void *)(header + 1);
+
+	return (struct mapping_event){
+		.start = body->start,
+		.end = body->start + body->size,
+		.file_offset = body->inode ? body->file_offset : 0,
+		.device = makedev(body->major, body->minor),
+		.inode = body->inode,
+		.path = body->path,
+	};
+}
+
+static enum bpf_perf_event_ret on_record(void *context, int cpu, struct perf_event_header *header)
+{
+	struct mapping_watch *watch = context;
+	const struct task_ids *ids = (const void *)(header + 1);
+	struct process_event event = { .pid = (pid_t)ids->pid, .tid = (pid_t)ids->tid };
+
+	(void)cpu;
+	memcpy(&event.time, (char *)header + header->size - sizeof(event.time), sizeof(event.time));
+	if (header->type == PERF_RECORD_LOST) {
+		event.type = EVENT_LOST;
+	} else if (header->type == PERF_RECORD_MMAP2 && ids->pid) {
+		event.type = EVENT_MAP;
+		event.mapping = describe_mapping(header);
+	} else if (header->type == PERF_RECORD_COMM &&
+		   (header->misc & PERF_RECORD_MISC_COMM_EXEC)) {
+		event.type = EVENT_EXEC_BEGIN;
+	} else {
+		return LIBBPF_PERF_EVENT_CONT;
+	}
+	timeline_add(watch->timeline, &event);
+	return LIBBPF_PERF_EVENT_CONT;
+}
+
+struct error *mapping_watch_open(struct timeline *timeline, struct mapping_watch **out)
+{
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attributes),
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = PERF_SAMPLE_TIME,
+		.sample_id_all = true,
+		.mmap = true,
+		.mmap2 = true,
+		.comm = true,
+		.comm_exec = true,
+		.use_clockid = true,
+		.clockid = CLOCK_MONOTONIC,
+		.watermark = true,
+		.wakeup_watermark = PAGES_PER_CPU * PAGE_BYTES / 4,
+	};
+	struct mapping_watch *watch = calloc(1, sizeof(*watch));
+
+	if (!watch)
+		return error_oom();
+	watch->timeline = timeline;
+	watch->map_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "mapping_events", sizeof(int),
+				       sizeof(int), (uint32_t)libbpf_num_possible_cpus(), NULL);
+	if (watch->map_fd >= 0)
+		watch->buffers = perf_buffer__new_raw(watch->map_fd, PAGES_PER_CPU, &attributes,
+						      on_record, watch, NULL);
+	if (!watch->buffers) {
+		struct error *error = kernel_refusal(errno, "asking the kernel for mapping events");
+
+		mapping_watch_free(watch);
+		return error;
+	}
+	*out = watch;
+	return NULL;
+}
+
+void mapping_watch_free(struct mapping_watch *watch)
+{
+	if (!watch)
+		return;
+	perf_buffer__free(watch->buffers);
+	if (watch->map_fd >= 0)
+		close(watch->map_fd);
+	free(watch);
+}
+
+int mapping_watch_fd(const struct mapping_watch *watch)
+{
+	return perf_buffer__epoll_fd(watch->buffers);
+}
+
+void mapping_watch_pull(struct mapping_watch *watch)
+{
+	perf_buffer__consume(watch->buffers);
+}

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "base/error.h"
+#include "capture/timeline.h"
+
+/* The kernel's records of new executable mappings. They come for every process on the machine;
+ * those of unobserved ones are dropped when the timeline delivers them. */
+struct mapping_watch;
+
+MUST_USE struct error *mapping_watch_open(struct timeline *timeline, struct mapping_watch **out);
+
+/* Accepts NULL. */
+void mapping_watch_free(struct mapping_watch *watch);
+
+/* Readable when a buffer is filling up. */
+int mapping_watch_fd(const struct mapping_watch *watch);
+
+/* Moves what has arrived to the timeline. */
+void mapping_watch_pull(struct mapping_watch *watch);

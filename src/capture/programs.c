@@ -1,0 +1,178 @@
+#include "capture/programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <stdio.h>
+
+#include "capture.skel.h"
+#include "capture/kernel_support.h"
+
+#define MIN_RING_BYTES (2U << 20)
+#define MAX_RING_BYTES (64U << 20)
+#define RING_BYTES_PER_CPU (512U << 10)
+#define DEEPEST_STACKS_PER_RING 4
+#define CODE_SETS 4096
+
+struct programs {
+	struct capture_bpf *skeleton;
+};
+
+/* libbpf's print callback has no context, so this holds one for the duration of a load. */
+static _Thread_local const struct logger *load_logger;
+
+__attribute__((format(printf, 2, 0))) static int
+forward_libbpf_message(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	char *text;
+	char *rest;
+
+	if (level == LIBBPF_DEBUG || vasprintf(&text, format, arguments) < 0)
+		return 0;
+	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+		log_detail(load_logger, "%s", line);
+	free(text);
+	return 0;
+}
+
+static uint32_t choose_ring_bytes(const struct capture_options *options)
+{
+	uint64_t wanted = MAX((uint64_t)sysconf(_SC_NPROCESSORS_ONLN) * RING_BYTES_PER_CPU,
+			      (uint64_t)options->max_stack_bytes * DEEPEST_STACKS_PER_RING);
+	uint32_t bytes = MIN_RING_BYTES;
+
+	while (bytes < wanted && bytes < MAX_RING_BYTES)
+		bytes *= 2;
+	return bytes;
+}
+
+static void configure(struct capture_bpf *skeleton, const struct capture_options *options)
+{
+	uint32_t cpus = (uint32_t)libbpf_num_possible_cpus();
+	struct capture_settings settings = {
+		.max_python_frames = options->max_python_frames,
+		.max_stack_bytes = options->max_stack_bytes,
+		.code_sets = CODE_SETS,
+		.ring_bytes = choose_ring_bytes(options),
+		.follow_children = options->follow_children,
+		.use_frame_pointers = options->use_frame_pointers,
+	};
+
+	skeleton->rodata->settings = settings;
+	bpf_map__set_max_entries(skeleton->maps.samples, settings.ring_bytes);
+	bpf_map__set_max_entries(skeleton->maps.sent_code, settings.code_sets);
+	bpf_map__set_max_entries(skeleton->maps.scratches, cpus);
+	bpf_map__set_max_entries(skeleton->maps.python_frames, cpus);
+	bpf_map__set_value_size(skeleton->maps.python_frames,
+				settings.max_python_frames * sizeof(struct py_frame));
+}
+
+static struct error *load(struct programs *programs, const struct capture_options *options)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+	struct capture_bpf *skeleton = programs->skeleton = capture_bpf__open();
+
+	if (!skeleton)
+		return kernel_refusal(errno, "opening the BPF programs");
+	configure(skeleton, options);
+	if (capture_bpf__load(skeleton) != 0)
+		return kernel_refusal(errno, "loading the BPF programs");
+	if (bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.find_own_namespace), &run) != 0)
+		return kernel_refusal(errno, "finding this process's PID namespace");
+	if ((pid_t)run.retval != gettid())
+		return kernel_refusal(EPROTO, "reading process ids from BPF");
+	if (capture_bpf__attach(skeleton) != 0)
+		return kernel_refusal(errno, "attaching to the scheduler's tracepoints");
+	return NULL;
+}
+
+struct error *programs_load(const struct capture_options *options, struct programs **out)
+{
+	TRY(kernel_support_check(options->allow_unsafe_kernel));
+
+	struct programs *programs = calloc(1, sizeof(*programs));
+	if (!programs)
+		return error_oom();
+
+	libbpf_set_print(forward_libbpf_message);
+	load_logger = options->logger;
+	struct error *error = load(programs, options);
+	load_logger = NULL;
+
+	if (error)
+		programs_free(programs);
+	else
+		*out = programs;
+	return error;
+}
+
+void programs_free(struct programs *programs)
+{
+	if (!programs)
+		return;
+	capture_bpf__destroy(programs->skeleton);
+	free(programs);
+}
+
+int programs_sampler_fd(const struct programs *programs)
+{
+	return bpf_program__fd(programs->skeleton->progs.on_cpu_clock);
+}
+
+int programs_sample_ring_fd(const struct programs *programs)
+{
+	return bpf_map__fd(programs->skeleton->maps.samples);
+}
+
+int programs_lifecycle_ring_fd(const struct programs *programs)
+{
+	return bpf_map__fd(programs->skeleton->maps.lifecycle);
+}
+
+uint64_t programs_lost_samples(const struct programs *programs)
+{
+	return __atomic_load_n(&programs->skeleton->bss->lost_samples, __ATOMIC_RELAXED);
+}
+
+uint64_t programs_lost_lifecycle_records(const struct programs *programs)
+{
+	return __atomic_load_n(&programs->skeleton->bss->lost_lifecycle_records, __ATOMIC_RELAXED);
+}
+
+bool programs_find_member(const struct programs *programs, pid_t pid, struct member *member)
+{
+	return bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.members), &pid, member) ==
+	       0;
+}
+
+struct error *programs_add_member(struct programs *programs, pid_t pid, enum member_flags flags,
+				  uint64_t *space)
+{
+	struct capture_bpf *skeleton = programs->skeleton;
+	struct member member = {
+		.space = __atomic_add_fetch(&skeleton->bss->last_space, 1, __ATOMIC_RELAXED),
+		.flags = flags,
+	};
+
+	if (bpf_map_update_elem(bpf_map__fd(skeleton->maps.members), &pid, &member, BPF_NOEXIST) &&
+	    !(errno == EEXIST && programs_find_member(programs, pid, &member)))
+		return error_system(errno, "observe fewer processes", "adding process %d", pid);
+	*space = member.space;
+	return NULL;
+}
+
+bool programs_describe_space(struct programs *programs, uint64_t space,
+			     const struct space_settings *settings)
+{
+	return bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.spaces), &space, settings,
+				   BPF_ANY) == 0;
+}
+
+void programs_forget_space(struct programs *programs, pid_t pid, uint64_t space)
+{
+	struct member member;
+
+	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.spaces), &space);
+	if (programs_find_member(programs, pid, &member) && member.space == space)
+		bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.members), &pid);
+}

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "bpf/records.h"
+
+/* The loaded BPF programs, and the maps through which they are told what to observe. */
+struct programs;
+
+#define DEFAULT_PYTHON_DEPTH 1024
+#define MAX_PYTHON_DEPTH 32768
+#define DEFAULT_STACK_BYTES (1 << 20)
+
+struct capture_options {
+	uint32_t max_python_frames;
+	uint32_t max_stack_bytes;
+	bool follow_children;
+	bool use_frame_pointers;
+	bool allow_unsafe_kernel;
+	const struct logger *logger;
+};
+
+/* Loads the programs and starts following forks, execs and exits. */
+MUST_USE struct error *programs_load(const struct capture_options *options, struct programs **out);
+
+/* Accepts NULL. */
+void programs_free(struct programs *programs);
+
+int programs_sampler_fd(const struct programs *programs);
+int programs_sample_ring_fd(const struct programs *programs);
+int programs_lifecycle_ring_fd(const struct programs *programs);
+
+uint64_t programs_lost_samples(const struct programs *programs);
+uint64_t programs_lost_lifecycle_records(const struct programs *programs);
+
+/* Starts observing a process, unless a fork already did that. Gives its space. */
+MUST_USE struct error *programs_add_member(struct programs *programs, pid_t pid,
+					   enum member_flags flags, uint64_t *space);
+
+/* False if the process is not observed. */
+bool programs_find_member(const struct programs *programs, pid_t pid, struct member *member);
+
+bool programs_describe_space(struct programs *programs, uint64_t space,
+			     const struct space_settings *settings);
+
+/* Drops what is known about a space, and stops observing `pid` if it is still in that space. */
+void programs_forget_space(struct programs *programs, pid_t pid, uint64_t space);

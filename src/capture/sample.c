@@ -1,0 +1,40 @@
+#include "capture/sample.h"
+
+#include "base/cursor.h"
+
+bool sample_parse(const void *record, size_t size, struct sample *sample)
+{
+	struct cursor cursor = cursor_over(record, size);
+	const struct sample_record *head = (const void *)cursor_take(&cursor, sizeof(*head));
+
+	if (!head)
+		return false;
+	sample->head = head;
+	sample->kernel_addresses =
+		(const void *)cursor_take(&cursor, head->kernel_count * sizeof(uint64_t));
+	sample->user_addresses =
+		(const void *)cursor_take(&cursor, head->user_count * sizeof(uint64_t));
+	sample->python_frames = (const void *)cursor_take(&cursor, head->python.frame_count *
+									   sizeof(struct py_frame));
+
+	for (size_t i = 0; i < ARRAY_SIZE(head->extents); i++) {
+		const struct stack_extent *extent = &head->extents[i];
+		struct stack_segment *segment = &sample->stack.segments[i];
+
+		segment->start = extent->start;
+		segment->size = extent->size;
+		segment->absent_pages = cursor_take(&cursor, stack_extent_bitmap_bytes(extent));
+		segment->bytes = cursor_take(&cursor, PADDED(extent->size));
+	}
+	return !cursor.failed;
+}
+
+bool code_copy_parse(const void *record, size_t size, struct code_copy *code)
+{
+	struct cursor cursor = cursor_over(record, size);
+
+	code->head = (const void *)cursor_take(&cursor, sizeof(*code->head));
+	for (size_t part = 0; code->head && part < PY_PART_COUNT; part++)
+		code->parts[part] = cursor_take(&cursor, PADDED(code->head->code.parts[part].size));
+	return !cursor.failed;
+}

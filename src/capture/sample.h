@@ -1,0 +1,23 @@
+#pragma once
+
+#include "bpf/records.h"
+#include "capture/stack_copy.h"
+
+/* The parts of a sample record. It points into the record, so it lasts only as long. */
+struct sample {
+	const struct sample_record *head;
+	const uint64_t *kernel_addresses;
+	const uint64_t *user_addresses;
+	const struct py_frame *python_frames;
+	struct stack_copy stack;
+};
+
+/* The same for a code record. */
+struct code_copy {
+	const struct code_record *head;
+	const uint8_t *parts[PY_PART_COUNT];
+};
+
+/* Both give false if the record is shorter than its head says. */
+bool sample_parse(const void *record, size_t size, struct sample *sample);
+bool code_copy_parse(const void *record, size_t size, struct code_copy *code);

@@ -1,0 +1,179 @@
+#include "capture/stream.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <poll.h>
+#include <sys/epoll.h>
+
+#include "base/clock.h"
+#include "capture/kernel_support.h"
+#include "capture/mapping_watch.h"
+
+#define MAX_DRAIN_NS (100 * NS_PER_MS)
+
+struct stream {
+	struct programs *programs;
+	struct timeline *timeline;
+	struct stream_sink sink;
+	struct mapping_watch *mappings;
+	struct ring_buffer *samples;
+	struct ring_buffer *lifecycle;
+	int epoll_fd;
+	uint64_t pulled_until;
+	uint64_t drain_deadline;
+	uint64_t lost_lifecycle_records;
+};
+
+static int on_lifecycle_record(void *context, void *data, size_t size)
+{
+	static const enum process_event_type types[] = {
+		[LIFECYCLE_FORK] = EVENT_FORK,
+		[LIFECYCLE_EXEC] = EVENT_EXEC_END,
+		[LIFECYCLE_EXIT] = EVENT_EXIT,
+	};
+	struct stream *stream = context;
+	const struct lifecycle_record *record = data;
+	struct process_event event = {
+		.type = types[record->type],
+		.time = record->time,
+		.pid = (pid_t)record->pid,
+		.space = record->space,
+		.parent_space = record->parent_space,
+	};
+
+	(void)size;
+	timeline_add(stream->timeline, &event);
+	return 0;
+}
+
+static void pull_events(struct stream *stream)
+{
+	uint64_t lost = programs_lost_lifecycle_records(stream->programs);
+
+	stream->pulled_until = monotonic_ns();
+	ring_buffer__consume(stream->lifecycle);
+	mapping_watch_pull(stream->mappings);
+	if (lost != stream->lost_lifecycle_records) {
+		stream->lost_lifecycle_records = lost;
+		timeline_add(stream->timeline, &(struct process_event){
+						       .type = EVENT_LOST,
+						       .time = stream->pulled_until,
+					       });
+	}
+}
+
+static void advance(struct stream *stream, uint64_t time)
+{
+	if (time > stream->pulled_until)
+		pull_events(stream);
+	timeline_advance(stream->timeline, time, stream->sink.on_event, stream->sink.context);
+}
+
+static int on_ring_record(void *context, void *data, size_t size)
+{
+	struct stream *stream = context;
+	uint32_t type = *(const uint32_t *)data;
+	struct code_copy code;
+	struct sample sample;
+
+	if (type == RECORD_CODE && code_copy_parse(data, size, &code)) {
+		advance(stream, code.head->time);
+		stream->sink.on_code(stream->sink.context, &code);
+	} else if (type == RECORD_SAMPLE && sample_parse(data, size, &sample)) {
+		advance(stream, sample.head->time);
+		stream->sink.on_sample(stream->sink.context, &sample);
+	}
+	return monotonic_ns() < stream->drain_deadline ? 0 : -EAGAIN;
+}
+
+static bool has_waiting_samples(const struct stream *stream)
+{
+	struct pollfd ring = { programs_sample_ring_fd(stream->programs), POLLIN, 0 };
+
+	return poll(&ring, 1, 0) > 0;
+}
+
+bool stream_drain(struct stream *stream)
+{
+	struct epoll_event ready[3];
+
+	/* Clears the edges. */
+	epoll_wait(stream->epoll_fd, ready, ARRAY_SIZE(ready), 0);
+	pull_events(stream);
+
+	uint64_t started = stream->pulled_until;
+	stream->drain_deadline = started + MAX_DRAIN_NS;
+	if (ring_buffer__consume(stream->samples) < 0)
+		return false;
+
+	/* A record that is still being written hides those behind it, and events must not
+	 * overtake them. */
+	if (has_waiting_samples(stream))
+		return false;
+	advance(stream, started);
+	return true;
+}
+
+/* Edge-triggered, since a ring counts as readable whenever it holds anything. */
+static bool watch_fd(const struct stream *stream, int fd)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+
+	return epoll_ctl(stream->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0;
+}
+
+static struct error *connect_sources(struct stream *stream)
+{
+	int sample_fd = programs_sample_ring_fd(stream->programs);
+	int lifecycle_fd = programs_lifecycle_ring_fd(stream->programs);
+
+	stream->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (stream->epoll_fd < 0)
+		return kernel_refusal(errno, "creating an epoll descriptor");
+	TRY(mapping_watch_open(stream->timeline, &stream->mappings));
+
+	stream->samples = ring_buffer__new(sample_fd, on_ring_record, stream, NULL);
+	if (stream->samples)
+		stream->lifecycle =
+			ring_buffer__new(lifecycle_fd, on_lifecycle_record, stream, NULL);
+	if (!stream->lifecycle || !watch_fd(stream, sample_fd) || !watch_fd(stream, lifecycle_fd) ||
+	    !watch_fd(stream, mapping_watch_fd(stream->mappings)))
+		return kernel_refusal(errno, "opening the BPF ring buffers");
+	return NULL;
+}
+
+struct error *stream_open(struct programs *programs, struct timeline *timeline,
+			  const struct stream_sink *sink, struct stream **out)
+{
+	struct stream *stream = calloc(1, sizeof(*stream));
+
+	if (!stream)
+		return error_oom();
+	stream->programs = programs;
+	stream->timeline = timeline;
+	stream->sink = *sink;
+
+	struct error *error = connect_sources(stream);
+	if (error)
+		stream_free(stream);
+	else
+		*out = stream;
+	return error;
+}
+
+void stream_free(struct stream *stream)
+{
+	if (!stream)
+		return;
+	ring_buffer__free(stream->samples);
+	ring_buffer__free(stream->lifecycle);
+	mapping_watch_free(stream->mappings);
+	if (stream->epoll_fd >= 0)
+		close(stream->epoll_fd);
+	free(stream);
+}
+
+int stream_fd(const struct stream *stream)
+{
+	return stream->epoll_fd;
+}

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "capture/programs.h"
+#include "capture/sample.h"
+#include "capture/timeline.h"
+
+/* Everything that the kernel reports, as one stream in time order. */
+struct stream;
+
+struct stream_sink {
+	void (*on_event)(void *context, const struct process_event *event);
+	void (*on_code)(void *context, const struct code_copy *code);
+	void (*on_sample)(void *context, const struct sample *sample);
+	void *context;
+};
+
+/* `programs` and `timeline` must outlive the stream. Others may add to the timeline between
+ * drains. */
+MUST_USE struct error *stream_open(struct programs *programs, struct timeline *timeline,
+				   const struct stream_sink *sink, struct stream **out);
+
+/* Accepts NULL. */
+void stream_free(struct stream *stream);
+
+/* Readable when there is news, or a buffer is filling up. Samples alone do not make it so. */
+int stream_fd(const struct stream *stream);
+
+/* Hands what has arrived to the sink. It returns within a bounded time even if samples come faster
+ * than the sink takes them; the result says whether it caught up. */
+bool stream_drain(struct stream *stream);
