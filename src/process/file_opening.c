@@ -1,0 +1,135 @@
+#include "process/file_opening.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+struct open_job {
+	struct job job;
+	pid_t tid;
+	uint64_t time;
+	struct mapping_event mapping;
+	int known_root_fd;
+	struct opened_file result;
+	char path[];
+};
+
+static void open_root(struct open_job *open_job)
+{
+	struct opened_file *result = &open_job->result;
+	struct statx status;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/root", open_job->tid);
+	AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) != 0)
+		return;
+	result->root = (struct root_identity){ status.stx_mnt_id, status.stx_ino };
+	result->root_fd = take_fd(&fd);
+}
+
+static bool changed_since(const struct stat *status, uint64_t monotonic_time)
+{
+	uint64_t then = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - monotonic_time);
+
+	return (uint64_t)status->st_ctim.tv_sec * NS_PER_SECOND + status->st_ctim.tv_nsec > then;
+}
+
+/* Takes `candidate`. Device numbers are not compared: overlayfs and btrfs report one number for a
+ * mapping and another for the file. A file found by path may have inherited a deleted one's inode
+ * number, so it must also be older than the mapping. */
+static bool accept(struct open_job *open_job, int candidate, bool found_by_path)
+{
+	struct opened_file *result = &open_job->result;
+	AUTO_CLOSE int fd = candidate;
+
+	if (fd < 0 || fstat(fd, &result->status) != 0) {
+		result->error = errno;
+		return false;
+	}
+	if (result->status.st_ino != open_job->mapping.inode ||
+	    (found_by_path && changed_since(&result->status, open_job->time))) {
+		result->error = ESTALE;
+		return false;
+	}
+	result->fd = take_fd(&fd);
+	return true;
+}
+
+static bool is_main_program(const struct open_job *open_job)
+{
+	struct stat program;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/exe", open_job->tid);
+	return stat(path, &program) == 0 && program.st_dev == open_job->result.status.st_dev &&
+	       program.st_ino == open_job->result.status.st_ino;
+}
+
+static void run_open(struct job *job)
+{
+	struct open_job *open_job = (struct open_job *)job;
+	const struct mapping_event *mapping = &open_job->mapping;
+	char link[80];
+
+	open_root(open_job);
+	snprintf(link, sizeof(link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, open_job->tid,
+		 mapping->start, mapping->end);
+
+	/* The link is gone if the mapping was split or removed since. The path is relative to the
+	 * process's root in an event, but to ours in /proc, as for a chroot. */
+	int root_fd =
+		open_job->result.root_fd >= 0 ? open_job->result.root_fd : open_job->known_root_fd;
+	AUTO_CLOSE int own_root_fd = -1;
+	if (!accept(open_job, open_regular(link), false) &&
+	    !accept(open_job, open_in_root(root_fd, open_job->path), true)) {
+		own_root_fd = open("/", O_PATH | O_CLOEXEC);
+		if (!accept(open_job, open_in_root(own_root_fd, open_job->path), true) ||
+		    open_job->result.status.st_dev != mapping->device) {
+			close_if_open(take_fd(&open_job->result.fd));
+			return;
+		}
+	}
+	open_job->result.is_executable = is_main_program(open_job);
+}
+
+static void free_open_job(struct job *job)
+{
+	struct open_job *open_job = (struct open_job *)job;
+
+	close_if_open(open_job->known_root_fd);
+	close_if_open(open_job->result.fd);
+	close_if_open(open_job->result.root_fd);
+	free(job);
+}
+
+bool open_mapped_file(struct worker **worker, uint64_t timeout_ns,
+		      const struct process_event *event, int known_root_fd, struct opened_file *out)
+{
+	size_t path_size = strlen(event->mapping.path) + 1;
+	struct open_job *open_job = calloc(1, sizeof(*open_job) + path_size);
+
+	*out = (struct opened_file){ .fd = -1, .root_fd = -1, .error = ENOMEM };
+	if (!open_job)
+		return true;
+	open_job->job = (struct job){ run_open, free_open_job };
+	open_job->tid = event->tid;
+	open_job->time = event->time;
+	open_job->mapping = event->mapping;
+	open_job->known_root_fd = fcntl(known_root_fd, F_DUPFD_CLOEXEC, 0);
+	open_job->result = *out;
+	memcpy(open_job->path, event->mapping.path, path_size);
+
+	if (!worker_run(worker, &open_job->job, timeout_ns)) {
+		out->error = ETIMEDOUT;
+		return false;
+	}
+	*out = open_job->result;
+	open_job->result.fd = open_job->result.root_fd = -1;
+	free_open_job(&open_job->job);
+	return true;
+}

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include "capture/timeline.h"
+#include "process/worker.h"
+
+/* What a worker found out about a mapped file. The descriptors are -1 where opening failed. */
+struct opened_file {
+	int fd;
+	int error;
+	struct stat status;
+	bool is_executable;
+	int root_fd;
+	struct root_identity {
+		uint64_t mount;
+		uint64_t inode;
+	} root;
+};
+
+/* Opens the file of an EVENT_MAP and its process's root directory. `known_root_fd`, or -1, serves
+ * if the process is gone. False if the worker did not finish in time. */
+bool open_mapped_file(struct worker **worker, uint64_t timeout_ns,
+		      const struct process_event *event, int known_root_fd,
+		      struct opened_file *out);

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "base/log.h"
+#include "base/table.h"
+#include "capture/timeline.h"
+#include "process/worker.h"
+
+/* A root directory that processes have, kept open so that it outlives them. */
+struct root {
+	int fd;
+	uint32_t references;
+};
+
+/* A file that processes run code from. All that map the same file share one. */
+struct mapped_file {
+	uint32_t serial;    /* never reused */
+	char *path;         /* as the first process to map it knows it */
+	int fd;             /* -1 if it could not be opened */
+	struct root *root;  /* of that first process; may be NULL */
+	bool is_executable; /* the main program of that process */
+	void *attachment;   /* for a later stage */
+
+	uint32_t references;
+};
+
+/* A zeroed table, with these three set, is empty. */
+struct file_table {
+	/* Called before a file is closed, which happens a while after its last mapping has gone. */
+	void (*on_closing)(void *context, struct mapped_file *file);
+	void *context;
+	const struct logger *logger;
+
+	struct table files;
+	struct table roots;
+	uint32_t last_serial;
+	size_t unused_count;
+	bool has_warned;
+};
+
+/* Opens the file behind a mapping, or finds it open. It is always the very file that was mapped,
+ * never another at the same path. `*root` is the process's root, which this keeps up to date.
+ * `worker` is NULL for a process that must not be touched. Gives NULL without memory; sets
+ * `*timed_out` if the target blocked the worker. */
+struct mapped_file *file_table_acquire(struct file_table *table, const struct process_event *event,
+				       struct root **root, struct worker **worker,
+				       uint64_t timeout_ns, bool *timed_out);
+
+/* These four accept NULL. */
+struct mapped_file *file_table_share(struct file_table *table, struct mapped_file *file);
+void file_table_release(struct file_table *table, struct mapped_file *file);
+struct root *root_share(struct root *root);
+void root_release(struct file_table *table, struct root *root);
+
+/* False once the file has been written to: what it holds now is not what ran. */
+bool mapped_file_is_intact(const struct mapped_file *file);
+
+/* Closes unused files, oldest first, until only `keep` of them are left. */
+void file_table_trim(struct file_table *table, size_t keep);

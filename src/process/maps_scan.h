@@ -1,0 +1,12 @@
+#pragma once
+
+#include "capture/timeline.h"
+#include "process/worker.h"
+
+/* Reads a process's executable mappings from /proc and adds them to the timeline, as if they had
+ * been made just now. Gives 0 or an errno value: ETIMEDOUT if the target blocked the read. */
+int maps_scan(struct worker **worker, pid_t pid, uint64_t timeout_ns, struct timeline *timeline);
+
+/* Parses one line of /proc/PID/maps, to which the result's path points. False unless it describes
+ * executable memory. */
+bool maps_parse_line(const char *line, struct mapping_event *mapping);

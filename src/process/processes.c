@@ -1,0 +1,381 @@
+#include "process/processes.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "process/maps_scan.h"
+#include "process/procfs.h"
+
+#define JOB_TIMEOUT_NS (1000 * NS_PER_MS)
+#define BLOCKED_PAUSE_NS (30 * NS_PER_SECOND)
+#define SCAN_INTERVAL_NS NS_PER_SECOND
+
+/* An ended process still gets samples while the kernel takes it apart. */
+#define LINGER_NS NS_PER_SECOND
+#define UNUSED_FILES_KEPT 32
+
+struct processes {
+	struct programs *programs;
+	struct timeline *timeline;
+	struct process_observer observer;
+	const struct logger *logger;
+	struct worker *worker;
+	struct file_table files;
+	struct table by_pid;            /* of pointers, to living processes */
+	struct table by_space;          /* of pointers, to all that have a space */
+	VECTOR(struct process *) ended; /* oldest first */
+	uint64_t last_exec;
+	bool wants_scans;
+	bool lost_events;
+};
+
+struct processes *processes_new(struct programs *programs, struct timeline *timeline,
+				const struct process_observer *observer,
+				const struct logger *logger)
+{
+	struct processes *processes = calloc(1, sizeof(*processes));
+
+	if (!processes)
+		return NULL;
+	processes->programs = programs;
+	processes->timeline = timeline;
+	processes->observer = *observer;
+	processes->logger = logger;
+	processes->files.on_closing = observer->on_file_closing;
+	processes->files.context = observer->context;
+	processes->files.logger = logger;
+	return processes;
+}
+
+struct process *processes_by_space(const struct processes *processes, uint64_t space)
+{
+	struct process **entry = table_find(&processes->by_space, &space, sizeof(space));
+
+	return entry ? *entry : NULL;
+}
+
+struct process *processes_by_pid(const struct processes *processes, pid_t pid)
+{
+	struct process **entry = table_find(&processes->by_pid, &pid, sizeof(pid));
+
+	return entry ? *entry : NULL;
+}
+
+static void destroy(struct processes *processes, struct process *process)
+{
+	void *entry = table_find(&processes->by_space, &process->space, sizeof(process->space));
+
+	if (entry) {
+		processes->observer.on_removing(processes->observer.context, process);
+		programs_forget_space(processes->programs, process->pid, process->space);
+		table_remove(&processes->by_space, entry);
+	}
+	mappings_clear(&process->mappings, &processes->files);
+	root_release(&processes->files, process->root);
+	free(process);
+}
+
+static void end(struct processes *processes, struct process *process, uint64_t time)
+{
+	if (!process || process->ended_at)
+		return;
+	process->ended_at = time;
+	table_remove(&processes->by_pid,
+		     table_find(&processes->by_pid, &process->pid, sizeof(process->pid)));
+	if (!vector_push(&processes->ended, process))
+		destroy(processes, process);
+}
+
+/* Takes the place of whatever had this id. */
+static struct process *begin(struct processes *processes, pid_t pid, struct root *root,
+			     uint64_t time)
+{
+	AUTO_FREE struct process *process = calloc(1, sizeof(*process));
+
+	root_share(root);
+	end(processes, processes_by_pid(processes, pid), time);
+
+	struct process **entry =
+		process ? table_add(&processes->by_pid, &pid, sizeof(pid), sizeof(void *)) : NULL;
+	if (!entry) {
+		root_release(&processes->files, root);
+		return NULL;
+	}
+	process->pid = pid;
+	process->root = root;
+	return *entry = TAKE(process);
+}
+
+static bool give_space(struct processes *processes, struct process *process, uint64_t space,
+		       const struct process *parent)
+{
+	struct process **entry =
+		table_add(&processes->by_space, &space, sizeof(space), sizeof(void *));
+
+	if (!entry)
+		return false;
+	*entry = process;
+	process->space = space;
+	processes->observer.on_started(processes->observer.context, process, parent);
+	return true;
+}
+
+void processes_request_scan(struct processes *processes, struct process *process)
+{
+	process->wants_scan = true;
+	processes->wants_scans = true;
+}
+
+struct process *processes_for_sample(struct processes *processes, uint64_t space, pid_t pid)
+{
+	struct process *process = processes_by_space(processes, space);
+
+	if (process)
+		return process;
+
+	/* A sample can come between the kernel's change of space and its report of that. */
+	process = processes_by_pid(processes, pid);
+	if (!process || process->space) {
+		process = begin(processes, pid, NULL, monotonic_ns());
+		if (process)
+			processes_request_scan(processes, process);
+	}
+	return process && give_space(processes, process, space, NULL) ? process : NULL;
+}
+
+static void set_aside(struct processes *processes, struct process *process)
+{
+	if (!process->blocked_at)
+		log_warning(processes->logger,
+			    "reading process %d blocks, so its frames may lack names",
+			    process->pid);
+	process->is_blocked = true;
+	process->blocked_at = monotonic_ns();
+}
+
+static bool may_read(struct process *process)
+{
+	if (process->is_blocked && monotonic_ns() - process->blocked_at > BLOCKED_PAUSE_NS)
+		process->is_blocked = false;
+	return !process->is_blocked;
+}
+
+bool processes_run_job(struct processes *processes, struct process *process, struct job *job)
+{
+	if (!may_read(process)) {
+		job->discard(job);
+		return false;
+	}
+	if (worker_run(&processes->worker, job, JOB_TIMEOUT_NS))
+		return true;
+	set_aside(processes, process);
+	return false;
+}
+
+static int scan(struct processes *processes, struct process *process)
+{
+	int error =
+		maps_scan(&processes->worker, process->pid, JOB_TIMEOUT_NS, processes->timeline);
+
+	process->scanned_at = monotonic_ns();
+	process->wants_scan = false;
+	if (error == ETIMEDOUT) {
+		set_aside(processes, process);
+		processes_request_scan(processes, process);
+	}
+	return error;
+}
+
+static struct error *add(struct processes *processes, pid_t pid, enum member_flags flags,
+			 struct process **out)
+{
+	uint64_t space;
+
+	TRY(programs_add_member(processes->programs, pid, flags, &space));
+	*out = processes_for_sample(processes, space, pid);
+	return *out ? NULL : error_oom();
+}
+
+struct error *processes_attach(struct processes *processes, pid_t pid)
+{
+	struct process *process;
+
+	TRY(add(processes, pid, 0, &process));
+
+	/* An exit from here on is reported, so only an earlier one needs looking for. */
+	int error = procfs_has_ended(pid) ? ESRCH : scan(processes, process);
+	if (error == 0 || error == ETIMEDOUT)
+		return NULL;
+	end(processes, process, monotonic_ns());
+	programs_forget_space(processes->programs, pid, process->space);
+	if (error == ESRCH || error == ENOENT)
+		return error_new(ESRCH, "check the id with ps", "process %d has ended", pid);
+	return error_system(error, "run it with sudo, or grant it CAP_SYS_PTRACE",
+			    "reading the mappings of process %d", pid);
+}
+
+struct error *processes_attach_at_exec(struct processes *processes, pid_t pid)
+{
+	struct process *process;
+
+	TRY(add(processes, pid, MEMBER_AWAITS_EXEC, &process));
+	process->wants_scan = false;
+	return NULL;
+}
+
+static void apply_fork(struct processes *processes, const struct process_event *event)
+{
+	struct process *parent = processes_by_space(processes, event->parent_space);
+
+	if (processes_by_space(processes, event->space))
+		return; /* attached to before this event was seen */
+
+	struct process *child =
+		begin(processes, event->pid, parent ? parent->root : NULL, event->time);
+	if (!child)
+		return;
+	if (parent)
+		mappings_copy(&child->mappings, &parent->mappings, &processes->files);
+	if (!child->mappings.count)
+		processes_request_scan(processes, child);
+	give_space(processes, child, event->space, parent);
+}
+
+static void apply_map(struct processes *processes, struct process *process,
+		      const struct process_event *event)
+{
+	struct mapping mapping = {
+		.start = event->mapping.start,
+		.end = event->mapping.end,
+		.file_offset = event->mapping.file_offset,
+		.is_vdso = !event->mapping.inode && equals(event->mapping.path, "[vdso]"),
+	};
+	bool timed_out = false;
+
+	if (event->mapping.inode)
+		mapping.file = file_table_acquire(&processes->files, event, &process->root,
+						  may_read(process) ? &processes->worker : NULL,
+						  JOB_TIMEOUT_NS, &timed_out);
+	if (timed_out) {
+		set_aside(processes, process);
+		processes_request_scan(processes, process);
+	}
+	mappings_insert(&process->mappings, &processes->files, &mapping);
+	if (mapping.file && process->space)
+		processes->observer.on_file_mapped(processes->observer.context, process,
+						   mapping.file);
+}
+
+void processes_apply(struct processes *processes, const struct process_event *event)
+{
+	struct process *process = processes_by_pid(processes, event->pid);
+
+	switch (event->type) {
+	case EVENT_FORK:
+		apply_fork(processes, event);
+		break;
+	case EVENT_EXEC_BEGIN:
+		if (process)
+			begin(processes, event->pid, process->root, event->time);
+		break;
+	case EVENT_EXEC_END:
+		processes->last_exec = event->time;
+		processes_for_sample(processes, event->space, event->pid);
+		break;
+	case EVENT_EXIT:
+		/* One that is killed inside exec never gets its new space. */
+		if (process && process->space <= event->space)
+			end(processes, process, event->time);
+		break;
+	case EVENT_MAP:
+		if (process)
+			apply_map(processes, process, event);
+		break;
+	case EVENT_LOST:
+		processes->lost_events = true;
+		break;
+	}
+}
+
+/* Any process may have mapped code, run another program or ended unseen. */
+static void recover_from_loss(struct processes *processes, uint64_t now)
+{
+	log_detail(processes->logger, "process events were lost; reading all mappings again");
+	table_for_each(struct process *, entry, &processes->by_pid) {
+		struct process *process = *entry;
+		struct member member;
+
+		if (!programs_find_member(processes->programs, process->pid, &member) ||
+		    (member.flags & MEMBER_EXITED))
+			end(processes, process, now);
+		else
+			processes_request_scan(processes, process);
+	}
+}
+
+static void scan_where_wanted(struct processes *processes, uint64_t now)
+{
+	processes->wants_scans = false;
+	table_for_each(struct process *, entry, &processes->by_pid) {
+		struct process *process = *entry;
+
+		if (process->wants_scan && may_read(process) &&
+		    (!process->scanned_at || now - process->scanned_at >= SCAN_INTERVAL_NS))
+			scan(processes, process);
+		processes->wants_scans |= process->wants_scan;
+	}
+}
+
+static void destroy_ended_before(struct processes *processes, uint64_t time)
+{
+	size_t kept = 0;
+
+	vector_for_each(entry, &processes->ended) {
+		if ((*entry)->ended_at < time)
+			destroy(processes, *entry);
+		else
+			processes->ended.items[kept++] = *entry;
+	}
+	processes->ended.count = kept;
+}
+
+void processes_tidy(struct processes *processes)
+{
+	uint64_t now = monotonic_ns();
+
+	if (processes->lost_events)
+		recover_from_loss(processes, now);
+	processes->lost_events = false;
+	if (processes->wants_scans)
+		scan_where_wanted(processes, now);
+
+	/* Teardown runs no user code, so the files need not linger with the process. */
+	vector_for_each(entry, &processes->ended)
+		mappings_clear(&(*entry)->mappings, &processes->files);
+	destroy_ended_before(processes, now - MIN(now, LINGER_NS));
+	file_table_trim(&processes->files, UNUSED_FILES_KEPT);
+}
+
+size_t processes_alive(const struct processes *processes)
+{
+	return table_count(&processes->by_pid);
+}
+
+uint64_t processes_last_exec(const struct processes *processes)
+{
+	return processes->last_exec;
+}
+
+void processes_free(struct processes *processes)
+{
+	if (!processes)
+		return;
+	table_for_each(struct process *, entry, &processes->by_pid)
+		destroy(processes, *entry);
+	table_clear(&processes->by_pid);
+	destroy_ended_before(processes, UINT64_MAX);
+	vector_free(&processes->ended);
+	file_table_trim(&processes->files, 0);
+	worker_free(processes->worker);
+	free(processes);
+}

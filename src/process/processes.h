@@ -1,0 +1,70 @@
+#pragma once
+
+#include "base/error.h"
+#include "capture/programs.h"
+#include "process/mappings.h"
+
+/* One address space of an observed process. An exec ends it and begins another. */
+struct process {
+	uint64_t space; /* 0 while an exec is under way */
+	pid_t pid;
+	mapping_list mappings;
+	struct root *root; /* may be NULL */
+	uint64_t ended_at; /* 0 while it lives */
+	bool is_blocked;   /* it held a worker past the deadline, and is left alone for a while */
+	void *attachment;  /* for a later stage */
+
+	uint64_t blocked_at;
+	uint64_t scanned_at;
+	bool wants_scan;
+};
+
+struct process_observer {
+	/* A process has got its space. `parent` is set if it came from a fork. */
+	void (*on_started)(void *context, struct process *process, const struct process *parent);
+	/* A process that has started has mapped a file. */
+	void (*on_file_mapped)(void *context, struct process *process, struct mapped_file *file);
+	void (*on_removing)(void *context, struct process *process);
+	void (*on_file_closing)(void *context, struct mapped_file *file);
+	void *context;
+};
+
+/* The observed processes, kept up to date by events. */
+struct processes;
+
+/* `programs`, `timeline` and `logger` must outlive the result. NULL without memory. */
+struct processes *processes_new(struct programs *programs, struct timeline *timeline,
+				const struct process_observer *observer,
+				const struct logger *logger);
+
+/* Accepts NULL. */
+void processes_free(struct processes *processes);
+
+/* Starts observing a running process. Its mappings arrive through the timeline. */
+MUST_USE struct error *processes_attach(struct processes *processes, pid_t pid);
+
+/* Starts observing a child of this process from its next exec on. */
+MUST_USE struct error *processes_attach_at_exec(struct processes *processes, pid_t pid);
+
+void processes_apply(struct processes *processes, const struct process_event *event);
+
+/* The process that a sample came from. One whose events were lost is added. NULL without memory. */
+struct process *processes_for_sample(struct processes *processes, uint64_t space, pid_t pid);
+
+/* NULL if unknown. */
+struct process *processes_by_space(const struct processes *processes, uint64_t space);
+struct process *processes_by_pid(const struct processes *processes, pid_t pid);
+
+/* Runs a job that reads from a process, unless that is blocked. See worker_run() for the result. */
+bool processes_run_job(struct processes *processes, struct process *process, struct job *job);
+
+/* Asks for the mappings to be read again, since an address was in none of them. */
+void processes_request_scan(struct processes *processes, struct process *process);
+
+/* Does the requested scans and frees what has ended. Call it when the stream has caught up. */
+void processes_tidy(struct processes *processes);
+
+size_t processes_alive(const struct processes *processes);
+
+/* When the last exec ended, or 0. */
+uint64_t processes_last_exec(const struct processes *processes);

@@ -1,0 +1,134 @@
+#include "process/procfs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/table.h"
+
+/* The kernel escapes newlines in the process's name, so a field cannot be forged. */
+static const char *field(const char *status, const char *heading)
+{
+	const char *line = strstr(status, heading);
+
+	return line ? line + strlen(heading) : "";
+}
+
+static long number(const char *status, const char *heading)
+{
+	return strtol(field(status, heading), NULL, 10);
+}
+
+static long last_number(const char *line)
+{
+	const char *tab = memrchr(line, '\t', strcspn(line, "\n"));
+
+	return strtol(tab ? tab : line, NULL, 10);
+}
+
+bool procfs_status(pid_t id, struct process_status *status)
+{
+	AUTO_FREE char *text = read_kernel_file(NULL, "/proc/%d/status", id);
+
+	if (!text)
+		return false;
+
+	char state = *field(text, "\nState:\t");
+	*status = (struct process_status){
+		.pid = (pid_t)number(text, "\nTgid:"),
+		.parent = (pid_t)number(text, "\nPPid:"),
+		.own_pid = (pid_t)last_number(field(text, "\nNStgid:")),
+		.user = (uid_t)number(text, "\nUid:"),
+		.thread_count = (uint32_t)number(text, "\nThreads:"),
+		.is_zombie = state == 'Z' || state == 'X',
+	};
+	return true;
+}
+
+bool procfs_has_ended(pid_t pid)
+{
+	struct process_status status;
+
+	if (!procfs_status(pid, &status))
+		return errno == ENOENT || errno == ESRCH;
+	return status.is_zombie && status.thread_count <= 1;
+}
+
+static struct error *list_ids(const char *path, pid_list *ids)
+{
+	DIR *directory = opendir(path);
+	bool stored = true;
+
+	if (!directory)
+		return errno == ENOENT || errno == ESRCH
+			       ? NULL
+			       : error_system(errno, NULL, "listing %s", path);
+	for (struct dirent *entry; stored && (entry = readdir(directory));) {
+		pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		stored = id <= 0 || vector_push(ids, id);
+	}
+	closedir(directory);
+	return stored ? NULL : error_oom();
+}
+
+struct error *procfs_list_processes(pid_list *ids)
+{
+	return list_ids("/proc", ids);
+}
+
+struct error *procfs_list_threads(pid_t pid, pid_list *ids)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	return list_ids(path, ids);
+}
+
+/* `parents` maps each process that is not yet in the family to its parent. */
+static struct error *adopt_children(struct table *parents, pid_list *family)
+{
+	for (size_t i = 0; i < family->count; i++) {
+		pid_t *entry = table_find(parents, &family->items[i], sizeof(pid_t));
+
+		if (entry)
+			table_remove(parents, entry);
+	}
+	for (size_t i = 0; i < family->count; i++) {
+		table_for_each(pid_t, parent, parents) {
+			if (*parent != family->items[i])
+				continue;
+			if (!vector_push(family, *(const pid_t *)table_key(parent)))
+				return error_oom();
+			table_remove(parents, parent);
+		}
+	}
+	return NULL;
+}
+
+/* /proc/PID/task/TID/children would be quicker, but many kernels lack it. */
+struct error *procfs_add_descendants(pid_list *family)
+{
+	struct table parents = { 0 };
+	pid_list all = { 0 };
+	struct error *error = procfs_list_processes(&all);
+
+	for (size_t i = 0; !error && i < all.count; i++) {
+		struct process_status status;
+
+		if (all.items[i] == getpid() || !procfs_status(all.items[i], &status))
+			continue;
+
+		pid_t *parent = table_ensure(&parents, &all.items[i], sizeof(pid_t), sizeof(pid_t));
+		if (parent)
+			*parent = status.parent;
+		else
+			error = error_oom();
+	}
+	if (!error)
+		error = adopt_children(&parents, family);
+	table_clear(&parents);
+	vector_free(&all);
+	return error;
+}

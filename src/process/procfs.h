@@ -1,0 +1,33 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/vector.h"
+
+/* What /proc says about processes, from files that no target can block. */
+
+typedef VECTOR(pid_t) pid_list;
+
+struct process_status {
+	pid_t pid; /* differs from the id asked about if that is a thread's */
+	pid_t parent;
+	pid_t own_pid; /* in its own PID namespace */
+	uid_t user;
+	uint32_t thread_count;
+	bool is_zombie; /* its first thread has ended; others may run on */
+};
+
+/* False if there is no such process or thread. */
+bool procfs_status(pid_t id, struct process_status *status);
+
+/* True once all its threads have ended, also if nobody has collected it yet. */
+bool procfs_has_ended(pid_t pid);
+
+/* Both append to `ids`. A process that is gone has no threads. */
+MUST_USE struct error *procfs_list_processes(pid_list *ids);
+MUST_USE struct error *procfs_list_threads(pid_t pid, pid_list *ids);
+
+/* Appends the descendants of those in `family`, parents before their children, but never this
+ * process itself. */
+MUST_USE struct error *procfs_add_descendants(pid_list *family);

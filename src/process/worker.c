@@ -1,0 +1,129 @@
+#include "process/worker.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+#include "base/clock.h"
+
+#define WORKER_STACK_BYTES (512 << 10)
+
+struct worker {
+	pthread_t thread;
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	struct job *job; /* NULL when idle */
+	bool is_stopping;
+	bool is_abandoned; /* the thread frees this itself */
+};
+
+static void destroy(struct worker *worker)
+{
+	pthread_cond_destroy(&worker->changed);
+	pthread_mutex_destroy(&worker->lock);
+	free(worker);
+}
+
+static void *serve(void *argument)
+{
+	struct worker *worker = argument;
+	struct job *job = NULL;
+
+	pthread_mutex_lock(&worker->lock);
+	while (!worker->is_stopping) {
+		job = worker->job;
+		if (!job) {
+			pthread_cond_wait(&worker->changed, &worker->lock);
+			continue;
+		}
+		pthread_mutex_unlock(&worker->lock);
+		job->run(job);
+		pthread_mutex_lock(&worker->lock);
+		if (worker->is_abandoned)
+			break;
+		worker->job = NULL;
+		pthread_cond_signal(&worker->changed);
+	}
+
+	bool is_abandoned = worker->is_abandoned;
+	pthread_mutex_unlock(&worker->lock);
+	if (is_abandoned && job) {
+		job->discard(job);
+		destroy(worker);
+	}
+	return NULL;
+}
+
+static struct worker *start(void)
+{
+	struct worker *worker = calloc(1, sizeof(*worker));
+	pthread_attr_t attributes;
+	sigset_t signals;
+
+	if (!worker)
+		return NULL;
+	pthread_mutex_init(&worker->lock, NULL);
+	pthread_cond_init(&worker->changed, NULL);
+
+	sigfillset(&signals);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
+	bool started = pthread_attr_setsigmask_np(&attributes, &signals) == 0 &&
+		       pthread_create(&worker->thread, &attributes, serve, worker) == 0;
+	pthread_attr_destroy(&attributes);
+	if (started)
+		return worker;
+	destroy(worker);
+	return NULL;
+}
+
+/* Waits in slices, so that time for which this whole process was stopped counts as one. */
+static bool wait_for_job(struct worker *worker, uint64_t timeout_ns)
+{
+	const int slices = 4;
+
+	for (int slice = 0; worker->job && slice < slices;) {
+		struct timespec deadline = timespec_from_ns(monotonic_ns() + timeout_ns / slices);
+
+		if (pthread_cond_clockwait(&worker->changed, &worker->lock, CLOCK_MONOTONIC,
+					   &deadline) != 0)
+			slice++;
+	}
+	return !worker->job;
+}
+
+bool worker_run(struct worker **slot, struct job *job, uint64_t timeout_ns)
+{
+	if (!*slot)
+		*slot = start();
+
+	struct worker *worker = *slot;
+	if (!worker) {
+		job->discard(job);
+		return false;
+	}
+
+	pthread_mutex_lock(&worker->lock);
+	worker->job = job;
+	pthread_cond_signal(&worker->changed);
+
+	bool finished = wait_for_job(worker, timeout_ns);
+	if (!finished) {
+		worker->is_abandoned = true;
+		pthread_detach(worker->thread);
+		*slot = NULL;
+	}
+	pthread_mutex_unlock(&worker->lock);
+	return finished;
+}
+
+void worker_free(struct worker *worker)
+{
+	if (!worker)
+		return;
+	pthread_mutex_lock(&worker->lock);
+	worker->is_stopping = true;
+	pthread_cond_signal(&worker->changed);
+	pthread_mutex_unlock(&worker->lock);
+	pthread_join(worker->thread, NULL);
+	destroy(worker);
+}
