@@ -1,0 +1,28 @@
+#pragma once
+
+#include "native/cfi.h"
+#include "python/version.h"
+
+/* The CPython that an ELF file holds, recognised by its contents and never by its name. Addresses
+ * here are the file's own. Not thread-safe. */
+struct python_build;
+
+/* NULL for any other file, which is quick to find out. Both arguments must outlive the result. */
+struct python_build *python_build_detect(const struct image *image, struct cfi *cfi);
+
+/* Accepts NULL. */
+void python_build_free(struct python_build *build);
+
+const struct python_version *python_build_version(const struct python_build *build);
+
+/* NULL if its frames can be read. Otherwise why not, as words that follow "Python 3.16.0 ". */
+const char *python_build_obstacle(const struct python_build *build);
+
+enum python_role {
+	PYTHON_ROLE_OTHER,
+	PYTHON_ROLE_EVALUATOR, /* the function that runs bytecode, with its split-off parts */
+	PYTHON_ROLE_COLLECTOR, /* the function that every garbage collection goes through */
+};
+
+/* Works on stripped files. */
+enum python_role python_build_role(struct python_build *build, uint64_t address);

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "base/util.h"
+
+/* Whether the interpreter's function of this name only starts it up, or passes a call along. */
+bool python_is_plumbing(const char *name);
