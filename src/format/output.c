@@ -253,14 +253,15 @@ bool output_is_terminal(const struct output *output)
 static void set_permissions(const struct output *output)
 {
 	const struct destination *at = &output->destination;
-	const struct stat *old = &at->status;
-	bool inherits =
-		at->exists && (old->st_uid == output->user || !destination_is_planted(at, old));
-	gid_t group = inherits ? old->st_gid : output->group;
+	struct stat old;
+	bool inherits = fstatat(at->directory, at->name, &old, AT_SYMLINK_NOFOLLOW) == 0 &&
+			S_ISREG(old.st_mode) &&
+			(old.st_uid == output->user || !destination_is_planted(at, &old));
+	gid_t group = inherits ? old.st_gid : output->group;
 
 	if (inherits)
-		fchmod(output->fd, old->st_mode & ACCESSPERMS);
-	if (fchown(output->fd, inherits ? old->st_uid : output->user, group) != 0)
+		fchmod(output->fd, old.st_mode & ACCESSPERMS);
+	if (fchown(output->fd, inherits ? old.st_uid : output->user, group) != 0)
 		(void)!fchown(output->fd, (uid_t)-1, group);
 }
 
