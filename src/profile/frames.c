@@ -30,18 +30,19 @@ static uint32_t position(int64_t number)
 }
 
 /* What all the frames of a location have in common. */
-static struct frame blank_frame(const struct profile_frames *frames,
+static struct frame blank_frame(const struct profile_frames *frames, const struct profile *profile,
 				const struct profile_location *location)
 {
 	struct frame frame = { .kind = FRAME_NATIVE, .name = "", .system_name = "", .file = "" };
 
 	frame.address = location->address;
 	if (location->mapping) {
-		const struct frame_module *module = &frames->modules[location->mapping];
+		const char *file =
+			profile_string(profile, profile_mapping(profile, location->mapping)->file);
 
-		frame.kind = kind_in(module->path);
-		if (frame.kind == FRAME_NATIVE && !equals(module->path, MAPPING_NO_MODULE))
-			frame.module = module;
+		frame.kind = kind_in(file);
+		if (frame.kind == FRAME_NATIVE && !equals(file, MAPPING_NO_MODULE))
+			frame.module = &frames->modules[location->mapping];
 	}
 	return frame;
 }
@@ -60,26 +61,24 @@ static void read_line(struct frame *frame, const struct profile *profile,
 	frame->start_line = position(function->start_line);
 }
 
-static const char *name_by_address(struct profile_frames *frames, const struct frame *frame)
+static const char *name_by_address(struct profile_frames *frames, const struct profile *profile,
+				   const struct profile_location *location)
 {
-	const struct frame_module *module = frame->module;
+	const struct profile_mapping *mapping =
+		location->mapping ? profile_mapping(profile, location->mapping) : NULL;
 	char name[NAME_MAX + sizeof("+0x") + 16];
 
-	if (!module || !*module->path)
-		snprintf(name, sizeof(name), "[unknown]+0x%" PRIx64, frame->address);
+	if (!mapping || !mapping->file)
+		snprintf(name, sizeof(name), "[unknown]+0x%" PRIx64, location->address);
 	else
-		snprintf(name, sizeof(name), "%.*s+0x%" PRIx64, NAME_MAX, base_name(module->path),
-			 frame->address - module->start + module->file_offset);
+		snprintf(name, sizeof(name), "%.*s+0x%" PRIx64, NAME_MAX,
+			 base_name(profile_string(profile, mapping->file)),
+			 location->address - mapping->start + mapping->file_offset);
 	return pool_string(&frames->made_names, name);
 }
 
 static bool add_frame(struct profile_frames *frames, struct frame *frame)
 {
-	if (!*frame->name)
-		frame->name = name_by_address(frames, frame);
-	if (!frame->name)
-		return false;
-
 	const char *dot = frame->kind == FRAME_PYTHON ? strrchr(frame->name, '.') : NULL;
 	frame->short_name = dot && dot[1] ? dot + 1 : frame->name;
 	frame->is_unnamed = frame->kind != FRAME_PYTHON && ends_in_offset(frame->name);
@@ -90,12 +89,14 @@ static bool add_location(struct profile_frames *frames, const struct profile *pr
 			 const struct profile_location *location)
 {
 	for (size_t i = 0; i < MAX(location->line_count, 1); i++) {
-		struct frame frame = blank_frame(frames, location);
+		struct frame frame = blank_frame(frames, profile, location);
 
 		if (location->line_count)
 			read_line(&frame, profile, &location->lines[location->line_count - 1 - i]);
 		frame.is_inlined = i > 0;
-		if (!add_frame(frames, &frame))
+		if (!*frame.name)
+			frame.name = name_by_address(frames, profile, location);
+		if (!frame.name || !add_frame(frames, &frame))
 			return false;
 	}
 	return true;

@@ -16,6 +16,7 @@
 static bool lacks_tmpfile;
 
 /* Takes the place of the C library's, to stand in for a file system without O_TMPFILE. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int openat(int directory, const char *path, int flags, ...)
 {
 	bool is_tmpfile = (flags & O_TMPFILE) == O_TMPFILE;

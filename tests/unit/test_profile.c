@@ -74,7 +74,7 @@ static void frames_come_back_as_they_went_in(void **state)
 		NATIVE("generated", NULL, 0x7000),
 		KERNEL("do_syscall_64"),
 	};
-	struct frame back[ARRAY_SIZE(frames)];
+	struct frame back[ARRAY_SIZE(frames)] = { 0 };
 	struct profile_frames view;
 
 	(void)state;
