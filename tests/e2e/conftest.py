@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from guest import KERNELS, Guest
-from harness.processes import Process, Terminal
+from harness.processes import Terminal, spawner
 from harness.stacktap import Stacktap
 from harness.tools import PROGRAMS, PYTHON_VERSIONS, conda_prefix, interpreter
 
@@ -54,11 +54,7 @@ def forbid_skip(report):
 @pytest.fixture
 def spawn(tmp_path):
     """spawn(*command) starts a Process in the test's directory. It is killed after the test."""
-    with contextlib.ExitStack() as cleanup:
-        def start(*command, cwd=tmp_path, **options):
-            process = Process(*command, cwd=cwd, **options)
-            cleanup.callback(process.end)
-            return process
+    with spawner(tmp_path) as start:
         yield start
 
 
@@ -75,6 +71,12 @@ def target(spawn):
 @pytest.fixture
 def stacktap(spawn, tmp_path):
     return Stacktap(spawn, tmp_path)
+
+
+@pytest.fixture
+def absent_pid():
+    """An id that no process has: the kernel hands out only those below this one."""
+    return int(Path("/proc/sys/kernel/pid_max").read_text())
 
 
 @pytest.fixture

@@ -68,6 +68,17 @@ class Process(subprocess.Popen):
             os.killpg(self.pid, signal.SIGKILL)
 
 
+@contextlib.contextmanager
+def spawner(directory):
+    """Give a function that starts a Process in `directory`, and end them all afterwards."""
+    with contextlib.ExitStack() as cleanup:
+        def spawn(*command, cwd=directory, **options):
+            process = Process(*command, cwd=cwd, **options)
+            cleanup.callback(process.end)
+            return process
+        yield spawn
+
+
 class Terminal:
     """A pseudo-terminal. Start a process on it with spawn(..., **terminal.streams)."""
 
