@@ -167,7 +167,7 @@ bool image_address_of_code(const struct image *image, uint64_t file_offset, uint
 	return false;
 }
 
-static bool read_at(const struct image *image, uint64_t offset, void *buffer, size_t size)
+bool image_read_file(const struct image *image, uint64_t offset, void *buffer, size_t size)
 {
 	if (image->fd >= 0)
 		return pread(image->fd, buffer, size, (off_t)offset) == (ssize_t)size;
@@ -186,7 +186,7 @@ bool image_read(const struct image *image, uint64_t address, void *buffer, size_
 		uint64_t inside = address - segment->p_vaddr;
 
 		if (inside < segment->p_filesz && size <= segment->p_filesz - inside)
-			return read_at(image, segment->p_offset + inside, buffer, size);
+			return image_read_file(image, segment->p_offset + inside, buffer, size);
 	}
 	return false;
 }

@@ -36,6 +36,9 @@ bool image_address_of_code(const struct image *image, uint64_t file_offset, uint
 /* Copies bytes that the file provides for `address`. False unless all of them are there. */
 bool image_read(const struct image *image, uint64_t address, void *buffer, size_t size);
 
+/* The same by position in the file. */
+bool image_read_file(const struct image *image, uint64_t offset, void *buffer, size_t size);
+
 /* The first section of that name, or NULL. `header` may be NULL. */
 Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header);
 

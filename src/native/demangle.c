@@ -1,0 +1,130 @@
+#include "native/demangle.h"
+
+#include <ctype.h>
+#include <setjmp.h>
+#include <signal.h>
+
+#include "base/clock.h"
+
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
+
+/* libiberty's own limit for C++, which keeps its arrays on the stack. */
+#define MAX_CXX_BYTES 1024
+#define MAX_RUST_BYTES 4096
+#define CPU_LIMIT_NS (100 * NS_PER_MS)
+
+/* Back references let a short name stand for an exponentially long one, and libiberty can be
+ * stopped only by jumping out of it. Its callback interface is made to be safe in signal handlers.
+ */
+struct attempt {
+	sigjmp_buf escape;
+	char *text;
+	size_t length;
+};
+
+static void append(const char *piece, size_t size, void *context)
+{
+	struct attempt *attempt = context;
+
+	if (size >= MAX_DEMANGLED_BYTES - attempt->length)
+		siglongjmp(attempt->escape, DEMANGLING_DECLINED);
+	memcpy(attempt->text + attempt->length, piece, size);
+	attempt->length += size;
+	attempt->text[attempt->length] = '\0';
+}
+
+static void on_time_out(int signal, siginfo_t *details, void *context)
+{
+	struct attempt *attempt = details->si_value.sival_ptr;
+
+	(void)signal;
+	(void)context;
+	if (details->si_code == SI_TIMER)
+		siglongjmp(attempt->escape, DEMANGLING_TIMED_OUT);
+}
+
+/* libiberty counts through the lifetimes of a `for<...>` even where it prints nothing. The Rust
+ * demangler may allocate, so it is better kept from running into the timer. */
+static bool binds_many_lifetimes(const char *name)
+{
+	for (const char *binder = name; (binder = strchr(binder + 1, 'G'));) {
+		size_t digits = 0;
+
+		while (isalnum((unsigned char)binder[1 + digits]))
+			digits++;
+		if (strchr("FD", binder[-1]) && digits > 1 && binder[1 + digits] == '_')
+			return true;
+	}
+	return false;
+}
+
+static bool demangle_rust(const char *mangled, struct attempt *attempt)
+{
+	if (strlen(mangled) > MAX_RUST_BYTES ||
+	    (starts_with(mangled, "_R") && binds_many_lifetimes(mangled)))
+		return false;
+	return rust_demangle_callback(mangled, DMGL_NO_OPTS, append, attempt);
+}
+
+/* Parameters are not read, so the beginning of an over-long name is often enough. */
+static bool demangle_cxx(const char *mangled, struct attempt *attempt)
+{
+	char head[MAX_CXX_BYTES + 1] = "";
+
+	memcpy(head, mangled, strnlen(mangled, MAX_CXX_BYTES));
+	attempt->length = 0;
+	return cplus_demangle_v3_callback(head, DMGL_ANSI, append, attempt);
+}
+
+static enum demangling run(const char *mangled, struct attempt *attempt, timer_t timer)
+{
+	const struct itimerspec limit = { .it_value = timespec_from_ns(CPU_LIMIT_NS) };
+	const struct itimerspec disarmed = { 0 };
+	enum demangling result;
+
+	switch (sigsetjmp(attempt->escape, 0)) {
+	case 0:
+		timer_settime(timer, 0, &limit, NULL);
+		/* Rust's older names are also valid as C++, so Rust is tried first. */
+		result = (demangle_rust(mangled, attempt) || demangle_cxx(mangled, attempt)) &&
+					 attempt->length
+				 ? DEMANGLING_DONE
+				 : DEMANGLING_DECLINED;
+		break;
+	case DEMANGLING_TIMED_OUT:
+		result = DEMANGLING_TIMED_OUT;
+		break;
+	default:
+		result = DEMANGLING_DECLINED;
+	}
+	timer_settime(timer, 0, &disarmed, NULL);
+	return result;
+}
+
+enum demangling demangle(const char *mangled, char text[MAX_DEMANGLED_BYTES])
+{
+	struct attempt attempt = { .text = text };
+	const struct sigaction action = { .sa_sigaction = on_time_out, .sa_flags = SA_SIGINFO };
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
+				  .sigev_signo = SIGVTALRM,
+				  .sigev_value.sival_ptr = &attempt };
+	sigset_t alarm;
+	sigset_t old_mask;
+	timer_t timer;
+
+	if (!starts_with(mangled, "_Z") && !starts_with(mangled, "_R"))
+		return DEMANGLING_DECLINED;
+	event._sigev_un._tid = gettid();
+	if (sigaction(SIGVTALRM, &action, NULL) != 0 ||
+	    timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0)
+		return DEMANGLING_DECLINED;
+	sigemptyset(&alarm);
+	sigaddset(&alarm, SIGVTALRM);
+	pthread_sigmask(SIG_UNBLOCK, &alarm, &old_mask);
+
+	enum demangling result = run(mangled, &attempt, timer);
+	timer_delete(timer);
+	pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
+	return result;
+}

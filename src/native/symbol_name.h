@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/util.h"
+
+/* The length of `name` without the suffixes that compilers give to the parts and the specialised
+ * copies of a function, such as .cold and .isra.0. */
+size_t symbol_name_stem(const char *name);
+
+/* Orders two names for the same code: negative if `left` is the one a programmer would call. Zero
+ * if neither is plainer. */
+int symbol_name_compare(const char *left, const char *right);

@@ -1,0 +1,174 @@
+#include "native/symbol_table.h"
+
+#include "native/symbol_name.h"
+
+#define MAX_SYMBOLS (1 << 23)
+#define MAX_NAME_BYTES 65536
+#define MAX_ALIASES 256
+#define ENTRIES_PER_READ 1024
+
+struct candidate {
+	char *name;
+	Elf64_Sym entry;
+};
+
+static void use_section(struct symbol_table *table, const GElf_Shdr *entries)
+{
+	GElf_Shdr names;
+
+	if (entries->sh_entsize != sizeof(Elf64_Sym) ||
+	    !gelf_getshdr(elf_getscn(image_elf(table->image), entries->sh_link), &names) ||
+	    names.sh_type != SHT_STRTAB) {
+		table->damaged = true;
+		return;
+	}
+	table->entries_offset = entries->sh_offset;
+	table->entry_count = entries->sh_size / sizeof(Elf64_Sym);
+	table->names_offset = names.sh_offset;
+	table->names_size = names.sh_size;
+}
+
+struct symbol_table symbol_table_of(const struct image *image, uint32_t type)
+{
+	struct symbol_table table = { .image = image };
+	GElf_Shdr header;
+
+	if (!image || gelf_getclass(image_elf(image)) != ELFCLASS64)
+		return table;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(image_elf(image), section));) {
+		if (gelf_getshdr(section, &header) && header.sh_type == type) {
+			use_section(&table, &header);
+			break;
+		}
+	}
+	if (table.entry_count > MAX_SYMBOLS) {
+		table.entry_count = 0;
+		table.damaged = true;
+	}
+	return table;
+}
+
+void symbol_table_clear(struct symbol_table *table)
+{
+	range_index_clear(&table->functions);
+	*table = (struct symbol_table){ 0 };
+}
+
+static bool read_entries(struct symbol_table *table, uint64_t first, size_t count,
+			 Elf64_Sym *entries)
+{
+	if (first < table->entry_count &&
+	    image_read_file(table->image, table->entries_offset + first * sizeof(*entries), entries,
+			    count * sizeof(*entries)))
+		return true;
+	table->damaged = true;
+	return false;
+}
+
+static char *read_name(struct symbol_table *table, uint64_t offset)
+{
+	for (size_t size = 256; offset < table->names_size && size <= MAX_NAME_BYTES; size *= 16) {
+		size_t available = MIN(size, table->names_size - offset);
+		AUTO_FREE char *name = malloc(available);
+
+		if (!name)
+			return NULL;
+		if (!image_read_file(table->image, table->names_offset + offset, name, available))
+			break;
+		if (memchr(name, '\0', available)) {
+			*strchrnul(name, '@') = '\0';
+			return *name ? TAKE(name) : NULL;
+		}
+	}
+	table->damaged = true;
+	return NULL;
+}
+
+/* A function of unstated size is known to hold its first byte, and no more. */
+static uint64_t code_size(const Elf64_Sym *entry)
+{
+	if (entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS)
+		return 0;
+	switch (ELF64_ST_TYPE(entry->st_info)) {
+	case STT_FUNC:
+	case STT_GNU_IFUNC:
+		return MAX(entry->st_size, 1);
+	case STT_NOTYPE:
+		return entry->st_size;
+	default:
+		return 0;
+	}
+}
+
+static void index_functions(struct symbol_table *table)
+{
+	Elf64_Sym entries[ENTRIES_PER_READ];
+
+	table->is_indexed = true;
+	for (uint32_t first = 0; first < table->entry_count; first += ENTRIES_PER_READ) {
+		size_t count = MIN(ENTRIES_PER_READ, table->entry_count - first);
+
+		if (!read_entries(table, first, count, entries))
+			return;
+		for (uint32_t i = 0; i < count; i++) {
+			if (!range_index_add(&table->functions, entries[i].st_value,
+					     code_size(&entries[i]), first + i))
+				return;
+		}
+	}
+}
+
+static bool is_bound(const struct candidate *candidate, int binding)
+{
+	return ELF64_ST_BIND(candidate->entry.st_info) == binding;
+}
+
+/* Exported names come first, so that a function is called the same with and without a debug file.
+ */
+static bool is_better(const struct candidate *left, const struct candidate *right)
+{
+	uint64_t left_size = left->entry.st_size;
+	uint64_t right_size = right->entry.st_size;
+
+	if (left_size != right_size)
+		return right_size == 0 || (left_size != 0 && left_size < right_size);
+	if (is_bound(left, STB_LOCAL) != is_bound(right, STB_LOCAL))
+		return is_bound(right, STB_LOCAL);
+
+	int order = symbol_name_compare(left->name, right->name);
+	if (order == 0)
+		order = is_bound(left, STB_WEAK) - is_bound(right, STB_WEAK);
+	return (order ? order : strcmp(left->name, right->name)) < 0;
+}
+
+char *symbol_table_name_at(struct symbol_table *table, uint64_t address)
+{
+	struct candidate best = { 0 };
+	const struct range *range;
+
+	if (!table->is_indexed)
+		index_functions(table);
+
+	struct range_search search = range_index_search(&table->functions, address);
+	for (int i = 0; i < MAX_ALIASES && (range = range_search_next(&search)); i++) {
+		struct candidate next;
+
+		if (!read_entries(table, range->value, 1, &next.entry))
+			continue;
+		next.name = read_name(table, next.entry.st_name);
+		if (next.name && (!best.name || is_better(&next, &best))) {
+			free(best.name);
+			best = next;
+		} else {
+			free(next.name);
+		}
+	}
+	return best.name;
+}
+
+char *symbol_table_name_of(struct symbol_table *table, uint64_t number)
+{
+	Elf64_Sym entry;
+
+	return read_entries(table, number, 1, &entry) ? read_name(table, entry.st_name) : NULL;
+}

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "native/image.h"
+#include "native/range_index.h"
+
+/* One ELF symbol table. Only the extents of its functions are held in memory; entries and names
+ * are read from the file when they are needed. A zeroed table is empty. */
+struct symbol_table {
+	const struct image *image;
+	uint64_t entries_offset;
+	uint64_t entry_count;
+	uint64_t names_offset;
+	uint64_t names_size;
+	struct range_index functions;
+	bool is_indexed;
+	bool damaged;
+};
+
+/* `type` is SHT_SYMTAB or SHT_DYNSYM. The result is empty if `image` is NULL or has no such table.
+ */
+struct symbol_table symbol_table_of(const struct image *image, uint32_t type);
+
+void symbol_table_clear(struct symbol_table *table);
+
+/* The name, without its version, of the smallest function that holds `address`; or NULL. The
+ * caller frees it. */
+char *symbol_table_name_at(struct symbol_table *table, uint64_t address);
+
+/* The same for the entry that a relocation refers to. */
+char *symbol_table_name_of(struct symbol_table *table, uint64_t number);

@@ -1,0 +1,93 @@
+#include <dlfcn.h>
+#include <link.h>
+
+#include "unit.h"
+#include "workshop.h"
+
+static uint64_t build_layout(struct workshop *workshop)
+{
+	workshop_run(workshop, "echo 'V1 {};' >versions; gcc -shared -nostdlib -o layout.so "
+			       "-Wl,--version-script=versions $SOURCES/layout.s");
+	workshop_open(workshop, "/layout.so");
+	return workshop_address(workshop, "layout.so", "first");
+}
+
+static void a_name_covers_its_size_and_no_more(void **state)
+{
+	static const struct {
+		int offset;
+		const char *name;
+	} expected[] = {
+		{ -1, "" },      { 0, "first" },   { 15, "first" },    { 16, "" },
+		{ 31, "" },      { 32, "hidden" }, { 48, "exported" }, { 64, "outer" },
+		{ 80, "inner" }, { 95, "inner" },  { 96, "outer" },    { 112, "sizeless" },
+		{ 113, "" },     { 128, "" },      { 144, "work" },    { 160, "versioned" },
+		{ 176, "" },
+	};
+	struct workshop *workshop = *state;
+	uint64_t first = build_layout(workshop);
+
+	for (size_t i = 0; i < ARRAY_SIZE(expected); i++)
+		assert_string_equal(workshop_name(workshop, first + expected[i].offset),
+				    expected[i].name);
+	assert_false(symbols_damaged(workshop->symbols));
+}
+
+static void the_system_name_is_there_only_if_it_differs(void **state)
+{
+	struct native_name names[MAX_INLINE_DEPTH];
+	uint64_t first = build_layout(*state);
+
+	assert_int_equal(workshop_lookup(*state, first + 144, names), 1);
+	assert_string_equal(names[0].system_name, "work.constprop.0.isra.0.cold");
+	assert_int_equal(workshop_lookup(*state, first, names), 1);
+	assert_null(names[0].system_name);
+	assert_null(names[0].file);
+}
+
+static void a_stripped_function_does_not_get_its_neighbours_name(void **state)
+{
+	uint64_t first = build_layout(*state);
+
+	workshop_run(*state, "strip -o stripped.so layout.so");
+	workshop_open(*state, "/stripped.so");
+	assert_string_equal(workshop_name(*state, first), "first");
+	assert_string_equal(workshop_name(*state, first + 32), "");
+	assert_string_equal(workshop_name(*state, first + 48), "exported");
+}
+
+static void libc_functions_have_the_names_that_programs_call(void **state)
+{
+	static const char *const functions[] = {
+		"write",  "read",   "malloc", "free",
+		"qsort",  "open",   "fork",   "nanosleep",
+		"printf", "mmap",   "lseek",  "_exit",
+		"fopen",  "strtol", "signal", "pthread_mutex_lock",
+	};
+	struct workshop *workshop = *state;
+	void *libc = dlopen("libc.so.6", RTLD_NOW);
+	struct link_map *map;
+
+	assert_int_equal(dlinfo(libc, RTLD_DI_LINKMAP, &map), 0);
+	workshop_run(workshop, "cp %s .", map->l_name);
+	workshop_open(workshop, "/libc.so.6");
+	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
+		uint64_t address = (uintptr_t)dlsym(libc, functions[i]) - map->l_addr;
+
+		assert_string_equal(workshop_name(workshop, address + 1), functions[i]);
+	}
+	assert_false(symbols_damaged(workshop->symbols));
+	dlclose(libc);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		workshop_test(a_name_covers_its_size_and_no_more),
+		workshop_test(the_system_name_is_there_only_if_it_differs),
+		workshop_test(a_stripped_function_does_not_get_its_neighbours_name),
+		workshop_test(libc_functions_have_the_names_that_programs_call),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
