@@ -8,14 +8,15 @@
 #include "native/x86_64_effects.h"
 
 #define MAX_INSTRUCTIONS 4096
-#define MAX_OPEN_PATHS 32
+#define MAX_OPEN_PATHS 64
 #define SEEN_SLOTS 1024
 #define MAX_FUNCTION_REACH 1024
 
 struct path {
 	uint64_t address;
 	struct effects effects;
-	struct recovery sp_at_call; /* at the latest one; zeroed if there was none */
+	int calls;
+	struct recovery sp_at_call; /* the highest; zeroed if there was no call */
 };
 
 struct search {
@@ -37,26 +38,65 @@ static bool is_first_visit(struct search *search, uint64_t address)
 	return is_first;
 }
 
-static void branch(struct search *search, const struct path *path, uint64_t target)
+static bool postpone(struct search *search, const struct path *path)
 {
-	if (search->open_count == MAX_OPEN_PATHS || !is_first_visit(search, target))
-		return;
-	search->open[search->open_count] = *path;
-	search->open[search->open_count++].address = target;
+	if (search->open_count == MAX_OPEN_PATHS)
+		return false;
+	search->open[search->open_count++] = *path;
+	return true;
 }
 
-/* A call that never returns is followed by unrelated code, often the next function, whose `ret`
- * seems to find a return address where the stack pointer was at the call. A real one cannot be
- * there: the call would have been misaligned. */
+static void branch(struct search *search, const struct path *path, uint64_t target)
+{
+	if (is_first_visit(search, target) && postpone(search, path))
+		search->open[search->open_count - 1].address = target;
+}
+
+/* Each call on a path is a risk, since it may be one that never returns. */
+static struct path take_safest(struct search *search)
+{
+	struct path *safest = search->open;
+
+	for (struct path *path = search->open; path < search->open + search->open_count; path++) {
+		if (path->calls <= safest->calls)
+			safest = path;
+	}
+
+	struct path taken = *safest;
+	*safest = search->open[--search->open_count];
+	return taken;
+}
+
+/* A call that never returns is followed by unrelated code, often the next function. That shows in
+ * the stack pointer: it is aligned at every call of one function, and one word off at its exit. */
+static bool note_call(struct path *path)
+{
+	struct recovery sp = path->effects.registers[REGISTER_SP];
+	struct recovery *highest = &path->sp_at_call;
+
+	path->calls++;
+	if (sp.kind != RECOVER_SUM)
+		return true;
+	if (highest->kind != RECOVER_SUM || highest->base != sp.base) {
+		*highest = sp;
+		return true;
+	}
+
+	bool is_aligned = (sp.offset - highest->offset) % STACK_ALIGNMENT == 0;
+	highest->offset = MAX(highest->offset, sp.offset);
+	return is_aligned;
+}
+
 static bool is_true_exit(const struct path *path)
 {
 	struct recovery sp = path->effects.registers[REGISTER_SP];
 	struct recovery at_call = path->sp_at_call;
 
-	if (sp.kind != RECOVER_SUM || effects_stack_top(&path->effects).kind == RECOVER_UNDEFINED)
+	if (sp.kind != RECOVER_SUM || (sp.base == REGISTER_SP && sp.offset < 0) ||
+	    effects_stack_top(&path->effects).kind == RECOVER_UNDEFINED)
 		return false;
 	if (at_call.kind != RECOVER_SUM || at_call.base != sp.base)
-		return at_call.kind == RECOVER_UNCHANGED || sp.base != REGISTER_SP;
+		return true;
 	return sp.offset > at_call.offset &&
 	       (sp.offset - at_call.offset) % STACK_ALIGNMENT == WORD_BYTES;
 }
@@ -103,8 +143,8 @@ static bool follow(struct search *search, struct path *path)
 	while (search->budget-- > 0 && x86_64_decode(&search->reader, path->address, &next)) {
 		if (leaves_function(&next))
 			return !search->goal && is_true_exit(path);
-		if (next.info.mnemonic == ZYDIS_MNEMONIC_CALL)
-			path->sp_at_call = path->effects.registers[REGISTER_SP];
+		if (next.info.mnemonic == ZYDIS_MNEMONIC_CALL && !note_call(path))
+			return false;
 		effects_apply(&path->effects, &next);
 		path->address += next.info.length;
 		if (is_direct_jump(&next))
@@ -113,6 +153,8 @@ static bool follow(struct search *search, struct path *path)
 			return false;
 		if (search->goal && path->address == search->goal)
 			return true;
+		if (next.info.mnemonic == ZYDIS_MNEMONIC_CALL && postpone(search, path))
+			return false;
 	}
 	return false;
 }
@@ -129,7 +171,7 @@ static bool find_path(struct search *search, uint64_t start, bool is_after_call,
 	while (!follow(search, path)) {
 		if (!search->open_count)
 			return false;
-		*path = search->open[--search->open_count];
+		*path = take_safest(search);
 	}
 	return true;
 }
@@ -200,18 +242,23 @@ static bool rule_from_entry(const struct effects *effects, struct unwind_rule *r
 	return true;
 }
 
-/* Marks the places in the stretch before the goal at which padding or a function could end. */
-static void mark_boundaries(struct search *search, bool is_boundary[MAX_FUNCTION_REACH])
+/* Marks the places at which padding or a function ends, by their distance from the goal. Decoding
+ * starts blindly, but falls into step within a few instructions; false if it misses the goal. */
+static bool mark_boundaries(struct search *search, bool is_boundary[MAX_FUNCTION_REACH])
 {
 	struct instruction last;
+	int distance = MAX_FUNCTION_REACH;
 
-	for (size_t distance = MAX_FUNCTION_REACH - 1; distance > 0; distance--) {
-		if (x86_64_decode(&search->reader, search->goal - distance, &last) &&
-		    last.info.length < distance &&
-		    (!falls_through(&last) || last.info.mnemonic == ZYDIS_MNEMONIC_NOP ||
-		     last.info.mnemonic == ZYDIS_MNEMONIC_CALL))
-			is_boundary[distance - last.info.length] = true;
+	while (distance > 0) {
+		bool is_valid = x86_64_decode(&search->reader, search->goal - distance, &last);
+
+		distance -= is_valid ? last.info.length : 1;
+		if (distance > 0)
+			is_boundary[distance] = !is_valid || !falls_through(&last) ||
+						last.info.mnemonic == ZYDIS_MNEMONIC_NOP ||
+						last.info.mnemonic == ZYDIS_MNEMONIC_CALL;
 	}
+	return distance == 0;
 }
 
 static bool infer_from_entry(struct search *search, uint64_t address, struct unwind_rule *rule)
@@ -221,7 +268,8 @@ static bool infer_from_entry(struct search *search, uint64_t address, struct unw
 
 	search->goal = address;
 	search->budget = MAX_INSTRUCTIONS;
-	mark_boundaries(search, is_boundary);
+	if (!mark_boundaries(search, is_boundary))
+		return false;
 	for (size_t distance = 1; distance < MAX_FUNCTION_REACH && search->budget > 0; distance++) {
 		if (is_boundary[distance] && find_path(search, address - distance, false, &path) &&
 		    rule_from_entry(&path.effects, rule))
