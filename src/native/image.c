@@ -8,7 +8,6 @@
 #include "base/vector.h"
 #include "bpf/arch.h"
 
-#define MAX_BUILD_ID_BYTES 64
 #define MAX_LOAD_SEGMENTS 256
 
 struct image {
@@ -18,7 +17,7 @@ struct image {
 	char *own_bytes;
 	uint64_t entry_point;
 	VECTOR(GElf_Phdr) segments;
-	char build_id[2 * MAX_BUILD_ID_BYTES + 1];
+	char build_id[BUILD_ID_TEXT_BYTES];
 };
 
 void image_free(struct image *image)
@@ -50,13 +49,19 @@ static struct image *image_new(const char *path)
 	return image;
 }
 
+void format_build_id(const void *bytes, ssize_t size, char text[BUILD_ID_TEXT_BYTES])
+{
+	text[0] = '\0';
+	for (ssize_t i = 0; size <= BUILD_ID_TEXT_BYTES / 2 && i < size; i++)
+		snprintf(text + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
+}
+
 static void read_build_id(struct image *image)
 {
-	const void *bytes;
+	const void *bytes = NULL;
 	ssize_t size = dwelf_elf_gnu_build_id(image->elf, &bytes);
 
-	for (ssize_t i = 0; size <= MAX_BUILD_ID_BYTES && i < size; i++)
-		snprintf(image->build_id + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
+	format_build_id(bytes, size, image->build_id);
 }
 
 static struct error *read_headers(struct image *image)
@@ -180,15 +185,25 @@ bool image_read_file(const struct image *image, uint64_t offset, void *buffer, s
 	return true;
 }
 
-bool image_read(const struct image *image, uint64_t address, void *buffer, size_t size)
+bool image_file_offset(const struct image *image, uint64_t address, size_t size, uint64_t *offset)
 {
 	vector_for_each(segment, &image->segments) {
 		uint64_t inside = address - segment->p_vaddr;
 
-		if (inside < segment->p_filesz && size <= segment->p_filesz - inside)
-			return image_read_file(image, segment->p_offset + inside, buffer, size);
+		if (inside < segment->p_filesz && size <= segment->p_filesz - inside) {
+			*offset = segment->p_offset + inside;
+			return true;
+		}
 	}
 	return false;
+}
+
+bool image_read(const struct image *image, uint64_t address, void *buffer, size_t size)
+{
+	uint64_t offset;
+
+	return image_file_offset(image, address, size, &offset) &&
+	       image_read_file(image, offset, buffer, size);
 }
 
 Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header)

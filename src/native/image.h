@@ -13,6 +13,11 @@ struct image_symbol {
 	uint64_t size;
 };
 
+#define BUILD_ID_TEXT_BYTES 129
+
+/* Lowercase hex; empty for a size that is negative or too large. */
+void format_build_id(const void *bytes, ssize_t size, char text[BUILD_ID_TEXT_BYTES]);
+
 /* Takes `fd`, also on failure. `path` is the name under which the target knows the file. */
 MUST_USE struct error *image_open(int fd, const char *path, struct image **out);
 
@@ -32,6 +37,9 @@ const char *image_build_id(const struct image *image);
 
 /* The address at which an executable mapping that starts at `file_offset` begins. */
 bool image_address_of_code(const struct image *image, uint64_t file_offset, uint64_t *address);
+
+/* Where in the file the `size` bytes at `address` are. False unless it provides all of them. */
+bool image_file_offset(const struct image *image, uint64_t address, size_t size, uint64_t *offset);
 
 /* Copies bytes that the file provides for `address`. False unless all of them are there. */
 bool image_read(const struct image *image, uint64_t address, void *buffer, size_t size);

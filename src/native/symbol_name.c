@@ -33,7 +33,11 @@ size_t symbol_name_stem(const char *name)
 
 int symbol_name_compare(const char *left, const char *right)
 {
+	/* The vDSO's other names are also those of the libc functions that call it. */
+	int vdso = starts_with(right, "__vdso_") - starts_with(left, "__vdso_");
 	int underscores = (int)strspn(left, "_") - (int)strspn(right, "_");
 
+	if (vdso)
+		return vdso;
 	return underscores ? underscores : (int)strlen(left) - (int)strlen(right);
 }

@@ -5,6 +5,8 @@
 #define MAX_SYMBOLS (1 << 23)
 #define MAX_NAME_BYTES 65536
 #define MAX_ALIASES 256
+#define MAX_DYNAMIC_ENTRIES 1024
+#define MAX_HASH_CHAIN 65536
 #define ENTRIES_PER_READ 1024
 
 struct candidate {
@@ -28,6 +30,87 @@ static void use_section(struct symbol_table *table, const GElf_Shdr *entries)
 	table->names_size = names.sh_size;
 }
 
+/* The hash table's last chain ends at the last symbol, with an odd word. */
+static uint64_t count_by_gnu_hash(const struct image *image, uint64_t address)
+{
+	struct {
+		uint32_t bucket_count, first_hashed, bloom_words, bloom_shift;
+	} header;
+	uint32_t last = 0;
+	uint32_t word = 0;
+
+	if (!image_read(image, address, &header, sizeof(header)) ||
+	    header.bucket_count > MAX_SYMBOLS)
+		return 0;
+
+	uint64_t buckets_at = address + sizeof(header) + header.bloom_words * sizeof(uint64_t);
+	size_t size = header.bucket_count * sizeof(word);
+	AUTO_FREE uint32_t *buckets = malloc(size);
+	if (!buckets || !image_read(image, buckets_at, buckets, size))
+		return 0;
+	for (uint32_t i = 0; i < header.bucket_count; i++)
+		last = MAX(last, buckets[i]);
+	if (last < header.first_hashed)
+		return 0;
+	for (int i = 0; i < MAX_HASH_CHAIN && !(word & 1); i++, last++) {
+		if (!image_read(image,
+				buckets_at + size + (last - header.first_hashed) * sizeof(word),
+				&word, sizeof(word)))
+			return 0;
+	}
+	return last;
+}
+
+static void use_dynamic_entry(struct symbol_table *table, const Elf64_Dyn *entry)
+{
+	uint64_t value = entry->d_un.d_val;
+	uint32_t sizes[2];
+
+	if (entry->d_tag == DT_SYMTAB)
+		image_file_offset(table->image, value, 0, &table->entries_offset);
+	else if (entry->d_tag == DT_STRTAB)
+		image_file_offset(table->image, value, 0, &table->names_offset);
+	else if (entry->d_tag == DT_STRSZ)
+		table->names_size = value;
+	else if (entry->d_tag == DT_HASH && image_read(table->image, value, sizes, sizeof(sizes)))
+		table->entry_count = sizes[1];
+}
+
+/* A file runs without section headers, and they are the first thing that truncation takes. */
+static void use_dynamic_segment(struct symbol_table *table)
+{
+	Elf64_Dyn entries[MAX_DYNAMIC_ENTRIES];
+	GElf_Phdr segment = { 0 };
+	uint64_t gnu_hash = 0;
+
+	for (int i = 0; segment.p_type != PT_DYNAMIC; i++) {
+		if (!gelf_getphdr(image_elf(table->image), i, &segment))
+			return;
+	}
+
+	size_t size = MIN(segment.p_filesz, sizeof(entries));
+	if (!image_read_file(table->image, segment.p_offset, entries, size))
+		return;
+	for (size_t i = 0; i < size / sizeof(*entries) && entries[i].d_tag != DT_NULL; i++) {
+		use_dynamic_entry(table, &entries[i]);
+		if (entries[i].d_tag == DT_GNU_HASH)
+			gnu_hash = entries[i].d_un.d_ptr;
+	}
+	if (!table->entries_offset || !table->names_offset)
+		table->entry_count = 0;
+	else if (!table->entry_count && gnu_hash)
+		table->entry_count = count_by_gnu_hash(table->image, gnu_hash);
+}
+
+static bool lost_its_sections(Elf *elf)
+{
+	GElf_Ehdr file;
+	GElf_Shdr header;
+
+	return gelf_getehdr(elf, &file) && file.e_shoff &&
+	       !gelf_getshdr(elf_nextscn(elf, NULL), &header);
+}
+
 struct symbol_table symbol_table_of(const struct image *image, uint32_t type)
 {
 	struct symbol_table table = { .image = image };
@@ -41,6 +124,9 @@ struct symbol_table symbol_table_of(const struct image *image, uint32_t type)
 			break;
 		}
 	}
+	table.damaged |= lost_its_sections(image_elf(image));
+	if (type == SHT_DYNSYM && table.entry_count == 0)
+		use_dynamic_segment(&table);
 	if (table.entry_count > MAX_SYMBOLS) {
 		table.entry_count = 0;
 		table.damaged = true;

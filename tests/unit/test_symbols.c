@@ -80,12 +80,36 @@ static void libc_functions_have_the_names_that_programs_call(void **state)
 	dlclose(libc);
 }
 
+static void stubs_are_named_as_objdump_names_them(void **state)
+{
+	static const char *const flags[] = { "", "-Wl,-z,now", "-Wl,-z,ibtplt", "-fuse-ld=lld" };
+	struct workshop *workshop = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
+		char *rest = workshop_run(
+			workshop,
+			"gcc -s %s -o program $SOURCES/inlined.c; objdump -d program | "
+			"sed -n 's/^\\(0[0-9a-f]*\\) <\\(.*@plt\\)>:$/\\1 \\2/p'",
+			flags[i]);
+		size_t count = 0;
+
+		workshop_open(workshop, "/program");
+		for (char *line; *(line = strsep(&rest, "\n")); count++) {
+			uint64_t address = strtoull(line, &line, 16);
+
+			assert_string_equal(workshop_name(workshop, address + 7), line + 1);
+		}
+		assert_true(count >= 2);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		workshop_test(a_name_covers_its_size_and_no_more),
 		workshop_test(the_system_name_is_there_only_if_it_differs),
 		workshop_test(a_stripped_function_does_not_get_its_neighbours_name),
+		workshop_test(stubs_are_named_as_objdump_names_them),
 		workshop_test(libc_functions_have_the_names_that_programs_call),
 	};
 

@@ -1,0 +1,134 @@
+#include "native/dwarf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <endian.h>
+#include <errno.h>
+
+#define MAX_DWARF_BYTES (2ULL << 30)
+#define MAX_COMPRESSION_RATIO 64
+#define SMALL_SECTION_BYTES (16 << 20)
+#define GNU_COMPRESSION_MAGIC "ZLIB"
+
+/* What follows ".debug_" or ".zdebug_". The unwinder shares the file, and needs "frame". */
+static const char *const needed_sections[] = {
+	"line",     "info",   "abbrev",   "addr", "frame",
+	"line_str", "ranges", "rnglists", "str",  "str_offsets",
+};
+enum {
+	LINE_SECTION = 0
+};
+
+bool has_dwarf(const struct image *image)
+{
+	GElf_Shdr header;
+
+	return (image_section(image, ".debug_info", &header) ||
+		image_section(image, ".zdebug_info", &header)) &&
+	       header.sh_type != SHT_NOBITS;
+}
+
+static int needed_section_number(const char *name)
+{
+	if (!starts_with(name, ".debug_") && !starts_with(name, ".zdebug_"))
+		return -1;
+	for (size_t i = 0; i < ARRAY_SIZE(needed_sections); i++) {
+		if (equals(strchr(name, '_') + 1, needed_sections[i]))
+			return (int)i;
+	}
+	return -1;
+}
+
+/* The section's size once unpacked; UINT64_MAX if that cannot be believed. */
+static uint64_t full_size(Elf_Scn *section, const GElf_Shdr *header, const char *name)
+{
+	uint64_t size = header->sh_size;
+	GElf_Chdr compression;
+
+	if (size > MAX_DWARF_BYTES)
+		return UINT64_MAX;
+	if (header->sh_flags & SHF_COMPRESSED) {
+		if (name[1] == 'z' || !gelf_getchdr(section, &compression))
+			return UINT64_MAX;
+		size = compression.ch_size;
+	} else if (name[1] == 'z') {
+		const Elf_Data *data = elf_getdata(section, NULL);
+		size_t magic_size = strlen(GNU_COMPRESSION_MAGIC);
+
+		if (data && data->d_buf && data->d_size >= magic_size + sizeof(size) &&
+		    memcmp(data->d_buf, GNU_COMPRESSION_MAGIC, magic_size) == 0) {
+			memcpy(&size, (const char *)data->d_buf + magic_size, sizeof(size));
+			size = be64toh(size);
+		}
+	}
+	return size > SMALL_SECTION_BYTES + MAX_COMPRESSION_RATIO * header->sh_size ? UINT64_MAX
+										    : size;
+}
+
+/* libdw reads and unpacks every section that it knows, so the others are marked as empty in
+ * libelf's copy of the headers. False if those that remain are too large. */
+static bool select_sections(Elf *elf, Elf_Scn *selected[ARRAY_SIZE(needed_sections)])
+{
+	uint64_t room = MAX_DWARF_BYTES;
+	GElf_Shdr header;
+	size_t names;
+
+	if (elf_getshdrstrndx(elf, &names) != 0)
+		return false;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		const char *name = gelf_getshdr(section, &header)
+					   ? elf_strptr(elf, names, header.sh_name)
+					   : NULL;
+
+		if (!name)
+			return false;
+		if (header.sh_type == SHT_NOBITS)
+			continue;
+
+		int number = needed_section_number(name);
+		if (number >= 0 && !selected[number]) {
+			selected[number] = section;
+		} else if (strstr(name, "debug_") || strstr(name, "gdb_index")) {
+			header.sh_type = SHT_NOBITS;
+			if (!gelf_update_shdr(section, &header))
+				return false;
+			continue;
+		} else if (!strstr(name, "gnu_debugaltlink")) {
+			continue;
+		}
+
+		uint64_t size = full_size(section, &header, name);
+		if (size > room)
+			return false;
+		room -= size;
+	}
+	return true;
+}
+
+struct error *dwarf_file_open(const struct image *image, struct dwarf_file *out)
+{
+	Elf_Scn *selected[ARRAY_SIZE(needed_sections)] = { 0 };
+
+	if (!select_sections(image_elf(image), selected))
+		return error_new(EFBIG, NULL, "the DWARF in %s is damaged or larger than %llu GiB",
+				 image_path(image), MAX_DWARF_BYTES >> 30);
+
+	Dwarf *dwarf = dwarf_begin_elf(image_elf(image), DWARF_C_READ, NULL);
+	if (!dwarf)
+		return error_new(ENOEXEC, NULL, "cannot read the DWARF in %s: %s",
+				 image_path(image), dwarf_errmsg(-1));
+
+	const Elf_Data *lines = elf_getdata(selected[LINE_SECTION], NULL);
+	*out = (struct dwarf_file){ dwarf, lines && lines->d_buf ? lines : NULL };
+	return NULL;
+}
+
+bool dwarf_file_needs_supplement(const struct dwarf_file *file, struct supplement_link *link)
+{
+	const void *build_id;
+	ssize_t size = dwelf_dwarf_gnu_debugaltlink(file->dwarf, &link->path, &build_id);
+
+	if (size <= 0)
+		return false;
+	format_build_id(build_id, size, link->build_id);
+	return true;
+}
