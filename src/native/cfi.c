@@ -1,12 +1,9 @@
 #include "native/cfi.h"
 
-#include "base/table.h"
 #include "native/frame_program.h"
 #include "native/go_frames.h"
 #include "native/machine_code.h"
-
-/* At 240 bytes each. A full cache is emptied, and the rules still in use come back. */
-#define MAX_CACHED_RULES 32768
+#include "native/rule_cache.h"
 
 struct cfi {
 	const struct image *image;
@@ -15,8 +12,8 @@ struct cfi {
 	struct go_frames go;
 	struct frame_table eh_frame;
 	struct frame_table debug_frame;
-	struct table rules[2];       /* by is_return, then by address */
-	struct unwind_rule uncached; /* for when memory runs out */
+	struct rule_cache rules[2]; /* by is_return, then by address */
+	struct unwind_rule decoded;
 };
 
 struct cfi *cfi_new(const struct image *image)
@@ -33,7 +30,7 @@ void cfi_free(struct cfi *cfi)
 	if (!cfi)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(cfi->rules); i++)
-		table_clear(&cfi->rules[i]);
+		rule_cache_clear(&cfi->rules[i]);
 	frame_table_close(&cfi->eh_frame);
 	frame_table_close(&cfi->debug_frame);
 	free(cfi);
@@ -91,7 +88,7 @@ static void decode_rule(struct cfi *cfi, uint64_t address, bool is_return, struc
 
 	*rule = (struct unwind_rule){ 0 };
 	open_tables(cfi);
-	if (!call && machine_code_trampoline_at(image, address, rule))
+	if (!call && machine_code_trampoline_at(image, address, is_return, rule))
 		return;
 	if (go_frames_rule_at(&cfi->go, address, is_return, rule)) {
 		rule->arrival = call ? call : rule->arrival;
@@ -116,18 +113,20 @@ static void decode_rule(struct cfi *cfi, uint64_t address, bool is_return, struc
 		call == ARRIVAL_INDIRECT_CALL && machine_code_starts_thread(image, address);
 }
 
+const struct unwind_rule *cfi_cached_rule_at(const struct cfi *cfi, uint64_t address,
+					     bool is_return)
+{
+	return rule_cache_find(&cfi->rules[is_return], address);
+}
+
 const struct unwind_rule *cfi_rule_at(struct cfi *cfi, uint64_t address, bool is_return)
 {
-	struct table *rules = &cfi->rules[is_return];
-	struct unwind_rule *rule = table_find(rules, &address, sizeof(address));
+	const struct unwind_rule *rule = cfi_cached_rule_at(cfi, address, is_return);
 
 	if (rule)
 		return rule;
-	if (table_count(rules) == MAX_CACHED_RULES / ARRAY_SIZE(cfi->rules))
-		table_clear(rules);
-	rule = table_add(rules, &address, sizeof(address), sizeof(*rule));
-	if (!rule)
-		rule = &cfi->uncached;
-	decode_rule(cfi, address, is_return, rule);
-	return rule;
+	decode_rule(cfi, address, is_return, &cfi->decoded);
+	unwind_rule_note_changes(&cfi->decoded);
+	rule_cache_add(&cfi->rules[is_return], address, &cfi->decoded);
+	return &cfi->decoded;
 }

@@ -20,3 +20,7 @@ bool cfi_function_at(struct cfi *cfi, uint64_t address, struct image_symbol *fun
 /* How to leave the frame that is executing at `address` or, with `is_return`, that will resume
  * there. Never NULL. Valid until the next call. */
 const struct unwind_rule *cfi_rule_at(struct cfi *cfi, uint64_t address, bool is_return);
+
+/* The same, but NULL if the rule would have to be decoded. */
+const struct unwind_rule *cfi_cached_rule_at(const struct cfi *cfi, uint64_t address,
+					     bool is_return);

@@ -2,38 +2,50 @@
 
 #include "native/unwind.h"
 
-/* A run-time address, with what is known about the code there. */
-struct code_site {
-	struct native_frame frame;
-	/* NULL where there is no image. Valid until the next site is located. */
-	const struct unwind_rule *rule;
+/* Finds the sites of one walk. Set `code` only. */
+struct site_finder {
+	const struct code_map *code;
+	uint64_t deadline; /* in this thread's CPU time; 0 until a rule had to be decoded */
+	bool is_exhausted; /* decoding took too long, and nothing more will be found */
 };
 
-/* False if nothing executable is at `pc`; the frame then has its pc and nothing else. */
-static inline bool code_site_locate(const struct code_map *code, uint64_t pc, bool is_return,
-				    struct code_site *site)
-{
-	struct native_frame *frame = &site->frame;
+/* Decodes a rule that is not cached. NULL if the finder is exhausted. */
+const struct unwind_rule *site_finder_decode(struct site_finder *finder, struct cfi *cfi,
+					     uint64_t address, bool is_return);
 
-	*site = (struct code_site){ .frame.pc = pc - is_return };
-	if (!code->locate(code->context, frame->pc, &frame->place)) {
-		frame->place = (struct code_place){ 0 };
+/* Describes the code at a run-time address. `rule` is NULL where there is no image, and is valid
+ * until the next call. False if nothing executable is at `pc`; the frame then has only its pc. */
+static inline bool code_site_locate(struct site_finder *finder, uint64_t pc, bool is_return,
+				    struct native_frame *frame, const struct unwind_rule **rule)
+{
+	const struct code_map *code = finder->code;
+	struct code_place *place = &frame->place;
+
+	*frame = (struct native_frame){ .pc = pc - is_return };
+	*rule = NULL;
+	if (finder->is_exhausted || !code->locate(code->context, frame->pc, place)) {
+		*place = (struct code_place){ 0 };
 		return false;
 	}
-	if (!frame->place.cfi)
+	if (!place->cfi)
 		return true;
 
-	site->rule = cfi_rule_at(frame->place.cfi, frame->place.address + is_return, is_return);
-	frame->is_signal_frame = site->rule->is_signal_frame;
-	if (site->rule->arrival == ARRIVAL_PLANTED) {
-		frame->pc += is_return;
-		frame->place.address += is_return;
+	uint64_t address = place->address + is_return;
+	*rule = cfi_cached_rule_at(place->cfi, address, is_return);
+	if (!*rule)
+		*rule = site_finder_decode(finder, place->cfi, address, is_return);
+	if (!*rule)
+		return false;
+	frame->is_signal_frame = (*rule)->is_signal_frame;
+	if ((*rule)->arrival == ARRIVAL_PLANTED) {
+		frame->pc = pc;
+		place->address = address;
 	}
 	return true;
 }
 
 /* Generated code cannot be read, so any address in it may be one. */
-static inline bool code_site_may_be_return(const struct code_site *site)
+static inline bool code_site_may_be_return(const struct unwind_rule *rule)
 {
-	return !site->rule || site->rule->arrival != ARRIVAL_NONE;
+	return !rule || rule->arrival != ARRIVAL_NONE;
 }

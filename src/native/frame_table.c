@@ -9,6 +9,7 @@
 #define MAX_TABLE_BYTES (512 << 20)
 #define MAX_INFLATED_BYTES (64 << 20)
 #define MAX_INDEXED_FUNCTIONS (2 << 20)
+#define MAX_CIE_BYTES 1024
 #define MAX_AUGMENTATION_LETTERS 8
 
 #define ENCODING_FORMAT 0x0f
@@ -75,10 +76,28 @@ static bool read_augmentation(const Dwarf_CIE *cie, struct frame_entry *entry)
 	return !data.failed;
 }
 
+/* A CIE is parsed again for each function that refers to it, so a long one would make indexing
+ * quadratic. */
+static bool is_long_cie(const struct frame_table *table, Dwarf_Off offset)
+{
+	struct cursor record = cursor_over(table->data.d_buf, table->data.d_size);
+	size_t width = sizeof(uint32_t);
+
+	cursor_take(&record, offset);
+
+	uint64_t length = cursor_unsigned(&record, width);
+	if (length == DWARF3_LENGTH_64_BIT) {
+		width = sizeof(uint64_t);
+		length = cursor_unsigned(&record, width);
+	}
+	return length > MAX_CIE_BYTES &&
+	       cursor_sign_extended(&record, width) == (table->is_eh_frame ? 0 : DW_CIE_ID_64);
+}
+
 static bool read_record(struct frame_table *table, Dwarf_Off offset, Dwarf_Off *next,
 			Dwarf_CFI_Entry *record)
 {
-	return offset < table->data.d_size &&
+	return offset < table->data.d_size && !is_long_cie(table, offset) &&
 	       dwarf_next_cfi(table->identification, &table->data, table->is_eh_frame, offset, next,
 			      record) == 0;
 }
@@ -130,9 +149,11 @@ static void build_index(struct frame_table *table)
 {
 	Dwarf_CFI_Entry record;
 	struct frame_entry entry;
+	Dwarf_Off next = 0;
 
-	for (Dwarf_Off offset = 0, next = 0; table->index.count < MAX_INDEXED_FUNCTIONS;
-	     offset = next) {
+	for (int done = 0; done < MAX_INDEXED_FUNCTIONS; done++) {
+		Dwarf_Off offset = next;
+
 		/* Linkers leave the entries of discarded functions behind, at address 0. */
 		if (read_record(table, offset, &next, &record) &&
 		    read_entry(table, &record, &entry) && entry.function.address &&

@@ -11,7 +11,7 @@ enum arrival machine_code_call_before(const struct image *image, uint64_t addres
 
 /* Recognises the trampolines whose address is put on a stack with no call: the return from a
  * signal handler, and the bottom of a makecontext() stack. */
-bool machine_code_trampoline_at(const struct image *image, uint64_t address,
+bool machine_code_trampoline_at(const struct image *image, uint64_t address, bool is_return,
 				struct unwind_rule *rule);
 
 /* For code without tables: whether this is where a process or a thread begins. */

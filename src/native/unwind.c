@@ -6,17 +6,17 @@
 
 struct walk {
 	const struct stack_copy *stack;
-	const struct code_map *code;
+	struct site_finder finder;
 	native_frames *frames;
 	struct frame_state state;
-	struct code_site site;
+	const struct unwind_rule *rule; /* of the frame that `state` is in */
 	bool is_return; /* the frame is waiting for a call, and was not interrupted */
 	/* How many frames were found before the first guess; 0 if there was no guess. */
 	size_t certain_count;
 };
 
-static enum cause recover(const struct walk *walk, const struct unwind_rule *rule,
-			  struct recovery how, const uint64_t *cfa, uint64_t *value)
+static inline enum cause recover(const struct walk *walk, const struct unwind_rule *rule,
+				 struct recovery how, const uint64_t *cfa, uint64_t *value)
 {
 	enum cause cause = CAUSE_NONE;
 
@@ -38,23 +38,49 @@ static enum cause recover(const struct walk *walk, const struct unwind_rule *rul
 	return cause;
 }
 
-/* A register that cannot be recovered matters only once a rule needs it. */
-static enum cause recover_caller(const struct walk *walk, const struct unwind_rule *rule,
-				 struct frame_state *caller)
+/* Nearly every recovery is of a word that the function pushed, on a stack that is whole. */
+static inline bool recover_pushed(const struct walk *walk, struct recovery how, uint64_t cfa,
+				  uint64_t *value)
 {
+	const struct stack_segment *segment = &walk->stack->segments[0];
+	uint64_t offset = cfa + (uint64_t)how.offset - segment->start;
+
+	if (how.kind != RECOVER_AT_SUM || how.base != BASE_CFA || segment->absent_pages ||
+	    offset >= segment->size || segment->size - offset < sizeof(*value))
+		return false;
+	memcpy(value, segment->bytes + offset, sizeof(*value));
+	return true;
+}
+
+/* Replaces the registers with the caller's. One that cannot be recovered matters only once a rule
+ * needs it. */
+static enum cause recover_caller(struct walk *walk, const struct unwind_rule *rule)
+{
+	struct frame_state *state = &walk->state;
+	struct frame_state caller;
+	unsigned changed = rule->changed | 1U << REGISTER_PC;
 	uint64_t cfa = 0;
 	enum cause cause = recover(walk, rule, rule->cfa, NULL, &cfa);
 
 	if (cause)
 		return cause;
-	*caller = walk->state;
-	caller->values[REGISTER_SP] = cfa;
-	for (size_t i = 0; i < REGISTER_COUNT; i++) {
-		if (rule->registers[i].kind != RECOVER_UNCHANGED)
-			caller->lost[i] =
-				recover(walk, rule, rule->registers[i], &cfa, &caller->values[i]);
+	for (unsigned left = changed; left; left &= left - 1) {
+		int i = __builtin_ctz(left);
+
+		caller.values[i] = 0;
+		caller.lost[i] =
+			recover_pushed(walk, rule->registers[i], cfa, &caller.values[i])
+				? CAUSE_NONE
+				: recover(walk, rule, rule->registers[i], &cfa, &caller.values[i]);
 	}
-	return caller->lost[REGISTER_SP];
+	state->values[REGISTER_SP] = cfa;
+	for (unsigned left = changed; left; left &= left - 1) {
+		int i = __builtin_ctz(left);
+
+		state->values[i] = caller.values[i];
+		state->lost[i] = caller.lost[i];
+	}
+	return state->lost[REGISTER_SP];
 }
 
 static bool in_one_segment(const struct stack_copy *stack, uint64_t low, uint64_t high)
@@ -68,47 +94,48 @@ static bool in_one_segment(const struct stack_copy *stack, uint64_t low, uint64_
 	return false;
 }
 
-/* Moves the walk on to the caller of `frame`, and notes where that frame ends. */
+/* Moves the walk on to the caller of `frame`, and notes where that frame ends. The caller is
+ * described in the place after `frame`, and is not yet counted. */
 static enum cause step(struct walk *walk, const struct unwind_rule *rule,
 		       struct native_frame *frame)
 {
-	struct frame_state caller;
-	enum cause cause = recover_caller(walk, rule, &caller);
+	const struct frame_state *caller = &walk->state;
+	enum cause cause = recover_caller(walk, rule);
 
 	if (cause)
 		return cause;
 
-	uint64_t sp = caller.values[REGISTER_SP];
+	uint64_t sp = caller->values[REGISTER_SP];
 	bool may_switch = rule->is_signal_frame || rule->switches_stack;
 	/* A running function may hold its return address in a register, as vfork does. */
 	if (!may_switch && (sp < frame->stack_low || (sp == frame->stack_low && walk->is_return)))
 		return CAUSE_BAD_FRAME;
 	if (!may_switch || in_one_segment(walk->stack, frame->stack_low, sp))
 		frame->stack_high = sp;
-	if (caller.lost[REGISTER_PC])
-		return caller.lost[REGISTER_PC];
+	if (caller->lost[REGISTER_PC])
+		return caller->lost[REGISTER_PC];
 
-	uint64_t pc = caller.values[REGISTER_PC];
-	walk->state = caller;
+	uint64_t pc = caller->values[REGISTER_PC];
 	walk->is_return = !rule->is_signal_frame;
 	if (pc < PAGE_BYTES)
 		return CAUSE_BAD_FRAME;
-	if (!code_site_locate(walk->code, pc, walk->is_return, &walk->site))
+	if (!code_site_locate(&walk->finder, pc, walk->is_return, frame + 1, &walk->rule))
 		return CAUSE_UNMAPPED_CODE;
-	return !walk->is_return || code_site_may_be_return(&walk->site) ? CAUSE_NONE
-									: CAUSE_BAD_FRAME;
+	return !walk->is_return || code_site_may_be_return(walk->rule) ? CAUSE_NONE
+								       : CAUSE_BAD_FRAME;
 }
 
 static enum cause step_by_guess(struct walk *walk, struct native_frame *frame)
 {
 	struct unwind_rule rule;
-	enum cause cause = unwind_guess_rule(&walk->state, walk->stack, walk->code, frame,
+	enum cause cause = unwind_guess_rule(&walk->state, walk->stack, &walk->finder, frame,
 					     walk->is_return ? frame - 1 : NULL, &rule);
 
 	if (cause)
 		return cause;
 	if (!walk->certain_count)
 		walk->certain_count = walk->frames->count;
+	unwind_rule_note_changes(&rule);
 	return step(walk, &rule, frame);
 }
 
@@ -119,7 +146,7 @@ static bool is_contradiction(enum cause cause)
 
 static enum cause leave_frame(struct walk *walk, struct native_frame *frame)
 {
-	const struct unwind_rule *rule = walk->site.rule;
+	const struct unwind_rule *rule = walk->rule;
 	enum rule_kind kind = rule ? rule->kind : RULE_MISSING;
 
 	if (kind == RULE_MISSING)
@@ -136,38 +163,42 @@ static enum cause leave_frame(struct walk *walk, struct native_frame *frame)
 static enum cause walk_outwards(struct walk *walk, size_t max_frames)
 {
 	native_frames *frames = walk->frames;
-	bool is_mapped =
-		code_site_locate(walk->code, walk->state.values[REGISTER_PC], false, &walk->site);
 
-	for (;;) {
-		walk->site.frame.stack_low = walk->state.values[REGISTER_SP];
-		if (frames->count == max_frames || !vector_push(frames, walk->site.frame))
-			return CAUSE_NATIVE_DEPTH;
+	if (!max_frames || !vector_reserve(frames, 1))
+		return CAUSE_NATIVE_DEPTH;
+
+	bool is_mapped = code_site_locate(&walk->finder, walk->state.values[REGISTER_PC], false,
+					  frames->items, &walk->rule);
+	while (frames->count < max_frames && vector_reserve(frames, frames->count + 2)) {
+		struct native_frame *frame = &frames->items[frames->count++];
+
+		frame->stack_low = walk->state.values[REGISTER_SP];
 		if (!is_mapped)
 			return CAUSE_UNMAPPED_CODE;
-		if (walk->site.rule && walk->site.rule->kind == RULE_ROOT)
+		if (walk->rule && walk->rule->kind == RULE_ROOT)
 			return CAUSE_NONE;
 
-		enum cause cause = leave_frame(walk, &frames->items[frames->count - 1]);
+		enum cause cause = leave_frame(walk, frame);
 		if (cause)
 			return cause;
 	}
+	return CAUSE_NATIVE_DEPTH;
 }
 
 enum cause unwind_stack(const uint64_t registers[REGISTER_COUNT], const struct stack_copy *stack,
 			const struct code_map *code, size_t max_frames, native_frames *frames)
 {
-	struct walk walk = { .stack = stack, .code = code, .frames = frames };
+	struct walk walk = { .stack = stack, .finder.code = code, .frames = frames };
 
 	memcpy(walk.state.values, registers, sizeof(walk.state.values));
 	frames->count = 0;
 
 	enum cause cause = walk_outwards(&walk, max_frames);
-	if (!walk.certain_count || !is_contradiction(cause))
-		return cause;
-
-	/* A guess may have taken the remains of an earlier call for a frame. */
-	frames->count = walk.certain_count;
-	frames->items[frames->count - 1].stack_high = 0;
-	return CAUSE_NO_UNWIND_INFO;
+	if (walk.certain_count && is_contradiction(cause)) {
+		/* A guess may have taken the remains of an earlier call for a frame. */
+		frames->count = walk.certain_count;
+		frames->items[frames->count - 1].stack_high = 0;
+		cause = CAUSE_NO_UNWIND_INFO;
+	}
+	return walk.finder.is_exhausted ? CAUSE_STACK_DROPPED : cause;
 }

@@ -31,20 +31,24 @@ enum cause unwind_from_addresses(const uint64_t *addresses, size_t count,
 				 const struct code_map *code, native_frames *frames)
 {
 	enum link link = LINK_CALLER;
-	struct code_site site;
+	struct site_finder finder = { .code = code };
+	struct native_frame frame;
+	const struct unwind_rule *rule;
 
 	frames->count = 0;
 	for (size_t i = 0; i < count && link != LINK_GARBAGE; i++) {
-		bool is_mapped = code_site_locate(code, addresses[i], i > 0, &site);
+		bool is_mapped = code_site_locate(&finder, addresses[i], i > 0, &frame, &rule);
 
-		if (i > 0 && (!is_mapped || !code_site_may_be_return(&site)))
+		if (finder.is_exhausted)
+			return CAUSE_STACK_DROPPED;
+		if (i > 0 && (!is_mapped || !code_site_may_be_return(rule)))
 			break;
 		if ((link == LINK_ANCESTOR && !vector_push(frames, (struct native_frame){ 0 })) ||
-		    !vector_push(frames, site.frame))
+		    !vector_push(frames, frame))
 			return CAUSE_NATIVE_DEPTH;
 		if (!is_mapped)
 			return CAUSE_UNMAPPED_CODE;
-		link = link_from(site.rule);
+		link = link_from(rule);
 		if (link == LINK_ROOT)
 			return CAUSE_NONE;
 	}

@@ -1,7 +1,5 @@
 #include "native/unwind_guess.h"
 
-#include "native/code_site.h"
-
 #define MAX_FRAME_BYTES (64 << 10)
 
 /* Whether a word on the stack could be the return address of the frame in question. */
@@ -14,23 +12,24 @@ enum verdict {
 
 struct guess {
 	const struct stack_copy *stack;
-	const struct code_map *code;
+	struct site_finder *finder;
 	const struct native_frame *frame;
 	const struct native_frame *callee;
 	uint64_t sp;
 };
 
-static enum verdict judge(const struct guess *guess, uint64_t slot, struct code_site *site)
+static enum verdict judge(const struct guess *guess, uint64_t slot, struct native_frame *caller)
 {
+	const struct unwind_rule *rule;
 	uint64_t word;
 
 	if (stack_copy_read(guess->stack, slot, &word) || word < PAGE_BYTES ||
-	    !code_site_locate(guess->code, word, true, site))
+	    !code_site_locate(guess->finder, word, true, caller, &rule))
 		return VERDICT_NO;
-	if (!site->rule)
+	if (!rule)
 		return VERDICT_UNVERIFIABLE;
 
-	switch (site->rule->arrival) {
+	switch (rule->arrival) {
 	case ARRIVAL_INDIRECT_CALL:
 	case ARRIVAL_PLANTED:
 		return VERDICT_YES;
@@ -45,13 +44,13 @@ static enum verdict judge(const struct guess *guess, uint64_t slot, struct code_
  * would skip the frames between. Its own return address then lies below the record. */
 static bool owns_frame_record(const struct guess *guess, uint64_t fp)
 {
-	struct code_site site;
+	struct native_frame caller;
 
 	if (fp < guess->sp || fp - guess->sp > MAX_FRAME_BYTES || fp % WORD_BYTES ||
-	    judge(guess, fp + WORD_BYTES, &site) == VERDICT_NO)
+	    judge(guess, fp + WORD_BYTES, &caller) == VERDICT_NO)
 		return false;
 	for (uint64_t slot = guess->sp; slot < fp; slot += WORD_BYTES) {
-		enum verdict verdict = judge(guess, slot, &site);
+		enum verdict verdict = judge(guess, slot, &caller);
 		/* Deeper in a frame, weak candidates are common: left-overs, and code pointers. */
 		bool is_at_top = slot - guess->sp <= WORD_BYTES;
 
@@ -66,23 +65,22 @@ static int32_t small_frame_size(const struct guess *guess)
 {
 	const struct native_frame *callee = guess->callee;
 	int32_t size = guess->sp % STACK_ALIGNMENT ? WORD_BYTES : 2 * WORD_BYTES;
-	struct code_site site;
-	enum verdict verdict = judge(guess, guess->sp + size - WORD_BYTES, &site);
+	struct native_frame caller;
+	enum verdict verdict = judge(guess, guess->sp + size - WORD_BYTES, &caller);
 
 	if (!callee)
 		return verdict == VERDICT_YES ? size : 0;
-	/* Python's perf trampolines are such frames. They lead back to the file that called them.
-	 */
+	/* Python's perf trampolines are such frames. They call into their caller's file. */
 	bool is_stub = size > WORD_BYTES && verdict >= VERDICT_UNLIKELY &&
-		       !guess->frame->place.image && site.frame.place.image == callee->place.image;
+		       !guess->frame->place.image && caller.place.image == callee->place.image;
 	return is_stub ? size : 0;
 }
 
 enum cause unwind_guess_rule(const struct frame_state *state, const struct stack_copy *stack,
-			     const struct code_map *code, const struct native_frame *frame,
+			     struct site_finder *finder, const struct native_frame *frame,
 			     const struct native_frame *callee, struct unwind_rule *rule)
 {
-	struct guess guess = { stack, code, frame, callee, state->values[REGISTER_SP] };
+	struct guess guess = { stack, finder, frame, callee, state->values[REGISTER_SP] };
 
 	*rule = (struct unwind_rule){ .kind = RULE_INFERRED };
 	/* Nothing tells where the frame saved the registers that it changed. The frame pointer is

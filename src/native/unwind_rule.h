@@ -53,10 +53,17 @@ struct unwind_rule {
 	bool switches_stack;
 	bool keeps_frame_pointer;
 	bool starts_thread; /* the C library's call of main, or of a thread's function */
+	uint16_t changed;   /* a bit for each general register that is not RECOVER_UNCHANGED */
 	struct recovery cfa;
 	struct recovery registers[REGISTER_COUNT];
 	const uint8_t *expressions;
 };
+
+static inline void unwind_rule_note_changes(struct unwind_rule *rule)
+{
+	for (size_t i = 0; i < REGISTER_PC; i++)
+		rule->changed |= (rule->registers[i].kind != RECOVER_UNCHANGED) << i;
+}
 
 static inline struct recovery recover_sum(uint8_t base, int32_t offset)
 {

@@ -6,15 +6,16 @@
 #define MAX_IDIOM_BYTES 16
 #define MAX_CALL_BYTES 7 /* without prefixes, which need not be seen */
 #define DIRECT_CALL_BYTES 5
-#define MAX_ENTRY_BYTES 64
+#define MAX_ENTRY_BYTES 128
 #define THREAD_START_REACH 128
 
 #define OPCODE_DIRECT_CALL 0xe8
 #define OPCODE_INDIRECT 0xff
 
+#define SYSCALL "\x0f\x05"
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 /* mov $SYS_rt_sigreturn, %rax; syscall */
-#define SIGNAL_RETURN "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
+#define SIGNAL_RETURN "\x48\xc7\xc0\x0f\x00\x00\x00" SYSCALL
 /* glibc's __start_context: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
 #define CONTEXT_START "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"
 /* The child's side of musl's __clone: xor %ebp, %ebp; pop %rdi; call *%r9 */
@@ -74,12 +75,22 @@ static void describe_signal_frame(struct unwind_rule *rule)
 	rule->cfa = rule->registers[REGISTER_SP];
 }
 
-bool machine_code_trampoline_at(const struct image *image, uint64_t address,
+/* A thread can also be at the trampoline's second instruction, or in the kernel just after it. */
+static bool is_in_signal_return(const struct image *image, uint64_t address)
+{
+	uint64_t start = address - LENGTH(SIGNAL_RETURN);
+
+	return HAS_IDIOM(image, start, SIGNAL_RETURN) ||
+	       HAS_IDIOM(image, start + LENGTH(SYSCALL), SIGNAL_RETURN);
+}
+
+bool machine_code_trampoline_at(const struct image *image, uint64_t address, bool is_return,
 				struct unwind_rule *rule)
 {
 	if (HAS_IDIOM(image, address, ENDBR64))
 		address += LENGTH(ENDBR64);
-	if (HAS_IDIOM(image, address, SIGNAL_RETURN))
+	if (HAS_IDIOM(image, address, SIGNAL_RETURN) ||
+	    (!is_return && is_in_signal_return(image, address)))
 		describe_signal_frame(rule);
 	else if (HAS_IDIOM(image, address, CONTEXT_START))
 		*rule = (struct unwind_rule){ .kind = RULE_ROOT };

@@ -104,7 +104,6 @@ static void assert_same_rule(Dwarf_Frame *frame, const struct unwind_rule *rule)
 		assert_same_register(frame, i, rule->registers[i]);
 }
 
-/* With more addresses than the cache holds. */
 static void rules_are_those_of_libdw(void **state)
 {
 	struct library *library = *state;
@@ -260,6 +259,26 @@ static void damaged_tables_give_rules_that_can_be_applied(void **state)
 	assert_true(refused > 0);
 }
 
+static void an_overlong_common_entry_is_refused(void **state)
+{
+	struct library *library = *state;
+	struct image_symbol function = export_of(library, "getaddrinfo");
+	const uint32_t length = 4096;
+	GElf_Shdr header;
+
+	assert_non_null(image_section(library->image, ".eh_frame", &header));
+	assert_finds(library, function);
+	for (uint8_t *record = library->bytes + header.sh_offset; *(uint32_t *)record;) {
+		uint8_t *next = record + sizeof(length) + *(uint32_t *)record;
+
+		if (((uint32_t *)record)[1] == 0)
+			memcpy(record, &length, sizeof(length));
+		record = next;
+	}
+	reopen(library);
+	assert_false(cfi_function_at(library->cfi, function.address, &function));
+}
+
 static enum rule_kind run_program(const uint8_t *program, size_t size)
 {
 	static const uint8_t common[] = { DW_CFA_def_cfa, REGISTER_SP, 8,
@@ -308,6 +327,7 @@ int main(void)
 		TEST_ON(inferred_rules_are_those_of_the_compiler, "libc.so.6"),
 		TEST_ON(inferred_rules_are_those_of_the_compiler, "libdw.so.1"),
 		TEST_ON(damaged_tables_give_rules_that_can_be_applied, "libz.so.1"),
+		TEST_ON(an_overlong_common_entry_is_refused, "libc.so.6"),
 		cmocka_unit_test(hostile_programs_are_bounded),
 	};
 

@@ -14,6 +14,7 @@
 #include <sys/uio.h>
 #include <ucontext.h>
 
+#include "base/clock.h"
 #include "native/unwind.h"
 
 #define MAX_FRAMES 128
@@ -217,6 +218,22 @@ static void walks_through_a_signal_frame(void **state)
 	assert_int_equal(trampoline->stack_high, trampoline[1].stack_low);
 }
 
+static void walks_from_inside_the_signal_return(void **state)
+{
+	static const uint64_t offsets[] = { 0, 7, 9 }; /* mov; syscall; in the kernel */
+	struct native_frame trampoline = *walk_from_handler(0);
+	size_t count = frames.count - 2;
+
+	(void)state;
+	snapshot.registers[REGISTER_SP] = trampoline.stack_low;
+	for (size_t i = 0; i < ARRAY_SIZE(offsets); i++) {
+		snapshot.registers[REGISTER_PC] = trampoline.pc + offsets[i];
+		assert_int_equal(unwind(MAX_FRAMES), CAUSE_NONE);
+		assert_int_equal(frames.count, count);
+		assert_int_equal(frames.items[1].pc, snapshot.expected[2]);
+	}
+}
+
 static void walks_off_a_signal_stack(void **state)
 {
 	static uint8_t bytes[COPY_BYTES];
@@ -248,6 +265,34 @@ static void stops_at_its_limits(void **state)
 	segment->absent_pages = all_absent;
 	assert_int_equal(unwind(MAX_FRAMES), CAUSE_STACK_UNREADABLE);
 	assert_int_equal(frames.count, 1);
+}
+
+/* Stands for a file whose every rule is slow to decode. */
+static bool locate_slowly(void *context, uint64_t pc, struct code_place *place)
+{
+	uint64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 60 * NS_PER_MS;
+
+	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < end)
+		continue;
+	return locate(context, pc, place);
+}
+
+static void slow_decoding_ends_the_walk(void **state)
+{
+	const struct code_map slow_code = { .locate = locate_slowly };
+
+	(void)state;
+	for (size_t i = 0; i < module_count; i++) {
+		cfi_free(modules[i].cfi);
+		modules[i].cfi = cfi_new(modules[i].image);
+	}
+	snapshot_inside_libc();
+	assert_int_equal(
+		unwind_stack(snapshot.registers, &snapshot.stack, &slow_code, MAX_FRAMES, &frames),
+		CAUSE_STACK_DROPPED);
+	assert_in_range(frames.count, 2, snapshot.expected_count);
+	assert_callers_match(frames.count - 1);
+	assert_whole();
 }
 
 static void overwrite(uint64_t address, uint64_t value)
@@ -442,8 +487,10 @@ int main(void)
 		cmocka_unit_test(frames_divide_the_stack_exactly),
 		cmocka_unit_test(walks_a_thread_to_its_start),
 		cmocka_unit_test(walks_through_a_signal_frame),
+		cmocka_unit_test(walks_from_inside_the_signal_return),
 		cmocka_unit_test(walks_off_a_signal_stack),
 		cmocka_unit_test(stops_at_its_limits),
+		cmocka_unit_test(slow_decoding_ends_the_walk),
 		cmocka_unit_test(a_smashed_return_address_is_not_a_frame),
 		cmocka_unit_test(a_looping_frame_pointer_ends_the_walk),
 		cmocka_unit_test(garbage_stacks_end_in_order),

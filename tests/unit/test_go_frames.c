@@ -1,0 +1,84 @@
+/* A function table written by hand. tests/e2e/test_unwind.py covers those of real programs. */
+
+#include "unit.h"
+
+#include "native/go_frames.h"
+
+#define TEXT 0x1000
+#define FUNCTION_BYTES 32
+
+struct sections {
+	char names[16];
+	uint8_t values[8];
+	struct {
+		uint32_t index[4];
+		uint32_t record[11];
+	} functions;
+};
+
+/* One function. Its frame is empty for 4 bytes of code, and takes 24 bytes for the other 28. */
+static const struct sections intact = {
+	.names = "main.work",
+	.values = { 0, 2, 4, 48, 28, 0 },
+	.functions = { .index = { 0, 16, FUNCTION_BYTES }, .record[4] = 1 },
+};
+
+static struct go_frames table_over(const struct sections *sections, uint64_t count)
+{
+	return (struct go_frames){
+		.names = cursor_over(sections->names, sizeof(sections->names)),
+		.values = cursor_over(sections->values, sizeof(sections->values)),
+		.functions = cursor_over(&sections->functions, sizeof(sections->functions)),
+		.count = count,
+		.text = TEXT,
+		.flags_offset = 41,
+	};
+}
+
+static void frame_sizes_follow_the_address(void **state)
+{
+	struct go_frames table = table_over(&intact, 1);
+	struct unwind_rule rule;
+
+	(void)state;
+	assert_false(go_frames_rule_at(&table, TEXT - 1, false, &rule));
+	assert_false(go_frames_rule_at(&table, TEXT + FUNCTION_BYTES, false, &rule));
+	for (uint64_t i = 0; i < FUNCTION_BYTES; i++) {
+		assert_true(go_frames_rule_at(&table, TEXT + i, false, &rule));
+		assert_int_equal(rule.kind, RULE_STATED);
+		assert_int_equal(rule.cfa.offset, i < 4 ? 8 : 32);
+	}
+}
+
+static void a_damaged_table_never_moves_the_stack_backwards(void **state)
+{
+	unsigned seed = 1;
+	size_t stated = 0;
+
+	(void)state;
+	for (int round = 0; round < 20000; round++) {
+		struct sections damaged = intact;
+		struct go_frames table = table_over(&damaged, round % 2 ? 1 : rand_r(&seed));
+		struct unwind_rule rule;
+
+		for (int i = 0; i < 6; i++)
+			((uint8_t *)&damaged)[rand_r(&seed) % sizeof(damaged)] =
+				(uint8_t)rand_r(&seed);
+		if (go_frames_rule_at(&table, TEXT + round % 37, round % 3, &rule) &&
+		    rule.kind == RULE_STATED) {
+			assert_in_range(rule.cfa.offset, WORD_BYTES, INT32_MAX);
+			stated++;
+		}
+	}
+	assert_true(stated > 1000);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(frame_sizes_follow_the_address),
+		cmocka_unit_test(a_damaged_table_never_moves_the_stack_backwards),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
