@@ -1,17 +1,16 @@
 #include "native/kernel_symbols.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <stdio.h>
 
 #include "base/pool.h"
 #include "bpf/arch.h"
+#include "native/kernel_query.h"
 #include "native/symbol_name.h"
 
 #define NO_NAME UINT32_MAX
 #define NO_MODULE UINT16_MAX
-#define MAX_BPF_FUNCTIONS 256 /* the verifier's limit for one program */
-#define MAX_BPF_PROGRAMS 65536
+#define OWN_LIST "/proc/kallsyms"
 
 /* The list gives no sizes, so what is not a function is kept too: it ends the one before it. */
 struct kernel_symbol {
@@ -22,12 +21,11 @@ struct kernel_symbol {
 };
 
 struct kernel_symbols {
+	struct kernel_query *query; /* if set, the rest is not used */
 	VECTOR(struct kernel_symbol) sorted;
 	VECTOR(char) names;
 	struct pool modules;
-	struct table bpf_sizes; /* address to uint32_t */
 	uint64_t text_end;
-	bool has_bpf;
 };
 
 void kernel_symbols_free(struct kernel_symbols *symbols)
@@ -37,7 +35,7 @@ void kernel_symbols_free(struct kernel_symbols *symbols)
 	vector_free(&symbols->sorted);
 	vector_free(&symbols->names);
 	pool_clear(&symbols->modules);
-	table_clear(&symbols->bpf_sizes);
+	kernel_query_free(symbols->query);
 	free(symbols);
 }
 
@@ -68,7 +66,6 @@ static bool add_line(struct kernel_symbols *symbols, char *line)
 		if (module >= NO_MODULE)
 			return false;
 		symbol.module = (uint16_t)module;
-		symbols->has_bpf |= starts_with(end, "\t[bpf]");
 	}
 	*end = '\0';
 	if (symbol.module == NO_MODULE && equals(name, "_etext"))
@@ -110,45 +107,22 @@ static void sort(struct kernel_symbols *symbols)
 	qsort(items + settled, count - settled, sizeof(*items), compare_addresses);
 }
 
-static void add_bpf_sizes(struct kernel_symbols *symbols, uint32_t id)
-{
-	uint64_t addresses[MAX_BPF_FUNCTIONS] = { 0 };
-	uint32_t sizes[MAX_BPF_FUNCTIONS] = { 0 };
-	struct bpf_prog_info info = { .nr_jited_ksyms = MAX_BPF_FUNCTIONS,
-				      .jited_ksyms = (uintptr_t)addresses,
-				      .nr_jited_func_lens = MAX_BPF_FUNCTIONS,
-				      .jited_func_lens = (uintptr_t)sizes };
-	uint32_t info_size = sizeof(info);
-	AUTO_CLOSE int fd = bpf_prog_get_fd_by_id(id);
-
-	if (fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &info_size) != 0)
-		return;
-	for (size_t i = 0; i < MAX_BPF_FUNCTIONS && addresses[i]; i++) {
-		uint32_t *size = table_ensure(&symbols->bpf_sizes, &addresses[i],
-					      sizeof(addresses[i]), sizeof(*size));
-
-		if (size)
-			*size = sizes[i];
-	}
-}
-
-/* BPF programs are packed together and come and go, so the next symbol says little about where one
- * ends. The kernel tells those who have CAP_SYS_ADMIN. */
-static void read_bpf_sizes(struct kernel_symbols *symbols)
-{
-	uint32_t id = 0;
-
-	for (int i = 0; i < MAX_BPF_PROGRAMS && bpf_prog_get_next_id(id, &id) == 0; i++)
-		add_bpf_sizes(symbols, id);
-}
-
 static struct error *read_list(struct kernel_symbols *symbols, FILE *file, const char *path)
 {
 	char line[1024]; /* names stop at 512 bytes */
+	bool may_ask = equals(path, OWN_LIST);
 
 	while (fgets_unlocked(line, sizeof(line), file)) {
 		if (!add_line(symbols, line))
 			return error_oom();
+		/* The kernel would answer even where it is set to hide its addresses, so it is
+		 * asked only once the list has shown one. */
+		if (may_ask && symbols->names.count > 0) {
+			may_ask = false;
+			symbols->query = kernel_query_open();
+			if (symbols->query)
+				return NULL;
+		}
 	}
 	if (ferror(file))
 		return error_system(errno, NULL, "cannot read %s", path);
@@ -158,8 +132,6 @@ static struct error *read_list(struct kernel_symbols *symbols, FILE *file, const
 				 "kernel.kptr_restrict at 0 or 1",
 				 "%s hides the kernel's addresses", path);
 	sort(symbols);
-	if (symbols->has_bpf)
-		read_bpf_sizes(symbols);
 	return NULL;
 }
 
@@ -220,20 +192,16 @@ static bool reaches(const struct kernel_symbols *symbols, const struct kernel_sy
 	if (symbol->module == NO_MODULE)
 		return address < symbols->text_end;
 
-	const uint32_t *size =
-		table_find(&symbols->bpf_sizes, &symbol->address, sizeof(symbol->address));
-	if (size)
-		return address - symbol->address < *size;
-
-	/* Generated code is not laid out in one piece. A module's is, in pages of its own. */
+	/* Generated code is packed together and comes and goes, so the list does not show where a
+	 * function ends. A module's code is in one piece, in pages of its own. */
 	const char *module = pool_bytes(&symbols->modules, symbol->module);
 	if (equals(module, "bpf") || starts_with(module, "__builtin__"))
-		return in_same_page;
+		return false;
 	return in_same_page || (next && next->module == symbol->module && next->is_code);
 }
 
-const char *kernel_symbols_lookup(const struct kernel_symbols *symbols, uint64_t address,
-				  const char **module)
+static const char *find_in_list(const struct kernel_symbols *symbols, uint64_t address,
+				const char **module)
 {
 	size_t count = count_up_to(symbols, address);
 	const struct kernel_symbol *symbol = best_alias(symbols, count);
@@ -246,4 +214,17 @@ const char *kernel_symbols_lookup(const struct kernel_symbols *symbols, uint64_t
 	if (symbol->module != NO_MODULE)
 		*module = pool_bytes(&symbols->modules, symbol->module);
 	return symbols->names.items + symbol->name;
+}
+
+const char *kernel_symbols_lookup(const struct kernel_symbols *symbols, uint64_t address,
+				  const char **module)
+{
+	if (!symbols->query)
+		return find_in_list(symbols, address, module);
+
+	const char *name = kernel_query_name(symbols->query, address, module);
+	if (name && is_function(name))
+		return name;
+	*module = NULL;
+	return NULL;
 }

@@ -1,3 +1,4 @@
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <stdio.h>
 
@@ -51,7 +52,7 @@ static void only_addresses_inside_functions_are_named(void **state)
 		{ 0xffffffff81003000, "", "" },
 		{ 0xffffffff82000001, "", "" },
 		{ 0xffffffff83000001, "", "" },
-		{ 0xffffffffa0000050, "bpf_prog_0123456789abcdef_one", "bpf" },
+		{ 0xffffffffa0000050, "", "" },
 		{ 0xffffffffa0080000, "", "" },
 		{ 0xffffffffc0050010, "other", "fuse" },
 		{ 0xffffffffc0051000, "", "" },
@@ -85,16 +86,64 @@ static void hidden_addresses_are_explained(void **state)
 	error_free(error);
 }
 
-static void the_running_kernel_is_named(void **state)
+/* Every hundredth function that has an address to itself. */
+static void the_kernel_answers_as_its_list_does(void **state)
 {
-	uint64_t address =
-		strtoull(workshop_run(*state, "grep ' T vfs_read$' /proc/kallsyms"), NULL, 16);
+	struct workshop *workshop = *state;
+	char *rest = workshop_run(
+		workshop, "cp /proc/kallsyms copy; sed '/ _etext$/q' copy | uniq -u -w 16 | "
+			  "awk '$2 == \"T\" && $3 ~ /^[a-z][a-z0-9_]*$/ && ++n %% 100 == 0'");
+	struct kernel_symbols *live;
+	struct kernel_symbols *listed;
+	const char *module;
+	char path[128];
+	int compared = 0;
+
+	snprintf(path, sizeof(path), "%s/copy", workshop->path);
+	assert_ok(kernel_symbols_load(path, &listed));
+	assert_ok(kernel_symbols_load("/proc/kallsyms", &live));
+	for (const char *line; *(line = strsep(&rest, "\n")); compared++) {
+		uint64_t address = strtoull(line, NULL, 16);
+		const char *name = strrchr(line, ' ') + 1;
+
+		assert_string_equal(kernel_symbols_lookup(listed, address, &module), name);
+		assert_string_equal(kernel_symbols_lookup(live, address, &module), name);
+		assert_null(module);
+	}
+	assert_true(compared > 50);
+	assert_null(kernel_symbols_lookup(live, 0x1000, &module));
+	assert_null(kernel_symbols_lookup(live, UINT64_MAX, &module));
+	kernel_symbols_free(live);
+	kernel_symbols_free(listed);
+}
+
+static void code_that_is_loaded_later_is_named_while_it_exists(void **state)
+{
+	const struct bpf_insn code[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+					 { .code = BPF_JMP | BPF_EXIT } };
+	uint64_t address = 0;
+	struct bpf_prog_info info = { .nr_jited_ksyms = 1, .jited_ksyms = (uintptr_t)&address };
+	uint32_t info_size = sizeof(info);
 	struct kernel_symbols *symbols;
 	const char *module;
 
+	(void)state;
 	assert_ok(kernel_symbols_load("/proc/kallsyms", &symbols));
-	assert_string_equal(kernel_symbols_lookup(symbols, address + 9, &module), "vfs_read");
-	assert_null(module);
+
+	int fd = bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, "latecomer", "GPL", code,
+			       ARRAY_SIZE(code), NULL);
+	assert_int_equal(bpf_obj_get_info_by_fd(fd, &info, &info_size), 0);
+
+	const char *name = kernel_symbols_lookup(symbols, address + 1, &module);
+	assert_true(name && ends_with(name, "_latecomer"));
+	assert_string_equal(module, "bpf");
+
+	/* The kernel may take a moment to unload it. */
+	close(fd);
+	for (int tries = 0; kernel_symbols_lookup(symbols, address + 1, &module) == name; tries++) {
+		assert_true(tries < 60000);
+		usleep(1000);
+	}
 	kernel_symbols_free(symbols);
 }
 
@@ -103,7 +152,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		workshop_test(only_addresses_inside_functions_are_named),
 		workshop_test(hidden_addresses_are_explained),
-		workshop_test(the_running_kernel_is_named),
+		workshop_test(the_kernel_answers_as_its_list_does),
+		cmocka_unit_test(code_that_is_loaded_later_is_named_while_it_exists),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
