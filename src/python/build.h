@@ -1,7 +1,7 @@
 #pragma once
 
 #include "native/cfi.h"
-#include "python/version.h"
+#include "python/layout.h"
 
 /* The CPython that an ELF file holds, recognised by its contents and never by its name. Addresses
  * here are the file's own. Not thread-safe. */
@@ -17,6 +17,21 @@ const struct python_version *python_build_version(const struct python_build *bui
 
 /* NULL if its frames can be read. Otherwise why not, as words that follow "Python 3.16.0 ". */
 const char *python_build_obstacle(const struct python_build *build);
+
+/* What finding the interpreter in a process takes. An address is 0 if the version has none. */
+struct python_anatomy {
+	const struct image *image;
+	struct python_layout layout;
+	struct python_debug_offsets debug;
+	struct image_symbol runtime;
+	uint64_t code_type;
+	uint64_t interpreters; /* before 3.7, which gathered these two into the runtime */
+	uint64_t gil_holder;
+	bool uses_glibc;
+};
+
+/* Only for a build without an obstacle. */
+const struct python_anatomy *python_build_anatomy(const struct python_build *build);
 
 enum python_role {
 	PYTHON_ROLE_OTHER,

@@ -9,6 +9,7 @@
 struct python_runtime {
 	struct python_version version;
 	struct py_interpreter interpreter;
+	struct python_debug_offsets debug;
 };
 
 /* A file in a process. Adding `bias` to one of the file's addresses gives the process's. */

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "base/vector.h"
+#include "native/image.h"
+
+/* What an interpreter's instructions give away. x86_64_code.c is the implementation for x86-64. */
+
+struct branch {
+	uint64_t target;
+	bool is_call;
+};
+
+typedef VECTOR(struct branch) branches;
+
+/* Appends the direct calls and jumps that leave `code`. */
+void python_code_find_exits(const struct image *image, struct image_symbol code, branches *exits);
+
+/* The address of the variable that a function does nothing but return, or 0. */
+uint64_t python_code_returned_variable(const struct image *image, struct image_symbol function);

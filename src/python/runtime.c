@@ -1,0 +1,62 @@
+#include "python/runtime.h"
+
+/* A program that refers to a library's variable gets a copy of it, which the library then uses
+ * too. A program with an interpreter of its own has variables of its own. */
+static bool may_hold_copies(const struct loaded_image *executable)
+{
+	return executable && executable->image &&
+	       !image_find_export(executable->image, "PyEval_EvalFrameEx", NULL);
+}
+
+static uint64_t moved(uint64_t address, uint64_t distance)
+{
+	return address ? address + distance : 0;
+}
+
+static uint64_t locate_variable(const struct loaded_image *copies, const char *name, uint64_t own)
+{
+	struct image_symbol copy;
+
+	return own && copies && image_find_export(copies->image, name, &copy)
+		       ? copy.address + copies->bias
+		       : own;
+}
+
+bool python_runtime_locate(const struct python_build *build, uint64_t bias,
+			   const struct loaded_image *executable, struct python_runtime *runtime)
+{
+	if (python_build_obstacle(build))
+		return false;
+
+	const struct python_anatomy *anatomy = python_build_anatomy(build);
+	const struct python_runtime_layout *members = &anatomy->layout.runtime;
+	const struct loaded_image *copies = may_hold_copies(executable) ? executable : NULL;
+	struct py_interpreter *interpreter = &runtime->interpreter;
+
+	memset(runtime, 0, sizeof(*runtime));
+	runtime->version = *python_build_version(build);
+	runtime->debug = anatomy->debug;
+	interpreter->layout = anatomy->layout.walker;
+	interpreter->code_type = locate_variable(copies, "PyCode_Type", anatomy->code_type + bias);
+	if (anatomy->interpreters) {
+		interpreter->interpreters = anatomy->interpreters + bias;
+		interpreter->gil_holder = locate_variable(copies, "_PyThreadState_Current",
+							  moved(anatomy->gil_holder, bias));
+		return true;
+	}
+
+	uint64_t start = locate_variable(copies, "_PyRuntime", anatomy->runtime.address + bias);
+	interpreter->runtime_start = start;
+	interpreter->runtime_size = anatomy->runtime.size;
+	interpreter->interpreters = start + members->interpreters;
+	interpreter->gil_holder = moved(members->gil_holder, start);
+	interpreter->collecting = moved(members->collecting, start);
+	if (anatomy->uses_glibc)
+		interpreter->thread_key = moved(members->thread_key, start);
+	return true;
+}
+
+bool python_runtime_is_live(const struct python_runtime *runtime, const struct memory *memory)
+{
+	return memory_word(memory, runtime->interpreter.interpreters) != 0;
+}
