@@ -11,7 +11,7 @@ struct walk {
 	struct frame_state state;
 	const struct unwind_rule *rule; /* of the frame that `state` is in */
 	bool is_return; /* the frame is waiting for a call, and was not interrupted */
-	/* How many frames were found before the first guess; 0 if there was no guess. */
+	/* How many frames were found before the first step that no table stated; 0 if none. */
 	size_t certain_count;
 };
 
@@ -102,6 +102,8 @@ static enum cause step(struct walk *walk, const struct unwind_rule *rule,
 	const struct frame_state *caller = &walk->state;
 	enum cause cause = recover_caller(walk, rule);
 
+	if (rule->kind == RULE_INFERRED && !walk->certain_count)
+		walk->certain_count = walk->frames->count;
 	if (cause)
 		return cause;
 
@@ -133,8 +135,6 @@ static enum cause step_by_guess(struct walk *walk, struct native_frame *frame)
 
 	if (cause)
 		return cause;
-	if (!walk->certain_count)
-		walk->certain_count = walk->frames->count;
 	unwind_rule_note_changes(&rule);
 	return step(walk, &rule, frame);
 }
@@ -157,7 +157,7 @@ static enum cause leave_frame(struct walk *walk, struct native_frame *frame)
 	enum cause cause = step(walk, rule, frame);
 	if (is_contradiction(cause))
 		frame->stack_high = 0;
-	return kind == RULE_INFERRED && is_contradiction(cause) ? CAUSE_NO_UNWIND_INFO : cause;
+	return cause;
 }
 
 static enum cause walk_outwards(struct walk *walk, size_t max_frames)
@@ -195,7 +195,7 @@ enum cause unwind_stack(const uint64_t registers[REGISTER_COUNT], const struct s
 
 	enum cause cause = walk_outwards(&walk, max_frames);
 	if (walk.certain_count && is_contradiction(cause)) {
-		/* A guess may have taken the remains of an earlier call for a frame. */
+		/* That step may have taken the remains of an earlier call for a frame. */
 		frames->count = walk.certain_count;
 		frames->items[frames->count - 1].stack_high = 0;
 		cause = CAUSE_NO_UNWIND_INFO;

@@ -22,6 +22,8 @@
 #define CLONE_CALL "\x31\xed\x5f\x41\xff\xd1"
 /* mov %rsp, %rdi: an entry point passing on the process's arguments */
 #define PASS_ARGUMENTS "\x48\x89\xe7"
+/* pop %rsi; mov %rsp, %rdx: the same in a program linked with glibc */
+#define PASS_COUNT_AND_ARGUMENTS "\x5e\x48\x89\xe2"
 /* mov %rax, %fs:0x300: glibc noting where a cancelled thread ends up */
 #define SET_CANCEL_BUFFER "\x64\x48\x89\x04\x25\x00\x03\x00\x00"
 
@@ -117,7 +119,8 @@ static bool is_in_entry_code(const struct image *image, uint64_t address)
 
 		if (category == ZYDIS_CATEGORY_RET)
 			return false;
-		passes_arguments |= HAS_IDIOM(image, end, PASS_ARGUMENTS);
+		passes_arguments |= HAS_IDIOM(image, end, PASS_ARGUMENTS) ||
+				    HAS_IDIOM(image, end, PASS_COUNT_AND_ARGUMENTS);
 		end += next.info.length;
 		if (category == ZYDIS_CATEGORY_UNCOND_BR ||
 		    next.info.mnemonic == ZYDIS_MNEMONIC_HLT)

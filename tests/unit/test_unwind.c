@@ -3,127 +3,12 @@
 #include "unit.h"
 
 #include <dlfcn.h>
-#include <execinfo.h>
-#include <fcntl.h>
-#include <link.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
-#include <ucontext.h>
 
 #include "base/clock.h"
-#include "native/unwind.h"
-
-#define MAX_FRAMES 128
-#define MAX_MODULES 64
-#define COPY_BYTES (64 << 10)
-#define NOT_INLINED __attribute__((noinline))
-
-static struct module {
-	uint64_t start, end, bias;
-	struct image *image;
-	struct cfi *cfi;
-} modules[MAX_MODULES];
-static size_t module_count;
-static uint8_t *generated_code;
-
-static struct snapshot {
-	uint64_t registers[REGISTER_COUNT];
-	struct stack_copy stack;
-	uint8_t bytes[2][COPY_BYTES];
-	void *expected[MAX_FRAMES];
-	size_t expected_count;
-	uint64_t local; /* an address in the frame that took the snapshot */
-} snapshot;
-
-static native_frames frames;
-
-static bool locate(void *context, uint64_t pc, struct code_place *place)
-{
-	(void)context;
-	for (struct module *module = modules; module < modules + module_count; module++) {
-		if (pc >= module->start && pc < module->end) {
-			*place = (struct code_place){ module, module->image, module->cfi,
-						      pc - module->bias };
-			return true;
-		}
-	}
-	*place = (struct code_place){ 0 };
-	return pc - (uint64_t)generated_code < PAGE_BYTES;
-}
-
-static const struct code_map code = { .locate = locate };
-
-static int add_module(struct dl_phdr_info *info, size_t size, void *context)
-{
-	const char *path = *info->dlpi_name ? info->dlpi_name : "/proc/self/exe";
-	struct module *module = &modules[module_count];
-
-	(void)size, (void)context;
-	if (info->dlpi_addr == getauxval(AT_SYSINFO_EHDR) || module_count == MAX_MODULES)
-		return 0;
-	assert_ok(image_open(open(path, O_RDONLY | O_CLOEXEC), path, &module->image));
-	module->cfi = cfi_new(module->image);
-	module->bias = info->dlpi_addr;
-	for (const Elf64_Phdr *segment = info->dlpi_phdr;
-	     segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
-		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X)) {
-			module->start = module->bias + segment->p_vaddr;
-			module->end = module->start + segment->p_memsz;
-		}
-	}
-	module_count++;
-	return 0;
-}
-
-/* Through the kernel, which stops at the end of the mapping and which ASan does not watch. */
-static void copy_stack(size_t segment, uint64_t sp)
-{
-	struct iovec local = { snapshot.bytes[segment], COPY_BYTES };
-	struct iovec remote = { (void *)(sp - RED_ZONE_BYTES), COPY_BYTES };
-	long size = syscall(SYS_process_vm_readv, getpid(), &local, 1, &remote, 1, 0);
-
-	snapshot.stack.segments[segment] = (struct stack_segment){ .start = sp - RED_ZONE_BYTES,
-								   .size = MAX(size, 0),
-								   .bytes = local.iov_base };
-}
-
-static void take_registers(const ucontext_t *context)
-{
-	static const int slots[REGISTER_COUNT] = {
-		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-		REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
-	};
-
-	for (size_t i = 0; i < REGISTER_COUNT; i++)
-		snapshot.registers[i] = context->uc_mcontext.gregs[slots[i]];
-	snapshot.stack = (struct stack_copy){ 0 };
-	copy_stack(0, snapshot.registers[REGISTER_SP]);
-}
-
-static NOT_INLINED void take_snapshot(void)
-{
-	static ucontext_t context;
-	void *found[MAX_FRAMES];
-	size_t count = backtrace(found, MAX_FRAMES);
-	size_t first = 0;
-
-	while (first < count && found[first] != __builtin_return_address(0))
-		first++;
-	snapshot.expected_count = count - first;
-	memcpy(snapshot.expected, found + first, (count - first) * sizeof(*found));
-	snapshot.local = (uint64_t)__builtin_frame_address(0);
-	getcontext(&context);
-	take_registers(&context);
-}
-
-static enum cause unwind(size_t max_frames)
-{
-	return unwind_stack(snapshot.registers, &snapshot.stack, &code, max_frames, &frames);
-}
+#include "own_stack.h"
 
 /* backtrace() gives return addresses as they are. */
 static void assert_callers_match(size_t count)
@@ -274,7 +159,7 @@ static bool locate_slowly(void *context, uint64_t pc, struct code_place *place)
 
 	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < end)
 		continue;
-	return locate(context, pc, place);
+	return own_code.locate(context, pc, place);
 }
 
 static void slow_decoding_ends_the_walk(void **state)
@@ -339,7 +224,7 @@ static void garbage_stacks_end_in_order(void **state)
 	take_snapshot();
 	uint64_t sp = snapshot.registers[REGISTER_SP];
 	for (int round = 0; round < 2000; round++) {
-		const struct module *module = &modules[rand_r(&seed) % module_count];
+		const struct own_module *module = &modules[rand_r(&seed) % module_count];
 		uint64_t pc = module->start + rand_r(&seed) % (module->end - module->start);
 		uint64_t words[] = { pc, sp + rand_r(&seed) % 1024, (uint64_t)generated_code + 1,
 				     (uint64_t)snapshot.expected[round % snapshot.expected_count] };
@@ -435,7 +320,7 @@ static enum cause unwind_by_frame_pointers(void)
 	while (count < MAX_FRAMES && !stack_copy_read(&snapshot.stack, fp + 8, &addresses[count]) &&
 	       !stack_copy_read(&snapshot.stack, fp, &fp))
 		count++;
-	return unwind_from_addresses(addresses, count, &code, &frames);
+	return unwind_from_addresses(addresses, count, &own_code, &frames);
 }
 
 static void frame_pointers_end_at_a_library_without_them(void **state)
@@ -458,26 +343,6 @@ static void frame_pointers_show_where_they_skip(void **state)
 	unwind_by_frame_pointers();
 	assert_int_equal(frames.items[1].pc, 0);
 	assert_int_equal(frames.items[2].pc + 1, snapshot.expected[0]);
-}
-
-static int open_modules(void **state)
-{
-	(void)state;
-	generated_code = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
-			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	dl_iterate_phdr(add_module, NULL);
-	return generated_code == MAP_FAILED;
-}
-
-static int close_modules(void **state)
-{
-	(void)state;
-	for (size_t i = 0; i < module_count; i++) {
-		cfi_free(modules[i].cfi);
-		image_free(modules[i].image);
-	}
-	vector_free(&frames);
-	return munmap(generated_code, PAGE_BYTES);
 }
 
 int main(void)

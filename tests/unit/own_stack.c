@@ -1,0 +1,122 @@
+#include "own_stack.h"
+
+#include <execinfo.h>
+#include <fcntl.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include "unit.h"
+
+struct own_module modules[MAX_MODULES];
+size_t module_count;
+uint8_t *generated_code;
+struct snapshot snapshot;
+native_frames frames;
+
+static bool locate(void *context, uint64_t pc, struct code_place *place)
+{
+	(void)context;
+	for (struct own_module *module = modules; module < modules + module_count; module++) {
+		if (pc >= module->start && pc < module->end) {
+			*place = (struct code_place){ module, module->image, module->cfi,
+						      pc - module->bias };
+			return true;
+		}
+	}
+	*place = (struct code_place){ 0 };
+	return pc - (uint64_t)generated_code < PAGE_BYTES;
+}
+
+const struct code_map own_code = { .locate = locate };
+
+static int add_module(struct dl_phdr_info *info, size_t size, void *context)
+{
+	const char *path = *info->dlpi_name ? info->dlpi_name : "/proc/self/exe";
+	struct own_module *module = &modules[module_count];
+
+	(void)size, (void)context;
+	if (info->dlpi_addr == getauxval(AT_SYSINFO_EHDR) || module_count == MAX_MODULES)
+		return 0;
+	assert_ok(image_open(open(path, O_RDONLY | O_CLOEXEC), path, &module->image));
+	module->cfi = cfi_new(module->image);
+	module->path = path;
+	module->bias = info->dlpi_addr;
+	for (const Elf64_Phdr *segment = info->dlpi_phdr;
+	     segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X)) {
+			module->start = module->bias + segment->p_vaddr;
+			module->end = module->start + segment->p_memsz;
+		}
+	}
+	module_count++;
+	return 0;
+}
+
+/* Through the kernel, which stops at the end of the mapping and which ASan does not watch. */
+void copy_stack(size_t segment, uint64_t sp)
+{
+	struct iovec local = { snapshot.bytes[segment], COPY_BYTES };
+	struct iovec remote = { (void *)(sp - RED_ZONE_BYTES), COPY_BYTES };
+	long size = syscall(SYS_process_vm_readv, getpid(), &local, 1, &remote, 1, 0);
+
+	snapshot.stack.segments[segment] = (struct stack_segment){ .start = sp - RED_ZONE_BYTES,
+								   .size = MAX(size, 0),
+								   .bytes = local.iov_base };
+}
+
+void take_registers(const ucontext_t *context)
+{
+	static const int slots[REGISTER_COUNT] = {
+		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+		REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
+	};
+
+	for (size_t i = 0; i < REGISTER_COUNT; i++)
+		snapshot.registers[i] = context->uc_mcontext.gregs[slots[i]];
+	snapshot.stack = (struct stack_copy){ 0 };
+	copy_stack(0, snapshot.registers[REGISTER_SP]);
+}
+
+NOT_INLINED void take_snapshot(void)
+{
+	static ucontext_t context;
+	void *found[MAX_FRAMES];
+	size_t count = backtrace(found, MAX_FRAMES);
+	size_t first = 0;
+
+	while (first < count && found[first] != __builtin_return_address(0))
+		first++;
+	snapshot.expected_count = count - first;
+	memcpy(snapshot.expected, found + first, (count - first) * sizeof(*found));
+	snapshot.local = (uint64_t)__builtin_frame_address(0);
+	getcontext(&context);
+	take_registers(&context);
+}
+
+enum cause unwind(size_t max_frames)
+{
+	return unwind_stack(snapshot.registers, &snapshot.stack, &own_code, max_frames, &frames);
+}
+
+int open_modules(void **state)
+{
+	(void)state;
+	generated_code = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
+			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	dl_iterate_phdr(add_module, NULL);
+	return generated_code == MAP_FAILED;
+}
+
+int close_modules(void **state)
+{
+	(void)state;
+	for (size_t i = 0; i < module_count; i++) {
+		cfi_free(modules[i].cfi);
+		image_free(modules[i].image);
+	}
+	vector_free(&frames);
+	return munmap(generated_code, PAGE_BYTES);
+}

@@ -1,0 +1,50 @@
+#pragma once
+
+/* Lets a test unwind the program that it runs in. */
+
+#include <ucontext.h>
+
+#include "native/unwind.h"
+
+#define MAX_FRAMES 128
+#define MAX_MODULES 64
+#define COPY_BYTES (64 << 10)
+#define NOT_INLINED __attribute__((noinline))
+
+struct own_module {
+	const char *path;
+	uint64_t start, end, bias;
+	struct image *image;
+	struct cfi *cfi;
+};
+
+struct snapshot {
+	uint64_t registers[REGISTER_COUNT];
+	struct stack_copy stack;
+	uint8_t bytes[2][COPY_BYTES];
+	void *expected[MAX_FRAMES]; /* the callers, by backtrace() */
+	size_t expected_count;
+	uint64_t local; /* an address in the frame that took the snapshot */
+};
+
+extern struct own_module modules[MAX_MODULES];
+extern size_t module_count;
+extern uint8_t *generated_code; /* one writable page */
+extern const struct code_map own_code;
+extern struct snapshot snapshot;
+extern native_frames frames;
+
+/* The set-up and tear-down of a group of tests. */
+int open_modules(void **state);
+int close_modules(void **state);
+
+/* Fills the whole snapshot, from inside this function. */
+void take_snapshot(void);
+
+/* Fills its registers and its stack. */
+void take_registers(const ucontext_t *context);
+
+void copy_stack(size_t segment, uint64_t sp);
+
+/* From the snapshot into `frames`. */
+enum cause unwind(size_t max_frames);
