@@ -11,11 +11,13 @@
 
 /* What follows ".debug_" or ".zdebug_". The unwinder shares the file, and needs "frame". */
 static const char *const needed_sections[] = {
-	"line",     "info",   "abbrev",   "addr", "frame",
-	"line_str", "ranges", "rnglists", "str",  "str_offsets",
+	"line", "line_str", "str",    "info",     "abbrev",
+	"addr", "frame",    "ranges", "rnglists", "str_offsets",
 };
 enum {
-	LINE_SECTION = 0
+	LINE_SECTION,
+	LINE_STRING_SECTION,
+	STRING_SECTION
 };
 
 bool has_dwarf(const struct image *image)
@@ -104,6 +106,13 @@ static bool select_sections(Elf *elf, Elf_Scn *selected[ARRAY_SIZE(needed_sectio
 	return true;
 }
 
+static struct cursor contents(Elf_Scn *section)
+{
+	const Elf_Data *data = elf_getdata(section, NULL);
+
+	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+}
+
 struct error *dwarf_file_open(const struct image *image, struct dwarf_file *out)
 {
 	Elf_Scn *selected[ARRAY_SIZE(needed_sections)] = { 0 };
@@ -117,8 +126,10 @@ struct error *dwarf_file_open(const struct image *image, struct dwarf_file *out)
 		return error_new(ENOEXEC, NULL, "cannot read the DWARF in %s: %s",
 				 image_path(image), dwarf_errmsg(-1));
 
-	const Elf_Data *lines = elf_getdata(selected[LINE_SECTION], NULL);
-	*out = (struct dwarf_file){ dwarf, lines && lines->d_buf ? lines : NULL };
+	out->dwarf = dwarf;
+	out->line_sections = (struct line_sections){ contents(selected[LINE_SECTION]),
+						     contents(selected[LINE_STRING_SECTION]),
+						     contents(selected[STRING_SECTION]) };
 	return NULL;
 }
 

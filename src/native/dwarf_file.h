@@ -3,11 +3,12 @@
 #include <elfutils/libdw.h>
 
 #include "native/image.h"
+#include "native/line_files.h"
 
 /* An image's DWARF, opened with libdw once its sizes are known to be within bounds. */
 struct dwarf_file {
 	Dwarf *dwarf;
-	const Elf_Data *line_programs; /* NULL if there are none */
+	struct line_sections line_sections;
 };
 
 /* The file in which dwz put what several debug files have in common. */

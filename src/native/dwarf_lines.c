@@ -1,19 +1,15 @@
 #include "native/dwarf_lines.h"
 
 #include <dwarf.h>
-#include <limits.h>
-#include <stdio.h>
 
 #include "base/clock.h"
-#include "base/cursor.h"
 #include "native/dwarf_name.h"
-#include "native/range_index.h"
+#include "native/line_table.h"
 
 #define MAX_NESTING 256
 #define MAX_UNITS (1 << 18)
 #define MAX_RANGES (1 << 23)
-#define MAX_LINE_PROGRAM_BYTES (32 << 20)
-#define MAX_LINE_BYTES_IN_ALL (128 << 20)
+#define MAX_LINE_ENTRIES (1 << 23) /* landmarks and paths: units can share a program */
 
 /* Entries can share lists and subtrees, so a file's size does not bound the work that it causes.
  * Look-ups draw on an allowance of CPU time, to which each adds far more than a usual one takes. */
@@ -24,9 +20,7 @@
 struct unit {
 	Dwarf_Die root;
 	struct range_index functions; /* the values are offsets from `root` */
-	uint64_t discarded_end;
-	bool is_indexed;
-	bool has_lines;
+	struct line_table *table;     /* NULL until the unit is first needed */
 };
 
 struct dwarf_lines {
@@ -34,7 +28,7 @@ struct dwarf_lines {
 	VECTOR(struct unit) units;
 	struct range_index unit_ranges;
 	size_t range_count;
-	uint64_t line_bytes;
+	size_t line_entries;
 	uint64_t allowance_ns;
 	uint64_t deadline_ns;
 	uint64_t steps;
@@ -58,8 +52,12 @@ void dwarf_lines_free(struct dwarf_lines *lines)
 {
 	if (!lines)
 		return;
-	vector_for_each(unit, &lines->units)
+	vector_for_each(unit, &lines->units) {
 		range_index_clear(&unit->functions);
+		if (unit->table)
+			line_table_clear(unit->table);
+		free(unit->table);
+	}
 	vector_free(&lines->units);
 	range_index_clear(&lines->unit_ranges);
 	free(lines);
@@ -85,8 +83,8 @@ static bool arrived(struct dwarf_lines *lines, int status)
 	return status == 0 && may_step(lines);
 }
 
-static void index_ranges(struct dwarf_lines *lines, struct unit *unit, Dwarf_Die *entry,
-			 struct range_index *index, uint32_t value)
+static void index_ranges(struct dwarf_lines *lines, Dwarf_Die *entry, struct range_index *index,
+			 uint32_t value)
 {
 	Dwarf_Addr base;
 	Dwarf_Addr start;
@@ -98,9 +96,9 @@ static void index_ranges(struct dwarf_lines *lines, struct unit *unit, Dwarf_Die
 		/* A linker moves the functions that it discards to address 0, where a large one
 		 * overlaps real code. */
 		if (start == 0)
-			unit->discarded_end = MAX(unit->discarded_end, end);
-		else if (++lines->range_count > MAX_RANGES ||
-			 !range_index_add(index, start, end - start, value))
+			continue;
+		if (++lines->range_count > MAX_RANGES ||
+		    !range_index_add(index, start, end - start, value))
 			lines->gave_up = true;
 	}
 	lines->damaged |= position < 0;
@@ -129,8 +127,7 @@ static void index_units(struct dwarf_lines *lines)
 		else if (number == MAX_UNITS || !vector_push(&lines->units, unit))
 			lines->gave_up = true;
 		else
-			index_ranges(lines, &lines->units.items[number], &unit.root,
-				     &lines->unit_ranges, number);
+			index_ranges(lines, &unit.root, &lines->unit_ranges, number);
 	}
 	lines->damaged |= lines->units.count == 0;
 }
@@ -153,62 +150,49 @@ static void index_functions(struct dwarf_lines *lines, struct unit *unit, Dwarf_
 		int tag = dwarf_tag(&entry);
 
 		if (tag == DW_TAG_subprogram)
-			index_ranges(lines, unit, &entry, &unit->functions,
+			index_ranges(lines, &entry, &unit->functions,
 				     dwarf_dieoffset(&entry) - dwarf_dieoffset(&unit->root));
 		if (may_hold_functions(tag) && depth < MAX_NESTING)
 			index_functions(lines, unit, &entry, depth + 1);
 	}
 }
 
-/* libdw turns a whole line program into rows, and each byte can be a row. */
-static bool load_lines(struct dwarf_lines *lines, struct unit *unit)
+static void load_table(struct dwarf_lines *lines, struct unit *unit)
 {
-	const Elf_Data *programs = lines->file->line_programs;
+	struct line_table *table = unit->table;
 	Dwarf_Attribute attribute;
 	Dwarf_Word offset;
-	Dwarf_Lines *rows;
-	size_t count;
 
-	if (!programs ||
-	    dwarf_formudata(dwarf_attr(&unit->root, DW_AT_stmt_list, &attribute), &offset) != 0)
-		return false;
+	if (dwarf_formudata(dwarf_attr(&unit->root, DW_AT_stmt_list, &attribute), &offset) != 0)
+		return;
 
-	struct cursor cursor = cursor_over(programs->d_buf, programs->d_size);
-	cursor_take(&cursor, offset);
-	uint64_t size = cursor_unsigned(&cursor, 4);
-	if (size == DWARF3_LENGTH_64_BIT)
-		size = cursor_unsigned(&cursor, 8);
-	if (size <= MIN(MAX_LINE_PROGRAM_BYTES, MAX_LINE_BYTES_IN_ALL - lines->line_bytes)) {
-		lines->line_bytes += size;
-		if (dwarf_getsrclines(&unit->root, &rows, &count) == 0)
-			return true;
-	}
-	lines->damaged = true;
-	return false;
+	const char *directory =
+		dwarf_formstring(dwarf_attr(&unit->root, DW_AT_comp_dir, &attribute));
+	if (lines->line_entries > MAX_LINE_ENTRIES ||
+	    !line_table_load(table, &lines->file->line_sections, offset, directory))
+		lines->damaged = true;
+	lines->line_entries +=
+		table->landmarks.count + table->files.files.count + table->files.directories.count;
 }
 
 /* Several units claim an address if the linker merged their copies of a function. */
 static struct unit *find_function(struct dwarf_lines *lines, uint64_t address, Dwarf_Die *function)
 {
-	struct range_search units = range_index_search(&lines->unit_ranges, address);
-	const struct range *first = NULL;
+	const struct range *first = range_index_lowest(&lines->unit_ranges, address);
 
-	for (const struct range *range; (range = range_search_next(&units));) {
-		if (!first || range->value < first->value)
-			first = range;
-	}
 	if (!first)
 		return NULL;
 
 	struct unit *unit = &lines->units.items[first->value];
-	if (!unit->is_indexed) {
-		unit->is_indexed = true;
-		unit->has_lines = load_lines(lines, unit);
+	if (!unit->table) {
+		unit->table = calloc(1, sizeof(*unit->table));
+		if (!unit->table)
+			return NULL;
+		load_table(lines, unit);
 		index_functions(lines, unit, &unit->root, 0);
 	}
 
-	struct range_search functions = range_index_search(&unit->functions, address);
-	const struct range *found = range_search_next(&functions);
+	const struct range *found = range_index_lowest(&unit->functions, address);
 	if (!found || !dwarf_offdie(lines->file->dwarf, dwarf_dieoffset(&unit->root) + found->value,
 				    function))
 		function->addr = NULL;
@@ -238,24 +222,6 @@ static bool find_inlined_call(struct dwarf_lines *lines, Dwarf_Die *parent, uint
 	return false;
 }
 
-static const char *full_path(struct unit *unit, const char *file, struct pool *strings)
-{
-	Dwarf_Attribute attribute;
-	const char *directory =
-		dwarf_formstring(dwarf_attr(&unit->root, DW_AT_comp_dir, &attribute));
-	char path[PATH_MAX];
-
-	if (!file || equals(file, "???"))
-		return NULL;
-	if (file[0] != '/' && directory && directory[0] == '/')
-		snprintf(path, sizeof(path), "%s/%s", directory, file);
-	else
-		snprintf(path, sizeof(path), "%s", file);
-	for (char *dot; (dot = strstr(path, "/./"));)
-		memmove(dot, dot + 2, strlen(dot + 2) + 1);
-	return pool_string(strings, path);
-}
-
 static uint32_t number_of(Dwarf_Die *entry, unsigned int name)
 {
 	Dwarf_Attribute attribute;
@@ -269,30 +235,22 @@ static uint32_t number_of(Dwarf_Die *entry, unsigned int name)
 static void place_at_address(struct unit *unit, uint64_t address, struct pool *strings,
 			     struct native_name *name)
 {
-	Dwarf_Line *row = unit->has_lines && address >= unit->discarded_end
-				  ? dwarf_getsrc_die(&unit->root, address)
-				  : NULL;
-	int line;
-	int column;
+	struct line_row row;
 
-	if (!row || dwarf_lineno(row, &line) != 0 || dwarf_linecol(row, &column) != 0)
+	if (!line_table_find(unit->table, address, &row) || row.line > INT32_MAX)
 		return;
-	name->file = full_path(unit, dwarf_linesrc(row, NULL, NULL), strings);
-	name->line = MAX(line, 0);
-	name->column = MAX(column, 0);
+	name->file = line_files_path(&unit->table->files, row.file, strings);
+	name->line = row.line;
+	name->column = row.column <= INT32_MAX ? row.column : 0;
 }
 
 static void place_at_call(struct unit *unit, Dwarf_Die *call, struct pool *strings,
 			  struct native_name *name)
 {
-	Dwarf_Files *files;
-	size_t count;
-
-	if (!unit->has_lines || !dwarf_hasattr(call, DW_AT_call_file) ||
-	    dwarf_getsrcfiles(&unit->root, &files, &count) != 0)
+	if (!dwarf_hasattr(call, DW_AT_call_file))
 		return;
-	name->file = full_path(
-		unit, dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL), strings);
+	name->file =
+		line_files_path(&unit->table->files, number_of(call, DW_AT_call_file), strings);
 	name->line = number_of(call, DW_AT_call_line);
 	name->column = number_of(call, DW_AT_call_column);
 }

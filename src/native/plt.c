@@ -102,8 +102,7 @@ char *plt_target_at(struct plt *plt, struct symbol_table *dynamic_symbols, uint6
 		index_slots(plt, image, ".rela.dyn");
 	}
 
-	struct range_search search = range_index_search(&plt->slots, slot);
-	const struct range *found = range_search_next(&search);
+	const struct range *found = range_index_lowest(&plt->slots, slot);
 	return found ? symbol_table_name_of(dynamic_symbols, found->value) : NULL;
 }
 

@@ -93,3 +93,15 @@ const struct range *range_search_next(struct range_search *search)
 			return range;
 	}
 }
+
+const struct range *range_index_lowest(struct range_index *index, uint64_t address)
+{
+	struct range_search search = range_index_search(index, address);
+	const struct range *lowest = NULL;
+
+	for (const struct range *range; (range = range_search_next(&search));) {
+		if (!lowest || range->value < lowest->value)
+			lowest = range;
+	}
+	return lowest;
+}

@@ -34,3 +34,6 @@ struct range_search range_index_search(struct range_index *index, uint64_t addre
 
 /* The next match, in no particular order; NULL after the last. */
 const struct range *range_search_next(struct range_search *search);
+
+/* Of the ranges that hold `address`, the one with the lowest value; or NULL. */
+const struct range *range_index_lowest(struct range_index *index, uint64_t address);

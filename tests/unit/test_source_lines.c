@@ -43,6 +43,7 @@ static size_t compare_with_llvm(struct workshop *workshop, const char *reference
 static void c_lines_are_those_of_llvm(void **state)
 {
 	static const char *const compilers[] = {
+		"gcc -gdwarf-3",
 		"gcc -gdwarf-4",
 		"gcc -gdwarf-5",
 		"gcc -g -flto",
@@ -137,7 +138,7 @@ static void discarded_code_lends_nothing_to_what_it_overlaps(void **state)
 	for (uint64_t address = start; address < start + 24; address++) {
 		assert_int_equal(workshop_lookup(*state, address, names), 1);
 		assert_string_equal(names[0].name, "main");
-		assert_in_range(names[0].line, 0, 1);
+		assert_int_equal(names[0].line, 1);
 	}
 }
 
