@@ -9,7 +9,7 @@ PROTOC_C ?= protoc-c
 PKG_CONFIG ?= pkg-config
 
 CFLAGS ?= -O2 -g
-PACKAGES := libbpf libelf libdw libprotobuf-c zlib liblzma libxxhash jansson
+PACKAGES := libbpf libelf libdw libprotobuf-c zlib liblzma libdeflate libzstd libxxhash jansson
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wundef -Wwrite-strings -Werror

@@ -68,8 +68,8 @@ void debug_info_load(struct debug_info *info, const struct image *image, int roo
 void debug_info_clear(struct debug_info *info)
 {
 	dwarf_lines_free(info->lines);
-	dwarf_end(info->dwarf.dwarf);
-	dwarf_end(info->supplement_dwarf.dwarf);
+	dwarf_file_close(&info->dwarf);
+	dwarf_file_close(&info->supplement_dwarf);
 	image_free(info->separate);
 	image_free(info->supplement);
 	*info = (struct debug_info){ 0 };

@@ -4,6 +4,8 @@
 #include <endian.h>
 #include <errno.h>
 
+#include "native/dwarf_unpack.h"
+
 #define MAX_DWARF_BYTES (2ULL << 30)
 #define MAX_COMPRESSION_RATIO 64
 #define SMALL_SECTION_BYTES (16 << 20)
@@ -17,7 +19,9 @@ static const char *const needed_sections[] = {
 enum {
 	LINE_SECTION,
 	LINE_STRING_SECTION,
-	STRING_SECTION
+	STRING_SECTION,
+	LINK_SECTION = ARRAY_SIZE(needed_sections),
+	SECTION_COUNT
 };
 
 bool has_dwarf(const struct image *image)
@@ -31,6 +35,8 @@ bool has_dwarf(const struct image *image)
 
 static int needed_section_number(const char *name)
 {
+	if (equals(name, ".gnu_debugaltlink"))
+		return LINK_SECTION;
 	if (!starts_with(name, ".debug_") && !starts_with(name, ".zdebug_"))
 		return -1;
 	for (size_t i = 0; i < ARRAY_SIZE(needed_sections); i++) {
@@ -68,7 +74,7 @@ static uint64_t full_size(Elf_Scn *section, const GElf_Shdr *header, const char 
 
 /* libdw reads and unpacks every section that it knows, so the others are marked as empty in
  * libelf's copy of the headers. False if those that remain are too large. */
-static bool select_sections(Elf *elf, Elf_Scn *selected[ARRAY_SIZE(needed_sections)])
+static bool select_sections(Elf *elf, struct named_section selected[SECTION_COUNT])
 {
 	uint64_t room = MAX_DWARF_BYTES;
 	GElf_Shdr header;
@@ -87,21 +93,21 @@ static bool select_sections(Elf *elf, Elf_Scn *selected[ARRAY_SIZE(needed_sectio
 			continue;
 
 		int number = needed_section_number(name);
-		if (number >= 0 && !selected[number]) {
-			selected[number] = section;
-		} else if (strstr(name, "debug_") || strstr(name, "gdb_index")) {
+		if (number >= 0 && !selected[number].section) {
+			uint64_t size = full_size(section, &header, name);
+
+			if (size > room)
+				return false;
+			room -= size;
+			selected[number] =
+				(struct named_section){ section, name, size,
+							header.sh_flags & SHF_COMPRESSED };
+		} else if (strstr(name, "debug_") || strstr(name, "gdb_index") ||
+			   strstr(name, "gnu_debugaltlink")) {
 			header.sh_type = SHT_NOBITS;
 			if (!gelf_update_shdr(section, &header))
 				return false;
-			continue;
-		} else if (!strstr(name, "gnu_debugaltlink")) {
-			continue;
 		}
-
-		uint64_t size = full_size(section, &header, name);
-		if (size > room)
-			return false;
-		room -= size;
 	}
 	return true;
 }
@@ -113,24 +119,49 @@ static struct cursor contents(Elf_Scn *section)
 	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
 }
 
-struct error *dwarf_file_open(const struct image *image, struct dwarf_file *out)
+/* Points `selected` at the unpacked copies. */
+static bool unpack(struct dwarf_file *file, Elf *elf, struct named_section selected[SECTION_COUNT])
 {
-	Elf_Scn *selected[ARRAY_SIZE(needed_sections)] = { 0 };
+	size_t size = 0;
+
+	file->unpacked_bytes = dwarf_unpack(elf, selected, SECTION_COUNT, &size);
+	file->unpacked = file->unpacked_bytes ? elf_memory(file->unpacked_bytes, size) : NULL;
+	for (size_t i = 0; i < SECTION_COUNT; i++)
+		selected[i].section = elf_getscn(file->unpacked, i + 1);
+	return file->unpacked;
+}
+
+struct error *dwarf_file_open(const struct image *image, struct dwarf_file *file)
+{
+	struct named_section selected[SECTION_COUNT] = { 0 };
+	bool is_packed = false;
 
 	if (!select_sections(image_elf(image), selected))
 		return error_new(EFBIG, NULL, "the DWARF in %s is damaged or larger than %llu GiB",
 				 image_path(image), MAX_DWARF_BYTES >> 30);
+	for (size_t i = 0; i < SECTION_COUNT; i++)
+		is_packed |= selected[i].is_packed;
+	if (is_packed && !unpack(file, image_elf(image), selected))
+		return error_new(ENOEXEC, NULL, "the compressed DWARF in %s is damaged",
+				 image_path(image));
 
-	Dwarf *dwarf = dwarf_begin_elf(image_elf(image), DWARF_C_READ, NULL);
-	if (!dwarf)
+	file->dwarf =
+		dwarf_begin_elf(is_packed ? file->unpacked : image_elf(image), DWARF_C_READ, NULL);
+	if (!file->dwarf)
 		return error_new(ENOEXEC, NULL, "cannot read the DWARF in %s: %s",
 				 image_path(image), dwarf_errmsg(-1));
-
-	out->dwarf = dwarf;
-	out->line_sections = (struct line_sections){ contents(selected[LINE_SECTION]),
-						     contents(selected[LINE_STRING_SECTION]),
-						     contents(selected[STRING_SECTION]) };
+	file->line_sections =
+		(struct line_sections){ contents(selected[LINE_SECTION].section),
+					contents(selected[LINE_STRING_SECTION].section),
+					contents(selected[STRING_SECTION].section) };
 	return NULL;
+}
+
+void dwarf_file_close(struct dwarf_file *file)
+{
+	dwarf_end(file->dwarf);
+	elf_end(file->unpacked);
+	free(file->unpacked_bytes);
 }
 
 bool dwarf_file_needs_supplement(const struct dwarf_file *file, struct supplement_link *link)

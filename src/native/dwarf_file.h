@@ -9,6 +9,8 @@
 struct dwarf_file {
 	Dwarf *dwarf;
 	struct line_sections line_sections;
+	Elf *unpacked; /* with its bytes; NULL unless the sections were compressed */
+	char *unpacked_bytes;
 };
 
 /* The file in which dwz put what several debug files have in common. */
@@ -19,8 +21,10 @@ struct supplement_link {
 
 bool has_dwarf(const struct image *image);
 
-/* `image` must outlive the result, which dwarf_end() closes. */
-MUST_USE struct error *dwarf_file_open(const struct image *image, struct dwarf_file *out);
+/* Fills a zeroed `file`, which `image` must outlive. Close it also after a failure. */
+MUST_USE struct error *dwarf_file_open(const struct image *image, struct dwarf_file *file);
+
+void dwarf_file_close(struct dwarf_file *file);
 
 /* If this is true, call dwarf_setalt() before reading any entry. Otherwise libdw opens the path
  * by itself, whatever is there. */

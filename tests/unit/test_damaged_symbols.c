@@ -81,6 +81,11 @@ static void mutants_of_clangs_output_are_survived(void **state)
 	mutate(*state, "clang -g -O2 -ffunction-sections -o program $SOURCES/inlined.c");
 }
 
+static void mutants_of_compressed_sections_are_survived(void **state)
+{
+	mutate(*state, "gcc -g -gz=zlib -O2 -fno-ipa-sra -o program $SOURCES/inlined.c");
+}
+
 static void every_truncation_is_noticed(void **state)
 {
 	struct sample sample = build(*state, "gcc -g -rdynamic -o program $SOURCES/inlined.c");
@@ -153,6 +158,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		workshop_test(mutants_of_gccs_output_are_survived),
 		workshop_test(mutants_of_clangs_output_are_survived),
+		workshop_test(mutants_of_compressed_sections_are_survived),
 		workshop_test(every_truncation_is_noticed),
 		workshop_test(exported_names_survive_the_loss_of_section_headers),
 		workshop_test(damaged_dwarf_costs_only_the_lines),

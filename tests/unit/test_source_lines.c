@@ -142,12 +142,17 @@ static void discarded_code_lends_nothing_to_what_it_overlaps(void **state)
 	}
 }
 
-static void old_style_compression_is_read(void **state)
+static void each_kind_of_compression_is_read(void **state)
 {
-	workshop_run(*state, "gcc -g -O2 -o program $SOURCES/inlined.c;"
-			     "objcopy --compress-debug-sections=zlib-gnu program packed");
-	workshop_open(*state, "/packed");
-	assert_int_equal(compare_with_llvm(*state, "program", true), 3);
+	static const char *const kinds[] = { "zlib", "zlib-gnu", "zstd" };
+
+	workshop_run(*state, "gcc -g -O2 -o program $SOURCES/inlined.c");
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		workshop_run(*state, "objcopy --compress-debug-sections=%s program packed",
+			     kinds[i]);
+		workshop_open(*state, "/packed");
+		assert_int_equal(compare_with_llvm(*state, "program", true), 3);
+	}
 }
 
 static void make_dwz_pair(struct workshop *workshop, const char *link)
@@ -165,6 +170,10 @@ static void a_dwz_file_is_found_under_the_targets_root(void **state)
 	make_dwz_pair(*state, "/usr/lib/debug/.dwz/common");
 	assert_int_equal(compare_with_llvm(*state, "program", true), 3);
 	make_dwz_pair(*state, "../usr/lib/debug/.dwz/common");
+	assert_int_equal(compare_with_llvm(*state, "program", true), 3);
+	workshop_run(*state, "objcopy --compress-debug-sections bin/one;"
+			     "objcopy --compress-debug-sections usr/lib/debug/.dwz/common");
+	workshop_open(*state, "/bin/one");
 	assert_int_equal(compare_with_llvm(*state, "program", true), 3);
 }
 
@@ -213,7 +222,7 @@ int main(void)
 		workshop_test(a_function_knows_its_first_line),
 		workshop_test(deep_inlining_keeps_the_outer_calls),
 		workshop_test(discarded_code_lends_nothing_to_what_it_overlaps),
-		workshop_test(old_style_compression_is_read),
+		workshop_test(each_kind_of_compression_is_read),
 		workshop_test(a_dwz_file_is_found_under_the_targets_root),
 		workshop_test(a_dwz_link_leads_neither_outside_the_root_nor_to_a_fifo),
 		workshop_test(dwo_files_are_not_opened),
