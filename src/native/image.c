@@ -2,7 +2,9 @@
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/vector.h"
@@ -101,6 +103,26 @@ static bool only_root_can_write(int fd)
 
 	return fstat(fd, &status) == 0 && status.st_uid == 0 &&
 	       !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+static void on_bus_error(int number, siginfo_t *details, void *context)
+{
+	char *page = (char *)details->si_addr - (uintptr_t)details->si_addr % PAGE_BYTES;
+
+	(void)context;
+	if (details->si_code == BUS_ADRERR &&
+	    mmap(page, PAGE_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
+		    MAP_FAILED)
+		return;
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+void image_survive_truncation(void)
+{
+	const struct sigaction action = { .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO };
+
+	sigaction(SIGBUS, &action, NULL);
 }
 
 struct error *image_open(int fd, const char *path, struct image **out)

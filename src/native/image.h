@@ -21,6 +21,10 @@ void format_build_id(const void *bytes, ssize_t size, char text[BUILD_ID_TEXT_BY
 /* Takes `fd`, also on failure. `path` is the name under which the target knows the file. */
 MUST_USE struct error *image_open(int fd, const char *path, struct image **out);
 
+/* Files that only root can write are mapped, and root may yet truncate one, as cp does. After this
+ * call the lost part reads as zeroes. It takes over SIGBUS, so it is for the program to make. */
+void image_survive_truncation(void);
+
 /* Copies `bytes`. */
 MUST_USE struct error *image_from_memory(const void *bytes, size_t size, const char *path,
 					 struct image **out);

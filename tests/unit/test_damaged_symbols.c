@@ -153,6 +153,20 @@ static void a_users_file_may_shrink_while_it_is_open(void **state)
 	assert_true(symbols_damaged(workshop->symbols));
 }
 
+static void roots_file_may_shrink_while_it_is_mapped(void **state)
+{
+	struct workshop *workshop = *state;
+
+	workshop_run(workshop, "gcc -g -o program $SOURCES/inlined.c; chmod 755 program");
+
+	uint64_t address = workshop_address(workshop, "program", "main");
+	image_survive_truncation();
+	workshop_open(workshop, "/program");
+	assert_string_equal(workshop_name(workshop, 0), "");
+	workshop_run(workshop, "truncate -s 0 program");
+	assert_string_equal(workshop_name(workshop, address), "");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -163,6 +177,7 @@ int main(void)
 		workshop_test(exported_names_survive_the_loss_of_section_headers),
 		workshop_test(damaged_dwarf_costs_only_the_lines),
 		workshop_test(a_users_file_may_shrink_while_it_is_open),
+		workshop_test(roots_file_may_shrink_while_it_is_mapped),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
