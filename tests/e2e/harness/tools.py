@@ -10,7 +10,8 @@ STACKTAP = Path(os.environ.get("STACKTAP", ROOT / "build/stacktap")).resolve()
 DEBIAN_PYTHON = Path("/usr/bin/python3")
 
 # The conda-forge interpreters that stacktap reads. The `python` fixture runs a test on each.
-PYTHON_VERSIONS = ("3.11", "3.12", "3.13")
+PYTHON_VERSIONS = ("2.7", "3.6", "3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t",
+                   "3.14", "3.14t", "3.15")
 
 
 @cache

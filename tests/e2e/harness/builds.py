@@ -1,0 +1,61 @@
+"""Questions about interpreters' files, and altered copies of them."""
+import functools
+import json
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+DEBUG_PYTHON = Path("/usr/bin/python3-dbg")
+DEBIAN_LIBRARY = Path("/usr/lib/x86_64-linux-gnu/libpython3.11.so.1.0")
+
+QUESTIONS = """import json, platform, sys, sysconfig
+print(json.dumps([platform.python_version(), sys.version_info[:2], sysconfig.get_path("include"),
+                  bool(sysconfig.get_config_var("Py_GIL_DISABLED"))]))"""
+
+
+@dataclass
+class Build:
+    version: str
+    release: list
+    headers: Path
+    is_free_threaded: bool
+    program: Path
+    file: Path  # that holds the interpreter
+
+
+@functools.cache
+def build_of(program):
+    library = re.search(r"/\S*libpython\S*", output("ldd", program))
+    return Build(*json.loads(output(program, "-c", QUESTIONS)), program,
+                 Path(library[0] if library else program).resolve())
+
+
+def output(*command, **options):
+    return subprocess.check_output([str(word) for word in command], text=True, **options)
+
+
+def stripped(file, directory):
+    output("strip", "-o", directory / "stripped", file)
+    return directory / "stripped"
+
+
+def symbols(file, *flags):
+    """Yield the name, address and size of each symbol that has a size."""
+    for line in output("nm", "--defined-only", "-S", *flags, file).splitlines():
+        if len(words := line.split()) == 4:
+            yield words[3], int(words[0], 16), int(words[1], 16)
+
+
+def patched(file, symbol, contents, directory):
+    """Return a copy of a file with other bytes in an exported variable."""
+    address = next(address for name, address, _ in symbols(file, "-D") if name == symbol)
+    segments = re.findall(r"LOAD +(\w+) (\w+)", output("readelf", "-lW", file))
+    position, start = [(int(position, 16), int(start, 16)) for position, start in segments
+                       if int(start, 16) <= address][-1]
+    copy = Path(shutil.copy(file, directory / "patched"))
+    with copy.open("r+b") as stream:
+        stream.seek(position + address - start)
+        stream.write(contents)
+    return copy
