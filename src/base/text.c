@@ -82,3 +82,31 @@ void text_print(FILE *stream, const char *bytes)
 	}
 	fputs(unwritten, stream);
 }
+
+static bool is_blank(uint32_t character)
+{
+	return (character >= '\t' && character <= '\r') ||
+	       (character >= 0x1c && character <= ' ') || character == 0x85 || character == 0xa0 ||
+	       character == 0x1680 || (character >= 0x2000 && character <= 0x200a) ||
+	       character == 0x2028 || character == 0x2029 || character == 0x202f ||
+	       character == 0x205f || character == 0x3000;
+}
+
+size_t text_trim(const char *bytes, size_t *length)
+{
+	size_t start = 0;
+	size_t end = 0;
+
+	for (size_t at = 0; bytes[at];) {
+		uint32_t character;
+		size_t size = decode(bytes + at, &character);
+
+		if (!size || !is_blank(character)) {
+			start = end ? start : at;
+			end = at + MAX(size, 1);
+		}
+		at += MAX(size, 1);
+	}
+	*length = end - start;
+	return start;
+}

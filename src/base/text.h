@@ -12,3 +12,6 @@ char *text_to_utf8(const char *bytes);
 /* Writes `bytes` so that a terminal shows them and obeys none: like text_to_utf8(), and control
  * characters (newline too) and direction overrides are spelled as escapes. */
 void text_print(FILE *stream, const char *bytes);
+
+/* Finds what Python's str.strip() would leave: gives its offset, and sets its length. */
+size_t text_trim(const char *bytes, size_t *length);

@@ -7,15 +7,39 @@
 #define REPEATS_SHOWN 3 /* as in Python */
 #define LONGEST_CYCLE 32
 
+struct printer {
+	FILE *stream;
+	const struct frame *frames;
+	size_t count;
+	const struct traceback_options *options;
+};
+
+/* Positions count in the order of printing. */
+static const struct frame *frame_at(const struct printer *printer, size_t position)
+{
+	bool reverse = printer->options->layout.reverse;
+
+	return &printer->frames[reverse ? printer->count - 1 - position : position];
+}
+
 static const char *module_name(const struct frame *frame)
 {
 	return frame->module ? base_name(frame->module->path) : "";
 }
 
+static const char *file_or_module(const struct frame *frame)
+{
+	if (*frame->file || frame->kind == FRAME_PYTHON)
+		return frame->file;
+	if (frame->module)
+		return frame->module->path;
+	return frame->kind == FRAME_KERNEL ? "[kernel]" : "[unknown]";
+}
+
 static void print_python(FILE *stream, const struct frame *frame, bool color)
 {
 	fputs("File \"", stream);
-	text_print(stream, frame->file);
+	text_print(stream, file_or_module(frame));
 	fprintf(stream, "\", line %" PRIu32 ", in ", frame->line);
 	style_print(stream, color, style_of_kind(frame->kind), frame->short_name);
 }
@@ -44,19 +68,53 @@ static void print_details(FILE *stream, const struct frame *frame, bool color)
 	}
 }
 
-static void print_frame(FILE *stream, const struct frame *frame, bool color)
+/* Tabs are kept, as Python keeps them. */
+static void print_source(FILE *stream, const char *line)
 {
+	size_t length;
+	size_t start = text_trim(line, &length);
+	AUTO_FREE char *stripped = length ? strndup(line + start, length) : NULL;
+
+	if (!stripped)
+		return;
+	fputs("    ", stream);
+	for (char *rest = stripped; rest;) {
+		text_print(stream, strsep(&rest, "\t"));
+		fputc(rest ? '\t' : '\n', stream);
+	}
+}
+
+/* The innermost frame is number 0, so a frame's number is what --skip needs to end there. */
+static void print_number(const struct printer *printer, const struct frame *frame)
+{
+	fprintf(printer->stream, "%*zu: ", snprintf(NULL, 0, "%zu", printer->count - 1),
+		printer->count - 1 - (size_t)(frame - printer->frames));
+}
+
+static void print_frame(const struct printer *printer, size_t position)
+{
+	const struct traceback_options *options = printer->options;
+	const struct frame *frame = frame_at(printer, position);
+	enum stack_style style = options->layout.style;
+	FILE *stream = printer->stream;
+
 	fputs("  ", stream);
-	if (frame->kind == FRAME_PYTHON) {
-		print_python(stream, frame, color);
-	} else if (frame->kind == FRAME_MARKER) {
-		style_print(stream, color, style_of_kind(frame->kind), frame->name);
+	if (style == STACK_STYLE_PYTHON ||
+	    (style == STACK_STYLE_DEFAULT && frame->kind == FRAME_PYTHON)) {
+		print_python(stream, frame, options->color);
 	} else {
-		fputs(frame->kind == FRAME_KERNEL ? "kernel  " : "native  ", stream);
-		style_print(stream, color, style_of_kind(frame->kind), frame->name);
-		print_details(stream, frame, color);
+		if (style == STACK_STYLE_NUMBERED)
+			print_number(printer, frame);
+		else if (frame->kind != FRAME_MARKER)
+			fputs(frame->kind == FRAME_KERNEL ? "kernel  " : "native  ", stream);
+		style_print(stream, options->color, style_of_kind(frame->kind), frame->name);
+		print_details(stream, frame, options->color);
 	}
 	fputc('\n', stream);
+	if (options->source_line && style != STACK_STYLE_NUMBERED)
+		print_source(stream, options->source_line(options->context, frame) ?: "");
+	if (options->print_under)
+		options->print_under(options->context, frame, stream);
 }
 
 static bool look_alike(const struct frame *left, const struct frame *right)
@@ -67,40 +125,42 @@ static bool look_alike(const struct frame *left, const struct frame *right)
 	       equals(module_name(left), module_name(right));
 }
 
-/* How many times in a row the first `length` frames occur. */
-static size_t count_rounds(const struct frame *frames, size_t count, size_t length)
+/* How many times in a row the `length` frames from `start` occur. */
+static size_t count_rounds(const struct printer *printer, size_t start, size_t length)
 {
-	size_t end = length;
+	size_t end = start + length;
 
-	while (end < count && look_alike(&frames[end], &frames[end - length]))
+	while (end < printer->count &&
+	       look_alike(frame_at(printer, end), frame_at(printer, end - length)))
 		end++;
-	return end / length;
+	return (end - start) / length;
 }
 
-/* The length of the shortest group at the start that repeats enough to be folded, or 0. */
-static size_t find_cycle(const struct frame *frames, size_t count, size_t longest)
+/* The length of the shortest group at `start` that repeats enough to be folded, or 0. */
+static size_t find_cycle(const struct printer *printer, size_t start)
 {
-	for (size_t length = 1; length <= longest; length++) {
-		if (count_rounds(frames, count, length) > REPEATS_SHOWN)
+	size_t longest = printer->options->fold_cycles ? LONGEST_CYCLE : 1;
+
+	for (size_t length = 1; length <= longest && !printer->options->print_under; length++) {
+		if (count_rounds(printer, start, length) > REPEATS_SHOWN)
 			return length;
 	}
 	return 0;
 }
 
 /* Returns how many frames it has dealt with. */
-static size_t print_cycle(FILE *stream, const struct frame *frames, size_t count, size_t length,
-			  bool color)
+static size_t print_cycle(const struct printer *printer, size_t start, size_t length)
 {
-	size_t rounds = count_rounds(frames, count, length);
+	size_t rounds = count_rounds(printer, start, length);
 	size_t shown = length == 1 ? REPEATS_SHOWN : 1;
 
 	for (size_t i = 0; i < shown * length; i++)
-		print_frame(stream, &frames[i], color);
+		print_frame(printer, start + i);
 	if (length == 1)
-		fputs("  [Previous line", stream);
+		fputs("  [Previous line", printer->stream);
 	else
-		fprintf(stream, "  [Previous %zu lines", length);
-	fprintf(stream, " repeated %zu more time%s]\n", rounds - shown,
+		fprintf(printer->stream, "  [Previous %zu lines", length);
+	fprintf(printer->stream, " repeated %zu more time%s]\n", rounds - shown,
 		rounds - shown == 1 ? "" : "s");
 	return rounds * length;
 }
@@ -108,14 +168,17 @@ static size_t print_cycle(FILE *stream, const struct frame *frames, size_t count
 void traceback_print(FILE *stream, const struct frame *frames, size_t count,
 		     const struct traceback_options *options)
 {
-	size_t longest = options->fold_cycles ? LONGEST_CYCLE : 1;
+	const struct printer printer = { stream, frames, count, options };
 
+	if (options->layout.style == STACK_STYLE_NUMBERED)
+		fprintf(stream, "Traceback (most recent call %s):\n",
+			options->layout.reverse ? "first" : "last");
 	for (size_t i = 0; i < count;) {
-		size_t length = find_cycle(frames + i, count - i, longest);
+		size_t length = find_cycle(&printer, i);
 
 		if (length)
-			i += print_cycle(stream, frames + i, count - i, length, options->color);
+			i += print_cycle(&printer, i, length);
 		else
-			print_frame(stream, &frames[i++], options->color);
+			print_frame(&printer, i++);
 	}
 }

@@ -2,14 +2,22 @@
 
 #include <stdio.h>
 
-#include "stack/frame.h"
+#include "stack/shaping.h"
 
 struct traceback_options {
+	struct stack_layout layout;
 	bool color;
 	bool fold_cycles; /* also fold groups of frames that repeat, which Python does not */
+	/* Both are optional, and get a pointer into the array that is being printed. The first
+	 * gives the frame's line of source in UTF-8, unstripped, or NULL; it is needed only until
+	 * the next call. The second prints whole lines under that. With it, no frames are folded.
+	 */
+	const char *(*source_line)(void *context, const struct frame *frame);
+	void (*print_under)(void *context, const struct frame *frame, FILE *stream);
+	void *context;
 };
 
-/* Prints a line for each frame, in the order given. Python frames, and the folding of a frame that
- * repeats, are spelled as Python spells them. */
+/* Prints a line for each frame; `frames` is outermost first. Python frames, source lines and the
+ * folding of a frame that repeats are spelled as Python 3.11 spells them. */
 void traceback_print(FILE *stream, const struct frame *frames, size_t count,
 		     const struct traceback_options *options);

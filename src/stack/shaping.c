@@ -1,0 +1,215 @@
+#include "stack/shaping.h"
+
+#include "base/cause.h"
+#include "stack/rules.h"
+
+#define EVALUATOR_PREFIX "_PyEval_EvalFrame"
+
+enum {
+	IS_SHOWN = 1 << 0, /* by --frames */
+	IS_EXCLUDED = 1 << 1,
+	IS_IN_EXCLUDED_FILE = 1 << 2,
+	IS_BOUNDARY = 1 << 3,
+	RUNS_PYTHON = 1 << 4,
+	IS_NATIVE_WORK = 1 << 5,
+};
+
+const struct frame shaping_marker = {
+	.kind = FRAME_MARKER,
+	.name = "[hidden]",
+	.short_name = "[hidden]",
+	.system_name = "",
+	.file = "",
+};
+
+static bool contains_any(const char *text, const struct pool *parts)
+{
+	for (uint32_t i = 0; i < pool_count(parts); i++) {
+		if (strstr(text, pool_bytes(parts, i)))
+			return true;
+	}
+	return false;
+}
+
+static bool is_named_by_any(const struct frame *frame, const struct pool *prefixes)
+{
+	for (uint32_t i = 0; i < pool_count(prefixes); i++) {
+		const char *prefix = pool_bytes(prefixes, i);
+
+		if (starts_with(frame->name, prefix) || starts_with(frame->short_name, prefix) ||
+		    starts_with(frame->system_name, prefix))
+			return true;
+	}
+	return false;
+}
+
+static bool is_in_module(const struct frame *frame, const struct pool *modules)
+{
+	if (frame->module && contains_any(frame->module->path, modules))
+		return true;
+	/* A stored kernel frame has its module as its file. */
+	return frame->kind == FRAME_KERNEL &&
+	       (contains_any("[kernel]", modules) || contains_any(frame->file, modules));
+}
+
+static bool is_unknown(const struct frame *frame)
+{
+	return frame->is_unnamed || !*frame->name || equals(frame->name, "[unknown]");
+}
+
+static bool marks_any(const struct frame *marker, const enum cause *causes, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (equals(marker->name, cause_marker(causes[i])))
+			return true;
+	}
+	return false;
+}
+
+/* A marker goes with the frames whose absence it explains. */
+static bool is_marker_shown(const struct frame *marker, enum shown_frames shown)
+{
+	static const enum cause native[] = {
+		CAUSE_STACK_LIMIT,    CAUSE_STACK_UNREADABLE, CAUSE_STACK_DROPPED,
+		CAUSE_NO_UNWIND_INFO, CAUSE_BAD_FRAME,        CAUSE_UNMAPPED_CODE,
+		CAUSE_FRAME_POINTERS, CAUSE_NATIVE_DEPTH,     CAUSE_KERNEL_DEPTH,
+		CAUSE_PYTHON_ORDER,
+	};
+	static const enum cause python[] = { CAUSE_PYTHON_DEPTH, CAUSE_PYTHON_UNREADABLE,
+					     CAUSE_PYTHON_MISSING, CAUSE_PYTHON_ORDER };
+
+	if (shown == SHOW_PYTHON)
+		return !marks_any(marker, native, ARRAY_SIZE(native));
+	return shown != SHOW_NATIVE || !marks_any(marker, python, ARRAY_SIZE(python));
+}
+
+static bool is_shown(const struct frame *frame, enum shown_frames shown)
+{
+	if (frame->kind == FRAME_MARKER)
+		return is_marker_shown(frame, shown);
+	if (frame->kind == FRAME_PYTHON)
+		return shown != SHOW_NATIVE;
+	return shown != SHOW_PYTHON && !(shown == SHOW_MIXED && frame->is_plumbing);
+}
+
+static verdict_t judge_names(const struct shaping *shaping, const struct frame *frame)
+{
+	return (is_named_by_any(frame, &shaping->excluded_symbols) ? IS_EXCLUDED : 0) |
+	       (is_named_by_any(frame, &shaping->boundaries) ? IS_BOUNDARY : 0);
+}
+
+static verdict_t judge_place(const struct shaping *shaping, const struct frame *frame)
+{
+	verdict_t verdict =
+		is_shown(frame, (enum shown_frames)shaping->frames.value) ? IS_SHOWN : 0;
+
+	if (is_in_module(frame, &shaping->excluded_modules) ||
+	    (shaping->drop_unknown.value && is_unknown(frame)))
+		verdict |= IS_EXCLUDED;
+	if (contains_any(frame->file, &shaping->excluded_files))
+		verdict |= IS_IN_EXCLUDED_FILE;
+	/* In a stack without Python frames, the evaluator shows where they were. */
+	if (frame->kind == FRAME_PYTHON || starts_with(frame->name, EVALUATOR_PREFIX))
+		verdict |= RUNS_PYTHON;
+	else if (frame->kind == FRAME_NATIVE && !frame->is_plumbing)
+		verdict |= IS_NATIVE_WORK;
+	return verdict;
+}
+
+static bool simplify_frame(const struct shaping *shaping, struct frame *frame, struct pool *names)
+{
+	if (frame->kind == FRAME_MARKER || frame->is_unnamed || shaping->no_simplify.value)
+		return true;
+
+	const char *name = simplify(&shaping->simplifier, frame->name, names);
+	const char *short_name = frame->short_name == frame->name
+					 ? name
+					 : simplify(&shaping->simplifier, frame->short_name, names);
+	if (!name || !short_name)
+		return false;
+	frame->name = name;
+	frame->short_name = short_name;
+	return true;
+}
+
+struct error *shaping_judge(const struct shaping *shaping, struct frame *frame, struct pool *names,
+			    verdict_t *verdict)
+{
+	source_map_apply(&shaping->source_map, frame);
+
+	/* A rule may spell a name either way. */
+	verdict_t of_long_names = judge_names(shaping, frame);
+	if (!simplify_frame(shaping, frame, names))
+		return error_oom();
+	*verdict = of_long_names | judge_names(shaping, frame) | judge_place(shaping, frame);
+	return NULL;
+}
+
+/* Where the stack ends once its innermost frames are skipped. */
+static size_t find_inner_end(const verdict_t *verdicts, size_t count, size_t skip)
+{
+	while (count && skip)
+		skip -= (verdicts[--count] & IS_SHOWN) != 0;
+	return count;
+}
+
+/* The outermost frame that no boundary cuts off. */
+static size_t find_outer_end(const verdict_t *verdicts, size_t count, bool stop_at_python)
+{
+	size_t native_entry = count;
+
+	for (size_t i = count; i--;) {
+		if (stop_at_python && (verdicts[i] & RUNS_PYTHON) && native_entry < count)
+			return native_entry;
+		if (verdicts[i] & IS_BOUNDARY)
+			return i;
+		if (verdicts[i] & IS_NATIVE_WORK)
+			native_entry = i;
+	}
+	return 0;
+}
+
+void shaping_select(const struct shaping *shaping, verdict_t *verdicts, size_t count)
+{
+	size_t inner = find_inner_end(verdicts, count, shaping->skip.value);
+	size_t outer = find_outer_end(verdicts, inner, shaping->stop_at_python.value != 0);
+	size_t room = shaping->limit.value ?: SIZE_MAX;
+	verdict_t hiding = IS_EXCLUDED;
+
+	for (size_t i = count; i--;) {
+		bool is_candidate = i >= outer && i < inner && (verdicts[i] & IS_SHOWN);
+
+		verdicts[i] = is_candidate && room && !(verdicts[i] & hiding);
+		room -= verdicts[i];
+		/* The innermost frame is spared by file filters. */
+		if (is_candidate)
+			hiding |= IS_IN_EXCLUDED_FILE;
+	}
+}
+
+struct error *shaping_apply(const struct shaping *shaping, struct frame *frames, size_t *count,
+			    struct pool *names)
+{
+	AUTO_FREE verdict_t *verdicts = calloc(*count + 1, sizeof(*verdicts));
+	bool has_host = false;
+	size_t kept = 0;
+
+	if (!verdicts)
+		return error_oom();
+	for (size_t i = 0; i < *count; i++)
+		TRY(shaping_judge(shaping, &frames[i], names, &verdicts[i]));
+	shaping_select(shaping, verdicts, *count);
+	for (size_t i = 0; i < *count; i++) {
+		/* An inlined call must not seem to be part of an unrelated frame before it. */
+		has_host &= frames[i].is_inlined;
+		if (!verdicts[i])
+			continue;
+		frames[kept] = frames[i];
+		frames[kept++].is_inlined = has_host;
+		has_host = true;
+	}
+	if (*count && !kept)
+		frames[kept++] = shaping_marker;
+	*count = kept;
+	return NULL;
+}
