@@ -4,11 +4,13 @@
 #include "python/machine_code.h"
 
 #define MAX_PARTS 32
-#define MAX_CALLEES 64
+#define MAX_REACHED 64
+#define MAX_CALLS 1024
 
 /* Whatever else PyGC_Collect() calls, directly or through one wrapper, is smaller or exported. */
 #define MIN_COLLECTOR_BYTES 700
 #define MAX_COLLECTOR_DEPTH 2
+#define MAX_TRIGGER_DEPTH 4
 
 bool code_parts_hold(const code_parts *parts, uint64_t address)
 {
@@ -118,61 +120,142 @@ void python_find_evaluator(const struct image *image, struct cfi *cfi, const cha
 		add_with_parts(image, cfi, function, parts);
 }
 
-/* Adds the unexported functions that `caller` calls. */
-static void add_callees(const struct image *image, struct cfi *cfi, struct image_symbol caller,
-			code_parts *callees)
+/* Appends the calls and tail calls of a function and its split-off parts. */
+static void find_calls(const struct image *image, struct cfi *cfi, struct image_symbol function,
+		       branches *calls)
 {
 	code_parts parts = { 0 };
 	branches exits = { 0 };
-	struct image_symbol callee;
 
-	add_with_parts(image, cfi, caller, &parts);
+	add_with_parts(image, cfi, function, &parts);
 	vector_for_each(part, &parts)
 		python_code_find_exits(image, *part, &exits);
 	vector_for_each(branch, &exits) {
-		if (callees->count < MAX_CALLEES && !code_parts_hold(&parts, branch->target) &&
-		    cfi_function_at(cfi, branch->target, &callee) &&
-		    callee.address == branch->target && !is_exported(image, callee.address))
-			add_part(callees, callee, MAX_CALLEES);
+		if (calls->count < MAX_CALLS && !code_parts_hold(&parts, branch->target))
+			(void)vector_push(calls, *branch);
 	}
 	vector_free(&exits);
 	vector_free(&parts);
 }
 
-/* The largest of the nearest functions that are large enough; of size 0 if there is none. */
-static struct image_symbol find_large_callee(const struct image *image, struct cfi *cfi,
-					     struct image_symbol root)
-{
-	struct image_symbol largest = { 0 };
-	code_parts reached = { 0 };
-	size_t visited = 0;
+/* A breadth-first search through the unexported functions that one function calls. */
+struct call_search {
+	const struct image *image;
+	struct cfi *cfi;
+	code_parts reached;
+	size_t level_start; /* where those begin that were reached last */
+};
 
-	add_part(&reached, root, MAX_CALLEES);
+static struct call_search search_from(const struct image *image, struct cfi *cfi, const char *root)
+{
+	struct call_search search = { .image = image, .cfi = cfi };
+	struct image_symbol function;
+
+	if (image_find_symbol(image, root, &function))
+		add_part(&search.reached, function, MAX_REACHED);
+	return search;
+}
+
+static void search_deeper(struct call_search *search)
+{
+	branches calls = { 0 };
+	struct image_symbol callee;
+
+	for (; search->level_start < search->reached.count; search->level_start++)
+		find_calls(search->image, search->cfi, search->reached.items[search->level_start],
+			   &calls);
+	vector_for_each(call, &calls) {
+		if (cfi_function_at(search->cfi, call->target, &callee) &&
+		    callee.address == call->target && !is_exported(search->image, callee.address))
+			add_part(&search->reached, callee, MAX_REACHED);
+	}
+	vector_free(&calls);
+}
+
+/* The largest of the nearest functions that are large enough; of size 0 if there is none. */
+static struct image_symbol find_requested_collector(const struct image *image, struct cfi *cfi)
+{
+	struct call_search search = search_from(image, cfi, "PyGC_Collect");
+	struct image_symbol largest = { 0 };
+
 	for (int depth = 0; depth < MAX_COLLECTOR_DEPTH && !largest.size; depth++) {
-		for (size_t level_end = reached.count; visited < level_end; visited++)
-			add_callees(image, cfi, reached.items[visited], &reached);
-		for (size_t i = visited; i < reached.count; i++) {
-			if (reached.items[i].size >= MAX(MIN_COLLECTOR_BYTES, largest.size))
-				largest = reached.items[i];
+		search_deeper(&search);
+		for (size_t i = search.level_start; i < search.reached.count; i++) {
+			if (search.reached.items[i].size >= MAX(MIN_COLLECTOR_BYTES, largest.size))
+				largest = search.reached.items[i];
 		}
 	}
-	vector_free(&reached);
+	vector_free(&search.reached);
 	return largest;
+}
+
+/* Whether three in four of the calls in `some` have a target that one in `others` has too. */
+static bool mostly_among(const branches *some, const branches *others)
+{
+	size_t shared = 0;
+
+	vector_for_each(call, some) {
+		size_t i = 0;
+
+		while (i < others->count && others->items[i].target != call->target)
+			i++;
+		shared += i < others->count;
+	}
+	return some->count && 4 * shared >= 3 * some->count;
+}
+
+static bool is_clone(const struct call_search *search, struct image_symbol function,
+		     const branches *original_calls)
+{
+	branches calls = { 0 };
+
+	if (function.size < MIN_COLLECTOR_BYTES)
+		return false;
+	find_calls(search->image, search->cfi, function, &calls);
+
+	bool is_alike =
+		mostly_among(&calls, original_calls) && mostly_among(original_calls, &calls);
+	vector_free(&calls);
+	return is_alike;
+}
+
+/* PyGC_Collect() passes constants, so it may have a clone of the collector to itself. The one that
+ * allocation sets off is known by calling the same functions. */
+static void add_clones(const struct image *image, struct cfi *cfi, struct image_symbol collector,
+		       code_parts *parts)
+{
+	static const char *const triggers[] = { "_PyObject_GC_Malloc", "_PyObject_GC_New",
+						"_Py_HandlePending" };
+	branches calls = { 0 };
+
+	find_calls(image, cfi, collector, &calls);
+	for (size_t i = 0; i < ARRAY_SIZE(triggers); i++) {
+		struct call_search search = search_from(image, cfi, triggers[i]);
+
+		for (int depth = 0; depth < MAX_TRIGGER_DEPTH; depth++)
+			search_deeper(&search);
+		vector_for_each(function, &search.reached) {
+			if (!code_parts_hold(parts, function->address) &&
+			    is_clone(&search, *function, &calls))
+				add_with_parts(image, cfi, *function, parts);
+		}
+		vector_free(&search.reached);
+	}
+	vector_free(&calls);
 }
 
 void python_find_collector(const struct image *image, struct cfi *cfi, code_parts *parts)
 {
 	static const char *const names[] = { "gc_collect_main", "_PyGC_Collect", "collect" };
-	struct image_symbol entry;
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		if (add_named(image, names[i], parts))
 			return;
 	}
-	if (!image_find_symbol(image, "PyGC_Collect", &entry))
-		return;
 
-	struct image_symbol collector = find_large_callee(image, cfi, entry);
-	if (collector.size)
-		add_with_parts(image, cfi, collector, parts);
+	struct image_symbol collector = find_requested_collector(image, cfi);
+	if (!collector.size)
+		return;
+	add_with_parts(image, cfi, collector, parts);
+	add_clones(image, cfi, collector, parts);
 }

@@ -106,6 +106,13 @@ def test_roles_in_a_stripped_library():
                                      if end - start > 15}
 
 
+def test_a_cloned_collector_is_found_and_its_neighbour_is_not(compiled, tmp_path):
+    library = compiled("python/cloned_collector.c", "-O3", "-shared", "-fPIC")
+    expected = named_roles(library, [3, 8])
+    assert [role for role, _, _ in expected].count("collector") >= 2
+    assert roles(stripped(library, tmp_path)) == expected
+
+
 def test_other_files_hold_no_interpreter():
     assert describe(PROBE) == {}
     # It uses the interpreter's symbols, and defines none of them.
