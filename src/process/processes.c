@@ -261,9 +261,8 @@ static void apply_map(struct processes *processes, struct process *process,
 		processes_request_scan(processes, process);
 	}
 	mappings_insert(&process->mappings, &processes->files, &mapping);
-	if (mapping.file && process->space)
-		processes->observer.on_file_mapped(processes->observer.context, process,
-						   mapping.file);
+	if (mapping.file && process->space && mappings_find(&process->mappings, mapping.start))
+		processes->observer.on_file_mapped(processes->observer.context, process, &mapping);
 }
 
 void processes_apply(struct processes *processes, const struct process_event *event)

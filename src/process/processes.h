@@ -23,7 +23,8 @@ struct process_observer {
 	/* A process has got its space. `parent` is set if it came from a fork. */
 	void (*on_started)(void *context, struct process *process, const struct process *parent);
 	/* A process that has started has mapped a file. */
-	void (*on_file_mapped)(void *context, struct process *process, struct mapped_file *file);
+	void (*on_file_mapped)(void *context, struct process *process,
+			       const struct mapping *mapping);
 	void (*on_removing)(void *context, struct process *process);
 	void (*on_file_closing)(void *context, struct mapped_file *file);
 	void *context;

@@ -16,6 +16,11 @@ struct worker {
 	bool is_abandoned; /* the thread frees this itself */
 };
 
+void job_free(struct job *job)
+{
+	free(job);
+}
+
 static void destroy(struct worker *worker)
 {
 	pthread_cond_destroy(&worker->changed);

@@ -13,6 +13,9 @@ struct job {
 	void (*discard)(struct job *job);
 };
 
+/* The `discard` of a job that is one allocation. */
+void job_free(struct job *job);
+
 /* Runs a job on `*worker`, starting a thread if that is NULL. After true the job is the caller's
  * again. After false it is gone: the thread that is stuck in it discards it and ends. */
 bool worker_run(struct worker **worker, struct job *job, uint64_t timeout_ns);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/util.h"
+#include "base/vector.h"
 
 enum frame_kind {
 	FRAME_PYTHON,
@@ -36,3 +36,13 @@ struct frame {
 	bool is_unnamed;
 	bool is_plumbing; /* an interpreter's call machinery or C start-up: `mixed` hides it */
 };
+
+typedef VECTOR(struct frame) frame_list;
+
+/* A frame of which only the name is known. */
+static inline struct frame frame_named(enum frame_kind kind, const char *name)
+{
+	return (struct frame){
+		.kind = kind, .name = name, .short_name = name, .system_name = "", .file = ""
+	};
+}

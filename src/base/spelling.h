@@ -1,0 +1,16 @@
+#pragma once
+
+#include "base/util.h"
+
+/* Finds, among candidates, the one that a mistyped word most likely meant. Set `typed` only. */
+struct spelling {
+	const char *typed;
+	const char *best; /* NULL while none is near enough */
+	size_t distance;
+};
+
+/* How many insertions, removals, changes and swaps turn one into the other. Case does not count,
+ * and words are cut at 63 bytes. */
+size_t spelling_distance(const char *left, const char *right);
+
+void spelling_consider(struct spelling *spelling, const char *candidate);

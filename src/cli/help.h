@@ -1,0 +1,8 @@
+#pragma once
+
+#include <stdio.h>
+
+#include "cli/options.h"
+
+void help_print_overview(FILE *stream);
+void help_print_command(FILE *stream, const struct command *command);

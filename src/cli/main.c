@@ -1,0 +1,92 @@
+#include <errno.h>
+
+#include "base/spelling.h"
+#include "cli/help.h"
+#include "cli/inheritance.h"
+#include "cli/messages.h"
+
+static struct error *find_command(const char *name, const struct command **out)
+{
+	struct spelling spelling = { .typed = name };
+	char cure[64] = "see 'stacktap --help'";
+
+	for (const struct command *const *command = commands; *command; command++) {
+		if (equals(name, (*command)->name)) {
+			*out = *command;
+			return NULL;
+		}
+		spelling_consider(&spelling, (*command)->name);
+	}
+	if (spelling.best)
+		snprintf(cure, sizeof(cure), "did you mean '%s'?", spelling.best);
+	return error_new(EINVAL, cure, "there is no command '%s'", name);
+}
+
+static int finish_printing(void)
+{
+	if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
+		return STATUS_OK;
+	say_error(error_system(errno, NULL, "cannot write to standard output"));
+	return STATUS_FAILED;
+}
+
+static int run(const struct command *command, char **arguments, bool wants_help)
+{
+	AUTO_FREE void *settings = calloc(1, command->settings_size);
+	struct operands operands = { 0 };
+	int status;
+
+	if (!settings) {
+		say_error(error_oom());
+		return STATUS_FAILED;
+	}
+
+	struct error *error = options_parse(command, arguments, settings, &operands, &wants_help);
+	if (error) {
+		/* Anything else is about a file that a flag names, not about the command line. */
+		status = error->code == EINVAL ? STATUS_USAGE : STATUS_FAILED;
+		status = operands.command ? STATUS_WRAPPER_FAILED : status;
+		say_error(error);
+	} else if (wants_help) {
+		help_print_command(stdout, command);
+		status = finish_printing();
+	} else {
+		status = command->run(settings, &operands);
+	}
+	options_clear(command, settings, &operands);
+	return status;
+}
+
+int main(int count, char **arguments)
+{
+	static char error_buffer[BUFSIZ];
+	const struct command *command = NULL;
+
+	/* A line then stays whole beside the output of a command. */
+	setvbuf(stderr, error_buffer, _IOLBF, sizeof(error_buffer));
+	inheritance_take_over();
+	if (count < 2) {
+		help_print_overview(stderr);
+		return STATUS_USAGE;
+	}
+	if (equals(arguments[1], "--version") || equals(arguments[1], "-V")) {
+		puts("stacktap " STACKTAP_VERSION);
+		return finish_printing();
+	}
+
+	bool wants_help = equals(arguments[1], "help") || equals(arguments[1], "--help") ||
+			  equals(arguments[1], "-h");
+	if (wants_help && count == 2) {
+		help_print_overview(stdout);
+		return finish_printing();
+	}
+
+	arguments += 1 + wants_help;
+
+	struct error *error = find_command(*arguments, &command);
+	if (error) {
+		say_error(error);
+		return STATUS_USAGE;
+	}
+	return run(command, arguments + 1, wants_help);
+}

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/error.h"
+#include "base/log.h"
+
+/* Everything that stacktap says on standard error. Text from a target is made safe here. */
+
+PRINTF_LIKE(1) void say(const char *format, ...);
+
+/* One line with the cause and the cure. Frees the error. */
+void say_error(struct error *error);
+
+/* A line that the next one replaces. Shown only on a terminal, and only in the foreground. */
+PRINTF_LIKE(1) void say_progress(const char *format, ...);
+void erase_progress(void);
+
+/* Passes warnings on, and with `verbose` details too. */
+const struct logger *message_logger(bool verbose);

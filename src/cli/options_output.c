@@ -1,0 +1,65 @@
+#include "cli/options_output.h"
+
+#include <errno.h>
+
+#include "cli/inheritance.h"
+
+static struct error *set_format(void *context, const struct flag *flag, const char *value)
+{
+	struct output_settings *settings = context;
+
+	(void)flag;
+	settings->has_format = true;
+	return format_by_name(value, &settings->format);
+}
+
+const struct flag_group output_flags = {
+	.title = "Output",
+	.flags =
+		(const struct flag[]){
+			{ "output", 'o', "FILE", "where the result goes; - is standard output",
+			  flag_set_text, .member = offsetof(struct output_settings, path),
+			  .kind = VALUE_FILE },
+			{ "format", 'f', "FORMAT",
+			  "pprof, text or folded (default: by the file's extension; text on "
+			  "standard output)",
+			  set_format,
+			  .choices = (const char *const[]){ "pprof", "text", "folded", NULL } },
+			{ 0 },
+		},
+};
+
+struct error *output_settings_complete(struct output_settings *settings)
+{
+	if (!settings->path)
+		settings->path = "-";
+	if (settings->has_format)
+		return NULL;
+	settings->format = FORMAT_TEXT;
+	return equals(settings->path, "-") ? NULL
+					   : format_by_extension(settings->path, &settings->format);
+}
+
+struct error *output_settings_open(const struct output_settings *settings, struct output **out)
+{
+	struct output *output;
+	uid_t user;
+	gid_t group;
+
+	TRY(output_open(settings->path, &output));
+	if (settings->format == FORMAT_PPROF && output_is_terminal(output)) {
+		output_free(output);
+		return error_new(ENOTTY, "give -o FILE, or -f text",
+				 "pprof is binary, and would garble the terminal");
+	}
+	if (invoking_user(&user, &group))
+		output_set_owner(output, user, group);
+	*out = output;
+	return NULL;
+}
+
+bool output_wants_color(const struct output *output)
+{
+	return output_is_terminal(output) && !*(getenv("NO_COLOR") ?: "") &&
+	       !equals(getenv("TERM") ?: "", "dumb");
+}

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "cli/options.h"
+#include "format/format.h"
+#include "format/output.h"
+
+struct output_settings {
+	const char *path; /* "-" is standard output */
+	enum format format;
+	bool has_format;
+};
+
+/* Fills a struct output_settings. */
+extern const struct flag_group output_flags;
+
+/* Settles the format, if no flag did, by the path. No path means standard output. */
+MUST_USE struct error *output_settings_complete(struct output_settings *settings);
+
+/* Under sudo a new file goes to the invoking user. A binary format is refused a terminal. */
+MUST_USE struct error *output_settings_open(const struct output_settings *settings,
+					    struct output **out);
+
+/* On a terminal, unless NO_COLOR is set. */
+bool output_wants_color(const struct output *output);

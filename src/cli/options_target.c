@@ -1,0 +1,83 @@
+#include "cli/options_target.h"
+
+#include <errno.h>
+
+#include "base/number.h"
+
+/* Commas, and what lies between the ids that `pidof` and `pgrep` print. */
+#define PID_SEPARATORS ", \t\n"
+
+struct error *target_settings_add_pids(struct target_settings *settings, const char *list)
+{
+	AUTO_FREE char *copy = strdup(list);
+	bool is_valid = false;
+	char *rest;
+
+	if (!copy)
+		return error_oom();
+	for (char *word = strtok_r(copy, PID_SEPARATORS, &rest); word;
+	     word = strtok_r(NULL, PID_SEPARATORS, &rest)) {
+		uint64_t pid;
+		struct error *error = parse_count(word, 1, INT32_MAX, &pid);
+
+		is_valid = !error;
+		error_free(error);
+		if (!is_valid)
+			break;
+		if (!vector_push(&settings->target.pids, (pid_t)pid))
+			return error_oom();
+	}
+	return is_valid ? NULL
+			: error_new(EINVAL, "give process ids, such as 1234 or 1234,5678",
+				    "'%s' is not a process id", list);
+}
+
+static struct error *set_pids(void *settings, const struct flag *flag, const char *value)
+{
+	(void)flag;
+	return target_settings_add_pids(settings, value);
+}
+
+static void clear(void *settings)
+{
+	target_clear(&((struct target_settings *)settings)->target);
+}
+
+struct error *target_settings_check(const struct target_settings *settings,
+				    const struct operands *operands)
+{
+	bool has_processes = target_is_set(&settings->target);
+
+	if (has_processes && operands->command)
+		return error_new(EINVAL, "give only one of them",
+				 "both running processes and a command are named");
+	if (!has_processes && !operands->command)
+		return error_new(EINVAL, "give -p PID, or -- COMMAND", "nothing to observe");
+	return NULL;
+}
+
+const struct flag_group target_flags = {
+	.title = "Target",
+	.flags =
+		(const struct flag[]){
+			{ "pid", 'p', "PID[,PID]", "observe these processes", set_pids,
+			  .kind = VALUE_PID },
+			{ "children", 0, NULL, "also their descendants, present and future",
+			  flag_set_true,
+			  .member = offsetof(struct target_settings, target.with_children) },
+			{ 0 },
+		},
+	.clear = clear,
+};
+
+const struct flag_group launch_flags = {
+	.title = "Target",
+	.flags =
+		(const struct flag[]){
+			{ "as-root", 0, NULL,
+			  "under sudo, run the command after -- as root and not as the invoking "
+			  "user",
+			  flag_set_true, .member = offsetof(struct target_settings, as_root) },
+			{ 0 },
+		},
+};

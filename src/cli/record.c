@@ -1,0 +1,145 @@
+#include <time.h>
+
+#include "base/clock.h"
+#include "cli/messages.h"
+#include "cli/session.h"
+#include "cli/summary.h"
+
+#define PROGRESS_INTERVAL_NS (200 * NS_PER_MS)
+
+struct record_settings {
+	struct target_settings target;
+	struct recording_options sampling;
+	uint64_t duration_ns;
+	struct capture_choices capture;
+	struct output_settings output;
+	char default_path[64];
+};
+
+static void name_by_time(struct record_settings *settings)
+{
+	struct output_settings *output = &settings->output;
+	char *path = settings->default_path;
+	time_t now = time(NULL);
+	struct tm local;
+	size_t length = strftime(path, sizeof(settings->default_path), "stacktap-%Y%m%d-%H%M%S",
+				 localtime_r(&now, &local));
+	const char *extension =
+		format_extension(output->has_format ? output->format : FORMAT_PPROF);
+	size_t room = sizeof(settings->default_path) - length;
+
+	/* Two recordings can start in the same second. */
+	snprintf(path + length, room, "%s", extension);
+	for (int number = 2; access(path, F_OK) == 0; number++)
+		snprintf(path + length, room, "-%d%s", number, extension);
+	output->path = path;
+}
+
+static struct error *check(void *context, const struct operands *operands)
+{
+	struct record_settings *settings = context;
+
+	TRY(target_settings_check(&settings->target, operands));
+	if (!settings->output.path)
+		name_by_time(settings);
+	return output_settings_complete(&settings->output);
+}
+
+static void sample_until_over(const struct record_settings *settings, struct session *session,
+			      struct recording *recording)
+{
+	/* A line that is redrawn would garble what the command prints. */
+	bool shares_terminal = session->has_command && isatty(STDOUT_FILENO);
+	uint64_t shown_at = 0;
+
+	while (session_goes_on(session)) {
+		uint64_t now = monotonic_ns();
+
+		if (!shares_terminal && now - shown_at >= PROGRESS_INTERVAL_NS) {
+			summary_show_progress(recording_counts(recording),
+					      now - session->started_at, settings->duration_ns);
+			shown_at = now;
+		}
+		recording_wait(recording, session->deadline, session->signal_fd);
+	}
+	recording_stop(recording);
+	erase_progress();
+}
+
+static struct error *write_result(const struct record_settings *settings,
+				  struct recording *recording, struct output *output)
+{
+	struct format_options options = { .color = output_wants_color(output) };
+	struct profile *profile;
+
+	TRY(recording_harvest(recording, &profile));
+
+	struct error *error = format_write_profile(settings->output.format, profile, &options,
+						   output_stream(output));
+	profile_free(profile);
+	return error ?: output_commit(output);
+}
+
+static struct error *record(const struct record_settings *settings, struct session *session,
+			    struct recording *recording, struct output *output)
+{
+	TRY(session_start(session, settings->duration_ns));
+	sample_until_over(settings, session, recording);
+
+	uint64_t elapsed = monotonic_ns() - session->started_at;
+	TRY(write_result(settings, recording, output));
+	summary_show_counts(recording_counts(recording), elapsed);
+	summary_show_file(&settings->output);
+	return NULL;
+}
+
+static int run(void *context, const struct operands *operands)
+{
+	const struct record_settings *settings = context;
+	struct collector_options options = collector_options_for(&settings->capture);
+	struct recording *recording = NULL;
+	struct output *output = NULL;
+	struct session session;
+
+	struct error *error = output_settings_open(&settings->output, &output);
+	if (error) {
+		say_error(error);
+		return operands->command ? STATUS_WRAPPER_FAILED : STATUS_FAILED;
+	}
+	error = session_open(&session, &settings->target, &options, operands->command);
+	error = error ?: recording_start(session.collector, &settings->sampling, &recording);
+	error = error ?: record(settings, &session, recording, output);
+	output_free(output);
+	recording_free(recording);
+	return session_close(&session, error);
+}
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "sample a target and write a profile",
+	.synopsis = "[FLAGS] -p PID[,PID] | -- COMMAND...",
+	.description = "Samples running processes, or a command and all that it starts, and writes "
+		       "a profile: by default stacktap-TIME.pb.gz, in pprof's format.",
+	.examples =
+		(const struct example[]){
+			{ "sudo stacktap record -p 1234 -d 10 -o -",
+			  "Show where process 1234 spends the next ten seconds." },
+			{ "sudo stacktap record -o train.pb.gz -- python3 train.py",
+			  "Run a command, and write a profile of it when it ends." },
+			{ 0 },
+		},
+	.groups =
+		(const struct group_use[]){
+			{ &target_flags, offsetof(struct record_settings, target) },
+			{ &launch_flags, offsetof(struct record_settings, target) },
+			{ &sampling_flags, offsetof(struct record_settings, sampling) },
+			{ &duration_flags, offsetof(struct record_settings, duration_ns) },
+			{ &output_flags, offsetof(struct record_settings, output) },
+			{ &capture_flags, offsetof(struct record_settings, capture) },
+			{ 0 },
+		},
+	.settings_size = sizeof(struct record_settings),
+	.takes_command = true,
+	.check = check,
+	.run = run,
+};

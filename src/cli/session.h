@@ -1,0 +1,44 @@
+#pragma once
+
+#include "cli/launch.h"
+#include "cli/options_capture.h"
+#include "cli/options_target.h"
+#include "cli/witness.h"
+
+/* What the commands that observe a target over time have in common: attaching, running a command,
+ * signals, the duration and the exit status.
+ *
+ *	session_open(); set up the trigger; session_start();
+ *	while (session_goes_on()) wait until `deadline` or `signal_fd`;
+ *	write the result; session_close();
+ */
+struct session {
+	struct collector *collector;
+	int signal_fd;
+	uint64_t started_at;
+	uint64_t deadline; /* UINT64_MAX if there is none */
+	bool has_command;
+
+	const struct target *target;
+	struct launch launch;
+	struct witness witness;
+	bool was_signalled;
+	bool could_not_run;
+	size_t failed_count;
+	struct error *last_failure;
+};
+
+/* Opens the collector and attaches it. Call it before any thread is started, and call
+ * session_close() whatever it gives. `settings` must outlive the session. */
+MUST_USE struct error *session_open(struct session *session, const struct target_settings *settings,
+				    const struct collector_options *options, char **command);
+
+/* Lets the command run. A duration of 0 is none. */
+MUST_USE struct error *session_start(struct session *session, uint64_t duration_ns);
+
+/* False once a signal has come, the time is up or the target has ended. */
+bool session_goes_on(struct session *session);
+
+/* Reports and frees `error` if there is one, frees the collector, waits for the command, and
+ * gives the exit status. */
+int session_close(struct session *session, struct error *error);

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "cli/options_output.h"
+#include "collect/recording.h"
+
+/* What a recording says about itself on standard error. */
+
+void summary_show_progress(const struct recording_counts *counts, uint64_t elapsed_ns,
+			   uint64_t duration_ns);
+
+void summary_show_counts(const struct recording_counts *counts, uint64_t elapsed_ns);
+
+/* Where the result is, and the command that views it. */
+void summary_show_file(const struct output_settings *output);

@@ -1,0 +1,214 @@
+#include "collect/collector.h"
+
+#include <poll.h>
+
+#include "base/clock.h"
+
+#define DRAIN_INTERVAL_NS (50 * NS_PER_MS)
+
+/* New mappings wake nobody. Right after an exec they are worth looking for, since Python frames
+ * begin only once the interpreter's file has been seen, and a short-lived program's files must be
+ * opened while it lives. */
+#define EAGER_SPAN_NS (20 * NS_PER_MS)
+#define EAGER_INTERVAL_NS NS_PER_MS
+
+static void on_started(void *context, struct process *process, const struct process *parent)
+{
+	struct collector *collector = context;
+
+	interpreters_on_started(&collector->interpreters, process, parent);
+}
+
+static void on_file_mapped(void *context, struct process *process, const struct mapping *mapping)
+{
+	struct collector *collector = context;
+
+	interpreters_on_mapped(&collector->interpreters, process, mapping);
+}
+
+static void on_removing(void *context, struct process *process)
+{
+	struct collector *collector = context;
+
+	modules_close_process(&collector->modules, process);
+	interpreters_on_removing(process);
+}
+
+static void on_file_closing(void *context, struct mapped_file *file)
+{
+	struct collector *collector = context;
+
+	modules_close_file(&collector->modules, file);
+}
+
+static void on_module_closing(void *context, struct module *module)
+{
+	struct collector *collector = context;
+
+	sites_release_module(&collector->stacks.sites, module);
+	module_traits_free(module);
+}
+
+static void on_event(void *context, const struct process_event *event)
+{
+	struct collector *collector = context;
+
+	processes_apply(collector->processes, event);
+}
+
+static void on_code(void *context, const struct code_copy *code)
+{
+	struct collector *collector = context;
+	struct process *process = processes_by_space(collector->processes, code->head->space);
+
+	if (process)
+		interpreters_add_code(&collector->interpreters, process, code);
+}
+
+static bool has_cause(const struct observation *observation, enum cause cause)
+{
+	return observation->stack.causes & 1U << cause;
+}
+
+/* Some stacks fall short for a reason that can be put right for the next. */
+static void learn_from(struct collector *collector, const struct observation *observation)
+{
+	const struct sample_record *head = observation->sample->head;
+	struct process *process = observation->process;
+
+	if (has_cause(observation, CAUSE_UNMAPPED_CODE))
+		processes_request_scan(collector->processes, process);
+	if (has_cause(observation, CAUSE_PYTHON_MISSING))
+		interpreters_choose_live(&collector->interpreters, process);
+	for (size_t i = 0; i < ARRAY_SIZE(head->extents); i++) {
+		if (has_cause(observation, CAUSE_STACK_LIMIT) && head->extents[i].end_is_guessed)
+			interpreters_widen_foreign_stacks(&collector->interpreters, process,
+							  head->extents[i].size);
+	}
+}
+
+bool collector_observe(struct collector *collector, const struct sample *sample,
+		       struct observation *observation)
+{
+	const struct sample_record *head = sample->head;
+
+	observation->sample = sample;
+	observation->process =
+		processes_for_sample(collector->processes, head->space, (pid_t)head->pid);
+	observation->thread = roster_note(&collector->roster, head);
+	if (!observation->process || !observation->thread ||
+	    !stacks_add_sample(&collector->stacks, observation->process, sample,
+			       &observation->stack))
+		return false;
+	if (observation->stack.causes)
+		learn_from(collector, observation);
+	return true;
+}
+
+static void on_sample(void *context, const struct sample *sample)
+{
+	struct collector *collector = context;
+	struct observation observation;
+
+	if (!collector_observe(collector, sample, &observation))
+		collector->unobserved_count++;
+	else if (collector->on_observation)
+		collector->on_observation(collector->context, &observation);
+}
+
+static struct error *assemble(struct collector *collector, const struct collector_options *options)
+{
+	struct process_observer observer = { on_started, on_file_mapped, on_removing,
+					     on_file_closing, collector };
+	struct stream_sink sink = { on_event, on_code, on_sample, collector };
+	struct capture_options capture = options->capture;
+
+	if (capture.logger)
+		collector->logger = *capture.logger;
+	capture.max_python_frames = capture.max_python_frames ?: DEFAULT_PYTHON_DEPTH;
+	capture.max_stack_bytes = capture.max_stack_bytes ?: DEFAULT_STACK_BYTES;
+	collector->capture = capture;
+	collector->debug_search =
+		(struct debug_search){ options->debug_directories, &collector->logger };
+	collector->modules = (struct modules){ .search = &collector->debug_search,
+					       .on_closing = on_module_closing,
+					       .context = collector };
+	collector->stacks.selection = options->selection;
+	collector->stacks.uses_frame_pointers = capture.use_frame_pointers;
+
+	TRY(programs_load(&capture, &collector->programs));
+	collector->processes = processes_new(collector->programs, &collector->timeline, &observer,
+					     &collector->logger);
+	if (!collector->processes ||
+	    !sites_init(&collector->stacks.sites, &collector->modules, &collector->logger))
+		return error_oom();
+	collector->interpreters = (struct interpreters){ .programs = collector->programs,
+							 .processes = collector->processes,
+							 .modules = &collector->modules,
+							 .logger = &collector->logger };
+	return stream_open(collector->programs, &collector->timeline, &sink, &collector->stream);
+}
+
+struct error *collector_open(const struct collector_options *options, struct collector **out)
+{
+	struct collector *collector = calloc(1, sizeof(*collector));
+
+	if (!collector)
+		return error_oom();
+
+	struct error *error = assemble(collector, options);
+	if (error)
+		collector_free(collector);
+	else
+		*out = collector;
+	return error;
+}
+
+void collector_free(struct collector *collector)
+{
+	if (!collector)
+		return;
+	/* First, so that the modules have nothing left to name as they close. */
+	stacks_clear(&collector->stacks);
+	roster_clear(&collector->roster);
+	stream_free(collector->stream);
+	processes_free(collector->processes);
+	modules_clear(&collector->modules);
+	timeline_clear(&collector->timeline);
+	programs_free(collector->programs);
+	free(collector);
+}
+
+bool collector_drain(struct collector *collector)
+{
+	bool caught_up = stream_drain(collector->stream);
+
+	roster_read_names(&collector->roster, collector->processes);
+	if (caught_up)
+		processes_tidy(collector->processes);
+	collector->drained_at = caught_up ? monotonic_ns() : 0;
+	return caught_up;
+}
+
+void collector_wait(struct collector *collector, uint64_t deadline, int fd)
+{
+	struct pollfd sources[] = { { stream_fd(collector->stream), POLLIN, 0 },
+				    { fd, POLLIN, 0 } };
+	uint64_t now = monotonic_ns();
+	bool is_eager = now - processes_last_exec(collector->processes) < EAGER_SPAN_NS;
+	uint64_t due = collector->drained_at + (is_eager ? EAGER_INTERVAL_NS : DRAIN_INTERVAL_NS);
+
+	deadline = MIN(deadline, due);
+	if (deadline > now) {
+		struct timespec timeout = timespec_from_ns(deadline - now);
+
+		ppoll(sources, ARRAY_SIZE(sources), &timeout, NULL);
+	}
+	collector_drain(collector);
+}
+
+void collector_reset(struct collector *collector)
+{
+	stacks_reset(&collector->stacks);
+	roster_clear(&collector->roster);
+}

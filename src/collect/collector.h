@@ -1,0 +1,63 @@
+#pragma once
+
+#include "capture/stream.h"
+#include "collect/roster.h"
+#include "collect/stacks.h"
+
+struct collector_options {
+	struct capture_options capture; /* a limit of 0 means its default */
+	enum frame_selection selection;
+	const char *const *debug_directories; /* ends with NULL, or is NULL; must outlive it */
+};
+
+/* One stack of one thread. */
+struct observation {
+	const struct sample *sample;
+	struct process *process;
+	struct thread *thread;
+	struct stack_result stack;
+};
+
+/* Follows processes, and turns whatever BPF captures in them into stacks. What triggers a capture,
+ * and what becomes of the stack, is up to its owner. The members are for this folder's use. */
+struct collector {
+	struct logger logger;
+	struct capture_options capture; /* with the defaults filled in */
+	struct programs *programs;
+	struct processes *processes;
+	struct interpreters interpreters;
+	struct stacks stacks;
+	struct roster roster;
+
+	/* The owner sets these. */
+	void (*on_observation)(void *context, const struct observation *observation);
+	void *context;
+
+	uint64_t unobserved_count; /* samples that came to nothing for lack of memory */
+
+	struct debug_search debug_search;
+	struct modules modules;
+	struct timeline timeline;
+	struct stream *stream;
+	uint64_t drained_at;
+};
+
+MUST_USE struct error *collector_open(const struct collector_options *options,
+				      struct collector **out);
+
+/* Accepts NULL. */
+void collector_free(struct collector *collector);
+
+/* Handles what has arrived. False if more is waiting. */
+bool collector_drain(struct collector *collector);
+
+/* Waits for news, but not past `deadline` on the monotonic clock and not once `fd` is readable,
+ * and then drains. `fd` may be -1. */
+void collector_wait(struct collector *collector, uint64_t deadline, int fd);
+
+/* Makes an observation of a sample that did not come through the ring. False without memory. */
+MUST_USE bool collector_observe(struct collector *collector, const struct sample *sample,
+				struct observation *observation);
+
+/* Forgets all stacks and threads, so that a long run stays bounded. */
+void collector_reset(struct collector *collector);

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "python/codes.h"
+#include "python/runtime.h"
+#include "stack/traits.h"
+
+/* What is known about one process beyond its mappings. BPF is kept informed. */
+struct process_state {
+	bool has_python;
+	struct python_runtime runtime;
+	struct python_codes codes[2]; /* those of the current salt, and of the one before */
+
+	uint32_t python_module; /* its serial */
+	bool has_rival;         /* another interpreter is mapped too */
+	uint64_t compared_at;
+	uint64_t foreign_stack_bytes;
+};
+
+/* Finds the interpreter of each process, as soon as its file is mapped. A zeroed one, with the
+ * first four members filled in, is ready. */
+struct interpreters {
+	struct programs *programs;
+	struct processes *processes;
+	struct modules *modules;
+	const struct logger *logger;
+
+	uint64_t last_salt;
+};
+
+/* NULL if memory ran out. */
+static inline struct process_state *process_state(const struct process *process)
+{
+	return process->attachment;
+}
+
+/* The observer's side of `struct processes`. */
+void interpreters_on_started(struct interpreters *interpreters, struct process *process,
+			     const struct process *parent);
+void interpreters_on_mapped(struct interpreters *interpreters, struct process *process,
+			    const struct mapping *mapping);
+void interpreters_on_removing(struct process *process);
+
+/* Keeps a code object's names and lines. */
+void interpreters_add_code(struct interpreters *interpreters, struct process *process,
+			   const struct code_copy *code);
+
+/* Where a process has several interpreters, switches to one that is running. Cheap otherwise. */
+void interpreters_choose_live(struct interpreters *interpreters, struct process *process);
+
+/* Has more copied of stacks whose end is unknown, since one ran out. */
+void interpreters_widen_foreign_stacks(struct interpreters *interpreters, struct process *process,
+				       uint32_t copied_bytes);

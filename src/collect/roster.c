@@ -1,0 +1,168 @@
+#include "collect/roster.h"
+
+#include "base/clock.h"
+#include "collect/interpreters.h"
+#include "python/thread_names.h"
+
+/* A new thread has no name yet, and any thread can be renamed. The interval doubles. */
+#define FIRST_NAME_INTERVAL_NS (5 * NS_PER_MS)
+#define LAST_NAME_INTERVAL_NS (10 * NS_PER_SECOND)
+
+struct thread_key {
+	uint64_t space;
+	uint64_t tid;
+	char process_name[TASK_NAME_BYTES];
+	char kernel_name[TASK_NAME_BYTES];
+};
+
+struct asking_thread {
+	pid_t tid;
+	uint64_t thread_pointer;
+	struct thread *thread; /* not for the worker to follow */
+	char *name;
+};
+
+struct naming_job {
+	struct job job;
+	struct python_runtime runtime;
+	VECTOR(struct asking_thread) threads;
+};
+
+struct thread *roster_note(struct roster *roster, const struct sample_record *sample)
+{
+	struct thread_key key = { .space = sample->space, .tid = sample->tid };
+
+	/* The kernel may leave bytes of an older name behind the end. */
+	memcpy(key.process_name, sample->process_name,
+	       strnlen(sample->process_name, TASK_NAME_BYTES - 1));
+	memcpy(key.kernel_name, sample->thread_name,
+	       strnlen(sample->thread_name, TASK_NAME_BYTES - 1));
+
+	struct thread *thread = table_ensure(&roster->threads, &key, sizeof(key), sizeof(*thread));
+	if (!thread)
+		return NULL;
+	if (!thread->space) {
+		thread->space = sample->space;
+		thread->pid = (pid_t)sample->pid;
+		thread->tid = (pid_t)sample->tid;
+		memcpy(thread->process_name, key.process_name, TASK_NAME_BYTES);
+		memcpy(thread->kernel_name, key.kernel_name, TASK_NAME_BYTES);
+		thread->name_interval = FIRST_NAME_INTERVAL_NS;
+	}
+	if (sample->python.thread_state && sample->time >= thread->name_due_at &&
+	    !thread->awaits_name) {
+		thread->thread_pointer = sample->thread_pointer;
+		thread->awaits_name = vector_push(&roster->awaiting_names, thread);
+	}
+	return thread;
+}
+
+/* A new thread can take over the thread pointer of one that has ended. */
+static bool is_alive(const struct asking_thread *thread)
+{
+	struct memory memory = memory_of(thread->tid);
+	uint8_t byte;
+
+	return memory_read(&memory, thread->thread_pointer, &byte, sizeof(byte));
+}
+
+static void read_names(struct job *base)
+{
+	struct naming_job *job = (struct naming_job *)base;
+	python_thread_names names = { 0 };
+
+	vector_for_each(thread, &job->threads) {
+		struct memory memory = memory_of(thread->tid);
+
+		if (!is_alive(thread))
+			continue;
+		python_read_thread_names(&job->runtime, &memory, &names);
+		break;
+	}
+	vector_for_each(thread, &job->threads) {
+		vector_for_each(entry, &names) {
+			if (entry->thread_pointer == thread->thread_pointer && !thread->name &&
+			    is_alive(thread))
+				thread->name = TAKE(entry->name);
+		}
+	}
+	python_thread_names_clear(&names);
+}
+
+static void discard(struct job *base)
+{
+	struct naming_job *job = (struct naming_job *)base;
+
+	vector_for_each(thread, &job->threads)
+		free(thread->name);
+	vector_free(&job->threads);
+	free(job);
+}
+
+static void name_threads(struct processes *processes, struct thread *const *threads, size_t count)
+{
+	struct process *process = processes_by_space(processes, threads[0]->space);
+	const struct process_state *state = process ? process_state(process) : NULL;
+
+	if (!state || !state->has_python || process->ended_at)
+		return;
+
+	struct naming_job *job = calloc(1, sizeof(*job));
+	if (!job)
+		return;
+	job->job = (struct job){ read_names, discard };
+	job->runtime = state->runtime;
+	for (size_t i = 0; i < count; i++) {
+		struct asking_thread asking = { threads[i]->tid, threads[i]->thread_pointer,
+						threads[i], NULL };
+
+		if (!vector_push(&job->threads, asking))
+			break;
+	}
+	if (!processes_run_job(processes, process, &job->job))
+		return;
+	vector_for_each(asking, &job->threads) {
+		if (!asking->name)
+			continue;
+		free(asking->thread->python_name);
+		asking->thread->python_name = TAKE(asking->name);
+	}
+	discard(&job->job);
+}
+
+static int by_space(const void *left, const void *right)
+{
+	uint64_t first = (*(struct thread *const *)left)->space;
+	uint64_t second = (*(struct thread *const *)right)->space;
+
+	return (first > second) - (first < second);
+}
+
+void roster_read_names(struct roster *roster, struct processes *processes)
+{
+	struct thread **threads = roster->awaiting_names.items;
+	size_t count = roster->awaiting_names.count;
+
+	vector_sort(&roster->awaiting_names, by_space);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && threads[end]->space == threads[first]->space)
+			end++;
+		name_threads(processes, threads + first, end - first);
+	}
+	for (size_t i = 0; i < count; i++) {
+		struct thread *thread = threads[i];
+
+		thread->awaits_name = false;
+		thread->name_due_at = monotonic_ns() + thread->name_interval;
+		thread->name_interval = MIN(2 * thread->name_interval, LAST_NAME_INTERVAL_NS);
+	}
+	roster->awaiting_names.count = 0;
+}
+
+void roster_clear(struct roster *roster)
+{
+	table_for_each(struct thread, thread, &roster->threads)
+		free(thread->python_name);
+	table_clear(&roster->threads);
+	vector_free(&roster->awaiting_names);
+}

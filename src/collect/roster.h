@@ -1,0 +1,38 @@
+#pragma once
+
+#include "base/table.h"
+#include "process/processes.h"
+
+/* A thread under one name. One that the kernel renames gets another entry. */
+struct thread {
+	pid_t pid;
+	pid_t tid;
+	char process_name[TASK_NAME_BYTES];
+	char kernel_name[TASK_NAME_BYTES];
+	char *python_name; /* NULL until it is found, if ever */
+
+	uint64_t space;
+	uint64_t thread_pointer;
+	uint64_t name_due_at;
+	uint64_t name_interval;
+	bool awaits_name;
+};
+
+static inline const char *thread_name(const struct thread *thread)
+{
+	return thread->python_name ?: thread->kernel_name;
+}
+
+/* The threads that have been seen. They outlive their processes. A zeroed roster is empty. */
+struct roster {
+	struct table threads;
+	VECTOR(struct thread *) awaiting_names;
+};
+
+/* The thread that a sample came from. NULL without memory. */
+struct thread *roster_note(struct roster *roster, const struct sample_record *sample);
+
+/* Reads the Python names of threads that are new, or were last asked a while ago. */
+void roster_read_names(struct roster *roster, struct processes *processes);
+
+void roster_clear(struct roster *roster);

@@ -1,0 +1,48 @@
+#include "collect/tally.h"
+
+#define MAX_LABELS 4
+
+int64_t *tally_row(struct tally *tally, const struct tally_key *key)
+{
+	return table_ensure(&tally->rows, key, sizeof(*key), MAX_TALLY_VALUES * sizeof(int64_t));
+}
+
+static size_t describe(const struct tally_key *key, struct label labels[MAX_LABELS])
+{
+	const struct thread *thread = key->thread;
+	size_t count = 0;
+
+	if (thread) {
+		labels[count++] = (struct label){ "pid", NULL, thread->pid };
+		labels[count++] = (struct label){ "tid", NULL, thread->tid };
+		labels[count++] = (struct label){ "process", thread->process_name, 0 };
+		labels[count++] = (struct label){ "thread", thread_name(thread), 0 };
+	}
+	return count;
+}
+
+struct error *tally_export(const struct tally *tally, struct collector *collector,
+			   struct profile *profile)
+{
+	struct error *error = NULL;
+	frame_list frames = { 0 };
+
+	table_for_each(int64_t, values, &tally->rows) {
+		const struct tally_key *key = table_key(values);
+		struct label labels[MAX_LABELS];
+
+		error = stacks_expand(&collector->stacks, (stack_id)key->stack, &frames)
+				? profile_add(profile, frames.items, frames.count, labels,
+					      describe(key, labels), values)
+				: error_oom();
+		if (error)
+			break;
+	}
+	vector_free(&frames);
+	return error;
+}
+
+void tally_clear(struct tally *tally)
+{
+	table_clear(&tally->rows);
+}

@@ -1,0 +1,91 @@
+#include "collect/target.h"
+
+#include <errno.h>
+
+/* Each round finds only what was forked during the last, by processes not yet observed. */
+#define MAX_SEARCH_ROUNDS 8
+
+bool target_is_set(const struct target *target)
+{
+	return target->pids.count > 0;
+}
+
+void target_configure(const struct target *target, struct capture_options *capture)
+{
+	capture->follow_children |= target->with_children;
+}
+
+/* A thread's id stands for its process. */
+static struct error *attach_by_id(struct collector *collector, pid_t id, pid_list *family)
+{
+	struct process_status status;
+
+	if (!procfs_status(id, &status))
+		return errno == ENOENT || errno == ESRCH
+			       ? error_new(ESRCH, "check the id with ps", "there is no process %d",
+					   id)
+			       : error_system(errno, NULL, "looking for process %d", id);
+	if (status.pid != id)
+		log_warning(&collector->logger, "%d is a thread; observing all of its process, %d",
+			    id, status.pid);
+	if (processes_by_pid(collector->processes, status.pid))
+		return NULL;
+	TRY(processes_attach(collector->processes, status.pid));
+	return vector_push(family, status.pid) ? NULL : error_oom();
+}
+
+/* One that has ended meanwhile is no failure. */
+static void attach_found(struct collector *collector, pid_t pid)
+{
+	struct error *error = processes_by_pid(collector->processes, pid)
+				      ? NULL
+				      : processes_attach(collector->processes, pid);
+
+	if (error && error->code != ESRCH)
+		log_warning(&collector->logger, "%s", error->cause);
+	error_free(error);
+}
+
+static struct error *attach_descendants(struct collector *collector, pid_list *family)
+{
+	for (int round = 0; round < MAX_SEARCH_ROUNDS; round++) {
+		size_t known = family->count;
+
+		TRY(procfs_add_descendants(family));
+		if (family->count == known)
+			break;
+		for (size_t i = known; i < family->count; i++)
+			attach_found(collector, family->items[i]);
+	}
+	return NULL;
+}
+
+struct error *target_attach(const struct target *target, struct collector *collector,
+			    void (*on_failure)(void *context, pid_t pid, struct error *error),
+			    void *context)
+{
+	pid_list family = { 0 };
+
+	vector_for_each(pid, &target->pids) {
+		struct error *failure = attach_by_id(collector, *pid, &family);
+
+		if (failure)
+			on_failure(context, *pid, failure);
+	}
+
+	struct error *error = target->with_children ? attach_descendants(collector, &family) : NULL;
+	vector_free(&family);
+	/* Opens the files and finds the interpreters, so that the first sample is whole. */
+	collector_drain(collector);
+	return error;
+}
+
+bool target_has_ended(const struct target *target, const struct collector *collector)
+{
+	return target->pids.count && !processes_alive(collector->processes);
+}
+
+void target_clear(struct target *target)
+{
+	vector_free(&target->pids);
+}

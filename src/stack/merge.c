@@ -1,0 +1,236 @@
+#include "stack/merge.h"
+
+/* The kernel's depth, a gap in each of the user layers, and the end. */
+#define MAX_MARKERS 4
+
+struct merging {
+	struct merger *merger;
+	struct sites *sites;
+	const struct layers *layers;
+	const struct py_stack *python;
+	enum frame_selection selection;
+	struct placement placement;
+	size_t next_native;
+	size_t next_python;
+};
+
+static void add(const struct merging *merging, site_id site)
+{
+	site_list *stack = &merging->merger->stack;
+
+	stack->items[stack->count++] = site;
+}
+
+static void add_marker(const struct merging *merging, enum cause cause)
+{
+	if (!cause)
+		return;
+	add(merging, cause);
+	merging->merger->causes |= 1U << cause;
+}
+
+static void add_native_marker(const struct merging *merging, enum cause cause)
+{
+	if (merging->selection != FRAMES_PYTHON)
+		add_marker(merging, cause);
+}
+
+static void add_kernel(const struct merging *merging)
+{
+	const struct sample *sample = merging->layers->sample;
+	size_t count = sample->head->kernel_count;
+
+	/* All but the first are return addresses, which may lie past the end of their function. */
+	for (size_t i = 0; i < count; i++)
+		add(merging, sites_kernel(merging->sites, sample->kernel_addresses[i] - (i > 0)));
+	if (count == MAX_WALKED_FRAMES)
+		add_marker(merging, CAUSE_KERNEL_DEPTH);
+}
+
+static bool is_collector(const struct merging *merging, size_t index)
+{
+	return index < merging->placement.native_count &&
+	       sites_get(merging->sites, merging->placement.native_sites[index])->role ==
+		       PYTHON_ROLE_COLLECTOR;
+}
+
+/* On a stripped build the collector is found by a heuristic, which the flag confirms. */
+static bool may_be_collecting(const struct merging *merging)
+{
+	const struct py_interpreter *interpreter = merging->layers->interpreter;
+
+	if (!interpreter || merging->selection == FRAMES_NATIVE)
+		return false;
+	return merging->python->collecting ||
+	       (!interpreter->collecting && !interpreter->layout.interpreter_collecting);
+}
+
+static void add_natives_until(struct merging *merging, size_t end)
+{
+	bool looks_for_collector = may_be_collecting(merging);
+
+	for (; merging->next_native < end; merging->next_native++) {
+		size_t index = merging->next_native;
+
+		if (merging->selection != FRAMES_PYTHON)
+			add(merging, merging->placement.native_sites[index]);
+		if (looks_for_collector && is_collector(merging, index) &&
+		    !is_collector(merging, index + 1))
+			add(merging, SITE_GC);
+	}
+}
+
+static void add_python_until(struct merging *merging, size_t end)
+{
+	const struct layers *layers = merging->layers;
+
+	for (; merging->next_python < end; merging->next_python++)
+		add(merging, sites_python(merging->sites, &layers->python,
+					  &layers->sample->python_frames[merging->next_python]));
+}
+
+static void add_remaining_natives(struct merging *merging)
+{
+	add_natives_until(merging, merging->placement.native_count);
+	add_native_marker(merging, merging->placement.native_cause);
+}
+
+static enum cause python_cause(const struct py_stack *python)
+{
+	if (python->outcome == PY_TOO_DEEP)
+		return CAUSE_PYTHON_DEPTH;
+	return python->outcome == PY_UNREADABLE ? CAUSE_PYTHON_UNREADABLE : CAUSE_NONE;
+}
+
+/* The whole Python stack stays. The marker stands where the native frames would have been. */
+static void add_unplaced_runs(struct merging *merging)
+{
+	const struct placement *placement = &merging->placement;
+	enum cause gap = placement->native_cause;
+
+	if (!gap)
+		gap = placement->has_extents ? CAUSE_PYTHON_ORDER : CAUSE_FRAME_POINTERS;
+	add_natives_until(merging,
+			  placement_next_evaluator(placement, placement_first_free(placement)));
+	add_native_marker(merging, gap);
+	add_python_until(merging, merging->python->frame_count);
+	add_marker(merging, python_cause(merging->python));
+}
+
+/* An evaluator further out than every Python frame runs frames that were not found. */
+static void add_outer_natives(struct merging *merging)
+{
+	const struct placement *placement = &merging->placement;
+	size_t evaluator = placement_next_evaluator(placement, placement_first_free(placement));
+	enum cause cause = python_cause(merging->python);
+
+	/* A thread's first call of the evaluator may have no frame to show yet. */
+	if (!cause && !placement->run_count && merging->python->thread_state)
+		evaluator = placement_next_evaluator(placement, evaluator + 1);
+	if (cause || evaluator < placement->native_count) {
+		add_natives_until(merging, evaluator);
+		add_marker(merging, cause ?: CAUSE_PYTHON_MISSING);
+	}
+	add_remaining_natives(merging);
+}
+
+static void add_user_layers(struct merging *merging)
+{
+	struct placement *placement = &merging->placement;
+
+	placement_solve(placement);
+	for (size_t i = 0; i < placement->placed_count; i++) {
+		add_natives_until(merging, placement->runs[i].holder);
+		add_python_until(merging, placement->runs[i].end);
+	}
+	if (placement->placed_count < placement->run_count)
+		add_unplaced_runs(merging);
+	else if (merging->python->outcome == PY_TOO_DEEP)
+		add_marker(merging, CAUSE_PYTHON_DEPTH);
+	else
+		add_outer_natives(merging);
+}
+
+static void split_into_runs(struct merger *merger, const struct sample *sample)
+{
+	uint32_t count = sample->head->python.frame_count;
+
+	merger->runs.count = 0;
+	for (uint32_t i = 0; i < count; i++) {
+		uint64_t anchor = sample->python_frames[i].anchor;
+
+		if (anchor || i + 1 == count)
+			merger->runs.items[merger->runs.count++] =
+				(struct python_run){ .end = i + 1, .anchor = anchor };
+	}
+}
+
+static bool prepare(struct merger *merger, struct sites *sites, const struct layers *layers)
+{
+	const struct sample_record *head = layers->sample->head;
+	size_t native_count = layers->natives->count;
+	/* Each native frame may bring a [gc] with it. */
+	size_t most =
+		head->kernel_count + 2 * native_count + head->python.frame_count + MAX_MARKERS;
+
+	if (!vector_reserve(&merger->stack, most) ||
+	    !vector_reserve(&merger->native_sites, native_count) ||
+	    !vector_reserve(&merger->runs, head->python.frame_count))
+		return false;
+	merger->stack.count = 0;
+	merger->causes = 0;
+	for (size_t i = 0; i < native_count; i++) {
+		const struct code_place *place = &layers->natives->items[i].place;
+
+		merger->native_sites.items[i] = sites_native(sites, place->module, place->address);
+	}
+	split_into_runs(merger, layers->sample);
+	return true;
+}
+
+bool merger_merge(struct merger *merger, struct sites *sites, const struct layers *layers,
+		  enum frame_selection selection)
+{
+	const struct py_stack *python = &layers->sample->head->python;
+
+	if (!prepare(merger, sites, layers))
+		return false;
+
+	struct merging merging = {
+		.merger = merger,
+		.sites = sites,
+		.layers = layers,
+		.python = python,
+		.selection = selection,
+		.placement = {
+			.sites = sites,
+			.natives = layers->natives->items,
+			.native_sites = merger->native_sites.items,
+			.native_count = layers->natives->count,
+			.native_cause = layers->native_cause,
+			.has_extents = layers->natives_have_extents,
+			.model = layers->interpreter ? layers->interpreter->layout.frame_model
+						     : PY_FRAMES_ENTRY,
+			.python_is_whole = python->outcome == PY_WHOLE,
+			.runs = merger->runs.items,
+			.run_count = merger->runs.count,
+		},
+	};
+
+	if (selection != FRAMES_PYTHON)
+		add_kernel(&merging);
+	if (selection == FRAMES_NATIVE)
+		add_remaining_natives(&merging);
+	else
+		add_user_layers(&merging);
+	if (!merger->stack.count)
+		add(&merging, selection == FRAMES_PYTHON ? SITE_NO_PYTHON : SITE_UNKNOWN);
+	return true;
+}
+
+void merger_clear(struct merger *merger)
+{
+	vector_free(&merger->stack);
+	vector_free(&merger->native_sites);
+	vector_free(&merger->runs);
+}

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "stack/placement.h"
+#include "stack/selection.h"
+
+typedef VECTOR(site_id) site_list;
+
+/* A set of causes, one bit for each. */
+typedef uint32_t cause_set;
+
+/* What was found out about a thread at one moment. */
+struct layers {
+	const struct sample *sample;
+	const native_frames *natives;
+	enum cause native_cause;
+	bool natives_have_extents;
+	struct python_source python;
+	const struct py_interpreter *interpreter; /* NULL if none is known */
+};
+
+/* Puts kernel, native and Python frames into true call order. A zeroed one is ready. */
+struct merger {
+	site_list stack;  /* the result, innermost first */
+	cause_set causes; /* those whose markers are in it */
+
+	site_list native_sites;
+	VECTOR(struct python_run) runs;
+};
+
+/* False without memory. */
+MUST_USE bool merger_merge(struct merger *merger, struct sites *sites, const struct layers *layers,
+			   enum frame_selection selection);
+
+void merger_clear(struct merger *merger);

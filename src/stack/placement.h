@@ -1,0 +1,41 @@
+#pragma once
+
+#include "native/unwind.h"
+#include "stack/sites.h"
+
+/* Finding the native frame in which each run of Python frames executes. A run is what one call of
+ * the evaluator has on the stack. Everything here is innermost first. */
+
+struct python_run {
+	uint32_t end;    /* one past its outermost frame */
+	uint32_t holder; /* the native frame, if the run is placed */
+	uint64_t anchor; /* 0 if the walk ended inside it */
+};
+
+struct placement {
+	/* Set by the caller. */
+	const struct sites *sites;
+	const struct native_frame *natives;
+	const site_id *native_sites;
+	size_t native_count;     /* lowered if the outer ones are not this stack's */
+	enum cause native_cause; /* then cleared */
+	bool has_extents;        /* the native frames know their parts of the stack */
+	enum py_frame_model model;
+	bool python_is_whole;
+	struct python_run *runs;
+	size_t run_count;
+
+	size_t placed_count; /* the runs from here outwards have no known place */
+};
+
+void placement_solve(struct placement *placement);
+
+/* The first call of the evaluator from `start` outwards, or `native_count`. */
+size_t placement_next_evaluator(const struct placement *placement, size_t start);
+
+/* The first native frame that lies outside all the placed runs and their holders. */
+static inline size_t placement_first_free(const struct placement *placement)
+{
+	return placement->placed_count ? placement->runs[placement->placed_count - 1].holder + 1
+				       : 0;
+}

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "stack/sites.h"
+
+/* Giving sites their frames. */
+
+/* A lasting copy of the frames and their strings; equal frames get the same one. Their modules
+ * must last already. NULL without memory. */
+const struct frame *site_names_store(struct pool *contents, const struct frame *frames,
+				     size_t count);
+
+/* These leave `site->frames` NULL if nothing at all can be said. */
+void site_names_for_native(struct sites *sites, struct site *site);
+void site_names_for_kernel(struct sites *sites, struct site *site);

@@ -1,0 +1,201 @@
+#include "stack/sites.h"
+
+#include "stack/site_names.h"
+
+struct address_key {
+	uint64_t owner;
+	uint64_t address;
+};
+
+static const char *marker_name(site_id id)
+{
+	switch (id) {
+	case SITE_UNKNOWN:
+		return "[unknown]";
+	case SITE_GC:
+		return "[gc]";
+	case SITE_NO_PYTHON:
+		return "[no python frames]";
+	default:
+		return cause_marker((enum cause)id);
+	}
+}
+
+bool sites_init(struct sites *sites, struct modules *modules, const struct logger *logger)
+{
+	sites->modules = modules;
+	sites->logger = logger;
+	sites->markers = calloc(SITE_FIRST_ORDINARY, sizeof(*sites->markers));
+	if (!sites->markers || !vector_reserve(&sites->all, SITE_FIRST_ORDINARY))
+		return false;
+	for (site_id id = 0; id < SITE_FIRST_ORDINARY; id++) {
+		sites->markers[id] = frame_named(FRAME_MARKER, marker_name(id));
+		sites->all.items[sites->all.count++] = (struct site){
+			.kind = FRAME_MARKER,
+			.frames = &sites->markers[id],
+			.frame_count = 1,
+		};
+	}
+	return true;
+}
+
+void sites_reset(struct sites *sites)
+{
+	sites->all.count = MIN(sites->all.count, SITE_FIRST_ORDINARY);
+	table_clear(&sites->by_key);
+	table_clear(&sites->first_unnamed);
+	pool_clear(&sites->contents);
+	kernel_symbols_free(TAKE(sites->kernel_symbols));
+	sites->has_tried_kernel_symbols = false;
+	memset(sites->cache, 0, sizeof(sites->cache));
+}
+
+void sites_clear(struct sites *sites)
+{
+	sites_reset(sites);
+	vector_free(&sites->all);
+	free(TAKE(sites->markers));
+}
+
+static struct site_cache_entry *cache_entry(struct sites *sites, uint64_t owner, uint64_t place)
+{
+	uint64_t hash = (owner + place * 0xc2b2ae3d27d4eb4fULL) * 0x9e3779b97f4a7c15ULL;
+
+	return &sites->cache[(hash >> 40) % SITE_CACHE_ENTRIES];
+}
+
+static bool holds(const struct site_cache_entry *entry, uint64_t owner, uint64_t place)
+{
+	return entry->owner == owner && entry->place == place && entry->site;
+}
+
+/* `*added` is set if the site is new, and then it is for the caller to fill in. */
+static site_id find_or_add(struct sites *sites, const void *key, size_t size, struct site **added)
+{
+	site_id *id = table_ensure(&sites->by_key, key, size, sizeof(*id));
+
+	*added = NULL;
+	if (!id)
+		return SITE_UNKNOWN;
+	if (!*id && vector_push(&sites->all, (struct site){ 0 })) {
+		*id = (site_id)sites->all.count - 1;
+		*added = &sites->all.items[*id];
+	}
+	return *id;
+}
+
+/* Equal frames are one site, so the stacks of different processes compare equal. */
+static site_id add_python(struct sites *sites, const struct python_source *source,
+			  const struct py_frame *raw)
+{
+	struct frame frame;
+	struct site *site;
+
+	if (!python_codes_describe(source->codes[0], source->version, raw, &frame) &&
+	    !python_codes_describe(source->codes[1], source->version, raw, &frame))
+		return SITE_UNKNOWN;
+
+	const struct frame *stored = site_names_store(&sites->contents, &frame, 1);
+	site_id id = stored ? find_or_add(sites, &stored, sizeof(void *), &site) : SITE_UNKNOWN;
+	if (id && site)
+		*site = (struct site){ .kind = FRAME_PYTHON, .frames = stored, .frame_count = 1 };
+	return id;
+}
+
+site_id sites_python(struct sites *sites, const struct python_source *source,
+		     const struct py_frame *frame)
+{
+	uint64_t place = (uint32_t)frame->position;
+	struct site_cache_entry *entry = cache_entry(sites, frame->code_id, place);
+
+	if (!frame->code_id)
+		return SITE_UNKNOWN;
+	if (!holds(entry, frame->code_id, place))
+		*entry = (struct site_cache_entry){ frame->code_id, place,
+						    add_python(sites, source, frame) };
+	return entry->site;
+}
+
+static site_id add_native(struct sites *sites, struct module *module, struct address_key key)
+{
+	const struct module_traits *traits = module_traits(module);
+	site_id *first = table_ensure(&sites->first_unnamed, &module->serial,
+				      sizeof(module->serial), sizeof(*first));
+	struct site *site;
+
+	if (!traits || !first)
+		return SITE_UNKNOWN;
+
+	site_id id = find_or_add(sites, &key, sizeof(key), &site);
+	if (!site)
+		return id;
+	*site = (struct site){
+		.kind = FRAME_NATIVE,
+		.role = traits->python ? python_build_role(traits->python, key.address)
+				       : PYTHON_ROLE_OTHER,
+		.is_in_interpreter = traits->python != NULL,
+		.is_in_c_library = traits->is_c_library,
+		.is_in_greenlet = traits->is_greenlet,
+		.next_unnamed = *first,
+		.address = key.address,
+		.module = module,
+	};
+	return *first = id;
+}
+
+site_id sites_native(struct sites *sites, struct module *module, uint64_t address)
+{
+	if (!module)
+		return SITE_UNKNOWN;
+
+	struct address_key key = { 2 * (uint64_t)module->serial, address };
+	struct site_cache_entry *entry = cache_entry(sites, key.owner, address);
+	if (!holds(entry, key.owner, address))
+		*entry = (struct site_cache_entry){ key.owner, address,
+						    add_native(sites, module, key) };
+	return entry->site;
+}
+
+site_id sites_kernel(struct sites *sites, uint64_t address)
+{
+	struct address_key key = { 0, address };
+	struct site_cache_entry *entry = cache_entry(sites, key.owner, address);
+	struct site *site;
+
+	if (holds(entry, key.owner, address))
+		return entry->site;
+	*entry = (struct site_cache_entry){ key.owner, address,
+					    find_or_add(sites, &key, sizeof(key), &site) };
+	if (site)
+		*site = (struct site){ .kind = FRAME_KERNEL, .address = address };
+	return entry->site;
+}
+
+const struct site *sites_get_named(struct sites *sites, site_id id)
+{
+	struct site *site = &sites->all.items[id];
+
+	if (site->frames)
+		return site;
+	if (site->kind == FRAME_KERNEL)
+		site_names_for_kernel(sites, site);
+	else
+		site_names_for_native(sites, site);
+	site->module = NULL;
+	if (!site->frames) {
+		site->frames = &sites->markers[SITE_UNKNOWN];
+		site->frame_count = 1;
+	}
+	return site;
+}
+
+void sites_release_module(struct sites *sites, const struct module *module)
+{
+	site_id *first = table_find(&sites->first_unnamed, &module->serial, sizeof(module->serial));
+
+	if (!first)
+		return;
+	for (site_id id = *first; id;)
+		id = sites_get_named(sites, id)->next_unnamed;
+	table_remove(&sites->first_unnamed, first);
+}

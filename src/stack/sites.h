@@ -1,0 +1,87 @@
+#pragma once
+
+#include "base/cause.h"
+#include "base/pool.h"
+#include "native/kernel_symbols.h"
+#include "python/codes.h"
+#include "stack/traits.h"
+
+/* A site is one place in code, stored once however many stacks pass through it. Native and kernel
+ * sites get their names late, when a result needs them or their module closes. */
+
+typedef uint32_t site_id;
+
+/* The first ids are markers, and those of the causes equal the causes. */
+enum {
+	SITE_UNKNOWN = CAUSE_NONE, /* also given when memory runs out */
+	SITE_GC = CAUSE_COUNT,
+	SITE_NO_PYTHON,
+	SITE_FIRST_ORDINARY
+};
+
+struct site {
+	uint8_t kind; /* an enum frame_kind */
+	uint8_t role; /* an enum python_role */
+	bool is_in_interpreter;
+	bool is_in_c_library;
+	bool is_in_greenlet;
+	uint8_t frame_count;
+	site_id next_unnamed; /* of the same module; 0 ends the list */
+	uint64_t address;
+	struct module *module;      /* until it is named */
+	const struct frame *frames; /* outermost first; NULL until it is named */
+};
+
+#define SITE_CACHE_ENTRIES 4096
+
+struct site_cache_entry {
+	uint64_t owner; /* a code id, which is odd; twice a module's serial; or 0 for the kernel */
+	uint64_t place;
+	site_id site;
+};
+
+struct sites {
+	struct modules *modules;
+	const struct logger *logger;
+
+	VECTOR(struct site) all;
+	struct frame *markers;
+	struct table by_key;
+	struct table first_unnamed; /* by module serial */
+	struct pool contents;       /* strings, module descriptions and arrays of frames */
+	struct kernel_symbols *kernel_symbols;
+	bool has_tried_kernel_symbols;
+	bool has_warned_of_kernel_symbols;
+	struct site_cache_entry cache[SITE_CACHE_ENTRIES];
+};
+
+/* The rest of `*sites` must be zeroed. False without memory. */
+MUST_USE bool sites_init(struct sites *sites, struct modules *modules, const struct logger *logger);
+
+/* Forgets every site but the markers. */
+void sites_reset(struct sites *sites);
+
+void sites_clear(struct sites *sites);
+
+/* The code objects of a process: those of the current salt, and of the one before. */
+struct python_source {
+	const struct python_version *version;
+	const struct python_codes *codes[2];
+};
+
+site_id sites_python(struct sites *sites, const struct python_source *source,
+		     const struct py_frame *frame);
+site_id sites_native(struct sites *sites, struct module *module, uint64_t address);
+site_id sites_kernel(struct sites *sites, uint64_t address);
+
+/* Valid until a site is added. */
+static inline const struct site *sites_get(const struct sites *sites, site_id id)
+{
+	return &sites->all.items[id];
+}
+
+/* The same, with its frames. Those last until the sites are reset. */
+const struct site *sites_get_named(struct sites *sites, site_id id);
+
+/* Names the sites of a module that is about to close. */
+void sites_release_module(struct sites *sites, const struct module *module);
