@@ -23,7 +23,7 @@ PY_INLINE bool py_read(struct py_walk *walk, void *buffer, __u32 size, __u64 add
 
 PY_INLINE struct py_frame *py_frame_at(struct py_walk *walk, __u32 index)
 {
-	struct py_frame *frames = bpf_map_lookup_elem(&python_frames, &walk->slot);
+	struct py_frame *frames = python_frames_of(walk);
 	__u64 checked = index;
 
 	PY_PIN(checked);
@@ -114,7 +114,8 @@ static __always_inline void capture_user(void *context, struct task_struct *task
 					 struct scratch *scratch)
 {
 	struct sample_record *record = &scratch->record;
-	struct space_settings *known = bpf_map_lookup_elem(&spaces, &record->space);
+	__u64 space = record->space;
+	struct space_settings *known = bpf_map_lookup_elem(&spaces, &space);
 
 	record->thread_pointer = thread_pointer(task);
 	if (known && known->python.code_type)

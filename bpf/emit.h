@@ -133,7 +133,7 @@ __noinline int emit_sample(struct scratch *scratch)
 		return false;
 
 	struct sample_record *record = &scratch->record;
-	void *frames = bpf_map_lookup_elem(&python_frames, &scratch->walk.slot);
+	void *frames = python_frames_of(&scratch->walk);
 	if (!frames)
 		return false;
 

@@ -73,6 +73,13 @@ struct {
 	__uint(value_size, 1);
 } python_frames SEC(".maps");
 
+static __always_inline struct py_frame *python_frames_of(const struct py_walk *walk)
+{
+	__u32 slot = walk->slot; /* Linux 6.1 takes a key only from the stack or a map */
+
+	return bpf_map_lookup_elem(&python_frames, &slot);
+}
+
 /* The ids of code that user space has. Forgetting one only costs sending it again. */
 struct code_set {
 	__u64 ids[CODES_PER_SET];

@@ -7,6 +7,12 @@
 __u32 own_pid_level;
 __u64 own_pid_namespace;
 
+/* Through a helper, since the verifier allows no arithmetic on the pointers that it follows. */
+static __always_inline struct pid *pid_of(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, thread_pid);
+}
+
 static __always_inline bool read_upid(struct pid *pid, __u32 level, __u32 *number, __u64 *namespace)
 {
 	struct upid *upid = (void *)pid + bpf_core_field_offset(pid->numbers) +
@@ -19,14 +25,15 @@ static __always_inline bool read_upid(struct pid *pid, __u32 level, __u32 *numbe
 /* A task's id in stacktap's PID namespace, or 0 if it is not visible there. */
 static __always_inline __u32 visible_id(struct task_struct *task)
 {
-	struct pid *pid = task->thread_pid;
 	__u32 level = own_pid_level;
 	__u64 namespace;
 	__u32 number;
 
 	if (level == 0)
 		return task->pid;
-	if (!pid || pid->level < level || !read_upid(pid, level, &number, &namespace))
+
+	struct pid *pid = pid_of(task);
+	if (!pid || BPF_CORE_READ(pid, level) < level || !read_upid(pid, level, &number, &namespace))
 		return 0;
 	return namespace == own_pid_namespace ? number : 0;
 }
@@ -40,10 +47,10 @@ static __always_inline __u32 visible_pid(struct task_struct *task)
 SEC("syscall")
 int find_own_namespace(void *context)
 {
-	struct pid *pid = bpf_get_current_task_btf()->thread_pid;
+	struct pid *pid = pid_of(bpf_get_current_task_btf());
 	__u32 number = 0;
 
-	own_pid_level = pid->level;
+	own_pid_level = BPF_CORE_READ(pid, level);
 	read_upid(pid, own_pid_level, &number, &own_pid_namespace);
 	return (int)number;
 }
