@@ -13,28 +13,31 @@
 
 struct copy {
 	struct bpf_dynptr record;
-	__u32 offset;        /* where the next bytes go */
-	__u32 bitmap_offset; /* where absent pages are noted; 0 if none may be */
-	__u64 address;
-	__u64 remaining;
-	bool failed;
+	__u64 offset;        /* where the next bytes go */
+	__u64 bitmap_offset; /* where absent pages are noted; 0 if none may be */
+	__u64 start;
+	__u64 end;
+	__u64 failed;
 };
 
-/* One absent page would fail a longer read as a whole. */
+/* One absent page would fail a longer read as a whole. All is worked out from the index, since the
+ * verifier finishes with a loop only once a round changes nothing. */
 static long copy_page(__u32 index, struct copy *copy)
 {
-	__u64 size = PAGE_BYTES - copy->address % PAGE_BYTES;
-	void *slice = bpf_dynptr_data(&copy->record, copy->offset, PAGE_BYTES);
+	__u64 page = (copy->start / PAGE_BYTES + index) * PAGE_BYTES;
+	__u64 from = index ? page : copy->start;
+	bool is_last = copy->end - page <= PAGE_BYTES;
+	__u64 size = (is_last ? copy->end : page + PAGE_BYTES) - from;
+	void *slice =
+		bpf_dynptr_data(&copy->record, copy->offset + (from - copy->start), PAGE_BYTES);
 
-	if (size > copy->remaining)
-		size = copy->remaining;
 	PY_PIN(size);
 	if (!slice || size > PAGE_BYTES) {
 		copy->failed = true;
 		return 1;
 	}
 
-	bool is_absent = bpf_probe_read_user(slice, size, (void *)copy->address) != 0;
+	bool is_absent = bpf_probe_read_user(slice, size, (void *)from) != 0;
 	__u8 *bits = copy->bitmap_offset
 			     ? bpf_dynptr_data(&copy->record, copy->bitmap_offset + index / 8, 1)
 			     : NULL;
@@ -42,20 +45,16 @@ static long copy_page(__u32 index, struct copy *copy)
 		*bits = (index % 8 ? *bits : 0) | is_absent << index % 8;
 	else if (is_absent)
 		copy->failed = true;
-
-	copy->address += size;
-	copy->offset += size;
-	copy->remaining -= size;
-	return copy->remaining == 0;
+	return is_last;
 }
 
 static __always_inline void copy_from_target(struct copy *copy, __u64 address, __u32 size)
 {
-	copy->address = address;
-	copy->remaining = size;
+	copy->start = address;
+	copy->end = address + size;
 	if (size)
 		bpf_loop(MAX_COPY_PAGES, copy_page, copy, 0);
-	copy->offset = PADDED(copy->offset);
+	copy->offset += PADDED(size);
 }
 
 static __always_inline void copy_from_scratch(struct copy *copy, void *bytes, __u64 size,

@@ -33,7 +33,8 @@ static __always_inline __u32 visible_id(struct task_struct *task)
 		return task->pid;
 
 	struct pid *pid = pid_of(task);
-	if (!pid || BPF_CORE_READ(pid, level) < level || !read_upid(pid, level, &number, &namespace))
+	if (!pid || BPF_CORE_READ(pid, level) < level ||
+	    !read_upid(pid, level, &number, &namespace))
 		return 0;
 	return namespace == own_pid_namespace ? number : 0;
 }
