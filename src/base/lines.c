@@ -51,7 +51,7 @@ struct error *lines_decode(char **text, size_t *size)
 	return NULL;
 }
 
-static char *trim(char *text)
+char *lines_trim(char *text)
 {
 	size_t length;
 
@@ -71,7 +71,7 @@ struct error *lines_visit(char *text, const char *name, line_visitor *visit, voi
 		/* Files that were joined have their marks in the middle. */
 		while (starts_with(line, BYTE_ORDER_MARK))
 			line += strlen(BYTE_ORDER_MARK);
-		line = trim(line);
+		line = lines_trim(line);
 
 		/* The second is the end-of-file mark of DOS. */
 		struct error *error =
@@ -98,7 +98,7 @@ static char *skip_quoted(char *text)
 
 char *lines_unquote(char *text)
 {
-	text = trim(text);
+	text = lines_trim(text);
 	for (size_t i = 0; i < ARRAY_SIZE(quotes); i++) {
 		const char *end = starts_with(text, quotes[i].open) ? skip_quoted(text) : NULL;
 
@@ -123,7 +123,7 @@ static char *strip_comment(char *line)
 		char *after = begins_word || at[-1] == '=' ? skip_quoted(at) : NULL;
 		at = after ?: at + 1;
 	}
-	return trim(line);
+	return lines_trim(line);
 }
 
 struct settings_reader {

@@ -20,5 +20,8 @@ MUST_USE struct error *lines_visit(char *text, const char *name, line_visitor *v
  * outside quotes. */
 MUST_USE struct error *lines_read_settings(const char *path, line_visitor *visit, void *context);
 
-/* Removes the blanks around a text, and then a pair of quotes around it, in place. */
+/* Removes the blanks around a text, in place. */
+char *lines_trim(char *text);
+
+/* The same, and then a pair of quotes around it. */
 char *lines_unquote(char *text);

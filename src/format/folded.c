@@ -84,23 +84,32 @@ static int compare_stacks(const void *left_stack, const void *right_stack, void 
 	return byte_at(left, depth, left_text) - byte_at(right, depth, right_text);
 }
 
+static void print_count(FILE *stream, weight_t count)
+{
+	fprintf(stream, " %" PRId64, (int64_t)MAX(MIN(count, INT64_MAX), INT64_MIN));
+}
+
 struct error *folded_write(const struct profile *profile, const struct format_options *options,
 			   FILE *stream)
 {
 	struct merged merged;
 
-	(void)options;
 	TRY(merged_init(&merged, profile, profile_count_type(profile), spell_frame));
 	if (merged.stacks.count)
 		qsort_r(merged.stacks.items, merged.stacks.count, sizeof(*merged.stacks.items),
 			compare_stacks, &merged.spellings);
 	vector_for_each(stack, &merged.stacks) {
 		for (size_t i = 0; i < stack->depth; i++) {
-			fputs(pool_bytes(&merged.spellings, stack->frames[i]), stream);
-			fputc(i + 1 < stack->depth ? ';' : ' ', stream);
+			size_t depth = options->layout.reverse ? stack->depth - 1 - i : i;
+
+			if (i)
+				fputc(';', stream);
+			fputs(pool_bytes(&merged.spellings, stack->frames[depth]), stream);
 		}
-		fprintf(stream, "%" PRId64 "\n",
-			(int64_t)MAX(MIN(stack->weight, INT64_MAX), INT64_MIN));
+		if (merged.is_comparison)
+			print_count(stream, stack->base);
+		print_count(stream, stack->base + stack->weight);
+		fputc('\n', stream);
 	}
 	merged_clear(&merged);
 	return NULL;

@@ -15,6 +15,7 @@ static const struct {
 	[FORMAT_PPROF] = { "pprof", { ".pb.gz", ".pprof" }, pprof_write },
 	[FORMAT_TEXT] = { "text", { ".txt" }, report_write },
 	[FORMAT_FOLDED] = { "folded", { ".folded" }, folded_write },
+	[FORMAT_JSON] = { "json", { ".json" }, json_write },
 };
 
 static void add_choice(char cure[MAX_CURE], const char *choice)
@@ -66,7 +67,9 @@ const char *format_extension(enum format format)
 struct error *format_write_profile(enum format format, const struct profile *profile,
 				   const struct format_options *options, FILE *stream)
 {
-	TRY(formats[format].write(profile, options, stream));
+	static const struct format_options defaults;
+
+	TRY(formats[format].write(profile, options ?: &defaults, stream));
 	if (fflush(stream) != 0 || ferror(stream))
 		return error_system(errno ?: EIO, NULL, "cannot write the profile");
 	return NULL;

@@ -4,11 +4,13 @@
 
 #include "base/error.h"
 #include "profile/profile.h"
+#include "stack/shaping.h"
 
 enum format {
 	FORMAT_PPROF,
 	FORMAT_TEXT,
 	FORMAT_FOLDED,
+	FORMAT_JSON,
 };
 
 /* From the value of --format. The error lists the choices. */
@@ -21,7 +23,9 @@ MUST_USE struct error *format_by_extension(const char *path, enum format *format
 const char *format_extension(enum format format);
 
 struct format_options {
-	bool color; /* text only */
+	bool color;                 /* text only */
+	struct stack_layout layout; /* text, and for folded the direction */
+	bool by_share; /* a comparison is of shares of each side's total, not of amounts */
 };
 
 MUST_USE struct error *format_write_profile(enum format format, const struct profile *profile,

@@ -1,5 +1,7 @@
 #include "format/merged.h"
 
+#include "profile/compare.h"
+
 static const struct frame no_frames = {
 	.kind = FRAME_MARKER,
 	.name = "[no frames]",
@@ -60,10 +62,11 @@ static bool spell_stack(struct merger *merger, uint32_t stack)
 	return true;
 }
 
-static bool add_sequence(struct merger *merger, int64_t weight)
+static bool add_sequence(struct merger *merger, weight_t weight, bool is_base)
 {
 	struct merged *merged = merger->merged;
 	size_t depth = merger->sequence.count;
+	weight_t base = is_base ? -weight : 0;
 	uint32_t number =
 		pool_intern(&merged->sequences, merger->sequence.items, depth * sizeof(uint32_t));
 
@@ -71,10 +74,11 @@ static bool add_sequence(struct merger *merger, int64_t weight)
 		return false;
 	if (number < merged->stacks.count) {
 		merged->stacks.items[number].weight += weight;
+		merged->stacks.items[number].base += base;
 		return true;
 	}
 
-	struct merged_stack stack = { pool_bytes(&merged->sequences, number), depth, weight };
+	struct merged_stack stack = { pool_bytes(&merged->sequences, number), depth, weight, base };
 	return vector_push(&merged->stacks, stack);
 }
 
@@ -90,12 +94,15 @@ static bool merge(struct merger *merger, size_t type, frame_speller *spell)
 	if (!number_frame(merger, spell, &no_frames))
 		return false;
 	table_for_each(struct profile_sample, sample, &merger->profile->samples) {
+		bool is_base = profile_is_base_sample(merger->profile, sample);
+
+		merged->is_comparison |= is_base;
 		if (!spell_stack(merger, sample->stack) ||
-		    !add_sequence(merger, sample->values[type]))
+		    !add_sequence(merger, sample->values[type], is_base))
 			return false;
 	}
 	vector_for_each(stack, &merged->stacks) {
-		if (stack->weight)
+		if (stack->weight || stack->base)
 			merged->stacks.items[kept++] = *stack;
 	}
 	merged->stacks.count = kept;

@@ -14,7 +14,8 @@ typedef __int128 weight_t;
 struct merged_stack {
 	const uint32_t *frames; /* numbers of spellings, outermost first */
 	size_t depth;
-	weight_t weight;
+	weight_t weight; /* in a comparison, the change */
+	weight_t base;   /* in a comparison, the weight before it */
 };
 
 struct merged {
@@ -23,6 +24,7 @@ struct merged {
 	VECTOR(struct frame) examples; /* by spelling: the first frame that had it */
 	struct profile_frames frames;
 	struct pool sequences;
+	bool is_comparison;
 };
 
 typedef void frame_speller(FILE *stream, const struct frame *frame);

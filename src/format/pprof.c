@@ -1,33 +1,21 @@
 /* Protobuf messages that follow one another merge into one. So each entry is packed as a Profile of
- * its own and compressed at once, and no second copy of the profile is ever in memory. */
+ * its own and compressed at once. */
 
-#include <profile.pb-c.h>
 #include <zlib.h>
 
+#include "base/vector.h"
+#include "format/pprof_wire.h"
 #include "format/writers.h"
-#include "profile/model.h"
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
 #define CHUNK_SIZE 16384
 
-typedef Perftools__Profiles__Profile WireProfile;
-typedef Perftools__Profiles__ValueType WireValueType;
-typedef Perftools__Profiles__Sample WireSample;
-typedef Perftools__Profiles__Label WireLabel;
-typedef Perftools__Profiles__Mapping WireMapping;
-typedef Perftools__Profiles__Location WireLocation;
-typedef Perftools__Profiles__Line WireLine;
-typedef Perftools__Profiles__Function WireFunction;
-
 struct writer {
-	const struct profile *profile;
 	FILE *stream;
 	z_stream gzip;
 	VECTOR(uint8_t) packed;
 };
-
-/* Functions here that return bool give false when memory runs out. */
 
 static void compress_packed(struct writer *writer, int flush)
 {
@@ -44,8 +32,9 @@ static void compress_packed(struct writer *writer, int flush)
 	writer->packed.count = 0;
 }
 
-static bool emit(struct writer *writer, const WireProfile *part)
+static bool pack_part(void *context, const WireProfile *part)
 {
+	struct writer *writer = context;
 	size_t size = perftools__profiles__profile__get_packed_size(part);
 
 	if (!vector_reserve(&writer->packed, writer->packed.count + size + 1))
@@ -57,191 +46,17 @@ static bool emit(struct writer *writer, const WireProfile *part)
 	return true;
 }
 
-/* Emits a Profile whose repeated `field` holds just `entry`. */
-#define EMIT_ONE(writer, field, entry)                                 \
-	({                                                             \
-		WireProfile part = PERFTOOLS__PROFILES__PROFILE__INIT; \
-		typeof(*part.field) only = (entry);                    \
-		part.n_##field = 1;                                    \
-		part.field = &only;                                    \
-		emit(writer, &part);                                   \
-	})
-
-static WireValueType wire_value_type(struct profile_value_type type)
-{
-	WireValueType wire = PERFTOOLS__PROFILES__VALUE_TYPE__INIT;
-
-	wire.type = type.type;
-	wire.unit = type.unit;
-	return wire;
-}
-
-static bool write_header(struct writer *writer)
-{
-	const struct profile *profile = writer->profile;
-	WireProfile header = PERFTOOLS__PROFILES__PROFILE__INIT;
-	WireValueType period_type = wire_value_type(profile->period_type);
-
-	vector_for_each(type, &profile->sample_types) {
-		WireValueType wire = wire_value_type(*type);
-
-		if (!EMIT_ONE(writer, sample_type, &wire))
-			return false;
-	}
-	vector_for_each(comment, &profile->comments) {
-		if (!EMIT_ONE(writer, comment, *comment))
-			return false;
-	}
-	header.drop_frames = profile->drop_frames;
-	header.keep_frames = profile->keep_frames;
-	header.time_nanos = profile->time_ns;
-	header.duration_nanos = profile->duration_ns;
-	header.period_type = period_type.type || period_type.unit ? &period_type : NULL;
-	header.period = profile->period;
-	header.default_sample_type = profile->default_sample_type;
-	header.doc_url = profile->doc_url;
-	return emit(writer, &header);
-}
-
-static bool write_sample(struct writer *writer, struct profile_sample *sample)
-{
-	WireSample wire = PERFTOOLS__PROFILES__SAMPLE__INIT;
-	const uint32_t *stack = profile_stack(writer->profile, sample->stack, &wire.n_location_id);
-	const struct profile_label *labels =
-		profile_labels(writer->profile, sample->labels, &wire.n_label);
-	AUTO_FREE uint64_t *ids = calloc(wire.n_location_id + 1, sizeof(*ids));
-	AUTO_FREE WireLabel *wire_labels = calloc(wire.n_label + 1, sizeof(*wire_labels));
-	AUTO_FREE WireLabel **pointers = calloc(wire.n_label + 1, sizeof(WireLabel *));
-
-	if (!ids || !wire_labels || !pointers)
-		return false;
-	for (size_t i = 0; i < wire.n_location_id; i++)
-		ids[i] = stack[i];
-	for (size_t i = 0; i < wire.n_label; i++) {
-		pointers[i] = &wire_labels[i];
-		perftools__profiles__label__init(pointers[i]);
-		wire_labels[i].key = (int64_t)labels[i].key;
-		wire_labels[i].str = labels[i].text;
-		wire_labels[i].num = labels[i].number;
-		wire_labels[i].num_unit = labels[i].unit;
-	}
-	wire.location_id = ids;
-	wire.label = pointers;
-	wire.value = sample->values;
-	wire.n_value = writer->profile->sample_types.count;
-	return EMIT_ONE(writer, sample, &wire);
-}
-
-/* The main executable must come first and ids must follow positions, so it trades ids with the
- * first mapping. This converts either way. */
-static uint32_t traded_id(const struct profile *profile, uint32_t id)
-{
-	if (!profile->main_mapping)
-		return id;
-	if (id == profile->main_mapping)
-		return 1;
-	return id == 1 ? profile->main_mapping : id;
-}
-
-static bool write_mapping(struct writer *writer, uint32_t id)
-{
-	const struct profile_mapping *mapping =
-		profile_mapping(writer->profile, traded_id(writer->profile, id));
-	WireMapping wire = PERFTOOLS__PROFILES__MAPPING__INIT;
-
-	wire.id = id;
-	wire.memory_start = mapping->start;
-	wire.memory_limit = mapping->limit;
-	wire.file_offset = mapping->file_offset;
-	wire.filename = mapping->file;
-	wire.build_id = mapping->build_id;
-	wire.has_functions = (mapping->flags & MAPPING_HAS_FUNCTIONS) != 0;
-	wire.has_filenames = (mapping->flags & MAPPING_HAS_FILENAMES) != 0;
-	wire.has_line_numbers = (mapping->flags & MAPPING_HAS_LINE_NUMBERS) != 0;
-	wire.has_inline_frames = (mapping->flags & MAPPING_HAS_INLINE_FRAMES) != 0;
-	return EMIT_ONE(writer, mapping, &wire);
-}
-
-static bool write_location(struct writer *writer, uint32_t id)
-{
-	const struct profile_location *location = profile_location(writer->profile, id);
-	WireLocation wire = PERFTOOLS__PROFILES__LOCATION__INIT;
-	AUTO_FREE WireLine *lines = calloc(location->line_count + 1, sizeof(*lines));
-	AUTO_FREE WireLine **pointers = calloc(location->line_count + 1, sizeof(WireLine *));
-
-	if (!lines || !pointers)
-		return false;
-	for (size_t i = 0; i < location->line_count; i++) {
-		pointers[i] = &lines[i];
-		perftools__profiles__line__init(pointers[i]);
-		lines[i].function_id = location->lines[i].function;
-		lines[i].line = location->lines[i].line;
-		lines[i].column = location->lines[i].column;
-	}
-	wire.id = id;
-	wire.mapping_id = traded_id(writer->profile, location->mapping);
-	wire.address = location->address;
-	wire.line = pointers;
-	wire.n_line = location->line_count;
-	wire.is_folded = location->is_folded != 0;
-	return EMIT_ONE(writer, location, &wire);
-}
-
-static bool write_function(struct writer *writer, uint32_t id)
-{
-	const struct profile_function *function = profile_function(writer->profile, id);
-	WireFunction wire = PERFTOOLS__PROFILES__FUNCTION__INIT;
-
-	wire.id = id;
-	wire.name = function->name;
-	wire.system_name = function->system_name;
-	wire.filename = (int64_t)function->file;
-	wire.start_line = function->start_line;
-	return EMIT_ONE(writer, function, &wire);
-}
-
-static bool write_string(struct writer *writer, uint32_t id)
-{
-	return EMIT_ONE(writer, string_table, (char *)profile_string(writer->profile, id - 1));
-}
-
-static bool write_each(struct writer *writer, const struct pool *pool,
-		       bool (*write_one)(struct writer *writer, uint32_t id))
-{
-	for (uint32_t id = 1; id <= pool_count(pool); id++) {
-		if (!write_one(writer, id))
-			return false;
-	}
-	return true;
-}
-
-static bool write_profile(struct writer *writer)
-{
-	const struct profile *profile = writer->profile;
-
-	if (!write_header(writer))
-		return false;
-	table_for_each(struct profile_sample, sample, &profile->samples) {
-		if (!write_sample(writer, sample))
-			return false;
-	}
-	return write_each(writer, &profile->mappings, write_mapping) &&
-	       write_each(writer, &profile->locations, write_location) &&
-	       write_each(writer, &profile->functions, write_function) &&
-	       write_each(writer, &profile->strings, write_string);
-}
-
 struct error *pprof_write(const struct profile *profile, const struct format_options *options,
 			  FILE *stream)
 {
-	struct writer writer = { .profile = profile, .stream = stream };
+	struct writer writer = { .stream = stream };
 
 	(void)options;
 	if (deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS,
 			 GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
 		return error_oom();
 
-	bool is_whole = write_profile(&writer);
+	bool is_whole = pprof_export(profile, pack_part, &writer);
 	if (is_whole)
 		compress_packed(&writer, Z_FINISH);
 	deflateEnd(&writer.gzip);

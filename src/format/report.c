@@ -4,55 +4,19 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "format/hot_functions.h"
+#include "format/report_parts.h"
 #include "format/style.h"
 #include "format/traceback.h"
 #include "format/writers.h"
 
-#define FUNCTIONS_SHOWN 15
-#define PYTHON_FUNCTIONS_SHOWN 10
 #define STACKS_SHOWN 10
-#define WIDEST_NAME_COLUMN 40
 /* A stack that shares this many outer frames with an earlier one repeats only the last few. */
 #define LONG_SHARED_DEPTH 20
 #define SHARED_FRAMES_SHOWN 3
 
-struct report {
-	const struct profile *profile;
-	FILE *stream;
-	bool color;
-	const char *type;
-	const char *unit;
-	struct merged merged;
-	weight_t total;
-};
-
-static const char *plural(size_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 static double share(const struct report *report, weight_t weight)
 {
-	return report->total ? 100 * (double)weight / (double)report->total : 0;
-}
-
-static void print_time(FILE *stream, double ns)
-{
-	if (fabs(ns) >= NS_PER_SECOND)
-		fprintf(stream, "%.2f s", ns / NS_PER_SECOND);
-	else
-		fprintf(stream, "%.*f ms", fabs(ns) >= 10 * NS_PER_MS ? 0 : 2, ns / NS_PER_MS);
-}
-
-static void print_amount(const struct report *report, weight_t weight)
-{
-	if (equals(report->unit, "nanoseconds")) {
-		print_time(report->stream, (double)weight);
-		return;
-	}
-	fprintf(report->stream, "%.0f ", (double)weight);
-	text_print(report->stream, equals(report->unit, "count") ? report->type : report->unit);
+	return percent(weight, report->total);
 }
 
 static void print_sampling(const struct report *report)
@@ -76,66 +40,19 @@ static void print_header(const struct report *report)
 {
 	const struct profile *profile = report->profile;
 	FILE *stream = report->stream;
-	bool is_cpu = equals(report->type, "cpu") && equals(report->unit, "nanoseconds");
+	char text[MAX_AMOUNT_TEXT];
 
-	style_print(stream, report->color, STYLE_BOLD, is_cpu ? "CPU time" : report->type);
-	fputs(": ", stream);
-	print_amount(report, report->total);
+	report_print_title(report);
+	report_print_amount(report, report->total);
 	if (profile->duration_ns > 0) {
-		fputs(" in ", stream);
-		print_time(stream, (double)profile->duration_ns);
-		if (is_cpu)
+		fprintf(stream, " in %s", report_time(text, (double)profile->duration_ns));
+		if (report_is_of_cpu_time(report))
 			fprintf(stream, " (%.0f%% of one CPU)",
 				100 * (double)report->total / (double)profile->duration_ns);
 	}
 	print_sampling(report);
 	fputc('\n', stream);
-	vector_for_each(comment, &profile->comments) {
-		text_print(stream, profile_string(profile, *comment));
-		fputc('\n', stream);
-	}
-}
-
-static void print_heading(const struct report *report, const char *heading)
-{
-	fputc('\n', report->stream);
-	style_print(report->stream, report->color, STYLE_BOLD, heading);
-	fputc('\n', report->stream);
-}
-
-/* Counts characters, which for all but wide and escaped ones are columns. */
-static int width_of(const char *name)
-{
-	int width = 0;
-
-	for (; *name && width <= WIDEST_NAME_COLUMN; name++)
-		width += (*name & 0xc0) != 0x80;
-	return width;
-}
-
-static void print_function(const struct report *report, const struct hot_function *function,
-			   int name_width)
-{
-	static const char *const kinds[] = {
-		[FRAME_PYTHON] = "python",
-		[FRAME_NATIVE] = "native",
-		[FRAME_KERNEL] = "kernel",
-		[FRAME_MARKER] = "",
-	};
-	const struct frame *frame = function->frame;
-	const char *place = frame->module ? base_name(frame->module->path) : frame->file;
-	FILE *stream = report->stream;
-
-	fprintf(stream, "  %5.1f%%  %5.1f%%  %-6s  ", share(report, function->self),
-		share(report, function->total), kinds[frame->kind]);
-	style_print(stream, report->color, style_of_kind(frame->kind), frame->name);
-	if (*place) {
-		fprintf(stream, "%*s", MAX(name_width - width_of(frame->name), 0) + 2, "");
-		text_print(stream, place);
-		if (!frame->module && frame->start_line)
-			fprintf(stream, ":%" PRIu32, frame->start_line);
-	}
-	fputc('\n', stream);
+	report_print_comments(report);
 }
 
 static void print_table(const struct report *report, const struct hot_functions *functions,
@@ -143,22 +60,20 @@ static void print_table(const struct report *report, const struct hot_functions 
 {
 	size_t shown = MIN(functions->list.count, limit);
 	size_t hidden = functions->list.count - shown;
-	int name_width = width_of("Function");
 	weight_t rest = 0;
 
-	for (size_t i = 0; i < shown; i++) {
-		int width = width_of(functions->list.items[i].frame->name);
+	fputs("    Self   Total", report->stream);
 
-		if (width <= WIDEST_NAME_COLUMN)
-			name_width = MAX(name_width, width);
+	int name_width = report_print_name_titles(report, functions->list.items, shown);
+	for (size_t i = 0; i < shown; i++) {
+		const struct hot_function *function = &functions->list.items[i];
+
+		fprintf(report->stream, "  %5.1f%%  %5.1f%%", share(report, function->self),
+			share(report, function->total));
+		report_print_name(report, function->frame, name_width);
 	}
-	fprintf(report->stream, "    Self   Total  Kind    %-*s  Where\n", name_width, "Function");
-	for (size_t i = 0; i < functions->list.count; i++) {
-		if (i < shown)
-			print_function(report, &functions->list.items[i], name_width);
-		else
-			rest += functions->list.items[i].self;
-	}
+	for (size_t i = shown; i < functions->list.count; i++)
+		rest += functions->list.items[i].self;
 	if (hidden)
 		fprintf(report->stream, "  %5.1f%%%18sin %zu more function%s\n",
 			share(report, rest), "", hidden, plural(hidden));
@@ -171,26 +86,18 @@ static struct error *print_functions(const struct report *report, const char *he
 
 	TRY(hot_functions_rank(&functions, &report->merged, python_only));
 	if (functions.list.count) {
-		print_heading(report, heading);
+		report_print_heading(report, heading);
 		print_table(report, &functions, limit);
 	}
 	vector_free(&functions.list);
 	return NULL;
 }
 
-static bool all_stacks_end_in_python(const struct merged *merged)
-{
-	vector_for_each(stack, &merged->stacks) {
-		if (merged->examples.items[stack->frames[stack->depth - 1]].kind != FRAME_PYTHON)
-			return false;
-	}
-	return true;
-}
-
 /* Refers to an earlier stack for a long run of outer frames, and returns how many that covers. */
 static size_t print_shared_frames(const struct report *report, size_t rank)
 {
 	const struct merged_stack *stacks = report->merged.stacks.items;
+	const struct stack_layout *layout = &report->options->layout;
 	size_t longest = 0;
 	size_t earlier = 0;
 
@@ -202,7 +109,8 @@ static size_t print_shared_frames(const struct report *report, size_t rank)
 			earlier = i;
 		}
 	}
-	if (longest < LONG_SHARED_DEPTH)
+	/* The other layouts number or turn the frames, so they need them all. */
+	if (longest < LONG_SHARED_DEPTH || layout->reverse || layout->style != STACK_STYLE_DEFAULT)
 		return 0;
 	longest -= SHARED_FRAMES_SHOWN;
 	fprintf(report->stream, "  [First %zu frames as in stack %zu]\n", longest, earlier + 1);
@@ -212,7 +120,9 @@ static size_t print_shared_frames(const struct report *report, size_t rank)
 static struct error *print_stack(const struct report *report, size_t rank)
 {
 	const struct merged_stack *stack = &report->merged.stacks.items[rank];
-	const struct traceback_options options = { .color = report->color, .fold_cycles = true };
+	const struct traceback_options options = { .layout = report->options->layout,
+						   .color = report->color,
+						   .fold_cycles = true };
 	AUTO_FREE struct frame *frames = calloc(stack->depth, sizeof(*frames));
 	FILE *stream = report->stream;
 
@@ -226,7 +136,7 @@ static struct error *print_stack(const struct report *report, size_t rank)
 	fprintf(stream, "Stack %zu: %.1f%%", rank + 1, share(report, stack->weight));
 	style_set(stream, report->color, STYLE_PLAIN);
 	fputs(" (", stream);
-	print_amount(report, stack->weight);
+	report_print_amount(report, stack->weight);
 	fputs(")\n", stream);
 
 	size_t skipped = print_shared_frames(report, rank);
@@ -240,7 +150,9 @@ static struct error *print_stacks(const struct report *report)
 	size_t hidden = report->merged.stacks.count - shown;
 	weight_t rest = report->total;
 
-	print_heading(report, "Hottest stacks (most recent call last)");
+	report_print_heading(report, report->options->layout.reverse
+					     ? "Hottest stacks (most recent call first)"
+					     : "Hottest stacks (most recent call last)");
 	for (size_t rank = 0; rank < shown; rank++) {
 		TRY(print_stack(report, rank));
 		rest -= report->merged.stacks.items[rank].weight;
@@ -261,7 +173,7 @@ static struct error *print_report(const struct report *report)
 		return NULL;
 	}
 	TRY(print_functions(report, "Hottest functions", false, FUNCTIONS_SHOWN));
-	if (!all_stacks_end_in_python(&report->merged))
+	if (report_needs_python_table(report))
 		TRY(print_functions(
 			report, "Hottest Python functions (self includes native and kernel calls)",
 			true, PYTHON_FUNCTIONS_SHOWN));
@@ -297,17 +209,21 @@ struct error *report_write(const struct profile *profile, const struct format_op
 	struct report report = {
 		.profile = profile,
 		.stream = stream,
-		.color = options && options->color,
+		.options = options,
+		.color = options->color,
 		.type = profile_string(profile, profile->sample_types.items[type].type),
 		.unit = profile_string(profile, profile->sample_types.items[type].unit),
 	};
 
 	TRY(merged_init(&report.merged, profile, type, spell_frame));
 	vector_sort(&report.merged.stacks, compare_stacks);
-	vector_for_each(stack, &report.merged.stacks)
+	vector_for_each(stack, &report.merged.stacks) {
 		report.total += stack->weight;
+		report.base_total += stack->base;
+	}
 
-	struct error *error = print_report(&report);
+	struct error *error = report.merged.is_comparison ? report_print_comparison(&report)
+							  : print_report(&report);
 	merged_clear(&report.merged);
 	return error;
 }

@@ -16,7 +16,7 @@ static enum frame_kind kind_in(const char *mapping)
 	return FRAME_NATIVE;
 }
 
-static bool ends_in_offset(const char *name)
+bool name_ends_in_offset(const char *name)
 {
 	const char *plus = strrchr(name, '+');
 
@@ -81,7 +81,7 @@ static bool add_frame(struct profile_frames *frames, struct frame *frame)
 {
 	const char *dot = frame->kind == FRAME_PYTHON ? strrchr(frame->name, '.') : NULL;
 	frame->short_name = dot && dot[1] ? dot + 1 : frame->name;
-	frame->is_unnamed = frame->kind != FRAME_PYTHON && ends_in_offset(frame->name);
+	frame->is_unnamed = frame->kind != FRAME_PYTHON && name_ends_in_offset(frame->name);
 	return vector_push(&frames->all, *frame);
 }
 

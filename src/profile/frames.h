@@ -20,6 +20,9 @@ MUST_USE struct error *profile_frames_init(struct profile_frames *frames,
 /* Accepts a zeroed one. */
 void profile_frames_clear(struct profile_frames *frames);
 
+/* Whether a name has the form LIBRARY+0xOFFSET. */
+bool name_ends_in_offset(const char *name);
+
 /* Gives a location's place in `all`. It has at least one frame, even if it has no lines. */
 static inline size_t profile_frames_at(const struct profile_frames *frames, uint32_t location,
 				       size_t *count)

@@ -4,6 +4,16 @@
 
 #include "base/text.h"
 
+struct profile *profile_new_blank(void)
+{
+	struct profile *profile = calloc(1, sizeof(*profile));
+
+	if (profile && pool_string(&profile->strings, ""))
+		return profile;
+	profile_free(profile);
+	return NULL;
+}
+
 static uint32_t intern(struct profile *profile, struct pool *pool, const void *bytes, size_t size)
 {
 	uint32_t number = profile->is_out_of_memory ? POOL_FAILED : pool_intern(pool, bytes, size);
@@ -56,10 +66,26 @@ uint32_t profile_intern_stack(struct profile *profile, const uint32_t *locations
 	return intern(profile, &profile->stacks, locations, count * sizeof(*locations));
 }
 
-uint32_t profile_intern_labels(struct profile *profile, const struct profile_label *labels,
-			       size_t count)
+static int compare_keys(const void *left_label, const void *right_label)
 {
+	const struct profile_label *left = left_label;
+	const struct profile_label *right = right_label;
+
+	return (left->key > right->key) - (left->key < right->key);
+}
+
+uint32_t profile_intern_labels(struct profile *profile, struct profile_label *labels, size_t count)
+{
+	qsort(labels, count, sizeof(*labels), compare_keys);
 	return intern(profile, &profile->label_sets, labels, count * sizeof(*labels));
+}
+
+void *profile_scratch(struct profile *profile, size_t count, size_t size)
+{
+	void *memory = calloc(MAX(count, 1), size);
+
+	profile->is_out_of_memory |= !memory;
+	return memory;
 }
 
 struct error *profile_check(struct profile *profile)

@@ -93,6 +93,9 @@ struct profile {
 	bool is_out_of_memory;
 };
 
+/* A profile that has yet to be given its sample types. NULL without memory. */
+struct profile *profile_new_blank(void);
+
 /* These store an entry unless an equal one is there, and give its number or id. When memory runs
  * out they give 0 and store nothing more until profile_check() has reported it. */
 uint32_t profile_intern_string(struct profile *profile, const char *bytes);
@@ -100,11 +103,14 @@ uint32_t profile_intern_mapping(struct profile *profile, const struct profile_ma
 uint32_t profile_intern_function(struct profile *profile, const struct profile_function *function);
 uint32_t profile_intern_location(struct profile *profile, const struct profile_location *location);
 uint32_t profile_intern_stack(struct profile *profile, const uint32_t *locations, size_t count);
-uint32_t profile_intern_labels(struct profile *profile, const struct profile_label *labels,
-			       size_t count);
+/* This one puts `labels` in order first. */
+uint32_t profile_intern_labels(struct profile *profile, struct profile_label *labels, size_t count);
 
 /* Likewise, the stack of these frames, which are outermost first. */
 uint32_t profile_intern_frames(struct profile *profile, const struct frame *frames, size_t count);
+
+/* calloc(), for building an entry. A failure is left for profile_check(). */
+void *profile_scratch(struct profile *profile, size_t count, size_t size);
 
 MUST_USE struct error *profile_check(struct profile *profile);
 

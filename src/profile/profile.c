@@ -15,8 +15,6 @@ static struct profile_value_type intern_type(struct profile *profile, const stru
 
 static struct error *set_header(struct profile *profile, const struct profile_header *header)
 {
-	if (!pool_string(&profile->strings, ""))
-		return error_oom();
 	for (size_t i = 0; i < header->sample_type_count; i++) {
 		struct profile_value_type type = intern_type(profile, &header->sample_types[i]);
 
@@ -36,7 +34,7 @@ struct error *profile_new(const struct profile_header *header, struct profile **
 	if (!header->sample_type_count)
 		return error_new(EINVAL, NULL, "a profile needs at least one sample type");
 
-	struct profile *profile = calloc(1, sizeof(*profile));
+	struct profile *profile = profile_new_blank();
 	if (!profile)
 		return error_oom();
 
@@ -152,20 +150,13 @@ uint32_t profile_intern_frames(struct profile *profile, const struct frame *fram
 	return profile_intern_stack(profile, stack, depth);
 }
 
-static int compare_labels(const void *left, const void *right)
-{
-	return memcmp(left, right, sizeof(struct profile_label));
-}
-
 static uint32_t intern_labels(struct profile *profile, const struct label *labels, size_t count)
 {
-	AUTO_FREE struct profile_label *set = calloc(count + 1, sizeof(*set));
+	AUTO_FREE struct profile_label *set = profile_scratch(profile, count, sizeof(*set));
 	size_t kept = 0;
 
-	if (!set) {
-		profile->is_out_of_memory = true;
+	if (!set)
 		return 0;
-	}
 	for (size_t i = 0; i < count; i++) {
 		/* pprof has no way to spell an empty text. */
 		if (labels[i].text && !*labels[i].text)
@@ -180,7 +171,6 @@ static uint32_t intern_labels(struct profile *profile, const struct label *label
 		else /* A 0 is lost without a unit, and the key is the unit that pprof assumes. */
 			label->unit = (uint32_t)label->key;
 	}
-	qsort(set, kept, sizeof(*set), compare_labels);
 	return profile_intern_labels(profile, set, kept);
 }
 

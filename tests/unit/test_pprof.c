@@ -159,9 +159,9 @@ static void what_only_other_producers_write_is_kept(void **state)
 						   .is_folded = true,
 						   .mapping = profile_intern_mapping(profile,
 										     &mapping) };
-	const struct profile_label label = { .key = profile_intern_string(profile, "size"),
-					     .unit = profile_intern_string(profile, "bytes"),
-					     .number = -4 };
+	struct profile_label label = { .key = profile_intern_string(profile, "size"),
+				       .unit = profile_intern_string(profile, "bytes"),
+				       .number = -4 };
 	uint32_t id = profile_intern_location(profile, &location);
 
 	(void)state;

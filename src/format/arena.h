@@ -1,0 +1,25 @@
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+/* Memory for a decoded message: it is freed all at once, and has a limit, since two bytes of input
+ * can ask for a hundred. A zeroed arena is empty. */
+struct arena {
+	VECTOR(void *) chunks;
+	uint8_t *next;
+	size_t room;
+	size_t total;
+	bool has_failed;
+};
+
+/* A zeroed, 8-byte aligned block, or NULL. */
+void *arena_allocate(struct arena *arena, size_t size);
+
+/* The size that was asked for, which tells where a string with a NUL inside it ends. */
+size_t arena_block_size(const void *block);
+
+/* Why an allocation failed. */
+MUST_USE struct error *arena_error(const struct arena *arena);
+
+void arena_clear(struct arena *arena);

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "profile/profile.h"
+
+/* Fails, with both lists in the message, unless the two have the same sample types. */
+MUST_USE struct error *profile_match_types(const struct profile *profile,
+					   const struct profile *other);
+
+/* Adds the samples and comments of `from` to `into`. The start is the earlier one and durations add
+ * up; a period on which they differ becomes unknown. The work depends on the size of `from` alone,
+ * unless it has comments. If the types differ nothing changes; after another error, `into` is valid
+ * but has only some of the samples. */
+MUST_USE struct error *profile_merge(struct profile *into, const struct profile *from);

@@ -1,0 +1,8 @@
+#pragma once
+
+#include "profile/profile.h"
+#include "stack/shaping.h"
+
+/* Replaces `*profile` by one whose stacks are shaped. Samples that become equal are merged, totals
+ * stay, and no trace of a hidden frame is left. After an error it is as it was. */
+MUST_USE struct error *profile_reshape(struct profile **profile, const struct shaping *shaping);
