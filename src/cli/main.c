@@ -4,6 +4,7 @@
 #include "cli/help.h"
 #include "cli/inheritance.h"
 #include "cli/messages.h"
+#include "native/image.h"
 
 static struct error *find_command(const char *name, const struct command **out)
 {
@@ -65,6 +66,7 @@ int main(int count, char **arguments)
 	/* A line then stays whole beside the output of a command. */
 	setvbuf(stderr, error_buffer, _IOLBF, sizeof(error_buffer));
 	inheritance_take_over();
+	image_survive_truncation();
 	if (count < 2) {
 		help_print_overview(stderr);
 		return STATUS_USAGE;
