@@ -158,6 +158,15 @@ const struct object_type *object_type_at(struct object_reader *reader, uint64_t 
 	return known;
 }
 
+/* Many freed objects keep their type, and their old contents, while they wait to be used again. */
+static bool is_freed(const struct object_reader *reader, const struct object *object)
+{
+	size_t reference_count = reader->layout.header - 2 * sizeof(uint64_t);
+
+	return !reader->runtime->version.is_free_threaded &&
+	       !word_in(object->bytes, object->size, reference_count);
+}
+
 bool object_load(struct object_reader *reader, uint64_t address, struct object *object)
 {
 	if (!is_plausible(address))
@@ -166,7 +175,7 @@ bool object_load(struct object_reader *reader, uint64_t address, struct object *
 	object->size = copy_up_to(reader, address, object->bytes, sizeof(object->bytes));
 	object->type = object_type_at(reader, word_in(object->bytes, object->size,
 						      reader->layout.header - sizeof(uint64_t)));
-	return object->type;
+	return object->type && !is_freed(reader, object);
 }
 
 bool object_load_as(struct object_reader *reader, uint64_t address, enum object_kind kind,
@@ -283,7 +292,7 @@ static bool append_set_items(struct object_reader *reader, const struct object *
 {
 	uint64_t slot_count = object_word(reader, set, reader->layout.set_mask) + 1;
 	uint64_t table = object_word(reader, set, reader->layout.set_table);
-	uint64_t slots[SET_SLOTS_PER_READ][2];
+	uint64_t slots[SET_SLOTS_PER_READ][2] = { 0 };
 
 	if (slot_count & (slot_count - 1))
 		return false;

@@ -110,6 +110,7 @@ struct object_layout object_layout_of(const struct python_runtime *runtime)
 		.type_name = body + 8,
 		.type_basic_size = body + 16,
 		.type_flags = body + 152,
+		.type_methods = body + 216,
 		.type_base = body + 240,
 		.type_dict_offset = body + 272,
 	};

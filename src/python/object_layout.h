@@ -9,6 +9,7 @@ struct object_layout {
 	uint32_t type_name;
 	uint32_t type_basic_size;
 	uint32_t type_flags;
+	uint32_t type_methods;
 	uint32_t type_base;
 	uint32_t type_dict_offset;
 	uint32_t type_shared_keys; /* from 3.11 */
