@@ -1,0 +1,162 @@
+"""Thread names, locals and asyncio tasks, read from real interpreters by tools/object_probe.c."""
+import ast
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.processes import wait_until
+from harness.tools import PROGRAMS, PYTHON_VERSIONS, STACKTAP, interpreter
+
+OBJECTS = PROGRAMS / "objects"
+WITH_TASKS = PYTHON_VERSIONS[PYTHON_VERSIONS.index("3.11"):]
+
+
+def interpreters(*versions):
+    return pytest.mark.parametrize("version", ["debian", *(
+        pytest.param(version, marks=pytest.mark.full) for version in ("debug", *versions))])
+
+
+class Subject:
+    """A process that has printed "ready" and then blocked on its standard input."""
+
+    def __init__(self, process, directory):
+        self.pid = process.pid
+        wait_until(lambda: Path(f"/proc/{self.pid}/syscall").read_text().startswith("0 0x0 "),
+                   "the program has blocked")
+        if (directory / "expected.json").exists():
+            told = json.loads((directory / "expected.json").read_text())
+            self.ident, self.expected = told["ident"], told["expected"]
+
+    def read(self, *words):
+        output = json.loads(subprocess.check_output(
+            [STACKTAP.parent / "object_probe", str(self.pid), *map(str, words)]))
+        self.reads = output["reads"]
+        return output["result"]
+
+
+@pytest.fixture
+def subject(target, tmp_path):
+    def start(version, *arguments):
+        path = shutil.which("python3-dbg") if version == "debug" else interpreter(version)
+        return Subject(target(path, *arguments), tmp_path)
+    return start
+
+
+def blocked_after(statement):
+    return "-S", "-c", f"import os, sys\n{statement}\nos.write(1, b'ready\\n')\nos.read(0, 1)"
+
+
+def by_name(tasks):
+    return sorted((task | {"waiters": sorted(task["waiters"])} for task in tasks),
+                  key=lambda task: task["name"])
+
+
+@interpreters(*PYTHON_VERSIONS)
+def test_thread_names(subject, version):
+    process = subject(version, OBJECTS / "named_threads.py", 3)
+    assert sorted(process.read("names")) == sorted(process.expected)
+    assert len(process.expected) == 18
+
+
+def test_a_thousand_thread_names_take_few_reads(subject):
+    process = subject("debian", OBJECTS / "named_threads.py", 1000)
+    assert sorted(process.read("names")) == sorted(process.expected)
+    assert process.reads < 12 * 1000
+
+
+def test_there_are_no_names_without_threading(subject):
+    process = subject("debian", *blocked_after("assert 'threading' not in sys.modules"))
+    assert process.read("names") == []
+
+
+@interpreters(*PYTHON_VERSIONS)
+def test_locals_are_what_repr_gives(subject, version):
+    process = subject(version, OBJECTS / "values.py")
+    frames = process.read("locals", process.ident)
+    assert {"values", "arguments", "closure", "others", "limits"} < set(process.expected)
+    for function, expected in process.expected.items():
+        assert {name: rest for name, *rest in frames[function]} == expected, function
+    assert [name for name, *_ in frames["arguments"][:5]] == [
+        "positional", "captured", "default", "rest", "options"]
+
+
+def check_tasks(process):
+    found = process.read("tasks")
+    assert by_name(found.pop("tasks")) == by_name(process.expected)
+    assert found == {"incomplete": False, "foreign": 1}
+    assert process.read("running", process.ident) == ["main", True]
+    assert process.reads <= 30
+
+
+@interpreters(*WITH_TASKS)
+def test_tasks(subject, version):
+    check_tasks(subject(version, OBJECTS / "awaiting.py", "asyncio", 0))
+
+
+@pytest.mark.full
+def test_tasks_under_uvloop(subject):
+    check_tasks(subject("debian", OBJECTS / "awaiting.py", "uvloop", 0))
+
+
+def test_thousands_of_tasks(subject):
+    check_tasks(subject("debian", OBJECTS / "awaiting.py", "asyncio", 3000))
+
+
+@interpreters(*WITH_TASKS)
+def test_a_task_runs_on_its_own_thread_only(subject, version):
+    process = subject(version, "-c", f"""if True:
+        import asyncio, sys, threading
+        sys.path.append({str(OBJECTS)!r})
+        from stage import hold
+        async def block():
+            asyncio.current_task().set_name("elsewhere")
+            started.set()
+            threading.Event().wait()
+        started = threading.Event()
+        other = threading.Thread(target=asyncio.run, args=(block(),))
+        other.start()
+        started.wait()
+        hold(other.ident)""")
+    assert process.read("running", process.ident) is None
+    assert process.read("running", process.expected)[0] == "elsewhere"
+
+
+@pytest.mark.parametrize("version, statement, reason", [
+    ("debian", "pass", "has not imported asyncio"),
+    ("debian", "sys.modules['_asyncio'] = None; import asyncio", "without the C module"),
+    pytest.param("3.10", "import asyncio", "from Python 3.11 on", marks=pytest.mark.full),
+])
+def test_why_there_are_no_tasks(subject, version, statement, reason):
+    assert reason in subject(version, *blocked_after(statement)).read("tasks")
+
+
+@interpreters("3.14t")
+def test_nothing_false_is_read_from_a_busy_process(subject, version):
+    process = subject(version, OBJECTS / "churn.py")
+    for _ in range(10):
+        for ident, name in process.read("names"):
+            assert name in ("new", str(ident))
+        for task in process.read("tasks")["tasks"]:
+            if task["name"] in ("left", "right"):
+                chain = [task["name"], task["name"] + "_twin", "sleep", "__sleep0"]
+                assert [frame[0] for frame in task["frames"]] in ([], chain[:1], chain)
+        for _, _, text in process.read("locals", process.ident)["watched"][:2]:
+            if "<" not in text and "..." not in text:
+                value = ast.literal_eval(text)
+                pairs = value.items() if isinstance(value, dict) else value
+                assert all(str(number) == spelled for number, spelled in pairs)
+
+
+@pytest.mark.parametrize("version, command", [
+    ("debian", ["values.py"]),
+    ("debian", ["awaiting.py", "asyncio", 0]),
+    pytest.param("2.7", ["values.py"], marks=pytest.mark.full),
+    pytest.param("3.8", ["named_threads.py", 0], marks=pytest.mark.full),
+    pytest.param("3.14t", ["awaiting.py", "asyncio", 0], marks=pytest.mark.full),
+])
+def test_memory_that_lies_upsets_no_sanitizer(subject, version, command):
+    process = subject(version, OBJECTS / command[0], *command[1:])
+    assert process.read("damage", process.ident) >= 4

@@ -1,0 +1,293 @@
+/* Prints as JSON what src/python reads from a process, for tests to compare with what the process
+ * says itself. An IDENT is a thread's threading.get_ident(); that thread must be blocked.
+ *
+ * usage: object_probe PID names | tasks | locals IDENT | running IDENT | damage IDENT */
+
+#include <err.h>
+#include <fcntl.h>
+#include <jansson.h>
+
+#include "base/text.h"
+#include "process/maps_scan.h"
+#include "python/codes.h"
+#include "python/locals.h"
+#include "python/tasks.h"
+#include "python/thread_names.h"
+#include "python/walker.h"
+
+#define MAX_FRAMES 1024
+#define DAMAGED_ROUNDS 16
+
+struct target {
+	struct python_runtime runtime;
+	struct memory memory;
+	size_t reads;
+	unsigned int damage_interval; /* in reads, on average; 0 for none */
+	unsigned int seed;
+};
+
+/* Spoils one word the way that a race or an attacker would. False for a read that is to fail. */
+static bool damage(struct target *target, uint64_t address, uint8_t *bytes, size_t size)
+{
+	size_t width = MIN(size, sizeof(uint64_t));
+	uint8_t *place = bytes + rand_r(&target->seed) % (MIN(size, 128) / width) * width;
+	uint64_t word = 0;
+
+	memcpy(&word, place, width);
+
+	const uint64_t spoiled[] = {
+		0,
+		UINT64_MAX,
+		INT64_MAX,
+		INT32_MAX,
+		address,
+		word + 16,
+		word - 64,
+		word ^ 1ULL << rand_r(&target->seed) % 64,
+		word ^ 0xff00,
+	};
+	size_t choice = rand_r(&target->seed) % (ARRAY_SIZE(spoiled) + 1);
+	if (choice == ARRAY_SIZE(spoiled))
+		return false;
+	memcpy(place, &spoiled[choice], width);
+	return true;
+}
+
+static bool counted_read(const struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+	struct target *target = memory->context;
+	struct memory real = memory_of(memory->tid);
+
+	target->reads++;
+	if (!memory_read(&real, address, buffer, size))
+		return false;
+	return !target->damage_interval || rand_r(&target->seed) % target->damage_interval ||
+	       damage(target, address, buffer, size);
+}
+
+static bool try_mapping(const struct mapping_event *mapping, struct python_runtime *runtime)
+{
+	int fd = open(mapping->path, O_RDONLY | O_CLOEXEC);
+	struct image *image = NULL;
+	uint64_t address = 0;
+
+	if (fd >= 0)
+		error_free(image_open(fd, mapping->path, &image));
+	if (!image)
+		return false;
+
+	struct cfi *cfi = cfi_new(image);
+	struct python_build *build = python_build_detect(image, cfi);
+	bool found = build && image_address_of_code(image, mapping->file_offset, &address) &&
+		     python_runtime_locate(build, mapping->start - address, NULL, runtime);
+	python_build_free(build);
+	cfi_free(cfi);
+	image_free(image);
+	return found;
+}
+
+static void find_runtime(pid_t pid, struct python_runtime *runtime)
+{
+	struct mapping_event mapping;
+	char line[4096];
+	bool found = false;
+
+	snprintf(line, sizeof(line), "/proc/%d/maps", pid);
+
+	FILE *maps = fopen(line, "re");
+	if (!maps)
+		err(1, "%s", line);
+	while (!found && fgets(line, sizeof(line), maps)) {
+		line[strcspn(line, "\n")] = '\0';
+		found = maps_parse_line(line, &mapping) && try_mapping(&mapping, runtime);
+	}
+	fclose(maps);
+	if (!found)
+		errx(1, "process %d has no interpreter that can be read", pid);
+}
+
+static json_t *text_of(const char *bytes)
+{
+	AUTO_FREE char *utf8 = text_to_utf8(bytes);
+
+	return json_string(utf8);
+}
+
+static json_t *read_names(struct target *target)
+{
+	python_thread_names names = { 0 };
+	json_t *result = json_array();
+
+	python_read_thread_names(&target->runtime, &target->memory, &names);
+	vector_for_each(name, &names)
+		json_array_append_new(result, json_pack("[Io]", (json_int_t)name->thread_pointer,
+							text_of(name->name)));
+	python_thread_names_clear(&names);
+	return result;
+}
+
+static json_t *locals_of(struct target *target, uint64_t frame)
+{
+	python_locals locals = { 0 };
+
+	if (!python_read_locals(&target->runtime, &target->memory, frame, &locals))
+		return json_null();
+
+	json_t *result = json_array();
+	vector_for_each(local, &locals) {
+		json_t *entry =
+			json_pack("[obs]", text_of(local->name), local->is_argument, local->value);
+
+		if (json_array_append_new(result, entry))
+			errx(1, "the value of %s is not UTF-8", local->name);
+	}
+	python_locals_clear(&locals);
+	return result;
+}
+
+/* By the name of each function on the stack. */
+static json_t *read_locals(struct target *target, const struct python_walk *walk)
+{
+	struct python_codes codes = { 0 };
+	json_t *result = json_object();
+
+	for (size_t i = 0; i < walk->code_count; i++)
+		python_codes_add(&codes, &walk->codes[i]);
+	for (size_t i = 0; i < walk->stack.frame_count; i++) {
+		struct frame frame;
+
+		if (python_codes_describe(&codes, &target->runtime.version, &walk->frames[i],
+					  &frame))
+			json_object_set_new(result, frame.short_name,
+					    locals_of(target, walk->frame_addresses[i]));
+	}
+	python_codes_clear(&codes);
+	return result;
+}
+
+static json_t *describe_task(const struct python_tasks *tasks, const struct python_task *task)
+{
+	static const char *const states[] = {
+		[PYTHON_TASK_WAITING] = "waiting",
+		[PYTHON_TASK_READY] = "ready",
+		[PYTHON_TASK_NOT_STARTED] = "not started",
+		[PYTHON_TASK_RUNNING] = "running",
+	};
+	json_t *frames = json_array();
+	json_t *waiters = json_array();
+
+	vector_for_each(frame, &task->frames)
+		json_array_append_new(frames, json_pack("[oooi]", text_of(frame->name),
+							text_of(frame->short_name),
+							text_of(frame->file), frame->line));
+	vector_for_each(waiter, &task->waiters)
+		json_array_append_new(
+			waiters, json_pack("[os]", text_of(tasks->list.items[waiter->task].name),
+					   python_wait_name(waiter->how)));
+	return json_pack("{so ss so so}", "name", text_of(task->name), "state", states[task->state],
+			 "frames", frames, "waiters", waiters);
+}
+
+static json_t *read_tasks(struct target *target)
+{
+	struct python_asyncio asyncio;
+	struct python_tasks tasks = { 0 };
+	const char *obstacle = python_asyncio_obstacle(
+		python_asyncio_find(&target->runtime, &target->memory, &asyncio));
+
+	if (obstacle)
+		return json_string(obstacle);
+
+	json_t *list = json_array();
+	python_read_tasks(&target->runtime, &target->memory, &asyncio, &tasks);
+	vector_for_each(task, &tasks.list)
+		json_array_append_new(list, describe_task(&tasks, task));
+
+	json_t *result = json_pack("{so sb si}", "tasks", list, "incomplete", tasks.is_incomplete,
+				   "foreign", (int)tasks.foreign_count);
+	python_tasks_clear(&tasks);
+	return result;
+}
+
+/* The task's name, and whether its root frame is on the stack. */
+static json_t *read_running(struct target *target, const struct python_walk *walk)
+{
+	struct python_asyncio asyncio;
+	struct python_running_task running;
+	bool has_root = false;
+
+	if (python_asyncio_find(&target->runtime, &target->memory, &asyncio) !=
+	    PYTHON_ASYNCIO_FOUND)
+		errx(1, "asyncio was not found");
+	target->reads = 0;
+	if (!python_read_running_task(&target->runtime, &target->memory, &asyncio,
+				      walk->stack.thread_state, &running))
+		return json_null();
+	for (size_t i = 0; i < walk->stack.frame_count; i++)
+		has_root |= walk->frame_addresses[i] == running.root_frame;
+
+	AUTO_FREE char *name = running.name;
+	return json_pack("[ob]", text_of(name), has_root);
+}
+
+/* Reads everything through memory that lies. Gives how many rounds got other results than before.
+ */
+static json_t *read_damaged(struct target *target, const struct python_walk *walk)
+{
+	json_t *sound = NULL;
+	int affected = 0;
+
+	for (unsigned int round = 0; round <= DAMAGED_ROUNDS; round++) {
+		target->seed = round;
+		target->damage_interval = round ? 4U << round % 8 : 0;
+
+		json_t *all = json_pack("[ooo]", read_names(target), read_locals(target, walk),
+					read_tasks(target));
+
+		if (!sound)
+			sound = json_incref(all);
+		affected += !json_equal(all, sound);
+		json_decref(all);
+	}
+	json_decref(sound);
+	return json_integer(affected);
+}
+
+static json_t *read_thread(struct target *target, const char *command, const char *ident)
+{
+	struct python_walker *walker = python_walker_new(MAX_FRAMES);
+	struct python_thread thread = { .thread_pointer = strtoull(ident, NULL, 10) };
+	struct python_walk walk;
+
+	python_walker_walk(walker, &target->runtime, &target->memory, &thread, &walk);
+
+	json_t *result;
+	if (equals(command, "locals"))
+		result = read_locals(target, &walk);
+	else if (equals(command, "running"))
+		result = read_running(target, &walk);
+	else
+		result = read_damaged(target, &walk);
+	python_walker_free(walker);
+	return result;
+}
+
+int main(int count, char **words)
+{
+	struct target target = { .memory = { .read = counted_read, .context = &target } };
+	json_t *result;
+
+	if (count < 3)
+		errx(2, "usage: object_probe PID COMMAND [IDENT]");
+	target.memory.tid = (pid_t)strtol(words[1], NULL, 10);
+	find_runtime(target.memory.tid, &target.runtime);
+	if (count > 3)
+		result = read_thread(&target, words[2], words[3]);
+	else
+		result = equals(words[2], "names") ? read_names(&target) : read_tasks(&target);
+
+	json_t *output = json_pack("{so sI}", "result", result, "reads", (json_int_t)target.reads);
+	int status = json_dumpf(output, stdout, JSON_ENSURE_ASCII) != 0;
+	json_decref(output);
+	return status;
+}
