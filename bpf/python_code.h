@@ -91,7 +91,7 @@ PY_FUNCTION int py_digest_bytes(struct py_walk *walk, __u32 offset, __u32 size)
 	return true;
 }
 
-/* Mixes an object's contents into `walk->digest`: of a long one, its size and both ends. */
+/* Mixes an object's contents into `walk->digest`: of a long one, its place, size and ends. */
 PY_FUNCTION int py_digest_text(struct py_walk *walk, __u64 address, __u32 part)
 {
 	if (!walk)
@@ -112,7 +112,7 @@ PY_FUNCTION int py_digest_text(struct py_walk *walk, __u64 address, __u32 part)
 		       py_digest_bytes(walk, 0, size);
 
 	const __u32 half = PY_DIGEST_BYTES / 2;
-	walk->digest = py_mix(walk->digest, size);
+	walk->digest = py_mix(py_mix(walk->digest, address), size);
 	return py_read(walk, walk->text_bytes, half, walk->text.address) &&
 	       py_read(walk, walk->text_bytes + half, half, walk->text.address + size - half) &&
 	       py_digest_bytes(walk, 0, PY_DIGEST_BYTES);

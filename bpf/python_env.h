@@ -28,6 +28,7 @@ struct py_walk {
 
 	__u64 searched_interpreter;
 	__u64 searched_thread;
+	__u64 frame; /* the one being visited */
 	__u64 next_frame;
 	__u64 cframe;
 	__u64 outer_cframe;

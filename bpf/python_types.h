@@ -71,7 +71,7 @@ struct py_interpreter {
 	__u64 interpreters; /* the head of their list */
 	__u64 gil_holder;   /* up to 3.11 */
 	__u64 thread_key;   /* a Py_tss_t, if glibc's layout of thread-specific data applies */
-	__u64 collecting;   /* 3.7 and 3.8 */
+	__u64 collecting;   /* up to 3.8 */
 	__u64 runtime_start;
 	__u64 runtime_size;
 };

@@ -82,7 +82,7 @@ PY_INLINE __s64 py_position(struct py_walk *walk, const __u8 *frame)
 	return (__s64)(py_u64(frame, layout->frame_position) - bytecode);
 }
 
-PY_INLINE int py_add_frame(struct py_walk *walk, const __u8 *frame, __u64 address)
+PY_INLINE int py_add_frame(struct py_walk *walk, const __u8 *frame)
 {
 	const struct py_layout *layout = &walk->interpreter.layout;
 	bool on_heap = layout->frame_model == PY_FRAMES_HEAP;
@@ -113,7 +113,7 @@ PY_INLINE int py_add_frame(struct py_walk *walk, const __u8 *frame, __u64 addres
 	if (!added)
 		return PY_STEP_FULL;
 	added->code_id = walk->code.id;
-	added->anchor = on_heap ? address : 0;
+	added->anchor = on_heap ? walk->frame : 0;
 	added->position = (__s32)position;
 	walk->stack.frame_count++;
 	return PY_STEP_ON;
@@ -172,6 +172,7 @@ PY_FUNCTION int py_visit_frame(struct py_walk *walk)
 		return PY_STEP_FAILED;
 
 	const __u8 *frame = walk->frame_bytes + offset;
+	walk->frame = address;
 	walk->next_frame = py_u64(frame, layout->frame_previous);
 	if (layout->frame_model != PY_FRAMES_HEAP) {
 		__u8 owner = frame[layout->frame_owner];
@@ -183,7 +184,7 @@ PY_FUNCTION int py_visit_frame(struct py_walk *walk)
 		walk->at_activation_end = false;
 	}
 
-	int step = py_add_frame(walk, frame, address);
+	int step = py_add_frame(walk, frame);
 	if (step == PY_STEP_ON && layout->frame_model == PY_FRAMES_FLAGGED &&
 	    frame[layout->frame_is_entry])
 		return py_end_activation(walk, walk->cframe);

@@ -71,16 +71,18 @@ static bool traces_references(const struct python_build *build)
 	       first_word == 0;
 }
 
-static bool find_interpreter_list(struct python_build *build)
+static bool find_runtime_variables(struct python_build *build)
 {
 	struct python_anatomy *anatomy = &build->anatomy;
-	struct image_symbol accessor;
+	struct image_symbol function;
 
 	if (python_is_at_least(&build->version, 3, 7))
 		return anatomy->runtime.address != 0;
 	anatomy->gil_holder = address_of(anatomy->image, "_PyThreadState_Current");
-	if (image_find_symbol(anatomy->image, "PyInterpreterState_Head", &accessor))
-		anatomy->interpreters = python_code_returned_variable(anatomy->image, accessor);
+	if (image_find_symbol(anatomy->image, "PyGC_Collect", &function))
+		anatomy->collecting = python_code_raised_flag(anatomy->image, function);
+	if (image_find_symbol(anatomy->image, "PyInterpreterState_Head", &function))
+		anatomy->interpreters = python_code_returned_variable(anatomy->image, function);
 	return anatomy->interpreters != 0;
 }
 
@@ -113,7 +115,7 @@ static const char *examine(struct python_build *build)
 		return obstacle;
 	if (traces_references(build))
 		return "was built with Py_TRACE_REFS, which changes every object";
-	if (!find_interpreter_list(build))
+	if (!find_runtime_variables(build))
 		return "keeps its list of interpreters in an unknown place";
 	if ((python_is_at_least(version, 3, 13) &&
 	     !python_debug_offsets_read(image, anatomy->runtime.address, version,

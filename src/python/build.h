@@ -25,8 +25,9 @@ struct python_anatomy {
 	struct python_debug_offsets debug;
 	struct image_symbol runtime;
 	uint64_t code_type;
-	uint64_t interpreters; /* before 3.7, which gathered these two into the runtime */
+	uint64_t interpreters; /* before 3.7, which gathered these three into the runtime */
 	uint64_t gil_holder;
+	uint64_t collecting;
 	bool uses_glibc;
 };
 

@@ -17,3 +17,6 @@ void python_code_find_exits(const struct image *image, struct image_symbol code,
 
 /* The address of the variable that a function does nothing but return, or 0. */
 uint64_t python_code_returned_variable(const struct image *image, struct image_symbol function);
+
+/* The address of the first global int that a function sets to 1, or 0. */
+uint64_t python_code_raised_flag(const struct image *image, struct image_symbol function);

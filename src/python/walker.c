@@ -14,7 +14,6 @@ struct python_walker {
 	const struct memory *memory;
 	struct py_frame *frames;
 	uint64_t *frame_addresses;
-	uint64_t lone_frame; /* the last one read that was not on the frame stack */
 	struct table handed_out;
 	VECTOR(struct code_copy) codes;
 	size_t copied_bytes;
@@ -27,8 +26,6 @@ static struct python_walker *walker_of(struct py_walk *walk)
 
 PY_INLINE bool py_read(struct py_walk *walk, void *buffer, __u32 size, __u64 address)
 {
-	if (buffer == walk->frame_bytes + PY_WINDOW_BYTES)
-		walker_of(walk)->lone_frame = address;
 	return memory_read(walker_of(walk)->memory, address, buffer, size);
 }
 
@@ -37,9 +34,7 @@ PY_INLINE struct py_frame *py_frame_at(struct py_walk *walk, __u32 index)
 	struct python_walker *walker = walker_of(walk);
 
 	if (index == walk->stack.frame_count)
-		walker->frame_addresses[index] = walk->frame_offset == PY_WINDOW_BYTES
-							 ? walker->lone_frame
-							 : walk->window_start + walk->frame_offset;
+		walker->frame_addresses[index] = walk->frame;
 	return &walker->frames[index];
 }
 

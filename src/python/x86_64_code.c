@@ -45,3 +45,25 @@ uint64_t python_code_returned_variable(const struct image *image, struct image_s
 	}
 	return 0;
 }
+
+uint64_t python_code_raised_flag(const struct image *image, struct image_symbol function)
+{
+	struct code_reader reader = { .image = image };
+	struct instruction next;
+	uint64_t variable;
+
+	for (uint64_t at = function.address;
+	     at - function.address < MIN(function.size, MAX_FUNCTION_BYTES) &&
+	     x86_64_decode(&reader, at, &next);
+	     at += next.info.length) {
+		const ZydisDecodedOperand *target = &next.operands[0];
+		const ZydisDecodedOperand *source = &next.operands[1];
+
+		if (next.info.mnemonic == ZYDIS_MNEMONIC_MOV && target->size == 32 &&
+		    target->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+		    source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && source->imm.value.u == 1 &&
+		    ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&next.info, target, at, &variable)))
+			return variable;
+	}
+	return 0;
+}

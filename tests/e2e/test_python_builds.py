@@ -34,7 +34,8 @@ def test_a_stripped_file_tells_its_version(build, tmp_path):
     assert found["version"] == build.version
     assert int(found["free_threaded"]) == build.is_free_threaded
     if build.release < [3, 7]:
-        assert ("interp_head", int(found["interp_head"]), 8) in symbols(build.file)
+        assert {("interp_head", int(found["interp_head"]), 8),
+                ("collecting", int(found["collecting"]), 4)} <= set(symbols(build.file))
 
 
 def test_the_layout_is_that_of_the_headers(build, tmp_path):

@@ -33,6 +33,7 @@ static void describe(const struct python_build *build)
 		return;
 	}
 	printf("interp_head=%" PRIu64 "\n", anatomy->interpreters);
+	printf("collecting=%" PRIu64 "\n", anatomy->collecting);
 #define X(name) printf("layout." #name "=%u\n", anatomy->layout.walker.name);
 	WALKER_MEMBERS(X)
 #undef X
