@@ -8,11 +8,13 @@ from pathlib import Path
 import pytest
 
 from guest import KERNELS, Guest
+from harness.mounts import hidden
 from harness.processes import Terminal, spawner
 from harness.stacktap import Stacktap
-from harness.tools import PROGRAMS, PYTHON_VERSIONS, conda_prefix, interpreter
+from harness.tools import PROGRAMS, PYTHON_VERSIONS, SOME_VERSIONS, conda_prefix, interpreter
 
 MARKS_OF_FIXTURES = {"guest": ("guest", "full"), "go_pprof": ("full",)}
+DEBUG_FILES = Path("/usr/lib/debug")
 
 
 def pytest_sessionstart():
@@ -31,6 +33,9 @@ def pytest_collection_modifyitems(items):
         for fixture in item.fixturenames:
             for mark in MARKS_OF_FIXTURES.get(fixture, ()):
                 item.add_marker(mark)
+        if "guest" in item.fixturenames:
+            # One worker runs all the tests of a guest, so that it boots once.
+            item.add_marker(pytest.mark.xdist_group(item.callspec.params["guest"]))
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -49,6 +54,14 @@ def forbid_skip(report):
         report.longrepr = f"no test may be skipped in this run: {report.longrepr}"
         # pytest does not count a failure that carries this.
         vars(report).pop("wasxfail", None)
+
+
+@pytest.fixture(autouse=True)
+def system_debug_files(request):
+    """Only tests marked `full` see these. The rest meet Debian's programs stripped, as users do."""
+    hides = DEBUG_FILES.exists() and not request.node.get_closest_marker("full")
+    with hidden(DEBUG_FILES) if hides else contextlib.nullcontext():
+        yield
 
 
 @pytest.fixture
@@ -85,10 +98,19 @@ def terminal():
         yield opened
 
 
-@pytest.fixture(params=["debian", *(pytest.param(version, marks=pytest.mark.full)
-                                    for version in PYTHON_VERSIONS)])
+def debian_and(versions):
+    return ["debian", *(pytest.param(version, marks=pytest.mark.full) for version in versions)]
+
+
+@pytest.fixture(params=debian_and(PYTHON_VERSIONS))
 def python(request):
     """The path of an interpreter. The test runs once for each that stacktap reads."""
+    return interpreter(request.param)
+
+
+@pytest.fixture(params=debian_and(SOME_VERSIONS))
+def some_python(request):
+    """Like `python`, for a test of something that hardly depends on the version."""
     return interpreter(request.param)
 
 

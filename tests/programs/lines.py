@@ -13,7 +13,7 @@ tracebacks = []
 
 def probe():
     tracebacks.append([tuple(frame)[:3] for frame in traceback.extract_stack()[:-1]])
-    burn(0.05)
+    burn(0.02)
 
 
 def call_over_several_lines():

@@ -14,9 +14,9 @@ signal.set_wakeup_fd(wakeup)
 for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
     signal.signal(number, lambda *_: None)
 
-burn(0.2)
+burn(0.15)
 say("ready")
-select.select([deliveries], [], [])
-burn(0.3)  # Time for a second signal, which should not come.
+select.select([deliveries], [], [], 120)
+burn(0.1)  # Time for a second signal, which should not come.
 names = [signal.Signals(number).name for number in os.read(deliveries, 100)]
 say("received %s." % " ".join(names))

@@ -12,6 +12,8 @@ DEBIAN_PYTHON = Path("/usr/bin/python3")
 # The conda-forge interpreters that stacktap reads. The `python` fixture runs a test on each.
 PYTHON_VERSIONS = ("2.7", "3.6", "3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t",
                    "3.14", "3.14t", "3.15")
+# With Debian's 3.11, one for each way of keeping frames. The `some_python` fixture uses these.
+SOME_VERSIONS = ("3.8", "3.14t")
 
 
 @cache

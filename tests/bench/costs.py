@@ -1,0 +1,59 @@
+"""What a process costs, by the kernel's own counters."""
+import contextlib
+import ctypes
+import os
+import time
+from pathlib import Path
+
+BPF_STATS_RUN_TIME = 0
+BPF_OBJ_NAME_LEN = 16
+PROGRAM_INFO_NAME_OFFSET = 64  # in struct bpf_prog_info
+
+libbpf = ctypes.CDLL("libbpf.so.1")
+libc = ctypes.CDLL(None)
+
+
+def checked(result):
+    if result < 0:
+        raise OSError(-result, os.strerror(-result))
+    return result
+
+
+@contextlib.contextmanager
+def bpf_statistics():
+    """Have the kernel time BPF programs. It stops when the descriptor closes, however we end."""
+    fd = checked(libbpf.bpf_enable_stats(BPF_STATS_RUN_TIME))
+    try:
+        yield
+    finally:
+        os.close(fd)
+
+
+def program_name(program_id):
+    info = ctypes.create_string_buffer(PROGRAM_INFO_NAME_OFFSET + BPF_OBJ_NAME_LEN)
+    fd = checked(libbpf.bpf_prog_get_fd_by_id(program_id))
+    try:
+        checked(libbpf.bpf_obj_get_info_by_fd(fd, info, ctypes.byref(ctypes.c_uint(len(info)))))
+    finally:
+        os.close(fd)
+    return info.raw[PROGRAM_INFO_NAME_OFFSET:].rstrip(b"\0").decode()
+
+
+def program_totals(pid, name):
+    """Return the nanoseconds and the number of runs, so far, of a process's BPF program."""
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        try:
+            lines = path.read_text().splitlines()
+        except FileNotFoundError:
+            continue
+        fields = dict(line.split(":", 1) for line in lines if ":" in line)
+        if "run_time_ns" in fields and program_name(int(fields["prog_id"])) == name:
+            return int(fields["run_time_ns"]), int(fields["run_cnt"])
+    raise LookupError(f"process {pid} has no BPF program {name}")
+
+
+def cpu_nanoseconds(pid):
+    """Return the CPU time of all threads of a process, its system calls included."""
+    clock = ctypes.c_int()
+    checked(-libc.clock_getcpuclockid(pid, ctypes.byref(clock)))
+    return time.clock_gettime_ns(clock.value)

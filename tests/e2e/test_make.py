@@ -1,0 +1,26 @@
+"""The commands that a newcomer runs first."""
+import os
+import re
+
+from harness.tools import ROOT, STACKTAP
+
+
+def test_make_names_what_is_missing_and_the_cure(spawn, tmp_path):
+    # The variables of a make that runs these tests must not reach this one.
+    environment = {"PATH": os.environ["PATH"], "PKG_CONFIG_LIBDIR": str(tmp_path)}
+    result = spawn("make", "-C", ROOT, f"BUILD={tmp_path}", "CLANG=absent-clang",
+                   env=environment).finish(2)
+
+    assert re.match(r"cannot build without: absent-clang .*libdw.*scripts/debian-packages build",
+                    result.stderr)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_demo_shows_every_layer_in_its_hottest_stack(spawn, tmp_path):
+    (tmp_path / "stacktap").symlink_to(STACKTAP)
+    result = spawn("make", "-C", ROOT, f"BUILD={tmp_path}", "--assume-old=all", "run-demo",
+                   env={"PATH": os.environ["PATH"]}).finish()
+    [_, hottest] = re.split(r"\nStack \d+:", result.stdout)
+    layers = ("in shuffle", "libffi", "libc.so", "in compare", "in coin_toss", "getrandom",
+              "do_syscall_64")
+    assert re.search(".*".join(layers), hottest, re.DOTALL), result.stdout
