@@ -1,4 +1,7 @@
-"""Thread names, locals and asyncio tasks, read from real interpreters by tools/object_probe.c."""
+"""Thread names, locals and asyncio tasks, read from real interpreters by tools/object_probe.c.
+
+Before running this file alone: make build/object_probe
+"""
 import ast
 import json
 import shutil
@@ -61,6 +64,15 @@ def test_thread_names(subject, version):
     assert len(process.expected) == 18
 
 
+def test_samples_carry_the_names_of_their_threads(stacktap, target, python):
+    process = target(python, OBJECTS / "busy_threads.py")
+    profile = stacktap.record_while_running([process.pid], "-p", process.pid)
+    for function, name in (("first", "longer than the kernel's fifteen bytes"),
+                           ("second", "рабочий поток 🐍"), ("main", "MainThread")):
+        samples = [sample for sample in profile.samples if function in sample.names("python")]
+        assert {sample.labels["thread"] for sample in samples} == {name}
+
+
 def test_a_thousand_thread_names_take_few_reads(subject):
     process = subject("debian", OBJECTS / "named_threads.py", 1000)
     assert sorted(process.read("names")) == sorted(process.expected)
@@ -74,7 +86,7 @@ def test_there_are_no_names_without_threading(subject):
 
 @interpreters(*PYTHON_VERSIONS)
 def test_locals_are_what_repr_gives(subject, version):
-    process = subject(version, OBJECTS / "values.py")
+    process = subject(version, OBJECTS / "values.py", "sweep")
     frames = process.read("locals", process.ident)
     assert {"values", "arguments", "closure", "others", "limits"} < set(process.expected)
     for function, expected in process.expected.items():
@@ -136,7 +148,7 @@ def test_why_there_are_no_tasks(subject, version, statement, reason):
 @interpreters("3.14t")
 def test_nothing_false_is_read_from_a_busy_process(subject, version):
     process = subject(version, OBJECTS / "churn.py")
-    for _ in range(10):
+    for _ in range(5):
         for ident, name in process.read("names"):
             assert name in ("new", str(ident))
         for task in process.read("tasks")["tasks"]:

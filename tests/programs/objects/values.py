@@ -2,6 +2,8 @@
 """Block below frames that hold every kind of variable and value.
 
 Expected: for each function, its variables as name: [is an argument, text].
+
+usage: values.py [sweep], which adds thousands of floats and characters
 """
 import collections
 import inspect
@@ -88,7 +90,8 @@ VALUES = [
     {}, {"key": "value"}, {1: (2,), (3, 4): [5], None: {6: 7}}, dict.fromkeys(range(32)),
     set(), {1}, {"a", "b", -1, 2.5}, frozenset(), frozenset([1, (2, 3)]),
 ] + with_holes() + inside_themselves() + instance_dicts
-VALUES += chunks(floats(), 30) + chunks(edges_of_printability(), 50)
+if "sweep" in sys.argv:
+    VALUES += chunks(floats(), 30) + chunks(edges_of_printability(), 50)
 
 
 def arguments(positional, captured, default=3, *rest, **options):
