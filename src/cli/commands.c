@@ -1,8 +1,10 @@
 #include "cli/options.h"
 
 extern const struct command record_command;
+extern const struct command convert_command;
 
 const struct command *const commands[] = {
 	&record_command,
+	&convert_command,
 	NULL,
 };

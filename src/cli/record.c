@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "cli/messages.h"
+#include "cli/options_shaping.h"
 #include "cli/session.h"
 #include "cli/summary.h"
+#include "profile/reshape.h"
 
 #define PROGRESS_INTERVAL_NS (200 * NS_PER_MS)
 
@@ -13,6 +15,7 @@ struct record_settings {
 	uint64_t duration_ns;
 	struct capture_choices capture;
 	struct output_settings output;
+	struct shaping_settings shaping;
 	char default_path[64];
 };
 
@@ -40,6 +43,7 @@ static struct error *check(void *context, const struct operands *operands)
 	struct record_settings *settings = context;
 
 	TRY(target_settings_check(&settings->target, operands));
+	TRY(shaping_settings_complete(&settings->shaping));
 	if (!settings->output.path)
 		name_by_time(settings);
 	return output_settings_complete(&settings->output);
@@ -69,13 +73,17 @@ static void sample_until_over(const struct record_settings *settings, struct ses
 static struct error *write_result(const struct record_settings *settings,
 				  struct recording *recording, struct output *output)
 {
-	struct format_options options = { .color = output_wants_color(output) };
+	const struct shaping *shaping = settings->shaping.shaping;
+	struct format_options options = { .color = output_wants_color(output),
+					  .layout = shaping_layout(shaping) };
 	struct profile *profile;
 
 	TRY(recording_harvest(recording, &profile));
 
-	struct error *error = format_write_profile(settings->output.format, profile, &options,
-						   output_stream(output));
+	struct error *error = profile_reshape(&profile, shaping);
+	error = error
+			?: format_write_profile(settings->output.format, profile, &options,
+						output_stream(output));
 	profile_free(profile);
 	return error ?: output_commit(output);
 }
@@ -136,6 +144,7 @@ const struct command record_command = {
 			{ &duration_flags, offsetof(struct record_settings, duration_ns) },
 			{ &output_flags, offsetof(struct record_settings, output) },
 			{ &capture_flags, offsetof(struct record_settings, capture) },
+			{ &shaping_flags, offsetof(struct record_settings, shaping) },
 			{ 0 },
 		},
 	.settings_size = sizeof(struct record_settings),

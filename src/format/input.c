@@ -103,8 +103,8 @@ static struct error *parse(struct profile *profile, const void *bytes, size_t si
 	struct error *error = unwrap(bytes, size, &content);
 	AUTO_FREE char *text = content.items;
 
-	if (error)
-		return error_wrap(error, "%s", name);
+	if (error || !text)
+		return error_wrap(error ?: error_oom(), "%s", name);
 	/* Every pprof message has a NUL, as the length of its first string. */
 	if (strlen(text) < content.count)
 		error = pprof_read(profile, text, content.count);

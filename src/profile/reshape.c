@@ -39,6 +39,15 @@ static struct profile_line shape_line(struct reshaper *reshaper, struct profile_
 				      after->column };
 }
 
+static size_t count_kept(const verdict_t *kept, size_t count)
+{
+	size_t total = 0;
+
+	while (count--)
+		total += kept[count] != 0;
+	return total;
+}
+
 /* The location with just the frames that `kept` marks, of which there is at least one. */
 static uint32_t shape_location(struct reshaper *reshaper, uint32_t id, const verdict_t *kept)
 {
@@ -46,7 +55,7 @@ static uint32_t shape_location(struct reshaper *reshaper, uint32_t id, const ver
 	const struct profile_location *old = profile_location(transfer->from, id);
 	size_t count;
 	size_t first = profile_frames_at(&reshaper->frames, id, &count);
-	bool is_whole = !memchr(kept, 0, count);
+	bool is_whole = count_kept(kept, count) == count;
 
 	if (is_whole && reshaper->whole_locations[id])
 		return reshaper->whole_locations[id];
@@ -84,13 +93,6 @@ static bool select_frames(struct reshaper *reshaper, const uint32_t *locations, 
 	return true;
 }
 
-static bool keeps_any(const verdict_t *kept, size_t count)
-{
-	while (count && !kept[count - 1])
-		count--;
-	return count > 0;
-}
-
 static struct error *shape_stack(struct reshaper *reshaper, uint32_t id)
 {
 	struct profile *to = reshaper->transfer.to;
@@ -109,7 +111,7 @@ static struct error *shape_stack(struct reshaper *reshaper, uint32_t id)
 
 		profile_frames_at(&reshaper->frames, locations[i], &count);
 		kept -= count;
-		if (keeps_any(kept, count))
+		if (count_kept(kept, count))
 			shaped[shaped_depth++] = shape_location(reshaper, locations[i], kept);
 	}
 	reshaper->stacks[id] = depth && !shaped_depth

@@ -9,7 +9,7 @@ struct expansion {
 	size_t start_up;         /* the sites from here outwards only start the thread */
 };
 
-static bool is_start_up_name(const char *name)
+bool is_start_up_name(const char *name)
 {
 	static const char *const names[] = {
 		"_start",

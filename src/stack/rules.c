@@ -22,10 +22,10 @@ enum rule_kind {
 	RULE_FILE,
 };
 
-static const char *const frame_choices[] = { [SHOW_ALL] = "all",
-					     [SHOW_MIXED] = "mixed",
-					     [SHOW_PYTHON] = "python",
-					     [SHOW_NATIVE] = "native",
+static const char *const frame_choices[] = { [FRAMES_ALL] = "all",
+					     [FRAMES_MIXED] = "mixed",
+					     [FRAMES_PYTHON] = "python",
+					     [FRAMES_NATIVE] = "native",
 					     NULL };
 static const char *const style_choices[] = { [STACK_STYLE_DEFAULT] = "default",
 					     [STACK_STYLE_PYTHON] = "python",
@@ -67,6 +67,7 @@ struct error *shaping_new(struct shaping **out)
 
 	if (!shaping)
 		return error_oom();
+	shaping->frames.value = FRAMES_ALL;
 	*out = shaping;
 	return NULL;
 }
@@ -126,11 +127,11 @@ static struct error *parse_choice(const struct rule *rule, const char *text, siz
 	return error_new(EINVAL, cure, "'%.80s' is not a value for %s", text, rule->name);
 }
 
-static struct error *parse_number(const struct rule *rule, const char *text, size_t *value)
+static struct error *parse_number(const char *text, size_t *value)
 {
 	if (text[strspn(text, "0123456789")])
 		return error_new(EINVAL, "give a whole number, such as 20",
-				 "'%.80s' is not a number of frames for %s", text, rule->name);
+				 "'%.80s' is not a number of frames", text);
 	/* One that is too large becomes the largest, which has the same effect. */
 	*value = strtoul(text, NULL, 10);
 	return NULL;
@@ -150,7 +151,7 @@ static struct error *store(struct shaping *shaping, const struct rule *rule, con
 		return pool_string(field, text) ? NULL : error_oom();
 
 	struct setting *setting = field;
-	TRY(rule->choices ? parse_choice(rule, text, &value) : parse_number(rule, text, &value));
+	TRY(rule->choices ? parse_choice(rule, text, &value) : parse_number(text, &value));
 	if (origin >= setting->origin)
 		*setting = (struct setting){ value, origin };
 	return NULL;
@@ -209,7 +210,8 @@ static struct error *read_setting(void *context, char *line, size_t number)
 	const struct rule *rule = find_rule(name);
 
 	(void)number;
-	if (!rule)
+	/* Which frames there are is settled while they are captured. */
+	if (!rule || rule->field == FIELD(frames))
 		return no_such_rule(name);
 	if (rule->kind == RULE_FILE)
 		return error_new(EINVAL, "give --rules once for each file",

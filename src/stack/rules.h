@@ -1,17 +1,11 @@
 #pragma once
 
+#include "stack/selection.h"
 #include "stack/shaping.h"
 #include "stack/simplify.h"
 #include "stack/source_map.h"
 
 /* The inside of a shaping: rules.c fills it in, and shaping.c follows it. */
-
-enum shown_frames {
-	SHOW_ALL,
-	SHOW_MIXED,
-	SHOW_PYTHON,
-	SHOW_NATIVE
-};
 
 /* Where a setting came from. A later one in this list wins. */
 enum origin {

@@ -1,6 +1,8 @@
 #include "stack/shaping.h"
 
 #include "base/cause.h"
+#include "python/plumbing.h"
+#include "stack/expansion.h"
 #include "stack/rules.h"
 
 #define EVALUATOR_PREFIX "_PyEval_EvalFrame"
@@ -11,7 +13,10 @@ enum {
 	IS_IN_EXCLUDED_FILE = 1 << 2,
 	IS_BOUNDARY = 1 << 3,
 	RUNS_PYTHON = 1 << 4,
-	IS_NATIVE_WORK = 1 << 5,
+	IS_NATIVE = 1 << 5,
+	IS_PLUMBING = 1 << 6,
+	MAY_START_THREAD = 1 << 7, /* plumbing at the outer end of a stack */
+	MAY_CALL_PYTHON = 1 << 8,  /* plumbing on the way to a Python frame */
 };
 
 const struct frame shaping_marker = {
@@ -67,7 +72,7 @@ static bool marks_any(const struct frame *marker, const enum cause *causes, size
 }
 
 /* A marker goes with the frames whose absence it explains. */
-static bool is_marker_shown(const struct frame *marker, enum shown_frames shown)
+static bool is_marker_shown(const struct frame *marker, enum frame_selection shown)
 {
 	static const enum cause native[] = {
 		CAUSE_STACK_LIMIT,    CAUSE_STACK_UNREADABLE, CAUSE_STACK_DROPPED,
@@ -78,18 +83,36 @@ static bool is_marker_shown(const struct frame *marker, enum shown_frames shown)
 	static const enum cause python[] = { CAUSE_PYTHON_DEPTH, CAUSE_PYTHON_UNREADABLE,
 					     CAUSE_PYTHON_MISSING, CAUSE_PYTHON_ORDER };
 
-	if (shown == SHOW_PYTHON)
+	if (shown == FRAMES_PYTHON)
 		return !marks_any(marker, native, ARRAY_SIZE(native));
-	return shown != SHOW_NATIVE || !marks_any(marker, python, ARRAY_SIZE(python));
+	if (shown == FRAMES_NATIVE)
+		return !equals(marker->name, "[gc]") &&
+		       !marks_any(marker, python, ARRAY_SIZE(python));
+	return true;
 }
 
-static bool is_shown(const struct frame *frame, enum shown_frames shown)
+static bool is_shown(const struct frame *frame, enum frame_selection shown)
 {
 	if (frame->kind == FRAME_MARKER)
 		return is_marker_shown(frame, shown);
-	if (frame->kind == FRAME_PYTHON)
-		return shown != SHOW_NATIVE;
-	return shown != SHOW_PYTHON && !(shown == SHOW_MIXED && frame->is_plumbing);
+	return shown != (frame->kind == FRAME_PYTHON ? FRAMES_NATIVE : FRAMES_PYTHON);
+}
+
+/* A stored frame is not marked as plumbing, so that is also told from its names. */
+static verdict_t judge_native_role(const struct frame *frame)
+{
+	const char *module = frame->module ? base_name(frame->module->path) : "";
+	bool is_in_interpreter = starts_with(module, "python") || starts_with(module, "libpython");
+
+	/* In a stack without Python frames, the evaluator shows where they were. */
+	if (starts_with(frame->name, EVALUATOR_PREFIX))
+		return RUNS_PYTHON | IS_PLUMBING;
+	if (frame->is_unnamed ? starts_with(module, "libc.so") : is_start_up_name(frame->name))
+		return IS_NATIVE | MAY_START_THREAD | (frame->is_plumbing ? IS_PLUMBING : 0);
+	if (frame->is_plumbing ||
+	    (is_in_interpreter && (python_is_plumbing(frame->name) || equals(frame->name, "main"))))
+		return IS_PLUMBING;
+	return IS_NATIVE | (is_in_interpreter && frame->is_unnamed ? MAY_CALL_PYTHON : 0);
 }
 
 static verdict_t judge_names(const struct shaping *shaping, const struct frame *frame)
@@ -100,19 +123,18 @@ static verdict_t judge_names(const struct shaping *shaping, const struct frame *
 
 static verdict_t judge_place(const struct shaping *shaping, const struct frame *frame)
 {
-	verdict_t verdict =
-		is_shown(frame, (enum shown_frames)shaping->frames.value) ? IS_SHOWN : 0;
+	enum frame_selection shown = (enum frame_selection)shaping->frames.value;
+	verdict_t verdict = is_shown(frame, shown) ? IS_SHOWN : 0;
 
 	if (is_in_module(frame, &shaping->excluded_modules) ||
 	    (shaping->drop_unknown.value && is_unknown(frame)))
 		verdict |= IS_EXCLUDED;
 	if (contains_any(frame->file, &shaping->excluded_files))
 		verdict |= IS_IN_EXCLUDED_FILE;
-	/* In a stack without Python frames, the evaluator shows where they were. */
-	if (frame->kind == FRAME_PYTHON || starts_with(frame->name, EVALUATOR_PREFIX))
+	if (frame->kind == FRAME_PYTHON)
 		verdict |= RUNS_PYTHON;
-	else if (frame->kind == FRAME_NATIVE && !frame->is_plumbing)
-		verdict |= IS_NATIVE_WORK;
+	if (frame->kind == FRAME_NATIVE && (shown == FRAMES_MIXED || shaping->stop_at_python.value))
+		verdict |= judge_native_role(frame);
 	return verdict;
 }
 
@@ -145,6 +167,21 @@ struct error *shaping_judge(const struct shaping *shaping, struct frame *frame, 
 	return NULL;
 }
 
+static void settle_plumbing(verdict_t *verdicts, size_t count, bool hides_it)
+{
+	bool leads_to_python = false;
+
+	for (size_t i = 0; i + 1 < count && (verdicts[i] & MAY_START_THREAD); i++)
+		verdicts[i] |= IS_PLUMBING;
+	for (size_t i = count; i--;) {
+		if (leads_to_python && (verdicts[i] & MAY_CALL_PYTHON))
+			verdicts[i] |= IS_PLUMBING;
+		if (hides_it && (verdicts[i] & IS_PLUMBING))
+			verdicts[i] &= ~IS_SHOWN;
+		leads_to_python |= (verdicts[i] & RUNS_PYTHON) != 0;
+	}
+}
+
 /* Where the stack ends once its innermost frames are skipped. */
 static size_t find_inner_end(const verdict_t *verdicts, size_t count, size_t skip)
 {
@@ -163,7 +200,7 @@ static size_t find_outer_end(const verdict_t *verdicts, size_t count, bool stop_
 			return native_entry;
 		if (verdicts[i] & IS_BOUNDARY)
 			return i;
-		if (verdicts[i] & IS_NATIVE_WORK)
+		if ((verdicts[i] & IS_NATIVE) && !(verdicts[i] & IS_PLUMBING))
 			native_entry = i;
 	}
 	return 0;
@@ -171,6 +208,8 @@ static size_t find_outer_end(const verdict_t *verdicts, size_t count, bool stop_
 
 void shaping_select(const struct shaping *shaping, verdict_t *verdicts, size_t count)
 {
+	settle_plumbing(verdicts, count, shaping->frames.value == FRAMES_MIXED);
+
 	size_t inner = find_inner_end(verdicts, count, shaping->skip.value);
 	size_t outer = find_outer_end(verdicts, inner, shaping->stop_at_python.value != 0);
 	size_t room = shaping->limit.value ?: SIZE_MAX;

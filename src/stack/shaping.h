@@ -36,7 +36,7 @@ MUST_USE struct error *shaping_apply(const struct shaping *shaping, struct frame
 /* The two halves of shaping_apply(), for frames that many stacks share. The first renames a frame
  * and says what the rules make of it. The second takes the verdicts of a stack's frames, and leaves
  * nonzero only those of the frames that stay. */
-typedef uint8_t verdict_t;
+typedef uint16_t verdict_t;
 MUST_USE struct error *shaping_judge(const struct shaping *shaping, struct frame *frame,
 				     struct pool *names, verdict_t *verdict);
 void shaping_select(const struct shaping *shaping, verdict_t *verdicts, size_t count);

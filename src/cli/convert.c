@@ -1,0 +1,201 @@
+#include <errno.h>
+
+#include "cli/messages.h"
+#include "cli/options_capture.h"
+#include "cli/options_output.h"
+#include "cli/options_shaping.h"
+#include "format/input.h"
+#include "profile/compare.h"
+#include "profile/merge.h"
+#include "profile/reshape.h"
+
+enum measure {
+	MEASURE_UNSET,
+	MEASURE_TIME,
+	MEASURE_SHARE
+};
+
+struct comparison_settings {
+	VECTOR(const char *) bases;
+	enum measure measure;
+};
+
+struct convert_settings {
+	struct comparison_settings comparison;
+	struct output_settings output;
+	struct shaping_settings shaping;
+};
+
+static struct error *add_base(void *settings, const struct flag *flag, const char *value)
+{
+	struct comparison_settings *comparison = settings;
+
+	(void)flag;
+	return vector_push(&comparison->bases, value) ? NULL : error_oom();
+}
+
+static struct error *set_measure(void *settings, const struct flag *flag, const char *value)
+{
+	unsigned int choice = 0;
+
+	TRY(flag_set_choice(&choice, flag, value));
+	((struct comparison_settings *)settings)->measure = MEASURE_TIME + choice;
+	return NULL;
+}
+
+static void clear_comparison(void *settings)
+{
+	vector_free(&((struct comparison_settings *)settings)->bases);
+}
+
+static const struct flag_group comparison_flags = {
+	.title = "Comparison",
+	.flags =
+		(const struct flag[]){
+			{ "base", 0, "FILE",
+			  "show what changed since this profile; several are merged", add_base,
+			  .kind = VALUE_FILE },
+			{ "by", 0, "MEASURE",
+			  "time (default), or share, for recordings of unequal amounts of work",
+			  set_measure, .choices = (const char *const[]){ "time", "share", NULL } },
+			{ 0 },
+		},
+	.clear = clear_comparison,
+};
+
+static const struct flag_group stored_frame_flags = {
+	.title = "Shaping",
+	.flags =
+		(const struct flag[]){
+			{ "frames", 0, "WHICH",
+			  "all that the input has (default); mixed, less the interpreter's "
+			  "plumbing; python; or native",
+			  flag_set_shaping, .choices = frame_selection_names },
+			{ 0 },
+		},
+};
+
+static struct error *check(void *context, const struct operands *operands)
+{
+	struct convert_settings *settings = context;
+	size_t stdin_uses = 0;
+
+	if (!operands->words.count)
+		return error_new(EINVAL, "name a file, or - for standard input",
+				 "convert needs a profile to read");
+	vector_for_each(path, &operands->words)
+		stdin_uses += equals(*path, "-");
+	vector_for_each(path, &settings->comparison.bases)
+		stdin_uses += equals(*path, "-");
+	if (stdin_uses > 1)
+		return error_new(EINVAL, "give - only once", "standard input holds one profile");
+	TRY(shaping_settings_complete(&settings->shaping));
+	return output_settings_complete(&settings->output);
+}
+
+/* `*merged` starts as NULL, and is the caller's to free even after an error. */
+static struct error *read_merged(const char *const *paths, size_t count, struct profile **merged)
+{
+	TRY(input_read(paths[0], merged));
+	for (size_t i = 1; i < count; i++) {
+		struct profile *next;
+
+		TRY(input_read(paths[i], &next));
+
+		struct error *error = profile_merge(*merged, next);
+		profile_free(next);
+		if (error)
+			return error_wrap(error, "cannot merge %s with %s", paths[i], paths[0]);
+	}
+	return NULL;
+}
+
+static struct error *compare(struct profile *profile, const struct comparison_settings *settings)
+{
+	struct profile *base = NULL;
+	struct error *error = read_merged(settings->bases.items, settings->bases.count, &base);
+
+	if (!error) {
+		error = profile_compare(profile, base);
+		if (error)
+			error = error_wrap(error, "cannot compare with %s",
+					   settings->bases.items[0]);
+	}
+	profile_free(base);
+	return error;
+}
+
+static struct error *convert(const struct convert_settings *settings,
+			     const struct operands *operands, struct profile **profile,
+			     struct output *output)
+{
+	const struct shaping *shaping = settings->shaping.shaping;
+	enum format format = settings->output.format;
+	bool is_lossless = format == FORMAT_PPROF || format == FORMAT_JSON;
+	const struct format_options options = {
+		.color = output_wants_color(output),
+		.layout = shaping_layout(shaping),
+		.by_share = settings->comparison.measure == MEASURE_SHARE,
+	};
+
+	TRY(read_merged(operands->words.items, operands->words.count, profile));
+	if (settings->comparison.bases.count)
+		TRY(compare(*profile, &settings->comparison));
+	if (settings->comparison.measure && !profile_is_comparison(*profile))
+		return error_new(EINVAL, "give --base FILE too", "--by needs a comparison");
+	if (!is_lossless || shaping_is_requested(shaping))
+		TRY(profile_reshape(profile, shaping));
+	/* What reads these formats only subtracts. */
+	if (options.by_share && (is_lossless || format == FORMAT_FOLDED))
+		profile_equalize_sides(*profile);
+	TRY(format_write_profile(format, *profile, &options, output_stream(output)));
+	return output_commit(output);
+}
+
+static int run(void *context, const struct operands *operands)
+{
+	const struct convert_settings *settings = context;
+	struct profile *profile = NULL;
+	struct output *output = NULL;
+	struct error *error = output_settings_open(&settings->output, &output);
+
+	error = error ?: convert(settings, operands, &profile, output);
+	profile_free(profile);
+	output_free(output);
+	if (!error)
+		return STATUS_OK;
+	say_error(error);
+	return STATUS_FAILED;
+}
+
+const struct command convert_command = {
+	.name = "convert",
+	.summary = "reshape, merge or compare profiles, and change their format",
+	.synopsis = "[FLAGS] FILE...",
+	.description = "Reads pprof from any producer, its JSON form, or folded stacks, gzipped or "
+		       "not. Several files are merged, and - is standard input.",
+	.examples =
+		(const struct example[]){
+			{ "stacktap convert train.pb.gz --frames python --exclude-file "
+			  "site-packages",
+			  "Show where the time goes in your own Python code." },
+			{ "stacktap convert monday.pb.gz tuesday.pb.gz -o both.folded",
+			  "Merge two profiles into folded stacks." },
+			{ "stacktap convert new.pb.gz --base old.pb.gz",
+			  "Show what got slower, and what got faster." },
+			{ 0 },
+		},
+	.groups =
+		(const struct group_use[]){
+			{ &output_flags, offsetof(struct convert_settings, output) },
+			{ &comparison_flags, offsetof(struct convert_settings, comparison) },
+			{ &stored_frame_flags, offsetof(struct convert_settings, shaping) },
+			{ &shaping_flags, offsetof(struct convert_settings, shaping) },
+			{ 0 },
+		},
+	.settings_size = sizeof(struct convert_settings),
+	.takes_words = true,
+	.word_kind = VALUE_FILE,
+	.check = check,
+	.run = run,
+};
