@@ -11,6 +11,7 @@
 #define NO_NAME UINT32_MAX
 #define NO_MODULE UINT16_MAX
 #define OWN_LIST "/proc/kallsyms"
+#define HIDDEN_FUNCTION "0000000000000000 T "
 
 /* The list gives no sizes, so what is not a function is kept too: it ends the one before it. */
 struct kernel_symbol {
@@ -113,6 +114,8 @@ static struct error *read_list(struct kernel_symbols *symbols, FILE *file, const
 	bool may_ask = equals(path, OWN_LIST);
 
 	while (fgets_unlocked(line, sizeof(line), file)) {
+		if (symbols->names.count == 0 && starts_with(line, HIDDEN_FUNCTION))
+			break;
 		if (!add_line(symbols, line))
 			return error_oom();
 		/* The kernel would answer even where it is set to hide its addresses, so it is
