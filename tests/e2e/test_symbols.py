@@ -1,6 +1,7 @@
 """Native frames get their names, lines and inlined calls, in each language."""
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -98,6 +99,19 @@ def test_generated_code_is_named_by_its_owners_perf_map(compiled, target, stackt
 
     profile.assert_share(1 if not is_named else 0.95,
                          lambda sample: sample.has("JIT: hot loop") == is_named)
+
+
+def test_a_containers_perf_map_is_under_its_root_and_its_own_id(compiled, target, stacktap,
+                                                                tmp_path):
+    shutil.copy(compiled("naming/jit.c", "-static"), tmp_path / "jit")
+    parent = target("unshare", "--pid", "--fork", "--root", tmp_path, "/jit")
+    (tmp_path / "tmp").mkdir()
+    (tmp_path / "tmp/perf-1.map").write_text(f"{parent.read_line()} 6 contained\n")
+    pid = int(Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text())
+
+    profile = stacktap.record_while_running([pid], "-p", pid)
+
+    profile.assert_share(0.95, lambda sample: sample.has("main", "contained"))
 
 
 def record_file_writes(guest, directory):
