@@ -5,13 +5,12 @@
 /* Finds the sites of one walk. Set `code` only. */
 struct site_finder {
 	const struct code_map *code;
-	uint64_t deadline; /* in this thread's CPU time; 0 until a rule had to be decoded */
-	bool is_exhausted; /* decoding took too long, and nothing more will be found */
+	uint64_t deadline; /* in this thread's CPU time; 0 until the first check */
+	bool is_exhausted; /* the walk took too long, and nothing more will be found */
 };
 
-/* Decodes a rule that is not cached. NULL if the finder is exhausted. */
-const struct unwind_rule *site_finder_decode(struct site_finder *finder, struct cfi *cfi,
-					     uint64_t address, bool is_return);
+/* To be called before whatever may be slow. False once the finder is exhausted. */
+bool site_finder_has_time(struct site_finder *finder);
 
 /* Describes the code at a run-time address. `rule` is NULL where there is no image, and is valid
  * until the next call. False if nothing executable is at `pc`; the frame then has only its pc. */
@@ -32,8 +31,8 @@ static inline bool code_site_locate(struct site_finder *finder, uint64_t pc, boo
 
 	uint64_t address = place->address + is_return;
 	*rule = cfi_cached_rule_at(place->cfi, address, is_return);
-	if (!*rule)
-		*rule = site_finder_decode(finder, place->cfi, address, is_return);
+	if (!*rule && site_finder_has_time(finder))
+		*rule = cfi_rule_at(place->cfi, address, is_return);
 	if (!*rule)
 		return false;
 	frame->is_signal_frame = (*rule)->is_signal_frame;

@@ -4,6 +4,11 @@
 #include "native/dwarf_expression.h"
 #include "native/unwind_guess.h"
 
+#define FRAMES_BETWEEN_CHECKS 1024
+
+/* Only a change of stacks leads downwards. More of those than this are a loop. */
+#define MAX_STEPS_DOWN 16
+
 struct walk {
 	const struct stack_copy *stack;
 	struct site_finder finder;
@@ -13,6 +18,7 @@ struct walk {
 	bool is_return; /* the frame is waiting for a call, and was not interrupted */
 	/* How many frames were found before the first step that no table stated; 0 if none. */
 	size_t certain_count;
+	int steps_down;
 };
 
 static inline enum cause recover(const struct walk *walk, const struct unwind_rule *rule,
@@ -112,6 +118,8 @@ static enum cause step(struct walk *walk, const struct unwind_rule *rule,
 	/* A running function may hold its return address in a register, as vfork does. */
 	if (!may_switch && (sp < frame->stack_low || (sp == frame->stack_low && walk->is_return)))
 		return CAUSE_BAD_FRAME;
+	if (sp <= frame->stack_low && ++walk->steps_down > MAX_STEPS_DOWN)
+		return CAUSE_BAD_FRAME;
 	if (!may_switch || in_one_segment(walk->stack, frame->stack_low, sp))
 		frame->stack_high = sp;
 	if (caller->lost[REGISTER_PC])
@@ -177,6 +185,9 @@ static enum cause walk_outwards(struct walk *walk, size_t max_frames)
 			return CAUSE_UNMAPPED_CODE;
 		if (walk->rule && walk->rule->kind == RULE_ROOT)
 			return CAUSE_NONE;
+		if (frames->count % FRAMES_BETWEEN_CHECKS == 0 &&
+		    !site_finder_has_time(&walk->finder))
+			return CAUSE_STACK_DROPPED;
 
 		enum cause cause = leave_frame(walk, frame);
 		if (cause)

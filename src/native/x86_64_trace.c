@@ -91,9 +91,12 @@ static bool is_true_exit(const struct path *path)
 {
 	struct recovery sp = path->effects.registers[REGISTER_SP];
 	struct recovery at_call = path->sp_at_call;
+	struct recovery top = effects_stack_top(&path->effects);
+	/* vfork keeps its return address in a register, and pushes it back. */
+	int lowest = top.kind == RECOVER_SUM && !path->calls ? -WORD_BYTES : 0;
 
-	if (sp.kind != RECOVER_SUM || (sp.base == REGISTER_SP && sp.offset < 0) ||
-	    effects_stack_top(&path->effects).kind == RECOVER_UNDEFINED)
+	if (sp.kind != RECOVER_SUM || (sp.base == REGISTER_SP && sp.offset < lowest) ||
+	    top.kind == RECOVER_UNDEFINED)
 		return false;
 	if (at_call.kind != RECOVER_SUM || at_call.base != sp.base)
 		return true;

@@ -216,6 +216,17 @@ static void a_looping_frame_pointer_ends_the_walk(void **state)
 	assert_int_equal(frames.count, 2);
 }
 
+static void a_signal_frame_that_returns_to_itself_ends_the_walk(void **state)
+{
+	struct native_frame trampoline = *walk_from_handler(0);
+	const ucontext_t *context = (const ucontext_t *)trampoline.stack_low;
+
+	(void)state;
+	overwrite((uint64_t)&context->uc_mcontext.gregs[REG_RIP], trampoline.pc);
+	overwrite((uint64_t)&context->uc_mcontext.gregs[REG_RSP], trampoline.stack_low);
+	assert_int_equal(unwind(MAX_FRAMES), CAUSE_BAD_FRAME);
+}
+
 static void garbage_stacks_end_in_order(void **state)
 {
 	unsigned seed = 1;
@@ -358,6 +369,7 @@ int main(void)
 		cmocka_unit_test(slow_decoding_ends_the_walk),
 		cmocka_unit_test(a_smashed_return_address_is_not_a_frame),
 		cmocka_unit_test(a_looping_frame_pointer_ends_the_walk),
+		cmocka_unit_test(a_signal_frame_that_returns_to_itself_ends_the_walk),
 		cmocka_unit_test(garbage_stacks_end_in_order),
 		cmocka_unit_test(walks_through_generated_code_with_a_frame_pointer),
 		cmocka_unit_test(walks_through_a_perf_trampoline),
