@@ -34,15 +34,25 @@ static inline __attribute__((always_inline)) void set_extent(struct stack_extent
 	extent->size = size < max_bytes ? size : max_bytes;
 }
 
+/* A C library's thread descriptor starts with its own address. Go's thread pointer, which leads
+ * into the heap among the stacks of goroutines, does not. */
+static inline __attribute__((always_inline)) bool is_thread_descriptor(void *target, __u64 address)
+{
+	__u64 word;
+
+	return read_target(target, &word, sizeof(word), address) && word == address;
+}
+
 static inline __attribute__((always_inline)) void
-measure_ordinary_stack(struct stack_extent *extent, __u64 sp, __u64 thread_pointer,
+measure_ordinary_stack(void *target, struct stack_extent *extent, __u64 sp, __u64 thread_pointer,
 		       const struct stack_landmarks *landmarks, const struct stack_limits *limits)
 {
 	__u64 end;
 
 	if (landmarks->main_stack_top - sp < MAIN_STACK_REACH) {
 		end = landmarks->main_stack_top;
-	} else if (thread_pointer - sp < THREAD_STACK_REACH) {
+	} else if (thread_pointer - sp < THREAD_STACK_REACH &&
+		   is_thread_descriptor(target, thread_pointer)) {
 		/* libc puts a thread's descriptor right above its stack. */
 		end = thread_pointer;
 	} else {
@@ -87,5 +97,6 @@ measure_stack(void *target, struct sample_record *record, const struct stack_lan
 		sp = find_interrupted_sp(target, landmarks);
 	}
 	if (sp)
-		measure_ordinary_stack(extent, sp, record->thread_pointer, landmarks, limits);
+		measure_ordinary_stack(target, extent, sp, record->thread_pointer, landmarks,
+				       limits);
 }
