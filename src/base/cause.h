@@ -6,6 +6,7 @@
 	X(STACK_LIMIT, "[truncated: stack bytes]")             \
 	X(STACK_UNREADABLE, "[truncated: stack unreadable]")   \
 	X(STACK_DROPPED, "[truncated: overload]")              \
+	X(OTHER_STACK, "[truncated: other stack]")             \
 	X(NO_UNWIND_INFO, "[truncated: no unwind info]")       \
 	X(BAD_FRAME, "[truncated: bad frame]")                 \
 	X(UNMAPPED_CODE, "[truncated: unmapped code]")         \

@@ -165,7 +165,8 @@ static enum cause leave_frame(struct walk *walk, struct native_frame *frame)
 	enum cause cause = step(walk, rule, frame);
 	if (is_contradiction(cause))
 		frame->stack_high = 0;
-	return cause;
+	/* No larger copy of this stack would help. */
+	return cause == CAUSE_STACK_LIMIT && rule->switches_stack ? CAUSE_OTHER_STACK : cause;
 }
 
 static enum cause walk_outwards(struct walk *walk, size_t max_frames)
