@@ -1,0 +1,273 @@
+"""Native stacks are whole, however the program was built, or say why they are not."""
+import functools
+import os
+import random
+import re
+import subprocess
+
+import pytest
+
+from harness.pprof import in_library
+from harness.tools import PROGRAMS, conda_prefix
+
+FRAME_POINTERS = ("-fno-omit-frame-pointer",)
+NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+CALLERS = ["main", "outer", "middle"]
+
+BUILDS = {
+    "no frame pointers": ("gcc",),
+    "frame pointers, no tables": ("gcc", *FRAME_POINTERS, *NO_TABLES),
+    "neither": ("gcc", *NO_TABLES),
+    "debug_frame": ("gcc", "-g", *NO_TABLES),
+    "compressed debug_frame": ("gcc", "-g", "-gz", *NO_TABLES),
+    "unoptimized": ("gcc", "-O0"),
+    "not PIE": ("gcc", "-no-pie"),
+    "static": ("gcc", "-static"),
+    "static PIE": ("gcc", "-static-pie"),
+    "lld": ("gcc", "-fuse-ld=lld"),
+    "mold": ("gcc", "-fuse-ld=mold"),
+    "musl": ("musl-gcc",),
+    "static musl": ("musl-gcc", "-static"),
+}
+
+
+@pytest.fixture
+def record(stacktap, target):
+    def run(*command, options=(), cpu=0.25):
+        pid = target(*command).pid
+        return stacktap.record_while_running([pid], "-p", pid, "--frames", "all", *options, cpu=cpu)
+    return run
+
+
+@pytest.fixture
+def record_shape(record, compiled):
+    def run(shape, build="no frame pointers", flags=(), **options):
+        compiler, *build_flags = BUILDS[build]
+        program = compiled("unwind_shapes.c", *build_flags, *flags, compiler=compiler)
+        return record(program, shape, **options)
+    return run
+
+
+def truncations(sample):
+    return [name for name in sample.names("marker") if name.startswith("[truncated")]
+
+
+def is_whole(sample):
+    return not truncations(sample) and bool(sample.names("native"))
+
+
+def has_run(sample, names):
+    """Tell whether these frames follow each other directly: none skipped, and none invented."""
+    found = sample.names()
+    return any(found[start:start + len(names)] == names for start in range(len(found)))
+
+
+def assert_whole_through(profile, *names):
+    profile.assert_share(0.99, lambda sample: is_whole(sample) and sample.has("main", "outer"))
+    inside = profile.having(names[-1])
+    inside.assert_share(1, lambda sample: has_run(sample, [*CALLERS, *names]), at_least=50)
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_every_build_gives_the_same_stack(record_shape, build):
+    assert_whole_through(record_shape("plain", build), "plain", "leaf")
+
+
+@pytest.mark.parametrize("build", ["no frame pointers", "frame pointers, no tables", "static",
+                                   "lld", "mold", "musl", "static musl"])
+def test_through_the_c_library(record_shape, build):
+    profile = record_shape("in_libc", build)
+    assert_whole_through(profile, "in_libc")
+    profile.assert_share(0.95, lambda sample: sample.has("in_libc"))
+    assert profile.having("in_libc", "compare").total() > 0
+
+
+@pytest.mark.parametrize("build", ["no frame pointers", "musl"])
+def test_the_vdso(record_shape, build):
+    profile = record_shape("in_vdso", build).having(in_library("[vdso]"))
+    assert_whole_through(profile, "in_vdso")
+
+
+@pytest.mark.parametrize("build", ["no frame pointers", "lld", "mold"])
+def test_the_plt(record_shape, build):
+    profile = record_shape("through_plt", build, cpu=0.5)
+    assert_whole_through(profile, "through_plt")
+    stubs = profile.where(lambda sample: sample.names()[-2:-1] == ["through_plt"]
+                          and in_library("unwind_shapes")(sample.frames[-1]))
+    assert stubs.total() > 0
+
+
+@pytest.mark.parametrize("build", ["no frame pointers", "static", "musl"])
+@pytest.mark.parametrize("shape", ["in_handler", "on_signal_stack"])
+def test_a_signal_handler(record_shape, shape, build):
+    profile = record_shape(shape, build).having("handler", "leaf")
+    assert_whole_through(profile, shape, "interrupted")
+
+
+@pytest.mark.parametrize("build", ["no frame pointers", "frame pointers, no tables", "neither"])
+def test_a_call_that_ends_its_function(record_shape, build):
+    profile = record_shape("ends_in_call", build, flags=("-fno-align-functions",))
+    assert_whole_through(profile, "ends_in_call", "forever", "leaf")
+
+
+@pytest.mark.parametrize("build", ["no frame pointers", "musl"])
+def test_vfork(record_shape, build):
+    profile = record_shape("in_vfork", build, cpu=0.4)
+    assert_whole_through(profile, "in_vfork")
+    forking = profile.having("kernel_clone")
+    forking.assert_share(1, lambda sample: has_run(sample, [*CALLERS, "in_vfork"]), at_least=20)
+
+
+@pytest.mark.parametrize("build", ["no frame pointers", "static", "musl", "static musl"])
+def test_a_thread(record_shape, build):
+    record_shape("in_thread", build).assert_share(
+        0.99, lambda sample: is_whole(sample) and has_run(sample, ["thread_main", "forever"]))
+
+
+@pytest.mark.parametrize("shape", ["untouched_buffer", "realigned"])
+def test_an_unusual_frame(record_shape, shape):
+    assert_whole_through(record_shape(shape), shape, "leaf")
+
+
+def test_a_makecontext_stack_has_a_root_of_its_own(record_shape):
+    record_shape("in_context").having("leaf").assert_share(
+        1, lambda sample: is_whole(sample) and sample.names()[1:3] == ["plain", "leaf"])
+
+
+@pytest.mark.parametrize("flags", [(), FRAME_POINTERS], ids=["omitted", "kept"])
+@pytest.mark.parametrize("shape", ["generated_with_frame", "generated_stub", "generated_leaf"])
+def test_generated_code(record_shape, shape, flags):
+    profile = record_shape(shape, flags=flags)
+    assert_whole_through(profile, shape)
+    profile.having("leaf").assert_share(
+        1, lambda sample: sample.names().index("leaf") == sample.names().index(shape) + 2,
+        at_least=0)
+
+
+def test_no_caller_is_skipped_above_generated_code(record_shape):
+    profile = record_shape("generated_opaque", flags=FRAME_POINTERS).having("leaf")
+    profile.assert_share(1, lambda sample: sample.names()[0] == "[truncated: no unwind info]"
+                         and sample.names()[2] == "leaf")
+
+
+def test_deep_recursion(record_shape):
+    assert_whole_through(record_shape("deep"), "deep", *["recurse"] * 500, "leaf")
+
+
+def test_recursion_beyond_the_limit_ends_in_a_marker(record_shape):
+    profile = record_shape("too_deep", options=("--max-stack-bytes", "16K"))
+    profile.having("leaf").assert_share(
+        0.99, lambda sample: sample.names()[0] == "[truncated: stack bytes]"
+        and has_run(sample, ["recurse"] * 1000 + ["leaf"]), at_least=20)
+
+
+@pytest.mark.parametrize("limit, is_enough", [(16 << 10, False), (64 << 10, True)])
+def test_the_limit_on_stack_bytes(record_shape, limit, is_enough):
+    profile = record_shape("untouched_buffer", options=("--max-stack-bytes", limit))
+    if is_enough:
+        assert_whole_through(profile, "untouched_buffer", "leaf")
+    else:
+        profile.having("leaf").assert_share(1, lambda sample: sample.names()[:3] == [
+            "[truncated: stack bytes]", "untouched_buffer", "leaf"])
+
+
+def test_a_smashed_stack_ends_in_a_marker(record_shape):
+    record_shape("smashed").having("leaf").assert_share(
+        1, lambda sample: sample.names()[:3] == ["[truncated: bad frame]", "smashed", "leaf"])
+
+
+@pytest.mark.parametrize("fill", [bytes, lambda size: b"\xff" * size, random.Random(1).randbytes],
+                         ids=["zeroes", "ones", "noise"])
+@pytest.mark.parametrize("section", [".eh_frame", ".eh_frame_hdr"])
+def test_ruined_tables_give_way_to_the_machine_code(record, compiled, tmp_path, section, fill):
+    program = compiled("unwind_shapes.c")
+    sections = subprocess.check_output(["readelf", "--wide", "--sections", program], text=True)
+    place = re.search(rf"{re.escape(section)} +\w+ +\w+ (\w+) (\w+)", sections)
+    offset, size = (int(number, 16) for number in place.groups())
+    contents = bytearray(program.read_bytes())
+    contents[offset:offset + size] = fill(size)
+    ruined = tmp_path / "ruined"
+    ruined.write_bytes(contents)
+    ruined.chmod(0o755)
+    assert_whole_through(record(ruined, "plain"), "plain", "leaf")
+
+
+def test_frame_pointer_mode(record_shape):
+    # Without optimization even a leaf has a frame.
+    profile = record_shape("plain", "unoptimized", FRAME_POINTERS, options=("--unwind", "fp"))
+    profile.having("leaf").assert_share(
+        0.99, lambda sample: is_whole(sample) and has_run(sample, [*CALLERS, "plain", "leaf"]))
+
+
+def test_frame_pointer_mode_shows_a_skipped_caller(record_shape):
+    flags = (*FRAME_POINTERS, "-momit-leaf-frame-pointer")
+    profile = record_shape("plain", flags=flags, options=("--unwind", "fp"))
+    profile.having("leaf").assert_share(
+        1, lambda sample: has_run(sample, [*CALLERS, "[unknown]", "leaf"]))
+
+
+def test_frame_pointer_mode_without_frame_pointers(record_shape):
+    profile = record_shape("plain", options=("--unwind", "fp"))
+    profile.having("leaf").assert_share(
+        1, lambda sample: sample.names()[:2] == ["[truncated: frame pointers]", "leaf"])
+
+
+@pytest.fixture(scope="session")
+def go_build(tmp_path_factory):
+    environment = os.environ | {"GOCACHE": str(conda_prefix("go") / "test-cache"),
+                                "CGO_ENABLED": "0", "GOTOOLCHAIN": "local", "GOPROXY": "off"}
+
+    @functools.cache
+    def build(*flags):
+        output = tmp_path_factory.mktemp("go") / "unwind_go"
+        subprocess.run([conda_prefix("go") / "bin/go", "build", *flags, "-o", output,
+                        PROGRAMS / "unwind_go.go"], env=environment, check=True)
+        return output
+    return build
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("flags", [(), ("-buildmode=pie",)], ids=["default", "PIE"])
+def test_a_goroutine(record, go_build, flags):
+    profile = record(go_build(*flags), "compute").having("main.compute")
+    profile.assert_share(1, lambda sample: is_whole(sample)
+                         and sample.names()[0].startswith("runtime.goexit")
+                         and has_run(sample, ["main.outer", "main.middle", "main.compute"]))
+
+
+@pytest.mark.full
+def test_the_copy_grows_to_fit_a_goroutine(record, go_build):
+    profile = record(go_build(), "deep", cpu=1).having("main.compute")
+    profile.assert_share(0.5, lambda sample: is_whole(sample)
+                         and has_run(sample, ["main.deep", *["main.recurse"] * 40]))
+
+
+@pytest.mark.full
+def test_stripped_go(record, go_build):
+    profile = record(go_build("-ldflags=-s -w"), "compute")
+    profile.assert_share(0.9, lambda sample: is_whole(sample) and len(sample.names("native")) == 4)
+
+
+@pytest.mark.full
+def test_go_system_stacks(record, go_build):
+    profile = record(go_build(), "allocate", cpu=0.5)
+    roots = ("runtime.goexit", "runtime.mstart", "runtime.mcall")
+    switches = ("runtime.systemstack", "runtime.morestack", "runtime.nanotime1")
+
+    def ends_at_a_root_or_a_switch(sample):
+        if sample.names()[0] == "[truncated: other stack]":
+            return sample.names()[1].startswith(switches)
+        return sample.names()[0].startswith(roots)
+
+    profile.assert_share(0.99, ends_at_a_root_or_a_switch)
+    assert profile.having(lambda frame: frame.name.startswith(switches)).total() > 0
+
+
+@pytest.mark.full
+def test_rust(record, tmp_path):
+    subprocess.run(["/usr/bin/rustc", "-O", "--out-dir", tmp_path, PROGRAMS / "unwind_rust.rs"],
+                   check=True)
+    profile = record(tmp_path / "unwind_rust", cpu=0.5)
+    profile.assert_share(0.98, lambda sample: is_whole(sample)
+                         and sample.has("outer", "middle", "inner"))
+    assert len(profile.label_values("tid")) == 2

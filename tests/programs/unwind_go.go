@@ -1,0 +1,68 @@
+// Prints "ready", then is busy in a goroutine, below outer > middle: computing, computing on a 40 KB
+// stack, or making garbage, which keeps the runtime busy on its system stacks.
+//
+// usage: unwind_go compute|allocate|deep
+package main
+
+import (
+	"fmt"
+	"os"
+	"time"
+)
+
+var sink int
+var garbage []*int
+
+//go:noinline
+func compute() {
+	for i := 0; i < 1000000; i++ {
+		sink += i
+	}
+}
+
+//go:noinline
+func allocate() {
+	garbage = make([]*int, 1000)
+	for i := range garbage {
+		garbage[i] = new(int)
+	}
+}
+
+//go:noinline
+func recurse(depth int) {
+	var padding [1000]byte
+	if depth > 1 {
+		recurse(depth - 1)
+	} else {
+		compute()
+	}
+	keep(&padding)
+}
+
+//go:noinline
+func keep(bytes *[1000]byte) {
+	sink += int(bytes[0])
+}
+
+func deep() {
+	recurse(40)
+}
+
+//go:noinline
+func middle(work func()) {
+	work()
+}
+
+//go:noinline
+func outer() {
+	work := map[string]func(){"compute": compute, "allocate": allocate, "deep": deep}[os.Args[1]]
+	for {
+		middle(work)
+	}
+}
+
+func main() {
+	go outer()
+	fmt.Println("ready")
+	time.Sleep(10 * time.Minute)
+}

@@ -1,0 +1,279 @@
+/* Prints "ready", then is busy below main > outer > middle > SHAPE, in a stack that is hard to
+ * unwind in the way that SHAPE names.
+ *
+ * usage: unwind_shapes SHAPE
+ */
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+/* Every call is real: not inlined, and not cloned under another name. */
+#define FRAME __attribute__((noipa))
+#define NO_TAIL_CALL() __asm__ volatile("")
+
+volatile unsigned long sink;
+char spare_stack[1 << 16] __attribute__((aligned(16)));
+
+FRAME void leaf(void)
+{
+	for (int i = 0; i < 1000000; i++)
+		sink += i;
+}
+
+FRAME void plain(void)
+{
+	leaf();
+	NO_TAIL_CALL();
+}
+
+FRAME int compare(const void *left, const void *right)
+{
+	int order = strcmp(left, right);
+
+	NO_TAIL_CALL();
+	return order;
+}
+
+FRAME void in_libc(void)
+{
+	static char words[2000][16];
+
+	for (unsigned i = 0; i < 2000; i++)
+		snprintf(words[i], sizeof(words[i]), "%u", i * 2654435761U);
+	qsort(words, 2000, sizeof(words[0]), compare);
+	NO_TAIL_CALL();
+}
+
+FRAME void in_vdso(void)
+{
+	struct timespec now;
+
+	for (int i = 0; i < 100000; i++)
+		clock_gettime(CLOCK_MONOTONIC, &now);
+}
+
+FRAME void through_plt(void)
+{
+	for (int i = 0; i < 1000000; i++)
+		sink += (unsigned long)pthread_getspecific(0);
+}
+
+FRAME void handler(int number)
+{
+	leaf();
+	sink += number;
+}
+
+FRAME void interrupted(int flags)
+{
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler, .sa_flags = flags }, NULL);
+	raise(SIGUSR1);
+	NO_TAIL_CALL();
+}
+
+FRAME void in_handler(void)
+{
+	interrupted(0);
+	NO_TAIL_CALL();
+}
+
+FRAME void on_signal_stack(void)
+{
+	sigaltstack(&(stack_t){ .ss_sp = spare_stack, .ss_size = sizeof(spare_stack) }, NULL);
+	interrupted(SA_ONSTACK);
+	NO_TAIL_CALL();
+}
+
+FRAME __attribute__((noreturn)) void forever(void)
+{
+	for (;;)
+		leaf();
+}
+
+FRAME void ends_in_call(void)
+{
+	forever();
+}
+
+FRAME void in_vfork(void)
+{
+	pid_t child = vfork();
+
+	if (child == 0)
+		_exit(0);
+	waitpid(child, NULL, 0);
+	NO_TAIL_CALL();
+}
+
+FRAME void *thread_main(void *unused)
+{
+	(void)unused;
+	forever();
+}
+
+FRAME void in_thread(void)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, thread_main, NULL);
+	pthread_join(thread, NULL);
+}
+
+FRAME void untouched_buffer(void)
+{
+	char buffer[40 << 10];
+
+	__asm__ volatile("" : : "r"(buffer));
+	leaf();
+	NO_TAIL_CALL();
+}
+
+/* Reached through a register that holds the old stack pointer, with DWARF expressions. */
+FRAME void realigned(void)
+{
+	char aligned[64] __attribute__((aligned(64)));
+	char *variable = __builtin_alloca(sink % 64 + 1);
+
+	__asm__ volatile("" : : "r"(aligned), "r"(variable));
+	leaf();
+	NO_TAIL_CALL();
+}
+
+#ifdef __GLIBC__
+FRAME void in_context(void)
+{
+	ucontext_t home, away;
+
+	getcontext(&away);
+	away.uc_stack = (stack_t){ .ss_sp = spare_stack, .ss_size = sizeof(spare_stack) };
+	away.uc_link = &home;
+	makecontext(&away, plain, 0);
+	swapcontext(&home, &away);
+}
+#endif
+
+typedef void generated_function(void (*callee)(void));
+
+static generated_function *generate(const char *bytes, size_t size)
+{
+	static void *page;
+
+	if (!page) {
+		page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		memcpy(page, bytes, size);
+		mprotect(page, size, PROT_READ | PROT_EXEC);
+	}
+	return (generated_function *)page;
+}
+
+#define GENERATED(name, bytes)                        \
+	FRAME void name(void)                         \
+	{                                             \
+		generate(bytes, sizeof(bytes))(leaf); \
+		NO_TAIL_CALL();                       \
+	}
+
+/* push %rbp; mov %rsp, %rbp; push $0; push $0; call *%rdi; leave; ret */
+GENERATED(generated_with_frame, "\x55\x48\x89\xe5\x6a\x00\x6a\x00\xff\xd7\xc9\xc3")
+/* sub $8, %rsp; call *%rdi; add $8, %rsp; ret */
+GENERATED(generated_stub, "\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3")
+/* mov $1000000, %ecx; 1: dec %ecx; jnz 1b; ret */
+GENERATED(generated_leaf, "\xb9\x40\x42\x0f\x00\xff\xc9\x75\xfc\xc3")
+/* push $0, three times; call *%rdi; add $24, %rsp; ret */
+GENERATED(generated_opaque, "\x6a\x00\x6a\x00\x6a\x00\xff\xd7\x48\x83\xc4\x18\xc3")
+
+FRAME void recurse(int depth)
+{
+	if (depth > 1)
+		recurse(depth - 1);
+	else
+		leaf();
+	NO_TAIL_CALL();
+}
+
+FRAME void deep(void)
+{
+	recurse(500);
+	NO_TAIL_CALL();
+}
+
+FRAME void too_deep(void)
+{
+	recurse(100000);
+	NO_TAIL_CALL();
+}
+
+/* The return address is garbage for as long as leaf() runs. */
+FRAME void smashed(void)
+{
+	void *volatile *slot = (void **)__builtin_frame_address(0) + 1;
+	void *saved = *slot;
+
+	*slot = (char *)plain + 1;
+	leaf();
+	*slot = saved;
+}
+
+#define SHAPE(name) ((struct shape){ #name, name })
+
+struct shape {
+	const char *name;
+	void (*run)(void);
+};
+
+FRAME void middle(const struct shape *shape)
+{
+	shape->run();
+	NO_TAIL_CALL();
+}
+
+FRAME void outer(const struct shape *shape)
+{
+	while (clock() < 600 * CLOCKS_PER_SEC)
+		middle(shape);
+}
+
+int main(int argc, char **argv)
+{
+	const struct shape shapes[] = {
+#ifdef __GLIBC__
+		SHAPE(in_context),
+#endif
+		SHAPE(plain),
+		SHAPE(in_libc),
+		SHAPE(in_vdso),
+		SHAPE(through_plt),
+		SHAPE(in_handler),
+		SHAPE(on_signal_stack),
+		SHAPE(ends_in_call),
+		SHAPE(in_vfork),
+		SHAPE(in_thread),
+		SHAPE(untouched_buffer),
+		SHAPE(realigned),
+		SHAPE(generated_with_frame),
+		SHAPE(generated_stub),
+		SHAPE(generated_leaf),
+		SHAPE(generated_opaque),
+		SHAPE(deep),
+		SHAPE(too_deep),
+		SHAPE(smashed),
+	};
+
+	for (size_t i = 0; argc == 2 && i < sizeof(shapes) / sizeof(shapes[0]); i++) {
+		if (strcmp(argv[1], shapes[i].name) == 0) {
+			puts("ready");
+			fflush(stdout);
+			outer(&shapes[i]);
+			return 0;
+		}
+	}
+	return 2;
+}
