@@ -119,6 +119,14 @@ PY_INLINE int py_add_frame(struct py_walk *walk, const __u8 *frame)
 	return PY_STEP_ON;
 }
 
+/* The evaluator publishes its cframe a few instructions before filling it in, so until its frames
+ * have led to those of the next cframe, they may be left over from an earlier call. */
+PY_INLINE void py_drop_unconfirmed_frames(struct py_walk *walk)
+{
+	if (walk->interpreter.layout.cframe_previous && !walk->left_first_activation)
+		walk->stack.frame_count = 0;
+}
+
 /* Leaves one call of the evaluator, whose C stack frame holds `anchor`. */
 PY_FUNCTION int py_end_activation(struct py_walk *walk, __u64 anchor)
 {
@@ -126,27 +134,26 @@ PY_FUNCTION int py_end_activation(struct py_walk *walk, __u64 anchor)
 		return PY_STEP_FAILED;
 
 	const struct py_layout *layout = &walk->interpreter.layout;
-	bool is_first = !walk->left_first_activation;
 
-	walk->left_first_activation = true;
-	walk->at_activation_end = true;
 	if (layout->cframe_previous) {
 		walk->cframe = walk->outer_cframe;
 		if (!py_read(walk, walk->text_bytes, layout->cframe_previous + sizeof(__u64),
-			     walk->cframe))
+			     walk->cframe)) {
+			py_drop_unconfirmed_frames(walk);
 			return PY_STEP_FAILED;
+		}
 		walk->outer_cframe = py_u64(walk->text_bytes, layout->cframe_previous);
 
 		__u64 caller = py_u64(walk->text_bytes, layout->cframe_frame);
 		if (caller != walk->next_frame) {
-			/* The evaluator publishes its cframe a few instructions before filling it
-			 * in, so what was read so far is left over from an earlier call. */
-			if (!is_first)
+			if (walk->left_first_activation)
 				return PY_STEP_FAILED;
-			walk->stack.frame_count = 0;
+			py_drop_unconfirmed_frames(walk);
 			walk->next_frame = caller;
 		}
 	}
+	walk->left_first_activation = true;
+	walk->at_activation_end = true;
 
 	struct py_frame *outermost =
 		walk->stack.frame_count ? py_frame_at(walk, walk->stack.frame_count - 1) : 0;
@@ -201,6 +208,8 @@ static long py_frame_step(__u32 index, struct py_walk **context)
 		walk->stack.outcome = PY_TOO_DEEP;
 	else if (step == PY_STEP_ON && !walk->next_frame && walk->at_activation_end)
 		walk->stack.outcome = PY_WHOLE;
+	else if (step == PY_STEP_ON && !walk->next_frame)
+		py_drop_unconfirmed_frames(walk);
 	return step != PY_STEP_ON || !walk->next_frame;
 }
 

@@ -8,6 +8,23 @@ static bool may_hold_copies(const struct loaded_image *executable)
 	       !image_find_export(executable->image, "PyEval_EvalFrameEx", NULL);
 }
 
+/* Whether it imports or exports the symbol. */
+static bool mentions(const struct image *image, const char *name)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = image_section(image, ".dynstr", &header);
+	Elf_Data *names = section ? elf_getdata(section, NULL) : NULL;
+
+	return names && names->d_buf && memmem(names->d_buf, names->d_size, name, strlen(name) + 1);
+}
+
+/* A host can finalise Python and start it again, after which both the addresses and the version
+ * numbers of code repeat. The `python` program never does. */
+static bool may_restart(const struct loaded_image *executable)
+{
+	return !executable || !executable->image || !mentions(executable->image, "Py_BytesMain");
+}
+
 static uint64_t moved(uint64_t address, uint64_t distance)
 {
 	return address ? address + distance : 0;
@@ -37,6 +54,8 @@ bool python_runtime_locate(const struct python_build *build, uint64_t bias,
 	runtime->version = *python_build_version(build);
 	runtime->debug = anatomy->debug;
 	interpreter->layout = anatomy->layout.walker;
+	if (may_restart(executable))
+		interpreter->layout.code_version = 0;
 	interpreter->code_type = locate_variable(copies, "PyCode_Type", anatomy->code_type + bias);
 	if (anatomy->interpreters) {
 		interpreter->interpreters = anatomy->interpreters + bias;

@@ -1,4 +1,5 @@
 """Finding the interpreter, whatever program holds it."""
+import os
 import shutil
 import socket
 import struct
@@ -6,7 +7,7 @@ import struct
 import pytest
 
 from harness.builds import DEBIAN_LIBRARY, DEBUG_PYTHON, patched
-from harness.tools import DEBIAN_PYTHON, PROGRAMS
+from harness.tools import DEBIAN_PYTHON, PROGRAMS, conda_prefix
 
 SPIN = ("outer", "middle", "inner", "burn")
 HEADERS = "-I/usr/include/python3.11"
@@ -55,6 +56,20 @@ def test_a_linked_interpreter_and_an_empty_thread_state(stacktap, target, compil
     profile.where(lambda sample: sample.labels["tid"] != process.pid).assert_share(
         0.99, lambda sample: sample.has("busy_in_c") and not sample.names("python")
         and not sample.names("marker"))
+
+
+@pytest.mark.full
+def test_a_restarted_interpreter_lends_no_names(stacktap, compiled):
+    prefix = conda_prefix("python-3.14")
+    host = compiled("python/restarting_host.c", "-Wno-deprecated-declarations",
+                    f"-I{prefix}/include/python3.14", f"{prefix}/lib/libpython3.14.so",
+                    f"-Wl,-rpath,{prefix}/lib")
+    profile = stacktap.record("--frames", "python", "--", host,
+                              env=os.environ | {"PYTHONHOME": str(prefix)})
+    jobs = profile.having(lambda frame: frame.name.startswith("witness_"))
+    jobs.assert_share(1, lambda sample: [frame.file for frame in sample.frames]
+                      == [sample.names()[-1].replace("witness", "job") + ".py"] * 2, at_least=50)
+    assert len({sample.names()[-1] for sample in jobs.samples}) > 10
 
 
 @pytest.mark.full

@@ -294,7 +294,7 @@ static void a_bad_pointer_ends_the_stack_and_keeps_what_came_before(void **state
 	uint64_t inner = call(target, "inner");
 	const uint64_t members[] = { inner + layout->frame_previous, outer + layout->frame_code,
 				     outer + layout->frame_position };
-	const uint64_t values[] = { 0, 8, UINT64_MAX - 3, ARENA_START + ARENA_BYTES - 8 };
+	const uint64_t values[] = { 8, UINT64_MAX - 3, ARENA_START + ARENA_BYTES - 8 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(members) * ARRAY_SIZE(values); i++) {
 		uint64_t member = members[i / ARRAY_SIZE(values)];
@@ -306,6 +306,29 @@ static void a_bad_pointer_ends_the_stack_and_keeps_what_came_before(void **state
 		assert_string_equal(frame_at(target, 0).name, "inner");
 		put(target, member, saved);
 	}
+}
+
+static void frames_left_over_in_a_new_cframe_are_dropped(void **state)
+{
+	struct target *target = *state;
+	const struct py_layout *layout = target->layout;
+
+	call(target, "caller");
+	enter_evaluator(target);
+
+	uint64_t stale = call(target, "stale");
+	put(target, target->entry + layout->frame_previous, stale);
+	assert_int_equal(walk(target), PY_WHOLE);
+	assert_int_equal(target->walk.stack.frame_count, 1);
+	assert_string_equal(frame_at(target, 0).name, "caller");
+
+	put(target, target->cframe + layout->cframe_previous, 8);
+	assert_int_equal(walk(target), PY_UNREADABLE);
+	assert_int_equal(target->walk.stack.frame_count, 0);
+
+	put(target, stale + layout->frame_previous, 0);
+	assert_int_equal(walk(target), PY_UNREADABLE);
+	assert_int_equal(target->walk.stack.frame_count, 0);
 }
 
 static void a_huge_length_costs_one_frame_its_name(void **state)
@@ -376,6 +399,7 @@ int main(void)
 		target_test(the_limit_is_exact),
 		target_test(cycles_end),
 		target_test(a_bad_pointer_ends_the_stack_and_keeps_what_came_before),
+		target_test(frames_left_over_in_a_new_cframe_are_dropped),
 		target_test(a_huge_length_costs_one_frame_its_name),
 		target_test(another_threads_state_is_not_taken),
 		target_test(random_damage_is_survived),
