@@ -5,7 +5,7 @@ demo:
 	+$(call provisioned,demo,run-demo)
 
 bench:
-	+$(call provisioned,demo,run-bench)
+	+$(call provisioned,bench,run-bench)
 
 # The whole report would push the stack that matters off the screen.
 run-demo: all

@@ -31,12 +31,16 @@ lint-shell:
 
 lint-tidy: $(TIDY_STAMPS)
 
+# The analyzer spends its whole budget on every function with a few loops, and by default that
+# takes seconds for each.
+ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=25000
+
 $(BUILD)/tidy/%.ok: TIDY_FLAGS = $(PREPROCESS)
 $(BUILD)/tidy/bpf/%.ok: TIDY_FLAGS = $(BPF_FLAGS) -O2
 $(BUILD)/tidy/%.ok: % .clang-tidy $(wildcard */.clang-tidy) | $(GENERATED_FILES)
 	$(say) TIDY $<
 	$(Q)$(CLANG) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
-	$(Q)clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	$(Q)clang-tidy --quiet $< -- $(TIDY_FLAGS) $(ANALYZER_BUDGET) -fno-caret-diagnostics
 	$(Q)touch $@
 
 -include $(TIDY_STAMPS:.ok=.d)

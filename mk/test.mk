@@ -2,7 +2,10 @@
 
 # Debian's packages only, and no __pycache__ folders that root owns.
 PYTHON := /usr/bin/python3 -B -s
-PYTEST = STACKTAP=$(abspath $(BUILD))/stacktap $(PYTHON) -m pytest tests/e2e $(PYTEST_FLAGS)
+# One more than the CPUs, since a test also waits for the kernel and for its processes.
+TEST_JOBS ?= $(shell cpus=$$(nproc); echo $$((cpus < 8 ? cpus + 1 : 8)))
+PYTEST = STACKTAP=$(abspath $(BUILD))/stacktap $(PYTHON) -m pytest tests/e2e \
+	--numprocesses=$(TEST_JOBS) --dist=loadgroup --durations=10 $(PYTEST_FLAGS)
 
 .PHONY: test test-all test-full test-vm run-quick-tests run-full-tests run-vm-tests
 test:

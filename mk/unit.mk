@@ -21,6 +21,6 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/core.a
 
 .PHONY: test-unit
 test-unit: $(UNIT_PROGRAMS)
-	$(Q)status=0; for program in $(UNIT_PROGRAMS); do $$program || status=1; done; exit $$status
+	$(Q)printf '%s\n' $(UNIT_PROGRAMS) | xargs -n 1 -P $(TEST_JOBS) scripts/run-unit-test
 
 -include $(SANITIZED_OBJECTS:.o=.d) $(UNIT_SOURCES:%.c=$(BUILD)/sanitized/%.d)

@@ -36,6 +36,8 @@ def pytest_collection_modifyitems(items):
         if "guest" in item.fixturenames:
             # One worker runs all the tests of a guest, so that it boots once.
             item.add_marker(pytest.mark.xdist_group(item.callspec.params["guest"]))
+    # They take longest, and would leave the other workers idle at the end.
+    items.sort(key=lambda item: "guest" not in item.fixturenames)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -6,6 +6,7 @@ Distributions build libc, libffi and zlib without frame pointers.
 usage: sandwich.py CPU_SECONDS
 """
 import ctypes
+import os
 import sys
 import zlib
 
@@ -32,8 +33,10 @@ def sort_in_c():
 
 
 def main(seconds):
-    while cpu_time() < seconds:
+    end = cpu_time() + seconds
+    while cpu_time() < end:
         sort_in_c()
 
 
 main(float(sys.argv[1]))
+os._exit(0)  # An orderly end would run zlib's finalizer, outside the sandwich.

@@ -24,7 +24,8 @@ def ten(n):
 
 def main(seconds):
     spent = {sixty: 0.0, thirty: 0.0, ten: 0.0}
-    while cpu_time() < seconds:
+    end = cpu_time() + seconds
+    while cpu_time() < end:
         for function, share in ((sixty, 6), (thirty, 3), (ten, 1)):
             start = cpu_time()
             function(share * 50021)

@@ -42,7 +42,8 @@ def b1():
 
 
 def main(seconds):
-    while cpu_time() < seconds:
+    end = cpu_time() + seconds
+    while cpu_time() < end:
         for _ in range(1000):
             a1()
             b1()
