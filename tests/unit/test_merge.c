@@ -1,0 +1,272 @@
+/* Placement, merging and expansion, on stacks that are written as words, outermost first. */
+#include "unit.h"
+
+#include <stdio.h>
+
+#include "stack/expansion.h"
+#include "stack/merge.h"
+
+#define MAX_FRAMES 24
+#define FRAME_BYTES 100
+
+/* Among the natives `eval` is the evaluator, `collect` the collector and `greenlet` that library's
+ * start-up code; `call` is plumbing, `?` is unnamed in the interpreter, and a+b has b inlined into
+ * a. A Python frame f@2 begins a run, whose anchor lies in native frame 2, counted from 0. */
+struct scene {
+	const char *natives;
+	const char *python;
+	const char *expected;
+	enum frame_selection selection;
+	enum py_frame_model model;
+	enum cause native_cause;
+	enum py_outcome outcome; /* whole if left out */
+	bool by_frame_pointers;
+	bool collecting;
+};
+
+struct stage {
+	struct sites sites;
+	struct module module;
+	struct python_codes codes;
+	native_frames natives;
+	struct frame frames[MAX_FRAMES][2];
+	struct py_frame python_frames[MAX_FRAMES];
+	struct sample_record head;
+};
+
+static size_t split_innermost_first(char *text, char *words[MAX_FRAMES])
+{
+	size_t count = 0;
+
+	for (char *space; (space = strrchr(text, ' ')); *space = '\0')
+		words[count++] = space + 1;
+	if (*text)
+		words[count++] = text;
+	return count;
+}
+
+static void name_site(struct site *site, struct frame frames[2], char *word)
+{
+	const char *name = strsep(&word, "+");
+
+	frames[0] = frame_named(FRAME_NATIVE, name);
+	frames[1] = frame_named(FRAME_NATIVE, word);
+	frames[0].is_plumbing = equals(name, "eval") || equals(name, "call");
+	frames[0].is_unnamed = site->is_in_interpreter = equals(name, "?");
+	site->frames = frames;
+	site->frame_count = word ? 2 : 1;
+	site->is_in_greenlet = equals(name, "greenlet");
+	if (equals(name, "eval"))
+		site->role = PYTHON_ROLE_EVALUATOR;
+	if (equals(name, "collect"))
+		site->role = PYTHON_ROLE_COLLECTOR;
+}
+
+static void set_natives(struct stage *stage, char *text)
+{
+	char *words[MAX_FRAMES];
+	size_t count = split_innermost_first(text, words);
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t address = pool_intern(&stage->sites.contents, words[i], strlen(words[i]));
+		site_id id = sites_native(&stage->sites, &stage->module, address);
+		struct native_frame frame = {
+			.place = { .module = &stage->module, .address = address },
+			.stack_low = (i + 1) * FRAME_BYTES,
+			.stack_high = (i + 2) * FRAME_BYTES,
+		};
+
+		name_site(&stage->sites.all.items[id], stage->frames[i], words[i]);
+		assert_true(vector_push(&stage->natives, frame));
+	}
+}
+
+static void set_python(struct stage *stage, char *text)
+{
+	char *words[MAX_FRAMES];
+	size_t count = split_innermost_first(text, words);
+
+	stage->head.python.frame_count = (uint32_t)count;
+	for (size_t i = 0; i < count; i++) {
+		const char *name = strsep(&words[i], "@");
+		struct code_record record = { .code.id = 2 * i + 1 };
+		struct code_copy code = { &record, { 0 } };
+
+		for (int part = 0; part < PY_PART_COUNT; part++) {
+			record.code.parts[part].size = part == PY_PART_LINES ? 0 : strlen(name);
+			code.parts[part] = (const uint8_t *)name;
+		}
+		python_codes_add(&stage->codes, &code);
+		stage->python_frames[i].code_id = record.code.id;
+		if (words[i]) {
+			/* One past the last frame stands for an address beyond them all. */
+			size_t holder = strtoul(words[i], NULL, 10);
+
+			stage->python_frames[i].anchor =
+				holder < stage->natives.count
+					? (stage->natives.count - holder) * FRAME_BYTES
+					: UINT64_MAX;
+		}
+	}
+}
+
+static void check_shown(struct stage *stage, const struct merger *merger, const struct scene *scene)
+{
+	frame_list frames = { 0 };
+	char text[256] = "";
+	size_t length = 0;
+
+	assert_true(expand_stack(&stage->sites, merger->stack.items, merger->stack.count,
+				 scene->selection, &frames));
+	vector_for_each(frame, &frames)
+		length += snprintf(text + length, sizeof(text) - length, " %s", frame->name);
+	vector_free(&frames);
+	assert_string_equal(text + 1, scene->expected);
+	assert_int_equal(merger->causes != 0, strstr(text, "[truncated") != NULL);
+}
+
+static void check(struct scene scene)
+{
+	AUTO_FREE struct stage *stage = calloc(1, sizeof(*stage));
+	AUTO_FREE char *natives = strdup(scene.natives);
+	AUTO_FREE char *python = strdup(scene.python);
+	struct py_interpreter interpreter = { .layout.frame_model = scene.model, .collecting = 1 };
+	struct python_version version = { .major = 3, .minor = 12 };
+	struct merger merger = { 0 };
+
+	assert_true(sites_init(&stage->sites, NULL, NULL));
+	stage->module.serial = 1;
+	stage->head.python = (struct py_stack){ .outcome = scene.outcome ?: PY_WHOLE,
+						.collecting = scene.collecting };
+	set_natives(stage, natives);
+	set_python(stage, python);
+
+	struct layers layers = {
+		.sample = &(struct sample){ .head = &stage->head,
+					    .python_frames = stage->python_frames },
+		.natives = &stage->natives,
+		.native_cause = scene.native_cause,
+		.natives_have_extents = !scene.by_frame_pointers,
+		.python = { &version, { &stage->codes, &stage->codes } },
+		.interpreter = &interpreter,
+	};
+	assert_true(merger_merge(&merger, &stage->sites, &layers, scene.selection));
+	check_shown(stage, &merger, &scene);
+
+	merger_clear(&merger);
+	sites_clear(&stage->sites);
+	module_traits_free(&stage->module);
+	python_codes_clear(&stage->codes);
+	vector_free(&stage->natives);
+}
+
+#define CHECK(natives_, python_, expected_, ...)       \
+	check((struct scene){ .natives = (natives_),   \
+			      .python = (python_),     \
+			      .expected = (expected_), \
+			      __VA_ARGS__ })
+#define BY_ADDRESS .model = PY_FRAMES_ENTRY
+#define BY_ORDER .model = PY_FRAMES_HEAP
+
+static void each_selection_shows_its_own_layers(void **state)
+{
+	const char *natives = "_start call eval qsort eval deflate";
+	const char *python = "main@2 sort compare@4";
+
+	(void)state;
+	CHECK(natives, python, "main sort qsort compare deflate", BY_ADDRESS,
+	      .selection = FRAMES_MIXED);
+	CHECK(natives, python, "_start call eval main sort qsort eval compare deflate", BY_ADDRESS,
+	      .selection = FRAMES_ALL);
+	CHECK(natives, python, "main sort compare", BY_ADDRESS, .selection = FRAMES_PYTHON);
+	CHECK(natives, python, natives, BY_ADDRESS, .selection = FRAMES_NATIVE);
+	CHECK("_start work", "", "[no python frames]", BY_ADDRESS, .selection = FRAMES_PYTHON);
+}
+
+static void an_address_places_a_run_whatever_the_names(void **state)
+{
+	(void)state;
+	CHECK("a b c d", "f@1 g@2", "a b f c g d", BY_ADDRESS);
+	CHECK("eval qsort eval", "f@0", "f qsort", BY_ADDRESS);
+}
+
+static void a_native_walk_that_fails_leaves_the_whole_python_stack(void **state)
+{
+	(void)state;
+	CHECK("qsort eval deflate", "main@9 sort compare@1",
+	      "main sort [truncated: bad frame] qsort compare deflate", BY_ADDRESS,
+	      .native_cause = CAUSE_BAD_FRAME);
+	CHECK("", "main@9 f", "main f [truncated: exit]", BY_ADDRESS, .native_cause = CAUSE_EXIT);
+}
+
+static void missing_python_frames_are_marked(void **state)
+{
+	(void)state;
+	CHECK("eval qsort eval work", "f@2", "[truncated: python missing] qsort f work",
+	      BY_ADDRESS);
+	CHECK("outer eval work", "f g", "[truncated: python depth] f g work", BY_ADDRESS,
+	      .outcome = PY_TOO_DEEP);
+	CHECK("outer eval work", "", "outer [truncated: python unreadable] work", BY_ADDRESS,
+	      .outcome = PY_UNREADABLE);
+}
+
+static void old_interpreters_are_paired_by_counting(void **state)
+{
+	(void)state;
+	CHECK("eval qsort eval work", "f@0 g@0", "f qsort g work", BY_ORDER);
+	/* The innermost evaluator has not linked its frame in yet. */
+	CHECK("eval qsort eval map eval", "f@0 g@0", "f qsort g map", BY_ORDER);
+	CHECK("eval work", "f@0 g@0", "f g [truncated: order unknown] work", BY_ORDER);
+}
+
+static void no_order_is_claimed_that_may_be_off_by_one(void **state)
+{
+	(void)state;
+	CHECK("eval qsort eval map eval", "f@0 g@0 h@0", "f g h [truncated: stack bytes]", BY_ORDER,
+	      .native_cause = CAUSE_STACK_LIMIT);
+	CHECK("eval qsort eval work", "f@0 g@0 h@0", "f g h [truncated: frame pointers] work",
+	      BY_ADDRESS, .by_frame_pointers = true, .native_cause = CAUSE_FRAME_POINTERS);
+}
+
+static void a_greenlet_ends_at_its_own_root(void **state)
+{
+	(void)state;
+	CHECK("stale eval greenlet eval work", "f@3", "greenlet f work", BY_ADDRESS,
+	      .native_cause = CAUSE_BAD_FRAME);
+	CHECK("stale eval greenlet eval work", "f@3", "greenlet f work", BY_ORDER);
+}
+
+static void only_the_collecting_thread_shows_a_collection(void **state)
+{
+	(void)state;
+	CHECK("eval collect collect visit", "f@0", "f [gc] collect collect visit", BY_ADDRESS,
+	      .collecting = true);
+	CHECK("eval collect", "f@0", "f collect", BY_ADDRESS);
+	CHECK("eval work", "f@0", "f work", BY_ADDRESS, .collecting = true);
+}
+
+static void mixed_hides_the_way_to_the_work_but_not_the_work(void **state)
+{
+	(void)state;
+	CHECK("clone3 start_thread ? eval ? eval ?", "f@3 g@5", "f g ?", BY_ADDRESS);
+	CHECK("eval+add work", "f@0 g", "f g add work", BY_ADDRESS);
+	CHECK("_start call", "", "call", BY_ADDRESS);
+	CHECK("_start main clone", "", "main clone", BY_ADDRESS);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_selection_shows_its_own_layers),
+		cmocka_unit_test(an_address_places_a_run_whatever_the_names),
+		cmocka_unit_test(a_native_walk_that_fails_leaves_the_whole_python_stack),
+		cmocka_unit_test(missing_python_frames_are_marked),
+		cmocka_unit_test(old_interpreters_are_paired_by_counting),
+		cmocka_unit_test(no_order_is_claimed_that_may_be_off_by_one),
+		cmocka_unit_test(a_greenlet_ends_at_its_own_root),
+		cmocka_unit_test(only_the_collecting_thread_shows_a_collection),
+		cmocka_unit_test(mixed_hides_the_way_to_the_work_but_not_the_work),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
