@@ -154,6 +154,7 @@ int on_cpu_clock(struct bpf_perf_event_data *context)
 	record->type = RECORD_SAMPLE;
 	record->time = bpf_ktime_get_ns();
 	record->space = member->space;
+	record->cgroup = note_current_cgroup(member);
 	record->pid = pid;
 	record->tid = visible_id(task);
 	read_name(record->process_name, task->group_leader);

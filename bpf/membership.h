@@ -1,11 +1,15 @@
 #pragma once
 
-/* Which processes are observed, followed through fork, exec and exit. */
+/* Which processes are observed, followed through fork, exec, exit and moves between cgroups. */
 
-#include "bpf/maps.h"
+#include "bpf/cgroups.h"
 
 __u32 own_pid_level;
 __u64 own_pid_namespace;
+
+/* With a scope, every visible process is observed, or every one under `scope_cgroup`. */
+bool has_scope;
+__u64 scope_cgroup;
 
 /* Through a helper, since the verifier allows no arithmetic on the pointers that it follows. */
 static __always_inline struct pid *pid_of(struct task_struct *task)
@@ -61,6 +65,22 @@ static __always_inline __u64 new_space(void)
 	return __sync_fetch_and_add(&last_space, 1) + 1;
 }
 
+static __always_inline bool is_in_scope(struct task_struct *task, __u32 pid)
+{
+	return has_scope && pid &&
+	       (!scope_cgroup || cgroup_is_under(cgroup_of(task), scope_cgroup));
+}
+
+/* Waking user space costs more than all else here, so what can wait for its timer does. */
+static __always_inline bool is_urgent(enum lifecycle_type type, __u64 parent)
+{
+	if (type == LIFECYCLE_FORK)
+		return !parent;
+	if (type == LIFECYCLE_EXIT)
+		return !has_scope;
+	return type != LIFECYCLE_FORKED_CANDIDATE;
+}
+
 static __always_inline void report(enum lifecycle_type type, __u32 pid, __u64 space, __u64 parent)
 {
 	struct lifecycle_record record = {
@@ -71,8 +91,39 @@ static __always_inline void report(enum lifecycle_type type, __u32 pid, __u64 sp
 		.parent_space = parent,
 	};
 
-	if (bpf_ringbuf_output(&lifecycle, &record, sizeof(record), 0))
+	if (bpf_ringbuf_output(&lifecycle, &record, sizeof(record),
+			       is_urgent(type, parent) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
 		__sync_fetch_and_add(&lost_lifecycle_records, 1);
+}
+
+/* `parent_space` is 0 for a process whose past is unknown. */
+static __always_inline void enrol(__u32 pid, __u64 parent_space)
+{
+	struct member member = { .space = new_space() };
+
+	if (bpf_map_update_elem(&members, &pid, &member, BPF_ANY)) {
+		__sync_fetch_and_add(&lost_lifecycle_records, 1);
+		return;
+	}
+
+	struct space_settings *inherited = bpf_map_lookup_elem(&spaces, &parent_space);
+	if (inherited)
+		bpf_map_update_elem(&spaces, &member.space, inherited, BPF_ANY);
+	report(LIFECYCLE_FORK, pid, member.space, parent_space);
+}
+
+static __always_inline void welcome(__u32 pid, enum lifecycle_type candidacy)
+{
+	if (settings.has_pattern)
+		report(candidacy, pid, 0, 0);
+	else
+		enrol(pid, 0);
+}
+
+static __always_inline void dismiss(__u32 pid, __u64 space)
+{
+	bpf_map_delete_elem(&members, &pid);
+	report(LIFECYCLE_EXIT, pid, space, 0);
 }
 
 /* This runs before the child does, so even its first sample has the parent's interpreter. */
@@ -88,38 +139,37 @@ int on_fork(__u64 *arguments)
 	__u32 pid = visible_pid(child);
 	__u32 parent_pid = visible_pid(parent);
 	struct member *parent_member = bpf_map_lookup_elem(&members, &parent_pid);
-	if (!parent_member || !settings.follow_children) {
-		/* The id may have been a member's. */
-		if (bpf_map_lookup_elem(&members, &pid))
-			bpf_map_delete_elem(&members, &pid);
+	bool in_scope = is_in_scope(child, pid);
+	if (parent_member && (has_scope ? in_scope : settings.follow_children)) {
+		enrol(pid, parent_member->space);
 		return 0;
 	}
 
-	__u64 parent_space = parent_member->space;
-	struct member member = { .space = new_space() };
-	if (bpf_map_update_elem(&members, &pid, &member, BPF_ANY)) {
-		__sync_fetch_and_add(&lost_lifecycle_records, 1);
-		return 0;
-	}
-
-	struct space_settings *inherited = bpf_map_lookup_elem(&spaces, &parent_space);
-	if (inherited)
-		bpf_map_update_elem(&spaces, &member.space, inherited, BPF_ANY);
-	report(LIFECYCLE_FORK, pid, member.space, parent_space);
+	/* The id may have been a member's. */
+	if (bpf_map_lookup_elem(&members, &pid))
+		bpf_map_delete_elem(&members, &pid);
+	if (in_scope)
+		welcome(pid, LIFECYCLE_FORKED_CANDIDATE);
 	return 0;
 }
 
 SEC("tp_btf/sched_process_exec")
 int on_exec(__u64 *arguments)
 {
-	__u32 pid = visible_pid((void *)arguments[0]);
+	struct task_struct *task = (void *)arguments[0];
+	__u32 pid = visible_pid(task);
 	struct member *member = bpf_map_lookup_elem(&members, &pid);
 
-	if (!member)
+	if (member && (!settings.has_pattern || settings.follow_children)) {
+		member->space = new_space();
+		member->flags = 0;
+		report(LIFECYCLE_EXEC, pid, member->space, 0);
 		return 0;
-	member->space = new_space();
-	member->flags = 0;
-	report(LIFECYCLE_EXEC, pid, member->space, 0);
+	}
+	if (member)
+		dismiss(pid, member->space);
+	if (is_in_scope(task, pid))
+		welcome(pid, LIFECYCLE_CANDIDATE);
 	return 0;
 }
 
@@ -134,9 +184,33 @@ int on_exit(__u64 *arguments)
 
 	__u32 pid = visible_pid(task);
 	struct member *member = bpf_map_lookup_elem(&members, &pid);
-	if (!member)
+	if (member) {
+		member->flags |= MEMBER_EXITED;
+		report(LIFECYCLE_EXIT, pid, member->space, 0);
+	} else if (settings.has_pattern && is_in_scope(task, pid)) {
+		report(LIFECYCLE_EXIT, pid, 0, 0);
+	}
+	return 0;
+}
+
+/* Loaded only where the scope is a cgroup. */
+SEC("?tp_btf/cgroup_attach_task")
+int on_cgroup_move(__u64 *arguments)
+{
+	struct cgroup *destination = (void *)arguments[0];
+	__u32 pid = visible_pid((void *)arguments[2]);
+	struct member *member = bpf_map_lookup_elem(&members, &pid);
+
+	/* Hierarchies of version 1 have an id. */
+	if (!has_scope || !pid || BPF_CORE_READ(destination, root, hierarchy_id))
 		return 0;
-	member->flags |= MEMBER_EXITED;
-	report(LIFECYCLE_EXIT, pid, member->space, 0);
+	if (cgroup_is_under(destination, scope_cgroup)) {
+		if (!member)
+			welcome(pid, LIFECYCLE_CANDIDATE);
+	} else if (member) {
+		dismiss(pid, member->space);
+	} else if (settings.has_pattern) {
+		report(LIFECYCLE_EXIT, pid, 0, 0);
+	}
 	return 0;
 }

@@ -24,6 +24,7 @@ struct capture_settings {
 	__u32 code_sets; /* a power of two */
 	__u32 ring_bytes;
 	__u8 follow_children;
+	__u8 has_pattern; /* user space decides which processes in the scope are members */
 	__u8 use_frame_pointers;
 };
 
@@ -36,6 +37,17 @@ enum member_flags {
 struct member {
 	__u64 space;
 	__u64 flags;
+	__u64 named_cgroup;
+};
+
+#define MAX_CGROUP_DEPTH 128
+#define CGROUP_NAME_BYTES 256
+
+/* The names of a cgroup and its ancestors, innermost first, each with its NUL. */
+struct cgroup_names {
+	__u32 size;
+	__u32 is_complete;
+	char text[4 * CGROUP_NAME_BYTES];
 };
 
 /* What user space has learnt about a space. */
@@ -51,6 +63,8 @@ enum lifecycle_type {
 	LIFECYCLE_FORK,
 	LIFECYCLE_EXEC,
 	LIFECYCLE_EXIT,
+	LIFECYCLE_CANDIDATE,
+	LIFECYCLE_FORKED_CANDIDATE,
 };
 
 struct lifecycle_record {
@@ -114,6 +128,7 @@ struct sample_record {
 	char thread_name[TASK_NAME_BYTES];
 	__u64 registers[REGISTER_COUNT];
 	__u64 thread_pointer;
+	__u64 cgroup; /* its id; 0 if unknown */
 	__u32 kernel_count;
 	__u32 user_count;
 	struct py_stack python;

@@ -55,10 +55,12 @@ static void configure(struct capture_bpf *skeleton, const struct capture_options
 		.code_sets = CODE_SETS,
 		.ring_bytes = choose_ring_bytes(options),
 		.follow_children = options->follow_children,
+		.has_pattern = options->has_pattern,
 		.use_frame_pointers = options->use_frame_pointers,
 	};
 
 	skeleton->rodata->settings = settings;
+	bpf_program__set_autoload(skeleton->progs.on_cgroup_move, options->follow_cgroup_moves);
 	bpf_map__set_max_entries(skeleton->maps.samples, settings.ring_bytes);
 	bpf_map__set_max_entries(skeleton->maps.sent_code, settings.code_sets);
 	bpf_map__set_max_entries(skeleton->maps.scratches, cpus);
@@ -137,6 +139,24 @@ uint64_t programs_lost_samples(const struct programs *programs)
 uint64_t programs_lost_lifecycle_records(const struct programs *programs)
 {
 	return __atomic_load_n(&programs->skeleton->bss->lost_lifecycle_records, __ATOMIC_RELAXED);
+}
+
+void programs_open_scope(struct programs *programs, uint64_t cgroup)
+{
+	programs->skeleton->bss->scope_cgroup = cgroup;
+	__atomic_store_n(&programs->skeleton->bss->has_scope, true, __ATOMIC_SEQ_CST);
+}
+
+bool programs_find_cgroup(const struct programs *programs, uint64_t id, struct cgroup_names *names)
+{
+	return !bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.cgroup_names), &id,
+				    names) &&
+	       names->is_complete;
+}
+
+bool programs_next_member(const struct programs *programs, pid_t *pid)
+{
+	return !bpf_map_get_next_key(bpf_map__fd(programs->skeleton->maps.members), pid, pid);
 }
 
 bool programs_find_member(const struct programs *programs, pid_t pid, struct member *member)

@@ -17,6 +17,8 @@ struct capture_options {
 	uint32_t max_python_frames;
 	uint32_t max_stack_bytes;
 	bool follow_children;
+	bool follow_cgroup_moves;
+	bool has_pattern; /* a process in the scope is observed only once it is added */
 	bool use_frame_pointers;
 	bool allow_unsafe_kernel;
 	const struct logger *logger;
@@ -38,6 +40,15 @@ uint64_t programs_lost_lifecycle_records(const struct programs *programs);
 /* Starts observing a process, unless a fork already did that. Gives its space. */
 MUST_USE struct error *programs_add_member(struct programs *programs, pid_t pid,
 					   enum member_flags flags, uint64_t *space);
+
+/* Observes every process that starts from now on, or every one that comes under a cgroup. */
+void programs_open_scope(struct programs *programs, uint64_t cgroup);
+
+/* The names of a cgroup that a sample came from. False if they have been pushed out since. */
+bool programs_find_cgroup(const struct programs *programs, uint64_t id, struct cgroup_names *names);
+
+/* The member after `*pid`, where 0 starts the walk. False at the end. */
+bool programs_next_member(const struct programs *programs, pid_t *pid);
 
 /* False if the process is not observed. */
 bool programs_find_member(const struct programs *programs, pid_t pid, struct member *member);

@@ -30,6 +30,8 @@ static int on_lifecycle_record(void *context, void *data, size_t size)
 		[LIFECYCLE_FORK] = EVENT_FORK,
 		[LIFECYCLE_EXEC] = EVENT_EXEC_END,
 		[LIFECYCLE_EXIT] = EVENT_EXIT,
+		[LIFECYCLE_CANDIDATE] = EVENT_CANDIDATE,
+		[LIFECYCLE_FORKED_CANDIDATE] = EVENT_FORKED_CANDIDATE,
 	};
 	struct stream *stream = context;
 	const struct lifecycle_record *record = data;

@@ -9,8 +9,10 @@ enum process_event_type {
 	EVENT_EXEC_BEGIN, /* the old program is gone; the new one's mappings follow */
 	EVENT_EXEC_END,
 	EVENT_EXIT,
-	EVENT_MAP,  /* executable memory was mapped; unmapping leaves no event */
-	EVENT_LOST, /* some events are missing */
+	EVENT_CANDIDATE, /* a process in the scope, not observed, may match the pattern now */
+	EVENT_FORKED_CANDIDATE, /* the same, with the command line of a parent that does not */
+	EVENT_MAP,              /* executable memory was mapped; unmapping leaves no event */
+	EVENT_LOST,             /* some events are missing */
 };
 
 struct mapping_event {

@@ -38,6 +38,15 @@ static struct error *set_pids(void *settings, const struct flag *flag, const cha
 	return target_settings_add_pids(settings, value);
 }
 
+static struct error *set_pattern(void *settings, const struct flag *flag, const char *value)
+{
+	struct command_pattern *pattern;
+
+	TRY(command_pattern_new(value, &pattern));
+	command_pattern_free(pattern);
+	return flag_set_text(settings, flag, value);
+}
+
 static void clear(void *settings)
 {
 	target_clear(&((struct target_settings *)settings)->target);
@@ -46,13 +55,21 @@ static void clear(void *settings)
 struct error *target_settings_check(const struct target_settings *settings,
 				    const struct operands *operands)
 {
-	bool has_processes = target_is_set(&settings->target);
+	const struct target *target = &settings->target;
+	bool has_processes = target_is_set(target);
 
+	if ((target->pids.count > 0) + target->is_all + (target->cgroup != NULL) > 1)
+		return error_new(EINVAL, "give only one of them",
+				 "-p, -a and --cgroup each name a whole target");
+	if (target->pattern && (target->pids.count || operands->command))
+		return error_new(EINVAL, "leave it out, or leave out the other target",
+				 "--match narrows only -a and --cgroup");
 	if (has_processes && operands->command)
 		return error_new(EINVAL, "give only one of them",
 				 "both running processes and a command are named");
 	if (!has_processes && !operands->command)
-		return error_new(EINVAL, "give -p PID, or -- COMMAND", "nothing to observe");
+		return error_new(EINVAL, "give -p PID, -a, --cgroup PATH, or -- COMMAND",
+				 "nothing to observe");
 	return NULL;
 }
 
@@ -65,6 +82,15 @@ const struct flag_group target_flags = {
 			{ "children", 0, NULL, "also their descendants, present and future",
 			  flag_set_true,
 			  .member = offsetof(struct target_settings, target.with_children) },
+			{ "all", 'a', NULL, "observe every process in this PID namespace and below",
+			  flag_set_true,
+			  .member = offsetof(struct target_settings, target.is_all) },
+			{ "cgroup", 0, "PATH", "observe the processes in a cgroup (v2) and below",
+			  flag_set_text, .member = offsetof(struct target_settings, target.cgroup),
+			  .kind = VALUE_DIRECTORY },
+			{ "match", 0, "REGEX",
+			  "of all or of the cgroup, only those whose command line matches",
+			  set_pattern, .member = offsetof(struct target_settings, target.pattern) },
 			{ 0 },
 		},
 	.clear = clear,

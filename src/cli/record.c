@@ -125,7 +125,7 @@ static int run(void *context, const struct operands *operands)
 const struct command record_command = {
 	.name = "record",
 	.summary = "sample a target and write a profile",
-	.synopsis = "[FLAGS] -p PID[,PID] | -- COMMAND...",
+	.synopsis = "[FLAGS] -p PID[,PID] | -a | --cgroup PATH | -- COMMAND...",
 	.description = "Samples running processes, or a command and all that it starts, and writes "
 		       "a profile: by default stacktap-TIME.pb.gz, in pprof's format.",
 	.examples =

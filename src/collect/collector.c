@@ -54,6 +54,8 @@ static void on_event(void *context, const struct process_event *event)
 	struct collector *collector = context;
 
 	processes_apply(collector->processes, event);
+	if (collector->scope)
+		scope_on_event(collector->scope, event);
 }
 
 static void on_code(void *context, const struct code_copy *code)
@@ -100,6 +102,8 @@ bool collector_observe(struct collector *collector, const struct sample *sample,
 	    !stacks_add_sample(&collector->stacks, observation->process, sample,
 			       &observation->stack))
 		return false;
+	roster_place(&collector->roster, observation->thread, observation->process,
+		     collector->programs);
 	if (observation->stack.causes)
 		learn_from(collector, observation);
 	return true;
@@ -172,6 +176,7 @@ void collector_free(struct collector *collector)
 	stacks_clear(&collector->stacks);
 	roster_clear(&collector->roster);
 	stream_free(collector->stream);
+	scope_free(collector->scope);
 	processes_free(collector->processes);
 	modules_clear(&collector->modules);
 	timeline_clear(&collector->timeline);
@@ -184,6 +189,8 @@ bool collector_drain(struct collector *collector)
 	bool caught_up = stream_drain(collector->stream);
 
 	roster_read_names(&collector->roster, collector->processes);
+	if (caught_up && collector->scope)
+		scope_admit(collector->scope);
 	if (caught_up)
 		processes_tidy(collector->processes);
 	collector->drained_at = caught_up ? monotonic_ns() : 0;

@@ -2,6 +2,7 @@
 
 #include "capture/stream.h"
 #include "collect/roster.h"
+#include "collect/scope.h"
 #include "collect/stacks.h"
 
 struct collector_options {
@@ -28,6 +29,7 @@ struct collector {
 	struct interpreters interpreters;
 	struct stacks stacks;
 	struct roster roster;
+	struct scope *scope; /* NULL unless the target is one */
 
 	/* The owner sets these. */
 	void (*on_observation)(void *context, const struct observation *observation);

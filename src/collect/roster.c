@@ -8,9 +8,12 @@
 #define FIRST_NAME_INTERVAL_NS (5 * NS_PER_MS)
 #define LAST_NAME_INTERVAL_NS (10 * NS_PER_SECOND)
 
+#define ROOT_CGROUP_ID 1
+
 struct thread_key {
 	uint64_t space;
 	uint64_t tid;
+	uint64_t cgroup;
 	char process_name[TASK_NAME_BYTES];
 	char kernel_name[TASK_NAME_BYTES];
 };
@@ -30,7 +33,9 @@ struct naming_job {
 
 struct thread *roster_note(struct roster *roster, const struct sample_record *sample)
 {
-	struct thread_key key = { .space = sample->space, .tid = sample->tid };
+	struct thread_key key = { .space = sample->space,
+				  .tid = sample->tid,
+				  .cgroup = sample->cgroup };
 
 	/* The kernel may leave bytes of an older name behind the end. */
 	memcpy(key.process_name, sample->process_name,
@@ -43,6 +48,7 @@ struct thread *roster_note(struct roster *roster, const struct sample_record *sa
 		return NULL;
 	if (!thread->space) {
 		thread->space = sample->space;
+		thread->cgroup = sample->cgroup;
 		thread->pid = (pid_t)sample->pid;
 		thread->tid = (pid_t)sample->tid;
 		memcpy(thread->process_name, key.process_name, TASK_NAME_BYTES);
@@ -55,6 +61,30 @@ struct thread *roster_note(struct roster *roster, const struct sample_record *sa
 		thread->awaits_name = vector_push(&roster->awaiting_names, thread);
 	}
 	return thread;
+}
+
+void roster_place(struct roster *roster, struct thread *thread, const struct process *process,
+		  const struct programs *programs)
+{
+	const uint64_t key[] = { thread->space, thread->cgroup };
+	struct cgroup_names names;
+
+	if (!thread->workload)
+		thread->workload = table_find(&roster->workloads, key, sizeof(key));
+	if (thread->workload)
+		return;
+
+	struct workload *workload =
+		table_add(&roster->workloads, key, sizeof(key), sizeof(*workload));
+	if (!workload)
+		return;
+	/* Where only version 1 is in use, everything is in the root of version 2. */
+	if (thread->cgroup > ROOT_CGROUP_ID &&
+	    programs_find_cgroup(programs, thread->cgroup, &names))
+		workload_from_names(workload, &names);
+	else if (!process->ended_at)
+		workload_of_process(workload, thread->pid);
+	thread->workload = workload;
 }
 
 /* A new thread can take over the thread pointer of one that has ended. */
@@ -164,5 +194,6 @@ void roster_clear(struct roster *roster)
 	table_for_each(struct thread, thread, &roster->threads)
 		free(thread->python_name);
 	table_clear(&roster->threads);
+	table_clear(&roster->workloads);
 	vector_free(&roster->awaiting_names);
 }

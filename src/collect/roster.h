@@ -2,15 +2,18 @@
 
 #include "base/table.h"
 #include "process/processes.h"
+#include "process/workload.h"
 
-/* A thread under one name. One that the kernel renames gets another entry. */
+/* A thread under one name. One that is renamed, or changes its cgroup, gets another entry. */
 struct thread {
 	pid_t pid;
 	pid_t tid;
 	char process_name[TASK_NAME_BYTES];
 	char kernel_name[TASK_NAME_BYTES];
-	char *python_name; /* NULL until it is found, if ever */
+	char *python_name;               /* NULL until it is found, if ever */
+	const struct workload *workload; /* may be NULL */
 
+	uint64_t cgroup;
 	uint64_t space;
 	uint64_t thread_pointer;
 	uint64_t name_due_at;
@@ -26,11 +29,16 @@ static inline const char *thread_name(const struct thread *thread)
 /* The threads that have been seen. They outlive their processes. A zeroed roster is empty. */
 struct roster {
 	struct table threads;
+	struct table workloads;
 	VECTOR(struct thread *) awaiting_names;
 };
 
 /* The thread that a sample came from. NULL without memory. */
 struct thread *roster_note(struct roster *roster, const struct sample_record *sample);
+
+/* Finds a thread's container, pod and unit, unless that is done. */
+void roster_place(struct roster *roster, struct thread *thread, const struct process *process,
+		  const struct programs *programs);
 
 /* Reads the Python names of threads that are new, or were last asked a while ago. */
 void roster_read_names(struct roster *roster, struct processes *processes);

@@ -1,6 +1,6 @@
 #include "collect/tally.h"
 
-#define MAX_LABELS 4
+#define MAX_LABELS 7
 
 int64_t *tally_row(struct tally *tally, const struct tally_key *key)
 {
@@ -18,6 +18,14 @@ static size_t describe(const struct tally_key *key, struct label labels[MAX_LABE
 		labels[count++] = (struct label){ "process", thread->process_name, 0 };
 		labels[count++] = (struct label){ "thread", thread_name(thread), 0 };
 	}
+
+	const struct workload *workload = thread ? thread->workload : NULL;
+	if (workload && *workload->container)
+		labels[count++] = (struct label){ "container", workload->container, 0 };
+	if (workload && *workload->pod)
+		labels[count++] = (struct label){ "pod", workload->pod, 0 };
+	if (workload && *workload->unit)
+		labels[count++] = (struct label){ "unit", workload->unit, 0 };
 	return count;
 }
 

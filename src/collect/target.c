@@ -5,14 +5,21 @@
 /* Each round finds only what was forked during the last, by processes not yet observed. */
 #define MAX_SEARCH_ROUNDS 8
 
+bool target_is_scope(const struct target *target)
+{
+	return target->is_all || target->cgroup || target->pattern;
+}
+
 bool target_is_set(const struct target *target)
 {
-	return target->pids.count > 0;
+	return target->pids.count > 0 || target_is_scope(target);
 }
 
 void target_configure(const struct target *target, struct capture_options *capture)
 {
 	capture->follow_children |= target->with_children;
+	capture->follow_cgroup_moves = target->cgroup != NULL;
+	capture->has_pattern = target->pattern != NULL;
 }
 
 /* A thread's id stands for its process. */
@@ -34,18 +41,6 @@ static struct error *attach_by_id(struct collector *collector, pid_t id, pid_lis
 	return vector_push(family, status.pid) ? NULL : error_oom();
 }
 
-/* One that has ended meanwhile is no failure. */
-static void attach_found(struct collector *collector, pid_t pid)
-{
-	struct error *error = processes_by_pid(collector->processes, pid)
-				      ? NULL
-				      : processes_attach(collector->processes, pid);
-
-	if (error && error->code != ESRCH)
-		log_warning(&collector->logger, "%s", error->cause);
-	error_free(error);
-}
-
 static struct error *attach_descendants(struct collector *collector, pid_list *family)
 {
 	for (int round = 0; round < MAX_SEARCH_ROUNDS; round++) {
@@ -54,9 +49,25 @@ static struct error *attach_descendants(struct collector *collector, pid_list *f
 		TRY(procfs_add_descendants(family));
 		if (family->count == known)
 			break;
-		for (size_t i = known; i < family->count; i++)
-			attach_found(collector, family->items[i]);
+		for (size_t i = known; i < family->count; i++) {
+			if (!processes_by_pid(collector->processes, family->items[i]))
+				processes_attach_found(collector->processes, family->items[i]);
+		}
 	}
+	return NULL;
+}
+
+static struct error *attach_scope(const struct target *target, struct collector *collector,
+				  pid_list *attached)
+{
+	struct scope_options options = { target->cgroup, target->pattern, collector->programs,
+					 collector->processes, &collector->logger };
+
+	TRY(scope_open(&options, attached, &collector->scope));
+	if (!attached->count && target->pattern)
+		log_warning(&collector->logger, "no process matches '%s' yet", target->pattern);
+	else if (!attached->count && target->cgroup)
+		log_warning(&collector->logger, "no process is in cgroup %s yet", target->cgroup);
 	return NULL;
 }
 
@@ -73,7 +84,11 @@ struct error *target_attach(const struct target *target, struct collector *colle
 			on_failure(context, *pid, failure);
 	}
 
-	struct error *error = target->with_children ? attach_descendants(collector, &family) : NULL;
+	struct error *error =
+		target_is_scope(target) ? attach_scope(target, collector, &family) : NULL;
+	/* A descendant that was moved out of the cgroup is no part of the target. */
+	if (!error && target->with_children && !target->cgroup)
+		error = attach_descendants(collector, &family);
 	vector_free(&family);
 	/* Opens the files and finds the interpreters, so that the first sample is whole. */
 	collector_drain(collector);
@@ -82,6 +97,8 @@ struct error *target_attach(const struct target *target, struct collector *colle
 
 bool target_has_ended(const struct target *target, const struct collector *collector)
 {
+	if (collector->scope)
+		return scope_has_ended(collector->scope);
 	return target->pids.count && !processes_alive(collector->processes);
 }
 

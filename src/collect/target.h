@@ -3,11 +3,17 @@
 #include "collect/collector.h"
 #include "process/procfs.h"
 
-/* Which running processes to observe. */
+/* Which running processes to observe: those listed, or else a scope. The strings are borrowed. */
 struct target {
 	pid_list pids;
 	bool with_children;
+	bool is_all;         /* this PID namespace and those below it */
+	const char *cgroup;  /* with its descendants; may be NULL */
+	const char *pattern; /* narrows either to the command lines that match; may be NULL */
 };
+
+/* Whether it describes processes instead of listing them. A pattern alone narrows all. */
+bool target_is_scope(const struct target *target);
 
 /* Whether it names any process. */
 bool target_is_set(const struct target *target);

@@ -13,6 +13,7 @@
 /* An ended process still gets samples while the kernel takes it apart. */
 #define LINGER_NS NS_PER_SECOND
 #define UNUSED_FILES_KEPT 32
+#define MAX_LISTED_MEMBERS (1 << 17)
 
 struct processes {
 	struct programs *programs;
@@ -27,6 +28,7 @@ struct processes {
 	uint64_t last_exec;
 	bool wants_scans;
 	bool lost_events;
+	bool has_warned_of_refusal;
 };
 
 struct processes *processes_new(struct programs *programs, struct timeline *timeline,
@@ -193,7 +195,20 @@ static struct error *add(struct processes *processes, pid_t pid, enum member_fla
 
 	TRY(programs_add_member(processes->programs, pid, flags, &space));
 	*out = processes_for_sample(processes, space, pid);
-	return *out ? NULL : error_oom();
+	if (!*out)
+		return error_oom();
+	(*out)->attached_at = monotonic_ns();
+	return NULL;
+}
+
+void processes_detach(struct processes *processes, pid_t pid)
+{
+	struct process *process = processes_by_pid(processes, pid);
+
+	if (!process)
+		return;
+	programs_forget_space(processes->programs, pid, process->space);
+	end(processes, process, monotonic_ns());
 }
 
 struct error *processes_attach(struct processes *processes, pid_t pid)
@@ -206,12 +221,28 @@ struct error *processes_attach(struct processes *processes, pid_t pid)
 	int error = procfs_has_ended(pid) ? ESRCH : scan(processes, process);
 	if (error == 0 || error == ETIMEDOUT)
 		return NULL;
-	end(processes, process, monotonic_ns());
-	programs_forget_space(processes->programs, pid, process->space);
+	processes_detach(processes, pid);
 	if (error == ESRCH || error == ENOENT)
 		return error_new(ESRCH, "check the id with ps", "process %d has ended", pid);
 	return error_system(error, "run it with sudo, or grant it CAP_SYS_PTRACE",
 			    "reading the mappings of process %d", pid);
+}
+
+bool processes_attach_found(struct processes *processes, pid_t pid)
+{
+	struct error *error = processes_attach(processes, pid);
+
+	if (!error)
+		return true;
+	if (error->code != ESRCH && processes->has_warned_of_refusal) {
+		log_detail(processes->logger, "%s", error->cause);
+	} else if (error->code != ESRCH) {
+		processes->has_warned_of_refusal = true;
+		log_warning(processes->logger, "%s, so it and any like it are left out; %s",
+			    error->cause, error->cure ?: "--verbose lists them");
+	}
+	error_free(error);
+	return false;
 }
 
 struct error *processes_attach_at_exec(struct processes *processes, pid_t pid)
@@ -226,9 +257,6 @@ struct error *processes_attach_at_exec(struct processes *processes, pid_t pid)
 static void apply_fork(struct processes *processes, const struct process_event *event)
 {
 	struct process *parent = processes_by_space(processes, event->parent_space);
-
-	if (processes_by_space(processes, event->space))
-		return; /* attached to before this event was seen */
 
 	struct process *child =
 		begin(processes, event->pid, parent ? parent->root : NULL, event->time);
@@ -265,10 +293,25 @@ static void apply_map(struct processes *processes, struct process *process,
 		processes->observer.on_file_mapped(processes->observer.context, process, &mapping);
 }
 
+/* A process can be attached to, or sampled, before the events that led up to that are seen. */
+static bool is_overtaken(const struct processes *processes, const struct process *process,
+			 const struct process_event *event)
+{
+	if (event->type == EVENT_FORK || event->type == EVENT_EXEC_END)
+		return processes_by_space(processes, event->space) ||
+		       (process && event->space < process->space);
+	return process && event->type != EVENT_EXIT && event->time < process->attached_at;
+}
+
 void processes_apply(struct processes *processes, const struct process_event *event)
 {
 	struct process *process = processes_by_pid(processes, event->pid);
 
+	if (is_overtaken(processes, process, event)) {
+		if (event->space && !processes_by_space(processes, event->space))
+			programs_forget_space(processes->programs, event->pid, event->space);
+		return;
+	}
 	switch (event->type) {
 	case EVENT_FORK:
 		apply_fork(processes, event);
@@ -293,7 +336,34 @@ void processes_apply(struct processes *processes, const struct process_event *ev
 	case EVENT_LOST:
 		processes->lost_events = true;
 		break;
+	default:
+		break;
 	}
+}
+
+/* Those that began unseen would otherwise stay in BPF for ever. */
+static void adopt_unseen_members(struct processes *processes, uint64_t now)
+{
+	pid_list ids = { 0 };
+
+	/* The walk starts again whenever its place is removed, hence the bound. */
+	for (pid_t pid = 0;
+	     ids.count < MAX_LISTED_MEMBERS && programs_next_member(processes->programs, &pid);) {
+		if (!vector_push(&ids, pid))
+			break;
+	}
+	vector_for_each(pid, &ids) {
+		struct member member;
+
+		if (!programs_find_member(processes->programs, *pid, &member) ||
+		    processes_by_space(processes, member.space))
+			continue;
+
+		struct process *process = processes_for_sample(processes, member.space, *pid);
+		if (member.flags & MEMBER_EXITED)
+			end(processes, process, now);
+	}
+	vector_free(&ids);
 }
 
 /* Any process may have mapped code, run another program or ended unseen. */
@@ -310,6 +380,7 @@ static void recover_from_loss(struct processes *processes, uint64_t now)
 		else
 			processes_request_scan(processes, process);
 	}
+	adopt_unseen_members(processes, now);
 }
 
 static void scan_where_wanted(struct processes *processes, uint64_t now)

@@ -14,6 +14,7 @@ struct process {
 	bool is_blocked;   /* it held a worker past the deadline, and is left alone for a while */
 	void *attachment;  /* for a later stage */
 
+	uint64_t attached_at; /* earlier events are of its past, which the scan has replaced */
 	uint64_t blocked_at;
 	uint64_t scanned_at;
 	bool wants_scan;
@@ -43,6 +44,12 @@ void processes_free(struct processes *processes);
 
 /* Starts observing a running process. Its mappings arrive through the timeline. */
 MUST_USE struct error *processes_attach(struct processes *processes, pid_t pid);
+
+/* The same for a process that nobody named. A failure is only logged, and gives false. */
+bool processes_attach_found(struct processes *processes, pid_t pid);
+
+/* Stops observing a process, if it is observed. */
+void processes_detach(struct processes *processes, pid_t pid);
 
 /* Starts observing a child of this process from its next exec on. */
 MUST_USE struct error *processes_attach_at_exec(struct processes *processes, pid_t pid);

@@ -1,0 +1,89 @@
+#pragma once
+
+/* Where a task is in the cgroup v2 tree. */
+
+#include "bpf/maps.h"
+
+#define MAX_NAMED_CGROUP_LEVELS 32
+
+/* Kept here since a short-lived container's cgroup may be gone before its samples are read. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 512);
+	__type(key, __u64);
+	__type(value, struct cgroup_names);
+} cgroup_names SEC(".maps");
+
+const struct cgroup_names no_cgroup_names = {};
+
+static __always_inline struct cgroup *cgroup_of(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, cgroups, dfl_cgrp);
+}
+
+/* NULL for the root. */
+static __always_inline struct cgroup *cgroup_parent(struct cgroup *cgroup)
+{
+	return BPF_CORE_READ(cgroup, self.parent, cgroup);
+}
+
+static __always_inline bool cgroup_is_under(struct cgroup *cgroup, __u64 ancestor)
+{
+	for (int level = 0; cgroup && level < MAX_CGROUP_DEPTH; level++) {
+		if (BPF_CORE_READ(cgroup, kn, id) == ancestor)
+			return true;
+		cgroup = cgroup_parent(cgroup);
+	}
+	return false;
+}
+
+struct cgroup_naming {
+	struct cgroup *cgroup;
+	struct cgroup_names *names;
+};
+
+static long add_cgroup_name(__u32 level, struct cgroup_naming *naming)
+{
+	struct cgroup_names *names = naming->names;
+	__u64 size = names->size;
+
+	PY_PIN(size);
+	if (!naming->cgroup || size > sizeof(names->text) - CGROUP_NAME_BYTES)
+		return 1;
+
+	struct cgroup *cgroup = naming->cgroup;
+	long added = bpf_probe_read_kernel_str(names->text + size, CGROUP_NAME_BYTES,
+					       BPF_CORE_READ(cgroup, kn, name));
+	if (added <= 0)
+		return 1;
+	names->size = size + added;
+	naming->cgroup = cgroup_parent(cgroup);
+	return 0;
+}
+
+__noinline int keep_current_cgroup_names(__u64 id)
+{
+	if (bpf_map_lookup_elem(&cgroup_names, &id) ||
+	    bpf_map_update_elem(&cgroup_names, &id, &no_cgroup_names, BPF_NOEXIST))
+		return 0;
+
+	struct cgroup_naming naming = { cgroup_of(bpf_get_current_task_btf()),
+					bpf_map_lookup_elem(&cgroup_names, &id) };
+	if (!naming.names)
+		return 0;
+	bpf_loop(MAX_NAMED_CGROUP_LEVELS, add_cgroup_name, &naming, 0);
+	naming.names->is_complete = true;
+	return 0;
+}
+
+/* The id of the current task's cgroup, whose names user space can then look up. */
+static __always_inline __u64 note_current_cgroup(struct member *member)
+{
+	__u64 id = bpf_get_current_cgroup_id();
+
+	if (member->named_cgroup != id) {
+		member->named_cgroup = id;
+		keep_current_cgroup_names(id);
+	}
+	return id;
+}
