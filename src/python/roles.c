@@ -12,6 +12,17 @@
 #define MAX_COLLECTOR_DEPTH 2
 #define MAX_TRIGGER_DEPTH 4
 
+/* Many times what any interpreter needs, since a file can be made to waste time. */
+#define MAX_DECODED_BYTES (1 << 20)
+
+/* One look through a file's machine code. */
+struct survey {
+	const struct image *image;
+	struct cfi *cfi;
+	uint64_t decoded_bytes;
+	VECTOR(uint64_t) exports; /* sorted */
+};
+
 bool code_parts_hold(const code_parts *parts, uint64_t address)
 {
 	vector_for_each(part, parts) {
@@ -70,16 +81,37 @@ static bool add_named(const struct image *image, const char *stem, code_parts *p
 	return parts->count > 0;
 }
 
-static bool is_exported(const struct image *image, uint64_t address)
+static int compare_addresses(const void *left, const void *right)
 {
-	struct function_list list = functions_in(image, ".dynsym");
+	uint64_t first = *(const uint64_t *)left;
+	uint64_t second = *(const uint64_t *)right;
+
+	return (first > second) - (first < second);
+}
+
+static void list_exports(struct survey *survey)
+{
+	struct function_list list = functions_in(survey->image, ".dynsym");
 	GElf_Sym entry;
 
-	while (next_function(&list, &entry)) {
-		if (entry.st_value == address)
-			return true;
-	}
-	return false;
+	while (next_function(&list, &entry) && vector_push(&survey->exports, entry.st_value))
+		;
+	vector_sort(&survey->exports, compare_addresses);
+}
+
+static bool is_exported(const struct survey *survey, uint64_t address)
+{
+	return survey->exports.count &&
+	       bsearch(&address, survey->exports.items, survey->exports.count, sizeof(address),
+		       compare_addresses);
+}
+
+static void find_exits(struct survey *survey, struct image_symbol code, branches *exits)
+{
+	if (code.size > MAX_DECODED_BYTES - survey->decoded_bytes)
+		return;
+	survey->decoded_bytes += code.size;
+	python_code_find_exits(survey->image, code, exits);
 }
 
 /* A tail call arrives with only a return address on the stack. A jump to another part of the same
@@ -91,18 +123,17 @@ static bool continues_frame(struct cfi *cfi, uint64_t target)
 	return cfa.kind == RECOVER_SUM && (cfa.base != REGISTER_SP || cfa.offset > WORD_BYTES);
 }
 
-static void add_with_parts(const struct image *image, struct cfi *cfi, struct image_symbol function,
-			   code_parts *parts)
+static void add_with_parts(struct survey *survey, struct image_symbol function, code_parts *parts)
 {
 	branches exits = { 0 };
 	struct image_symbol part;
 
 	add_part(parts, function, MAX_PARTS);
-	python_code_find_exits(image, function, &exits);
+	find_exits(survey, function, &exits);
 	vector_for_each(branch, &exits) {
 		if (!branch->is_call && !code_parts_hold(parts, branch->target) &&
-		    cfi_function_at(cfi, branch->target, &part) &&
-		    continues_frame(cfi, branch->target))
+		    cfi_function_at(survey->cfi, branch->target, &part) &&
+		    continues_frame(survey->cfi, branch->target))
 			add_part(parts, part, MAX_PARTS);
 	}
 	vector_free(&exits);
@@ -111,25 +142,25 @@ static void add_with_parts(const struct image *image, struct cfi *cfi, struct im
 void python_find_evaluator(const struct image *image, struct cfi *cfi, const char *evaluator,
 			   code_parts *parts)
 {
+	struct survey survey = { .image = image, .cfi = cfi };
 	struct image_symbol function;
 
 	/* A symbol table may have been stripped of its local names only. */
 	if (add_named(image, evaluator, parts) && parts->count > 1)
 		return;
 	if (image_find_symbol(image, evaluator, &function))
-		add_with_parts(image, cfi, function, parts);
+		add_with_parts(&survey, function, parts);
 }
 
 /* Appends the calls and tail calls of a function and its split-off parts. */
-static void find_calls(const struct image *image, struct cfi *cfi, struct image_symbol function,
-		       branches *calls)
+static void find_calls(struct survey *survey, struct image_symbol function, branches *calls)
 {
 	code_parts parts = { 0 };
 	branches exits = { 0 };
 
-	add_with_parts(image, cfi, function, &parts);
+	add_with_parts(survey, function, &parts);
 	vector_for_each(part, &parts)
-		python_code_find_exits(image, *part, &exits);
+		find_exits(survey, *part, &exits);
 	vector_for_each(branch, &exits) {
 		if (calls->count < MAX_CALLS && !code_parts_hold(&parts, branch->target))
 			(void)vector_push(calls, *branch);
@@ -140,18 +171,17 @@ static void find_calls(const struct image *image, struct cfi *cfi, struct image_
 
 /* A breadth-first search through the unexported functions that one function calls. */
 struct call_search {
-	const struct image *image;
-	struct cfi *cfi;
+	struct survey *survey;
 	code_parts reached;
 	size_t level_start; /* where those begin that were reached last */
 };
 
-static struct call_search search_from(const struct image *image, struct cfi *cfi, const char *root)
+static struct call_search search_from(struct survey *survey, const char *root)
 {
-	struct call_search search = { .image = image, .cfi = cfi };
+	struct call_search search = { .survey = survey };
 	struct image_symbol function;
 
-	if (image_find_symbol(image, root, &function))
+	if (image_find_symbol(survey->image, root, &function))
 		add_part(&search.reached, function, MAX_REACHED);
 	return search;
 }
@@ -162,20 +192,19 @@ static void search_deeper(struct call_search *search)
 	struct image_symbol callee;
 
 	for (; search->level_start < search->reached.count; search->level_start++)
-		find_calls(search->image, search->cfi, search->reached.items[search->level_start],
-			   &calls);
+		find_calls(search->survey, search->reached.items[search->level_start], &calls);
 	vector_for_each(call, &calls) {
-		if (cfi_function_at(search->cfi, call->target, &callee) &&
-		    callee.address == call->target && !is_exported(search->image, callee.address))
+		if (cfi_function_at(search->survey->cfi, call->target, &callee) &&
+		    callee.address == call->target && !is_exported(search->survey, callee.address))
 			add_part(&search->reached, callee, MAX_REACHED);
 	}
 	vector_free(&calls);
 }
 
 /* The largest of the nearest functions that are large enough; of size 0 if there is none. */
-static struct image_symbol find_requested_collector(const struct image *image, struct cfi *cfi)
+static struct image_symbol find_requested_collector(struct survey *survey)
 {
-	struct call_search search = search_from(image, cfi, "PyGC_Collect");
+	struct call_search search = search_from(survey, "PyGC_Collect");
 	struct image_symbol largest = { 0 };
 
 	for (int depth = 0; depth < MAX_COLLECTOR_DEPTH && !largest.size; depth++) {
@@ -204,14 +233,14 @@ static bool mostly_among(const branches *some, const branches *others)
 	return some->count && 4 * shared >= 3 * some->count;
 }
 
-static bool is_clone(const struct call_search *search, struct image_symbol function,
+static bool is_clone(struct survey *survey, struct image_symbol function,
 		     const branches *original_calls)
 {
 	branches calls = { 0 };
 
 	if (function.size < MIN_COLLECTOR_BYTES)
 		return false;
-	find_calls(search->image, search->cfi, function, &calls);
+	find_calls(survey, function, &calls);
 
 	bool is_alike =
 		mostly_among(&calls, original_calls) && mostly_among(original_calls, &calls);
@@ -221,23 +250,22 @@ static bool is_clone(const struct call_search *search, struct image_symbol funct
 
 /* PyGC_Collect() passes constants, so it may have a clone of the collector to itself. The one that
  * allocation sets off is known by calling the same functions. */
-static void add_clones(const struct image *image, struct cfi *cfi, struct image_symbol collector,
-		       code_parts *parts)
+static void add_clones(struct survey *survey, struct image_symbol collector, code_parts *parts)
 {
 	static const char *const triggers[] = { "_PyObject_GC_Malloc", "_PyObject_GC_New",
 						"_Py_HandlePending" };
 	branches calls = { 0 };
 
-	find_calls(image, cfi, collector, &calls);
+	find_calls(survey, collector, &calls);
 	for (size_t i = 0; i < ARRAY_SIZE(triggers); i++) {
-		struct call_search search = search_from(image, cfi, triggers[i]);
+		struct call_search search = search_from(survey, triggers[i]);
 
 		for (int depth = 0; depth < MAX_TRIGGER_DEPTH; depth++)
 			search_deeper(&search);
 		vector_for_each(function, &search.reached) {
 			if (!code_parts_hold(parts, function->address) &&
-			    is_clone(&search, *function, &calls))
-				add_with_parts(image, cfi, *function, parts);
+			    is_clone(survey, *function, &calls))
+				add_with_parts(survey, *function, parts);
 		}
 		vector_free(&search.reached);
 	}
@@ -253,9 +281,13 @@ void python_find_collector(const struct image *image, struct cfi *cfi, code_part
 			return;
 	}
 
-	struct image_symbol collector = find_requested_collector(image, cfi);
-	if (!collector.size)
-		return;
-	add_with_parts(image, cfi, collector, parts);
-	add_clones(image, cfi, collector, parts);
+	struct survey survey = { .image = image, .cfi = cfi };
+	list_exports(&survey);
+
+	struct image_symbol collector = find_requested_collector(&survey);
+	if (collector.size) {
+		add_with_parts(&survey, collector, parts);
+		add_clones(&survey, collector, parts);
+	}
+	vector_free(&survey.exports);
 }
