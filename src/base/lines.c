@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define MAX_SETTINGS_MIB 64
 #define ENCODING_CURE "save it as plain text in UTF-8"
 
@@ -131,11 +132,44 @@ struct settings_reader {
 	void *context;
 };
 
+/* Text that is pasted from a page often has them in place of spaces. */
+static void replace_no_break_spaces(char *line)
+{
+	char *to = line;
+
+	for (; *line; line++) {
+		bool is_space = starts_with(line, NO_BREAK_SPACE);
+
+		*to++ = (char)(is_space ? ' ' : *line);
+		line += is_space;
+	}
+	*to = '\0';
+}
+
+/* A setting with such bytes would match nothing, for no reason that its author could see. */
+static struct error *check_characters(const char *line)
+{
+	AUTO_FREE char *valid = text_to_utf8(line);
+
+	if (!valid)
+		return error_oom();
+	if (!equals(valid, line))
+		return error_new(EINVAL, ENCODING_CURE, "it is not UTF-8");
+	for (; *line; line++) {
+		if ((unsigned char)*line < ' ' && *line != '\t')
+			return error_new(EINVAL, ENCODING_CURE, "it has the control code 0x%02x",
+					 *line);
+	}
+	return NULL;
+}
+
 static struct error *visit_setting(void *context, char *line, size_t number)
 {
 	const struct settings_reader *reader = context;
 
+	replace_no_break_spaces(line);
 	line = strip_comment(line);
+	TRY(check_characters(line));
 	return *line ? reader->visit(reader->context, line, number) : NULL;
 }
 

@@ -122,7 +122,8 @@ static struct error *print_stack(const struct report *report, size_t rank)
 	const struct merged_stack *stack = &report->merged.stacks.items[rank];
 	const struct traceback_options options = { .layout = report->options->layout,
 						   .color = report->color,
-						   .fold_cycles = true };
+						   .fold_cycles = true,
+						   .shorten_paths = true };
 	AUTO_FREE struct frame *frames = calloc(stack->depth, sizeof(*frames));
 	FILE *stream = report->stream;
 
@@ -177,6 +178,7 @@ static struct error *print_report(const struct report *report)
 		TRY(print_functions(
 			report, "Hottest Python functions (self includes native and kernel calls)",
 			true, PYTHON_FUNCTIONS_SHOWN));
+	TRY(report_print_labels(report));
 	return print_stacks(report);
 }
 

@@ -5,6 +5,9 @@
 #include "format/report_parts.h"
 
 #define COLUMN_WIDTH 10
+/* After the first few rows, a change of less than this is taken for sampling noise. */
+#define ROWS_ALWAYS_SHOWN 5
+#define NOISE_PERCENT 0.5
 
 struct table_kind {
 	bool python_only;
@@ -65,8 +68,12 @@ static void print_table(const struct report *report, const struct hot_function *
 			size_t count, size_t limit)
 {
 	size_t shown = MIN(count, limit);
+	double whole = report->options->by_share ? 100 : (double)report->base_total;
 	struct hot_function rest = { 0 };
 
+	while (shown > ROWS_ALWAYS_SHOWN &&
+	       100 * fabs(self_change(report, &functions[shown - 1])) < NOISE_PERCENT * whole)
+		shown--;
 	fprintf(report->stream, " %*s %*s %*s %*s", COLUMN_WIDTH, "Self", COLUMN_WIDTH, "Before",
 		COLUMN_WIDTH, "Now", COLUMN_WIDTH, "Total");
 

@@ -15,7 +15,8 @@ const char *report_time(char text[MAX_AMOUNT_TEXT], double ns)
 		snprintf(text, MAX_AMOUNT_TEXT, "%.2f s", ns / NS_PER_SECOND);
 	else
 		snprintf(text, MAX_AMOUNT_TEXT, "%.*f ms",
-			 fabs(ns) >= 10 * NS_PER_MS || ns == 0 ? 0 : 2, ns / NS_PER_MS);
+			 fabs(ns) >= 10 * NS_PER_MS || ns == 0 ? 0 : 1 + (fabs(ns) < NS_PER_MS),
+			 ns / NS_PER_MS);
 	return text;
 }
 
@@ -129,7 +130,8 @@ void report_print_name(const struct report *report, const struct frame *frame, i
 
 	fprintf(stream, "  %-6s  ", kinds[frame->kind]);
 	style_print(stream, report->color, style_of_kind(frame->kind), frame->name);
-	if (*place) {
+	/* An unnamed frame has its library in its name. */
+	if (*place && !frame->is_unnamed) {
 		fprintf(stream, "%*s", MAX(name_width - width_of(frame->name), 0) + 2, "");
 		text_print(stream, place);
 		if (!frame->module && frame->start_line)

@@ -57,4 +57,5 @@ void report_print_name(const struct report *report, const struct frame *frame, i
 /* Whether a table of Python functions alone would differ from that of all functions. */
 bool report_needs_python_table(const struct report *report);
 
+MUST_USE struct error *report_print_labels(const struct report *report);
 MUST_USE struct error *report_print_comparison(const struct report *report);

@@ -6,6 +6,7 @@
 
 #define REPEATS_SHOWN 3 /* as in Python */
 #define LONGEST_CYCLE 32
+#define LONGEST_WHOLE_PATH 40
 
 struct printer {
 	FILE *stream;
@@ -44,10 +45,23 @@ static void print_python(FILE *stream, const struct frame *frame, bool color)
 	style_print(stream, color, style_of_kind(frame->kind), frame->short_name);
 }
 
-static void print_details(FILE *stream, const struct frame *frame, bool color)
+/* The last directory and the name, if the path is long. */
+static const char *end_of_path(const char *path)
 {
+	const char *name = base_name(path);
+	const char *slash = name > path ? memrchr(path, '/', (size_t)(name - path) - 1) : NULL;
+
+	return slash && strlen(path) > LONGEST_WHOLE_PATH ? slash : path;
+}
+
+static void print_details(FILE *stream, const struct frame *frame,
+			  const struct traceback_options *options)
+{
+	bool color = options->color;
+	bool shortens = options->shorten_paths && frame->kind == FRAME_NATIVE;
+	const char *file = shortens ? end_of_path(frame->file) : frame->file;
 	/* An unnamed frame has its library in its name. */
-	const char *details[] = { frame->is_unnamed ? "" : module_name(frame), frame->file,
+	const char *details[] = { frame->is_unnamed ? "" : module_name(frame), file,
 				  frame->is_inlined ? "inlined" : "" };
 	bool is_open = false;
 
@@ -58,8 +72,10 @@ static void print_details(FILE *stream, const struct frame *frame, bool color)
 			style_set(stream, color, STYLE_FAINT);
 		fputs(is_open ? ", " : " (", stream);
 		is_open = true;
+		if (details[i] == file && file != frame->file)
+			fputs("...", stream);
 		text_print(stream, details[i]);
-		if (details[i] == frame->file && frame->line)
+		if (details[i] == file && frame->line)
 			fprintf(stream, ":%" PRIu32, frame->line);
 	}
 	if (is_open) {
@@ -108,7 +124,7 @@ static void print_frame(const struct printer *printer, size_t position)
 		else if (frame->kind != FRAME_MARKER)
 			fputs(frame->kind == FRAME_KERNEL ? "kernel  " : "native  ", stream);
 		style_print(stream, options->color, style_of_kind(frame->kind), frame->name);
-		print_details(stream, frame, options->color);
+		print_details(stream, frame, options);
 	}
 	fputc('\n', stream);
 	if (options->source_line && style != STACK_STYLE_NUMBERED)

@@ -187,7 +187,7 @@ static char *split_setting(char *line, char **value)
 
 	for (; isalnum((unsigned char)*end) || *end == '-' || *end == '_'; end++)
 		*end = (char)(*end == '_' ? '-' : tolower((unsigned char)*end));
-	if (end == name || (*end && !strchr(" \t=:", *end) && !starts_with(end, "\u00a0"))) {
+	if (end == name || (*end && !strchr(" \t=:", *end))) {
 		*value = NULL;
 		return line;
 	}

@@ -76,8 +76,7 @@ static struct error *parse_original(char *text, struct entry *entry)
 		char *number = colon + 1 + strspn(colon + 1, " \t");
 		char *end = number + strspn(number, DIGITS);
 
-		if (end == number ||
-		    (*end && !isblank((unsigned char)*end) && !starts_with(end, "\u00a0")))
+		if (end == number || (*end && !isblank((unsigned char)*end)))
 			continue;
 		entry->function = lines_unquote(end);
 		*colon = '\0';

@@ -140,9 +140,33 @@ static void no_samples_are_said_to_be_none(void **state)
 	assert_contains(text, "0 samples at 100 Hz\n\nNo samples.\n");
 }
 
+static void threads_are_listed_and_long_native_paths_are_cut(void **state)
+{
+	const struct frame frame =
+		FRAME(FRAME_NATIVE, "f", "/build/some-package-1.2.3/objects/../lib/f.c", .line = 7);
+	struct profile *profile = new_cpu_profile();
+
+	(void)state;
+	for (int64_t tid = 1; tid <= 7; tid++) {
+		const struct label labels[] = { { "pid", NULL, 1 },
+						{ "process", "app", 0 },
+						{ "tid", NULL, tid },
+						{ "thread", "w\n", 0 } };
+
+		add_labelled(profile, tid == 3 ? 40 : 10, &frame, 1, labels, ARRAY_SIZE(labels));
+	}
+
+	AUTO_FREE char *text = render(profile, FORMAT_TEXT, false, NULL);
+	assert_contains(text, "\nThreads\n   40.0%  w\\n (tid 3)\n   10.0%  w\\n (tid 1)\n");
+	assert_contains(text, "(tid 5)\n   20.0%  in 2 more\n");
+	assert_null(strstr(text, "Processes"));
+	assert_contains(text, "  native  f (.../lib/f.c:7)\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(threads_are_listed_and_long_native_paths_are_cut),
 		cmocka_unit_test(a_repeated_frame_is_folded_as_python_does),
 		cmocka_unit_test(a_cycle_is_folded_only_when_asked),
 		cmocka_unit_test(a_report_reads_like_this),

@@ -29,7 +29,7 @@ static void rules_are_read_as_people_save_them(void **state)
 		"\xef\xbb\xbf# mine\r\n\r\n  exclude-file \t my libs/  \r\nexclude-symbol "
 		"f#1\r\nskip 1",
 		"--exclude-file=\"my libs/\" # why\r--exclude-symbol 'f#1'\r--skip=1\r\x1a",
-		"Exclude_File: \u201cmy libs/\u201d\nexclude-symbol = f#1\nSKIP\u00a01\u00a0\n"
+		"Exclude_File: \u201cmy\u00a0libs/\u201d\nexclude-symbol = f#1\nSKIP\u00a01\u00a0\n"
 		"stop-at-python = False\nexclude-file \"a #b\"\n",
 	};
 
@@ -81,6 +81,9 @@ static void a_mistake_is_reported_with_its_line(void **state)
 		{ "rules", "limit 1,000", "line 1: '1,000' is not a number" },
 		{ "rules", "exclude-file # later", "line 1: exclude-file needs a value" },
 		{ "rules", "exclude-file \"\"", "line 1: exclude-file needs a value" },
+		{ "rules", "# caf\xe9\nstop-at caf\xe9", "line 2: it is not UTF-8" },
+		{ "rules", "stop-at \033[1mf", "line 1: it has the control code 0x1b" },
+		{ "rules", "frames all", "line 1: there is no shaping rule" },
 		{ "rules", "reverse maybe", "line 1: 'maybe' is not a value for reverse" },
 		{ "rules", "style perl", "line 1: 'perl' is not a value for style" },
 		{ "rules", "simplify a", "line 1: 'a' does not say" },

@@ -72,6 +72,16 @@ static void stop_at_python_finds_the_innermost_entry(void **state)
 		      "a (a.py:1);b (a.py:3);fault_[k] 3\nhash 2\nsort;key (a.py:2) 1\nzip 4\n");
 }
 
+static void stored_plumbing_is_known_by_its_names(void **state)
+{
+	(void)state;
+	assert_shaped(shaping_of("frames=mixed"),
+		      "_start (python3);libc.so.6+0x27;Py_RunMain (python3);libpython3.so+0x1;"
+		      "_PyEval_EvalFrameDefault (python3);f (a.py:1);libpython3.so+0x2;"
+		      "call_function (libmine.so);libc.so.6+0x99 1",
+		      "f (a.py:1);libpython3.so+0x2;call_function (libmine.so);libc.so.6+0x99 1\n");
+}
+
 static void assert_simplified(struct shaping *shaping, const char *name, const char *expected)
 {
 	struct frame frame = NATIVE(name, NULL, 0);
@@ -229,6 +239,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_option_hides_what_it_says),
 		cmocka_unit_test(stop_at_python_finds_the_innermost_entry),
+		cmocka_unit_test(stored_plumbing_is_known_by_its_names),
 		cmocka_unit_test(standard_types_are_simplified),
 		cmocka_unit_test(the_longest_rule_wins_and_is_applied_once),
 		cmocka_unit_test(a_prefix_may_be_long_or_simplified),
