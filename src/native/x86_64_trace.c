@@ -23,6 +23,7 @@ struct search {
 	struct code_reader reader;
 	uint64_t goal; /* an address to reach, or 0 to reach the function's exit */
 	int budget;
+	bool skips_ahead; /* takes every forward branch */
 	struct path open[MAX_OPEN_PATHS];
 	size_t open_count;
 	/* Branch targets. A collision costs a repeat, which the budget bounds. */
@@ -150,8 +151,15 @@ static bool follow(struct search *search, struct path *path)
 			return false;
 		effects_apply(&path->effects, &next);
 		path->address += next.info.length;
-		if (is_direct_jump(&next))
-			branch(search, path, path->address + next.info.raw.imm[0].value.u);
+		if (is_direct_jump(&next)) {
+			uint64_t target = path->address + next.info.raw.imm[0].value.u;
+
+			if (search->skips_ahead && target > path->address) {
+				path->address = target;
+				continue;
+			}
+			branch(search, path, target);
+		}
 		if (!falls_through(&next))
 			return false;
 		if (search->goal && path->address == search->goal)
@@ -281,13 +289,28 @@ static bool infer_from_entry(struct search *search, uint64_t address, struct unw
 	return false;
 }
 
+static bool find_exit(struct search *search, uint64_t address, bool is_return, struct path *path)
+{
+	if (find_path(search, address, is_return, path))
+		return true;
+	if (search->budget > 0)
+		return false;
+	/* Unrolled assembly, as in OpenBLAS, is too long to go through, but can be jumped over. */
+	search->budget = MAX_INSTRUCTIONS;
+	search->skips_ahead = true;
+
+	bool is_found = find_path(search, address, is_return, path);
+	search->skips_ahead = false;
+	return is_found;
+}
+
 void machine_code_infer_rule(const struct image *image, uint64_t address, bool is_return,
 			     struct unwind_rule *rule)
 {
 	struct search search = { .reader.image = image, .budget = MAX_INSTRUCTIONS };
 	struct path path;
 
-	if (find_path(&search, address, is_return, &path))
+	if (find_exit(&search, address, is_return, &path))
 		rule_from_exit(&path.effects, rule);
 	else if (!is_return || !infer_from_entry(&search, address, rule))
 		return;

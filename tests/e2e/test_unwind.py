@@ -129,6 +129,10 @@ def test_an_unusual_frame(record_shape, shape):
     assert_whole_through(record_shape(shape), shape, "leaf")
 
 
+def test_long_assembly_without_tables(record_shape):
+    assert_whole_through(record_shape("unrolled"), "unrolled")
+
+
 def test_a_makecontext_stack_has_a_root_of_its_own(record_shape):
     record_shape("in_context").having("leaf").assert_share(
         1, lambda sample: is_whole(sample) and sample.names()[1:3] == ["plain", "leaf"])

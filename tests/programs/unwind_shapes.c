@@ -147,6 +147,17 @@ FRAME void realigned(void)
 	NO_TAIL_CALL();
 }
 
+/* Like a kernel of OpenBLAS: no table, a realigned stack, and a long way to the exit. */
+void unrolled(void);
+__asm__(".pushsection .text\n"
+	".type unrolled, @function\n"
+	"unrolled: push %rbx; mov %rsp, %rbx; and $-4096, %rsp; mov $1000000, %ecx\n"
+	"1: dec %ecx; jnz 1b; jz 2f\n"
+	".rept 10000; inc %eax; .endr\n"
+	"2: mov %rbx, %rsp; pop %rbx; ret\n"
+	".size unrolled, . - unrolled\n"
+	".popsection");
+
 #ifdef __GLIBC__
 FRAME void in_context(void)
 {
@@ -265,6 +276,7 @@ int main(int argc, char **argv)
 		SHAPE(deep),
 		SHAPE(too_deep),
 		SHAPE(smashed),
+		SHAPE(unrolled),
 	};
 
 	for (size_t i = 0; argc == 2 && i < sizeof(shapes) / sizeof(shapes[0]); i++) {
