@@ -7,7 +7,8 @@
 #include "native/machine_code.h"
 #include "native/x86_64_effects.h"
 
-#define MAX_INSTRUCTIONS 4096
+/* OpenBLAS's hand-written matrix products are over 5,000 instructions long. */
+#define MAX_INSTRUCTIONS 16384
 #define MAX_OPEN_PATHS 64
 #define SEEN_SLOTS 1024
 #define MAX_FUNCTION_REACH 1024

@@ -54,10 +54,11 @@ def test_a_pytorch_training_step(stacktap, target):
     profile.where(lambda sample: not is_in_generated_code(sample)).assert_share(0.98, is_whole)
 
 
-def test_a_matrix_product_with_the_gil_released(stacktap, target):
+@pytest.mark.parametrize("element", ["float32", "float64"])
+def test_a_matrix_product_with_the_gil_released(stacktap, target, element):
     program = REAL / "matrices.py"
-    process = target(DEBIAN_PYTHON, program, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
-    profile = stacktap.record_while_running([process.pid], "-p", process.pid, cpu=1.2)
+    process = target(DEBIAN_PYTHON, program, element, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
+    profile = stacktap.record_while_running([process.pid], "-p", process.pid, cpu=1)
     in_blas = in_library("libopenblas")
 
     profile.having(in_blas).assert_share(0.99, lambda sample: (
@@ -65,9 +66,9 @@ def test_a_matrix_product_with_the_gil_released(stacktap, target):
         and sample.has("Thread.run", at_line(program, "matrix @ matrix"), in_blas)))
     profile.labelled(tid=process.pid).assert_share(
         0.99, lambda sample: sample.names("python") == ["<module>", "count"])
-    profile.having("cblas_dgemm").assert_share(
-        1, lambda sample: sample.has("multiply", in_library("_multiarray_umath"), "cblas_dgemm"),
-        at_least=10)
+    # The innermost routine is assembly without unwind tables.
+    profile.having(in_blas).assert_share(0.98, lambda sample: is_whole(sample) and sample.has(
+        "multiply", in_library("_multiarray_umath"), lambda frame: frame.name.startswith("cblas_")))
 
 
 def fetch(port, path):

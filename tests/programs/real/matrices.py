@@ -1,4 +1,8 @@
-"""Multiply matrices in one thread, which releases the GIL, while the main thread counts."""
+"""Multiply matrices in one thread, which releases the GIL, while the main thread counts.
+
+usage: matrices.py float32|float64
+"""
+import sys
 import threading
 
 import numpy
@@ -15,5 +19,6 @@ def count():
         sum(range(1000))
 
 
-threading.Thread(target=multiply, args=(numpy.random.rand(600, 600),), name="multiplier").start()
+values = numpy.random.rand(600, 600).astype(sys.argv[1])
+threading.Thread(target=multiply, args=(values,), name="multiplier").start()
 count()
