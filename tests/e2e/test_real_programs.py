@@ -57,7 +57,8 @@ def test_a_pytorch_training_step(stacktap, target):
 @pytest.mark.parametrize("element", ["float32", "float64"])
 def test_a_matrix_product_with_the_gil_released(stacktap, target, element):
     program = REAL / "matrices.py"
-    process = target(DEBIAN_PYTHON, program, element, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
+    process = target(DEBIAN_PYTHON, program, element,
+                     env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
     profile = stacktap.record_while_running([process.pid], "-p", process.pid, cpu=1)
     in_blas = in_library("libopenblas")
 
