@@ -1,10 +1,12 @@
 """Python frames in the situations that are hard to read, on each interpreter."""
 import os
 import re
+from pathlib import Path
 
 import pytest
 
 from harness.builds import build_of, stripped
+from harness.processes import wait_for_cpu
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, interpreter
 
 DEFAULT_DEPTH = 1024
@@ -38,17 +40,31 @@ def is_witness(frame):
     return frame.name.startswith("witness_")
 
 
+def job_matches_witness(sample):
+    job, witness = python_frames(sample)[-2:]
+    number = int(job.name.removeprefix("job_"))
+    return (job.file, job.line, witness.name) == \
+        (f"job_{number}.py", 2 + number % 10, f"witness_{number % 7}")
+
+
 @versions("debian", "2.7", "3.7", "3.12", "3.13t", "3.15")
 def test_reused_addresses_never_lend_a_name(record, version):
-    def is_right(sample):
-        job, witness = python_frames(sample)[-2:]
-        number = int(job.name.removeprefix("job_"))
-        return (job.file, job.line, witness.name) == \
-            (f"job_{number}.py", 2 + number % 10, f"witness_{number % 7}")
-
     profile = record(interpreter(version), "churn.py").having(is_witness)
-    profile.assert_share(1, is_right)
+    profile.assert_share(1, job_matches_witness)
     assert len({python_frames(sample)[-2].name for sample in profile.samples}) > 100
+
+
+def test_code_that_keeps_coming_takes_bounded_memory(stacktap, spawn):
+    process = spawn(DEBIAN_PYTHON, PROGRAMS / "python/churn.py", "bulky",
+                    env=os.environ | {"PYTHONPATH": str(PROGRAMS)})
+    recording = stacktap.start_recording("-p", process.pid)
+    wait_for_cpu(process.pid, 2)
+    status = Path(f"/proc/{recording.pid}/status").read_text()
+    recording.terminate()
+    profile = stacktap.finish_recording(recording).having(
+        lambda frame: frame.name.startswith("job_"), is_witness)
+    profile.assert_share(1, job_matches_witness, at_least=1000)  # 100 MB of line tables
+    assert int(re.search(r"RssAnon:\s*(\d+) kB", status)[1]) < 70_000
 
 
 @versions("debian", "3.8", "3.10")
