@@ -56,6 +56,11 @@ static void read_line(struct frame *frame, const struct profile *profile,
 	if (function->name && function->system_name != function->name)
 		frame->system_name = profile_string(profile, function->system_name);
 	frame->file = profile_string(profile, function->file);
+	/* Other profilers of Python have no mapping for it. */
+	if (frame->kind == FRAME_NATIVE && !frame->address && ends_with(frame->file, ".py")) {
+		frame->kind = FRAME_PYTHON;
+		frame->module = NULL;
+	}
 	frame->line = position(line->line);
 	frame->column = position(line->column);
 	frame->start_line = position(function->start_line);

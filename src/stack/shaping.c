@@ -17,6 +17,7 @@ enum {
 	IS_PLUMBING = 1 << 6,
 	MAY_START_THREAD = 1 << 7, /* plumbing at the outer end of a stack */
 	MAY_CALL_PYTHON = 1 << 8,  /* plumbing on the way to a Python frame */
+	IS_UNNAMED = 1 << 9,
 };
 
 const struct frame shaping_marker = {
@@ -112,7 +113,9 @@ static verdict_t judge_native_role(const struct frame *frame)
 	if (frame->is_plumbing ||
 	    (is_in_interpreter && (python_is_plumbing(frame->name) || equals(frame->name, "main"))))
 		return IS_PLUMBING;
-	return IS_NATIVE | (is_in_interpreter && frame->is_unnamed ? MAY_CALL_PYTHON : 0);
+	if (!frame->is_unnamed)
+		return IS_NATIVE;
+	return IS_NATIVE | IS_UNNAMED | (is_in_interpreter ? MAY_CALL_PYTHON : 0);
 }
 
 static verdict_t judge_names(const struct shaping *shaping, const struct frame *frame)
@@ -171,6 +174,9 @@ static void settle_plumbing(verdict_t *verdicts, size_t count, bool hides_it)
 {
 	bool leads_to_python = false;
 
+	/* The entry point of a stripped program. */
+	if (count > 1 && (verdicts[0] & IS_UNNAMED) && (verdicts[1] & MAY_START_THREAD))
+		verdicts[0] |= MAY_START_THREAD;
 	for (size_t i = 0; i + 1 < count && (verdicts[i] & MAY_START_THREAD); i++)
 		verdicts[i] |= IS_PLUMBING;
 	for (size_t i = count; i--;) {

@@ -40,6 +40,15 @@ def test_json_holds_the_pprof_message(stacktap):
     assert [sample["value"] for sample in message["sample"]] == [["30"], ["70"]]
 
 
+def test_python_frames_from_another_profiler_are_known(stacktap):
+    message = json.dumps({
+        "sampleType": [{}], "stringTable": ["", "f", "a.py", "a.c"],
+        "function": [{"id": 1, "name": 1, "filename": 2}, {"id": 2, "name": 1, "filename": 3}],
+        "location": [{"id": id, "line": [{"functionId": id, "line": 4}]} for id in (1, 2)],
+        "sample": [{"locationId": [2, 1], "value": [3]}]})
+    assert folded(stacktap, "-", "--frames", "python", input=message) == "f (a.py:4) 3\n"
+
+
 def test_only_a_plain_copy_keeps_long_names(stacktap):
     long = "std::vector<int, std::allocator<int> >::at"
     assert long in stacktap.run("convert", "-", "-f", "json", input=f"{long} 1").stdout

@@ -80,6 +80,8 @@ static void stored_plumbing_is_known_by_its_names(void **state)
 		      "_PyEval_EvalFrameDefault (python3);f (a.py:1);libpython3.so+0x2;"
 		      "call_function (libmine.so);libc.so.6+0x99 1",
 		      "f (a.py:1);libpython3.so+0x2;call_function (libmine.so);libc.so.6+0x99 1\n");
+	assert_shaped(shaping_of("frames=mixed"), "app+0x10;__libc_start_main;app+0x20;f 1",
+		      "app+0x20;f 1\n");
 }
 
 static void assert_simplified(struct shaping *shaping, const char *name, const char *expected)
