@@ -74,3 +74,14 @@ def test_a_kernel_that_is_too_old(stacktap, pid):
     # This personality makes uname() report Linux 2.6.
     message = stacktap.refuses("record", "-p", pid, under=("setarch", "--uname-2.6"), status=1)
     assert "2.6" in message and "6.1" in message
+
+
+def test_what_libbpf_says_of_a_failed_load_is_shown_only_on_request(stacktap, pid):
+    # Root of a user namespace seems to have every capability, and only the kernel says no.
+    arguments = ("record", "-p", pid, "-o", "-")
+    under = ("unshare", "--user", "--map-root-user")
+    message = stacktap.refuses(*arguments, under=under, status=1)
+    verbose = stacktap.run(*arguments, "--verbose", under=under, status=1).stderr
+
+    assert "libbpf" not in message and "machine's own root" in message
+    assert "libbpf" in verbose and message in verbose
