@@ -12,7 +12,7 @@ TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out tests/programs/%,$(c
 
 .PHONY: lint lint-format lint-tidy lint-python lint-shell format
 lint:
-	+$(call provisioned,lint,--keep-going lint-format lint-python lint-shell lint-tidy)
+	+$(call provisioned,lint,--keep-going lint-format lint-python lint-shell lint-page lint-tidy)
 
 format:
 	$(Q)clang-format -i $(call sources,*.[ch])

@@ -85,11 +85,22 @@ static char *quote(const char *path)
 	return quoted;
 }
 
+static const char *viewer_of(enum format format)
+{
+	switch (format) {
+	case FORMAT_PPROF:
+		return "go tool pprof -http=:";
+	case FORMAT_HTML:
+		return "xdg-open";
+	default:
+		return "less";
+	}
+}
+
 void summary_show_file(const struct output_settings *output)
 {
 	AUTO_FREE char *path = quote(output->path);
 
 	if (path && !equals(output->path, "-"))
-		say("view it with: %s %s",
-		    output->format == FORMAT_PPROF ? "go tool pprof -http=:" : "less", path);
+		say("view it with: %s %s", viewer_of(output->format), path);
 }

@@ -16,6 +16,7 @@ static const struct {
 	[FORMAT_TEXT] = { "text", { ".txt" }, report_write },
 	[FORMAT_FOLDED] = { "folded", { ".folded" }, folded_write },
 	[FORMAT_JSON] = { "json", { ".json" }, json_write },
+	[FORMAT_HTML] = { "html", { ".html" }, html_write },
 };
 
 static void add_choice(char cure[MAX_CURE], const char *choice)

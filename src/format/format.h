@@ -11,6 +11,7 @@ enum format {
 	FORMAT_TEXT,
 	FORMAT_FOLDED,
 	FORMAT_JSON,
+	FORMAT_HTML,
 };
 
 /* From the value of --format. The error lists the choices. */

@@ -10,3 +10,4 @@ MUST_USE profile_writer pprof_write;
 MUST_USE profile_writer report_write;
 MUST_USE profile_writer folded_write;
 MUST_USE profile_writer json_write;
+MUST_USE profile_writer html_write;
