@@ -32,6 +32,11 @@ def is_in_generated_code(sample):
     return user[-1:] == ["[unknown]"] and not sample.has("[truncated: unmapped code]")
 
 
+def is_adams_arithmetic(frame):
+    return frame.name in [f"at::_ops::{operation}::call" for operation in (
+        "addcdiv_", "addcmul_", "sqrt", "mul__Tensor", "div_Tensor")]
+
+
 def test_a_pytorch_training_step(stacktap, target):
     program = REAL / "training.py"
     # Threads that spin for each other would get little else done on a busy machine.
@@ -44,9 +49,9 @@ def test_a_pytorch_training_step(stacktap, target):
     # PyTorch's own C++ names tell which line the work must belong to.
     for work, line in [("torch::autograd::Engine::execute", "loss.backward()"),
                        ("at::_ops::conv2d::call", "model(images)"),
-                       ("at::_ops::addcdiv_::call", "optimizer.step()")]:
+                       (is_adams_arithmetic, "optimizer.step()")]:
         main.having(work).assert_share(
-            0.98, lambda sample: sample.has(at_line(program, line), work), at_least=3)
+            0.98, lambda sample: sample.has(at_line(program, line), work), at_least=10)
 
     helpers = profile.where(lambda sample: sample.labels.get("tid") != process.pid)
     assert "python" not in helpers.kinds()
