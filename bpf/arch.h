@@ -24,6 +24,11 @@ enum user_register {
 	REGISTER_COUNT
 };
 
+#define SYSTEM_CALL_ARGUMENTS                                                                    \
+	{                                                                                        \
+		REGISTER_RDI, REGISTER_RSI, REGISTER_RDX, REGISTER_R10, REGISTER_R8, REGISTER_R9 \
+	}
+
 #define PAGE_BYTES 4096
 
 /* A leaf function may keep data this far below the stack pointer. */

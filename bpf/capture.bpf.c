@@ -4,7 +4,8 @@
 #include "bpf/membership.h"
 #include "bpf/python_walk.h"
 #include "bpf/stack_extent.h"
-#include "bpf/x86.h"
+#include "bpf/task.h"
+#include "bpf/thread_scan.h"
 
 #include <linux/bpf_perf_event.h>
 
@@ -79,11 +80,7 @@ __noinline int measure_current_stack(struct sample_record *record, __u64 foreign
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct stack_limits limits = { settings.max_stack_bytes, foreign_bytes };
-	struct stack_landmarks landmarks = {
-		.main_stack_top = task->mm->start_stack,
-		.signal_stack = task->sas_ss_sp,
-		.signal_stack_size = task->sas_ss_size,
-	};
+	struct stack_landmarks landmarks = landmarks_of(task);
 
 	if (record)
 		measure_stack(NULL, record, &landmarks, &limits);
@@ -95,19 +92,6 @@ static __always_inline __u32 walk_stack(void *context, __u64 *addresses, __u64 f
 	long size = bpf_get_stack(context, addresses, MAX_WALKED_FRAMES * sizeof(__u64), flags);
 
 	return size > 0 ? (__u64)size / sizeof(__u64) : 0;
-}
-
-static __always_inline enum user_state read_user_state(struct task_struct *task,
-						       struct sample_record *record)
-{
-	if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER))
-		return USER_NONE;
-	if (!task->mm || (task->flags & PF_EXITING))
-		return USER_IN_EXIT;
-	/* The registers are the old program's, and the memory may be the new one's. */
-	if (BPF_CORE_READ_BITFIELD(task, in_execve))
-		return USER_IN_EXEC;
-	return read_user_registers(task, record->registers) ? USER_CAPTURED : USER_COMPAT;
 }
 
 static __always_inline void capture_user(void *context, struct task_struct *task,
@@ -124,11 +108,6 @@ static __always_inline void capture_user(void *context, struct task_struct *task
 		record->user_count = walk_stack(context, scratch->user_addresses, BPF_F_USER_STACK);
 	else
 		measure_current_stack(record, known ? known->foreign_stack_bytes : 0);
-}
-
-static __always_inline void read_name(char *name, struct task_struct *task)
-{
-	bpf_probe_read_kernel(name, TASK_NAME_BYTES, task->comm);
 }
 
 SEC("perf_event")
@@ -148,17 +127,10 @@ int on_cpu_clock(struct bpf_perf_event_data *context)
 		return 0;
 
 	struct sample_record *record = &scratch->record;
-	__builtin_memset(record, 0, sizeof(*record));
+	begin_record(record, task, pid, member->space);
 	scratch->walk.slot = slot;
 	scratch->is_news = false;
-	record->type = RECORD_SAMPLE;
-	record->time = bpf_ktime_get_ns();
-	record->space = member->space;
 	record->cgroup = note_current_cgroup(member);
-	record->pid = pid;
-	record->tid = visible_id(task);
-	read_name(record->process_name, task->group_leader);
-	read_name(record->thread_name, task);
 
 	if (!is_user_mode(&context->regs))
 		record->kernel_count = walk_stack(context, scratch->kernel_addresses, 0);

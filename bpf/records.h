@@ -97,6 +97,9 @@ enum user_state {
 	USER_IN_EXEC,
 	USER_IN_EXIT,
 	USER_COMPAT,
+	/* These two come from reading a thread that is off the CPU. */
+	USER_MOVING,
+	USER_BLOCKED,
 };
 
 struct stack_extent {
@@ -134,3 +137,52 @@ struct sample_record {
 	struct py_stack python;
 	struct stack_extent extents[2];
 };
+
+/* What the kernel knows about where a thread's stacks end. */
+struct stack_landmarks {
+	__u64 main_stack_top;
+	__u64 signal_stack;
+	__u64 signal_stack_size;
+};
+
+enum thread_state {
+	THREAD_RUNNING,
+	THREAD_RUNNABLE,
+	THREAD_SLEEPING,
+	THREAD_DISK,
+	THREAD_STOPPED,
+	THREAD_ZOMBIE,
+};
+
+/* What a scan says of every thread. It has not run between two scans if the second finds it off
+ * the CPU with the same number of switches. */
+struct thread_status {
+	__u64 space;
+	__u32 pid;
+	__u32 tid;
+	__u64 switches;
+	__u64 voluntary_switches;
+	__u64 cpu_ns;    /* lags by up to a scheduler tick while it runs */
+	__u64 queued_ns; /* spent waiting for a CPU, less a wait that is still going on */
+	__u64 started_at;
+	__u32 thread_count; /* of its process */
+	__u16 cpu;
+	__u8 state;
+	__u8 has_detail;
+};
+
+/* Follows the status of a thread that is off the CPU, and is followed by its kernel addresses. */
+struct thread_detail {
+	struct sample_record record; /* without Python frames or extents */
+	struct stack_landmarks landmarks;
+	__s64 system_call; /* negative if it is in none */
+	__u64 off_cpu_ns;  /* 0 if the kernel cannot tell */
+};
+
+#define SETTLED_THREAD_SLOTS 8192
+
+/* User space puts this in a thread's slot to be spared its details until it has run again. */
+static inline __u64 settled_thread_mark(const struct thread_status *status)
+{
+	return (__u64)status->tid << 32 | (__u32)status->switches;
+}

@@ -11,13 +11,6 @@
 #define MAIN_STACK_REACH (1ULL << 30)
 #define THREAD_STACK_REACH (256ULL << 20)
 
-/* What the kernel knows about where a thread's stacks end. */
-struct stack_landmarks {
-	__u64 main_stack_top;
-	__u64 signal_stack;
-	__u64 signal_stack_size;
-};
-
 struct stack_limits {
 	__u64 max_bytes;
 	__u64 foreign_bytes;

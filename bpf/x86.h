@@ -18,6 +18,16 @@ static __always_inline __u64 thread_pointer(struct task_struct *task)
 	return task->thread.fsbase;
 }
 
+/* Negative if the task entered the kernel in another way. */
+static __always_inline __s64 system_call_number(struct task_struct *task)
+{
+	struct pt_regs *saved = (void *)bpf_task_pt_regs(task);
+	__s64 number = -1;
+
+	bpf_probe_read_kernel(&number, sizeof(number), &saved->orig_rax);
+	return number;
+}
+
 /* The registers with which the task last entered the kernel. False for 32-bit code. */
 static __noinline bool read_user_registers(struct task_struct *task, __u64 *out)
 {

@@ -20,6 +20,8 @@
 	X(EXEC, "[truncated: exec]")                           \
 	X(EXIT, "[truncated: exit]")                           \
 	X(COMPAT, "[truncated: 32-bit]")                       \
+	X(MOVING, "[truncated: moving]")                       \
+	X(BLOCKED, "[truncated: memory blocked]")              \
 	X(LOST, "[lost]")
 
 enum cause {

@@ -61,6 +61,8 @@ static void configure(struct capture_bpf *skeleton, const struct capture_options
 
 	skeleton->rodata->settings = settings;
 	bpf_program__set_autoload(skeleton->progs.on_cgroup_move, options->follow_cgroup_moves);
+	bpf_program__set_autoload(skeleton->progs.scan_thread, options->scans_threads);
+	bpf_program__set_autoattach(skeleton->progs.scan_thread, false);
 	bpf_map__set_max_entries(skeleton->maps.samples, settings.ring_bytes);
 	bpf_map__set_max_entries(skeleton->maps.sent_code, settings.code_sets);
 	bpf_map__set_max_entries(skeleton->maps.scratches, cpus);
@@ -119,6 +121,28 @@ void programs_free(struct programs *programs)
 int programs_sampler_fd(const struct programs *programs)
 {
 	return bpf_program__fd(programs->skeleton->progs.on_cpu_clock);
+}
+
+int programs_scanner_fd(const struct programs *programs)
+{
+	return bpf_program__fd(programs->skeleton->progs.scan_thread);
+}
+
+void programs_want_details(struct programs *programs, bool wanted)
+{
+	programs->skeleton->bss->wants_details = wanted;
+}
+
+void programs_settle_thread(struct programs *programs, const struct thread_status *status)
+{
+	programs->skeleton->bss->settled_threads[status->tid % SETTLED_THREAD_SLOTS] =
+		settled_thread_mark(status);
+}
+
+void programs_unsettle_threads(struct programs *programs)
+{
+	memset(programs->skeleton->bss->settled_threads, 0,
+	       sizeof(programs->skeleton->bss->settled_threads));
 }
 
 int programs_sample_ring_fd(const struct programs *programs)

@@ -20,6 +20,7 @@ struct capture_options {
 	bool follow_cgroup_moves;
 	bool has_pattern; /* a process in the scope is observed only once it is added */
 	bool use_frame_pointers;
+	bool scans_threads;
 	bool allow_unsafe_kernel;
 	const struct logger *logger;
 };
@@ -31,11 +32,19 @@ MUST_USE struct error *programs_load(const struct capture_options *options, stru
 void programs_free(struct programs *programs);
 
 int programs_sampler_fd(const struct programs *programs);
+int programs_scanner_fd(const struct programs *programs); /* needs `scans_threads` */
 int programs_sample_ring_fd(const struct programs *programs);
 int programs_lifecycle_ring_fd(const struct programs *programs);
 
 uint64_t programs_lost_samples(const struct programs *programs);
 uint64_t programs_lost_lifecycle_records(const struct programs *programs);
+
+/* Whether scans give the details of threads that are off the CPU and not settled. */
+void programs_want_details(struct programs *programs, bool wanted);
+
+/* Scans give no details of this thread until it has run again. They may forget that. */
+void programs_settle_thread(struct programs *programs, const struct thread_status *status);
+void programs_unsettle_threads(struct programs *programs);
 
 /* Starts observing a process, unless a fork already did that. Gives its space. */
 MUST_USE struct error *programs_add_member(struct programs *programs, pid_t pid,

@@ -75,6 +75,10 @@ static enum cause find_natives(struct stacks *stacks, const struct process *proc
 		return CAUSE_EXIT;
 	case USER_COMPAT:
 		return CAUSE_COMPAT;
+	case USER_MOVING:
+		return CAUSE_MOVING;
+	case USER_BLOCKED:
+		return CAUSE_BLOCKED;
 	default:
 		return CAUSE_NONE;
 	}

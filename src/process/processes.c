@@ -426,6 +426,15 @@ void processes_tidy(struct processes *processes)
 	file_table_trim(&processes->files, UNUSED_FILES_KEPT);
 }
 
+void processes_visit(const struct processes *processes,
+		     void (*visit)(void *context, struct process *process), void *context)
+{
+	table_for_each(struct process *, entry, &processes->by_pid) {
+		if ((*entry)->space)
+			visit(context, *entry);
+	}
+}
+
 size_t processes_alive(const struct processes *processes)
 {
 	return table_count(&processes->by_pid);

@@ -72,6 +72,10 @@ void processes_request_scan(struct processes *processes, struct process *process
 /* Does the requested scans and frees what has ended. Call it when the stream has caught up. */
 void processes_tidy(struct processes *processes);
 
+/* Calls `visit` for each living process that has a space. It must not add or end any. */
+void processes_visit(const struct processes *processes,
+		     void (*visit)(void *context, struct process *process), void *context);
+
 size_t processes_alive(const struct processes *processes);
 
 /* When the last exec ended, or 0. */

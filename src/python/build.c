@@ -81,6 +81,7 @@ static bool find_runtime_variables(struct python_build *build)
 	anatomy->gil_holder = address_of(anatomy->image, "_PyThreadState_Current");
 	if (image_find_symbol(anatomy->image, "PyGC_Collect", &function))
 		anatomy->collecting = python_code_raised_flag(anatomy->image, function);
+	anatomy->gil_variables = find_gil_variables(build);
 	if (image_find_symbol(anatomy->image, "PyInterpreterState_Head", &function))
 		anatomy->interpreters = python_code_returned_variable(anatomy->image, function);
 	return anatomy->interpreters != 0;

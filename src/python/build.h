@@ -27,6 +27,7 @@ struct python_anatomy {
 	uint64_t code_type;
 	uint64_t interpreters; /* before 3.7, which gathered these three into the runtime */
 	uint64_t gil_holder;
+	struct image_symbol gil_variables; /* as in struct python_runtime */
 	uint64_t collecting;
 	bool uses_glibc;
 };

@@ -15,6 +15,9 @@ typedef VECTOR(struct branch) branches;
 /* Appends the direct calls and jumps that leave `code`. */
 void python_code_find_exits(const struct image *image, struct image_symbol code, branches *exits);
 
+/* The address of the first variable that a short function uses, or 0. */
+uint64_t python_code_first_variable(const struct image *image, struct image_symbol function);
+
 /* The address of the variable that a function does nothing but return, or 0. */
 uint64_t python_code_returned_variable(const struct image *image, struct image_symbol function);
 

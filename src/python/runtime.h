@@ -10,6 +10,8 @@ struct python_runtime {
 	struct python_version version;
 	struct py_interpreter interpreter;
 	struct python_debug_offsets debug;
+	/* In 2.7 the pointer to the GIL, and in 3.6 one of the variables that make it up. */
+	uint64_t gil_variable;
 };
 
 /* A file in a process. Adding `bias` to one of the file's addresses gives the process's. */

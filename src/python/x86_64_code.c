@@ -23,6 +23,26 @@ void python_code_find_exits(const struct image *image, struct image_symbol code,
 	}
 }
 
+uint64_t python_code_first_variable(const struct image *image, struct image_symbol function)
+{
+	struct code_reader reader = { .image = image };
+	struct instruction next;
+	uint64_t variable;
+
+	for (uint64_t at = function.address;
+	     at - function.address < MIN(function.size, MAX_ACCESSOR_BYTES) &&
+	     x86_64_decode(&reader, at, &next);
+	     at += next.info.length) {
+		for (size_t i = 0; i < next.info.operand_count_visible; i++) {
+			if (next.operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+			    ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&next.info, &next.operands[i], at,
+								  &variable)))
+				return variable;
+		}
+	}
+	return 0;
+}
+
 uint64_t python_code_returned_variable(const struct image *image, struct image_symbol function)
 {
 	struct code_reader reader = { .image = image };

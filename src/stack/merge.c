@@ -31,7 +31,9 @@ static void add_marker(const struct merging *merging, enum cause cause)
 
 static void add_native_marker(const struct merging *merging, enum cause cause)
 {
-	if (merging->selection != FRAMES_PYTHON)
+	bool hides_python_too = cause == CAUSE_MOVING || cause == CAUSE_BLOCKED;
+
+	if (merging->selection != FRAMES_PYTHON || hides_python_too)
 		add_marker(merging, cause);
 }
 

@@ -1,0 +1,41 @@
+#pragma once
+
+/* What a sample takes from the kernel's description of a task, running or not. */
+
+#include "bpf/membership.h"
+#include "bpf/x86.h"
+
+static __always_inline void begin_record(struct sample_record *record, struct task_struct *task,
+					 __u32 pid, __u64 space)
+{
+	__builtin_memset(record, 0, sizeof(*record));
+	record->type = RECORD_SAMPLE;
+	record->time = bpf_ktime_get_ns();
+	record->space = space;
+	record->pid = pid;
+	record->tid = visible_id(task);
+	bpf_probe_read_kernel(record->process_name, TASK_NAME_BYTES, task->group_leader->comm);
+	bpf_probe_read_kernel(record->thread_name, TASK_NAME_BYTES, task->comm);
+}
+
+static __always_inline enum user_state read_user_state(struct task_struct *task,
+						       struct sample_record *record)
+{
+	if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER))
+		return USER_NONE;
+	if (!task->mm || (task->flags & PF_EXITING))
+		return USER_IN_EXIT;
+	/* The registers are the old program's, and the memory may be the new one's. */
+	if (BPF_CORE_READ_BITFIELD(task, in_execve))
+		return USER_IN_EXEC;
+	return read_user_registers(task, record->registers) ? USER_CAPTURED : USER_COMPAT;
+}
+
+static __always_inline struct stack_landmarks landmarks_of(struct task_struct *task)
+{
+	return (struct stack_landmarks){
+		.main_stack_top = task->mm->start_stack,
+		.signal_stack = task->sas_ss_sp,
+		.signal_stack_size = task->sas_ss_size,
+	};
+}

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "collect/thread_reader.h"
+
+/* One stack for every thread. A thread that is off the CPU is read, one that is on it is sampled,
+ * and for one that keeps changing sides the two race. */
+
+struct census_entry {
+	struct thread_status status;
+	struct thread_detail detail; /* of a thread that was sampled, only the record */
+	struct thread *thread;       /* NULL until there is a stack */
+	stack_id stack;
+	bool waits_for_gil;
+	VECTOR(struct py_frame) python_frames;
+
+	unsigned int flawed_count;
+	bool is_done;
+	uint64_t last_round;
+};
+
+/* The threads that lived throughout, by process and then by id. */
+typedef VECTOR(struct census_entry) census;
+
+/* Fills an empty census with the threads of the collector's processes, other than `skipped`. */
+MUST_USE struct error *census_take(struct collector *collector, pid_t skipped, census *threads);
+
+void census_clear(census *threads);

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "collect/inspection.h"
+#include "stack/shaping.h"
+
+/* Appends the collector's processes, by id, without stopping them. The collector must have been
+ * opened with `scans_threads`, and must not be recording. */
+MUST_USE struct error *snapshot_take(struct collector *collector,
+				     const struct snapshot_options *options,
+				     struct snapshot *snapshot);
+
+/* Gives the threads their frames, and shapes those and the tasks'. They last until the collector
+ * is reset or freed. */
+MUST_USE struct error *snapshot_name(struct collector *collector, const struct shaping *shaping,
+				     struct snapshot *snapshot);

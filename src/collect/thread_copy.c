@@ -1,0 +1,170 @@
+#include "collect/thread_copy.h"
+
+#include <sys/syscall.h>
+
+#include "bpf/stack_extent.h"
+#include "python/gil.h"
+
+static bool read_target(void *target, void *buffer, __u32 size, __u64 address)
+{
+	return memory_read(target, address, buffer, size);
+}
+
+static size_t copy_bytes(const struct stack_extent *extent)
+{
+	return stack_extent_bitmap_bytes(extent) + PADDED(extent->size);
+}
+
+/* `room` has copy_bytes() bytes. */
+static struct stack_segment copy_extent(const struct memory *memory,
+					const struct stack_extent *extent, uint8_t *room)
+{
+	uint8_t *bytes = room + stack_extent_bitmap_bytes(extent);
+	struct stack_segment segment = { extent->start, extent->size, bytes, NULL };
+
+	if (!extent->size || memory_read(memory, extent->start, bytes, extent->size))
+		return segment;
+
+	segment.absent_pages = memset(room, 0, stack_extent_bitmap_bytes(extent));
+	for (size_t page = 0, done = 0; done < extent->size; page++) {
+		size_t part =
+			MIN(extent->size - done, PAGE_BYTES - (extent->start + done) % PAGE_BYTES);
+
+		if (!memory_read(memory, extent->start + done, bytes + done, part))
+			room[page / 8] |= 1 << page % 8;
+		done += part;
+	}
+	return segment;
+}
+
+static bool copy_stack(struct copying_job *job, struct thread_copy *copy, struct memory *memory)
+{
+	struct sample_record *record = &copy->detail.record;
+	struct stack_limits limits = { job->max_stack_bytes, job->foreign_stack_bytes };
+
+	measure_stack(memory, record, &copy->detail.landmarks, &limits);
+
+	size_t first = copy_bytes(&record->extents[0]);
+	size_t size = first + copy_bytes(&record->extents[1]);
+	copy->stack_bytes = malloc(size + 1);
+	if (!copy->stack_bytes)
+		return false;
+	copy->stack.segments[0] = copy_extent(memory, &record->extents[0], copy->stack_bytes);
+	copy->stack.segments[1] =
+		copy_extent(memory, &record->extents[1], copy->stack_bytes + first);
+	job->budget -= MIN(job->budget, size);
+	return true;
+}
+
+static bool keep_code(struct copying_job *job, const struct code_copy *code)
+{
+	const struct py_code *head = &code->head->code;
+	size_t size = sizeof(*code->head);
+
+	if (table_find(&job->codes, &head->id, sizeof(head->id)))
+		return true;
+	for (size_t part = 0; part < PY_PART_COUNT; part++)
+		size += PADDED(head->parts[part].size);
+
+	uint8_t *next = table_add(&job->codes, &head->id, sizeof(head->id), size);
+	if (!next)
+		return false;
+	next = mempcpy(next, code->head, sizeof(*code->head));
+	for (size_t part = 0; part < PY_PART_COUNT; part++) {
+		memcpy(next, code->parts[part], head->parts[part].size);
+		next += PADDED(head->parts[part].size);
+	}
+	job->budget -= MIN(job->budget, size);
+	return true;
+}
+
+static bool copy_python(struct copying_job *job, struct thread_copy *copy,
+			const struct memory *memory)
+{
+	static const enum user_register arguments[] = SYSTEM_CALL_ARGUMENTS;
+	struct sample_record *record = &copy->detail.record;
+	struct python_thread thread = { record->space, record->thread_pointer, 0 };
+	struct python_walk walk;
+
+	python_walker_walk(job->tools->walker, &job->runtime, memory, &thread, &walk);
+
+	size_t size = walk.stack.frame_count * sizeof(*walk.frames);
+	bool is_kept = (copy->python_frames = malloc(size + 1)) != NULL;
+	for (size_t i = 0; is_kept && i < walk.code_count; i++)
+		is_kept = keep_code(job, &walk.codes[i]);
+	if (!is_kept) {
+		python_walker_retract(job->tools->walker);
+		return false;
+	}
+	memcpy(copy->python_frames, walk.frames, size);
+	record->python = walk.stack;
+
+	/* After a stop and a continue, the call goes on under another number. */
+	bool is_in_futex = copy->detail.system_call == SYS_futex ||
+			   copy->detail.system_call == SYS_restart_syscall;
+	copy->waits_for_gil = is_in_futex && !walk.stack.holds_gil &&
+			      python_gil_owns_futex(&job->runtime, memory, walk.stack.thread_state,
+						    record->registers[arguments[0]]);
+	return true;
+}
+
+/* What a thread refers to cannot change while it is off the CPU, so one cache serves them all. */
+static void run(struct job *base)
+{
+	struct copying_job *job = (struct copying_job *)base;
+	struct page_cache *cache = &job->tools->cache;
+	struct memory cached = page_cache_over(cache, memory_of(0));
+
+	vector_for_each(copy, &job->threads) {
+		if (!job->budget)
+			return;
+		cache->source = memory_of((pid_t)copy->detail.record.tid);
+		copy->is_copied = copy->detail.record.user_state != USER_CAPTURED ||
+				  (copy_stack(job, copy, &cache->source) &&
+				   (!job->has_python || copy_python(job, copy, &cached)));
+	}
+}
+
+static void discard(struct job *job)
+{
+	copying_job_free((struct copying_job *)job);
+}
+
+struct copying_job *copying_job_new(void)
+{
+	struct copying_job *job = calloc(1, sizeof(*job));
+
+	if (job)
+		job->job = (struct job){ run, discard };
+	return job;
+}
+
+void copying_job_free(struct copying_job *job)
+{
+	if (!job)
+		return;
+	vector_for_each(copy, &job->threads) {
+		free(copy->python_frames);
+		free(copy->stack_bytes);
+	}
+	vector_free(&job->threads);
+	table_clear(&job->codes);
+	copying_tools_free(job->tools);
+	free(job);
+}
+
+struct copying_tools *copying_tools_new(uint32_t max_python_frames)
+{
+	AUTO_FREE struct copying_tools *tools = malloc(sizeof(*tools));
+
+	if (tools)
+		tools->walker = python_walker_new(max_python_frames);
+	return tools && tools->walker ? TAKE(tools) : NULL;
+}
+
+void copying_tools_free(struct copying_tools *tools)
+{
+	if (tools)
+		python_walker_free(tools->walker);
+	free(tools);
+}

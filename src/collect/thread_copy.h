@@ -1,0 +1,48 @@
+#pragma once
+
+#include "capture/thread_scan.h"
+#include "process/page_cache.h"
+#include "process/worker.h"
+#include "python/walker.h"
+
+/* The worker's side of reading threads that are off the CPU: it does for them what BPF does for a
+ * running one. Whether a copy is true is known only once a later scan shows that its thread has not
+ * run. */
+
+struct thread_copy {
+	const struct scanned_thread *scanned; /* not for the worker to follow */
+	struct thread_detail detail;          /* the worker completes its record */
+	bool is_copied;
+	bool waits_for_gil;
+	struct py_frame *python_frames;
+	uint8_t *stack_bytes;
+	struct stack_copy stack;
+};
+
+/* What is worth keeping from one job to the next. */
+struct copying_tools {
+	struct python_walker *walker;
+	struct page_cache cache;
+};
+
+/* Threads of one process. */
+struct copying_job {
+	struct job job;
+	struct copying_tools *tools; /* the job's own while it has them */
+	bool has_python;
+	struct python_runtime runtime;
+	uint64_t max_stack_bytes;
+	uint64_t foreign_stack_bytes;
+	size_t budget; /* threads are left uncopied once this many bytes are used up */
+	VECTOR(struct thread_copy) threads;
+
+	struct table codes; /* code records, by id */
+};
+
+/* Both give NULL without memory. */
+struct copying_tools *copying_tools_new(uint32_t max_python_frames);
+struct copying_job *copying_job_new(void);
+
+/* Both accept NULL. */
+void copying_tools_free(struct copying_tools *tools);
+void copying_job_free(struct copying_job *job);

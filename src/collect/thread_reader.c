@@ -1,0 +1,207 @@
+#include "collect/thread_reader.h"
+
+#include "base/clock.h"
+
+#define ROUND_BUDGET_BYTES (32 << 20)
+
+struct observed_pids {
+	pid_t items[MAX_SINGLY_SCANNED];
+	size_t count;
+};
+
+static void add_pid(void *context, struct process *process)
+{
+	struct observed_pids *pids = context;
+
+	if (pids->count < ARRAY_SIZE(pids->items))
+		pids->items[pids->count++] = process->pid;
+}
+
+static struct error *scan(const struct thread_reader *reader, struct thread_scan *into,
+			  bool wants_details)
+{
+	struct collector *collector = reader->collector;
+	struct observed_pids pids = { .count = processes_alive(collector->processes) };
+
+	if (pids.count <= MAX_SINGLY_SCANNED) {
+		pids.count = 0;
+		processes_visit(collector->processes, add_pid, &pids);
+	}
+	return thread_scan_run(into, collector->programs, pids.items, pids.count, wants_details);
+}
+
+static struct error *add_to_jobs(struct thread_reader *reader, const struct scanned_thread *thread)
+{
+	struct copying_job *job =
+		reader->jobs.count ? reader->jobs.items[reader->jobs.count - 1] : NULL;
+
+	if (!job || job->threads.items[0].detail.record.space != thread->status->space) {
+		job = copying_job_new();
+		if (!job || !vector_reserve(&job->threads, 1) || !vector_push(&reader->jobs, job)) {
+			copying_job_free(job);
+			return error_oom();
+		}
+	}
+	return vector_push(&job->threads,
+			   (struct thread_copy){ .scanned = thread, .detail = *thread->detail })
+		       ? NULL
+		       : error_oom();
+}
+
+/* The job is gone if the worker gets stuck in it, so this makes another without the memory. */
+static struct copying_job *blocked_twin(const struct copying_job *job)
+{
+	struct copying_job *twin = copying_job_new();
+
+	if (!twin || !vector_append(&twin->threads, job->threads.items, job->threads.count)) {
+		copying_job_free(twin);
+		return NULL;
+	}
+	vector_for_each(copy, &twin->threads) {
+		copy->is_copied = true;
+		if (copy->detail.record.user_state == USER_CAPTURED)
+			copy->detail.record.user_state = USER_BLOCKED;
+	}
+	return twin;
+}
+
+static struct error *run_job(struct thread_reader *reader, struct copying_job **slot,
+			     size_t *budget)
+{
+	struct collector *collector = reader->collector;
+	struct copying_job *job = *slot;
+	const struct sample_record *first = &job->threads.items[0].detail.record;
+	struct process *process =
+		processes_for_sample(collector->processes, first->space, (pid_t)first->pid);
+	const struct process_state *state = process ? process_state(process) : NULL;
+
+	if (!reader->tools)
+		reader->tools = copying_tools_new(collector->capture.max_python_frames);
+
+	struct copying_job *twin = state && reader->tools ? blocked_twin(job) : NULL;
+	if (!twin)
+		return error_oom();
+	job->tools = TAKE(reader->tools);
+	job->has_python = state->has_python;
+	job->runtime = state->runtime;
+	job->max_stack_bytes = collector->capture.max_stack_bytes;
+	job->foreign_stack_bytes = state->foreign_stack_bytes;
+	job->budget = *budget;
+	if (!processes_run_job(collector->processes, process, &job->job)) {
+		*slot = twin;
+		return NULL;
+	}
+	copying_job_free(twin);
+	reader->tools = TAKE(job->tools);
+	*budget = job->budget;
+	return NULL;
+}
+
+static bool has_moved(const struct thread_reader *reader, const struct thread_status *before)
+{
+	const struct thread_status *after =
+		thread_scan_find(&reader->after, before->pid, before->tid);
+
+	return !after || after->state == THREAD_RUNNING || after->switches != before->switches ||
+	       after->space != before->space;
+}
+
+/* Code is true only if a thread that stood still kept it alive while it was read. */
+static void accept_codes(struct collector *collector, struct copying_job *job,
+			 const struct thread_copy *copy)
+{
+	const struct sample_record *record = &copy->detail.record;
+	struct process *process = processes_by_space(collector->processes, record->space);
+
+	for (size_t i = 0; process && table_count(&job->codes) && i < record->python.frame_count;
+	     i++) {
+		void *stored =
+			table_find(&job->codes, &copy->python_frames[i].code_id, sizeof(uint64_t));
+		struct code_copy code;
+
+		if (!stored)
+			continue;
+		if (code_copy_parse(stored, SIZE_MAX, &code))
+			interpreters_add_code(&collector->interpreters, process, &code);
+		table_remove(&job->codes, stored);
+	}
+}
+
+static void deliver(struct thread_reader *reader, struct copying_job *job, struct thread_copy *copy,
+		    const struct thread_visitor *visitor)
+{
+	struct sample_record *record = &copy->detail.record;
+	uint64_t kernel_addresses[MAX_WALKED_FRAMES];
+	struct sample sample = { record, kernel_addresses, NULL, copy->python_frames, copy->stack };
+	struct thread_reading reading = {
+		.status = copy->scanned->status,
+		.detail = &copy->detail,
+		.has_moved = has_moved(reader, copy->scanned->status),
+		.waits_for_gil = copy->waits_for_gil,
+	};
+
+	if (reading.has_moved) {
+		record->user_state = USER_MOVING;
+		record->kernel_count = 0;
+		record->python = (struct py_stack){ .thread_state = record->python.thread_state };
+	}
+	memcpy(kernel_addresses, scanned_kernel_addresses(copy->scanned->detail),
+	       record->kernel_count * sizeof(uint64_t));
+	/* Here even the first is a return address. */
+	if (record->kernel_count)
+		kernel_addresses[0]--;
+	accept_codes(reader->collector, job, copy);
+	if (collector_observe(reader->collector, &sample, &reading.observation))
+		visitor->on_reading(visitor->context, &reading);
+}
+
+static struct error *read_threads(struct thread_reader *reader,
+				  const struct thread_visitor *visitor)
+{
+	size_t budget = ROUND_BUDGET_BYTES;
+
+	vector_for_each(thread, &reader->before.threads) {
+		if (visitor->wants(visitor->context, thread) && thread->detail)
+			TRY(add_to_jobs(reader, thread));
+	}
+	if (!reader->jobs.count)
+		return NULL;
+	vector_for_each(job, &reader->jobs)
+		TRY(run_job(reader, job, &budget));
+	TRY(scan(reader, &reader->after, false));
+
+	/* The libraries that the stacks pass through may have been mapped just now. */
+	collector_drain(reader->collector);
+	vector_for_each(job, &reader->jobs) {
+		vector_for_each(copy, &(*job)->threads) {
+			if (copy->is_copied)
+				deliver(reader, *job, copy, visitor);
+		}
+	}
+	return NULL;
+}
+
+struct error *thread_reader_round(struct thread_reader *reader,
+				  const struct thread_visitor *visitor)
+{
+	collector_drain(reader->collector);
+	reader->scanned_at = monotonic_ns();
+	TRY(scan(reader, &reader->before, true));
+
+	struct error *error = read_threads(reader, visitor);
+	vector_for_each(job, &reader->jobs) {
+		if (reader->tools && table_count(&(*job)->codes))
+			python_walker_forget(reader->tools->walker);
+		copying_job_free(*job);
+	}
+	reader->jobs.count = 0;
+	return error;
+}
+
+void thread_reader_clear(struct thread_reader *reader)
+{
+	thread_scan_clear(&reader->before);
+	thread_scan_clear(&reader->after);
+	copying_tools_free(TAKE(reader->tools));
+	vector_free(&reader->jobs);
+}

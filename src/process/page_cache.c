@@ -1,0 +1,39 @@
+#include "process/page_cache.h"
+
+#define NO_PAGE UINT64_MAX
+
+static const uint8_t *page_at(struct page_cache *cache, uint64_t address)
+{
+	size_t slot = (address / PAGE_BYTES * 0x9e3779b97f4a7c15ULL >> 40) % CACHED_PAGES;
+
+	if (cache->addresses[slot] != address)
+		cache->addresses[slot] =
+			memory_read(&cache->source, address, cache->pages[slot], PAGE_BYTES)
+				? address
+				: NO_PAGE;
+	return cache->addresses[slot] == address ? cache->pages[slot] : NULL;
+}
+
+static bool read_cached(const struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+	for (uint8_t *next = buffer; size;) {
+		size_t offset = address % PAGE_BYTES;
+		size_t part = MIN(size, PAGE_BYTES - offset);
+		const uint8_t *page = page_at(memory->context, address - offset);
+
+		if (!page)
+			return false;
+		next = mempcpy(next, page + offset, part);
+		address += part;
+		size -= part;
+	}
+	return true;
+}
+
+struct memory page_cache_over(struct page_cache *cache, struct memory source)
+{
+	cache->source = source;
+	for (size_t slot = 0; slot < CACHED_PAGES; slot++)
+		cache->addresses[slot] = NO_PAGE;
+	return (struct memory){ read_cached, source.tid, cache };
+}

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "bpf/arch.h"
+#include "process/memory.h"
+
+#define CACHED_PAGES 128
+
+/* Reads cost by the call, so this fetches whole pages and keeps them. It is only for memory that is
+ * known not to change while the cache is in use. */
+struct page_cache {
+	struct memory source;
+	uint64_t addresses[CACHED_PAGES];
+	uint8_t pages[CACHED_PAGES][PAGE_BYTES];
+};
+
+/* Empties the cache, and gives `source` as seen through it. */
+struct memory page_cache_over(struct page_cache *cache, struct memory source);

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "process/system_call.h"
+#include "python/locals.h"
+#include "python/tasks.h"
+
+/* What every thread of some processes was doing at one moment. Strings are the target's raw bytes.
+ * The frames borrow theirs from the collector that took the snapshot. */
+
+enum gil_state {
+	GIL_ABSENT,
+	GIL_HELD,
+	GIL_WAITING,
+	GIL_RELEASED,
+};
+
+struct thread_snapshot {
+	pid_t tid;
+	char *name;
+	enum thread_state state;
+	enum gil_state gil;
+	struct system_call call;
+	uint64_t off_cpu_ns; /* 0 if unknown */
+	uint32_t stack;      /* the collector's id for it */
+	frame_list frames;   /* outermost first; empty until the snapshot is named */
+	/* On request, for each Python frame, outermost first. A Python frame's `address` is 1 more
+	 * than its place here, so that it survives shaping. */
+	VECTOR(python_locals) locals;
+};
+
+struct process_snapshot {
+	pid_t pid;
+	uint64_t space;
+	char *command;                          /* may be NULL */
+	struct python_version python;           /* zeroed if it has none */
+	char *error;                            /* NULL unless it could not be read */
+	VECTOR(struct thread_snapshot) threads; /* by id */
+
+	/* On request. */
+	bool has_tasks;
+	struct python_tasks tasks;
+	const char *tasks_obstacle;
+};
+
+/* A zeroed one is empty. */
+struct snapshot {
+	VECTOR(struct process_snapshot) processes;
+	struct pool names; /* those that shaping made */
+};
+
+/* NULL unless the frame, one of the thread's, has locals. */
+const python_locals *snapshot_locals(const struct thread_snapshot *thread,
+				     const struct frame *frame);
+
+/* Records that a process could not be read. */
+MUST_USE struct error *snapshot_add_failure(struct snapshot *snapshot, pid_t pid,
+					    const char *cause);
+
+void thread_snapshot_clear(struct thread_snapshot *thread);
+void snapshot_clear(struct snapshot *snapshot);
