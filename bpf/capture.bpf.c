@@ -130,7 +130,7 @@ int on_cpu_clock(struct bpf_perf_event_data *context)
 	begin_record(record, task, pid, member->space);
 	scratch->walk.slot = slot;
 	scratch->is_news = false;
-	record->cgroup = note_current_cgroup(member);
+	record->cgroup = note_cgroup(member, task, bpf_get_current_cgroup_id());
 
 	if (!is_user_mode(&context->regs))
 		record->kernel_count = walk_stack(context, scratch->kernel_addresses, 0);

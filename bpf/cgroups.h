@@ -61,13 +61,13 @@ static long add_cgroup_name(__u32 level, struct cgroup_naming *naming)
 	return 0;
 }
 
-__noinline int keep_current_cgroup_names(__u64 id)
+__noinline int keep_cgroup_names(__u64 id, __u64 cgroup)
 {
 	if (bpf_map_lookup_elem(&cgroup_names, &id) ||
 	    bpf_map_update_elem(&cgroup_names, &id, &no_cgroup_names, BPF_NOEXIST))
 		return 0;
 
-	struct cgroup_naming naming = { cgroup_of(bpf_get_current_task_btf()),
+	struct cgroup_naming naming = { (struct cgroup *)cgroup,
 					bpf_map_lookup_elem(&cgroup_names, &id) };
 	if (!naming.names)
 		return 0;
@@ -76,14 +76,12 @@ __noinline int keep_current_cgroup_names(__u64 id)
 	return 0;
 }
 
-/* The id of the current task's cgroup, whose names user space can then look up. */
-static __always_inline __u64 note_current_cgroup(struct member *member)
+/* Gives `id`, that of the task's cgroup, whose names user space can then look up. */
+static __always_inline __u64 note_cgroup(struct member *member, struct task_struct *task, __u64 id)
 {
-	__u64 id = bpf_get_current_cgroup_id();
-
 	if (member->named_cgroup != id) {
 		member->named_cgroup = id;
-		keep_current_cgroup_names(id);
+		keep_cgroup_names(id, (__u64)cgroup_of(task));
 	}
 	return id;
 }

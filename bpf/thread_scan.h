@@ -48,7 +48,7 @@ static __always_inline __u64 time_off_cpu(struct task_struct *task)
 }
 
 static __always_inline void write_detail(struct seq_file *out, struct task_struct *task,
-					 const struct thread_status *status)
+					 struct member *member, const struct thread_status *status)
 {
 	struct thread_detail *detail = &scanned.detail;
 	struct sample_record *record = &detail->record;
@@ -57,6 +57,7 @@ static __always_inline void write_detail(struct seq_file *out, struct task_struc
 	__u64 stack_bytes = size > 0 ? size : 0;
 
 	begin_record(record, task, status->pid, status->space);
+	record->cgroup = note_cgroup(member, task, BPF_CORE_READ(cgroup_of(task), kn, id));
 	record->kernel_count = stack_bytes / sizeof(__u64);
 	record->user_state = read_user_state(task, record);
 	record->thread_pointer = thread_pointer(task);
@@ -112,6 +113,6 @@ int scan_thread(struct bpf_iter__task *context)
 	/* If the buffer is full the kernel drops both writes, and comes back to this task. */
 	bpf_seq_write(context->meta->seq, &status, sizeof(status));
 	if (status.has_detail)
-		write_detail(context->meta->seq, task, &status);
+		write_detail(context->meta->seq, task, member, &status);
 	return 0;
 }

@@ -9,8 +9,13 @@
 
 #include "capture/kernel_support.h"
 
-static struct error *add_timer(struct cpu_clock *clock, int cpu, int program_fd, uint64_t period_ns)
+struct error *cpu_clock_add(struct cpu_clock *clock, int cpu, int program_fd, uint64_t period_ns)
 {
+	vector_for_each(timer, &clock->timers) {
+		if (timer->cpu == cpu)
+			return NULL;
+	}
+
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof(attributes),
@@ -29,7 +34,7 @@ static struct error *add_timer(struct cpu_clock *clock, int cpu, int program_fd,
 	AUTO_CLOSE int link_fd = bpf_link_create(program_fd, event_fd, BPF_PERF_EVENT, NULL);
 	if (link_fd < 0)
 		return kernel_refusal(errno, "attaching to the sampling timer");
-	if (!vector_push(&clock->timers, (struct cpu_timer){ event_fd, link_fd }))
+	if (!vector_push(&clock->timers, (struct cpu_timer){ cpu, event_fd, link_fd }))
 		return error_oom();
 	take_fd(&event_fd);
 	take_fd(&link_fd);
@@ -39,7 +44,7 @@ static struct error *add_timer(struct cpu_clock *clock, int cpu, int program_fd,
 struct error *cpu_clock_start(struct cpu_clock *clock, int program_fd, uint64_t period_ns)
 {
 	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++)
-		TRY(add_timer(clock, cpu, program_fd, period_ns));
+		TRY(cpu_clock_add(clock, cpu, program_fd, period_ns));
 	return NULL;
 }
 

@@ -4,6 +4,7 @@
 #include "base/vector.h"
 
 struct cpu_timer {
+	int cpu;
 	int event_fd;
 	int link_fd;
 };
@@ -16,6 +17,10 @@ struct cpu_clock {
 /* Starts one on each online CPU. Timers that follow tasks instead would miss short-lived ones,
  * since each new task starts a period afresh. */
 MUST_USE struct error *cpu_clock_start(struct cpu_clock *clock, int program_fd, uint64_t period_ns);
+
+/* Starts one on this CPU, unless it has one or is offline. */
+MUST_USE struct error *cpu_clock_add(struct cpu_clock *clock, int cpu, int program_fd,
+				     uint64_t period_ns);
 
 /* When it returns the program is no longer running. Quicker than cpu_clock_clear(). */
 void cpu_clock_stop(const struct cpu_clock *clock);

@@ -1,9 +1,11 @@
 #include "cli/options.h"
 
+extern const struct command dump_command;
 extern const struct command record_command;
 extern const struct command convert_command;
 
 const struct command *const commands[] = {
+	&dump_command,
 	&record_command,
 	&convert_command,
 	NULL,

@@ -142,6 +142,13 @@ static void discard(struct job *job)
 	free(inspection);
 }
 
+static const char *failure_of(const struct census_entry *entry)
+{
+	if (entry->detail.record.user_state == USER_MOVING)
+		return "it ran whenever it was being read, and was never sampled";
+	return entry->detail.record.user_state == USER_BLOCKED ? "reading its memory blocks" : NULL;
+}
+
 static bool add_threads(const struct census_entry *entries, size_t count,
 			struct process_snapshot *process)
 {
@@ -150,8 +157,10 @@ static bool add_threads(const struct census_entry *entries, size_t count,
 			.tid = (pid_t)entry->status.tid,
 			.name = strdup(thread_name(entry->thread)),
 			.state = entry->status.state,
+			.error = failure_of(entry),
 			.off_cpu_ns = entry->detail.off_cpu_ns,
 			.stack = entry->stack,
+			.python_frame_count = (uint32_t)entry->python_frames.count,
 		};
 
 		system_call_describe(&entry->detail, NULL, &thread.call);
@@ -178,11 +187,9 @@ static bool copy_entries(const struct census_entry *entries, size_t count, censu
 
 static enum gil_state gil_state_of(const struct census_entry *entry)
 {
-	const struct sample_record *record = &entry->detail.record;
-
-	if (record->user_state == USER_MOVING || record->user_state == USER_BLOCKED)
+	if (failure_of(entry))
 		return GIL_ABSENT; /* not known */
-	if (record->python.holds_gil)
+	if (entry->detail.record.python.holds_gil)
 		return GIL_HELD;
 	return entry->waits_for_gil ? GIL_WAITING : GIL_RELEASED;
 }
@@ -198,6 +205,7 @@ struct error *inspect_process(struct collector *collector, const struct snapshot
 
 	if (!inspection)
 		return error_oom();
+	memcpy(process->name, entries->thread->process_name, sizeof(process->name));
 	inspection->job = (struct job){ run, discard };
 	inspection->options = *options;
 	inspection->max_python_frames = collector->capture.max_python_frames;
@@ -226,8 +234,7 @@ struct error *inspect_process(struct collector *collector, const struct snapshot
 		return error_oom();
 	for (size_t i = 0; has_gil && i < count; i++)
 		process->threads.items[i].gil = gil_state_of(&entries[i]);
-	if (!process->command &&
-	    asprintf(&process->command, "[%s]", entries->thread->process_name) < 0)
+	if (!process->command && asprintf(&process->command, "[%s]", process->name) < 0)
 		process->command = NULL;
 	return NULL;
 }

@@ -31,7 +31,7 @@ struct error *snapshot_take(struct collector *collector, const struct snapshot_o
 	return error;
 }
 
-/* A frame whose code is unknown is a marker, and the frames inside it can no longer be counted. */
+/* If a frame's code was unknown it became a marker, and the others can no longer be counted off. */
 static void link_locals(struct thread_snapshot *thread)
 {
 	uint64_t count = 0;
@@ -39,9 +39,9 @@ static void link_locals(struct thread_snapshot *thread)
 	vector_for_each(frame, &thread->frames) {
 		if (frame->kind == FRAME_PYTHON)
 			frame->address = ++count;
-		else if (frame->kind == FRAME_MARKER && frame->is_unnamed)
-			return;
 	}
+	while (count != thread->python_frame_count && thread->locals.count)
+		python_locals_clear(&thread->locals.items[--thread->locals.count]);
 }
 
 static struct error *name_thread(struct collector *collector, const struct shaping *shaping,

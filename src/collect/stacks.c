@@ -34,6 +34,13 @@ static bool locate(void *context, uint64_t pc, struct code_place *place)
 	return true;
 }
 
+/* The stack of a thread that is off the CPU is always copied, since that costs the target nothing.
+ */
+static bool has_only_addresses(const struct stacks *stacks, const struct sample *sample)
+{
+	return stacks->uses_frame_pointers && !sample->head->extents[0].size;
+}
+
 static enum cause unwind(struct stacks *stacks, const struct process *process,
 			 const struct sample *sample)
 {
@@ -41,7 +48,7 @@ static enum cause unwind(struct stacks *stacks, const struct process *process,
 	struct code_map code = { locate, &locator };
 	const struct sample_record *head = sample->head;
 
-	if (stacks->uses_frame_pointers)
+	if (has_only_addresses(stacks, sample))
 		return unwind_from_addresses(sample->user_addresses, head->user_count, &code,
 					     &stacks->natives);
 
@@ -105,7 +112,7 @@ bool stacks_add_sample(struct stacks *stacks, const struct process *process,
 		.sample = sample,
 		.natives = &stacks->natives,
 		.native_cause = find_natives(stacks, process, sample),
-		.natives_have_extents = !stacks->uses_frame_pointers,
+		.natives_have_extents = !has_only_addresses(stacks, sample),
 		.python = { &state->runtime.version, { &state->codes[0], &state->codes[1] } },
 		.interpreter = state->has_python ? &state->runtime.interpreter : NULL,
 	};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/table.h"
 #include "capture/thread_scan.h"
 #include "process/page_cache.h"
 #include "process/worker.h"

@@ -426,6 +426,11 @@ void processes_tidy(struct processes *processes)
 	file_table_trim(&processes->files, UNUSED_FILES_KEPT);
 }
 
+void processes_release_root(struct processes *processes, struct root *root)
+{
+	root_release(&processes->files, root);
+}
+
 void processes_visit(const struct processes *processes,
 		     void (*visit)(void *context, struct process *process), void *context)
 {

@@ -72,6 +72,9 @@ void processes_request_scan(struct processes *processes, struct process *process
 /* Does the requested scans and frees what has ended. Call it when the stream has caught up. */
 void processes_tidy(struct processes *processes);
 
+/* Ends a use of a process's root that root_share() began. */
+void processes_release_root(struct processes *processes, struct root *root);
+
 /* Calls `visit` for each living process that has a space. It must not add or end any. */
 void processes_visit(const struct processes *processes,
 		     void (*visit)(void *context, struct process *process), void *context);

@@ -1,5 +1,8 @@
 #include "profile/snapshot.h"
 
+#include "base/clock.h"
+#include "capture/thread_scan.h"
+
 const python_locals *snapshot_locals(const struct thread_snapshot *thread,
 				     const struct frame *frame)
 {
@@ -20,7 +23,46 @@ struct error *snapshot_add_failure(struct snapshot *snapshot, pid_t pid, const c
 	return error_oom();
 }
 
-void thread_snapshot_clear(struct thread_snapshot *thread)
+static struct error *add_threads(const struct process_snapshot *process, struct profile *profile)
+{
+	const struct frame no_frames = frame_named(FRAME_MARKER, "[no frames]");
+	const int64_t one = 1;
+
+	vector_for_each(thread, &process->threads) {
+		const struct label labels[] = {
+			{ "pid", NULL, process->pid },
+			{ "tid", NULL, thread->tid },
+			{ "process", process->name, 0 },
+			{ "thread", thread->name, 0 },
+			{ "state",
+			  thread->gil == GIL_WAITING ? "gil" : thread_state_name(thread->state),
+			  0 },
+		};
+
+		TRY(profile_add(profile, thread->frames.count ? thread->frames.items : &no_frames,
+				thread->frames.count ?: 1, labels, ARRAY_SIZE(labels), &one));
+	}
+	return NULL;
+}
+
+struct error *snapshot_to_profile(const struct snapshot *snapshot, struct profile **out)
+{
+	static const struct value_type type = { "threads", "count" };
+	struct profile_header header = { &type, 1, type, 1, (int64_t)clock_ns(CLOCK_REALTIME), 0 };
+	struct error *error = NULL;
+	struct profile *profile;
+
+	TRY(profile_new(&header, &profile));
+	vector_for_each(process, &snapshot->processes)
+		error = error ?: add_threads(process, profile);
+	if (error)
+		profile_free(profile);
+	else
+		*out = profile;
+	return error;
+}
+
+static void clear_thread(struct thread_snapshot *thread)
 {
 	vector_for_each(locals, &thread->locals)
 		python_locals_clear(locals);
@@ -34,7 +76,7 @@ void snapshot_clear(struct snapshot *snapshot)
 {
 	vector_for_each(process, &snapshot->processes) {
 		vector_for_each(thread, &process->threads)
-			thread_snapshot_clear(thread);
+			clear_thread(thread);
 		vector_free(&process->threads);
 		python_tasks_clear(&process->tasks);
 		free(process->command);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "process/system_call.h"
+#include "profile/profile.h"
 #include "python/locals.h"
 #include "python/tasks.h"
 
@@ -19,10 +20,12 @@ struct thread_snapshot {
 	char *name;
 	enum thread_state state;
 	enum gil_state gil;
+	const char *error; /* NULL unless its user stack could not be read */
 	struct system_call call;
 	uint64_t off_cpu_ns; /* 0 if unknown */
 	uint32_t stack;      /* the collector's id for it */
-	frame_list frames;   /* outermost first; empty until the snapshot is named */
+	uint32_t python_frame_count;
+	frame_list frames; /* outermost first; empty until the snapshot is named */
 	/* On request, for each Python frame, outermost first. A Python frame's `address` is 1 more
 	 * than its place here, so that it survives shaping. */
 	VECTOR(python_locals) locals;
@@ -31,6 +34,7 @@ struct thread_snapshot {
 struct process_snapshot {
 	pid_t pid;
 	uint64_t space;
+	char name[TASK_NAME_BYTES];
 	char *command;                          /* may be NULL */
 	struct python_version python;           /* zeroed if it has none */
 	char *error;                            /* NULL unless it could not be read */
@@ -56,5 +60,7 @@ const python_locals *snapshot_locals(const struct thread_snapshot *thread,
 MUST_USE struct error *snapshot_add_failure(struct snapshot *snapshot, pid_t pid,
 					    const char *cause);
 
-void thread_snapshot_clear(struct thread_snapshot *thread);
+/* A profile that counts threads, for the formats that have no shape of their own for a snapshot. */
+MUST_USE struct error *snapshot_to_profile(const struct snapshot *snapshot, struct profile **out);
+
 void snapshot_clear(struct snapshot *snapshot);

@@ -71,6 +71,20 @@ static bool traces_references(const struct python_build *build)
 	       first_word == 0;
 }
 
+static struct image_symbol find_gil_variables(const struct python_build *build)
+{
+	const struct image *image = build->anatomy.image;
+	struct image_symbol found = { 0 };
+	struct image_symbol accessor;
+	GElf_Shdr zeroed;
+
+	if (build->version.major > 2 && image_section(image, ".bss", &zeroed))
+		found = (struct image_symbol){ zeroed.sh_addr, zeroed.sh_size };
+	else if (image_find_symbol(image, "PyEval_ThreadsInitialized", &accessor))
+		found.address = python_code_first_variable(image, accessor);
+	return found;
+}
+
 static bool find_runtime_variables(struct python_build *build)
 {
 	struct python_anatomy *anatomy = &build->anatomy;

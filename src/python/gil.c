@@ -4,8 +4,6 @@
 #define GIL_BYTES 224
 /* A semaphore, or in some builds a mutex with a condition variable. */
 #define OLD_LOCK_BYTES 32
-/* The compiler keeps the variables of one source file together. */
-#define GIL_VARIABLES_REACH 512ULL
 
 #define INTERPRETER_GIL_3_12 384
 
@@ -32,12 +30,12 @@ bool python_gil_owns_futex(const struct python_runtime *runtime, const struct me
 			   uint64_t thread_state, uint64_t address)
 {
 	const struct py_interpreter *interpreter = &runtime->interpreter;
-	uint64_t variable = runtime->gil_variable;
+	const struct image_symbol *variables = &runtime->gil_variables;
 
-	if (variable && runtime->version.major == 2)
-		return address - memory_word(memory, variable) < OLD_LOCK_BYTES;
-	if (variable)
-		return address - (variable - GIL_VARIABLES_REACH) < 2 * GIL_VARIABLES_REACH;
+	if (runtime->version.major == 2)
+		return address - memory_word(memory, variables->address) < OLD_LOCK_BYTES;
+	if (!python_is_at_least(&runtime->version, 3, 7))
+		return thread_state && address - variables->address < variables->size;
 
 	/* All other locks that the runtime has wait on the heap or on the stack. */
 	if (address - interpreter->runtime_start < interpreter->runtime_size)

@@ -59,7 +59,8 @@ bool python_runtime_locate(const struct python_build *build, uint64_t bias,
 	interpreter->code_type = locate_variable(copies, "PyCode_Type", anatomy->code_type + bias);
 	if (anatomy->interpreters) {
 		interpreter->interpreters = anatomy->interpreters + bias;
-		runtime->gil_variable = moved(anatomy->gil_variable, bias);
+		runtime->gil_variables.address = moved(anatomy->gil_variables.address, bias);
+		runtime->gil_variables.size = anatomy->gil_variables.size;
 		interpreter->collecting = moved(anatomy->collecting, bias);
 		interpreter->gil_holder = locate_variable(copies, "_PyThreadState_Current",
 							  moved(anatomy->gil_holder, bias));

@@ -10,8 +10,9 @@ struct python_runtime {
 	struct python_version version;
 	struct py_interpreter interpreter;
 	struct python_debug_offsets debug;
-	/* In 2.7 the pointer to the GIL, and in 3.6 one of the variables that make it up. */
-	uint64_t gil_variable;
+	/* In 2.7 the pointer to the GIL. In 3.6 all zeroed variables, with no other lock among
+	 * them. */
+	struct image_symbol gil_variables;
 };
 
 /* A file in a process. Adding `bias` to one of the file's addresses gives the process's. */

@@ -1,0 +1,203 @@
+#include <errno.h>
+
+#include "cli/messages.h"
+#include "cli/options_capture.h"
+#include "cli/options_output.h"
+#include "cli/options_shaping.h"
+#include "cli/options_target.h"
+#include "collect/snapshots.h"
+#include "collect/sources.h"
+#include "format/dump.h"
+
+struct dump_settings {
+	struct target_settings target;
+	struct snapshot_options snapshot;
+	bool lists_all;
+	struct output_settings output;
+	struct capture_choices capture;
+	struct shaping_settings shaping;
+};
+
+struct dumping {
+	const struct dump_settings *settings;
+	struct collector *collector;
+	struct snapshot snapshot;
+	struct sources sources;
+	size_t failed_count;
+};
+
+static struct error *check(void *context, const struct operands *operands)
+{
+	struct dump_settings *settings = context;
+
+	vector_for_each(word, &operands->words)
+		TRY(target_settings_add_pids(&settings->target, *word));
+	if (!target_is_set(&settings->target.target))
+		return error_new(EINVAL, "give a PID, -a or --cgroup PATH", "nothing to dump");
+	TRY(target_settings_check(&settings->target, operands));
+	TRY(shaping_settings_complete(&settings->shaping));
+	return output_settings_complete(&settings->output);
+}
+
+static void on_failure(void *context, pid_t pid, struct error *error)
+{
+	struct dumping *dumping = context;
+
+	error_free(snapshot_add_failure(&dumping->snapshot, pid, error->cause));
+	dumping->failed_count++;
+	say_error(error);
+}
+
+static void add_source_owner(void *context, struct process *process)
+{
+	sources_add_process(context, process);
+}
+
+static const char *source_line(void *context, const struct process_snapshot *process,
+			       const struct frame *frame)
+{
+	return sources_line(context, process->space, frame);
+}
+
+static struct error *write_as_profile(const struct dumping *dumping, FILE *stream)
+{
+	struct profile *profile;
+
+	TRY(snapshot_to_profile(&dumping->snapshot, &profile));
+
+	struct error *error = format_write_profile(dumping->settings->output.format, profile,
+						   &(struct format_options){ 0 }, stream);
+	profile_free(profile);
+	return error;
+}
+
+static struct error *write_result(struct dumping *dumping, struct output *output)
+{
+	const struct dump_settings *settings = dumping->settings;
+	struct dump_options options = {
+		.layout = shaping_layout(settings->shaping.shaping),
+		.color = output_wants_color(output),
+		.lists_all = settings->lists_all,
+		.source_line = source_line,
+		.context = &dumping->sources,
+	};
+
+	if (settings->output.format == FORMAT_JSON)
+		return dump_write_json(&dumping->snapshot, output_stream(output));
+	if (settings->output.format != FORMAT_TEXT)
+		return write_as_profile(dumping, output_stream(output));
+	dumping->sources.processes = dumping->collector->processes;
+	processes_visit(dumping->collector->processes, add_source_owner, &dumping->sources);
+	return dump_write_text(&dumping->snapshot, &options, output_stream(output));
+}
+
+/* A process that was asked for can end between being attached to and being read. */
+static void report_ended(struct dumping *dumping, const pid_list *asked)
+{
+	vector_for_each(pid, asked) {
+		bool is_reported = false;
+
+		vector_for_each(process, &dumping->snapshot.processes) {
+			is_reported |= process->pid == *pid;
+			vector_for_each(thread, &process->threads)
+				is_reported |= thread->tid == *pid;
+		}
+		if (!is_reported)
+			on_failure(dumping, *pid,
+				   error_new(ESRCH, NULL, "process %d has ended", *pid));
+	}
+}
+
+static struct error *dump(struct dumping *dumping, struct output *output)
+{
+	const struct dump_settings *settings = dumping->settings;
+	const struct target *target = &settings->target.target;
+	struct collector_options options = collector_options_for(&settings->capture);
+	struct snapshot_options wanted = settings->snapshot;
+
+	wanted.skipped = getpid();
+	options.capture.scans_threads = true;
+	target_configure(target, &options.capture);
+	TRY(collector_open(&options, &dumping->collector));
+	TRY(target_attach(target, dumping->collector, on_failure, dumping));
+	TRY(snapshot_take(dumping->collector, &wanted, &dumping->snapshot));
+	report_ended(dumping, &target->pids);
+
+	/* A program that reads JSON gets its errors there too. */
+	bool has_only_errors =
+		dumping->failed_count && dumping->failed_count >= dumping->snapshot.processes.count;
+	if (has_only_errors &&
+	    !(settings->output.format == FORMAT_JSON && equals(settings->output.path, "-")))
+		return NULL;
+	TRY(snapshot_name(dumping->collector, settings->shaping.shaping, &dumping->snapshot));
+	TRY(write_result(dumping, output));
+	return output_commit(output);
+}
+
+static int run(void *context, const struct operands *operands)
+{
+	struct dumping dumping = { .settings = context };
+	struct output *output = NULL;
+	struct error *error = output_settings_open(&dumping.settings->output, &output);
+
+	(void)operands;
+	error = error ?: dump(&dumping, output);
+
+	bool failed = error || dumping.failed_count;
+	if (error)
+		say_error(error);
+	output_free(output);
+	snapshot_clear(&dumping.snapshot);
+	sources_clear(&dumping.sources);
+	collector_free(dumping.collector);
+	return failed ? STATUS_FAILED : STATUS_OK;
+}
+
+static const struct flag_group dump_flags = {
+	.title = "Dump",
+	.flags =
+		(const struct flag[]){
+			{ "locals", 0, NULL,
+			  "show the arguments and local variables of Python frames", flag_set_true,
+			  .member = offsetof(struct dump_settings, snapshot.with_locals) },
+			{ "tasks", 0, NULL,
+			  "show asyncio tasks, their await chains and who waits for them",
+			  flag_set_true,
+			  .member = offsetof(struct dump_settings, snapshot.with_tasks) },
+			{ "no-group", 0, NULL,
+			  "print every thread, also where stacks are identical", flag_set_true,
+			  .member = offsetof(struct dump_settings, lists_all) },
+			{ 0 },
+		},
+};
+
+const struct command dump_command = {
+	.name = "dump",
+	.summary = "show what every thread is doing right now",
+	.synopsis = "[FLAGS] PID... | -a | --cgroup PATH",
+	.description =
+		"Prints the stack of every thread, with its state, its part in the GIL and the "
+		"system call that it is blocked in. Identical stacks are printed once, the "
+		"rarest first. No process is stopped.",
+	.examples =
+		(const struct example[]){
+			{ "sudo stacktap dump 1234", "See where process 1234 hangs." },
+			{ "sudo stacktap dump --children --frames python --locals 1234",
+			  "Python tracebacks of a server and its workers, with their variables." },
+			{ 0 },
+		},
+	.groups =
+		(const struct group_use[]){
+			{ &target_flags, offsetof(struct dump_settings, target) },
+			{ &dump_flags, 0 },
+			{ &output_flags, offsetof(struct dump_settings, output) },
+			{ &capture_flags, offsetof(struct dump_settings, capture) },
+			{ &shaping_flags, offsetof(struct dump_settings, shaping) },
+			{ 0 },
+		},
+	.settings_size = sizeof(struct dump_settings),
+	.takes_words = true,
+	.word_kind = VALUE_PID,
+	.check = check,
+	.run = run,
+};

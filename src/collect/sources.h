@@ -1,0 +1,24 @@
+#pragma once
+
+#include "process/processes.h"
+#include "stack/frame.h"
+
+/* Source lines, from each process's own file system and only from files that it could read itself.
+ * A zeroed one, with `processes` filled in, is empty. */
+struct sources {
+	struct processes *processes; /* must outlive it */
+
+	struct table owners; /* by space */
+	struct worker *worker;
+	size_t bytes;
+};
+
+/* Notes who a process is and where, so that its files can be read after it has gone. */
+void sources_add_process(struct sources *sources, const struct process *process);
+void sources_remove_process(struct sources *sources, uint64_t space);
+
+/* The line of a frame of that process, in UTF-8; valid until the next call. NULL if there is none.
+ */
+const char *sources_line(struct sources *sources, uint64_t space, const struct frame *frame);
+
+void sources_clear(struct sources *sources);

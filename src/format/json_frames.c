@@ -1,0 +1,59 @@
+#include "format/json_frames.h"
+
+#include "base/text.h"
+
+json_t *json_from_bytes(const char *bytes)
+{
+	AUTO_FREE char *text = text_to_utf8(bytes);
+
+	return text ? json_string_nocheck(text) : NULL;
+}
+
+void json_put(json_t **container, const char *key, json_t *value)
+{
+	if (json_object_set_new_nocheck(*container, key, value) != 0)
+		json_decref(TAKE(*container));
+}
+
+void json_push(json_t **container, json_t *value)
+{
+	if (json_array_append_new(*container, value) != 0)
+		json_decref(TAKE(*container));
+}
+
+json_t *json_from_frame(const struct frame *frame)
+{
+	static const char *const kinds[] = { [FRAME_PYTHON] = "python",
+					     [FRAME_NATIVE] = "native",
+					     [FRAME_KERNEL] = "kernel",
+					     [FRAME_MARKER] = "marker" };
+	bool is_python = frame->kind == FRAME_PYTHON;
+	json_t *object = json_object();
+
+	json_put(&object, "kind", json_string_nocheck(kinds[frame->kind]));
+	json_put(&object, "name", json_from_bytes(frame->short_name));
+	if (is_python)
+		json_put(&object, "qualname", json_from_bytes(frame->name));
+	if (*frame->system_name)
+		json_put(&object, "symbol", json_from_bytes(frame->system_name));
+	if (frame->module)
+		json_put(&object, "module", json_from_bytes(base_name(frame->module->path)));
+	if (is_python || *frame->file)
+		json_put(&object, "file", json_from_bytes(frame->file));
+	if (is_python || frame->line)
+		json_put(&object, "line", json_integer(frame->line));
+	if (frame->column)
+		json_put(&object, "column", json_integer(frame->column));
+	if (frame->is_inlined)
+		json_put(&object, "inlined", json_true());
+	return object;
+}
+
+json_t *json_from_frames(const struct frame *frames, size_t count)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < count; i++)
+		json_push(&array, json_from_frame(&frames[i]));
+	return array;
+}

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <jansson.h>
+
+#include "stack/frame.h"
+
+/* Stacks in the JSON of dumps and events. These give a new reference, or NULL without memory. */
+
+/* A target's bytes, made valid UTF-8. */
+json_t *json_from_bytes(const char *bytes);
+
+json_t *json_from_frame(const struct frame *frame);
+json_t *json_from_frames(const struct frame *frames, size_t count);
+
+/* These two take `value`, which may be NULL for lack of memory. On failure they free `*container`
+ * and make it NULL, so one check after a series of them is enough. */
+void json_put(json_t **container, const char *key, json_t *value);
+void json_push(json_t **container, json_t *value);

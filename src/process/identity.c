@@ -1,0 +1,103 @@
+#include "process/identity.h"
+
+#include <linux/capability.h>
+#include <stdio.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+
+#define READING_CAPABILITIES (CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH))
+#define FILE_SYSTEM_ID_COLUMN 3
+
+/* Gives how many numbers follow the heading, though it stores at most `capacity`. */
+static size_t read_numbers(const char *status, const char *heading, uint32_t *numbers,
+			   size_t capacity)
+{
+	const char *line = strstr(status, heading);
+	size_t count = 0;
+
+	for (char *next = line ? (char *)line + strlen(heading) : NULL;
+	     next && *(next += strspn(next, " \t")) >= '0' && *next <= '9'; count++) {
+		uint32_t number = (uint32_t)strtoul(next, &next, 10);
+
+		if (count < capacity)
+			numbers[count] = number;
+	}
+	return count;
+}
+
+static bool shares_user_namespace(pid_t pid)
+{
+	struct stat own;
+	struct stat other;
+	char path[48];
+
+	snprintf(path, sizeof(path), "/proc/%d/ns/user", pid);
+	return stat("/proc/self/ns/user", &own) == 0 && stat(path, &other) == 0 &&
+	       own.st_ino == other.st_ino;
+}
+
+bool identity_read(pid_t pid, struct identity *identity)
+{
+	AUTO_FREE char *status = read_kernel_file(NULL, "/proc/%d/status", pid);
+	const char *capabilities = status ? strstr(status, "\nCapEff:") : NULL;
+	uint32_t users[FILE_SYSTEM_ID_COLUMN + 1];
+	uint32_t groups[FILE_SYSTEM_ID_COLUMN + 1];
+
+	if (!capabilities ||
+	    read_numbers(status, "\nUid:", users, ARRAY_SIZE(users)) != ARRAY_SIZE(users) ||
+	    read_numbers(status, "\nGid:", groups, ARRAY_SIZE(groups)) != ARRAY_SIZE(groups))
+		return false;
+	identity->user = users[FILE_SYSTEM_ID_COLUMN];
+	identity->group = groups[FILE_SYSTEM_ID_COLUMN];
+
+	size_t count = read_numbers(status, "\nGroups:", identity->groups, MAX_IDENTITY_GROUPS);
+	identity->group_count = (uint32_t)MIN(count, MAX_IDENTITY_GROUPS);
+	identity->may_read_anything =
+		(strtoull(capabilities + strlen("\nCapEff:"), NULL, 16) & READING_CAPABILITIES) &&
+		shares_user_namespace(pid);
+	return true;
+}
+
+static bool has_same_groups(const struct identity *left, const struct identity *right)
+{
+	return left->group_count == right->group_count &&
+	       memcmp(left->groups, right->groups, left->group_count * sizeof(gid_t)) == 0;
+}
+
+/* By the bare system call, since libc's setgroups() changes every thread. The other two report no
+ * failure, so they are asked again. */
+static bool assume(const struct identity *identity, bool with_groups)
+{
+	setfsgid(identity->group);
+	setfsuid(identity->user);
+	return (!with_groups ||
+		syscall(SYS_setgroups, identity->group_count, identity->groups) == 0) &&
+	       (gid_t)setfsgid(identity->group) == identity->group &&
+	       (uid_t)setfsuid(identity->user) == identity->user;
+}
+
+int identity_open(const struct identity *identity, int root_fd, const char *path)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3];
+	struct __user_cap_data_struct lowered[_LINUX_CAPABILITY_U32S_3];
+	struct identity own;
+	int fd = -1;
+
+	if (identity->may_read_anything)
+		return open_in_root(root_fd, path);
+	if (!identity_read(gettid(), &own) || syscall(SYS_capget, &header, held) != 0)
+		return -1;
+	memcpy(lowered, held, sizeof(held));
+	lowered[0].effective &= ~READING_CAPABILITIES;
+
+	bool with_groups = !has_same_groups(identity, &own);
+	if (assume(identity, with_groups) && syscall(SYS_capset, &header, lowered) == 0)
+		fd = open_in_root(root_fd, path);
+	assume(&own, with_groups);
+	syscall(SYS_capset, &header, held);
+	return fd;
+}

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/util.h"
+
+#define MAX_IDENTITY_GROUPS 256
+
+/* What decides which files a process may read. It holds no pointers. */
+struct identity {
+	uid_t user;
+	gid_t group;
+	uint32_t group_count;
+	gid_t groups[MAX_IDENTITY_GROUPS];
+	bool may_read_anything; /* it has the capability, in this user namespace */
+};
+
+/* False if the process is gone. */
+bool identity_read(pid_t pid, struct identity *identity);
+
+/* open_in_root(), but only if that identity could do it: a process can name any path as its source
+ * file. It changes the calling thread's credentials for a moment, so call it in a worker. */
+int identity_open(const struct identity *identity, int root_fd, const char *path);

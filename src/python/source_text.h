@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/vector.h"
+
+/* A source file, cut into lines as Python cuts it. A zeroed one has none. */
+struct source_text {
+	char *text;
+	VECTOR(uint32_t) line_starts;
+};
+
+/* Takes `bytes`, which are from malloc() and have a NUL after them. They are converted to UTF-8 if
+ * the file declares another encoding. */
+void source_text_adopt(struct source_text *source, char *bytes, size_t size);
+
+/* Without its ending. NULL if there is no such line. */
+const char *source_text_line(const struct source_text *source, uint32_t number);
+
+void source_text_clear(struct source_text *source);
