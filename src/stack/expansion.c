@@ -67,13 +67,24 @@ static void survey(struct expansion *expansion, size_t count)
 	expansion->start_up = index;
 }
 
+static bool is_unnamed_in_interpreter(const struct expansion *expansion, size_t index)
+{
+	const struct site *site = site_at(expansion, index);
+
+	return site->is_in_interpreter && site->frames[0].is_unnamed;
+}
+
 /* Without names, the interpreter's functions on the way to a Python frame cannot be told from
- * plumbing, and nearly all are. Those beyond the last Python frame are doing its work. */
+ * plumbing, and nearly all are. Beyond the last Python frame they are doing its work, and of
+ * several in a row the innermost stands for all. */
 static bool is_plumbing(const struct expansion *expansion, size_t index, const struct frame *frame)
 {
-	return frame->is_plumbing || index >= expansion->start_up ||
-	       (frame->is_unnamed && site_at(expansion, index)->is_in_interpreter &&
-		index > expansion->innermost_python);
+	if (frame->is_plumbing || index >= expansion->start_up)
+		return true;
+	return is_unnamed_in_interpreter(expansion, index) &&
+	       (index > expansion->innermost_python ||
+		(index > 0 && is_unnamed_in_interpreter(expansion, index - 1) &&
+		 !site_at(expansion, index - 1)->frames[0].is_plumbing));
 }
 
 /* Adds the frames of one site from `first` up to `end`. */
