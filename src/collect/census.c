@@ -10,7 +10,8 @@
 #define PATIENCE_NS (500 * NS_PER_MS)
 #define PATIENCE_ROUNDS 50
 
-/* Some flaws pass: a frame caught half made, a mapping not yet known, a page not resident. */
+/* Some flaws pass: a frame caught half made, a mapping not yet known, a page not resident, or a
+ * thread that lacks a CPU only because stacktap has taken it. */
 #define MAX_FLAWED_STACKS 3
 
 struct taking {
@@ -60,7 +61,7 @@ static void keep_stack(struct taking *taking, struct census_entry *entry,
 static void count_attempt(struct census_entry *entry, const struct observation *observation)
 {
 	const struct sample *sample = observation->sample;
-	bool is_flawed = observation->stack.causes != 0;
+	bool is_flawed = observation->stack.causes || entry->status.state == THREAD_RUNNABLE;
 
 	for (size_t i = 0; i < sample->head->python.frame_count; i++)
 		is_flawed |= !sample->python_frames[i].code_id;
@@ -109,7 +110,8 @@ static bool wants(void *context, const struct scanned_thread *thread)
 	if (!entry)
 		return false;
 	entry->last_round = taking->round;
-	if ((!thread->detail || (taking->round && !entry->flawed_count)) && !taking->error)
+	if ((status->state <= THREAD_RUNNABLE || (taking->round && !entry->flawed_count)) &&
+	    !taking->error)
 		taking->error = cpu_clock_add(&taking->clock, status->cpu,
 					      programs_sampler_fd(taking->collector->programs),
 					      SAMPLE_PERIOD_NS);
