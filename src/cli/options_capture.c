@@ -97,6 +97,12 @@ const struct flag_group sampling_flags = {
 	.title = "Sampling",
 	.flags =
 		(const struct flag[]){
+			{ "mode", 0, "MODE",
+			  "cpu (default): time on a CPU; wall: all time, by state; off-cpu: wall "
+			  "less "
+			  "running; gil: who holds the GIL, and how long others wait for it",
+			  flag_set_choice, .member = offsetof(struct recording_options, mode),
+			  .choices = recording_mode_names },
 			{ "rate", 'r', "HZ",
 			  "samples a second for each thread (default 99, at most 10000)",
 			  .set = set_rate },

@@ -114,6 +114,7 @@ static int run(void *context, const struct operands *operands)
 		say_error(error);
 		return operands->command ? STATUS_WRAPPER_FAILED : STATUS_FAILED;
 	}
+	recording_configure(&settings->sampling, &options.capture);
 	error = session_open(&session, &settings->target, &options, operands->command);
 	error = error ?: recording_start(session.collector, &settings->sampling, &recording);
 	error = error ?: record(settings, &session, recording, output);

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "capture/cpu_clock.h"
+#include "capture/thread_scan.h"
+#include "collect/gil_notes.h"
 #include "collect/tally.h"
 
 /* Past either of these a harvest starts afresh. Until then names are looked up only once. */
@@ -11,16 +13,44 @@
 /* A record that another CPU is still writing takes microseconds to finish. */
 #define MAX_FINAL_DRAINS 1000
 
+const char *const recording_mode_names[] = { "cpu", "wall", "off-cpu", "gil", NULL };
+
+static const struct {
+	struct value_type types[MAX_TALLY_VALUES];
+	size_t count;
+} sample_types[] = {
+	[MODE_CPU] = { { { "samples", "count" }, { "cpu", "nanoseconds" } }, 2 },
+	[MODE_WALL] = { { { "wall", "nanoseconds" } }, 1 },
+	[MODE_OFF_CPU] = { { { "off_cpu", "nanoseconds" } }, 1 },
+	[MODE_GIL] = { { { "gil_held", "nanoseconds" }, { "gil_waited", "nanoseconds" } }, 2 },
+};
+
+/* What one mode has gathered since its last harvest. */
+struct book {
+	bool is_open;
+	uint64_t window_start;
+	struct tally tally;
+};
+
 struct recording {
 	struct collector *collector;
+	enum recording_mode mode;
 	struct cpu_clock clock;
 	uint64_t period_ns;
-	struct tally tally;
+	struct book books[MODE_COUNT];
+	struct ledger *ledger; /* NULL while only CPU time is wanted */
+	struct gil_notes gil_notes;
 	struct recording_counts counts;
 	uint64_t untallied_count;
-	uint64_t window_start;
+	uint64_t accounted_losses;
 	uint64_t stopped_at;
+	bool has_warned_of_ticks;
 };
+
+void recording_configure(const struct recording_options *options, struct capture_options *capture)
+{
+	capture->scans_threads |= options->mode != MODE_CPU;
+}
 
 static void count_causes(struct recording_counts *counts, cause_set causes, uint64_t samples)
 {
@@ -31,16 +61,30 @@ static void count_causes(struct recording_counts *counts, cause_set causes, uint
 		counts->by_cause[cause] += causes >> cause & 1 ? samples : 0;
 }
 
-static bool add(struct recording *recording, const struct thread *thread,
-		const struct stack_result *stack, uint64_t samples)
+/* Gives false only without memory. */
+static bool enter(struct recording *recording, enum recording_mode mode,
+		  const struct charge *charge, const char *state, uint64_t first, uint64_t second)
 {
-	int64_t *values = tally_row(&recording->tally, &(struct tally_key){ thread, stack->id });
+	struct tally_key key = { charge->where.thread, charge->where.stack.id, state };
+	struct book *book = &recording->books[mode];
+	int64_t *values = book->is_open ? tally_row(&book->tally, &key) : NULL;
 
-	if (!values)
+	if (values) {
+		values[0] += (int64_t)first;
+		values[1] += (int64_t)second;
+	}
+	return values || !book->is_open;
+}
+
+static bool add_samples(struct recording *recording, const struct thread *thread,
+			const struct stack_result *stack, uint64_t count)
+{
+	struct charge charge = { .where = { thread, *stack } };
+
+	if (!enter(recording, MODE_CPU, &charge, NULL, count, count * recording->period_ns))
 		return false;
-	values[0] += (int64_t)samples;
-	values[1] += (int64_t)(samples * recording->period_ns);
-	count_causes(&recording->counts, stack->causes, samples);
+	if (recording->mode == MODE_CPU)
+		count_causes(&recording->counts, stack->causes, count);
 	return true;
 }
 
@@ -48,20 +92,114 @@ static void on_observation(void *context, const struct observation *observation)
 {
 	struct recording *recording = context;
 
-	if (!add(recording, observation->thread, &observation->stack, 1))
+	if (!add_samples(recording, observation->thread, &observation->stack, 1))
 		recording->untallied_count++;
+	if (recording->ledger)
+		ledger_add_sample(recording->ledger, observation);
 }
 
-/* Lost samples stay in the profile, so that its total is still the CPU time. */
+static bool belongs_in(enum recording_mode mode, const struct whereabouts *where)
+{
+	return mode == MODE_WALL || (mode == MODE_OFF_CPU && where->state != THREAD_RUNNING) ||
+	       (mode == MODE_GIL && where->holds_gil);
+}
+
+static void on_sighting(void *context, const struct whereabouts *where)
+{
+	struct recording *recording = context;
+
+	if (belongs_in(recording->mode, where))
+		count_causes(&recording->counts, where->stack.causes, 1);
+}
+
+static void on_charge(void *context, const struct charge *charge)
+{
+	struct recording *recording = context;
+	const struct whereabouts *where = &charge->where;
+	const char *state = where->waits_for_gil && where->state == THREAD_SLEEPING
+				    ? "gil"
+				    : thread_state_name(where->state);
+
+	for (enum recording_mode mode = 0; mode < MODE_COUNT; mode++) {
+		if (belongs_in(mode, where) &&
+		    !enter(recording, mode, charge, state, charge->ns, charge->waited_ns))
+			recording->untallied_count++;
+	}
+	if (recording->mode == MODE_GIL)
+		gil_notes_add(&recording->gil_notes, charge);
+}
+
+/* Lost samples stay in a CPU profile, so that its total is still the CPU time. The other modes have
+ * their totals from the kernel's counters. */
 static void add_losses(struct recording *recording)
 {
 	struct collector *collector = recording->collector;
 	uint64_t lost = programs_lost_samples(collector->programs) + collector->unobserved_count +
-			recording->untallied_count - recording->counts.by_cause[CAUSE_LOST];
+			recording->untallied_count - recording->accounted_losses;
 	struct stack_result stack;
 
-	if (lost && stacks_add_marker(&collector->stacks, CAUSE_LOST, &stack))
-		add(recording, NULL, &stack, lost);
+	if (!lost || !stacks_add_marker(&collector->stacks, CAUSE_LOST, &stack) ||
+	    !add_samples(recording, NULL, &stack, lost))
+		return;
+	recording->accounted_losses += lost;
+	if (recording->mode != MODE_CPU)
+		count_causes(&recording->counts, stack.causes, lost);
+}
+
+/* The next tick makes up for one that fails. */
+static void tick(struct recording *recording)
+{
+	struct error *error = ledger_tick(recording->ledger);
+
+	if (error && !recording->has_warned_of_ticks)
+		log_warning(&recording->collector->logger, "%s", error->cause);
+	recording->has_warned_of_ticks |= error != NULL;
+	error_free(error);
+}
+
+struct error *recording_add_mode(struct recording *recording, enum recording_mode mode)
+{
+	struct ledger_sink sink = { on_sighting, on_charge, recording };
+	uint64_t start = monotonic_ns();
+
+	if (recording->books[mode].is_open)
+		return NULL;
+	if (mode != MODE_CPU) {
+		recording->ledger =
+			recording->ledger
+				?: ledger_new(recording->collector, recording->period_ns, &sink);
+		if (!recording->ledger)
+			return error_oom();
+		TRY(ledger_tick(recording->ledger));
+		start = ledger_settle(recording->ledger);
+	}
+	recording->books[mode] = (struct book){ .is_open = true, .window_start = start };
+	return NULL;
+}
+
+void recording_drop_mode(struct recording *recording, enum recording_mode mode)
+{
+	bool needs_ledger = false;
+
+	tally_clear(&recording->books[mode].tally);
+	recording->books[mode].is_open = false;
+	for (enum recording_mode other = MODE_CPU + 1; other < MODE_COUNT; other++)
+		needs_ledger |= recording->books[other].is_open;
+	if (!needs_ledger)
+		ledger_free(TAKE(recording->ledger));
+}
+
+static struct error *start(struct recording *recording)
+{
+	struct collector *collector = recording->collector;
+
+	collector->on_observation = on_observation;
+	collector->context = recording;
+	if (recording->mode == MODE_GIL)
+		TRY(gil_check_targets(collector));
+	TRY(recording_add_mode(recording, recording->mode));
+	return cpu_clock_start(&recording->clock, programs_sampler_fd(collector->programs),
+			       recording->period_ns);
 }
 
 struct error *recording_start(struct collector *collector, const struct recording_options *options,
@@ -72,13 +210,10 @@ struct error *recording_start(struct collector *collector, const struct recordin
 	if (!recording)
 		return error_oom();
 	recording->collector = collector;
+	recording->mode = options->mode;
 	recording->period_ns = NS_PER_SECOND / (options->rate_hz ?: DEFAULT_RATE_HZ);
-	recording->window_start = monotonic_ns();
-	collector->on_observation = on_observation;
-	collector->context = recording;
 
-	struct error *error = cpu_clock_start(
-		&recording->clock, programs_sampler_fd(collector->programs), recording->period_ns);
+	struct error *error = start(recording);
 	if (error)
 		recording_free(recording);
 	else
@@ -92,13 +227,20 @@ void recording_free(struct recording *recording)
 		return;
 	recording->collector->on_observation = NULL;
 	cpu_clock_clear(&recording->clock);
-	tally_clear(&recording->tally);
+	for (enum recording_mode mode = 0; mode < MODE_COUNT; mode++)
+		recording_drop_mode(recording, mode);
+	gil_notes_clear(&recording->gil_notes);
 	free(recording);
 }
 
 void recording_wait(struct recording *recording, uint64_t deadline, int fd)
 {
-	collector_wait(recording->collector, deadline, fd);
+	bool ticks = recording->ledger && !recording->stopped_at;
+	uint64_t tick_due = ticks ? ledger_tick_due(recording->ledger) : UINT64_MAX;
+
+	collector_wait(recording->collector, MIN(deadline, tick_due), fd);
+	if (monotonic_ns() >= tick_due)
+		tick(recording);
 	add_losses(recording);
 }
 
@@ -108,41 +250,81 @@ void recording_stop(struct recording *recording)
 	recording->stopped_at = monotonic_ns();
 	for (int round = 0; round < MAX_FINAL_DRAINS && !collector_drain(recording->collector);)
 		round++;
+	if (recording->ledger)
+		tick(recording);
 	add_losses(recording);
 }
 
-struct error *recording_harvest(struct recording *recording, struct profile **out)
+static struct error *fill(struct recording *recording, enum recording_mode mode,
+			  struct profile *profile)
 {
-	static const struct value_type types[] = { { "samples", "count" },
-						   { "cpu", "nanoseconds" } };
+	const struct tally *tally = &recording->books[mode].tally;
 	struct collector *collector = recording->collector;
+
+	TRY(tally_export(tally, collector, profile));
+	if (mode != MODE_GIL || !recording->stopped_at)
+		return NULL;
+	if (table_count(&tally->rows))
+		return gil_notes_write(&recording->gil_notes,
+				       ledger_longest_hold(recording->ledger), collector, profile);
+	log_warning(&collector->logger,
+		    "no thread was seen holding the GIL: the target is idle, is not Python, or is "
+		    "free-threaded with the GIL off; --mode wall shows where its threads are");
+	return NULL;
+}
+
+static struct error *keep_bounded(struct recording *recording)
+{
+	struct collector *collector = recording->collector;
+
+	for (enum recording_mode mode = 0; mode < MODE_COUNT; mode++) {
+		if (table_count(&recording->books[mode].tally.rows))
+			return NULL;
+	}
+	if (pool_count(&collector->stacks.distinct) <= KEPT_STACKS &&
+	    table_count(&collector->roster.threads) <= KEPT_THREADS)
+		return NULL;
+	collector_reset(collector);
+	gil_notes_clear(&recording->gil_notes);
+	return !recording->ledger || ledger_forget_stacks(recording->ledger) ? NULL : error_oom();
+}
+
+struct error *recording_harvest_mode(struct recording *recording, enum recording_mode mode,
+				     struct profile **out)
+{
+	struct book *book = &recording->books[mode];
+	uint64_t ticked_at = recording->ledger ? ledger_settle(recording->ledger) : 0;
 	uint64_t now = monotonic_ns();
-	uint64_t end = recording->stopped_at ?: now;
+	uint64_t end = mode == MODE_CPU ? recording->stopped_at ?: now : ticked_at;
 	struct profile_header header = {
-		.sample_types = types,
-		.sample_type_count = ARRAY_SIZE(types),
-		.period_type = types[1],
+		.sample_types = sample_types[mode].types,
+		.sample_type_count = sample_types[mode].count,
+		.period_type = sample_types[mode].types[mode == MODE_CPU],
 		.period = (int64_t)recording->period_ns,
-		.time_ns = (int64_t)(clock_ns(CLOCK_REALTIME) - (now - recording->window_start)),
-		.duration_ns = (int64_t)(end - recording->window_start),
+		.time_ns = (int64_t)(clock_ns(CLOCK_REALTIME) - (now - book->window_start)),
+		.duration_ns = (int64_t)(end - book->window_start),
 	};
 	struct profile *profile;
 
 	TRY(profile_new(&header, &profile));
 
-	struct error *error = tally_export(&recording->tally, collector, profile);
-	if (error) {
-		profile_free(profile);
-		return error;
+	struct error *error = fill(recording, mode, profile);
+	if (!error) {
+		tally_clear(&book->tally);
+		book->window_start = end;
+		recording->counts.damaged_files = recording->collector->modules.damaged_count;
+		error = keep_bounded(recording);
 	}
-	tally_clear(&recording->tally);
-	recording->window_start = end;
-	recording->counts.damaged_files = collector->modules.damaged_count;
-	if (pool_count(&collector->stacks.distinct) > KEPT_STACKS ||
-	    table_count(&collector->roster.threads) > KEPT_THREADS)
-		collector_reset(collector);
-	*out = profile;
-	return NULL;
+	if (error)
+		profile_free(profile);
+	else
+		*out = profile;
+	return error;
+}
+
+struct error *recording_harvest(struct recording *recording, struct profile **out)
+{
+	return recording_harvest_mode(recording, recording->mode, out);
 }
 
 const struct recording_counts *recording_counts(const struct recording *recording)

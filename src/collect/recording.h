@@ -6,11 +6,26 @@
 #define DEFAULT_RATE_HZ 99
 #define MAX_RATE_HZ 10000
 
+enum recording_mode {
+	MODE_CPU,
+	MODE_WALL,
+	MODE_OFF_CPU,
+	MODE_GIL,
+	MODE_COUNT
+};
+
+/* As --mode spells them. It ends with NULL. */
+extern const char *const recording_mode_names[];
+
 struct recording_options {
+	enum recording_mode mode;
 	uint32_t rate_hz; /* 0 for the default */
 };
 
-/* Counts since the recording started. */
+/* Settles the capture options that depend on the mode, before the collector is opened. */
+void recording_configure(const struct recording_options *options, struct capture_options *capture);
+
+/* Counts since the recording started, in its own mode. */
 struct recording_counts {
 	uint64_t samples; /* lost ones too */
 	uint64_t whole;
@@ -37,5 +52,13 @@ void recording_stop(struct recording *recording);
 
 /* Gives what was recorded since the last harvest. It may reset the collector. */
 MUST_USE struct error *recording_harvest(struct recording *recording, struct profile **out);
+
+/* A recording can keep profiles in further modes for a while. Any but MODE_CPU needs a collector
+ * with `scans_threads`. Harvest them all together: the collector is reset only when all are empty.
+ */
+MUST_USE struct error *recording_add_mode(struct recording *recording, enum recording_mode mode);
+void recording_drop_mode(struct recording *recording, enum recording_mode mode);
+MUST_USE struct error *recording_harvest_mode(struct recording *recording, enum recording_mode mode,
+					      struct profile **out);
 
 const struct recording_counts *recording_counts(const struct recording *recording);

@@ -124,7 +124,7 @@ bool stacks_add_marker(struct stacks *stacks, enum cause cause, struct stack_res
 {
 	site_id marker = cause;
 
-	return store(stacks, &marker, 1, 1U << cause, result);
+	return store(stacks, &marker, 1, cause ? 1U << cause : 0, result);
 }
 
 bool stacks_expand(struct stacks *stacks, stack_id id, frame_list *frames)

@@ -25,7 +25,7 @@ struct stack_result {
 MUST_USE bool stacks_add_sample(struct stacks *stacks, const struct process *process,
 				const struct sample *sample, struct stack_result *result);
 
-/* A stack that is only the marker of a cause. */
+/* A stack that is only the marker of a cause, or for CAUSE_NONE `[unknown]`. */
 MUST_USE bool stacks_add_marker(struct stacks *stacks, enum cause cause,
 				struct stack_result *result);
 

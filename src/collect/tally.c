@@ -1,6 +1,6 @@
 #include "collect/tally.h"
 
-#define MAX_LABELS 7
+#define MAX_LABELS 8
 
 int64_t *tally_row(struct tally *tally, const struct tally_key *key)
 {
@@ -18,6 +18,8 @@ static size_t describe(const struct tally_key *key, struct label labels[MAX_LABE
 		labels[count++] = (struct label){ "process", thread->process_name, 0 };
 		labels[count++] = (struct label){ "thread", thread_name(thread), 0 };
 	}
+	if (key->state)
+		labels[count++] = (struct label){ "state", key->state, 0 };
 
 	const struct workload *workload = thread ? thread->workload : NULL;
 	if (workload && *workload->container)

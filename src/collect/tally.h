@@ -14,6 +14,7 @@ struct tally {
 struct tally_key {
 	const struct thread *thread; /* NULL if unknown */
 	uint64_t stack;
+	const char *state; /* a constant; NULL in a mode without states */
 };
 
 /* The values of a row, which start as 0. NULL without memory. */

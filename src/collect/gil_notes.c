@@ -1,0 +1,155 @@
+#include "collect/gil_notes.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "python/gil.h"
+
+#define MAX_NAMED_WAITERS 10
+
+struct gil_question {
+	struct job job;
+	struct python_runtime runtime;
+	pid_t pid;
+	bool is_enabled;
+};
+
+struct survey {
+	struct processes *processes;
+	bool has_gil;
+	const struct process *without_gil;
+};
+
+static void ask(struct job *job)
+{
+	struct gil_question *question = (struct gil_question *)job;
+	struct memory memory = memory_of(question->pid);
+
+	question->is_enabled = python_gil_is_enabled(&question->runtime, &memory);
+}
+
+static void survey_process(void *context, struct process *process)
+{
+	struct survey *survey = context;
+	const struct process_state *state = process_state(process);
+	struct gil_question *question =
+		state && state->has_python && !survey->has_gil ? malloc(sizeof(*question)) : NULL;
+
+	if (!question)
+		return;
+	*question = (struct gil_question){ { ask, job_free }, state->runtime, process->pid, true };
+	if (!processes_run_job(survey->processes, process, &question->job))
+		return;
+	survey->has_gil = question->is_enabled;
+	survey->without_gil = process;
+	free(question);
+}
+
+struct error *gil_check_targets(struct collector *collector)
+{
+	struct survey survey = { .processes = collector->processes };
+
+	if (!collector->scope)
+		processes_visit(collector->processes, survey_process, &survey);
+	if (survey.has_gil || !survey.without_gil)
+		return NULL;
+	return error_new(ENOTSUP, "use --mode wall to see where its threads wait",
+			 "process %d runs free-threaded Python %s with the GIL off",
+			 survey.without_gil->pid,
+			 process_state(survey.without_gil)->runtime.version.text);
+}
+
+void gil_notes_add(struct gil_notes *notes, const struct charge *charge)
+{
+	uint64_t *waited = charge->where.waits_for_gil
+				   ? table_ensure(&notes->waits, &charge->where.thread,
+						  sizeof(void *), sizeof(*waited))
+				   : NULL;
+
+	if (waited)
+		*waited += charge->ns;
+}
+
+PRINTF_LIKE(2) static struct error *comment(struct profile *profile, const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	bool is_formatted = vasprintf(&text, format, arguments) >= 0;
+	va_end(arguments);
+	if (!is_formatted)
+		return error_oom();
+
+	struct error *error = profile_add_comment(profile, text);
+	free(text);
+	return error;
+}
+
+static struct error *write_longest(const struct gil_hold *hold, struct collector *collector,
+				   struct profile *profile)
+{
+	const struct thread *thread = hold->where.thread;
+	struct frame place = frame_named(FRAME_PYTHON, "C code");
+	frame_list frames = { 0 };
+
+	if (stacks_expand(&collector->stacks, hold->where.stack.id, &frames)) {
+		vector_for_each(frame, &frames)
+			place = frame->kind == FRAME_PYTHON ? *frame : place;
+	}
+	vector_free(&frames);
+	return comment(profile, "Longest hold of the GIL seen: %.0f ms, by thread %d \"%s\" in %s",
+		       (double)hold->ns / NS_PER_MS, thread->tid, thread_name(thread), place.name);
+}
+
+static int by_longest_wait(const void *left, const void *right)
+{
+	uint64_t first = **(const uint64_t *const *)left;
+	uint64_t second = **(const uint64_t *const *)right;
+
+	return (first < second) - (first > second);
+}
+
+static struct error *write_waiters(const uint64_t *const *waits, size_t count,
+				   struct profile *profile)
+{
+	uint64_t rest = 0;
+
+	for (size_t i = 0; i < MIN(count, MAX_NAMED_WAITERS); i++) {
+		const struct thread *thread = *(const struct thread *const *)table_key(waits[i]);
+
+		TRY(comment(profile, "Waited for the GIL: %.3f s, thread %d \"%s\"",
+			    (double)*waits[i] / NS_PER_SECOND, thread->tid, thread_name(thread)));
+	}
+	for (size_t i = MAX_NAMED_WAITERS; i < count; i++)
+		rest += *waits[i];
+	if (rest)
+		return comment(profile, "Waited for the GIL: %.3f s, %zu more threads",
+			       (double)rest / NS_PER_SECOND, count - MAX_NAMED_WAITERS);
+	return count ? NULL : comment(profile, "No thread was seen waiting for the GIL");
+}
+
+struct error *gil_notes_write(const struct gil_notes *notes, const struct gil_hold *longest,
+			      struct collector *collector, struct profile *profile)
+{
+	VECTOR(const uint64_t *) waits = { 0 };
+
+	if (longest->where.thread)
+		TRY(write_longest(longest, collector, profile));
+	if (!vector_reserve(&waits, table_count(&notes->waits) + 1))
+		return error_oom();
+	table_for_each(uint64_t, waited, &notes->waits)
+		waits.items[waits.count++] = waited;
+	vector_sort(&waits, by_longest_wait);
+
+	struct error *error = write_waiters(waits.items, waits.count, profile);
+	vector_free(&waits);
+	return error;
+}
+
+void gil_notes_clear(struct gil_notes *notes)
+{
+	table_clear(&notes->waits);
+}
