@@ -1,6 +1,7 @@
 #include "cli/options_output.h"
 
 #include <errno.h>
+#include <time.h>
 
 #include "cli/inheritance.h"
 
@@ -29,6 +30,24 @@ const struct flag_group output_flags = {
 			{ 0 },
 		},
 };
+
+void output_settings_name_by_time(struct output_settings *settings)
+{
+	char *path = settings->default_path;
+	time_t now = time(NULL);
+	struct tm local;
+	size_t length = strftime(path, sizeof(settings->default_path), "stacktap-%Y%m%d-%H%M%S",
+				 localtime_r(&now, &local));
+	const char *extension =
+		format_extension(settings->has_format ? settings->format : FORMAT_PPROF);
+	size_t room = sizeof(settings->default_path) - length;
+
+	/* Two recordings can start in the same second. */
+	snprintf(path + length, room, "%s", extension);
+	for (int number = 2; access(path, F_OK) == 0; number++)
+		snprintf(path + length, room, "-%d%s", number, extension);
+	settings->path = path;
+}
 
 struct error *output_settings_complete(struct output_settings *settings)
 {

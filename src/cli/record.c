@@ -1,5 +1,3 @@
-#include <time.h>
-
 #include "base/clock.h"
 #include "cli/messages.h"
 #include "cli/options_shaping.h"
@@ -16,27 +14,7 @@ struct record_settings {
 	struct capture_choices capture;
 	struct output_settings output;
 	struct shaping_settings shaping;
-	char default_path[64];
 };
-
-static void name_by_time(struct record_settings *settings)
-{
-	struct output_settings *output = &settings->output;
-	char *path = settings->default_path;
-	time_t now = time(NULL);
-	struct tm local;
-	size_t length = strftime(path, sizeof(settings->default_path), "stacktap-%Y%m%d-%H%M%S",
-				 localtime_r(&now, &local));
-	const char *extension =
-		format_extension(output->has_format ? output->format : FORMAT_PPROF);
-	size_t room = sizeof(settings->default_path) - length;
-
-	/* Two recordings can start in the same second. */
-	snprintf(path + length, room, "%s", extension);
-	for (int number = 2; access(path, F_OK) == 0; number++)
-		snprintf(path + length, room, "-%d%s", number, extension);
-	output->path = path;
-}
 
 static struct error *check(void *context, const struct operands *operands)
 {
@@ -45,7 +23,7 @@ static struct error *check(void *context, const struct operands *operands)
 	TRY(target_settings_check(&settings->target, operands));
 	TRY(shaping_settings_complete(&settings->shaping));
 	if (!settings->output.path)
-		name_by_time(settings);
+		output_settings_name_by_time(&settings->output);
 	return output_settings_complete(&settings->output);
 }
 

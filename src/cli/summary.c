@@ -12,8 +12,7 @@ static double seconds(uint64_t ns)
 	return (double)ns / NS_PER_SECOND;
 }
 
-/* Rounded down, so that 100% means all. */
-static double whole_percent(const struct recording_counts *counts)
+double summary_whole_percent(const struct recording_counts *counts)
 {
 	uint64_t per_mille = counts->samples ? counts->whole * 1000 / counts->samples : 1000;
 
@@ -28,7 +27,7 @@ void summary_show_progress(const struct recording_counts *counts, uint64_t elaps
 	if (duration_ns)
 		snprintf(planned, sizeof(planned), " of %.1f", seconds(duration_ns));
 	say_progress("recording: %.1f%s s, %" PRIu64 " samples, %.1f%% whole (Ctrl-C ends it)",
-		     seconds(elapsed_ns), planned, counts->samples, whole_percent(counts));
+		     seconds(elapsed_ns), planned, counts->samples, summary_whole_percent(counts));
 }
 
 static const char *advice(enum cause cause)
@@ -54,7 +53,7 @@ void summary_show_counts(const struct recording_counts *counts, uint64_t elapsed
 
 	if (counts->samples)
 		say("%" PRIu64 " samples in %.2f s, %.1f%% whole; stacktap used %.2f s of CPU",
-		    counts->samples, seconds(elapsed_ns), whole_percent(counts), own_cpu);
+		    counts->samples, seconds(elapsed_ns), summary_whole_percent(counts), own_cpu);
 	else
 		say("0 samples in %.2f s: the target hardly ran; stacktap used %.2f s of CPU",
 		    seconds(elapsed_ns), own_cpu);

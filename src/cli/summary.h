@@ -5,6 +5,9 @@
 
 /* What a recording says about itself on standard error. */
 
+/* Rounded down, so that 100% means all. */
+double summary_whole_percent(const struct recording_counts *counts);
+
 void summary_show_progress(const struct recording_counts *counts, uint64_t elapsed_ns,
 			   uint64_t duration_ns);
 

@@ -57,7 +57,7 @@ bool report_is_of_cpu_time(const struct report *report)
 	return equals(report->type, "cpu") && equals(report->unit, "nanoseconds");
 }
 
-void report_print_title(const struct report *report)
+const char *report_title(const struct report *report)
 {
 	static const char *const titles[][2] = {
 		{ "cpu", "CPU time" },
@@ -73,7 +73,12 @@ void report_print_title(const struct report *report)
 		if (equals(report->type, titles[i][0]))
 			title = titles[i][1];
 	}
-	style_print(report->stream, report->color, STYLE_BOLD, title);
+	return title;
+}
+
+void report_print_title(const struct report *report)
+{
+	style_print(report->stream, report->color, STYLE_BOLD, report_title(report));
 	fputs(": ", report->stream);
 }
 

@@ -41,7 +41,10 @@ void report_print_amount(const struct report *report, weight_t weight);
 
 bool report_is_of_cpu_time(const struct report *report);
 
-/* What the profile measures, and a colon. */
+/* What the profile measures. */
+const char *report_title(const struct report *report);
+
+/* That, and a colon. */
 void report_print_title(const struct report *report);
 
 void report_print_comments(const struct report *report);

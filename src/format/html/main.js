@@ -30,15 +30,25 @@ const table = new FunctionTable(func => {
 	byId("search").scrollIntoView({ block: "nearest" });
 });
 
+/** @param {import("./profile.js").Stack[]} stacks */
+function plant(stacks) {
+	const shape = { isInverted: inputById("inverted").checked, byLine: inputById("lines").checked };
+	const root = new Box(shape, null, null);
+	stacks.forEach(stack => root.add(stack));
+	return root;
+}
+
 /** Everything that follows from the settings. */
 function select() {
 	const samples = filterSamples(profile.samples, settings.filters);
-	const shape = { isInverted: inputById("inverted").checked, byLine: inputById("lines").checked };
-	const root = new Box(shape, null, null);
-	for (const stack of sumStacks(samples, settings.type))
-		root.add(stack);
+	const root = plant(sumStacks(samples, settings.type));
 	const scale = new Scale(stored.types[settings.type], root.total, settings.comparison);
 	return { samples, root, scale, widths: settings.widths, rows: sumFunctions(root.stacks) };
+}
+
+function reshape() {
+	selection.root = plant(selection.root.stacks);
+	graph.show({ ...graph.view, root: selection.root });
 }
 
 /** The functions that the search finds, or null without one. */
@@ -197,8 +207,8 @@ function onShortcut(event) {
 
 byId("comments").textContent = stored.comments.join("\n");
 byId("search").addEventListener("input", search);
-byId("inverted").addEventListener("change", update);
-byId("lines").addEventListener("change", update);
+byId("inverted").addEventListener("change", reshape);
+byId("lines").addEventListener("change", reshape);
 byId("reset").addEventListener("click", () => graph.zoom(selection.root));
 document.addEventListener("keydown", onShortcut);
 addMenus();

@@ -1,0 +1,3 @@
+# Named here because pkg-config would also impose its feature macros on every file.
+LIBRARIES += -lncursesw -ltinfo
+HEADERS += curses.h

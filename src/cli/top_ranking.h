@@ -1,0 +1,82 @@
+#pragma once
+
+#include "base/pool.h"
+#include "profile/profile.h"
+
+#define TOP_MAX_STEPS 64
+#define TOP_MAX_TYPED 256
+
+enum top_view {
+	TOP_FUNCTIONS,
+	TOP_LINES,
+	TOP_THREADS,
+	TOP_PROCESSES,
+	TOP_STATES,
+	TOP_VIEW_COUNT,
+};
+
+enum top_order {
+	TOP_BY_SELF,
+	TOP_BY_TOTAL,
+	TOP_BY_NAME,
+	TOP_ORDER_COUNT,
+};
+
+/* A row that was opened. A thread, process or state narrows the samples down. Each function or
+ * line is the caller of the one before it. */
+struct top_step {
+	enum top_view view;
+	char *key;
+	char *name;
+};
+
+struct top_query {
+	enum top_view view;
+	enum top_order order;
+	bool python_only;  /* other frames count as the Python function that called them */
+	size_t type_shift; /* how many sample types after the default one */
+	char filter[TOP_MAX_TYPED];
+	struct top_step steps[TOP_MAX_STEPS];
+	size_t step_count;
+};
+
+/* Its strings are a target's raw text. */
+struct top_row {
+	const char *key; /* the same in every ranking */
+	const char *name;
+	const char *where;
+	enum frame_kind kind;
+	bool is_listed; /* it passes the filter */
+	int64_t self;
+	int64_t total;
+	const void *last_counted;
+};
+
+/* The answer to a query. It does not depend on the profile. A zeroed one is empty. */
+struct top_ranking {
+	VECTOR(struct top_row) rows;
+	int64_t total; /* of the whole profile */
+	struct pool keys;
+	struct pool texts;
+};
+
+static inline bool top_view_is_of_code(enum top_view view)
+{
+	return view == TOP_FUNCTIONS || view == TOP_LINES;
+}
+
+/* Whether the rows of a view of code are callers. */
+bool top_query_follows_callers(const struct top_query *query);
+
+/* The position of the sample type that is asked for. */
+size_t top_query_type(const struct top_query *query, const struct profile *profile);
+
+/* Replaces what `ranking` holds. */
+MUST_USE struct error *top_rank(struct top_ranking *ranking, const struct profile *profile,
+				const struct top_query *query);
+
+void top_ranking_clear(struct top_ranking *ranking);
+
+/* A new profile of the samples that count towards the rows of the query. */
+MUST_USE struct error *top_extract(const struct profile *profile, const struct top_query *query,
+				   struct profile **out);
