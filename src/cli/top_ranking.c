@@ -24,7 +24,7 @@ struct ranker {
 	VECTOR(struct row_numbers) by_frame; /* and last, for a stack with no frame to show */
 	VECTOR(struct row_numbers) by_labels;
 	uint32_t step_rows[TOP_MAX_STEPS];
-	VECTOR(const struct row_numbers *) stack; /* innermost first */
+	VECTOR(struct row_numbers) stack; /* innermost first */
 	bool is_out_of_memory;
 };
 
@@ -187,12 +187,12 @@ static bool read_stack(struct ranker *ranker, uint32_t stack)
 			bool is_shown = !ranker->query->python_only ||
 					ranker->frames.all.items[at].kind == FRAME_PYTHON;
 
-			if (is_shown && !vector_push(&ranker->stack, &by_frame[at]))
+			if (is_shown && !vector_push(&ranker->stack, by_frame[at]))
 				return false;
 		}
 	}
 	return ranker->stack.count ||
-	       vector_push(&ranker->stack, &by_frame[ranker->by_frame.count - 1]);
+	       vector_push(&ranker->stack, by_frame[ranker->by_frame.count - 1]);
 }
 
 static bool has_opened_labels(const struct ranker *ranker, const struct row_numbers *labels)
@@ -214,7 +214,7 @@ static bool pass_opened_code(const struct ranker *ranker, size_t *position)
 
 		if (top_view_is_of_code(view) &&
 		    (*position == ranker->stack.count ||
-		     ranker->stack.items[(*position)++]->in[view] != ranker->step_rows[i]))
+		     ranker->stack.items[(*position)++].in[view] != ranker->step_rows[i]))
 			return false;
 	}
 	return true;
@@ -238,7 +238,7 @@ static bool count_sample(struct ranker *ranker, const struct profile_sample *sam
 			continue;
 
 		const struct row_numbers *numbers =
-			is_of_code ? ranker->stack.items[position] : labels;
+			is_of_code ? &ranker->stack.items[position] : labels;
 		struct top_row *row = &ranker->ranking->rows.items[numbers->in[view]];
 		if (row->last_counted == sample)
 			continue;

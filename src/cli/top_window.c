@@ -3,24 +3,25 @@
 #include "profile/merge.h"
 #include "profile/transfer.h"
 
-struct error *top_window_add(struct top_window *window, struct profile *slice)
+struct error *top_window_add(struct top_window *window, struct profile *profile)
 {
-	if (!vector_push(&window->slices, slice)) {
-		profile_free(slice);
+	uint64_t covered = (uint64_t)profile->duration_ns;
+
+	if (!vector_push(&window->slices, (struct top_slice){ profile, covered })) {
+		profile_free(profile);
 		return error_oom();
 	}
 
-	struct profile **slices = window->slices.items;
+	struct top_slice *slices = window->slices.items;
 	size_t first = window->slices.count - 1;
-	uint64_t covered = (uint64_t)slice->duration_ns;
 
 	/* An older slice stays while most of it is inside. */
-	while (first && covered + (uint64_t)slices[first - 1]->duration_ns / 2 < window->span_ns)
-		covered += (uint64_t)slices[--first]->duration_ns;
+	while (first && covered + slices[first - 1].duration_ns / 2 < window->span_ns)
+		covered += slices[--first].duration_ns;
 	for (size_t i = 0; i < first; i++)
-		profile_free(slices[i]);
+		profile_free(slices[i].profile);
 	window->slices.count -= first;
-	memmove(slices, slices + first, window->slices.count * sizeof(struct profile *));
+	memmove(slices, slices + first, window->slices.count * sizeof(*slices));
 	return NULL;
 }
 
@@ -28,13 +29,13 @@ static struct error *add_up(const struct top_window *window, struct profile *sum
 {
 	struct transfer transfer;
 
-	TRY(transfer_init(&transfer, sum, window->slices.items[0]));
+	TRY(transfer_init(&transfer, sum, window->slices.items[0].profile));
 
 	struct error *error = transfer_header(&transfer);
 	transfer_clear(&transfer);
 	sum->duration_ns = 0;
 	vector_for_each(slice, &window->slices)
-		error = error ?: profile_merge(sum, *slice);
+		error = error ?: profile_merge(sum, slice->profile);
 	return error;
 }
 
@@ -53,6 +54,6 @@ struct error *top_window_sum(const struct top_window *window, struct profile **o
 void top_window_clear(struct top_window *window)
 {
 	vector_for_each(slice, &window->slices)
-		profile_free(*slice);
+		profile_free(slice->profile);
 	vector_free(&window->slices);
 }

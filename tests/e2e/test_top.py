@@ -290,7 +290,7 @@ def test_a_terminal_that_cannot_be_drawn_on_gets_tables(tmux, target, name):
 def test_plain_tables(stacktap, target):
     process = target(DEBIAN_PYTHON, TARGET, HOSTILE)
     top = stacktap.start("top", "-p", process.pid, *QUICK, "--rows", 2, *PYTHON_ONLY,
-                         "--exclude-function", "<module>")
+                         "--limit", 2)
     read_until(top.stdout.fileno(), b"\n\n")
     wait_for_cpu(process.pid, 0.5)
     top.terminate()

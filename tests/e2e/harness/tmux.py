@@ -1,5 +1,6 @@
 """A shell in a real terminal emulator."""
 import contextlib
+import os
 import shlex
 import subprocess
 import termios
@@ -34,7 +35,7 @@ class Tmux:
 
     def modes(self):
         """Everything that a full-screen program changes, and must change back."""
-        with open(self.state("pane_tty"), "rb", buffering=0) as terminal:
+        with open(os.open(self.state("pane_tty"), os.O_RDONLY | os.O_NOCTTY)) as terminal:
             return termios.tcgetattr(terminal), self.state(
                 "alternate_on}#{cursor_flag}#{keypad_cursor_flag}#{keypad_flag")
 
