@@ -229,6 +229,7 @@ static int run(void *context, const struct operands *operands)
 	setlocale(LC_CTYPE, has_screen ? "" : "C.UTF-8");
 	if (has_screen)
 		top_screen_reserve_signals();
+	recording_configure(&settings->sampling, &options.capture);
 	error = session_open(&top.session, &settings->target, &options, operands->command);
 	error = error
 			?: recording_start(top.session.collector, &settings->sampling,

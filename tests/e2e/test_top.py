@@ -159,6 +159,21 @@ def test_the_window_slides_except_while_paused(tmux, watch):
     assert not rows(tmux.wait_for("No samples in the window"))
 
 
+def test_wall_mode_shows_states(tmux, watch):
+    process = watch(*PYTHON_ONLY, "--mode", "wall", "--view", "states")
+    assert tmux.wait_for(having("running")).startswith("Wall time: ")
+    process.send_signal(signal.SIGSTOP)
+    open_row(tmux, "stopped")
+    assert "Functions, in state stopped" in tmux.wait_for(having("<module>"))
+
+
+def test_gil_mode_has_two_values(tmux, watch):
+    watch(*PYTHON_ONLY, "--mode", "gil", arguments=["--thread"])
+    assert "waited for the GIL" in tmux.wait_for(having("leaf", "elsewhere"))
+    tmux.press("v")
+    tmux.wait_for("Time holding the GIL")
+
+
 def test_resizing_with_wide_characters(tmux, watch):
     name = "計算" * 30
     watch(*PYTHON_ONLY, arguments=[name])
@@ -290,7 +305,7 @@ def test_a_terminal_that_cannot_be_drawn_on_gets_tables(tmux, target, name):
 def test_plain_tables(stacktap, target):
     process = target(DEBIAN_PYTHON, TARGET, HOSTILE)
     top = stacktap.start("top", "-p", process.pid, *QUICK, "--rows", 2, *PYTHON_ONLY,
-                         "--limit", 2)
+                         "--sort", "total", "--exclude-symbol", "<module>")
     read_until(top.stdout.fileno(), b"\n\n")
     wait_for_cpu(process.pid, 0.5)
     top.terminate()
@@ -298,8 +313,8 @@ def test_plain_tables(stacktap, target):
     tables = result.stdout.strip().split("\n\n")
     assert len(tables) > 1 and all(table.startswith("CPU time: ") for table in tables)
     assert "\x1b" not in result.stdout and "samples in" in result.stderr
-    assert list(rows(tables[-1]))[0] == HOSTILE_AS_TEXT
-    assert len(rows(tables[-1])) == 2 and tables[-1].endswith("and 1 more")
+    assert list(rows(tables[-1])) == [HOSTILE_AS_TEXT, "often"]
+    assert re.search(r"and \d more$", tables[-1])
 
 
 def test_a_reader_that_leaves_is_no_error_but_a_full_disk_is(stacktap, target):

@@ -53,7 +53,7 @@ function weightColumns(scale, title, part) {
 	 */
 	const amount = (heading, side) => ({
 		title: heading,
-		look: "number wide optional",
+		look: "number wide",
 		key: row => row[part][side],
 		text: row => scale.spellSide(row[part], side),
 	});
