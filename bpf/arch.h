@@ -31,6 +31,9 @@ enum user_register {
 
 #define PAGE_BYTES 4096
 
+/* No module lies below this. The kernel proper, placed at random, may lie above it. */
+#define LOWEST_MODULE_ADDRESS 0xffffffffa0000000ULL
+
 /* A leaf function may keep data this far below the stack pointer. */
 #define RED_ZONE_BYTES 128
 

@@ -1,6 +1,7 @@
 /* Captures a running thread in its own context, so that a stack is never a mix of two moments. */
 
 #include "bpf/emit.h"
+#include "bpf/machine_changes.h"
 #include "bpf/membership.h"
 #include "bpf/python_walk.h"
 #include "bpf/stack_extent.h"
@@ -118,7 +119,7 @@ int on_cpu_clock(struct bpf_perf_event_data *context)
 	struct member *member = bpf_map_lookup_elem(&members, &pid);
 
 	/* First of all, so that nothing of any other process is read. */
-	if (!member || (member->flags & MEMBER_AWAITS_EXEC))
+	if (!member || (member->flags & MEMBER_AWAITS_EXEC) || has_left_scope())
 		return 0;
 
 	__u32 slot = bpf_get_smp_processor_id();

@@ -71,6 +71,13 @@ static __always_inline bool is_in_scope(struct task_struct *task, __u32 pid)
 	       (!scope_cgroup || cgroup_is_under(cgroup_of(task), scope_cgroup));
 }
 
+/* A move between cgroups takes effect a moment before it is reported. */
+__noinline int has_left_scope(void)
+{
+	return scope_cgroup &&
+	       !cgroup_is_under(cgroup_of(bpf_get_current_task_btf()), scope_cgroup);
+}
+
 /* Waking user space costs more than all else here, so what can wait for its timer does. */
 static __always_inline bool is_urgent(enum lifecycle_type type, __u64 parent)
 {

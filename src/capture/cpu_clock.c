@@ -43,9 +43,23 @@ struct error *cpu_clock_add(struct cpu_clock *clock, int cpu, int program_fd, ui
 
 struct error *cpu_clock_start(struct cpu_clock *clock, int program_fd, uint64_t period_ns)
 {
+	clock->program_fd = program_fd;
+	clock->period_ns = period_ns;
 	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++)
 		TRY(cpu_clock_add(clock, cpu, program_fd, period_ns));
 	return NULL;
+}
+
+void cpu_clock_follow_cpus(struct cpu_clock *clock, uint64_t cpu_changes)
+{
+	if (!clock->period_ns || cpu_changes == clock->cpu_changes)
+		return;
+	cpu_clock_clear(clock);
+
+	struct error *error = cpu_clock_start(clock, clock->program_fd, clock->period_ns);
+	if (!error)
+		clock->cpu_changes = cpu_changes;
+	error_free(error);
 }
 
 void cpu_clock_stop(const struct cpu_clock *clock)

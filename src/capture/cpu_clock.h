@@ -12,6 +12,9 @@ struct cpu_timer {
 /* Timers that run a BPF program at intervals of CPU time. A zeroed one has none. */
 struct cpu_clock {
 	VECTOR(struct cpu_timer) timers;
+	int program_fd;
+	uint64_t period_ns;
+	uint64_t cpu_changes;
 };
 
 /* Starts one on each online CPU. Timers that follow tasks instead would miss short-lived ones,
@@ -21,6 +24,10 @@ MUST_USE struct error *cpu_clock_start(struct cpu_clock *clock, int program_fd, 
 /* Starts one on this CPU, unless it has one or is offline. */
 MUST_USE struct error *cpu_clock_add(struct cpu_clock *clock, int cpu, int program_fd,
 				     uint64_t period_ns);
+
+/* Starts the timers afresh if programs_cpu_changes() has grown: a new CPU has none, and that of one
+ * that was offline stays dead. A failure is tried again at the next call. */
+void cpu_clock_follow_cpus(struct cpu_clock *clock, uint64_t cpu_changes);
 
 /* When it returns the program is no longer running. Quicker than cpu_clock_clear(). */
 void cpu_clock_stop(const struct cpu_clock *clock);

@@ -46,6 +46,16 @@ static uint32_t choose_ring_bytes(const struct capture_options *options)
 	return bytes;
 }
 
+static void watch_machine(struct capture_bpf *skeleton)
+{
+	bool has_hotplug = access("/sys/devices/system/cpu/hotplug", F_OK) == 0;
+	bool has_modules = access("/proc/modules", F_OK) == 0;
+
+	bpf_program__set_autoload(skeleton->progs.on_cpu_change, has_hotplug);
+	bpf_program__set_autoload(skeleton->progs.on_module_load, has_modules);
+	bpf_program__set_autoload(skeleton->progs.on_module_free, has_modules);
+}
+
 static void configure(struct capture_bpf *skeleton, const struct capture_options *options)
 {
 	uint32_t cpus = (uint32_t)libbpf_num_possible_cpus();
@@ -60,6 +70,7 @@ static void configure(struct capture_bpf *skeleton, const struct capture_options
 	};
 
 	skeleton->rodata->settings = settings;
+	watch_machine(skeleton);
 	bpf_program__set_autoload(skeleton->progs.on_cgroup_move, options->follow_cgroup_moves);
 	bpf_program__set_autoload(skeleton->progs.scan_thread, options->scans_threads);
 	bpf_program__set_autoattach(skeleton->progs.scan_thread, false);
@@ -163,6 +174,16 @@ uint64_t programs_lost_samples(const struct programs *programs)
 uint64_t programs_lost_lifecycle_records(const struct programs *programs)
 {
 	return __atomic_load_n(&programs->skeleton->bss->lost_lifecycle_records, __ATOMIC_RELAXED);
+}
+
+uint64_t programs_cpu_changes(const struct programs *programs)
+{
+	return __atomic_load_n(&programs->skeleton->bss->cpu_changes, __ATOMIC_RELAXED);
+}
+
+uint64_t programs_modules_changed_at(const struct programs *programs)
+{
+	return __atomic_load_n(&programs->skeleton->bss->modules_changed_at, __ATOMIC_RELAXED);
 }
 
 void programs_open_scope(struct programs *programs, uint64_t cgroup)

@@ -46,6 +46,12 @@ void programs_want_details(struct programs *programs, bool wanted);
 void programs_settle_thread(struct programs *programs, const struct thread_status *status);
 void programs_unsettle_threads(struct programs *programs);
 
+/* Grows with each step by which a CPU comes online or goes offline. */
+uint64_t programs_cpu_changes(const struct programs *programs);
+
+/* When a kernel module was last loaded or unloaded, or 0. */
+uint64_t programs_modules_changed_at(const struct programs *programs);
+
 /* Starts observing a process, unless a fork already did that. Gives its space. */
 MUST_USE struct error *programs_add_member(struct programs *programs, pid_t pid,
 					   enum member_flags flags, uint64_t *space);

@@ -22,6 +22,7 @@ struct stream {
 	uint64_t pulled_until;
 	uint64_t drain_deadline;
 	uint64_t lost_lifecycle_records;
+	uint64_t cpu_changes;
 };
 
 static int on_lifecycle_record(void *context, void *data, size_t size)
@@ -95,12 +96,43 @@ static bool has_waiting_samples(const struct stream *stream)
 	return poll(&ring, 1, 0) > 0;
 }
 
+/* Edge-triggered, since a ring counts as readable whenever it holds anything. */
+static bool watch_fd(const struct stream *stream, int fd)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+
+	return epoll_ctl(stream->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0;
+}
+
+/* A new CPU has no buffer, and that of one that was offline stays dead. A failure, as when a CPU
+ * goes meanwhile, is tried again at the next drain. */
+static void follow_cpus(struct stream *stream)
+{
+	uint64_t changes = programs_cpu_changes(stream->programs);
+	struct mapping_watch *fresh = NULL;
+
+	if (changes == stream->cpu_changes)
+		return;
+	error_free(mapping_watch_open(stream->timeline, &fresh));
+	if (!fresh || !watch_fd(stream, mapping_watch_fd(fresh))) {
+		mapping_watch_free(fresh);
+		return;
+	}
+	mapping_watch_pull(stream->mappings);
+	mapping_watch_free(stream->mappings);
+	stream->mappings = fresh;
+	stream->cpu_changes = changes;
+	timeline_add(stream->timeline,
+		     &(struct process_event){ .type = EVENT_LOST, .time = monotonic_ns() });
+}
+
 bool stream_drain(struct stream *stream)
 {
 	struct epoll_event ready[3];
 
 	/* Clears the edges. */
 	epoll_wait(stream->epoll_fd, ready, ARRAY_SIZE(ready), 0);
+	follow_cpus(stream);
 	pull_events(stream);
 
 	uint64_t started = stream->pulled_until;
@@ -114,14 +146,6 @@ bool stream_drain(struct stream *stream)
 		return false;
 	advance(stream, started);
 	return true;
-}
-
-/* Edge-triggered, since a ring counts as readable whenever it holds anything. */
-static bool watch_fd(const struct stream *stream, int fd)
-{
-	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
-
-	return epoll_ctl(stream->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0;
 }
 
 static struct error *connect_sources(struct stream *stream)

@@ -12,18 +12,48 @@
 #define EAGER_SPAN_NS (20 * NS_PER_MS)
 #define EAGER_INTERVAL_NS NS_PER_MS
 
+/* After that many runs, a program's libraries are open and it is known whether one is Python. */
+#define EAGER_RUNS 2
+
+static struct mapped_file *program_of(const struct process *process)
+{
+	vector_for_each(mapping, &process->mappings) {
+		if (mapping->file && mapping->file->is_executable)
+			return mapping->file;
+	}
+	return NULL;
+}
+
+static bool has_python(const struct process *process)
+{
+	return process_state(process) && process_state(process)->has_python;
+}
+
 static void on_started(void *context, struct process *process, const struct process *parent)
 {
 	struct collector *collector = context;
 
 	interpreters_on_started(&collector->interpreters, process, parent);
+	if (parent)
+		return;
+
+	struct mapped_file *program = program_of(process);
+	if (!program || program->run_count++ < EAGER_RUNS ||
+	    (program->loads_interpreter && !has_python(process)))
+		collector->eager_since = monotonic_ns();
 }
 
 static void on_file_mapped(void *context, struct process *process, const struct mapping *mapping)
 {
 	struct collector *collector = context;
+	bool had_python = has_python(process);
 
 	interpreters_on_mapped(&collector->interpreters, process, mapping);
+
+	struct mapped_file *program =
+		!had_python && has_python(process) ? program_of(process) : NULL;
+	if (program)
+		program->loads_interpreter = true;
 }
 
 static void on_removing(void *context, struct process *process)
@@ -94,6 +124,8 @@ bool collector_observe(struct collector *collector, const struct sample *sample,
 {
 	const struct sample_record *head = sample->head;
 
+	sites_date_kernel(&collector->stacks.sites,
+			  programs_modules_changed_at(collector->programs), head->time);
 	observation->sample = sample;
 	observation->process =
 		processes_for_sample(collector->processes, head->space, (pid_t)head->pid);
@@ -202,8 +234,10 @@ void collector_wait(struct collector *collector, uint64_t deadline, int fd)
 	struct pollfd sources[] = { { stream_fd(collector->stream), POLLIN, 0 },
 				    { fd, POLLIN, 0 } };
 	uint64_t now = monotonic_ns();
-	bool is_eager = now - processes_last_exec(collector->processes) < EAGER_SPAN_NS;
-	uint64_t due = collector->drained_at + (is_eager ? EAGER_INTERVAL_NS : DRAIN_INTERVAL_NS);
+	uint64_t eager_for = now - collector->eager_since;
+	uint64_t due = collector->drained_at + (eager_for < EAGER_SPAN_NS
+							? MAX(EAGER_INTERVAL_NS, eager_for / 2)
+							: DRAIN_INTERVAL_NS);
 
 	deadline = MIN(deadline, due);
 	if (deadline > now) {

@@ -42,6 +42,7 @@ struct collector {
 	struct timeline timeline;
 	struct stream *stream;
 	uint64_t drained_at;
+	uint64_t eager_since;
 };
 
 MUST_USE struct error *collector_open(const struct collector_options *options,

@@ -241,6 +241,9 @@ void recording_wait(struct recording *recording, uint64_t deadline, int fd)
 	collector_wait(recording->collector, MIN(deadline, tick_due), fd);
 	if (monotonic_ns() >= tick_due)
 		tick(recording);
+	if (!recording->stopped_at)
+		cpu_clock_follow_cpus(&recording->clock,
+				      programs_cpu_changes(recording->collector->programs));
 	add_losses(recording);
 }
 

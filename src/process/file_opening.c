@@ -3,10 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <stdio.h>
+#include <sys/vfs.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+
+#define OVERLAY_LAYER_BITS 16
 
 struct open_job {
 	struct job job;
@@ -39,9 +43,56 @@ static bool changed_since(const struct stat *status, uint64_t monotonic_time)
 	return (uint64_t)status->st_ctim.tv_sec * NS_PER_SECOND + status->st_ctim.tv_nsec > then;
 }
 
-/* Takes `candidate`. Device numbers are not compared: overlayfs and btrfs report one number for a
- * mapping and another for the file. A file found by path may have inherited a deleted one's inode
- * number, so it must also be older than the mapping. */
+static long file_system_of(int fd)
+{
+	struct statfs system;
+
+	return fstatfs(fd, &system) == 0 ? system.f_type : 0;
+}
+
+static bool is_local(long type)
+{
+	return type == EXT4_SUPER_MAGIC || type == XFS_SUPER_MAGIC || type == TMPFS_MAGIC ||
+	       type == OVERLAYFS_SUPER_MAGIC || type == SQUASHFS_MAGIC ||
+	       type == EROFS_SUPER_MAGIC_V1 || type == F2FS_SUPER_MAGIC;
+}
+
+static bool has_mapped_path(const struct open_job *open_job, int fd)
+{
+	char path[PATH_MAX] = "";
+	char link[32];
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	return readlink(link, path, sizeof(path) - 1) > 0 && ends_with(path, open_job->path);
+}
+
+/* A mapping may show the numbers of the layer's file, while the overlay reports the layer in the
+ * top bits, or for a file that was copied up, the original's number. */
+static bool is_mapped_overlay_file(const struct open_job *open_job, int fd, bool found_by_path)
+{
+	const struct stat *status = &open_job->result.status;
+
+	if ((status->st_ino ^ open_job->mapping.inode) << OVERLAY_LAYER_BITS == 0)
+		return true;
+	return !found_by_path && has_mapped_path(open_job, fd) &&
+	       !changed_since(status, open_job->time);
+}
+
+static bool is_mapped_file(const struct open_job *open_job, int fd, long type, bool found_by_path)
+{
+	const struct stat *status = &open_job->result.status;
+
+	/* It may have inherited a deleted file's inode number. */
+	if (found_by_path && changed_since(status, open_job->time))
+		return false;
+	if (type == OVERLAYFS_SUPER_MAGIC)
+		return is_mapped_overlay_file(open_job, fd, found_by_path);
+	/* On btrfs and its like, a mapping shows another device than its file does. */
+	return status->st_ino == open_job->mapping.inode &&
+	       (!found_by_path || !is_local(type) || status->st_dev == open_job->mapping.device);
+}
+
+/* Takes `candidate`. */
 static bool accept(struct open_job *open_job, int candidate, bool found_by_path)
 {
 	struct opened_file *result = &open_job->result;
@@ -51,11 +102,15 @@ static bool accept(struct open_job *open_job, int candidate, bool found_by_path)
 		result->error = errno;
 		return false;
 	}
-	if (result->status.st_ino != open_job->mapping.inode ||
-	    (found_by_path && changed_since(&result->status, open_job->time))) {
+
+	long type = file_system_of(fd);
+	if (!is_mapped_file(open_job, fd, type, found_by_path)) {
 		result->error = ESTALE;
 		return false;
 	}
+	result->can_be_recalled = is_local(type) &&
+				  result->status.st_dev == open_job->mapping.device &&
+				  result->status.st_ino == open_job->mapping.inode;
 	result->fd = take_fd(&fd);
 	return true;
 }
@@ -77,6 +132,8 @@ static void run_open(struct job *job)
 	char link[80];
 
 	open_root(open_job);
+	if (!mapping->inode)
+		return;
 	snprintf(link, sizeof(link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, open_job->tid,
 		 mapping->start, mapping->end);
 

@@ -11,6 +11,7 @@ struct opened_file {
 	int error;
 	struct stat status;
 	bool is_executable;
+	bool can_be_recalled; /* the mapping's numbers identify it, and fstat() will not block */
 	int root_fd;
 	struct root_identity {
 		uint64_t mount;
@@ -18,8 +19,8 @@ struct opened_file {
 	} root;
 };
 
-/* Opens the file of an EVENT_MAP and its process's root directory. `known_root_fd`, or -1, serves
- * if the process is gone. False if the worker did not finish in time. */
+/* Opens the file of an EVENT_MAP, if it has one, and its process's root directory. `known_root_fd`,
+ * or -1, serves if the process is gone. False if the worker did not finish in time. */
 bool open_mapped_file(struct worker **worker, uint64_t timeout_ns,
 		      const struct process_event *event, int known_root_fd,
 		      struct opened_file *out);

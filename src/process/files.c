@@ -1,19 +1,74 @@
 #include "process/files.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 
 #include "process/file_opening.h"
 
 #define DELETED_SUFFIX " (deleted)"
 
+/* One for the table, and one that the file's reader may hold. */
+#define DESCRIPTORS_PER_FILE 2
+#define DESCRIPTORS_PER_CPU 4
+
+struct inode_key {
+	uint64_t device;
+	uint64_t inode;
+};
+
 /* The size and time tell a file from what it is after being overwritten in place. They are 0 for
  * one that could not be opened. */
 struct file_version {
-	uint64_t device;
-	uint64_t inode;
+	struct inode_key mapped;
+	uint64_t volume; /* on btrfs, inode numbers repeat within the mapping's device */
 	uint64_t size;
 	struct timespec modified;
 };
+
+void file_table_set_budget(struct file_table *table)
+{
+	rlim_t for_cpus = (rlim_t)sysconf(_SC_NPROCESSORS_CONF) * DESCRIPTORS_PER_CPU;
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		table->budget =
+			limit.rlim_cur - limit.rlim_cur / 4 - MIN(for_cpus, limit.rlim_cur / 2);
+}
+
+bool file_table_is_full(const struct file_table *table)
+{
+	return table->budget &&
+	       table->open_count * DESCRIPTORS_PER_FILE + table_count(&table->roots) >=
+		       table->budget;
+}
+
+struct mapped_file *file_table_recall(const struct file_table *table,
+				      const struct mapping_event *mapping)
+{
+	struct inode_key key = { mapping->device, mapping->inode };
+	struct mapped_file **entry = table_find(&table->by_inode, &key, sizeof(key));
+
+	/* While it is open, no other file can get its inode number. */
+	return entry && mapped_file_is_intact(*entry) ? *entry : NULL;
+}
+
+static void remember(struct file_table *table, struct mapped_file *file)
+{
+	struct mapped_file **entry = table_ensure(&table->by_inode, table_key(file),
+						  sizeof(struct inode_key), sizeof(void *));
+
+	if (entry)
+		*entry = file;
+}
+
+static void forget(struct file_table *table, const struct mapped_file *file)
+{
+	struct mapped_file **entry =
+		table_find(&table->by_inode, table_key(file), sizeof(struct inode_key));
+
+	if (entry && *entry == file)
+		table_remove(&table->by_inode, entry);
+}
 
 struct root *root_share(struct root *root)
 {
@@ -45,6 +100,16 @@ static void update_root(struct file_table *table, struct opened_file *opened, st
 	*current = root;
 }
 
+bool file_table_find_root(struct file_table *table, const struct process_event *event,
+			  struct root **root, struct worker **worker, uint64_t timeout_ns)
+{
+	struct opened_file opened;
+	bool finished = open_mapped_file(worker, timeout_ns, event, -1, &opened);
+
+	update_root(table, &opened, root);
+	return finished;
+}
+
 static char *copy_path(const char *path)
 {
 	size_t length = strlen(path);
@@ -73,7 +138,8 @@ struct mapped_file *file_table_acquire(struct file_table *table, const struct pr
 				       uint64_t timeout_ns, bool *timed_out)
 {
 	struct opened_file opened = { .fd = -1, .root_fd = -1, .error = ETIMEDOUT };
-	struct file_version version = { event->mapping.device, event->mapping.inode, 0, { 0 } };
+	struct file_version version = { .mapped = { event->mapping.device, event->mapping.inode } };
+	const struct file_version unopened = version;
 
 	if (worker &&
 	    !open_mapped_file(worker, timeout_ns, event, *root ? (*root)->fd : -1, &opened))
@@ -82,11 +148,18 @@ struct mapped_file *file_table_acquire(struct file_table *table, const struct pr
 
 	AUTO_CLOSE int fd = opened.fd;
 	if (fd >= 0) {
+		version.volume = opened.status.st_dev;
 		version.size = (uint64_t)opened.status.st_size;
 		version.modified = opened.status.st_mtim;
 	}
 
 	struct mapped_file *file = table_find(&table->files, &version, sizeof(version));
+	if (!file && fd >= 0 && file_table_is_full(table)) {
+		close(take_fd(&fd));
+		opened.error = EMFILE;
+		version = unopened;
+		file = table_find(&table->files, &version, sizeof(version));
+	}
 	if (file)
 		return file_table_share(table, file);
 
@@ -104,6 +177,9 @@ struct mapped_file *file_table_acquire(struct file_table *table, const struct pr
 		.is_executable = opened.is_executable,
 		.references = 1,
 	};
+	table->open_count += file->fd >= 0;
+	if (file->fd >= 0 && opened.can_be_recalled)
+		remember(table, file);
 	return file;
 }
 
@@ -116,8 +192,10 @@ struct mapped_file *file_table_share(struct file_table *table, struct mapped_fil
 
 void file_table_release(struct file_table *table, struct mapped_file *file)
 {
-	if (file && --file->references == 0)
-		table->unused_count++;
+	if (!file || --file->references)
+		return;
+	table->unused_count++;
+	file->released_at = ++table->release_count;
 }
 
 bool mapped_file_is_intact(const struct mapped_file *file)
@@ -135,9 +213,11 @@ void file_table_trim(struct file_table *table, size_t keep)
 	table_for_each(struct mapped_file, file, &table->files) {
 		if (table->unused_count <= keep)
 			return;
-		if (file->references)
+		if (file->references || table->release_count - file->released_at < keep)
 			continue;
 		table->on_closing(table->context, file);
+		forget(table, file);
+		table->open_count -= file->fd >= 0;
 		close_if_open(file->fd);
 		root_release(table, file->root);
 		free(file->path);

@@ -18,9 +18,12 @@ struct mapped_file {
 	int fd;             /* -1 if it could not be opened */
 	struct root *root;  /* of that first process; may be NULL */
 	bool is_executable; /* the main program of that process */
-	void *attachment;   /* for a later stage */
+	void *attachment;   /* for a later stage, as are the next two */
+	uint64_t run_count;
+	bool loads_interpreter;
 
 	uint32_t references;
+	uint64_t released_at; /* by the table's count of releases */
 };
 
 /* A zeroed table, with these three set, is empty. */
@@ -32,10 +35,29 @@ struct file_table {
 
 	struct table files;
 	struct table roots;
+	struct table by_inode; /* of pointers, to the files that can be recalled */
+	size_t budget;         /* of descriptors; 0 for none */
+	size_t open_count;
+	uint64_t release_count;
 	uint32_t last_serial;
 	size_t unused_count;
 	bool has_warned;
 };
+
+/* Leaves the rest of the program a share of the limit on open files. */
+void file_table_set_budget(struct file_table *table);
+
+/* Whether no more files will be opened until some are closed. */
+bool file_table_is_full(const struct file_table *table);
+
+/* The open file that a mapping is certainly of, or NULL. It costs far less than opening, and takes
+ * no reference. */
+struct mapped_file *file_table_recall(const struct file_table *table,
+				      const struct mapping_event *mapping);
+
+/* Brings `*root` up to date for an EVENT_MAP without a file. False if the worker was blocked. */
+bool file_table_find_root(struct file_table *table, const struct process_event *event,
+			  struct root **root, struct worker **worker, uint64_t timeout_ns);
 
 /* Opens the file behind a mapping, or finds it open. It is always the very file that was mapped,
  * never another at the same path. `*root` is the process's root, which this keeps up to date.
@@ -54,5 +76,5 @@ void root_release(struct file_table *table, struct root *root);
 /* False once the file has been written to: what it holds now is not what ran. */
 bool mapped_file_is_intact(const struct mapped_file *file);
 
-/* Closes unused files, oldest first, until only `keep` of them are left. */
+/* Closes unused files, longest unused first, until only `keep` of them are left. */
 void file_table_trim(struct file_table *table, size_t keep);

@@ -25,7 +25,6 @@ struct processes {
 	struct table by_pid;            /* of pointers, to living processes */
 	struct table by_space;          /* of pointers, to all that have a space */
 	VECTOR(struct process *) ended; /* oldest first */
-	uint64_t last_exec;
 	bool wants_scans;
 	bool lost_events;
 	bool has_warned_of_refusal;
@@ -46,6 +45,7 @@ struct processes *processes_new(struct programs *programs, struct timeline *time
 	processes->files.on_closing = observer->on_file_closing;
 	processes->files.context = observer->context;
 	processes->files.logger = logger;
+	file_table_set_budget(&processes->files);
 	return processes;
 }
 
@@ -269,6 +269,50 @@ static void apply_fork(struct processes *processes, const struct process_event *
 	give_space(processes, child, event->space, parent);
 }
 
+/* Teardown runs no user code, so the files need not linger with the process. */
+static void close_unused_files(struct processes *processes, size_t keep)
+{
+	vector_for_each(entry, &processes->ended)
+		mappings_clear(&(*entry)->mappings, &processes->files);
+	file_table_trim(&processes->files, keep);
+}
+
+static struct mapped_file *find_file(struct processes *processes, struct process *process,
+				     const struct process_event *event)
+{
+	struct file_table *files = &processes->files;
+	struct mapped_file *file = file_table_recall(files, &event->mapping);
+	bool timed_out = false;
+
+	/* A file that was first seen under another root suggests that the process has moved. */
+	if (file && (process->root_is_checked || file->root == process->root))
+		return file_table_share(files, file);
+
+	if (file_table_is_full(files))
+		close_unused_files(processes, 0);
+	file = file_table_acquire(files, event, &process->root,
+				  may_read(process) ? &processes->worker : NULL, JOB_TIMEOUT_NS,
+				  &timed_out);
+	process->root_is_checked = !timed_out;
+	if (timed_out) {
+		set_aside(processes, process);
+		processes_request_scan(processes, process);
+	}
+	return file;
+}
+
+/* The names of generated code are looked for under the root. */
+static void check_root(struct processes *processes, struct process *process,
+		       const struct process_event *event)
+{
+	if (process->root_is_checked || !may_read(process))
+		return;
+	process->root_is_checked = true;
+	if (!file_table_find_root(&processes->files, event, &process->root, &processes->worker,
+				  JOB_TIMEOUT_NS))
+		set_aside(processes, process);
+}
+
 static void apply_map(struct processes *processes, struct process *process,
 		      const struct process_event *event)
 {
@@ -278,16 +322,14 @@ static void apply_map(struct processes *processes, struct process *process,
 		.file_offset = event->mapping.file_offset,
 		.is_vdso = !event->mapping.inode && equals(event->mapping.path, "[vdso]"),
 	};
-	bool timed_out = false;
 
 	if (event->mapping.inode)
-		mapping.file = file_table_acquire(&processes->files, event, &process->root,
-						  may_read(process) ? &processes->worker : NULL,
-						  JOB_TIMEOUT_NS, &timed_out);
-	if (timed_out) {
-		set_aside(processes, process);
-		processes_request_scan(processes, process);
-	}
+		mapping.file = find_file(processes, process, event);
+	else if (!mapping.is_vdso)
+		check_root(processes, process, event);
+	/* An exec maps the program first. /proc no longer tells once the process is gone. */
+	if (mapping.file && !process->space && !process->mappings.count)
+		mapping.file->is_executable = true;
 	mappings_insert(&process->mappings, &processes->files, &mapping);
 	if (mapping.file && process->space && mappings_find(&process->mappings, mapping.start))
 		processes->observer.on_file_mapped(processes->observer.context, process, &mapping);
@@ -321,7 +363,6 @@ void processes_apply(struct processes *processes, const struct process_event *ev
 			begin(processes, event->pid, process->root, event->time);
 		break;
 	case EVENT_EXEC_END:
-		processes->last_exec = event->time;
 		processes_for_sample(processes, event->space, event->pid);
 		break;
 	case EVENT_EXIT:
@@ -419,11 +460,8 @@ void processes_tidy(struct processes *processes)
 	if (processes->wants_scans)
 		scan_where_wanted(processes, now);
 
-	/* Teardown runs no user code, so the files need not linger with the process. */
-	vector_for_each(entry, &processes->ended)
-		mappings_clear(&(*entry)->mappings, &processes->files);
 	destroy_ended_before(processes, now - MIN(now, LINGER_NS));
-	file_table_trim(&processes->files, UNUSED_FILES_KEPT);
+	close_unused_files(processes, UNUSED_FILES_KEPT);
 }
 
 void processes_release_root(struct processes *processes, struct root *root)
@@ -443,11 +481,6 @@ void processes_visit(const struct processes *processes,
 size_t processes_alive(const struct processes *processes)
 {
 	return table_count(&processes->by_pid);
-}
-
-uint64_t processes_last_exec(const struct processes *processes)
-{
-	return processes->last_exec;
 }
 
 void processes_free(struct processes *processes)

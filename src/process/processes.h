@@ -18,6 +18,7 @@ struct process {
 	uint64_t blocked_at;
 	uint64_t scanned_at;
 	bool wants_scan;
+	bool root_is_checked; /* since its exec or fork; until then `root` is only inherited */
 };
 
 struct process_observer {
@@ -80,6 +81,3 @@ void processes_visit(const struct processes *processes,
 		     void (*visit)(void *context, struct process *process), void *context);
 
 size_t processes_alive(const struct processes *processes);
-
-/* When the last exec ended, or 0. */
-uint64_t processes_last_exec(const struct processes *processes);

@@ -156,18 +156,46 @@ site_id sites_native(struct sites *sites, struct module *module, uint64_t addres
 	return entry->site;
 }
 
+void sites_date_kernel(struct sites *sites, uint64_t modules_changed_at, uint64_t sample_time)
+{
+	if (modules_changed_at != sites->modules_changed_at) {
+		sites->modules_changed_at = modules_changed_at;
+		kernel_symbols_free(TAKE(sites->kernel_symbols));
+		sites->has_tried_kernel_symbols = false;
+	}
+	sites->sample_predates_modules = sample_time < modules_changed_at;
+}
+
+/* 0 for what cannot be in a module. Otherwise it is even, above twice any serial, and different
+ * after each change to the modules. */
+static uint64_t kernel_owner(const struct sites *sites, uint64_t address)
+{
+	return address < LOWEST_MODULE_ADDRESS ? 0 : 1ULL << 63 | sites->modules_changed_at << 1;
+}
+
+static site_id add_kernel(struct sites *sites, struct address_key key)
+{
+	struct site *site;
+	site_id id = find_or_add(sites, &key, sizeof(key), &site);
+
+	if (site)
+		*site = (struct site){ .kind = FRAME_KERNEL, .address = key.address };
+	/* A module may be gone by the end. */
+	if (site && key.owner)
+		sites_get_named(sites, id);
+	return id;
+}
+
 site_id sites_kernel(struct sites *sites, uint64_t address)
 {
-	struct address_key key = { 0, address };
+	struct address_key key = { kernel_owner(sites, address), address };
 	struct site_cache_entry *entry = cache_entry(sites, key.owner, address);
-	struct site *site;
 
-	if (holds(entry, key.owner, address))
-		return entry->site;
-	*entry = (struct site_cache_entry){ key.owner, address,
-					    find_or_add(sites, &key, sizeof(key), &site) };
-	if (site)
-		*site = (struct site){ .kind = FRAME_KERNEL, .address = address };
+	if (!holds(entry, key.owner, address))
+		*entry = (struct site_cache_entry){ key.owner, address, add_kernel(sites, key) };
+	if (key.owner && sites->sample_predates_modules &&
+	    sites_get(sites, entry->site)->frames->module)
+		return SITE_UNKNOWN;
 	return entry->site;
 }
 

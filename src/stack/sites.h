@@ -35,7 +35,7 @@ struct site {
 #define SITE_CACHE_ENTRIES 4096
 
 struct site_cache_entry {
-	uint64_t owner; /* a code id, which is odd; twice a module's serial; or 0 for the kernel */
+	uint64_t owner; /* a code id, which is odd; twice a module's serial; or kernel_owner() */
 	uint64_t place;
 	site_id site;
 };
@@ -50,6 +50,8 @@ struct sites {
 	struct table first_unnamed; /* by module serial */
 	struct pool contents;       /* strings, module descriptions and arrays of frames */
 	struct kernel_symbols *kernel_symbols;
+	uint64_t modules_changed_at;
+	bool sample_predates_modules;
 	bool has_tried_kernel_symbols;
 	bool has_warned_of_kernel_symbols;
 	struct site_cache_entry cache[SITE_CACHE_ENTRIES];
@@ -73,6 +75,10 @@ site_id sites_python(struct sites *sites, const struct python_source *source,
 		     const struct py_frame *frame);
 site_id sites_native(struct sites *sites, struct module *module, uint64_t address);
 site_id sites_kernel(struct sites *sites, uint64_t address);
+
+/* Call it before the kernel frames of each sample, so that none is named after a module that was
+ * at its address earlier or later. */
+void sites_date_kernel(struct sites *sites, uint64_t modules_changed_at, uint64_t sample_time);
 
 /* Valid until a site is added. */
 static inline const struct site *sites_get(const struct sites *sites, site_id id)

@@ -29,9 +29,12 @@ class Stacktap:
         assert len(result.stderr.splitlines()) == 1, result.stderr
         return result.stderr
 
+    def start_record(self, *arguments, **options):
+        return self.start("record", "-r", RATE, "-o", self._output, *arguments, **options)
+
     def start_recording(self, *arguments, **options):
         """Start `record` at RATE, and return the process once it is sampling."""
-        process = self.start("record", "-r", RATE, "-o", self._output, *arguments, **options)
+        process = self.start_record(*arguments, **options)
         wait_until(lambda: process.poll() is not None or is_sampling(process.pid),
                    "stacktap samples")
         return process

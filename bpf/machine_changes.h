@@ -1,0 +1,31 @@
+#pragma once
+
+/* Changes to the machine that outdate what user space has set up. A kernel on which one cannot
+ * happen lacks its tracepoint, so these are loaded on request. */
+
+#include "bpf/maps.h"
+
+__u64 cpu_changes;
+__u64 modules_changed_at;
+
+SEC("?tp_btf/cpuhp_exit")
+int on_cpu_change(void *arguments)
+{
+	__sync_fetch_and_add(&cpu_changes, 1);
+	return 0;
+}
+
+/* A load counts too: it can take the place of another module's start-up code. */
+SEC("?tp_btf/module_load")
+int on_module_load(void *arguments)
+{
+	modules_changed_at = bpf_ktime_get_ns();
+	return 0;
+}
+
+SEC("?tp_btf/module_free")
+int on_module_free(void *arguments)
+{
+	modules_changed_at = bpf_ktime_get_ns();
+	return 0;
+}

@@ -1,0 +1,47 @@
+"""A small machine's worth of processes, in a PID namespace, and what an agent costs there."""
+import os
+from pathlib import Path
+
+from harness.processes import wait_until
+from harness.sandbox import Sandbox, child_of
+from harness.stacktap import Stacktap, is_sampling
+from harness.tools import DEBIAN_PYTHON, PROGRAMS, STACKTAP
+
+RATE = 19
+
+
+def populate(spawn, directory, servers, churn):
+    """Return a Sandbox in which tests/programs/machine/fleet.py runs."""
+    sandbox = Sandbox(spawn, Stacktap(spawn, directory))
+    sandbox.target(DEBIAN_PYTHON, PROGRAMS / "machine/fleet.py", servers, churn)
+    return sandbox
+
+
+def start_agent(spawn, sandbox, *arguments, under=()):
+    """Start stacktap on all of a sandbox, and return the process once it samples."""
+    agent = spawn(*sandbox.enter, *under, STACKTAP, *arguments, "-a", "-r", RATE)
+    agent.outer_pid = child_of(agent.pid)
+    wait_until(lambda: agent.poll() is not None or is_sampling(agent.outer_pid), "it samples")
+    assert agent.poll() is None, agent.stderr.read()
+    return agent
+
+
+def fields(path):
+    return dict(line.split(":", 1) for line in path.read_text().splitlines() if ":" in line)
+
+
+def megabytes(pid):
+    """Return resident memory plus that of BPF maps. A ring, being both, counts more than once."""
+    total = int(fields(Path(f"/proc/{pid}/status"))["VmRSS"].split()[0]) * 1024
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        try:
+            info = fields(path)
+        except OSError:  # Descriptors come and go.
+            continue
+        if "map_id" in info:
+            total += int(info["memlock"])
+    return total / 1e6
+
+
+def descriptors(pid):
+    return len(os.listdir(f"/proc/{pid}/fd"))

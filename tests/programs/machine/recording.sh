@@ -1,0 +1,51 @@
+#!/bin/sh
+# Runs shell code from a guest test: recording.sh STACKTAP SPIN CODE.
+# The code can use these functions.
+set -e
+stacktap=$1
+spin=$2
+
+# start FLAG...: records to recorded.pb.gz, and returns once it samples.
+start() {
+	"$stacktap" record -r 199 -o recorded.pb.gz "$@" &
+	recorder=$!
+	until grep -qs 'link_type:.perf' /proc/$recorder/fdinfo/*; do
+		kill -0 $recorder
+		sleep 0.2
+	done
+}
+
+stop() {
+	kill $recorder
+	wait $recorder
+}
+
+# run_for PID TICKS: waits until the process has used that many more hundredths of a second.
+run_for() {
+	goal=$(($(cpu_ticks "$1") + $2))
+	while [ "$(cpu_ticks "$1")" -lt $goal ]; do
+		sleep 0.2
+	done
+}
+
+cpu_ticks() {
+	read -r _ _ _ _ _ _ _ _ _ _ _ _ _ user system _ <"/proc/$1/stat"
+	echo $((user + system))
+}
+
+# spinner NAME: prints the path of a copy of SPIN with that name.
+spinner() {
+	cp "$spin" "/run/$1"
+	echo "/run/$1"
+}
+
+# within CGROUP COMMAND...: becomes the command, in a cgroup that is made if need be.
+within() {
+	mkdir -p "/sys/fs/cgroup/$1"
+	echo 0 >"/sys/fs/cgroup/$1/cgroup.procs"
+	shift
+	exec "$@"
+}
+
+mount -t cgroup2 none /sys/fs/cgroup
+eval "$3"
