@@ -49,6 +49,14 @@ struct {
 	__uint(max_entries, 256 << 10);
 } lifecycle SEC(".maps");
 
+/* Programs at whose exec user space has nothing to hurry for. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1024);
+	__type(key, struct program_id);
+	__type(value, __u8);
+} familiar_programs SEC(".maps");
+
 /* A sample under construction. */
 struct scratch {
 	struct sample_record record;

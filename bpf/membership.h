@@ -4,6 +4,8 @@
 
 #include "bpf/cgroups.h"
 
+#define MINOR_BITS 20 /* of the kernel's own device numbers */
+
 __u32 own_pid_level;
 __u64 own_pid_namespace;
 
@@ -78,11 +80,24 @@ __noinline int has_left_scope(void)
 	       !cgroup_is_under(cgroup_of(bpf_get_current_task_btf()), scope_cgroup);
 }
 
+static __always_inline bool runs_familiar_program(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct inode *inode = BPF_CORE_READ(task, mm, exe_file, f_inode);
+	__u32 device = BPF_CORE_READ(inode, i_sb, s_dev);
+	struct program_id id = { BPF_CORE_READ(inode, i_ino), device >> MINOR_BITS,
+				 device & ((1 << MINOR_BITS) - 1) };
+
+	return bpf_map_lookup_elem(&familiar_programs, &id);
+}
+
 /* Waking user space costs more than all else here, so what can wait for its timer does. */
 static __always_inline bool is_urgent(enum lifecycle_type type, __u64 parent)
 {
 	if (type == LIFECYCLE_FORK)
 		return !parent;
+	if (type == LIFECYCLE_EXEC)
+		return !runs_familiar_program();
 	if (type == LIFECYCLE_EXIT)
 		return !has_scope;
 	return type != LIFECYCLE_FORKED_CANDIDATE;

@@ -40,6 +40,12 @@ struct member {
 	__u64 named_cgroup;
 };
 
+struct program_id {
+	__u64 inode;
+	__u32 major;
+	__u32 minor;
+};
+
 #define MAX_CGROUP_DEPTH 128
 #define CGROUP_NAME_BYTES 256
 

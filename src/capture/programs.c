@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <stdio.h>
+#include <sys/sysmacros.h>
 
 #include "capture.skel.h"
 #include "capture/kernel_support.h"
@@ -197,6 +198,17 @@ bool programs_find_cgroup(const struct programs *programs, uint64_t id, struct c
 	return !bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.cgroup_names), &id,
 				    names) &&
 	       names->is_complete;
+}
+
+void programs_set_familiar(struct programs *programs, dev_t device, ino_t inode, bool is_familiar)
+{
+	struct program_id id = { inode, major(device), minor(device) };
+	int fd = bpf_map__fd(programs->skeleton->maps.familiar_programs);
+
+	if (is_familiar)
+		bpf_map_update_elem(fd, &id, &is_familiar, BPF_ANY);
+	else
+		bpf_map_delete_elem(fd, &id);
 }
 
 bool programs_next_member(const struct programs *programs, pid_t *pid)

@@ -62,6 +62,9 @@ void programs_open_scope(struct programs *programs, uint64_t cgroup);
 /* The names of a cgroup that a sample came from. False if they have been pushed out since. */
 bool programs_find_cgroup(const struct programs *programs, uint64_t id, struct cgroup_names *names);
 
+/* Whether an exec of this file may wait for the next drain. */
+void programs_set_familiar(struct programs *programs, dev_t device, ino_t inode, bool is_familiar);
+
 /* The member after `*pid`, where 0 starts the walk. False at the end. */
 bool programs_next_member(const struct programs *programs, pid_t *pid);
 

@@ -4,56 +4,21 @@
 
 #include "base/clock.h"
 
-#define DRAIN_INTERVAL_NS (50 * NS_PER_MS)
-
-/* New mappings wake nobody. Right after an exec they are worth looking for, since Python frames
- * begin only once the interpreter's file has been seen, and a short-lived program's files must be
- * opened while it lives. */
-#define EAGER_SPAN_NS (20 * NS_PER_MS)
-#define EAGER_INTERVAL_NS NS_PER_MS
-
-/* After that many runs, a program's libraries are open and it is known whether one is Python. */
-#define EAGER_RUNS 2
-
-static struct mapped_file *program_of(const struct process *process)
-{
-	vector_for_each(mapping, &process->mappings) {
-		if (mapping->file && mapping->file->is_executable)
-			return mapping->file;
-	}
-	return NULL;
-}
-
-static bool has_python(const struct process *process)
-{
-	return process_state(process) && process_state(process)->has_python;
-}
-
 static void on_started(void *context, struct process *process, const struct process *parent)
 {
 	struct collector *collector = context;
 
 	interpreters_on_started(&collector->interpreters, process, parent);
-	if (parent)
-		return;
-
-	struct mapped_file *program = program_of(process);
-	if (!program || program->run_count++ < EAGER_RUNS ||
-	    (program->loads_interpreter && !has_python(process)))
-		collector->eager_since = monotonic_ns();
+	if (!parent)
+		pace_on_exec(&collector->pace, process);
 }
 
 static void on_file_mapped(void *context, struct process *process, const struct mapping *mapping)
 {
 	struct collector *collector = context;
-	bool had_python = has_python(process);
 
 	interpreters_on_mapped(&collector->interpreters, process, mapping);
-
-	struct mapped_file *program =
-		!had_python && has_python(process) ? program_of(process) : NULL;
-	if (program)
-		program->loads_interpreter = true;
+	pace_on_mapped(&collector->pace, process);
 }
 
 static void on_removing(void *context, struct process *process)
@@ -69,6 +34,7 @@ static void on_file_closing(void *context, struct mapped_file *file)
 	struct collector *collector = context;
 
 	modules_close_file(&collector->modules, file);
+	pace_on_file_closing(&collector->pace, file);
 }
 
 static void on_module_closing(void *context, struct module *module)
@@ -173,6 +139,7 @@ static struct error *assemble(struct collector *collector, const struct collecto
 	collector->stacks.uses_frame_pointers = capture.use_frame_pointers;
 
 	TRY(programs_load(&capture, &collector->programs));
+	collector->pace.programs = collector->programs;
 	collector->processes = processes_new(collector->programs, &collector->timeline, &observer,
 					     &collector->logger);
 	if (!collector->processes ||
@@ -234,10 +201,8 @@ void collector_wait(struct collector *collector, uint64_t deadline, int fd)
 	struct pollfd sources[] = { { stream_fd(collector->stream), POLLIN, 0 },
 				    { fd, POLLIN, 0 } };
 	uint64_t now = monotonic_ns();
-	uint64_t eager_for = now - collector->eager_since;
-	uint64_t due = collector->drained_at + (eager_for < EAGER_SPAN_NS
-							? MAX(EAGER_INTERVAL_NS, eager_for / 2)
-							: DRAIN_INTERVAL_NS);
+	uint64_t due =
+		collector->drained_at + pace_interval(&collector->pace, now, collector->scope);
 
 	deadline = MIN(deadline, due);
 	if (deadline > now) {

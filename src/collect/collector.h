@@ -1,6 +1,7 @@
 #pragma once
 
 #include "capture/stream.h"
+#include "collect/pace.h"
 #include "collect/roster.h"
 #include "collect/scope.h"
 #include "collect/stacks.h"
@@ -42,7 +43,7 @@ struct collector {
 	struct timeline timeline;
 	struct stream *stream;
 	uint64_t drained_at;
-	uint64_t eager_since;
+	struct pace pace;
 };
 
 MUST_USE struct error *collector_open(const struct collector_options *options,

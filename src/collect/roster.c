@@ -8,6 +8,10 @@
 #define FIRST_NAME_INTERVAL_NS (5 * NS_PER_MS)
 #define LAST_NAME_INTERVAL_NS (10 * NS_PER_SECOND)
 
+/* Reading a process's names costs as much as many samples. */
+#define THRIFTY_GROWTH 32
+#define LAST_THRIFTY_INTERVAL_NS (600 * NS_PER_SECOND)
+
 #define ROOT_CGROUP_ID 1
 
 struct thread_key {
@@ -55,6 +59,8 @@ struct thread *roster_note(struct roster *roster, const struct sample_record *sa
 		memcpy(thread->kernel_name, key.kernel_name, TASK_NAME_BYTES);
 		thread->name_interval = FIRST_NAME_INTERVAL_NS;
 	}
+	if (roster->is_thrifty && sample->tid == sample->pid)
+		return thread;
 	if (sample->python.thread_state && sample->time >= thread->name_due_at &&
 	    !thread->awaits_name) {
 		thread->thread_pointer = sample->thread_pointer;
@@ -184,7 +190,10 @@ void roster_read_names(struct roster *roster, struct processes *processes)
 
 		thread->awaits_name = false;
 		thread->name_due_at = monotonic_ns() + thread->name_interval;
-		thread->name_interval = MIN(2 * thread->name_interval, LAST_NAME_INTERVAL_NS);
+		thread->name_interval =
+			roster->is_thrifty ? MIN(THRIFTY_GROWTH * thread->name_interval,
+						 LAST_THRIFTY_INTERVAL_NS)
+					   : MIN(2 * thread->name_interval, LAST_NAME_INTERVAL_NS);
 	}
 	roster->awaiting_names.count = 0;
 }

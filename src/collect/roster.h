@@ -30,6 +30,7 @@ static inline const char *thread_name(const struct thread *thread)
 struct roster {
 	struct table threads;
 	struct table workloads;
+	bool is_thrifty; /* names a first thread as the kernel does, and asks the others rarely */
 	VECTOR(struct thread *) awaiting_names;
 };
 

@@ -171,6 +171,8 @@ struct mapped_file *file_table_acquire(struct file_table *table, const struct pr
 		report_unopened(table, path, opened.error);
 	*file = (struct mapped_file){
 		.serial = ++table->last_serial,
+		.device = event->mapping.device,
+		.inode = event->mapping.inode,
 		.path = TAKE(path),
 		.fd = take_fd(&fd),
 		.root = root_share(*root),

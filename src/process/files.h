@@ -13,14 +13,16 @@ struct root {
 
 /* A file that processes run code from. All that map the same file share one. */
 struct mapped_file {
-	uint32_t serial;    /* never reused */
+	uint32_t serial; /* never reused */
+	dev_t device;    /* these two as its mappings show them */
+	ino_t inode;
 	char *path;         /* as the first process to map it knows it */
 	int fd;             /* -1 if it could not be opened */
 	struct root *root;  /* of that first process; may be NULL */
 	bool is_executable; /* the main program of that process */
 	void *attachment;   /* for a later stage, as are the next two */
 	uint64_t run_count;
-	bool loads_interpreter;
+	bool runs_python;
 
 	uint32_t references;
 	uint64_t released_at; /* by the table's count of releases */

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "process/processes.h"
+
+/* How soon the collector looks for news. Each look costs, and new mappings wake nobody; but right
+ * after an exec they are worth looking for, since Python frames begin only once the interpreter's
+ * file has been seen, and a short-lived program's files must be opened while it lives. */
+struct pace {
+	struct programs *programs;
+	uint64_t eager_since;
+};
+
+/* Call these once the interpreters have been told. */
+void pace_on_exec(struct pace *pace, const struct process *process);
+void pace_on_mapped(struct pace *pace, const struct process *process);
+
+void pace_on_file_closing(struct pace *pace, const struct mapped_file *file);
+
+/* The time from one drain to the next. */
+uint64_t pace_interval(const struct pace *pace, uint64_t now, bool has_scope);
