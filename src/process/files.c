@@ -160,6 +160,8 @@ struct mapped_file *file_table_acquire(struct file_table *table, const struct pr
 		version = unopened;
 		file = table_find(&table->files, &version, sizeof(version));
 	}
+	if (file && !file->root)
+		file->root = root_share(*root);
 	if (file)
 		return file_table_share(table, file);
 

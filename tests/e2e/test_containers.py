@@ -99,7 +99,8 @@ def test_a_runc_container_that_is_gone_before_the_end(guest, compiled, tmp_path)
     (tmp_path / "config.json").write_text(json.dumps(config))
 
     result = guest.run("unshare", "--mount", "--propagation", "unchanged", "sh",
-                       PROGRAMS / "machine/recording.sh", STACKTAP, compiled("spin.c", "-static"), """
+                       PROGRAMS / "machine/recording.sh", STACKTAP,
+                       compiled("spin.c", "-static"), """
         mkdir -p /run/bundle/rootfs; cp config.json /run/bundle; cp "$spin" /run/bundle/rootfs
         start -a
         runc run --no-pivot --bundle /run/bundle spinner

@@ -16,8 +16,8 @@ start() {
 }
 
 stop() {
-	kill $recorder
-	wait $recorder
+	kill "$recorder"
+	wait "$recorder"
 }
 
 # run_for PID TICKS: waits until the process has used that many more hundredths of a second.

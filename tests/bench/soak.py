@@ -1,0 +1,45 @@
+"""Watch stacktap's memory and descriptors among ever new programs and code objects.
+
+It gets 256 descriptors. The run fails if its last third needs clearly more than the rest did.
+"""
+import argparse
+import os
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import fleet
+from harness.processes import spawner
+
+READINGS = 30
+SLACK = 1.15
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=15)
+    parser.add_argument("command", nargs="+", help="after --: stacktap's words, less the target")
+    options = parser.parse_args()
+
+    readings = []
+    with tempfile.TemporaryDirectory() as directory, spawner(directory) as spawn:
+        sandbox = fleet.populate(spawn, Path(directory), 50, "distinct")
+        agent = fleet.start_agent(spawn, sandbox, *options.command,
+                                  under=("prlimit", "--nofile=256"))
+        for number in range(1, READINGS + 1):
+            time.sleep(options.minutes * 60 / READINGS)
+            readings.append((fleet.megabytes(agent.outer_pid), fleet.descriptors(agent.outer_pid)))
+            print(f"{number * options.minutes / READINGS:5.1f} min {readings[-1][0]:6.1f} MB"
+                  f" {readings[-1][1]:4} descriptors", flush=True)
+        os.kill(agent.outer_pid, signal.SIGTERM)
+        print(agent.finish().stderr, end="")
+
+    for name, values in zip(("memory", "descriptors"), zip(*readings)):
+        if max(values[-READINGS // 3:]) > SLACK * max(values[:-READINGS // 3]):
+            sys.exit(f"still growing: {name}")
+
+
+if __name__ == "__main__":
+    main()
