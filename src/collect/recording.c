@@ -212,9 +212,6 @@ struct error *recording_start(struct collector *collector, const struct recordin
 	recording->collector = collector;
 	recording->mode = options->mode;
 	recording->period_ns = NS_PER_SECOND / (options->rate_hz ?: DEFAULT_RATE_HZ);
-	recording->window_start = monotonic_ns();
-	collector->on_observation = on_observation;
-	collector->context = recording;
 	collector->roster.is_thrifty = collector->scope != NULL;
 
 	struct error *error = start(recording);
