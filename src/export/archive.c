@@ -1,0 +1,140 @@
+#include "export/archive.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "format/output.h"
+#include "profile/model.h"
+
+/* Names sort by time. No file of another name is ever removed. */
+#define TWO "[0-9][0-9]"
+#define NAME_PATTERN "stacktap-" TWO TWO TWO TWO "T" TWO TWO TWO "." TWO "[0-9]Z.pb.gz"
+#define NAME_SIZE 64
+
+#define MAX_ATTEMPTS 10
+
+struct archive {
+	struct sink sink;
+	struct archive_options options;
+};
+
+static void name_by_time(char name[NAME_SIZE], int64_t time_ns)
+{
+	struct timespec time = timespec_from_ns((uint64_t)time_ns);
+	struct tm utc;
+	size_t length =
+		strftime(name, NAME_SIZE, "stacktap-%Y%m%dT%H%M%S", gmtime_r(&time.tv_sec, &utc));
+
+	snprintf(name + length, NAME_SIZE - length, ".%03ldZ.pb.gz",
+		 time.tv_nsec / (long)NS_PER_MS);
+}
+
+/* The directory is made again if somebody has removed it. */
+static struct error *open_file(const struct archive_options *options, const char *name,
+			       struct output **output)
+{
+	AUTO_FREE char *path = NULL;
+
+	if (mkdir(options->path, 0750) == 0) {
+		if (options->has_owner && lchown(options->path, options->user, options->group) != 0)
+			return error_system(errno, NULL, "cannot hand over %s", options->path);
+	} else if (errno != EEXIST) {
+		return error_system(errno, "name a directory whose parent exists and is writable",
+				    "cannot make the directory %s", options->path);
+	}
+	if (asprintf(&path, "%s/%s", options->path, name) < 0) {
+		path = NULL;
+		return error_oom();
+	}
+	TRY(output_open(path, output));
+	if (options->has_owner)
+		output_set_owner(*output, options->user, options->group);
+	return NULL;
+}
+
+static int is_ours(const struct dirent *entry)
+{
+	return fnmatch(NAME_PATTERN, entry->d_name, 0) == 0;
+}
+
+/* Makes room for `room` more bytes. */
+static void prune(const struct archive_options *options, uint64_t room)
+{
+	AUTO_CLOSE int directory = open(options->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO_FREE struct dirent **entries = NULL;
+	int count = directory < 0 ? 0 : scandirat(directory, ".", &entries, is_ours, alphasort);
+	double now = (double)clock_ns(CLOCK_REALTIME);
+	uint64_t total = room;
+
+	while (count-- > 0) {
+		AUTO_FREE struct dirent *entry = entries[count];
+		struct stat status;
+
+		if (fstatat(directory, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+		    !S_ISREG(status.st_mode))
+			continue;
+
+		double age = now - (double)status.st_mtim.tv_sec * NS_PER_SECOND -
+			     (double)status.st_mtim.tv_nsec;
+		bool is_expired = age > (double)options->max_age_ns;
+		total += is_expired ? 0 : (uint64_t)status.st_size;
+		if (is_expired || total > options->max_bytes)
+			unlinkat(directory, entry->d_name, 0);
+	}
+}
+
+static struct error *encode(const struct sink *sink, const struct profile *profile,
+			    struct outbox *outbox)
+{
+	struct bytes pprof;
+
+	(void)sink;
+	TRY(bytes_from_profile(FORMAT_PPROF, profile, &pprof));
+	return outbox_post(outbox, pprof, profile->time_ns);
+}
+
+static struct attempt deliver(struct sink *sink, const struct bytes *payload, int64_t time_ns,
+			      struct outbox *outbox)
+{
+	const struct archive_options *options = &((struct archive *)sink)->options;
+	struct output *output = NULL;
+	char name[NAME_SIZE];
+
+	(void)outbox;
+	name_by_time(name, time_ns);
+	prune(options, payload->size);
+
+	struct error *error = open_file(options, name, &output);
+	if (!error) {
+		fwrite(payload->data, 1, payload->size, output_stream(output));
+		error = output_commit(output);
+	}
+	output_free(output);
+	return (struct attempt){ .error = error, .max_attempts = MAX_ATTEMPTS };
+}
+
+static void free_archive(struct sink *sink)
+{
+	free(sink);
+}
+
+struct error *archive_open(const struct archive_options *options, struct sink **out)
+{
+	struct output *trial;
+	char name[NAME_SIZE];
+
+	name_by_time(name, (int64_t)clock_ns(CLOCK_REALTIME));
+	TRY(open_file(options, name, &trial));
+	output_free(trial);
+
+	struct archive *archive = malloc(sizeof(*archive));
+	if (!archive)
+		return error_oom();
+	*archive = (struct archive){ { "dir", encode, deliver, free_archive }, *options };
+	*out = &archive->sink;
+	return NULL;
+}

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "format/format.h"
+
+/* An encoded profile or request, from malloc(). */
+struct bytes {
+	char *data;
+	size_t size;
+};
+
+MUST_USE struct error *bytes_from_profile(enum format format, const struct profile *profile,
+					  struct bytes *out);
+
+/* Closes a stream from open_memstream() over `bytes`. If that fails, or `error` says that writing
+ * did, it frees the bytes and gives the error. */
+MUST_USE struct error *bytes_finish(struct bytes *bytes, FILE *stream, struct error *error);
+
+/* With padding. NULL without memory. */
+char *bytes_to_base64(const char *data, size_t size);

@@ -1,0 +1,284 @@
+#include "export/feed.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/queue.h>
+
+#include "base/clock.h"
+#include "export/excerpt.h"
+#include "profile/reshape.h"
+
+/* What was recorded between two edges. Nobody changes it while it is shared. */
+struct slice {
+	struct profile *profile;
+	atomic_uint users;
+};
+
+struct parcel {
+	struct slice *slice; /* NULL if the harvest failed */
+	bool ends_window;
+};
+
+struct window {
+	struct feed *feed;
+	struct window_options options;
+	int news_fd;
+	struct profile *sum;
+
+	/* Under the feed's lock. */
+	LIST_ENTRY(window) link;
+	uint64_t ends_at; /* 0 until it has begun */
+	bool is_over;
+	VECTOR(struct parcel) parcels;
+};
+
+struct feed {
+	struct recording *recording;
+	const struct shaping *shaping;
+	const struct logger *logger;
+	int request_fd;
+
+	pthread_mutex_t lock;
+	LIST_HEAD(, window) windows;
+	struct feed_status status;
+	bool is_closed;
+};
+
+static struct error *open_event(int *fd)
+{
+	*fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	return *fd < 0 ? error_system(errno, NULL, "cannot make an event") : NULL;
+}
+
+static void reset_event(int fd)
+{
+	eventfd_read(fd, &(eventfd_t){ 0 });
+}
+
+struct error *feed_new(struct recording *recording, const struct shaping *shaping,
+		       const struct logger *logger, struct feed **out)
+{
+	AUTO_FREE struct feed *feed = malloc(sizeof(*feed));
+
+	if (!feed)
+		return error_oom();
+	*feed = (struct feed){ .recording = recording,
+			       .shaping = shaping,
+			       .logger = logger,
+			       .lock = PTHREAD_MUTEX_INITIALIZER,
+			       .status.tended_at = monotonic_ns() };
+	TRY(open_event(&feed->request_fd));
+	*out = TAKE(feed);
+	return NULL;
+}
+
+void feed_free(struct feed *feed)
+{
+	if (feed)
+		close(feed->request_fd);
+	free(feed);
+}
+
+static void release(struct slice *slice)
+{
+	if (slice && atomic_fetch_sub(&slice->users, 1) == 1) {
+		profile_free(slice->profile);
+		free(slice);
+	}
+}
+
+/* After a failure the samples stay in the recording, for the next harvest. */
+static struct slice *harvest(struct feed *feed)
+{
+	AUTO_FREE struct slice *slice = calloc(1, sizeof(*slice));
+	struct error *error =
+		slice ? recording_harvest(feed->recording, &slice->profile) : error_oom();
+
+	if (error) {
+		log_warning(feed->logger, "cannot gather samples: %s", error->cause);
+		error_free(error);
+		return NULL;
+	}
+	slice->users = 1;
+	return TAKE(slice);
+}
+
+static void pass_edge(struct window *window, struct slice *slice, uint64_t now, bool is_last)
+{
+	uint64_t length = window->options.length_ns;
+	bool ends = is_last || now >= window->ends_at;
+
+	if (!window->ends_at) {
+		window->ends_at = now + length;
+		window->is_over = is_last;
+	} else if (!vector_push(&window->parcels, (struct parcel){ slice, ends })) {
+		log_warning(window->feed->logger, "a profile lacks samples: out of memory");
+		window->is_over = is_last;
+	} else {
+		if (slice)
+			slice->users++;
+		window->is_over = is_last || (ends && !window->options.repeats);
+		/* Edges keep their rhythm, and those that were missed are not made up for. */
+		if (ends && now >= window->ends_at)
+			window->ends_at += ((now - window->ends_at) / length + 1) * length;
+	}
+	eventfd_write(window->news_fd, 1);
+}
+
+static void cut(struct feed *feed, bool is_last)
+{
+	uint64_t now = monotonic_ns();
+	struct slice *slice = harvest(feed);
+	struct window *window;
+
+	pthread_mutex_lock(&feed->lock);
+	LIST_FOREACH(window, &feed->windows, link)
+	{
+		if (!window->is_over)
+			pass_edge(window, slice, now, is_last);
+	}
+	feed->is_closed = is_last;
+	release(slice);
+	pthread_mutex_unlock(&feed->lock);
+}
+
+/* Also publishes the status. */
+static uint64_t next_edge(struct feed *feed)
+{
+	uint64_t next = UINT64_MAX;
+	struct window *window;
+
+	pthread_mutex_lock(&feed->lock);
+	feed->status = (struct feed_status){ *recording_counts(feed->recording), monotonic_ns() };
+	LIST_FOREACH(window, &feed->windows, link)
+	{
+		if (!window->is_over)
+			next = MIN(next, window->ends_at);
+	}
+	pthread_mutex_unlock(&feed->lock);
+	return next;
+}
+
+uint64_t feed_tend(struct feed *feed)
+{
+	reset_event(feed->request_fd);
+
+	uint64_t next = next_edge(feed);
+	if (next > monotonic_ns())
+		return next;
+	cut(feed, false);
+	return next_edge(feed);
+}
+
+int feed_fd(const struct feed *feed)
+{
+	return feed->request_fd;
+}
+
+void feed_close(struct feed *feed)
+{
+	cut(feed, true);
+}
+
+struct feed_status feed_status(struct feed *feed)
+{
+	pthread_mutex_lock(&feed->lock);
+
+	struct feed_status status = feed->status;
+	pthread_mutex_unlock(&feed->lock);
+	return status;
+}
+
+struct error *window_open(struct feed *feed, const struct window_options *options,
+			  struct window **out)
+{
+	AUTO_FREE struct window *window = malloc(sizeof(*window));
+
+	if (!window)
+		return error_oom();
+	*window = (struct window){ .feed = feed, .options = *options };
+	TRY(open_event(&window->news_fd));
+
+	pthread_mutex_lock(&feed->lock);
+	window->is_over = feed->is_closed;
+	LIST_INSERT_HEAD(&feed->windows, window, link);
+	pthread_mutex_unlock(&feed->lock);
+	eventfd_write(feed->request_fd, 1);
+	*out = TAKE(window);
+	return NULL;
+}
+
+static struct error *await_parcel(struct window *window, int peer_fd, struct parcel *parcel)
+{
+	struct pollfd sources[] = { { window->news_fd, POLLIN, 0 }, { peer_fd, POLLRDHUP, 0 } };
+
+	while (!sources[1].revents) {
+		reset_event(window->news_fd);
+		pthread_mutex_lock(&window->feed->lock);
+
+		bool has_parcel = window->parcels.count > 0;
+		bool is_over = window->is_over;
+		if (has_parcel) {
+			*parcel = window->parcels.items[0];
+			memmove(window->parcels.items, window->parcels.items + 1,
+				--window->parcels.count * sizeof(*parcel));
+		}
+		pthread_mutex_unlock(&window->feed->lock);
+
+		if (has_parcel)
+			return NULL;
+		if (is_over)
+			return error_new(ESHUTDOWN, NULL, "stacktap is shutting down");
+		poll(sources, ARRAY_SIZE(sources), -1);
+	}
+	return error_new(ECONNRESET, NULL, "the client has gone");
+}
+
+static struct error *absorb(struct window *window, struct slice *slice)
+{
+	if (!slice)
+		return NULL;
+	if (window->sum || slice->users > 1)
+		return excerpt_accumulate(&window->sum, slice->profile);
+	window->sum = TAKE(slice->profile);
+	return NULL;
+}
+
+struct error *window_collect(struct window *window, int peer_fd, struct profile **out)
+{
+	struct parcel parcel = { 0 };
+
+	while (!parcel.ends_window) {
+		TRY(await_parcel(window, peer_fd, &parcel));
+
+		struct error *error = absorb(window, parcel.slice);
+		release(parcel.slice);
+		TRY(error);
+	}
+	if (!window->sum)
+		return error_oom();
+	if (window->options.pid)
+		TRY(excerpt_process(&window->sum, window->options.pid));
+	TRY(profile_reshape(&window->sum, window->feed->shaping));
+	*out = TAKE(window->sum);
+	return NULL;
+}
+
+void window_free(struct window *window)
+{
+	if (!window)
+		return;
+	pthread_mutex_lock(&window->feed->lock);
+	LIST_REMOVE(window, link);
+	pthread_mutex_unlock(&window->feed->lock);
+
+	vector_for_each(parcel, &window->parcels)
+		release(parcel->slice);
+	vector_free(&window->parcels);
+	profile_free(window->sum);
+	close(window->news_fd);
+	free(window);
+}

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "base/error.h"
+
+/* libcurl and libmicrohttpd bring some 30 libraries with them. Linking them would cost every
+ * command 12 ms and 6 MB at its start, so they are loaded when they are needed. */
+
+/* For a list of functions, these make the members of a struct and the names that fill it. */
+#define LIBRARY_MEMBER(name) typeof(name) *name;
+#define LIBRARY_NAME(name) #name,
+
+struct library {
+	const char *package;        /* Debian's */
+	const char *const *sonames; /* the first that loads is used; both lists end with NULL */
+	const char *const *names;
+};
+
+/* Stores a pointer in `functions` for each name. The library is never unloaded. */
+MUST_USE struct error *library_load(const struct library *library, void *functions);

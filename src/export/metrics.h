@@ -1,0 +1,14 @@
+#pragma once
+
+#include "collect/recording.h"
+#include "export/outbox.h"
+
+struct metrics {
+	struct recording_counts counts;
+	const struct outbox_status *destinations;
+	size_t destination_count;
+	unsigned int open_requests;
+};
+
+/* In Prometheus's text format, with this process's use of memory, descriptors and CPU. */
+void metrics_write(const struct metrics *metrics, FILE *stream);

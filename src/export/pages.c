@@ -1,0 +1,139 @@
+#include "export/pages.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/number.h"
+#include "export/metrics.h"
+
+#define DEFAULT_SECONDS 30
+#define MAX_SECONDS 300
+#define MAX_OPEN_REQUESTS 16
+#define STALL_SECONDS 30
+
+/* What the front page shows until an interval has ended. */
+#define GLANCE_NS NS_PER_SECOND
+
+typedef struct error *profile_source(struct pages *pages, const struct request *request,
+				     const struct window_options *options, struct profile **out);
+
+static struct error *read_number(const struct request *request, const char *name, uint64_t most,
+				 uint64_t *number)
+{
+	const char *text = request_parameter(request, name);
+	struct error *error = text ? parse_count(text, 1, most, number) : NULL;
+
+	return error ? error_wrap(error, "%s", name) : NULL;
+}
+
+static struct error *read_window(const struct request *request, struct window_options *options)
+{
+	uint64_t seconds = DEFAULT_SECONDS;
+	uint64_t pid = 0;
+
+	TRY(read_number(request, "seconds", MAX_SECONDS, &seconds));
+	TRY(read_number(request, "pid", INT32_MAX, &pid));
+	options->length_ns = seconds * NS_PER_SECOND;
+	options->pid = (pid_t)pid;
+	if (pid && getpgid(options->pid) < 0 && errno == ESRCH)
+		return error_new(ESRCH, "give an id as stacktap's own PID namespace has it",
+				 "there is no process %d", options->pid);
+	return NULL;
+}
+
+static struct error *take_live(struct pages *pages, const struct request *request,
+			       const struct window_options *options, struct profile **out)
+{
+	struct window *window;
+
+	TRY(window_open(pages->feed, options, &window));
+
+	struct error *error = window_collect(window, request_socket(request), out);
+	window_free(window);
+	return error;
+}
+
+static struct error *take_recent(struct pages *pages, const struct request *request,
+				 const struct window_options *options, struct profile **out)
+{
+	TRY(recent_copy(&pages->recent, out));
+	return *out ? NULL : take_live(pages, request, options, out);
+}
+
+static struct error *send_profile(struct pages *pages, const struct request *request,
+				  profile_source *take, const struct window_options *options,
+				  enum format format, struct response *response)
+{
+	struct profile *profile = NULL;
+	struct error *error =
+		++pages->open_requests > MAX_OPEN_REQUESTS
+			? error_new(EBUSY, "try again later",
+				    "%d profiles are being served already", MAX_OPEN_REQUESTS)
+			: take(pages, request, options, &profile);
+
+	error = error ?: bytes_from_profile(format, profile, &response->body);
+	profile_free(profile);
+	pages->open_requests--;
+	return error;
+}
+
+static struct error *answer_profile(void *pages, const struct request *request,
+				    struct response *response)
+{
+	struct window_options options = { 0 };
+
+	TRY(read_window(request, &options));
+	response->content_type = "application/octet-stream";
+	response->disposition = "attachment; filename=\"profile\"";
+	return send_profile(pages, request, take_live, &options, FORMAT_PPROF, response);
+}
+
+static struct error *answer_front(void *pages, const struct request *request,
+				  struct response *response)
+{
+	struct window_options options = { .length_ns = GLANCE_NS };
+
+	response->content_type = "text/plain; charset=utf-8";
+	return send_profile(pages, request, take_recent, &options, FORMAT_TEXT, response);
+}
+
+static struct error *answer_metrics(void *context, const struct request *request,
+				    struct response *response)
+{
+	struct pages *pages = context;
+	struct outbox_status destinations[MAX_DESTINATIONS];
+	struct metrics metrics = { feed_status(pages->feed).counts, destinations,
+				   pages->outbox_count, pages->open_requests };
+	FILE *stream = open_memstream(&response->body.data, &response->body.size);
+
+	(void)request;
+	if (!stream)
+		return error_oom();
+	for (size_t i = 0; i < pages->outbox_count; i++)
+		destinations[i] = outbox_status(pages->outboxes[i]);
+	metrics_write(&metrics, stream);
+	response->content_type = "text/plain; version=0.0.4; charset=utf-8";
+	return bytes_finish(&response->body, stream, NULL);
+}
+
+/* A store's outage is no reason to restart the agent, so only sampling counts. */
+static struct error *answer_health(void *context, const struct request *request,
+				   struct response *response)
+{
+	const struct pages *pages = context;
+	uint64_t tended_at = feed_status(pages->feed).tended_at;
+
+	(void)request;
+	if (monotonic_ns() - tended_at > STALL_SECONDS * NS_PER_SECOND)
+		return error_new(ETIMEDOUT, NULL, "sampling has stood still for over %d s",
+				 STALL_SECONDS);
+	return response_set_text(response, "ok\n");
+}
+
+const struct route page_routes[] = {
+	{ "/", .answer = answer_front },
+	{ "/debug/pprof/profile", .answer = answer_profile },
+	{ "/metrics", .answer = answer_metrics },
+	{ "/healthz", answer_health, .needs_no_token = true },
+	{ 0 },
+};

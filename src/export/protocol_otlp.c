@@ -1,0 +1,412 @@
+/* OTLP's tables start with an empty entry, so a profile's ids serve as indices into them. */
+
+#include <libdeflate.h>
+#include <otlp.pb-c.h>
+
+#include "export/protocol.h"
+#include "format/arena.h"
+
+#define GZIP_LEVEL 1
+
+struct attribute {
+	const char *text; /* the profile's own or a constant, so equal ones are at one address */
+	int64_t number;
+	uint64_t key;
+};
+
+/* Once memory has run out the tables are unfinished, and `has_failed` keeps them from use. */
+struct builder {
+	const struct profile *profile;
+	struct arena arena;
+	struct pool strings;
+	struct pool attributes; /* of struct attribute; the first is a zeroed one */
+	struct pool stacks;     /* the ids of those in use; the first is 0 */
+	Otlp__Dictionary dictionary;
+	bool has_failed;
+};
+
+static void *allocate(struct builder *builder, size_t size)
+{
+	void *block = arena_allocate(&builder->arena, size);
+
+	builder->has_failed |= !block;
+	return block;
+}
+
+/* An array of pointers to `count` empty messages, or NULL. */
+static void *new_messages(struct builder *builder, const ProtobufCMessageDescriptor *type,
+			  size_t count)
+{
+	void **pointers = allocate(builder, count * (sizeof(void *) + type->sizeof_message));
+
+	for (size_t i = 0; pointers && i < count; i++) {
+		pointers[i] = (char *)(pointers + count) + i * type->sizeof_message;
+		protobuf_c_message_init(type, pointers[i]);
+	}
+	return pointers;
+}
+
+/* Gives a message's repeated field `count` empty entries. False without memory. */
+#define MAKE_ROOM(builder, message, field, type, count)                                \
+	((message)->n_##field = (count),                                               \
+	 (message)->field = new_messages(builder, &otlp__##type##__descriptor, count), \
+	 (message)->field != NULL)
+
+static int32_t intern(struct builder *builder, struct pool *pool, const void *bytes, size_t size)
+{
+	uint32_t number = pool_intern(pool, bytes, size);
+
+	builder->has_failed |= number == POOL_FAILED;
+	return (int32_t)number;
+}
+
+static int32_t intern_text(struct builder *builder, const char *text)
+{
+	return intern(builder, &builder->strings, text, strlen(text));
+}
+
+static int32_t copy_string(struct builder *builder, uint64_t number)
+{
+	return intern_text(builder, profile_string(builder->profile, (uint32_t)number));
+}
+
+static int32_t intern_attribute(struct builder *builder, const char *key, const char *text,
+				int64_t number)
+{
+	struct attribute attribute = { text, number, (uint64_t)intern_text(builder, key) };
+
+	return intern(builder, &builder->attributes, &attribute, sizeof(attribute));
+}
+
+/* A list of just this attribute. */
+static int32_t *only_attribute(struct builder *builder, const char *key, const char *text)
+{
+	int32_t *list = allocate(builder, sizeof(*list));
+
+	if (list)
+		*list = intern_attribute(builder, key, text, 0);
+	return list;
+}
+
+static Otlp__Value *new_value(struct builder *builder, const char *text, int64_t number)
+{
+	Otlp__Value *value = allocate(builder, sizeof(*value));
+
+	if (!value)
+		return NULL;
+	otlp__value__init(value);
+	value->kind_case = text ? OTLP__VALUE__KIND_TEXT : OTLP__VALUE__KIND_NUMBER;
+	if (text)
+		value->text = (char *)text;
+	else
+		value->number = number;
+	return value;
+}
+
+/* OpenTelemetry's name for one of stacktap's labels. */
+static const char *conventional_key(const char *key)
+{
+	static const char *const names[][2] = {
+		{ "pid", "process.pid" },        { "tid", "thread.id" },
+		{ "thread", "thread.name" },     { "process", "process.executable.name" },
+		{ "container", "container.id" }, { "pod", "k8s.pod.uid" },
+		{ "unit", "systemd.unit" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		if (equals(key, names[i][0]))
+			return names[i][1];
+	}
+	return key;
+}
+
+static void add_mappings(struct builder *builder)
+{
+	const struct profile *profile = builder->profile;
+	Otlp__Dictionary *tables = &builder->dictionary;
+
+	if (!MAKE_ROOM(builder, tables, mappings, mapping, pool_count(&profile->mappings) + 1))
+		return;
+	for (uint32_t id = 1; id < tables->n_mappings; id++) {
+		const struct profile_mapping *mapping = profile_mapping(profile, id);
+		Otlp__Mapping *wire = tables->mappings[id];
+
+		wire->memory_start = mapping->start;
+		wire->memory_limit = mapping->limit;
+		wire->file_offset = mapping->file_offset;
+		wire->filename = copy_string(builder, mapping->file);
+		if (!mapping->build_id)
+			continue;
+		wire->n_attributes = 1;
+		wire->attributes = only_attribute(builder, "process.executable.build_id.gnu",
+						  profile_string(profile, mapping->build_id));
+	}
+}
+
+static void add_functions(struct builder *builder)
+{
+	const struct profile *profile = builder->profile;
+	Otlp__Dictionary *tables = &builder->dictionary;
+
+	if (!MAKE_ROOM(builder, tables, functions, function, pool_count(&profile->functions) + 1))
+		return;
+	for (uint32_t id = 1; id < tables->n_functions; id++) {
+		const struct profile_function *function = profile_function(profile, id);
+		Otlp__Function *wire = tables->functions[id];
+
+		wire->name = copy_string(builder, function->name);
+		wire->system_name = copy_string(builder, function->system_name);
+		wire->filename = copy_string(builder, function->file);
+		wire->start_line = function->start_line;
+	}
+}
+
+/* NULL for a marker, which is of no type that OpenTelemetry knows. */
+static const char *frame_type(const struct profile *profile, uint32_t mapping)
+{
+	const char *file = profile_string(profile, profile_mapping(profile, mapping)->file);
+
+	if (equals(file, MAPPING_PYTHON))
+		return "cpython";
+	if (equals(file, MAPPING_KERNEL))
+		return "kernel";
+	return equals(file, MAPPING_MARKER) ? NULL : "native";
+}
+
+static void add_locations(struct builder *builder)
+{
+	const struct profile *profile = builder->profile;
+	Otlp__Dictionary *tables = &builder->dictionary;
+
+	if (!MAKE_ROOM(builder, tables, locations, location, pool_count(&profile->locations) + 1))
+		return;
+	for (uint32_t id = 1; id < tables->n_locations; id++) {
+		const struct profile_location *location = profile_location(profile, id);
+		const char *type = frame_type(profile, location->mapping);
+		Otlp__Location *wire = tables->locations[id];
+
+		wire->mapping = (int32_t)location->mapping;
+		wire->address = location->address;
+		if (type) {
+			wire->n_attributes = 1;
+			wire->attributes = only_attribute(builder, "profile.frame.type", type);
+		}
+		if (!MAKE_ROOM(builder, wire, lines, line, location->line_count))
+			return;
+		for (size_t i = 0; i < location->line_count; i++) {
+			wire->lines[i]->function = (int32_t)location->lines[i].function;
+			wire->lines[i]->line = location->lines[i].line;
+			wire->lines[i]->column = location->lines[i].column;
+		}
+	}
+}
+
+/* These tables are filled as the others refer to them, so they come last. */
+static void add_interned(struct builder *builder)
+{
+	Otlp__Dictionary *tables = &builder->dictionary;
+	static const uint8_t no_id[16];
+
+	tables->n_strings = pool_count(&builder->strings);
+	tables->strings = allocate(builder, tables->n_strings * sizeof(char *));
+	if (!tables->strings || !MAKE_ROOM(builder, tables, links, link, 1) ||
+	    !MAKE_ROOM(builder, tables, stacks, stack, pool_count(&builder->stacks)) ||
+	    !MAKE_ROOM(builder, tables, attributes, attribute, pool_count(&builder->attributes)))
+		return;
+	tables->links[0]->trace_id = (ProtobufCBinaryData){ 16, (uint8_t *)no_id };
+	tables->links[0]->span_id = (ProtobufCBinaryData){ 8, (uint8_t *)no_id };
+	for (uint32_t i = 0; i < tables->n_strings; i++)
+		tables->strings[i] = (char *)pool_bytes(&builder->strings, i);
+	for (uint32_t i = 1; i < tables->n_stacks; i++) {
+		const uint32_t *id = pool_bytes(&builder->stacks, i);
+		Otlp__Stack *wire = tables->stacks[i];
+
+		wire->locations =
+			(int32_t *)profile_stack(builder->profile, *id, &wire->n_locations);
+	}
+	for (uint32_t i = 1; i < tables->n_attributes; i++) {
+		const struct attribute *attribute = pool_bytes(&builder->attributes, i);
+
+		tables->attributes[i]->key = (int32_t)attribute->key;
+		tables->attributes[i]->value =
+			new_value(builder, attribute->text, attribute->number);
+	}
+}
+
+static void fill_sample(struct builder *builder, Otlp__Sample *wire, struct profile_sample *sample,
+			size_t type)
+{
+	const struct profile *profile = builder->profile;
+	const struct profile_label *labels =
+		profile_labels(profile, sample->labels, &wire->n_attributes);
+
+	wire->stack = intern(builder, &builder->stacks, &sample->stack, sizeof(sample->stack));
+	wire->values = &sample->values[type];
+	wire->n_values = 1;
+	wire->attributes = allocate(builder, wire->n_attributes * sizeof(int32_t));
+	for (size_t i = 0; wire->attributes && i < wire->n_attributes; i++)
+		wire->attributes[i] = intern_attribute(
+			builder, conventional_key(profile_string(profile, (uint32_t)labels[i].key)),
+			labels[i].text ? profile_string(profile, labels[i].text) : NULL,
+			labels[i].number);
+}
+
+static Otlp__ValueType *new_type(struct builder *builder, struct profile_value_type type)
+{
+	Otlp__ValueType *wire = allocate(builder, sizeof(*wire));
+
+	if (wire) {
+		otlp__value_type__init(wire);
+		wire->type = copy_string(builder, type.type);
+		wire->unit = copy_string(builder, type.unit);
+	}
+	return wire;
+}
+
+static bool is_type(const struct profile *profile, size_t type, const char *name)
+{
+	return equals(profile_string(profile, profile->sample_types.items[type].type), name);
+}
+
+/* Receivers know CPU time as a count of samples with a period, and off-CPU time without one. */
+static void add_profiles(struct builder *builder, Otlp__ScopeProfiles *scope)
+{
+	const struct profile *profile = builder->profile;
+	size_t count = is_type(profile, 0, "samples") ? 1 : profile->sample_types.count;
+
+	if (!MAKE_ROOM(builder, scope, profiles, profile, count))
+		return;
+	for (size_t type = 0; type < count; type++) {
+		Otlp__Profile *wire = scope->profiles[type];
+		size_t next = 0;
+
+		wire->sample_type = new_type(builder, profile->sample_types.items[type]);
+		wire->time_unix_nano = (uint64_t)profile->time_ns;
+		wire->duration_nano = (uint64_t)profile->duration_ns;
+		if (!is_type(profile, type, "off_cpu")) {
+			wire->period_type = new_type(builder, profile->period_type);
+			wire->period = profile->period;
+		}
+		if (!MAKE_ROOM(builder, wire, samples, sample, table_count(&profile->samples)))
+			return;
+		table_for_each(struct profile_sample, sample, &profile->samples)
+			fill_sample(builder, wire->samples[next++], sample, type);
+	}
+}
+
+static void add_pair(struct builder *builder, Otlp__Resource *resource, const char *key,
+		     const char *text)
+{
+	if (!*text)
+		return;
+
+	Otlp__KeyValue *pair = resource->attributes[resource->n_attributes++];
+	pair->key = (char *)key;
+	pair->value = new_value(builder, text, 0);
+}
+
+static void describe(struct builder *builder, Otlp__Resource *resource,
+		     const struct shipment *shipment)
+{
+	resource->attributes = new_messages(builder, &otlp__key_value__descriptor,
+					    1 + PLACE_COUNT + shipment->labels->count);
+	if (!resource->attributes)
+		return;
+	add_pair(builder, resource, "service.name", shipment->series->service);
+	for (size_t i = 0; i < PLACE_COUNT; i++)
+		add_pair(builder, resource, conventional_key(series_place_labels[i]),
+			 shipment->series->places[i]);
+	vector_for_each(label, shipment->labels)
+		add_pair(builder, resource, label->name, label->value);
+}
+
+static struct error *pack(const Otlp__Request *request, struct bytes *body, size_t *size)
+{
+	*size = otlp__request__get_packed_size(request);
+
+	size_t room = libdeflate_gzip_compress_bound(NULL, *size);
+	AUTO_FREE uint8_t *packed = malloc(*size);
+	AUTO_FREE char *gzipped = malloc(room);
+	struct libdeflate_compressor *compressor =
+		packed && gzipped ? libdeflate_alloc_compressor(GZIP_LEVEL) : NULL;
+	if (!compressor)
+		return error_oom();
+	otlp__request__pack(request, packed);
+	body->size = libdeflate_gzip_compress(compressor, packed, *size, gzipped, room);
+	libdeflate_free_compressor(compressor);
+	/* It may wait in a queue that is measured by size. */
+	body->data = realloc(gzipped, body->size) ?: gzipped;
+	gzipped = NULL;
+	return NULL;
+}
+
+static struct error *encode(const struct shipment *shipment, struct bytes *body, size_t *size)
+{
+	struct builder builder = { shipment->profile, .dictionary = OTLP__DICTIONARY__INIT };
+	Otlp__Request request = OTLP__REQUEST__INIT;
+	Otlp__ResourceProfiles by_resource = OTLP__RESOURCE_PROFILES__INIT;
+	Otlp__ScopeProfiles by_scope = OTLP__SCOPE_PROFILES__INIT;
+	Otlp__Resource resource = OTLP__RESOURCE__INIT;
+	Otlp__Scope scope = OTLP__SCOPE__INIT;
+
+	intern_attribute(&builder, "", NULL, 0);
+	intern(&builder, &builder.stacks, &(uint32_t){ 0 }, sizeof(uint32_t));
+	describe(&builder, &resource, shipment);
+	add_profiles(&builder, &by_scope);
+	add_mappings(&builder);
+	add_functions(&builder);
+	add_locations(&builder);
+	add_interned(&builder);
+
+	scope.name = (char *)"stacktap";
+	scope.version = (char *)STACKTAP_VERSION;
+	by_scope.scope = &scope;
+	by_resource.resource = &resource;
+	by_resource.scope_profiles = (Otlp__ScopeProfiles *[]){ &by_scope };
+	by_resource.n_scope_profiles = 1;
+	request.resource_profiles = (Otlp__ResourceProfiles *[]){ &by_resource };
+	request.n_resource_profiles = 1;
+	request.dictionary = &builder.dictionary;
+
+	struct error *error = builder.has_failed ? error_oom() : pack(&request, body, size);
+	arena_clear(&builder.arena);
+	pool_clear(&builder.strings);
+	pool_clear(&builder.attributes);
+	pool_clear(&builder.stacks);
+	return error;
+}
+
+static char *read_complaint(const struct bytes *reply, bool is_success)
+{
+	const uint8_t *bytes = (const uint8_t *)reply->data;
+	char *complaint = NULL;
+
+	if (is_success) {
+		Otlp__Response *response = otlp__response__unpack(NULL, reply->size, bytes);
+
+		if (response && response->partial_success &&
+		    response->partial_success->rejected_profiles)
+			complaint = strdup(response->partial_success->error_message);
+		protobuf_c_message_free_unpacked((ProtobufCMessage *)response, NULL);
+	} else {
+		Otlp__Status *status = otlp__status__unpack(NULL, reply->size, bytes);
+
+		if (status && *status->message)
+			complaint = strdup(status->message);
+		protobuf_c_message_free_unpacked((ProtobufCMessage *)status, NULL);
+	}
+	return complaint;
+}
+
+const struct protocol otlp_protocol = {
+	.name = "otlp",
+	.path = "/v1development/profiles",
+	.headers = (const char *const[]){ "Content-Type: application/x-protobuf",
+					  "Content-Encoding: gzip", NULL },
+	/* The receiver may be Pyroscope, so this keeps to its limits on size. */
+	.max_samples = 16000,
+	.max_bytes = 1 << 20,
+	.keeps_threads = true,
+	.encode = encode,
+	.read_complaint = read_complaint,
+};

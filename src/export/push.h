@@ -1,0 +1,16 @@
+#pragma once
+
+#include "export/client.h"
+#include "export/protocol.h"
+
+/* A store of profiles, as the destination of an outbox. */
+
+/* All that it points to must outlive the sink. */
+struct push_options {
+	const struct protocol *protocol;
+	struct client_options client; /* less the path and the headers */
+	const char *service;          /* NULL to derive one for each process */
+	const user_label_list *labels;
+};
+
+MUST_USE struct error *push_open(const struct push_options *options, struct sink **out);

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "export/excerpt.h"
+
+/* A profile's samples, sorted into the series under which a store files them. */
+
+/* Past this many in one interval the lightest are joined, since stores limit their series. */
+#define MAX_SERIES 256
+
+/* The sample labels that tell series apart. */
+enum series_place {
+	PLACE_CONTAINER,
+	PLACE_POD,
+	PLACE_UNIT,
+	PLACE_COUNT
+};
+
+extern const char *const series_place_labels[PLACE_COUNT];
+
+struct series {
+	char *service;
+	const char *places[PLACE_COUNT]; /* borrowed from the profile; empty if absent */
+	bool is_named_by_process;
+	int64_t weight;
+	sample_list samples;
+};
+
+typedef VECTOR(struct series) series_list;
+
+/* `service` names them all, unless it is NULL. Call series_clear() whatever this gives. */
+MUST_USE struct error *series_sort(const struct profile *profile, const char *service,
+				   series_list *list);
+
+void series_clear(series_list *list);
+
+struct user_label {
+	char *name;
+	const char *value;
+};
+
+typedef VECTOR(struct user_label) user_label_list;
+
+/* Adds NAME=VALUE if every store would take it. `text` must outlive the list. */
+MUST_USE struct error *user_labels_add(user_label_list *labels, const char *text);
+
+/* Whether every store would take it as a label's value. */
+MUST_USE struct error *user_labels_check_value(const char *value);
+
+void user_labels_clear(user_label_list *labels);

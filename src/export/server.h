@@ -1,0 +1,47 @@
+#pragma once
+
+#include "export/address.h"
+#include "export/bytes.h"
+
+/* An HTTP server for GET requests, which checks who may ask. Each connection has a thread. */
+struct server;
+struct request;
+
+struct response {
+	unsigned int status;
+	const char *content_type;
+	const char *disposition; /* may be NULL */
+	struct bytes body;       /* the server frees it */
+};
+
+struct route {
+	const char *path;
+	/* It may block. An error's code chooses the status: EINVAL 400, ESRCH 404, EBUSY 429,
+	 * ESHUTDOWN and ETIMEDOUT 503, any other 500. */
+	struct error *(*answer)(void *context, const struct request *request,
+				struct response *response);
+	bool needs_no_token;
+};
+
+/* Its strings must outlive the server. */
+struct server_options {
+	union address address;
+	const char *token; /* NULL to check the Host header instead */
+	const char *certificate_file;
+	const char *key_file;
+};
+
+/* `routes` ends with a zeroed one. A port of 0 in `options` is replaced by the true one. */
+MUST_USE struct error *server_start(struct server_options *options, const struct route *routes,
+				    void *context, struct server **out);
+
+/* Gives the responses under way until `deadline` to be sent. Accepts NULL. */
+void server_free(struct server *server, uint64_t deadline);
+
+/* A parameter of the URL, or NULL. */
+const char *request_parameter(const struct request *request, const char *name);
+
+int request_socket(const struct request *request);
+
+/* A response of plain text. */
+MUST_USE struct error *response_set_text(struct response *response, const char *text);
