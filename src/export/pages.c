@@ -93,8 +93,8 @@ static struct error *answer_front(void *pages, const struct request *request,
 {
 	struct window_options options = { .length_ns = GLANCE_NS };
 
-	response->content_type = "text/plain; charset=utf-8";
-	return send_profile(pages, request, take_recent, &options, FORMAT_TEXT, response);
+	response->content_type = "text/html; charset=utf-8";
+	return send_profile(pages, request, take_recent, &options, FORMAT_HTML, response);
 }
 
 static struct error *answer_metrics(void *context, const struct request *request,

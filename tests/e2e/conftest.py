@@ -141,3 +141,9 @@ def guest(request, tmp_path_factory):
     """A running Guest, which can write to tmp_path. The test runs once for each kernel."""
     with Guest(request.param, tmp_path_factory.getbasetemp()) as booted:
         yield booted
+
+
+@pytest.fixture
+def spinner(target):
+    """A Python process that is busy in outer > middle > inner."""
+    return target(interpreter("debian"), PROGRAMS / "spin.py")

@@ -27,3 +27,17 @@ def interpreter(version):
     if version == "debian":
         return DEBIAN_PYTHON
     return conda_prefix(f"python-{version}") / "bin/python"
+
+
+@cache
+def npm_package(name):
+    """Return the folder of a package in scripts/packages/npm.txt, fetching it if need be."""
+    folder = subprocess.check_output([ROOT / "scripts/npm-tools", name], text=True).strip()
+    return Path(folder) / "node_modules" / name
+
+
+@cache
+def debian_tool(package, program):
+    """Return the path of one program from a Debian package that is not installed."""
+    return Path(subprocess.check_output([ROOT / "scripts/debian-tool", package, program],
+                                        text=True).strip())

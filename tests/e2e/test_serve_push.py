@@ -1,0 +1,248 @@
+"""What `serve` pushes and writes, and how it bears a store that fails."""
+import base64
+import contextlib
+import gzip
+import json
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+
+from harness import pprof
+from harness.agent import Agent, make_certificate
+from harness.processes import wait_for_cpu, wait_until
+from harness.stacktap import RATE
+from harness.stores import Store
+from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT, npm_package
+
+OFTEN = ("--interval", "100ms")
+
+
+@pytest.fixture
+def store():
+    with contextlib.ExitStack() as stores:
+        yield lambda *arguments: stores.enter_context(Store(*arguments))
+
+
+def run_for(agent, process, seconds=0.3):
+    wait_for_cpu(process.pid, seconds)
+    return agent.stop()
+
+
+def test_every_destination_gets_every_sample(stacktap, spinner, store, tmp_path):
+    pyroscope, parca, otlp = (store(kind).start() for kind in ("pyroscope", "parca", "otlp"))
+    agent = Agent(stacktap, "-p", spinner.pid, *OFTEN, *pyroscope.flags, *parca.flags, *otlp.flags,
+                  "--dir", "kept", "--service", "shop", "--label", "zone=a,b}é", "--tenant", "blue")
+    agent.profile()
+    taken = run_for(agent, spinner)
+
+    files = [pprof.read(path) for path in sorted((tmp_path / "kept").iterdir())]
+    assert pyroscope.total() == parca.total() == sum(file.total() for file in files) == taken
+    for earlier, later in zip(files, files[1:]):
+        assert earlier.time_nanos < later.time_nanos
+    assert len(otlp.accepted) == len(parca.accepted) > 1
+    for push in pyroscope.accepted + parca.accepted:
+        assert push.headers["X-Scope-OrgID"] == "blue" and "Authorization" not in push.headers
+        assert push.labels.items() >= {"__name__": "process_cpu", "service_name": "shop",
+                                       "zone": "a,b}é"}.items()
+        assert all(sample.labels.keys() <= {"process"} for sample in push.profile.samples)
+
+    decoded = subprocess.run(["protoc", "--decode_raw"], input=pyroscope.accepted[0].body,
+                             check=True, capture_output=True).stdout.decode()
+    assert " ".join(decoded.split()).startswith('1 { 1 { 1: "__name__" 2: "process_cpu" }')
+
+
+def test_services_are_named_after_processes(stacktap, spinner, target, compiled, store):
+    pyroscope, other = store("pyroscope").start(), target(compiled("spin.c"))
+    agent = Agent(stacktap, "-p", f"{spinner.pid},{other.pid}", *pyroscope.flags)
+    wait_for_cpu(other.pid, 0.1)
+    assert run_for(agent, spinner, 0.1) == pyroscope.total()
+    # The tests themselves may be running in a container or a service.
+    labels = pyroscope.accepted[0].labels
+    place = labels.get("container", "")[:12] or labels.get("unit", "").partition(".service")[0]
+    names = {push.labels["service_name"] for push in pyroscope.accepted}
+    assert names in ({"python3", "spin"}, {place.partition("@")[0]})
+
+
+@pytest.mark.parametrize("kind", ["pyroscope", "parca"])
+def test_go_pprof_reads_what_was_pushed(stacktap, spinner, store, kind, go_pprof, tmp_path):
+    server = store(kind).start()
+    taken = run_for(Agent(stacktap, "-p", spinner.pid, *server.flags, "--interval", "30m"), spinner)
+    (tmp_path / "pushed").write_bytes(server.accepted[0].raw)
+    report = go_pprof("-top", "-sample_index=samples", "pushed").stdout
+    assert "middle" in report and f"of {taken} total" in report
+
+
+@pytest.mark.full
+def test_pprof_format_reads_otlp(stacktap, spinner, store, tmp_path):
+    otlp = store("otlp").start()
+    run_for(Agent(stacktap, "-p", spinner.pid, *otlp.flags, "--service", "shop", "--label", "a=b",
+                  "--dir", "kept", "--interval", "30m"), spinner)
+    [sent] = json.loads(subprocess.check_output(
+        ["node", ROOT / "tests/e2e/harness/read_otlp.js", npm_package("pprof-format")],
+        input=gzip.decompress(otlp.accepted[0].body)))
+    [written] = map(pprof.read, (tmp_path / "kept").iterdir())
+    [profile] = sent["profiles"]
+
+    assert sent["resource"].items() >= {"service.name": "shop", "a": "b"}.items()
+    assert profile["type"] == ["samples", "count"]
+    assert (profile["period_type"], profile["period"]) == (["cpu", "nanoseconds"], 10**9 // RATE)
+    assert profile["time"] == pytest.approx(written.time_nanos / 1e9, abs=1e-3)
+    assert profile["duration"] == pytest.approx(written.duration_nanos / 1e9)
+    types = {"python": "cpython", "native": "native", "kernel": "kernel", "marker": None}
+    for sample, expected in zip(profile["samples"], written.samples, strict=True):
+        assert sample["values"] == [expected.weight]
+        assert sample["attributes"] == {"process.pid": spinner.pid, "thread.id": spinner.pid,
+                                        "process.executable.name": "python3",
+                                        "thread.name": expected.labels["thread"]}
+        assert [(frame["name"], frame["file"], frame["line"], frame["mapping"],
+                 frame.get("profile.frame.type")) for frame in sample["frames"]] == [
+            (frame.name, frame.file, frame.line, frame.mapping, types[frame.kind])
+            for frame in expected.frames]
+    assert any("process.executable.build_id.gnu" in frame
+               for sample in profile["samples"] for frame in sample["frames"])
+
+
+def test_a_large_profile_is_split_and_keeps_its_inner_frames(stacktap, target, store):
+    pyroscope, bulky = store("pyroscope").start(), target(DEBIAN_PYTHON, PROGRAMS / "bulky.py")
+    agent = Agent(stacktap, "-p", bulky.pid, *pyroscope.flags, "--interval", "30m",
+                  "--service", "bulky")
+    assert run_for(agent, bulky, 1.2) == pyroscope.total()
+    times = [push.profile.time_nanos // 10**6 for push in pyroscope.accepted]
+    assert len(set(times)) == len(times) > 1
+    pyroscope.accepted[0].profile.assert_share(
+        0.5, lambda sample: sample.has("[truncated: store depth]", "descend", "burn"), at_least=20)
+
+
+@pytest.mark.parametrize("kind, status, is_retried", [
+    ("pyroscope", 500, True), ("pyroscope", 429, True), ("pyroscope", 400, False),
+    ("pyroscope", 307, False), ("parca", 503, True), ("parca", 500, False),
+    ("otlp", 502, True), ("otlp", 500, False)])
+def test_retry_rules(stacktap, spinner, store, kind, status, is_retried):
+    server = store(kind).start()
+    server.failures.append((status, {"Location": server.url + "/elsewhere"}, b"no \x1b[2Jroom"))
+    agent = Agent(stacktap, "-p", spinner.pid, *OFTEN, *server.flags)
+    wait_until(lambda: agent.deliveries(kind, "delivered"), "a push is accepted")
+    assert (server.attempts[0].body == server.attempts[1].body) == is_retried
+    assert agent.deliveries(kind, "failed") == (not is_retried)
+    agent.stop()
+    assert f"status {status}: no \\x1b[2Jroom" in agent.said
+
+
+def test_otlp_waits_as_told_and_does_not_repeat_a_partial_success(stacktap, spinner, store):
+    otlp = store("otlp").start()
+    otlp.failures += [(429, {"Retry-After": "1"}, b""), (200, {}, b"\x0a\x07\x08\x01\x12\x03old")]
+    agent = Agent(stacktap, "-p", spinner.pid, *OFTEN, *otlp.flags)
+    wait_until(lambda: otlp.accepted, "a push is accepted")
+    first, second, third = otlp.attempts[:3]
+    assert second.time - first.time >= 1 and first.body == second.body != third.body
+    assert agent.deliveries("otlp", "failed") == 1
+
+
+def test_what_waited_out_an_outage_is_delivered(stacktap, spinner, store):
+    pyroscope = store("pyroscope")
+    agent = Agent(stacktap, "-p", spinner.pid, *OFTEN, *pyroscope.flags)
+    wait_until(lambda: agent.metric("stacktap_delivery_retries_total", destination="pyroscope") > 1,
+               "two attempts have failed")
+    pyroscope.start()
+    assert agent.stop() == pyroscope.total() > 0
+
+
+def test_a_store_that_hangs_holds_nothing_up(stacktap, spinner, store):
+    stuck, sound = store("pyroscope").start(), store("parca").start()
+    stuck.is_responsive.clear()
+    agent = Agent(stacktap, "-p", spinner.pid, *OFTEN, *stuck.flags, *sound.flags,
+                  "--queue-size", "8K")
+    wait_until(lambda: agent.deliveries("pyroscope", "dropped") > 1, "the queue overflows")
+    assert agent.metric("stacktap_queue_bytes", destination="pyroscope") <= 8192
+    # The store never answers, and stacktap ends all the same.
+    assert agent.stop() == sound.total()
+    assert "pyroscope: " in agent.said and "were not delivered" in agent.said
+    assert "lost" not in agent.said
+
+
+def test_a_full_queue_keeps_the_newest(stacktap, spinner, store):
+    late, sound = store("pyroscope"), store("parca").start()
+    agent = Agent(stacktap, "-p", spinner.pid, *OFTEN, *late.flags, *sound.flags,
+                  "--queue-size", "4K")
+    wait_until(lambda: agent.deliveries("pyroscope", "dropped"), "the queue overflows")
+    late.start()
+    agent.stop()
+    assert late.accepted[0].profile.time_nanos > sound.accepted[0].profile.time_nanos
+    assert late.accepted[-1].raw == sound.accepted[-1].raw
+
+
+def test_credentials_reach_only_their_store(stacktap, store, tmp_path):
+    pyroscope, parca, otlp = (store(kind).start() for kind in ("pyroscope", "parca", "otlp"))
+    basic = base64.b64encode(b"user:hunter2").decode()
+    pyroscope.failures.append((401, {}, f"bad header Basic {basic}".encode()))
+    parca.failures.append((401, {}, b"unknown token sesame"))
+    (tmp_path / "auth").write_text("user:hunter2\n")
+    agent = Agent(stacktap, *OFTEN, "-v", *pyroscope.flags, *parca.flags, *otlp.flags,
+                  "--push-auth", "pyroscope=auth", "--", "sh", "-c",
+                  f"env > inherited; exec {DEBIAN_PYTHON} {PROGRAMS}/spin.py",
+                  env={"STACKTAP_PARCA_AUTH": "sesame"})
+    wait_until(lambda: pyroscope.accepted and parca.accepted and otlp.accepted, "all have pushes")
+    assert pyroscope.accepted[0].headers["Authorization"] == f"Basic {basic}"
+    assert parca.accepted[0].headers["Authorization"] == "Bearer sesame"
+    assert "Authorization" not in otlp.accepted[0].headers
+
+    (tmp_path / "auth").write_text("rotated")
+    wait_until(lambda: pyroscope.accepted[-1].headers["Authorization"] == "Bearer rotated",
+               "the new token is used")
+    agent.process.terminate()
+    said = agent.said + agent.process.finish(128 + signal.SIGTERM).stderr
+    assert said.count("status 401") == 2
+    for secret in "hunter2", basic, "sesame":
+        assert secret not in said + (tmp_path / "inherited").read_text()
+
+
+def test_the_store_s_certificate_is_verified(stacktap, spinner, store, tmp_path):
+    certificate = make_certificate(tmp_path)
+    parca = store("parca", certificate).start()
+    doubter = Agent(stacktap, "-p", spinner.pid, *OFTEN, *parca.flags)
+    wait_until(lambda: doubter.metric("stacktap_delivery_retries_total", destination="parca"),
+               "a push fails")
+    doubter.process.end()
+    assert not parca.attempts
+    agent = Agent(stacktap, "-p", spinner.pid, *parca.flags, "--push-ca", certificate[0])
+    assert run_for(agent, spinner, 0.1) == parca.total() > 0
+
+
+def test_old_files_are_removed_and_no_others(stacktap, spinner, tmp_path):
+    def plant(name, size, age):
+        path = tmp_path / "kept" / name
+        path.write_bytes(bytes(size))
+        os.utime(path, (time.time() - age,) * 2)
+        return path
+
+    (tmp_path / "kept").mkdir()
+    beyond_size = plant("stacktap-20200101T000001.000Z.pb.gz", 60000, 0)
+    staying = [plant("stacktap-20200101T000002.000Z.pb.gz", 60000, 0),
+               plant("stacktap-20200101-000000.pb.gz", 200000, 9999), plant("notes", 1, 9999)]
+    expired = plant("stacktap-20200101T000003.000Z.pb.gz", 1, 9999)
+    stacktap.run("serve", "-p", spinner.pid, "-d", "100ms", "--dir", "kept", "--keep-for", "1h",
+                 "--keep-size", "100K")
+    assert not beyond_size.exists() and not expired.exists()
+    assert all(path.exists() for path in staying) and len(os.listdir(tmp_path / "kept")) == 4
+
+
+@pytest.mark.parametrize("flags, status, words", [
+    ("--push http://127.0.0.1:0", 2, "pyroscope, parca or otlp"),
+    ("--push parca=file:///dev/null", 2, "URL is not valid"),
+    ("--push parca=http://me:hunter2@127.0.0.1:0", 2, "--push-auth"),
+    ("--push parca=http://127.0.0.1:0 --push-auth parca=absent", 1, "cannot read absent"),
+    ("--push parca=http://127.0.0.1:0 --label a-b=c", 2, "not a valid name"),
+    ("--push parca=http://127.0.0.1:0 --label service_name=c", 2, "--service"),
+    ("--push parca=http://127.0.0.1:0 --label a=b --label a=c", 2, "twice"),
+    ("--listen 0 --label a=b", 2, "add --push"),
+    ("--listen 0 --token-file /dev/null", 2, "empty"),
+    ("--listen 0 --tls-key key", 2, "go together"),
+    ("--listen example.com:0", 2, "numeric address"),
+    ("--dir kept --interval 1ms", 2, "100ms"),
+    ("--dir absent/kept", 1, "cannot make the directory")])
+def test_bad_flags_are_explained(stacktap, absent_pid, flags, status, words):
+    message = stacktap.refuses("serve", "-p", absent_pid, *flags.split(), status=status)
+    assert words in message and "hunter2" not in message
