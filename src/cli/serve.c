@@ -89,7 +89,8 @@ static struct error *serve(struct serve_settings *settings, struct session *sess
 	struct agent *agent;
 	struct feed *feed;
 
-	TRY(feed_new(recording, settings->shaping.shaping, options.logger, &feed));
+	TRY(feed_new(recording, settings->sampling.mode, settings->shaping.shaping, options.logger,
+		     &feed));
 
 	struct error *error = agent_start(feed, &options, settings->delivery.sinks, &agent);
 	error = error ?: sample_until_over(settings, session, recording, feed);
@@ -113,6 +114,8 @@ static int run(void *context, const struct operands *operands)
 
 	/* With a heap for each connection's thread, each would keep a profile's worth of memory. */
 	mallopt(M_ARENA_MAX, 2);
+	recording_configure(&settings->sampling, &options.capture);
+	options.capture.scans_threads |= settings->listen.is_wanted;
 
 	struct error *error =
 		session_open(&session, &settings->target, &options, operands->command);

@@ -48,7 +48,8 @@ static void *pass_on_intervals(void *context)
 struct error *agent_start(struct feed *feed, const struct agent_options *options,
 			  struct sink *sinks[MAX_DESTINATIONS], struct agent **out)
 {
-	struct window_options intervals = { .length_ns = options->interval_ns, .repeats = true };
+	struct window_options intervals = { feed_own_mode(feed), options->interval_ns,
+					    .repeats = true };
 	struct agent *agent = *out = malloc(sizeof(*agent));
 
 	if (!agent)

@@ -124,7 +124,7 @@ static void free_archive(struct sink *sink)
 
 struct error *archive_open(const struct archive_options *options, struct sink **out)
 {
-	struct output *trial;
+	struct output *trial = NULL;
 	char name[NAME_SIZE];
 
 	name_by_time(name, (int64_t)clock_ns(CLOCK_REALTIME));

@@ -35,8 +35,12 @@ struct window {
 	VECTOR(struct parcel) parcels;
 };
 
+typedef unsigned int mode_set;
+
 struct feed {
 	struct recording *recording;
+	enum recording_mode own_mode;
+	mode_set kept_modes;
 	const struct shaping *shaping;
 	const struct logger *logger;
 	int request_fd;
@@ -58,14 +62,17 @@ static void reset_event(int fd)
 	eventfd_read(fd, &(eventfd_t){ 0 });
 }
 
-struct error *feed_new(struct recording *recording, const struct shaping *shaping,
-		       const struct logger *logger, struct feed **out)
+struct error *feed_new(struct recording *recording, enum recording_mode own_mode,
+		       const struct shaping *shaping, const struct logger *logger,
+		       struct feed **out)
 {
 	AUTO_FREE struct feed *feed = malloc(sizeof(*feed));
 
 	if (!feed)
 		return error_oom();
 	*feed = (struct feed){ .recording = recording,
+			       .own_mode = own_mode,
+			       .kept_modes = 1U << own_mode,
 			       .shaping = shaping,
 			       .logger = logger,
 			       .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -91,11 +98,11 @@ static void release(struct slice *slice)
 }
 
 /* After a failure the samples stay in the recording, for the next harvest. */
-static struct slice *harvest(struct feed *feed)
+static struct slice *harvest(struct feed *feed, enum recording_mode mode)
 {
 	AUTO_FREE struct slice *slice = calloc(1, sizeof(*slice));
-	struct error *error =
-		slice ? recording_harvest(feed->recording, &slice->profile) : error_oom();
+	struct error *error = slice ? recording_harvest_mode(feed->recording, mode, &slice->profile)
+				    : error_oom();
 
 	if (error) {
 		log_warning(feed->logger, "cannot gather samples: %s", error->cause);
@@ -128,49 +135,95 @@ static void pass_edge(struct window *window, struct slice *slice, uint64_t now, 
 	eventfd_write(window->news_fd, 1);
 }
 
-static void cut(struct feed *feed, bool is_last)
+static bool has_mode(mode_set modes, enum recording_mode mode)
+{
+	return modes >> mode & 1;
+}
+
+/* A mode is kept only while a window wants it, since all but MODE_CPU cost a tick of their own. */
+static void keep_modes(struct feed *feed, mode_set wanted)
+{
+	for (enum recording_mode mode = 0; mode < MODE_COUNT; mode++) {
+		if (has_mode(feed->kept_modes, mode) == has_mode(wanted, mode))
+			continue;
+
+		struct error *error =
+			has_mode(wanted, mode) ? recording_add_mode(feed->recording, mode) : NULL;
+		if (error)
+			log_warning(feed->logger, "cannot begin a profile: %s", error->cause);
+		else
+			feed->kept_modes ^= 1U << mode;
+		if (!has_mode(feed->kept_modes, mode))
+			recording_drop_mode(feed->recording, mode);
+		error_free(error);
+	}
+}
+
+/* A window that has only now asked for a further mode waits for the next cut. */
+static void cut(struct feed *feed, mode_set wanted, bool is_last)
 {
 	uint64_t now = monotonic_ns();
-	struct slice *slice = harvest(feed);
+	struct slice *slices[MODE_COUNT];
 	struct window *window;
+
+	for (enum recording_mode mode = 0; mode < MODE_COUNT; mode++)
+		slices[mode] = has_mode(feed->kept_modes, mode) ? harvest(feed, mode) : NULL;
 
 	pthread_mutex_lock(&feed->lock);
 	LIST_FOREACH(window, &feed->windows, link)
 	{
-		if (!window->is_over)
-			pass_edge(window, slice, now, is_last);
+		enum recording_mode mode = window->options.mode;
+
+		if (!window->is_over && (is_last || has_mode(wanted, mode)))
+			pass_edge(window, slices[mode], now, is_last);
 	}
 	feed->is_closed = is_last;
-	release(slice);
+	for (enum recording_mode mode = 0; mode < MODE_COUNT; mode++)
+		release(slices[mode]);
 	pthread_mutex_unlock(&feed->lock);
 }
 
+struct demand {
+	uint64_t next_edge;
+	mode_set modes;
+};
+
 /* Also publishes the status. */
-static uint64_t next_edge(struct feed *feed)
+static struct demand survey(struct feed *feed)
 {
-	uint64_t next = UINT64_MAX;
+	struct demand demand = { UINT64_MAX, 1U << feed->own_mode };
 	struct window *window;
 
 	pthread_mutex_lock(&feed->lock);
 	feed->status = (struct feed_status){ *recording_counts(feed->recording), monotonic_ns() };
 	LIST_FOREACH(window, &feed->windows, link)
 	{
-		if (!window->is_over)
-			next = MIN(next, window->ends_at);
+		if (window->is_over)
+			continue;
+		demand.next_edge = MIN(demand.next_edge, window->ends_at);
+		demand.modes |= 1U << window->options.mode;
 	}
 	pthread_mutex_unlock(&feed->lock);
-	return next;
+	return demand;
 }
 
 uint64_t feed_tend(struct feed *feed)
 {
 	reset_event(feed->request_fd);
 
-	uint64_t next = next_edge(feed);
-	if (next > monotonic_ns())
-		return next;
-	cut(feed, false);
-	return next_edge(feed);
+	struct demand demand = survey(feed);
+	if (demand.next_edge > monotonic_ns()) {
+		keep_modes(feed, demand.modes & feed->kept_modes);
+		return demand.next_edge;
+	}
+	keep_modes(feed, demand.modes);
+	cut(feed, demand.modes, false);
+	return survey(feed).next_edge;
+}
+
+enum recording_mode feed_own_mode(const struct feed *feed)
+{
+	return feed->own_mode;
 }
 
 int feed_fd(const struct feed *feed)
@@ -180,7 +233,7 @@ int feed_fd(const struct feed *feed)
 
 void feed_close(struct feed *feed)
 {
-	cut(feed, true);
+	cut(feed, 0, true);
 }
 
 struct feed_status feed_status(struct feed *feed)
@@ -259,7 +312,7 @@ struct error *window_collect(struct window *window, int peer_fd, struct profile 
 		TRY(error);
 	}
 	if (!window->sum)
-		return error_oom();
+		return error_new(EIO, "see stacktap's warnings", "no samples could be gathered");
 	if (window->options.pid)
 		TRY(excerpt_process(&window->sum, window->options.pid));
 	TRY(profile_reshape(&window->sum, window->feed->shaping));

@@ -9,9 +9,11 @@
 struct feed;
 struct window;
 
-/* The arguments must outlive the result. */
-MUST_USE struct error *feed_new(struct recording *recording, const struct shaping *shaping,
-				const struct logger *logger, struct feed **out);
+/* `own_mode` is the one that the recording was started in. The arguments must outlive the result.
+ */
+MUST_USE struct error *feed_new(struct recording *recording, enum recording_mode own_mode,
+				const struct shaping *shaping, const struct logger *logger,
+				struct feed **out);
 
 /* Accepts NULL. No window may be left. */
 void feed_free(struct feed *feed);
@@ -32,7 +34,10 @@ struct feed_status {
 
 struct feed_status feed_status(struct feed *feed);
 
+enum recording_mode feed_own_mode(const struct feed *feed);
+
 struct window_options {
+	enum recording_mode mode; /* any but MODE_CPU needs a collector with `scans_threads` */
 	uint64_t length_ns;
 	bool repeats; /* without a gap, until the feed closes */
 	pid_t pid;    /* 0 for every process */

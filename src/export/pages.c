@@ -77,10 +77,10 @@ static struct error *send_profile(struct pages *pages, const struct request *req
 	return error;
 }
 
-static struct error *answer_profile(void *pages, const struct request *request,
-				    struct response *response)
+static struct error *send_pprof(struct pages *pages, const struct request *request,
+				enum recording_mode mode, struct response *response)
 {
-	struct window_options options = { 0 };
+	struct window_options options = { .mode = mode };
 
 	TRY(read_window(request, &options));
 	response->content_type = "application/octet-stream";
@@ -88,10 +88,24 @@ static struct error *answer_profile(void *pages, const struct request *request,
 	return send_profile(pages, request, take_live, &options, FORMAT_PPROF, response);
 }
 
-static struct error *answer_front(void *pages, const struct request *request,
+/* Scrapers file this page under CPU time, whatever it holds. */
+static struct error *answer_cpu(void *pages, const struct request *request,
+				struct response *response)
+{
+	return send_pprof(pages, request, MODE_CPU, response);
+}
+
+static struct error *answer_wall(void *pages, const struct request *request,
+				 struct response *response)
+{
+	return send_pprof(pages, request, MODE_WALL, response);
+}
+
+static struct error *answer_front(void *context, const struct request *request,
 				  struct response *response)
 {
-	struct window_options options = { .length_ns = GLANCE_NS };
+	struct pages *pages = context;
+	struct window_options options = { feed_own_mode(pages->feed), .length_ns = GLANCE_NS };
 
 	response->content_type = "text/html; charset=utf-8";
 	return send_profile(pages, request, take_recent, &options, FORMAT_HTML, response);
@@ -132,7 +146,8 @@ static struct error *answer_health(void *context, const struct request *request,
 
 const struct route page_routes[] = {
 	{ "/", .answer = answer_front },
-	{ "/debug/pprof/profile", .answer = answer_profile },
+	{ "/debug/pprof/profile", .answer = answer_cpu },
+	{ "/debug/pprof/wall", .answer = answer_wall },
 	{ "/metrics", .answer = answer_metrics },
 	{ "/healthz", answer_health, .needs_no_token = true },
 	{ 0 },

@@ -1,9 +1,11 @@
 """What `serve` answers over HTTP, and to whom."""
 import base64
 import contextlib
+import re
 import socket
 import ssl
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -75,6 +77,34 @@ def test_pid_narrows_a_profile(stacktap, spinner, target, compiled, absent_pid):
     assert not any("python" in mapping for mapping in narrow.mappings)
     assert profile_from(both).label_values("pid") == {spinner.pid, other.pid}
     assert agent.get(f"/debug/pprof/profile?pid={absent_pid}").status == 404
+
+
+@pytest.mark.parametrize("mode", ["cpu", "wall", "off-cpu", "gil"])
+def test_cpu_and_wall_time_are_served_in_any_mode(stacktap, spinner, target, mode):
+    sleeper = target("sh", "-c", "echo ready; read line")
+    agent = Agent(stacktap, "-p", f"{spinner.pid},{sleeper.pid}", "--mode", mode, "-r", 199,
+                  "--interval", "300ms")
+    cpu = agent.ask("/debug/pprof/profile?seconds=1")
+    wall = agent.profile(kind="wall")
+    assert wall.sample_types == [("wall", "nanoseconds")]
+    assert wall.labelled(pid=sleeper.pid).label_values("state") == {"sleeping"}
+    for process in spinner, sleeper:
+        assert wall.labelled(pid=process.pid).total() == pytest.approx(wall.duration_nanos, rel=0.2)
+    profile_from(cpu).assert_share(0.9, is_spinning, at_least=5)
+
+
+def test_wall_ticks_stop_when_nobody_wants_them(stacktap, target):
+    def wake_ups():
+        status = Path(f"/proc/{agent.process.pid}/status").read_text()
+        return int(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", status)[1])
+
+    def wake_ups_during(kind):
+        before = wake_ups()
+        agent.profile(kind=kind)
+        return wake_ups() - before
+
+    agent = Agent(stacktap, "-p", target("sh", "-c", "echo ready; read line").pid)
+    assert wake_ups_during("wall") > 2 * wake_ups_during("profile")
 
 
 def test_shaping_applies(stacktap, spinner):

@@ -54,6 +54,16 @@ def test_every_destination_gets_every_sample(stacktap, spinner, store, tmp_path)
     assert " ".join(decoded.split()).startswith('1 { 1 { 1: "__name__" 2: "process_cpu" }')
 
 
+@pytest.mark.parametrize("mode, name", [("wall", "wall"), ("off-cpu", "off_cpu"), ("gil", "gil")])
+def test_other_modes_are_pushed_under_their_own_names(stacktap, spinner, target, store, mode, name):
+    pyroscope, otlp = store("pyroscope").start(), store("otlp").start()
+    sleeper = target("sh", "-c", "echo ready; read line")
+    run_for(Agent(stacktap, "-p", f"{spinner.pid},{sleeper.pid}", "--mode", mode, *pyroscope.flags,
+                  *otlp.flags), spinner)
+    assert {push.labels["__name__"] for push in pyroscope.accepted} == {name}
+    assert pyroscope.total() > 0 and otlp.accepted
+
+
 def test_services_are_named_after_processes(stacktap, spinner, target, compiled, store):
     pyroscope, other = store("pyroscope").start(), target(compiled("spin.c"))
     agent = Agent(stacktap, "-p", f"{spinner.pid},{other.pid}", *pyroscope.flags)
