@@ -19,6 +19,7 @@
 #define ROOM_FOR_WHERE 50
 #define ROOM_FOR_AMOUNT 72
 #define ROOM_FOR_KIND 80
+#define USUAL_NAME_WIDTH 32
 #define WIDEST_TABLE 400
 #define STEPS_SHOWN 4
 
@@ -189,12 +190,13 @@ struct top_columns top_text_columns(const struct top_model *model, int width, si
 		names = MAX(names, name);
 		places = MAX(places, place);
 	}
-	/* Half the room each, unless one needs more and the other less: so columns rarely move. */
+	/* Names get their usual width unless the rows need another, so columns rarely move. */
 	columns.name = room;
 	if (width >= (is_of_lines ? ROOM_FOR_TOTAL : ROOM_FOR_WHERE)) {
-		int wanted = MAX(names, MIN(room / 2, room - places - GAP));
+		int spare = room - places - GAP;
+		int usual = MIN(USUAL_NAME_WIDTH, MAX(spare, room / 3));
 
-		columns.name = MAX(MIN(wanted, MAX(room * 3 / 5, room - places - GAP)), room / 4);
+		columns.name = MIN(MAX(names, usual), MAX(room * 3 / 5, spare));
 		columns.where = MAX(room - columns.name - GAP, 0);
 	}
 	return columns;
