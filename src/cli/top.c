@@ -176,6 +176,8 @@ static struct error *show(struct top *top)
 
 	struct error *error = show_until_over(top);
 	recording_stop(top->recording);
+
+	uint64_t elapsed = monotonic_ns() - top->session.started_at;
 	top_screen_close(TAKE(top->screen));
 	top_backlog_replay(&top->backlog);
 	if (error || top->model.has_quit)
@@ -185,8 +187,7 @@ static struct error *show(struct top *top)
 	top->model.prompt = TOP_PROMPT_NONE;
 	TRY(renew(top));
 	TRY(print_table(top));
-	summary_show_counts(recording_counts(top->recording),
-			    monotonic_ns() - top->session.started_at);
+	summary_show_counts(recording_counts(top->recording), elapsed);
 	return NULL;
 }
 
