@@ -112,12 +112,22 @@ static bool is_locked_down(void)
 	return modes && strstr(modes, "[confidentiality]");
 }
 
+/* Levels above 2 are a patch of Debian's and Ubuntu's, which CAP_PERFMON does not get past. */
+static bool reserves_perf_events(void)
+{
+	AUTO_FREE char *level = read_kernel_file(NULL, "/proc/sys/kernel/perf_event_paranoid");
+
+	return level && strtol(level, NULL, 10) > 2;
+}
+
 struct error *kernel_refusal(int code, const char *step)
 {
 	const char *cure = "run again with --verbose, and report what it prints";
 
 	if (is_locked_down())
 		cure = "the kernel is in lockdown; boot it with lockdown=integrity or none";
+	else if (code == EACCES && reserves_perf_events())
+		cure = "grant CAP_SYS_ADMIN, or set the sysctl kernel.perf_event_paranoid to 2";
 	else if (code == EPERM)
 		cure = "run it as the machine's own root, with no seccomp or security policy that "
 		       "blocks bpf and perf_event_open";

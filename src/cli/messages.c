@@ -28,10 +28,13 @@ void say(const char *format, ...)
 	bool is_formatted = vasprintf(&text, format, arguments) >= 0;
 	va_end(arguments);
 
+	/* `serve` speaks from several threads. */
+	flockfile(stderr);
 	erase_progress();
 	fputs("stacktap: ", stderr);
 	text_print(stderr, is_formatted ? text : "out of memory");
 	fputc('\n', stderr);
+	funlockfile(stderr);
 	if (is_formatted)
 		free(text);
 }

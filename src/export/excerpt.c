@@ -79,7 +79,7 @@ static uint32_t copy_labels(struct transfer *transfer, uint32_t id,
 	return profile_intern_labels(transfer->to, copies, kept);
 }
 
-struct error *excerpt_make(const struct profile *from, const struct profile_sample *const *samples,
+struct error *excerpt_make(const struct profile *from, const struct sample_ref *samples,
 			   size_t count, const struct excerpt_rules *rules, struct profile **out)
 {
 	struct profile *profile = profile_new_blank();
@@ -90,10 +90,10 @@ struct error *excerpt_make(const struct profile *from, const struct profile_samp
 
 	struct error *error = transfer_init(&transfer, profile, from) ?: copy_header(&transfer);
 	for (size_t i = 0; !error && i < count; i++) {
-		uint32_t stack = copy_stack(&transfer, samples[i]->stack, rules->max_depth);
-		uint32_t labels = copy_labels(&transfer, samples[i]->labels, rules);
+		uint32_t stack = copy_stack(&transfer, samples[i].sample->stack, rules->max_depth);
+		uint32_t labels = copy_labels(&transfer, samples[i].sample->labels, rules);
 
-		error = profile_add_sample(profile, stack, labels, samples[i]->values);
+		error = profile_add_sample(profile, stack, labels, samples[i].sample->values);
 	}
 	transfer_clear(&transfer);
 	if (error) {
@@ -110,13 +110,14 @@ struct error *excerpt_process(struct profile **profile, pid_t pid)
 	struct profile *whole = *profile;
 	sample_list samples = { 0 };
 
-	if (!vector_reserve(&samples, table_count(&whole->samples)))
-		return error_oom();
 	table_for_each(struct profile_sample, sample, &whole->samples) {
 		const struct profile_label *label = excerpt_label(whole, sample, "pid");
 
-		if (label && label->number == pid)
-			samples.items[samples.count++] = sample;
+		if (label && label->number == pid &&
+		    !vector_push(&samples, (struct sample_ref){ sample })) {
+			vector_free(&samples);
+			return error_oom();
+		}
 	}
 
 	struct error *error = excerpt_make(whole, samples.items, samples.count,
@@ -130,8 +131,10 @@ struct error *excerpt_process(struct profile **profile, pid_t pid)
 struct error *excerpt_accumulate(struct profile **sum, const struct profile *part)
 {
 	if (!*sum) {
-		TRY(excerpt_make(part, NULL, 0, &(struct excerpt_rules){ 0 }, sum));
-		(*sum)->duration_ns = 0;
+		struct profile header = *part;
+
+		header.duration_ns = 0;
+		TRY(excerpt_make(&header, NULL, 0, &(struct excerpt_rules){ 0 }, sum));
 	}
 	return profile_merge(*sum, part);
 }

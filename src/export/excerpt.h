@@ -4,7 +4,11 @@
 
 /* Profiles made of some of another's samples. They keep no trace of the others. */
 
-typedef VECTOR(const struct profile_sample *) sample_list;
+struct sample_ref {
+	const struct profile_sample *sample;
+};
+
+typedef VECTOR(struct sample_ref) sample_list;
 
 /* A zeroed one changes nothing. */
 struct excerpt_rules {
@@ -13,9 +17,9 @@ struct excerpt_rules {
 	size_t max_depth; /* a deeper stack loses its outer end to a marker */
 };
 
-MUST_USE struct error *excerpt_make(const struct profile *from,
-				    const struct profile_sample *const *samples, size_t count,
-				    const struct excerpt_rules *rules, struct profile **out);
+MUST_USE struct error *excerpt_make(const struct profile *from, const struct sample_ref *samples,
+				    size_t count, const struct excerpt_rules *rules,
+				    struct profile **out);
 
 /* Replaces `*profile` by the samples of one process. */
 MUST_USE struct error *excerpt_process(struct profile **profile, pid_t pid);

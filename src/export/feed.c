@@ -101,9 +101,11 @@ static void release(struct slice *slice)
 static struct slice *harvest(struct feed *feed, enum recording_mode mode)
 {
 	AUTO_FREE struct slice *slice = calloc(1, sizeof(*slice));
-	struct error *error = slice ? recording_harvest_mode(feed->recording, mode, &slice->profile)
-				    : error_oom();
 
+	if (!slice)
+		return NULL;
+
+	struct error *error = recording_harvest_mode(feed->recording, mode, &slice->profile);
 	if (error) {
 		log_warning(feed->logger, "cannot gather samples: %s", error->cause);
 		error_free(error);

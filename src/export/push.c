@@ -39,9 +39,8 @@ static bool drops_label(const void *context, const char *key)
 }
 
 /* Leaves `body` empty if the samples are too much for one request. */
-static struct error *encode_part(const struct packer *packer,
-				 const struct profile_sample *const *samples, size_t count,
-				 struct bytes *body)
+static struct error *encode_part(const struct packer *packer, const struct sample_ref *samples,
+				 size_t count, struct bytes *body)
 {
 	const struct protocol *protocol = packer->options->protocol;
 	struct excerpt_rules rules = { drops_label, packer, protocol->max_depth };
@@ -62,8 +61,8 @@ static struct error *encode_part(const struct packer *packer,
 	return error;
 }
 
-static struct error *post_samples(struct packer *packer,
-				  const struct profile_sample *const *samples, size_t count)
+static struct error *post_samples(struct packer *packer, const struct sample_ref *samples,
+				  size_t count)
 {
 	struct bytes body = { 0 };
 

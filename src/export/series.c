@@ -90,7 +90,7 @@ static bool sort_samples(struct sorter *sorter)
 	table_for_each(struct profile_sample, sample, &sorter->profile->samples) {
 		struct series *series = series_of(sorter, sample);
 
-		if (!series || !vector_push(&series->samples, sample))
+		if (!series || !vector_push(&series->samples, (struct sample_ref){ sample }))
 			return false;
 		series->weight += sample->values[type];
 	}

@@ -1,0 +1,61 @@
+# One agent on each node, pushing to Pyroscope. Put in your own image and URL, and apply it to a
+# namespace that allows privileged pods. It has not been run in a cluster; see docs/deploying.md.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: stacktap
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: stacktap
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: stacktap
+    spec:
+      hostPID: true
+      automountServiceAccountToken: false
+      nodeSelector:
+        kubernetes.io/os: linux
+        kubernetes.io/arch: amd64
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: stacktap
+          image: registry.example/stacktap:0.1.0
+          args:
+            - serve
+            - -a
+            - --push=pyroscope=http://pyroscope:4040
+            - --label=node=$(NODE_NAME)
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+            - name: STACKTAP_PYROSCOPE_AUTH
+              valueFrom:
+                secretKeyRef:
+                  name: stacktap
+                  key: pyroscope-auth
+                  optional: true
+          resources:
+            requests:
+              cpu: 20m
+              memory: 128Mi
+            limits:
+              memory: 512Mi
+          securityContext:
+            # Kubernetes gives added capabilities to user 0 only.
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            # Where kernel.perf_event_paranoid is above 2, as on Debian, add SYS_ADMIN.
+            capabilities:
+              drop: [ALL]
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]
+            # A runtime's default profiles may forbid BPF, perf events or reading other processes.
+            seccompProfile:
+              type: Unconfined
+            appArmorProfile:
+              type: Unconfined

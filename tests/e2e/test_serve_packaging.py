@@ -1,0 +1,61 @@
+"""The files in packaging/, as far as they can be checked without a service manager or a cluster."""
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from harness.agent import Agent, profile_from
+from harness.pprof import of_kind
+from harness.tools import DEBIAN_PYTHON, ROOT, STACKTAP
+
+UNIT = (ROOT / "packaging/systemd/stacktap.service").read_text()
+CAPABILITIES = re.search(r"AmbientCapabilities=(.*)", UNIT)[1].replace("CAP_", "").split()
+BUSY = 'import os\nprint("ready", flush=True)\ndef busy():\n while 1: os.urandom(99999)\nbusy()'
+
+
+def as_user(user, *options):
+    return "setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups", *options
+
+
+def test_the_unit_s_capabilities_suffice(stacktap, target, tmp_path):
+    # The hardest case: another user's program, whose file is gone.
+    program = shutil.copy(DEBIAN_PYTHON, tmp_path)
+    process = target(*as_user(65533), program, "-c", BUSY)
+    (tmp_path / DEBIAN_PYTHON.name).unlink()
+    granted = ",+".join(["-all", *CAPABILITIES]).lower()
+    agent = Agent(stacktap, "-p", process.pid, under=as_user(
+        65534, "--no-new-privs", *(f"--{kind}={granted}" for kind in (
+            "bounding-set", "inh-caps", "ambient-caps"))))
+    wall = agent.ask("/debug/pprof/wall?seconds=1")
+    for profile in agent.profile(), profile_from(wall):
+        profile.assert_share(0.5, lambda sample: sample.has("busy", "getrandom", of_kind("kernel")),
+                             at_least=10)
+
+
+def test_the_daemon_set_has_the_same_capabilities():
+    manifest = (ROOT / "packaging/kubernetes/daemonset.yaml").read_text()
+    assert re.search(r"add: \[(.*)\]", manifest)[1].split(", ") == CAPABILITIES
+
+
+@pytest.mark.full
+def test_systemd_accepts_the_unit(tmp_path):
+    unit = tmp_path / "stacktap.service"
+    unit.write_text(UNIT.replace("/usr/local/bin/stacktap", str(STACKTAP)))
+    result = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
+    assert result.returncode == 0 and "stacktap" not in result.stderr, result.stderr
+
+
+def test_only_serve_loads_the_http_libraries():
+    linked = subprocess.check_output(["readelf", "--dynamic", STACKTAP], text=True)
+    assert "libbpf" in linked and not re.search("curl|microhttpd|gnutls", linked)
+
+
+def test_debian_s_kernels_also_want_cap_sys_admin(guest):
+    def serve(*more):
+        granted = ",+".join(["-all", *CAPABILITIES, *more]).lower()
+        return guest.run("setpriv", f"--bounding-set={granted}", STACKTAP, "serve", "--listen", "0",
+                         "--", "true")
+
+    assert "perf_event_paranoid" in serve().stderr
+    assert serve("sys_admin").returncode == 0
