@@ -15,6 +15,16 @@
 #define PY_OBJECT_BYTES 264
 #define PY_WINDOW_BYTES (PAGE_BYTES + PY_OBJECT_BYTES)
 
+#define PY_KNOWN_CODES 1024
+
+struct py_known_code {
+	__u64 tag; /* 0 if it must be read again */
+	__u64 id;
+	__u64 bytecode;
+	__u32 size; /* these two in bytes */
+	__u32 first_traceable;
+};
+
 struct py_walk {
 	/* Set by the caller. */
 	struct py_interpreter interpreter;
@@ -40,8 +50,9 @@ struct py_walk {
 	__u64 file_digest;
 	__u64 digest;
 	__u64 word;
+	__u64 epoch;
 	__u32 frame_offset; /* into `frame_bytes` */
-	__u8 code_is_identified;
+	__u32 next_version;
 	__u8 trusts_versions;
 	__u8 left_first_activation;
 	__u8 at_activation_end;
@@ -53,6 +64,9 @@ struct py_walk {
 	__u8 text_bytes[2 * PY_OBJECT_BYTES];
 	/* A window onto the frame stack, and behind it room for one frame from elsewhere. */
 	__u8 frame_bytes[PY_WINDOW_BYTES + PY_OBJECT_BYTES];
+
+	/* These last from one walk to the next. The owner zeroes them if it loses any code. */
+	struct py_known_code known_codes[PY_KNOWN_CODES];
 };
 
 #ifdef __bpf__

@@ -72,6 +72,10 @@ struct py_interpreter {
 	__u64 gil_holder;   /* up to 3.11 */
 	__u64 thread_key;   /* a Py_tss_t, if glibc's layout of thread-specific data applies */
 	__u64 collecting;   /* up to 3.8 */
+	/* From 3.12, the number of the next code object: an address, or an offset in the
+	 * interpreter. */
+	__u64 code_counter;
+	__u64 interpreter_code_counter;
 	__u64 runtime_start;
 	__u64 runtime_size;
 };

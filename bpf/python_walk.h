@@ -2,7 +2,7 @@
 
 /* Walks one thread's Python frames, innermost first. See python_env.h for how to include it. */
 
-#include "bpf/python_code.h"
+#include "bpf/python_recall.h"
 #include "bpf/python_thread.h"
 
 #define PY_OWNED_BY_THREAD 0
@@ -11,7 +11,6 @@
 
 #define PY_TAG_BITS 3ULL
 #define PY_STACK_CHUNK_BYTES 16384
-#define PY_CODE_UNIT_BYTES 2
 
 /* Entry frames and hidden frames take steps too, and a cycle of them must end. */
 #define PY_STEPS_PER_FRAME 3
@@ -22,22 +21,18 @@ enum py_step {
 	PY_STEP_FULL,
 };
 
-/* Brings a frame into `frame_bytes` and sets `frame_offset`. From 3.11 ordinary frames lie side
- * by side, and since reads cost by the call, one fetches all that share a page. */
-PY_FUNCTION int py_load_frame(struct py_walk *walk, __u64 address)
+/* From 3.11 ordinary frames lie side by side, and since reads cost by the call, one fetches all
+ * that share a page. */
+PY_FUNCTION int py_fetch_frame(struct py_walk *walk, __u64 address)
 {
 	if (!walk)
 		return false;
 
 	__u8 size = walk->interpreter.layout.frame_size;
-	__u64 inside = address - walk->window_start;
 
-	if (inside < walk->window_size && inside + size <= walk->window_size) {
-		walk->frame_offset = inside;
-		return true;
-	}
 	if (walk->last_stacked_frame - address < PY_STACK_CHUNK_BYTES) {
-		inside = address % PAGE_BYTES;
+		__u64 inside = address % PAGE_BYTES;
+
 		walk->frame_offset = inside;
 		walk->window_start = address - inside;
 		walk->window_size = inside + size;
@@ -47,75 +42,58 @@ PY_FUNCTION int py_load_frame(struct py_walk *walk, __u64 address)
 	return py_read(walk, walk->frame_bytes + PY_WINDOW_BYTES, size, address);
 }
 
-PY_INLINE bool py_load_code(struct py_walk *walk, __u64 address)
+/* Brings a frame into `frame_bytes` and sets `frame_offset`. */
+PY_INLINE bool py_load_frame(struct py_walk *walk, __u64 address)
 {
-	const struct py_layout *layout = &walk->interpreter.layout;
+	__u64 inside = address - walk->window_start;
 
-	if (address && address == walk->code_address)
-		return true;
-	walk->code_address = 0;
-	walk->code_is_identified = false;
-	if (!py_read(walk, walk->code_bytes, layout->code_size, address) ||
-	    py_u64(walk->code_bytes, layout->object_type) != walk->interpreter.code_type)
-		return false;
-	walk->code_address = address;
+	if (inside >= walk->window_size ||
+	    inside + walk->interpreter.layout.frame_size > walk->window_size)
+		return py_fetch_frame(walk, address);
+	walk->frame_offset = inside;
 	return true;
 }
 
-PY_INLINE __s64 py_position(struct py_walk *walk, const __u8 *frame)
+PY_INLINE __s64 py_position(const struct py_layout *layout, const __u8 *frame,
+			    const struct py_known_code *code)
 {
-	const struct py_layout *layout = &walk->interpreter.layout;
-
 	if (layout->frame_model == PY_FRAMES_HEAP)
 		return (__s64)(__s32)py_u32(frame, layout->frame_position) *
 		       layout->frame_position_unit;
-
-	__u64 bytecode = walk->code_address + layout->code_bytecode;
-	if (layout->frame_bytecode_index) {
-		/* Without a GIL each thread runs a copy of its own; a count precedes their list. */
-		__u64 index = py_u32(frame, layout->frame_bytecode_index);
-		__u64 copies = py_u64(walk->code_bytes, layout->code_bytecode_copies);
-
-		if (index)
-			bytecode = py_read_word(walk, copies + (1 + index) * sizeof(__u64));
-	}
-	return (__s64)(py_u64(frame, layout->frame_position) - bytecode);
+	return (__s64)(py_u64(frame, layout->frame_position) - code->bytecode);
 }
 
 PY_INLINE int py_add_frame(struct py_walk *walk, const __u8 *frame)
 {
 	const struct py_layout *layout = &walk->interpreter.layout;
 	bool on_heap = layout->frame_model == PY_FRAMES_HEAP;
+	__u32 copy = layout->frame_bytecode_index ? py_u32(frame, layout->frame_bytecode_index) : 0;
+	struct py_known_code *code =
+		py_recall_code(walk, py_u64(frame, layout->frame_code) & ~PY_TAG_BITS, copy);
 
-	if (!py_load_code(walk, py_u64(frame, layout->frame_code) & ~PY_TAG_BITS))
+	if (!code)
 		return PY_STEP_FAILED;
 
-	__s64 position = py_position(walk, frame);
+	__s64 position = py_position(layout, frame, code);
 	if (!on_heap) {
-		__s64 first = py_u32(walk->code_bytes, layout->code_first_traceable);
-		__u64 units = py_u64(walk->code_bytes, layout->object_length);
-
-		if (position < -PY_CODE_UNIT_BYTES ||
-		    position > (__s64)(units * PY_CODE_UNIT_BYTES))
+		if (position < -PY_CODE_UNIT_BYTES || position > (__s64)code->size) {
+			code->tag = 0;
 			return PY_STEP_FAILED;
+		}
 		/* CPython hides a frame that has not begun, as it does the shim before __init__. */
 		if (frame[layout->frame_owner] != PY_OWNED_BY_GENERATOR &&
-		    position < first * PY_CODE_UNIT_BYTES)
+		    position < (__s64)code->first_traceable)
 			return PY_STEP_ON;
 	}
 
-	if (walk->stack.frame_count >= walk->max_frames)
-		return PY_STEP_FULL;
-	if (!walk->code_is_identified)
-		walk->code_is_identified = py_identify_code(walk);
-
-	struct py_frame *added = py_frame_at(walk, walk->stack.frame_count);
+	__u32 count = walk->stack.frame_count;
+	struct py_frame *added = count < walk->max_frames ? py_frame_at(walk, count) : 0;
 	if (!added)
 		return PY_STEP_FULL;
-	added->code_id = walk->code.id;
+	added->code_id = code->id;
 	added->anchor = on_heap ? walk->frame : 0;
 	added->position = (__s32)position;
-	walk->stack.frame_count++;
+	walk->stack.frame_count = count + 1;
 	return PY_STEP_ON;
 }
 
@@ -231,6 +209,7 @@ PY_INLINE void py_read_thread_status(struct py_walk *walk)
 	walk->trusts_versions =
 		layout->code_version &&
 		interpreter - walk->interpreter.runtime_start < walk->interpreter.runtime_size;
+	py_read_epoch(walk, interpreter);
 }
 
 /* Fills `walk->stack` and the frames. The thread must not run meanwhile. */

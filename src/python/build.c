@@ -137,6 +137,9 @@ static const char *examine(struct python_build *build)
 					&anatomy->debug)) ||
 	    !python_layout_of(version, anatomy->runtime.size, &anatomy->debug, &anatomy->layout))
 		return "describes its structures in an unknown way";
+	if (anatomy->layout.walker.code_version)
+		anatomy->code_counter = python_find_code_counter(
+			image, build->cfi, anatomy->layout.walker.code_version);
 	anatomy->uses_glibc = needs_glibc(image);
 	return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "native/cfi.h"
 #include "python/layout.h"
+#include "python/machine_code.h"
 
 /* The CPython that an ELF file holds, recognised by its contents and never by its name. Addresses
  * here are the file's own. Not thread-safe. */
@@ -29,6 +30,7 @@ struct python_anatomy {
 	uint64_t gil_holder;
 	struct image_symbol gil_variables; /* as in struct python_runtime */
 	uint64_t collecting;
+	struct counter_place code_counter;
 	bool uses_glibc;
 };
 

@@ -11,6 +11,7 @@
 #define MIN_COLLECTOR_BYTES 700
 #define MAX_COLLECTOR_DEPTH 2
 #define MAX_TRIGGER_DEPTH 4
+#define MAX_CONSTRUCTOR_DEPTH 2
 
 /* Many times what any interpreter needs, since a file can be made to waste time. */
 #define MAX_DECODED_BYTES (1 << 20)
@@ -290,4 +291,30 @@ void python_find_collector(const struct image *image, struct cfi *cfi, code_part
 		add_clones(&survey, collector, parts);
 	}
 	vector_free(&survey.exports);
+}
+
+struct counter_place python_find_code_counter(const struct image *image, struct cfi *cfi,
+					      uint32_t code_version)
+{
+	struct survey survey = { .image = image, .cfi = cfi };
+	struct counter_place counter = { 0 };
+	struct image_symbol symbol;
+
+	if (image_find_export(image, "_Py_next_func_version", &symbol))
+		return (struct counter_place){ .where = symbol.address };
+
+	/* This calls the constructor, which 3.12 exports too and later versions hide. */
+	struct call_search search = search_from(&survey, "PyUnstable_Code_NewWithPosOnlyArgs");
+	if (image_find_export(image, "_PyCode_New", &symbol))
+		add_part(&search.reached, symbol, MAX_REACHED);
+	list_exports(&survey);
+	for (size_t i = 0, depth = 0; !counter.where && i < search.reached.count; i++) {
+		counter = python_code_copied_counter(image, search.reached.items[i], code_version);
+		if (!counter.where && i + 1 == search.reached.count &&
+		    depth++ < MAX_CONSTRUCTOR_DEPTH)
+			search_deeper(&search);
+	}
+	vector_free(&search.reached);
+	vector_free(&survey.exports);
+	return counter;
 }

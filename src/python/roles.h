@@ -2,6 +2,7 @@
 
 #include "base/vector.h"
 #include "native/cfi.h"
+#include "python/machine_code.h"
 
 /* Finds the code of the two functions that give a native frame a meaning for the Python stack.
  * Compilers split and clone both, and stripping takes the names of the pieces. */
@@ -12,5 +13,10 @@ typedef VECTOR(struct image_symbol) code_parts;
 void python_find_evaluator(const struct image *image, struct cfi *cfi, const char *evaluator,
 			   code_parts *parts);
 void python_find_collector(const struct image *image, struct cfi *cfi, code_parts *parts);
+
+/* From 3.12, the counter from which each new code object gets its version. Its place differs among
+ * patch releases and is not published. */
+struct counter_place python_find_code_counter(const struct image *image, struct cfi *cfi,
+					      uint32_t code_version);
 
 bool code_parts_hold(const code_parts *parts, uint64_t address);

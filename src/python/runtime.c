@@ -73,6 +73,11 @@ bool python_runtime_locate(const struct python_build *build, uint64_t bias,
 	interpreter->interpreters = start + members->interpreters;
 	interpreter->gil_holder = moved(members->gil_holder, start);
 	interpreter->collecting = moved(members->collecting, start);
+	if (anatomy->code_counter.is_member)
+		interpreter->interpreter_code_counter = anatomy->code_counter.where;
+	else
+		interpreter->code_counter = locate_variable(
+			copies, "_Py_next_func_version", moved(anatomy->code_counter.where, bias));
 	if (anatomy->uses_glibc)
 		interpreter->thread_key = moved(members->thread_key, start);
 	return true;

@@ -143,8 +143,14 @@ void python_walker_walk(struct python_walker *walker, const struct python_runtim
 	};
 }
 
+static void forget_known_codes(struct python_walker *walker)
+{
+	memset(walker->walk.known_codes, 0, sizeof(walker->walk.known_codes));
+}
+
 void python_walker_retract(struct python_walker *walker)
 {
+	forget_known_codes(walker);
 	vector_for_each(code, &walker->codes) {
 		const __u64 *id = &code->head->code.id;
 
@@ -156,5 +162,6 @@ void python_walker_retract(struct python_walker *walker)
 void python_walker_forget(struct python_walker *walker)
 {
 	drop_copies(walker);
+	forget_known_codes(walker);
 	table_clear(&walker->handed_out);
 }

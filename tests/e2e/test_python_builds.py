@@ -33,6 +33,8 @@ def test_a_stripped_file_tells_its_version(build, tmp_path):
     assert "obstacle" not in found
     assert found["version"] == build.version
     assert int(found["free_threaded"]) == build.is_free_threaded
+    if build.release == [3, 12]:
+        assert ("_Py_next_func_version", int(found["code_counter"]), 4) in symbols(build.file)
     if build.release < [3, 7]:
         assert {("interp_head", int(found["interp_head"]), 8),
                 ("collecting", int(found["collecting"]), 4)} <= set(symbols(build.file))

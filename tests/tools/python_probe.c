@@ -34,6 +34,10 @@ static void describe(const struct python_build *build)
 	}
 	printf("interp_head=%" PRIu64 "\n", anatomy->interpreters);
 	printf("collecting=%" PRIu64 "\n", anatomy->collecting);
+	printf("code_counter=%" PRIu64 "\n",
+	       anatomy->code_counter.is_member ? 0 : anatomy->code_counter.where);
+	printf("layout.interpreter_code_counter=%" PRIu64 "\n",
+	       anatomy->code_counter.is_member ? anatomy->code_counter.where : 0);
 #define X(name) printf("layout." #name "=%u\n", anatomy->layout.walker.name);
 	WALKER_MEMBERS(X)
 #undef X

@@ -54,6 +54,9 @@ static void show_runtime(void)
 #elif AT_LEAST(7)
 	MEMBER(runtime_collecting, _PyRuntimeState, gc.collecting);
 #endif
+#if AT_LEAST(13)
+	MEMBER(interpreter_code_counter, PyInterpreterState, next_func_version);
+#endif
 	MEMBER(interpreter_next, PyInterpreterState, next);
 #if AT_LEAST(11)
 	MEMBER(interpreter_threads, PyInterpreterState, threads.head);
