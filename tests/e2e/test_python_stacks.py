@@ -47,7 +47,7 @@ def job_matches_witness(sample):
         (f"job_{number}.py", 2 + number % 10, f"witness_{number % 7}")
 
 
-@versions("debian", "2.7", "3.7", "3.12", "3.13t", "3.15")
+@versions("debian", "2.7", "3.7", "3.12", "3.13t", "3.14", "3.15")
 def test_reused_addresses_never_lend_a_name(record, version):
     profile = record(interpreter(version), "churn.py").having(is_witness)
     profile.assert_share(1, job_matches_witness)

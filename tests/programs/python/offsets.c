@@ -55,7 +55,7 @@ static void show_runtime(void)
 	MEMBER(runtime_collecting, _PyRuntimeState, gc.collecting);
 #endif
 #if AT_LEAST(13)
-	MEMBER(interpreter_code_counter, PyInterpreterState, next_func_version);
+	MEMBER(interpreter_code_counter, PyInterpreterState, func_state.next_version);
 #endif
 	MEMBER(interpreter_next, PyInterpreterState, next);
 #if AT_LEAST(11)
