@@ -13,9 +13,10 @@ static bool shows_progress;
 
 void erase_progress(void)
 {
-	if (shows_progress)
+	if (shows_progress) {
 		fputs(ERASE_LINE, stderr);
-	shows_progress = false;
+		shows_progress = false;
+	}
 	fflush(stderr);
 }
 

@@ -251,6 +251,8 @@ static struct error *explain(const struct client *client, CURLcode code)
 {
 	long sent = 0;
 
+	if (code == CURLE_ABORTED_BY_CALLBACK)
+		return error_new(ETIMEDOUT, NULL, "the server did not answer before the shutdown");
 	client->call.curl_easy_getinfo(client->handle, CURLINFO_REQUEST_SIZE, &sent);
 	return error_new(
 		sent ? EIO : ENOTCONN,

@@ -250,9 +250,10 @@ void outbox_free(struct outbox *outbox)
 		return;
 	outbox_flush(outbox, monotonic_ns());
 
-	struct timespec limit =
-		timespec_from_ns(MAX(outbox->deadline, monotonic_ns()) + JOIN_GRACE_NS);
-	if (pthread_clockjoin_np(outbox->thread, NULL, CLOCK_MONOTONIC, &limit) != 0) {
+	uint64_t now = monotonic_ns();
+	uint64_t patience_ns = MAX(outbox->deadline, now) - now + JOIN_GRACE_NS;
+	struct timespec limit = timespec_from_ns(clock_ns(CLOCK_REALTIME) + patience_ns);
+	if (pthread_timedjoin_np(outbox->thread, NULL, &limit) != 0) {
 		/* The thread still uses the outbox. */
 		log_warning(outbox->logger, "%s: gave up waiting for the last delivery",
 			    outbox->sink->name);
