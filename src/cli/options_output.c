@@ -22,11 +22,11 @@ const struct flag_group output_flags = {
 			  flag_set_text, .member = offsetof(struct output_settings, path),
 			  .kind = VALUE_FILE },
 			{ "format", 'f', "FORMAT",
-			  "pprof, text, folded, json or html (default: by the file's extension; "
-			  "text on standard output)",
+			  "pprof, text, folded, json, html, speedscope or trace (default: by the "
+			  "file's extension; text on standard output)",
 			  set_format,
 			  .choices = (const char *const[]){ "pprof", "text", "folded", "json",
-							    "html", NULL } },
+							    "html", "speedscope", "trace", NULL } },
 			{ 0 },
 		},
 };

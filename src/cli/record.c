@@ -1,4 +1,7 @@
+#include <errno.h>
+
 #include "base/clock.h"
+#include "base/number.h"
 #include "cli/messages.h"
 #include "cli/options_shaping.h"
 #include "cli/session.h"
@@ -6,6 +9,9 @@
 #include "profile/reshape.h"
 
 #define PROGRESS_INTERVAL_NS (200 * NS_PER_MS)
+
+#define DEFAULT_SPANS 250000
+#define MAX_SPANS 100000000
 
 struct record_settings {
 	struct target_settings target;
@@ -16,6 +22,24 @@ struct record_settings {
 	struct shaping_settings shaping;
 };
 
+static struct error *set_max_spans(void *settings, const struct flag *flag, const char *value)
+{
+	(void)flag;
+	return parse_count(value, 1, MAX_SPANS, settings);
+}
+
+static const struct flag_group timeline_flags = {
+	.title = "Output",
+	.flags =
+		(const struct flag[]){
+			{ "max-spans", 0, "N",
+			  "changes of stack that speedscope and trace keep in time order (default "
+			  "250000)",
+			  .set = set_max_spans },
+			{ 0 },
+		},
+};
+
 static struct error *check(void *context, const struct operands *operands)
 {
 	struct record_settings *settings = context;
@@ -24,7 +48,13 @@ static struct error *check(void *context, const struct operands *operands)
 	TRY(shaping_settings_complete(&settings->shaping));
 	if (!settings->output.path)
 		output_settings_name_by_time(&settings->output);
-	return output_settings_complete(&settings->output);
+	TRY(output_settings_complete(&settings->output));
+	if (format_keeps_time_order(settings->output.format))
+		settings->sampling.max_spans = settings->sampling.max_spans ?: DEFAULT_SPANS;
+	else if (settings->sampling.max_spans)
+		return error_new(EINVAL, "give -f speedscope or -f trace",
+				 "--max-spans needs a format that keeps time order");
+	return NULL;
 }
 
 static void sample_until_over(const struct record_settings *settings, struct session *session,
@@ -122,6 +152,7 @@ const struct command record_command = {
 			{ &sampling_flags, offsetof(struct record_settings, sampling) },
 			{ &duration_flags, offsetof(struct record_settings, duration_ns) },
 			{ &output_flags, offsetof(struct record_settings, output) },
+			{ &timeline_flags, offsetof(struct record_settings, sampling.max_spans) },
 			{ &capture_flags, offsetof(struct record_settings, capture) },
 			{ &shaping_flags, offsetof(struct record_settings, shaping) },
 			{ 0 },

@@ -91,6 +91,10 @@ static const char *viewer_of(enum format format)
 		return "go tool pprof -http=:";
 	case FORMAT_HTML:
 		return "xdg-open";
+	case FORMAT_SPEEDSCOPE:
+		return "npx speedscope";
+	case FORMAT_TRACE:
+		return "https://ui.perfetto.dev, by opening";
 	default:
 		return "less";
 	}

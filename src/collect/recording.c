@@ -37,6 +37,7 @@ struct recording {
 	enum recording_mode mode;
 	struct cpu_clock clock;
 	uint64_t period_ns;
+	uint64_t max_spans;
 	struct book books[MODE_COUNT];
 	struct ledger *ledger; /* NULL while only CPU time is wanted */
 	struct gil_notes gil_notes;
@@ -61,38 +62,60 @@ static void count_causes(struct recording_counts *counts, cause_set causes, uint
 		counts->by_cause[cause] += causes >> cause & 1 ? samples : 0;
 }
 
+static void keep_time(struct recording *recording, enum recording_mode mode, struct tally_row *row,
+		      const struct charge *charge)
+{
+	struct book *book = &recording->books[mode];
+	struct span span = { (int64_t)(charge->start - book->window_start), (int64_t)charge->ns };
+
+	if (book->tally.span_count >= recording->max_spans || !charge->where.thread)
+		return;
+	/* The timer's jitter must not break a run of samples up. */
+	tally_add_span(&book->tally, row, span, mode == MODE_CPU ? span.length / 2 : 0);
+	if (book->tally.span_count == recording->max_spans)
+		log_warning(
+			&recording->collector->logger,
+			"the timeline is full, so the remaining time is only summed up, under "
+			"[not in time order]; lower --rate or --duration, or raise --max-spans");
+}
+
 /* Gives false only without memory. */
 static bool enter(struct recording *recording, enum recording_mode mode,
 		  const struct charge *charge, const char *state, uint64_t first, uint64_t second)
 {
 	struct tally_key key = { charge->where.thread, charge->where.stack.id, state };
 	struct book *book = &recording->books[mode];
-	int64_t *values = book->is_open ? tally_row(&book->tally, &key) : NULL;
+	struct tally_row *row = book->is_open ? tally_row(&book->tally, &key) : NULL;
 
-	if (values) {
-		values[0] += (int64_t)first;
-		values[1] += (int64_t)second;
+	if (row) {
+		row->values[0] += (int64_t)first;
+		row->values[1] += (int64_t)second;
+		keep_time(recording, mode, row, charge);
 	}
-	return values || !book->is_open;
+	return row || !book->is_open;
 }
 
-static bool add_samples(struct recording *recording, const struct thread *thread,
-			const struct stack_result *stack, uint64_t count)
+/* A sample stands for the period around its time. */
+static bool add_samples(struct recording *recording, const struct whereabouts *where, uint64_t time,
+			uint64_t count)
 {
-	struct charge charge = { .where = { thread, *stack } };
+	struct charge charge = { .where = *where,
+				 .start = time - recording->period_ns / 2,
+				 .ns = count * recording->period_ns };
 
-	if (!enter(recording, MODE_CPU, &charge, NULL, count, count * recording->period_ns))
+	if (!enter(recording, MODE_CPU, &charge, NULL, count, charge.ns))
 		return false;
 	if (recording->mode == MODE_CPU)
-		count_causes(&recording->counts, stack->causes, count);
+		count_causes(&recording->counts, where->stack.causes, count);
 	return true;
 }
 
 static void on_observation(void *context, const struct observation *observation)
 {
 	struct recording *recording = context;
+	struct whereabouts where = { .thread = observation->thread, .stack = observation->stack };
 
-	if (!add_samples(recording, observation->thread, &observation->stack, 1))
+	if (!add_samples(recording, &where, observation->sample->head->time, 1))
 		recording->untallied_count++;
 	if (recording->ledger)
 		ledger_add_sample(recording->ledger, observation);
@@ -139,7 +162,7 @@ static void add_losses(struct recording *recording)
 	struct stack_result stack;
 
 	if (!lost || !stacks_add_marker(&collector->stacks, CAUSE_LOST, &stack) ||
-	    !add_samples(recording, NULL, &stack, lost))
+	    !add_samples(recording, &(struct whereabouts){ .stack = stack }, 0, lost))
 		return;
 	recording->accounted_losses += lost;
 	if (recording->mode != MODE_CPU)
@@ -211,6 +234,7 @@ struct error *recording_start(struct collector *collector, const struct recordin
 		return error_oom();
 	recording->collector = collector;
 	recording->mode = options->mode;
+	recording->max_spans = options->max_spans;
 	recording->period_ns = NS_PER_SECOND / (options->rate_hz ?: DEFAULT_RATE_HZ);
 	collector->roster.is_thrifty = collector->scope != NULL;
 

@@ -19,7 +19,8 @@ extern const char *const recording_mode_names[];
 
 struct recording_options {
 	enum recording_mode mode;
-	uint32_t rate_hz; /* 0 for the default */
+	uint32_t rate_hz;   /* 0 for the default */
+	uint64_t max_spans; /* how many a profile may have; 0 keeps no times at all */
 };
 
 /* Settles the capture options that depend on the mode, before the collector is opened. */

@@ -2,9 +2,28 @@
 
 #define MAX_LABELS 8
 
-int64_t *tally_row(struct tally *tally, const struct tally_key *key)
+struct tally_row *tally_row(struct tally *tally, const struct tally_key *key)
 {
-	return table_ensure(&tally->rows, key, sizeof(*key), MAX_TALLY_VALUES * sizeof(int64_t));
+	return table_ensure(&tally->rows, key, sizeof(*key), sizeof(struct tally_row));
+}
+
+void tally_add_span(struct tally *tally, struct tally_row *row, struct span span, int64_t slack)
+{
+	const struct tally_key *key = table_key(row);
+	int64_t *end =
+		table_ensure(&tally->thread_ends, &key->thread->tid, sizeof(pid_t), sizeof(*end));
+	struct span *spans = row->spans.items;
+	size_t count = row->spans.count;
+
+	if (!end || !span.length)
+		return;
+	if (span.start <= *end + slack)
+		span.start = *end;
+	*end = span.start + span.length;
+	if (count && spans[count - 1].start + spans[count - 1].length == span.start)
+		spans[count - 1].length += span.length;
+	else
+		tally->span_count += vector_push(&row->spans, span);
 }
 
 static size_t describe(const struct tally_key *key, struct label labels[MAX_LABELS])
@@ -37,13 +56,13 @@ struct error *tally_export(const struct tally *tally, struct collector *collecto
 	struct error *error = NULL;
 	frame_list frames = { 0 };
 
-	table_for_each(int64_t, values, &tally->rows) {
-		const struct tally_key *key = table_key(values);
+	table_for_each(struct tally_row, row, &tally->rows) {
+		const struct tally_key *key = table_key(row);
 		struct label labels[MAX_LABELS];
 
 		error = stacks_expand(&collector->stacks, (stack_id)key->stack, &frames)
-				? profile_add(profile, frames.items, frames.count, labels,
-					      describe(key, labels), values)
+				? profile_add_timed(profile, frames.items, frames.count, labels,
+						    describe(key, labels), row->values, &row->spans)
 				: error_oom();
 		if (error)
 			break;
@@ -54,5 +73,9 @@ struct error *tally_export(const struct tally *tally, struct collector *collecto
 
 void tally_clear(struct tally *tally)
 {
+	table_for_each(struct tally_row, row, &tally->rows)
+		vector_free(&row->spans);
 	table_clear(&tally->rows);
+	table_clear(&tally->thread_ends);
+	tally->span_count = 0;
 }

@@ -17,6 +17,8 @@ static const struct {
 	[FORMAT_FOLDED] = { "folded", { ".folded" }, folded_write },
 	[FORMAT_JSON] = { "json", { ".json" }, json_write },
 	[FORMAT_HTML] = { "html", { ".html" }, html_write },
+	[FORMAT_SPEEDSCOPE] = { "speedscope", { ".speedscope.json" }, speedscope_write },
+	[FORMAT_TRACE] = { "trace", { ".trace.json" }, trace_write },
 };
 
 static void add_choice(char cure[MAX_CURE], const char *choice)
@@ -63,6 +65,11 @@ struct error *format_by_extension(const char *path, enum format *format)
 const char *format_extension(enum format format)
 {
 	return formats[format].extensions[0];
+}
+
+bool format_keeps_time_order(enum format format)
+{
+	return format == FORMAT_SPEEDSCOPE || format == FORMAT_TRACE;
 }
 
 struct error *format_write_profile(enum format format, const struct profile *profile,

@@ -12,6 +12,8 @@ enum format {
 	FORMAT_FOLDED,
 	FORMAT_JSON,
 	FORMAT_HTML,
+	FORMAT_SPEEDSCOPE,
+	FORMAT_TRACE,
 };
 
 /* From the value of --format. The error lists the choices. */
@@ -22,6 +24,9 @@ MUST_USE struct error *format_by_extension(const char *path, enum format *format
 
 /* The usual extension, with its dot. */
 const char *format_extension(enum format format);
+
+/* Whether it shows a profile's spans. */
+bool format_keeps_time_order(enum format format);
 
 struct format_options {
 	bool color;                 /* text only */

@@ -21,16 +21,22 @@ void json_push(json_t **container, json_t *value)
 		json_decref(TAKE(*container));
 }
 
-json_t *json_from_frame(const struct frame *frame)
+const char *json_frame_kind(enum frame_kind kind)
 {
 	static const char *const kinds[] = { [FRAME_PYTHON] = "python",
 					     [FRAME_NATIVE] = "native",
 					     [FRAME_KERNEL] = "kernel",
 					     [FRAME_MARKER] = "marker" };
+
+	return kinds[kind];
+}
+
+json_t *json_from_frame(const struct frame *frame)
+{
 	bool is_python = frame->kind == FRAME_PYTHON;
 	json_t *object = json_object();
 
-	json_put(&object, "kind", json_string_nocheck(kinds[frame->kind]));
+	json_put(&object, "kind", json_string_nocheck(json_frame_kind(frame->kind)));
 	json_put(&object, "name", json_from_bytes(frame->short_name));
 	if (is_python)
 		json_put(&object, "qualname", json_from_bytes(frame->name));

@@ -11,3 +11,5 @@ MUST_USE profile_writer report_write;
 MUST_USE profile_writer folded_write;
 MUST_USE profile_writer json_write;
 MUST_USE profile_writer html_write;
+MUST_USE profile_writer speedscope_write;
+MUST_USE profile_writer trace_write;

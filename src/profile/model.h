@@ -70,6 +70,13 @@ struct profile_sample {
 	int64_t values[]; /* one for each sample type */
 };
 
+/* When a part of a sample's time was spent. pprof has no room for this. */
+struct profile_span {
+	struct span span;
+	uint32_t stack;
+	uint32_t labels;
+};
+
 struct profile {
 	VECTOR(struct profile_value_type) sample_types;
 	uint32_t default_sample_type; /* a type's name; empty for the last type */
@@ -87,9 +94,10 @@ struct profile {
 	struct pool mappings;
 	struct pool functions;
 	struct pool locations;
-	struct pool stacks;     /* arrays of location ids, innermost first */
-	struct pool label_sets; /* arrays of struct profile_label */
-	struct table samples;   /* of struct profile_sample */
+	struct pool stacks;                /* arrays of location ids, innermost first */
+	struct pool label_sets;            /* arrays of struct profile_label */
+	struct table samples;              /* of struct profile_sample */
+	VECTOR(struct profile_span) spans; /* in no order; only those of a fresh recording */
 	bool is_out_of_memory;
 };
 

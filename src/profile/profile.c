@@ -60,6 +60,7 @@ void profile_free(struct profile *profile)
 	pool_clear(&profile->stacks);
 	pool_clear(&profile->label_sets);
 	table_clear(&profile->samples);
+	vector_free(&profile->spans);
 	free(profile);
 }
 
@@ -177,10 +178,23 @@ static uint32_t intern_labels(struct profile *profile, const struct label *label
 struct error *profile_add(struct profile *profile, const struct frame *frames, size_t frame_count,
 			  const struct label *labels, size_t label_count, const int64_t *values)
 {
+	return profile_add_timed(profile, frames, frame_count, labels, label_count, values,
+				 &(span_list){ 0 });
+}
+
+struct error *profile_add_timed(struct profile *profile, const struct frame *frames,
+				size_t frame_count, const struct label *labels, size_t label_count,
+				const int64_t *values, const span_list *spans)
+{
 	uint32_t stack = profile_intern_frames(profile, frames, frame_count);
 	uint32_t label_set = intern_labels(profile, labels, label_count);
 
-	return profile_add_sample(profile, stack, label_set, values);
+	TRY(profile_add_sample(profile, stack, label_set, values));
+	vector_for_each(span, spans) {
+		if (!vector_push(&profile->spans, (struct profile_span){ *span, stack, label_set }))
+			return error_oom();
+	}
+	return NULL;
 }
 
 struct error *profile_add_comment(struct profile *profile, const char *comment)

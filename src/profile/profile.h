@@ -27,6 +27,14 @@ struct label {
 	int64_t number;
 };
 
+/* A stretch of one thread's time, in nanoseconds from the start of the profile. */
+struct span {
+	int64_t start;
+	int64_t length;
+};
+
+typedef VECTOR(struct span) span_list;
+
 MUST_USE struct error *profile_new(const struct profile_header *header, struct profile **out);
 
 /* Accepts NULL. */
@@ -37,5 +45,12 @@ void profile_free(struct profile *profile);
 MUST_USE struct error *profile_add(struct profile *profile, const struct frame *frames,
 				   size_t frame_count, const struct label *labels,
 				   size_t label_count, const int64_t *values);
+
+/* The same, and tells when some or all of the first value in nanoseconds was spent. No span may be
+ * empty. */
+MUST_USE struct error *profile_add_timed(struct profile *profile, const struct frame *frames,
+					 size_t frame_count, const struct label *labels,
+					 size_t label_count, const int64_t *values,
+					 const span_list *spans);
 
 MUST_USE struct error *profile_add_comment(struct profile *profile, const char *comment);

@@ -155,6 +155,12 @@ static struct error *reshape(struct reshaper *reshaper, struct profile *to,
 				       transfer_labels(&reshaper->transfer, sample->labels),
 				       sample->values));
 	}
+	if (!vector_append(&to->spans, from->spans.items, from->spans.count))
+		return error_oom();
+	vector_for_each(span, &to->spans) {
+		span->stack = reshaper->stacks[span->stack];
+		span->labels = transfer_labels(&reshaper->transfer, span->labels);
+	}
 	return NULL;
 }
 
