@@ -1,53 +1,34 @@
-"""The cost of a sample: deep.py, 50 deep, on Debian's Python, at 999 Hz
+"""The cost of one sample of deep.py, beside other profilers and two floors
 
-The sampling program runs on every tick of every CPU, and returns at once if the task is not a
-target. A recording during which the workload is a bystander gives the cost of those runs, which is
-then taken off.
+The stall is the time that the target lost, less what it loses alone. It includes the time in the
+kernel and the timer's interrupt.
 """
-from collections import namedtuple
-
-from costs import bpf_statistics, cpu_nanoseconds, program_totals
-from harness.stacktap import Stacktap
-from harness.tools import DEBIAN_PYTHON, PROGRAMS
-
-# The shell waits before and after, so that the counters can be read around the workload.
-WORKLOAD = ("sh", "-c", 'read start; "$@"; read end', "sh",
-            DEBIAN_PYTHON, PROGRAMS / "deep.py", 2, 50)
-
-Costs = namedtuple("Costs", "bpf_ns runs collector_ns samples stall")
+from deep_costs import Setting, compare, everything, figures, floors
+from profilers import Stacktap, python_peers
 
 
-def stall_percent(workload):
-    print(file=workload.stdin, flush=True)
-    return 100 * float(workload.read_line().split()[1])
-
-
-def record(stacktap, observed, workload):
-    recording = stacktap.start_recording("-p", observed.pid, "--children")
-
-    def counters():
-        return *program_totals(recording.pid, "on_cpu_clock"), cpu_nanoseconds(recording.pid)
-
-    before = counters()
-    stall = stall_percent(workload)
-    spent = [now - then for now, then in zip(counters(), before)]
-    recording.terminate()
-    return Costs(*spent, stacktap.finish_recording(recording).total(), stall)
+def against_best_peer(costs, setting):
+    def whole(kind):
+        return costs[kind.name].tool + costs[kind.name].stall
+    return whole(Stacktap) / min(map(whole, python_peers(setting.version)))
 
 
 def measure(spawn, directory):
-    stacktap = Stacktap(spawn, directory)
-    alone = stall_percent(spawn(*WORKLOAD))
-    with bpf_statistics():
-        bystander = record(stacktap, spawn("cat"), spawn(*WORKLOAD))
-        workload = spawn(*WORKLOAD)
-        sampled = record(stacktap, workload, workload)
+    usual, crowded, deep = Setting(), Setting(idle=100), Setting(depth=500)
+    costs = compare(everything(usual), spawn, directory, usual)
+    yield from figures(costs, usual)
+    crowded_costs = compare([Stacktap, *python_peers(crowded.version)], spawn, directory, crowded)
+    yield from figures(crowded_costs, crowded)
+    deep_costs = compare([Stacktap], spawn, directory, deep)
+    yield from figures(deep_costs, deep)
 
-    other_tick_ns = bystander.bpf_ns / bystander.runs
-    sampling_ns = sampled.bpf_ns - (sampled.runs - sampled.samples) * other_tick_ns
-    yield "in-kernel time per sample", sampling_ns / sampled.samples / 1000, "us"
-    yield "in-kernel time per tick of another task", other_tick_ns / 1000, "us"
-    yield "stacktap's own CPU per sample", sampled.collector_ns / sampled.samples / 1000, "us"
-    yield "target stalled: no profiler", alone, "%"
-    yield "target stalled: the timer alone", bystander.stall, "%"
-    yield "target stalled: sampled", sampled.stall, "%"
+    ours = costs[Stacktap.name]
+    yield ("in the kernel, against a read per frame (goal: at most 1.5)",
+           ours.kernel / costs[floors(usual)[1].name].kernel, "x")
+    yield "own CPU, against Austin's (goal: at most 4)", 100 * ours.tool / costs["Austin"].tool, "%"
+    yield ("CPU and stall, against the best peer (goal: at most 33)",
+           100 * against_best_peer(costs, usual), "%")
+    yield ("the same with 100 idle threads (goal: at most 5)",
+           100 * against_best_peer(crowded_costs, crowded), "%")
+    yield ("in the kernel, 500 deep against 50 (goal: at most 8)",
+           deep_costs[Stacktap.name].kernel / ours.kernel, "x")

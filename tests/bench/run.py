@@ -26,8 +26,9 @@ def run(name, rounds):
         with tempfile.TemporaryDirectory() as directory, spawner(directory) as spawn:
             for figure, value, unit in benchmark.measure(spawn, Path(directory)):
                 figures[figure, unit].append(value)
+    width = max(len(figure) for figure, _ in figures) + 1
     for (figure, unit), values in figures.items():
-        print(f"  {figure:<44}{statistics.median(values):8.2f} {unit:<3}"
+        print(f"  {figure:<{width}}{statistics.median(values):8.2f} {unit:<3}"
               f" ({min(values):.2f} to {max(values):.2f})")
 
 

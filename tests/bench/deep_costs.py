@@ -1,0 +1,77 @@
+"""What a profiler costs on deep.py, in steady state."""
+import time
+from collections import namedtuple
+
+from costs import bpf_statistics
+from harness.tools import PROGRAMS, interpreter
+from profilers import EmptyProgram, Perf, Stacktap, python_peers, reading_program
+
+SECONDS = 2
+WARMING_SECONDS = 0.5  # The first samples read symbols and unwind tables.
+OTHER_FRAMES = 2  # <module> and busy
+
+Setting = namedtuple("Setting", "version depth idle rate", defaults=("3.12", 50, 0, 999))
+# The first three are microseconds for each sample delivered.
+Cost = namedtuple("Cost", "kernel tool stall delivered")
+
+
+def start(spawn, setting):
+    target = spawn(interpreter(setting.version), PROGRAMS / "deep.py", SECONDS, setting.depth,
+                   setting.idle, "gated")
+    assert target.read_line() == "ready"
+    return target
+
+
+def stalled_seconds(target):
+    return SECONDS * float(target.read_line().split()[1])
+
+
+def stall_alone(spawn, setting):
+    target = start(spawn, setting)
+    print(file=target.stdin, flush=True)
+    stalled = stalled_seconds(target)
+    target.finish()
+    return stalled
+
+
+def cost_of(kind, spawn, directory, setting, alone):
+    target = start(spawn, setting)
+    with bpf_statistics(), kind(spawn, directory, target.pid, setting.rate) as profiler:
+        print(file=target.stdin, flush=True)
+        time.sleep(WARMING_SECONDS)
+        warm, kernel, tool = time.monotonic(), profiler.kernel_ns(), profiler.cpu_ns()
+        stalled = stalled_seconds(target)
+        scale = SECONDS / (time.monotonic() - warm)
+        kernel, tool = scale * (profiler.kernel_ns() - kernel), scale * (profiler.cpu_ns() - tool)
+    target.finish()
+
+    knows_python = not issubclass(kind, (Perf, EmptyProgram))
+    samples = max(1, sum(count for stack, count in profiler.stacks().items()
+                         if "busy" in stack or not knows_python))
+    return Cost(kernel / 1e3 / samples, tool / 1e3 / samples,
+                max(0, stalled - alone) * 1e6 / samples, samples / (SECONDS * setting.rate))
+
+
+def floors(setting):
+    return [EmptyProgram, reading_program(setting.depth + OTHER_FRAMES)]
+
+
+def everything(setting):
+    return [Stacktap, *python_peers(setting.version), Perf, *floors(setting)]
+
+
+def compare(kinds, spawn, directory, setting):
+    """Return each profiler's Cost, by its name. They run one after another."""
+    alone = stall_alone(spawn, setting)
+    return {kind.name: cost_of(kind, spawn, directory, setting, alone) for kind in kinds}
+
+
+def figures(costs, setting):
+    place = f"{setting.version}, {setting.depth} deep, {setting.idle} idle, {setting.rate} Hz"
+    for name, cost in costs.items():
+        if cost.kernel:
+            yield f"{place}: {name}: in the kernel", cost.kernel, "us"
+        if not name.startswith("floor"):
+            yield f"{place}: {name}: own CPU", cost.tool, "us"
+        yield f"{place}: {name}: target stalled", cost.stall, "us"
+        yield f"{place}: {name}: samples delivered", 100 * cost.delivered, "%"
