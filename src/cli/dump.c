@@ -91,7 +91,6 @@ static struct error *write_result(struct dumping *dumping, struct output *output
 	return dump_write_text(&dumping->snapshot, &options, output_stream(output));
 }
 
-/* A process that was asked for can end between being attached to and being read. */
 static void report_ended(struct dumping *dumping, const pid_list *asked)
 {
 	vector_for_each(pid, asked) {
@@ -103,8 +102,7 @@ static void report_ended(struct dumping *dumping, const pid_list *asked)
 				is_reported |= thread->tid == *pid;
 		}
 		if (!is_reported)
-			on_failure(dumping, *pid,
-				   error_new(ESRCH, NULL, "process %d has ended", *pid));
+			on_failure(dumping, *pid, snapshot_error_ended(*pid));
 	}
 }
 

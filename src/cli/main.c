@@ -4,7 +4,9 @@
 #include "cli/help.h"
 #include "cli/inheritance.h"
 #include "cli/messages.h"
+#include "native/demangle.h"
 #include "native/image.h"
+#include "stacktap.h"
 
 static struct error *find_command(const char *name, const struct command **out)
 {
@@ -67,12 +69,13 @@ int main(int count, char **arguments)
 	setvbuf(stderr, error_buffer, _IOLBF, sizeof(error_buffer));
 	inheritance_take_over();
 	image_survive_truncation();
+	demangle_limit_by_timer();
 	if (count < 2) {
 		help_print_overview(stderr);
 		return STATUS_USAGE;
 	}
 	if (equals(arguments[1], "--version") || equals(arguments[1], "-V")) {
-		puts("stacktap " STACKTAP_VERSION);
+		printf("stacktap %s\n", stacktap_version());
 		return finish_printing();
 	}
 

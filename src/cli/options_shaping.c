@@ -1,14 +1,24 @@
 #include "cli/options_shaping.h"
 
+#include "api/handles.h"
+
 static struct error *ensure_shaping(struct shaping_settings *settings)
 {
-	return settings->shaping ? NULL : shaping_new(&settings->shaping);
+	struct stacktap_shaping *shaping = shaping_to_public(settings->shaping);
+
+	if (!shaping)
+		TRY(error_from_public(stacktap_shaping_new(&shaping)));
+	settings->shaping = shaping_from_public(shaping);
+	return NULL;
 }
 
 struct error *flag_set_shaping(void *settings, const struct flag *flag, const char *value)
 {
-	TRY(ensure_shaping(settings));
-	return shaping_set(((struct shaping_settings *)settings)->shaping, flag->name, value);
+	struct shaping_settings *chosen = settings;
+
+	TRY(ensure_shaping(chosen));
+	return error_from_public(
+		stacktap_shaping_set(shaping_to_public(chosen->shaping), flag->name, value));
 }
 
 struct error *shaping_settings_complete(struct shaping_settings *settings)
@@ -19,7 +29,7 @@ struct error *shaping_settings_complete(struct shaping_settings *settings)
 
 static void clear(void *settings)
 {
-	shaping_free(((struct shaping_settings *)settings)->shaping);
+	stacktap_shaping_free(shaping_to_public(((struct shaping_settings *)settings)->shaping));
 }
 
 static const struct flag flags[] = {

@@ -1,5 +1,7 @@
 #include "collect/snapshots.h"
 
+#include <errno.h>
+
 static struct error *add_processes(struct collector *collector,
 				   const struct snapshot_options *options, const census *threads,
 				   struct snapshot *snapshot)
@@ -44,7 +46,7 @@ static void link_locals(struct thread_snapshot *thread)
 		python_locals_clear(&thread->locals.items[--thread->locals.count]);
 }
 
-static struct error *name_thread(struct collector *collector, const struct shaping *shaping,
+struct error *snapshot_name_thread(struct collector *collector, const struct shaping *shaping,
 				 struct thread_snapshot *thread, struct pool *names)
 {
 	if (thread->state == THREAD_ZOMBIE)
@@ -68,7 +70,7 @@ struct error *snapshot_name(struct collector *collector, const struct shaping *s
 {
 	vector_for_each(process, &snapshot->processes) {
 		vector_for_each(thread, &process->threads)
-			TRY(name_thread(collector, shaping, thread, &snapshot->names));
+			TRY(snapshot_name_thread(collector, shaping, thread, &snapshot->names));
 		vector_for_each(task, &process->tasks.list) {
 			if (task->frames.count)
 				TRY(shaping_apply(shaping, task->frames.items, &task->frames.count,
@@ -76,4 +78,9 @@ struct error *snapshot_name(struct collector *collector, const struct shaping *s
 		}
 	}
 	return NULL;
+}
+
+struct error *snapshot_error_ended(pid_t pid)
+{
+	return error_new(ESRCH, NULL, "process %d has ended", pid);
 }

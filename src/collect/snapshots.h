@@ -13,3 +13,11 @@ MUST_USE struct error *snapshot_take(struct collector *collector,
  * is reset or freed. */
 MUST_USE struct error *snapshot_name(struct collector *collector, const struct shaping *shaping,
 				     struct snapshot *snapshot);
+
+/* The same for one thread. Names that shaping makes go into `names`. */
+MUST_USE struct error *snapshot_name_thread(struct collector *collector,
+					    const struct shaping *shaping,
+					    struct thread_snapshot *thread, struct pool *names);
+
+/* For a process that ended between being attached to and being read. */
+MUST_USE struct error *snapshot_error_ended(pid_t pid);

@@ -44,6 +44,7 @@ static void print_stack(FILE *stream, const struct dump_item *item,
 	struct traceback_options traceback = {
 		.layout = options->layout,
 		.color = options->color,
+		.shorten_paths = true,
 		.source_line = source_line,
 		.print_under = item->thread && item->thread->locals.count ? print_locals : NULL,
 		.context = &printing,

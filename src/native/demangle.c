@@ -14,6 +14,9 @@
 #define MAX_RUST_BYTES 4096
 #define CPU_LIMIT_NS (100 * NS_PER_MS)
 
+/* The work can triple with every three back references. */
+#define MAX_UNTIMED_REFERENCES 30
+
 /* Back references let a short name stand for an exponentially long one, and libiberty can be
  * stopped only by jumping out of it. Its callback interface is made to be safe in signal handlers.
  */
@@ -77,15 +80,33 @@ static bool demangle_cxx(const char *mangled, struct attempt *attempt)
 	return cplus_demangle_v3_callback(head, DMGL_ANSI, append, attempt);
 }
 
-static enum demangling run(const char *mangled, struct attempt *attempt, timer_t timer)
+/* Counts what could be one: a substitution or a template's parameter. */
+static size_t count_back_references(const char *name)
 {
-	const struct itimerspec limit = { .it_value = timespec_from_ns(CPU_LIMIT_NS) };
-	const struct itimerspec disarmed = { 0 };
+	size_t count = 0;
+
+	while ((name = strpbrk(name, "ST"))) {
+		name++;
+		count += name[strspn(name, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")] == '_';
+	}
+	return count;
+}
+
+static void set_timer(const timer_t *timer, uint64_t ns)
+{
+	if (timer)
+		timer_settime(*timer, 0, &(struct itimerspec){ .it_value = timespec_from_ns(ns) },
+			      NULL);
+}
+
+/* `timer` may be NULL. */
+static enum demangling run(const char *mangled, struct attempt *attempt, const timer_t *timer)
+{
 	enum demangling result;
 
 	switch (sigsetjmp(attempt->escape, 0)) {
 	case 0:
-		timer_settime(timer, 0, &limit, NULL);
+		set_timer(timer, CPU_LIMIT_NS);
 		/* Rust's older names are also valid as C++, so Rust is tried first. */
 		result = (demangle_rust(mangled, attempt) || demangle_cxx(mangled, attempt)) &&
 					 attempt->length
@@ -98,14 +119,27 @@ static enum demangling run(const char *mangled, struct attempt *attempt, timer_t
 	default:
 		result = DEMANGLING_DECLINED;
 	}
-	timer_settime(timer, 0, &disarmed, NULL);
+	set_timer(timer, 0);
 	return result;
+}
+
+void demangle_limit_by_timer(void)
+{
+	const struct sigaction action = { .sa_sigaction = on_time_out, .sa_flags = SA_SIGINFO };
+
+	sigaction(SIGVTALRM, &action, NULL);
+}
+
+static bool may_use_timer(void)
+{
+	struct sigaction action;
+
+	return sigaction(SIGVTALRM, NULL, &action) == 0 && action.sa_sigaction == on_time_out;
 }
 
 enum demangling demangle(const char *mangled, char text[MAX_DEMANGLED_BYTES])
 {
 	struct attempt attempt = { .text = text };
-	const struct sigaction action = { .sa_sigaction = on_time_out, .sa_flags = SA_SIGINFO };
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
 				  .sigev_signo = SIGVTALRM,
 				  .sigev_value.sival_ptr = &attempt };
@@ -115,15 +149,19 @@ enum demangling demangle(const char *mangled, char text[MAX_DEMANGLED_BYTES])
 
 	if (!starts_with(mangled, "_Z") && !starts_with(mangled, "_R"))
 		return DEMANGLING_DECLINED;
+	if (!may_use_timer())
+		return strnlen(mangled, MAX_RUST_BYTES + 1) > MAX_RUST_BYTES ||
+				       count_back_references(mangled) > MAX_UNTIMED_REFERENCES
+			       ? DEMANGLING_DECLINED
+			       : run(mangled, &attempt, NULL);
 	event._sigev_un._tid = gettid();
-	if (sigaction(SIGVTALRM, &action, NULL) != 0 ||
-	    timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0)
+	if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0)
 		return DEMANGLING_DECLINED;
 	sigemptyset(&alarm);
 	sigaddset(&alarm, SIGVTALRM);
 	pthread_sigmask(SIG_UNBLOCK, &alarm, &old_mask);
 
-	enum demangling result = run(mangled, &attempt, timer);
+	enum demangling result = run(mangled, &attempt, &timer);
 	timer_delete(timer);
 	pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
 	return result;

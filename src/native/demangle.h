@@ -11,5 +11,9 @@ enum demangling {
 };
 
 /* Gives the qualified name without parameters, return type or Rust's hash. `text` is only
- * meaningful if that is done. Installs a handler for SIGVTALRM, which limits the time taken. */
+ * meaningful if that is done. */
 enum demangling demangle(const char *mangled, char text[MAX_DEMANGLED_BYTES]);
+
+/* Without this, names with many back references are declined, since they could take for ever. It
+ * takes over SIGVTALRM, so it is for the program to call. */
+void demangle_limit_by_timer(void);

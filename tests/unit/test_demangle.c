@@ -85,6 +85,8 @@ static void hostile_names_are_given_up(void **state)
 	(void)state;
 	assert_int_equal(demangle_doubling("_Z1fI"), DEMANGLING_DECLINED);
 	/* Looking for a parameter pack in it prints nothing. */
+	assert_int_equal(demangle_doubling("_Z1fIDp"), DEMANGLING_DECLINED);
+	demangle_limit_by_timer();
 	assert_int_equal(demangle_doubling("_Z1fIDp"), DEMANGLING_TIMED_OUT);
 	assert_int_equal(demangle_doubling("_Z1fIDp"), DEMANGLING_TIMED_OUT);
 	assert_int_equal(demangle("_RNvC1a1bINvC1a1bFGzzzzzzzzz_EuE", text), DEMANGLING_DECLINED);

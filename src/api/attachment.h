@@ -1,0 +1,17 @@
+#pragma once
+
+#include "api/handles.h"
+#include "collect/target.h"
+
+/* A collector that observes one process. */
+struct attachment {
+	struct target target;
+	struct collector *collector;
+};
+
+/* Fills a zeroed attachment, which needs clearing also after an error. */
+MUST_USE struct error *attachment_open(struct attachment *attachment, pid_t pid,
+				       enum stacktap_frames frames,
+				       const struct capture_options *capture);
+
+void attachment_clear(struct attachment *attachment);

@@ -1,0 +1,142 @@
+#include "collect/recording.h"
+
+#include <errno.h>
+
+#include "api/attachment.h"
+#include "base/clock.h"
+#include "format/format.h"
+#include "format/output.h"
+#include "profile/reshape.h"
+
+ASSERT_SAME_VALUE(STACKTAP_MODE_CPU, MODE_CPU);
+ASSERT_SAME_VALUE(STACKTAP_MODE_WALL, MODE_WALL);
+ASSERT_SAME_VALUE(STACKTAP_MODE_OFF_CPU, MODE_OFF_CPU);
+ASSERT_SAME_VALUE(STACKTAP_MODE_GIL, MODE_GIL);
+
+struct stacktap_recording {
+	struct attachment attachment;
+	struct recording *inner; /* NULL once it is finished */
+};
+
+struct stacktap_profile {
+	struct profile *inner;
+	struct format_options options;
+};
+
+static struct error *start(struct stacktap_recording *recording, pid_t pid,
+			   enum stacktap_frames frames, const struct recording_options *options)
+{
+	struct capture_options capture = { 0 };
+
+	if ((unsigned int)options->mode > STACKTAP_MODE_GIL)
+		return error_new(EINVAL, NULL, "%d is not a value of enum stacktap_mode",
+				 options->mode);
+	if (options->rate_hz > MAX_RATE_HZ)
+		return error_new(EINVAL, NULL, "a rate of %u Hz is above the most, %d",
+				 options->rate_hz, MAX_RATE_HZ);
+	recording_configure(options, &capture);
+	TRY(attachment_open(&recording->attachment, pid, frames, &capture));
+	return recording_start(recording->attachment.collector, options, &recording->inner);
+}
+
+struct stacktap_error *stacktap_recording_start(pid_t pid, enum stacktap_frames frames,
+						enum stacktap_mode mode, uint32_t rate_hz,
+						struct stacktap_recording **out)
+{
+	struct recording_options options = { .mode = (enum recording_mode)mode,
+					     .rate_hz = rate_hz };
+	struct stacktap_recording *recording = calloc(1, sizeof(*recording));
+	struct error *error = recording ? start(recording, pid, frames, &options) : error_oom();
+
+	if (error)
+		stacktap_recording_free(recording);
+	else
+		*out = recording;
+	return error_to_public(error);
+}
+
+static bool goes_on(const struct stacktap_recording *recording)
+{
+	return recording->inner &&
+	       !target_has_ended(&recording->attachment.target, recording->attachment.collector);
+}
+
+bool stacktap_recording_run(struct stacktap_recording *recording, uint32_t milliseconds)
+{
+	uint64_t deadline = monotonic_ns() + (uint64_t)milliseconds * NS_PER_MS;
+
+	while (goes_on(recording)) {
+		recording_wait(recording->inner, deadline, -1);
+		if (monotonic_ns() >= deadline)
+			break;
+	}
+	return goes_on(recording);
+}
+
+static struct error *finish(struct stacktap_recording *recording, struct stacktap_profile **out)
+{
+	AUTO_FREE struct stacktap_profile *profile = calloc(1, sizeof(*profile));
+
+	if (!recording->inner)
+		return error_new(EINVAL, NULL, "the recording is finished already");
+	if (!profile)
+		return error_oom();
+	recording_stop(recording->inner);
+
+	struct error *error = recording_harvest(recording->inner, &profile->inner);
+	recording_free(TAKE(recording->inner));
+	attachment_clear(&recording->attachment);
+	if (!error)
+		*out = TAKE(profile);
+	return error;
+}
+
+struct stacktap_error *stacktap_recording_finish(struct stacktap_recording *recording,
+						 struct stacktap_profile **out)
+{
+	return error_to_public(finish(recording, out));
+}
+
+void stacktap_recording_free(struct stacktap_recording *recording)
+{
+	if (!recording)
+		return;
+	recording_free(recording->inner);
+	attachment_clear(&recording->attachment);
+	free(recording);
+}
+
+struct stacktap_error *stacktap_profile_shape(struct stacktap_profile *profile,
+					      const struct stacktap_shaping *shaping)
+{
+	struct error *error = profile_reshape(&profile->inner, shaping_from_public(shaping));
+
+	if (!error)
+		profile->options.layout = shaping_layout(shaping_from_public(shaping));
+	return error_to_public(error);
+}
+
+struct stacktap_error *stacktap_profile_write(const struct stacktap_profile *profile,
+					      const char *path, const char *format)
+{
+	enum format chosen = FORMAT_PPROF;
+	struct output *output = NULL;
+	struct error *error =
+		format ? format_by_name(format, &chosen) : format_by_extension(path, &chosen);
+
+	error = error ?: output_open(path, &output);
+	error = error
+			?: format_write_profile(chosen, profile->inner, &profile->options,
+						output_stream(output));
+	error = error ?: output_commit(output);
+	output_free(output);
+	return error_to_public(error);
+}
+
+void stacktap_profile_free(struct stacktap_profile *profile)
+{
+	if (!profile)
+		return;
+	profile_free(profile->inner);
+	free(profile);
+}

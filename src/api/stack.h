@@ -1,0 +1,6 @@
+#pragma once
+
+#include "api/handles.h"
+
+/* Copies the frames with all their strings. */
+MUST_USE struct error *public_stack_new(const frame_list *frames, struct stacktap_stack **out);
