@@ -73,10 +73,10 @@ struct stacktap_error *stacktap_snapshot_stack(struct stacktap_snapshot *snapsho
 		return error_to_public(
 			error_new(ERANGE, NULL, "the snapshot has no thread at index %zu", index));
 
-	struct error *error = snapshot_name_thread(
-		snapshot->attachment.collector,
-		shaping_from_public(shaping) ?: snapshot->default_shaping, thread,
-		&snapshot->inner.names);
+	struct error *error =
+		snapshot_name_thread(snapshot->attachment.collector,
+				     shaping_from_public(shaping) ?: snapshot->default_shaping,
+				     thread, &snapshot->inner.names);
 	error = error ?: public_stack_new(&thread->frames, out);
 	vector_free(&thread->frames);
 	return error_to_public(error);

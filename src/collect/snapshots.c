@@ -47,7 +47,7 @@ static void link_locals(struct thread_snapshot *thread)
 }
 
 struct error *snapshot_name_thread(struct collector *collector, const struct shaping *shaping,
-				 struct thread_snapshot *thread, struct pool *names)
+				   struct thread_snapshot *thread, struct pool *names)
 {
 	if (thread->state == THREAD_ZOMBIE)
 		return NULL;
