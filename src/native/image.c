@@ -248,35 +248,11 @@ Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *h
 	return NULL;
 }
 
-static bool find_in_table(const struct image *image, const char *table, const char *name,
-			  struct image_symbol *symbol)
+void image_shed_pages(const struct image *image)
 {
-	GElf_Shdr header;
-	GElf_Sym entry;
-	Elf_Scn *section = image_section(image, table, &header);
-	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+	size_t size = 0;
+	char *bytes = image->fd < 0 && !image->own_bytes ? elf_rawfile(image->elf, &size) : NULL;
 
-	for (int i = 0; data && gelf_getsym(data, i, &entry); i++) {
-		if (entry.st_shndx == SHN_UNDEF)
-			continue;
-
-		const char *found = elf_strptr(image->elf, header.sh_link, entry.st_name);
-		if (!found || !equals(found, name))
-			continue;
-		if (symbol)
-			*symbol = (struct image_symbol){ entry.st_value, entry.st_size };
-		return true;
-	}
-	return false;
-}
-
-bool image_find_export(const struct image *image, const char *name, struct image_symbol *symbol)
-{
-	return find_in_table(image, ".dynsym", name, symbol);
-}
-
-bool image_find_symbol(const struct image *image, const char *name, struct image_symbol *symbol)
-{
-	return image_find_export(image, name, symbol) ||
-	       find_in_table(image, ".symtab", name, symbol);
+	if (bytes)
+		madvise(bytes, size, MADV_DONTNEED);
 }

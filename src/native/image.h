@@ -54,6 +54,9 @@ bool image_read_file(const struct image *image, uint64_t offset, void *buffer, s
 /* The first section of that name, or NULL. `header` may be NULL. */
 Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header);
 
+/* Gives back the pages of the file that were touched so far. They come again when needed. */
+void image_shed_pages(const struct image *image);
+
 /* Looks for a definition in the dynamic symbol table. `symbol` may be NULL. */
 bool image_find_export(const struct image *image, const char *name, struct image_symbol *symbol);
 

@@ -24,6 +24,8 @@ struct module_traits *module_traits(struct module *module)
 		traits->python = python_build_detect(module->image, module->cfi);
 		traits->is_c_library = image_find_export(module->image, "__libc_start_main", NULL);
 		traits->is_greenlet = is_greenlet(module->image);
+		/* Most of a large program's libraries are never looked at again. */
+		image_shed_pages(module->image);
 	}
 	return traits;
 }

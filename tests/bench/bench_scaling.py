@@ -19,7 +19,8 @@ def cost(spawn, *arguments):
     """Return stacktap's CPU seconds and its greatest resident size."""
     target = spawn("sh", "-c", 'read start; exec "$@"', "sh", interpreter("3.12"),
                    PROGRAMS / "many_stacks.py", *arguments)
-    recorder = spawn(STACKTAP, "record", "-p", target.pid, "--children", "-r", 999, "-o", "out.pb.gz")
+    recorder = spawn(STACKTAP, "record", "-p", target.pid, "--children", "-r", 999,
+                     "-o", "out.pb.gz")
     wait_until(lambda: is_sampling(recorder.pid), "stacktap samples")
     target.finish(input="\n")
     _, status, usage = os.wait4(recorder.pid, 0)

@@ -116,8 +116,8 @@ class Perf(Profiler):
                 self.rate, "--call-graph", "dwarf", "-p", self.pid, "-o", self.output)
 
     def stacks(self):
-        script = subprocess.run(["perf", "script", "--no-inline", "-F", "ip,sym", "-i", self.output],
-                                capture_output=True, text=True, check=True).stdout
+        command = "perf", "script", "--no-inline", "-F", "ip,sym", "-i", self.output
+        script = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         return Counter(tuple(reversed(re.findall(r"^\s*[0-9a-f]+ (.*)$", sample, re.MULTILINE)))
                        for sample in script.strip("\n").split("\n\n"))
 
