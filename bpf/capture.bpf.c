@@ -68,6 +68,8 @@ static __always_inline void capture_python(struct scratch *scratch,
 	walk->thread_hint = *hint;
 	walk->max_frames = settings.max_python_frames;
 	py_walk_thread(walk);
+	if (interpreter->asyncio.task_type)
+		py_find_task(walk, &scratch->task_search);
 	record->python = walk->stack;
 
 	if (walk->stack.thread_state) {

@@ -139,7 +139,8 @@ __noinline int emit_sample(struct scratch *scratch)
 	__u64 kernel_bytes = record->kernel_count * sizeof(__u64);
 	__u64 user_bytes = record->user_count * sizeof(__u64);
 	__u64 python_bytes = record->python.frame_count * sizeof(struct py_frame);
-	__u32 size = sizeof(*record) + kernel_bytes + user_bytes + python_bytes +
+	__u64 task_bytes = record->python.has_task ? sizeof(struct py_task) : 0;
+	__u32 size = sizeof(*record) + kernel_bytes + user_bytes + python_bytes + task_bytes +
 		     fit_stack_bytes(record);
 
 	copy.failed = bpf_ringbuf_reserve_dynptr(&samples, size, 0, &copy.record) != 0;
@@ -150,6 +151,9 @@ __noinline int emit_sample(struct scratch *scratch)
 			  sizeof(scratch->user_addresses));
 	copy_from_scratch(&copy, frames, python_bytes,
 			  settings.max_python_frames * sizeof(struct py_frame));
+	if (task_bytes)
+		copy_from_scratch(&copy, &scratch->task_search.task, task_bytes,
+				  sizeof(struct py_task));
 	for (int i = 0; i < 2; i++) {
 		copy.bitmap_offset = copy.offset;
 		copy.offset += stack_extent_bitmap_bytes(&record->extents[i]);

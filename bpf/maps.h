@@ -8,7 +8,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "bpf/python_env.h"
+#include "bpf/python_task.h"
 #include "bpf/records.h"
 #include "vmlinux/vmlinux.h"
 
@@ -63,6 +63,7 @@ struct scratch {
 	__u64 kernel_addresses[MAX_WALKED_FRAMES];
 	__u64 user_addresses[MAX_WALKED_FRAMES];
 	bool is_news; /* user space should look at once */
+	struct py_task_search task_search;
 	struct py_walk walk;
 };
 

@@ -63,6 +63,20 @@ struct py_layout {
 	__u8 str_wide_data;
 };
 
+/* Where the task that a thread is running is. All but the first two are byte offsets. */
+struct py_asyncio {
+	__u64 task_type;     /* 0 unless asyncio has been found */
+	__u64 current_tasks; /* a dict from loop to task: up to 3.13 */
+	__u16 thread_task;   /* from 3.14 */
+	__u16 thread_loop;   /* from 3.13 */
+	__u16 thread_dict;   /* has the loop before that */
+	__u16 holder_loop;   /* in 3.11 the dict has an object that holds the loop */
+	__u16 task_name;
+	__u16 dict_keys;
+	__u16 type_base;
+	__u16 type_flags;
+};
+
 /* One process's interpreter. The rest are addresses in that process, 0 where a version has none. */
 struct py_interpreter {
 	struct py_layout layout;
@@ -78,6 +92,7 @@ struct py_interpreter {
 	__u64 interpreter_code_counter;
 	__u64 runtime_start;
 	__u64 runtime_size;
+	struct py_asyncio asyncio;
 };
 
 struct py_frame {
@@ -102,7 +117,7 @@ struct py_stack {
 	__u8 outcome;
 	__u8 holds_gil;
 	__u8 collecting; /* a collection is under way, not necessarily on this thread */
-	__u8 unused;
+	__u8 has_task;
 };
 
 enum py_code_part {
@@ -124,6 +139,23 @@ struct py_text {
 	__u8 width; /* bytes for each code point; 0 for a bytes object */
 	__u8 is_cut;
 	__u16 unused;
+};
+
+/* The start of a dict's keys object from 3.11. Its index and then its entries follow. */
+struct py_dict_keys {
+	__u64 references;
+	__u8 log2_slot_count, log2_index_bytes, has_only_str_keys;
+	__u32 version;
+	__u64 usable, entry_count;
+};
+
+#define PY_MAX_TASK_NAME_BYTES 256
+
+/* The name of an asyncio task. */
+struct py_task {
+	__u64 number; /* of a default name; if it is 0 the rest applies */
+	struct py_text text;
+	__u8 contents[PY_MAX_TASK_NAME_BYTES];
 };
 
 /* What must be copied out of a code object while it still exists. */

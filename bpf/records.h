@@ -125,7 +125,8 @@ static inline __u32 stack_extent_bitmap_bytes(const struct stack_extent *extent)
 }
 
 /* Followed by the kernel's addresses, the user addresses and the Python frames, each innermost
- * first, and then for each extent its bitmap of absent pages and its bytes, PADDED. */
+ * first, the task if there is one, and then for each extent its bitmap of absent pages and its
+ * bytes, PADDED. */
 struct sample_record {
 	__u32 type;
 	__u32 user_state;

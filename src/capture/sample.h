@@ -10,6 +10,7 @@ struct sample {
 	const uint64_t *user_addresses;
 	const struct py_frame *python_frames;
 	struct stack_copy stack;
+	const struct py_task *task; /* only if `python.has_task` */
 };
 
 /* The same for a code record. */

@@ -3,8 +3,8 @@
 static bool is_same(const struct whereabouts *left, const struct whereabouts *right)
 {
 	return left->thread == right->thread && left->stack.id == right->stack.id &&
-	       left->state == right->state && left->holds_gil == right->holds_gil &&
-	       left->waits_for_gil == right->waits_for_gil;
+	       left->task == right->task && left->state == right->state &&
+	       left->holds_gil == right->holds_gil && left->waits_for_gil == right->waits_for_gil;
 }
 
 /* One that there is no memory for only leaves its share to the others. */

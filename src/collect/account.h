@@ -10,6 +10,7 @@
 struct whereabouts {
 	const struct thread *thread; /* NULL if there are none */
 	struct stack_result stack;
+	const char *task; /* NULL if it was running none */
 	enum thread_state state;
 	bool holds_gil;
 	bool waits_for_gil;

@@ -3,6 +3,8 @@
 #include <poll.h>
 
 #include "base/clock.h"
+#include "collect/asyncio_search.h"
+#include "python/asyncio.h"
 
 static void on_started(void *context, struct process *process, const struct process *parent)
 {
@@ -85,6 +87,17 @@ static void learn_from(struct collector *collector, const struct observation *ob
 	}
 }
 
+static void label_task(struct collector *collector, struct observation *observation)
+{
+	const struct sample *sample = observation->sample;
+	AUTO_FREE char *name =
+		sample->head->python.has_task ? python_task_name(sample->task) : NULL;
+
+	observation->task = name ? task_labels_find(&collector->task_labels, name) : NULL;
+	observation->may_lack_task = asyncio_search_advance(&collector->interpreters,
+							    observation->process, sample->head);
+}
+
 bool collector_observe(struct collector *collector, const struct sample *sample,
 		       struct observation *observation)
 {
@@ -102,6 +115,7 @@ bool collector_observe(struct collector *collector, const struct sample *sample,
 		return false;
 	roster_place(&collector->roster, observation->thread, observation->process,
 		     collector->programs);
+	label_task(collector, observation);
 	if (observation->stack.causes)
 		learn_from(collector, observation);
 	return true;
@@ -174,6 +188,7 @@ void collector_free(struct collector *collector)
 	/* First, so that the modules have nothing left to name as they close. */
 	stacks_clear(&collector->stacks);
 	roster_clear(&collector->roster);
+	task_labels_clear(&collector->task_labels);
 	stream_free(collector->stream);
 	scope_free(collector->scope);
 	processes_free(collector->processes);

@@ -5,6 +5,7 @@
 #include "collect/roster.h"
 #include "collect/scope.h"
 #include "collect/stacks.h"
+#include "collect/task_labels.h"
 
 struct collector_options {
 	struct capture_options capture; /* a limit of 0 means its default */
@@ -18,6 +19,9 @@ struct observation {
 	struct process *process;
 	struct thread *thread;
 	struct stack_result stack;
+	const char
+		*task; /* the label of its asyncio task, or NULL; lasts as long as the collector */
+	bool may_lack_task; /* asyncio had yet to be found */
 };
 
 /* Follows processes, and turns whatever BPF captures in them into stacks. What triggers a capture,
@@ -30,6 +34,7 @@ struct collector {
 	struct interpreters interpreters;
 	struct stacks stacks;
 	struct roster roster;
+	struct task_labels task_labels;
 	struct scope *scope; /* NULL unless the target is one */
 
 	/* The owner sets these. */

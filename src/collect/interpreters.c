@@ -1,6 +1,7 @@
 #include "collect/interpreters.h"
 
 #include "base/clock.h"
+#include "collect/asyncio_search.h"
 
 /* For each generation of a process's code. A large program's hot code takes a tenth of this. */
 #define CODE_QUOTA_BYTES (16 << 20)
@@ -13,7 +14,7 @@ struct candidate {
 	struct python_runtime runtime;
 };
 
-static void inform_bpf(const struct interpreters *interpreters, const struct process *process)
+void interpreters_inform_bpf(const struct interpreters *interpreters, const struct process *process)
 {
 	const struct process_state *state = process_state(process);
 	struct space_settings settings = { .foreign_stack_bytes = state->foreign_stack_bytes };
@@ -81,7 +82,7 @@ static void renew_salt(struct interpreters *interpreters, struct process *proces
 	state->codes[1] = state->codes[0];
 	state->codes[0] = (struct python_codes){ 0 };
 	state->runtime.interpreter.salt = ++interpreters->last_salt;
-	inform_bpf(interpreters, process);
+	interpreters_inform_bpf(interpreters, process);
 }
 
 static void adopt(struct interpreters *interpreters, struct process *process,
@@ -105,6 +106,8 @@ void interpreters_on_mapped(struct interpreters *interpreters, struct process *p
 	struct process_state *state = process_state(process);
 	struct candidate candidate;
 
+	if (state && mapping->file)
+		asyncio_search_note_file(state, mapping->file->path);
 	if (!state || !examine(interpreters, process, mapping, &candidate) ||
 	    is_current(state, &candidate))
 		return;
@@ -134,7 +137,7 @@ void interpreters_on_started(struct interpreters *interpreters, struct process *
 	memset(state->codes, 0, sizeof(state->codes));
 	/* The fork copied the parent's settings, unless it came before they were made. */
 	if (state->has_python)
-		inform_bpf(interpreters, process);
+		interpreters_inform_bpf(interpreters, process);
 }
 
 void interpreters_on_removing(struct process *process)
@@ -154,6 +157,11 @@ void interpreters_add_code(struct interpreters *interpreters, struct process *pr
 	if (!state)
 		return;
 	python_codes_add(&state->codes[0], code);
+
+	struct py_frame start = { .code_id = code->head->code.id };
+	struct frame frame;
+	if (python_codes_describe(&state->codes[0], &state->runtime.version, &start, &frame))
+		asyncio_search_note_file(state, frame.file);
 	if (state->codes[0].bytes > CODE_QUOTA_BYTES)
 		renew_salt(interpreters, process);
 }
@@ -220,5 +228,5 @@ void interpreters_widen_foreign_stacks(struct interpreters *interpreters, struct
 	if (!state || state->foreign_stack_bytes >= wanted)
 		return;
 	state->foreign_stack_bytes = wanted;
-	inform_bpf(interpreters, process);
+	interpreters_inform_bpf(interpreters, process);
 }

@@ -4,6 +4,13 @@
 #include "python/runtime.h"
 #include "stack/traits.h"
 
+struct asyncio_search {
+	uint32_t sign_count;
+	uint32_t attempt_count;
+	uint64_t due_at;
+	uint64_t found_at;
+};
+
 /* What is known about one process beyond its mappings. BPF is kept informed. */
 struct process_state {
 	bool has_python;
@@ -14,6 +21,7 @@ struct process_state {
 	bool has_rival;         /* another interpreter is mapped too */
 	uint64_t compared_at;
 	uint64_t foreign_stack_bytes;
+	struct asyncio_search asyncio;
 };
 
 /* Finds the interpreter of each process, as soon as its file is mapped. A zeroed one, with the
@@ -32,6 +40,10 @@ static inline struct process_state *process_state(const struct process *process)
 {
 	return process->attachment;
 }
+
+/* Call it when a process's state has changed. */
+void interpreters_inform_bpf(const struct interpreters *interpreters,
+			     const struct process *process);
 
 /* The observer's side of `struct processes`. */
 void interpreters_on_started(struct interpreters *interpreters, struct process *process,

@@ -124,6 +124,7 @@ static struct whereabouts whereabouts_of(const struct observation *observation,
 {
 	return (struct whereabouts){ .thread = observation->thread,
 				     .stack = observation->stack,
+				     .task = observation->task,
 				     .state = state,
 				     .holds_gil = observation->sample->head->python.holds_gil };
 }
@@ -235,7 +236,7 @@ static void on_reading(void *context, const struct thread_reading *reading)
 	entry->needs_reading = reading->has_moved;
 	ledger->wants_retry |= reading->has_moved;
 
-	if (is_worth_rereading(entry, &where)) {
+	if (is_worth_rereading(entry, &where) || reading->observation.may_lack_task) {
 		entry->rested_as.space = 0;
 	} else {
 		entry->rereading_count = 0;

@@ -83,7 +83,8 @@ static void keep_time(struct recording *recording, enum recording_mode mode, str
 static bool enter(struct recording *recording, enum recording_mode mode,
 		  const struct charge *charge, const char *state, uint64_t first, uint64_t second)
 {
-	struct tally_key key = { charge->where.thread, charge->where.stack.id, state };
+	struct tally_key key = { charge->where.thread, charge->where.stack.id, state,
+				 charge->where.task };
 	struct book *book = &recording->books[mode];
 	struct tally_row *row = book->is_open ? tally_row(&book->tally, &key) : NULL;
 
@@ -113,7 +114,9 @@ static bool add_samples(struct recording *recording, const struct whereabouts *w
 static void on_observation(void *context, const struct observation *observation)
 {
 	struct recording *recording = context;
-	struct whereabouts where = { .thread = observation->thread, .stack = observation->stack };
+	struct whereabouts where = { .thread = observation->thread,
+				     .stack = observation->stack,
+				     .task = observation->task };
 
 	if (!add_samples(recording, &where, observation->sample->head->time, 1))
 		recording->untallied_count++;

@@ -1,6 +1,6 @@
 #include "collect/tally.h"
 
-#define MAX_LABELS 8
+#define MAX_LABELS 9
 
 struct tally_row *tally_row(struct tally *tally, const struct tally_key *key)
 {
@@ -39,6 +39,8 @@ static size_t describe(const struct tally_key *key, struct label labels[MAX_LABE
 	}
 	if (key->state)
 		labels[count++] = (struct label){ "state", key->state, 0 };
+	if (key->task)
+		labels[count++] = (struct label){ "task", key->task, 0 };
 
 	const struct workload *workload = thread ? thread->workload : NULL;
 	if (workload && *workload->container)

@@ -17,6 +17,7 @@ struct tally_key {
 	const struct thread *thread; /* NULL if unknown */
 	uint64_t stack;
 	const char *state; /* a constant; NULL in a mode without states */
+	const char *task;  /* the collector's; may be NULL */
 };
 
 struct tally_row {

@@ -98,6 +98,8 @@ static bool copy_python(struct copying_job *job, struct thread_copy *copy,
 	}
 	memcpy(copy->python_frames, walk.frames, size);
 	record->python = walk.stack;
+	if (walk.stack.has_task)
+		copy->task = *walk.task;
 
 	/* After a stop and a continue, the call goes on under another number. */
 	bool is_in_futex = copy->detail.system_call == SYS_futex ||

@@ -16,6 +16,7 @@ struct thread_copy {
 	bool is_copied;
 	bool waits_for_gil;
 	struct py_frame *python_frames;
+	struct py_task task;
 	uint8_t *stack_bytes;
 	struct stack_copy stack;
 };

@@ -165,8 +165,8 @@ struct error *user_labels_check_value(const char *value)
 
 static struct error *check_name(const user_label_list *labels, const char *name)
 {
-	static const char *const taken[] = { "container", "pod",    "unit", "process",
-					     "state",     "thread", "pid",  "tid" };
+	static const char *const taken[] = { "container", "pod",  "unit", "process", "state",
+					     "thread",    "task", "pid",  "tid" };
 	size_t length = 0;
 
 	while (isalnum((unsigned char)name[length]) || name[length] == '_')

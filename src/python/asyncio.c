@@ -5,12 +5,11 @@
 
 #include "python/modules.h"
 #include "python/object_text.h"
+#include "python/string_decode.h"
 
 #define MAX_READS_TO_FIND 200000
-#define MAX_READS_FOR_RUNNING_TASK 10000
 #define MAX_NAME_CHARACTERS 256
 #define MAX_THREADS 32768
-#define MAX_THREAD_DICT_ITEMS 4096
 #define MAX_ATTEMPTS 5
 
 #define WORD sizeof(uint64_t)
@@ -70,6 +69,7 @@ static bool find_offsets(struct object_reader *reader, uint64_t module,
 
 	if (!future || !equals(task->name, "_asyncio.Task"))
 		return false;
+	asyncio->running.task_type = task->address;
 	if (!reader_is_from(reader, 14)) {
 		/* They are the first members after the future's, and in 3.13 the last of all. */
 		asyncio->task_awaited = reader_is_from(reader, 13) ? task->basic_size - 4 * WORD
@@ -86,7 +86,8 @@ static bool find_offsets(struct object_reader *reader, uint64_t module,
 	asyncio->task_ring = published.task_ring;
 	asyncio->interpreter_ring = published.interpreter_ring;
 	asyncio->thread_ring = published.thread_ring;
-	asyncio->thread_running_task = published.thread_running_task;
+	asyncio->running.thread_loop = published.thread_running_loop;
+	asyncio->running.thread_task = published.thread_running_task;
 	return true;
 }
 
@@ -103,10 +104,25 @@ static bool find_registers(struct object_reader *reader, uint64_t module,
 	asyncio->weak_tasks = dict_attribute(reader, weak_set, "data");
 	if (!reader_is_from(reader, 14)) {
 		asyncio->eager_tasks = dict_find(reader, &globals, "_eager_tasks");
-		asyncio->current_tasks = dict_find(reader, &globals, "_current_tasks");
+		asyncio->running.current_tasks = dict_find(reader, &globals, "_current_tasks");
 	}
 	/* This is the last thing that the module does. Before it, the registers are stand-ins. */
 	return asyncio->weak_tasks && dict_find(reader, &globals, "_c_leave_task");
+}
+
+static void describe_running(const struct object_reader *reader, struct python_asyncio *asyncio)
+{
+	const struct object_layout *layout = &reader->layout;
+	struct py_asyncio *running = &asyncio->running;
+
+	/* In 3.13 the loop is the first of the private members, which follow the public ones. */
+	running->thread_loop = running->thread_loop ?: layout->thread_size;
+	running->thread_dict = layout->thread_dict;
+	running->holder_loop = reader_is_from(reader, 12) ? 0 : layout->header;
+	running->task_name = asyncio->task_name;
+	running->dict_keys = layout->dict_keys;
+	running->type_base = layout->type_base;
+	running->type_flags = layout->type_flags;
 }
 
 enum python_asyncio_status python_asyncio_find(const struct python_runtime *runtime,
@@ -133,10 +149,11 @@ enum python_asyncio_status python_asyncio_find(const struct python_runtime *runt
 		return PYTHON_ASYNCIO_NOT_ACCELERATED;
 
 	*asyncio = (struct python_asyncio){ .interpreter = interpreters.items[0] };
-	return find_offsets(&reader, accelerator.address, asyncio) &&
-			       find_registers(&reader, tasks, asyncio)
-		       ? PYTHON_ASYNCIO_FOUND
-		       : PYTHON_ASYNCIO_UNREADABLE;
+	if (!find_offsets(&reader, accelerator.address, asyncio) ||
+	    !find_registers(&reader, tasks, asyncio))
+		return PYTHON_ASYNCIO_UNREADABLE;
+	describe_running(&reader, asyncio);
+	return PYTHON_ASYNCIO_FOUND;
 }
 
 const char *python_asyncio_obstacle(enum python_asyncio_status status)
@@ -162,6 +179,13 @@ bool asyncio_is_task(struct object_reader *reader, const struct object *object)
 	return object_inherits(reader, object, "_asyncio.Task");
 }
 
+static char *default_name(uint64_t number)
+{
+	char *name;
+
+	return asprintf(&name, "Task-%" PRIu64, number) < 0 ? NULL : name;
+}
+
 char *asyncio_task_name(struct object_reader *reader, const struct python_asyncio *asyncio,
 			uint64_t task)
 {
@@ -172,9 +196,8 @@ char *asyncio_task_name(struct object_reader *reader, const struct python_asynci
 
 	/* From 3.12 a default name is only a number until somebody asks for it. */
 	if (!name && object_load_as(reader, address, OBJECT_INT, &counter) &&
-	    object_unsigned(reader, &counter, &number) &&
-	    asprintf(&name, "Task-%" PRIu64, number) < 0)
-		return NULL;
+	    object_unsigned(reader, &counter, &number))
+		return default_name(number);
 	return name;
 }
 
@@ -264,57 +287,8 @@ bool asyncio_list_tasks(struct object_reader *reader, const struct python_asynci
 	return is_whole;
 }
 
-static uint64_t running_loop(struct object_reader *reader, uint64_t thread_state)
+char *python_task_name(const struct py_task *task)
 {
-	AUTO_ITEMS dict_items items = { 0 };
-
-	/* In 3.13 it is the first of the private members, which follow the public ones. */
-	if (reader_is_from(reader, 13))
-		return reader_word(reader, thread_state + reader->layout.thread_size);
-	if (!dict_read(reader, reader_word(reader, thread_state + reader->layout.thread_dict),
-		       MAX_THREAD_DICT_ITEMS, &items))
-		return 0;
-
-	uint64_t found = dict_find(reader, &items, "__asyncio_running_event_loop__");
-	/* 3.11 wraps it in an object that starts with it. */
-	return found && !reader_is_from(reader, 12)
-		       ? reader_word(reader, found + reader->layout.header)
-		       : found;
-}
-
-static uint64_t running_task(struct object_reader *reader, const struct python_asyncio *asyncio,
-			     uint64_t thread_state)
-{
-	AUTO_ITEMS dict_items current = { 0 };
-
-	if (asyncio->thread_running_task)
-		return reader_word(reader, thread_state + asyncio->thread_running_task);
-	if (!dict_read(reader, asyncio->current_tasks, MAX_THREADS, &current) || !current.count)
-		return 0;
-
-	uint64_t loop = running_loop(reader, thread_state);
-	vector_for_each(item, &current)
-		if (item->key == loop)
-			return item->value;
-	return 0;
-}
-
-bool python_read_running_task(const struct python_runtime *runtime, const struct memory *memory,
-			      const struct python_asyncio *asyncio, uint64_t thread_state,
-			      struct python_running_task *running)
-{
-	AUTO_READER struct object_reader reader =
-		object_reader_of(runtime, memory, MAX_READS_FOR_RUNNING_TASK);
-	struct object task;
-	struct object coroutine;
-
-	if (!object_load(&reader, running_task(&reader, asyncio, thread_state), &task) ||
-	    !asyncio_is_task(&reader, &task) ||
-	    !object_load(&reader, object_word(&reader, &task, asyncio->task_coroutine), &coroutine))
-		return false;
-	*running = (struct python_running_task){ .name = asyncio_task_name(&reader, asyncio,
-									   task.address) };
-	if (object_is_builtin(&coroutine, "coroutine"))
-		running->root_frame = coroutine.address + reader.layout.generator_frame;
-	return running->name;
+	return task->number ? default_name(task->number)
+			    : python_string_decode(&task->text, task->contents);
 }

@@ -8,7 +8,7 @@ struct python_asyncio {
 	uint64_t interpreter;
 	uint64_t weak_tasks;  /* a set of weak references; from 3.14 only to tasks not made in C */
 	uint64_t eager_tasks; /* a set: 3.12 and 3.13 */
-	uint64_t current_tasks; /* a dict from loop to task: up to 3.13 */
+	struct py_asyncio running; /* for the walker */
 
 	/* Offsets. */
 	uint32_t task_awaited;
@@ -18,7 +18,6 @@ struct python_asyncio {
 	uint32_t task_ring;
 	uint32_t interpreter_ring;
 	uint32_t thread_ring;
-	uint32_t thread_running_task;
 };
 
 enum python_asyncio_status {
@@ -37,20 +36,8 @@ enum python_asyncio_status python_asyncio_find(const struct python_runtime *runt
 /* Why there are no tasks to show, as a clause. NULL for PYTHON_ASYNCIO_FOUND. */
 const char *python_asyncio_obstacle(enum python_asyncio_status status);
 
-struct python_running_task {
-	char *name; /* the caller frees it */
-	/* The frame of the task's own coroutine; 0 if that is not written in Python. */
-	uint64_t root_frame;
-};
-
-/* The task that a thread is running, in about twenty reads. False if there is none.
- *
- * That is the task of an earlier sample only if the thread has not run since. For a thread that
- * has, `root_frame` must be among the sample's frames, and must have had the same name both before
- * and after the sample: the address is reused as soon as a task ends. */
-bool python_read_running_task(const struct python_runtime *runtime, const struct memory *memory,
-			      const struct python_asyncio *asyncio, uint64_t thread_state,
-			      struct python_running_task *running);
+/* What the walker has found, as text. The caller frees it. NULL without memory. */
+char *python_task_name(const struct py_task *task);
 
 /* The rest is for the readers of tasks. */
 

@@ -15,16 +15,9 @@ struct entries {
 	size_t words; /* in each */
 };
 
-/* The start of a keys object, before and from 3.11. Its index and then its entries follow. */
+/* The start of a keys object, before 3.11. Its index and then its entries follow. */
 struct old_keys {
 	uint64_t references, slot_count, lookup_function, usable, entry_count;
-};
-
-struct keys {
-	uint64_t references;
-	uint8_t log2_slot_count, log2_index_bytes, has_only_str_keys;
-	uint32_t version;
-	uint64_t usable, entry_count;
 };
 
 /* What precedes an array of values from 3.13. */
@@ -50,7 +43,7 @@ static bool locate_old_entries(struct object_reader *reader, uint64_t address,
 
 static bool locate_entries(struct object_reader *reader, uint64_t address, struct entries *entries)
 {
-	struct keys keys = { 0 };
+	struct py_dict_keys keys = { 0 };
 
 	if (!reader_is_from(reader, 11))
 		return locate_old_entries(reader, address, entries);

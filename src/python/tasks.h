@@ -36,7 +36,7 @@ struct python_task {
 	/* Addresses in the target. */
 	uint64_t address;
 	uint64_t awaited;    /* a future, or 0 */
-	uint64_t root_frame; /* as in struct python_running_task */
+	uint64_t root_frame; /* of its own coroutine; 0 if that is not written in Python */
 	uint64_t innermost_frame;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "base/vector.h"
+#include "bpf/python_task.h"
 #include "bpf/python_walk.h"
 
 /* Beyond this many ids the walker starts afresh, at the price of copying code again. */
@@ -11,6 +12,7 @@
 
 struct python_walker {
 	struct py_walk walk; /* first, so that the hooks find the rest */
+	struct py_task_search task_search;
 	const struct memory *memory;
 	struct py_frame *frames;
 	uint64_t *frame_addresses;
@@ -134,12 +136,15 @@ void python_walker_walk(struct python_walker *walker, const struct python_runtim
 	walk->thread_pointer = thread->thread_pointer;
 	walk->thread_hint = thread->hint;
 	py_walk_thread(walk);
+	if (walk->interpreter.asyncio.task_type)
+		py_find_task(walk, &walker->task_search);
 	*result = (struct python_walk){
 		.stack = walk->stack,
 		.frames = walker->frames,
 		.frame_addresses = walker->frame_addresses,
 		.codes = walker->codes.items,
 		.code_count = walker->codes.count,
+		.task = &walker->task_search.task,
 	};
 }
 

@@ -20,6 +20,7 @@ struct python_walk {
 	const uint64_t *frame_addresses; /* of each in the target */
 	const struct code_copy *codes;   /* those that this walker has not handed out before */
 	size_t code_count;
+	const struct py_task *task; /* only if `stack.has_task` */
 };
 
 /* NULL when memory runs out. */

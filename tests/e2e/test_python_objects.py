@@ -99,7 +99,7 @@ def check_tasks(process):
     found = process.read("tasks")
     assert by_name(found.pop("tasks")) == by_name(process.expected)
     assert found == {"incomplete": False, "foreign": 1}
-    assert process.read("running", process.ident) == ["main", True]
+    assert process.read("running", process.ident) == "main"
     assert process.reads <= 30
 
 
@@ -133,7 +133,7 @@ def test_a_task_runs_on_its_own_thread_only(subject, version):
         started.wait()
         hold(other.ident)""")
     assert process.read("running", process.ident) is None
-    assert process.read("running", process.expected)[0] == "elsewhere"
+    assert process.read("running", process.expected) == "elsewhere"
 
 
 @pytest.mark.parametrize("version, statement, reason", [

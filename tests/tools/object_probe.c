@@ -210,24 +210,26 @@ static json_t *read_tasks(struct target *target)
 }
 
 /* The task's name, and whether its root frame is on the stack. */
-static json_t *read_running(struct target *target, const struct python_walk *walk)
+static json_t *read_running(struct target *target, struct python_walker *walker,
+			    const struct python_thread *thread)
 {
 	struct python_asyncio asyncio;
-	struct python_running_task running;
-	bool has_root = false;
+	struct python_walk walk;
 
 	if (python_asyncio_find(&target->runtime, &target->memory, &asyncio) !=
 	    PYTHON_ASYNCIO_FOUND)
 		errx(1, "asyncio was not found");
 	target->reads = 0;
-	if (!python_read_running_task(&target->runtime, &target->memory, &asyncio,
-				      walk->stack.thread_state, &running))
-		return json_null();
-	for (size_t i = 0; i < walk->stack.frame_count; i++)
-		has_root |= walk->frame_addresses[i] == running.root_frame;
+	python_walker_walk(walker, &target->runtime, &target->memory, thread, &walk);
 
-	AUTO_FREE char *name = running.name;
-	return json_pack("[ob]", text_of(name), has_root);
+	size_t reads_of_walk = target->reads;
+	target->reads = 0;
+	target->runtime.interpreter.asyncio = asyncio.running;
+	python_walker_walk(walker, &target->runtime, &target->memory, thread, &walk);
+	target->reads -= reads_of_walk;
+
+	AUTO_FREE char *name = walk.stack.has_task ? python_task_name(walk.task) : NULL;
+	return name ? text_of(name) : json_null();
 }
 
 /* Reads everything through memory that lies. Gives how many rounds got other results than before.
@@ -265,7 +267,7 @@ static json_t *read_thread(struct target *target, const char *command, const cha
 	if (equals(command, "locals"))
 		result = read_locals(target, &walk);
 	else if (equals(command, "running"))
-		result = read_running(target, &walk);
+		result = read_running(target, walker, &thread);
 	else
 		result = read_damaged(target, &walk);
 	python_walker_free(walker);
