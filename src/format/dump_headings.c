@@ -4,7 +4,7 @@
 #include "format/style.h"
 
 /* Past this many different doings in one group, what they wait on is left out. */
-#define MAX_DETAILED_KINDS 6
+#define MAX_DETAILED_KINDS 20
 #define MAX_LISTED_NAMES 6
 #define MAX_LISTED_WAITERS 4
 
