@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "stack/site_rehearsal.h"
+
 static struct error *add_processes(struct collector *collector,
 				   const struct snapshot_options *options, const census *threads,
 				   struct snapshot *snapshot)
@@ -68,6 +70,8 @@ struct error *snapshot_name_thread(struct collector *collector, const struct sha
 struct error *snapshot_name(struct collector *collector, const struct shaping *shaping,
 			    struct snapshot *snapshot)
 {
+	if (collector->stacks.selection != FRAMES_PYTHON)
+		sites_rehearse_names(&collector->stacks.sites);
 	vector_for_each(process, &snapshot->processes) {
 		vector_for_each(thread, &process->threads)
 			TRY(snapshot_name_thread(collector, shaping, thread, &snapshot->names));

@@ -30,7 +30,7 @@ static void note_damage(struct modules *modules, struct module *module, const ch
 	if (module->is_damaged)
 		return;
 	module->is_damaged = true;
-	modules->damaged_count++;
+	__atomic_add_fetch(&modules->damaged_count, 1, __ATOMIC_RELAXED);
 	log_detail(modules->search->logger, "%s: %s", module->path, cause);
 }
 

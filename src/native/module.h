@@ -37,7 +37,7 @@ struct modules {
 struct module *modules_for_mapping(struct modules *modules, const struct process *process,
 				   const struct mapping *mapping, uint64_t *bias);
 
-/* As symbols_lookup(). */
+/* As symbols_lookup(). Different threads may name different modules at once. */
 size_t modules_name_address(struct modules *modules, struct module *module, uint64_t address,
 			    struct native_name names[MAX_INLINE_DEPTH]);
 
