@@ -52,7 +52,8 @@ $(GENERATED)/%.pb-c.c: proto/%.proto
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -D__TARGET_ARCH_x86 -I. $(PACKAGE_CFLAGS) \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
-$(BUILD)/bpf/%.o: bpf/%.bpf.c
+# The headers are named, since a compilation that fails takes its list of them with it.
+$(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/*.h)
 	$(say) BPF $<
 	$(Q)$(CLANG) $(BPF_FLAGS) -O2 -g -Wall -Werror -MD -MP -c -o $@ $<
 

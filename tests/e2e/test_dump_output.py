@@ -202,7 +202,7 @@ def test_tasks(stacktap, target, tmp_path, version):
 
 @pytest.mark.full
 def test_tasks_of_an_older_python_get_a_message(stacktap, target):
-    pid = start_hung(target, interpreter("3.8")).pid
+    pid = target(interpreter("3.8"), "-c", "import asyncio\n" + BLOCKS).pid
     assert re.search("no tasks, since .*3.11", stacktap.run("dump", "--tasks", pid).stdout)
 
 
