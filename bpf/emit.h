@@ -70,8 +70,8 @@ static __always_inline void copy_from_scratch(struct copy *copy, void *bytes, __
 static __always_inline bool finish_record(struct copy *copy, __u32 size, bool is_news)
 {
 	__u64 waiting = bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA);
-	__u64 step = settings.ring_bytes / 8;
-	bool wakes = is_news || (waiting + size) / step != waiting / step;
+	__u64 step = settings.ring_bytes / 8; /* a power of two */
+	bool wakes = is_news || (waiting & (step - 1)) + size >= step;
 	__u64 flags = wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 
 	if (copy->failed) {

@@ -26,6 +26,7 @@ static __always_inline enum user_state read_user_state(struct task_struct *task,
 	if (!task->mm || (task->flags & PF_EXITING))
 		return USER_IN_EXIT;
 	/* The registers are the old program's, and the memory may be the new one's. */
+	// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): libbpf's switch is whole
 	if (BPF_CORE_READ_BITFIELD(task, in_execve))
 		return USER_IN_EXEC;
 	return read_user_registers(task, record->registers) ? USER_CAPTURED : USER_COMPAT;

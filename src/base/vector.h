@@ -10,24 +10,26 @@
 		size_t capacity; \
 	}
 
+#define vector_item_size(vector) sizeof(typeof(*(vector)->items))
+
 /* These three give false, and change nothing, when memory runs out. */
 #define vector_reserve(vector, wanted)     \
 	((wanted) <= (vector)->capacity || \
-	 vector_grow(&(vector)->items, &(vector)->capacity, (wanted), sizeof(*(vector)->items)))
+	 vector_grow(&(vector)->items, &(vector)->capacity, (wanted), vector_item_size(vector)))
 
 #define vector_push(vector, ...)                        \
 	(vector_reserve(vector, (vector)->count + 1) && \
 	 ((vector)->items[(vector)->count] = (__VA_ARGS__), ++(vector)->count))
 
-#define vector_append(vector, source, added)                                                      \
-	((added) == 0 ||                                                                          \
-	 (vector_reserve(vector, (vector)->count + (added)) &&                                    \
-	  (memcpy((vector)->items + (vector)->count, source, (added) * sizeof(*(vector)->items)), \
+#define vector_append(vector, source, added)                                                    \
+	((added) == 0 ||                                                                        \
+	 (vector_reserve(vector, (vector)->count + (added)) &&                                  \
+	  (memcpy((vector)->items + (vector)->count, source, (added)*vector_item_size(vector)), \
 	   (vector)->count += (added))))
 
 #define vector_sort(vector, compare)                                                          \
 	((vector)->count                                                                      \
-		 ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare) \
+		 ? qsort((vector)->items, (vector)->count, vector_item_size(vector), compare) \
 		 : (void)0)
 
 #define vector_free(vector) (free((vector)->items), (void)memset(vector, 0, sizeof(*(vector))))

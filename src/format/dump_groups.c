@@ -19,7 +19,8 @@ static bool add_frame(key_bytes *key, const struct dump_item *item, const struct
 	const python_locals *locals = item->thread ? snapshot_locals(item->thread, frame) : NULL;
 	size_t numbers[] = { frame->kind, frame->line, frame->is_inlined,
 			     locals ? locals->count : 0 };
-	bool added = vector_append(key, (const char *)numbers, sizeof(numbers)) &&
+	size_t size = sizeof(numbers);
+	bool added = vector_append(key, (const char *)numbers, size) &&
 		     add_text(key, frame->name) && add_text(key, frame->file) &&
 		     add_text(key, frame->module ? frame->module->path : "");
 
