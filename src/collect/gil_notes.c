@@ -1,10 +1,13 @@
 #include "collect/gil_notes.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "format/latency.h"
 #include "python/gil.h"
 
 #define MAX_NAMED_WAITERS 10
@@ -94,14 +97,19 @@ static struct error *write_longest(const struct gil_hold *hold, struct collector
 	const struct thread *thread = hold->where.thread;
 	struct frame place = frame_named(FRAME_PYTHON, "C code");
 	frame_list frames = { 0 };
+	char line[NAME_MAX] = "";
 
 	if (stacks_expand(&collector->stacks, hold->where.stack.id, &frames)) {
 		vector_for_each(frame, &frames)
 			place = frame->kind == FRAME_PYTHON ? *frame : place;
 	}
 	vector_free(&frames);
-	return comment(profile, "Longest hold of the GIL seen: %.0f ms, by thread %d \"%s\" in %s",
-		       (double)hold->ns / NS_PER_MS, thread->tid, thread_name(thread), place.name);
+	if (place.line)
+		snprintf(line, sizeof(line), " (%s:%" PRIu32 ")", base_name(place.file),
+			 place.line);
+	return comment(
+		profile, "Longest hold of the GIL seen: %.0f ms, by thread %d \"%s\" in %s%s",
+		(double)hold->ns / NS_PER_MS, thread->tid, thread_name(thread), place.name, line);
 }
 
 static int by_longest_wait(const void *left, const void *right)
@@ -120,13 +128,13 @@ static struct error *write_waiters(const uint64_t *const *waits, size_t count,
 	for (size_t i = 0; i < MIN(count, MAX_NAMED_WAITERS); i++) {
 		const struct thread *thread = *(const struct thread *const *)table_key(waits[i]);
 
-		TRY(comment(profile, "Waited for the GIL: %.3f s, thread %d \"%s\"",
+		TRY(comment(profile, GIL_WAITER_COMMENT "%.3f s, thread %d \"%s\"",
 			    (double)*waits[i] / NS_PER_SECOND, thread->tid, thread_name(thread)));
 	}
 	for (size_t i = MAX_NAMED_WAITERS; i < count; i++)
 		rest += *waits[i];
 	if (rest)
-		return comment(profile, "Waited for the GIL: %.3f s, %zu more threads",
+		return comment(profile, GIL_WAITER_COMMENT "%.3f s, %zu more threads",
 			       (double)rest / NS_PER_SECOND, count - MAX_NAMED_WAITERS);
 	return count ? NULL : comment(profile, "No thread was seen waiting for the GIL");
 }

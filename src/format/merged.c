@@ -70,7 +70,7 @@ static bool add_sequence(struct merger *merger, weight_t weight, bool is_base)
 	uint32_t number =
 		pool_intern(&merged->sequences, merger->sequence.items, depth * sizeof(uint32_t));
 
-	if (number == POOL_FAILED)
+	if (number == POOL_FAILED || !vector_push(&merged->sequence_of_sample, number))
 		return false;
 	if (number < merged->stacks.count) {
 		merged->stacks.items[number].weight += weight;
@@ -133,6 +133,14 @@ void merged_clear(struct merged *merged)
 	vector_free(&merged->examples);
 	profile_frames_clear(&merged->frames);
 	pool_clear(&merged->sequences);
+	vector_free(&merged->sequence_of_sample);
+}
+
+struct merged_stack merged_sequence(const struct merged *merged, uint32_t number)
+{
+	return (struct merged_stack){ .frames = pool_bytes(&merged->sequences, number),
+				      .depth = pool_size(&merged->sequences, number) /
+					       sizeof(uint32_t) };
 }
 
 size_t merged_shared_depth(const struct merged_stack *left, const struct merged_stack *right)

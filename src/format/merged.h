@@ -24,6 +24,7 @@ struct merged {
 	VECTOR(struct frame) examples; /* by spelling: the first frame that had it */
 	struct profile_frames frames;
 	struct pool sequences;
+	VECTOR(uint32_t) sequence_of_sample; /* in the order of the profile's samples */
 	bool is_comparison;
 };
 
@@ -38,6 +39,9 @@ void merged_clear(struct merged *merged);
 /* The number, in `spellings`, of what `spell` writes. POOL_FAILED when memory runs out. */
 MUST_USE uint32_t intern_spelling(struct pool *spellings, frame_speller *spell,
 				  const struct frame *frame);
+
+/* One of `sequences`, as a stack without weight. */
+struct merged_stack merged_sequence(const struct merged *merged, uint32_t number);
 
 /* How many of their outermost frames two stacks have in common. */
 size_t merged_shared_depth(const struct merged_stack *left, const struct merged_stack *right);

@@ -4,11 +4,13 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "format/latency.h"
 #include "format/report_parts.h"
 #include "format/style.h"
 #include "format/traceback.h"
 #include "format/writers.h"
 
+#define MAX_HEADING_TEXT 100
 #define STACKS_SHOWN 10
 /* A stack that shares this many outer frames with an earlier one repeats only the last few. */
 #define LONG_SHARED_DEPTH 20
@@ -117,7 +119,7 @@ static size_t print_shared_frames(const struct report *report, size_t rank)
 	return longest;
 }
 
-static struct error *print_stack(const struct report *report, size_t rank)
+struct error *report_print_stack(const struct report *report, size_t rank)
 {
 	const struct merged_stack *stack = &report->merged.stacks.items[rank];
 	const struct traceback_options options = { .layout = report->options->layout,
@@ -145,17 +147,24 @@ static struct error *print_stack(const struct report *report, size_t rank)
 	return NULL;
 }
 
+void report_print_stacks_heading(const struct report *report, const char *title)
+{
+	char heading[MAX_HEADING_TEXT];
+
+	snprintf(heading, sizeof(heading), "%s (most recent call %s)", title,
+		 report->options->layout.reverse ? "first" : "last");
+	report_print_heading(report, heading);
+}
+
 static struct error *print_stacks(const struct report *report)
 {
 	size_t shown = MIN(report->merged.stacks.count, STACKS_SHOWN);
 	size_t hidden = report->merged.stacks.count - shown;
 	weight_t rest = report->total;
 
-	report_print_heading(report, report->options->layout.reverse
-					     ? "Hottest stacks (most recent call first)"
-					     : "Hottest stacks (most recent call last)");
+	report_print_stacks_heading(report, "Hottest stacks");
 	for (size_t rank = 0; rank < shown; rank++) {
-		TRY(print_stack(report, rank));
+		TRY(report_print_stack(report, rank));
 		rest -= report->merged.stacks.items[rank].weight;
 	}
 	if (hidden)
@@ -168,6 +177,8 @@ static struct error *print_stacks(const struct report *report)
 
 static struct error *print_report(const struct report *report)
 {
+	if (latency_applies(report->profile))
+		return report_print_latency(report);
 	print_header(report);
 	if (!report->merged.stacks.count) {
 		fputs("\nNo samples.\n", report->stream);

@@ -60,5 +60,11 @@ void report_print_name(const struct report *report, const struct frame *frame, i
 /* Whether a table of Python functions alone would differ from that of all functions. */
 bool report_needs_python_table(const struct report *report);
 
+void report_print_stacks_heading(const struct report *report, const char *title);
+
+/* `rank` is its place among the merged stacks. */
+MUST_USE struct error *report_print_stack(const struct report *report, size_t rank);
+
+MUST_USE struct error *report_print_latency(const struct report *report);
 MUST_USE struct error *report_print_labels(const struct report *report);
 MUST_USE struct error *report_print_comparison(const struct report *report);
