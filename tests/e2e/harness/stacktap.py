@@ -43,6 +43,7 @@ class Stacktap:
         """Return the profile, with the run's output as its `stdout` and `stderr`."""
         result = process.finish(status)
         profile = pprof.read(self._output)
+        profile.stored = self._output.read_bytes()
         self._output.unlink()
         profile.stdout, profile.stderr = result.stdout, result.stderr
         return profile

@@ -1,0 +1,95 @@
+"""--mode gil blames the holder, and --mode wall shows the threads that wait."""
+import json
+import os
+import re
+
+import pytest
+from pytest import approx
+
+from harness.latency import LATENCY, line_of, report_of, seconds, stop, tell, times_in
+from harness.tools import DEBIAN_PYTHON, PYTHON_VERSIONS, interpreter
+
+HOG = LATENCY / "hog.py"
+
+
+def full(*values):
+    return pytest.param(*values, marks=pytest.mark.full)
+
+
+@pytest.fixture
+def record_hog(stacktap, target):
+    """Return the profile, and what the program measured itself."""
+    def record(python, hold, mode="gil", **options):
+        process = target(python, HOG, hold, **options)
+        recording = stacktap.start_recording("-p", process.pid, "--mode", mode)
+        tell(process)
+        measured = json.loads(process.read_line())
+        return stop(stacktap, recording), measured
+    return record
+
+
+@pytest.mark.parametrize("version, hold", [
+    ("debian", "computes"), ("debian", "sleeps"), full("2.7", "sleeps"), full("3.13", "sleeps"),
+    *(full(version, "computes") for version in PYTHON_VERSIONS)])
+def test_the_holder_is_blamed(record_hog, version, hold):
+    # That turns the GIL on in a free-threaded build.
+    profile, measured = record_hog(interpreter(version), hold, env=os.environ | {"PYTHON_GIL": "1"})
+    holder = profile.having("hog", hold)
+    waited = seconds(profile, "gil_waited")
+
+    assert seconds(holder, "gil_waited") >= 0.9 * waited, profile
+    assert seconds(holder, "gil_held") == approx(measured["held"], rel=0.2)
+    # The digester waits too, for at most as long as the GIL is held.
+    assert 0.7 * measured["starved"] <= waited <= 1.2 * (measured["starved"] + measured["held"])
+    assert seconds(profile.having("digest", lambda frame: "libcrypto" in frame.mapping and (
+        "Update" in frame.name)), "gil_held") == 0
+
+
+def test_waiting_threads_are_in_state_gil(record_hog):
+    profile, measured = record_hog(DEBIAN_PYTHON, "sleeps", "wall")
+    starved = profile.having("starve")
+    waited = seconds(starved.labelled(state="gil"))
+
+    # Between two tries for the GIL, a thread has to get a CPU.
+    assert waited + seconds(starved.labelled(state="runnable")) == approx(measured["starved"],
+                                                                          rel=0.15)
+    assert waited >= 3 * seconds(starved.labelled(state="sleeping"))
+    assert "gil" not in profile.having("sleeps").label_values("state")
+    # It waits for an ordinary lock.
+    assert seconds(profile.having("Thread.join").labelled(state="sleeping")) >= 0.5
+
+
+def test_the_report_names_the_holder_and_those_that_waited(stacktap, record_hog, tmp_path):
+    profile, measured = record_hog(DEBIAN_PYTHON, "sleeps")
+    report = report_of(stacktap, profile, tmp_path)
+    [longest], lines, holders, waiters = list(report.values())[:4]
+
+    assert lines[1].endswith(f"sleeps ({line_of(HOG, 'usleep')})")
+    assert times_in(lines[1]) == approx([seconds(profile.having("sleeps"), kind)
+                                         for kind in ("gil_waited", "gil_held")], rel=0.05)
+    assert "sleeping in clock_nanosleep < " in lines[2]
+    assert "  hog (python3, tid " in holders[1]
+    assert re.match(r'Longest hold of the GIL seen: \d+ ms, by thread \d+ "hog" in sleeps', longest)
+    assert 0.03 <= times_in(longest)[0] <= 1.5 * measured["longest"]
+    starved = [times_in(line)[0] for line in waiters if line.endswith('"starved"')]
+    assert len(starved) == 3 and sum(starved) == approx(measured["starved"], rel=0.25)
+
+
+def test_holds_without_waiters_are_reported(stacktap):
+    text = stacktap.run("record", "--mode", "gil", "-o", "-", "--", DEBIAN_PYTHON,
+                        LATENCY.parent / "spin.py", 0.2).stdout
+    assert "No thread was seen waiting for the GIL" in text
+    assert re.search(r"\n +0 ms +\d.* (inner|burn) \(programs/", text)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version", [name for name in PYTHON_VERSIONS if name.endswith("t")])
+def test_a_free_threaded_target_gets_a_clear_message(stacktap, target, version):
+    process = target(interpreter(version), LATENCY / "parked.py", 1)
+    message = stacktap.refuses("record", "--mode", "gil", "-p", process.pid, status=1)
+    assert "free-threaded" in message and "GIL off" in message and "--mode wall" in message
+
+    profile = stacktap.record("--mode", "gil", "--", interpreter(version),
+                              LATENCY.parent / "spin.py", 0.1)
+    assert not profile.samples
+    assert "free-threaded with the GIL off" in profile.stderr

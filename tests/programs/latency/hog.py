@@ -1,0 +1,62 @@
+"""One thread hogs the GIL, another computes without it, and three starve.
+
+usage: hog.py computes|sleeps
+
+After a line of input it plays, and prints what it measured as JSON. It runs on Python 2.7 too.
+"""
+import ctypes
+import hashlib
+import itertools
+import json
+import sys
+import threading
+import time
+
+NAP = 0.002
+holding_libc = ctypes.PyDLL(None)
+holds, waits, over = [], [], []
+
+
+def computes():
+    sum(itertools.repeat(1, 10000000))
+
+
+def sleeps():
+    holding_libc.usleep(60000)
+
+
+def hog(hold):
+    while sum(holds) < 1:
+        began = time.time()
+        hold()
+        holds.append(time.time() - began)
+        time.sleep(NAP)
+    over.append(True)
+
+
+def digest():
+    data = b"x" * 20000000
+    while not over:
+        hashlib.sha256(data)
+
+
+def starve():
+    while not over:
+        began = time.time()
+        time.sleep(NAP)
+        waits.append(time.time() - began - NAP)
+
+
+threads = [threading.Thread(target=starve, name="starved") for _ in range(3)]
+threads.append(threading.Thread(target=digest, name="digester"))
+threads.append(threading.Thread(target=hog, name="hog", args=[globals()[sys.argv[1]]]))
+print("ready")
+sys.stdout.flush()
+sys.stdin.readline()
+for thread in threads:
+    thread.start()
+for thread in threads:
+    thread.join()
+print(json.dumps({"held": sum(holds), "longest": max(holds), "starved": sum(waits)}))
+sys.stdout.flush()
+sys.stdin.readline()
