@@ -176,6 +176,8 @@ struct thread_status {
 	__u16 cpu;
 	__u8 state;
 	__u8 has_detail;
+	char process_name[TASK_NAME_BYTES];
+	char thread_name[TASK_NAME_BYTES];
 };
 
 /* Follows the status of a thread that is off the CPU, and is followed by its kernel addresses. */

@@ -103,6 +103,8 @@ int scan_thread(struct bpf_iter__task *context)
 		.thread_count = task->signal->nr_threads,
 		.cpu = task->thread_info.cpu,
 	};
+	__builtin_memcpy(status.process_name, task->group_leader->comm, TASK_NAME_BYTES);
+	__builtin_memcpy(status.thread_name, task->comm, TASK_NAME_BYTES);
 	status.state = state_of(task);
 	if (switches_of(task) != status.switches)
 		status.state = THREAD_RUNNING;

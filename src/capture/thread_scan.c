@@ -9,15 +9,39 @@
 /* The size of the kernel's own buffer. */
 #define READ_BYTES (8 * PAGE_BYTES)
 
-/* 0 stands for every process. */
-static struct error *append_output(struct thread_scan *scan, const struct programs *programs,
-				   pid_t pid)
+static void close_links(struct thread_scan *scan)
+{
+	vector_for_each(link, &scan->links)
+		close(link->fd);
+	scan->links.count = 0;
+}
+
+/* A link holds only the number, so it cannot go stale. Negative, with errno, on failure. */
+static int link_for(struct thread_scan *scan, const struct programs *programs, pid_t pid)
 {
 	union bpf_iter_link_info filter = { .task.pid = (uint32_t)pid };
 	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &filter,
 		    .iter_info_len = sizeof(filter));
-	AUTO_CLOSE int link =
-		bpf_link_create(programs_scanner_fd(programs), 0, BPF_TRACE_ITER, &options);
+
+	vector_for_each(link, &scan->links) {
+		if (link->pid == pid)
+			return link->fd;
+	}
+	if (scan->links.count > MAX_SINGLY_SCANNED)
+		close_links(scan);
+	if (!vector_reserve(&scan->links, scan->links.count + 1))
+		return -1;
+
+	int fd = bpf_link_create(programs_scanner_fd(programs), 0, BPF_TRACE_ITER, &options);
+	if (fd >= 0)
+		scan->links.items[scan->links.count++] = (struct scanner_link){ pid, fd };
+	return fd;
+}
+
+static struct error *append_output(struct thread_scan *scan, const struct programs *programs,
+				   pid_t pid)
+{
+	int link = link_for(scan, programs, pid);
 	AUTO_CLOSE int output = link < 0 ? -1 : bpf_iter_create(link);
 
 	if (output < 0)
@@ -124,6 +148,8 @@ const struct thread_status *thread_scan_find(const struct thread_scan *scan, uin
 
 void thread_scan_clear(struct thread_scan *scan)
 {
+	close_links(scan);
+	vector_free(&scan->links);
 	vector_free(&scan->threads);
 	vector_free(&scan->bytes);
 }

@@ -13,10 +13,16 @@ static inline const uint64_t *scanned_kernel_addresses(const struct thread_detai
 	return (const uint64_t *)(detail + 1);
 }
 
+struct scanner_link {
+	pid_t pid; /* 0 stands for every process */
+	int fd;
+};
+
 /* The observed threads at one moment, by process and then by id. A zeroed one is empty. */
 struct thread_scan {
 	VECTOR(struct scanned_thread) threads;
 	VECTOR(uint8_t) bytes;
+	VECTOR(struct scanner_link) links; /* kept, since making one costs more than a small scan */
 };
 
 /* With more processes than this, one pass over all tasks is quicker than one for each. */

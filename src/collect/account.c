@@ -14,6 +14,7 @@ void account_add_sighting(struct account *account, const struct whereabouts *whe
 	size_t count = account->sightings.count;
 
 	account->latest[time_kind_of(where->state)] = *where;
+	account->thread = where->thread;
 	if (!(count && is_same(&account->sightings.items[count - 1].where, where)) &&
 	    !vector_push(&account->sightings, (struct charge){ .where = *where }))
 		return;
@@ -45,8 +46,7 @@ static struct whereabouts stand_in(const struct account *account, enum time_kind
 		return where;
 	where = latest[TIME_RUNNING].thread ? latest[TIME_RUNNING] : latest[TIME_ASLEEP];
 	if (kind != TIME_QUEUED || !where.thread)
-		where = (struct whereabouts){ .thread = where.thread ?: latest[TIME_QUEUED].thread,
-					      .stack = sink->unknown };
+		where = (struct whereabouts){ .thread = account->thread, .stack = sink->unknown };
 	where.state = states[kind];
 	return where;
 }

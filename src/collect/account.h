@@ -36,6 +36,7 @@ struct account {
 	VECTOR(struct charge)
 	sightings; /* since the last settlement, with weights not yet scaled */
 	struct whereabouts latest[TIME_KIND_COUNT];
+	const struct thread *thread; /* the owner sets it if there has been no sighting */
 	uint64_t charged_until;
 };
 

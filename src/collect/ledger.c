@@ -17,6 +17,7 @@ struct entry {
 	uint64_t tick;        /* the last that did */
 	uint64_t interval;    /* between that and the one before */
 	uint64_t unticked_ns; /* the weight of its samples since then */
+	uint64_t head_ns; /* from its birth to its first tick; 0 if it is older than the ledger */
 	uint64_t space;
 
 	struct whereabouts resting; /* while it has not run since it was read */
@@ -48,6 +49,7 @@ struct ledger {
 	uint64_t tick;
 	uint64_t ticked_at;
 	uint64_t tick_due;
+	uint64_t mean_interval;
 	uint64_t last_tick_cost;
 	unsigned int jitter_seed;
 	bool is_retrying;
@@ -146,11 +148,49 @@ void ledger_add_sample(struct ledger *ledger, const struct observation *observat
 	add_sighting(ledger, entry, &where, head->time, ledger->period_ns);
 }
 
+/* A thread that only ticks have seen, and always on a CPU, has no stack but still has labels. */
+static void settle_fully(struct ledger *ledger, struct entry *entry)
+{
+	const struct thread_status *status = &entry->account.split.last;
+	struct collector *collector = ledger->collector;
+
+	if (!entry->account.thread && entry->is_open) {
+		struct sample_record record = { .space = status->space,
+						.pid = status->pid,
+						.tid = status->tid };
+		struct process *process = processes_by_space(collector->processes, status->space);
+
+		memcpy(record.process_name, status->process_name, TASK_NAME_BYTES);
+		memcpy(record.thread_name, status->thread_name, TASK_NAME_BYTES);
+
+		struct thread *thread = roster_note(&collector->roster, &record);
+		if (thread && process)
+			roster_place(&collector->roster, thread, process, collector->programs);
+		entry->account.thread = thread;
+	}
+	account_settle(&entry->account, true, &ledger->sink);
+}
+
+/* How long a thread that has gone is taken to have outlived its last tick. Rounding its life up to
+ * whole ticks makes up for the short-lived threads that no tick met. */
+static uint64_t likely_tail(const struct ledger *ledger, const struct entry *entry)
+{
+	uint64_t mean = ledger->mean_interval;
+	uint64_t tail = entry->head_ns ? mean - MIN(entry->head_ns, mean) : mean / 2;
+
+	return MIN(tail, ledger->reader.scanned_at - entry->account.split.seen_at);
+}
+
 /* No counter will say how long it ran since the last tick, so its samples have to. */
 static void close_entry(struct ledger *ledger, struct entry *entry)
 {
-	entry->account.split.owed[TIME_RUNNING] += (int64_t)entry->unticked_ns;
-	account_settle(&entry->account, true, &ledger->sink);
+	struct time_split *split = &entry->account.split;
+	enum time_kind kind = time_kind_of(split->last.state);
+	uint64_t tail = entry->is_open && kind != TIME_RUNNING ? likely_tail(ledger, entry) : 0;
+
+	split->owed[TIME_RUNNING] += (int64_t)entry->unticked_ns;
+	split->owed[kind] += (int64_t)(tail - MIN(tail, entry->unticked_ns));
+	settle_fully(ledger, entry);
 	account_clear(&entry->account);
 	*entry = (struct entry){ 0 };
 }
@@ -165,6 +205,7 @@ static void advance(struct ledger *ledger, struct entry *entry, const struct thr
 	if (!entry->is_open) {
 		time_split_begin(split, status, ledger->started_at, now);
 		entry->account.charged_until = split->seen_at;
+		entry->head_ns = now - split->seen_at;
 		entry->is_open = true;
 	}
 
@@ -287,6 +328,7 @@ static void plan_next_tick(struct ledger *ledger, uint64_t cost)
 	uint64_t mean = MAX(ledger->period_ns, TICK_COST_RATIO * MIN(cost, ledger->last_tick_cost));
 
 	ledger->last_tick_cost = cost;
+	ledger->mean_interval = mean;
 	ledger->tick_due = ledger->ticked_at + mean / 2 +
 			   (uint64_t)((double)mean * rand_r(&ledger->jitter_seed) / RAND_MAX);
 }
@@ -322,7 +364,7 @@ uint64_t ledger_settle(struct ledger *ledger)
 			entry->account.split.owed[TIME_RUNNING] += (int64_t)entry->unticked_ns;
 			entry->unticked_ns = 0;
 		}
-		account_settle(&entry->account, true, &ledger->sink);
+		settle_fully(ledger, entry);
 	}
 	return ledger->ticked_at;
 }
@@ -331,6 +373,7 @@ bool ledger_forget_stacks(struct ledger *ledger)
 {
 	table_for_each(struct entry, entry, &ledger->entries) {
 		memset(entry->account.latest, 0, sizeof(entry->account.latest));
+		entry->account.thread = NULL;
 		entry->resting = entry->held_at = (struct whereabouts){ 0 };
 	}
 	ledger->longest_hold = (struct gil_hold){ 0 };

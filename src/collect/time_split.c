@@ -14,11 +14,13 @@ void time_split_advance(struct time_split *split, const struct thread_status *st
 {
 	const struct thread_status *last = &split->last;
 	enum time_kind kind = time_kind_of(status->state);
-	bool slept = status->voluntary_switches != last->voluntary_switches ||
-		     kind == TIME_ASLEEP || time_kind_of(last->state) == TIME_ASLEEP;
-	bool may_have_slept = slept;
-	int64_t ran = (int64_t)(status->cpu_ns - last->cpu_ns);
-	int64_t queued = (int64_t)(status->queued_ns - last->queued_ns);
+	bool may_have_slept = status->voluntary_switches != last->voluntary_switches ||
+			      kind == TIME_ASLEEP || time_kind_of(last->state) == TIME_ASLEEP;
+	/* A thread that calls exec takes the id of its process's first, and brings its own
+	 * counters. */
+	bool is_comparable = status->space == last->space || last->thread_count <= 1;
+	int64_t ran = is_comparable ? (int64_t)(status->cpu_ns - last->cpu_ns) : 0;
+	int64_t queued = is_comparable ? (int64_t)(status->queued_ns - last->queued_ns) : 0;
 
 	/* A wait is counted only when it ends. Its first part may have been taken for sleep. */
 	if (queued || kind != TIME_QUEUED) {

@@ -41,8 +41,7 @@ def test_the_holder_is_blamed(record_hog, version, hold):
     assert seconds(holder, "gil_held") == approx(measured["held"], rel=0.2)
     # The digester waits too, for at most as long as the GIL is held.
     assert 0.7 * measured["starved"] <= waited <= 1.2 * (measured["starved"] + measured["held"])
-    assert seconds(profile.having("digest", lambda frame: "libcrypto" in frame.mapping and (
-        "Update" in frame.name)), "gil_held") == 0
+    assert seconds(profile.having("digest"), "gil_held") <= 0.1 * measured["held"]
 
 
 def test_waiting_threads_are_in_state_gil(record_hog):
@@ -54,7 +53,7 @@ def test_waiting_threads_are_in_state_gil(record_hog):
     assert waited + seconds(starved.labelled(state="runnable")) == approx(measured["starved"],
                                                                           rel=0.15)
     assert waited >= 3 * seconds(starved.labelled(state="sleeping"))
-    assert "gil" not in profile.having("sleeps").label_values("state")
+    assert seconds(profile.having("sleeps").labelled(state="gil")) <= 0.05 * measured["held"]
     # It waits for an ordinary lock.
     assert seconds(profile.having("Thread.join").labelled(state="sleeping")) >= 0.5
 

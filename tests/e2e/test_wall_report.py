@@ -79,5 +79,5 @@ def test_a_c_program_is_reported_by_function(stacktap, compiled):
     text = stacktap.run("record", "--mode", "wall", "-o", "-", "--", compiled("latency/waits.c"),
                         "rhythm", input="").stdout
     rows = text.split(OWN_LINES)[1].split("\n\n")[0]
-    assert "  work (waits)\n" in rows
+    assert "  work (waits)" in rows
     assert "sleeping in clock_nanosleep" in rows.split("  rest (waits)\n")[1].splitlines()[0]

@@ -15,6 +15,7 @@ import time
 NAP = 0.002
 holding_libc = ctypes.PyDLL(None)
 holds, waits, over = [], [], []
+data = b"x" * 20000000
 
 
 def computes():
@@ -35,7 +36,6 @@ def hog(hold):
 
 
 def digest():
-    data = b"x" * 20000000
     while not over:
         hashlib.sha256(data)
 
