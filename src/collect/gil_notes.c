@@ -64,6 +64,34 @@ struct error *gil_check_targets(struct collector *collector)
 			 process_state(survey.without_gil)->runtime.version.text);
 }
 
+void gil_notes_add_sample(struct gil_notes *notes, const struct observation *observation)
+{
+	const struct process_state *state = process_state(observation->process);
+
+	if (!state || !state->has_python || !state->runtime.version.is_free_threaded)
+		return;
+	notes->free_threaded_samples++;
+	notes->free_threaded_holds += observation->sample->head->python.holds_gil != 0;
+}
+
+void gil_notes_warn(const struct gil_notes *notes, bool has_holders, const struct logger *logger)
+{
+	/* Such a build has the GIL on for a moment while it starts, and in some imports. */
+	if (notes->free_threaded_holds < notes->free_threaded_samples / 2)
+		log_warning(logger,
+			    "the target is free-threaded Python, and ran with the GIL off or "
+			    "released in %" PRIu64 " of %" PRIu64
+			    " samples; --mode wall shows where its threads wait",
+			    notes->free_threaded_samples - notes->free_threaded_holds,
+			    notes->free_threaded_samples);
+	else if (!has_holders)
+		log_warning(
+			logger,
+			"no thread was seen holding the GIL: the target is idle, is not Python, or "
+			"is "
+			"free-threaded with the GIL off; --mode wall shows where its threads are");
+}
+
 void gil_notes_add(struct gil_notes *notes, const struct charge *charge)
 {
 	uint64_t *waited = charge->where.waits_for_gil
@@ -142,19 +170,17 @@ static struct error *write_waiters(const uint64_t *const *waits, size_t count,
 struct error *gil_notes_write(const struct gil_notes *notes, const struct gil_hold *longest,
 			      struct collector *collector, struct profile *profile)
 {
-	VECTOR(const uint64_t *) waits = { 0 };
+	AUTO_FREE const uint64_t **waits = calloc(table_count(&notes->waits) + 1, sizeof(*waits));
+	size_t count = 0;
 
 	if (longest->where.thread)
 		TRY(write_longest(longest, collector, profile));
-	if (!vector_reserve(&waits, table_count(&notes->waits) + 1))
+	if (!waits)
 		return error_oom();
 	table_for_each(uint64_t, waited, &notes->waits)
-		waits.items[waits.count++] = waited;
-	vector_sort(&waits, by_longest_wait);
-
-	struct error *error = write_waiters(waits.items, waits.count, profile);
-	vector_free(&waits);
-	return error;
+		waits[count++] = waited;
+	qsort(waits, count, sizeof(*waits), by_longest_wait);
+	return write_waiters(waits, count, profile);
 }
 
 void gil_notes_clear(struct gil_notes *notes)

@@ -122,6 +122,8 @@ static void on_observation(void *context, const struct observation *observation)
 		recording->untallied_count++;
 	if (recording->ledger)
 		ledger_add_sample(recording->ledger, observation);
+	if (recording->mode == MODE_GIL)
+		gil_notes_add_sample(&recording->gil_notes, observation);
 }
 
 static bool belongs_in(enum recording_mode mode, const struct whereabouts *where)
@@ -295,13 +297,11 @@ static struct error *fill(struct recording *recording, enum recording_mode mode,
 	TRY(tally_export(tally, collector, profile));
 	if (mode != MODE_GIL || !recording->stopped_at)
 		return NULL;
-	if (table_count(&tally->rows))
-		return gil_notes_write(&recording->gil_notes,
-				       ledger_longest_hold(recording->ledger), collector, profile);
-	log_warning(&collector->logger,
-		    "no thread was seen holding the GIL: the target is idle, is not Python, or is "
-		    "free-threaded with the GIL off; --mode wall shows where its threads are");
-	return NULL;
+	gil_notes_warn(&recording->gil_notes, table_count(&tally->rows), &collector->logger);
+	if (!table_count(&tally->rows))
+		return NULL;
+	return gil_notes_write(&recording->gil_notes, ledger_longest_hold(recording->ledger),
+			       collector, profile);
 }
 
 static struct error *keep_bounded(struct recording *recording)

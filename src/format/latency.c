@@ -184,7 +184,7 @@ static bool add_to_line(struct latency *latency, const struct merged *merged,
 
 	uint32_t key[] = { section, line.frame };
 	struct latency_row *row = table_ensure(&latency->lines, key, sizeof(key), sizeof(*row));
-	if (!row || (!row->thread && !vector_push(&latency->sections[section].rows, row)))
+	if (!row)
 		return false;
 	row->line = line;
 	row->thread_count += is_parked;
@@ -203,7 +203,7 @@ static bool place_thread(struct latency *latency, const struct profile *profile,
 	latency->thread_count++;
 	latency->parked_count += thread->is_parked;
 	if (!thread->is_parked)
-		return vector_push(&latency->sections[SECTION_THREADS].rows, thread);
+		return vector_push(&latency->sections[SECTION_THREADS].rows, *thread);
 
 	struct reading whole = { .state = LATENCY_SLEEPING,
 				 .thread = thread->thread,
@@ -222,8 +222,8 @@ static int descending(double left, double right)
 
 static int compare_lines(const void *left_row, const void *right_row)
 {
-	const struct latency_row *left = *(const struct latency_row *const *)left_row;
-	const struct latency_row *right = *(const struct latency_row *const *)right_row;
+	const struct latency_row *left = left_row;
+	const struct latency_row *right = right_row;
 	int order = descending(left->sum.waited_ns, right->sum.waited_ns);
 
 	/* A parked thread in the program's own code may be the very request that hangs. */
@@ -236,8 +236,8 @@ static int compare_lines(const void *left_row, const void *right_row)
 /* All threads have much the same wall time, so it is the time awake that tells them apart. */
 static int compare_threads(const void *left_row, const void *right_row)
 {
-	const struct latency_row *left = *(const struct latency_row *const *)left_row;
-	const struct latency_row *right = *(const struct latency_row *const *)right_row;
+	const struct latency_row *left = left_row;
+	const struct latency_row *right = right_row;
 	int order = descending(left->sum.waited_ns, right->sum.waited_ns);
 
 	order = order
@@ -270,6 +270,11 @@ struct error *latency_init(struct latency *latency, const struct profile *profil
 			   (thread->is_parked ||
 			    add_to_line(latency, merged, &reading, *sequence, false));
 		sequence++;
+	}
+	table_for_each(struct latency_row, row, &latency->lines) {
+		const uint32_t *section = table_key(row);
+
+		is_whole = is_whole && vector_push(&latency->sections[*section].rows, *row);
 	}
 	for (enum latency_section section = 0; section < SECTION_COUNT; section++)
 		vector_sort(&latency->sections[section].rows,

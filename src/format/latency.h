@@ -51,7 +51,7 @@ struct latency_row {
 	bool is_parked;
 };
 
-typedef VECTOR(const struct latency_row *) latency_rows;
+typedef VECTOR(struct latency_row) latency_rows; /* copies, which borrow their tables */
 
 struct latency {
 	bool is_of_gil;

@@ -165,10 +165,10 @@ static void print_rest(const struct page *page, const latency_rows *rows, size_t
 	if (shown == rows->count)
 		return;
 	for (size_t i = shown; i < rows->count; i++) {
-		rest.ns += rows->items[i]->sum.ns;
-		rest.waited_ns += rows->items[i]->sum.waited_ns;
+		rest.ns += rows->items[i].sum.ns;
+		rest.waited_ns += rows->items[i].sum.waited_ns;
 		for (enum latency_state state = 0; state < LATENCY_STATE_COUNT; state++)
-			rest.by_state[state] += rows->items[i]->sum.by_state[state];
+			rest.by_state[state] += rows->items[i].sum.by_state[state];
 	}
 	print_sum(page, &rest, whole_ns);
 	fprintf(page->stream, "%zu more\n", rows->count - shown);
@@ -186,7 +186,7 @@ static void print_lines(struct page *page, enum latency_section section, const c
 	report_print_heading(page->report, heading);
 	print_titles(page, "Line");
 	for (; shown < MIN(rows->count, limit); shown++) {
-		const struct latency_row *row = rows->items[shown];
+		const struct latency_row *row = &rows->items[shown];
 
 		if (shown && !matters(&row->sum, whole))
 			break;
@@ -208,7 +208,7 @@ static void print_parked(struct page *page)
 		return;
 	report_print_heading(page->report, "Parked for the whole run");
 	for (size_t i = 0; i < MIN(rows->count, OTHER_ROWS_SHOWN); i++) {
-		const struct latency_row *row = rows->items[i];
+		const struct latency_row *row = &rows->items[i];
 
 		fputs("  ", page->stream);
 		print_thread_name(page, row);
@@ -237,8 +237,8 @@ static void print_threads(const struct page *page, const char *heading)
 	report_print_heading(page->report, heading);
 	print_titles(page, "Thread");
 	for (size_t i = 0; i < shown; i++) {
-		print_sum(page, &rows->items[i]->sum, whole_ns);
-		print_thread_name(page, rows->items[i]);
+		print_sum(page, &rows->items[i].sum, whole_ns);
+		print_thread_name(page, &rows->items[i]);
 		fputc('\n', page->stream);
 	}
 	print_rest(page, rows, shown, whole_ns);

@@ -89,6 +89,6 @@ def test_a_free_threaded_target_gets_a_clear_message(stacktap, target, version):
     assert "free-threaded" in message and "GIL off" in message and "--mode wall" in message
 
     profile = stacktap.record("--mode", "gil", "--", interpreter(version),
-                              LATENCY.parent / "spin.py", 0.1)
-    assert not profile.samples
-    assert "free-threaded with the GIL off" in profile.stderr
+                              LATENCY.parent / "spin.py", 0.2)
+    assert not profile.having("inner").samples
+    assert "free-threaded Python, and ran with the GIL off" in profile.stderr

@@ -8,7 +8,7 @@ from pytest import approx
 
 from harness import pprof
 from harness.latency import LATENCY, scheduled, seconds, stop, tell, thread_states
-from harness.processes import wait_until
+from harness.processes import read_until, wait_until
 from harness.tools import DEBIAN_PYTHON, STACKTAP
 
 WALL = ("--mode", "wall")
@@ -145,16 +145,19 @@ def test_a_process_whose_memory_blocks_is_set_aside(stacktap, target, waits):
     healthy = target(DEBIAN_PYTHON, LATENCY / "parked.py", 0)
     recording = stacktap.start_recording("-p", f"{stuck.pid},{healthy.pid}", *WALL)
     assert stuck.read_line() == "done", "it can map memory while stacktap's read hangs"
-    began = time.monotonic()
+    read_until(recording.stderr.fileno(), f"process {stuck.pid} blocks".encode())
     nap(healthy, 100)
-    napped = time.monotonic() - began
     profile = stop(stacktap, recording)
 
     [sleeper] = set(scheduled(stuck.pid)) - {stuck.pid}
     profile.labelled(tid=sleeper).assert_share(
         1, lambda sample: sample.has("[truncated: memory blocked]", "do_syscall_64"),
         at_least=0.95 * profile.duration_nanos)
-    assert seconds(profile.having("nap")) == approx(napped, rel=0.15)
+    others = profile.labelled(tid=healthy.pid)
+    assert seconds(others) == approx(profile.duration_nanos / 1e9, rel=0.05)
+    # A nap is half one call and half another, so ticks must have gone on.
+    for call in "hrtimer_nanosleep", "do_select":
+        assert seconds(others.having("nap", call)) >= 0.2, others
     assert "memory blocked" in profile.stderr
 
 
