@@ -46,6 +46,9 @@ enum user_register {
 #define GLIBC_KEY_SLOT_BYTES 16
 #define GLIBC_KEY_SLOT_VALUE 8
 
+/* Where in a pthread_cond_t its waiters' futexes are. From glibc 2.41 they are one word nearer. */
+#define GLIBC_CONDITION_FUTEX 40
+
 /* The kernel puts a ucontext_t near the top of a signal stack, below the vector registers, whose
  * size varies. It is recognised by its description of that same stack. */
 #define SIGNAL_CONTEXT_ALIGNMENT 64

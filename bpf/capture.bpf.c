@@ -1,6 +1,9 @@
 /* Captures a running thread in its own context, so that a stack is never a mix of two moments. */
 
 #include "bpf/emit.h"
+#include "bpf/event_probes.h"
+#include "bpf/event_signals.h"
+#include "bpf/event_stalls.h"
 #include "bpf/machine_changes.h"
 #include "bpf/membership.h"
 #include "bpf/python_walk.h"
@@ -113,34 +116,41 @@ static __always_inline void capture_user(void *context, struct task_struct *task
 		measure_current_stack(record, known ? known->foreign_stack_bytes : 0);
 }
 
-SEC("perf_event")
-int on_cpu_clock(struct bpf_perf_event_data *context)
+/* False if the record was lost. */
+static __always_inline bool capture_current(void *context, struct member *member, __u32 pid,
+					    __u32 slot, bool in_kernel, __u32 event_bytes)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u32 pid = visible_pid(task);
-	struct member *member = bpf_map_lookup_elem(&members, &pid);
-
-	/* First of all, so that nothing of any other process is read. */
-	if (!member || (member->flags & MEMBER_AWAITS_EXEC) || has_left_scope())
-		return 0;
-
-	__u32 slot = bpf_get_smp_processor_id();
 	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &slot);
+
 	if (!scratch)
-		return 0;
+		return false;
 
 	struct sample_record *record = &scratch->record;
 	begin_record(record, task, pid, member->space);
+	record->event_bytes = event_bytes;
 	scratch->walk.slot = slot;
 	scratch->is_news = false;
 	record->cgroup = note_cgroup(member, task, bpf_get_current_cgroup_id());
 
-	if (!is_user_mode(&context->regs))
+	if (in_kernel)
 		record->kernel_count = walk_stack(context, scratch->kernel_addresses, 0);
 	record->user_state = read_user_state(task, record);
 	if (record->user_state == USER_CAPTURED)
 		capture_user(context, task, scratch);
-	if (!emit_sample(scratch))
+	if (event_bytes)
+		scratch->is_news = true;
+	return emit_sample(scratch);
+}
+
+SEC("perf_event")
+int on_cpu_clock(struct bpf_perf_event_data *context)
+{
+	struct occasion occasion;
+
+	if (is_observed(&occasion) &&
+	    !capture_current(context, occasion.member, occasion.pid, bpf_get_smp_processor_id(),
+			     !is_user_mode(&context->regs), 0))
 		__sync_fetch_and_add(&lost_samples, 1);
 	return 0;
 }

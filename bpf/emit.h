@@ -124,6 +124,16 @@ static __always_inline __u32 fit_stack_bytes(struct sample_record *record)
 	return 0;
 }
 
+static __always_inline void copy_event_detail(struct copy *copy, const struct scratch *scratch)
+{
+	__u32 slot = scratch->walk.slot;
+	struct event_detail *detail =
+		scratch->record.event_bytes ? bpf_map_lookup_elem(&event_details, &slot) : NULL;
+
+	if (detail)
+		copy_from_scratch(copy, detail, scratch->record.event_bytes, sizeof(*detail));
+}
+
 __noinline int emit_sample(struct scratch *scratch)
 {
 	struct copy copy = {};
@@ -140,11 +150,12 @@ __noinline int emit_sample(struct scratch *scratch)
 	__u64 user_bytes = record->user_count * sizeof(__u64);
 	__u64 python_bytes = record->python.frame_count * sizeof(struct py_frame);
 	__u64 task_bytes = record->python.has_task ? sizeof(struct py_task) : 0;
-	__u32 size = sizeof(*record) + kernel_bytes + user_bytes + python_bytes + task_bytes +
-		     fit_stack_bytes(record);
+	__u32 size = sizeof(*record) + record->event_bytes + kernel_bytes + user_bytes +
+		     python_bytes + task_bytes + fit_stack_bytes(record);
 
 	copy.failed = bpf_ringbuf_reserve_dynptr(&samples, size, 0, &copy.record) != 0;
 	copy_from_scratch(&copy, record, sizeof(*record), sizeof(*record));
+	copy_event_detail(&copy, scratch);
 	copy_from_scratch(&copy, scratch->kernel_addresses, kernel_bytes,
 			  sizeof(scratch->kernel_addresses));
 	copy_from_scratch(&copy, scratch->user_addresses, user_bytes,

@@ -62,12 +62,14 @@ struct scratch {
 	struct sample_record record;
 	__u64 kernel_addresses[MAX_WALKED_FRAMES];
 	__u64 user_addresses[MAX_WALKED_FRAMES];
-	bool is_news; /* user space should look at once */
+	bool is_news;     /* user space should look at once */
+	__u64 is_claimed; /* by an event */
 	struct py_task_search task_search;
 	struct py_walk walk;
 };
 
-/* These two are indexed by CPU, since the values of per-CPU maps stop at 32 KiB. */
+/* These three are indexed by slot, since the values of per-CPU maps stop at 32 KiB. A timer's slot
+ * is its CPU. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
@@ -81,6 +83,13 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, 1);
 } python_frames SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct event_detail);
+} event_details SEC(".maps");
 
 static __always_inline struct py_frame *python_frames_of(const struct py_walk *walk)
 {

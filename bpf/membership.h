@@ -94,6 +94,9 @@ static __always_inline bool runs_familiar_program(void)
 /* Waking user space costs more than all else here, so what can wait for its timer does. */
 static __always_inline bool is_urgent(enum lifecycle_type type, __u64 parent)
 {
+	/* A new process has no probes until user space plants them. */
+	if (settings.events.has_calls || settings.events.has_throws)
+		return true;
 	if (type == LIFECYCLE_FORK)
 		return !parent;
 	if (type == LIFECYCLE_EXEC)

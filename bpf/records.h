@@ -5,6 +5,7 @@
 #include <linux/types.h>
 
 #include "bpf/arch.h"
+#include "bpf/event_records.h"
 #include "bpf/python_types.h"
 
 #define TASK_NAME_BYTES 16
@@ -26,11 +27,14 @@ struct capture_settings {
 	__u8 follow_children;
 	__u8 has_pattern; /* user space decides which processes in the scope are members */
 	__u8 use_frame_pointers;
+	struct event_settings events;
 };
 
 enum member_flags {
 	MEMBER_AWAITS_EXEC = 1 << 0, /* stacktap's own fork, not yet the user's command */
 	MEMBER_EXITED = 1 << 1,
+	MEMBER_KILLED = 1 << 2, /* these two keep an event from being reported twice */
+	MEMBER_CRASHED = 1 << 3,
 };
 
 /* An observed process, by process id. */
@@ -124,9 +128,9 @@ static inline __u32 stack_extent_bitmap_bytes(const struct stack_extent *extent)
 	return (stack_extent_pages(extent) + 63) / 64 * 8;
 }
 
-/* Followed by the kernel's addresses, the user addresses and the Python frames, each innermost
- * first, the task if there is one, and then for each extent its bitmap of absent pages and its
- * bytes, PADDED. */
+/* Followed by an event's detail if there is one, the kernel's addresses, the user addresses and
+ * the Python frames, each innermost first, the task if there is one, and then for each extent its
+ * bitmap of absent pages and its bytes, PADDED. */
 struct sample_record {
 	__u32 type;
 	__u32 user_state;
@@ -141,6 +145,7 @@ struct sample_record {
 	__u64 cgroup; /* its id; 0 if unknown */
 	__u32 kernel_count;
 	__u32 user_count;
+	__u64 event_bytes; /* 0 unless an event caused it */
 	struct py_stack python;
 	struct stack_extent extents[2];
 };

@@ -18,6 +18,22 @@ static __always_inline __u64 thread_pointer(struct task_struct *task)
 	return task->thread.fsbase;
 }
 
+/* Of a function that is being entered, or of a system call. */
+static __always_inline __u64 first_argument(const struct pt_regs *registers)
+{
+	return registers->rdi;
+}
+
+static __always_inline __u64 second_argument(const struct pt_regs *registers)
+{
+	return registers->rsi;
+}
+
+static __always_inline __s64 saved_system_call(const struct pt_regs *registers)
+{
+	return registers->orig_rax;
+}
+
 /* Negative if the task entered the kernel in another way. */
 static __always_inline __s64 system_call_number(struct task_struct *task)
 {

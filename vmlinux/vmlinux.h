@@ -55,6 +55,20 @@ struct mm_struct {
 struct signal_struct {
 	atomic_t live;
 	int nr_threads;
+	int group_exit_code;
+};
+
+typedef struct {
+	__u32 val;
+} kuid_t;
+
+typedef struct {
+	__u32 val;
+} kgid_t;
+
+struct cred {
+	kuid_t fsuid;
+	kgid_t fsgid;
 };
 
 struct thread_struct {
@@ -126,6 +140,7 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct signal_struct *signal;
+	const struct cred *cred;
 	struct css_set *cgroups;
 	char comm[16];
 	unsigned long sas_ss_sp;

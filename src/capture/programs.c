@@ -8,6 +8,7 @@
 
 #include "capture.skel.h"
 #include "capture/kernel_support.h"
+#include "capture/triggers.h"
 
 #define MIN_RING_BYTES (2U << 20)
 #define MAX_RING_BYTES (64U << 20)
@@ -81,6 +82,7 @@ static void configure(struct capture_bpf *skeleton, const struct capture_options
 	bpf_map__set_max_entries(skeleton->maps.python_frames, cpus);
 	bpf_map__set_value_size(skeleton->maps.python_frames,
 				settings.max_python_frames * sizeof(struct py_frame));
+	triggers_configure(skeleton, &options->events);
 }
 
 static struct error *load(struct programs *programs, const struct capture_options *options)
@@ -128,6 +130,11 @@ void programs_free(struct programs *programs)
 		return;
 	capture_bpf__destroy(programs->skeleton);
 	free(programs);
+}
+
+struct capture_bpf *programs_skeleton(const struct programs *programs)
+{
+	return programs->skeleton;
 }
 
 int programs_sampler_fd(const struct programs *programs)

@@ -22,6 +22,7 @@ struct capture_options {
 	bool use_frame_pointers;
 	bool scans_threads;
 	bool allow_unsafe_kernel;
+	struct event_settings events; /* zeroed unless events are watched */
 	const struct logger *logger;
 };
 

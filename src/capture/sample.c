@@ -10,6 +10,8 @@ bool sample_parse(const void *record, size_t size, struct sample *sample)
 	if (!head)
 		return false;
 	sample->head = head;
+	sample->event =
+		head->event_bytes ? (const void *)cursor_take(&cursor, head->event_bytes) : NULL;
 	sample->kernel_addresses =
 		(const void *)cursor_take(&cursor, head->kernel_count * sizeof(uint64_t));
 	sample->user_addresses =

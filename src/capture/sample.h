@@ -10,7 +10,8 @@ struct sample {
 	const uint64_t *user_addresses;
 	const struct py_frame *python_frames;
 	struct stack_copy stack;
-	const struct py_task *task; /* only if `python.has_task` */
+	const struct py_task *task;       /* only if `python.has_task` */
+	const struct event_detail *event; /* NULL unless an event caused it */
 };
 
 /* The same for a code record. */

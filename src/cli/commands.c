@@ -3,9 +3,11 @@
 extern const struct command dump_command;
 extern const struct command record_command;
 extern const struct command top_command;
+extern const struct command watch_command;
 extern const struct command serve_command;
 extern const struct command convert_command;
 
 const struct command *const commands[] = {
-	&dump_command, &record_command, &top_command, &serve_command, &convert_command, NULL,
+	&dump_command,  &record_command,  &top_command, &watch_command,
+	&serve_command, &convert_command, NULL,
 };

@@ -17,6 +17,7 @@
 struct taking {
 	struct collector *collector;
 	pid_t skipped;
+	pid_t only; /* 0 for all */
 	census *threads;
 	struct cpu_clock clock;
 	struct error *error;
@@ -102,6 +103,7 @@ static bool wants(void *context, const struct scanned_thread *thread)
 	const struct thread_status *status = thread->status;
 
 	if (!taking->round && (pid_t)status->pid != taking->skipped &&
+	    (!taking->only || (pid_t)status->pid == taking->only) &&
 	    !vector_push(taking->threads, (struct census_entry){ .status = *status }) &&
 	    !taking->error)
 		taking->error = error_oom();
@@ -178,9 +180,9 @@ static struct error *race(struct taking *taking, struct thread_reader *reader)
 	}
 }
 
-struct error *census_take(struct collector *collector, pid_t skipped, census *threads)
+static struct error *take(struct taking taking)
 {
-	struct taking taking = { .collector = collector, .skipped = skipped, .threads = threads };
+	struct collector *collector = taking.collector;
 	struct thread_reader reader = { .collector = collector };
 
 	programs_unsettle_threads(collector->programs);
@@ -197,6 +199,17 @@ struct error *census_take(struct collector *collector, pid_t skipped, census *th
 	/* This reads the threads' names. */
 	collector_drain(collector);
 	return error;
+}
+
+struct error *census_take(struct collector *collector, pid_t skipped, census *threads)
+{
+	return take(
+		(struct taking){ .collector = collector, .skipped = skipped, .threads = threads });
+}
+
+struct error *census_take_one(struct collector *collector, pid_t pid, census *threads)
+{
+	return take((struct taking){ .collector = collector, .only = pid, .threads = threads });
 }
 
 void census_clear(census *threads)

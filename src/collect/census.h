@@ -24,4 +24,7 @@ typedef VECTOR(struct census_entry) census;
 /* Fills an empty census with the threads of the collector's processes, other than `skipped`. */
 MUST_USE struct error *census_take(struct collector *collector, pid_t skipped, census *threads);
 
+/* The same for one of the processes, or with 0 for all. */
+MUST_USE struct error *census_take_one(struct collector *collector, pid_t pid, census *threads);
+
 void census_clear(census *threads);

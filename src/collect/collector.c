@@ -6,6 +6,12 @@
 #include "collect/asyncio_search.h"
 #include "python/asyncio.h"
 
+static void tell_listener(const struct collector *collector, struct process *process)
+{
+	if (collector->listener.on_change)
+		collector->listener.on_change(collector->listener.context, process);
+}
+
 static void on_started(void *context, struct process *process, const struct process *parent)
 {
 	struct collector *collector = context;
@@ -13,6 +19,7 @@ static void on_started(void *context, struct process *process, const struct proc
 	interpreters_on_started(&collector->interpreters, process, parent);
 	if (!parent)
 		pace_on_exec(&collector->pace, process);
+	tell_listener(collector, process);
 }
 
 static void on_file_mapped(void *context, struct process *process, const struct mapping *mapping)
@@ -21,6 +28,7 @@ static void on_file_mapped(void *context, struct process *process, const struct 
 
 	interpreters_on_mapped(&collector->interpreters, process, mapping);
 	pace_on_mapped(&collector->pace, process);
+	tell_listener(collector, process);
 }
 
 static void on_removing(void *context, struct process *process)
@@ -126,6 +134,11 @@ static void on_sample(void *context, const struct sample *sample)
 	struct collector *collector = context;
 	struct observation observation;
 
+	if (sample->event) {
+		if (collector->listener.on_sample)
+			collector->listener.on_sample(collector->listener.context, sample);
+		return;
+	}
 	if (!collector_observe(collector, sample, &observation))
 		collector->unobserved_count++;
 	else if (collector->on_observation)

@@ -24,6 +24,14 @@ struct observation {
 	bool may_lack_task; /* asyncio had yet to be found */
 };
 
+/* For an owner that watches events. It is called in the middle of a drain. */
+struct event_listener {
+	void (*on_sample)(void *context, const struct sample *sample); /* that an event caused */
+	void (*on_change)(void *context,
+			  struct process *process); /* it started, or mapped a file */
+	void *context;
+};
+
 /* Follows processes, and turns whatever BPF captures in them into stacks. What triggers a capture,
  * and what becomes of the stack, is up to its owner. The members are for this folder's use. */
 struct collector {
@@ -40,6 +48,7 @@ struct collector {
 	/* The owner sets these. */
 	void (*on_observation)(void *context, const struct observation *observation);
 	void *context;
+	struct event_listener listener;
 
 	uint64_t unobserved_count; /* samples that came to nothing for lack of memory */
 

@@ -57,6 +57,16 @@ static struct owner *find_owner(const struct sources *sources, uint64_t space)
 	return table_find(&sources->owners, &space, sizeof(space));
 }
 
+static struct owner *ensure_owner(struct sources *sources, const struct process *process)
+{
+	struct owner *owner = table_ensure(&sources->owners, &process->space,
+					   sizeof(process->space), sizeof(*owner));
+
+	if (owner && !owner->root)
+		owner->root = root_share(process->root);
+	return owner;
+}
+
 void sources_add_process(struct sources *sources, const struct process *process)
 {
 	struct identity identity;
@@ -64,15 +74,24 @@ void sources_add_process(struct sources *sources, const struct process *process)
 	if (!process->root || process->ended_at || !identity_read(process->pid, &identity))
 		return;
 
-	struct owner *owner = table_ensure(&sources->owners, &process->space,
-					   sizeof(process->space), sizeof(*owner));
+	struct owner *owner = ensure_owner(sources, process);
 	if (!owner)
 		return;
 	owner->identity = identity;
 	free(owner->directory);
 	owner->directory = working_directory(process->pid);
-	if (!owner->root)
-		owner->root = root_share(process->root);
+}
+
+void sources_add_ended(struct sources *sources, const struct process *process, uid_t user,
+		       gid_t group)
+{
+	struct owner *owner = find_owner(sources, process->space);
+
+	if (!process->root || (owner && owner->identity.user == user))
+		return;
+	owner = ensure_owner(sources, process);
+	if (owner)
+		owner->identity = (struct identity){ .user = user, .group = group };
 }
 
 static void forget_files(struct owner *owner)
@@ -96,6 +115,14 @@ void sources_remove_process(struct sources *sources, uint64_t space)
 
 	if (owner)
 		remove_owner(sources, owner);
+}
+
+void sources_remove_gone(struct sources *sources)
+{
+	table_for_each(struct owner, owner, &sources->owners) {
+		if (!processes_by_space(sources->processes, *(const uint64_t *)table_key(owner)))
+			remove_owner(sources, owner);
+	}
 }
 
 static void read_file(struct job *base)

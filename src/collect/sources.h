@@ -15,7 +15,16 @@ struct sources {
 
 /* Notes who a process is and where, so that its files can be read after it has gone. */
 void sources_add_process(struct sources *sources, const struct process *process);
+
+/* For a process that has gone, and last was this user. Unless it was noted as such, it gets the
+ * rights of that user and group alone. */
+void sources_add_ended(struct sources *sources, const struct process *process, uid_t user,
+		       gid_t group);
+
 void sources_remove_process(struct sources *sources, uint64_t space);
+
+/* Removes those that `processes` no longer knows. */
+void sources_remove_gone(struct sources *sources);
 
 /* The line of a frame of that process, in UTF-8; valid until the next call. NULL if there is none.
  */

@@ -3,7 +3,7 @@
 #include "stack/expansion.h"
 
 /* The smallest frame is a return address, so the stack copy runs out first unless it is huge. */
-#define MAX_NATIVE_FRAMES 65536
+#define MAX_NATIVE_FRAMES (MAX_STACK_BYTES / 16)
 
 /* Neighbouring frames are mostly in the same mapping. */
 struct locator {

@@ -244,6 +244,12 @@ FILE *output_stream(struct output *output)
 	return output->stream;
 }
 
+bool output_flush(struct output *output)
+{
+	fflush(output->stream);
+	return !output->write_error;
+}
+
 bool output_is_terminal(const struct output *output)
 {
 	return output->is_in_place && isatty(output->fd);

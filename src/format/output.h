@@ -21,6 +21,9 @@ FILE *output_stream(struct output *output);
 
 bool output_is_terminal(const struct output *output);
 
+/* Sends on what was written. False once a write has failed, as when the reader has gone. */
+bool output_flush(struct output *output);
+
 /* Puts what was written in place. A reader that has closed its pipe is no failure. */
 MUST_USE struct error *output_commit(struct output *output);
 

@@ -7,6 +7,7 @@
 #define MAX_ALIASES 256
 #define MAX_DYNAMIC_ENTRIES 1024
 #define MAX_HASH_CHAIN 65536
+#define MAX_VISITED_NAME_BYTES (256 << 20)
 #define ENTRIES_PER_READ 1024
 
 struct candidate {
@@ -257,4 +258,33 @@ char *symbol_table_name_of(struct symbol_table *table, uint64_t number)
 	Elf64_Sym entry;
 
 	return read_entries(table, number, 1, &entry) ? read_name(table, entry.st_name) : NULL;
+}
+
+void symbol_table_visit(struct symbol_table *table,
+			void (*visit)(void *context, const struct function_symbol *symbol),
+			void *context)
+{
+	size_t size = MIN(table->names_size, MAX_VISITED_NAME_BYTES);
+	AUTO_FREE char *names = table->entry_count ? calloc(size + 1, 1) : NULL;
+	Elf64_Sym entries[ENTRIES_PER_READ];
+
+	if (!names || !image_read_file(table->image, table->names_offset, names, size))
+		return;
+	for (uint32_t first = 0; first < table->entry_count; first += ENTRIES_PER_READ) {
+		size_t count = MIN(ENTRIES_PER_READ, table->entry_count - first);
+
+		if (!read_entries(table, first, count, entries))
+			return;
+		for (const Elf64_Sym *entry = entries; entry < entries + count; entry++) {
+			int type = ELF64_ST_TYPE(entry->st_info);
+			char *name = names + MIN(entry->st_name, size);
+			size_t length = strnlen(name, MAX_NAME_BYTES);
+
+			if (type == STT_NOTYPE || !code_size(entry) || length == MAX_NAME_BYTES)
+				continue;
+			*strchrnul(name, '@') = '\0';
+			visit(context, &(struct function_symbol){ name, entry->st_value,
+								  type == STT_GNU_IFUNC });
+		}
+	}
 }

@@ -28,3 +28,14 @@ char *symbol_table_name_at(struct symbol_table *table, uint64_t address);
 
 /* The same for the entry that a relocation refers to. */
 char *symbol_table_name_of(struct symbol_table *table, uint64_t number);
+
+struct function_symbol {
+	const char *name; /* without its version; it lasts only for the call */
+	uint64_t address;
+	bool is_indirect; /* the address is that of code that chooses an implementation */
+};
+
+/* Calls `visit` for each function that the table defines. */
+void symbol_table_visit(struct symbol_table *table,
+			void (*visit)(void *context, const struct function_symbol *symbol),
+			void *context);

@@ -1,0 +1,100 @@
+#pragma once
+
+/* What all events have in common: counting, the limit on their rate, and a scratch of their own. */
+
+#include "bpf/task.h"
+
+#define BURST_NS 1000000000ULL /* a rule may use up this much of its allowance at once */
+
+bool ignores_events;
+__u64 event_count;
+__u64 event_totals[MAX_EVENT_RULES];
+__u64 event_allowance_used_until[MAX_EVENT_RULES];
+
+static __always_inline bool capture_current(void *context, struct member *member, __u32 pid,
+					    __u32 slot, bool in_kernel, __u32 event_bytes);
+
+struct occasion {
+	struct member *member;
+	__u32 pid;
+	__u32 slot;
+	struct event_detail *detail;
+};
+
+/* Every program asks this before it reads anything of the process. */
+static __always_inline bool is_observed(struct occasion *occasion)
+{
+	__u32 pid = visible_pid(bpf_get_current_task_btf());
+
+	occasion->pid = pid;
+	occasion->member = bpf_map_lookup_elem(&members, &pid);
+	return occasion->member && !(occasion->member->flags & MEMBER_AWAITS_EXEC) &&
+	       !has_left_scope();
+}
+
+/* Counts an event, and gives the slot for its stack, or 0 if it gets none. A probe's program can
+ * be preempted, so a slot is claimed. The timer's slots come first in the array. */
+__noinline int admit_event(__u32 rule)
+{
+	__u64 limit = settings.events.limit;
+	__u64 checked = rule;
+
+	PY_PIN(checked);
+	if (checked >= MAX_EVENT_RULES || ignores_events ||
+	    (limit && __sync_fetch_and_add(&event_count, 1) >= limit))
+		return 0;
+	__sync_fetch_and_add(&event_totals[checked], 1);
+
+	__u64 now = bpf_ktime_get_ns();
+	__u64 used_until = event_allowance_used_until[checked];
+	if (used_until >= now + BURST_NS)
+		return 0;
+	event_allowance_used_until[checked] =
+		(used_until > now ? used_until : now) + settings.events.interval_ns;
+
+	for (__u32 i = 1; i <= EVENT_SLOTS_PER_CPU; i++) {
+		__u32 slot = i * settings.events.cpu_count + bpf_get_smp_processor_id();
+		struct scratch *scratch = bpf_map_lookup_elem(&scratches, &slot);
+
+		if (scratch && !__sync_val_compare_and_swap(&scratch->is_claimed, 0, 1))
+			return (int)slot;
+	}
+	return 0;
+}
+
+/* After true, fill in the detail and call finish_event(). */
+static __always_inline bool begin_event(struct occasion *occasion, __u32 rule)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 slot = admit_event(rule);
+	struct event_detail *detail = slot ? bpf_map_lookup_elem(&event_details, &slot) : NULL;
+
+	if (!detail)
+		return false;
+	detail->rule = rule;
+	detail->user = task->cred->fsuid.val;
+	detail->group = task->cred->fsgid.val;
+	occasion->slot = slot;
+	occasion->detail = detail;
+	return true;
+}
+
+static __always_inline void finish_event(void *context, const struct occasion *occasion,
+					 __u32 detail_bytes)
+{
+	__u32 slot = occasion->slot;
+	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &slot);
+
+	capture_current(context, occasion->member, occasion->pid, slot, false,
+			__builtin_offsetof(struct event_detail, signal) + detail_bytes);
+	if (scratch)
+		__sync_lock_test_and_set(&scratch->is_claimed, 0);
+}
+
+static __always_inline __u64 user_word(__u64 address)
+{
+	__u64 word;
+
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}

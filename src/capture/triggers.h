@@ -1,0 +1,51 @@
+#pragma once
+
+#include "base/vector.h"
+#include "capture/programs.h"
+
+/* The programs of `watch`. They are loaded as `capture_options.events` asks. */
+
+struct capture_bpf;
+
+/* For programs.c. */
+void triggers_configure(struct capture_bpf *skeleton, const struct event_settings *events);
+struct capture_bpf *programs_skeleton(const struct programs *programs);
+
+/* How often a rule has applied, with or without a stack. */
+uint64_t triggers_total(const struct programs *programs, uint32_t rule);
+
+/* Events from now on are ignored. */
+void triggers_stop(struct programs *programs);
+
+struct probe {
+	pid_t pid;
+	int file_fd;
+	uint64_t offset; /* of a function's first instruction, in the file */
+	uint32_t rule;
+	bool is_throw;
+};
+
+/* Plants a probe in one process alone, which need not have mapped the file yet. It outlasts an
+ * exec, is not inherited, and goes when `*fd` is closed. */
+MUST_USE struct error *triggers_plant(const struct programs *programs, const struct probe *probe,
+				      int *fd);
+
+/* Closes probes in the background, since the kernel takes tens of milliseconds over each. */
+void triggers_remove(const int *fds, size_t count);
+
+struct stall_entry {
+	struct stall_key key;
+	struct stall_mark mark;
+};
+
+typedef VECTOR(struct stall_entry) stall_entries;
+
+/* Replaces the contents. False without memory. */
+MUST_USE bool triggers_read_stalls(const struct programs *programs, stall_entries *entries);
+
+/* Fills in the mark of `entry->key`. False if there is none. */
+bool triggers_read_stall(const struct programs *programs, struct stall_entry *entry);
+
+/* Adds a mark, unless BPF has made one. */
+void triggers_add_stall(struct programs *programs, const struct stall_entry *entry);
+void triggers_forget_stall(struct programs *programs, const struct stall_key *key);

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "collect/collector.h"
+#include "profile/event.h"
+
+#define SIGNAL_NAME_BYTES sizeof(((struct event_signal *)0)->name)
+
+/* As in "SIGSEGV" and "SIGRTMIN+1". */
+void signal_name(int number, char text[SIGNAL_NAME_BYTES]);
+
+struct event_signal signal_describe(const struct signal_facts *facts);
+
+/* For a crash that a handler brought about, the signal that the handler was called for; otherwise
+ * NULL. It points into the sample. */
+const struct handled_signal *signal_find_origin(struct collector *collector,
+						const struct sample *sample);

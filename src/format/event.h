@@ -1,0 +1,21 @@
+#pragma once
+
+#include "format/traceback.h"
+#include "profile/event.h"
+#include "profile/profile.h"
+
+/* What happened, in a few words and without a newline: "(std::out_of_range) no such row". */
+void event_print_title(FILE *stream, const struct event *event);
+
+/* A heading, and unless the event is a repeat its traceback. */
+void event_write_text(FILE *stream, const struct event *event,
+		      const struct traceback_options *options);
+
+/* One line. */
+MUST_USE struct error *event_write_json(FILE *stream, const struct event *event);
+
+/* A profile that counts events. */
+MUST_USE struct error *event_profile_new(struct profile **out);
+MUST_USE struct error *event_profile_add(struct profile *profile, const struct event *event);
+MUST_USE struct error *event_profile_add_skipped(struct profile *profile, const char *rule,
+						 uint64_t count);

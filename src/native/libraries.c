@@ -1,0 +1,156 @@
+#include "native/libraries.h"
+
+#include <glob.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "native/image.h"
+
+#define MAX_LIBRARIES 512
+#define MAX_DYNAMIC_ENTRIES 1024
+#define SYSTEM_DIRECTORIES                                                                  \
+	"/usr/local/lib:/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:" \
+	"/lib:/usr/lib"
+
+static bool add_path(struct libraries *libraries, const char *path)
+{
+	char real[PATH_MAX];
+
+	return pool_count(&libraries->paths) < MAX_LIBRARIES && realpath(path, real) &&
+	       pool_string(&libraries->paths, real);
+}
+
+/* `list` has colons between directories. Fills `path` with the first place that has the file. */
+static bool find_in(const char *list, const char *name, int mode, char path[PATH_MAX])
+{
+	for (size_t length; list && *list; list += length + (list[length] == ':')) {
+		length = strcspn(list, ":");
+		if (snprintf(path, PATH_MAX, "%.*s/%s", (int)length, list, name) < PATH_MAX &&
+		    access(path, mode) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool add_by_name(struct libraries *libraries, const char *name)
+{
+	char path[PATH_MAX];
+
+	if (strchr(name, '/'))
+		return add_path(libraries, name);
+
+	bool is_found = find_in(getenv("LD_LIBRARY_PATH"), name, R_OK, path);
+	for (uint32_t i = 0; !is_found && i < pool_count(&libraries->directories); i++)
+		is_found = find_in(pool_bytes(&libraries->directories, i), name, R_OK, path);
+	return (is_found || find_in(SYSTEM_DIRECTORIES, name, R_OK, path)) &&
+	       add_path(libraries, path);
+}
+
+static void add_directories(struct libraries *libraries, const char *file, const char *list)
+{
+	AUTO_FREE char *copy = strndup(list, PATH_MAX);
+
+	for (char *rest = copy; rest && pool_count(&libraries->directories) < MAX_LIBRARIES;) {
+		const char *entry = strsep(&rest, ":");
+		bool is_relative = starts_with(entry, "$ORIGIN") || starts_with(entry, "${ORIGIN}");
+		char directory[PATH_MAX];
+
+		if (snprintf(directory, sizeof(directory), "%.*s%s",
+			     is_relative ? (int)(base_name(file) - file) : 0, file,
+			     is_relative ? strchrnul(entry, '/') : entry) < PATH_MAX &&
+		    !pool_string(&libraries->directories, directory))
+			return;
+	}
+}
+
+static void follow_entries(struct libraries *libraries, const struct image *image, bool of_needs)
+{
+	GElf_Shdr header;
+	GElf_Dyn entry;
+	Elf_Scn *section = image_section(image, ".dynamic", &header);
+	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+
+	for (int i = 0; data && i < MAX_DYNAMIC_ENTRIES && gelf_getdyn(data, i, &entry); i++) {
+		bool is_wanted = of_needs ? entry.d_tag == DT_NEEDED
+					  : entry.d_tag == DT_RPATH || entry.d_tag == DT_RUNPATH;
+		const char *text =
+			is_wanted ? elf_strptr(image_elf(image), header.sh_link, entry.d_un.d_val)
+				  : NULL;
+
+		if (text && of_needs)
+			add_by_name(libraries, text);
+		else if (text)
+			add_directories(libraries, image_path(image), text);
+	}
+}
+
+static void follow_needs(struct libraries *libraries)
+{
+	while (libraries->followed_count < pool_count(&libraries->paths)) {
+		const char *path = pool_bytes(&libraries->paths, libraries->followed_count++);
+		struct image *image = NULL;
+		int fd = open_regular(path);
+
+		if (fd >= 0)
+			error_free(image_open(fd, path, &image));
+		if (!image)
+			continue;
+		follow_entries(libraries, image, false);
+		follow_entries(libraries, image, true);
+		image_free(image);
+	}
+}
+
+static bool find_program(const char *command, char path[PATH_MAX])
+{
+	if (!strchr(command, '/'))
+		return find_in(getenv("PATH"), command, X_OK, path);
+	return snprintf(path, PATH_MAX, "%s", command) < PATH_MAX;
+}
+
+void libraries_add_program(struct libraries *libraries, const char *command)
+{
+	char path[PATH_MAX];
+	char line[256] = "";
+
+	if (!find_program(command, path))
+		return;
+
+	AUTO_CLOSE int fd = open_regular(path);
+	if (fd >= 0 && read(fd, line, sizeof(line) - 1) > 0 && starts_with(line, "#!")) {
+		char *rest;
+
+		*strchrnul(line, '\n') = '\0';
+
+		const char *program = strtok_r(line + strlen("#!"), " \t", &rest);
+		if (program && equals(base_name(program), "env"))
+			program = strtok_r(NULL, " \t", &rest);
+		if (!program || !find_program(program, path))
+			return;
+	}
+	add_path(libraries, path);
+	follow_needs(libraries);
+}
+
+void libraries_add(struct libraries *libraries, const char *name)
+{
+	char pattern[PATH_MAX];
+	glob_t found;
+
+	if (add_by_name(libraries, name) || strchr(name, '/'))
+		return;
+	snprintf(pattern, sizeof(pattern), "/usr/lib{,64,/x86_64-linux-gnu}/{,lib}%s{.so,}.[0-9]*",
+		 name);
+	if (glob(pattern, GLOB_BRACE, NULL, &found) != 0)
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		add_path(libraries, found.gl_pathv[i]);
+	globfree(&found);
+}
+
+void libraries_clear(struct libraries *libraries)
+{
+	pool_clear(&libraries->paths);
+	pool_clear(&libraries->directories);
+}

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "base/pool.h"
+
+/* A guess at the files that a program will load, made without running anything. It follows the
+ * dynamic loader's search, less its cache. A zeroed one is empty. */
+struct libraries {
+	struct pool paths;       /* absolute, and without links */
+	struct pool directories; /* that the files so far have named */
+	uint32_t followed_count;
+};
+
+/* Adds a program as execvp() would find it, or a script's interpreter, with all that it needs. */
+void libraries_add_program(struct libraries *libraries, const char *command);
+
+/* Adds a library by its path, its file name or the start of that, as in "libz". */
+void libraries_add(struct libraries *libraries, const char *name);
+
+void libraries_clear(struct libraries *libraries);

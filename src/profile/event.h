@@ -1,0 +1,65 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "stack/frame.h"
+
+/* Something that happened in a thread, with its stack. It borrows all that it points to. Strings
+ * hold the target's raw bytes. */
+
+enum event_kind {
+	WATCH_CRASH,
+	WATCH_SIGNAL,
+	WATCH_THROW,
+	WATCH_CALL,
+	WATCH_STALL,
+};
+
+struct event_signal {
+	char name[16]; /* "SIGSEGV" */
+	int number;
+	const char *code;    /* "SEGV_MAPERR"; NULL if unknown */
+	const char *meaning; /* of the code */
+	bool has_address;
+	uint64_t address;
+	pid_t sender; /* 0 if unknown */
+};
+
+struct event_exception {
+	char *type;    /* NULL if unknown */
+	char *message; /* likewise */
+};
+
+struct event_stall {
+	bool is_gil; /* otherwise an event loop's */
+	bool is_ongoing;
+	uint64_t length_ns;
+};
+
+struct event {
+	enum event_kind kind;
+	const char *rule;    /* as it was asked for: "call:libz:deflate" */
+	const char *subject; /* what follows the kind in that */
+	uint64_t time_ns;    /* since the Unix epoch */
+	pid_t pid;
+	pid_t tid;
+	uint64_t space;
+	const char *process;
+	const char *thread;
+
+	struct event_signal signal; /* of a crash too */
+	struct event_exception exception;
+	struct event_stall stall;
+
+	uint32_t number; /* from 1; events of one rule with the same stack share it */
+	bool is_repeat;
+	const struct frame *frames; /* outermost first */
+	size_t frame_count;
+};
+
+static inline const char *event_kind_name(enum event_kind kind)
+{
+	static const char *const names[] = { "crash", "signal", "throw", "call", "stall" };
+
+	return names[kind];
+}
