@@ -128,6 +128,21 @@ def compiled(tmp_path_factory):
     return build
 
 
+@pytest.fixture(scope="session")
+def go_build(tmp_path_factory):
+    """go_build("x.go", *flags) is `compiled` for Go."""
+    environment = os.environ | {"GOCACHE": str(conda_prefix("go") / "test-cache"),
+                                "CGO_ENABLED": "0", "GOTOOLCHAIN": "local", "GOPROXY": "off"}
+
+    @functools.cache
+    def build(source, *flags):
+        output = tmp_path_factory.mktemp("go") / Path(source).stem
+        subprocess.run([conda_prefix("go") / "bin/go", "build", *flags, "-o", output,
+                        PROGRAMS / source], env=environment, check=True)
+        return output
+    return build
+
+
 @pytest.fixture
 def go_pprof(spawn, tmp_path):
     """go_pprof(*arguments) runs the program behind `go tool pprof`, to a CompletedProcess."""

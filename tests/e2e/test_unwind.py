@@ -1,6 +1,4 @@
 """Native stacks are whole, however the program was built, or say why they are not."""
-import functools
-import os
 import random
 import re
 import subprocess
@@ -8,7 +6,7 @@ import subprocess
 import pytest
 
 from harness.pprof import in_library
-from harness.tools import PROGRAMS, conda_prefix
+from harness.tools import PROGRAMS
 
 FRAME_POINTERS = ("-fno-omit-frame-pointer",)
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
@@ -216,24 +214,10 @@ def test_frame_pointer_mode_without_frame_pointers(record_shape):
         1, lambda sample: sample.names()[:2] == ["[truncated: frame pointers]", "leaf"])
 
 
-@pytest.fixture(scope="session")
-def go_build(tmp_path_factory):
-    environment = os.environ | {"GOCACHE": str(conda_prefix("go") / "test-cache"),
-                                "CGO_ENABLED": "0", "GOTOOLCHAIN": "local", "GOPROXY": "off"}
-
-    @functools.cache
-    def build(*flags):
-        output = tmp_path_factory.mktemp("go") / "unwind_go"
-        subprocess.run([conda_prefix("go") / "bin/go", "build", *flags, "-o", output,
-                        PROGRAMS / "unwind_go.go"], env=environment, check=True)
-        return output
-    return build
-
-
 @pytest.mark.full
 @pytest.mark.parametrize("flags", [(), ("-buildmode=pie",)], ids=["default", "PIE"])
 def test_a_goroutine(record, go_build, flags):
-    profile = record(go_build(*flags), "compute").having("main.compute")
+    profile = record(go_build("unwind_go.go", *flags), "compute").having("main.compute")
     profile.assert_share(1, lambda sample: is_whole(sample)
                          and sample.names()[0].startswith("runtime.goexit")
                          and has_run(sample, ["main.outer", "main.middle", "main.compute"]))
@@ -241,20 +225,20 @@ def test_a_goroutine(record, go_build, flags):
 
 @pytest.mark.full
 def test_the_copy_grows_to_fit_a_goroutine(record, go_build):
-    profile = record(go_build(), "deep", cpu=1).having("main.compute")
+    profile = record(go_build("unwind_go.go"), "deep", cpu=1).having("main.compute")
     profile.assert_share(0.5, lambda sample: is_whole(sample)
                          and has_run(sample, ["main.deep", *["main.recurse"] * 40]))
 
 
 @pytest.mark.full
 def test_stripped_go(record, go_build):
-    profile = record(go_build("-ldflags=-s -w"), "compute")
+    profile = record(go_build("unwind_go.go", "-ldflags=-s -w"), "compute")
     profile.assert_share(0.9, lambda sample: is_whole(sample) and len(sample.names("native")) == 4)
 
 
 @pytest.mark.full
 def test_go_system_stacks(record, go_build):
-    profile = record(go_build(), "allocate", cpu=0.5)
+    profile = record(go_build("unwind_go.go"), "allocate", cpu=0.5)
     roots = ("runtime.goexit", "runtime.mstart", "runtime.mcall")
     switches = ("runtime.systemstack", "runtime.morestack", "runtime.nanotime1")
 

@@ -1,0 +1,34 @@
+"""Running `stacktap watch`, and reading its events."""
+import json
+
+from harness.processes import read_until
+from harness.tools import PROGRAMS
+
+RUN = PROGRAMS / "watch/run.py"
+
+
+def start_watch(stacktap, process, *arguments):
+    """Return a `stacktap watch` of a process, once it has said that it is watching."""
+    watch = stacktap.start("watch", "-p", process.pid, *arguments)
+    read_until(watch.stderr.fileno(), b"Ctrl-C ends it\n")
+    return watch
+
+
+def step(process):
+    """Have run.py run its next statement."""
+    print(file=process.stdin, flush=True)
+    assert process.read_line() == "done"
+
+
+def events_of(result):
+    return [json.loads(line) for line in result.stdout.splitlines() if line.startswith("{")]
+
+
+def names(event, kind=None):
+    return [frame["name"] for frame in event["frames"] if kind in (None, frame["kind"])]
+
+
+def line_of(source, text):
+    """Return the number of the first line of a test program that holds `text`."""
+    lines = (PROGRAMS / source).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if text in line)

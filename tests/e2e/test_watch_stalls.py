@@ -1,0 +1,57 @@
+"""watch: stalls of an event loop and of the GIL."""
+import json
+
+import pytest
+
+from harness.tools import DEBIAN_PYTHON, PROGRAMS
+from harness.watching import events_of, names, start_watch
+
+STALLS = PROGRAMS / "watch/stalls.py"
+
+
+@pytest.fixture
+def stall(stacktap, target):
+    """Return the one event of a stall, after comparing its length with the program's own."""
+    def run(kind, *flags, python=DEBIAN_PYTHON):
+        process = target(python, STALLS, kind, 1.5)
+        watch = start_watch(stacktap, process, "--on", "stall:700ms", "-f", "json", *flags)
+        length = float(process.finish(0, "\n").stdout)
+        [event] = events_of(watch.finish())
+        assert event["seconds"] == pytest.approx(length, abs=0.3)
+        assert (event["tid"], event["ongoing"]) == (process.pid, False)
+        return event
+    return run
+
+
+@pytest.mark.parametrize("kind, function", [
+    ("asyncio", "block"), ("busy", "spin"),
+    pytest.param("uvloop", "block", marks=pytest.mark.full)])
+def test_a_blocked_loop(stall, kind, function):
+    event = stall(kind, "--frames", "python")
+    assert event["stall"] == "loop"
+    assert names(event)[-3:] == ["handler", "timed", function]
+
+
+def test_a_held_gil(stall, some_python, monkeypatch):
+    monkeypatch.setenv("PYTHON_GIL", "1")
+    event = stall("gil", python=some_python)
+    assert event["stall"] == "gil"
+    assert names(event, "python")[-1] == "hold"
+    assert "usleep" in names(event)
+
+
+def test_a_loop_that_hung_before_the_watch_and_stays_so(stacktap, target):
+    process = target(DEBIAN_PYTHON, STALLS, "stuck", 0)
+    watch = start_watch(stacktap, process, "--on", "stall:100ms", "-f", "json")
+    event = json.loads(watch.read_line())
+    assert event["ongoing"]
+    assert names(event, "python")[-2:] == ["stuck", "wait_for_start"]
+    process.finish(0, "\n")
+    assert watch.finish().stdout == ""
+
+
+def test_a_healthy_program(stacktap, target):
+    process = target(DEBIAN_PYTHON, STALLS, "healthy", 1)
+    watch = start_watch(stacktap, process, "--on", "stall:700ms")
+    process.finish(0, "\n")
+    assert watch.finish().stdout == ""
