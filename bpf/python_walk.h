@@ -105,8 +105,9 @@ PY_INLINE void py_drop_unconfirmed_frames(struct py_walk *walk)
 		walk->stack.frame_count = 0;
 }
 
-/* Leaves one call of the evaluator, whose C stack frame holds `anchor`. */
-PY_FUNCTION int py_end_activation(struct py_walk *walk, __u64 anchor)
+/* Leaves one call of the evaluator, whose C stack frame holds `anchor`. To throw an exception
+ * into a chain of awaits, 3.11 links suspended coroutines in, with the flags of their last run. */
+PY_FUNCTION int py_end_activation(struct py_walk *walk, __u64 anchor, int may_be_suspended)
 {
 	if (!walk)
 		return PY_STEP_FAILED;
@@ -124,6 +125,11 @@ PY_FUNCTION int py_end_activation(struct py_walk *walk, __u64 anchor)
 
 		__u64 caller = py_u64(walk->text_bytes, layout->cframe_frame);
 		if (caller != walk->next_frame) {
+			if (walk->left_first_activation && may_be_suspended) {
+				walk->outer_cframe = walk->cframe;
+				walk->cframe = anchor;
+				return PY_STEP_ON;
+			}
 			if (walk->left_first_activation)
 				return PY_STEP_FAILED;
 			py_drop_unconfirmed_frames(walk);
@@ -163,7 +169,7 @@ PY_FUNCTION int py_visit_frame(struct py_walk *walk)
 		__u8 owner = frame[layout->frame_owner];
 
 		if (owner >= PY_OWNED_BY_EVALUATOR && layout->frame_model == PY_FRAMES_ENTRY)
-			return py_end_activation(walk, address);
+			return py_end_activation(walk, address, false);
 		if (owner == PY_OWNED_BY_THREAD)
 			walk->last_stacked_frame = address;
 		walk->at_activation_end = false;
@@ -172,7 +178,8 @@ PY_FUNCTION int py_visit_frame(struct py_walk *walk)
 	int step = py_add_frame(walk, frame);
 	if (step == PY_STEP_ON && layout->frame_model == PY_FRAMES_FLAGGED &&
 	    frame[layout->frame_is_entry])
-		return py_end_activation(walk, walk->cframe);
+		return py_end_activation(walk, walk->cframe,
+					 frame[layout->frame_owner] == PY_OWNED_BY_GENERATOR);
 	return step;
 }
 

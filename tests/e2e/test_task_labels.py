@@ -30,6 +30,9 @@ def check_kinds(profile, default_name):
     for function, name in expected.items():
         assert profile.having(f"work:{function}").label_values("task") == {name}
     assert profile.having("work:eager").label_values("task") <= {"eager"}
+    # The coroutines that an exception passes through are on the stack, though they do not run.
+    profile.having("work:thrown").assert_share(0.9, lambda sample: sample.has(
+        "<module>", "await_recovery", "recover"), at_least=5)
 
 
 @each_loop
