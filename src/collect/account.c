@@ -75,7 +75,8 @@ void account_settle(struct account *account, bool is_final, const struct charge_
 		if (!seen[kind] && account->split.owed[kind] > 0)
 			pass_on(account,
 				&(struct charge){ .where = stand_in(account, kind, sink),
-						  .ns = (uint64_t)account->split.owed[kind] },
+						  .ns = (uint64_t)account->split.owed[kind],
+						  .is_undated = true },
 				sink);
 	}
 	account->charged_until = MAX(account->charged_until, account->split.seen_at);

@@ -22,6 +22,7 @@ struct charge {
 	uint64_t start; /* on the monotonic clock; approximate */
 	uint64_t ns;
 	uint64_t waited_ns; /* by others for the GIL, while this thread held it */
+	bool is_undated;    /* no sighting tells when it was, so `start` means nothing */
 };
 
 struct charge_sink {

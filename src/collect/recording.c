@@ -13,6 +13,8 @@
 /* A record that another CPU is still writing takes microseconds to finish. */
 #define MAX_FINAL_DRAINS 1000
 
+#define WALL_SLACK_PERIODS 4
+
 const char *const recording_mode_names[] = { "cpu", "wall", "off-cpu", "gil", NULL };
 
 static const struct {
@@ -62,16 +64,24 @@ static void count_causes(struct recording_counts *counts, cause_set causes, uint
 		counts->by_cause[cause] += causes >> cause & 1 ? samples : 0;
 }
 
+/* Neither the timer's jitter, nor wall time that is charged a little late, should cut a slice. */
+static uint64_t gap_slack(const struct recording *recording, enum recording_mode mode)
+{
+	if (mode == MODE_WALL)
+		return WALL_SLACK_PERIODS * recording->period_ns;
+	return mode == MODE_CPU ? recording->period_ns / 2 : 0;
+}
+
 static void keep_time(struct recording *recording, enum recording_mode mode, struct tally_row *row,
 		      const struct charge *charge)
 {
 	struct book *book = &recording->books[mode];
 	struct span span = { (int64_t)(charge->start - book->window_start), (int64_t)charge->ns };
 
-	if (book->tally.span_count >= recording->max_spans || !charge->where.thread)
+	if (book->tally.span_count >= recording->max_spans || !charge->where.thread ||
+	    charge->is_undated)
 		return;
-	/* The timer's jitter must not break a run of samples up. */
-	tally_add_span(&book->tally, row, span, mode == MODE_CPU ? span.length / 2 : 0);
+	tally_add_span(&book->tally, row, span, (int64_t)gap_slack(recording, mode));
 	if (book->tally.span_count == recording->max_spans)
 		log_warning(
 			&recording->collector->logger,

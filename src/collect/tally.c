@@ -17,7 +17,7 @@ void tally_add_span(struct tally *tally, struct tally_row *row, struct span span
 
 	if (!end || !span.length)
 		return;
-	if (span.start <= *end + slack)
+	if (span.start <= *end + (*end ? slack : 0))
 		span.start = *end;
 	*end = span.start + span.length;
 	if (count && spans[count - 1].start + spans[count - 1].length == span.start)
