@@ -46,12 +46,13 @@ def test_the_holder_is_blamed(record_hog, version, hold):
 
 def test_waiting_threads_are_in_state_gil(record_hog):
     profile, measured = record_hog(DEBIAN_PYTHON, "sleeps", "wall")
-    starved = profile.having("starve")
+    starved = profile.labelled(thread="starved")
     waited = seconds(starved.labelled(state="gil"))
 
     # Between two tries for the GIL, a thread has to get a CPU.
     assert waited + seconds(starved.labelled(state="runnable")) == approx(measured["starved"],
                                                                           rel=0.15)
+    assert seconds(starved.labelled(state="gil").having("starve")) >= 0.5 * waited
     assert waited >= 3 * seconds(starved.labelled(state="sleeping"))
     assert seconds(profile.having("sleeps").labelled(state="gil")) <= 0.05 * measured["held"]
     # It waits for an ordinary lock.

@@ -176,14 +176,14 @@ def test_on_debians_kernels(guest, tmp_path):
     """GIL waits, sleeps and work, in one run."""
     console = guest.console()
     result = guest.run("sh", "-c", '"$@" </dev/null', "sh", STACKTAP, "record", *WALL, "-o",
-                       "out.pb.gz", "--", DEBIAN_PYTHON, LATENCY / "hog.py", "sleeps", cwd=tmp_path)
+                       "out.pb.gz", "--", DEBIAN_PYTHON, LATENCY / "hog.py", "dozes", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert "Call Trace" not in guest.console().removeprefix(console)
     profile = pprof.read(tmp_path / "out.pb.gz")
 
     assert seconds(profile.labelled(state="sleeping").having(
-        "hog", "sleeps", pprof.in_library("libc.so"), "do_syscall_64")) >= 0.5
-    assert seconds(profile.labelled(state="gil").having("starve")) >= 1
+        "hog", "dozes", pprof.in_library("libc.so"), "do_syscall_64")) >= 1.5
+    assert seconds(profile.labelled(state="gil").having("starve")) >= 3 * 1.5
     assert seconds(profile.labelled(state="running").having("digest")) > 0
     for tid in profile.label_values("tid"):
         assert seconds(profile.labelled(tid=tid)) <= 1.05 * profile.duration_nanos / 1e9

@@ -93,7 +93,9 @@ class Guest:
             "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "2G",
             "-nodefaults", "-display", "none", "-no-reboot",
             "-kernel", kernel / "vmlinuz", "-initrd", self._initramfs(kernel),
-            "-append", "console=ttyS0 loglevel=5 panic=-1 mitigations=off cryptomgr.notests",
+            # On a busy host, the check of the timer at boot fails and the kernel panics.
+            "-append", "console=ttyS0 loglevel=5 panic=-1 mitigations=off cryptomgr.notests"
+                       " no_timer_check",
             "-serial", f"file:{self._files / 'console'}", "-serial", "stdio",
             "-virtfs", f"{export},mount_tag=host,path=/,readonly=on",
             "-virtfs", f"{export},mount_tag=shared,path={self.shared}",

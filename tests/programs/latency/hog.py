@@ -1,6 +1,6 @@
 """One thread hogs the GIL, another computes without it, and three starve.
 
-usage: hog.py computes|sleeps
+usage: hog.py computes|sleeps|dozes
 
 After a line of input it plays, and prints what it measured as JSON. It runs on Python 2.7 too.
 """
@@ -24,6 +24,12 @@ def computes():
 
 def sleeps():
     holding_libc.usleep(60000)
+
+
+def dozes():
+    """For a slow machine: the threads that wait stay still, too."""
+    sys.setswitchinterval(10)
+    holding_libc.sleep(3)
 
 
 def hog(hold):
