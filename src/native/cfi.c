@@ -109,8 +109,11 @@ static void decode_rule(struct cfi *cfi, uint64_t address, bool is_return, struc
 	else
 		rule->arrival = !call && rule->kind == RULE_ROOT ? ARRIVAL_INJECTED : call;
 	rule->keeps_frame_pointer = has_frame_record(rule);
-	rule->starts_thread =
-		call == ARRIVAL_INDIRECT_CALL && machine_code_starts_thread(image, address);
+	if (call == ARRIVAL_INDIRECT_CALL && machine_code_starts_thread(image, address))
+		rule->start = START_CALL;
+	else if (!is_return && rule->kind == RULE_INFERRED &&
+		 machine_code_follows_clone(image, address))
+		rule->start = START_AFTER_CLONE;
 }
 
 const struct unwind_rule *cfi_cached_rule_at(const struct cfi *cfi, uint64_t address,

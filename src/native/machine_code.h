@@ -21,6 +21,10 @@ bool machine_code_is_root(const struct image *image, uint64_t address);
  * function. */
 bool machine_code_starts_thread(const struct image *image, uint64_t address);
 
+/* Whether `address` lies between the C library's clone system call and the place where the new
+ * thread, on its empty stack, parts from the old. glibc's tables leave that stretch out. */
+bool machine_code_follows_clone(const struct image *image, uint64_t address);
+
 /* Derives a rule by following the function's instructions. Changes nothing if it cannot. */
 void machine_code_infer_rule(const struct image *image, uint64_t address, bool is_return,
 			     struct unwind_rule *rule);

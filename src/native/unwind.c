@@ -169,6 +169,17 @@ static enum cause leave_frame(struct walk *walk, struct native_frame *frame)
 	return cause == CAUSE_STACK_LIMIT && rule->switches_stack ? CAUSE_OTHER_STACK : cause;
 }
 
+static bool is_at_root(const struct walk *walk)
+{
+	const struct frame_state *state = &walk->state;
+
+	if (!walk->rule)
+		return false;
+	return walk->rule->kind == RULE_ROOT ||
+	       (walk->rule->start == START_AFTER_CLONE && !state->lost[REGISTER_RESULT] &&
+		state->values[REGISTER_RESULT] == 0);
+}
+
 static enum cause walk_outwards(struct walk *walk, size_t max_frames)
 {
 	native_frames *frames = walk->frames;
@@ -184,7 +195,7 @@ static enum cause walk_outwards(struct walk *walk, size_t max_frames)
 		frame->stack_low = walk->state.values[REGISTER_SP];
 		if (!is_mapped)
 			return CAUSE_UNMAPPED_CODE;
-		if (walk->rule && walk->rule->kind == RULE_ROOT)
+		if (is_at_root(walk))
 			return CAUSE_NONE;
 		if (frames->count % FRAMES_BETWEEN_CHECKS == 0 &&
 		    !site_finder_has_time(&walk->finder))

@@ -19,7 +19,7 @@ static enum link link_from(const struct unwind_rule *rule)
 	if (rule->keeps_frame_pointer)
 		return LINK_CALLER;
 	/* A C library built without frame pointers ends the chain here, just short of the root. */
-	if (rule->starts_thread)
+	if (rule->start == START_CALL)
 		return LINK_ROOT;
 	if (rule->kind != RULE_DAMAGED &&
 	    (rule->is_signal_frame || rule->registers[REGISTER_FP].kind == RECOVER_UNCHANGED))

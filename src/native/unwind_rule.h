@@ -6,6 +6,9 @@
 /* As a base: the canonical frame address, which is the stack pointer before the call. */
 #define BASE_CFA REGISTER_COUNT
 
+/* Where a system call leaves its result. */
+#define REGISTER_RESULT REGISTER_RAX
+
 #define WORD_BYTES 8
 
 /* The stack pointer is a multiple of this at every call. */
@@ -45,6 +48,13 @@ enum arrival {
 	ARRIVAL_PLANTED,  /* it is the start of a trampoline, which has not run yet */
 };
 
+/* What an address has to do with the start of a thread. */
+enum start {
+	START_NONE,
+	START_CALL, /* the C library's call of main, or of a thread's function, returns to it */
+	START_AFTER_CLONE, /* both threads come by here; the new one has a result of 0 */
+};
+
 /* The step from a frame to its caller, at one address, whichever source it came from. */
 struct unwind_rule {
 	uint8_t kind;
@@ -52,8 +62,8 @@ struct unwind_rule {
 	bool is_signal_frame;
 	bool switches_stack;
 	bool keeps_frame_pointer;
-	bool starts_thread; /* the C library's call of main, or of a thread's function */
-	uint16_t changed;   /* a bit for each general register that is not RECOVER_UNCHANGED */
+	uint8_t start;
+	uint16_t changed; /* a bit for each general register that is not RECOVER_UNCHANGED */
 	struct recovery cfa;
 	struct recovery registers[REGISTER_COUNT];
 	const uint8_t *expressions;

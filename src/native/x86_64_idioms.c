@@ -8,6 +8,7 @@
 #define DIRECT_CALL_BYTES 5
 #define MAX_ENTRY_BYTES 128
 #define THREAD_START_REACH 128
+#define CLONE_REACH ((size_t)16)
 
 #define OPCODE_DIRECT_CALL 0xe8
 #define OPCODE_INDIRECT 0xff
@@ -20,6 +21,8 @@
 #define CONTEXT_START "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"
 /* The child's side of musl's __clone: xor %ebp, %ebp; pop %rdi; call *%r9 */
 #define CLONE_CALL "\x31\xed\x5f\x41\xff\xd1"
+/* xor %ebp, %ebp: a new thread marking its outermost frame */
+#define CLEAR_FRAME_POINTER "\x31\xed"
 /* mov %rsp, %rdi: an entry point passing on the process's arguments */
 #define PASS_ARGUMENTS "\x48\x89\xe7"
 /* pop %rsi; mov %rsp, %rdx: the same in a program linked with glibc */
@@ -141,4 +144,32 @@ bool machine_code_starts_thread(const struct image *image, uint64_t address)
 
 	return image_read(image, address - sizeof(bytes), bytes, sizeof(bytes)) &&
 	       memmem(bytes, sizeof(bytes), SET_CANCEL_BUFFER, LENGTH(SET_CANCEL_BUFFER));
+}
+
+/* The system call, a test of its result, nothing but branches and a return, and then the mark. */
+bool machine_code_follows_clone(const struct image *image, uint64_t address)
+{
+	struct code_reader reader = { .image = image };
+	struct instruction next;
+	uint8_t bytes[CLONE_REACH];
+	uint64_t start = address - sizeof(bytes);
+	const uint8_t *call = image_read(image, start, bytes, sizeof(bytes))
+				      ? memmem(bytes, sizeof(bytes), SYSCALL, LENGTH(SYSCALL))
+				      : NULL;
+
+	if (!call)
+		return false;
+	start += (uint64_t)(call - bytes) + LENGTH(SYSCALL);
+	for (uint64_t at = start; at - start < CLONE_REACH && x86_64_decode(&reader, at, &next);
+	     at += next.info.length) {
+		ZydisInstructionCategory category = next.info.meta.category;
+
+		if (at > start && HAS_IDIOM(image, at, CLEAR_FRAME_POINTER))
+			return address <= at;
+		if (at == start
+			    ? next.info.mnemonic != ZYDIS_MNEMONIC_TEST
+			    : category != ZYDIS_CATEGORY_COND_BR && category != ZYDIS_CATEGORY_RET)
+			return false;
+	}
+	return false;
 }

@@ -122,6 +122,16 @@ def test_a_thread(record_shape, build):
         0.99, lambda sample: is_whole(sample) and has_run(sample, ["thread_main", "forever"]))
 
 
+@pytest.mark.parametrize("build", ["no frame pointers", "static", "musl"])
+def test_both_sides_of_a_clone(record_shape, build):
+    profile = record_shape("in_new_threads", build, cpu=0.6, options=("-r", 4999))
+    profile.having("kernel_clone").assert_share(
+        1, lambda sample: is_whole(sample) and has_run(sample, [*CALLERS, "in_new_threads"]))
+    newborn = profile.having(lambda frame: frame.name.startswith("ret_from_fork"))
+    newborn.assert_share(1, lambda sample: is_whole(sample) and len(sample.names("native")) == 1,
+                         at_least=3)
+
+
 @pytest.mark.parametrize("shape", ["untouched_buffer", "realigned"])
 def test_an_unusual_frame(record_shape, shape):
     assert_whole_through(record_shape(shape), shape, "leaf")

@@ -127,6 +127,20 @@ FRAME void in_thread(void)
 	pthread_join(thread, NULL);
 }
 
+static void *do_nothing(void *unused)
+{
+	return unused;
+}
+
+FRAME void in_new_threads(void)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, do_nothing, NULL);
+	pthread_join(thread, NULL);
+	NO_TAIL_CALL();
+}
+
 FRAME void untouched_buffer(void)
 {
 	char buffer[40 << 10];
@@ -267,6 +281,7 @@ int main(int argc, char **argv)
 		SHAPE(ends_in_call),
 		SHAPE(in_vfork),
 		SHAPE(in_thread),
+		SHAPE(in_new_threads),
 		SHAPE(untouched_buffer),
 		SHAPE(realigned),
 		SHAPE(generated_with_frame),
