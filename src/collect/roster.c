@@ -102,6 +102,14 @@ static bool is_alive(const struct asking_thread *thread)
 	return memory_read(&memory, thread->thread_pointer, &byte, sizeof(byte));
 }
 
+static int by_thread_pointer(const void *left, const void *right)
+{
+	uint64_t first = ((const struct python_thread_name *)left)->thread_pointer;
+	uint64_t second = ((const struct python_thread_name *)right)->thread_pointer;
+
+	return (first > second) - (first < second);
+}
+
 static void read_names(struct job *base)
 {
 	struct naming_job *job = (struct naming_job *)base;
@@ -115,12 +123,15 @@ static void read_names(struct job *base)
 		python_read_thread_names(&job->runtime, &memory, &names);
 		break;
 	}
-	vector_for_each(thread, &job->threads) {
-		vector_for_each(entry, &names) {
-			if (entry->thread_pointer == thread->thread_pointer && !thread->name &&
-			    is_alive(thread))
-				thread->name = TAKE(entry->name);
-		}
+	vector_sort(&names, by_thread_pointer);
+	for (size_t i = 0; names.count && i < job->threads.count; i++) {
+		struct asking_thread *thread = &job->threads.items[i];
+		struct python_thread_name key = { .thread_pointer = thread->thread_pointer };
+		struct python_thread_name *entry =
+			bsearch(&key, names.items, names.count, sizeof(key), by_thread_pointer);
+
+		if (entry && is_alive(thread))
+			thread->name = TAKE(entry->name);
 	}
 	python_thread_names_clear(&names);
 }
