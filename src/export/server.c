@@ -9,12 +9,15 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "export/doorkeeper.h"
 #include "export/library.h"
 #include "export/secret.h"
 
 #define MAX_CONNECTIONS 64U
 #define MAX_CONNECTIONS_OF_PEER 32U
 #define IDLE_SECONDS 10U
+#define REQUEST_NS (10 * NS_PER_SECOND)
+#define RESPONSE_NS (60 * NS_PER_SECOND)
 /* It holds a request's line and headers, and the response's headers. */
 #define CONNECTION_MEMORY ((size_t)16384)
 #define MAX_PEM_BYTES (1 << 20)
@@ -50,6 +53,7 @@ struct server {
 	char *certificate;
 	char *key;
 	struct MHD_Daemon *daemon;
+	struct doorkeeper *doorkeeper;
 
 	pthread_mutex_t lock;
 	pthread_cond_t became_idle;
@@ -216,11 +220,13 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	pthread_mutex_lock(&server->lock);
 	server->open_count++;
 	pthread_mutex_unlock(&server->lock);
+	doorkeeper_forget(server->doorkeeper, request_socket(&request));
 
 	struct error *refusal = route(&request, &response);
 	struct error *error = refusal ? explain(refusal, &response) : NULL;
 	error_free(refusal);
 	error_free(error);
+	doorkeeper_allow(server->doorkeeper, request_socket(&request), RESPONSE_NS);
 	return error ? MHD_NO : send_response(&request, &response);
 }
 
@@ -235,6 +241,20 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 		pthread_cond_signal(&server->became_idle);
 	pthread_mutex_unlock(&server->lock);
 	*mark = NULL;
+}
+
+/* The socket is open at both calls. */
+static void on_connection(void *context, struct MHD_Connection *connection, void **mark,
+			  enum MHD_ConnectionNotificationCode code)
+{
+	struct server *server = context;
+	int fd = request_socket(&(struct request){ .server = server, .connection = connection });
+
+	(void)mark;
+	if (code == MHD_CONNECTION_NOTIFY_STARTED)
+		doorkeeper_allow(server->doorkeeper, fd, REQUEST_NS);
+	else
+		doorkeeper_forget(server->doorkeeper, fd);
 }
 
 static struct error *read_pem(const char *path, char **text)
@@ -256,6 +276,7 @@ static struct error *start(struct server *server, struct server_options *options
 		TRY(read_pem(options->certificate_file, &server->certificate));
 		TRY(read_pem(options->key_file, &server->key));
 	}
+	TRY(doorkeeper_start(&server->doorkeeper));
 	TRY(address_listen(&options->address, &fd));
 
 	struct MHD_OptionItem items[] = {
@@ -265,6 +286,7 @@ static struct error *start(struct server *server, struct server_options *options
 		{ MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL },
 		{ MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL },
 		{ MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, server },
+		{ MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server },
 		{ server->key ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, server->key },
 		{ MHD_OPTION_HTTPS_MEM_CERT, 0, server->certificate },
 		{ MHD_OPTION_HTTPS_PRIORITIES, 0, (void *)TLS_PRIORITIES },
@@ -316,6 +338,7 @@ void server_free(struct server *server, uint64_t deadline)
 	pthread_mutex_unlock(&server->lock);
 	if (server->daemon)
 		server->call.MHD_stop_daemon(server->daemon);
+	doorkeeper_free(server->doorkeeper);
 	free(server->certificate);
 	free(server->key);
 	free(server);

@@ -1,10 +1,14 @@
 """What `serve` answers over HTTP, and to whom."""
 import base64
 import contextlib
+import ctypes
+import os
 import re
+import select
 import socket
 import ssl
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -158,6 +162,57 @@ def test_connections_are_limited_and_idle_ones_hold_nothing_up(agent, spinner):
         wait_for_cpu(spinner.pid, 0.2)
     wait_until(is_answered, "there is room again")
     assert agent.stop() >= 100 and "lost" not in agent.said
+
+
+def test_slow_and_silent_clients_are_cut_off_but_a_long_profile_is_not(agent):
+    def is_open(client):
+        return not select.select([client], [], [], 0.1)[0]
+
+    began = time.monotonic()
+    long = agent.ask("/debug/pprof/profile?seconds=300")
+    with (socket.create_connection(("127.0.0.1", agent.port), TIMEOUT) as slow,
+          socket.create_connection(("127.0.0.1", agent.port), TIMEOUT) as silent):
+        slow.sendall(b"GET /healthz HTTP/1.1\r\nPadding: ")
+        with contextlib.suppress(ConnectionError):
+            while is_open(slow):
+                assert time.monotonic() - began < TIMEOUT
+                slow.sendall(b"x")
+        assert time.monotonic() - began >= 10
+        assert silent.recv(1) == b""
+    assert agent.metric("stacktap_open_profile_requests") == 1
+    agent.stop()
+    profile_from(long).assert_share(0.95, is_spinning)
+
+
+@contextlib.contextmanager
+def first_thread_stopped(pid):
+    """Hold it in ppoll(), where it has no lock that the other threads need."""
+    detach, seize, interrupt, ppoll = 17, 0x4206, 0x4207, "271"
+
+    def ptrace(request):
+        assert ctypes.CDLL(None).ptrace(request, pid, None, None) == 0
+
+    def stops_in_ppoll():
+        ptrace(seize)
+        ptrace(interrupt)
+        os.waitpid(pid, 0)
+        return Path(f"/proc/{pid}/syscall").read_text().split()[0] == ppoll or ptrace(detach)
+
+    wait_until(stops_in_ppoll, "the thread is stopped")
+    try:
+        yield
+    finally:
+        ptrace(detach)
+
+
+@pytest.mark.full
+def test_the_health_check_fails_while_sampling_stands_still(stacktap, target):
+    agent = Agent(stacktap, "-p", target("sh", "-c", "echo ready; read line").pid)
+    with first_thread_stopped(agent.process.pid):
+        assert agent.get("/healthz").status == 200
+        wait_until(lambda: time.sleep(0.5) or agent.get("/healthz").status == 503, "it fails")
+        assert b"stood still" in agent.get("/healthz").body
+    wait_until(lambda: agent.get("/healthz").status == 200, "it recovers")
 
 
 def test_without_a_token_a_foreign_host_header_is_refused(agent):

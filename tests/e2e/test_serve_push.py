@@ -126,6 +126,17 @@ def test_a_large_profile_is_split_and_keeps_its_inner_frames(stacktap, target, s
         0.5, lambda sample: sample.has("[truncated: store depth]", "descend", "burn"), at_least=20)
 
 
+def test_a_profile_of_many_small_samples_is_split(stacktap, target, store):
+    pyroscope, busy = store("pyroscope").start(), target(DEBIAN_PYTHON, PROGRAMS / "scattered.py")
+    agent = Agent(stacktap, "-p", busy.pid, *pyroscope.flags, "--interval", "30m", "-r", 9999,
+                  "--frames", "python", "--service", "scattered")
+    wait_until(lambda: agent.metric("stacktap_whole_samples_total") > 22000, "there are enough")
+    assert agent.stop() == pyroscope.total()
+    assert sum(len(push.profile.samples) for push in pyroscope.accepted) > 16000
+    # Their size alone would have let them go in one request.
+    assert sum(len(gzip.decompress(push.raw)) for push in pyroscope.accepted) < 1 << 20
+
+
 @pytest.mark.parametrize("kind, status, is_retried", [
     ("pyroscope", 500, True), ("pyroscope", 429, True), ("pyroscope", 400, False),
     ("pyroscope", 307, False), ("parca", 503, True), ("parca", 500, False),
