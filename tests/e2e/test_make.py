@@ -16,6 +16,17 @@ def test_make_names_what_is_missing_and_the_cure(spawn, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_package_is_installed_only_if_its_program_is_missing(spawn, tmp_path):
+    (tmp_path / "packages").mkdir()
+    (tmp_path / "packages/some.txt").write_text(
+        "# Comment\nbash\nabsent-one\nabsent-two sh\nabsent-three absent-program\n")
+    (tmp_path / "debian-packages").symlink_to(ROOT / "scripts/debian-packages")
+    (tmp_path / "apt-get").write_text('#!/bin/sh\necho "$@" > "$0.said"\n')
+    (tmp_path / "apt-get").chmod(0o755)
+    spawn(tmp_path / "debian-packages", "some", env={"PATH": f"{tmp_path}:/usr/bin:/bin"}).finish()
+    assert (tmp_path / "apt-get.said").read_text().endswith("recommends absent-one absent-three\n")
+
+
 def test_the_demo_shows_every_layer_in_its_hottest_stack(spawn, tmp_path):
     (tmp_path / "stacktap").symlink_to(STACKTAP)
     result = spawn("make", "-C", ROOT, f"BUILD={tmp_path}", "--assume-old=all", "run-demo",
