@@ -1,5 +1,6 @@
 # One agent on each node, pushing to Pyroscope. Put in your own image and URL, and apply it to a
 # namespace that allows privileged pods. It has not been run in a cluster; see docs/deploying.md.
+# Nodes with Debian's or Ubuntu's kernel need SYS_ADMIN among the capabilities below.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
