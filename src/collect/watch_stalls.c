@@ -3,7 +3,6 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "stack/expansion.h"
 
 #define CHECKS_PER_STALL 4
 #define LONGEST_INTERVAL_NS (250 * NS_PER_MS)
@@ -19,41 +18,39 @@ struct suspect {
 	bool is_listed;
 };
 
-static bool is_python(const struct frame *frame, const char *name, const char *file)
+static bool is_python(const struct site *site, const char *name, const char *file)
 {
-	return frame->kind == FRAME_PYTHON && equals(frame->short_name, name) &&
-	       ends_with(frame->file, file);
+	return site->kind == FRAME_PYTHON && site->frames &&
+	       equals(site->frames->short_name, name) && ends_with(site->frames->file, file);
 }
 
-static bool is_uvloop(const struct frame *frame)
+static bool is_uvloop(const struct site *site)
 {
-	return frame->module && strstr(frame->module->path, "/uvloop/loop.");
+	const struct frame_module *named = site->frames ? site->frames->module : NULL;
+	const char *path = named ? named->path : site->module ? site->module->path : "";
+
+	return strstr(path, "/uvloop/loop.");
 }
 
-/* A loop with another selector than epoll's shows that it polls only by its stack. */
-static bool runs_a_loop(struct collector *collector, stack_id stack)
+/* It names no native frame, since that can take longer than the stall. A loop with another selector
+ * than epoll's shows that it polls only by its stack. */
+static bool runs_a_loop(const struct collector *collector, stack_id stack)
 {
-	const struct pool *stacks = &collector->stacks.distinct;
-	const struct frame *caller = NULL;
-	frame_list frames = { 0 };
-	bool is_inside = false;
+	const struct stacks *stacks = &collector->stacks;
+	const site_id *sites = pool_bytes(&stacks->distinct, stack);
+	bool comes_from_selector = false;
 
-	if (!expand_stack(&collector->stacks.sites, pool_bytes(stacks, stack),
-			  pool_size(stacks, stack) / sizeof(site_id), FRAMES_ALL, &frames))
-		frames.count = 0;
-	vector_for_each(frame, &frames) {
-		bool follows_loop =
-			caller && is_python(caller, "_run_once", "asyncio/base_events.py");
+	for (size_t i = 0; i < pool_size(&stacks->distinct, stack) / sizeof(*sites); i++) {
+		const struct site *site = sites_get(&stacks->sites, sites[i]);
 
-		is_inside |=
-			is_uvloop(frame) || is_python(frame, "_run_once", "asyncio/base_events.py");
-		if (follows_loop && is_python(frame, "select", "/selectors.py"))
-			is_inside = false;
-		if (frame->kind == FRAME_PYTHON)
-			caller = frame;
+		if (is_uvloop(site))
+			return true;
+		if (is_python(site, "_run_once", "asyncio/base_events.py"))
+			return !comes_from_selector;
+		if (site->kind == FRAME_PYTHON)
+			comes_from_selector = is_python(site, "select", "/selectors.py");
 	}
-	vector_free(&frames);
-	return is_inside;
+	return false;
 }
 
 /* With all frames, since a loop is known by both its Python and its native ones. */
@@ -119,9 +116,8 @@ static struct error *look(struct watch_stalls *stalls, const struct stall_entry 
 	if (is_open && entry && (!span->key.tid || runs_a_loop(collector, entry->stack))) {
 		suspect->report.thread = entry->thread;
 		suspect->report.stack = entry->stack;
-	} else if (is_open) {
-		suspect->is_settled =
-			!suspect->report.thread || suspect->length_at_look < stalls->least_ns;
+	} else if (is_open && entry) {
+		suspect->is_settled = true;
 	}
 	census_clear(&threads);
 	return error;
@@ -147,6 +143,20 @@ static uint64_t length_of(const struct stall_entry *span, uint64_t now)
 								  : 0;
 }
 
+static void warn_if_missed(const struct watch_stalls *stalls, const struct stall_entry *span,
+			   const struct suspect *suspect)
+{
+	const struct stall_mark *mark = &span->mark;
+	bool was_seen = suspect && suspect->report.since == mark->ended_since &&
+			(suspect->report.thread || suspect->is_settled);
+
+	if (mark->ended_at > stalls->read_at && !was_seen)
+		log_warning(&stalls->collector->logger,
+			    "process %u may have stalled for %llu ms, which ended before stacktap "
+			    "could take a stack",
+			    span->key.pid, (mark->ended_at - mark->ended_since) / NS_PER_MS);
+}
+
 /* The first look is at half the least length, so that a stall that barely counts has a stack. The
  * second is at that length. */
 static struct error *follow(struct watch_stalls *stalls, const struct stall_entry *span,
@@ -159,10 +169,12 @@ static struct error *follow(struct watch_stalls *stalls, const struct stall_entr
 	bool has_ended = !process || process->ended_at;
 	uint64_t length = length_of(span, process && has_ended ? process->ended_at : now);
 
+	warn_if_missed(stalls, span, suspect);
 	if (suspect && suspect->report.since == mark->ended_since)
 		settle(stalls, suspect, mark->ended_at - mark->ended_since, false);
 	if (suspect && suspect->report.since != mark->since) {
-		settle(stalls, suspect, 0, false);
+		/* If a later stall has overwritten its end, this much of it is certain. */
+		settle(stalls, suspect, suspect->length_at_look, true);
 		table_remove(&stalls->suspects, TAKE(suspect));
 	}
 	if (has_ended || is_final) {
@@ -200,8 +212,11 @@ static struct error *follow_all(struct watch_stalls *stalls, bool is_final)
 
 	if (!triggers_read_stalls(stalls->collector->programs, &stalls->entries))
 		return error_oom();
+
+	uint64_t read_at = monotonic_ns();
 	vector_for_each(span, &stalls->entries)
 		TRY(follow(stalls, span, now, is_final));
+	stalls->read_at = read_at;
 	table_for_each(struct suspect, suspect, &stalls->suspects) {
 		if (suspect->is_listed)
 			suspect->is_listed = false;

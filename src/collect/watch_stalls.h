@@ -21,6 +21,7 @@ struct watch_stalls {
 
 	uint64_t due_at;
 	stall_entries entries;
+	uint64_t read_at;
 	struct table suspects; /* by struct stall_key */
 };
 

@@ -1,5 +1,6 @@
 """watch: stalls of an event loop and of the GIL."""
 import json
+import signal
 
 import pytest
 
@@ -48,6 +49,15 @@ def test_a_loop_that_hung_before_the_watch_and_stays_so(stacktap, target):
     assert names(event, "python")[-2:] == ["stuck", "wait_for_start"]
     process.finish(0, "\n")
     assert watch.finish().stdout == ""
+
+
+def test_a_stall_that_ends_unseen_is_owned_up_to(stacktap, target):
+    process = target(DEBIAN_PYTHON, STALLS, "asyncio", 0.3)
+    watch = start_watch(stacktap, process, "--on", "stall:200ms")
+    watch.send_signal(signal.SIGSTOP)
+    process.finish(0, "\n")
+    watch.send_signal(signal.SIGCONT)
+    assert f"process {process.pid} may have stalled for " in watch.finish().stderr
 
 
 def test_a_healthy_program(stacktap, target):
