@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <malloc.h>
 
 #include "cli/messages.h"
 #include "cli/options_capture.h"
@@ -8,6 +9,8 @@
 #include "collect/snapshots.h"
 #include "collect/sources.h"
 #include "format/dump.h"
+
+#define LARGEST_HEAP_BLOCK_BYTES (32 << 20)
 
 struct dump_settings {
 	struct target_settings target;
@@ -132,6 +135,15 @@ static struct error *dump(struct dumping *dumping, struct output *output)
 	return output_commit(output);
 }
 
+/* A dump is over in a moment, much of which would go into page faults. This lets debug information
+ * take the pages that the kernel's BTF was read into. */
+static void reuse_freed_pages(void)
+{
+	mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK_BYTES);
+	mallopt(M_TRIM_THRESHOLD, -1);
+	mallopt(M_ARENA_MAX, 1);
+}
+
 static int run(void *context, const struct operands *operands)
 {
 	struct dumping dumping = { .settings = context };
@@ -139,6 +151,7 @@ static int run(void *context, const struct operands *operands)
 	struct error *error = output_settings_open(&dumping.settings->output, &output);
 
 	(void)operands;
+	reuse_freed_pages();
 	error = error ?: dump(&dumping, output);
 
 	bool failed = error || dumping.failed_count;

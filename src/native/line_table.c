@@ -159,7 +159,8 @@ static bool index_sequence(struct line_table *table, struct line_row *row)
 	return true;
 }
 
-static bool index_program(struct line_table *table)
+/* As one function it keeps the cursor and the row in registers. */
+__attribute__((flatten)) static bool index_program(struct line_table *table)
 {
 	for (uint32_t position = 0;;) {
 		struct line_row row = initial_row;
