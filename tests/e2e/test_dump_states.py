@@ -168,20 +168,22 @@ def test_the_time_blocked(stacktap, target):
     assert re.search(r'"debit": .*, for [\d.]+ (ms|s)\n', stacktap.run("dump", pid).stdout)
 
 
-def test_other_kernels(guest, tmp_path):
+def test_a_cgroup_on_other_kernels(guest, tmp_path):
     script = """mkfifo /run/dump-ready
         "$1" "$2" 3 >/run/dump-ready 2>&1 & hung=$!
         read line </run/dump-ready
         "$1" "$3" >/run/dump-ready 2>&1 & busy=$!
         read line </run/dump-ready
-        "$0" dump --locals $hung $busy; status=$?
-        kill $hung $busy; rm /run/dump-ready; exit $status"""
-    result = guest.run("sh", "-c", script, STACKTAP, DEBIAN_PYTHON, DUMPED / "hung.py",
-                       DUMPED / "counting.py", cwd=tmp_path)
+        mount -t cgroup2 none /sys/fs/cgroup; mkdir /sys/fs/cgroup/dumped
+        for pid in $hung $busy; do echo $pid >/sys/fs/cgroup/dumped/cgroup.procs; done
+        "$0" dump --locals --cgroup /dumped; status=$?
+        kill $hung $busy; wait; rm /run/dump-ready; rmdir /sys/fs/cgroup/dumped; exit $status"""
+    result = guest.run("unshare", "--mount", "sh", "-c", script, STACKTAP, DEBIAN_PYTHON,
+                       DUMPED / "hung.py", DUMPED / "counting.py", cwd=tmp_path)
 
     assert result.returncode == 0, result.stderr
     for expected in (r'"debit" of process \d+: sleeping in futex 0x\w+ with no timeout, for \d',
                      r"in transfer\n    block_on\(\n", "kernel  do_futex\n", "\n3 threads of",
                      r"of process \d+: holds the GIL, runn", "label = 'busy'"):
         assert re.search(expected, result.stdout), result.stdout
-    assert "truncated" not in result.stdout
+    assert "truncated" not in result.stdout and result.stdout.count("Process ") == 2
