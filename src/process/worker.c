@@ -4,11 +4,15 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 
 #define WORKER_STACK_BYTES (512 << 10)
+#define TIMEOUT_SLICES 4
+#define BUSY_PATIENCE_FACTOR 30
 
 struct worker {
 	pthread_t thread;
+	pid_t tid; /* 0 until it has started */
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	struct job *job; /* NULL when idle */
@@ -34,6 +38,7 @@ static void *serve(void *argument)
 	struct job *job = NULL;
 
 	pthread_mutex_lock(&worker->lock);
+	worker->tid = gettid();
 	while (!worker->is_stopping) {
 		job = worker->job;
 		if (!job) {
@@ -81,17 +86,25 @@ static struct worker *start(void)
 	return NULL;
 }
 
+/* On a CPU, or waiting for one. */
+static bool is_busy(const struct worker *worker)
+{
+	AUTO_FREE char *status = read_kernel_file(NULL, "/proc/self/task/%d/stat", worker->tid);
+	const char *name_end = status ? strrchr(status, ')') : NULL;
+
+	return !worker->tid || (name_end && starts_with(name_end, ") R"));
+}
+
 /* Waits in slices, so that time for which this whole process was stopped counts as one. */
 static bool wait_for_job(struct worker *worker, uint64_t timeout_ns)
 {
-	const int slices = 4;
-
-	for (int slice = 0; worker->job && slice < slices;) {
-		struct timespec deadline = timespec_from_ns(monotonic_ns() + timeout_ns / slices);
+	for (int patience = TIMEOUT_SLICES * BUSY_PATIENCE_FACTOR; worker->job && patience > 0;) {
+		struct timespec deadline =
+			timespec_from_ns(monotonic_ns() + timeout_ns / TIMEOUT_SLICES);
 
 		if (pthread_cond_clockwait(&worker->changed, &worker->lock, CLOCK_MONOTONIC,
 					   &deadline) != 0)
-			slice++;
+			patience -= is_busy(worker) ? 1 : BUSY_PATIENCE_FACTOR;
 	}
 	return !worker->job;
 }

@@ -17,7 +17,8 @@ struct job {
 void job_free(struct job *job);
 
 /* Runs a job on `*worker`, starting a thread if that is NULL. After true the job is the caller's
- * again. After false it is gone: the thread that is stuck in it discards it and ends. */
+ * again. After false it is gone: the thread that is stuck in it discards it and ends. A job
+ * that is not blocked, but has much to do or lacks a CPU, gets 30 times as long. */
 bool worker_run(struct worker **worker, struct job *job, uint64_t timeout_ns);
 
 /* Accepts NULL. */

@@ -8,6 +8,7 @@
 #include "process/worker.h"
 
 #define PATIENCE_NS (60 * NS_PER_SECOND)
+#define BUSY_NS (400 * NS_PER_MS)
 
 struct gated_job {
 	struct job job;
@@ -74,11 +75,50 @@ static void a_stuck_job_holds_up_no_other_and_is_discarded_when_it_ends(void **s
 	assert_int_equal(sem_wait(&stuck.discarded), 0);
 }
 
+static void stay_busy(struct job *base)
+{
+	uint64_t end = monotonic_ns() + BUSY_NS;
+
+	(void)base;
+	while (monotonic_ns() < end)
+		;
+}
+
+static void a_busy_job_is_not_taken_for_a_stuck_one(void **state)
+{
+	struct worker *worker = NULL;
+	struct job busy = { stay_busy, NULL };
+
+	(void)state;
+	assert_true(worker_run(&worker, &busy, BUSY_NS / 2));
+	worker_free(worker);
+}
+
+static void spin_until_let_go(struct job *base)
+{
+	while (sem_trywait(&((struct gated_job *)base)->may_finish) != 0)
+		;
+}
+
+static void an_endless_job_is_given_up_too(void **state)
+{
+	struct worker *worker = NULL;
+	static struct gated_job endless; /* its thread may outlive this call */
+
+	(void)state;
+	prepare(&endless, false)->run = spin_until_let_go;
+	assert_false(worker_run(&worker, &endless.job, NS_PER_MS));
+	sem_post(&endless.may_finish);
+	assert_int_equal(sem_wait(&endless.discarded), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(jobs_share_one_other_thread_that_takes_no_signals),
 		cmocka_unit_test(a_stuck_job_holds_up_no_other_and_is_discarded_when_it_ends),
+		cmocka_unit_test(a_busy_job_is_not_taken_for_a_stuck_one),
+		cmocka_unit_test(an_endless_job_is_given_up_too),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
