@@ -2,14 +2,14 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <linux/capability.h>
+#include <linux/perf_event.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include "base/file.h"
+#include "capture/capabilities.h"
 
-#define BTF_PATH "/sys/kernel/btf/vmlinux"
-#define PRIVILEGE_CURE "run it with sudo"
+#define HIGHEST_MAINLINE_PARANOIA 2
 
 #define RELEASE(major, minor, patch) ((major) << 24 | (minor) << 16 | (patch))
 
@@ -55,32 +55,29 @@ struct error *kernel_version_check(const char *release, const char *version,
 			 release);
 }
 
-static bool has_capability(const struct __user_cap_data_struct *sets, unsigned int capability)
+struct error *kernel_capabilities_check(void)
 {
-	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+	uint64_t lacking = capabilities_lacking(CAPABILITY(BPF) | CAPABILITY(PERFMON));
+	char names[CAPABILITY_NAMES_SIZE];
+
+	if (!lacking)
+		return NULL;
+	return error_new(EPERM,
+			 geteuid() ? "run it with sudo" : "grant that to this container or service",
+			 "no permission to load BPF programs: this process lacks %s",
+			 capabilities_name(lacking, names));
 }
 
-static struct error *check_capabilities(void)
+struct error *kernel_btf_check(void)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	if (syscall(SYS_capget, &header, sets) != 0 || has_capability(sets, CAP_SYS_ADMIN))
+	if (access(KERNEL_BTF_PATH, R_OK) == 0)
 		return NULL;
-
-	bool bpf = has_capability(sets, CAP_BPF);
-	bool perfmon = has_capability(sets, CAP_PERFMON);
-	if (bpf && perfmon)
-		return NULL;
-
-	const char *missing = bpf ? "CAP_PERFMON" : perfmon ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON";
-	return error_new(EPERM,
-			 geteuid() ? PRIVILEGE_CURE : "grant that to this container or service",
-			 "no permission to load BPF programs: this process lacks %s", missing);
+	return error_system(errno, "use a kernel built with CONFIG_DEBUG_INFO_BTF, and mount /sys",
+			    "the kernel's BTF is not at " KERNEL_BTF_PATH);
 }
 
 /* Process ids from BPF are looked up in /proc, so both must mean the same processes. */
-static struct error *check_proc(void)
+struct error *kernel_proc_check(void)
 {
 	char own_id[32] = { 0 };
 
@@ -97,43 +94,76 @@ struct error *kernel_support_check(bool allow_unsafe_kernel)
 
 	if (uname(&kernel) == 0)
 		TRY(kernel_version_check(kernel.release, kernel.version, allow_unsafe_kernel));
-	TRY(check_capabilities());
-	if (access(BTF_PATH, R_OK) != 0)
-		return error_system(errno,
-				    "use a kernel built with CONFIG_DEBUG_INFO_BTF, and mount /sys",
-				    "the kernel's BTF is not at " BTF_PATH);
-	return check_proc();
+	TRY(kernel_capabilities_check());
+	TRY(kernel_btf_check());
+	return kernel_proc_check();
 }
 
-static bool is_locked_down(void)
+/* Opens and closes an event that counts nothing, on this thread. Gives 0 or an errno value. */
+static int try_perf_event(bool with_kernel_registers)
+{
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attributes),
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = true,
+		.exclude_kernel = true,
+		.sample_type = with_kernel_registers ? PERF_SAMPLE_REGS_INTR : 0,
+		.sample_regs_intr = with_kernel_registers,
+	};
+	AUTO_CLOSE int fd =
+		(int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 ? errno : 0;
+}
+
+/* The file is often not mounted. Lockdown also shows in an event that nothing else forbids. */
+struct error *kernel_lockdown_check(void)
 {
 	AUTO_FREE char *modes = read_kernel_file(NULL, "/sys/kernel/security/lockdown");
+	bool is_locked_down = modes ? strstr(modes, "[confidentiality]") != NULL
+				    : try_perf_event(false) == 0 && try_perf_event(true) == EPERM;
 
-	return modes && strstr(modes, "[confidentiality]");
+	if (!is_locked_down)
+		return NULL;
+	return error_new(EPERM, "boot it with lockdown=integrity or none",
+			 "the kernel is in lockdown, where BPF may not read its memory");
 }
 
-/* Levels above 2 are a patch of Debian's and Ubuntu's, which CAP_PERFMON does not get past. */
-static bool reserves_perf_events(void)
+bool kernel_restricts_perf_events(void)
 {
 	AUTO_FREE char *level = read_kernel_file(NULL, "/proc/sys/kernel/perf_event_paranoid");
 
-	return level && strtol(level, NULL, 10) > 2;
+	return level && strtol(level, NULL, 10) > HIGHEST_MAINLINE_PARANOIA;
 }
 
 struct error *kernel_refusal(int code, const char *step)
 {
 	const char *cure = "run again with --verbose, and report what it prints";
+	struct error *lockdown = kernel_lockdown_check();
 
-	if (is_locked_down())
-		cure = "the kernel is in lockdown; boot it with lockdown=integrity or none";
-	else if (code == EACCES && reserves_perf_events())
-		cure = "grant CAP_SYS_ADMIN, or set the sysctl kernel.perf_event_paranoid to 2";
-	else if (code == EPERM)
+	if (lockdown)
+		return error_wrap(lockdown, "%s", step);
+	if (code == EPERM)
 		cure = "run it as the machine's own root, with no seccomp or security policy that "
 		       "blocks bpf and perf_event_open";
+	else if (code == EACCES && kernel_restricts_perf_events() &&
+		 try_perf_event(false) == EACCES)
+		cure = "set the sysctl kernel.perf_event_paranoid to 2, or grant CAP_SYS_ADMIN";
+	else if (code == EACCES && try_perf_event(false) == EACCES)
+		cure = "let the security policy allow perf_event_open";
 	else if (code == EMFILE)
 		cure = "raise the limit on open files (ulimit -n)";
 	else if (code == ENOMEM)
 		cure = "free some memory, or lower --max-stack-bytes and --max-depth";
 	return error_system(code, cure, "%s", step);
+}
+
+struct error *kernel_buffer_refusal(int code, const char *step)
+{
+	if (code != EPERM || !capabilities_lacking(CAPABILITY(IPC_LOCK)) || try_perf_event(false))
+		return kernel_refusal(code, step);
+	return error_new(code,
+			 "raise the limit on locked memory (ulimit -l), or grant CAP_IPC_LOCK",
+			 "%s: this user may lock no more memory", step);
 }

@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 
+#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
+
 /* Checks, before anything is loaded, what can be known to stand in the way: the kernel's version,
  * its BTF, this process's capabilities and its view of /proc. */
 MUST_USE struct error *kernel_support_check(bool allow_unsafe_kernel);
@@ -10,5 +12,20 @@ MUST_USE struct error *kernel_support_check(bool allow_unsafe_kernel);
 MUST_USE struct error *kernel_version_check(const char *release, const char *version,
 					    bool allow_unsafe_kernel);
 
+/* The others. */
+MUST_USE struct error *kernel_capabilities_check(void);
+MUST_USE struct error *kernel_btf_check(void);
+MUST_USE struct error *kernel_proc_check(void);
+
+/* Fails under the lockdown that forbids the programs. */
+MUST_USE struct error *kernel_lockdown_check(void);
+
+/* Whether perf events may take CAP_SYS_ADMIN, by a setting that Debian and Ubuntu have added. */
+bool kernel_restricts_perf_events(void);
+
 /* Explains why the kernel refused a step, such as "loading the BPF programs". */
 MUST_USE __attribute__((returns_nonnull)) struct error *kernel_refusal(int code, const char *step);
+
+/* The same for a step that maps the buffers of perf events, which count as locked memory. */
+MUST_USE __attribute__((returns_nonnull)) struct error *kernel_buffer_refusal(int code,
+									      const char *step);

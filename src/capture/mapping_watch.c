@@ -102,7 +102,8 @@ struct error *mapping_watch_open(struct timeline *timeline, struct mapping_watch
 		watch->buffers = perf_buffer__new_raw(watch->map_fd, PAGES_PER_CPU, &attributes,
 						      on_record, watch, NULL);
 	if (!watch->buffers) {
-		struct error *error = kernel_refusal(errno, "asking the kernel for mapping events");
+		struct error *error =
+			kernel_buffer_refusal(errno, "asking the kernel for mapping events");
 
 		mapping_watch_free(watch);
 		return error;

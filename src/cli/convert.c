@@ -193,6 +193,7 @@ const struct command convert_command = {
 			{ &shaping_flags, offsetof(struct convert_settings, shaping) },
 			{ 0 },
 		},
+	.privileges = PRIVILEGE_FILES,
 	.settings_size = sizeof(struct convert_settings),
 	.takes_words = true,
 	.word_kind = VALUE_FILE,

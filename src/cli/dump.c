@@ -120,6 +120,7 @@ static struct error *dump(struct dumping *dumping, struct output *output)
 	options.capture.scans_threads = true;
 	target_configure(target, &options.capture);
 	TRY(collector_open(&options, &dumping->collector));
+	privileges_reduce(false);
 	TRY(target_attach(target, dumping->collector, on_failure, dumping));
 	TRY(snapshot_take(dumping->collector, &wanted, &dumping->snapshot));
 	report_ended(dumping, &target->pids);
@@ -206,6 +207,13 @@ const struct command dump_command = {
 			{ &shaping_flags, offsetof(struct dump_settings, shaping) },
 			{ 0 },
 		},
+	.wordings =
+		(const struct flag_wording[]){
+			{ "children", "also their descendants" },
+			{ "unwind", NULL },
+			{ 0 },
+		},
+	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING | PRIVILEGE_SOURCES,
 	.settings_size = sizeof(struct dump_settings),
 	.takes_words = true,
 	.word_kind = VALUE_PID,

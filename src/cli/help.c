@@ -1,5 +1,10 @@
 #include "cli/help.h"
 
+#include <errno.h>
+
+#include "cli/manual.h"
+#include "cli/messages.h"
+
 #define WIDTH 80
 #define HELP_COLUMN 28
 
@@ -22,8 +27,9 @@ static void print_wrapped(FILE *stream, const char *text, int column)
 	fputc('\n', stream);
 }
 
-static void print_flag(FILE *stream, const struct flag *flag)
+static void print_flag(FILE *stream, const struct offer *offer)
 {
+	const struct flag *flag = offer->flag;
 	int used = flag->letter ? fprintf(stream, "  -%c, ", flag->letter)
 				: fprintf(stream, "%6s", "");
 
@@ -33,15 +39,13 @@ static void print_flag(FILE *stream, const struct flag *flag)
 	if (used + 2 > HELP_COLUMN)
 		used = fprintf(stream, "\n") - 1;
 	fprintf(stream, "%*s", HELP_COLUMN - used, "");
-	print_wrapped(stream, flag->help, HELP_COLUMN);
+	print_wrapped(stream, offer->help, HELP_COLUMN);
 }
 
 void help_print_overview(FILE *stream)
 {
-	fputs("stacktap shows what a process is doing, from outside and without stopping it:\n"
-	      "kernel, native and Python frames in one stack.\n\n"
-	      "Usage: stacktap COMMAND [FLAGS]\n\nCommands:\n",
-	      stream);
+	print_wrapped(stream, MANUAL_INTRODUCTION, 0);
+	fputs("\nUsage: stacktap COMMAND [FLAGS]\n\nCommands:\n", stream);
 	for (const struct command *const *command = commands; *command; command++)
 		fprintf(stream, "  %-10s%s\n", (*command)->name, (*command)->summary);
 	fputs("\n'stacktap COMMAND --help' describes one; 'stacktap --version' gives the "
@@ -51,20 +55,27 @@ void help_print_overview(FILE *stream)
 
 void help_print_command(FILE *stream, const struct command *command)
 {
-	const char *title = "";
+	int column = fprintf(stream, "Usage: stacktap %s ", command->name);
 
-	fprintf(stream, "Usage: stacktap %s %s\n\n", command->name, command->synopsis);
+	print_wrapped(stream, command->synopsis, column);
+	fputc('\n', stream);
 	print_wrapped(stream, command->description, 0);
-	for (const struct group_use *use = command->groups; use->group; use++) {
-		if (!equals(title, use->group->title))
-			fprintf(stream, "\n%s:\n", use->group->title);
-		title = use->group->title;
-		for (const struct flag *flag = use->group->flags; flag->name; flag++)
-			print_flag(stream, flag);
+	for_each_offer(offer, command) {
+		if (offer.starts_section)
+			fprintf(stream, "\n%s:\n", offer.title);
+		print_flag(stream, &offer);
 	}
 	fputs("\nExamples:\n", stream);
 	for (const struct example *example = command->examples; example->command; example++) {
 		fprintf(stream, "  %s\n%6s", example->command, "");
 		print_wrapped(stream, example->effect, 6);
 	}
+}
+
+int finish_printing(void)
+{
+	if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
+		return STATUS_OK;
+	say_error(error_system(errno, NULL, "cannot write to standard output"));
+	return STATUS_FAILED;
 }

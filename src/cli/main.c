@@ -25,14 +25,6 @@ static struct error *find_command(const char *name, const struct command **out)
 	return error_new(EINVAL, cure, "there is no command '%s'", name);
 }
 
-static int finish_printing(void)
-{
-	if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
-		return STATUS_OK;
-	say_error(error_system(errno, NULL, "cannot write to standard output"));
-	return STATUS_FAILED;
-}
-
 static int run(const struct command *command, char **arguments, bool wants_help)
 {
 	AUTO_FREE void *settings = calloc(1, command->settings_size);
@@ -54,6 +46,7 @@ static int run(const struct command *command, char **arguments, bool wants_help)
 		help_print_command(stdout, command);
 		status = finish_printing();
 	} else {
+		privileges_plan(command->privileges);
 		status = command->run(settings, &operands);
 	}
 	options_clear(command, settings, &operands);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/vector.h"
+#include "cli/privileges.h"
 
 /* The table from which the command line is parsed and the help is written: commands list groups
  * of flags, and each group fills a struct of its own in which zero means the default. */
@@ -34,6 +35,8 @@ struct flag {
 	size_t member; /* an offset into the settings, for the shared setters */
 	enum value_kind kind;
 	const char *const *choices; /* ends with NULL, or is NULL */
+	/* For choices from another table; NULL past the last. Help lists these by itself. */
+	const char *(*choice_at)(size_t index);
 };
 
 struct flag_group {
@@ -52,6 +55,13 @@ struct example {
 	const char *effect;
 };
 
+/* What one command says of a shared flag. Without `help` it accepts the flag but does not offer it.
+ */
+struct flag_wording {
+	const char *name;
+	const char *help;
+};
+
 /* What is left of a command line when the flags are taken out. */
 struct operands {
 	VECTOR(const char *) words;
@@ -63,12 +73,15 @@ struct command {
 	const char *summary;
 	const char *synopsis; /* what follows the name */
 	const char *description;
-	const struct example *examples; /* ends with a zeroed one */
-	const struct group_use *groups; /* likewise */
+	const struct example *examples;      /* ends with a zeroed one */
+	const struct group_use *groups;      /* likewise */
+	const struct flag_wording *wordings; /* likewise, or NULL */
+	unsigned int privileges;             /* of enum privilege; 0 keeps what any command needs */
 	size_t settings_size;
 	bool takes_words;
 	bool takes_command; /* otherwise what follows "--" counts as words */
 	enum value_kind word_kind;
+	const char *const *word_choices; /* ends with NULL, or is NULL */
 
 	/* Finds what is wrong with the whole of a command line; may be NULL. */
 	struct error *(*check)(void *settings, const struct operands *operands);

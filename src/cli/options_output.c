@@ -18,15 +18,13 @@ const struct flag_group output_flags = {
 	.title = "Output",
 	.flags =
 		(const struct flag[]){
-			{ "output", 'o', "FILE", "where the result goes; - is standard output",
+			{ "output", 'o', "FILE",
+			  "where the result goes (default: -, which is standard output)",
 			  flag_set_text, .member = offsetof(struct output_settings, path),
 			  .kind = VALUE_FILE },
 			{ "format", 'f', "FORMAT",
-			  "pprof, text, folded, json, html, speedscope or trace (default: by the "
-			  "file's extension; text on standard output)",
-			  set_format,
-			  .choices = (const char *const[]){ "pprof", "text", "folded", "json",
-							    "html", "speedscope", "trace", NULL } },
+			  "(default: by the file's extension; text on standard output)", set_format,
+			  .choice_at = format_name_at },
 			{ 0 },
 		},
 };

@@ -157,6 +157,13 @@ const struct command record_command = {
 			{ &shaping_flags, offsetof(struct record_settings, shaping) },
 			{ 0 },
 		},
+	.wordings =
+		(const struct flag_wording[]){
+			{ "output", "where the profile goes (default: stacktap-TIME.pb.gz, or the "
+				    "extension of --format); - is standard output" },
+			{ 0 },
+		},
+	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING,
 	.settings_size = sizeof(struct record_settings),
 	.takes_command = true,
 	.check = check,

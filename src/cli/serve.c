@@ -154,6 +154,14 @@ const struct command serve_command = {
 			{ &shaping_flags, offsetof(struct serve_settings, shaping) },
 			{ 0 },
 		},
+	.wordings =
+		(const struct flag_wording[]){
+			{ "rate", "samples a second for each thread (default 19, at most 10000)" },
+			{ "reverse", NULL },
+			{ "style", NULL },
+			{ 0 },
+		},
+	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING | PRIVILEGE_LISTENING,
 	.settings_size = sizeof(struct serve_settings),
 	.takes_command = true,
 	.check = check,

@@ -92,6 +92,7 @@ struct error *session_open(struct session *session, const struct target_settings
 	}
 	target_configure(session->target, &completed.capture);
 	TRY(collector_open(&completed, &session->collector));
+	privileges_reduce(session->has_command);
 	return attach(session);
 }
 

@@ -272,6 +272,14 @@ const struct command top_command = {
 			{ &shaping_flags, offsetof(struct top_settings, shaping) },
 			{ 0 },
 		},
+	.wordings =
+		(const struct flag_wording[]){
+			{ "reverse", "in a saved report, print the innermost frame first" },
+			{ "style", "in a saved report, print all frames as python does, or as a "
+				   "numbered list" },
+			{ 0 },
+		},
+	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING,
 	.settings_size = sizeof(struct top_settings),
 	.takes_command = true,
 	.check = check,

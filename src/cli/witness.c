@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "capture/capabilities.h"
+
 static _Noreturn void testify(int channel)
 {
 	int number;
@@ -14,6 +16,7 @@ static _Noreturn void testify(int channel)
 	prctl(PR_SET_NAME, "signal-witness");
 	memset(program_invocation_name, ' ', strlen(program_invocation_name));
 
+	capabilities_keep_only(0);
 	dup2(channel, STDIN_FILENO);
 	closefrom(STDIN_FILENO + 1);
 	while (recv(STDIN_FILENO, &number, sizeof(number), 0) == sizeof(number)) {

@@ -62,6 +62,11 @@ struct error *format_by_extension(const char *path, enum format *format)
 	return NULL;
 }
 
+const char *format_name_at(size_t index)
+{
+	return index < ARRAY_SIZE(formats) ? formats[index].name : NULL;
+}
+
 const char *format_extension(enum format format)
 {
 	return formats[format].extensions[0];

@@ -22,6 +22,9 @@ MUST_USE struct error *format_by_name(const char *name, enum format *format);
 /* From the longest extension of `path` that names a format. The error lists the choices. */
 MUST_USE struct error *format_by_extension(const char *path, enum format *format);
 
+/* The name of each format in turn, and then NULL. */
+const char *format_name_at(size_t index);
+
 /* The usual extension, with its dot. */
 const char *format_extension(enum format format);
 

@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 
+#define KERNEL_SYMBOLS_PATH "/proc/kallsyms"
+
 /* The code symbols of the running kernel, its modules and its BPF programs. */
 struct kernel_symbols;
 

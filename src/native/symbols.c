@@ -136,6 +136,18 @@ size_t symbols_lookup(struct symbols *symbols, int root_fd, uint64_t address,
 	return count;
 }
 
+enum symbol_detail symbols_detail(struct symbols *symbols, int root_fd)
+{
+	if (!symbols->is_loaded)
+		load(symbols, root_fd);
+	if (symbols->debug.lines)
+		return SYMBOLS_LINES;
+	return symbols->tables[TABLE_FULL].entry_count ||
+			       symbols->tables[TABLE_SEPARATE].entry_count || symbols->go.count
+		       ? SYMBOLS_NAMES
+		       : SYMBOLS_EXPORTS;
+}
+
 bool symbols_damaged(const struct symbols *symbols)
 {
 	bool damaged = symbols->has_hostile_names || symbols->debug.damaged ||

@@ -39,5 +39,14 @@ void symbols_free(struct symbols *symbols);
 size_t symbols_lookup(struct symbols *symbols, int root_fd, uint64_t address,
 		      struct native_name names[MAX_INLINE_DEPTH]);
 
+/* How much an image, with any debug file that is found, can tell. */
+enum symbol_detail {
+	SYMBOLS_EXPORTS, /* the names of exported functions at most */
+	SYMBOLS_NAMES,
+	SYMBOLS_LINES,
+};
+
+enum symbol_detail symbols_detail(struct symbols *symbols, int root_fd);
+
 /* True if a part of the image's symbols or debug information proved to be damaged. */
 bool symbols_damaged(const struct symbols *symbols);

@@ -6,8 +6,6 @@
 
 #include "python/plumbing.h"
 
-#define KERNEL_SYMBOLS_PATH "/proc/kallsyms"
-
 /* How CPython names the stubs that `-X perf` puts before each call of the evaluator. */
 #define PYTHON_TRAMPOLINE_PREFIX "py::"
 

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <linux/capability.h>
+
+#include "base/util.h"
+
+/* Sets of capabilities are masks of these. */
+#define CAPABILITY(name) (UINT64_C(1) << CAP_##name)
+
+/* The effective set of the calling thread. */
+uint64_t capabilities_held(void);
+
+/* Those of `wanted` that are not held, unless CAP_SYS_ADMIN is and stands in for them. */
+uint64_t capabilities_lacking(uint64_t wanted);
+
+#define CAPABILITY_NAMES_SIZE 320
+
+/* As in "CAP_BPF and CAP_PERFMON". It knows those that stacktap has a use for. Gives `text`. */
+const char *capabilities_name(uint64_t set, char text[CAPABILITY_NAMES_SIZE]);
+
+/* Gives up all others for good, in the calling thread and in those that it starts later. */
+void capabilities_keep_only(uint64_t kept);

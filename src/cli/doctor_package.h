@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/table.h"
+
+/* Which Debian package has the debug file of a library or program, by dpkg's lists of files under a
+ * target's root. Those are not trusted. A zeroed set is empty. */
+struct debug_packages {
+	struct table by_path; /* of names */
+};
+
+/* Ask for all paths first, since the lists are read only once. */
+void debug_packages_want(struct debug_packages *packages, const char *path);
+void debug_packages_search(struct debug_packages *packages, int root_fd);
+
+/* NULL if no package has the file. */
+const char *debug_packages_find(const struct debug_packages *packages, const char *path);
+
+void debug_packages_clear(struct debug_packages *packages);

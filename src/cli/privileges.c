@@ -1,0 +1,40 @@
+#include "cli/privileges.h"
+
+#include "capture/capabilities.h"
+#include "capture/kernel_support.h"
+
+static const struct {
+	enum privilege privilege;
+	uint64_t capabilities;
+} needs[] = {
+	{ PRIVILEGE_FILES, CAPABILITY(DAC_OVERRIDE) | CAPABILITY(DAC_READ_SEARCH) |
+				   CAPABILITY(CHOWN) | CAPABILITY(FOWNER) },
+	/* Events and their buffers are opened again when a CPU comes online, and the program that
+	 * names kernel addresses is loaded on first need. */
+	{ PRIVILEGE_OBSERVING, CAPABILITY(BPF) | CAPABILITY(PERFMON) | CAPABILITY(IPC_LOCK) |
+				       CAPABILITY(SYS_PTRACE) | CAPABILITY(DAC_READ_SEARCH) |
+				       CAPABILITY(CHECKPOINT_RESTORE) | CAPABILITY(SYSLOG) },
+	{ PRIVILEGE_SOURCES, CAPABILITY(SETUID) | CAPABILITY(SETGID) },
+	{ PRIVILEGE_LISTENING, CAPABILITY(NET_BIND_SERVICE) },
+	{ PRIVILEGE_UPROBES, CAPABILITY(SYS_ADMIN) },
+};
+
+static unsigned int planned;
+
+void privileges_plan(unsigned int privileges)
+{
+	planned = privileges ?: ~0U;
+	if (!(planned & PRIVILEGE_OBSERVING))
+		privileges_reduce(false);
+}
+
+void privileges_reduce(bool signals_command)
+{
+	uint64_t kept = signals_command ? CAPABILITY(KILL) : 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(needs); i++)
+		kept |= planned & needs[i].privilege ? needs[i].capabilities : 0;
+	if (planned & PRIVILEGE_OBSERVING && kernel_restricts_perf_events())
+		kept |= CAPABILITY(SYS_ADMIN);
+	capabilities_keep_only(kept);
+}

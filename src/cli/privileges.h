@@ -1,0 +1,19 @@
+#pragma once
+
+#include "base/util.h"
+
+/* What a command still does once it is under way. Each takes some capabilities. */
+enum privilege {
+	PRIVILEGE_FILES = 1 << 0, /* reads and writes what the user names, and hands it to them */
+	PRIVILEGE_OBSERVING = 1 << 1,
+	PRIVILEGE_SOURCES = 1 << 2, /* reads source files as a target's user */
+	PRIVILEGE_LISTENING = 1 << 3,
+	PRIVILEGE_UPROBES = 1 << 4,
+};
+
+/* Notes a command's set, where 0 stands for all. One that observes nothing is reduced at once. */
+void privileges_plan(unsigned int privileges);
+
+/* Gives up the capabilities that the plan does not need. Call it once the programs are loaded and
+ * a command to run has been forked, and before any thread starts: each has its own. */
+void privileges_reduce(bool signals_command);
