@@ -64,9 +64,10 @@ static struct error *check_memory(const struct examination *examination)
 	bool is_refused = job->error == EPERM;
 	free(job);
 	return is_refused
-		       ? error_new(EPERM,
-				   "grant CAP_SYS_PTRACE; kernel.yama.ptrace_scope must be below 3",
-				   "it may not be read, so sleeping threads get only kernel frames")
+		       ? error_new(
+				 EPERM,
+				 "grant CAP_SYS_PTRACE; kernel.yama.ptrace_scope must be below 3",
+				 "it may not be read, so the stacks of sleeping threads stop short")
 		       : NULL;
 }
 

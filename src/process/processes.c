@@ -1,6 +1,7 @@
 #include "process/processes.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #include "base/clock.h"
 #include "process/maps_scan.h"
@@ -211,6 +212,23 @@ void processes_detach(struct processes *processes, pid_t pid)
 	end(processes, process, monotonic_ns());
 }
 
+/* Newer kernels show a process's mappings for CAP_PERFMON alone, but not its memory or files. */
+static void warn_if_out_of_reach(struct processes *processes, pid_t pid)
+{
+	char link[32];
+	char first;
+
+	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+	if (processes->has_warned_of_refusal || readlink(link, &first, sizeof(first)) >= 0 ||
+	    errno != EACCES)
+		return;
+	processes->has_warned_of_refusal = true;
+	log_warning(processes->logger,
+		    "process %d may not be read, so its stacks can stop short; run it with sudo, "
+		    "or grant it CAP_SYS_PTRACE",
+		    pid);
+}
+
 struct error *processes_attach(struct processes *processes, pid_t pid)
 {
 	struct process *process;
@@ -219,6 +237,8 @@ struct error *processes_attach(struct processes *processes, pid_t pid)
 
 	/* An exit from here on is reported, so only an earlier one needs looking for. */
 	int error = procfs_has_ended(pid) ? ESRCH : scan(processes, process);
+	if (error == 0)
+		warn_if_out_of_reach(processes, pid);
 	if (error == 0 || error == ETIMEDOUT)
 		return NULL;
 	processes_detach(processes, pid);

@@ -10,7 +10,8 @@ from harness import pprof
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT, STACKTAP
 
 needs_git = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is no git checkout")
-RECORD = ("record", "-r", "999", "-o", "out.pb.gz", "--", DEBIAN_PYTHON, PROGRAMS / "spin.py", "0.2")
+RECORD = ("record", "-r", "999", "-o", "out.pb.gz", "--",
+          DEBIAN_PYTHON, PROGRAMS / "spin.py", "0.2")
 
 
 @pytest.fixture

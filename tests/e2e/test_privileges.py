@@ -61,7 +61,7 @@ def run(spawn, public):
 @pytest.mark.parametrize("command", [
     ("dump",), ("record", "-o", "-", "-d", "1", "-p"), ("top", "-d", "1", "-p"),
     ("record", "--mode", "wall", "-o", "-", "-d", "1", "-p")], ids=" ".join)
-@pytest.mark.parametrize("owner, least", [(USER, LOADING), (OTHER_USER, LOADING | OTHERS)],
+@pytest.mark.parametrize("owner, least", [(USER, LOADING), (OTHER_USER, LOADING | {"sys_ptrace"})],
                          ids=["own", "another's"])
 def test_the_least_set_is_enough(run, spinner, command, owner, least):
     assert "inner" in run(as_user(least | ADMIN), *command, spinner(owner)).finish().stdout
@@ -70,15 +70,27 @@ def test_the_least_set_is_enough(run, spinner, command, owner, least):
 @mainline_only
 @pytest.mark.parametrize("missing", sorted(LOADING | {"sys_ptrace"}))
 def test_one_less_is_named(run, spinner, missing):
-    result = run(as_user(OBSERVING - {missing}), "dump", spinner(OTHER_USER)).finish(1)
+    process = run(as_user(OBSERVING - {missing}), "dump", spinner(OTHER_USER))
+    # Without CAP_SYS_PTRACE older kernels refuse, and newer ones give part of each stack.
+    result = process.finish(1 if missing in LOADING else process.wait())
     assert re.findall(r"CAP_\w+", result.stderr) == [f"CAP_{missing.upper()}"]
+
+
+def test_a_private_program_takes_dac_read_search(run, target, compiled, public):
+    program = shutil.copy(compiled("spin.c"), public)
+    os.chmod(program, 0o700)
+    pid = target(program).pid
+    assert "middle" in run(as_user(OBSERVING | ADMIN), "dump", pid).finish().stdout
+    fewer = run(as_user(OBSERVING - {"dac_read_search"} | ADMIN), "dump", pid).finish()
+    assert "middle" not in fewer.stdout and "CAP_DAC_READ_SEARCH" in fewer.stderr
 
 
 def test_source_lines_of_another_user_take_two_more(run, spinner):
     pid = spinner(OTHER_USER)
     line = "middle(seconds)"
     assert line not in run(as_user(OBSERVING | ADMIN), "dump", pid).finish().stdout
-    assert line in run(as_user(OBSERVING | ADMIN | {"setuid", "setgid"}), "dump", pid).finish().stdout
+    more = as_user(OBSERVING | ADMIN | {"setuid", "setgid"})
+    assert line in run(more, "dump", pid).finish().stdout
 
 
 @mainline_only
@@ -102,7 +114,7 @@ def test_capabilities_on_the_file(run, spinner, public):
 
 
 def test_root_can_lack_any_that_the_kernel_does_not_ask_for(stacktap, target):
-    # As in a container. Without CAP_SYS_PTRACE, dropping any other would put the target out of reach.
+    # As in a container. Without CAP_SYS_PTRACE, dropping another would hide the target.
     under = ("setpriv", "--bounding-set=-sys_ptrace,-ipc_lock" + ("" if ADMIN else ",-sys_admin"))
     pid = target(*under, DEBIAN_PYTHON, PROGRAMS / "spin.py").pid
     assert "inner" in stacktap.run("dump", pid, under=under).stdout
@@ -126,7 +138,8 @@ def test_no_locked_memory(run, spinner):
             break
     assert started > 0
     assert re.search("mapping events.*ulimit -l.*CAP_IPC_LOCK", process.finish(1).stderr)
-    run((*under[:2], *as_user(LOADING | ADMIN | {"ipc_lock"}, user)), *arguments, "-d", "0.1").finish()
+    cured = (*under[:2], *as_user(LOADING | ADMIN | {"ipc_lock"}, user))
+    run(cured, *arguments, "-d", "0.1").finish()
 
 
 @pytest.mark.parametrize("arguments, kept", [
