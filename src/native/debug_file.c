@@ -85,6 +85,14 @@ static void consider(struct hunt *hunt, int fd, const char *path, enum side side
 	image_free(candidate);
 }
 
+/* A link may name any file, and the names in that would end up in the profile. */
+static int open_in_target(const struct hunt *hunt, const char *path)
+{
+	const struct identity *user = hunt->search->user;
+
+	return user ? identity_open(user, hunt->root_fd, path) : open_in_root(hunt->root_fd, path);
+}
+
 PRINTF_LIKE(3) static void try_path(struct hunt *hunt, enum side side, const char *format, ...)
 {
 	char path[PATH_MAX];
@@ -96,7 +104,7 @@ PRINTF_LIKE(3) static void try_path(struct hunt *hunt, enum side side, const cha
 	if (hunt->found.image || length >= PATH_MAX || (side == TARGET && hunt->root_fd < 0))
 		return;
 
-	AUTO_CLOSE int fd = side == HOST ? open_regular(path) : open_in_root(hunt->root_fd, path);
+	AUTO_CLOSE int fd = side == HOST ? open_regular(path) : open_in_target(hunt, path);
 	if (fd >= 0)
 		consider(hunt, fd, path, side);
 }

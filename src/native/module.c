@@ -11,6 +11,7 @@
 struct generated_code {
 	const struct process *process;
 	struct process_status status; /* zeroed if the process had gone */
+	uint64_t started_at;
 	struct perf_map *names;
 };
 
@@ -22,6 +23,7 @@ static struct module *new_module(struct modules *modules, const char *path)
 		return NULL;
 	module->serial = ++modules->last_serial;
 	module->path = path;
+	module->search = *modules->search;
 	return module;
 }
 
@@ -56,6 +58,7 @@ static struct module *for_file(struct modules *modules, struct mapped_file *file
 	if (!module)
 		return NULL;
 	module->file = file;
+	module->search.user = file->user;
 	if (file->fd >= 0)
 		finish_opening(modules, module,
 			       image_open(fcntl(file->fd, F_DUPFD_CLOEXEC, 0), file->path,
@@ -84,7 +87,7 @@ static struct perf_map *names_of(struct generated_code *code)
 {
 	if (!code->names && code->status.own_pid && code->process->root)
 		code->names = perf_map_open(code->process->root->fd, code->status.own_pid,
-					    code->status.user);
+					    code->status.user, code->started_at);
 	return code->names;
 }
 
@@ -102,7 +105,8 @@ static struct module *for_generated_code(struct modules *modules, const struct p
 		return NULL;
 	code->process = process;
 	/* Opened now, since some runtimes remove the file as they end. */
-	if (!process->ended_at && procfs_status(process->pid, &code->status))
+	if (!process->ended_at && procfs_start_time(process->pid, &code->started_at) &&
+	    procfs_status(process->pid, &code->status))
 		names_of(code);
 	(*entry)->generated = TAKE(code);
 	return *entry;
@@ -152,7 +156,7 @@ size_t modules_name_address(struct modules *modules, struct module *module, uint
 		return 0;
 	}
 	if (!module->symbols)
-		module->symbols = symbols_new(module->image, modules->search);
+		module->symbols = symbols_new(module->image, &module->search);
 	if (!module->symbols)
 		return 0;
 

@@ -14,6 +14,7 @@ struct module {
 	const struct mapped_file *file; /* NULL unless it is one */
 	void *attachment;               /* for a later stage */
 
+	struct debug_search search;
 	struct symbols *symbols;
 	bool is_damaged;
 	struct generated_code *generated; /* NULL unless it is that */

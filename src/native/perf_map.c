@@ -5,11 +5,14 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "native/range_index.h"
 
 #define MAX_FILE_BYTES (64 << 20)
 #define MAX_LINE_BYTES 16384
+/* A file's times come from a clock that lags by up to a tick. */
+#define FILE_CLOCK_LAG_NS (20 * NS_PER_MS)
 
 struct perf_map {
 	int fd;
@@ -25,20 +28,31 @@ static bool is_genuine(int fd, int root_fd, const char *path, uid_t owner)
 	struct stat file;
 	struct stat entry;
 
-	return fstat(fd, &file) == 0 && (file.st_uid == owner || file.st_uid == 0) &&
+	return fstat(fd, &file) == 0 &&
+	       (file.st_uid == owner || (file.st_uid == 0 && (file.st_mode & S_IROTH))) &&
 	       !(file.st_mode & S_IWOTH) && file.st_nlink == 1 &&
 	       fstatat(root_fd, path, &entry, AT_SYMLINK_NOFOLLOW) == 0 &&
 	       entry.st_dev == file.st_dev && entry.st_ino == file.st_ino;
 }
 
-struct perf_map *perf_map_open(int root_fd, pid_t own_pid, uid_t owner)
+/* Few runtimes remove the file, so it may be that of an earlier process with this id. */
+static bool is_stale(int fd, uint64_t started_at)
+{
+	struct stat file;
+
+	return fstat(fd, &file) != 0 || (uint64_t)file.st_mtim.tv_sec * NS_PER_SECOND +
+							file.st_mtim.tv_nsec + FILE_CLOCK_LAG_NS <
+						started_at;
+}
+
+struct perf_map *perf_map_open(int root_fd, pid_t own_pid, uid_t owner, uint64_t started_at)
 {
 	char path[32];
 
 	snprintf(path, sizeof(path), "tmp/perf-%d.map", own_pid);
 
 	AUTO_CLOSE int fd = open_in_root(root_fd, path);
-	if (fd < 0 || !is_genuine(fd, root_fd, path, owner))
+	if (fd < 0 || !is_genuine(fd, root_fd, path, owner) || is_stale(fd, started_at))
 		return NULL;
 
 	struct perf_map *map = calloc(1, sizeof(*map));

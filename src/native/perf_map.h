@@ -8,8 +8,9 @@
 struct perf_map;
 
 /* Opens the file of the process that calls itself `own_pid`, under its root directory. NULL unless
- * there is a regular file that `owner` or root owns. */
-struct perf_map *perf_map_open(int root_fd, pid_t own_pid, uid_t owner);
+ * there is a regular file that `owner` owns, or that root owns and all may read, and that was
+ * written since `started_at`, in nanoseconds since the Unix epoch. */
+struct perf_map *perf_map_open(int root_fd, pid_t own_pid, uid_t owner, uint64_t started_at);
 
 /* Accepts NULL. */
 void perf_map_free(struct perf_map *map);

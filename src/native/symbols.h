@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "native/image.h"
+#include "process/identity.h"
 
 /* Names the code addresses of one image. Nothing is read until the first look-up, which may be
  * after the process that mapped the image has gone. Not thread-safe. */
@@ -12,6 +13,7 @@ struct debug_search {
 	const char *const
 		*directories; /* --debug-dir, on this machine; ends with NULL, or is NULL */
 	const struct logger *logger;
+	const struct identity *user; /* if set, files of the target's are opened as this */
 };
 
 /* One function at an address. Strings are NULL when unknown, hold raw bytes from the file, and

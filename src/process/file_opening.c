@@ -152,6 +152,8 @@ static void run_open(struct job *job)
 		}
 	}
 	open_job->result.is_executable = is_main_program(open_job);
+	if (!identity_read(open_job->tid, &open_job->result.user))
+		open_job->result.user = identity_of_owner(&open_job->result.status);
 }
 
 static void free_open_job(struct job *job)

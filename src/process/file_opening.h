@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "capture/timeline.h"
+#include "process/identity.h"
 #include "process/worker.h"
 
 /* What a worker found out about a mapped file. The descriptors are -1 where opening failed. */
@@ -11,6 +12,7 @@ struct opened_file {
 	int error;
 	struct stat status;
 	bool is_executable;
+	struct identity user; /* the process's or, if that has gone, the file's owner's */
 	bool can_be_recalled; /* the mapping's numbers identify it, and fstat() will not block */
 	int root_fd;
 	struct root_identity {

@@ -166,10 +166,15 @@ struct mapped_file *file_table_acquire(struct file_table *table, const struct pr
 		return file_table_share(table, file);
 
 	AUTO_FREE char *path = copy_path(event->mapping.path);
-	file = path ? table_add(&table->files, &version, sizeof(version), sizeof(*file)) : NULL;
+	AUTO_FREE struct identity *user = fd < 0 ? NULL : malloc(sizeof(*user));
+	if (!path || (fd >= 0 && !user))
+		return NULL;
+	file = table_add(&table->files, &version, sizeof(version), sizeof(*file));
 	if (!file)
 		return NULL;
-	if (fd < 0)
+	if (user)
+		*user = opened.user;
+	else
 		report_unopened(table, path, opened.error);
 	*file = (struct mapped_file){
 		.serial = ++table->last_serial,
@@ -178,6 +183,7 @@ struct mapped_file *file_table_acquire(struct file_table *table, const struct pr
 		.path = TAKE(path),
 		.fd = take_fd(&fd),
 		.root = root_share(*root),
+		.user = TAKE(user),
 		.is_executable = opened.is_executable,
 		.references = 1,
 	};
@@ -225,6 +231,7 @@ void file_table_trim(struct file_table *table, size_t keep)
 		close_if_open(file->fd);
 		root_release(table, file->root);
 		free(file->path);
+		free(file->user);
 		table_remove(&table->files, file);
 		table->unused_count--;
 	}

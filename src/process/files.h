@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/table.h"
 #include "capture/timeline.h"
+#include "process/identity.h"
 #include "process/worker.h"
 
 /* A root directory that processes have, kept open so that it outlives them. */
@@ -16,11 +17,12 @@ struct mapped_file {
 	uint32_t serial; /* never reused */
 	dev_t device;    /* these two as its mappings show them */
 	ino_t inode;
-	char *path;         /* as the first process to map it knows it */
-	int fd;             /* -1 if it could not be opened */
-	struct root *root;  /* of that first process; may be NULL */
-	bool is_executable; /* the main program of that process */
-	void *attachment;   /* for a later stage, as are the next two */
+	char *path;            /* as the first process to map it knows it */
+	int fd;                /* -1 if it could not be opened */
+	struct root *root;     /* of that first process; may be NULL */
+	struct identity *user; /* of that process too; NULL if `fd` is -1 */
+	bool is_executable;    /* the main program of that process */
+	void *attachment;      /* for a later stage, as are the next two */
 	uint64_t run_count;
 	bool runs_python;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/util.h"
 
@@ -18,6 +18,12 @@ struct identity {
 /* False if the process is gone. */
 bool identity_read(pid_t pid, struct identity *identity);
 
+static inline struct identity identity_of_owner(const struct stat *file)
+{
+	return (struct identity){ file->st_uid, file->st_gid,
+				  .may_read_anything = file->st_uid == 0 };
+}
+
 /* open_in_root(), but only if that identity could do it: a process can name any path as its source
- * file. It changes the calling thread's credentials for a moment, so call it in a worker. */
+ * file. It changes the calling thread's credentials for a moment. */
 int identity_open(const struct identity *identity, int root_fd, const char *path);

@@ -4,8 +4,11 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/table.h"
+
+#define START_TIME_FIELD 22
 
 /* The kernel escapes newlines in the process's name, so a field cannot be forged. */
 static const char *field(const char *status, const char *heading)
@@ -43,6 +46,20 @@ bool procfs_status(pid_t id, struct process_status *status)
 		.thread_count = (uint32_t)number(text, "\nThreads:"),
 		.is_zombie = state == 'Z' || state == 'X',
 	};
+	return true;
+}
+
+bool procfs_start_time(pid_t pid, uint64_t *time)
+{
+	AUTO_FREE char *text = read_kernel_file(NULL, "/proc/%d/stat", pid);
+	const char *place = text ? strrchr(text, ')') : NULL; /* which ends the second field */
+
+	for (int passed = 2; place && passed < START_TIME_FIELD; passed++)
+		place = strchr(place + 1, ' ');
+	if (!place)
+		return false;
+	*time = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
+		strtoull(place, NULL, 10) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 	return true;
 }
 

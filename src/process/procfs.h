@@ -21,6 +21,9 @@ struct process_status {
 /* False if there is no such process or thread. */
 bool procfs_status(pid_t id, struct process_status *status);
 
+/* In nanoseconds since the Unix epoch, rounded down to a clock tick. */
+bool procfs_start_time(pid_t pid, uint64_t *time);
+
 /* True once all its threads have ended, also if nobody has collected it yet. */
 bool procfs_has_ended(pid_t pid);
 

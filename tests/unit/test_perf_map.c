@@ -8,7 +8,7 @@
 static struct perf_map *open_after(struct workshop *workshop, const char *command)
 {
 	workshop_run(workshop, "umask 022; rm -rf tmp; mkdir tmp; %s", command);
-	return perf_map_open(workshop->fd, 7, OWNER);
+	return perf_map_open(workshop->fd, 7, OWNER, 0);
 }
 
 static void names_follow_the_file_as_it_changes(void **state)
@@ -54,6 +54,7 @@ static void only_the_owners_own_file_is_read(void **state)
 		"mkfifo " MAP,
 		"touch " MAP "; chown 4321 " MAP,
 		"touch " MAP "; chmod 666 " MAP,
+		"touch " MAP "; chmod 600 " MAP,
 		"touch tmp/roots; ln -s roots " MAP,
 		"touch tmp/roots; ln tmp/roots " MAP,
 	};

@@ -28,7 +28,8 @@ int workshop_set_up(void **state)
 	assert_non_null(mkdtemp(workshop->path));
 	workshop->fd = open(workshop->path, O_PATH | O_CLOEXEC);
 	workshop->logger = (struct logger){ keep_warning, workshop };
-	workshop->search = (struct debug_search){ workshop->debug_directories, &workshop->logger };
+	workshop->search = (struct debug_search){ .directories = workshop->debug_directories,
+						  .logger = &workshop->logger };
 	*state = workshop;
 	return 0;
 }
