@@ -22,6 +22,7 @@
 	X(COMPAT, "[truncated: 32-bit]")                       \
 	X(MOVING, "[truncated: moving]")                       \
 	X(BLOCKED, "[truncated: memory blocked]")              \
+	X(TOO_MANY, "[truncated: too many stacks]")            \
 	X(LOST, "[lost]")
 
 enum cause {

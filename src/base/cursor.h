@@ -29,7 +29,7 @@ static inline const uint8_t *cursor_take(struct cursor *cursor, size_t size)
 		return NULL;
 	}
 	cursor->position += size;
-	return cursor->bytes + cursor->position - size;
+	return cursor->bytes ? cursor->bytes + cursor->position - size : NULL;
 }
 
 /* `width` is at most 8. */

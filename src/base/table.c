@@ -18,6 +18,11 @@ static struct table_entry *entry_of(const void *value)
 	return (struct table_entry *)((const char *)value - offsetof(struct table_entry, value));
 }
 
+static size_t entry_bytes(const struct table_entry *entry)
+{
+	return (size_t)((const char *)entry->hh.key - (const char *)entry) + entry->hh.keylen;
+}
+
 void *table_find(const struct table *table, const void *key, size_t key_size)
 {
 	struct table_entry *entry;
@@ -42,6 +47,7 @@ void *table_add(struct table *table, const void *key, size_t key_size, size_t va
 		free(entry);
 		return NULL;
 	}
+	table->bytes += entry_bytes(entry);
 	return entry->value;
 }
 
@@ -66,6 +72,7 @@ void table_remove(struct table *table, void *value)
 {
 	struct table_entry *entry = entry_of(value);
 
+	table->bytes -= entry_bytes(entry);
 	HASH_DELETE(hh, table->head, entry);
 	free(entry);
 }
@@ -80,6 +87,7 @@ void table_clear(struct table *table)
 	struct table_entry *entry = table->head;
 
 	HASH_CLEAR(hh, table->head);
+	table->bytes = 0;
 	while (entry) {
 		struct table_entry *next = entry->hh.next;
 

@@ -7,6 +7,7 @@
  * removed. A zeroed table is empty. */
 struct table {
 	struct table_entry *head;
+	size_t bytes; /* that its entries take */
 };
 
 /* NULL if absent. */

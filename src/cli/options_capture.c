@@ -7,6 +7,8 @@
 #include "cli/messages.h"
 
 #define MIN_STACK_BYTES 4096
+#define MIN_TABLE_BYTES (256 << 10)
+#define MAX_TABLE_BYTES (1ULL << 40)
 
 const char *const frame_selection_names[] = { "mixed", "all", "python", "native", NULL };
 
@@ -24,6 +26,14 @@ static struct error *set_max_stack_bytes(void *settings, const struct flag *flag
 
 	(void)flag;
 	return parse_size(value, MIN_STACK_BYTES, MAX_STACK_BYTES, &choices->max_stack_bytes);
+}
+
+static struct error *set_max_table_bytes(void *settings, const struct flag *flag, const char *value)
+{
+	struct capture_choices *choices = settings;
+
+	(void)flag;
+	return parse_size(value, MIN_TABLE_BYTES, MAX_TABLE_BYTES, &choices->max_table_bytes);
 }
 
 static struct error *add_debug_directory(void *settings, const struct flag *flag, const char *value)
@@ -67,6 +77,8 @@ const struct flag_group capture_flags = {
 			  .set = set_max_depth },
 			{ "max-stack-bytes", 0, "SIZE", "C stack to copy (default 1M, at most 8M)",
 			  .set = set_max_stack_bytes },
+			{ "max-table-bytes", 0, "SIZE", "memory for distinct stacks (default 512M)",
+			  .set = set_max_table_bytes },
 			{ "debug-dir", 0, "DIR", "also look here for debug files; may be repeated",
 			  add_debug_directory, .kind = VALUE_DIRECTORY },
 			{ "allow-unsafe-kernel", 0, NULL,
@@ -135,6 +147,7 @@ struct collector_options collector_options_for(const struct capture_choices *cho
 			.logger = message_logger(choices->verbose),
 		},
 		.selection = choices->selection,
+		.max_table_bytes = choices->max_table_bytes,
 		.debug_directories = choices->debug_directories.items,
 	};
 }

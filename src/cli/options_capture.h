@@ -13,6 +13,7 @@ struct capture_choices {
 	enum unwind_method unwind;
 	uint64_t max_depth;
 	uint64_t max_stack_bytes;
+	uint64_t max_table_bytes;
 	VECTOR(const char *) debug_directories; /* ends with NULL, unless it is empty */
 	bool allow_unsafe_kernel;
 	bool verbose;

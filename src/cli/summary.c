@@ -37,6 +37,8 @@ static const char *advice(enum cause cause)
 		return "; raise --max-stack-bytes";
 	case CAUSE_PYTHON_DEPTH:
 		return "; raise --max-depth";
+	case CAUSE_TOO_MANY:
+		return "; raise --max-table-bytes";
 	case CAUSE_FRAME_POINTERS:
 		return "; use --unwind tables";
 	case CAUSE_STACK_DROPPED:

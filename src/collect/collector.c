@@ -36,7 +36,7 @@ static void on_removing(void *context, struct process *process)
 	struct collector *collector = context;
 
 	modules_close_process(&collector->modules, process);
-	interpreters_on_removing(process);
+	interpreters_on_removing(&collector->interpreters, process);
 }
 
 static void on_file_closing(void *context, struct mapped_file *file)
@@ -106,6 +106,29 @@ static void label_task(struct collector *collector, struct observation *observat
 							    observation->process, sample->head);
 }
 
+static size_t stored_bytes(const struct collector *collector)
+{
+	return stacks_bytes(&collector->stacks) + collector->roster.threads.bytes +
+	       collector->roster.workloads.bytes;
+}
+
+/* A process that has used up its share keeps its totals, in one stack of one thread. */
+static bool identify(struct collector *collector, struct observation *observation)
+{
+	const struct sample *sample = observation->sample;
+	struct roster *roster = &collector->roster;
+
+	if (!budget_allows(&collector->budget, sample->head->space)) {
+		observation->thread = roster_note_crowd(roster, sample->head,
+							!budget_is_exhausted(&collector->budget));
+		return observation->thread &&
+		       stacks_add_marker(&collector->stacks, CAUSE_TOO_MANY, &observation->stack);
+	}
+	observation->thread = roster_note(roster, sample->head);
+	return observation->thread && stacks_add_sample(&collector->stacks, observation->process,
+							sample, &observation->stack);
+}
+
 bool collector_observe(struct collector *collector, const struct sample *sample,
 		       struct observation *observation)
 {
@@ -116,13 +139,14 @@ bool collector_observe(struct collector *collector, const struct sample *sample,
 	observation->sample = sample;
 	observation->process =
 		processes_for_sample(collector->processes, head->space, (pid_t)head->pid);
-	observation->thread = roster_note(&collector->roster, head);
-	if (!observation->process || !observation->thread ||
-	    !stacks_add_sample(&collector->stacks, observation->process, sample,
-			       &observation->stack))
+
+	size_t stored_before = stored_bytes(collector);
+	if (!observation->process || !identify(collector, observation))
 		return false;
-	roster_place(&collector->roster, observation->thread, observation->process,
-		     collector->programs);
+	if (observation->thread->space)
+		roster_place(&collector->roster, observation->thread, observation->process,
+			     collector->programs);
+	budget_charge(&collector->budget, head->space, stored_bytes(collector) - stored_before);
 	label_task(collector, observation);
 	if (observation->stack.causes)
 		learn_from(collector, observation);
@@ -157,11 +181,13 @@ static struct error *assemble(struct collector *collector, const struct collecto
 	capture.max_python_frames = capture.max_python_frames ?: DEFAULT_PYTHON_DEPTH;
 	capture.max_stack_bytes = capture.max_stack_bytes ?: DEFAULT_STACK_BYTES;
 	collector->capture = capture;
-	collector->debug_search =
-		(struct debug_search){ options->debug_directories, &collector->logger };
+	collector->debug_search = (struct debug_search){ .directories = options->debug_directories,
+							 .logger = &collector->logger };
 	collector->modules = (struct modules){ .search = &collector->debug_search,
 					       .on_closing = on_module_closing,
 					       .context = collector };
+	collector->budget.limit = options->max_table_bytes ?: DEFAULT_BUDGET_BYTES;
+	collector->stacks.sites.max_name_bytes = collector->budget.limit;
 	collector->stacks.selection = options->selection;
 	collector->stacks.uses_frame_pointers = capture.use_frame_pointers;
 
@@ -172,10 +198,12 @@ static struct error *assemble(struct collector *collector, const struct collecto
 	if (!collector->processes ||
 	    !sites_init(&collector->stacks.sites, &collector->modules, &collector->logger))
 		return error_oom();
-	collector->interpreters = (struct interpreters){ .programs = collector->programs,
-							 .processes = collector->processes,
-							 .modules = &collector->modules,
-							 .logger = &collector->logger };
+	collector->interpreters =
+		(struct interpreters){ .programs = collector->programs,
+				       .processes = collector->processes,
+				       .modules = &collector->modules,
+				       .logger = &collector->logger,
+				       .max_code_bytes = collector->budget.limit };
 	return stream_open(collector->programs, &collector->timeline, &sink, &collector->stream);
 }
 
@@ -202,6 +230,7 @@ void collector_free(struct collector *collector)
 	stacks_clear(&collector->stacks);
 	roster_clear(&collector->roster);
 	task_labels_clear(&collector->task_labels);
+	budget_clear(&collector->budget);
 	stream_free(collector->stream);
 	scope_free(collector->scope);
 	processes_free(collector->processes);
@@ -244,5 +273,6 @@ void collector_wait(struct collector *collector, uint64_t deadline, int fd)
 void collector_reset(struct collector *collector)
 {
 	stacks_reset(&collector->stacks);
+	budget_clear(&collector->budget);
 	roster_clear(&collector->roster);
 }

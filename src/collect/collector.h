@@ -1,6 +1,7 @@
 #pragma once
 
 #include "capture/stream.h"
+#include "collect/budget.h"
 #include "collect/pace.h"
 #include "collect/roster.h"
 #include "collect/scope.h"
@@ -11,6 +12,7 @@ struct collector_options {
 	struct capture_options capture; /* a limit of 0 means its default */
 	enum frame_selection selection;
 	const char *const *debug_directories; /* ends with NULL, or is NULL; must outlive it */
+	size_t max_table_bytes; /* for stacks, for their names, and for code; 0 for the default */
 };
 
 /* One stack of one thread. */
@@ -43,6 +45,7 @@ struct collector {
 	struct stacks stacks;
 	struct roster roster;
 	struct task_labels task_labels;
+	struct budget budget;
 	struct scope *scope; /* NULL unless the target is one */
 
 	/* The owner sets these. */

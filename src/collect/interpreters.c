@@ -73,12 +73,18 @@ static bool is_current(const struct process_state *state, const struct candidate
 	       state->runtime.interpreter.code_type == candidate->runtime.interpreter.code_type;
 }
 
+static void drop_codes(struct interpreters *interpreters, struct python_codes *codes)
+{
+	interpreters->code_bytes -= codes->bytes;
+	python_codes_clear(codes);
+}
+
 /* A new salt makes BPF send all code again. */
 static void renew_salt(struct interpreters *interpreters, struct process *process)
 {
 	struct process_state *state = process_state(process);
 
-	python_codes_clear(&state->codes[1]);
+	drop_codes(interpreters, &state->codes[1]);
 	state->codes[1] = state->codes[0];
 	state->codes[0] = (struct python_codes){ 0 };
 	state->runtime.interpreter.salt = ++interpreters->last_salt;
@@ -94,7 +100,7 @@ static void adopt(struct interpreters *interpreters, struct process *process,
 	state->python_module = candidate->module;
 	state->runtime = candidate->runtime;
 	/* Its line tables would be read by the rules of the wrong version. */
-	python_codes_clear(&state->codes[0]);
+	drop_codes(interpreters, &state->codes[0]);
 	renew_salt(interpreters, process);
 	log_detail(interpreters->logger, "process %d runs Python %s", process->pid,
 		   state->runtime.version.text);
@@ -140,13 +146,28 @@ void interpreters_on_started(struct interpreters *interpreters, struct process *
 		interpreters_inform_bpf(interpreters, process);
 }
 
-void interpreters_on_removing(struct process *process)
+void interpreters_on_removing(struct interpreters *interpreters, struct process *process)
 {
 	struct process_state *state = TAKE(process->attachment);
 
 	for (size_t i = 0; state && i < ARRAY_SIZE(state->codes); i++)
-		python_codes_clear(&state->codes[i]);
+		drop_codes(interpreters, &state->codes[i]);
 	free(state);
+}
+
+static size_t code_bytes_of(const struct process *process)
+{
+	const struct process_state *state = process_state(process);
+
+	return state ? state->codes[0].bytes + state->codes[1].bytes : 0;
+}
+
+static void keep_largest(void *context, struct process *process)
+{
+	struct process **largest = context;
+
+	if (code_bytes_of(process) > code_bytes_of(*largest))
+		*largest = process;
 }
 
 void interpreters_add_code(struct interpreters *interpreters, struct process *process,
@@ -156,14 +177,21 @@ void interpreters_add_code(struct interpreters *interpreters, struct process *pr
 
 	if (!state)
 		return;
+
+	size_t bytes_before = state->codes[0].bytes;
 	python_codes_add(&state->codes[0], code);
+	interpreters->code_bytes += state->codes[0].bytes - bytes_before;
 
 	struct py_frame start = { .code_id = code->head->code.id };
 	struct frame frame;
 	if (python_codes_describe(&state->codes[0], &state->runtime.version, &start, &frame))
 		asyncio_search_note_file(state, frame.file);
-	if (state->codes[0].bytes > CODE_QUOTA_BYTES)
+	if (state->codes[0].bytes > CODE_QUOTA_BYTES) {
 		renew_salt(interpreters, process);
+	} else if (interpreters->code_bytes > interpreters->max_code_bytes) {
+		processes_visit(interpreters->processes, keep_largest, &process);
+		renew_salt(interpreters, process);
+	}
 }
 
 struct liveness_job {

@@ -25,13 +25,15 @@ struct process_state {
 };
 
 /* Finds the interpreter of each process, as soon as its file is mapped. A zeroed one, with the
- * first four members filled in, is ready. */
+ * first five members filled in, is ready. */
 struct interpreters {
 	struct programs *programs;
 	struct processes *processes;
 	struct modules *modules;
 	const struct logger *logger;
+	size_t max_code_bytes; /* over all processes */
 
+	size_t code_bytes;
 	uint64_t last_salt;
 };
 
@@ -50,7 +52,7 @@ void interpreters_on_started(struct interpreters *interpreters, struct process *
 			     const struct process *parent);
 void interpreters_on_mapped(struct interpreters *interpreters, struct process *process,
 			    const struct mapping *mapping);
-void interpreters_on_removing(struct process *process);
+void interpreters_on_removing(struct interpreters *interpreters, struct process *process);
 
 /* Keeps a code object's names and lines. */
 void interpreters_add_code(struct interpreters *interpreters, struct process *process,

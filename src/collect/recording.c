@@ -6,9 +6,10 @@
 #include "collect/gil_notes.h"
 #include "collect/tally.h"
 
-/* Past either of these a harvest starts afresh. Until then names are looked up only once. */
+/* Past any of these a harvest starts afresh. Until then names are looked up only once. */
 #define KEPT_STACKS 20000
 #define KEPT_THREADS 5000
+#define KEPT_BUDGET_SHARE 8
 
 /* A record that another CPU is still writing takes microseconds to finish. */
 #define MAX_FINAL_DRAINS 1000
@@ -96,8 +97,14 @@ static bool enter(struct recording *recording, enum recording_mode mode,
 	struct tally_key key = { charge->where.thread, charge->where.stack.id, state,
 				 charge->where.task };
 	struct book *book = &recording->books[mode];
+	size_t bytes_before = book->tally.rows.bytes;
 	struct tally_row *row = book->is_open ? tally_row(&book->tally, &key) : NULL;
+	size_t added = book->tally.rows.bytes - bytes_before;
 
+	/* In a profile each row has a copy of its stack. */
+	if (added)
+		budget_charge(&recording->collector->budget, key.thread ? key.thread->space : 0,
+			      added + pool_size(&recording->collector->stacks.distinct, key.stack));
 	if (row) {
 		row->values[0] += (int64_t)first;
 		row->values[1] += (int64_t)second;
@@ -323,7 +330,8 @@ static struct error *keep_bounded(struct recording *recording)
 			return NULL;
 	}
 	if (pool_count(&collector->stacks.distinct) <= KEPT_STACKS &&
-	    table_count(&collector->roster.threads) <= KEPT_THREADS)
+	    table_count(&collector->roster.threads) <= KEPT_THREADS &&
+	    collector->budget.spent <= collector->budget.limit / KEPT_BUDGET_SHARE)
 		return NULL;
 	collector_reset(collector);
 	gil_notes_clear(&recording->gil_notes);

@@ -13,6 +13,7 @@
 #define LAST_THRIFTY_INTERVAL_NS (600 * NS_PER_SECOND)
 
 #define ROOT_CGROUP_ID 1
+#define CROWD_NAME "[others]"
 
 struct thread_key {
 	uint64_t space;
@@ -67,6 +68,29 @@ struct thread *roster_note(struct roster *roster, const struct sample_record *sa
 		thread->awaits_name = vector_push(&roster->awaiting_names, thread);
 	}
 	return thread;
+}
+
+struct thread *roster_note_crowd(struct roster *roster, const struct sample_record *sample,
+				 bool keeps_process)
+{
+	const struct thread_key anyone = { 0 };
+	const struct thread_key own = { .space = sample->space };
+	struct thread *crowd = table_find(&roster->threads, &own, sizeof(own));
+
+	if (crowd)
+		return crowd;
+	crowd = table_ensure(&roster->threads, keeps_process ? &own : &anyone, sizeof(own),
+			     sizeof(*crowd));
+	if (!crowd)
+		return NULL;
+	*crowd = (struct thread){ .process_name = CROWD_NAME, .kernel_name = CROWD_NAME };
+	if (keeps_process) {
+		crowd->space = sample->space;
+		crowd->cgroup = sample->cgroup;
+		crowd->pid = (pid_t)sample->pid;
+		memcpy(crowd->process_name, sample->process_name, TASK_NAME_BYTES - 1);
+	}
+	return crowd;
 }
 
 void roster_place(struct roster *roster, struct thread *thread, const struct process *process,

@@ -37,6 +37,11 @@ struct roster {
 /* The thread that a sample came from. NULL without memory. */
 struct thread *roster_note(struct roster *roster, const struct sample_record *sample);
 
+/* One entry, with the id 0, that stands for any thread of the sample's process or, unless
+ * `keeps_process`, of any process. NULL without memory. */
+struct thread *roster_note_crowd(struct roster *roster, const struct sample_record *sample,
+				 bool keeps_process);
+
 /* Finds a thread's container, pod and unit, unless that is done. */
 void roster_place(struct roster *roster, struct thread *thread, const struct process *process,
 		  const struct programs *programs);

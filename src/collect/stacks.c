@@ -134,6 +134,14 @@ bool stacks_expand(struct stacks *stacks, stack_id id, frame_list *frames)
 			    frames);
 }
 
+size_t stacks_bytes(const struct stacks *stacks)
+{
+	const struct sites *sites = &stacks->sites;
+
+	return stacks->distinct.index.bytes + sites->contents.index.bytes + sites->by_key.bytes +
+	       sites->all.count * sizeof(struct site);
+}
+
 void stacks_reset(struct stacks *stacks)
 {
 	pool_clear(&stacks->distinct);

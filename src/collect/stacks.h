@@ -32,6 +32,9 @@ MUST_USE bool stacks_add_marker(struct stacks *stacks, enum cause cause,
 /* Replaces the contents of `frames`, outermost first. Their strings last until the next reset. */
 MUST_USE bool stacks_expand(struct stacks *stacks, stack_id id, frame_list *frames);
 
+/* What the stacks and their sites take. It only grows, until a reset. */
+size_t stacks_bytes(const struct stacks *stacks);
+
 /* Forgets every stack. */
 void stacks_reset(struct stacks *stacks);
 

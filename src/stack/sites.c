@@ -207,7 +207,7 @@ const struct site *sites_get_named(struct sites *sites, site_id id)
 		return site;
 	if (site->kind == FRAME_KERNEL)
 		site_names_for_kernel(sites, site);
-	else
+	else if (!sites->max_name_bytes || sites->contents.index.bytes < sites->max_name_bytes)
 		site_names_for_native(sites, site);
 	site->module = NULL;
 	if (!site->frames) {

@@ -43,6 +43,7 @@ struct site_cache_entry {
 struct sites {
 	struct modules *modules;
 	const struct logger *logger;
+	size_t max_name_bytes; /* past it, native sites that await a name are unknown; 0 for none */
 
 	VECTOR(struct site) all;
 	struct frame *markers;

@@ -28,6 +28,11 @@ def cpu_seconds(pid):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def exact_cpu_seconds(pid):
+    """The same to the nanosecond, from the clock that clock_getcpuclockid() would name."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 def wait_for_cpu(pid, seconds):
     """Wait until a process has used that much more CPU time, however loaded the machine is."""
     goal = cpu_seconds(pid) + seconds

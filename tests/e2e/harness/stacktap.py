@@ -1,8 +1,5 @@
 """Running the executable under test."""
-import contextlib
-from pathlib import Path
-
-from harness import pprof
+from harness import bpf_objects, pprof
 from harness.processes import wait_for_cpu, wait_until
 from harness.tools import STACKTAP
 
@@ -61,10 +58,10 @@ class Stacktap:
         return self.finish_recording(process, status)
 
 
+def count_timers(pid):
+    """Return to how many perf events a process has attached a BPF program."""
+    return sum("link_type:\tperf" in text for text in bpf_objects.descriptions(pid))
+
+
 def is_sampling(pid):
-    """Tell whether a process has attached a BPF program to a perf event."""
-    for path in Path(f"/proc/{pid}/fdinfo").glob("*"):
-        with contextlib.suppress(OSError):  # Descriptors come and go.
-            if "link_type:\tperf" in path.read_text():
-                return True
-    return False
+    return count_timers(pid) > 0

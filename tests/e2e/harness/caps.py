@@ -1,0 +1,10 @@
+"""Caps on what stacktap may use, for the `under` option."""
+from harness.tools import STACKTAP
+
+IS_SANITIZED = any(mark in STACKTAP.read_bytes() for mark in (b"__asan_init", b"__tsan_init"))
+
+
+def capped(megabytes=200, cpu_seconds=20):
+    """The memory is the heap and the threads' stacks. A sanitizer's own needs leave no cap on it."""
+    memory = [] if IS_SANITIZED else [f"--data={megabytes << 20}"]
+    return ("prlimit", f"--cpu={cpu_seconds}", *memory)

@@ -1,0 +1,43 @@
+"""Under overload, recorded and lost samples still add up to the kernel's CPU time."""
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness.processes import exact_cpu_seconds, wait_for_cpu, wait_until
+from harness.stacktap import count_timers
+from harness.tools import DEBIAN_PYTHON, PROGRAMS
+
+SMALLEST_RING = ("--max-stack-bytes", "64K")
+
+
+def cpu_while_stopped(process):
+    """Stop the process, and return the scheduler's count of its CPU time in nanoseconds."""
+    process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: "State:\tT" in Path(f"/proc/{process.pid}/status").read_text(), "it stops")
+    return exact_cpu_seconds(process.pid) * 1e9
+
+
+@pytest.mark.parametrize("rate, mode, is_stopped", [
+    (4999, "cpu", True), (10000, "cpu", False), (4999, "wall", True)])
+def test_totals_match_the_kernels(stacktap, target, rate, mode, is_stopped):
+    process = target(DEBIAN_PYTHON, PROGRAMS / "spin.py")
+    before = cpu_while_stopped(process)
+    recording = stacktap.start_recording("-p", process.pid, "-r", rate, "--mode", mode,
+                                         *SMALLEST_RING)
+    wait_until(lambda: count_timers(recording.pid) == os.cpu_count(), "all CPUs are sampled")
+    if is_stopped:
+        recording.send_signal(signal.SIGSTOP)
+    process.send_signal(signal.SIGCONT)
+    wait_for_cpu(process.pid, 1.5)
+    used = cpu_while_stopped(process) - before
+    recording.send_signal(signal.SIGCONT)
+    recording.terminate()
+    profile = stacktap.finish_recording(recording)
+
+    running = profile.labelled(state="running") if mode == "wall" else profile
+    assert running.total(mode) == pytest.approx(used, rel=0.02)
+    if is_stopped:
+        assert "[lost]; lower --rate" in profile.stderr
+        assert running.having("[truncated: overload]", "inner").samples

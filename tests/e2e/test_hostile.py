@@ -1,0 +1,157 @@
+"""A target that lies harms neither stacktap nor the profile of the process beside it."""
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from harness.caps import capped
+from harness.processes import wait_for_cpu
+from harness.tools import DEBIAN_PYTHON, PROGRAMS
+
+HOSTILE = PROGRAMS / "hostile"
+USER = 54321
+AS_USER = {"user": USER, "group": USER, "extra_groups": []}
+
+
+def assert_healthy(profile, spinner):
+    profile.labelled(pid=spinner.pid).assert_share(
+        0.98, lambda sample: sample.names("python")[:4] == ["<module>", "outer", "middle", "inner"])
+
+
+@pytest.fixture
+def beside(stacktap, spinner):
+    """beside(process) records it with a healthy one, and returns its own part of the profile."""
+    def record(process, *arguments, meanwhile=lambda: None):
+        recording = stacktap.start_recording("-p", f"{process.pid},{spinner.pid}", *arguments,
+                                             under=capped())
+        meanwhile()
+        for pid in (process.pid, spinner.pid):
+            wait_for_cpu(pid, 0.2)
+        recording.terminate()
+        profile = stacktap.finish_recording(recording)
+        assert_healthy(profile, spinner)
+        assert process.poll() is None
+        own = profile.labelled(pid=process.pid)
+        own.stderr = profile.stderr
+        return own
+    return record
+
+
+@pytest.fixture
+def dump_beside(stacktap, spinner):
+    """The same for `dump`. It returns the names of each thread's frames."""
+    def dump(process):
+        result = stacktap.run("dump", "-f", "json", "--locals", process.pid, spinner.pid,
+                              under=capped())
+        stacks = {entry["pid"]: [[frame["name"] for frame in thread["frames"]]
+                                 for thread in entry["threads"]]
+                  for entry in json.loads(result.stdout)["processes"]}
+        assert stacks[spinner.pid][0][:4] == ["<module>", "outer", "middle", "inner"]
+        return stacks[process.pid]
+    return dump
+
+
+@pytest.fixture
+def public():
+    """A folder that USER owns and can reach, unlike tmp_path."""
+    with tempfile.TemporaryDirectory() as name:
+        os.chown(name, USER, USER)
+        yield Path(name)
+
+
+@pytest.mark.parametrize("how, marker", [
+    ("cycle", "[truncated: python depth]"), ("wild_frame", "[truncated: python unreadable]"),
+    ("wild_code", "[truncated: python unreadable]"), ("huge_name", "[unknown]"),
+    ("huge_lines", "[unknown]"), ("thread_cycle", "tampered")])
+def test_forged_python_frames(target, beside, dump_beside, how, marker):
+    process = target(DEBIAN_PYTHON, HOSTILE / "forgeries.py", how)
+    beside(process).assert_share(0.95, lambda sample: sample.has(marker, "spin"))
+    busy, asleep = dump_beside(process)
+    assert {marker, "spin"} <= set(busy) and {marker, "doze"} <= set(asleep)
+
+
+@pytest.mark.parametrize("how, unwind", [
+    ("cycle", "tables"), ("cycle", "fp"), ("wild_frame", "tables"), ("wild_stack", "tables"),
+    ("noise", "tables"), ("noise", "fp")])
+def test_forged_native_frames(target, compiled, beside, how, unwind):
+    process = target(compiled("hostile/frames.c"), how)
+    beside(process, "--unwind", unwind).assert_share(
+        0.95, lambda sample: sample.names()[0].startswith("[truncated") and sample.has("spin_on"))
+
+
+@pytest.mark.parametrize("what", ["threads", "code", "mappings"])
+def test_a_flood(target, beside, dump_beside, what):
+    process = target(DEBIAN_PYTHON, HOSTILE / "floods.py", what)
+    assert beside(process).total() >= 100
+    assert dump_beside(process)
+
+
+@pytest.mark.parametrize("owner", [0, USER])
+def test_a_library_truncated_while_mapped(target, compiled, stacktap, spinner, tmp_path, owner):
+    """Root's files are mapped into stacktap too, and those of others are read piece by piece."""
+    library = shutil.copy(compiled("naming/plugin.c", "-shared", "-g", "-DNAME=doomed"), tmp_path)
+    os.chown(library, owner, owner)
+    host = target(compiled("naming/host.c"))
+    recording = stacktap.start_recording("-p", f"{host.pid},{spinner.pid}", under=capped())
+    print(library, file=host.stdin, flush=True)
+    wait_for_cpu(host.pid, 0.2)
+    host.send_signal(signal.SIGSTOP)
+    os.truncate(library, 0)
+    wait_for_cpu(spinner.pid, 0.2)
+    recording.terminate()
+    profile = stacktap.finish_recording(recording)
+    assert_healthy(profile, spinner)
+    assert profile.labelled(pid=host.pid).total() >= 100
+
+
+def of_user(path):
+    os.chown(path, USER, USER)
+
+
+def of_an_earlier_process(path):
+    of_user(path)
+    os.utime(path, (time.time() - 3600,) * 2)
+
+
+def of_another_user(path):
+    os.chown(path, USER + 1, USER + 1)
+
+
+def for_root_alone(path):
+    path.chmod(0o600)
+
+
+@pytest.mark.parametrize("make", [of_user, of_an_earlier_process, of_another_user, for_root_alone])
+def test_only_a_process_own_perf_map_is_believed(target, compiled, beside, public, make):
+    """The process has a root of its own, so that the map is in no shared /tmp."""
+    shutil.copy(compiled("naming/jit.c", "-static"), public)
+    process = target("chroot", f"--userspec={USER}:{USER}", public, "/jit")
+    path = public / f"tmp/perf-{process.pid}.map"
+    path.parent.mkdir()
+    path.write_text(f"{process.read_line()} 6 claimed\n")
+    make(path)
+    beside(process).assert_share(0.95, lambda sample: sample.has("claimed") == (make is of_user))
+
+
+@pytest.mark.parametrize("folder_mode, file_mode", [(0o755, 0o644), (0o700, 0o644), (0o755, 0o600)])
+def test_a_debug_link_leads_only_where_the_target_can_go(target, compiled, beside, public,
+                                                         folder_mode, file_mode):
+    folder = public / "roots"
+    folder.mkdir()
+    secret = Path(shutil.copy(compiled("naming/inlined.c", "-g"), folder / "secret"))
+    (public / "secret").symlink_to(secret)
+    subprocess.run(["objcopy", "--strip-all", f"--add-gnu-debuglink={secret}", secret,
+                    public / "program"], check=True)
+    folder.chmod(folder_mode)
+    secret.chmod(file_mode)
+
+    is_readable = subprocess.run(["test", "-r", secret], **AS_USER).returncode == 0
+    profile = beside(target(public / "program", **AS_USER))
+    profile.assert_share(0.95, lambda sample: sample.has("middle") == is_readable)
+    assert "secret" not in profile.stderr

@@ -1,0 +1,70 @@
+"""Past a limit there is a marker, the totals hold, and memory and time stay bounded."""
+import re
+import signal
+
+import pytest
+
+from harness.caps import capped
+from harness.processes import cpu_seconds, wait_for_cpu
+from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT
+
+FLOODS = PROGRAMS / "hostile/floods.py"
+TOO_MANY = "[truncated: too many stacks]"
+SMALL_TABLES = ("--max-table-bytes", "512K")
+
+
+def test_every_marker_is_documented():
+    markers = re.findall(r'"(\[.*\])"', (ROOT / "src/base/cause.h").read_text())
+    page = (ROOT / "docs/limits.md").read_text()
+    assert TOO_MANY in markers
+    assert [marker for marker in markers if f"`{marker}`" not in page] == []
+
+
+@pytest.mark.parametrize("what, cpu, mode", [
+    ("stacks", 0.5, "cpu"), ("stacks", 0.5, "wall"), ("code", 0.4, "cpu"), ("threads", 1.2, "cpu"),
+    ("names", 1.2, "cpu")])
+def test_a_flood_fills_only_its_own_share(stacktap, target, spinner, what, cpu, mode):
+    """The healthy process begins its work only after the flood has filled the tables."""
+    flood = target(DEBIAN_PYTHON, FLOODS, what)
+    spinner.send_signal(signal.SIGSTOP)
+    recording = stacktap.start_recording("-p", f"{flood.pid},{spinner.pid}", "--mode", mode,
+                                         *SMALL_TABLES, under=capped())
+    before = cpu_seconds(flood.pid)
+    wait_for_cpu(flood.pid, cpu)
+    flood.send_signal(signal.SIGSTOP)
+    used = cpu_seconds(flood.pid) - before
+    spinner.send_signal(signal.SIGCONT)
+    wait_for_cpu(spinner.pid, 0.2)
+    recording.terminate()
+    profile = stacktap.finish_recording(recording)
+
+    assert f"{TOO_MANY}; raise --max-table-bytes" in profile.stderr
+    running = profile.labelled(state="running") if mode == "wall" else profile
+    own = running.labelled(pid=flood.pid)
+    assert own.having(TOO_MANY).label_values("thread") == {"[others]"}
+    assert own.total(mode) / 1e9 == pytest.approx(used, rel=0.25)
+    running.labelled(pid=spinner.pid).assert_share(0.98, lambda sample: sample.has("inner"))
+
+
+def test_full_tables_keep_the_total(stacktap, target):
+    """Each of so many processes stays within its share, so together they fill the reserve too."""
+    floods = [target(DEBIAN_PYTHON, "-IS", FLOODS, "stacks") for _ in range(8)]
+    pids = [flood.pid for flood in floods]
+    profile = stacktap.record_while_running(pids[:1], "-p", ",".join(map(str, pids)), *SMALL_TABLES,
+                                            cpu=0.15, under=capped())
+    assert len(profile.samples) < 500
+    assert profile.having(TOO_MANY).total() > profile.total() / 2
+    assert f"{profile.total()} samples" in profile.stderr
+
+
+def test_code_is_sent_again_after_a_flood_has_pushed_it_out(stacktap, target):
+    """`top` starts its tables afresh, so only the store of code stays full."""
+    flood = target(DEBIAN_PYTHON, FLOODS, "code")
+    top = stacktap.start("top", "-p", flood.pid, "-r", 499, "--interval", "100ms", "--rows", 200,
+                         "--frames", "python", "--max-table-bytes", "256K",
+                         under=capped())
+    names = set()
+    while len(names) < 100:  # Their code takes three times the limit.
+        names.update(re.findall(r"made_\d+", top.read_line()))
+    top.terminate()
+    top.finish()
