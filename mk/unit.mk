@@ -17,7 +17,7 @@ $(BUILD)/sanitized/core.a: $(SANITIZED_OBJECTS)
 
 $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/core.a
 	$(say) LINK $@
-	$(Q)$(CC) $(SANITIZE) -o $@ $^ $(LIBRARIES) -lcmocka
+	$(Q)$(CC) $(SANITIZE) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -lcmocka
 
 .PHONY: test-unit
 test-unit: $(UNIT_PROGRAMS)

@@ -1,7 +1,8 @@
 /* Prints as JSON what src/python reads from a process, for tests to compare with what the process
  * says itself. An IDENT is a thread's threading.get_ident(); that thread must be blocked.
  *
- * usage: object_probe PID names | tasks | locals IDENT | running IDENT | damage IDENT */
+ * usage: object_probe PID names | tasks | locals IDENT | running IDENT | damage IDENT
+ *        object_probe PID image IDENT   writes memory.image, a seed for fuzzing */
 
 #include <err.h>
 #include <fcntl.h>
@@ -14,6 +15,7 @@
 #include "python/tasks.h"
 #include "python/thread_names.h"
 #include "python/walker.h"
+#include "tests/fuzz/memory_image.h"
 
 #define MAX_FRAMES 1024
 #define DAMAGED_ROUNDS 16
@@ -24,6 +26,7 @@ struct target {
 	size_t reads;
 	unsigned int damage_interval; /* in reads, on average; 0 for none */
 	unsigned int seed;
+	struct table *pieces; /* if set, it gets the address of each that is read */
 };
 
 /* Spoils one word the way that a race or an attacker would. False for a read that is to fail. */
@@ -61,6 +64,11 @@ static bool counted_read(const struct memory *memory, uint64_t address, void *bu
 	target->reads++;
 	if (!memory_read(&real, address, buffer, size))
 		return false;
+	for (uint64_t piece = address - address % MEMORY_PIECE_BYTES;
+	     target->pieces && piece < address + size; piece += MEMORY_PIECE_BYTES) {
+		if (!table_ensure(target->pieces, &piece, sizeof(piece), 0))
+			errx(1, "out of memory");
+	}
 	return !target->damage_interval || rand_r(&target->seed) % target->damage_interval ||
 	       damage(target, address, buffer, size);
 }
@@ -255,12 +263,37 @@ static json_t *read_damaged(struct target *target, const struct python_walk *wal
 	return json_integer(affected);
 }
 
+/* Saves what all the readers look at. Gives the number of pieces. */
+static json_t *write_image(struct target *target, const struct python_thread *thread,
+			   const struct python_walk *walk)
+{
+	struct memory_image_header header = { target->runtime, thread->thread_pointer };
+	struct memory real = memory_of(target->memory.tid);
+	FILE *image = fopen("memory.image", "we");
+
+	if (!image)
+		err(1, "memory.image");
+	json_decref(json_pack("[ooo]", read_names(target), read_locals(target, walk),
+			      read_tasks(target)));
+	fwrite(&header, sizeof(header), 1, image);
+	table_for_each(char, entry, target->pieces) {
+		struct memory_piece piece = { .address = *(const uint64_t *)table_key(entry) };
+
+		if (memory_read(&real, piece.address, piece.bytes, sizeof(piece.bytes)))
+			fwrite(&piece, sizeof(piece), 1, image);
+	}
+	fclose(image);
+	return json_integer((json_int_t)table_count(target->pieces));
+}
+
 static json_t *read_thread(struct target *target, const char *command, const char *ident)
 {
 	struct python_walker *walker = python_walker_new(MAX_FRAMES);
 	struct python_thread thread = { .thread_pointer = strtoull(ident, NULL, 10) };
 	struct python_walk walk;
+	struct table pieces = { 0 };
 
+	target->pieces = equals(command, "image") ? &pieces : NULL;
 	python_walker_walk(walker, &target->runtime, &target->memory, &thread, &walk);
 
 	json_t *result;
@@ -268,8 +301,12 @@ static json_t *read_thread(struct target *target, const char *command, const cha
 		result = read_locals(target, &walk);
 	else if (equals(command, "running"))
 		result = read_running(target, walker, &thread);
+	else if (target->pieces)
+		result = write_image(target, &thread, &walk);
 	else
 		result = read_damaged(target, &walk);
+	table_clear(&pieces);
+	target->pieces = NULL;
 	python_walker_free(walker);
 	return result;
 }

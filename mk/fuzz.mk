@@ -1,0 +1,33 @@
+# `make fuzz` gives each target in tests/fuzz FUZZ_SECONDS of CPU time under libFuzzer. The inputs
+# that once showed a fault are replayed by a unit test, which needs no libFuzzer.
+
+FUZZ_SECONDS ?= 300
+FUZZ_TARGETS ?=
+FUZZ_SOURCES := $(filter-out tests/fuzz/libfuzzer.c,$(wildcard tests/fuzz/*.c))
+FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,tests/fuzz/libfuzzer.c $(FUZZ_SOURCES))
+FUZZED_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,\
+	$(filter-out src/collect/% src/export/% src/api/%,$(CORE_SOURCES)))
+
+$(BUILD)/fuzz/%.o: %.c | $(GENERATED_FILES) $(GENERATED)/html_page.inc \
+		$(GENERATED)/system_call_names.inc
+	$(say) CC "$< (for fuzzing)"
+	$(Q)$(CLANG) $(PREPROCESS) $(SANITIZE) -fsanitize=fuzzer-no-link -MD -MP -c -o $@ $<
+
+$(BUILD)/fuzz/core.a: $(FUZZED_OBJECTS)
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/fuzz/fuzzer: $(FUZZ_OBJECTS) $(BUILD)/fuzz/core.a
+	$(say) LINK $@
+	$(Q)$(CLANG) $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/unit/test_fuzz_findings: $(FUZZ_SOURCES:%.c=$(BUILD)/sanitized/%.o)
+
+.PHONY: fuzz run-fuzzers
+fuzz:
+	+$(call provisioned,fuzz,run-fuzzers)
+
+run-fuzzers: all $(BUILD)/fuzz/fuzzer $(BUILD)/object_probe
+	$(Q)$(PYTHON) tests/fuzz/seeds.py $(BUILD)
+	$(Q)$(PYTHON) tests/fuzz/run.py $(BUILD) $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+-include $(FUZZ_OBJECTS:.o=.d) $(FUZZED_OBJECTS:.o=.d) $(FUZZ_SOURCES:%.c=$(BUILD)/sanitized/%.d)

@@ -1,0 +1,125 @@
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "format/format.h"
+#include "format/input.h"
+#include "fuzz.h"
+#include "native/perf_map.h"
+#include "profile/reshape.h"
+
+#define STACKS                                                                                   \
+	"main (/srv/a.py:1);wrap (/lib/gen.py:5);std::vector<int, std::allocator<int> >::at 2\n" \
+	"main (/srv/a.py:2);[unknown];f 1\n"
+
+/* Whatever is written in a format that can be read must be accepted again. */
+static void write_and_reread(const struct profile *profile, enum format format)
+{
+	const struct format_options options = { 0 };
+	AUTO_FREE char *bytes = NULL;
+	struct profile *copy = NULL;
+	size_t size;
+	FILE *stream = open_memstream(&bytes, &size);
+	bool is_written = succeeds(format_write_profile(format, profile, &options, stream));
+
+	fclose(stream);
+	if (is_written && (format == FORMAT_PPROF || format == FORMAT_JSON))
+		require(succeeds(input_parse(bytes, size, "copy", &copy)));
+	profile_free(copy);
+}
+
+/* pprof, JSON or folded stacks. The size chooses the format in which it is then written. */
+bool fuzz_profile(const uint8_t *bytes, size_t size)
+{
+	struct profile *profile;
+	struct shaping *shaping;
+
+	if (!succeeds(input_parse(bytes, size, "input", &profile)))
+		return false;
+	write_and_reread(profile, size % (FORMAT_TRACE + 1));
+	require(succeeds(shaping_new(&shaping)));
+	require(succeeds(shaping_set(shaping, "limit", "3")));
+	succeeds(profile_reshape(&profile, shaping));
+	shaping_free(shaping);
+	profile_free(profile);
+	return true;
+}
+
+/* A file, alone in a new folder. */
+struct scratch {
+	char root[32];
+	char folder[40];
+	char path[64];
+};
+
+static struct scratch scratch_with(const void *bytes, size_t size)
+{
+	struct scratch scratch = { .root = "/dev/shm/stacktap-fuzz-XXXXXX" };
+
+	require(mkdtemp(scratch.root));
+	snprintf(scratch.folder, sizeof(scratch.folder), "%s/tmp", scratch.root);
+	snprintf(scratch.path, sizeof(scratch.path), "%s/perf-1.map", scratch.folder);
+	require(mkdir(scratch.folder, 0700) == 0);
+
+	AUTO_CLOSE int fd = open(scratch.path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	require(write(fd, bytes, size) == (ssize_t)size);
+	return scratch;
+}
+
+static void scratch_remove(const struct scratch *scratch)
+{
+	unlink(scratch->path);
+	rmdir(scratch->folder);
+	rmdir(scratch->root);
+}
+
+static bool shape_by(const char *option, const void *bytes, size_t size)
+{
+	struct scratch scratch = scratch_with(bytes, size);
+	struct profile *profile;
+	struct shaping *shaping;
+
+	require(succeeds(shaping_new(&shaping)));
+
+	bool is_valid = succeeds(shaping_set(shaping, option, scratch.path));
+	scratch_remove(&scratch);
+	if (is_valid) {
+		require(succeeds(input_parse(STACKS, strlen(STACKS), "stacks", &profile)));
+		require(succeeds(profile_reshape(&profile, shaping)));
+		profile_free(profile);
+	}
+	shaping_free(shaping);
+	return is_valid;
+}
+
+bool fuzz_rules(const uint8_t *bytes, size_t size)
+{
+	/* Rules can name other files, which must not be outside the scratch folder. */
+	return !memchr(bytes, '/', size) && shape_by("rules", bytes, size);
+}
+
+bool fuzz_source_map(const uint8_t *bytes, size_t size)
+{
+	return shape_by("source-map", bytes, size);
+}
+
+bool fuzz_perf_map(const uint8_t *bytes, size_t size)
+{
+	static const uint64_t addresses[] = { 0, 0x1000, 0x1010, 0x7f0000001000, UINT64_MAX };
+	struct scratch scratch = scratch_with(bytes, size);
+	AUTO_CLOSE int root = open(scratch.root, O_PATH | O_CLOEXEC);
+	struct perf_map *map = perf_map_open(root, 1, getuid(), 0);
+	bool has_named = false;
+
+	scratch_remove(&scratch);
+	require(map);
+	for (size_t i = 0; i < ARRAY_SIZE(addresses); i++) {
+		const char *name = perf_map_lookup(map, addresses[i]);
+
+		inspect(name);
+		has_named |= name != NULL;
+	}
+	perf_map_free(map);
+	return has_named;
+}

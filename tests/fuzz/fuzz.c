@@ -1,0 +1,44 @@
+#include "fuzz.h"
+
+#include <stdio.h>
+
+const struct fuzz_target fuzz_targets[] = {
+	{ "line_table", fuzz_line_table }, { "python_memory", fuzz_python_memory },
+	{ "unwind", fuzz_unwind },         { "expression", fuzz_expression },
+	{ "symbols", fuzz_symbols },       { "profile", fuzz_profile },
+	{ "rules", fuzz_rules },           { "source_map", fuzz_source_map },
+	{ "perf_map", fuzz_perf_map },     { 0 },
+};
+
+void fuzz_fail(const char *condition)
+{
+	fprintf(stderr, "not true: %s\n", condition);
+	abort();
+}
+
+bool succeeds(struct error *error)
+{
+	if (!error)
+		return true;
+	inspect(error->cause);
+	inspect(error->cure);
+	error_free(error);
+	return false;
+}
+
+void inspect(const char *text)
+{
+	volatile size_t length = text ? strlen(text) : 0;
+
+	(void)length;
+}
+
+bool take_front(const uint8_t **bytes, size_t *size, void *value, size_t value_size)
+{
+	if (*size < value_size)
+		return false;
+	memcpy(value, *bytes, value_size);
+	*bytes += value_size;
+	*size -= value_size;
+	return true;
+}

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/error.h"
+
+/* Gives bytes to one of the parsers. A fault ends the program. The result says whether the parser
+ * made sense of them, which it must for a seed. */
+typedef bool fuzz_function(const uint8_t *bytes, size_t size);
+
+struct fuzz_target {
+	const char *name;
+	fuzz_function *run;
+};
+
+/* Ends with a zeroed entry. */
+extern const struct fuzz_target fuzz_targets[];
+
+fuzz_function fuzz_line_table, fuzz_python_memory;
+fuzz_function fuzz_unwind, fuzz_expression, fuzz_symbols;
+fuzz_function fuzz_profile, fuzz_rules, fuzz_source_map, fuzz_perf_map;
+
+/* Ends the program, saying what was wrong. */
+#define require(condition) ((condition) ? (void)0 : fuzz_fail(#condition))
+_Noreturn void fuzz_fail(const char *condition);
+
+/* Consumes the error, whose text must be sound. */
+bool succeeds(struct error *error);
+
+/* Reads all of a string, so that the sanitizer sees one that is not. Accepts NULL. */
+void inspect(const char *text);
+
+/* Moves the front of the input into `value`. False if there is too little. */
+bool take_front(const uint8_t **bytes, size_t *size, void *value, size_t value_size);

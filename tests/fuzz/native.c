@@ -1,0 +1,124 @@
+#include "fuzz.h"
+#include "native/dwarf_expression.h"
+#include "native/symbols.h"
+#include "native/unwind.h"
+#include "python/build.h"
+
+/* Small numbers, so that a changed byte still leads somewhere. tests/fuzz/seeds.py has them too. */
+#define STACK_START 0x7f000
+#define STACK_WORDS 64
+#define GENERATED_START 0x10000
+#define GENERATED_END 0x20000
+
+#define MAX_FRAMES 64
+#define PROBED_BYTES 512
+#define PROBE_STEP 23
+
+struct thread_image {
+	uint64_t registers[REGISTER_COUNT];
+	uint64_t stack[STACK_WORDS];
+};
+
+static struct stack_copy copy_of(const struct thread_image *thread)
+{
+	return (struct stack_copy){ { { STACK_START, sizeof(thread->stack),
+					(const uint8_t *)thread->stack, NULL } } };
+}
+
+static bool locate(void *context, uint64_t pc, struct code_place *place)
+{
+	*place = pc < GENERATED_START ? *(struct code_place *)context : (struct code_place){ 0 };
+	place->address = pc;
+	return pc < GENERATED_END;
+}
+
+/* A thread, and then the file that it runs. */
+bool fuzz_unwind(const uint8_t *bytes, size_t size)
+{
+	struct thread_image thread;
+	struct image *image;
+
+	if (!take_front(&bytes, &size, &thread, sizeof(thread)) ||
+	    !succeeds(image_from_memory(bytes, size, "/program", &image)))
+		return false;
+
+	struct code_place file = { .image = image, .cfi = cfi_new(image) };
+	struct code_map code = { locate, &file };
+	struct stack_copy stack = copy_of(&thread);
+	native_frames frames = { 0 };
+	struct image_symbol function;
+	size_t deepest = 0;
+
+	for (uint64_t offset = 0; offset < PROBED_BYTES; offset += PROBE_STEP) {
+		unwind_stack(thread.registers, &stack, &code, MAX_FRAMES, &frames);
+		require(frames.count <= MAX_FRAMES);
+		deepest = MAX(deepest, frames.count);
+		cfi_function_at(file.cfi, thread.registers[REGISTER_PC], &function);
+		thread.registers[REGISTER_PC] += PROBE_STEP;
+	}
+	unwind_from_addresses(thread.stack, STACK_WORDS, &code, &frames);
+	vector_free(&frames);
+	cfi_free(file.cfi);
+	image_free(image);
+	return deepest > 1;
+}
+
+bool fuzz_expression(const uint8_t *bytes, size_t size)
+{
+	struct thread_image thread;
+	struct frame_state state = { .lost[REGISTER_RAX] = CAUSE_STACK_LIMIT };
+	struct stack_copy stack = copy_of(&thread);
+	uint64_t initial = STACK_START;
+	uint64_t result;
+
+	for (size_t i = 0; i < STACK_WORDS; i++)
+		thread.stack[i] = STACK_START + 8 * i;
+	memcpy(state.values, thread.stack, sizeof(state.values));
+
+	struct cursor code = cursor_over(bytes, size);
+	dwarf_expression_evaluate(code, NULL, &state, &stack, &result);
+	return dwarf_expression_evaluate(code, &initial, &state, &stack, &result) == CAUSE_NONE;
+}
+
+static void detect_python(const struct image *image)
+{
+	struct cfi *cfi = cfi_new(image);
+	struct python_build *build = python_build_detect(image, cfi);
+
+	if (build) {
+		inspect(python_build_version(build)->text);
+		python_build_role(build, image_entry_point(image));
+	}
+	python_build_free(build);
+	cfi_free(cfi);
+}
+
+/* Names the code from a little before the file's entry point, where its PLT is. */
+bool fuzz_symbols(const uint8_t *bytes, size_t size)
+{
+	const struct debug_search search = { 0 };
+	struct image *image;
+	bool has_named = false;
+
+	if (!succeeds(image_from_memory(bytes, size, "/program", &image)))
+		return false;
+
+	struct symbols *symbols = symbols_new(image, &search);
+	uint64_t first = image_entry_point(image) - PROBED_BYTES / 4;
+	for (uint64_t offset = 0; offset < PROBED_BYTES; offset += PROBE_STEP) {
+		struct native_name names[MAX_INLINE_DEPTH];
+		size_t count = symbols_lookup(symbols, -1, first + offset, names);
+
+		for (size_t i = 0; i < count; i++) {
+			require(names[i].name);
+			inspect(names[i].name);
+			inspect(names[i].system_name);
+			inspect(names[i].file);
+		}
+		has_named |= count > 0;
+	}
+	symbols_free(symbols);
+	detect_python(image);
+	image_free(image);
+	return has_named;
+}

@@ -1,0 +1,162 @@
+#include "fuzz.h"
+#include "memory_image.h"
+#include "python/codes.h"
+#include "python/gil.h"
+#include "python/line_table.h"
+#include "python/locals.h"
+#include "python/tasks.h"
+#include "python/thread_names.h"
+#include "python/walker.h"
+
+#define MAX_FRAMES 16
+
+/* Leaves one that a file could have been recognised as. */
+static struct python_version known_version(uint8_t minor, uint8_t micro, bool is_free_threaded)
+{
+	if (minor < 6 || minor > PYTHON_NEWEST_MINOR)
+		return (struct python_version){ .major = 2, .minor = 7, .micro = micro };
+	return (struct python_version){ 3, minor, micro,
+					.is_free_threaded = is_free_threaded && minor >= 13 };
+}
+
+bool fuzz_line_table(const uint8_t *bytes, size_t size)
+{
+	struct {
+		uint8_t minor;
+		uint8_t is_cut;
+		uint16_t unused;
+		uint32_t first_line;
+		int32_t position;
+	} head;
+
+	if (!take_front(&bytes, &size, &head, sizeof(head)))
+		return false;
+
+	struct python_version version = known_version(head.minor, 0, false);
+	struct python_line_table table = { bytes, size, head.first_line, head.is_cut };
+	return python_locate(&version, &table, head.position).line;
+}
+
+static bool read_pieces(const struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		size_t inside = (address + done) % MEMORY_PIECE_BYTES;
+		size_t step = MIN(size - done, MEMORY_PIECE_BYTES - inside);
+		uint64_t start = address + done - inside;
+		const uint8_t **piece = table_find(memory->context, &start, sizeof(start));
+
+		if (!piece)
+			return false;
+		memcpy((uint8_t *)buffer + done, *piece + inside, step);
+		done += step;
+	}
+	return true;
+}
+
+static void index_pieces(const uint8_t *bytes, size_t size, struct table *pieces)
+{
+	for (; size >= sizeof(struct memory_piece); size -= sizeof(struct memory_piece)) {
+		const uint8_t **piece =
+			table_ensure(pieces, bytes, sizeof(uint64_t), sizeof(bytes));
+
+		require(piece);
+		*piece = bytes + offsetof(struct memory_piece, bytes);
+		bytes += sizeof(struct memory_piece);
+	}
+}
+
+/* A target chooses its version and the offsets that it publishes, but not what follows from them.
+ */
+static bool derive_layout(struct python_runtime *runtime)
+{
+	const struct python_version *version = &runtime->version;
+	struct python_layout layout;
+	uint8_t is_free_threaded;
+
+	memcpy(&is_free_threaded, &version->is_free_threaded, 1);
+	runtime->version = known_version(version->major == 3 ? version->minor : 0, version->micro,
+					 is_free_threaded);
+	for (size_t member = 0; member < PY_DEBUG_COUNT; member++) {
+		uint8_t is_present;
+
+		memcpy(&is_present, &runtime->debug.is_present[member], 1);
+		runtime->debug.is_present[member] = is_present && version->minor >= 13;
+	}
+	if (!python_layout_of(version, runtime->interpreter.runtime_size, &runtime->debug, &layout))
+		return false;
+	runtime->interpreter.layout = layout.walker;
+	return true;
+}
+
+static bool read_frames(const struct python_runtime *runtime, const struct memory *memory,
+			const struct python_walk *walk)
+{
+	struct python_codes codes = { 0 };
+	bool has_named = false;
+
+	require(walk->stack.frame_count <= MAX_FRAMES);
+	for (size_t i = 0; i < walk->code_count; i++)
+		python_codes_add(&codes, &walk->codes[i]);
+	for (size_t i = 0; i < walk->stack.frame_count; i++) {
+		python_locals locals = { 0 };
+		struct frame frame;
+
+		if (python_codes_describe(&codes, &runtime->version, &walk->frames[i], &frame)) {
+			inspect(frame.name);
+			inspect(frame.file);
+			has_named = true;
+		}
+		python_read_locals(runtime, memory, walk->frame_addresses[i], &locals);
+		vector_for_each(local, &locals) {
+			inspect(local->name);
+			inspect(local->value);
+		}
+		python_locals_clear(&locals);
+	}
+	python_codes_clear(&codes);
+	return has_named;
+}
+
+static void read_tasks(const struct python_runtime *runtime, const struct memory *memory)
+{
+	struct python_asyncio asyncio;
+	struct python_tasks tasks = { 0 };
+
+	if (python_asyncio_find(runtime, memory, &asyncio) != PYTHON_ASYNCIO_FOUND)
+		return;
+	python_read_tasks(runtime, memory, &asyncio, &tasks);
+	vector_for_each(task, &tasks.list) {
+		inspect(task->name);
+		vector_for_each(waiter, &task->waiters)
+			require(waiter->task < tasks.list.count);
+	}
+	python_tasks_clear(&tasks);
+}
+
+bool fuzz_python_memory(const uint8_t *bytes, size_t size)
+{
+	struct memory_image_header head;
+	struct table pieces = { 0 };
+	struct memory memory = { .read = read_pieces, .context = &pieces };
+	python_thread_names names = { 0 };
+	struct python_walk walk;
+
+	if (!take_front(&bytes, &size, &head, sizeof(head)) || !derive_layout(&head.runtime))
+		return false;
+	index_pieces(bytes, size, &pieces);
+
+	struct python_walker *walker = python_walker_new(MAX_FRAMES);
+	struct python_thread thread = { .thread_pointer = head.thread_pointer };
+	python_walker_walk(walker, &head.runtime, &memory, &thread, &walk);
+
+	bool has_frames = read_frames(&head.runtime, &memory, &walk);
+	read_tasks(&head.runtime, &memory);
+	python_read_thread_names(&head.runtime, &memory, &names);
+	python_gil_is_enabled(&head.runtime, &memory);
+	python_gil_owns_futex(&head.runtime, &memory, walk.stack.thread_state, head.thread_pointer);
+
+	python_thread_names_clear(&names);
+	python_walker_free(walker);
+	table_clear(&pieces);
+	return has_frames;
+}

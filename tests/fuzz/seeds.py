@@ -1,0 +1,128 @@
+"""Makes each target's first inputs from real compilers, real interpreters and stacktap itself.
+
+usage: seeds.py BUILD
+"""
+import gzip
+import json
+import os
+import re
+import struct
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+PROGRAMS = Path(__file__).resolve().parents[1] / "programs"
+CACHE = Path(os.environ.get("STACKTAP_TEST_CACHE", "/var/cache/stacktap-tests"))
+# Those from conda-forge take part once `make test-full` has fetched them.
+INTERPRETERS = ["/usr/bin/python3", *sorted(CACHE.glob("python-*/bin/python"))]
+
+# As in native.c.
+STACK_START, STACK_WORDS, REGISTER_COUNT = 0x7f000, 64, 17
+
+SMALL = ("-O2", "-shared", "-fPIC", "-nostartfiles", "-Wl,-z,noseparate-code,-z,norelro,-e,main")
+INLINED = PROGRAMS / "naming/inlined.c"
+FOLDED = b"main (a.py:1);Job.run (b c.py:7);deflate;do_syscall_64_[k] 3\nmain (a.py:2);[gc] 1\n"
+
+LINE_TABLE = """
+import struct, sys, textwrap
+code = textwrap.TextWrapper.__dict__["_wrap_chunks"].__code__
+minor = sys.version_info[1] if sys.version_info[0] == 3 else 0
+table = code.co_linetable if minor >= 10 else code.co_lnotab
+head = struct.pack("<BBHIi", minor, 0, 0, code.co_firstlineno, len(code.co_code) - 2)
+getattr(sys.stdout, "buffer", sys.stdout).write(head + table)
+"""
+
+
+def output(*command, **options):
+    return subprocess.check_output([str(word) for word in command], **options)
+
+
+def compiled(compiler, source, *flags):
+    output(compiler, *SMALL, *flags, "-o", "program", source)
+    return Path("program").read_bytes()
+
+
+def line_table(build):
+    return [output(python, "-c", LINE_TABLE) for python in INTERPRETERS]
+
+
+def python_memory(build):
+    for python in INTERPRETERS:
+        with subprocess.Popen([python, "-B", "-S", PROGRAMS / "objects/assortment.py"],
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            process.stdout.readline()
+            while not Path(f"/proc/{process.pid}/syscall").read_text().startswith("0 0x0 "):
+                os.sched_yield()
+            ident = json.loads(Path("expected.json").read_text())["ident"]
+            output(build / "object_probe", process.pid, "image", ident)
+            process.kill()
+        yield Path("memory.image").read_bytes()
+
+
+def unwind(build):
+    """A file under a stack that is full of its own return addresses."""
+    no_tables = "-fno-asynchronous-unwind-tables"
+    for flags in (["-s"], ["-s", "-fno-omit-frame-pointer"], [no_tables], ["-g1", no_tables]):
+        for source in (INLINED, PROGRAMS / "unwind_shapes.c"):
+            program = compiled("gcc", source, *flags)
+            code = output("objdump", "-d", "--no-show-raw-insn", "program", text=True)
+            returns = [int(text, 16) for text in re.findall(r"\tcall .*\n +(\w+):", code)]
+            registers = [STACK_START + 64] * (REGISTER_COUNT - 1) + [returns[0]]
+            words = registers + (returns * STACK_WORDS)[:STACK_WORDS]
+            yield struct.pack(f"<{len(words)}Q", *words) + program
+
+
+def expression(build):
+    """Those of a PLT entry, of a signal frame, and a loop that counts down."""
+    return map(bytes.fromhex, ("770880003f1a3b2a332422", "77a00106", "33311c1228faff"))
+
+
+def symbols(build):
+    for flags in (["-g"], ["-gdwarf-4"], ["-g", "-gz=zlib"], ["-s"], ["-g", "-flto"]):
+        yield compiled("gcc", INLINED, *flags)
+    yield compiled("clang", INLINED, "-g", "-ffunction-sections")
+    yield compiled("g++", PROGRAMS / "naming/shapes.cc", "-g1")
+
+
+def profile(build):
+    def convert(*arguments):
+        return output(build / "stacktap", "convert", *arguments, input=FOLDED)
+
+    Path("base.folded").write_bytes(FOLDED + b"other 5\n")
+    yield from (FOLDED, FOLDED.decode().encode("utf-16"), gzip.compress(FOLDED))
+    for source in (["-"], ["-", "--base", "base.folded"], ["recorded.pb.gz"]):
+        if source == ["recorded.pb.gz"]:
+            output(build / "stacktap", "record", "-o", *source, "--", INTERPRETERS[0], "-B",
+                   PROGRAMS / "spin.py", 0.03, stderr=subprocess.DEVNULL)
+        yield gzip.decompress(convert(*source, "-f", "pprof"))
+        yield convert(*source, "-f", "json")
+
+
+def rules(build):
+    text = ("# mine\nexclude-file 'my libs'\n--exclude-symbol=f#1\r\nskip: 1\nlimit 40\n"
+            "simplify std::=\nstop-at wrap\ndrop-unknown yes\nstyle python\n")
+    return text.encode(), text.encode("utf-16")
+
+
+def source_map(build):
+    return [b'gen.py:1 -> my pages/a.html:30 block # why\n"/lib/gen.py":5-7->b.html:2\n']
+
+
+def perf_map(build):
+    return [b"1000 20 first name\n0x1010 8 second\n7f0000001000 ffff py::run:/a.py\n"]
+
+
+def main():
+    build = Path(sys.argv[1]).resolve()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        for make in (line_table, python_memory, unwind, expression, symbols, profile, rules,
+                     source_map, perf_map):
+            folder = build / "fuzz/seeds" / make.__name__
+            folder.mkdir(parents=True, exist_ok=True)
+            for index, seed in enumerate(make(build)):
+                (folder / str(index)).write_bytes(seed)
+
+
+main()
