@@ -229,8 +229,7 @@ static const struct flag_group event_flags = {
 		(const struct flag[]){
 			{ "on", 0, "EVENT",
 			  "crash, signal:NAME, throw, call:[LIBRARY:]SYMBOL or stall:DURATION; may "
-			  "be "
-			  "repeated",
+			  "be repeated",
 			  .set = add_rule },
 			{ "count", 0, "N", "stop after N events", .set = set_limit },
 			{ "max-rate", 0, "N",
@@ -270,6 +269,7 @@ const struct command watch_command = {
 			{ &shaping_flags, offsetof(struct watch_settings, shaping) },
 			{ 0 },
 		},
+	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING | PRIVILEGE_SOURCES | PRIVILEGE_UPROBES,
 	.settings_size = sizeof(struct watch_settings),
 	.takes_command = true,
 	.check = check,
