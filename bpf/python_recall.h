@@ -15,13 +15,16 @@
 PY_INLINE void py_read_epoch(struct py_walk *walk, __u64 interpreter)
 {
 	const struct py_interpreter *known = &walk->interpreter;
-	__u64 counter = known->interpreter_code_counter ? interpreter + known->interpreter_code_counter
-							: known->code_counter;
+	__u64 counter = known->interpreter_code_counter
+				? interpreter + known->interpreter_code_counter
+				: known->code_counter;
 
-	walk->next_version = walk->trusts_versions && counter ? (__u32)py_read_word(walk, counter) : 0;
-	walk->epoch = walk->next_version
-			      ? py_mix(py_mix(walk->space, known->salt << 32), walk->next_version) | 1
-			      : 0;
+	walk->next_version =
+		walk->trusts_versions && counter ? (__u32)py_read_word(walk, counter) : 0;
+	walk->epoch =
+		walk->next_version
+			? py_mix(py_mix(walk->space, known->salt << 32), walk->next_version) | 1
+			: 0;
 }
 
 PY_INLINE struct py_known_code *py_known_slot(struct py_walk *walk)
@@ -63,21 +66,25 @@ PY_FUNCTION int py_learn_code(struct py_walk *walk, __u64 address, __u32 copy)
 	__u64 units = py_u64(walk->code_bytes, layout->object_length);
 
 	/* A number from the future would show that the counter is not what it was taken for. */
-	bool may_recall = walk->code.id && py_u32(walk->code_bytes, layout->code_version) < walk->next_version;
+	bool may_recall = walk->code.id &&
+			  py_u32(walk->code_bytes, layout->code_version) < walk->next_version;
 
 	code->tag = may_recall ? py_known_tag(walk, address, copy) : 0;
 	code->id = walk->code.id;
 	code->size = units >> 30 ? 0 : (__u32)units * PY_CODE_UNIT_BYTES;
-	code->first_traceable = py_u32(walk->code_bytes, layout->code_first_traceable) * PY_CODE_UNIT_BYTES;
+	code->first_traceable =
+		py_u32(walk->code_bytes, layout->code_first_traceable) * PY_CODE_UNIT_BYTES;
 	code->bytecode = address + layout->code_bytecode;
 	/* Without a GIL each thread runs a copy of its own; a count precedes their list. */
 	if (copy)
-		code->bytecode = py_read_word(walk, py_u64(walk->code_bytes, layout->code_bytecode_copies) +
-							    (1 + (__u64)copy) * sizeof(__u64));
+		code->bytecode =
+			py_read_word(walk, py_u64(walk->code_bytes, layout->code_bytecode_copies) +
+						   (1 + (__u64)copy) * sizeof(__u64));
 	return true;
 }
 
-/* What is known of the code at `address`, which the frame being visited runs. NULL if it is none. */
+/* What is known of the code at `address`, which the frame being visited runs. NULL if it is none.
+ */
 PY_INLINE struct py_known_code *py_recall_code(struct py_walk *walk, __u64 address, __u32 copy)
 {
 	struct py_known_code *code = py_known_slot(walk);
