@@ -1,4 +1,4 @@
-"""One dump of deep.py with 100 idle threads, 50 deep, beside `py-spy dump --native`
+"""One dump of deep.py with 100 idle threads, 50 deep, beside py-spy and PyStack with `--native`
 
 The stall is the time that the busy thread lost during a run of two seconds with one dump in it.
 Its figure alone is the noise.
@@ -33,8 +33,10 @@ def cost_of(spawn, *command):
 def measure(spawn, directory):
     costs = {"py-spy": cost_of(spawn, conda_prefix("py-spy") / "bin/py-spy", "dump", "--native",
                                "--pid"),
+             "PyStack": cost_of(spawn, conda_prefix("pystack") / "bin/pystack", "remote",
+                                "--native"),
              "stacktap": cost_of(spawn, STACKTAP, "dump")}
-    # Only stacktap reads the C library's debug file, if that is installed.
+    # py-spy does not read the C library's debug file, if that is installed.
     with hidden(DEBUG_FILES) if os.path.exists(DEBUG_FILES) else contextlib.nullcontext():
         costs["stacktap, no debug files"] = cost_of(spawn, STACKTAP, "dump")
 
@@ -43,7 +45,7 @@ def measure(spawn, directory):
         yield f"{name}: CPU time", cpu, "ms"
         yield f"{name}: stall", stall, "ms"
     yield "stall alone", 1e3 * stall_alone(spawn, CROWDED), "ms"
-    for name in list(costs)[1:]:
+    for name in list(costs)[2:]:
         yield f"{name}: time against py-spy's (goal: at most 0.75)", \
             costs[name][0] / costs["py-spy"][0], "x"
         yield f"{name}: CPU time against py-spy's", costs[name][1] / costs["py-spy"][1], "x"

@@ -39,17 +39,18 @@ def program_name(program_id):
     return info.raw[PROGRAM_INFO_NAME_OFFSET:].rstrip(b"\0").decode()
 
 
-def program_totals(pid, name):
-    """Return the nanoseconds and the number of runs, so far, of a process's BPF program."""
+def program_nanoseconds(pid):
+    """Return the run time, so far, of each of a process's BPF programs, by name."""
+    totals = {}
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
         try:
             lines = path.read_text().splitlines()
         except FileNotFoundError:
             continue
         fields = dict(line.split(":", 1) for line in lines if ":" in line)
-        if "run_time_ns" in fields and program_name(int(fields["prog_id"])) == name:
-            return int(fields["run_time_ns"]), int(fields["run_cnt"])
-    raise LookupError(f"process {pid} has no BPF program {name}")
+        if "run_time_ns" in fields:
+            totals[program_name(int(fields["prog_id"]))] = int(fields["run_time_ns"])
+    return totals
 
 
 def cpu_nanoseconds(pid):

@@ -5,7 +5,7 @@ import subprocess
 import time
 from collections import Counter
 
-from costs import cpu_nanoseconds, program_totals
+from costs import cpu_nanoseconds, program_nanoseconds
 from harness.tools import STACKTAP, conda_prefix, interpreter
 
 # None of the others says when it has begun, and all have within this time.
@@ -38,7 +38,7 @@ class Profiler:
         return cpu_nanoseconds(self.process.pid)
 
     def kernel_ns(self):
-        return program_totals(self.process.pid, self.bpf_program)[0] if self.bpf_program else 0
+        return program_nanoseconds(self.process.pid)[self.bpf_program] if self.bpf_program else 0
 
     def stacks(self):
         counts = Counter()
