@@ -5,6 +5,7 @@
 
 #include "format/format.h"
 #include "format/input.h"
+#include "format/readers.h"
 #include "fuzz.h"
 #include "native/perf_map.h"
 #include "profile/reshape.h"
@@ -29,21 +30,45 @@ static void write_and_reread(const struct profile *profile, enum format format)
 	profile_free(copy);
 }
 
-/* pprof, JSON or folded stacks. The size chooses the format in which it is then written. */
-bool fuzz_profile(const uint8_t *bytes, size_t size)
+/* Takes the profile and the outcome of reading it. `choice` picks the format to write. */
+static bool use_profile(struct profile *profile, struct error *outcome, size_t choice)
 {
-	struct profile *profile;
+	bool is_valid = succeeds(outcome);
 	struct shaping *shaping;
 
-	if (!succeeds(input_parse(bytes, size, "input", &profile)))
-		return false;
-	write_and_reread(profile, size % (FORMAT_TRACE + 1));
-	require(succeeds(shaping_new(&shaping)));
-	require(succeeds(shaping_set(shaping, "limit", "3")));
-	succeeds(profile_reshape(&profile, shaping));
-	shaping_free(shaping);
+	if (is_valid) {
+		write_and_reread(profile, choice % (FORMAT_TRACE + 1));
+		require(succeeds(shaping_new(&shaping)));
+		require(succeeds(shaping_set(shaping, "limit", "3")));
+		succeeds(profile_reshape(&profile, shaping));
+		shaping_free(shaping);
+	}
 	profile_free(profile);
-	return true;
+	return is_valid;
+}
+
+bool fuzz_pprof(const uint8_t *bytes, size_t size)
+{
+	struct profile *profile = profile_new_blank();
+
+	return use_profile(profile, pprof_read(profile, bytes, size), size);
+}
+
+bool fuzz_json(const uint8_t *bytes, size_t size)
+{
+	AUTO_FREE char *text = strndup((const char *)bytes, size);
+	struct profile *profile = profile_new_blank();
+
+	return use_profile(profile, json_read(profile, text, strlen(text)), size);
+}
+
+/* By way of the code that unpacks a file and tells the formats apart. */
+bool fuzz_folded(const uint8_t *bytes, size_t size)
+{
+	struct profile *profile = NULL;
+	struct error *outcome = input_parse(bytes, size, "input", &profile);
+
+	return use_profile(profile, outcome, size);
 }
 
 /* A file, alone in a new folder. */

@@ -3,11 +3,19 @@
 #include <stdio.h>
 
 const struct fuzz_target fuzz_targets[] = {
-	{ "line_table", fuzz_line_table }, { "python_memory", fuzz_python_memory },
-	{ "unwind", fuzz_unwind },         { "expression", fuzz_expression },
-	{ "symbols", fuzz_symbols },       { "profile", fuzz_profile },
-	{ "rules", fuzz_rules },           { "source_map", fuzz_source_map },
-	{ "perf_map", fuzz_perf_map },     { 0 },
+	{ "line_table", fuzz_line_table },
+	{ "python_memory", fuzz_python_memory },
+	{ "unwind", fuzz_unwind },
+	{ "expression", fuzz_expression },
+	{ "symbols", fuzz_symbols },
+	{ "dwarf_lines", fuzz_dwarf_lines },
+	{ "pprof", fuzz_pprof },
+	{ "json", fuzz_json },
+	{ "folded", fuzz_folded },
+	{ "rules", fuzz_rules },
+	{ "source_map", fuzz_source_map },
+	{ "perf_map", fuzz_perf_map },
+	{ 0 },
 };
 
 void fuzz_fail(const char *condition)

@@ -1,5 +1,6 @@
 #include "fuzz.h"
 #include "native/dwarf_expression.h"
+#include "native/line_table.h"
 #include "native/symbols.h"
 #include "native/unwind.h"
 #include "python/build.h"
@@ -121,4 +122,31 @@ bool fuzz_symbols(const uint8_t *bytes, size_t size)
 	detect_python(image);
 	image_free(image);
 	return has_named;
+}
+
+/* An address, and then .debug_line, whose bytes also serve as both sections of strings. */
+bool fuzz_dwarf_lines(const uint8_t *bytes, size_t size)
+{
+	struct line_table table = { 0 };
+	struct pool strings = { 0 };
+	struct line_row row;
+	uint64_t first;
+	bool has_found = false;
+
+	if (!take_front(&bytes, &size, &first, sizeof(first)))
+		return false;
+
+	struct cursor section = cursor_over(bytes, size);
+	struct line_sections sections = { section, section, section };
+	if (!line_table_load(&table, &sections, 0, size % 2 ? "/unit" : NULL))
+		return false;
+	for (uint64_t offset = 0; offset < PROBED_BYTES; offset += PROBE_STEP) {
+		if (!line_table_find(&table, first + offset, &row))
+			continue;
+		inspect(line_files_path(&table.files, row.file, &strings));
+		has_found = true;
+	}
+	pool_clear(&strings);
+	line_table_clear(&table);
+	return has_found;
 }

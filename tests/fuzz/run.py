@@ -19,14 +19,10 @@ def cpu_of_children():
 
 
 def run_fuzzer(folder, target, *arguments, **environment):
-    """Return the log, or end the program with it."""
-    result = subprocess.run([folder / "fuzzer", *arguments], stderr=subprocess.PIPE, text=True,
-                            errors="replace", stdin=subprocess.DEVNULL,
-                            env=os.environ | environment | {"FUZZ_TARGET": target})
-    if result.returncode:
-        sys.exit(f"{result.stderr[-6000:]}\n{target} failed. Once the fault is fixed, keep its "
-                 f"input in tests/fuzz/findings/{target}/")
-    return result.stderr
+    """Return the log."""
+    return subprocess.run([folder / "fuzzer", *arguments], stderr=subprocess.PIPE, text=True,
+                          errors="replace", stdin=subprocess.DEVNULL, check=True,
+                          env=os.environ | environment | {"FUZZ_TARGET": target}).stderr
 
 
 def fuzz(folder, target, seconds):
@@ -39,13 +35,23 @@ def fuzz(folder, target, seconds):
                          f"-max_total_time={min(ROUND_SECONDS, int(seconds - used) + 1)}",
                          f"-artifact_prefix={folder}/{target}-")
         executions += int(re.search(r"number_of_executed_units: (\d+)", log)[1])
-    print(f"  FUZZ     {target}: {executions} inputs in {used:.0f} s of CPU time", flush=True)
+    edges = re.findall(r" cov: (\d+)", log)[-1]
+    print(f"  FUZZ     {target}: {executions} inputs in {used:.0f} s of CPU time reached {edges} "
+          "edges", flush=True)
 
 
 def main():
     folder = Path(sys.argv[1]) / "fuzz"
+    failed = []
     for target in sys.argv[3:] or sorted(path.name for path in (folder / "seeds").iterdir()):
-        fuzz(folder, target, float(sys.argv[2]))
+        try:
+            fuzz(folder, target, float(sys.argv[2]))
+        except subprocess.CalledProcessError as failure:
+            print(f"{failure.stderr[-6000:]}\n  FAILED   {target}", flush=True)
+            failed.append(target)
+    if failed:
+        sys.exit(f"failed: {' '.join(failed)}. Once a fault is fixed, keep its input in "
+                 "tests/fuzz/findings/TARGET/")
 
 
 main()

@@ -3,13 +3,13 @@
 usage: seeds.py BUILD
 """
 import gzip
-import json
 import os
 import re
 import struct
 import subprocess
 import sys
 import tempfile
+from json import loads
 from pathlib import Path
 
 PROGRAMS = Path(__file__).resolve().parents[1] / "programs"
@@ -20,6 +20,7 @@ INTERPRETERS = ["/usr/bin/python3", *sorted(CACHE.glob("python-*/bin/python"))]
 # As in native.c.
 STACK_START, STACK_WORDS, REGISTER_COUNT = 0x7f000, 64, 17
 
+ELF_ENTRY = slice(24, 32)
 SMALL = ("-O2", "-shared", "-fPIC", "-nostartfiles", "-Wl,-z,noseparate-code,-z,norelro,-e,main")
 INLINED = PROGRAMS / "naming/inlined.c"
 FOLDED = b"main (a.py:1);Job.run (b c.py:7);deflate;do_syscall_64_[k] 3\nmain (a.py:2);[gc] 1\n"
@@ -54,7 +55,7 @@ def python_memory(build):
             process.stdout.readline()
             while not Path(f"/proc/{process.pid}/syscall").read_text().startswith("0 0x0 "):
                 os.sched_yield()
-            ident = json.loads(Path("expected.json").read_text())["ident"]
+            ident = loads(Path("expected.json").read_text())["ident"]
             output(build / "object_probe", process.pid, "image", ident)
             process.kill()
         yield Path("memory.image").read_bytes()
@@ -65,7 +66,8 @@ def unwind(build):
     no_tables = "-fno-asynchronous-unwind-tables"
     for flags in (["-s"], ["-s", "-fno-omit-frame-pointer"], [no_tables], ["-g1", no_tables]):
         for source in (INLINED, PROGRAMS / "unwind_shapes.c"):
-            program = compiled("gcc", source, *flags)
+            # At the entry point every stack ends.
+            program = compiled("gcc", source, *flags, "-Wl,-e,0")
             code = output("objdump", "-d", "--no-show-raw-insn", "program", text=True)
             returns = [int(text, 16) for text in re.findall(r"\tcall .*\n +(\w+):", code)]
             registers = [STACK_START + 64] * (REGISTER_COUNT - 1) + [returns[0]]
@@ -85,18 +87,39 @@ def symbols(build):
     yield compiled("g++", PROGRAMS / "naming/shapes.cc", "-g1")
 
 
-def profile(build):
+def dwarf_lines(build):
+    for compiler, *flags in (["gcc", "-gdwarf-3"], ["gcc", "-gdwarf-4"], ["gcc", "-g"],
+                             ["clang", "-g", "-gdwarf64", "-ffunction-sections"]):
+        entry = compiled(compiler, INLINED, *flags)[ELF_ENTRY]
+        output("objcopy", "--dump-section", ".debug_line=lines", "program")
+        yield entry + Path("lines").read_bytes()
+
+
+def converted(build, form):
+    """Plain stacks, recordings of both kinds of time and, where it can be read, a comparison."""
     def convert(*arguments):
-        return output(build / "stacktap", "convert", *arguments, input=FOLDED)
+        return output(build / "stacktap", "convert", "-f", form, *arguments, input=FOLDED)
 
     Path("base.folded").write_bytes(FOLDED + b"other 5\n")
-    yield from (FOLDED, FOLDED.decode().encode("utf-16"), gzip.compress(FOLDED))
-    for source in (["-"], ["-", "--base", "base.folded"], ["recorded.pb.gz"]):
-        if source == ["recorded.pb.gz"]:
-            output(build / "stacktap", "record", "-o", *source, "--", INTERPRETERS[0], "-B",
-                   PROGRAMS / "spin.py", 0.03, stderr=subprocess.DEVNULL)
-        yield gzip.decompress(convert(*source, "-f", "pprof"))
-        yield convert(*source, "-f", "json")
+    yield convert("-")
+    if form != "folded":
+        yield convert("-", "--base", "base.folded")
+    for mode in ("cpu", "wall"):
+        output(build / "stacktap", "record", "--mode", mode, "-o", "recorded.pb.gz", "--",
+               INTERPRETERS[0], "-BS", PROGRAMS / "spin.py", 0.02, stderr=subprocess.DEVNULL)
+        yield convert("recorded.pb.gz", "--limit", 4)
+
+
+def pprof(build):
+    return map(gzip.decompress, converted(build, "pprof"))
+
+
+def json(build):
+    return converted(build, "json")
+
+
+def folded(build):
+    return *converted(build, "folded"), FOLDED.decode().encode("utf-16"), gzip.compress(FOLDED)
 
 
 def rules(build):
@@ -117,8 +140,8 @@ def main():
     build = Path(sys.argv[1]).resolve()
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        for make in (line_table, python_memory, unwind, expression, symbols, profile, rules,
-                     source_map, perf_map):
+        for make in (line_table, python_memory, unwind, expression, symbols, dwarf_lines, pprof,
+                     json, folded, rules, source_map, perf_map):
             folder = build / "fuzz/seeds" / make.__name__
             folder.mkdir(parents=True, exist_ok=True)
             for index, seed in enumerate(make(build)):
