@@ -20,7 +20,7 @@ $(BUILD)/fuzz/fuzzer: $(FUZZ_OBJECTS) $(BUILD)/fuzz/core.a
 	$(say) LINK $@
 	$(Q)$(CLANG) $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
 
-$(BUILD)/unit/test_fuzz_findings: $(FUZZ_SOURCES:%.c=$(BUILD)/sanitized/%.o)
+$(BUILD)/unit/test_fuzz_inputs: $(FUZZ_SOURCES:%.c=$(BUILD)/sanitized/%.o)
 
 .PHONY: fuzz run-fuzzers
 fuzz:

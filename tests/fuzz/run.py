@@ -51,7 +51,7 @@ def main():
             failed.append(target)
     if failed:
         sys.exit(f"failed: {' '.join(failed)}. Once a fault is fixed, keep its input in "
-                 "tests/fuzz/findings/TARGET/")
+                 "tests/fuzz/inputs/TARGET/")
 
 
 main()

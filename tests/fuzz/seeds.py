@@ -66,8 +66,8 @@ def unwind(build):
     no_tables = "-fno-asynchronous-unwind-tables"
     for flags in (["-s"], ["-s", "-fno-omit-frame-pointer"], [no_tables], ["-g1", no_tables]):
         for source in (INLINED, PROGRAMS / "unwind_shapes.c"):
-            # At the entry point every stack ends.
-            program = compiled("gcc", source, *flags, "-Wl,-e,0")
+            # No return address lies in the first page.
+            program = compiled("gcc", source, *flags, "-Wl,-Ttext-segment=0x1000")
             code = output("objdump", "-d", "--no-show-raw-insn", "program", text=True)
             returns = [int(text, 16) for text in re.findall(r"\tcall .*\n +(\w+):", code)]
             registers = [STACK_START + 64] * (REGISTER_COUNT - 1) + [returns[0]]

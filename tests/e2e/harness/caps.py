@@ -5,6 +5,6 @@ IS_SANITIZED = any(mark in STACKTAP.read_bytes() for mark in (b"__asan_init", b"
 
 
 def capped(megabytes=200, cpu_seconds=20):
-    """The memory is the heap and the threads' stacks. A sanitizer's own needs leave no cap on it."""
+    """The memory is the heap and the threads' stacks. A sanitizer's needs leave it uncapped."""
     memory = [] if IS_SANITIZED else [f"--data={megabytes << 20}"]
     return ("prlimit", f"--cpu={cpu_seconds}", *memory)

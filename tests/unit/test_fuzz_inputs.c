@@ -6,14 +6,14 @@
 #include "tests/fuzz/fuzz.h"
 #include "unit.h"
 
-#define FINDINGS "tests/fuzz/findings"
+#define INPUTS "tests/fuzz/inputs"
 
 static size_t replay(const struct fuzz_target *target)
 {
 	char pattern[64];
 	glob_t paths = { 0 };
 
-	snprintf(pattern, sizeof(pattern), FINDINGS "/%s/*", target->name);
+	snprintf(pattern, sizeof(pattern), INPUTS "/%s/*", target->name);
 	glob(pattern, 0, NULL, &paths);
 	for (size_t i = 0; i < paths.gl_pathc; i++) {
 		AUTO_CLOSE int fd = open(paths.gl_pathv[i], O_RDONLY | O_CLOEXEC);
@@ -24,7 +24,8 @@ static size_t replay(const struct fuzz_target *target)
 		/* Without spare room, so that reading past the end is noticed. */
 		bytes = realloc(bytes, size);
 		print_message("%s\n", paths.gl_pathv[i]);
-		target->run((const uint8_t *)bytes, size);
+		assert_true(target->run((const uint8_t *)bytes, size) ||
+			    !ends_with(paths.gl_pathv[i], "/valid"));
 	}
 
 	size_t count = paths.gl_pathc;
@@ -32,8 +33,9 @@ static size_t replay(const struct fuzz_target *target)
 	return count;
 }
 
-/* The sanitizers and the targets' own checks are the judges. */
-static void inputs_that_showed_a_fault_are_survived(void **state)
+/* An input named `valid` shows that its target reaches the parser. Each of the others once showed a
+ * fault, and the sanitizers and the targets' own checks are the judges. */
+static void the_kept_inputs_are_survived(void **state)
 {
 	glob_t all;
 	size_t replayed = 0;
@@ -41,7 +43,7 @@ static void inputs_that_showed_a_fault_are_survived(void **state)
 	(void)state;
 	for (const struct fuzz_target *target = fuzz_targets; target->name; target++)
 		replayed += replay(target);
-	assert_int_equal(glob(FINDINGS "/*/*", 0, NULL, &all), 0);
+	assert_int_equal(glob(INPUTS "/*/*", 0, NULL, &all), 0);
 	assert_int_equal(replayed, all.gl_pathc);
 	globfree(&all);
 }
@@ -49,7 +51,7 @@ static void inputs_that_showed_a_fault_are_survived(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(inputs_that_showed_a_fault_are_survived),
+		cmocka_unit_test(the_kept_inputs_are_survived),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
