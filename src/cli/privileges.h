@@ -6,7 +6,7 @@
 enum privilege {
 	PRIVILEGE_FILES = 1 << 0, /* reads and writes what the user names, and hands it to them */
 	PRIVILEGE_OBSERVING = 1 << 1,
-	PRIVILEGE_SOURCES = 1 << 2, /* reads source files as a target's user */
+	PRIVILEGE_SOURCES = 1 << 2, /* reads source and debug files as a target's user */
 	PRIVILEGE_LISTENING = 1 << 3,
 	PRIVILEGE_UPROBES = 1 << 4,
 };

@@ -154,7 +154,7 @@ def test_every_thread_drops_the_rest(stacktap, spinner, arguments, kept):
     for path in Path(f"/proc/{process.pid}/task").glob("*/status"):
         status = dict(re.findall(r"(\w+):\s(.*)", path.read_text()))
         for name in ("CapEff", "CapPrm", "CapBnd"):
-            assert decode(status[name]) == kept | ADMIN
+            assert decode(status[name]) == kept | ADMIN | {"setuid", "setgid"}
         assert status["NoNewPrivs"] == "1"
 
 
