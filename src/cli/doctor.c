@@ -29,7 +29,8 @@ static const struct {
 	{ CAPABILITY(CHECKPOINT_RESTORE), VERDICT_WARNING,
 	  "stacks end in libraries that were deleted or replaced" },
 	{ CAPABILITY(SETUID) | CAPABILITY(SETGID), VERDICT_NOTE,
-	  "dump shows no source lines of other users' processes" },
+	  "other users' tracebacks have no source lines" },
+	{ CAPABILITY(SYS_ADMIN), VERDICT_NOTE, "watch cannot use --on call or --on throw" },
 };
 
 static struct error *check(void *context, const struct operands *operands)
@@ -111,7 +112,7 @@ static void try_recording(struct findings *findings, const struct doctor_setting
 	if (!findings_check(findings, VERDICT_FAILURE, "BPF programs",
 			    collector_open(&options, &collector), "loaded and attached"))
 		return;
-	privileges_reduce(false);
+	privileges_reduce();
 	findings_check(findings, VERDICT_FAILURE, "sampling", try_sampling(collector),
 		       "stacktap has sampled itself");
 	vector_for_each(pid, &settings->target.target.pids) {
@@ -168,6 +169,7 @@ const struct command doctor_command = {
 			{ "unwind", NULL },
 			{ "max-depth", NULL },
 			{ "max-stack-bytes", NULL },
+			{ "max-table-bytes", NULL },
 			{ 0 },
 		},
 	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING,

@@ -120,7 +120,7 @@ static struct error *dump(struct dumping *dumping, struct output *output)
 	options.capture.scans_threads = true;
 	target_configure(target, &options.capture);
 	TRY(collector_open(&options, &dumping->collector));
-	privileges_reduce(false);
+	privileges_reduce();
 	TRY(target_attach(target, dumping->collector, on_failure, dumping));
 	TRY(snapshot_take(dumping->collector, &wanted, &dumping->snapshot));
 	report_ended(dumping, &target->pids);

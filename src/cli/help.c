@@ -16,6 +16,9 @@ static void print_wrapped(FILE *stream, const char *text, int column)
 	while (*text) {
 		int length = (int)strcspn(text, " \n");
 
+		/* Alone at the end of a line, this would look like a hyphen. */
+		if (starts_with(text, "-- "))
+			length = 3 + (int)strcspn(text + 3, " \n");
 		if (used > column && used + 1 + length > WIDTH)
 			used = fprintf(stream, "\n%*s", column, "") - 1;
 		used += fprintf(stream, "%s%.*s", used > column ? " " : "", length, text);

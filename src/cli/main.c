@@ -8,21 +8,23 @@
 #include "native/image.h"
 #include "stacktap.h"
 
-static struct error *find_command(const char *name, const struct command **out)
+/* Says what is wrong, if it gives NULL. */
+static const struct command *find_command(const char *name)
 {
 	struct spelling spelling = { .typed = name };
 	char cure[64] = "see 'stacktap --help'";
 
 	for (const struct command *const *command = commands; *command; command++) {
-		if (equals(name, (*command)->name)) {
-			*out = *command;
-			return NULL;
-		}
+		if (equals(name, (*command)->name))
+			return *command;
 		spelling_consider(&spelling, (*command)->name);
 	}
+	spelling_consider(&spelling, "--help");
+	spelling_consider(&spelling, "--version");
 	if (spelling.best)
 		snprintf(cure, sizeof(cure), "did you mean '%s'?", spelling.best);
-	return error_new(EINVAL, cure, "there is no command '%s'", name);
+	say_error(error_new(EINVAL, cure, "there is no command '%s'", name));
+	return NULL;
 }
 
 static int run(const struct command *command, char **arguments, bool wants_help)
@@ -56,7 +58,6 @@ static int run(const struct command *command, char **arguments, bool wants_help)
 int main(int count, char **arguments)
 {
 	static char error_buffer[BUFSIZ];
-	const struct command *command = NULL;
 
 	/* A line then stays whole beside the output of a command. */
 	setvbuf(stderr, error_buffer, _IOLBF, sizeof(error_buffer));
@@ -81,10 +82,6 @@ int main(int count, char **arguments)
 
 	arguments += 1 + wants_help;
 
-	struct error *error = find_command(*arguments, &command);
-	if (error) {
-		say_error(error);
-		return STATUS_USAGE;
-	}
-	return run(command, arguments + 1, wants_help);
+	const struct command *command = find_command(*arguments);
+	return command ? run(command, arguments + 1, wants_help) : STATUS_USAGE;
 }

@@ -19,6 +19,9 @@ static const struct definition variables[] = {
 	{ "NO_COLOR", "If not empty, no colors are used." },
 	{ "TERM", "If it is dumb, there are no colors and no progress line." },
 	{ "TMPDIR", "Where top keeps a command's output while it has the screen (default /tmp)." },
+	{ "PATH, LD_LIBRARY_PATH",
+	  "Where the command after -- is found, and the libraries that watch probes before it "
+	  "starts." },
 	{ "SUDO_UID, SUDO_GID",
 	  "Set by sudo. That user runs the command after --, and owns the files that are made." },
 	{ 0 },

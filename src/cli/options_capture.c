@@ -116,15 +116,14 @@ const struct flag_group sampling_flags = {
 			  flag_set_choice, .member = offsetof(struct recording_options, mode),
 			  .choices = recording_mode_names },
 			{ "rate", 'r', "HZ",
-			  "samples a second for each thread (default 99, for serve 19; at most "
-			  "10000)",
+			  "samples a second for each thread (default 99, at most 10000)",
 			  .set = set_rate },
 			{ 0 },
 		},
 };
 
 const struct flag_group duration_flags = {
-	.title = "Sampling",
+	.title = "Duration",
 	.flags =
 		(const struct flag[]){
 			{ "duration", 'd', "TIME",

@@ -16,7 +16,10 @@ static const struct {
 				       CAPABILITY(CHECKPOINT_RESTORE) | CAPABILITY(SYSLOG) },
 	{ PRIVILEGE_SOURCES, CAPABILITY(SETUID) | CAPABILITY(SETGID) },
 	{ PRIVILEGE_LISTENING, CAPABILITY(NET_BIND_SERVICE) },
+	/* The kernel accepts nothing less, and each new child and library gets probes of its own.
+	 */
 	{ PRIVILEGE_UPROBES, CAPABILITY(SYS_ADMIN) },
+	{ PRIVILEGE_SIGNALLING, CAPABILITY(KILL) },
 };
 
 static unsigned int planned;
@@ -25,12 +28,17 @@ void privileges_plan(unsigned int privileges)
 {
 	planned = privileges ?: ~0U;
 	if (!(planned & PRIVILEGE_OBSERVING))
-		privileges_reduce(false);
+		privileges_reduce();
 }
 
-void privileges_reduce(bool signals_command)
+void privileges_add(unsigned int privileges)
 {
-	uint64_t kept = signals_command ? CAPABILITY(KILL) : 0;
+	planned |= privileges;
+}
+
+void privileges_reduce(void)
+{
+	uint64_t kept = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(needs); i++)
 		kept |= planned & needs[i].privilege ? needs[i].capabilities : 0;

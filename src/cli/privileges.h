@@ -9,11 +9,15 @@ enum privilege {
 	PRIVILEGE_SOURCES = 1 << 2, /* reads source and debug files as a target's user */
 	PRIVILEGE_LISTENING = 1 << 3,
 	PRIVILEGE_UPROBES = 1 << 4,
+	PRIVILEGE_SIGNALLING = 1 << 5, /* passes signals on to a command */
 };
 
 /* Notes a command's set, where 0 stands for all. One that observes nothing is reduced at once. */
 void privileges_plan(unsigned int privileges);
 
+/* Adds what only some runs of a command need. */
+void privileges_add(unsigned int privileges);
+
 /* Gives up the capabilities that the plan does not need. Call it once the programs are loaded and
  * a command to run has been forked, and before any thread starts: each has its own. */
-void privileges_reduce(bool signals_command);
+void privileges_reduce(void);

@@ -89,10 +89,11 @@ struct error *session_open(struct session *session, const struct target_settings
 		witness_start(&session->witness);
 		TRY(launch_prepare(&session->launch, command, settings->as_root));
 		completed.capture.follow_children = true;
+		privileges_add(PRIVILEGE_SIGNALLING);
 	}
 	target_configure(session->target, &completed.capture);
 	TRY(collector_open(&completed, &session->collector));
-	privileges_reduce(session->has_command);
+	privileges_reduce();
 	return attach(session);
 }
 

@@ -190,6 +190,8 @@ static int run(void *context, const struct operands *operands)
 	settings->events.on_event = on_event;
 	settings->events.context = &watching;
 	watch_configure(&settings->events, &options.capture);
+	if (options.capture.events.has_calls || options.capture.events.has_throws)
+		privileges_add(PRIVILEGE_UPROBES);
 	error = session_open(&session, &settings->target, &options, operands->command);
 	if (!error && format != FORMAT_TEXT && format != FORMAT_JSON)
 		error = event_profile_new(&watching.profile);
@@ -269,7 +271,18 @@ const struct command watch_command = {
 			{ &shaping_flags, offsetof(struct watch_settings, shaping) },
 			{ 0 },
 		},
-	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING | PRIVILEGE_SOURCES | PRIVILEGE_UPROBES,
+	.wordings =
+		(const struct flag_wording[]){
+			{ "output", "where the events go (default: -, which is standard output); a "
+				    "file appears at the end" },
+			{ "format", "(default: by the file's extension; text on standard output). "
+				    "json is a line for each event; the rest but text are profiles "
+				    "that count events" },
+			{ "max-stack-bytes", "C stack to copy (default 1M, or with --on crash 8M, "
+					     "which is the most)" },
+			{ 0 },
+		},
+	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING | PRIVILEGE_SOURCES,
 	.settings_size = sizeof(struct watch_settings),
 	.takes_command = true,
 	.check = check,

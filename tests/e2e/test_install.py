@@ -61,6 +61,9 @@ def test_the_debian_package(make, run, tmp_path):
     package = make("deb", f"DISTDIR={tmp_path}").splitlines()[-1]
     relations = run("dpkg-deb", "--field", package, "Depends", "Recommends")
 
+    needs = re.search("Depends: (.*)", relations)[1].split(", ")
+    assert {"libcurl3-gnutls", "libmicrohttpd12"} <= {need.split()[0] for need in needs}
+
     linked = re.findall(r"NEEDED.*\[(lib.*)\]", run("readelf", "--dynamic", STACKTAP))
     source = "".join(path.read_text() for path in ROOT.glob("src/*/*.c"))
     loaded = re.findall(r'"(lib[\w-]+\.so\.\d+)"', source)

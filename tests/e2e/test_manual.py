@@ -32,11 +32,12 @@ def test_the_version():
 
 
 def test_each_command_has_help_with_examples():
-    assert {"dump", "record", "top", "serve", "convert", "doctor"} <= set(commands())
+    assert {"dump", "record", "top", "watch", "serve", "convert", "doctor"} <= set(commands())
     for command in commands():
         text, examples = output(command, "--help").split("\nExamples:\n")
         assert output("help", command) == output(command, "-h")
         assert max(map(len, text.splitlines())) <= 80 and f"stacktap {command}" in examples
+        assert " --\n" not in text
         assert len(set(flags(command))) == len(flags(command))
 
 
@@ -45,6 +46,8 @@ def test_help_is_right_for_each_command(stacktap):
     assert "thread (default 99," in flowing_help("record")
     assert "(default: stacktap-TIME.pb.gz" in flowing_help("record")
     assert "(default: -," in flowing_help("dump")
+    assert "with --on crash 8M" in flowing_help("watch")
+    assert "sampl" not in flowing_help("watch").lower()
     assert not {"--unwind", "--rate", "--as-root"} & set(flags("dump"))
 
     refusal = stacktap.refuses("convert", "-f", "xml", status=USAGE)
@@ -55,6 +58,7 @@ def test_help_is_right_for_each_command(stacktap):
 @pytest.mark.parametrize("arguments, advice", [
     (("recrod",), "did you mean 'record'?"), (("doc",), "did you mean 'doctor'?"),
     (("help", "dupm"), "did you mean 'dump'?"), (("frobnicate",), "see 'stacktap --help'"),
+    (("--verison",), "did you mean '--version'?"), (("version",), "did you mean '--version'?"),
     (("record", "--durtion=5"), "did you mean --duration?"),
     (("record", "-rate", "5"), "did you mean --rate?"),
     (("dump", "--local"), "did you mean --locals?"),

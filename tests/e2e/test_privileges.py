@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from guest import Guest
-from harness.processes import wait_until
+from harness.processes import read_until, wait_until
 from harness.stacktap import is_sampling
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, STACKTAP
 
@@ -20,6 +21,7 @@ FILES = {"dac_override", "dac_read_search", "chown", "fowner"}
 # Debian's kernels keep perf events for this one.
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
 ADMIN = {"sys_admin"} if PARANOID else set()
+SOURCES = {"setuid", "setgid"}
 USER, OTHER_USER = 61001, 61002
 
 mainline_only = pytest.mark.skipif(PARANOID, reason="kernel.perf_event_paranoid is above 2")
@@ -48,7 +50,8 @@ def public():
 
 @pytest.fixture
 def spinner(target, public):
-    return lambda user: target(*as_user((), user), DEBIAN_PYTHON, public / "spin.py", cwd="/").pid
+    return lambda user: target("prlimit", "--core=0", *as_user((), user), DEBIAN_PYTHON,
+                               public / "spin.py", cwd="/").pid
 
 
 @pytest.fixture
@@ -65,6 +68,22 @@ def run(spawn, public):
                          ids=["own", "another's"])
 def test_the_least_set_is_enough(run, spinner, command, owner, least):
     assert "inner" in run(as_user(least | ADMIN), *command, spinner(owner)).finish().stdout
+
+
+def test_watch_sees_a_crash_with_the_least_set(run, spinner):
+    pid = spinner(OTHER_USER)
+    watch = run(as_user(LOADING | {"sys_ptrace"} | ADMIN), "watch", "--on", "crash", "--on",
+                "stall:1", "-p", pid)
+    read_until(watch.stderr.fileno(), b"Ctrl-C ends it\n")
+    os.kill(pid, signal.SIGABRT)
+    assert re.search("crash: SIGABRT.*inner", watch.finish().stdout, re.S)
+
+
+def test_a_probe_takes_sys_admin(run):
+    watch = ("watch", "--on", "call:__libc_start_main", "--", "true")
+    assert "#1 call" in run(as_user(LOADING | {"sys_admin"}), *watch).finish().stdout
+    assert "CAP_SYS_ADMIN" in run(as_user(OBSERVING), *watch).finish(125).stderr
+    assert "CAP_SYS_ADMIN" in run(as_user(OBSERVING), "doctor").finish(int(PARANOID)).stdout
 
 
 @mainline_only
@@ -89,7 +108,7 @@ def test_source_lines_of_another_user_take_two_more(run, spinner):
     pid = spinner(OTHER_USER)
     line = "middle(seconds)"
     assert line not in run(as_user(OBSERVING | ADMIN), "dump", pid).finish().stdout
-    more = as_user(OBSERVING | ADMIN | {"setuid", "setgid"})
+    more = as_user(OBSERVING | ADMIN | SOURCES)
     assert line in run(more, "dump", pid).finish().stdout
 
 
@@ -147,10 +166,16 @@ def test_no_locked_memory(run, spinner):
     (("top", "-p"), OBSERVING | FILES),
     (("serve", "--listen", "0", "-p"), OBSERVING | FILES | {"net_bind_service"}),
     (("record", "-o", "-", "--", "sleep"), OBSERVING | FILES | {"kill"}),
-], ids=["record", "top", "serve", "command"])
+    (("watch", "--on", "crash", "--on", "stall:1", "-p"), OBSERVING | FILES | SOURCES),
+    (("watch", "--on", "call:getppid", "-p"), OBSERVING | FILES | SOURCES | {"sys_admin"}),
+    (("watch", "--on", "throw", "-p"), OBSERVING | FILES | SOURCES | {"sys_admin"}),
+], ids=["record", "top", "serve", "command", "crash", "call", "throw"])
 def test_every_thread_drops_the_rest(stacktap, spinner, arguments, kept):
     process = stacktap.start(*arguments, spinner(USER))
-    wait_until(lambda: is_sampling(process.pid), "it samples")
+    if arguments[0] == "watch":
+        read_until(process.stderr.fileno(), b"Ctrl-C ends it\n")
+    else:
+        wait_until(lambda: is_sampling(process.pid), "it samples")
     for path in Path(f"/proc/{process.pid}/task").glob("*/status"):
         status = dict(re.findall(r"(\w+):\s(.*)", path.read_text()))
         for name in ("CapEff", "CapPrm", "CapBnd"):
@@ -195,6 +220,9 @@ def test_a_kernel_that_hides_more_and_more(compiled, tmp_path):
         assert "middle" in guest.run(*record).stdout
 
         put(paranoid, 2)
+        call = (STACKTAP, "watch", "--on", "call:middle", "--", *record[-2:])
+        assert "CAP_SYS_ADMIN" in guest.run(*no_admin, *call).stderr
+
         put(hiding, 2)
         lock("integrity")
         hidden = guest.run(*no_admin, STACKTAP, "record", "-o", "-", "--", "/bin/busybox", "dd",
