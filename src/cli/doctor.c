@@ -29,7 +29,7 @@ static const struct {
 	{ CAPABILITY(CHECKPOINT_RESTORE), VERDICT_WARNING,
 	  "stacks end in libraries that were deleted or replaced" },
 	{ CAPABILITY(SETUID) | CAPABILITY(SETGID), VERDICT_NOTE,
-	  "other users' tracebacks have no source lines" },
+	  "other users' source lines and debug files are not read" },
 	{ CAPABILITY(SYS_ADMIN), VERDICT_NOTE, "watch cannot use --on call or --on throw" },
 };
 
@@ -172,7 +172,7 @@ const struct command doctor_command = {
 			{ "max-table-bytes", NULL },
 			{ 0 },
 		},
-	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING,
+	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING | PRIVILEGE_SOURCES,
 	.settings_size = sizeof(struct doctor_settings),
 	.takes_words = true,
 	.word_kind = VALUE_PID,

@@ -112,6 +112,17 @@ def test_source_lines_of_another_user_take_two_more(run, spinner):
     assert line in run(more, "dump", pid).finish().stdout
 
 
+@pytest.mark.parametrize("command", [("dump",), ("record", "-o", "-", "-d", "1", "-p")],
+                         ids=" ".join)
+def test_so_does_a_debug_file_beside_its_program(run, target, compiled, public, command):
+    program = shutil.copy(compiled("spin.c"), public)
+    subprocess.run(["objcopy", "--only-keep-debug", program, f"{program}.debug"], check=True)
+    subprocess.run(["strip", program], check=True)
+    pid = target(*as_user((), OTHER_USER), program, cwd="/").pid
+    assert "middle" not in run(as_user(OBSERVING | ADMIN), *command, pid).finish().stdout
+    assert "middle" in run((), *command, pid).finish().stdout
+
+
 @mainline_only
 def test_a_deleted_program_takes_checkpoint_restore(run, target, compiled, public):
     program = shutil.copy(compiled("spin.c"), public)
