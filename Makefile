@@ -1,4 +1,4 @@
-# `make` builds build/stacktap. The other targets are listed in README.md.
+# `make` builds build/stacktap. docs/install.md and docs/testing.md list the other targets.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -50,7 +50,7 @@ $(GENERATED)/%.pb-c.c: proto/%.proto
 	$(Q)$(PROTOC_C) --proto_path=proto --c_out=$(GENERATED) $<
 
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -D__TARGET_ARCH_x86 -I. $(PACKAGE_CFLAGS) \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null)
 
 # The headers are named, since a compilation that fails takes its list of them with it.
 $(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/*.h)
