@@ -10,7 +10,9 @@
 #include "bpf/arch.h"
 #include "capture/kernel_support.h"
 
+/* A program's start takes about 1 KiB. With few CPUs a burst of them falls on fewer buffers. */
 #define PAGES_PER_CPU 32
+#define FEW_CPUS 16
 
 struct mapping_watch {
 	struct timeline *timeline;
@@ -76,6 +78,8 @@ static enum bpf_perf_event_ret on_record(void *context, int cpu, struct perf_eve
 
 struct error *mapping_watch_open(struct timeline *timeline, struct mapping_watch **out)
 {
+	int cpu_count = libbpf_num_possible_cpus();
+	uint32_t pages = cpu_count <= FEW_CPUS ? 2 * PAGES_PER_CPU : PAGES_PER_CPU;
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof(attributes),
@@ -97,10 +101,10 @@ struct error *mapping_watch_open(struct timeline *timeline, struct mapping_watch
 		return error_oom();
 	watch->timeline = timeline;
 	watch->map_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "mapping_events", sizeof(int),
-				       sizeof(int), (uint32_t)libbpf_num_possible_cpus(), NULL);
+				       sizeof(int), (uint32_t)cpu_count, NULL);
 	if (watch->map_fd >= 0)
-		watch->buffers = perf_buffer__new_raw(watch->map_fd, PAGES_PER_CPU, &attributes,
-						      on_record, watch, NULL);
+		watch->buffers = perf_buffer__new_raw(watch->map_fd, pages, &attributes, on_record,
+						      watch, NULL);
 	if (!watch->buffers) {
 		struct error *error =
 			kernel_buffer_refusal(errno, "asking the kernel for mapping events");

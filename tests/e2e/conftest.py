@@ -1,5 +1,6 @@
 """The fixtures of the end-to-end tests. docs/testing.md shows how to use them."""
 import contextlib
+import fcntl
 import functools
 import os
 import subprocess
@@ -56,6 +57,20 @@ def forbid_skip(report):
         report.longrepr = f"no test may be skipped in this run: {report.longrepr}"
         # pytest does not count a failure that carries this.
         vars(report).pop("wasxfail", None)
+
+
+@pytest.fixture(autouse=True)
+def turn(request, tmp_path_factory):
+    """A test marked `alone` waits for the running tests to end, and keeps further ones waiting."""
+    folder = tmp_path_factory.getbasetemp()
+    if hasattr(request.config, "workerinput"):
+        folder = folder.parent
+    is_alone = request.node.get_closest_marker("alone")
+    with open(folder / "running.lock", "w") as running:
+        with open(folder / "queue.lock", "w") as queue:
+            fcntl.flock(queue, fcntl.LOCK_EX)
+            fcntl.flock(running, fcntl.LOCK_EX if is_alone else fcntl.LOCK_SH)
+        yield
 
 
 @pytest.fixture(autouse=True)

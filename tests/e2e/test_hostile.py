@@ -85,7 +85,8 @@ def test_forged_native_frames(target, compiled, beside, how, unwind):
         0.95, lambda sample: sample.names()[0].startswith("[truncated") and sample.has("spin_on"))
 
 
-@pytest.mark.parametrize("what", ["threads", "code", "mappings"])
+@pytest.mark.parametrize("what", ["threads", "code",
+                                  pytest.param("mappings", marks=pytest.mark.alone)])
 def test_a_flood(target, beside, dump_beside, what):
     process = target(DEBIAN_PYTHON, HOSTILE / "floods.py", what)
     assert beside(process).total() >= 100

@@ -191,6 +191,7 @@ def test_a_program_that_is_overwritten_between_runs_gets_its_new_names(sandbox, 
     assert not recording.profile.labelled(pid=first).having("renamed").samples
 
 
+@pytest.mark.alone
 def test_many_distinct_programs_fit_in_few_descriptors(sandbox, compiled, tmp_path):
     for number in range(130):
         shutil.copy(compiled("spin.c"), tmp_path / str(number))
