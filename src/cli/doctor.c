@@ -172,7 +172,7 @@ const struct command doctor_command = {
 			{ "max-table-bytes", NULL },
 			{ 0 },
 		},
-	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING | PRIVILEGE_SOURCES,
+	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING,
 	.settings_size = sizeof(struct doctor_settings),
 	.takes_words = true,
 	.word_kind = VALUE_PID,

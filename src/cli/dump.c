@@ -213,7 +213,7 @@ const struct command dump_command = {
 			{ "unwind", NULL },
 			{ 0 },
 		},
-	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING | PRIVILEGE_SOURCES,
+	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING,
 	.settings_size = sizeof(struct dump_settings),
 	.takes_words = true,
 	.word_kind = VALUE_PID,

@@ -84,8 +84,10 @@ void manual_write_man_page(FILE *stream)
 	      "\\fBstacktap \\-\\-version\\fR\n",
 	      stream);
 	print_between(stream, ".SH DESCRIPTION\n", MANUAL_INTRODUCTION, "\n");
-	for (const struct command *const *command = commands; *command; command++)
-		print_definition(stream, (*command)->name, (*command)->summary);
+	for (const struct command *const *command = commands; *command; command++) {
+		print_between(stream, ".TP 10\n\\fB", (*command)->name, "\\fR\n");
+		print_between(stream, "", (*command)->summary, "\n");
+	}
 	for (const struct command *const *command = commands; *command; command++)
 		print_command(stream, *command);
 	for (const struct glossary *glossary = glossaries; glossary->title; glossary++) {

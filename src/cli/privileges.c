@@ -14,7 +14,8 @@ static const struct {
 	{ PRIVILEGE_OBSERVING, CAPABILITY(BPF) | CAPABILITY(PERFMON) | CAPABILITY(IPC_LOCK) |
 				       CAPABILITY(SYS_PTRACE) | CAPABILITY(DAC_READ_SEARCH) |
 				       CAPABILITY(CHECKPOINT_RESTORE) | CAPABILITY(SYSLOG) },
-	{ PRIVILEGE_SOURCES, CAPABILITY(SETUID) | CAPABILITY(SETGID) },
+	/* Source and debug files are opened as a target's user. */
+	{ PRIVILEGE_OBSERVING, CAPABILITY(SETUID) | CAPABILITY(SETGID) },
 	{ PRIVILEGE_LISTENING, CAPABILITY(NET_BIND_SERVICE) },
 	/* The kernel accepts nothing less, and each new child and library gets probes of its own.
 	 */

@@ -6,10 +6,9 @@
 enum privilege {
 	PRIVILEGE_FILES = 1 << 0, /* reads and writes what the user names, and hands it to them */
 	PRIVILEGE_OBSERVING = 1 << 1,
-	PRIVILEGE_SOURCES = 1 << 2, /* reads source and debug files as a target's user */
-	PRIVILEGE_LISTENING = 1 << 3,
-	PRIVILEGE_UPROBES = 1 << 4,
-	PRIVILEGE_SIGNALLING = 1 << 5, /* passes signals on to a command */
+	PRIVILEGE_LISTENING = 1 << 2,
+	PRIVILEGE_UPROBES = 1 << 3,
+	PRIVILEGE_SIGNALLING = 1 << 4, /* passes signals on to a command */
 };
 
 /* Notes a command's set, where 0 stands for all. One that observes nothing is reduced at once. */

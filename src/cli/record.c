@@ -163,7 +163,7 @@ const struct command record_command = {
 				    "extension of --format); - is standard output" },
 			{ 0 },
 		},
-	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING | PRIVILEGE_SOURCES,
+	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING,
 	.settings_size = sizeof(struct record_settings),
 	.takes_command = true,
 	.check = check,

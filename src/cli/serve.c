@@ -161,8 +161,7 @@ const struct command serve_command = {
 			{ "style", NULL },
 			{ 0 },
 		},
-	.privileges =
-		PRIVILEGE_FILES | PRIVILEGE_OBSERVING | PRIVILEGE_SOURCES | PRIVILEGE_LISTENING,
+	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING | PRIVILEGE_LISTENING,
 	.settings_size = sizeof(struct serve_settings),
 	.takes_command = true,
 	.check = check,

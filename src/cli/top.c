@@ -279,7 +279,7 @@ const struct command top_command = {
 				   "numbered list" },
 			{ 0 },
 		},
-	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING | PRIVILEGE_SOURCES,
+	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING,
 	.settings_size = sizeof(struct top_settings),
 	.takes_command = true,
 	.check = check,

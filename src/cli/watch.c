@@ -282,7 +282,7 @@ const struct command watch_command = {
 					     "which is the most)" },
 			{ 0 },
 		},
-	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING | PRIVILEGE_SOURCES,
+	.privileges = PRIVILEGE_FILES | PRIVILEGE_OBSERVING,
 	.settings_size = sizeof(struct watch_settings),
 	.takes_command = true,
 	.check = check,

@@ -177,9 +177,9 @@ def test_no_locked_memory(run, spinner):
     (("top", "-p"), OBSERVING | FILES),
     (("serve", "--listen", "0", "-p"), OBSERVING | FILES | {"net_bind_service"}),
     (("record", "-o", "-", "--", "sleep"), OBSERVING | FILES | {"kill"}),
-    (("watch", "--on", "crash", "--on", "stall:1", "-p"), OBSERVING | FILES | SOURCES),
-    (("watch", "--on", "call:getppid", "-p"), OBSERVING | FILES | SOURCES | {"sys_admin"}),
-    (("watch", "--on", "throw", "-p"), OBSERVING | FILES | SOURCES | {"sys_admin"}),
+    (("watch", "--on", "crash", "--on", "stall:1", "-p"), OBSERVING | FILES),
+    (("watch", "--on", "call:getppid", "-p"), OBSERVING | FILES | {"sys_admin"}),
+    (("watch", "--on", "throw", "-p"), OBSERVING | FILES | {"sys_admin"}),
 ], ids=["record", "top", "serve", "command", "crash", "call", "throw"])
 def test_every_thread_drops_the_rest(stacktap, spinner, arguments, kept):
     process = stacktap.start(*arguments, spinner(USER))
@@ -190,7 +190,7 @@ def test_every_thread_drops_the_rest(stacktap, spinner, arguments, kept):
     for path in Path(f"/proc/{process.pid}/task").glob("*/status"):
         status = dict(re.findall(r"(\w+):\s(.*)", path.read_text()))
         for name in ("CapEff", "CapPrm", "CapBnd"):
-            assert decode(status[name]) == kept | ADMIN | {"setuid", "setgid"}
+            assert decode(status[name]) == kept | ADMIN | SOURCES
         assert status["NoNewPrivs"] == "1"
 
 

@@ -41,7 +41,7 @@ def test_the_daemon_set_has_the_same_capabilities():
 @pytest.mark.full
 def test_systemd_accepts_the_unit(tmp_path):
     unit = tmp_path / "stacktap.service"
-    unit.write_text(UNIT.replace("/usr/local/bin/stacktap", str(STACKTAP)))
+    unit.write_text(UNIT.replace("ExecStart=stacktap", f"ExecStart={STACKTAP}"))
     result = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
     assert result.returncode == 0 and "stacktap" not in result.stderr, result.stderr
 
