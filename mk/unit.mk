@@ -7,6 +7,8 @@ UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_PROGRAMS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 SANITIZED_OBJECTS := $(patsubst %.c,$(BUILD)/sanitized/%.o,$(CORE_SOURCES) $(UNIT_SUPPORT) \
 	$(filter-out src/cli/main.c,$(CLI_SOURCES)))
+# tests/unit/shortage.c can make these fail.
+ALLOCATORS := malloc calloc realloc reallocarray strdup strndup asprintf vasprintf open_memstream
 
 $(BUILD)/sanitized/%.o: %.c | $(GENERATED_FILES)
 	$(say) CC "$< (sanitized)"
@@ -17,7 +19,8 @@ $(BUILD)/sanitized/core.a: $(SANITIZED_OBJECTS)
 
 $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/core.a
 	$(say) LINK $@
-	$(Q)$(CC) $(SANITIZE) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -lcmocka
+	$(Q)$(CC) $(SANITIZE) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -lcmocka \
+		$(ALLOCATORS:%=-Wl,--wrap=%)
 
 .PHONY: test-unit
 test-unit: $(UNIT_PROGRAMS)

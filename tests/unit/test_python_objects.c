@@ -7,6 +7,7 @@
 #include "python/locals.h"
 #include "python/repr.h"
 #include "python/thread_names.h"
+#include "shortage.h"
 #include "unit.h"
 
 #define HEAP_START 0x100000
@@ -316,6 +317,34 @@ static void test_a_circle_of_interpreters_ends(void **state)
 			 PYTHON_ASYNCIO_UNREADABLE);
 }
 
+struct known_value {
+	struct heap *heap;
+	uint64_t address;
+	const char *text;
+};
+
+static void attempt_repr(void *context)
+{
+	const struct known_value *value = context;
+	AUTO_READER struct object_reader reader = reader_over(value->heap);
+	AUTO_FREE char *text = object_repr(&reader, value->address);
+
+	if (!is_short_of_memory() || (text && !strstr(text, "<unreadable>")))
+		assert_string_equal(text, value->text);
+}
+
+static void test_without_memory_no_value_is_wrong(void **state)
+{
+	struct heap *heap = *state;
+	uint64_t seven = OBJECT(heap, "int", 1 << 3, 7);
+	uint64_t letter = OBJECT(heap, "str", 1, 0, COMPACT_ASCII, 'a');
+	uint64_t dict =
+		OBJECT(heap, "dict", 1, 0, WORDS(heap, 1, 0x0303, 0, 1, 0, 0, letter, seven), 0);
+	struct known_value value = { heap, OBJECT(heap, "tuple", 2, dict, seven), "({'a': 7}, 7)" };
+
+	assert_true(try_every_shortage(attempt_repr, &value) > 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -331,6 +360,7 @@ int main(void)
 		TEST(test_a_coroutine_that_awaits_itself_is_cut),
 		TEST(test_a_ring_of_tasks_must_close),
 		TEST(test_a_circle_of_interpreters_ends),
+		TEST(test_without_memory_no_value_is_wrong),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

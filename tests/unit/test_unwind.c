@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "own_stack.h"
+#include "shortage.h"
 
 /* backtrace() gives return addresses as they are. */
 static void assert_callers_match(size_t count)
@@ -356,6 +357,29 @@ static void frame_pointers_show_where_they_skip(void **state)
 	assert_int_equal(frames.items[2].pc + 1, snapshot.expected[0]);
 }
 
+static void attempt_unwinding(void *context)
+{
+	(void)context;
+	shortage_pause(true);
+	vector_free(&frames);
+	for (struct own_module *module = modules; module < modules + module_count; module++) {
+		cfi_free(module->cfi);
+		module->cfi = cfi_new(module->image);
+	}
+	shortage_pause(false);
+
+	enum cause cause = unwind(MAX_FRAMES);
+	assert_true(cause ? is_short_of_memory() : frames.count == snapshot.expected_count + 1);
+	assert_callers_match(MAX(frames.count, 1) - 1);
+}
+
+static void without_memory_a_walk_is_only_cut_short(void **state)
+{
+	(void)state;
+	take_snapshot();
+	assert_true(try_every_shortage(attempt_unwinding, NULL) > 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -377,6 +401,7 @@ int main(void)
 		cmocka_unit_test(walks_from_every_stage_of_a_generated_function),
 		cmocka_unit_test(frame_pointers_end_at_a_library_without_them),
 		cmocka_unit_test(frame_pointers_show_where_they_skip),
+		cmocka_unit_test(without_memory_a_walk_is_only_cut_short),
 	};
 
 	return cmocka_run_group_tests(tests, open_modules, close_modules);
