@@ -90,3 +90,36 @@ def test_a_cgroup_as_processes_come_and_go(run):
     # The unit shows where a process was: nothing is from before it came or after it left.
     assert profile.label_values("unit") == {None}
     assert profile.labelled(process="joiner").where(is_spinning).total() >= 30, profile
+
+
+def test_a_target_that_is_swapped_out(run, tmp_path):
+    """BPF cannot bring a page back, so frames may be missing. A dump can."""
+    profile = run(f"""
+        chroot /proc/1/root /bin/modprobe brd rd_nr=1 rd_size=65536
+        /bin/busybox mkswap /dev/ram0; /bin/busybox swapon /dev/ram0
+        trap '/bin/busybox swapoff /dev/ram0' EXIT
+        echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+        mkfifo /run/swapped
+        within swapped {DEBIAN_PYTHON} -BS {PROGRAMS}/spin.py >/run/swapped & target=$!
+        read -r _ </run/swapped
+        swap_out() {{
+            echo 1G >/sys/fs/cgroup/swapped/memory.reclaim || true
+            grep -q 'VmSwap:.*[0-9][0-9][0-9][0-9] kB' /proc/$target/status
+        }}
+        kill -STOP $target; swap_out
+        start -p $target
+        swap_out; kill -CONT $target; run_for $target 50
+        kill -STOP $target; swap_out
+        stop
+        "$stacktap" dump -o dumped.pb.gz $target
+        kill -KILL $target; wait $target || true
+        rmdir /sys/fs/cgroup/swapped""")
+
+    chain = ["<module>", "outer", "middle", "inner", "burn"]
+    assert profile.having("[truncated: stack unreadable]").total() >= 10, profile
+    for sample in profile.samples:
+        names = [name for name in sample.names("python") if name != "[unknown]"]
+        assert names == [name for name in chain if name in names], sample
+        assert names == chain or any(name.startswith("[") for name in sample.names()), sample
+    assert [sample.names("python") for sample in
+            pprof.read(tmp_path / "dumped.pb.gz").samples] == [chain]

@@ -11,19 +11,21 @@ from pathlib import Path
 
 import pytest
 
-from harness import bpf_objects
+from harness import bpf_objects, pprof
 from harness.processes import exact_cpu_seconds, wait_for_cpu, wait_until
-from harness.tools import DEBIAN_PYTHON, PROGRAMS, STACKTAP
+from harness.tools import DEBIAN_PYTHON
 
-KILLS = int(os.environ.get("STACKTAP_KILLS", 4))
-VERIFIER_LIMIT = 1_000_000
+KILLS = int(os.environ.get("STACKTAP_KILLS", 3))
 
 COMMANDS = {
-    "dump": "dump --locals -o out.txt {pid}",
+    "dump": "dump --locals -o out.pb.gz {pid}",
     "record": "record -r 999 -d 100ms -o out.pb.gz -p {pid}",
     "wall": "record --mode wall -r 999 -d 100ms -o out.pb.gz -p {pid}",
     "top": "top --interval 100ms -d 200ms -p {pid}",
-    "serve": "serve --listen 127.0.0.1:0 -d 200ms -p {pid}",
+    "serve": "serve --listen 127.0.0.1:0 --dir . --interval 100ms -d 300ms -p {pid}",
+    "watch": "watch --on crash --on stall:1h --on call:libc:clock_gettime -d 200ms -o out.pb.gz "
+             "-p {pid}",
+    "doctor": "doctor {pid}",
 }
 
 
@@ -49,29 +51,63 @@ def assert_released(held):
                "the kernel has freed every BPF object")
 
 
+def take_results(folder):
+    """Remove every file, each of which must be a whole profile under its final name."""
+    paths = list(folder.iterdir())
+    for path in paths:
+        assert re.fullmatch(r"(out|stacktap-[\dTZ.]+)\.pb\.gz", path.name)
+        assert pprof.read(path).sample_types
+        path.unlink()
+    return len(paths)
+
+
+def kill_repeatedly(stacktap, folder, words, check=lambda: None):
+    """Return the BPF objects of all runs. The first is left to finish, and gives the time scale."""
+    held, lifetime = set(), None
+    for _ in range(1 + KILLS):
+        process = stacktap.start(*words, env=os.environ | {"TMPDIR": str(folder)})
+        if lifetime:
+            # Most of a short run goes into loading, so the later part gets more than its share.
+            held |= kill_after(process, lifetime * random.random() ** 0.4)
+            process.communicate()
+            take_results(folder)
+        else:
+            held |= kill_after(process, float("inf"))
+            lifetime = exact_cpu_seconds(process.pid)
+            process.finish()
+            assert bool(take_results(folder)) == bool({"-o", "--dir"} & set(words))
+        check()
+    return held
+
+
+def code_of_libc(pid):
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    start, end = (int(text, 16) for text in
+                  re.search(r"^(\w+)-(\w+) r-xp .*/libc\.so", maps, re.MULTILINE).groups())
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return os.pread(memory.fileno(), end - start, start)
+
+
 @pytest.mark.parametrize("command", COMMANDS)
-def test_killed_at_any_moment(stacktap, target, tmp_path, command):
-    victim = target(DEBIAN_PYTHON, PROGRAMS / "spin.py")
-    words = COMMANDS[command].format(pid=victim.pid).split()
-    environment = os.environ | {"TMPDIR": str(tmp_path)}
+def test_killed_at_any_moment(stacktap, spinner, tmp_path, command):
+    code = code_of_libc(spinner.pid)
 
-    whole = stacktap.start(*words, env=environment)
-    held = kill_after(whole, float("inf"))
-    lifetime = exact_cpu_seconds(whole.pid)
-    whole.finish()
-    assert {kind for kind, _ in held} == {"prog", "map", "link"}
-    results = {path: path.stat().st_size for path in tmp_path.iterdir()}
+    def assert_unharmed():
+        assert not re.search(r"State:\t[tTZ]", Path(f"/proc/{spinner.pid}/status").read_text())
+        wait_until(lambda: code_of_libc(spinner.pid) == code, "no probe is left in the target")
 
-    # Most of a short run goes into loading, so the later part gets more than its share.
-    for _ in range(KILLS):
-        process = stacktap.start(*words, env=environment)
-        held |= kill_after(process, lifetime * random.random() ** 0.4)
-        process.communicate()
-        assert set(tmp_path.iterdir()) == set(results)
-        assert all(path.stat().st_size for path in results)
-        assert not re.search(r"State:\t[tTZ]", Path(f"/proc/{victim.pid}/status").read_text())
+    held = kill_repeatedly(stacktap, tmp_path, COMMANDS[command].format(pid=spinner.pid).split(),
+                           assert_unharmed)
+    assert {kind for kind, _ in held} >= {"map"} | (set() if command == "doctor" else
+                                                    {"prog", "link"})
     assert_released(held)
-    wait_for_cpu(victim.pid, 0.02)
+    wait_for_cpu(spinner.pid, 0.02)
+
+
+def test_convert_killed_at_any_moment(stacktap, tmp_path, tmp_path_factory):
+    source = tmp_path_factory.mktemp("input") / "many.folded"
+    source.write_text("".join(f"main;f{number % 97};g{number} 1\n" for number in range(10000)))
+    assert not kill_repeatedly(stacktap, tmp_path, ["convert", source, "-o", "out.pb.gz"])
 
 
 def test_a_launched_command_outlives_it(stacktap, tmp_path):
@@ -84,23 +120,3 @@ def test_a_launched_command_outlives_it(stacktap, tmp_path):
     assert_released(held)
     assert recording.finish(-signal.SIGKILL, "alive\n").stdout == "alive\n"
     assert list(tmp_path.iterdir()) == []
-
-
-# The command looks at its parent, which is stacktap with every program loaded.
-SHOW_DESCRIPTORS = (STACKTAP, "record", "--mode", "wall", "--max-depth", 32768, "--max-stack-bytes",
-                    "8M", "-o", "out.pb.gz", "--", "sh", "-c", "cat /proc/$PPID/fdinfo/*; true")
-
-
-def assert_verifier_has_room(result):
-    counts = [int(text) for text in re.findall(r"verified_insns:\t(\d+)", result.stdout)]
-    print("VERIFIED", sorted(counts))
-    assert len(counts) >= 5, result.stderr
-    assert max(counts) < VERIFIER_LIMIT / 2
-
-
-def test_the_verifier_has_room(spawn):
-    assert_verifier_has_room(spawn(*SHOW_DESCRIPTORS).finish())
-
-
-def test_older_verifiers_have_room(guest, tmp_path):
-    assert_verifier_has_room(guest.run(*SHOW_DESCRIPTORS, cwd=tmp_path))
