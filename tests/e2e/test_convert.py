@@ -7,6 +7,7 @@ import re
 import pytest
 
 from harness import pprof
+from harness.caps import capped
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, conda_prefix
 
 OLD = "main (a.py:1);parse (a.py:5) 30\nmain (a.py:1);send (a.py:9) 70\n"
@@ -55,6 +56,14 @@ def test_only_a_plain_copy_keeps_long_names(stacktap):
     assert folded(stacktap, "-", input=f"{long} 1") == "std::vector<int>::at 1\n"
 
 
+def stacks_of(thousands, count):
+    """A small file that stands for `count` stacks of that many thousand frames."""
+    return json.dumps({
+        "sampleType": [{}], "stringTable": [""], "function": [{"id": 1}],
+        "location": [{"id": 1, "line": [{"functionId": 1}] * thousands}],
+        "sample": [{"locationId": [1] * 1000, "value": [1]}] * count}).encode()
+
+
 BAD_INPUTS = {
     "cut short": lambda: gzip.compress(OLD.encode())[:-3],
     "line 2": lambda: b"a 1\nb\n",
@@ -64,17 +73,16 @@ BAD_INPUTS = {
     "256 MiB once decompressed": lambda: gzip.compress(bytes(MIB)) * 257,
     "sample types are x/, not samples/count":
         lambda: b'{"sampleType": [{"type": 1}], "stringTable": ["", "x"]}',
-    "1000000 frames": lambda: json.dumps({
-        "sampleType": [{}], "stringTable": [""], "function": [{"id": 1}],
-        "location": [{"id": 1, "line": [{"functionId": 1}] * 1001}],
-        "sample": [{"locationId": [1] * 1000, "value": [1]}]}).encode(),
+    "1000000 frames": lambda: stacks_of(1001, 1),
+    "250000000 in all": lambda: stacks_of(1000, 251),
 }
 
 
 @pytest.mark.parametrize("cause", BAD_INPUTS)
 def test_bad_input_leaves_the_output_alone(stacktap, tmp_path, cause):
     (tmp_path / "bad").write_bytes(BAD_INPUTS[cause]())
-    message = stacktap.refuses("convert", "old", "bad", "-f", "text", "-o", "new", status=1)
+    message = stacktap.refuses("convert", "old", "bad", "-f", "text", "-o", "new", status=1,
+                               under=capped(megabytes=600))
     assert "bad" in message and cause in message
     assert (tmp_path / "new").read_text() == NEW
 
@@ -82,7 +90,10 @@ def test_bad_input_leaves_the_output_alone(stacktap, tmp_path, cause):
 def test_files_that_cannot_be_read(stacktap, tmp_path):
     with open(tmp_path / "huge", "wb") as sparse:
         sparse.truncate(256 * MIB + 1)
-    assert "256 MiB" in stacktap.refuses("convert", "huge", status=1)
+    assert "256 MiB" in stacktap.refuses("convert", "huge", status=1, under=capped())
+    for flag in ("--rules", "--source-map"):
+        assert "64 MiB" in stacktap.refuses("convert", "old", flag, "huge", status=1,
+                                            under=capped())
     assert "cannot read absent" in stacktap.refuses("convert", "old", "--base", "absent", status=1)
     assert "directory" in stacktap.refuses("convert", ".", status=1)
 

@@ -93,6 +93,12 @@ def test_a_flood(target, beside, dump_beside, what):
     assert dump_beside(process)
 
 
+def test_a_thread_name_that_the_kernel_cut_inside_a_character(target, compiled, beside, tmp_path):
+    program = shutil.copy(compiled("spin.c"), tmp_path / ("\x1b[m;" + "\u00e9" * 6))
+    profile = beside(target(program))
+    assert profile.label_values("thread") == {"\x1b[m;" + "\u00e9" * 5 + "\\xc3"}
+
+
 @pytest.mark.parametrize("owner", [0, USER])
 def test_a_library_truncated_while_mapped(target, compiled, stacktap, spinner, tmp_path, owner):
     """Root's files are mapped into stacktap too, and those of others are read piece by piece."""
