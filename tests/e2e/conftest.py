@@ -11,6 +11,7 @@ import pytest
 from guest import KERNELS, Guest
 from harness.mounts import hidden
 from harness.processes import Terminal, spawner
+from harness.sanitizers import IS_SANITIZED, no_reports
 from harness.stacktap import Stacktap
 from harness.tools import PROGRAMS, PYTHON_VERSIONS, SOME_VERSIONS, conda_prefix, interpreter
 
@@ -78,6 +79,12 @@ def system_debug_files(request):
     """Only tests marked `full` see these. The rest meet Debian's programs stripped, as users do."""
     hides = DEBUG_FILES.exists() and not request.node.get_closest_marker("full")
     with hidden(DEBUG_FILES) if hides else contextlib.nullcontext():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def sanitizer_reports():
+    with no_reports() if IS_SANITIZED else contextlib.nullcontext():
         yield
 
 

@@ -201,6 +201,7 @@ def test_a_command_inherits_what_it_would_have(run, spawn, under):
     assert run(under, "record", "-o", "-", "--", *command).finish().stdout.startswith(alone)
 
 
+@pytest.mark.unsanitized
 def test_the_executable_is_hardened():
     elf = subprocess.check_output(["readelf", "-W", "--segments", "--dynamic", "--dyn-syms",
                                    STACKTAP], text=True)

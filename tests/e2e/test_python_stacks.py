@@ -54,6 +54,7 @@ def test_reused_addresses_never_lend_a_name(record, version):
     assert len({python_frames(sample)[-2].name for sample in profile.samples}) > 100
 
 
+@pytest.mark.unsanitized
 def test_code_that_keeps_coming_takes_bounded_memory(stacktap, spawn):
     process = spawn(DEBIAN_PYTHON, PROGRAMS / "python/churn.py", "bulky",
                     env=os.environ | {"PYTHONPATH": str(PROGRAMS)})

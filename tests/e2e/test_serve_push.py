@@ -115,6 +115,7 @@ def test_pprof_format_reads_otlp(stacktap, spinner, store, tmp_path):
                for sample in profile["samples"] for frame in sample["frames"])
 
 
+@pytest.mark.unsanitized
 def test_a_large_profile_is_split_and_keeps_its_inner_frames(stacktap, target, store):
     pyroscope, bulky = store("pyroscope").start(), target(DEBIAN_PYTHON, PROGRAMS / "bulky.py")
     agent = Agent(stacktap, "-p", bulky.pid, *pyroscope.flags, "--interval", "30m",

@@ -143,7 +143,9 @@ def test_threads_that_live_for_less_than_a_tick(stacktap, target, waits):
 def test_a_process_whose_memory_blocks_is_set_aside(stacktap, target, waits):
     stuck = target(waits, "hole")
     healthy = target(DEBIAN_PYTHON, LATENCY / "parked.py", 0)
-    recording = stacktap.start_recording("-p", f"{stuck.pid},{healthy.pid}", *WALL)
+    # A search for leaks would wait for the thread that is blocked.
+    recording = stacktap.start_recording("-p", f"{stuck.pid},{healthy.pid}", *WALL,
+                                         under=("env", "LSAN_OPTIONS=detect_leaks=0"))
     assert stuck.read_line() == "done", "it can map memory while stacktap's read hangs"
     read_until(recording.stderr.fileno(), f"process {stuck.pid} blocks".encode())
     nap(healthy, 100)

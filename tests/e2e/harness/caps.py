@@ -1,7 +1,5 @@
 """Caps on what stacktap may use, for the `under` option."""
-from harness.tools import STACKTAP
-
-IS_SANITIZED = any(mark in STACKTAP.read_bytes() for mark in (b"__asan_init", b"__tsan_init"))
+from harness.sanitizers import IS_SANITIZED
 
 
 def capped(megabytes=200, cpu_seconds=20):

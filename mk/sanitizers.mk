@@ -1,0 +1,55 @@
+# The end-to-end tests once more, on executables that are built under the sanitizers.
+
+THREAD_SANITIZE := -O1 -g1 -fsanitize=thread
+THREAD_OBJECTS := $(patsubst %.c,$(BUILD)/tsan/%.o,$(CORE_SOURCES) $(CLI_SOURCES))
+
+# Linked statically, both runtimes write their reports to one file.
+$(BUILD)/stacktap-asan: $(BUILD)/sanitized/src/cli/main.o $(BUILD)/sanitized/core.a
+	$(say) LINK $@
+	$(Q)$(CC) $(SANITIZE) -static-libasan -static-libubsan -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/tsan/%.o: %.c | $(GENERATED_FILES) $(GENERATED)/html_page.inc \
+		$(GENERATED)/system_call_names.inc
+	$(say) CC "$< (for TSan)"
+	$(Q)$(CC) $(PREPROCESS) $(THREAD_SANITIZE) -MD -MP -c -o $@ $<
+
+$(BUILD)/stacktap-tsan: $(THREAD_OBJECTS)
+	$(say) LINK $@
+	$(Q)$(CC) $(THREAD_SANITIZE) -o $@ $^ $(LIBRARIES)
+
+e2e = $(wildcard $(patsubst %,tests/e2e/test_%.py,$(1)))
+
+# The rest test other programs than the executable.
+ASAN_TESTS := $(filter-out $(call e2e,harness install library make python_builds python_objects),\
+	$(call e2e,*))
+TSAN_TESTS := $(call e2e,dump_* wall serve_pull serve_push watch_calls symbols_over_time)
+
+# What CI has time for: each command once, with all of its threads.
+BRIEF_TESTS := $(addprefix tests/e2e/test_,\
+	dump_output.py::test_locals \
+	dump_output.py::test_tasks \
+	dump_output.py::test_all_processes_of_a_namespace \
+	hostile.py::test_a_library_truncated_while_mapped \
+	serve_pull.py::test_cpu_and_wall_time_are_served_in_any_mode \
+	serve_push.py::test_every_destination_gets_every_sample \
+	watch_calls.py::test_types_and_messages)
+
+# $(call sanitized_pytest,asan,TESTS)
+sanitized_pytest = STACKTAP=$(abspath $(BUILD))/stacktap-$(1) $(PYTHON) -m pytest $(2) \
+	--numprocesses=$(TEST_JOBS) -m 'not full and not unsanitized' $(PYTEST_FLAGS)
+
+.PHONY: test-asan test-tsan test-sanitized run-asan-tests run-tsan-tests run-sanitized-tests
+test-asan test-tsan test-sanitized: test-%:
+	+$(call provisioned,test,run-$*-tests)
+
+run-asan-tests: $(BUILD)/stacktap-asan
+	$(Q)$(call sanitized_pytest,asan,$(ASAN_TESTS))
+
+run-tsan-tests: $(BUILD)/stacktap-tsan
+	$(Q)$(call sanitized_pytest,tsan,$(TSAN_TESTS))
+
+run-sanitized-tests: $(BUILD)/stacktap-asan $(BUILD)/stacktap-tsan
+	$(Q)$(call sanitized_pytest,asan,$(BRIEF_TESTS) tests/e2e/test_hostile.py::test_forged_python_frames)
+	$(Q)$(call sanitized_pytest,tsan,$(BRIEF_TESTS))
+
+-include $(THREAD_OBJECTS:.o=.d) $(BUILD)/sanitized/src/cli/main.d
