@@ -36,7 +36,9 @@ static inline bool code_site_locate(struct site_finder *finder, uint64_t pc, boo
 	if (!*rule)
 		return false;
 	frame->is_signal_frame = (*rule)->is_signal_frame;
-	if ((*rule)->arrival == ARRIVAL_PLANTED) {
+	/* No call came before these: the frame is at that very address. */
+	if ((*rule)->arrival == ARRIVAL_PLANTED ||
+	    ((*rule)->arrival == ARRIVAL_INJECTED && (*rule)->kind != RULE_ROOT)) {
 		frame->pc = pc;
 		place->address = address;
 	}
