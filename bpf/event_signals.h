@@ -71,6 +71,27 @@ static __always_inline void read_facts(struct signal_facts *facts, __u32 number,
 		facts->sender = head.sender;
 }
 
+static __always_inline struct handled_signal *handled_before(struct handled_signals *handled,
+							     __u64 age)
+{
+	return &handled->latest[(handled->count - age) % KEPT_HANDLED_SIGNALS];
+}
+
+/* A JVM's crash report tries many addresses with two routines that may fault. Such a repeat takes
+ * the place of its like, so that it does not push out the fault that is being reported. */
+static __always_inline struct handled_signal *place_for(struct handled_signals *handled,
+							const struct signal_facts *facts, __u64 pc)
+{
+	for (__u64 age = 1; age <= 2; age++) {
+		struct handled_signal *entry = handled_before(handled, age);
+
+		if (entry->registers[REGISTER_PC] == pc && entry->facts.code > 0 && facts->code > 0)
+			return entry;
+	}
+	handled->count++;
+	return handled_before(handled, 1);
+}
+
 /* Only the registers are kept, which costs a JVM little. If the handler goes on to end the
  * process, the stack of the fault is still there. */
 __noinline int note_handled_signal(struct signal_facts *facts)
@@ -84,9 +105,12 @@ __noinline int note_handled_signal(struct signal_facts *facts)
 	if (!handled || !facts)
 		return 0;
 
-	struct handled_signal *entry = &handled->latest[handled->count++ % KEPT_HANDLED_SIGNALS];
+	__u64 registers[REGISTER_COUNT];
+	read_user_registers(task, registers);
+
+	struct handled_signal *entry = place_for(handled, facts, registers[REGISTER_PC]);
 	entry->facts = *facts;
-	read_user_registers(task, entry->registers);
+	__builtin_memcpy(entry->registers, registers, sizeof(registers));
 	return 0;
 }
 

@@ -117,8 +117,7 @@ const struct handled_signal *signal_find_origin(struct collector *collector,
 	if (!detail->handled.count || !unwind(collector, sample))
 		return NULL;
 
-	/* A signal that a handler raises while it is blocked comes once the handler has returned.
-	 */
+	/* What a handler raises while it is blocked comes once the handler has returned. */
 	if (!is_fault(&detail->facts))
 		origin = handled_at(&detail->handled, sample->head->registers[REGISTER_PC],
 				    sample->head->registers[REGISTER_SP]);

@@ -69,6 +69,26 @@ static void on_fault_escape(int number)
 	siglongjmp(escape, number);
 }
 
+/* As a JVM does for its crash report. */
+static void on_fault_look_around(int number)
+{
+	struct sigaction action = { .sa_handler = on_fault_escape, .sa_flags = SA_NODEFER };
+
+	sigaction(number, &action, NULL);
+	for (volatile long address = 1; address <= 20; address++) {
+		if (!sigsetjmp(escape, 1))
+			depth += *(volatile char *)address;
+	}
+	abort();
+}
+
+void handle_by_looking_around(void)
+{
+	struct sigaction action = { .sa_handler = on_fault_look_around, .sa_flags = SA_NODEFER };
+
+	sigaction(SIGSEGV, &action, NULL);
+}
+
 void handle_by_returning(void)
 {
 	signal(SIGSEGV, on_fault_return);
