@@ -8,6 +8,7 @@
 #include <linux/futex.h>
 
 #include "bpf/events.h"
+#include "bpf/gil_head.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -15,13 +16,6 @@ struct {
 	__type(key, struct stall_key);
 	__type(value, struct stall_mark);
 } stall_marks SEC(".maps");
-
-/* From 3.7 on, these come right before the condition variable on which threads wait. */
-struct gil_head {
-	__u64 holder;
-	__u64 is_locked; /* in its lower half */
-	__u64 switch_number;
-};
 
 static __always_inline bool is_poll(__s64 call)
 {
@@ -75,24 +69,13 @@ static __always_inline void note_poll(bool has_returned)
 		end_span(mark, bpf_ktime_get_ns());
 }
 
-static __always_inline bool read_gil(struct gil_head *gil, __u64 condition)
-{
-	__u64 address = condition - GLIBC_CONDITION_FUTEX - sizeof(*gil);
-
-	/* Where the futex is one word nearer, this finds the holder in the place of the flag. */
-	if (user_word(address + sizeof(__u64)) >= PAGE_BYTES)
-		address += sizeof(__u64);
-	return !bpf_probe_read_user(gil, sizeof(*gil), (void *)address) &&
-	       (__u32)gil->is_locked == 1;
-}
-
 /* A thread waits for the GIL 5 ms at a time. It is woken when the GIL is released, and if it times
  * out, the number of switches tells whether the hold is still the same. */
 static __always_inline void note_wait(__u64 futex, bool timed_out)
 {
 	struct occasion occasion;
 	const struct py_interpreter *python = interpreter_of(&occasion);
-	__u64 condition = futex & ~(sizeof(__u64) - 1);
+	__u64 condition = futex_pair(futex);
 	struct gil_head gil;
 
 	if (!python || futex - python->runtime_start >= python->runtime_size)
@@ -107,7 +90,7 @@ static __always_inline void note_wait(__u64 futex, bool timed_out)
 			end_span(mark, now);
 		return;
 	}
-	if (!read_gil(&gil, condition))
+	if (!read_gil_head(NULL, &gil, futex))
 		return;
 	if (!mark->since || gil.switch_number != mark->switch_number) {
 		end_span(mark, mark->confirmed_at);

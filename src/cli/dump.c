@@ -36,7 +36,9 @@ static struct error *check(void *context, const struct operands *operands)
 	vector_for_each(word, &operands->words)
 		TRY(target_settings_add_pids(&settings->target, *word));
 	if (!target_is_set(&settings->target.target))
-		return error_new(EINVAL, "give a PID, -a or --cgroup PATH", "nothing to dump");
+		return error_new(EINVAL, "give a PID, -a, --cgroup PATH or --match REGEX",
+				 "nothing to dump");
+	settings->target.target.is_looked_at_once = true;
 	TRY(target_settings_check(&settings->target, operands));
 	TRY(shaping_settings_complete(&settings->shaping));
 	return output_settings_complete(&settings->output);

@@ -1,16 +1,14 @@
 #include "collect/watch.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 #include "base/number.h"
 #include "cli/messages.h"
 #include "cli/options_shaping.h"
 #include "cli/session.h"
 #include "cli/summary.h"
+#include "cli/watch_summary.h"
 #include "format/event.h"
-
-#define MAX_SUMMED_STACKS 20
 
 struct watch_settings {
 	struct target_settings target;
@@ -21,19 +19,13 @@ struct watch_settings {
 	struct shaping_settings shaping;
 };
 
-struct stack_sum {
-	uint32_t number;
-	uint64_t count;
-	char title[160];
-};
-
 struct watching {
 	const struct watch_settings *settings;
 	struct watch *watch;
 	struct output *output;
 	struct profile *profile; /* NULL for the formats that are written event by event */
 	const struct event *current;
-	VECTOR(struct stack_sum) sums; /* by number */
+	struct watch_summary summary;
 };
 
 static struct error *check(void *context, const struct operands *operands)
@@ -57,23 +49,6 @@ static const char *source_line(void *context, const struct frame *frame)
 	return watch_source_line(watching->watch, watching->current, frame);
 }
 
-static bool add_to_sums(struct watching *watching, const struct event *event)
-{
-	struct stack_sum sum = { .number = event->number, .count = 1 };
-
-	if (event->is_repeat) {
-		watching->sums.items[event->number - 1].count++;
-		return true;
-	}
-
-	FILE *title = fmemopen(sum.title, sizeof(sum.title) - 1, "w");
-	if (!title)
-		return false;
-	event_print_title(title, event);
-	fclose(title);
-	return vector_push(&watching->sums, sum);
-}
-
 static struct error *on_event(void *context, const struct event *event)
 {
 	struct watching *watching = context;
@@ -87,7 +62,7 @@ static struct error *on_event(void *context, const struct event *event)
 		.context = watching,
 	};
 
-	if (!add_to_sums(watching, event))
+	if (!watch_summary_add(&watching->summary, event))
 		return error_oom();
 	if (watching->profile)
 		return event_profile_add(watching->profile, event);
@@ -100,17 +75,12 @@ static struct error *on_event(void *context, const struct event *event)
 	return NULL;
 }
 
-static uint64_t skipped_of(const struct rule_counts *counts)
-{
-	return counts->total - MIN(counts->total, counts->reported);
-}
-
 static struct error *write_profile(const struct watching *watching)
 {
 	const struct watch_rules *rules = &watching->settings->events.rules;
 
 	for (uint32_t i = 0; i < rules->count; i++) {
-		uint64_t skipped = skipped_of(watch_counts(watching->watch, i));
+		uint64_t skipped = watch_counts(watching->watch, i).skipped;
 
 		if (skipped)
 			TRY(event_profile_add_skipped(watching->profile, rules->items[i].text,
@@ -118,41 +88,6 @@ static struct error *write_profile(const struct watching *watching)
 	}
 	return format_write_profile(watching->settings->output.format, watching->profile,
 				    &(struct format_options){ 0 }, output_stream(watching->output));
-}
-
-static int by_count(const void *left, const void *right)
-{
-	const struct stack_sum *first = left;
-	const struct stack_sum *second = right;
-
-	if (first->count != second->count)
-		return first->count < second->count ? 1 : -1;
-	return first->number < second->number ? -1 : 1;
-}
-
-static void sum_up(struct watching *watching)
-{
-	const struct watch_rules *rules = &watching->settings->events.rules;
-
-	vector_sort(&watching->sums, by_count);
-	for (size_t i = 0; i < MIN(watching->sums.count, MAX_SUMMED_STACKS); i++) {
-		const struct stack_sum *sum = &watching->sums.items[i];
-
-		if (sum->count > 1)
-			say("%" PRIu64 " times #%" PRIu32 " %s", sum->count, sum->number,
-			    sum->title);
-	}
-	for (uint32_t i = 0; i < rules->count; i++) {
-		const struct rule_counts *counts = watch_counts(watching->watch, i);
-
-		if (skipped_of(counts))
-			say("%s: %" PRIu64 " events; the stacks of %" PRIu64
-			    " were skipped (see --max-rate)",
-			    rules->items[i].text, counts->total, skipped_of(counts));
-		else
-			say("%s: %" PRIu64 " event%s", rules->items[i].text, counts->total,
-			    counts->total == 1 ? "" : "s");
-	}
 }
 
 static struct error *watch_until_over(struct watching *watching, struct session *session)
@@ -167,7 +102,7 @@ static struct error *watch_until_over(struct watching *watching, struct session 
 	if (watching->profile)
 		TRY(write_profile(watching));
 	TRY(output_commit(watching->output));
-	sum_up(watching);
+	watch_summary_show(&watching->summary, watching->watch, &watching->settings->events.rules);
 	if (watching->profile)
 		summary_show_file(&watching->settings->output);
 	return watch_check_functions(watching->watch);
@@ -202,7 +137,7 @@ static int run(void *context, const struct operands *operands)
 	error = error ?: watch_until_over(&watching, &session);
 	output_free(watching.output);
 	profile_free(watching.profile);
-	vector_free(&watching.sums);
+	watch_summary_clear(&watching.summary);
 	watch_free(watching.watch);
 	return session_close(&session, error);
 }

@@ -6,6 +6,13 @@
 #include "collect/asyncio_search.h"
 #include "python/asyncio.h"
 
+#define KEPT_STACKS 20000
+#define KEPT_THREADS 5000
+#define KEPT_BUDGET_SHARE 8
+
+/* A record that another CPU is still writing takes microseconds to finish. */
+#define MAX_FINAL_DRAINS 1000
+
 static void tell_listener(const struct collector *collector, struct process *process)
 {
 	if (collector->listener.on_change)
@@ -253,6 +260,12 @@ bool collector_drain(struct collector *collector)
 	return caught_up;
 }
 
+void collector_drain_all(struct collector *collector)
+{
+	for (int round = 0; round < MAX_FINAL_DRAINS && !collector_drain(collector);)
+		round++;
+}
+
 void collector_wait(struct collector *collector, uint64_t deadline, int fd)
 {
 	struct pollfd sources[] = { { stream_fd(collector->stream), POLLIN, 0 },
@@ -268,6 +281,13 @@ void collector_wait(struct collector *collector, uint64_t deadline, int fd)
 		ppoll(sources, ARRAY_SIZE(sources), &timeout, NULL);
 	}
 	collector_drain(collector);
+}
+
+bool collector_has_grown(const struct collector *collector)
+{
+	return pool_count(&collector->stacks.distinct) > KEPT_STACKS ||
+	       table_count(&collector->roster.threads) > KEPT_THREADS ||
+	       collector->budget.spent > collector->budget.limit / KEPT_BUDGET_SHARE;
 }
 
 void collector_reset(struct collector *collector)

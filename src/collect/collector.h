@@ -72,6 +72,9 @@ void collector_free(struct collector *collector);
 /* Handles what has arrived. False if more is waiting. */
 bool collector_drain(struct collector *collector);
 
+/* Handles all that is left, once the triggers have stopped. */
+void collector_drain_all(struct collector *collector);
+
 /* Waits for news, but not past `deadline` on the monotonic clock and not once `fd` is readable,
  * and then drains. `fd` may be -1. */
 void collector_wait(struct collector *collector, uint64_t deadline, int fd);
@@ -79,6 +82,9 @@ void collector_wait(struct collector *collector, uint64_t deadline, int fd);
 /* Makes an observation of a sample that did not come through the ring. False without memory. */
 MUST_USE bool collector_observe(struct collector *collector, const struct sample *sample,
 				struct observation *observation);
+
+/* Whether a reset is worth having to look names up again. */
+bool collector_has_grown(const struct collector *collector);
 
 /* Forgets all stacks and threads, so that a long run stays bounded. */
 void collector_reset(struct collector *collector);

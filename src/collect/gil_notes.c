@@ -88,8 +88,8 @@ void gil_notes_warn(const struct gil_notes *notes, bool has_holders, const struc
 		log_warning(
 			logger,
 			"no thread was seen holding the GIL: the target is idle, is not Python, or "
-			"is "
-			"free-threaded with the GIL off; --mode wall shows where its threads are");
+			"is free-threaded with the GIL off; --mode wall shows where its threads "
+			"are");
 }
 
 void gil_notes_add(struct gil_notes *notes, const struct charge *charge)

@@ -206,6 +206,8 @@ struct error *inspect_process(struct collector *collector, const struct snapshot
 	if (!inspection)
 		return error_oom();
 	memcpy(process->name, entries->thread->process_name, sizeof(process->name));
+	if (entries->thread->workload)
+		process->workload = *entries->thread->workload;
 	inspection->job = (struct job){ run, discard };
 	inspection->options = *options;
 	inspection->max_python_frames = collector->capture.max_python_frames;

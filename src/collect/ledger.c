@@ -11,6 +11,17 @@
 
 #define MAX_REREADINGS 3
 
+struct hold {
+	uint64_t start;
+	uint64_t switches;         /* of the GIL; 0 if no waiter has told */
+	uint64_t switches_seen_at; /* first */
+	/* Its ends are often in other code than its bulk. `later` is taken whenever its length has
+	 * doubled, so the one before that is from well inside it. */
+	struct whereabouts inside;
+	struct whereabouts later;
+	uint64_t later_at;
+};
+
 struct entry {
 	struct account account;
 	bool is_open;         /* a tick has seen it */
@@ -24,14 +35,16 @@ struct entry {
 	struct thread_status rested_as;
 	bool needs_reading;
 	uint8_t rereading_count;
+	uint64_t gil_switches; /* as of `resting` */
 
-	uint64_t hold_start; /* 0 unless it was last seen with the GIL */
-	struct whereabouts held_at;
+	bool has_slept;   /* between the last two ticks */
+	struct hold hold; /* zeroed unless it was last seen with the GIL */
 };
 
 /* One process's GIL. */
 struct contention {
 	uint32_t waiter_count;
+	uint64_t switches;          /* as its waiters tell at this tick; 0 if none does */
 	const struct entry *holder; /* the last that was seen; only compared */
 };
 
@@ -42,6 +55,7 @@ struct ledger {
 	void (*on_sighting)(void *context, const struct whereabouts *where);
 	uint64_t period_ns;
 	uint64_t started_at;
+	uint32_t skipped_pid;
 	struct table entries;     /* by thread id */
 	struct table contentions; /* by space */
 	struct gil_hold longest_hold;
@@ -70,6 +84,8 @@ struct ledger *ledger_new(struct collector *collector, uint64_t period_ns,
 	ledger->period_ns = period_ns;
 	ledger->started_at = monotonic_ns();
 	ledger->jitter_seed = (unsigned int)ledger->started_at;
+	/* The threads that do the reading cannot be read. */
+	ledger->skipped_pid = collector->scope ? (uint32_t)getpid() : 0;
 	programs_unsettle_threads(collector->programs);
 	return TAKE(ledger);
 }
@@ -99,12 +115,18 @@ static struct contention *contention_of(struct ledger *ledger, uint64_t space)
 static void follow_hold(struct ledger *ledger, struct entry *entry, struct contention *contention,
 			const struct whereabouts *where, uint64_t time)
 {
-	if (!entry->hold_start || contention->holder != entry)
-		entry->hold_start = time;
+	struct hold *hold = &entry->hold;
+
+	if (!hold->start || contention->holder != entry)
+		*hold = (struct hold){ .start = time };
 	contention->holder = entry;
-	entry->held_at = *where;
-	if (time > entry->hold_start + ledger->longest_hold.ns)
-		ledger->longest_hold = (struct gil_hold){ *where, time - entry->hold_start };
+	if (time + hold->start >= 2 * hold->later_at) {
+		hold->inside = hold->later_at >= hold->start ? hold->later : *where;
+		hold->later = *where;
+		hold->later_at = time;
+	}
+	if (time > hold->start + ledger->longest_hold.ns)
+		ledger->longest_hold = (struct gil_hold){ hold->inside, time - hold->start };
 }
 
 static void add_sighting(struct ledger *ledger, struct entry *entry,
@@ -116,7 +138,7 @@ static void add_sighting(struct ledger *ledger, struct entry *entry,
 	if (contention)
 		follow_hold(ledger, entry, contention, where, time);
 	else
-		entry->hold_start = 0;
+		entry->hold = (struct hold){ 0 };
 	ledger->on_sighting(ledger->sink.context, where);
 	account_add_sighting(&entry->account, where, ns, contention ? contention->waiter_count : 0);
 }
@@ -135,7 +157,8 @@ void ledger_add_sample(struct ledger *ledger, const struct observation *observat
 {
 	const struct sample_record *head = observation->sample->head;
 	struct whereabouts where = whereabouts_of(observation, THREAD_RUNNING);
-	struct entry *entry = head->time >= ledger->started_at ? entry_of(ledger, head->tid) : NULL;
+	bool counts = head->time >= ledger->started_at && head->pid != ledger->skipped_pid;
+	struct entry *entry = counts ? entry_of(ledger, head->tid) : NULL;
 
 	if (!entry)
 		return;
@@ -209,10 +232,7 @@ static void advance(struct ledger *ledger, struct entry *entry, const struct thr
 		entry->is_open = true;
 	}
 
-	/* A thread that gives the GIL to another has to sleep before it gets it back. */
-	if (status->voluntary_switches != split->last.voluntary_switches &&
-	    time_kind_of(entry->held_at.state) != TIME_ASLEEP)
-		entry->hold_start = 0;
+	entry->has_slept = status->voluntary_switches != split->last.voluntary_switches;
 	entry->interval = now - split->seen_at;
 	entry->tick = ledger->tick;
 	entry->space = status->space;
@@ -231,7 +251,8 @@ static bool wants(void *context, const struct scanned_thread *thread)
 {
 	struct ledger *ledger = context;
 	const struct thread_status *status = thread->status;
-	struct entry *entry = status->state == THREAD_ZOMBIE ? NULL : entry_of(ledger, status->tid);
+	bool counts = status->state != THREAD_ZOMBIE && status->pid != ledger->skipped_pid;
+	struct entry *entry = counts ? entry_of(ledger, status->tid) : NULL;
 
 	if (!entry)
 		return false;
@@ -269,9 +290,7 @@ static void on_reading(void *context, const struct thread_reading *reading)
 
 	struct whereabouts where = whereabouts_of(&reading->observation, reading->status->state);
 	where.waits_for_gil = reading->waits_for_gil;
-	if (where.holds_gil && where.stack.id != entry->held_at.stack.id &&
-	    time_kind_of(entry->held_at.state) == TIME_ASLEEP)
-		entry->hold_start = 0;
+	entry->gil_switches = reading->gil_switches;
 	entry->resting = where;
 	entry->rested_as = *reading->status;
 	entry->needs_reading = reading->has_moved;
@@ -289,6 +308,7 @@ static void count_waiters(struct ledger *ledger)
 {
 	table_for_each(struct contention, contention, &ledger->contentions) {
 		contention->waiter_count = 0;
+		contention->switches = 0;
 		if (!processes_by_space(ledger->collector->processes,
 					*(const uint64_t *)table_key(contention)))
 			table_remove(&ledger->contentions, contention);
@@ -299,8 +319,31 @@ static void count_waiters(struct ledger *ledger)
 				? contention_of(ledger, entry->space)
 				: NULL;
 
-		if (contention)
-			contention->waiter_count++;
+		if (!contention)
+			continue;
+		contention->waiter_count++;
+		contention->switches = MAX(contention->switches, entry->gil_switches);
+	}
+}
+
+/* Two sightings with the GIL, even in one place, may be of two holds. A thread that gives it to
+ * another has to sleep before it gets it back, so a sleep ends a hold, unless the GIL's count of
+ * switches later shows that it went on. */
+static void check_hold(struct ledger *ledger, struct entry *entry)
+{
+	const struct contention *contention = contention_of(ledger, entry->space);
+	uint64_t switches = contention ? contention->switches : 0;
+	struct hold *hold = &entry->hold;
+
+	if (switches && switches == hold->switches) {
+		hold->start = MIN(hold->start, hold->switches_seen_at);
+		return;
+	}
+	if (entry->has_slept || (switches && hold->switches))
+		hold->start = ledger->ticked_at;
+	if (switches) {
+		hold->switches = switches;
+		hold->switches_seen_at = ledger->ticked_at;
 	}
 }
 
@@ -314,6 +357,8 @@ static void finish_tick(struct ledger *ledger)
 			continue;
 		}
 		entry->needs_reading = false;
+		if (entry->hold.start)
+			check_hold(ledger, entry);
 		if (entry->resting.thread)
 			add_sighting(ledger, entry, &entry->resting, ledger->ticked_at,
 				     entry->interval);
@@ -374,7 +419,8 @@ bool ledger_forget_stacks(struct ledger *ledger)
 	table_for_each(struct entry, entry, &ledger->entries) {
 		memset(entry->account.latest, 0, sizeof(entry->account.latest));
 		entry->account.thread = NULL;
-		entry->resting = entry->held_at = (struct whereabouts){ 0 };
+		entry->resting = (struct whereabouts){ 0 };
+		entry->hold = (struct hold){ 0 };
 	}
 	ledger->longest_hold = (struct gil_hold){ 0 };
 	programs_unsettle_threads(ledger->collector->programs);

@@ -6,14 +6,6 @@
 #include "collect/gil_notes.h"
 #include "collect/tally.h"
 
-/* Past any of these a harvest starts afresh. Until then names are looked up only once. */
-#define KEPT_STACKS 20000
-#define KEPT_THREADS 5000
-#define KEPT_BUDGET_SHARE 8
-
-/* A record that another CPU is still writing takes microseconds to finish. */
-#define MAX_FINAL_DRAINS 1000
-
 #define WALL_SLACK_PERIODS 4
 
 const char *const recording_mode_names[] = { "cpu", "wall", "off-cpu", "gil", NULL };
@@ -298,8 +290,7 @@ void recording_stop(struct recording *recording)
 {
 	cpu_clock_stop(&recording->clock);
 	recording->stopped_at = monotonic_ns();
-	for (int round = 0; round < MAX_FINAL_DRAINS && !collector_drain(recording->collector);)
-		round++;
+	collector_drain_all(recording->collector);
 	if (recording->ledger)
 		tick(recording);
 	add_losses(recording);
@@ -329,9 +320,7 @@ static struct error *keep_bounded(struct recording *recording)
 		if (table_count(&recording->books[mode].tally.rows))
 			return NULL;
 	}
-	if (pool_count(&collector->stacks.distinct) <= KEPT_STACKS &&
-	    table_count(&collector->roster.threads) <= KEPT_THREADS &&
-	    collector->budget.spent <= collector->budget.limit / KEPT_BUDGET_SHARE)
+	if (!collector_has_grown(collector))
 		return NULL;
 	collector_reset(collector);
 	gil_notes_clear(&recording->gil_notes);

@@ -2,7 +2,7 @@
 
 #include "base/table.h"
 #include "process/processes.h"
-#include "process/workload.h"
+#include "profile/thread_labels.h"
 
 /* A thread under one name. One that is renamed, or changes its cgroup, gets another entry. */
 struct thread {
@@ -24,6 +24,12 @@ struct thread {
 static inline const char *thread_name(const struct thread *thread)
 {
 	return thread->python_name ?: thread->kernel_name;
+}
+
+static inline struct thread_identity thread_identify(const struct thread *thread)
+{
+	return (struct thread_identity){ thread->pid, thread->tid, thread->process_name,
+					 thread_name(thread), thread->workload };
 }
 
 /* The threads that have been seen. They outlive their processes. A zeroed roster is empty. */

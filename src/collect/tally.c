@@ -1,6 +1,6 @@
 #include "collect/tally.h"
 
-#define MAX_LABELS 9
+#define MAX_LABELS (MAX_THREAD_LABELS + 2)
 
 struct tally_row *tally_row(struct tally *tally, const struct tally_key *key)
 {
@@ -32,23 +32,14 @@ static size_t describe(const struct tally_key *key, struct label labels[MAX_LABE
 	size_t count = 0;
 
 	if (thread) {
-		labels[count++] = (struct label){ "pid", NULL, thread->pid };
-		labels[count++] = (struct label){ "tid", NULL, thread->tid };
-		labels[count++] = (struct label){ "process", thread->process_name, 0 };
-		labels[count++] = (struct label){ "thread", thread_name(thread), 0 };
+		struct thread_identity identity = thread_identify(thread);
+
+		count = thread_labels(&identity, labels);
 	}
 	if (key->state)
 		labels[count++] = (struct label){ "state", key->state, 0 };
 	if (key->task)
 		labels[count++] = (struct label){ "task", key->task, 0 };
-
-	const struct workload *workload = thread ? thread->workload : NULL;
-	if (workload && *workload->container)
-		labels[count++] = (struct label){ "container", workload->container, 0 };
-	if (workload && *workload->pod)
-		labels[count++] = (struct label){ "pod", workload->pod, 0 };
-	if (workload && *workload->unit)
-		labels[count++] = (struct label){ "unit", workload->unit, 0 };
 	return count;
 }
 

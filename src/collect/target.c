@@ -64,10 +64,18 @@ static struct error *attach_scope(const struct target *target, struct collector 
 					 collector->processes, &collector->logger };
 
 	TRY(scope_open(&options, attached, &collector->scope));
-	if (!attached->count && target->pattern)
-		log_warning(&collector->logger, "no process matches '%s' yet", target->pattern);
-	else if (!attached->count && target->cgroup)
-		log_warning(&collector->logger, "no process is in cgroup %s yet", target->cgroup);
+	if (attached->count || !(target->pattern || target->cgroup))
+		return NULL;
+
+	struct error *error =
+		target->pattern
+			? error_new(ESRCH, "try the expression with pgrep -f",
+				    "no process matches '%s'", target->pattern)
+			: error_new(ESRCH, NULL, "no process is in cgroup %s", target->cgroup);
+	if (target->is_looked_at_once)
+		return error;
+	log_warning(&collector->logger, "%s yet", error->cause);
+	error_free(error);
 	return NULL;
 }
 

@@ -7,9 +7,10 @@
 struct target {
 	pid_list pids;
 	bool with_children;
-	bool is_all;         /* this PID namespace and those below it */
-	const char *cgroup;  /* with its descendants; may be NULL */
-	const char *pattern; /* narrows either to the command lines that match; may be NULL */
+	bool is_looked_at_once; /* so a scope that is empty now is an error */
+	bool is_all;            /* this PID namespace and those below it */
+	const char *cgroup;     /* with its descendants; may be NULL */
+	const char *pattern;    /* narrows either to the command lines that match; may be NULL */
 };
 
 /* Whether it describes processes instead of listing them. A pattern alone narrows all. */

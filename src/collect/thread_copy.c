@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include "bpf/gil_head.h"
 #include "bpf/stack_extent.h"
 #include "python/gil.h"
 
@@ -78,10 +79,26 @@ static bool keep_code(struct copying_job *job, const struct code_copy *code)
 	return true;
 }
 
-static bool copy_python(struct copying_job *job, struct thread_copy *copy,
-			const struct memory *memory)
+static void note_gil_wait(const struct copying_job *job, struct thread_copy *copy,
+			  struct memory *memory)
 {
 	static const enum user_register arguments[] = SYSTEM_CALL_ARGUMENTS;
+	const struct sample_record *record = &copy->detail.record;
+	uint64_t futex = record->registers[arguments[0]];
+	/* After a stop and a continue, the call goes on under another number. */
+	bool is_in_futex = copy->detail.system_call == SYS_futex ||
+			   copy->detail.system_call == SYS_restart_syscall;
+	struct gil_head gil;
+
+	copy->waits_for_gil =
+		is_in_futex && !record->python.holds_gil &&
+		python_gil_owns_futex(&job->runtime, memory, record->python.thread_state, futex);
+	if (copy->waits_for_gil && job->runtime.has_gil_head && read_gil_head(memory, &gil, futex))
+		copy->gil_switches = gil.switch_number;
+}
+
+static bool copy_python(struct copying_job *job, struct thread_copy *copy, struct memory *memory)
+{
 	struct sample_record *record = &copy->detail.record;
 	struct python_thread thread = { record->space, record->thread_pointer, 0 };
 	struct python_walk walk;
@@ -101,12 +118,7 @@ static bool copy_python(struct copying_job *job, struct thread_copy *copy,
 	if (walk.stack.has_task)
 		copy->task = *walk.task;
 
-	/* After a stop and a continue, the call goes on under another number. */
-	bool is_in_futex = copy->detail.system_call == SYS_futex ||
-			   copy->detail.system_call == SYS_restart_syscall;
-	copy->waits_for_gil = is_in_futex && !walk.stack.holds_gil &&
-			      python_gil_owns_futex(&job->runtime, memory, walk.stack.thread_state,
-						    record->registers[arguments[0]]);
+	note_gil_wait(job, copy, memory);
 	return true;
 }
 

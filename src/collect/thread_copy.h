@@ -15,6 +15,7 @@ struct thread_copy {
 	struct thread_detail detail;          /* the worker completes its record */
 	bool is_copied;
 	bool waits_for_gil;
+	uint64_t gil_switches;
 	struct py_frame *python_frames;
 	struct py_task task;
 	uint8_t *stack_bytes;

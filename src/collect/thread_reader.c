@@ -139,6 +139,7 @@ static void deliver(struct thread_reader *reader, struct copying_job *job, struc
 		.detail = &copy->detail,
 		.has_moved = has_moved(reader, copy->scanned->status),
 		.waits_for_gil = copy->waits_for_gil,
+		.gil_switches = copy->gil_switches,
 	};
 
 	if (reading.has_moved) {

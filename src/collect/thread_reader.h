@@ -11,6 +11,7 @@ struct thread_reading {
 	struct observation observation;
 	bool has_moved;
 	bool waits_for_gil;
+	uint64_t gil_switches; /* how often the GIL that it waits for has changed hands, or 0 */
 };
 
 struct thread_visitor {

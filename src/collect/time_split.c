@@ -38,8 +38,7 @@ void time_split_advance(struct time_split *split, const struct thread_status *st
 	}
 	split->woke_into_queue |= kind == TIME_QUEUED && may_have_slept;
 
-	/* For a thread that never slept the rest is interrupts, a hypervisor, or a counter's lag.
-	 */
+	/* If it never slept, the rest is interrupts, a hypervisor, or a counter's lag. */
 	split->owed[may_have_slept ? TIME_ASLEEP : TIME_RUNNING] += rest;
 	split->owed[TIME_RUNNING] += ran;
 	split->owed[TIME_QUEUED] += queued;

@@ -14,9 +14,6 @@
 
 /* Nothing wakes stacktap when a library is loaded, and its calls are missed until it looks. */
 #define PROBING_INTERVAL_NS (5 * NS_PER_MS)
-#define MAX_FINAL_DRAINS 1000
-#define KEPT_STACKS 20000
-#define KEPT_THREADS 5000
 
 /* Naming a stack is slow, and a new thread's name is read only at the end of a drain. */
 struct waiting_event {
@@ -42,7 +39,7 @@ struct watch {
 	struct pool names;
 	frame_list frames;
 	uint64_t accepted_count;
-	struct rule_counts counts[MAX_EVENT_RULES];
+	uint64_t reported_counts[MAX_EVENT_RULES];
 };
 
 void watch_configure(const struct watch_options *options, struct capture_options *capture)
@@ -67,8 +64,6 @@ static struct waiting_event *add_waiting(struct watch *watch, uint32_t rule, uin
 			       .rule = asked->text,
 			       .subject = asked->subject,
 			       .time_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - time),
-			       .pid = thread->pid,
-			       .tid = thread->tid,
 			       .space = thread->space };
 
 	if ((watch->options->limit && watch->accepted_count == watch->options->limit) ||
@@ -147,6 +142,7 @@ static struct error *follow_changes(struct watch *watch)
 		else
 			first = error;
 		sources_add_process(&watch->sources, process);
+		watch_stalls_consider(&watch->stalls, process);
 	}
 	return first;
 }
@@ -208,11 +204,10 @@ static struct error *report(struct watch *watch, struct waiting_event *waiting)
 	TRY(shaping_apply(watch->options->shaping, frames->items, &frames->count, &watch->names));
 	if (!give_number(watch, event))
 		return error_oom();
-	event->process = waiting->thread->process_name;
-	event->thread = thread_name(waiting->thread);
+	event->where = thread_identify(waiting->thread);
 	event->frames = frames->items;
 	event->frame_count = frames->count;
-	watch->counts[waiting->rule].reported++;
+	watch->reported_counts[waiting->rule]++;
 	return watch->options->on_event(watch->options->context, event);
 }
 
@@ -241,9 +236,7 @@ static void tidy(struct watch *watch)
 
 	watch_probes_tidy(&watch->probes);
 	sources_remove_gone(&watch->sources);
-	if ((pool_count(&collector->stacks.distinct) > KEPT_STACKS ||
-	     table_count(&collector->roster.threads) > KEPT_THREADS) &&
-	    !watch_stalls_hold_stacks(&watch->stalls)) {
+	if (collector_has_grown(collector) && !watch_stalls_hold_stacks(&watch->stalls)) {
 		collector_reset(collector);
 		pool_clear(&watch->names);
 	}
@@ -261,7 +254,8 @@ static struct error *check_at_start(const struct watch *watch, bool may_come)
 			continue;
 		if (findings->has_indirect || (names_library ? findings->has_library : !may_come))
 			return error;
-		log_warning(&watch->collector->logger, "so far %s; %s", error->cause, error->cure);
+		log_warning(&watch->collector->logger, "so far %s; %s", error->cause,
+			    names_library ? "it is probed once it is loaded" : error->cure);
 		error_free(error);
 	}
 	return NULL;
@@ -278,6 +272,7 @@ static struct error *start(struct watch *watch, const char *command)
 		watch_probes_expect(&watch->probes, command);
 	processes_visit(collector->processes, on_change, watch);
 	TRY(follow_changes(watch));
+	watch->probes.is_under_way = true;
 	TRY(check_at_start(watch, command || collector->scope));
 	for (uint32_t i = 0; i < watch->options->rules.count; i++) {
 		if (watch->options->rules.items[i].kind == WATCH_STALL)
@@ -372,12 +367,9 @@ bool watch_is_over(const struct watch *watch)
 struct error *watch_stop(struct watch *watch)
 {
 	triggers_stop(watch->collector->programs);
-	for (int round = 0; round < MAX_FINAL_DRAINS && !collector_drain(watch->collector);)
-		round++;
+	collector_drain_all(watch->collector);
 	if (watch->stalls.least_ns)
 		TRY(watch_stalls_finish(&watch->stalls));
-	for (uint32_t i = 0; i < watch->options->rules.count; i++)
-		watch->counts[i].total = total_of(watch, i);
 	return report_waiting(watch);
 }
 
@@ -388,9 +380,12 @@ struct error *watch_check_functions(const struct watch *watch)
 	return NULL;
 }
 
-const struct rule_counts *watch_counts(const struct watch *watch, uint32_t rule)
+struct rule_counts watch_counts(const struct watch *watch, uint32_t rule)
 {
-	return &watch->counts[rule];
+	uint64_t total = total_of(watch, rule);
+
+	return (struct rule_counts){ total, total - MIN(total, watch->reported_counts[rule]),
+				     watch->probes.findings[rule].was_probed_late };
 }
 
 const char *watch_source_line(struct watch *watch, const struct event *event,

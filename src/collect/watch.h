@@ -37,18 +37,20 @@ MUST_USE struct error *watch_wait(struct watch *watch, uint64_t deadline, int fd
 /* Whether the limit has been reached. */
 bool watch_is_over(const struct watch *watch);
 
-/* Reports what is under way, and fixes the counts. */
+/* Stops counting, and reports what is under way. */
 MUST_USE struct error *watch_stop(struct watch *watch);
 
 /* Fails if a function that was asked for has been found nowhere. */
 MUST_USE struct error *watch_check_functions(const struct watch *watch);
 
 struct rule_counts {
-	uint64_t total; /* once the watch has stopped */
-	uint64_t reported;
+	uint64_t total;
+	uint64_t skipped;     /* of those, the ones that got no stack */
+	bool was_probed_late; /* in code that could already run, so the total may be short */
 };
 
-const struct rule_counts *watch_counts(const struct watch *watch, uint32_t rule);
+/* Call it after watch_stop(). */
+struct rule_counts watch_counts(const struct watch *watch, uint32_t rule);
 
 /* As sources_line(), for the process of the event that is being reported. */
 const char *watch_source_line(struct watch *watch, const struct event *event,

@@ -180,20 +180,27 @@ static struct error *plant_site(struct watch_probes *probes, struct host *host,
 	return NULL;
 }
 
+static bool is_planted(const struct watch_probes *probes, pid_t pid, const struct probed_file *file)
+{
+	const struct host *host = table_find(&probes->hosts, &pid, sizeof(pid));
+
+	for (size_t i = 0; host && i < host->files.count; i++) {
+		if (host->files.items[i] == file)
+			return true;
+	}
+	return false;
+}
+
 static struct error *plant(struct watch_probes *probes, pid_t pid, const struct probed_file *file)
 {
 	struct file_version version;
 
-	if (!file || !file->sites.count)
+	if (!file || !file->sites.count || is_planted(probes, pid, file))
 		return NULL;
 
 	struct host *host = table_ensure(&probes->hosts, &pid, sizeof(pid), sizeof(*host));
 	if (!host)
 		return error_oom();
-	vector_for_each(known, &host->files) {
-		if (*known == file)
-			return NULL;
-	}
 	/* In a file that was overwritten, a probe could land inside an instruction. */
 	if (!read_version(file->fd, &version) || memcmp(&version, table_key(file), sizeof(version)))
 		return NULL;
@@ -208,14 +215,26 @@ static struct error *plant(struct watch_probes *probes, pid_t pid, const struct 
 	return NULL;
 }
 
+/* Its code may have run since it was mapped. */
+static void note_if_late(struct watch_probes *probes, pid_t pid, const struct probed_file *file)
+{
+	if (!probes->is_under_way || !file || is_planted(probes, pid, file))
+		return;
+	vector_for_each(site, &file->sites)
+		probes->findings[site->rule].was_probed_late = true;
+}
+
 static struct error *plant_all(struct watch_probes *probes, const struct process *process)
 {
+	vector_for_each(mapping, &process->mappings) {
+		const struct probed_file *file =
+			mapping->file ? examine_mapped(probes, mapping->file) : NULL;
+
+		note_if_late(probes, process->pid, file);
+		TRY(plant(probes, process->pid, file));
+	}
 	vector_for_each(file, &probes->expected)
 		TRY(plant(probes, process->pid, *file));
-	vector_for_each(mapping, &process->mappings) {
-		if (mapping->file)
-			TRY(plant(probes, process->pid, examine_mapped(probes, mapping->file)));
-	}
 	return NULL;
 }
 

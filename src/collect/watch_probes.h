@@ -16,10 +16,12 @@ struct watch_probes {
 	size_t planted_count;
 	size_t kept_count;
 	bool has_warned;
+	bool is_under_way; /* the owner sets it once events count */
 	struct rule_findings {
 		bool has_library;
 		bool has_function;
 		bool has_indirect;
+		bool was_probed_late;
 	} findings[MAX_EVENT_RULES];
 };
 

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "collect/interpreters.h"
 
 #define CHECKS_PER_STALL 4
 #define LONGEST_INTERVAL_NS (250 * NS_PER_MS)
@@ -87,6 +88,20 @@ struct error *watch_stalls_start(struct watch_stalls *stalls)
 	}
 	census_clear(&threads);
 	return error;
+}
+
+void watch_stalls_consider(struct watch_stalls *stalls, const struct process *process)
+{
+	const struct process_state *state = process_state(process);
+
+	if (!stalls->least_ns || stalls->has_warned_of_gil || !state || !state->has_python ||
+	    state->runtime.has_gil_head)
+		return;
+	log_warning(&stalls->collector->logger,
+		    "stalls of the GIL are not seen in process %d, since that takes Python 3.7 or "
+		    "later with glibc; record --mode gil shows its holders",
+		    process->pid);
+	stalls->has_warned_of_gil = true;
 }
 
 static const struct census_entry *find_thread(const census *threads, const struct stall_entry *span)

@@ -22,11 +22,15 @@ struct watch_stalls {
 	uint64_t due_at;
 	stall_entries entries;
 	uint64_t read_at;
+	bool has_warned_of_gil;
 	struct table suspects; /* by struct stall_key */
 };
 
 /* Finds the loops that are stuck already, which BPF will not see leave a poll. */
 MUST_USE struct error *watch_stalls_start(struct watch_stalls *stalls);
+
+/* Warns, once, of a Python whose GIL cannot be timed. */
+void watch_stalls_consider(struct watch_stalls *stalls, const struct process *process);
 
 /* Call it at `due_at`. It may drain the collector. */
 MUST_USE struct error *watch_stalls_check(struct watch_stalls *stalls);

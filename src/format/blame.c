@@ -128,6 +128,7 @@ void blame_call(const struct merged *merged, const struct merged_stack *stack, u
 	}
 	*text = '\0';
 	append(text, entry ?: is_waiting ? wrapper : NULL);
-	append(text, native);
+	/* A fortified header has a wrapper of the call's own name. */
+	append(text, native && equals(native, text) ? NULL : native);
 	append(text, python);
 }

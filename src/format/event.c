@@ -56,10 +56,10 @@ void event_write_text(FILE *stream, const struct event *event,
 	event_print_title(stream, event);
 	style_set(stream, options->color, STYLE_PLAIN);
 	fprintf(stream, "\n%s.%03d, process %d (", clock,
-		(int)(event->time_ns % NS_PER_SECOND / NS_PER_MS), event->pid);
-	text_print(stream, event->process);
-	fprintf(stream, "), thread %d (", event->tid);
-	text_print(stream, event->thread);
+		(int)(event->time_ns % NS_PER_SECOND / NS_PER_MS), event->where.pid);
+	text_print(stream, event->where.process);
+	fprintf(stream, "), thread %d (", event->where.tid);
+	text_print(stream, event->where.thread);
 	fputs(")\n", stream);
 	if (!event->is_repeat)
 		traceback_print(stream, event->frames, event->frame_count, options);
@@ -105,10 +105,11 @@ struct error *event_write_json(FILE *stream, const struct event *event)
 	json_put(&object, "on", json_from_bytes(event->rule));
 	json_put(&object, "time",
 		 json_sprintf("%s.%06dZ", date, (int)(event->time_ns % NS_PER_SECOND / 1000)));
-	json_put(&object, "pid", json_integer(event->pid));
-	json_put(&object, "tid", json_integer(event->tid));
-	json_put(&object, "process", json_from_bytes(event->process));
-	json_put(&object, "thread", json_from_bytes(event->thread));
+	json_put(&object, "pid", json_integer(event->where.pid));
+	json_put(&object, "tid", json_integer(event->where.tid));
+	json_put(&object, "process", json_from_bytes(event->where.process));
+	json_put(&object, "thread", json_from_bytes(event->where.thread));
+	json_put_workload(&object, event->where.workload);
 	put_particulars(&object, event);
 	json_put(&object, "stack", json_integer(event->number));
 	json_put(&object, "frames", json_from_frames(event->frames, event->frame_count));
@@ -133,13 +134,10 @@ struct error *event_profile_new(struct profile **out)
 
 struct error *event_profile_add(struct profile *profile, const struct event *event)
 {
-	const struct label labels[] = {
-		{ "event", event->rule, 0 },    { "pid", NULL, event->pid },
-		{ "tid", NULL, event->tid },    { "process", event->process, 0 },
-		{ "thread", event->thread, 0 },
-	};
+	struct label labels[1 + MAX_THREAD_LABELS] = { { "event", event->rule, 0 } };
+	size_t count = 1 + thread_labels(&event->where, labels + 1);
 
-	return profile_add(profile, event->frames, event->frame_count, labels, ARRAY_SIZE(labels),
+	return profile_add(profile, event->frames, event->frame_count, labels, count,
 			   &(int64_t){ 1 });
 }
 

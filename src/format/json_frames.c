@@ -21,6 +21,16 @@ void json_push(json_t **container, json_t *value)
 		json_decref(TAKE(*container));
 }
 
+void json_put_workload(json_t **object, const struct workload *workload)
+{
+	if (workload && *workload->container)
+		json_put(object, "container", json_from_bytes(workload->container));
+	if (workload && *workload->pod)
+		json_put(object, "pod", json_from_bytes(workload->pod));
+	if (workload && *workload->unit)
+		json_put(object, "unit", json_from_bytes(workload->unit));
+}
+
 const char *json_frame_kind(enum frame_kind kind)
 {
 	static const char *const kinds[] = { [FRAME_PYTHON] = "python",

@@ -2,6 +2,7 @@
 
 #include <jansson.h>
 
+#include "process/workload.h"
 #include "stack/frame.h"
 
 const char *json_frame_kind(enum frame_kind kind);
@@ -18,3 +19,6 @@ json_t *json_from_frames(const struct frame *frames, size_t count);
  * and make it NULL, so one check after a series of them is enough. */
 void json_put(json_t **container, const char *key, json_t *value);
 void json_push(json_t **container, json_t *value);
+
+/* Puts those of its names that apply, in the same way. `workload` may be NULL. */
+void json_put_workload(json_t **object, const struct workload *workload);

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
-
+#include "profile/thread_labels.h"
 #include "stack/frame.h"
 
 /* Something that happened in a thread, with its stack. It borrows all that it points to. Strings
@@ -41,11 +40,8 @@ struct event {
 	const char *rule;    /* as it was asked for: "call:libz:deflate" */
 	const char *subject; /* what follows the kind in that */
 	uint64_t time_ns;    /* since the Unix epoch */
-	pid_t pid;
-	pid_t tid;
+	struct thread_identity where;
 	uint64_t space;
-	const char *process;
-	const char *thread;
 
 	struct event_signal signal; /* of a crash too */
 	struct event_exception exception;

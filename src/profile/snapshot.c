@@ -29,18 +29,15 @@ static struct error *add_threads(const struct process_snapshot *process, struct 
 	const int64_t one = 1;
 
 	vector_for_each(thread, &process->threads) {
-		const struct label labels[] = {
-			{ "pid", NULL, process->pid },
-			{ "tid", NULL, thread->tid },
-			{ "process", process->name, 0 },
-			{ "thread", thread->name, 0 },
-			{ "state",
-			  thread->gil == GIL_WAITING ? "gil" : thread_state_name(thread->state),
-			  0 },
-		};
+		struct thread_identity identity = { process->pid, thread->tid, process->name,
+						    thread->name, &process->workload };
+		const char *state =
+			thread->gil == GIL_WAITING ? "gil" : thread_state_name(thread->state);
+		struct label labels[1 + MAX_THREAD_LABELS] = { { "state", state, 0 } };
+		size_t count = 1 + thread_labels(&identity, labels + 1);
 
 		TRY(profile_add(profile, thread->frames.count ? thread->frames.items : &no_frames,
-				thread->frames.count ?: 1, labels, ARRAY_SIZE(labels), &one));
+				thread->frames.count ?: 1, labels, count, &one));
 	}
 	return NULL;
 }

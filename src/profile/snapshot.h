@@ -1,7 +1,7 @@
 #pragma once
 
 #include "process/system_call.h"
-#include "profile/profile.h"
+#include "profile/thread_labels.h"
 #include "python/locals.h"
 #include "python/tasks.h"
 
@@ -35,6 +35,7 @@ struct process_snapshot {
 	pid_t pid;
 	uint64_t space;
 	char name[TASK_NAME_BYTES];
+	struct workload workload;
 	char *command;                          /* may be NULL */
 	struct python_version python;           /* zeroed if it has none */
 	char *error;                            /* NULL unless it could not be read */

@@ -78,6 +78,7 @@ bool python_runtime_locate(const struct python_build *build, uint64_t bias,
 	else
 		interpreter->code_counter = locate_variable(
 			copies, "_Py_next_func_version", moved(anatomy->code_counter.where, bias));
+	runtime->has_gil_head = anatomy->uses_glibc;
 	if (anatomy->uses_glibc)
 		interpreter->thread_key = moved(members->thread_key, start);
 	return true;

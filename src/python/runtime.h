@@ -13,6 +13,7 @@ struct python_runtime {
 	/* In 2.7 the pointer to the GIL. In 3.6 all zeroed variables, with no other lock among
 	 * them. */
 	struct image_symbol gil_variables;
+	bool has_gil_head; /* it is laid out as bpf/gil_head.h says */
 };
 
 /* A file in a process. Adding `bias` to one of the file's addresses gives the process's. */

@@ -153,6 +153,15 @@ def test_all_processes_of_a_namespace(stacktap, spawn, hung):
         == [("MainThread", False), ("debit", True), ("credit", True), ("worker-0", True)]
 
 
+def test_a_match_and_none(stacktap, spawn):
+    sandbox = Sandbox(spawn, stacktap)
+    inside = sandbox.target(DEBIAN_PYTHON, DUMPED / "hung.py", 1)
+    result = sandbox.run(STACKTAP, "dump", "--match", "hung", "-f", "json")
+    assert [each["pid"] for each in json.loads(result.stdout)["processes"]] == [inside.inner_pid]
+    assert "no process matches 'absent';" in stacktap.refuses("dump", "--match", "absent", status=1,
+                                                              under=sandbox.enter)
+
+
 def locals_in(thread, function):
     [frame] = [frame for frame in thread["frames"] if frame["name"] == function]
     return {local["name"]: (local["value"], local["argument"]) for local in frame.get("locals", ())}

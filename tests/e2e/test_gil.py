@@ -19,9 +19,9 @@ def full(*values):
 @pytest.fixture
 def record_hog(stacktap, target):
     """Return the profile, and what the program measured itself."""
-    def record(python, hold, mode="gil", **options):
+    def record(python, hold, mode="gil", *flags, **options):
         process = target(python, HOG, hold, **options)
-        recording = stacktap.start_recording("-p", process.pid, "--mode", mode)
+        recording = stacktap.start_recording("-p", process.pid, "--mode", mode, *flags)
         tell(process)
         measured = json.loads(process.read_line())
         return stop(stacktap, recording), measured
@@ -73,6 +73,14 @@ def test_the_report_names_the_holder_and_those_that_waited(stacktap, record_hog,
     assert 0.03 <= times_in(longest)[0] <= 1.5 * measured["longest"]
     starved = [times_in(line)[0] for line in waiters if line.endswith('"starved"')]
     assert len(starved) == 3 and sum(starved) == approx(measured["starved"], rel=0.25)
+
+
+@pytest.mark.parametrize("version", ["debian", full("2.7")])
+def test_holds_in_one_place_are_not_joined(stacktap, record_hog, tmp_path, version):
+    """The GIL is free for 2 ms at a time, which few of these ticks see."""
+    profile, measured = record_hog(interpreter(version), "sleeps", "gil", "-r", 67)
+    [longest] = list(report_of(stacktap, profile, tmp_path).values())[0]
+    assert times_in(longest)[0] <= 1.5 * measured["longest"]
 
 
 def test_holds_without_waiters_are_reported(stacktap):

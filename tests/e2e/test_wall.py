@@ -9,6 +9,7 @@ from pytest import approx
 from harness import pprof
 from harness.latency import LATENCY, scheduled, seconds, stop, tell, thread_states
 from harness.processes import read_until, wait_until
+from harness.sandbox import Sandbox
 from harness.tools import DEBIAN_PYTHON, STACKTAP
 
 WALL = ("--mode", "wall")
@@ -125,6 +126,19 @@ def test_a_command_with_threads_children_and_an_exec(stacktap):
     [pid] = profile.having("after_exec").label_values("tid")
     assert seconds(profile.labelled(tid=pid, state="running")) >= 0.25
     assert seconds(profile.labelled(tid=pid)) <= 1.02 * profile.duration_nanos / 1e9
+
+
+def test_all_processes_but_stacktap(stacktap, spawn):
+    sandbox = Sandbox(spawn, stacktap)
+    process = sandbox.target(DEBIAN_PYTHON, LATENCY / "parked.py", 1)
+    scheduled(process.outer_pid)
+    with sandbox.recording("-a", *WALL) as recording:
+        nap(process, 10)
+    profile = recording.profile
+
+    assert profile.label_values("pid") == {1, process.inner_pid}
+    assert seconds(profile.having("wait_for_lock")) == approx(profile.duration_nanos / 1e9,
+                                                              rel=0.01)
 
 
 def test_threads_that_live_for_less_than_a_tick(stacktap, target, waits):

@@ -78,7 +78,7 @@ def test_each_stack_once_and_a_sum(watched):
     assert re.findall(r'^(#\d) call: sell$|"<string>", line (\d)', result.stdout, re.M) == [
         ("#1", ""), ("", "1"), ("#2", ""), ("", "2")]
     assert "7 times #1 call: sell" in result.stderr
-    assert "call:sell: 8 events\n" in result.stderr
+    assert result.stderr.endswith("call:sell: 8 events\n")
 
 
 def test_a_hot_call_has_exact_totals(watched, tmp_path):
@@ -113,7 +113,9 @@ def test_a_library_that_is_loaded_later_and_a_child(stacktap, target, throws):
     wait_until(lambda: is_probed(process.pid, throws), "the probe is planted")
     step(process)
     print(file=process.stdin, flush=True)
-    assert [event["pid"] == process.pid for event in events_of(watch.finish())] == [True, False]
+    result = watch.finish()
+    assert [event["pid"] == process.pid for event in events_of(result)] == [True, False]
+    assert "its first events may be missing" in result.stderr
 
 
 def test_the_first_instants_of_a_command(stacktap, throws):

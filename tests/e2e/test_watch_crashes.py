@@ -1,9 +1,12 @@
 """watch: crashes and signals."""
+import json
 import os
 import signal
 
 import pytest
 
+from harness.processes import read_until
+from harness.sandbox import Sandbox
 from harness.tools import DEBIAN_PYTHON, STACKTAP
 from harness.watching import RUN, events_of, line_of, names, start_watch, step
 
@@ -57,6 +60,7 @@ def test_other_deaths(crash, statement, death, code, function):
     ("library.handle_by_returning()", signal.SIGSEGV),
     ("library.handle_by_raising()", signal.SIGSEGV),
     ("library.handle_by_aborting()", signal.SIGABRT),
+    ("library.handle_by_looking_around()", signal.SIGABRT),
     ("library.handle_by_raising(); faulthandler.enable()", signal.SIGSEGV),
     ("library.survive(); faulthandler.enable()", signal.SIGSEGV),
 ])
@@ -119,10 +123,12 @@ def test_a_quiet_program_and_a_bystander(stacktap, target, faults):
 @pytest.mark.full
 def test_go_survives_its_faults(stacktap, target, go_build):
     process = target(go_build("watch/survivor.go"))
-    watch = start_watch(stacktap, process, "--on", "crash", "--on", "signal:SEGV", "-f", "json")
+    watch = start_watch(stacktap, process, "--on", "crash", "--on", "signal:SEGV",
+                        "--on", "call:runtime.sigpanic", "-f", "json")
     process.finish(0, "\n")
-    assert [(event["event"], names(event)[-1]) for event in events_of(watch.finish())] == [
-        ("signal", "main.fault")] * 3
+    # Go makes it look as if the faulting instruction had been preceded by a call.
+    assert [(event["event"], names(event)[-2:]) for event in events_of(watch.finish())] == [
+        ("signal", ["main.fault", "main.store"]), ("call", ["main.store", "runtime.sigpanic"])] * 3
 
 
 def test_signals_handled_and_fatal(stacktap, target):
@@ -142,14 +148,29 @@ def test_signals_handled_and_fatal(stacktap, target):
     assert names(fatal, "python") == ["<module>"]
 
 
+def test_a_process_that_comes_later_with_all(stacktap, spawn, faults):
+    sandbox = Sandbox(spawn, stacktap)
+    watch = stacktap.start("watch", "-a", "--on", "crash", "-f", "json", under=sandbox.enter)
+    read_until(watch.stderr.fileno(), b"Ctrl-C ends it\n")
+    process = sandbox.target(DEBIAN_PYTHON, RUN, faults, "library.write_to(16)")
+    process.finish(-signal.SIGSEGV, "\n")
+    event = json.loads(watch.read_line())
+    assert event["pid"] == process.inner_pid
+    assert_at_the_store(event)
+
+
 def test_every_kind_on_debian_kernels(guest, compiled):
     library = compiled("watch/throws.cc", "-g", "-shared", "-fPIC", compiler="g++")
     console = guest.console()
-    result = guest.run(STACKTAP, "watch", "-f", "json", "--on", "crash", "--on", "throw",
-                       "--on", f"call:{library}:sell", "--on", "stall:1h", "--", "sh", "-c",
-                       'exec "$@" </dev/null', "sh", DEBIAN_PYTHON, RUN, library,
-                       "library.sell(-1)")
+    script = """mount -t cgroup2 none /sys/fs/cgroup; group=/sys/fs/cgroup/watched.service
+        mkdir $group
+        "$0" watch -f json --on crash --on throw --on "call:$3:sell" --on stall:1h -- \\
+            sh -c 'echo $$ >$0/cgroup.procs; exec "$@" </dev/null' $group "$@"
+        rmdir $group"""
+    result = guest.run("unshare", "--mount", "sh", "-c", script, STACKTAP, DEBIAN_PYTHON, RUN,
+                       library, "library.sell(-1)")
     assert "Call Trace" not in guest.console().removeprefix(console)
     events = events_of(result)
     assert [event["event"] for event in events] == ["call", "throw", "crash"], result.stderr
     assert all(names(event, "python") == PYTHON_CHAIN for event in events)
+    assert {event["unit"] for event in events} == {"watched.service"}

@@ -1,10 +1,11 @@
 """watch: stalls of an event loop and of the GIL."""
 import json
+import re
 import signal
 
 import pytest
 
-from harness.tools import DEBIAN_PYTHON, PROGRAMS
+from harness.tools import DEBIAN_PYTHON, PROGRAMS, interpreter
 from harness.watching import events_of, names, start_watch
 
 STALLS = PROGRAMS / "watch/stalls.py"
@@ -58,6 +59,23 @@ def test_a_stall_that_ends_unseen_is_owned_up_to(stacktap, target):
     process.finish(0, "\n")
     watch.send_signal(signal.SIGCONT)
     assert f"process {process.pid} may have stalled for " in watch.finish().stderr
+
+
+def test_the_sum_of_repeats_gives_the_longest(stacktap, target):
+    process = target(DEBIAN_PYTHON, STALLS, "twice", 0.7)
+    watch = start_watch(stacktap, process, "--on", "stall:400ms", "--frames", "python")
+    print(file=process.stdin, flush=True)
+    assert watch.read_line().startswith("#1 stall: ")
+    process.finish(0, "\n")
+    longest = re.search(r"2 times #1, the longest as stall: .* (\d+) ms", watch.finish().stderr)
+    assert int(longest[1]) >= 1400
+
+
+@pytest.mark.full
+def test_a_gil_that_cannot_be_timed_is_owned_up_to(stacktap):
+    result = stacktap.run("watch", "--on", "stall:1s", "--", interpreter("3.6"),
+                          PROGRAMS / "spin.py", 0.2)
+    assert result.stderr.count("stalls of the GIL are not seen") == 1
 
 
 def test_a_healthy_program(stacktap, target):

@@ -43,6 +43,13 @@ async def handler(function):
     await asyncio.sleep(0.01)
 
 
+async def twice():
+    global seconds
+    for _ in range(2):
+        await handler(block)
+        seconds *= 2
+
+
 async def stuck():
     wait_for_start()
 
@@ -71,6 +78,8 @@ if kind == "uvloop":
     uvloop.install()
 if kind in ("asyncio", "uvloop", "busy"):
     asyncio.run(handler(spin if kind == "busy" else block))
+elif kind == "twice":
+    asyncio.run(twice())
 elif kind == "stuck":
     asyncio.run(stuck())
 elif kind == "gil":

@@ -5,10 +5,17 @@ import "fmt"
 
 var nowhere *int
 
+// Its very first instruction faults.
+//
+//go:noinline
+func store(place *int) {
+	*place = 1
+}
+
 //go:noinline
 func fault() {
 	defer func() { recover() }()
-	*nowhere = 1
+	store(nowhere)
 }
 
 func main() {
