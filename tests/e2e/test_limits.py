@@ -10,7 +10,6 @@ from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT
 
 FLOODS = PROGRAMS / "hostile/floods.py"
 TOO_MANY = "[truncated: too many stacks]"
-SMALL_TABLES = ("--max-table-bytes", "512K")
 
 
 def test_every_marker_is_documented():
@@ -20,15 +19,15 @@ def test_every_marker_is_documented():
     assert [marker for marker in markers if f"`{marker}`" not in page] == []
 
 
-@pytest.mark.parametrize("what, cpu, mode", [
-    ("stacks", 0.5, "cpu"), ("stacks", 0.5, "wall"), ("code", 0.4, "cpu"), ("threads", 1.2, "cpu"),
-    ("names", 1.2, "cpu")])
-def test_a_flood_fills_only_its_own_share(stacktap, target, spinner, what, cpu, mode):
+@pytest.mark.parametrize("what, cpu, mode, size", [
+    ("stacks", 1.0, "cpu", "1M"), ("stacks", 1.0, "wall", "1M"), ("code", 0.4, "cpu", "512K"),
+    ("threads", 1.2, "cpu", "512K"), ("names", 1.2, "cpu", "512K")])
+def test_a_flood_fills_only_its_own_share(stacktap, target, spinner, what, cpu, mode, size):
     """The healthy process begins its work only after the flood has filled the tables."""
     flood = target(DEBIAN_PYTHON, FLOODS, what)
     spinner.send_signal(signal.SIGSTOP)
     recording = stacktap.start_recording("-p", f"{flood.pid},{spinner.pid}", "--mode", mode,
-                                         *SMALL_TABLES, under=capped())
+                                         "--max-table-bytes", size, under=capped())
     before = cpu_seconds(flood.pid)
     wait_for_cpu(flood.pid, cpu)
     flood.send_signal(signal.SIGSTOP)
@@ -50,8 +49,8 @@ def test_full_tables_keep_the_total(stacktap, target):
     """Each of so many processes stays within its share, so together they fill the reserve too."""
     floods = [target(DEBIAN_PYTHON, "-IS", FLOODS, "stacks") for _ in range(8)]
     pids = [flood.pid for flood in floods]
-    profile = stacktap.record_while_running(pids[:1], "-p", ",".join(map(str, pids)), *SMALL_TABLES,
-                                            cpu=0.15, under=capped())
+    profile = stacktap.record_while_running(pids[:1], "-p", ",".join(map(str, pids)),
+                                            "--max-table-bytes", "512K", cpu=0.15, under=capped())
     assert len(profile.samples) < 500
     assert profile.having(TOO_MANY).total() > profile.total() / 2
     assert f"{profile.total()} samples" in profile.stderr
