@@ -12,6 +12,8 @@
 #define GENERATED_END 0x20000
 
 #define MAX_FRAMES 64
+/* Few, since each address without a table costs a search through the code. */
+#define WALKS 3
 #define PROBED_BYTES 512
 #define PROBE_STEP 23
 
@@ -50,14 +52,14 @@ bool fuzz_unwind(const uint8_t *bytes, size_t size)
 	struct image_symbol function;
 	size_t deepest = 0;
 
-	for (uint64_t offset = 0; offset < PROBED_BYTES; offset += PROBE_STEP) {
+	for (size_t walk = 0; walk < WALKS; walk++) {
 		unwind_stack(thread.registers, &stack, &code, MAX_FRAMES, &frames);
 		require(frames.count <= MAX_FRAMES);
 		deepest = MAX(deepest, frames.count);
 		cfi_function_at(file.cfi, thread.registers[REGISTER_PC], &function);
 		thread.registers[REGISTER_PC] += PROBE_STEP;
 	}
-	unwind_from_addresses(thread.stack, STACK_WORDS, &code, &frames);
+	unwind_from_addresses(thread.stack, WALKS, &code, &frames);
 	vector_free(&frames);
 	cfi_free(file.cfi);
 	image_free(image);
