@@ -21,6 +21,7 @@ INTERPRETERS = ["/usr/bin/python3", *sorted(CACHE.glob("python-*/bin/python"))]
 STACK_START, STACK_WORDS, REGISTER_COUNT = 0x7f000, 64, 17
 
 ELF_ENTRY = slice(24, 32)
+GO_MAGIC = 0xfffffff1
 SMALL = ("-O2", "-shared", "-fPIC", "-nostartfiles", "-Wl,-z,noseparate-code,-z,norelro,-e,main")
 INLINED = PROGRAMS / "naming/inlined.c"
 FOLDED = b"main (a.py:1);Job.run (b c.py:7);deflate;do_syscall_64_[k] 3\nmain (a.py:2);[gc] 1\n"
@@ -41,6 +42,15 @@ def output(*command, **options):
 
 def compiled(compiler, source, *flags):
     output(compiler, *SMALL, *flags, "-o", "program", source)
+    return Path("program").read_bytes()
+
+
+def with_go_table(program):
+    """Real Go programs are too large. This table has one function, from the entry point on."""
+    names, values = b"main.work".ljust(16, b"\0"), bytes([0, 2, 4, 48, 124, 0, 0, 0])
+    header = struct.pack("<QQ8x8sQ16xQQ", GO_MAGIC, 1, program[ELF_ENTRY], 72, 88, 96)
+    Path("table").write_bytes(header + names + values + struct.pack("<III20xI24x", 0, 16, 128, 1))
+    output("objcopy", "--add-section", ".gopclntab=table", "program")
     return Path("program").read_bytes()
 
 
@@ -72,7 +82,10 @@ def unwind(build):
             returns = [int(text, 16) for text in re.findall(r"\tcall .*\n +(\w+):", code)]
             registers = [STACK_START + 64] * (REGISTER_COUNT - 1) + [returns[0]]
             words = registers + (returns * STACK_WORDS)[:STACK_WORDS]
-            yield struct.pack(f"<{len(words)}Q", *words) + program
+            thread = struct.pack(f"<{len(words)}Q", *words)
+            yield thread + program
+            if (flags, source) == (["-s"], INLINED):
+                yield thread + with_go_table(program)
 
 
 def expression(build):
@@ -83,6 +96,7 @@ def expression(build):
 def symbols(build):
     for flags in (["-g"], ["-gdwarf-4"], ["-g", "-gz=zlib"], ["-s"], ["-g", "-flto"]):
         yield compiled("gcc", INLINED, *flags)
+    yield with_go_table(compiled("gcc", INLINED, "-s"))
     yield compiled("clang", INLINED, "-g", "-ffunction-sections")
     yield compiled("g++", PROGRAMS / "naming/shapes.cc", "-g1")
 
