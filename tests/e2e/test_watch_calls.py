@@ -8,6 +8,7 @@ import pytest
 from harness import pprof
 from harness.builds import symbols
 from harness.processes import wait_until
+from harness.stacktap import count_timers
 from harness.tools import DEBIAN_PYTHON
 from harness.watching import RUN, events_of, names, start_watch, step
 
@@ -110,7 +111,9 @@ def test_a_library_that_is_loaded_later_and_a_child(stacktap, target, throws):
     watch = start_watch(stacktap, process, "--children", "--on", "call:throws:sell", "-f", "json",
                         "--count", 2)
     step(process)
-    wait_until(lambda: is_probed(process.pid, throws), "the probe is planted")
+    # The breakpoint is there a moment before a program is attached to it.
+    wait_until(lambda: is_probed(process.pid, throws) and count_timers(watch.pid),
+               "the probe is planted")
     step(process)
     print(file=process.stdin, flush=True)
     result = watch.finish()

@@ -2,6 +2,7 @@
 import json
 import os
 import signal
+from collections import Counter
 
 import pytest
 
@@ -126,9 +127,11 @@ def test_go_survives_its_faults(stacktap, target, go_build):
     watch = start_watch(stacktap, process, "--on", "crash", "--on", "signal:SEGV",
                         "--on", "call:runtime.sigpanic", "-f", "json")
     process.finish(0, "\n")
-    # Go makes it look as if the faulting instruction had been preceded by a call.
-    assert [(event["event"], names(event)[-2:]) for event in events_of(watch.finish())] == [
-        ("signal", ["main.fault", "main.store"]), ("call", ["main.store", "runtime.sigpanic"])] * 3
+    seen = Counter((event["event"], *names(event)[-2:]) for event in events_of(watch.finish()))
+    assert seen.pop(("signal", "main.fault", "main.store")) == 3
+    # Go fakes a call from the faulting instruction, and starts a function again if it is preempted.
+    assert seen.pop(("call", "main.store", "runtime.sigpanic")) >= 3
+    assert not seen
 
 
 def test_signals_handled_and_fatal(stacktap, target):
