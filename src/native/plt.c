@@ -32,7 +32,7 @@ static bool skip(struct cursor *code, const char *bytes)
 /* Linkers order their stubs in different ways, so the jump itself is decoded. */
 static bool decode_stub(const struct image *image, uint64_t start, size_t size, uint64_t *slot)
 {
-	uint8_t bytes[STUB_BYTES];
+	uint8_t bytes[STUB_BYTES] = { 0 };
 	struct cursor code = cursor_over(bytes, size);
 
 	if (!image_read(image, start, bytes, size))
