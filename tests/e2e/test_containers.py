@@ -65,8 +65,10 @@ def test_overlays_on_older_kernels(guest, twins, tmp_path):
             "$0" record -r 199 -o "$1/recorded.pb.gz" -- sh -ec "$2" sh 1.5
             """, STACKTAP, tmp_path, DISGUISES[disguise], cwd=tmp_path)
         assert result.returncode == 0, result.stderr
-        pprof.read(tmp_path / "recorded.pb.gz").labelled(process="spin").assert_share(
-            0.8, is_spinning)
+        # Under emulation, the start-up before `main` takes a share that varies widely.
+        spin = pprof.read(tmp_path / "recorded.pb.gz").labelled(process="spin")
+        spin.having("middle").assert_share(0.95, is_spinning, at_least=30)
+        assert not spin.having("decoy").samples
 
 
 def test_python_in_user_pid_and_mount_namespaces(stacktap, target):

@@ -37,9 +37,9 @@ def test_the_whole_machine_as_it_changes(run):
         echo 0 >$cpu
         start -a
         echo 1 >$cpu
-        (within system.slice/web.service taskset 2 "$(spinner plugged)" 0.8)
+        spin_on_second_cpu system.slice/web.service plugged
         echo 0 >$cpu; echo 1 >$cpu
-        (within {pod}/crio-{CONTAINER}.scope taskset 2 "$(spinner replugged)" 0.8)
+        spin_on_second_cpu {pod}/crio-{CONTAINER}.scope replugged
         rmdir /sys/fs/cgroup/{pod}/crio-*
         modprobe -a algif_hash md4; hash md4; modprobe -r md4
         modprobe rmd160; hash rmd160; modprobe -r rmd160

@@ -47,5 +47,26 @@ within() {
 	exec "$@"
 }
 
+# spin_on_second_cpu CGROUP NAME: is busy there for 600 timer interrupts. On a busy host these, and
+# so the samples, come more rarely than the guest's clock says.
+spin_on_second_cpu() {
+	within "$1" taskset 2 "$(spinner "$2")" >"/run/$2.ready" &
+	until [ -s "/run/$2.ready" ]; do
+		sleep 0.2
+	done
+	goal=$(($(second_cpu_interrupts) + 600))
+	while [ "$(second_cpu_interrupts)" -lt $goal ]; do
+		sleep 0.2
+	done
+	kill $!
+	wait $! || true
+}
+
+second_cpu_interrupts() {
+	while read -r name _ count _; do
+		[ "$name" != LOC: ] || echo "$count"
+	done </proc/interrupts
+}
+
 mount -t cgroup2 none /sys/fs/cgroup
 eval "$3"
