@@ -34,6 +34,9 @@ enum user_register {
 /* No module lies below this. The kernel proper, placed at random, may lie above it. */
 #define LOWEST_MODULE_ADDRESS 0xffffffffa0000000ULL
 
+/* How the names of the kernel's entry points for interrupts and exceptions begin. */
+#define KERNEL_INTERRUPT_ENTRY_PREFIX "asm_"
+
 /* A leaf function may keep data this far below the stack pointer. */
 #define RED_ZONE_BYTES 128
 

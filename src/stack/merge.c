@@ -41,10 +41,18 @@ static void add_kernel(const struct merging *merging)
 {
 	const struct sample *sample = merging->layers->sample;
 	size_t count = sample->head->kernel_count;
+	bool was_interrupted = true;
 
-	/* All but the first are return addresses, which may lie past the end of their function. */
-	for (size_t i = 0; i < count; i++)
-		add(merging, sites_kernel(merging->sites, sample->kernel_addresses[i] - (i > 0)));
+	/* A return address may lie past the end of its function. That of an interrupted function
+	 * may be its very first. */
+	for (size_t i = 0; i < count; i++) {
+		site_id site = sites_kernel(merging->sites,
+					    sample->kernel_addresses[i] - !was_interrupted);
+
+		add(merging, site);
+		was_interrupted = starts_with(sites_get(merging->sites, site)->frames->name,
+					      KERNEL_INTERRUPT_ENTRY_PREFIX);
+	}
 	if (count == MAX_WALKED_FRAMES)
 		add_marker(merging, CAUSE_KERNEL_DEPTH);
 }

@@ -180,9 +180,8 @@ static site_id add_kernel(struct sites *sites, struct address_key key)
 
 	if (site)
 		*site = (struct site){ .kind = FRAME_KERNEL, .address = key.address };
-	/* A module may be gone by the end. */
-	if (site && key.owner)
-		sites_get_named(sites, id);
+	/* Named at once: a module may be gone by the end, and the merge looks for interrupts. */
+	sites_get_named(sites, id);
 	return id;
 }
 

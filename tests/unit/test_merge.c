@@ -5,6 +5,7 @@
 
 #include "stack/expansion.h"
 #include "stack/merge.h"
+#include "workshop.h"
 
 #define MAX_FRAMES 24
 #define FRAME_BYTES 100
@@ -254,6 +255,40 @@ static void mixed_hides_the_way_to_the_work_but_not_the_work(void **state)
 	CHECK("_start main clone", "", "main clone", BY_ADDRESS);
 }
 
+/* Both of the outer addresses are where one function ends and the next begins. */
+static void a_kernel_function_can_be_interrupted_at_its_first_byte(void **state)
+{
+	static const uint64_t addresses[] = { 0xffffffff81000100, 0xffffffff81000210,
+					      0xffffffff81000400, 0xffffffff81000600 };
+	static const char *const expected[] = { "handler", "asm_common_interrupt", "interrupted",
+						"never_returns" };
+	struct workshop *workshop = *state;
+	AUTO_FREE struct sites *sites = calloc(1, sizeof(*sites));
+	struct sample_record head = { .kernel_count = ARRAY_SIZE(addresses) };
+	struct layers layers = {
+		.sample = &(struct sample){ .head = &head, .kernel_addresses = addresses },
+		.natives = &(native_frames){ 0 },
+	};
+	struct merger merger = { 0 };
+	char path[128];
+
+	workshop_run(workshop, "printf 'ffffffff81000%%s00 T %%s\\n' 0 _stext 1 handler "
+			       "2 asm_common_interrupt 3 before 4 interrupted 5 never_returns "
+			       "6 after 7 _etext >kallsyms");
+	snprintf(path, sizeof(path), "%s/kallsyms", workshop->path);
+	assert_true(sites_init(sites, NULL, NULL));
+	assert_null(kernel_symbols_load(path, &sites->kernel_symbols));
+	sites->has_tried_kernel_symbols = true;
+
+	assert_true(merger_merge(&merger, sites, &layers, FRAMES_NATIVE));
+	assert_int_equal(merger.stack.count, ARRAY_SIZE(expected));
+	for (size_t i = 0; i < ARRAY_SIZE(expected); i++)
+		assert_string_equal(sites_get_named(sites, merger.stack.items[i])->frames->name,
+				    expected[i]);
+	merger_clear(&merger);
+	sites_clear(sites);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -266,6 +301,7 @@ int main(void)
 		cmocka_unit_test(a_greenlet_ends_at_its_own_root),
 		cmocka_unit_test(only_the_collecting_thread_shows_a_collection),
 		cmocka_unit_test(mixed_hides_the_way_to_the_work_but_not_the_work),
+		workshop_test(a_kernel_function_can_be_interrupted_at_its_first_byte),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
