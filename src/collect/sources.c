@@ -109,14 +109,6 @@ static void remove_owner(struct sources *sources, struct owner *owner)
 	table_remove(&sources->owners, owner);
 }
 
-void sources_remove_process(struct sources *sources, uint64_t space)
-{
-	struct owner *owner = find_owner(sources, space);
-
-	if (owner)
-		remove_owner(sources, owner);
-}
-
 void sources_remove_gone(struct sources *sources)
 {
 	table_for_each(struct owner, owner, &sources->owners) {

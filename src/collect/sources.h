@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/frame.h"
 #include "process/processes.h"
-#include "stack/frame.h"
 
 /* Source lines, from each process's own file system and only from files that it could read itself.
  * A zeroed one, with `processes` filled in, is empty. */
@@ -20,8 +20,6 @@ void sources_add_process(struct sources *sources, const struct process *process)
  * rights of that user and group alone. */
 void sources_add_ended(struct sources *sources, const struct process *process, uid_t user,
 		       gid_t group);
-
-void sources_remove_process(struct sources *sources, uint64_t space);
 
 /* Removes those that `processes` no longer knows. */
 void sources_remove_gone(struct sources *sources);

@@ -2,8 +2,8 @@
 
 #include <jansson.h>
 
+#include "base/frame.h"
 #include "process/workload.h"
-#include "stack/frame.h"
 
 const char *json_frame_kind(enum frame_kind kind);
 

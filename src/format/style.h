@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/frame.h"
 #include "base/text.h"
-#include "stack/frame.h"
 
 /* The terminal's codes for each look. */
 #define STYLE_PLAIN "0"

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/frame.h"
 #include "profile/thread_labels.h"
-#include "stack/frame.h"
 
 /* Something that happened in a thread, with its stack. It borrows all that it points to. Strings
  * hold the target's raw bytes. */

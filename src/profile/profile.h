@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "stack/frame.h"
+#include "base/frame.h"
 
 /* Weighted stacks, modelled on pprof. Strings, mappings, functions, locations and samples are
  * each stored once. Strings are made valid UTF-8 on the way in. */

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "base/frame.h"
 #include "base/table.h"
 #include "capture/sample.h"
 #include "python/version.h"
-#include "stack/frame.h"
 
 /* The names and line tables of one process's code objects, by id. They were copied when the code
  * was first seen, so they outlive it. A zeroed store is empty. */

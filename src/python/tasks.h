@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/frame.h"
 #include "base/pool.h"
 #include "python/asyncio.h"
-#include "stack/frame.h"
 
 enum python_task_state {
 	PYTHON_TASK_WAITING,     /* for a future */

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/frame.h"
 #include "base/pool.h"
-#include "stack/frame.h"
 
 /* Which of a stack's frames are shown, and under what names. docs/shaping.md has the rules. Once
  * it is set up, many threads may use one at a time. */

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/frame.h"
 #include "base/pool.h"
-#include "stack/frame.h"
 
 /* From lines of generated code to the lines that their author wrote. A zeroed one is empty. */
 struct source_map {
