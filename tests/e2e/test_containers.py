@@ -71,9 +71,12 @@ def test_overlays_on_older_kernels(guest, twins, tmp_path):
         assert not spin.having("decoy").samples
 
 
-def test_python_in_user_pid_and_mount_namespaces(stacktap, target):
+def test_python_in_user_pid_and_mount_namespaces(stacktap, target, tmp_path):
+    # This root cannot enter a private home that holds the checkout.
+    for name in ("spin.py", "common.py"):
+        shutil.copy(PROGRAMS / name, tmp_path)
     pid = child_of(target("unshare", "--user", "--map-root-user", "--pid", "--fork",
-                          "--mount-proc", *SPIN).pid)
+                          "--mount-proc", DEBIAN_PYTHON, "spin.py").pid)
     profile = stacktap.record_while_running([pid], "-p", pid, cpu=0.2)
     profile.assert_share(0.99, is_spinning)
     assert profile.label_values("pid") == profile.label_values("tid") == {pid}

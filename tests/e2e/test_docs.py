@@ -73,7 +73,7 @@ def test_what_is_not_run_at_least_exists():
     rules = "".join(path.read_text() for path in (ROOT / "Makefile", *ROOT.glob("mk/*.mk")))
     for command in COMMANDS:
         for goal in re.findall(r"\bmake ([a-z][\w-]*)", command):
-            assert re.search(f"^{goal}:", rules, re.M), command
+            assert re.search(rf"^([\w-]+ )*{goal}( [\w-]+)*:", rules, re.M), command
         for path in re.findall(r"(?:scripts|tests|packaging|examples|\.ci)/[\w./-]+", command):
             assert (ROOT / path).exists(), command
 

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from harness.stacktap import IN_USER_NAMESPACE
 from harness.tools import DEBIAN_PYTHON, PROGRAMS
 
 OBSTACLES = {
@@ -15,7 +16,7 @@ OBSTACLES = {
         "unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "-")),
     "foreign /proc": ("/proc", "--mount-proc", ("unshare", "--pid", "--fork")),
     # Every precondition holds here, and only the real load shows that it cannot work.
-    "user namespace": ("BPF programs", "own root", ("unshare", "--user", "--map-root-user")),
+    "user namespace": ("BPF programs", "own root", IN_USER_NAMESPACE),
 }
 
 

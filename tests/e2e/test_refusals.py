@@ -3,6 +3,8 @@ import re
 
 import pytest
 
+from harness.stacktap import IN_USER_NAMESPACE
+
 USAGE = 2
 
 
@@ -79,9 +81,8 @@ def test_a_kernel_that_is_too_old(stacktap, pid):
 def test_what_libbpf_says_of_a_failed_load_is_shown_only_on_request(stacktap, pid):
     # Root of a user namespace seems to have every capability, and only the kernel says no.
     arguments = ("record", "-p", pid, "-o", "-")
-    under = ("unshare", "--user", "--map-root-user")
-    message = stacktap.refuses(*arguments, under=under, status=1)
-    verbose = stacktap.run(*arguments, "--verbose", under=under, status=1).stderr
+    message = stacktap.refuses(*arguments, under=IN_USER_NAMESPACE, status=1)
+    verbose = stacktap.run(*arguments, "--verbose", under=IN_USER_NAMESPACE, status=1).stderr
 
     assert "libbpf" not in message and "machine's own root" in message
     assert "libbpf" in verbose and message in verbose

@@ -1,6 +1,7 @@
 """watch: crashes and signals."""
 import json
 import os
+import shutil
 import signal
 from collections import Counter
 
@@ -12,11 +13,12 @@ from harness.tools import DEBIAN_PYTHON, STACKTAP
 from harness.watching import RUN, events_of, line_of, names, start_watch, step
 
 PYTHON_CHAIN = ["<module>", "outer", "inner", "<module>"]
+LIBRARY_FLAGS = ("-g", "-shared", "-fPIC", "-fno-optimize-sibling-calls")
 
 
 @pytest.fixture
 def faults(compiled):
-    return compiled("watch/faults.c", "-g", "-shared", "-fPIC", "-fno-optimize-sibling-calls")
+    return compiled("watch/faults.c", *LIBRARY_FLAGS)
 
 
 @pytest.fixture
@@ -91,15 +93,18 @@ def test_only_python_frames(crash):
     assert (event["address"], names(event)) == ("0x10", PYTHON_CHAIN)
 
 
-def test_text_of_a_child_that_has_gone_before_it_is_seen(stacktap, target, faults):
-    process = target(DEBIAN_PYTHON, RUN, faults, "os.wait() if os.fork() else library.write_to(16)")
+def test_text_of_a_child_that_has_gone_before_it_is_seen(stacktap, target, compiled, tmp_path):
+    # Only its user and group are known by then, and those cannot enter another's private home.
+    run, source = (shutil.copy(path, tmp_path) for path in (RUN, RUN.with_name("faults.c")))
+    faults = compiled(source, *LIBRARY_FLAGS)
+    process = target(DEBIAN_PYTHON, run, faults, "os.wait() if os.fork() else library.write_to(16)")
     watch = start_watch(stacktap, process, "--children", "--on", "crash")
     watch.send_signal(signal.SIGSTOP)
     process.finish(0, "\n")
     watch.send_signal(signal.SIGCONT)
     lines = watch.finish().stdout.splitlines()
     assert lines[0] == "#1 crash: SIGSEGV (SEGV_MAPERR, address not mapped) at 0x10"
-    place = lines.index(f'  File "{RUN}", line {line_of(RUN, "exec(statement")}, in inner')
+    place = lines.index(f'  File "{run}", line {line_of(RUN, "exec(statement")}, in inner')
     assert lines[place + 1] == "    exec(statement, NAMES)"
     assert lines[-2] == "    *place = 1;"
 

@@ -4,6 +4,8 @@ from harness.processes import wait_for_cpu, wait_until
 from harness.tools import STACKTAP
 
 RATE = 999
+# For `under`. It runs a copy, since that root cannot enter a private home that holds the checkout.
+IN_USER_NAMESPACE = ("sh", "-c", 'cp "$0" copy && exec unshare --user --map-root-user ./copy "$@"')
 
 
 class Stacktap:
