@@ -118,6 +118,7 @@ def test_pprof_format_reads_otlp(stacktap, spinner, store, tmp_path):
 @pytest.mark.unsanitized
 def test_a_large_profile_is_split_and_keeps_its_inner_frames(stacktap, target, store):
     pyroscope, bulky = store("pyroscope").start(), target(DEBIAN_PYTHON, PROGRAMS / "bulky.py")
+    pyroscope.reads_later = True
     agent = Agent(stacktap, "-p", bulky.pid, *pyroscope.flags, "--interval", "30m",
                   "--service", "bulky")
     assert run_for(agent, bulky, 1.2) == pyroscope.total()
@@ -129,6 +130,7 @@ def test_a_large_profile_is_split_and_keeps_its_inner_frames(stacktap, target, s
 
 def test_a_profile_of_many_small_samples_is_split(stacktap, target, store):
     pyroscope, busy = store("pyroscope").start(), target(DEBIAN_PYTHON, PROGRAMS / "scattered.py")
+    pyroscope.reads_later = True
     agent = Agent(stacktap, "-p", busy.pid, *pyroscope.flags, "--interval", "30m", "-r", 9999,
                   "--frames", "python", "--service", "scattered")
     wait_until(lambda: agent.metric("stacktap_whole_samples_total") > 22000, "there are enough")

@@ -95,7 +95,8 @@ class Handler(BaseHTTPRequestHandler):
         path, read = ROUTES[self.server.kind]
         try:
             assert self.path == path
-            read(push)
+            if not self.server.reads_later:
+                read(push)
         except Exception as violation:
             self.server.violations.append(violation)
             return 400, {}, b""
@@ -108,7 +109,8 @@ class Handler(BaseHTTPRequestHandler):
 
 class Store(ThreadingHTTPServer):
     """It refuses connections until start(). `failures` are (status, headers, body) to answer the
-    next requests with, and while `is_responsive` is clear it answers none."""
+    next requests with, and while `is_responsive` is clear it answers none. With `reads_later`,
+    requests are checked only by total(): large ones would use up the agent's time to shut down."""
 
     def __init__(self, kind, certificate=None):
         super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
@@ -117,7 +119,7 @@ class Store(ThreadingHTTPServer):
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(*certificate)
             self.socket = context.wrap_socket(self.socket, server_side=True)
-        self.kind = kind
+        self.kind, self.reads_later = kind, False
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
         self.flags = ("--push", f"{kind}={self.url}")
         self.attempts, self.accepted, self.failures, self.violations = [], [], [], []
@@ -132,6 +134,8 @@ class Store(ThreadingHTTPServer):
         return self
 
     def total(self):
+        for push in self.accepted if self.reads_later else ():
+            ROUTES[self.kind][1](push)
         return sum(push.profile.total() for push in self.accepted)
 
     def __exit__(self, *exception):
