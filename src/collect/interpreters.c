@@ -194,6 +194,17 @@ void interpreters_add_code(struct interpreters *interpreters, struct process *pr
 	}
 }
 
+static void age_code(void *context, struct process *process)
+{
+	if (code_bytes_of(process))
+		renew_salt(context, process);
+}
+
+void interpreters_age_code(struct interpreters *interpreters)
+{
+	processes_visit(interpreters->processes, age_code, interpreters);
+}
+
 struct liveness_job {
 	struct job job;
 	pid_t pid;

@@ -58,6 +58,10 @@ void interpreters_on_removing(struct interpreters *interpreters, struct process 
 void interpreters_add_code(struct interpreters *interpreters, struct process *process,
 			   const struct code_copy *code);
 
+/* Drops the code that no sample has shown since the call before. Samples that are under way keep
+ * their names only if they are younger than that call. */
+void interpreters_age_code(struct interpreters *interpreters);
+
 /* Where a process has several interpreters, switches to one that is running. Cheap otherwise. */
 void interpreters_choose_live(struct interpreters *interpreters, struct process *process);
 

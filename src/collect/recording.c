@@ -8,6 +8,9 @@
 
 #define WALL_SLACK_PERIODS 4
 
+/* However slowly stacks and code pile up, a harvest clears them out after this long. */
+#define KEPT_NS (120 * NS_PER_SECOND)
+
 const char *const recording_mode_names[] = { "cpu", "wall", "off-cpu", "gil", NULL };
 
 static const struct {
@@ -39,6 +42,7 @@ struct recording {
 	struct recording_counts counts;
 	uint64_t untallied_count;
 	uint64_t accounted_losses;
+	uint64_t aged_at;
 	uint64_t stopped_at;
 	bool has_warned_of_ticks;
 };
@@ -249,6 +253,7 @@ struct error *recording_start(struct collector *collector, const struct recordin
 	recording->collector = collector;
 	recording->mode = options->mode;
 	recording->max_spans = options->max_spans;
+	recording->aged_at = monotonic_ns();
 	recording->period_ns = NS_PER_SECOND / (options->rate_hz ?: DEFAULT_RATE_HZ);
 	collector->roster.is_thrifty = collector->scope != NULL;
 
@@ -320,8 +325,12 @@ static struct error *keep_bounded(struct recording *recording)
 		if (table_count(&recording->books[mode].tally.rows))
 			return NULL;
 	}
-	if (!collector_has_grown(collector))
+	if (!recording->stopped_at && monotonic_ns() - recording->aged_at > KEPT_NS) {
+		recording->aged_at = monotonic_ns();
+		interpreters_age_code(&collector->interpreters);
+	} else if (!collector_has_grown(collector)) {
 		return NULL;
+	}
 	collector_reset(collector);
 	gil_notes_clear(&recording->gil_notes);
 	return !recording->ledger || ledger_forget_stacks(recording->ledger) ? NULL : error_oom();

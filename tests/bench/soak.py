@@ -14,7 +14,7 @@ import fleet
 from harness.processes import spawner
 
 READINGS = 30
-SLACK = 1.15
+SLACK = 1.05
 
 
 def main():
