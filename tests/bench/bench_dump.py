@@ -25,7 +25,7 @@ def cost_of(spawn, *command):
     _, status, usage = os.wait4(tool.pid, 0)
     wall = time.monotonic() - started
     assert status == 0, tool.stderr.read()
-    stall = stalled_seconds(target)
+    stall = stalled_seconds(target, CROWDED)
     target.finish()
     return 1e3 * wall, 1e3 * (usage.ru_utime + usage.ru_stime), 1e3 * stall
 

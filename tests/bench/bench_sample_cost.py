@@ -14,7 +14,7 @@ def against_best_peer(costs, setting):
 
 
 def measure(spawn, directory):
-    usual, crowded, deep = Setting(), Setting(idle=100), Setting(depth=500)
+    usual, crowded, deep = Setting(seconds=6), Setting(idle=100), Setting(depth=500)
     costs = compare(everything(usual), spawn, directory, usual)
     yield from figures(costs, usual)
     crowded_costs = compare([Stacktap, *python_peers(crowded.version)], spawn, directory, crowded)

@@ -6,30 +6,29 @@ from costs import bpf_statistics
 from harness.tools import PROGRAMS, interpreter
 from profilers import EmptyProgram, Perf, Stacktap, python_peers, reading_program
 
-SECONDS = 2
-WARMING_SECONDS = 0.5  # The first samples read symbols and unwind tables.
 OTHER_FRAMES = 2  # <module> and busy
 
-Setting = namedtuple("Setting", "version depth idle rate", defaults=("3.12", 50, 0, 999))
+# The first half of the seconds is not measured: it reads tables and meets most of the stacks.
+Setting = namedtuple("Setting", "version depth idle rate seconds", defaults=("3.12", 50, 0, 999, 2))
 # The first three are microseconds for each sample delivered.
 Cost = namedtuple("Cost", "kernel tool stall delivered")
 
 
 def start(spawn, setting):
-    target = spawn(interpreter(setting.version), PROGRAMS / "deep.py", SECONDS, setting.depth,
-                   setting.idle, "gated")
+    target = spawn(interpreter(setting.version), PROGRAMS / "deep.py", setting.seconds,
+                   setting.depth, setting.idle, "gated")
     assert target.read_line() == "ready"
     return target
 
 
-def stalled_seconds(target):
-    return SECONDS * float(target.read_line().split()[1])
+def stalled_seconds(target, setting):
+    return setting.seconds * float(target.read_line().split()[1])
 
 
 def stall_alone(spawn, setting):
     target = start(spawn, setting)
     print(file=target.stdin, flush=True)
-    stalled = stalled_seconds(target)
+    stalled = stalled_seconds(target, setting)
     target.finish()
     return stalled
 
@@ -38,10 +37,10 @@ def cost_of(kind, spawn, directory, setting, alone):
     target = start(spawn, setting)
     with bpf_statistics(), kind(spawn, directory, target.pid, setting.rate) as profiler:
         print(file=target.stdin, flush=True)
-        time.sleep(WARMING_SECONDS)
+        time.sleep(setting.seconds / 2)
         warm, kernel, tool = time.monotonic(), profiler.kernel_ns(), profiler.cpu_ns()
-        stalled = stalled_seconds(target)
-        scale = SECONDS / (time.monotonic() - warm)
+        stalled = stalled_seconds(target, setting)
+        scale = setting.seconds / (time.monotonic() - warm)
         kernel, tool = scale * (profiler.kernel_ns() - kernel), scale * (profiler.cpu_ns() - tool)
     target.finish()
 
@@ -49,7 +48,8 @@ def cost_of(kind, spawn, directory, setting, alone):
     samples = max(1, sum(count for stack, count in profiler.stacks().items()
                          if "busy" in stack or not knows_python))
     return Cost(kernel / 1e3 / samples, tool / 1e3 / samples,
-                max(0, stalled - alone) * 1e6 / samples, samples / (SECONDS * setting.rate))
+                max(0, stalled - alone) * 1e6 / samples,
+                samples / (setting.seconds * setting.rate))
 
 
 def floors(setting):
