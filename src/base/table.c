@@ -7,6 +7,10 @@
 #define HASH_FUNCTION(key, size, hash) ((hash) = (unsigned)XXH3_64bits(key, size))
 #include <uthash.h>
 
+/* Each link of a chain is a cache miss, and uthash lets one grow to 10 before it adds buckets. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 6U
+
 /* The key follows the value. */
 struct table_entry {
 	UT_hash_handle hh;

@@ -2,6 +2,28 @@
 
 #include "base/cursor.h"
 
+#define CACHE_LINE_BYTES 64
+#define PREFETCHED_BYTES 8192
+
+/* Another CPU wrote the record. An unwinder would wait for its lines one by one. */
+static void prefetch(const char *record, size_t size)
+{
+	for (size_t at = 0; at < MIN(size, PREFETCHED_BYTES); at += CACHE_LINE_BYTES)
+		__builtin_prefetch(record + at);
+}
+
+/* NULL if no page is absent, which lets the unwinder take its short way. */
+static const uint8_t *take_absent_pages(struct cursor *cursor, size_t size)
+{
+	const uint8_t *bitmap = cursor_take(cursor, size);
+
+	for (size_t i = 0; bitmap && i < size; i++) {
+		if (bitmap[i])
+			return bitmap;
+	}
+	return NULL;
+}
+
 bool sample_parse(const void *record, size_t size, struct sample *sample)
 {
 	struct cursor cursor = cursor_over(record, size);
@@ -9,6 +31,7 @@ bool sample_parse(const void *record, size_t size, struct sample *sample)
 
 	if (!head)
 		return false;
+	prefetch(record, size);
 	sample->head = head;
 	sample->event =
 		head->event_bytes ? (const void *)cursor_take(&cursor, head->event_bytes) : NULL;
@@ -27,7 +50,8 @@ bool sample_parse(const void *record, size_t size, struct sample *sample)
 
 		segment->start = extent->start;
 		segment->size = extent->size;
-		segment->absent_pages = cursor_take(&cursor, stack_extent_bitmap_bytes(extent));
+		segment->absent_pages =
+			take_absent_pages(&cursor, stack_extent_bitmap_bytes(extent));
 		segment->bytes = cursor_take(&cursor, PADDED(extent->size));
 	}
 	return !cursor.failed;

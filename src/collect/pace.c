@@ -4,7 +4,8 @@
 #include "collect/interpreters.h"
 
 #define INTERVAL_NS (50 * NS_PER_MS)
-#define SCOPE_INTERVAL_NS (100 * NS_PER_MS) /* such a run may never end */
+#define CALM_INTERVAL_NS (100 * NS_PER_MS)
+#define CALM_AFTER_NS NS_PER_SECOND
 #define EAGER_INTERVAL_NS NS_PER_MS
 #define EAGER_SPAN_NS (20 * NS_PER_MS)
 
@@ -46,6 +47,7 @@ void pace_on_mapped(struct pace *pace, const struct process *process)
 {
 	struct mapped_file *program = has_python(process) ? program_of(process) : NULL;
 
+	pace->mapped_at = monotonic_ns();
 	if (!program || program->runs_python)
 		return;
 	program->runs_python = true;
@@ -64,5 +66,6 @@ uint64_t pace_interval(const struct pace *pace, uint64_t now, bool has_scope)
 
 	if (eager_for < EAGER_SPAN_NS)
 		return MAX(EAGER_INTERVAL_NS, eager_for / 2);
-	return has_scope ? SCOPE_INTERVAL_NS : INTERVAL_NS;
+	/* A run with a scope is never without changes, and may never end. */
+	return has_scope || now - pace->mapped_at > CALM_AFTER_NS ? CALM_INTERVAL_NS : INTERVAL_NS;
 }

@@ -7,6 +7,7 @@
  * file has been seen, and a short-lived program's files must be opened while it lives. */
 struct pace {
 	struct programs *programs;
+	uint64_t mapped_at;
 	uint64_t eager_since;
 };
 

@@ -57,16 +57,24 @@ void sites_clear(struct sites *sites)
 	free(TAKE(sites->markers));
 }
 
-static struct site_cache_entry *cache_entry(struct sites *sites, uint64_t owner, uint64_t place)
-{
-	uint64_t hash = (owner + place * 0xc2b2ae3d27d4eb4fULL) * 0x9e3779b97f4a7c15ULL;
-
-	return &sites->cache[(hash >> 40) % SITE_CACHE_ENTRIES];
-}
-
 static bool holds(const struct site_cache_entry *entry, uint64_t owner, uint64_t place)
 {
 	return entry->owner == owner && entry->place == place && entry->site;
+}
+
+/* The entry that holds a key, or else the one to put it in. Entries come in pairs, newer first, so
+ * that two frames of one stack do not evict each other in every sample. */
+static struct site_cache_entry *cache_entry(struct sites *sites, uint64_t owner, uint64_t place)
+{
+	uint64_t hash = (owner + place * 0xc2b2ae3d27d4eb4fULL) * 0x9e3779b97f4a7c15ULL;
+	struct site_cache_entry *pair = &sites->cache[(hash >> 40) % (SITE_CACHE_ENTRIES / 2) * 2];
+
+	if (holds(&pair[0], owner, place))
+		return &pair[0];
+	if (holds(&pair[1], owner, place))
+		return &pair[1];
+	pair[1] = pair[0];
+	return &pair[0];
 }
 
 /* `*added` is set if the site is new, and then it is for the caller to fill in. */
