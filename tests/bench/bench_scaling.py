@@ -4,7 +4,10 @@ The work is stacktap's whole CPU time, with the writing of the profile. The goal
 the work, and memory that follows the distinct stacks and not the samples.
 """
 import os
+import time
+from pathlib import Path
 
+from fleet import fields
 from harness.processes import wait_until
 from harness.stacktap import is_sampling
 from harness.tools import PROGRAMS, STACKTAP, interpreter
@@ -15,6 +18,15 @@ PAIRS = {"duration": ((0.5, 1, 1), (5, 1, 1)),
          "processes": ((0.05, 1, 10), (0.05, 1, 100))}
 
 
+def peak_kilobytes(pid):
+    """Return once the process has ended. wait4's figure would include what it had before exec."""
+    peak = 0
+    while "VmHWM" in (status := fields(Path(f"/proc/{pid}/status"))):
+        peak = int(status["VmHWM"].split()[0])
+        time.sleep(0.002)
+    return peak
+
+
 def cost(spawn, *arguments):
     """Return stacktap's CPU seconds and its greatest resident size."""
     target = spawn("sh", "-c", 'read start; exec "$@"', "sh", interpreter("3.12"),
@@ -22,11 +34,13 @@ def cost(spawn, *arguments):
     recorder = spawn(STACKTAP, "record", "-p", target.pid, "--children", "-r", 999,
                      "-o", "out.pb.gz")
     wait_until(lambda: is_sampling(recorder.pid), "stacktap samples")
-    target.finish(input="\n")
+    print(file=target.stdin, flush=True)
+    peak = peak_kilobytes(recorder.pid)
+    target.finish()
     _, status, usage = os.wait4(recorder.pid, 0)
     recorder.returncode = status
     assert status == 0
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss
+    return usage.ru_utime + usage.ru_stime, peak
 
 
 def measure(spawn, directory):
