@@ -225,7 +225,7 @@ void doctor_examine_process(struct findings *findings, struct collector *collect
 	struct error *error = attach(collector, pid, &examination.process);
 	AUTO_FREE char *name = read_kernel_file(NULL, "/proc/%d/comm", pid);
 
-	if (error) {
+	if (!examination.process) {
 		findings_check(findings, VERDICT_FAILURE, "process", error, NULL);
 		return;
 	}

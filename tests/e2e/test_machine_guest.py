@@ -116,7 +116,9 @@ def test_a_target_that_is_swapped_out(run, tmp_path):
         rmdir /sys/fs/cgroup/swapped""")
 
     chain = ["<module>", "outer", "middle", "inner", "burn"]
-    assert profile.having("[truncated: stack unreadable]").total() >= 10, profile
+    # Which pages stay out depends on where the stack lies and on the kernel's read-ahead.
+    markers = {"[truncated: stack unreadable]", "[truncated: python unreadable]"}
+    assert profile.where(lambda sample: markers & set(sample.names())).total() >= 10, profile
     for sample in profile.samples:
         names = [name for name in sample.names("python") if name != "[unknown]"]
         assert names == [name for name in chain if name in names], sample
