@@ -20,13 +20,16 @@ PACKAGE_CFLAGS := $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null)
 LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null) -liberty -pthread -lm
 LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
 
+# $(call files_under,FOLDER,PATTERN) searches sub-folders too.
+files_under = $(sort $(shell find $(1) -type f -name '$(2)'))
+
 GENERATED := $(BUILD)/generated
 PROTO_SOURCES := $(patsubst proto/%.proto,$(GENERATED)/%.pb-c.c,$(wildcard proto/*.proto))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(GENERATED)/%.skel.h,$(wildcard bpf/*.bpf.c))
 GENERATED_FILES := $(PROTO_SOURCES) $(SKELETONS)
 
-CLI_SOURCES := $(wildcard src/cli/*.c)
-CORE_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard src/*/*.c)) $(PROTO_SOURCES)
+CLI_SOURCES := $(call files_under,src/cli,*.c)
+CORE_SOURCES := $(filter-out $(CLI_SOURCES),$(call files_under,src,*.c)) $(PROTO_SOURCES)
 CORE_OBJECTS := $(CORE_SOURCES:%.c=$(BUILD)/obj/%.o)
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/obj/%.o)
 
@@ -53,7 +56,7 @@ BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -D__TARGET_ARCH_x86 -I. $(PACKAGE_C
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null)
 
 # The headers are named, since a compilation that fails takes its list of them with it.
-$(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/*.h)
+$(BUILD)/bpf/%.o: bpf/%.bpf.c $(call files_under,bpf,*.h)
 	$(say) BPF $<
 	$(Q)$(CLANG) $(BPF_FLAGS) -O2 -g -Wall -Werror -MD -MP -c -o $@ $<
 

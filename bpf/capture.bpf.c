@@ -1,12 +1,12 @@
 /* Captures a running thread in its own context, so that a stack is never a mix of two moments. */
 
 #include "bpf/emit.h"
-#include "bpf/event_probes.h"
-#include "bpf/event_signals.h"
-#include "bpf/event_stalls.h"
+#include "bpf/events/probes.h"
+#include "bpf/events/signals.h"
+#include "bpf/events/stalls.h"
 #include "bpf/machine_changes.h"
 #include "bpf/membership.h"
-#include "bpf/python_walk.h"
+#include "bpf/python/walk.h"
 #include "bpf/stack_extent.h"
 #include "bpf/task.h"
 #include "bpf/thread_scan.h"

@@ -8,7 +8,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "bpf/python_task.h"
+#include "bpf/python/task.h"
 #include "bpf/records.h"
 #include "vmlinux/vmlinux.h"
 

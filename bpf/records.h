@@ -4,9 +4,9 @@
 
 #include <linux/types.h>
 
-#include "bpf/arch.h"
-#include "bpf/event_records.h"
-#include "bpf/python_types.h"
+#include "bpf/arch/arch.h"
+#include "bpf/events/records.h"
+#include "bpf/python/types.h"
 
 #define TASK_NAME_BYTES 16
 #define MAX_WALKED_FRAMES 127 /* the kernel's default limit for its own stack walks */

@@ -2,8 +2,8 @@
 
 /* What a sample takes from the kernel's description of a task, running or not. */
 
+#include "bpf/arch/x86_64.h"
 #include "bpf/membership.h"
-#include "bpf/x86.h"
 
 static __always_inline void begin_record(struct sample_record *record, struct task_struct *task,
 					 __u32 pid, __u64 space)

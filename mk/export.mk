@@ -1,2 +1,2 @@
-# Only `serve` uses these two, and loads them itself: see src/export/library.h.
+# Only `serve` uses these two, and loads them itself: see src/base/dynamic_library.h.
 HEADERS += curl/curl.h microhttpd.h

@@ -6,7 +6,7 @@ FUZZ_TARGETS ?=
 FUZZ_SOURCES := $(filter-out tests/fuzz/libfuzzer.c,$(wildcard tests/fuzz/*.c))
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,tests/fuzz/libfuzzer.c $(FUZZ_SOURCES))
 FUZZED_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,\
-	$(filter-out src/collect/% src/export/% src/api/%,$(CORE_SOURCES)))
+	$(filter-out $(foreach folder,collect record snapshot watch export api,src/$(folder)/%),$(CORE_SOURCES)))
 
 $(BUILD)/fuzz/%.o: %.c | $(GENERATED_FILES) $(GENERATED)/html_page.inc \
 		$(GENERATED)/system_call_names.inc

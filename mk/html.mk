@@ -7,8 +7,8 @@ $(GENERATED)/html_page.inc: scripts/embed-page $(PAGE)/page.html $(PAGE)/page.cs
 	$(say) EMBED $@
 	$(Q)$^ > $@
 
-$(BUILD)/obj/src/format/html.o $(BUILD)/sanitized/src/format/html.o \
-	$(BUILD)/tidy/src/format/html.c.ok: $(GENERATED)/html_page.inc
+$(BUILD)/obj/src/format/html/html.o $(BUILD)/sanitized/src/format/html/html.o \
+	$(BUILD)/tidy/src/format/html/html.c.ok: $(GENERATED)/html_page.inc
 
 # Debian's eslint finds its modules only through NODE_PATH if node is not Debian's own.
 .PHONY: lint-page

@@ -2,7 +2,7 @@
 # parallel, and again only when that file or a header of it has changed.
 
 SOURCE_FOLDERS := $(wildcard .ci bpf examples include packaging scripts src tests vmlinux)
-sources = $(sort $(shell find $(SOURCE_FOLDERS) -type f -name '$(1)'))
+sources = $(call files_under,$(SOURCE_FOLDERS),$(1))
 scripts = $(sort $(shell find $(SOURCE_FOLDERS) -type f -perm -u+x ! -name '*.*' \
 	-exec awk 'FNR == 1 && /^.!.*$(1)/ { print FILENAME }' {} +))
 

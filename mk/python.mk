@@ -1,4 +1,4 @@
-# Shows what the Python stage makes of a file or a line table, for tests/e2e/test_python_builds.py.
+# Shows what the Python stage makes of a file or a line table, for tests/e2e/python/test_python_builds.py.
 $(BUILD)/python_probe: $(BUILD)/obj/tests/tools/python_probe.o $(CORE_OBJECTS)
 	$(say) LINK $@
 	$(Q)$(LINK) -o $@ $^ $(LIBRARIES)

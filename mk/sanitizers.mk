@@ -17,7 +17,7 @@ $(BUILD)/stacktap-tsan: $(THREAD_OBJECTS)
 	$(say) LINK $@
 	$(Q)$(CC) $(THREAD_SANITIZE) -o $@ $^ $(LIBRARIES)
 
-e2e = $(wildcard $(patsubst %,tests/e2e/test_%.py,$(1)))
+e2e = $(foreach name,$(1),$(call files_under,tests/e2e,test_$(name).py))
 
 # The rest test other programs than the executable.
 ASAN_TESTS := $(filter-out $(call e2e,harness install library make python_builds python_objects),\
@@ -25,14 +25,14 @@ ASAN_TESTS := $(filter-out $(call e2e,harness install library make python_builds
 TSAN_TESTS := $(call e2e,dump_* wall serve_pull serve_push watch_calls symbols_over_time)
 
 # What CI has time for: each command once, with all of its threads.
-BRIEF_TESTS := $(addprefix tests/e2e/test_,\
-	dump_output.py::test_locals \
-	dump_output.py::test_tasks \
-	dump_output.py::test_all_processes_of_a_namespace \
-	hostile.py::test_a_library_truncated_while_mapped \
-	serve_pull.py::test_cpu_and_wall_time_are_served_in_any_mode \
-	serve_push.py::test_every_destination_gets_every_sample \
-	watch_calls.py::test_types_and_messages)
+BRIEF_TESTS := $(addprefix tests/e2e/,\
+	dump/test_dump_output.py::test_locals \
+	dump/test_dump_output.py::test_tasks \
+	dump/test_dump_output.py::test_all_processes_of_a_namespace \
+	safety/test_hostile.py::test_a_library_truncated_while_mapped \
+	serve/test_serve_pull.py::test_cpu_and_wall_time_are_served_in_any_mode \
+	serve/test_serve_push.py::test_every_destination_gets_every_sample \
+	watch/test_watch_calls.py::test_types_and_messages)
 
 # $(call sanitized_pytest,asan,TESTS)
 sanitized_pytest = STACKTAP=$(abspath $(BUILD))/stacktap-$(1) $(PYTHON) -m pytest $(2) \
@@ -49,7 +49,7 @@ run-tsan-tests: $(BUILD)/stacktap-tsan
 	$(Q)$(call sanitized_pytest,tsan,$(TSAN_TESTS))
 
 run-sanitized-tests: $(BUILD)/stacktap-asan $(BUILD)/stacktap-tsan
-	$(Q)$(call sanitized_pytest,asan,$(BRIEF_TESTS) tests/e2e/test_hostile.py::test_forged_python_frames)
+	$(Q)$(call sanitized_pytest,asan,$(BRIEF_TESTS) tests/e2e/safety/test_hostile.py::test_forged_python_frames)
 	$(Q)$(call sanitized_pytest,tsan,$(BRIEF_TESTS))
 
 -include $(THREAD_OBJECTS:.o=.d) $(BUILD)/sanitized/src/cli/main.d

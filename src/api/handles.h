@@ -1,6 +1,6 @@
 #pragma once
 
-#include "stack/shaping.h"
+#include "shape/shaping.h"
 #include "stacktap.h"
 
 /* The public errors and shapings are the inner ones under other names. */

@@ -1,11 +1,11 @@
-#include "collect/recording.h"
+#include "record/recording.h"
 
 #include <errno.h>
 
 #include "api/attachment.h"
 #include "base/clock.h"
+#include "base/output.h"
 #include "format/format.h"
-#include "format/output.h"
 #include "profile/reshape.h"
 
 ASSERT_SAME_VALUE(STACKTAP_MODE_CPU, MODE_CPU);

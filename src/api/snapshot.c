@@ -2,7 +2,7 @@
 
 #include "api/attachment.h"
 #include "api/stack.h"
-#include "collect/snapshots.h"
+#include "snapshot/snapshots.h"
 
 ASSERT_SAME_VALUE(STACKTAP_STATE_RUNNING, THREAD_RUNNING);
 ASSERT_SAME_VALUE(STACKTAP_STATE_RUNNABLE, THREAD_RUNNABLE);

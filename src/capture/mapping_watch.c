@@ -7,7 +7,7 @@
 #include <sys/sysmacros.h>
 #include <time.h>
 
-#include "bpf/arch.h"
+#include "bpf/arch/arch.h"
 #include "capture/kernel_support.h"
 
 /* A program's start takes about 1 KiB. With few CPUs a burst of them falls on fewer buffers. */

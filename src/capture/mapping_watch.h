@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "capture/timeline.h"
+#include "capture/change_queue.h"
 
 /* The kernel's records of new executable mappings. They come for every process on the machine;
  * those of unobserved ones are dropped when the timeline delivers them. */

@@ -1,6 +1,6 @@
 #include "capture/stack_copy.h"
 
-#include "bpf/arch.h"
+#include "bpf/arch/arch.h"
 
 static bool is_absent(const struct stack_segment *segment, uint64_t address)
 {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "capture/change_queue.h"
 #include "capture/programs.h"
 #include "capture/sample.h"
-#include "capture/timeline.h"
 
 /* Everything that the kernel reports, as one stream in time order. */
 struct stream;

@@ -1,4 +1,4 @@
-#include "cli/options.h"
+#include "cli/options/options.h"
 
 extern const struct command dump_command;
 extern const struct command record_command;

@@ -1,9 +1,9 @@
 #include <errno.h>
 
 #include "cli/messages.h"
-#include "cli/options_capture.h"
-#include "cli/options_output.h"
-#include "cli/options_shaping.h"
+#include "cli/options/capture.h"
+#include "cli/options/output.h"
+#include "cli/options/shaping.h"
 #include "format/input.h"
 #include "profile/compare.h"
 #include "profile/merge.h"

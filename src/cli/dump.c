@@ -2,13 +2,13 @@
 #include <malloc.h>
 
 #include "cli/messages.h"
-#include "cli/options_capture.h"
-#include "cli/options_output.h"
-#include "cli/options_shaping.h"
-#include "cli/options_target.h"
-#include "collect/snapshots.h"
+#include "cli/options/capture.h"
+#include "cli/options/output.h"
+#include "cli/options/shaping.h"
+#include "cli/options/target.h"
 #include "collect/sources.h"
-#include "format/dump.h"
+#include "format/dump/dump.h"
+#include "snapshot/snapshots.h"
 
 #define LARGEST_HEAP_BLOCK_BYTES (32 << 20)
 

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include "cli/inheritance.h"
-#include "cli/options.h"
+#include "cli/options/options.h"
 
 #define SIGNAL_STATUS_BASE 128
 

@@ -1,11 +1,11 @@
 #include <errno.h>
 
 #include "base/spelling.h"
-#include "cli/help.h"
 #include "cli/inheritance.h"
+#include "cli/manual/help.h"
 #include "cli/messages.h"
-#include "native/demangle.h"
 #include "native/image.h"
+#include "native/symbols/demangle.h"
 #include "stacktap.h"
 
 /* Says what is wrong, if it gives NULL. */

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "cli/messages.h"
-#include "cli/options_shaping.h"
+#include "cli/options/shaping.h"
+#include "cli/recording_summary.h"
 #include "cli/session.h"
-#include "cli/summary.h"
 #include "profile/reshape.h"
 
 #define PROGRESS_INTERVAL_NS (200 * NS_PER_MS)

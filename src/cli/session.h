@@ -1,9 +1,9 @@
 #pragma once
 
+#include "cli/group_signal.h"
 #include "cli/launch.h"
-#include "cli/options_capture.h"
-#include "cli/options_target.h"
-#include "cli/witness.h"
+#include "cli/options/capture.h"
+#include "cli/options/target.h"
 
 /* What the commands that observe a target over time have in common: attaching, running a command,
  * signals, the duration and the exit status.

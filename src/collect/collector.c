@@ -3,8 +3,8 @@
 #include <poll.h>
 
 #include "base/clock.h"
-#include "collect/asyncio_search.h"
-#include "python/asyncio.h"
+#include "python/tasks/asyncio.h"
+#include "runtime/asyncio_search.h"
 
 #define KEPT_STACKS 20000
 #define KEPT_THREADS 5000

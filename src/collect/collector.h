@@ -2,11 +2,11 @@
 
 #include "capture/stream.h"
 #include "collect/budget.h"
-#include "collect/pace.h"
-#include "collect/roster.h"
+#include "collect/drain_interval.h"
 #include "collect/scope.h"
-#include "collect/stacks.h"
 #include "collect/task_labels.h"
+#include "collect/thread_table.h"
+#include "stack/stacks.h"
 
 struct collector_options {
 	struct capture_options capture; /* a limit of 0 means its default */

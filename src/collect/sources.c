@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "process/identity.h"
-#include "python/source_text.h"
+#include "python/frames/source_text.h"
 
 #define MAX_FILE_BYTES (16 << 20)
 #define MAX_KEPT_BYTES (64 << 20)

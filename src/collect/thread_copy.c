@@ -2,9 +2,9 @@
 
 #include <sys/syscall.h>
 
-#include "bpf/gil_head.h"
+#include "bpf/python/gil_head.h"
 #include "bpf/stack_extent.h"
-#include "python/gil.h"
+#include "python/interpreter/gil.h"
 
 static bool read_target(void *target, void *buffer, __u32 size, __u64 address)
 {

@@ -4,7 +4,7 @@
 #include "capture/thread_scan.h"
 #include "process/page_cache.h"
 #include "process/worker.h"
-#include "python/walker.h"
+#include "python/frames/walker.h"
 
 /* The worker's side of reading threads that are off the CPU: it does for them what BPF does for a
  * running one. Whether a copy is true is known only once a later scan shows that its thread has not

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "format/output.h"
+#include "base/output.h"
 #include "profile/model.h"
 
 /* Names sort by time. No file of another name is ever removed. */

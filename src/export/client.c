@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/dynamic_library.h"
 #include "export/address.h"
-#include "export/library.h"
 #include "export/secret.h"
 
 #define TIMEOUT_SECONDS 10L

@@ -8,8 +8,8 @@
 #include <sys/queue.h>
 
 #include "base/clock.h"
-#include "export/excerpt.h"
 #include "profile/reshape.h"
+#include "profile/subset.h"
 
 /* What was recorded between two edges. Nobody changes it while it is shared. */
 struct slice {

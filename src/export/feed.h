@@ -1,7 +1,7 @@
 #pragma once
 
-#include "collect/recording.h"
-#include "stack/shaping.h"
+#include "record/recording.h"
+#include "shape/shaping.h"
 
 /* Shares one recording among windows of time that may overlap. The thread that samples only
  * harvests at each window's edges and passes the result on by reference. Merging and shaping are

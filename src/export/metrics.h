@@ -1,7 +1,7 @@
 #pragma once
 
-#include "collect/recording.h"
 #include "export/outbox.h"
+#include "record/recording.h"
 
 struct metrics {
 	struct recording_counts counts;

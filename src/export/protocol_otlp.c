@@ -4,7 +4,7 @@
 #include <otlp.pb-c.h>
 
 #include "export/protocol.h"
-#include "format/arena.h"
+#include "format/pprof/arena.h"
 
 #define GZIP_LEVEL 1
 

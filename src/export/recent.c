@@ -1,7 +1,7 @@
 #include "export/recent.h"
 
 #include "base/clock.h"
-#include "export/excerpt.h"
+#include "profile/subset.h"
 
 /* At either of these the newer half becomes the older one. */
 #define HALF_SPAN_NS (150 * NS_PER_SECOND)

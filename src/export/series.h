@@ -1,6 +1,6 @@
 #pragma once
 
-#include "export/excerpt.h"
+#include "profile/subset.h"
 
 /* A profile's samples, sorted into the series under which a store files them. */
 

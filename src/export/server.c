@@ -7,11 +7,11 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/dynamic_library.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "export/doorkeeper.h"
-#include "export/library.h"
 #include "export/secret.h"
+#include "export/socket_deadlines.h"
 
 #define MAX_CONNECTIONS 64U
 #define MAX_CONNECTIONS_OF_PEER 32U

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "profile/profile.h"
-#include "stack/shaping.h"
+#include "shape/shaping.h"
 
 enum format {
 	FORMAT_PPROF,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/pprof_wire.h"
+#include "format/pprof/wire.h"
 #include "profile/model.h"
 
 /* One for each format that can be read. They fill a blank profile. Text is decoded, ends in a NUL

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "stack/shaping.h"
+#include "shape/shaping.h"
 
 struct traceback_options {
 	struct stack_layout layout;

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/vector.h"
-#include "bpf/arch.h"
+#include "bpf/arch/arch.h"
 
 #define MAX_LOAD_SEGMENTS 256
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "native/cfi.h"
-#include "native/perf_map.h"
-#include "native/symbols.h"
+#include "native/symbols/perf_map.h"
+#include "native/symbols/symbols.h"
+#include "native/unwind/cfi.h"
 #include "process/processes.h"
 
 /* Where native code comes from: a file, the vDSO, or one process's generated code. */

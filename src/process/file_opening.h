@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "capture/timeline.h"
+#include "capture/change_queue.h"
 #include "process/identity.h"
 #include "process/worker.h"
 

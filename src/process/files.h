@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/table.h"
-#include "capture/timeline.h"
+#include "capture/change_queue.h"
 #include "process/identity.h"
 #include "process/worker.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "capture/timeline.h"
+#include "capture/change_queue.h"
 #include "process/worker.h"
 
 /* Reads a process's executable mappings from /proc and adds them to the timeline, as if they had

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bpf/arch.h"
+#include "bpf/arch/arch.h"
 #include "process/memory.h"
 
 #define CACHED_PAGES 128

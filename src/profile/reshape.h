@@ -1,7 +1,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "stack/shaping.h"
+#include "shape/shaping.h"
 
 /* Replaces `*profile` by one whose stacks are shaped. Samples that become equal are merged, totals
  * stay, and no trace of a hidden frame is left. After an error it is as it was. */

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "native/unwind.h"
+#include "native/unwind/unwind.h"
 #include "stack/sites.h"
 
 /* Finding the native frame in which each run of Python frames executes. A run is what one call of

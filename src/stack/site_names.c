@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "python/plumbing.h"
+#include "python/interpreter/plumbing.h"
 
 /* How CPython names the stubs that `-X perf` puts before each call of the evaluator. */
 #define PYTHON_TRAMPOLINE_PREFIX "py::"

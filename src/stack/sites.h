@@ -2,9 +2,9 @@
 
 #include "base/cause.h"
 #include "base/pool.h"
-#include "native/kernel_symbols.h"
-#include "python/codes.h"
-#include "stack/traits.h"
+#include "native/symbols/kernel_symbols.h"
+#include "python/frames/codes.h"
+#include "runtime/module_traits.h"
 
 /* A site is one place in code, stored once however many stacks pass through it. Native and kernel
  * sites get their names late, when a result needs them or their module closes. */

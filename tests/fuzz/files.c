@@ -7,7 +7,7 @@
 #include "format/input.h"
 #include "format/readers.h"
 #include "fuzz.h"
-#include "native/perf_map.h"
+#include "native/symbols/perf_map.h"
 #include "profile/reshape.h"
 
 #define STACKS                                                                                   \

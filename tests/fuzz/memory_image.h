@@ -1,6 +1,6 @@
 #pragma once
 
-#include "python/runtime.h"
+#include "python/interpreter/runtime.h"
 
 /* The input of the python_memory target, which tests/tools/object_probe.c writes: this header, and
  * then every piece of the process's memory that can be read. */

@@ -1,9 +1,9 @@
 #include "fuzz.h"
-#include "native/dwarf_expression.h"
-#include "native/line_table.h"
-#include "native/symbols.h"
-#include "native/unwind.h"
-#include "python/build.h"
+#include "native/symbols/line_table.h"
+#include "native/symbols/symbols.h"
+#include "native/unwind/dwarf_expression.h"
+#include "native/unwind/unwind.h"
+#include "python/interpreter/build.h"
 
 /* Small numbers, so that a changed byte still leads somewhere. tests/fuzz/seeds.py has them too. */
 #define STACK_START 0x7f000

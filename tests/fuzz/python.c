@@ -1,12 +1,12 @@
 #include "fuzz.h"
 #include "memory_image.h"
-#include "python/codes.h"
-#include "python/gil.h"
-#include "python/line_table.h"
-#include "python/locals.h"
-#include "python/tasks.h"
-#include "python/thread_names.h"
-#include "python/walker.h"
+#include "python/frames/codes.h"
+#include "python/frames/line_table.h"
+#include "python/frames/walker.h"
+#include "python/interpreter/gil.h"
+#include "python/objects/locals.h"
+#include "python/objects/thread_names.h"
+#include "python/tasks/tasks.h"
 
 #define MAX_FRAMES 16
 

@@ -10,11 +10,11 @@
 
 #include "base/text.h"
 #include "process/maps_scan.h"
-#include "python/codes.h"
-#include "python/locals.h"
-#include "python/tasks.h"
-#include "python/thread_names.h"
-#include "python/walker.h"
+#include "python/frames/codes.h"
+#include "python/frames/walker.h"
+#include "python/objects/locals.h"
+#include "python/objects/thread_names.h"
+#include "python/tasks/tasks.h"
 #include "tests/fuzz/memory_image.h"
 
 #define MAX_FRAMES 1024

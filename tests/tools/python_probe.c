@@ -6,8 +6,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "python/build.h"
-#include "python/line_table.h"
+#include "python/frames/line_table.h"
+#include "python/interpreter/build.h"
 
 /* clang-format off */
 #define WALKER_MEMBERS(X) \

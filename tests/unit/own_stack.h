@@ -4,7 +4,7 @@
 
 #include <ucontext.h>
 
-#include "native/unwind.h"
+#include "native/unwind/unwind.h"
 
 #define MAX_FRAMES 128
 #define MAX_MODULES 64

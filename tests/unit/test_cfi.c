@@ -9,10 +9,10 @@
 #include <link.h>
 #include <sys/stat.h>
 
-#include "native/cfi.h"
-#include "native/frame_program.h"
-#include "native/machine_code.h"
-#include "native/x86_64_decode.h"
+#include "native/unwind/cfi.h"
+#include "native/unwind/frame_program.h"
+#include "native/unwind/machine_code.h"
+#include "native/x86_64/decode.h"
 
 struct library {
 	uint8_t *bytes;

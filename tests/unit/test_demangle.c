@@ -1,7 +1,7 @@
 #include <stdio.h>
 
-#include "native/demangle.h"
-#include "native/symbol_name.h"
+#include "native/symbols/demangle.h"
+#include "native/symbols/symbol_name.h"
 #include "unit.h"
 #include "workshop.h"
 

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "native/dwarf_expression.h"
+#include "native/unwind/dwarf_expression.h"
 
 #define SP 0x7000
 #define INITIAL 100

@@ -1,8 +1,9 @@
-/* A function table written by hand. tests/e2e/test_unwind.py covers those of real programs. */
+/* A function table written by hand. tests/e2e/native/test_unwind.py covers those of real programs.
+ */
 
 #include "unit.h"
 
-#include "native/go_frames.h"
+#include "native/unwind/go_frames.h"
 
 #define TEXT 0x1000
 #define FUNCTION_BYTES 32

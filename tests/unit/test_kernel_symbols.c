@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "native/kernel_symbols.h"
+#include "native/symbols/kernel_symbols.h"
 #include "unit.h"
 #include "workshop.h"
 

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "cli/options.h"
+#include "cli/options/options.h"
 
 #define MAX_ARGUMENTS 8
 

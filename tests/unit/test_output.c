@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "format/output.h"
+#include "base/output.h"
 
 #define STRANGER 54321
 

@@ -1,4 +1,4 @@
-#include "native/perf_map.h"
+#include "native/symbols/perf_map.h"
 #include "unit.h"
 #include "workshop.h"
 

@@ -1,7 +1,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "python/runtime.h"
+#include "python/interpreter/runtime.h"
 #include "unit.h"
 
 #define ROUNDS 40

@@ -1,6 +1,6 @@
-#include "python/line_table.h"
-#include "python/plumbing.h"
-#include "python/string_decode.h"
+#include "python/frames/line_table.h"
+#include "python/interpreter/plumbing.h"
+#include "python/objects/string_decode.h"
 #include "unit.h"
 
 static void strings_become_utf8(void **state)

@@ -1,12 +1,12 @@
 /* Objects that no interpreter would make, in the layout of Python 3.12. Sound ones are tested
- * against real interpreters, in e2e/test_python_objects.py. */
+ * against real interpreters, in e2e/python/test_python_objects.py. */
 
-#include "python/asyncio.h"
-#include "python/await_chain.h"
-#include "python/layout.h"
-#include "python/locals.h"
-#include "python/repr.h"
-#include "python/thread_names.h"
+#include "python/interpreter/layout.h"
+#include "python/objects/locals.h"
+#include "python/objects/repr.h"
+#include "python/objects/thread_names.h"
+#include "python/tasks/asyncio.h"
+#include "python/tasks/await_chain.h"
 #include "shortage.h"
 #include "unit.h"
 

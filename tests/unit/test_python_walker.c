@@ -1,5 +1,5 @@
-#include "python/codes.h"
-#include "python/walker.h"
+#include "python/frames/codes.h"
+#include "python/frames/walker.h"
 #include "unit.h"
 
 /* The walker over a made-up Python 3.12, whose memory is one arena. */

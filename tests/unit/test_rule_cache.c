@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "native/rule_cache.h"
+#include "native/unwind/rule_cache.h"
 
 static void add(struct rule_cache *cache, uint64_t key, int32_t frame_size)
 {

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "collect/time_split.h"
+#include "record/time_split.h"
 #include "unit.h"
 
 static void counters_that_came_with_an_exec_are_not_charged(void **state)

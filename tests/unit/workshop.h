@@ -1,6 +1,6 @@
 #pragma once
 
-#include "native/symbols.h"
+#include "native/symbols/symbols.h"
 
 /* A temporary directory in which a test builds files with the real tools. In commands, $SOURCES is
  * the folder of the programs whose code is named. */

@@ -1,0 +1,107 @@
+#pragma once
+
+/* What the programs of `watch` and user space share. A rule is one kind of event that is asked
+ * for; rules are numbered from 0. */
+
+#include <linux/types.h>
+
+#include "bpf/arch/arch.h"
+
+#define MAX_EVENT_RULES 32
+#define SIGNAL_LIMIT 65
+#define EVENT_SLOTS_PER_CPU 3
+
+/* Set before loading. A rule is given as its number plus 1, so that 0 means none. */
+struct event_settings {
+	__u64 limit;       /* events past this many are ignored; 0 for no limit */
+	__u64 interval_ns; /* between the stacks of one rule, on average */
+	__u64 stall_ns;    /* 0 if stalls are not watched */
+	__u32 cpu_count;
+	__u8 crash_rule;
+	__u8 signal_rules[SIGNAL_LIMIT];
+	__u8 has_signals; /* for a crash too */
+	__u8 has_calls;
+	__u8 has_throws;
+};
+
+struct signal_facts {
+	__s32 number;
+	__s32 code;
+	__u64 address; /* of a fault */
+	__u32 sender;  /* 0 if unknown */
+	__u32 has_code;
+};
+
+/* A signal that might be fatal, and that went to a handler. */
+struct handled_signal {
+	struct signal_facts facts;
+	__u64 registers[REGISTER_COUNT];
+};
+
+#define KEPT_HANDLED_SIGNALS 4
+
+/* A thread's latest, in a ring. */
+struct handled_signals {
+	__u64 count;
+	struct handled_signal latest[KEPT_HANDLED_SIGNALS];
+};
+
+struct signal_detail {
+	struct signal_facts facts;
+	struct handled_signals handled; /* for a crash */
+};
+
+#define THROWN_TYPES 16
+#define THROWN_WORDS 16
+#define THROWN_TEXT_BYTES 512
+
+/* The thrown type, or what may be one of its bases. Names lie in pages that are often not
+ * resident, so BPF follows pointers blindly and user space checks them against the files. */
+struct thrown_type {
+	__u64 info; /* its std::type_info */
+	__u64 name;
+	__u64 kind_name; /* of the class of `info`, which tells whether it has bases */
+	__u32 derived;   /* the place of the type that led here */
+	__u32 offset;    /* in the thrown object */
+};
+
+struct throw_detail {
+	__u64 object;
+	__u64 type_count;
+	struct thrown_type types[THROWN_TYPES];
+	/* The start of the object, and each word taken as a virtual table and as a string. */
+	__u64 words[THROWN_WORDS];
+	__u64 what_functions[THROWN_WORDS];
+	char texts[THROWN_WORDS][THROWN_TEXT_BYTES];
+};
+
+/* A sample holds as much of this as its kind of event needs. */
+struct event_detail {
+	__u32 rule;
+	__u32 user; /* as which the thread opens files */
+	__u32 group;
+	__u32 unused;
+	union {
+		struct signal_detail signal;
+		struct throw_detail thrown;
+	};
+};
+
+struct stall_key {
+	__u32 pid;
+	__u32 tid; /* of a thread that polls; 0 for the process's GIL */
+};
+
+/* A span is one hold of the GIL for which another thread waits, or the time between two polls. */
+struct stall_mark {
+	__u64 space;
+	__u64 since; /* the start of the open span; 0 if there is none */
+	/* The last span that was long enough. */
+	__u64 ended_since;
+	__u64 ended_at;
+	/* For the GIL. */
+	__u64 confirmed_at;
+	__u64 holder; /* its PyThreadState */
+	__u64 switch_number;
+	__u64 condition; /* the futex of the waiters */
+};

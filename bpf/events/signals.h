@@ -1,0 +1,170 @@
+#pragma once
+
+/* Signals and crashes, as the kernel delivers them. */
+
+#include "bpf/events/events.h"
+
+#define SIGNAL_KILL 9
+#define DEFAULT_ACTION 0
+#define IGNORING_ACTION 1
+#define EXIT_SIGNAL_MASK 0x7f
+#define SENT_BY_KERNEL 0x80
+#define SENT_BY_TIMER (-2)
+#define SENT_BY_IO (-5)
+
+/* ILL, ABRT, BUS, FPE and SEGV. */
+#define CRASH_SIGNALS (1ULL << 4 | 1ULL << 6 | 1ULL << 7 | 1ULL << 8 | 1ULL << 11)
+/* Those, and QUIT, TRAP, XCPU, XFSZ and SYS. */
+#define CORE_SIGNALS (CRASH_SIGNALS | 1ULL << 3 | 1ULL << 5 | 1ULL << 24 | 1ULL << 25 | 1ULL << 31)
+
+/* The start of a siginfo_t. */
+struct signal_head {
+	__s32 number;
+	__s32 error;
+	__s32 code;
+	union {
+		__u64 address;
+		__u32 sender;
+	};
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct handled_signals);
+} handled_signals SEC(".maps");
+
+const volatile struct handled_signals no_handled_signals = {};
+
+static __always_inline bool is_among(__u64 set, __u64 number)
+{
+	return number < 64 && (set >> number & 1);
+}
+
+/* A signal that ends a process without a core is turned into SIGKILL for each of its threads.
+ * This gives the original to one of them, if possible the first, and 0 to the others. */
+static __always_inline __u32 killing_signal(struct task_struct *task, struct member *member)
+{
+	__u32 number = task->signal->group_exit_code & EXIT_SIGNAL_MASK;
+
+	if (is_among(CORE_SIGNALS, number) ||
+	    (task->pid != task->tgid && !task->group_leader->exit_state))
+		return 0;
+	return __sync_fetch_and_or(&member->flags, MEMBER_KILLED) & MEMBER_KILLED ? 0 : number;
+}
+
+static __always_inline void read_facts(struct signal_facts *facts, __u32 number, void *information)
+{
+	struct signal_head head;
+
+	*facts = (struct signal_facts){ .number = number };
+	if (!information || bpf_probe_read_kernel(&head, sizeof(head), information))
+		return;
+	facts->has_code = true;
+	facts->code = head.code;
+	if (head.code > 0 && head.code < SENT_BY_KERNEL && is_among(CRASH_SIGNALS, number))
+		facts->address = head.address;
+	/* The id is one of the receiver's namespace. */
+	if (head.code <= 0 && head.code != SENT_BY_TIMER && head.code != SENT_BY_IO &&
+	    BPF_CORE_READ(pid_of(bpf_get_current_task_btf()), level) == own_pid_level)
+		facts->sender = head.sender;
+}
+
+static __always_inline struct handled_signal *handled_before(struct handled_signals *handled,
+							     __u64 age)
+{
+	return &handled->latest[(handled->count - age) % KEPT_HANDLED_SIGNALS];
+}
+
+/* A JVM's crash report tries many addresses with two routines that may fault. Such a repeat takes
+ * the place of its like, so that it does not push out the fault that is being reported. */
+static __always_inline struct handled_signal *place_for(struct handled_signals *handled,
+							const struct signal_facts *facts, __u64 pc)
+{
+	for (__u64 age = 1; age <= 2; age++) {
+		struct handled_signal *entry = handled_before(handled, age);
+
+		if (entry->registers[REGISTER_PC] == pc && entry->facts.code > 0 && facts->code > 0)
+			return entry;
+	}
+	handled->count++;
+	return handled_before(handled, 1);
+}
+
+/* Only the registers are kept, which costs a JVM little. If the handler goes on to end the
+ * process, the stack of the fault is still there. */
+__noinline int note_handled_signal(struct signal_facts *facts)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 thread = task->pid;
+
+	bpf_map_update_elem(&handled_signals, &thread, (void *)&no_handled_signals, BPF_NOEXIST);
+
+	struct handled_signals *handled = bpf_map_lookup_elem(&handled_signals, &thread);
+	if (!handled || !facts)
+		return 0;
+
+	__u64 registers[REGISTER_COUNT];
+	read_user_registers(task, registers);
+
+	struct handled_signal *entry = place_for(handled, facts, registers[REGISTER_PC]);
+	entry->facts = *facts;
+	__builtin_memcpy(entry->registers, registers, sizeof(registers));
+	return 0;
+}
+
+static __always_inline void report_signal(void *context, struct occasion *occasion, __u32 rule,
+					  const struct signal_facts *facts)
+{
+	__u32 thread = bpf_get_current_task_btf()->pid;
+
+	if (!rule || !begin_event(occasion, rule - 1))
+		return;
+
+	struct signal_detail *detail = &occasion->detail->signal;
+	detail->facts = *facts;
+	/* Without an entry, this fails and gives zeroes. */
+	bpf_probe_read_kernel(&detail->handled, sizeof(detail->handled),
+			      bpf_map_lookup_elem(&handled_signals, &thread));
+	finish_event(context, occasion, sizeof(*detail));
+}
+
+SEC("?tp_btf/signal_deliver")
+int on_signal(__u64 *arguments)
+{
+	struct occasion occasion;
+	struct signal_facts facts;
+	__u64 action = IGNORING_ACTION;
+
+	if (!is_observed(&occasion))
+		return 0;
+
+	__u64 number = (__u32)arguments[0];
+	void *information = (void *)arguments[1];
+	if (number == SIGNAL_KILL) {
+		number = killing_signal(bpf_get_current_task_btf(), occasion.member);
+		information = NULL;
+	}
+	PY_PIN(number);
+	if (number >= SIGNAL_LIMIT)
+		return 0;
+
+	__u32 rule = settings.events.signal_rules[number];
+	read_facts(&facts, number, information);
+	report_signal(arguments, &occasion, rule, &facts);
+	if (!settings.events.crash_rule || !is_among(CRASH_SIGNALS, number))
+		return 0;
+
+	/* The handler is the first member. */
+	bpf_probe_read_kernel(&action, sizeof(action), (void *)arguments[2]);
+	if (action == DEFAULT_ACTION) {
+		/* Several threads can fault at once, and the process dies once. */
+		if (!(__sync_fetch_and_or(&occasion.member->flags, MEMBER_CRASHED) &
+		      MEMBER_CRASHED))
+			report_signal(arguments, &occasion, settings.events.crash_rule, &facts);
+	} else if (action != IGNORING_ACTION) {
+		note_handled_signal(&facts);
+	}
+	return 0;
+}

@@ -1,0 +1,127 @@
+#pragma once
+
+/* The Python walker is compiled twice: into the BPF program, and into user space. This is its
+ * state, and what it asks of its surroundings.
+ *
+ * The state is one flat object because the verifier then has nothing to track from one step to
+ * the next, and so checks a loop's body once. */
+
+#include <stdbool.h>
+
+#include "bpf/arch/arch.h"
+#include "bpf/python/types.h"
+
+/* Any single-byte offset, and a word after it, fits in this. */
+#define PY_OBJECT_BYTES 264
+#define PY_WINDOW_BYTES (PAGE_BYTES + PY_OBJECT_BYTES)
+
+#define PY_KNOWN_CODES 1024
+
+struct py_known_code {
+	__u64 tag; /* 0 if it must be read again */
+	__u64 id;
+	__u64 bytecode;
+	__u32 size; /* these two in bytes */
+	__u32 first_traceable;
+};
+
+struct py_walk {
+	/* Set by the caller. */
+	struct py_interpreter interpreter;
+	__u64 space;
+	__u64 thread_pointer;
+	__u64 thread_hint; /* this thread's state last time, or 0 */
+	__u32 max_frames;
+	__u32 slot; /* the caller's own */
+
+	struct py_stack stack;
+
+	__u64 searched_interpreter;
+	__u64 searched_thread;
+	__u64 frame; /* the one being visited */
+	__u64 next_frame;
+	__u64 cframe;
+	__u64 outer_cframe;
+	__u64 last_stacked_frame;
+	__u64 window_start;
+	__u64 window_size;
+	__u64 code_address; /* of what `code_bytes` holds */
+	__u64 file_address; /* of what `file_digest` sums up */
+	__u64 file_digest;
+	__u64 digest;
+	__u64 word;
+	__u64 epoch;
+	__u32 frame_offset; /* into `frame_bytes` */
+	__u32 next_version;
+	__u8 trusts_versions;
+	__u8 left_first_activation;
+	__u8 at_activation_end;
+	struct py_code code;
+	struct py_text text;
+
+	__u8 thread_bytes[PY_OBJECT_BYTES];
+	__u8 code_bytes[PY_OBJECT_BYTES];
+	__u8 text_bytes[2 * PY_OBJECT_BYTES];
+	/* A window onto the frame stack, and behind it room for one frame from elsewhere. */
+	__u8 frame_bytes[PY_WINDOW_BYTES + PY_OBJECT_BYTES];
+
+	/* These last from one walk to the next. The owner zeroes them if it loses any code. */
+	struct py_known_code known_codes[PY_KNOWN_CODES];
+};
+
+#ifdef __bpf__
+/* The verifier checks a global function once, not at each call, and takes its pointer to be
+ * possibly NULL. */
+#define PY_FUNCTION __attribute__((noinline))
+#define PY_UNALIGNED
+#define PY_REPEAT(limit, step, walk)                \
+	do {                                        \
+		struct py_walk *context = (walk);   \
+		bpf_loop(limit, step, &context, 0); \
+	} while (0)
+/* Keeps the compiler from using a copy of a value other than the one whose bound was checked. */
+#define PY_PIN(value) asm volatile("" : "+r"(value))
+#else
+#define PY_FUNCTION static
+#define PY_UNALIGNED __attribute__((aligned(1)))
+#define PY_REPEAT(limit, step, walk)                                                      \
+	do {                                                                              \
+		struct py_walk *context = (walk);                                         \
+		for (__u32 index = 0; index < (limit) && !step(index, &context); index++) \
+			;                                                                 \
+	} while (0)
+#define PY_PIN(value) ((void)0)
+#endif
+
+#define PY_INLINE static inline __attribute__((always_inline))
+
+/* The includer defines these three. */
+
+/* Copies the target's memory; all of it or nothing. */
+PY_INLINE bool py_read(struct py_walk *walk, void *buffer, __u32 size, __u64 address);
+
+/* Room for the frame with this index, which is below `max_frames`. */
+PY_INLINE struct py_frame *py_frame_at(struct py_walk *walk, __u32 index);
+
+/* Makes sure that the contents of `walk->code.id` are kept. On first sight of an id it calls
+ * py_describe_code() and copies the parts. */
+PY_INLINE bool py_secure_code(struct py_walk *walk);
+
+typedef __u64 PY_UNALIGNED __attribute__((may_alias)) py_word;
+typedef __u32 PY_UNALIGNED __attribute__((may_alias)) py_half_word;
+
+PY_INLINE __u64 py_u64(const __u8 *bytes, __u8 offset)
+{
+	return *(const py_word *)(bytes + offset);
+}
+
+PY_INLINE __u32 py_u32(const __u8 *bytes, __u8 offset)
+{
+	return *(const py_half_word *)(bytes + offset);
+}
+
+/* 0 if it cannot be read. */
+PY_INLINE __u64 py_read_word(struct py_walk *walk, __u64 address)
+{
+	return py_read(walk, &walk->word, sizeof(walk->word), address) ? walk->word : 0;
+}

@@ -1,0 +1,198 @@
+#pragma once
+
+/* The name of the asyncio task that a thread is running: what asyncio.current_task().get_name()
+ * would give on it. The thread must stand still. Only it changes its own loop and that loop's task,
+ * which it also keeps alive, so a reused address cannot mislead. */
+
+#include "bpf/python/code.h"
+
+/* New entries go at the end, and this many are all that a dict of 85 items can have. */
+#define PY_SEARCHED_ENTRIES 170
+#define PY_ENTRY_WORDS 3
+#define PY_MAX_SUBCLASS_DEPTH 8
+
+#define PY_TYPE_IS_INT (1ULL << 24)
+#define PY_TYPE_IS_STR (1ULL << 28)
+
+#define PY_INT_TAG_BITS 3
+#define PY_INT_IS_SHARED (1ULL << 2)
+#define PY_DIGIT_BITS 30
+
+/* The first characters of "__asyncio_running_event_loop__", as two words. */
+#define PY_LOOP_KEY_START 0x69636e7973615f5fULL
+#define PY_LOOP_KEY_NEXT 0x6e696e6e75725f6fULL
+
+struct py_task_search {
+	struct py_task task; /* the result */
+
+	__u64 wanted_key; /* 0 for the key of a thread's loop */
+	__u64 value;
+	__u64 entry_words;
+	__u64 entry_count;
+	__u64 words[PY_ENTRY_WORDS];
+	struct py_dict_keys keys;
+	__u64 entries[PY_SEARCHED_ENTRIES * PY_ENTRY_WORDS];
+};
+
+/* Fills `entries` from the keys object at `address`. */
+PY_INLINE bool py_load_entries(struct py_walk *walk, struct py_task_search *search, __u64 address)
+{
+	const struct py_dict_keys *keys = &search->keys;
+
+	if (!py_read(walk, &search->keys, sizeof(*keys), address))
+		return false;
+	search->entry_words = PY_ENTRY_WORDS - (keys->has_only_str_keys != 0);
+	search->entry_count =
+		keys->entry_count < PY_SEARCHED_ENTRIES ? keys->entry_count : PY_SEARCHED_ENTRIES;
+
+	__u64 entry_bytes = search->entry_words * sizeof(__u64);
+	__u64 end = address + sizeof(*keys) + (1ULL << (keys->log2_index_bytes & 63)) +
+		    keys->entry_count * entry_bytes;
+	__u64 size = search->entry_count * entry_bytes;
+
+	PY_PIN(size);
+	return size <= sizeof(search->entries) && py_read(walk, search->entries, size, end - size);
+}
+
+/* Takes the value of an entry, counted from the last, if it has the wanted key. */
+PY_FUNCTION int py_try_entry(struct py_walk *walk, struct py_task_search *search, __u32 index)
+{
+	if (!walk || !search)
+		return false;
+
+	__u64 at = (search->entry_count - index) * search->entry_words - 2;
+	PY_PIN(at);
+	if (at > PY_SEARCHED_ENTRIES * PY_ENTRY_WORDS - 2)
+		return false;
+
+	const __u64 *pair = search->entries + at;
+	bool is_wanted = pair[0] == search->wanted_key;
+	if (!search->wanted_key)
+		is_wanted = pair[0] &&
+			    py_read(walk, search->words, 2 * sizeof(__u64),
+				    pair[0] + walk->interpreter.layout.str_ascii_data) &&
+			    search->words[0] == PY_LOOP_KEY_START &&
+			    search->words[1] == PY_LOOP_KEY_NEXT;
+	if (is_wanted)
+		search->value = pair[1];
+	return is_wanted;
+}
+
+/* Sets `value` to that of `wanted_key` in a dict, or to 0. */
+PY_FUNCTION int py_look_up(struct py_walk *walk, struct py_task_search *search, __u64 dict)
+{
+	if (!walk || !search)
+		return 0;
+
+	__u64 member = dict + walk->interpreter.asyncio.dict_keys;
+	__u64 keys = dict ? py_read_word(walk, member) : 0;
+
+	search->value = 0;
+	if (!keys || !py_load_entries(walk, search, keys))
+		return 0;
+	for (__u32 index = 0; index < PY_SEARCHED_ENTRIES && index < search->entry_count; index++) {
+		if (py_try_entry(walk, search, index))
+			break;
+	}
+	/* Another thread may have replaced the entries, and freed those that were read. */
+	if (search->value && py_read_word(walk, member) != keys)
+		search->value = 0;
+	return 0;
+}
+
+PY_INLINE __u64 py_running_loop(struct py_walk *walk, struct py_task_search *search)
+{
+	const struct py_asyncio *asyncio = &walk->interpreter.asyncio;
+	__u64 thread = walk->stack.thread_state;
+
+	if (asyncio->thread_loop)
+		return py_read_word(walk, thread + asyncio->thread_loop);
+	search->wanted_key = 0;
+	py_look_up(walk, search, py_read_word(walk, thread + asyncio->thread_dict));
+	return search->value && asyncio->holder_loop
+		       ? py_read_word(walk, search->value + asyncio->holder_loop)
+		       : search->value;
+}
+
+PY_INLINE __u64 py_running_task(struct py_walk *walk, struct py_task_search *search)
+{
+	const struct py_asyncio *asyncio = &walk->interpreter.asyncio;
+
+	search->wanted_key = py_running_loop(walk, search);
+	if (!search->wanted_key)
+		return 0;
+	if (asyncio->thread_task)
+		return py_read_word(walk, walk->stack.thread_state + asyncio->thread_task);
+	py_look_up(walk, search, asyncio->current_tasks);
+	return search->value;
+}
+
+PY_INLINE bool py_is_task(struct py_walk *walk, __u64 object)
+{
+	__u64 type = py_read_word(walk, object + walk->interpreter.layout.object_type);
+
+	for (int depth = 0; type && depth < PY_MAX_SUBCLASS_DEPTH; depth++) {
+		if (type == walk->interpreter.asyncio.task_type)
+			return true;
+		type = py_read_word(walk, type + walk->interpreter.asyncio.type_base);
+	}
+	return false;
+}
+
+/* From 3.12 a default name is only a number until somebody asks for it. */
+PY_INLINE bool py_copy_task_number(struct py_walk *walk, struct py_task *task, __u64 name)
+{
+	__u64 body = name + walk->interpreter.layout.object_length;
+	__u64 tag = py_read_word(walk, body) & ~PY_INT_IS_SHARED;
+	__u64 digits = py_read_word(walk, body + sizeof(tag));
+
+	task->number = (__u32)digits;
+	if (tag == 2 << PY_INT_TAG_BITS)
+		task->number |= digits >> 32 << PY_DIGIT_BITS;
+	return task->number && (tag == 1 << PY_INT_TAG_BITS || tag == 2 << PY_INT_TAG_BITS);
+}
+
+PY_FUNCTION int py_copy_task_name(struct py_walk *walk, struct py_task_search *search, __u64 name)
+{
+	if (!walk || !search)
+		return false;
+
+	struct py_task *task = &search->task;
+	__u64 type = py_read_word(walk, name + walk->interpreter.layout.object_type);
+	__u64 flags = py_read_word(walk, type + walk->interpreter.asyncio.type_flags);
+
+	if (flags & PY_TYPE_IS_INT)
+		return py_copy_task_number(walk, task, name);
+	if (!(flags & PY_TYPE_IS_STR) || !py_locate_text(walk, name, PY_PART_NAME))
+		return false;
+	task->number = 0;
+	task->text = walk->text;
+	if (task->text.size > sizeof(task->contents)) {
+		task->text.size = sizeof(task->contents);
+		task->text.is_cut = true;
+	}
+
+	__u64 size = task->text.size;
+	PY_PIN(size);
+	return size && size <= sizeof(task->contents) &&
+	       py_read(walk, task->contents, size, task->text.address);
+}
+
+/* Call it after a walk, if `asyncio.task_type` is set. Fills `search->task` and `stack.has_task`.
+ */
+PY_FUNCTION int py_find_task(struct py_walk *walk, struct py_task_search *search)
+{
+	if (!walk || !search || !walk->stack.thread_state)
+		return 0;
+
+	__u64 task = py_running_task(walk, search);
+	if (!task || !py_is_task(walk, task))
+		return 0;
+
+	/* Another thread may rename it meanwhile. */
+	__u64 member = task + walk->interpreter.asyncio.task_name;
+	__u64 name = py_read_word(walk, member);
+	walk->stack.has_task =
+		py_copy_task_name(walk, search, name) && py_read_word(walk, member) == name;
+	return 0;
+}

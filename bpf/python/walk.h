@@ -1,0 +1,246 @@
+#pragma once
+
+/* Walks one thread's Python frames, innermost first. See python_env.h for how to include it. */
+
+#include "bpf/python/recall.h"
+#include "bpf/python/thread.h"
+
+#define PY_OWNED_BY_THREAD 0
+#define PY_OWNED_BY_GENERATOR 1
+#define PY_OWNED_BY_EVALUATOR 3 /* and above: an entry frame, whose other members are garbage */
+
+#define PY_TAG_BITS 3ULL
+#define PY_STACK_CHUNK_BYTES 16384
+
+/* Entry frames and hidden frames take steps too, and a cycle of them must end. */
+#define PY_STEPS_PER_FRAME 3
+
+enum py_step {
+	PY_STEP_ON,
+	PY_STEP_FAILED,
+	PY_STEP_FULL,
+};
+
+/* From 3.11 ordinary frames lie side by side, and since reads cost by the call, one fetches all
+ * that share a page. */
+PY_FUNCTION int py_fetch_frame(struct py_walk *walk, __u64 address)
+{
+	if (!walk)
+		return false;
+
+	__u8 size = walk->interpreter.layout.frame_size;
+
+	if (walk->last_stacked_frame - address < PY_STACK_CHUNK_BYTES) {
+		__u64 inside = address % PAGE_BYTES;
+
+		walk->frame_offset = inside;
+		walk->window_start = address - inside;
+		walk->window_size = inside + size;
+		return py_read(walk, walk->frame_bytes, inside + size, walk->window_start);
+	}
+	walk->frame_offset = PY_WINDOW_BYTES;
+	return py_read(walk, walk->frame_bytes + PY_WINDOW_BYTES, size, address);
+}
+
+/* Brings a frame into `frame_bytes` and sets `frame_offset`. */
+PY_INLINE bool py_load_frame(struct py_walk *walk, __u64 address)
+{
+	__u64 inside = address - walk->window_start;
+
+	if (inside >= walk->window_size ||
+	    inside + walk->interpreter.layout.frame_size > walk->window_size)
+		return py_fetch_frame(walk, address);
+	walk->frame_offset = inside;
+	return true;
+}
+
+PY_INLINE __s64 py_position(const struct py_layout *layout, const __u8 *frame,
+			    const struct py_known_code *code)
+{
+	if (layout->frame_model == PY_FRAMES_HEAP)
+		return (__s64)(__s32)py_u32(frame, layout->frame_position) *
+		       layout->frame_position_unit;
+	return (__s64)(py_u64(frame, layout->frame_position) - code->bytecode);
+}
+
+PY_INLINE int py_add_frame(struct py_walk *walk, const __u8 *frame)
+{
+	const struct py_layout *layout = &walk->interpreter.layout;
+	bool on_heap = layout->frame_model == PY_FRAMES_HEAP;
+	__u32 copy = layout->frame_bytecode_index ? py_u32(frame, layout->frame_bytecode_index) : 0;
+	struct py_known_code *code =
+		py_recall_code(walk, py_u64(frame, layout->frame_code) & ~PY_TAG_BITS, copy);
+
+	if (!code)
+		return PY_STEP_FAILED;
+
+	__s64 position = py_position(layout, frame, code);
+	if (!on_heap) {
+		if (position < -PY_CODE_UNIT_BYTES || position > (__s64)code->size) {
+			code->tag = 0;
+			return PY_STEP_FAILED;
+		}
+		/* CPython hides a frame that has not begun, as it does the shim before __init__. */
+		if (frame[layout->frame_owner] != PY_OWNED_BY_GENERATOR &&
+		    position < (__s64)code->first_traceable)
+			return PY_STEP_ON;
+	}
+
+	__u32 count = walk->stack.frame_count;
+	struct py_frame *added = count < walk->max_frames ? py_frame_at(walk, count) : 0;
+	if (!added)
+		return PY_STEP_FULL;
+	added->code_id = code->id;
+	added->anchor = on_heap ? walk->frame : 0;
+	added->position = (__s32)position;
+	walk->stack.frame_count = count + 1;
+	return PY_STEP_ON;
+}
+
+/* The evaluator publishes its cframe a few instructions before filling it in, so until its frames
+ * have led to those of the next cframe, they may be left over from an earlier call. */
+PY_INLINE void py_drop_unconfirmed_frames(struct py_walk *walk)
+{
+	if (walk->interpreter.layout.cframe_previous && !walk->left_first_activation)
+		walk->stack.frame_count = 0;
+}
+
+/* Leaves one call of the evaluator, whose C stack frame holds `anchor`. To throw an exception
+ * into a chain of awaits, 3.11 links suspended coroutines in, with the flags of their last run. */
+PY_FUNCTION int py_end_activation(struct py_walk *walk, __u64 anchor, int may_be_suspended)
+{
+	if (!walk)
+		return PY_STEP_FAILED;
+
+	const struct py_layout *layout = &walk->interpreter.layout;
+
+	if (layout->cframe_previous) {
+		walk->cframe = walk->outer_cframe;
+		if (!py_read(walk, walk->text_bytes, layout->cframe_previous + sizeof(__u64),
+			     walk->cframe)) {
+			py_drop_unconfirmed_frames(walk);
+			return PY_STEP_FAILED;
+		}
+		walk->outer_cframe = py_u64(walk->text_bytes, layout->cframe_previous);
+
+		__u64 caller = py_u64(walk->text_bytes, layout->cframe_frame);
+		if (caller != walk->next_frame) {
+			if (walk->left_first_activation && may_be_suspended) {
+				walk->outer_cframe = walk->cframe;
+				walk->cframe = anchor;
+				return PY_STEP_ON;
+			}
+			if (walk->left_first_activation)
+				return PY_STEP_FAILED;
+			py_drop_unconfirmed_frames(walk);
+			walk->next_frame = caller;
+		}
+	}
+	walk->left_first_activation = true;
+	walk->at_activation_end = true;
+
+	struct py_frame *outermost =
+		walk->stack.frame_count ? py_frame_at(walk, walk->stack.frame_count - 1) : 0;
+	if (outermost && !outermost->anchor)
+		outermost->anchor = anchor;
+	return PY_STEP_ON;
+}
+
+PY_FUNCTION int py_visit_frame(struct py_walk *walk)
+{
+	if (!walk)
+		return PY_STEP_FAILED;
+
+	const struct py_layout *layout = &walk->interpreter.layout;
+	__u64 address = walk->next_frame;
+
+	if (!py_load_frame(walk, address))
+		return PY_STEP_FAILED;
+
+	__u64 offset = walk->frame_offset;
+	PY_PIN(offset);
+	if (offset > PY_WINDOW_BYTES)
+		return PY_STEP_FAILED;
+
+	const __u8 *frame = walk->frame_bytes + offset;
+	walk->frame = address;
+	walk->next_frame = py_u64(frame, layout->frame_previous);
+	if (layout->frame_model != PY_FRAMES_HEAP) {
+		__u8 owner = frame[layout->frame_owner];
+
+		if (owner >= PY_OWNED_BY_EVALUATOR && layout->frame_model == PY_FRAMES_ENTRY)
+			return py_end_activation(walk, address, false);
+		if (owner == PY_OWNED_BY_THREAD)
+			walk->last_stacked_frame = address;
+		walk->at_activation_end = false;
+	}
+
+	int step = py_add_frame(walk, frame);
+	if (step == PY_STEP_ON && layout->frame_model == PY_FRAMES_FLAGGED &&
+	    frame[layout->frame_is_entry])
+		return py_end_activation(walk, walk->cframe,
+					 frame[layout->frame_owner] == PY_OWNED_BY_GENERATOR);
+	return step;
+}
+
+static long py_frame_step(__u32 index, struct py_walk **context)
+{
+	struct py_walk *walk = *context;
+	int step = py_visit_frame(walk);
+
+	(void)index;
+	if (step == PY_STEP_FULL)
+		walk->stack.outcome = PY_TOO_DEEP;
+	else if (step == PY_STEP_ON && !walk->next_frame && walk->at_activation_end)
+		walk->stack.outcome = PY_WHOLE;
+	else if (step == PY_STEP_ON && !walk->next_frame)
+		py_drop_unconfirmed_frames(walk);
+	return step != PY_STEP_ON || !walk->next_frame;
+}
+
+PY_INLINE void py_read_thread_status(struct py_walk *walk)
+{
+	const struct py_layout *layout = &walk->interpreter.layout;
+	__u64 interpreter = py_u64(walk->thread_bytes, layout->thread_interpreter);
+	__u64 collecting = layout->interpreter_collecting
+				   ? interpreter + layout->interpreter_collecting
+				   : walk->interpreter.collecting;
+
+	if (walk->thread_bytes[layout->thread_gil] & layout->thread_gil_mask)
+		walk->stack.holds_gil = true;
+	if (collecting)
+		walk->stack.collecting = (__u32)py_read_word(walk, collecting) != 0;
+
+	/* Each interpreter counts versions from 1, and only the main one, which lies inside the
+	 * runtime, never takes over another's addresses. */
+	walk->trusts_versions =
+		layout->code_version &&
+		interpreter - walk->interpreter.runtime_start < walk->interpreter.runtime_size;
+	py_read_epoch(walk, interpreter);
+}
+
+/* Fills `walk->stack` and the frames. The thread must not run meanwhile. */
+PY_FUNCTION int py_walk_thread(struct py_walk *walk)
+{
+	if (!walk)
+		return 0;
+
+	walk->stack = (struct py_stack){ .outcome = PY_WHOLE };
+	walk->next_frame = 0;
+	py_find_thread(walk);
+	if (walk->stack.thread_state &&
+	    (walk->next_frame || walk->interpreter.layout.thread_status))
+		py_read_thread_status(walk);
+	if (!walk->next_frame)
+		return 0;
+
+	walk->stack.outcome = PY_UNREADABLE;
+	walk->last_stacked_frame = 0;
+	walk->window_size = 0;
+	walk->code_address = 0;
+	walk->file_address = 0;
+	walk->left_first_activation = false;
+	walk->at_activation_end = true;
+	PY_REPEAT((walk->max_frames + 2) * PY_STEPS_PER_FRAME, py_frame_step, walk);
+	return 0;
+}

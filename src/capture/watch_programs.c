@@ -1,0 +1,146 @@
+#include "capture/watch_programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+#include "capture.skel.h"
+
+#define MAX_HANDLING_THREADS 2048
+#define MAX_STALL_MARKS 4096
+
+void triggers_configure(struct capture_bpf *skeleton, const struct event_settings *events)
+{
+	uint32_t cpus = (uint32_t)libbpf_num_possible_cpus();
+	uint32_t slots = cpus * (1 + EVENT_SLOTS_PER_CPU);
+
+	skeleton->rodata->settings.events = *events;
+	skeleton->rodata->settings.events.cpu_count = cpus;
+	bpf_program__set_autoload(skeleton->progs.on_signal, events->has_signals);
+	bpf_program__set_autoload(skeleton->progs.on_call, events->has_calls);
+	bpf_program__set_autoload(skeleton->progs.on_throw, events->has_throws);
+	bpf_program__set_autoload(skeleton->progs.on_call_entry, events->stall_ns);
+	bpf_program__set_autoload(skeleton->progs.on_call_exit, events->stall_ns);
+	if (events->crash_rule)
+		bpf_map__set_max_entries(skeleton->maps.handled_signals, MAX_HANDLING_THREADS);
+	if (events->stall_ns)
+		bpf_map__set_max_entries(skeleton->maps.stall_marks, MAX_STALL_MARKS);
+	if (!events->has_signals && !events->has_calls && !events->has_throws)
+		return;
+	bpf_map__set_max_entries(skeleton->maps.scratches, slots);
+	bpf_map__set_max_entries(skeleton->maps.python_frames, slots);
+	bpf_map__set_max_entries(skeleton->maps.event_details, slots);
+}
+
+uint64_t triggers_total(const struct programs *programs, uint32_t rule)
+{
+	return __atomic_load_n(&programs_skeleton(programs)->bss->event_totals[rule],
+			       __ATOMIC_RELAXED);
+}
+
+void triggers_stop(struct programs *programs)
+{
+	__atomic_store_n(&programs_skeleton(programs)->bss->ignores_events, true, __ATOMIC_SEQ_CST);
+}
+
+struct error *triggers_plant(const struct programs *programs, const struct probe *probe, int *fd)
+{
+	const struct capture_bpf *skeleton = programs_skeleton(programs);
+	AUTO_FREE char *type = read_kernel_file(NULL, "/sys/bus/event_source/devices/uprobe/type");
+	char path[32];
+
+	if (!type)
+		return error_new(ENOTSUP, "mount /sys, and use a kernel with CONFIG_UPROBE_EVENTS",
+				 "this kernel offers no uprobes");
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", probe->file_fd);
+
+	/* Never `inherit`: the kernel would look for the path in the target, and fail its fork. */
+	struct perf_event_attr attributes = {
+		.type = (uint32_t)strtoul(type, NULL, 10),
+		.size = sizeof(attributes),
+		.uprobe_path = (uintptr_t)path,
+		.probe_offset = probe->offset,
+	};
+	AUTO_CLOSE int event_fd = (int)syscall(SYS_perf_event_open, &attributes, probe->pid, -1, -1,
+					       PERF_FLAG_FD_CLOEXEC);
+	if (event_fd < 0)
+		return error_system(errno,
+				    errno == EACCES ? "run it with sudo, or grant it CAP_SYS_ADMIN"
+						    : NULL,
+				    "planting a probe in process %d", probe->pid);
+
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = probe->rule);
+	int link_fd = bpf_link_create(bpf_program__fd(probe->is_throw ? skeleton->progs.on_throw
+								      : skeleton->progs.on_call),
+				      event_fd, BPF_PERF_EVENT, &options);
+	if (link_fd < 0)
+		return error_system(errno, NULL, "attaching to a probe in process %d", probe->pid);
+	*fd = link_fd;
+	return NULL;
+}
+
+/* The list ends with -1. */
+static void *close_all(void *list)
+{
+	for (const int *fd = list; *fd >= 0; fd++)
+		close(*fd);
+	free(list);
+	return NULL;
+}
+
+void triggers_remove(const int *fds, size_t count)
+{
+	int *list = count ? malloc((count + 1) * sizeof(*list)) : NULL;
+	pthread_t thread;
+
+	if (!list) {
+		for (size_t i = 0; i < count; i++)
+			close(fds[i]);
+		return;
+	}
+	memcpy(list, fds, count * sizeof(*list));
+	list[count] = -1;
+	if (pthread_create(&thread, NULL, close_all, list) == 0)
+		pthread_detach(thread);
+	else
+		close_all(list);
+}
+
+static int stall_map(const struct programs *programs)
+{
+	return bpf_map__fd(programs_skeleton(programs)->maps.stall_marks);
+}
+
+bool triggers_read_stall(const struct programs *programs, struct stall_entry *entry)
+{
+	return bpf_map_lookup_elem(stall_map(programs), &entry->key, &entry->mark) == 0;
+}
+
+bool triggers_read_stalls(const struct programs *programs, stall_entries *entries)
+{
+	int map = stall_map(programs);
+	struct stall_entry entry = { 0 };
+
+	entries->count = 0;
+	for (int i = 0; i < MAX_STALL_MARKS && !bpf_map_get_next_key(map, &entry.key, &entry.key);
+	     i++) {
+		if (triggers_read_stall(programs, &entry) && !vector_push(entries, entry))
+			return false;
+	}
+	return true;
+}
+
+void triggers_add_stall(struct programs *programs, const struct stall_entry *entry)
+{
+	bpf_map_update_elem(stall_map(programs), &entry->key, &entry->mark, BPF_NOEXIST);
+}
+
+void triggers_forget_stall(struct programs *programs, const struct stall_key *key)
+{
+	bpf_map_delete_elem(stall_map(programs), key);
+}

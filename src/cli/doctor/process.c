@@ -1,0 +1,244 @@
+#include "cli/doctor/process.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "cli/doctor/debug_package.h"
+#include "collect/target.h"
+#include "runtime/module_traits.h"
+
+#define MAX_CURE 512
+#define SAMPLED_ADDRESSES 64
+/* Less code than this may be all start-up stubs, which have no tables. */
+#define LEAST_JUDGED_BYTES 1024
+
+struct examination {
+	struct findings *findings;
+	struct collector *collector;
+	struct process *process;
+	struct table seen; /* of flags, by a module's serial */
+	struct debug_packages packages;
+	bool has_interpreter;
+};
+
+struct reading_job {
+	struct job job;
+	pid_t pid;
+	uint64_t address;
+	int error;
+};
+
+static void read_through_any_thread(struct job *base)
+{
+	struct reading_job *job = (struct reading_job *)base;
+	pid_list threads = { 0 };
+	char byte;
+
+	error_free(procfs_list_threads(job->pid, &threads));
+	vector_for_each(tid, &threads) {
+		struct memory memory = memory_of(*tid);
+
+		job->error = memory_read(&memory, job->address, &byte, sizeof(byte)) ? 0 : errno;
+		if (job->error != ESRCH)
+			break;
+	}
+	vector_free(&threads);
+}
+
+static struct error *check_memory(const struct examination *examination)
+{
+	struct process *process = examination->process;
+	struct reading_job *job = calloc(1, sizeof(*job));
+
+	if (!job)
+		return error_oom();
+	*job = (struct reading_job){ { read_through_any_thread, job_free },
+				     process->pid,
+				     process->mappings.count ? process->mappings.items[0].start : 0,
+				     0 };
+	if (!processes_run_job(examination->collector->processes, process, &job->job))
+		return error_new(ETIMEDOUT, "look for a hung file system or swap device under it",
+				 "reading it blocks, so its stacks may stop short");
+
+	bool is_refused = job->error == EPERM;
+	free(job);
+	return is_refused
+		       ? error_new(
+				 EPERM,
+				 "grant CAP_SYS_PTRACE; kernel.yama.ptrace_scope must be below 3",
+				 "it may not be read, so the stacks of sleeping threads stop short")
+		       : NULL;
+}
+
+static void report_interpreter(struct examination *examination, struct module *module)
+{
+	const struct module_traits *traits = module_traits(module);
+	const struct process_state *state = process_state(examination->process);
+
+	if (!traits || !traits->python)
+		return;
+
+	const struct python_version *version = python_build_version(traits->python);
+	const char *obstacle = python_build_obstacle(traits->python);
+	bool is_read = state && state->has_python && state->python_module == module->serial;
+
+	examination->has_interpreter = true;
+	if (obstacle)
+		findings_add(examination->findings, VERDICT_WARNING, "Python",
+			     "run the program on a release that stacktap knows, or update stacktap",
+			     "%s in %s %s, so there will be no Python frames", version->text,
+			     module->path, obstacle);
+	else
+		findings_add(examination->findings, is_read ? VERDICT_OK : VERDICT_NOTE, "Python",
+			     NULL, "CPython %s%s in %s%s", version->text,
+			     version->is_free_threaded ? " (free-threaded)" : "", module->path,
+			     is_read ? "" : " is loaded, but is not the one that is read");
+}
+
+/* A section alone proves nothing: the start-up files bring a small one into every program. */
+static bool has_unwind_tables(const struct module *module)
+{
+	struct image_symbol function;
+	GElf_Shdr text;
+	size_t covered = 0;
+
+	if (!image_section(module->image, ".text", &text) || text.sh_size < LEAST_JUDGED_BYTES)
+		return true;
+	for (size_t i = 0; i < SAMPLED_ADDRESSES; i++)
+		covered += cfi_function_at(module->cfi,
+					   text.sh_addr + text.sh_size / SAMPLED_ADDRESSES * i,
+					   &function);
+	return covered >= SAMPLED_ADDRESSES / 4;
+}
+
+static void suggest_debug_file(const struct examination *examination, const struct module *module,
+			       char cure[MAX_CURE])
+{
+	const char *package = debug_packages_find(&examination->packages, module->path);
+	const char *build_id = image_build_id(module->image);
+
+	if (package)
+		snprintf(cure, MAX_CURE, "install %s, or set DEBUGINFOD_URLS", package);
+	else if (*build_id)
+		snprintf(cure, MAX_CURE,
+			 "do not strip it, or give --debug-dir the debug file of build id %s",
+			 build_id);
+	else
+		snprintf(cure, MAX_CURE, "do not strip it");
+}
+
+static void report_symbols(const struct examination *examination, const struct module *module)
+{
+	const struct root *root = module->file->root;
+	int root_fd = root ? root->fd : -1;
+	struct symbols *symbols = symbols_new(module->image, &examination->collector->debug_search);
+	char cure[MAX_CURE];
+
+	if (!symbols) {
+		findings_check(examination->findings, VERDICT_WARNING, "symbols", error_oom(),
+			       NULL);
+		return;
+	}
+
+	enum symbol_detail detail = symbols_detail(symbols, root_fd);
+	if (symbols_damaged(symbols)) {
+		findings_add(examination->findings, VERDICT_WARNING, "symbols",
+			     "install it, or its debug file, again", "%s: damaged", module->path);
+	} else if (detail == SYMBOLS_EXPORTS) {
+		suggest_debug_file(examination, module, cure);
+		findings_add(examination->findings, VERDICT_NOTE, "symbols", cure,
+			     "%s: stripped, so only exported functions have names", module->path);
+	} else {
+		findings_add(examination->findings, VERDICT_OK, "symbols", NULL, "%s: names%s",
+			     module->path, detail == SYMBOLS_LINES ? " and lines" : ", no lines");
+	}
+	symbols_free(symbols);
+}
+
+static void report_file(struct examination *examination, struct module *module)
+{
+	struct findings *findings = examination->findings;
+
+	if (!module->image) {
+		findings_add(
+			findings, VERDICT_WARNING, "file",
+			"run it with sudo, or grant CAP_DAC_READ_SEARCH and CAP_CHECKPOINT_RESTORE",
+			"%s: cannot be opened, so stacks end there", module->path);
+		return;
+	}
+	report_symbols(examination, module);
+	if (!has_unwind_tables(module))
+		findings_add(findings, VERDICT_WARNING, "unwind tables",
+			     "build it with -fasynchronous-unwind-tables",
+			     "%s: most of its code has none, so stacks may end there",
+			     module->path);
+}
+
+static void want_package(struct examination *examination, struct module *module)
+{
+	debug_packages_want(&examination->packages, module->path);
+}
+
+static void visit_files(struct examination *examination,
+			void (*visit)(struct examination *examination, struct module *module))
+{
+	vector_for_each(mapping, &examination->process->mappings) {
+		uint64_t bias;
+		struct module *module = modules_for_mapping(&examination->collector->modules,
+							    examination->process, mapping, &bias);
+		bool *is_seen = module && module->file
+					? table_ensure(&examination->seen, &module->serial,
+						       sizeof(module->serial), sizeof(*is_seen))
+					: NULL;
+
+		if (!is_seen || *is_seen)
+			continue;
+		*is_seen = true;
+		visit(examination, module);
+	}
+	table_clear(&examination->seen);
+}
+
+static void keep_failure(void *context, pid_t pid, struct error *error)
+{
+	(void)pid;
+	*(struct error **)context = error;
+}
+
+static struct error *attach(struct collector *collector, pid_t id, struct process **process)
+{
+	struct target target = { .pids = { &id, 1, 1 } };
+	struct process_status status;
+	struct error *refusal = NULL;
+
+	TRY(target_attach(&target, collector, keep_failure, &refusal) ?: refusal);
+	*process = procfs_status(id, &status) ? processes_by_pid(collector->processes, status.pid)
+					      : NULL;
+	return *process ? NULL
+			: error_new(ESRCH, "check the id with ps", "process %d has ended", id);
+}
+
+void doctor_examine_process(struct findings *findings, struct collector *collector, pid_t pid)
+{
+	struct examination examination = { .findings = findings, .collector = collector };
+	struct error *error = attach(collector, pid, &examination.process);
+	AUTO_FREE char *name = read_kernel_file(NULL, "/proc/%d/comm", pid);
+
+	if (!examination.process) {
+		findings_check(findings, VERDICT_FAILURE, "process", error, NULL);
+		return;
+	}
+	findings_add(findings, VERDICT_OK, "process", NULL, "%d (%.*s)", examination.process->pid,
+		     name ? (int)strlen(name) - 1 : 0, name ?: "");
+	findings_check(findings, VERDICT_WARNING, "memory", check_memory(&examination), "readable");
+	visit_files(&examination, report_interpreter);
+	if (!examination.has_interpreter)
+		findings_add(findings, VERDICT_NOTE, "Python", NULL,
+			     "no CPython found, so stacks have native and kernel frames");
+	visit_files(&examination, want_package);
+	if (examination.process->root)
+		debug_packages_search(&examination.packages, examination.process->root->fd);
+	visit_files(&examination, report_file);
+	debug_packages_clear(&examination.packages);
+}

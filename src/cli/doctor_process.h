@@ -1,7 +1,0 @@
-#pragma once
-
-#include "cli/doctor_findings.h"
-#include "collect/collector.h"
-
-/* Attaches to a process, and reports on its interpreter and on each file that it runs code from. */
-void doctor_examine_process(struct findings *findings, struct collector *collector, pid_t pid);

@@ -1,0 +1,71 @@
+#include "cli/group_signal.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "capture/capabilities.h"
+
+static _Noreturn void testify(int channel)
+{
+	int number;
+
+	/* Under stacktap's name it would share the signals of `pkill stacktap`. */
+	prctl(PR_SET_NAME, "signal-witness");
+	memset(program_invocation_name, ' ', strlen(program_invocation_name));
+
+	capabilities_keep_only(0);
+	dup2(channel, STDIN_FILENO);
+	closefrom(STDIN_FILENO + 1);
+	while (recv(STDIN_FILENO, &number, sizeof(number), 0) == sizeof(number)) {
+		sigset_t wanted;
+
+		sigemptyset(&wanted);
+		sigaddset(&wanted, number);
+
+		bool is_pending = sigtimedwait(&wanted, NULL, &(struct timespec){ 0 }) == number;
+		send(STDIN_FILENO, &is_pending, sizeof(is_pending), MSG_NOSIGNAL);
+	}
+	_exit(0);
+}
+
+void witness_start(struct witness *witness)
+{
+	const struct timeval patience = { .tv_sec = 2 };
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+		return;
+
+	AUTO_CLOSE int own_end = ends[0];
+	AUTO_CLOSE int other_end = ends[1];
+	pid_t pid = fork();
+	if (pid == 0)
+		testify(other_end);
+	setsockopt(own_end, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	if (pid > 0)
+		*witness = (struct witness){ pid, take_fd(&own_end) };
+}
+
+/* The kernel signals a group's newest members first, so the witness has it by now. */
+bool witness_saw(const struct witness *witness, int signal_number)
+{
+	bool is_pending = false;
+
+	if (witness->pid &&
+	    send(witness->channel, &signal_number, sizeof(signal_number), MSG_NOSIGNAL) > 0)
+		recv(witness->channel, &is_pending, sizeof(is_pending), 0);
+	return is_pending;
+}
+
+void witness_stop(struct witness *witness)
+{
+	if (!witness->pid)
+		return;
+	close(witness->channel);
+	kill(witness->pid, SIGKILL);
+	waitpid(witness->pid, NULL, 0);
+	witness->pid = 0;
+}

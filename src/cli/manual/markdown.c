@@ -1,0 +1,113 @@
+/* docs/reference.md. */
+
+#include "cli/manual/manual.h"
+
+static void print_escaped(FILE *stream, const char *text, const char *special)
+{
+	for (; *text; text++) {
+		if (strchr(special, *text))
+			fputc('\\', stream);
+		fputc(*text == '\n' ? ' ' : *text, stream);
+	}
+}
+
+static void print_prose(FILE *stream, const char *text)
+{
+	print_escaped(stream, text, "\\|<*`$");
+}
+
+static void finish_row(FILE *stream, const char *meaning)
+{
+	fputs(" | ", stream);
+	print_prose(stream, meaning);
+	fputs(" |\n", stream);
+}
+
+static void print_offer(FILE *stream, const struct offer *offer)
+{
+	const struct flag *flag = offer->flag;
+
+	if (offer->starts_section)
+		fprintf(stream, "\n| %s | |\n|---|---|\n", offer->title);
+	fputs("| `", stream);
+	if (flag->letter)
+		fprintf(stream, "-%c, ", flag->letter);
+	fprintf(stream, "--%s%s", flag->name, flag->value ? " " : "");
+	print_escaped(stream, flag->value ?: "", "|");
+	fputc('`', stream);
+	finish_row(stream, offer->help);
+}
+
+static bool offers_alike(const struct command *command, const struct offer *wanted)
+{
+	for_each_offer(offer, command) {
+		if (offer.flag == wanted->flag)
+			return equals(offer.help, wanted->help);
+	}
+	return false;
+}
+
+static bool has_same_section(const struct command *command, const struct command *other,
+			     const char *title)
+{
+	for_each_offer(offer, command) {
+		if (equals(offer.title, title) && !offers_alike(other, &offer))
+			return false;
+	}
+	return true;
+}
+
+/* The first command with the very same flags under that title, which may be `command` itself. */
+static const struct command *first_with_section(const struct command *command, const char *title)
+{
+	const struct command *const *first = commands;
+
+	while (!has_same_section(command, *first, title) ||
+	       !has_same_section(*first, command, title))
+		first++;
+	return *first;
+}
+
+static void print_command(FILE *stream, const struct command *command)
+{
+	const struct command *first = command;
+
+	fprintf(stream, "\n## %s\n\n    stacktap %s %s\n\n", command->name, command->name,
+		command->synopsis);
+	print_prose(stream, command->description);
+	fputs("\n", stream);
+	for (const struct example *example = command->examples; example->command; example++)
+		fprintf(stream, "\n    # %s\n    %s\n", example->effect, example->command);
+	for_each_offer(offer, command) {
+		if (offer.starts_section)
+			first = first_with_section(command, offer.title);
+		if (first == command)
+			print_offer(stream, &offer);
+		else if (offer.starts_section)
+			fprintf(stream, "\n%s flags: as for [%s](#%s).\n", offer.title, first->name,
+				first->name);
+	}
+}
+
+void manual_write_markdown(FILE *stream)
+{
+	fputs("# Reference\n\n"
+	      "<!-- `make docs` writes this page from the tables in src/cli. -->\n\n"
+	      "`stacktap COMMAND --help` and `man stacktap` say the same.\n\n"
+	      "| Command | |\n|---|---|\n",
+	      stream);
+	for (const struct command *const *command = commands; *command; command++) {
+		fprintf(stream, "| [%s](#%s)", (*command)->name, (*command)->name);
+		finish_row(stream, (*command)->summary);
+	}
+	for (const struct command *const *command = commands; *command; command++)
+		print_command(stream, *command);
+	for (const struct glossary *glossary = glossaries; glossary->title; glossary++) {
+		fprintf(stream, "\n## %s\n\n| %s | Meaning |\n|---|---|\n", glossary->title,
+			glossary->heading);
+		for (const struct definition *entry = glossary->definitions; entry->term; entry++) {
+			fprintf(stream, "| `%s`", entry->term);
+			finish_row(stream, entry->meaning);
+		}
+	}
+}

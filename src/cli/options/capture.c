@@ -1,0 +1,152 @@
+#include "cli/options/capture.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/number.h"
+#include "cli/messages.h"
+
+#define MIN_STACK_BYTES 4096
+#define MIN_TABLE_BYTES (256 << 10)
+#define MAX_TABLE_BYTES (1ULL << 40)
+
+const char *const frame_selection_names[] = { "mixed", "all", "python", "native", NULL };
+
+static struct error *set_max_depth(void *settings, const struct flag *flag, const char *value)
+{
+	struct capture_choices *choices = settings;
+
+	(void)flag;
+	return parse_count(value, 1, MAX_PYTHON_DEPTH, &choices->max_depth);
+}
+
+static struct error *set_max_stack_bytes(void *settings, const struct flag *flag, const char *value)
+{
+	struct capture_choices *choices = settings;
+
+	(void)flag;
+	return parse_size(value, MIN_STACK_BYTES, MAX_STACK_BYTES, &choices->max_stack_bytes);
+}
+
+static struct error *set_max_table_bytes(void *settings, const struct flag *flag, const char *value)
+{
+	struct capture_choices *choices = settings;
+
+	(void)flag;
+	return parse_size(value, MIN_TABLE_BYTES, MAX_TABLE_BYTES, &choices->max_table_bytes);
+}
+
+static struct error *add_debug_directory(void *settings, const struct flag *flag, const char *value)
+{
+	struct capture_choices *choices = settings;
+	struct stat status;
+
+	(void)flag;
+	if (stat(value, &status) != 0 || !S_ISDIR(status.st_mode))
+		return error_new(EINVAL, "name a directory that holds debug files",
+				 "there is no directory '%s'", value);
+	if (choices->debug_directories.count)
+		choices->debug_directories.count--;
+	return vector_push(&choices->debug_directories, value) &&
+			       vector_push(&choices->debug_directories, NULL)
+		       ? NULL
+		       : error_oom();
+}
+
+static void clear(void *settings)
+{
+	vector_free(&((struct capture_choices *)settings)->debug_directories);
+}
+
+const struct flag_group capture_flags = {
+	.title = "Capture",
+	.flags =
+		(const struct flag[]){
+			{ "frames", 0, "WHICH",
+			  "mixed (default): Python, native and kernel, less the interpreter's "
+			  "plumbing; "
+			  "all; python; or native",
+			  flag_set_choice, .member = offsetof(struct capture_choices, selection),
+			  .choices = frame_selection_names },
+			{ "unwind", 0, "HOW",
+			  "tables (default), or fp, which copies no stack but needs frame pointers",
+			  flag_set_choice, .member = offsetof(struct capture_choices, unwind),
+			  .choices = (const char *const[]){ "tables", "fp", NULL } },
+			{ "max-depth", 0, "N",
+			  "Python frames in a stack (default 1024, at most 32768)",
+			  .set = set_max_depth },
+			{ "max-stack-bytes", 0, "SIZE", "C stack to copy (default 1M, at most 8M)",
+			  .set = set_max_stack_bytes },
+			{ "max-table-bytes", 0, "SIZE", "memory for distinct stacks (default 512M)",
+			  .set = set_max_table_bytes },
+			{ "debug-dir", 0, "DIR", "also look here for debug files; may be repeated",
+			  add_debug_directory, .kind = VALUE_DIRECTORY },
+			{ "allow-unsafe-kernel", 0, NULL,
+			  "run on a kernel whose version is refused, if its vendor has backported "
+			  "the fixes",
+			  flag_set_true,
+			  .member = offsetof(struct capture_choices, allow_unsafe_kernel) },
+			{ "verbose", 'v', NULL,
+			  "say more, and show the BPF verifier's log on a failure", flag_set_true,
+			  .member = offsetof(struct capture_choices, verbose) },
+			{ 0 },
+		},
+	.clear = clear,
+};
+
+static struct error *set_rate(void *settings, const struct flag *flag, const char *value)
+{
+	struct recording_options *options = settings;
+	uint64_t rate;
+
+	(void)flag;
+	TRY(parse_count(value, 1, MAX_RATE_HZ, &rate));
+	options->rate_hz = (uint32_t)rate;
+	return NULL;
+}
+
+const struct flag_group sampling_flags = {
+	.title = "Sampling",
+	.flags =
+		(const struct flag[]){
+			{ "mode", 0, "MODE",
+			  "cpu (default): time on a CPU; wall: all time, by state; off-cpu: wall "
+			  "less "
+			  "running; gil: who holds the GIL, and how long others wait for it",
+			  flag_set_choice, .member = offsetof(struct recording_options, mode),
+			  .choices = recording_mode_names },
+			{ "rate", 'r', "HZ",
+			  "samples a second for each thread (default 99, at most 10000)",
+			  .set = set_rate },
+			{ 0 },
+		},
+};
+
+const struct flag_group duration_flags = {
+	.title = "Duration",
+	.flags =
+		(const struct flag[]){
+			{ "duration", 'd', "TIME",
+			  "stop after 5, 2.5s, 300ms, 10m or the like (default: when the target "
+			  "ends, or "
+			  "at a signal)",
+			  .set = flag_set_duration },
+			{ 0 },
+		},
+};
+
+struct collector_options collector_options_for(const struct capture_choices *choices)
+{
+	return (struct collector_options){
+		.capture = {
+			.max_python_frames = (uint32_t)choices->max_depth,
+			.max_stack_bytes = (uint32_t)choices->max_stack_bytes,
+			.use_frame_pointers = choices->unwind == UNWIND_FRAME_POINTERS,
+			.allow_unsafe_kernel = choices->allow_unsafe_kernel,
+			.logger = message_logger(choices->verbose),
+		},
+		.selection = choices->selection,
+		.max_table_bytes = choices->max_table_bytes,
+		.debug_directories = choices->debug_directories.items,
+	};
+}

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "cli/options/options.h"
+#include "shape/shaping.h"
+
+struct shaping_settings {
+	struct shaping *shaping;
+};
+
+/* Fills a struct shaping_settings. */
+extern const struct flag_group shaping_flags;
+
+/* The setter of those flags, for any other that shaping_set() knows. */
+struct error *flag_set_shaping(void *settings, const struct flag *flag, const char *value);
+
+/* Takes in the environment. After this there is a shaping, even if no flag was given. */
+MUST_USE struct error *shaping_settings_complete(struct shaping_settings *settings);

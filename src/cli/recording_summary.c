@@ -1,0 +1,111 @@
+#include "cli/recording_summary.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "cli/messages.h"
+
+#define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._/+-"
+
+static double seconds(uint64_t ns)
+{
+	return (double)ns / NS_PER_SECOND;
+}
+
+double summary_whole_percent(const struct recording_counts *counts)
+{
+	uint64_t per_mille = counts->samples ? counts->whole * 1000 / counts->samples : 1000;
+
+	return (double)per_mille / 10;
+}
+
+void summary_show_progress(const struct recording_counts *counts, uint64_t elapsed_ns,
+			   uint64_t duration_ns)
+{
+	char planned[32] = "";
+
+	if (duration_ns)
+		snprintf(planned, sizeof(planned), " of %.1f", seconds(duration_ns));
+	say_progress("recording: %.1f%s s, %" PRIu64 " samples, %.1f%% whole (Ctrl-C ends it)",
+		     seconds(elapsed_ns), planned, counts->samples, summary_whole_percent(counts));
+}
+
+static const char *advice(enum cause cause)
+{
+	switch (cause) {
+	case CAUSE_STACK_LIMIT:
+		return "; raise --max-stack-bytes";
+	case CAUSE_PYTHON_DEPTH:
+		return "; raise --max-depth";
+	case CAUSE_TOO_MANY:
+		return "; raise --max-table-bytes";
+	case CAUSE_FRAME_POINTERS:
+		return "; use --unwind tables";
+	case CAUSE_STACK_DROPPED:
+	case CAUSE_LOST:
+		return "; lower --rate";
+	default:
+		return "";
+	}
+}
+
+void summary_show_counts(const struct recording_counts *counts, uint64_t elapsed_ns)
+{
+	double own_cpu = seconds(clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+
+	if (counts->samples)
+		say("%" PRIu64 " samples in %.2f s, %.1f%% whole; stacktap used %.2f s of CPU",
+		    counts->samples, seconds(elapsed_ns), summary_whole_percent(counts), own_cpu);
+	else
+		say("0 samples in %.2f s: the target hardly ran; stacktap used %.2f s of CPU",
+		    seconds(elapsed_ns), own_cpu);
+	for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
+		if (counts->by_cause[cause])
+			say("%8" PRIu64 " %s%s", counts->by_cause[cause], cause_marker(cause),
+			    advice(cause));
+	}
+	if (counts->damaged_files)
+		say("%8" PRIu64 " damaged files left frames without names; --verbose lists them",
+		    counts->damaged_files);
+}
+
+/* As a shell needs it. NULL without memory. */
+static char *quote(const char *path)
+{
+	bool is_plain = !path[strspn(path, PLAIN_CHARACTERS)];
+	char *quoted = malloc(4 * strlen(path) + sizeof("'./'"));
+	char *end = quoted;
+
+	if (!quoted)
+		return NULL;
+	end = stpcpy(end, is_plain ? "" : "'");
+	end = stpcpy(end, *path == '-' ? "./" : "");
+	for (; *path; path++)
+		end = *path == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, path, 1);
+	stpcpy(end, is_plain ? "" : "'");
+	return quoted;
+}
+
+static const char *viewer_of(enum format format)
+{
+	switch (format) {
+	case FORMAT_PPROF:
+		return "go tool pprof -http=:";
+	case FORMAT_HTML:
+		return "xdg-open";
+	case FORMAT_SPEEDSCOPE:
+		return "npx speedscope";
+	case FORMAT_TRACE:
+		return "https://ui.perfetto.dev, by opening";
+	default:
+		return "less";
+	}
+}
+
+void summary_show_file(const struct output_settings *output)
+{
+	AUTO_FREE char *path = quote(output->path);
+
+	if (path && !equals(output->path, "-"))
+		say("view it with: %s %s", viewer_of(output->format), path);
+}

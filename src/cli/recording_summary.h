@@ -1,0 +1,17 @@
+#pragma once
+
+#include "cli/options/output.h"
+#include "record/recording.h"
+
+/* What a recording says about itself on standard error. */
+
+/* Rounded down, so that 100% means all. */
+double summary_whole_percent(const struct recording_counts *counts);
+
+void summary_show_progress(const struct recording_counts *counts, uint64_t elapsed_ns,
+			   uint64_t duration_ns);
+
+void summary_show_counts(const struct recording_counts *counts, uint64_t elapsed_ns);
+
+/* Where the result is, and the command that views it. */
+void summary_show_file(const struct output_settings *output);

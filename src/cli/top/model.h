@@ -1,0 +1,49 @@
+#pragma once
+
+#include "cli/top/ranking.h"
+#include "record/recording.h"
+#include "shape/shaping.h"
+
+#define TOP_MAX_NOTICE 512
+
+enum top_prompt {
+	TOP_PROMPT_NONE,
+	TOP_PROMPT_FILTER,
+	TOP_PROMPT_FILE,
+};
+
+/* What top shows, and what the user has asked of it. */
+struct top_model {
+	struct profile *profile; /* NULL until the first interval is over */
+	struct recording_counts counts;
+	struct stack_layout layout;
+	struct top_query query;
+	struct top_ranking ranking;
+	size_t cursor;
+	char *followed; /* the key of the row that the cursor stays with; NULL keeps it on top */
+	enum top_prompt prompt;
+	char file[TOP_MAX_TYPED];
+	char notice[TOP_MAX_NOTICE];
+	bool is_paused;
+	bool shows_help;
+	bool has_quit;
+};
+
+/* Answers the query anew. */
+MUST_USE struct error *top_model_rank(struct top_model *model);
+
+/* Takes `profile` over. */
+MUST_USE struct error *top_model_show(struct top_model *model, struct profile *profile);
+
+/* Moves the cursor as far as the rows allow. */
+void top_model_move(struct top_model *model, long rows);
+
+/* These three change the query, which is then to be answered anew. */
+void top_model_set_view(struct top_model *model, enum top_view view);
+void top_model_open_row(struct top_model *model);
+void top_model_go_back(struct top_model *model);
+
+/* Writes what is shown to `file`, or under a name with the time. The notice tells how it went. */
+void top_model_save(struct top_model *model);
+
+void top_model_clear(struct top_model *model);

@@ -1,0 +1,298 @@
+#include "cli/top/text.h"
+
+#include <inttypes.h>
+#include <langinfo.h>
+#include <stdarg.h>
+#include <wchar.h>
+
+#include "base/text.h"
+#include "cli/recording_summary.h"
+#include "format/report/parts.h"
+
+#define ELLIPSIS ".."
+#define GAP 2
+#define SHARE_WIDTH 7
+#define AMOUNT_WIDTH 11
+#define KIND_WIDTH 8
+/* The widths from which each column has room. */
+#define ROOM_FOR_TOTAL 28
+#define ROOM_FOR_WHERE 50
+#define ROOM_FOR_AMOUNT 72
+#define ROOM_FOR_KIND 80
+#define USUAL_NAME_WIDTH 32
+#define WIDEST_TABLE 400
+#define STEPS_SHOWN 4
+
+const char *const top_view_titles[TOP_VIEW_COUNT] = { "Functions", "Lines", "Threads", "Processes",
+						      "States" };
+
+PRINTF_LIKE(2) static void append(struct top_text *text, const char *format, ...)
+{
+	size_t length = strlen(text->bytes);
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text->bytes + length, sizeof(text->bytes) - length, format, arguments);
+	va_end(arguments);
+}
+
+/* The next character of valid UTF-8. One that the terminal cannot show is a question mark. */
+struct glyph {
+	const char *bytes;
+	int size;
+	int width;
+};
+
+static struct glyph take_glyph(const char **text)
+{
+	const char *start = *text;
+	wchar_t character;
+
+	while ((*++*text & 0xc0) == 0x80)
+		;
+
+	int size = (int)(*text - start);
+	bool is_known = (size == 1 || equals(nl_langinfo(CODESET), "UTF-8")) &&
+			mbtowc(&character, start, (size_t)size) == size;
+	int width = is_known ? wcwidth(character) : -1;
+	return width < 0 ? (struct glyph){ "?", 1, 1 } : (struct glyph){ start, size, width };
+}
+
+static struct top_text escape(const char *raw)
+{
+	struct top_text text = { "" };
+	FILE *stream = fmemopen(text.bytes, sizeof(text.bytes) / 2, "w");
+
+	if (stream) {
+		text_print(stream, raw);
+		fclose(stream);
+	}
+	return text;
+}
+
+int top_text_fit(struct top_text *out, const char *raw, int columns, bool keeps_end)
+{
+	const struct top_text safe = escape(raw);
+	const char *rest = safe.bytes;
+	int left = 0;
+	int width = 0;
+
+	while (*rest)
+		left += take_glyph(&rest).width;
+
+	const char *mark = left > columns && columns > (int)strlen(ELLIPSIS) ? ELLIPSIS : "";
+	int room = columns - (int)strlen(mark);
+	char *end = stpcpy(out->bytes, keeps_end ? mark : "");
+	for (rest = safe.bytes; keeps_end && *rest && left > room;)
+		left -= take_glyph(&rest).width;
+	while (*rest) {
+		struct glyph glyph = take_glyph(&rest);
+
+		if (width + glyph.width > room)
+			break;
+		end = mempcpy(end, glyph.bytes, (size_t)glyph.size);
+		width += glyph.width;
+	}
+	stpcpy(end, keeps_end ? "" : mark);
+	return width + (int)strlen(mark);
+}
+
+/* The text format's spelling of amounts is used here too. */
+static struct report report_for(const struct top_model *model)
+{
+	const struct profile *profile = model->profile;
+	struct profile_value_type type =
+		profile->sample_types.items[top_query_type(&model->query, profile)];
+
+	return (struct report){ .type = profile_string(profile, type.type),
+				.unit = profile_string(profile, type.unit) };
+}
+
+struct top_text top_text_summary(const struct top_model *model)
+{
+	struct top_text text = { "" };
+	char amount[MAX_AMOUNT_TEXT];
+	char duration[MAX_AMOUNT_TEXT];
+
+	if (!model->profile)
+		return (struct top_text){ "Sampling..." };
+
+	const struct report report = report_for(model);
+	int64_t span = model->profile->duration_ns;
+	append(&text, "%s: %s in the last %s",
+	       equals(report.type, "samples") ? "Samples" : report_title(&report),
+	       report_amount(&report, amount, model->ranking.total),
+	       report_time(duration, (double)span));
+	if (report_is_of_cpu_time(&report))
+		append(&text, " (%.0f%% of one CPU)", percent(model->ranking.total, span));
+	if (model->counts.whole < model->counts.samples)
+		append(&text, ", %.1f%% whole", summary_whole_percent(&model->counts));
+	return text;
+}
+
+struct top_text top_text_scope(const struct top_model *model)
+{
+	static const char *const nouns[TOP_VIEW_COUNT] = {
+		[TOP_THREADS] = "thread",
+		[TOP_PROCESSES] = "process",
+		[TOP_STATES] = "state",
+	};
+	const struct top_query *query = &model->query;
+	const char *link = top_view_is_of_code(query->view) ? ", callers of " : ", in ";
+	struct top_text text = { "" };
+
+	append(&text, "%s", top_view_titles[query->view]);
+	if (query->python_only)
+		append(&text, ", Python only");
+	for (size_t i = 0; i < query->step_count; i++) {
+		if (nouns[query->steps[i].view])
+			append(&text, ", in %s %.60s", nouns[query->steps[i].view],
+			       query->steps[i].name);
+	}
+	for (size_t i = 0; i < query->step_count; i++) {
+		bool is_skipped = equals(link, " < ") && i + STEPS_SHOWN < query->step_count;
+
+		if (nouns[query->steps[i].view] || (is_skipped && ends_with(text.bytes, ELLIPSIS)))
+			continue;
+		append(&text, "%s%.60s", link, is_skipped ? ELLIPSIS : query->steps[i].name);
+		link = " < ";
+	}
+	if (query->filter[0])
+		append(&text, ", matching '%s'", query->filter);
+	return text;
+}
+
+struct top_columns top_text_columns(const struct top_model *model, int width, size_t first_row,
+				    size_t row_count)
+{
+	const struct top_ranking *ranking = &model->ranking;
+	bool is_of_code = top_view_is_of_code(model->query.view);
+	/* Lines cannot be told apart without their place, so the total gives way to it. */
+	bool is_of_lines = model->query.view == TOP_LINES;
+	bool has_total = width >= (is_of_lines ? ROOM_FOR_WHERE : ROOM_FOR_TOTAL);
+	struct top_columns columns = {
+		.total = is_of_code && has_total ? SHARE_WIDTH : 0,
+		.amount =
+			width >= (is_of_code ? ROOM_FOR_AMOUNT : ROOM_FOR_WHERE) ? AMOUNT_WIDTH : 0,
+		.kind = is_of_code && width >= ROOM_FOR_KIND ? KIND_WIDTH : 0,
+	};
+	int room = MAX(MIN(width, WIDEST_TABLE) - SHARE_WIDTH - columns.total - columns.amount -
+			       columns.kind - GAP,
+		       0);
+	int names = 0;
+	int places = 0;
+	struct top_text text;
+
+	for (size_t i = first_row; i < MIN(first_row + row_count, ranking->rows.count); i++) {
+		int name = top_text_fit(&text, ranking->rows.items[i].name, room, false);
+		int place = top_text_fit(&text, ranking->rows.items[i].where, room, false);
+
+		names = MAX(names, name);
+		places = MAX(places, place);
+	}
+	/* Names get their usual width unless the rows need another, so columns rarely move. */
+	columns.name = room;
+	if (width >= (is_of_lines ? ROOM_FOR_TOTAL : ROOM_FOR_WHERE)) {
+		int spare = room - places - GAP;
+		int usual = MIN(USUAL_NAME_WIDTH, MAX(spare, room / 3));
+
+		columns.name = MIN(MAX(names, usual), MAX(room * 3 / 5, spare));
+		columns.where = MAX(room - columns.name - GAP, 0);
+	}
+	return columns;
+}
+
+static void write_numbers(struct top_text *text, const struct top_columns *columns,
+			  const char *const cells[4])
+{
+	text->bytes[0] = '\0';
+	append(text, "%*s", SHARE_WIDTH, cells[0]);
+	if (columns->total)
+		append(text, "%*s", columns->total, cells[1]);
+	if (columns->amount)
+		append(text, "%*s", columns->amount, cells[2]);
+	append(text, "%*s%-*.*s", GAP, "", columns->kind, columns->kind, cells[3]);
+}
+
+static void write_names(struct top_line *line, const struct top_columns *columns, const char *name,
+			const char *where, bool is_path)
+{
+	int width = top_text_fit(&line->name, name, columns->name, false);
+
+	top_text_fit(&line->where, where, columns->where, is_path);
+	if (line->where.bytes[0])
+		append(&line->name, "%*s", columns->name - width + GAP, "");
+}
+
+static void write_titles(struct top_line *line, const struct top_model *model,
+			 const struct top_columns *columns)
+{
+	static const char *const titles[TOP_VIEW_COUNT][2] = {
+		{ "Function", "Where" }, { "Function", "Line" }, { "Thread", "Id" },
+		{ "Process", "Id" },     { "State", "" },
+	};
+	const struct top_query *query = &model->query;
+	bool is_of_code = top_view_is_of_code(query->view);
+	bool is_by_total = query->order == TOP_BY_TOTAL;
+	bool is_by_name = query->order == TOP_BY_NAME;
+	bool counts = model->profile && equals(report_for(model).unit, "count");
+	const char *share = is_by_name ? "Share" : "*Share";
+	const char *total = is_by_total ? "*Total" : "Total";
+	const char *time = "Time";
+	struct top_text name = { "" };
+
+	if (is_of_code) {
+		share = query->order == TOP_BY_SELF ? "*Self" : "Self";
+		share = is_by_total && !columns->total ? total : share;
+		time = is_by_total ? "Total time" : "Self time";
+	}
+	write_numbers(&line->numbers, columns,
+		      (const char *[]){ share, total, counts ? "Samples" : time, "Kind" });
+	append(&name, "%s%s", is_by_name ? "*" : "",
+	       is_of_code && top_query_follows_callers(query) ? "Caller" : titles[query->view][0]);
+	write_names(line, columns, name.bytes, titles[query->view][1], false);
+}
+
+void top_text_line(struct top_line *line, const struct top_model *model,
+		   const struct top_columns *columns, const struct top_row *row)
+{
+	static const char *const kinds[] = { "python", "native", "kernel", "" };
+	char shares[2][MAX_AMOUNT_TEXT];
+	char amount[MAX_AMOUNT_TEXT];
+
+	if (!row) {
+		write_titles(line, model, columns);
+		return;
+	}
+
+	const struct report report = report_for(model);
+	int64_t sorted = model->query.order == TOP_BY_TOTAL ? row->total : row->self;
+	snprintf(shares[0], MAX_AMOUNT_TEXT, "%.1f%%",
+		 percent(columns->total ? row->self : sorted, model->ranking.total));
+	snprintf(shares[1], MAX_AMOUNT_TEXT, "%.1f%%", percent(row->total, model->ranking.total));
+	write_numbers(&line->numbers, columns,
+		      (const char *[]){ shares[0], shares[1],
+					report_amount(&report, amount, sorted), kinds[row->kind] });
+	write_names(line, columns, row->name, row->where, top_view_is_of_code(model->query.view));
+}
+
+void top_text_print(FILE *stream, const struct top_model *model, int width, size_t row_limit)
+{
+	const struct top_ranking *ranking = &model->ranking;
+	const struct top_columns columns = top_text_columns(model, width, 0, row_limit);
+	size_t shown = MIN(row_limit, ranking->rows.count);
+	struct top_line line;
+
+	fprintf(stream, "%s\n", top_text_summary(model).bytes);
+	if (model->query.step_count || model->query.filter[0] || model->query.python_only) {
+		top_text_fit(&line.name, top_text_scope(model).bytes, width, true);
+		fprintf(stream, "%s\n", line.name.bytes);
+	}
+	for (size_t i = 0; shown && i <= shown; i++) {
+		top_text_line(&line, model, &columns, i ? &ranking->rows.items[i - 1] : NULL);
+		fprintf(stream, "%s%s%s\n", line.numbers.bytes, line.name.bytes, line.where.bytes);
+	}
+	if (shown < ranking->rows.count)
+		fprintf(stream, "  and %zu more\n", ranking->rows.count - shown);
+	fputc('\n', stream);
+}

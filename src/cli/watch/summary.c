@@ -1,0 +1,85 @@
+#include "cli/watch/summary.h"
+
+#include <inttypes.h>
+
+#include "cli/messages.h"
+#include "format/event.h"
+
+#define MAX_SHOWN_SUMS 20
+
+bool watch_summary_add(struct watch_summary *summary, const struct event *event)
+{
+	struct stack_sum own = { .number = event->number,
+				 .count = 1,
+				 .longest_ns = event->stall.length_ns };
+	FILE *title = fmemopen(own.title, sizeof(own.title) - 1, "w");
+
+	if (!title)
+		return false;
+	event_print_title(title, event);
+	fclose(title);
+	if (!event->is_repeat)
+		return vector_push(&summary->sums, own);
+
+	struct stack_sum *sum = &summary->sums.items[event->number - 1];
+	sum->count++;
+	sum->has_other_titles |= !equals(own.title, sum->title);
+	if (own.longest_ns > sum->longest_ns) {
+		sum->longest_ns = own.longest_ns;
+		memcpy(sum->title, own.title, sizeof(own.title));
+	}
+	return true;
+}
+
+static int by_count(const void *left, const void *right)
+{
+	const struct stack_sum *first = left;
+	const struct stack_sum *second = right;
+
+	if (first->count != second->count)
+		return first->count < second->count ? 1 : -1;
+	return first->number < second->number ? -1 : 1;
+}
+
+static void show_repeats(struct watch_summary *summary)
+{
+	size_t repeated = 0;
+
+	vector_sort(&summary->sums, by_count);
+	vector_for_each(sum, &summary->sums) {
+		const char *which = sum->longest_ns ? ", the longest as" : ", the first as";
+
+		if (sum->count > 1 && repeated++ < MAX_SHOWN_SUMS)
+			say("%" PRIu64 " times #%" PRIu32 "%s %s", sum->count, sum->number,
+			    sum->has_other_titles ? which : "", sum->title);
+	}
+	if (repeated > MAX_SHOWN_SUMS)
+		say("and repeats of %zu more; -f json or -o FILE.pb.gz has them all",
+		    repeated - MAX_SHOWN_SUMS);
+}
+
+void watch_summary_show(struct watch_summary *summary, const struct watch *watch,
+			const struct watch_rules *rules)
+{
+	show_repeats(summary);
+	for (uint32_t i = 0; i < rules->count; i++) {
+		struct rule_counts counts = watch_counts(watch, i);
+		const char *ending = counts.total == 1 ? "" : "s";
+
+		if (counts.skipped)
+			say("%s: %" PRIu64 " event%s; the stacks of %" PRIu64
+			    " were skipped (see --max-rate)",
+			    rules->items[i].text, counts.total, ending, counts.skipped);
+		else
+			say("%s: %" PRIu64 " event%s", rules->items[i].text, counts.total, ending);
+		if (counts.was_probed_late)
+			say("%s: some code was probed only after it had been loaded or forked, so "
+			    "its first events may be missing",
+			    rules->items[i].text);
+	}
+}
+
+void watch_summary_clear(struct watch_summary *summary)
+{
+	vector_free(&summary->sums);
+}

@@ -1,0 +1,71 @@
+#include "collect/drain_interval.h"
+
+#include "base/clock.h"
+#include "runtime/interpreters.h"
+
+#define INTERVAL_NS (50 * NS_PER_MS)
+#define CALM_INTERVAL_NS (100 * NS_PER_MS)
+#define CALM_AFTER_NS NS_PER_SECOND
+#define EAGER_INTERVAL_NS NS_PER_MS
+#define EAGER_SPAN_NS (20 * NS_PER_MS)
+
+/* After that many runs, a program's libraries are open and it is known whether one is Python. */
+#define UNFAMILIAR_RUNS 2
+
+static struct mapped_file *program_of(const struct process *process)
+{
+	vector_for_each(mapping, &process->mappings) {
+		if (mapping->file && mapping->file->is_executable)
+			return mapping->file;
+	}
+	return NULL;
+}
+
+static bool has_python(const struct process *process)
+{
+	return process_state(process) && process_state(process)->has_python;
+}
+
+static void set_familiar(struct pace *pace, const struct mapped_file *program, bool is_familiar)
+{
+	programs_set_familiar(pace->programs, program->device, program->inode, is_familiar);
+}
+
+void pace_on_exec(struct pace *pace, const struct process *process)
+{
+	struct mapped_file *program = program_of(process);
+
+	pace_on_mapped(pace, process);
+	if (!program || ++program->run_count <= UNFAMILIAR_RUNS ||
+	    (program->runs_python && !has_python(process)))
+		pace->eager_since = monotonic_ns();
+	else if (!program->runs_python && program->run_count == UNFAMILIAR_RUNS + 1)
+		set_familiar(pace, program, true);
+}
+
+void pace_on_mapped(struct pace *pace, const struct process *process)
+{
+	struct mapped_file *program = has_python(process) ? program_of(process) : NULL;
+
+	pace->mapped_at = monotonic_ns();
+	if (!program || program->runs_python)
+		return;
+	program->runs_python = true;
+	set_familiar(pace, program, false);
+}
+
+void pace_on_file_closing(struct pace *pace, const struct mapped_file *file)
+{
+	if (file->run_count > UNFAMILIAR_RUNS)
+		set_familiar(pace, file, false);
+}
+
+uint64_t pace_interval(const struct pace *pace, uint64_t now, bool has_scope)
+{
+	uint64_t eager_for = now - pace->eager_since;
+
+	if (eager_for < EAGER_SPAN_NS)
+		return MAX(EAGER_INTERVAL_NS, eager_for / 2);
+	/* A run with a scope is never without changes, and may never end. */
+	return has_scope || now - pace->mapped_at > CALM_AFTER_NS ? CALM_INTERVAL_NS : INTERVAL_NS;
+}

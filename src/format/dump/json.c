@@ -1,0 +1,162 @@
+#include "base/clock.h"
+#include "capture/thread_scan.h"
+#include "format/dump/dump.h"
+#include "format/json_frames.h"
+
+#define DUMP_FORMAT_VERSION 1
+#define ENCODING_FLAGS JSON_REAL_PRECISION(9)
+
+static json_t *from_time(uint64_t ns)
+{
+	return json_real((double)ns / NS_PER_SECOND);
+}
+
+static json_t *from_call(const struct system_call *call)
+{
+	json_t *object = json_object();
+
+	json_put(&object, "name", json_string(call->name));
+	if (call->object)
+		json_put(&object, "object", json_from_bytes(call->object));
+	if (call->timeout != TIMEOUT_UNKNOWN)
+		json_put(&object, "has_timeout", json_boolean(call->timeout != TIMEOUT_NONE));
+	if (call->timeout == TIMEOUT_LENGTH)
+		json_put(&object, "timeout_seconds", from_time(call->timeout_ns));
+	return object;
+}
+
+static json_t *from_locals(const python_locals *locals)
+{
+	json_t *array = json_array();
+
+	vector_for_each(local, locals) {
+		json_t *object = json_object();
+
+		json_put(&object, "name", json_from_bytes(local->name));
+		json_put(&object, "value", json_from_bytes(local->value));
+		json_put(&object, "argument", json_boolean(local->is_argument));
+		json_push(&array, object);
+	}
+	return array;
+}
+
+static json_t *from_stack(const struct thread_snapshot *thread)
+{
+	json_t *array = json_array();
+
+	vector_for_each(frame, &thread->frames) {
+		const python_locals *locals = snapshot_locals(thread, frame);
+		json_t *object = json_from_frame(frame);
+
+		if (locals)
+			json_put(&object, "locals", from_locals(locals));
+		json_push(&array, object);
+	}
+	return array;
+}
+
+static json_t *from_thread(const struct thread_snapshot *thread)
+{
+	static const char *const gil_states[] = {
+		[GIL_HELD] = "held", [GIL_WAITING] = "waiting", [GIL_RELEASED] = "released"
+	};
+	json_t *object = json_object();
+
+	json_put(&object, "tid", json_integer(thread->tid));
+	json_put(&object, "name", json_from_bytes(thread->name));
+	json_put(&object, "state", json_string(thread_state_name(thread->state)));
+	if (thread->gil != GIL_ABSENT)
+		json_put(&object, "gil", json_string(gil_states[thread->gil]));
+	if (*thread->call.name)
+		json_put(&object, "syscall", from_call(&thread->call));
+	if (thread->off_cpu_ns)
+		json_put(&object, "off_cpu_seconds", from_time(thread->off_cpu_ns));
+	if (thread->error)
+		json_put(&object, "error", json_string(thread->error));
+	json_put(&object, "frames", from_stack(thread));
+	return object;
+}
+
+static json_t *from_task(const struct python_tasks *tasks, const struct python_task *task)
+{
+	static const char *const states[] = { [PYTHON_TASK_WAITING] = "waiting",
+					      [PYTHON_TASK_READY] = "ready",
+					      [PYTHON_TASK_NOT_STARTED] = "not started",
+					      [PYTHON_TASK_RUNNING] = "running" };
+	json_t *waiters = json_array();
+	json_t *object = json_object();
+
+	vector_for_each(waiter, &task->waiters) {
+		json_t *entry = json_object();
+
+		json_put(&entry, "id", json_integer((json_int_t)waiter->task));
+		json_put(&entry, "name", json_from_bytes(tasks->list.items[waiter->task].name));
+		json_put(&entry, "how", json_string(python_wait_name(waiter->how)));
+		json_push(&waiters, entry);
+	}
+	json_put(&object, "id", json_integer(task - tasks->list.items));
+	json_put(&object, "name", json_from_bytes(task->name));
+	json_put(&object, "state", json_string(states[task->state]));
+	json_put(&object, "awaited_by", waiters);
+	json_put(&object, "frames", json_from_frames(task->frames.items, task->frames.count));
+	return object;
+}
+
+/* Takes `value`. Each thread is written by itself, so that memory does not grow with their number.
+ */
+static struct error *write_value(json_t *value, const char *before, size_t flags, FILE *stream)
+{
+	if (!value)
+		return error_oom();
+	fputs(before, stream);
+	json_dumpf(value, stream, ENCODING_FLAGS | flags);
+	json_decref(value);
+	return NULL;
+}
+
+static json_t *describe_process(const struct process_snapshot *process)
+{
+	json_t *object = json_object();
+
+	json_put(&object, "pid", json_integer(process->pid));
+	if (process->error)
+		json_put(&object, "error", json_from_bytes(process->error));
+	else
+		json_put(&object, "command", json_from_bytes(process->command ?: process->name));
+	json_put_workload(&object, &process->workload);
+	if (process->python.major)
+		json_put(&object, "python", json_string(process->python.text));
+	if (process->has_tasks && process->tasks_obstacle)
+		json_put(&object, "tasks_error", json_string(process->tasks_obstacle));
+	if (process->tasks.is_incomplete || process->tasks.foreign_count)
+		json_put(&object, "tasks_incomplete", json_true());
+	return object;
+}
+
+static struct error *write_process(const struct process_snapshot *process, FILE *stream)
+{
+	const struct python_tasks *tasks = &process->tasks;
+
+	TRY(write_value(describe_process(process), "{", JSON_EMBED, stream));
+	fputs(", \"threads\": [", stream);
+	for (size_t i = 0; i < process->threads.count; i++)
+		TRY(write_value(from_thread(&process->threads.items[i]), i ? ",\n  " : "\n  ", 0,
+				stream));
+	fputs(process->has_tasks ? "], \"tasks\": [" : "", stream);
+	for (size_t i = 0; i < tasks->list.count; i++)
+		TRY(write_value(from_task(tasks, &tasks->list.items[i]), i ? ",\n  " : "\n  ", 0,
+				stream));
+	fputs("]}", stream);
+	return NULL;
+}
+
+struct error *dump_write_json(const struct snapshot *snapshot, FILE *stream)
+{
+	fprintf(stream, "{\"version\": %d, \"processes\": [", DUMP_FORMAT_VERSION);
+	for (size_t i = 0; i < snapshot->processes.count; i++) {
+		fputs(i ? ",\n " : "\n ", stream);
+		TRY(write_process(&snapshot->processes.items[i], stream));
+	}
+	fputs("]}\n", stream);
+	return NULL;
+}

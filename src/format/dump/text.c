@@ -1,0 +1,133 @@
+#include "format/dump/dump.h"
+#include "format/dump/headings.h"
+#include "format/style.h"
+
+#define MAX_COMMAND_BYTES 300
+
+struct printing {
+	const struct dump_options *options;
+	const struct dump_item *item;
+};
+
+static const char *source_line(void *context, const struct frame *frame)
+{
+	const struct printing *printing = context;
+	const struct dump_options *options = printing->options;
+
+	return options->source_line
+		       ? options->source_line(options->context, printing->item->process, frame)
+		       : NULL;
+}
+
+static void print_locals(void *context, const struct frame *frame, FILE *stream)
+{
+	const struct printing *printing = context;
+	const python_locals *locals = snapshot_locals(printing->item->thread, frame);
+
+	for (size_t i = 0; locals && i < locals->count; i++) {
+		const struct python_local *local = &locals->items[i];
+
+		style_set(stream, printing->options->color, STYLE_FAINT);
+		fputs(local->is_argument ? "      argument " : "      local    ", stream);
+		style_set(stream, printing->options->color, STYLE_PLAIN);
+		text_print(stream, local->name);
+		fputs(" = ", stream);
+		text_print(stream, local->value);
+		fputc('\n', stream);
+	}
+}
+
+static void print_stack(FILE *stream, const struct dump_item *item,
+			const struct dump_options *options)
+{
+	struct printing printing = { options, item };
+	struct traceback_options traceback = {
+		.layout = options->layout,
+		.color = options->color,
+		.shorten_paths = true,
+		.source_line = source_line,
+		.print_under = item->thread && item->thread->locals.count ? print_locals : NULL,
+		.context = &printing,
+	};
+
+	/* Python frames alone are printed exactly as Python prints them. */
+	for (size_t i = 0; i < item->frame_count; i++)
+		traceback.fold_cycles |= item->frames[i].kind == FRAME_NATIVE;
+	if (item->frame_count)
+		traceback_print(stream, item->frames, item->frame_count, &traceback);
+}
+
+static struct error *print_groups(const struct snapshot *snapshot, bool of_tasks,
+				  const struct dump_options *options, FILE *stream)
+{
+	struct heading_options heading = { options->color, snapshot->processes.count > 1 };
+	dump_groups groups = { 0 };
+	struct error *error = dump_groups_gather(snapshot, of_tasks, options->lists_all, &groups);
+
+	for (size_t i = 0; !error && i < groups.count; i++) {
+		fputc('\n', stream);
+		error = dump_print_heading(stream, &groups.items[i], &heading);
+		print_stack(stream, groups.items[i].items, options);
+	}
+	dump_groups_clear(&groups);
+	return error;
+}
+
+static void print_command(FILE *stream, const char *command)
+{
+	char shown[MAX_COMMAND_BYTES + 1] = { 0 };
+	size_t length = strnlen(command, MAX_COMMAND_BYTES);
+
+	/* Not in the middle of a character. */
+	while (length && (command[length] & 0xc0) == 0x80)
+		length--;
+	text_print(stream, memcpy(shown, command, length));
+	fputs(command[length] ? "..." : "", stream);
+}
+
+static void print_task_count(FILE *stream, const struct process_snapshot *process)
+{
+	const struct python_tasks *tasks = &process->tasks;
+
+	if (process->tasks_obstacle) {
+		fprintf(stream, "; no tasks, since %s", process->tasks_obstacle);
+		return;
+	}
+	fprintf(stream, ", %s%zu task%s", tasks->is_incomplete ? "at least " : "",
+		tasks->list.count, tasks->list.count == 1 ? "" : "s");
+	if (tasks->foreign_count)
+		fprintf(stream, " and %zu written in Python, which are not shown",
+			tasks->foreign_count);
+}
+
+static void print_process(FILE *stream, const struct process_snapshot *process, bool color)
+{
+	style_set(stream, color, STYLE_BOLD);
+	fprintf(stream, "Process %d", process->pid);
+	style_set(stream, color, STYLE_PLAIN);
+	fputs(": ", stream);
+	if (process->error) {
+		text_print(stream, process->error);
+		fputc('\n', stream);
+		return;
+	}
+	print_command(stream, process->command ?: process->name);
+	fputs(" (", stream);
+	if (process->python.major)
+		fprintf(stream, "Python %s%s, ", process->python.text,
+			process->python.is_free_threaded ? " free-threaded" : "");
+	fprintf(stream, "%zu thread%s", process->threads.count,
+		process->threads.count == 1 ? "" : "s");
+	if (process->has_tasks)
+		print_task_count(stream, process);
+	fputs(")\n", stream);
+}
+
+struct error *dump_write_text(const struct snapshot *snapshot, const struct dump_options *options,
+			      FILE *stream)
+{
+	vector_for_each(process, &snapshot->processes)
+		print_process(stream, process, options->color);
+	TRY(print_groups(snapshot, false, options, stream));
+	return print_groups(snapshot, true, options, stream);
+}

@@ -1,0 +1,170 @@
+/* The text of a comparison: which functions got slower, and which faster. */
+
+#include <math.h>
+
+#include "format/report/parts.h"
+
+#define COLUMN_WIDTH 10
+/* After the first few rows, a change of less than this is taken for sampling noise. */
+#define ROWS_ALWAYS_SHOWN 5
+#define NOISE_PERCENT 0.5
+
+struct table_kind {
+	bool python_only;
+	size_t limit;
+	const char *subject;
+};
+
+/* In points of percent, or in the profile's unit. */
+static double change_of(const struct report *report, weight_t change, weight_t before)
+{
+	if (!report->options->by_share)
+		return (double)change;
+	return percent(before + change, report->base_total + report->total) -
+	       percent(before, report->base_total);
+}
+
+static double self_change(const struct report *report, const struct hot_function *function)
+{
+	return change_of(report, function->self, function->base_self);
+}
+
+/* Greatest change first, in either direction. */
+static int compare_changes(const void *left_function, const void *right_function, void *report)
+{
+	const struct hot_function *left = left_function;
+	const struct hot_function *right = right_function;
+	double difference = fabs(self_change(report, right)) - fabs(self_change(report, left));
+
+	if (difference != 0)
+		return difference > 0 ? 1 : -1;
+	return (left->frame > right->frame) - (left->frame < right->frame);
+}
+
+static void print_change(const struct report *report, weight_t change, weight_t before)
+{
+	char amount[MAX_AMOUNT_TEXT];
+	char text[MAX_AMOUNT_TEXT + 1];
+
+	if (report->options->by_share)
+		snprintf(text, sizeof(text), "%+.1f%%", change_of(report, change, before));
+	else
+		snprintf(text, sizeof(text), "%s%s", change > 0 ? "+" : "",
+			 report_amount(report, amount, change));
+	fprintf(report->stream, " %*s", COLUMN_WIDTH, text);
+}
+
+static void print_side(const struct report *report, weight_t weight, weight_t total)
+{
+	char text[MAX_AMOUNT_TEXT];
+
+	if (report->options->by_share)
+		fprintf(report->stream, " %*.1f%%", COLUMN_WIDTH - 1, percent(weight, total));
+	else
+		fprintf(report->stream, " %*s", COLUMN_WIDTH, report_amount(report, text, weight));
+}
+
+static void print_table(const struct report *report, const struct hot_function *functions,
+			size_t count, size_t limit)
+{
+	size_t shown = MIN(count, limit);
+	double whole = report->options->by_share ? 100 : (double)report->base_total;
+	struct hot_function rest = { 0 };
+
+	while (shown > ROWS_ALWAYS_SHOWN &&
+	       100 * fabs(self_change(report, &functions[shown - 1])) < NOISE_PERCENT * whole)
+		shown--;
+	fprintf(report->stream, " %*s %*s %*s %*s", COLUMN_WIDTH, "Self", COLUMN_WIDTH, "Before",
+		COLUMN_WIDTH, "Now", COLUMN_WIDTH, "Total");
+
+	int name_width = report_print_name_titles(report, functions, shown);
+	for (const struct hot_function *row = functions; row < functions + shown; row++) {
+		print_change(report, row->self, row->base_self);
+		print_side(report, row->base_self, report->base_total);
+		print_side(report, row->base_self + row->self, report->base_total + report->total);
+		print_change(report, row->total, row->base_total);
+		report_print_name(report, row->frame, name_width);
+	}
+	if (shown == count)
+		return;
+	for (size_t i = shown; i < count; i++) {
+		rest.self += functions[i].self;
+		rest.base_self += functions[i].base_self;
+	}
+	print_change(report, rest.self, rest.base_self);
+	fprintf(report->stream, "  in %zu more function%s\n", count - shown, plural(count - shown));
+}
+
+/* `sign` is 1 for what grew, and -1 for what shrank. Adds the number of those to `changed`. */
+static struct error *print_direction(const struct report *report,
+				     const struct hot_functions *functions,
+				     const struct table_kind *kind, int sign, size_t *changed)
+{
+	static const char *const words[2][2] = { { "Faster", "Slower" }, { "Less", "More" } };
+	AUTO_FREE struct hot_function *rows = calloc(functions->list.count + 1, sizeof(*rows));
+	bool is_time = ends_with(report->unit, "seconds") || equals(report->type, "samples");
+	char heading[128];
+	size_t count = 0;
+
+	if (!rows)
+		return error_oom();
+	vector_for_each(function, &functions->list) {
+		if (sign * self_change(report, function) > 0)
+			rows[count++] = *function;
+	}
+	if (!count)
+		return NULL;
+	qsort_r(rows, count, sizeof(*rows), compare_changes, (void *)report);
+	snprintf(heading, sizeof(heading), "%s%s", words[!is_time][sign > 0], kind->subject);
+	report_print_heading(report, heading);
+	print_table(report, rows, count, kind->limit);
+	*changed += count;
+	return NULL;
+}
+
+static struct error *print_changes(const struct report *report, const struct table_kind *kind,
+				   size_t *changed)
+{
+	struct hot_functions functions;
+
+	TRY(hot_functions_rank(&functions, &report->merged, kind->python_only));
+
+	struct error *error = print_direction(report, &functions, kind, 1, changed);
+	if (!error)
+		error = print_direction(report, &functions, kind, -1, changed);
+	vector_free(&functions.list);
+	return error;
+}
+
+static void print_header(const struct report *report)
+{
+	report_print_title(report);
+	report_print_amount(report, report->base_total);
+	fputs(" before, ", report->stream);
+	report_print_amount(report, report->base_total + report->total);
+	fputs(" now", report->stream);
+	if (report->base_total)
+		fprintf(report->stream, " (%+.1f%%)", percent(report->total, report->base_total));
+	fputc('\n', report->stream);
+	report_print_comments(report);
+	fprintf(report->stream,
+		"Self is the change in a function's own %s. Total includes its calls.\n",
+		report->options->by_share ? "share" : "amount");
+}
+
+struct error *report_print_comparison(const struct report *report)
+{
+	static const struct table_kind all = { false, FUNCTIONS_SHOWN, "" };
+	static const struct table_kind python = {
+		true, PYTHON_FUNCTIONS_SHOWN, " in Python (self includes native and kernel calls)"
+	};
+	size_t changed = 0;
+
+	print_header(report);
+	TRY(print_changes(report, &all, &changed));
+	if (report_needs_python_table(report))
+		TRY(print_changes(report, &python, &changed));
+	if (!changed)
+		fputs("\nNo function changed.\n", report->stream);
+	return NULL;
+}

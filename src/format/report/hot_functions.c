@@ -1,0 +1,155 @@
+#include "format/report/hot_functions.h"
+
+#include <inttypes.h>
+
+/* A native function's lines can come from many files. */
+static const char *home_of(const struct frame *frame)
+{
+	return frame->module ? frame->module->path : frame->file;
+}
+
+static void spell_with_file_name(FILE *stream, const struct frame *frame)
+{
+	fprintf(stream, "%d%s%c%s", (int)frame->kind, frame->name, '\0', base_name(home_of(frame)));
+}
+
+static void spell_with_path(FILE *stream, const struct frame *frame)
+{
+	fprintf(stream, "%d%s%c%s", (int)frame->kind, frame->name, '\0', home_of(frame));
+}
+
+static void spell_with_line(FILE *stream, const struct frame *frame)
+{
+	spell_with_path(stream, frame);
+	if (!frame->module)
+		fprintf(stream, ":%" PRIu32, frame->start_line);
+}
+
+/* Lists the functions, and fills `numbers` with the place of each spelling's function. */
+static bool list_functions(struct hot_functions *functions, const struct merged *merged,
+			   uint32_t *numbers)
+{
+	frame_speller *spell = merged->is_comparison ? spell_with_path : spell_with_line;
+	struct pool identities = { 0 };
+	bool is_whole = true;
+
+	for (size_t i = 0; is_whole && i < merged->examples.count; i++) {
+		struct hot_function function = { .frame = &merged->examples.items[i] };
+
+		numbers[i] = intern_spelling(&identities, spell, function.frame);
+		is_whole = numbers[i] != POOL_FAILED && (numbers[i] < functions->list.count ||
+							 vector_push(&functions->list, function));
+	}
+	pool_clear(&identities);
+	return is_whole;
+}
+
+static void count_stack(struct hot_functions *functions, const uint32_t *numbers,
+			const struct merged_stack *stack, bool python_only)
+{
+	struct hot_function *innermost = NULL;
+
+	for (size_t i = 0; i < stack->depth; i++) {
+		struct hot_function *function = &functions->list.items[numbers[stack->frames[i]]];
+
+		if (python_only && function->frame->kind != FRAME_PYTHON)
+			continue;
+		if (function->last_counted != stack) {
+			function->total += stack->weight;
+			function->base_total += stack->base;
+		}
+		function->last_counted = stack;
+		innermost = function;
+	}
+	if (innermost) {
+		innermost->self += stack->weight;
+		innermost->base_self += stack->base;
+	}
+}
+
+/* The functions of one name, in files of one name, that are on only one side of a comparison. */
+struct namesakes {
+	struct hot_function *gone;
+	struct hot_function *added;
+	size_t count;
+};
+
+static bool group_namesakes(struct hot_functions *functions, struct pool *names,
+			    struct namesakes *groups)
+{
+	vector_for_each(function, &functions->list) {
+		bool is_gone = function->total + function->base_total == 0;
+
+		if (!function->last_counted || (!is_gone && function->base_total))
+			continue;
+
+		uint32_t number = intern_spelling(names, spell_with_file_name, function->frame);
+		if (number == POOL_FAILED)
+			return false;
+		*(is_gone ? &groups[number].gone : &groups[number].added) = function;
+		groups[number].count++;
+	}
+	return true;
+}
+
+/* Two versions of a program are often in two directories. */
+static bool join_moved_functions(struct hot_functions *functions)
+{
+	AUTO_FREE struct namesakes *groups = calloc(functions->list.count + 1, sizeof(*groups));
+	struct pool names = { 0 };
+	bool is_whole = groups && group_namesakes(functions, &names, groups);
+
+	for (uint32_t i = 0; is_whole && i < pool_count(&names); i++) {
+		struct hot_function *gone = groups[i].gone;
+		struct hot_function *added = groups[i].added;
+
+		if (!gone || !added || groups[i].count > 2)
+			continue;
+		added->self += gone->self;
+		added->total += gone->total;
+		added->base_self = gone->base_self;
+		added->base_total = gone->base_total;
+		gone->last_counted = NULL;
+	}
+	pool_clear(&names);
+	return is_whole;
+}
+
+static int compare_functions(const void *left_function, const void *right_function)
+{
+	const struct hot_function *left = left_function;
+	const struct hot_function *right = right_function;
+
+	if (left->self != right->self)
+		return left->self > right->self ? -1 : 1;
+	if (left->total != right->total)
+		return left->total > right->total ? -1 : 1;
+	/* Of equals, the one seen first is usually the nearest to the work. */
+	return (left->frame > right->frame) - (left->frame < right->frame);
+}
+
+struct error *hot_functions_rank(struct hot_functions *functions, const struct merged *merged,
+				 bool python_only)
+{
+	AUTO_FREE uint32_t *numbers = calloc(merged->examples.count + 1, sizeof(*numbers));
+	size_t kept = 0;
+
+	*functions = (struct hot_functions){ 0 };
+	if (!numbers || !list_functions(functions, merged, numbers)) {
+		vector_free(&functions->list);
+		return error_oom();
+	}
+	vector_for_each(stack, &merged->stacks)
+		count_stack(functions, numbers, stack, python_only);
+	if (merged->is_comparison && !join_moved_functions(functions)) {
+		vector_free(&functions->list);
+		return error_oom();
+	}
+	vector_for_each(function, &functions->list) {
+		if (function->last_counted)
+			functions->list.items[kept++] = *function;
+	}
+	functions->list.count = kept;
+	vector_sort(&functions->list, compare_functions);
+	return NULL;
+}

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "format/report/blame.h"
+
+/* A profile whose samples have a state, summed up by line and by thread. */
+
+/* A GIL profile has no samples of the threads that waited. Comments that start so name them. */
+#define GIL_WAITER_COMMENT "Waited for the GIL: "
+
+enum latency_state {
+	LATENCY_RUNNING,
+	LATENCY_RUNNABLE,
+	LATENCY_GIL,
+	LATENCY_SLEEPING,
+	LATENCY_DISK,
+	LATENCY_STOPPED,
+	LATENCY_STATE_COUNT
+};
+
+extern const char *const latency_state_names[LATENCY_STATE_COUNT];
+
+enum latency_section {
+	SECTION_OWN_LINES, /* in a GIL profile, all lines */
+	SECTION_OTHER_LINES,
+	SECTION_PARKED,  /* the lines of threads that slept in one place throughout */
+	SECTION_THREADS, /* the others */
+	SECTION_COUNT
+};
+
+struct latency_sum {
+	double ns;
+	double waited_ns; /* by others, for the GIL */
+	double by_state[LATENCY_STATE_COUNT];
+};
+
+struct latency_call {
+	uint32_t state;
+	char text[MAX_CALL_TEXT];
+};
+
+/* A line, or a thread. */
+struct latency_row {
+	struct latency_sum sum;
+	struct blamed_line line;
+	struct table calls;  /* nanoseconds, by struct latency_call up to its NUL */
+	struct table stacks; /* nanoseconds, by sequence; a thread has only those it slept in */
+	size_t thread_count; /* in SECTION_PARKED */
+	const char *thread;  /* its name; for a line, that of one of its threads */
+	const char *process;
+	int64_t tid;
+	bool is_parked;
+};
+
+typedef VECTOR(struct latency_row) latency_rows; /* copies, which borrow their tables */
+
+struct latency {
+	bool is_of_gil;
+	struct latency_sum total;
+	size_t thread_count;
+	size_t parked_count;
+	struct {
+		struct latency_sum sum;
+		latency_rows rows; /* those that matter most first */
+	} sections[SECTION_COUNT];
+
+	struct table lines;
+	struct table threads;
+};
+
+/* Whether it is a wall, off-CPU or GIL profile that still has its states. */
+bool latency_applies(const struct profile *profile);
+
+/* Clear the result whether or not this fails. */
+MUST_USE struct error *latency_init(struct latency *latency, const struct profile *profile,
+				    const struct merged *merged);
+
+void latency_clear(struct latency *latency);
+
+/* The greatest value in a table of doubles that is less than `*after`, or equal and later in the
+ * table. Without `after`, the greatest. NULL if there is none. */
+const double *latency_next_greatest(const struct table *table, const double *after);

@@ -1,0 +1,337 @@
+/* The text of a wall, off-CPU or GIL profile: which lines the time goes to, and why. */
+
+#include <inttypes.h>
+
+#include "format/report/latency.h"
+#include "format/report/parts.h"
+#include "format/style.h"
+
+#define LINES_SHOWN 8
+#define OTHER_ROWS_SHOWN 5
+#define CALLS_SHOWN 3
+#define STACKS_SHOWN 5
+
+/* In percent: of its section for a line, and of its line for a call. */
+#define LEAST_LINE_SHARE 1
+#define LEAST_WAIT_SHARE 5
+#define LEAST_WORK_SHARE 20
+
+#define TIME_WIDTH 9
+#define SHARE_WIDTH 7
+
+struct page {
+	const struct report *report;
+	FILE *stream;
+	struct latency latency;
+	VECTOR(struct merged_stack) stacks; /* the heaviest of each line that is shown */
+};
+
+static double share_of(double part, double whole)
+{
+	return whole > 0 ? 100 * part / whole : 0;
+}
+
+static void print_time(const struct page *page, double ns)
+{
+	char text[MAX_AMOUNT_TEXT];
+
+	fprintf(page->stream, " %*s", TIME_WIDTH - 1, report_time(text, ns));
+}
+
+static int column_width(enum latency_state state)
+{
+	return MAX((int)strlen(latency_state_names[state]), (int)strlen("100%")) + 1;
+}
+
+static void print_titles(const struct page *page, const char *last)
+{
+	const struct latency *latency = &page->latency;
+
+	if (latency->is_of_gil)
+		fprintf(page->stream, "%*s%*s", TIME_WIDTH, "Waited", TIME_WIDTH, "Held");
+	else
+		fprintf(page->stream, "%*s%*s", TIME_WIDTH, "Time", SHARE_WIDTH, "Share");
+	fputc(' ', page->stream);
+	for (enum latency_state state = 0; state < LATENCY_STATE_COUNT; state++) {
+		if (latency->total.by_state[state] > 0)
+			fprintf(page->stream, "%*s", column_width(state),
+				latency_state_names[state]);
+	}
+	fprintf(page->stream, "  %s\n", last);
+}
+
+static void print_sum(const struct page *page, const struct latency_sum *sum, double whole_ns)
+{
+	if (page->latency.is_of_gil)
+		print_time(page, sum->waited_ns);
+	print_time(page, sum->ns);
+	if (!page->latency.is_of_gil)
+		fprintf(page->stream, "%*.1f%%", SHARE_WIDTH - 1, share_of(sum->ns, whole_ns));
+	fputc(' ', page->stream);
+	for (enum latency_state state = 0; state < LATENCY_STATE_COUNT; state++) {
+		double share = share_of(sum->by_state[state], sum->ns);
+
+		if (share > 0.5)
+			fprintf(page->stream, "%*.0f%%", column_width(state) - 1, share);
+		else if (page->latency.total.by_state[state] > 0)
+			fprintf(page->stream, "%*s", column_width(state), "-");
+	}
+	fputs("  ", page->stream);
+}
+
+/* With its directory, which tells one views.py from another. The stacks have the whole path. */
+static const char *path_ending(const char *path)
+{
+	const char *start = base_name(path);
+
+	if (start > path)
+		start--;
+	while (start > path && start[-1] != '/')
+		start--;
+	return start;
+}
+
+static void print_line_name(const struct page *page, const struct latency_row *row)
+{
+	const struct frame *frame = &page->report->merged.examples.items[row->line.frame];
+	const char *place = *frame->file || !frame->module ? path_ending(frame->file)
+							   : base_name(frame->module->path);
+
+	style_print(page->stream, page->report->color, style_of_kind(frame->kind), frame->name);
+	if (!*place)
+		return;
+	fputs(" (", page->stream);
+	text_print(page->stream, place);
+	if (frame->line)
+		fprintf(page->stream, ":%" PRIu32, frame->line);
+	fputc(')', page->stream);
+}
+
+static void print_calls(const struct page *page, const struct latency_row *row)
+{
+	const double *ns = NULL;
+	char text[MAX_AMOUNT_TEXT];
+
+	for (int shown = 0; shown < CALLS_SHOWN && (ns = latency_next_greatest(&row->calls, ns));) {
+		const struct latency_call *call = table_key(ns);
+		double share = share_of(*ns, row->sum.ns);
+
+		if (share < LEAST_WAIT_SHARE)
+			return;
+		if (call->state == LATENCY_RUNNING && share < LEAST_WORK_SHARE)
+			continue;
+		fprintf(page->stream, "%*s%s %s in ", TIME_WIDTH + 2, "", report_time(text, *ns),
+			latency_state_names[call->state]);
+		style_print(page->stream, page->report->color, style_of_kind(FRAME_NATIVE),
+			    call->text);
+		fputc('\n', page->stream);
+		shown++;
+	}
+}
+
+static void print_thread_name(const struct page *page, const struct latency_row *row)
+{
+	text_print(page->stream, row->thread);
+	fputs(" (", page->stream);
+	text_print(page->stream, row->process);
+	fprintf(page->stream, ", tid %" PRId64 ")", row->tid);
+}
+
+/* Room for it was reserved. */
+static void keep_stack(struct page *page, const struct latency_row *row)
+{
+	const double *ns = latency_next_greatest(&row->stacks, NULL);
+	struct merged_stack stack =
+		merged_sequence(&page->report->merged, *(const uint32_t *)table_key(ns));
+
+	if (page->stacks.count == STACKS_SHOWN)
+		return;
+	vector_for_each(whole, &page->report->merged.stacks)
+		stack.weight = whole->frames == stack.frames ? whole->weight : stack.weight;
+	page->stacks.items[page->stacks.count++] = stack;
+}
+
+static bool matters(const struct latency_sum *sum, const struct latency_sum *whole)
+{
+	return share_of(sum->ns, whole->ns) >= LEAST_LINE_SHARE ||
+	       share_of(sum->waited_ns, whole->waited_ns) >= LEAST_LINE_SHARE;
+}
+
+static void print_rest(const struct page *page, const latency_rows *rows, size_t shown,
+		       double whole_ns)
+{
+	struct latency_sum rest = { 0 };
+
+	if (shown == rows->count)
+		return;
+	for (size_t i = shown; i < rows->count; i++) {
+		rest.ns += rows->items[i].sum.ns;
+		rest.waited_ns += rows->items[i].sum.waited_ns;
+		for (enum latency_state state = 0; state < LATENCY_STATE_COUNT; state++)
+			rest.by_state[state] += rows->items[i].sum.by_state[state];
+	}
+	print_sum(page, &rest, whole_ns);
+	fprintf(page->stream, "%zu more\n", rows->count - shown);
+}
+
+static void print_lines(struct page *page, enum latency_section section, const char *heading,
+			size_t limit)
+{
+	const latency_rows *rows = &page->latency.sections[section].rows;
+	const struct latency_sum *whole = &page->latency.sections[section].sum;
+	size_t shown = 0;
+
+	if (!rows->count)
+		return;
+	report_print_heading(page->report, heading);
+	print_titles(page, "Line");
+	for (; shown < MIN(rows->count, limit); shown++) {
+		const struct latency_row *row = &rows->items[shown];
+
+		if (shown && !matters(&row->sum, whole))
+			break;
+		print_sum(page, &row->sum, whole->ns);
+		print_line_name(page, row);
+		fputc('\n', page->stream);
+		print_calls(page, row);
+		keep_stack(page, row);
+	}
+	print_rest(page, rows, shown, whole->ns);
+}
+
+static void print_parked(struct page *page)
+{
+	const latency_rows *rows = &page->latency.sections[SECTION_PARKED].rows;
+	size_t hidden = page->latency.parked_count;
+
+	if (!rows->count)
+		return;
+	report_print_heading(page->report, "Parked for the whole run");
+	for (size_t i = 0; i < MIN(rows->count, OTHER_ROWS_SHOWN); i++) {
+		const struct latency_row *row = &rows->items[i];
+
+		fputs("  ", page->stream);
+		print_thread_name(page, row);
+		if (row->thread_count > 1)
+			fprintf(page->stream, " and %zu more", row->thread_count - 1);
+		fputs(" at ", page->stream);
+		print_line_name(page, row);
+		fputc('\n', page->stream);
+		print_calls(page, row);
+		keep_stack(page, row);
+		hidden -= row->thread_count;
+	}
+	if (hidden)
+		fprintf(page->stream, "  %zu more thread%s elsewhere\n", hidden, plural(hidden));
+}
+
+static void print_threads(const struct page *page, const char *heading)
+{
+	const struct latency *latency = &page->latency;
+	const latency_rows *rows = &latency->sections[SECTION_THREADS].rows;
+	double whole_ns = latency->total.ns - latency->sections[SECTION_PARKED].sum.ns;
+	size_t shown = MIN(rows->count, OTHER_ROWS_SHOWN);
+
+	if (!rows->count)
+		return;
+	report_print_heading(page->report, heading);
+	print_titles(page, "Thread");
+	for (size_t i = 0; i < shown; i++) {
+		print_sum(page, &rows->items[i].sum, whole_ns);
+		print_thread_name(page, &rows->items[i]);
+		fputc('\n', page->stream);
+	}
+	print_rest(page, rows, shown, whole_ns);
+}
+
+static void print_header(const struct page *page)
+{
+	const struct latency *latency = &page->latency;
+	const struct report *report = page->report;
+	char text[MAX_AMOUNT_TEXT];
+
+	report_print_title(report);
+	report_print_amount(report, report->total);
+	if (report->profile->duration_ns > 0)
+		fprintf(page->stream, " in %s",
+			report_time(text, (double)report->profile->duration_ns));
+	if (latency->is_of_gil)
+		fprintf(page->stream, "; it was held for %s", report_time(text, latency->total.ns));
+	fprintf(page->stream, ", %s %zu thread%s", latency->is_of_gil ? "by" : "over",
+		latency->thread_count, plural(latency->thread_count));
+	if (latency->parked_count)
+		fprintf(page->stream, " (%zu parked)", latency->parked_count);
+	fputc('\n', page->stream);
+	vector_for_each(comment, &report->profile->comments) {
+		const char *line = profile_string(report->profile, *comment);
+
+		if (latency->is_of_gil && starts_with(line, GIL_WAITER_COMMENT))
+			continue;
+		text_print(page->stream, line);
+		fputc('\n', page->stream);
+	}
+}
+
+static void print_waiters(const struct page *page)
+{
+	const struct profile *profile = page->report->profile;
+	bool is_first = true;
+
+	vector_for_each(comment, &profile->comments) {
+		const char *text = profile_string(profile, *comment);
+
+		if (!starts_with(text, GIL_WAITER_COMMENT))
+			continue;
+		if (is_first)
+			report_print_heading(page->report, "Threads that waited");
+		is_first = false;
+		fputs("  ", page->stream);
+		text_print(page->stream, text + strlen(GIL_WAITER_COMMENT));
+		fputc('\n', page->stream);
+	}
+}
+
+static struct error *print_page(struct page *page)
+{
+	const struct latency *latency = &page->latency;
+	bool has_own = latency->sections[SECTION_OWN_LINES].rows.count;
+	struct report with_stacks = *page->report;
+
+	if (!vector_reserve(&page->stacks, STACKS_SHOWN))
+		return error_oom();
+	print_header(page);
+	if (latency->is_of_gil) {
+		print_lines(page, SECTION_OWN_LINES,
+			    "Lines that held the GIL, and how long others waited meanwhile",
+			    LINES_SHOWN);
+		print_threads(page, "Threads that held it");
+		print_waiters(page);
+	} else {
+		print_lines(page, SECTION_OWN_LINES, "Time under the program's own lines",
+			    LINES_SHOWN);
+		print_lines(page, SECTION_OTHER_LINES,
+			    has_own ? "Time outside them (a server's wait for work is here)"
+				    : "Time by line",
+			    has_own ? OTHER_ROWS_SHOWN : LINES_SHOWN);
+		print_parked(page);
+		print_threads(page, "Threads, the least asleep first");
+	}
+
+	with_stacks.merged.stacks.items = page->stacks.items;
+	with_stacks.merged.stacks.count = page->stacks.count;
+	report_print_stacks_heading(&with_stacks, "The heaviest stack of each of the first lines");
+	for (size_t rank = 0; rank < page->stacks.count; rank++)
+		TRY(report_print_stack(&with_stacks, rank));
+	return NULL;
+}
+
+struct error *report_print_latency(const struct report *report)
+{
+	struct page page = { .report = report, .stream = report->stream };
+	struct error *error =
+		latency_init(&page.latency, report->profile, &report->merged) ?: print_page(&page);
+
+	latency_clear(&page.latency);
+	vector_free(&page.stacks);
+	return error;
+}

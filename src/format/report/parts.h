@@ -1,0 +1,70 @@
+#pragma once
+
+#include "format/format.h"
+#include "format/report/hot_functions.h"
+
+/* What the text of a profile and that of a comparison have in common. */
+
+#define FUNCTIONS_SHOWN 15
+#define PYTHON_FUNCTIONS_SHOWN 10
+#define MAX_AMOUNT_TEXT 64
+
+struct report {
+	const struct profile *profile;
+	const struct format_options *options;
+	FILE *stream;
+	bool color;
+	const char *type;
+	const char *unit;
+	struct merged merged;
+	weight_t total;
+	weight_t base_total;
+};
+
+static inline const char *plural(size_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static inline double percent(weight_t part, weight_t whole)
+{
+	return whole ? 100 * (double)part / (double)whole : 0;
+}
+
+const char *report_time(char text[MAX_AMOUNT_TEXT], double ns);
+
+/* A time or a size with its unit, or else a bare number. */
+const char *report_amount(const struct report *report, char text[MAX_AMOUNT_TEXT], weight_t weight);
+
+/* The same, and a bare number is followed by what it counts. */
+void report_print_amount(const struct report *report, weight_t weight);
+
+bool report_is_of_cpu_time(const struct report *report);
+
+/* What the profile measures. */
+const char *report_title(const struct report *report);
+
+/* That, and a colon. */
+void report_print_title(const struct report *report);
+
+void report_print_comments(const struct report *report);
+void report_print_heading(const struct report *report, const char *heading);
+
+/* Prints the titles of a table's last columns, and gives the width for the names under them. */
+int report_print_name_titles(const struct report *report, const struct hot_function *functions,
+			     size_t count);
+
+/* Ends a row with a function's kind, name and place. */
+void report_print_name(const struct report *report, const struct frame *frame, int name_width);
+
+/* Whether a table of Python functions alone would differ from that of all functions. */
+bool report_needs_python_table(const struct report *report);
+
+void report_print_stacks_heading(const struct report *report, const char *title);
+
+/* `rank` is its place among the merged stacks. */
+MUST_USE struct error *report_print_stack(const struct report *report, size_t rank);
+
+MUST_USE struct error *report_print_latency(const struct report *report);
+MUST_USE struct error *report_print_labels(const struct report *report);
+MUST_USE struct error *report_print_comparison(const struct report *report);

@@ -1,0 +1,242 @@
+/* The text format: a report for a person at a terminal. */
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/clock.h"
+#include "format/report/latency.h"
+#include "format/report/parts.h"
+#include "format/style.h"
+#include "format/traceback.h"
+#include "format/writers.h"
+
+#define MAX_HEADING_TEXT 100
+#define STACKS_SHOWN 10
+/* A stack that shares this many outer frames with an earlier one repeats only the last few. */
+#define LONG_SHARED_DEPTH 20
+#define SHARED_FRAMES_SHOWN 3
+
+static double share(const struct report *report, weight_t weight)
+{
+	return percent(weight, report->total);
+}
+
+static void print_sampling(const struct report *report)
+{
+	const struct profile *profile = report->profile;
+	size_t type = profile_count_type(profile);
+	weight_t count = 0;
+
+	if (type == profile_default_type(profile))
+		return;
+	table_for_each(struct profile_sample, sample, &profile->samples)
+		count += sample->values[type];
+	fprintf(report->stream, ", %.0f sample%s", (double)count, plural((size_t)count));
+	if (profile->period > 0 &&
+	    equals(profile_string(profile, profile->period_type.unit), "nanoseconds"))
+		fprintf(report->stream, " at %.6g Hz",
+			round(100.0 * NS_PER_SECOND / (double)profile->period) / 100);
+}
+
+static void print_header(const struct report *report)
+{
+	const struct profile *profile = report->profile;
+	FILE *stream = report->stream;
+	char text[MAX_AMOUNT_TEXT];
+
+	report_print_title(report);
+	report_print_amount(report, report->total);
+	if (profile->duration_ns > 0) {
+		fprintf(stream, " in %s", report_time(text, (double)profile->duration_ns));
+		if (report_is_of_cpu_time(report))
+			fprintf(stream, " (%.0f%% of one CPU)",
+				100 * (double)report->total / (double)profile->duration_ns);
+	}
+	print_sampling(report);
+	fputc('\n', stream);
+	report_print_comments(report);
+}
+
+static void print_table(const struct report *report, const struct hot_functions *functions,
+			size_t limit)
+{
+	size_t shown = MIN(functions->list.count, limit);
+	size_t hidden = functions->list.count - shown;
+	weight_t rest = 0;
+
+	fputs("    Self   Total", report->stream);
+
+	int name_width = report_print_name_titles(report, functions->list.items, shown);
+	for (size_t i = 0; i < shown; i++) {
+		const struct hot_function *function = &functions->list.items[i];
+
+		fprintf(report->stream, "  %5.1f%%  %5.1f%%", share(report, function->self),
+			share(report, function->total));
+		report_print_name(report, function->frame, name_width);
+	}
+	for (size_t i = shown; i < functions->list.count; i++)
+		rest += functions->list.items[i].self;
+	if (hidden)
+		fprintf(report->stream, "  %5.1f%%%18sin %zu more function%s\n",
+			share(report, rest), "", hidden, plural(hidden));
+}
+
+static struct error *print_functions(const struct report *report, const char *heading,
+				     bool python_only, size_t limit)
+{
+	struct hot_functions functions;
+
+	TRY(hot_functions_rank(&functions, &report->merged, python_only));
+	if (functions.list.count) {
+		report_print_heading(report, heading);
+		print_table(report, &functions, limit);
+	}
+	vector_free(&functions.list);
+	return NULL;
+}
+
+/* Refers to an earlier stack for a long run of outer frames, and returns how many that covers. */
+static size_t print_shared_frames(const struct report *report, size_t rank)
+{
+	const struct merged_stack *stacks = report->merged.stacks.items;
+	const struct stack_layout *layout = &report->options->layout;
+	size_t longest = 0;
+	size_t earlier = 0;
+
+	for (size_t i = 0; i < rank; i++) {
+		size_t depth = merged_shared_depth(&stacks[i], &stacks[rank]);
+
+		if (depth > longest) {
+			longest = depth;
+			earlier = i;
+		}
+	}
+	/* The other layouts number or turn the frames, so they need them all. */
+	if (longest < LONG_SHARED_DEPTH || layout->reverse || layout->style != STACK_STYLE_DEFAULT)
+		return 0;
+	longest -= SHARED_FRAMES_SHOWN;
+	fprintf(report->stream, "  [First %zu frames as in stack %zu]\n", longest, earlier + 1);
+	return longest;
+}
+
+struct error *report_print_stack(const struct report *report, size_t rank)
+{
+	const struct merged_stack *stack = &report->merged.stacks.items[rank];
+	const struct traceback_options options = { .layout = report->options->layout,
+						   .color = report->color,
+						   .fold_cycles = true,
+						   .shorten_paths = true };
+	AUTO_FREE struct frame *frames = calloc(stack->depth, sizeof(*frames));
+	FILE *stream = report->stream;
+
+	if (!frames)
+		return error_oom();
+	for (size_t i = 0; i < stack->depth; i++)
+		frames[i] = report->merged.examples.items[stack->frames[i]];
+
+	fputc('\n', stream);
+	style_set(stream, report->color, STYLE_BOLD);
+	fprintf(stream, "Stack %zu: %.1f%%", rank + 1, share(report, stack->weight));
+	style_set(stream, report->color, STYLE_PLAIN);
+	fputs(" (", stream);
+	report_print_amount(report, stack->weight);
+	fputs(")\n", stream);
+
+	size_t skipped = print_shared_frames(report, rank);
+	traceback_print(stream, frames + skipped, stack->depth - skipped, &options);
+	return NULL;
+}
+
+void report_print_stacks_heading(const struct report *report, const char *title)
+{
+	char heading[MAX_HEADING_TEXT];
+
+	snprintf(heading, sizeof(heading), "%s (most recent call %s)", title,
+		 report->options->layout.reverse ? "first" : "last");
+	report_print_heading(report, heading);
+}
+
+static struct error *print_stacks(const struct report *report)
+{
+	size_t shown = MIN(report->merged.stacks.count, STACKS_SHOWN);
+	size_t hidden = report->merged.stacks.count - shown;
+	weight_t rest = report->total;
+
+	report_print_stacks_heading(report, "Hottest stacks");
+	for (size_t rank = 0; rank < shown; rank++) {
+		TRY(report_print_stack(report, rank));
+		rest -= report->merged.stacks.items[rank].weight;
+	}
+	if (hidden)
+		fprintf(report->stream,
+			"\nNot shown: %.1f%% in %zu more stack%s. "
+			"The pprof and folded formats keep them all.\n",
+			share(report, rest), hidden, plural(hidden));
+	return NULL;
+}
+
+static struct error *print_report(const struct report *report)
+{
+	if (latency_applies(report->profile))
+		return report_print_latency(report);
+	print_header(report);
+	if (!report->merged.stacks.count) {
+		fputs("\nNo samples.\n", report->stream);
+		return NULL;
+	}
+	TRY(print_functions(report, "Hottest functions", false, FUNCTIONS_SHOWN));
+	if (report_needs_python_table(report))
+		TRY(print_functions(
+			report, "Hottest Python functions (self includes native and kernel calls)",
+			true, PYTHON_FUNCTIONS_SHOWN));
+	TRY(report_print_labels(report));
+	return print_stacks(report);
+}
+
+/* Everything that the report shows of a frame, which leaves out its address and column. */
+static void spell_frame(FILE *stream, const struct frame *frame)
+{
+	fprintf(stream, "%d %d %" PRIu32 " %" PRIu32 " %s%c%s%c%s", (int)frame->kind,
+		frame->is_inlined, frame->line, frame->start_line, frame->name, '\0', frame->file,
+		'\0', frame->module ? frame->module->path : "");
+}
+
+static int compare_stacks(const void *left_stack, const void *right_stack)
+{
+	const struct merged_stack *left = left_stack;
+	const struct merged_stack *right = right_stack;
+
+	if (left->weight != right->weight)
+		return left->weight > right->weight ? -1 : 1;
+
+	size_t depth = merged_shared_depth(left, right);
+	if (depth == left->depth || depth == right->depth)
+		return (left->depth > right->depth) - (left->depth < right->depth);
+	return left->frames[depth] < right->frames[depth] ? -1 : 1;
+}
+
+struct error *report_write(const struct profile *profile, const struct format_options *options,
+			   FILE *stream)
+{
+	size_t type = profile_default_type(profile);
+	struct report report = {
+		.profile = profile,
+		.stream = stream,
+		.options = options,
+		.color = options->color,
+		.type = profile_string(profile, profile->sample_types.items[type].type),
+		.unit = profile_string(profile, profile->sample_types.items[type].unit),
+	};
+
+	TRY(merged_init(&report.merged, profile, type, spell_frame));
+	vector_sort(&report.merged.stacks, compare_stacks);
+	vector_for_each(stack, &report.merged.stacks) {
+		report.total += stack->weight;
+		report.base_total += stack->base;
+	}
+
+	struct error *error = report.merged.is_comparison ? report_print_comparison(&report)
+							  : print_report(&report);
+	merged_clear(&report.merged);
+	return error;
+}

@@ -1,0 +1,76 @@
+#include "native/symbols/debug_info.h"
+
+#include <errno.h>
+
+#include "native/symbols/debug_file.h"
+#include "native/symbols/mini_debug_info.h"
+
+static struct error *attach_supplement(struct debug_info *info)
+{
+	struct supplement_link link;
+
+	TRY(dwarf_file_open(info->supplement, &info->supplement_dwarf));
+	if (dwarf_file_needs_supplement(&info->supplement_dwarf, &link))
+		return error_new(ELOOP, NULL, "the dwz file %s refers to yet another",
+				 image_path(info->supplement));
+	dwarf_setalt(info->dwarf.dwarf, info->supplement_dwarf.dwarf);
+	return NULL;
+}
+
+static struct error *load_dwarf(struct debug_info *info, const struct image *image, bool is_on_host,
+				int root_fd, const struct debug_search *search)
+{
+	struct supplement_link link;
+
+	TRY(dwarf_file_open(image, &info->dwarf));
+	if (dwarf_file_needs_supplement(&info->dwarf, &link)) {
+		info->supplement = debug_file_find_supplement(&link, image_path(image), is_on_host,
+							      root_fd, search)
+					   .image;
+		if (!info->supplement) {
+			log_warning(search->logger,
+				    "no lines from %s without its dwz file %s; put that in a "
+				    "--debug-dir",
+				    image_path(image), link.path);
+			return NULL;
+		}
+		TRY(attach_supplement(info));
+	}
+	info->lines = dwarf_lines_new(&info->dwarf);
+	return NULL;
+}
+
+static void note(struct debug_info *info, struct error *error, const struct debug_search *search)
+{
+	if (!error)
+		return;
+	log_warning(search->logger, "%s; some frames may lack names or lines", error->cause);
+	info->damaged = true;
+	error_free(error);
+}
+
+void debug_info_load(struct debug_info *info, const struct image *image, int root_fd,
+		     const struct debug_search *search)
+{
+	struct debug_file file = { 0 };
+
+	if (!has_dwarf(image))
+		file = debug_file_find(image, root_fd, search);
+	info->separate = file.image;
+
+	const struct image *described = file.image ? file.image : image;
+	if (has_dwarf(described))
+		note(info, load_dwarf(info, described, file.is_on_host, root_fd, search), search);
+	if (!info->separate)
+		note(info, mini_debug_info_open(image, &info->separate), search);
+}
+
+void debug_info_clear(struct debug_info *info)
+{
+	dwarf_lines_free(info->lines);
+	dwarf_file_close(&info->dwarf);
+	dwarf_file_close(&info->supplement_dwarf);
+	image_free(info->separate);
+	image_free(info->supplement);
+	*info = (struct debug_info){ 0 };
+}

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "native/symbols/dwarf_lines.h"
+
+/* All that describes an image beyond its own symbol tables. Each member is NULL if absent. */
+struct debug_info {
+	struct image *separate; /* its debug file, or else its .gnu_debugdata */
+	struct image *supplement;
+	struct dwarf_file dwarf;
+	struct dwarf_file supplement_dwarf;
+	struct dwarf_lines *lines;
+	bool damaged;
+};
+
+/* Fills a zeroed `info`, which must then stay where it is. What goes wrong is logged. */
+void debug_info_load(struct debug_info *info, const struct image *image, int root_fd,
+		     const struct debug_search *search);
+
+void debug_info_clear(struct debug_info *info);

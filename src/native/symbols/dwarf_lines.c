@@ -1,0 +1,318 @@
+#include "native/symbols/dwarf_lines.h"
+
+#include <dwarf.h>
+
+#include "base/clock.h"
+#include "native/symbols/dwarf_name.h"
+#include "native/symbols/line_table.h"
+
+#define MAX_NESTING 256
+#define MAX_UNITS (1 << 18)
+#define MAX_RANGES (1 << 23)
+#define MAX_LINE_ENTRIES (1 << 23) /* landmarks and paths: units can share a program */
+
+/* Entries can share lists and subtrees, so a file's size does not bound the work that it causes.
+ * Look-ups draw on an allowance of CPU time, to which each adds far more than a usual one takes. */
+#define MAX_ALLOWANCE_NS (10 * NS_PER_SECOND)
+#define ALLOWANCE_PER_LOOKUP_NS (5 * NS_PER_MS)
+#define STEPS_PER_CLOCK_READ 1024
+
+struct unit {
+	Dwarf_Die root;
+	struct range_index functions; /* the values are offsets from `root` */
+	struct line_table *table;     /* NULL until the unit is first needed */
+};
+
+struct dwarf_lines {
+	const struct dwarf_file *file;
+	VECTOR(struct unit) units;
+	struct range_index unit_ranges;
+	size_t range_count;
+	size_t line_entries;
+	uint64_t allowance_ns;
+	uint64_t deadline_ns;
+	uint64_t steps;
+	bool is_indexed;
+	bool gave_up;
+	bool damaged;
+};
+
+struct dwarf_lines *dwarf_lines_new(const struct dwarf_file *file)
+{
+	struct dwarf_lines *lines = calloc(1, sizeof(*lines));
+
+	if (lines) {
+		lines->file = file;
+		lines->allowance_ns = MAX_ALLOWANCE_NS;
+	}
+	return lines;
+}
+
+void dwarf_lines_free(struct dwarf_lines *lines)
+{
+	if (!lines)
+		return;
+	vector_for_each(unit, &lines->units) {
+		range_index_clear(&unit->functions);
+		if (unit->table)
+			line_table_clear(unit->table);
+		free(unit->table);
+	}
+	vector_free(&lines->units);
+	range_index_clear(&lines->unit_ranges);
+	free(lines);
+}
+
+bool dwarf_lines_damaged(const struct dwarf_lines *lines)
+{
+	return lines->damaged || lines->gave_up;
+}
+
+static bool may_step(struct dwarf_lines *lines)
+{
+	if (++lines->steps % STEPS_PER_CLOCK_READ == 0 &&
+	    clock_ns(CLOCK_THREAD_CPUTIME_ID) > lines->deadline_ns)
+		lines->gave_up = true;
+	return !lines->gave_up;
+}
+
+/* For libdw's walks, which give 0 for an entry, 1 at the end and -1 for an error. */
+static bool arrived(struct dwarf_lines *lines, int status)
+{
+	lines->damaged |= status < 0;
+	return status == 0 && may_step(lines);
+}
+
+static void index_ranges(struct dwarf_lines *lines, Dwarf_Die *entry, struct range_index *index,
+			 uint32_t value)
+{
+	Dwarf_Addr base;
+	Dwarf_Addr start;
+	Dwarf_Addr end;
+	ptrdiff_t position = 0;
+
+	while ((position = dwarf_ranges(entry, position, &base, &start, &end)) > 0 &&
+	       may_step(lines)) {
+		/* A linker moves the functions that it discards to address 0, where a large one
+		 * overlaps real code. */
+		if (start == 0)
+			continue;
+		if (++lines->range_count > MAX_RANGES ||
+		    !range_index_add(index, start, end - start, value))
+			lines->gave_up = true;
+	}
+	lines->damaged |= position < 0;
+}
+
+static bool is_unit(int tag)
+{
+	return tag == DW_TAG_compile_unit || tag == DW_TAG_partial_unit ||
+	       tag == DW_TAG_skeleton_unit || tag == DW_TAG_type_unit;
+}
+
+/* The units' own ranges serve where .debug_aranges is missing or covers only some of them. Asking
+ * dwarf_get_units() for the inner entry would make libdw open .dwo files. */
+static void index_units(struct dwarf_lines *lines)
+{
+	Dwarf_CU *position = NULL;
+	struct unit unit = { 0 };
+
+	lines->is_indexed = true;
+	while (arrived(lines, dwarf_get_units(lines->file->dwarf, position, &position, NULL, NULL,
+					      &unit.root, NULL))) {
+		uint32_t number = (uint32_t)lines->units.count;
+
+		if (!unit.root.addr || !is_unit(dwarf_tag(&unit.root)))
+			lines->damaged = true;
+		else if (number == MAX_UNITS || !vector_push(&lines->units, unit))
+			lines->gave_up = true;
+		else
+			index_ranges(lines, &unit.root, &lines->unit_ranges, number);
+	}
+	lines->damaged |= lines->units.count == 0;
+}
+
+static bool may_hold_functions(int tag)
+{
+	return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_subprogram ||
+	       tag == DW_TAG_lexical_block || tag == DW_TAG_class_type ||
+	       tag == DW_TAG_structure_type || tag == DW_TAG_union_type ||
+	       tag == DW_TAG_enumeration_type;
+}
+
+static void index_functions(struct dwarf_lines *lines, struct unit *unit, Dwarf_Die *parent,
+			    int depth)
+{
+	Dwarf_Die entry;
+
+	for (int status = dwarf_child(parent, &entry); arrived(lines, status);
+	     status = dwarf_siblingof(&entry, &entry)) {
+		int tag = dwarf_tag(&entry);
+
+		if (tag == DW_TAG_subprogram)
+			index_ranges(lines, &entry, &unit->functions,
+				     dwarf_dieoffset(&entry) - dwarf_dieoffset(&unit->root));
+		if (may_hold_functions(tag) && depth < MAX_NESTING)
+			index_functions(lines, unit, &entry, depth + 1);
+	}
+}
+
+static void load_table(struct dwarf_lines *lines, struct unit *unit)
+{
+	struct line_table *table = unit->table;
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset;
+
+	if (dwarf_formudata(dwarf_attr(&unit->root, DW_AT_stmt_list, &attribute), &offset) != 0)
+		return;
+
+	const char *directory =
+		dwarf_formstring(dwarf_attr(&unit->root, DW_AT_comp_dir, &attribute));
+	if (lines->line_entries > MAX_LINE_ENTRIES ||
+	    !line_table_load(table, &lines->file->line_sections, offset, directory))
+		lines->damaged = true;
+	lines->line_entries +=
+		table->landmarks.count + table->files.files.count + table->files.directories.count;
+}
+
+/* Several units claim an address if the linker merged their copies of a function. */
+static struct unit *find_function(struct dwarf_lines *lines, uint64_t address, Dwarf_Die *function)
+{
+	const struct range *first = range_index_lowest(&lines->unit_ranges, address);
+
+	if (!first)
+		return NULL;
+
+	struct unit *unit = &lines->units.items[first->value];
+	if (!unit->table) {
+		unit->table = calloc(1, sizeof(*unit->table));
+		if (!unit->table)
+			return NULL;
+		load_table(lines, unit);
+		index_functions(lines, unit, &unit->root, 0);
+	}
+
+	const struct range *found = range_index_lowest(&unit->functions, address);
+	if (!found || !dwarf_offdie(lines->file->dwarf, dwarf_dieoffset(&unit->root) + found->value,
+				    function))
+		function->addr = NULL;
+	return unit;
+}
+
+static bool find_inlined_call(struct dwarf_lines *lines, Dwarf_Die *parent, uint64_t address,
+			      int depth, Dwarf_Die *call)
+{
+	Dwarf_Die entry;
+
+	for (int status = dwarf_child(parent, &entry); arrived(lines, status);
+	     status = dwarf_siblingof(&entry, &entry)) {
+		int tag = dwarf_tag(&entry);
+
+		if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&entry, address) == 1) {
+			*call = entry;
+			return true;
+		}
+		/* A block's own ranges may leave out those of the calls in it. */
+		if ((tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
+		     tag == DW_TAG_catch_block) &&
+		    depth < MAX_NESTING &&
+		    find_inlined_call(lines, &entry, address, depth + 1, call))
+			return true;
+	}
+	return false;
+}
+
+static uint32_t number_of(Dwarf_Die *entry, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+
+	if (dwarf_formudata(dwarf_attr_integrate(entry, name, &attribute), &number) != 0)
+		return 0;
+	return number <= INT32_MAX ? (uint32_t)number : 0;
+}
+
+static void place_at_address(struct unit *unit, uint64_t address, struct pool *strings,
+			     struct native_name *name)
+{
+	struct line_row row;
+
+	if (!line_table_find(unit->table, address, &row) || row.line > INT32_MAX)
+		return;
+	name->file = line_files_path(&unit->table->files, row.file, strings);
+	name->line = row.line;
+	name->column = row.column <= INT32_MAX ? row.column : 0;
+}
+
+static void place_at_call(struct unit *unit, Dwarf_Die *call, struct pool *strings,
+			  struct native_name *name)
+{
+	if (!dwarf_hasattr(call, DW_AT_call_file))
+		return;
+	name->file =
+		line_files_path(&unit->table->files, number_of(call, DW_AT_call_file), strings);
+	name->line = number_of(call, DW_AT_call_line);
+	name->column = number_of(call, DW_AT_call_column);
+}
+
+static bool has_scopes(struct unit *unit)
+{
+	int language = dwarf_srclang(&unit->root);
+
+	return language != DW_LANG_C && language != DW_LANG_C89 && language != DW_LANG_C99 &&
+	       language != DW_LANG_C11 && language != DW_LANG_Go;
+}
+
+static size_t describe(struct dwarf_lines *lines, uint64_t address, struct pool *strings,
+		       struct native_name names[MAX_INLINE_DEPTH])
+{
+	Dwarf_Die calls[MAX_INLINE_DEPTH + 1]; /* outermost first */
+	struct unit *unit = find_function(lines, address, &calls[0]);
+	size_t depth = 1;
+
+	if (!unit)
+		return 0;
+	while (calls[0].addr && depth < ARRAY_SIZE(calls) &&
+	       find_inlined_call(lines, &calls[depth - 1], address, 0, &calls[depth]))
+		depth++;
+
+	size_t count = MIN(depth, MAX_INLINE_DEPTH);
+	for (size_t i = 0; i < count; i++) {
+		struct native_name *name = &names[count - 1 - i];
+
+		*name = (struct native_name){ 0 };
+		if (i + 1 < depth)
+			place_at_call(unit, &calls[i + 1], strings, name);
+		else
+			place_at_address(unit, address, strings, name);
+		if (!calls[i].addr)
+			continue;
+
+		AUTO_FREE char *text = dwarf_function_name(&calls[i], has_scopes(unit));
+		name->name = text && *text ? pool_string(strings, text) : NULL;
+		name->start_line = number_of(&calls[i], DW_AT_decl_line);
+		if (!name->name && i > 0) {
+			lines->damaged = true;
+			memmove(names, name + 1, i * sizeof(*names));
+			return i;
+		}
+	}
+	return count;
+}
+
+size_t dwarf_lines_lookup(struct dwarf_lines *lines, uint64_t address, struct pool *strings,
+			  struct native_name names[MAX_INLINE_DEPTH])
+{
+	if (lines->gave_up)
+		return 0;
+	lines->deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + lines->allowance_ns;
+	if (!lines->is_indexed)
+		index_units(lines);
+
+	size_t count = describe(lines, address, strings, names);
+	uint64_t now = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	lines->gave_up |= now > lines->deadline_ns;
+	lines->allowance_ns =
+		MIN(lines->deadline_ns - now + ALLOWANCE_PER_LOOKUP_NS, MAX_ALLOWANCE_NS);
+	return lines->gave_up ? 0 : count;
+}

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "base/pool.h"
+#include "native/symbols/dwarf_file.h"
+#include "native/symbols/symbols.h"
+
+/* Maps code addresses to source lines and inlined calls, from DWARF. Each compilation unit is
+ * read when an address first falls in it. */
+struct dwarf_lines;
+
+/* `file` must outlive the result. NULL when memory runs out. */
+struct dwarf_lines *dwarf_lines_new(const struct dwarf_file *file);
+
+/* Accepts NULL. */
+void dwarf_lines_free(struct dwarf_lines *lines);
+
+/* Like symbols_lookup(), but names are as the compiler recorded them, and the last may be NULL.
+ * The strings are put in `strings`. */
+size_t dwarf_lines_lookup(struct dwarf_lines *lines, uint64_t address, struct pool *strings,
+			  struct native_name names[MAX_INLINE_DEPTH]);
+
+bool dwarf_lines_damaged(const struct dwarf_lines *lines);

@@ -1,0 +1,113 @@
+#include "native/symbols/plt.h"
+
+#include "base/cursor.h"
+
+#define MAX_RELOCATIONS (1 << 23)
+#define RELOCATIONS_PER_READ 1024
+
+/* x86-64 */
+#define STUB_BYTES 16
+#define SHORT_STUB_BYTES 8
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+#define MOVE_TO_R11D "\x41\xbb"
+#define BND_PREFIX "\xf2"
+#define JUMP_THROUGH_RIP "\xff\x25"
+
+static bool binds_slot(uint32_t type)
+{
+	return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
+}
+
+static bool skip(struct cursor *code, const char *bytes)
+{
+	struct cursor rest = *code;
+	const uint8_t *found = cursor_take(&rest, strlen(bytes));
+
+	if (!found || memcmp(found, bytes, strlen(bytes)) != 0)
+		return false;
+	*code = rest;
+	return true;
+}
+
+/* Linkers order their stubs in different ways, so the jump itself is decoded. */
+static bool decode_stub(const struct image *image, uint64_t start, size_t size, uint64_t *slot)
+{
+	uint8_t bytes[STUB_BYTES] = { 0 };
+	struct cursor code = cursor_over(bytes, size);
+
+	if (!image_read(image, start, bytes, size))
+		return false;
+	skip(&code, ENDBR64);
+	if (skip(&code, MOVE_TO_R11D))
+		cursor_take(&code, 4);
+	skip(&code, BND_PREFIX);
+	if (!skip(&code, JUMP_THROUGH_RIP))
+		return false;
+
+	int32_t distance = (int32_t)cursor_unsigned(&code, 4);
+	*slot = start + code.position + distance;
+	return !code.failed;
+}
+
+static bool find_slot(const struct image *image, uint64_t address, uint64_t *slot)
+{
+	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got" };
+	GElf_Shdr header;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+		if (!image_section(image, sections[i], &header) ||
+		    address - header.sh_addr >= header.sh_size)
+			continue;
+
+		size_t size = header.sh_entsize == SHORT_STUB_BYTES ? SHORT_STUB_BYTES : STUB_BYTES;
+		return decode_stub(image, address - (address - header.sh_addr) % size, size, slot);
+	}
+	return false;
+}
+
+static void index_slots(struct plt *plt, const struct image *image, const char *section)
+{
+	Elf64_Rela entries[RELOCATIONS_PER_READ];
+	GElf_Shdr header;
+
+	if (!image_section(image, section, &header))
+		return;
+
+	size_t total = MIN(header.sh_size / sizeof(*entries), MAX_RELOCATIONS);
+	for (size_t first = 0; first < total; first += RELOCATIONS_PER_READ) {
+		size_t count = MIN(RELOCATIONS_PER_READ, total - first);
+
+		if (!image_read_file(image, header.sh_offset + first * sizeof(*entries), entries,
+				     count * sizeof(*entries)))
+			return;
+		for (const Elf64_Rela *entry = entries; entry < entries + count; entry++) {
+			if (binds_slot(ELF64_R_TYPE(entry->r_info)) &&
+			    !range_index_add(&plt->slots, entry->r_offset, 1,
+					     ELF64_R_SYM(entry->r_info)))
+				return;
+		}
+	}
+}
+
+char *plt_target_at(struct plt *plt, struct symbol_table *dynamic_symbols, uint64_t address)
+{
+	const struct image *image = dynamic_symbols->image;
+	uint64_t slot;
+
+	if (dynamic_symbols->entry_count == 0 || !find_slot(image, address, &slot))
+		return NULL;
+	if (!plt->is_indexed) {
+		plt->is_indexed = true;
+		index_slots(plt, image, ".rela.plt");
+		index_slots(plt, image, ".rela.dyn");
+	}
+
+	const struct range *found = range_index_lowest(&plt->slots, slot);
+	return found ? symbol_table_name_of(dynamic_symbols, found->value) : NULL;
+}
+
+void plt_clear(struct plt *plt)
+{
+	range_index_clear(&plt->slots);
+	plt->is_indexed = false;
+}

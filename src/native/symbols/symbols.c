@@ -1,0 +1,159 @@
+#include "native/symbols/symbols.h"
+
+#include <stdio.h>
+
+#include "native/symbols/debug_info.h"
+#include "native/symbols/demangle.h"
+#include "native/symbols/go_functions.h"
+#include "native/symbols/plt.h"
+#include "native/symbols/symbol_name.h"
+
+/* In the order in which they are asked. */
+enum {
+	TABLE_FULL,
+	TABLE_SEPARATE,
+	TABLE_DYNAMIC,
+	TABLE_COUNT
+};
+
+struct symbols {
+	const struct image *image;
+	const struct debug_search *search;
+	struct symbol_table tables[TABLE_COUNT];
+	struct go_frames go;
+	struct plt plt;
+	struct debug_info debug;
+	struct pool strings; /* of the latest answer */
+	bool is_loaded;
+	bool has_hostile_names;
+};
+
+struct symbols *symbols_new(const struct image *image, const struct debug_search *search)
+{
+	struct symbols *symbols = calloc(1, sizeof(*symbols));
+
+	if (symbols) {
+		symbols->image = image;
+		symbols->search = search;
+	}
+	return symbols;
+}
+
+void symbols_free(struct symbols *symbols)
+{
+	if (!symbols)
+		return;
+	for (size_t i = 0; i < TABLE_COUNT; i++)
+		symbol_table_clear(&symbols->tables[i]);
+	plt_clear(&symbols->plt);
+	debug_info_clear(&symbols->debug);
+	pool_clear(&symbols->strings);
+	free(symbols);
+}
+
+static void load(struct symbols *symbols, int root_fd)
+{
+	symbols->is_loaded = true;
+	debug_info_load(&symbols->debug, symbols->image, root_fd, symbols->search);
+	symbols->tables[TABLE_FULL] = symbol_table_of(symbols->image, SHT_SYMTAB);
+	symbols->tables[TABLE_SEPARATE] = symbol_table_of(symbols->debug.separate, SHT_SYMTAB);
+	symbols->tables[TABLE_DYNAMIC] = symbol_table_of(symbols->image, SHT_DYNSYM);
+	go_frames_open(&symbols->go, symbols->image);
+}
+
+/* Turns the name that a compiler gave into the one that a programmer knows. */
+static bool make_readable(struct symbols *symbols, struct native_name *name, const char *ending)
+{
+	const char *raw = name->name;
+	char text[MAX_DEMANGLED_BYTES];
+	AUTO_FREE char *stem = strndup(raw, symbol_name_stem(raw));
+	AUTO_FREE char *readable = NULL;
+
+	if (!stem)
+		return false;
+
+	enum demangling result =
+		symbols->has_hostile_names ? DEMANGLING_DECLINED : demangle(stem, text);
+	symbols->has_hostile_names |= result == DEMANGLING_TIMED_OUT;
+	if (asprintf(&readable, "%s%s", result == DEMANGLING_DONE ? text : stem, ending) < 0) {
+		readable = NULL;
+		return false;
+	}
+	name->name = pool_string(&symbols->strings, readable);
+	if (result == DEMANGLING_DONE || !equals(stem, raw))
+		name->system_name = raw;
+	return name->name;
+}
+
+static bool name_stub(struct symbols *symbols, uint64_t address, struct native_name *name)
+{
+	AUTO_FREE char *target =
+		plt_target_at(&symbols->plt, &symbols->tables[TABLE_DYNAMIC], address);
+
+	*name = (struct native_name){ .name = target ? pool_string(&symbols->strings, target)
+						     : NULL };
+	if (!name->name || !make_readable(symbols, name, "@plt"))
+		return false;
+	name->system_name = NULL; /* it would be that of the function, not of the stub */
+	return true;
+}
+
+/* Symbols go before DWARF, so that a function is called the same with and without it. */
+static const char *symbol_at(struct symbols *symbols, uint64_t address)
+{
+	AUTO_FREE char *symbol = go_function_name(&symbols->go, address);
+
+	for (size_t i = 0; !symbol && i < TABLE_COUNT; i++)
+		symbol = symbol_table_name_at(&symbols->tables[i], address);
+	return symbol ? pool_string(&symbols->strings, symbol) : NULL;
+}
+
+size_t symbols_lookup(struct symbols *symbols, int root_fd, uint64_t address,
+		      struct native_name names[MAX_INLINE_DEPTH])
+{
+	size_t count = 0;
+
+	if (!symbols->is_loaded)
+		load(symbols, root_fd);
+	pool_clear(&symbols->strings);
+	if (name_stub(symbols, address, &names[0]))
+		return 1;
+	if (symbols->debug.lines)
+		count = dwarf_lines_lookup(symbols->debug.lines, address, &symbols->strings, names);
+	if (count == 0)
+		names[count++] = (struct native_name){ 0 };
+
+	const char *symbol = symbol_at(symbols, address);
+	if (symbol)
+		names[count - 1].name = symbol;
+	for (size_t i = 0; i < count; i++) {
+		/* To Go, main.cold is a function of its own. */
+		bool is_go = symbols->go.count && names[i].name && names[i].name[0] != '_';
+
+		if (!names[i].name || (!is_go && !make_readable(symbols, &names[i], "")))
+			return 0;
+	}
+	return count;
+}
+
+enum symbol_detail symbols_detail(struct symbols *symbols, int root_fd)
+{
+	if (!symbols->is_loaded)
+		load(symbols, root_fd);
+	if (symbols->debug.lines)
+		return SYMBOLS_LINES;
+	return symbols->tables[TABLE_FULL].entry_count ||
+			       symbols->tables[TABLE_SEPARATE].entry_count || symbols->go.count
+		       ? SYMBOLS_NAMES
+		       : SYMBOLS_EXPORTS;
+}
+
+bool symbols_damaged(const struct symbols *symbols)
+{
+	bool damaged = symbols->has_hostile_names || symbols->debug.damaged ||
+		       (symbols->debug.lines && dwarf_lines_damaged(symbols->debug.lines));
+
+	for (size_t i = 0; i < TABLE_COUNT; i++)
+		damaged |= symbols->tables[i].damaged;
+	return damaged;
+}

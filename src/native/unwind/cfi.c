@@ -1,0 +1,135 @@
+#include "native/unwind/cfi.h"
+
+#include "native/unwind/frame_program.h"
+#include "native/unwind/go_frames.h"
+#include "native/unwind/machine_code.h"
+#include "native/unwind/rule_cache.h"
+
+struct cfi {
+	const struct image *image;
+	bool is_open;
+	bool is_debug_frame_open;
+	struct go_frames go;
+	struct frame_table eh_frame;
+	struct frame_table debug_frame;
+	struct rule_cache rules[2]; /* by is_return, then by address */
+	struct unwind_rule decoded;
+};
+
+struct cfi *cfi_new(const struct image *image)
+{
+	struct cfi *cfi = calloc(1, sizeof(*cfi));
+
+	if (cfi)
+		cfi->image = image;
+	return cfi;
+}
+
+void cfi_free(struct cfi *cfi)
+{
+	if (!cfi)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(cfi->rules); i++)
+		rule_cache_clear(&cfi->rules[i]);
+	frame_table_close(&cfi->eh_frame);
+	frame_table_close(&cfi->debug_frame);
+	free(cfi);
+}
+
+static void open_tables(struct cfi *cfi)
+{
+	if (cfi->is_open)
+		return;
+	cfi->is_open = true;
+	go_frames_open(&cfi->go, cfi->image);
+	frame_table_open_eh_frame(&cfi->eh_frame, cfi->image);
+}
+
+static bool find_entry(struct cfi *cfi, uint64_t address, struct frame_entry *entry)
+{
+	if (frame_table_find(&cfi->eh_frame, address, entry))
+		return true;
+	if (!cfi->is_debug_frame_open) {
+		cfi->is_debug_frame_open = true;
+		frame_table_open_debug_frame(&cfi->debug_frame, cfi->image);
+	}
+	return frame_table_find(&cfi->debug_frame, address, entry);
+}
+
+bool cfi_function_at(struct cfi *cfi, uint64_t address, struct image_symbol *function)
+{
+	struct frame_entry entry;
+
+	open_tables(cfi);
+	if (go_frames_function_at(&cfi->go, address, function))
+		return true;
+	if (!find_entry(cfi, address, &entry))
+		return false;
+	*function = entry.function;
+	return true;
+}
+
+static bool has_frame_record(const struct unwind_rule *rule)
+{
+	struct recovery saved = rule->registers[REGISTER_FP];
+
+	return rule->cfa.kind == RECOVER_SUM && rule->cfa.base == REGISTER_FP &&
+	       rule->cfa.offset == 2 * WORD_BYTES && saved.kind == RECOVER_AT_SUM &&
+	       saved.base == BASE_CFA && saved.offset == -2 * WORD_BYTES;
+}
+
+static void decode_rule(struct cfi *cfi, uint64_t address, bool is_return, struct unwind_rule *rule)
+{
+	const struct image *image = cfi->image;
+	enum arrival call = is_return ? machine_code_call_before(image, address) : ARRIVAL_NONE;
+	/* A call may be the last instruction of its function. */
+	uint64_t inside = address - is_return;
+	struct frame_entry entry;
+
+	*rule = (struct unwind_rule){ 0 };
+	open_tables(cfi);
+	if (!call && machine_code_trampoline_at(image, address, is_return, rule))
+		return;
+	if (go_frames_rule_at(&cfi->go, address, is_return, rule)) {
+		rule->arrival = call ? call : rule->arrival;
+		return;
+	}
+
+	if (find_entry(cfi, inside, &entry))
+		frame_program_run(&entry, inside, rule);
+	else if (is_return && !call)
+		return;
+	else if (machine_code_is_root(image, address))
+		rule->kind = RULE_ROOT;
+	else
+		machine_code_infer_rule(image, address, is_return, rule);
+
+	if (rule->is_signal_frame)
+		rule->arrival = ARRIVAL_PLANTED;
+	else
+		rule->arrival = !call && rule->kind == RULE_ROOT ? ARRIVAL_INJECTED : call;
+	rule->keeps_frame_pointer = has_frame_record(rule);
+	if (call == ARRIVAL_INDIRECT_CALL && machine_code_starts_thread(image, address))
+		rule->start = START_CALL;
+	else if (!is_return && rule->kind == RULE_INFERRED &&
+		 machine_code_follows_clone(image, address))
+		rule->start = START_AFTER_CLONE;
+}
+
+const struct unwind_rule *cfi_cached_rule_at(const struct cfi *cfi, uint64_t address,
+					     bool is_return)
+{
+	return rule_cache_find(&cfi->rules[is_return], address);
+}
+
+const struct unwind_rule *cfi_rule_at(struct cfi *cfi, uint64_t address, bool is_return)
+{
+	const struct unwind_rule *rule = cfi_cached_rule_at(cfi, address, is_return);
+
+	if (rule)
+		return rule;
+	decode_rule(cfi, address, is_return, &cfi->decoded);
+	unwind_rule_note_changes(&cfi->decoded);
+	rule_cache_add(&cfi->rules[is_return], address, &cfi->decoded);
+	return &cfi->decoded;
+}

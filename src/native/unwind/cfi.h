@@ -1,0 +1,26 @@
+#pragma once
+
+#include "native/image.h"
+#include "native/unwind/rule.h"
+
+/* The call-frame information of one image. Nothing is read until the first question, and each
+ * rule is decoded once. Not thread-safe. */
+struct cfi;
+
+/* `image` must outlive the result. NULL when memory runs out. */
+struct cfi *cfi_new(const struct image *image);
+
+/* Accepts NULL. */
+void cfi_free(struct cfi *cfi);
+
+/* The extent of the function, or split-off part of one, that holds `address`. It comes from the
+ * unwind tables, so it works on stripped files. */
+bool cfi_function_at(struct cfi *cfi, uint64_t address, struct image_symbol *function);
+
+/* How to leave the frame that is executing at `address` or, with `is_return`, that will resume
+ * there. Never NULL. Valid until the next call. */
+const struct unwind_rule *cfi_rule_at(struct cfi *cfi, uint64_t address, bool is_return);
+
+/* The same, but NULL if the rule would have to be decoded. */
+const struct unwind_rule *cfi_cached_rule_at(const struct cfi *cfi, uint64_t address,
+					     bool is_return);

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "native/image.h"
+#include "native/unwind/rule.h"
+
+/* What the instructions of an image say about its frames. Each architecture has its own
+ * implementation: x86_64_idioms.c and x86_64_trace.c. */
+
+/* Whether a call instruction ends at `address`, and of which kind. */
+enum arrival machine_code_call_before(const struct image *image, uint64_t address);
+
+/* Recognises the trampolines whose address is put on a stack with no call: the return from a
+ * signal handler, and the bottom of a makecontext() stack. */
+bool machine_code_trampoline_at(const struct image *image, uint64_t address, bool is_return,
+				struct unwind_rule *rule);
+
+/* For code without tables: whether this is where a process or a thread begins. */
+bool machine_code_is_root(const struct image *image, uint64_t address);
+
+/* Whether the call that returns to `address` is the C library's call of main() or of a thread's
+ * function. */
+bool machine_code_starts_thread(const struct image *image, uint64_t address);
+
+/* Whether `address` lies between the C library's clone system call and the place where the new
+ * thread, on its empty stack, parts from the old. glibc's tables leave that stretch out. */
+bool machine_code_follows_clone(const struct image *image, uint64_t address);
+
+/* Derives a rule by following the function's instructions. Changes nothing if it cannot. */
+void machine_code_infer_rule(const struct image *image, uint64_t address, bool is_return,
+			     struct unwind_rule *rule);

@@ -1,0 +1,86 @@
+#pragma once
+
+#include "base/util.h"
+#include "bpf/arch/arch.h"
+
+/* As a base: the canonical frame address, which is the stack pointer before the call. */
+#define BASE_CFA REGISTER_COUNT
+
+/* Where a system call leaves its result. */
+#define REGISTER_RESULT REGISTER_RAX
+
+#define WORD_BYTES 8
+
+/* The stack pointer is a multiple of this at every call. */
+#define STACK_ALIGNMENT 16
+
+enum recovery_kind {
+	RECOVER_UNCHANGED,
+	RECOVER_UNDEFINED,
+	RECOVER_SUM,           /* the value is base + offset */
+	RECOVER_AT_SUM,        /* it is stored there */
+	RECOVER_EXPRESSION,    /* the value of `size` bytes of DWARF at expressions + offset */
+	RECOVER_AT_EXPRESSION, /* it is stored there */
+};
+
+/* How to get one value of the caller's from the callee's registers and stack. */
+struct recovery {
+	uint8_t kind;
+	uint8_t base;
+	uint16_t size;
+	int32_t offset;
+};
+
+enum rule_kind {
+	RULE_MISSING,
+	RULE_DAMAGED,
+	RULE_ROOT,     /* nothing called this frame */
+	RULE_STATED,   /* by the compiler's tables, or by the kernel's interface */
+	RULE_INFERRED, /* from the machine code */
+};
+
+/* How an address can have come to be a return address. */
+enum arrival {
+	ARRIVAL_NONE, /* it cannot */
+	ARRIVAL_DIRECT_CALL,
+	ARRIVAL_INDIRECT_CALL,
+	ARRIVAL_INJECTED, /* a runtime made it look as if there had been a call */
+	ARRIVAL_PLANTED,  /* it is the start of a trampoline, which has not run yet */
+};
+
+/* What an address has to do with the start of a thread. */
+enum start {
+	START_NONE,
+	START_CALL, /* the C library's call of main, or of a thread's function, returns to it */
+	START_AFTER_CLONE, /* both threads come by here; the new one has a result of 0 */
+};
+
+/* The step from a frame to its caller, at one address, whichever source it came from. */
+struct unwind_rule {
+	uint8_t kind;
+	uint8_t arrival; /* only in the rule for a return address */
+	bool is_signal_frame;
+	bool switches_stack;
+	bool keeps_frame_pointer;
+	uint8_t start;
+	uint16_t changed; /* a bit for each general register that is not RECOVER_UNCHANGED */
+	struct recovery cfa;
+	struct recovery registers[REGISTER_COUNT];
+	const uint8_t *expressions;
+};
+
+static inline void unwind_rule_note_changes(struct unwind_rule *rule)
+{
+	for (size_t i = 0; i < REGISTER_PC; i++)
+		rule->changed |= (rule->registers[i].kind != RECOVER_UNCHANGED) << i;
+}
+
+static inline struct recovery recover_sum(uint8_t base, int32_t offset)
+{
+	return (struct recovery){ .kind = RECOVER_SUM, .base = base, .offset = offset };
+}
+
+static inline struct recovery recover_at(uint8_t base, int32_t offset)
+{
+	return (struct recovery){ .kind = RECOVER_AT_SUM, .base = base, .offset = offset };
+}

@@ -1,0 +1,227 @@
+#include "native/unwind/unwind.h"
+
+#include "native/unwind/code_site.h"
+#include "native/unwind/dwarf_expression.h"
+#include "native/unwind/guess.h"
+
+#define FRAMES_BETWEEN_CHECKS 1024
+
+/* Only a change of stacks leads downwards. More of those than this are a loop. */
+#define MAX_STEPS_DOWN 16
+
+struct walk {
+	const struct stack_copy *stack;
+	struct site_finder finder;
+	native_frames *frames;
+	struct frame_state state;
+	const struct unwind_rule *rule; /* of the frame that `state` is in */
+	bool is_return; /* the frame is waiting for a call, and was not interrupted */
+	/* How many frames were found before the first step that no table stated; 0 if none. */
+	size_t certain_count;
+	int steps_down;
+};
+
+static inline enum cause recover(const struct walk *walk, const struct unwind_rule *rule,
+				 struct recovery how, const uint64_t *cfa, uint64_t *value)
+{
+	enum cause cause = CAUSE_NONE;
+
+	if (how.kind == RECOVER_SUM || how.kind == RECOVER_AT_SUM) {
+		if (cfa && how.base == BASE_CFA)
+			*value = *cfa;
+		else
+			cause = frame_state_get(&walk->state, how.base, value);
+		*value += (uint64_t)how.offset;
+	} else if (how.kind == RECOVER_EXPRESSION || how.kind == RECOVER_AT_EXPRESSION) {
+		struct cursor code = cursor_over(rule->expressions + how.offset, how.size);
+
+		cause = dwarf_expression_evaluate(code, cfa, &walk->state, walk->stack, value);
+	} else {
+		return CAUSE_NO_UNWIND_INFO;
+	}
+	if (!cause && (how.kind == RECOVER_AT_SUM || how.kind == RECOVER_AT_EXPRESSION))
+		cause = stack_copy_read(walk->stack, *value, value);
+	return cause;
+}
+
+/* Nearly every recovery is of a word that the function pushed, on a stack that is whole. */
+static inline bool recover_pushed(const struct walk *walk, struct recovery how, uint64_t cfa,
+				  uint64_t *value)
+{
+	const struct stack_segment *segment = &walk->stack->segments[0];
+	uint64_t offset = cfa + (uint64_t)how.offset - segment->start;
+
+	if (how.kind != RECOVER_AT_SUM || how.base != BASE_CFA || segment->absent_pages ||
+	    offset >= segment->size || segment->size - offset < sizeof(*value))
+		return false;
+	memcpy(value, segment->bytes + offset, sizeof(*value));
+	return true;
+}
+
+/* Replaces the registers with the caller's. One that cannot be recovered matters only once a rule
+ * needs it. */
+static enum cause recover_caller(struct walk *walk, const struct unwind_rule *rule)
+{
+	struct frame_state *state = &walk->state;
+	struct frame_state caller;
+	unsigned changed = rule->changed | 1U << REGISTER_PC;
+	uint64_t cfa = 0;
+	enum cause cause = recover(walk, rule, rule->cfa, NULL, &cfa);
+
+	if (cause)
+		return cause;
+	for (unsigned left = changed; left; left &= left - 1) {
+		int i = __builtin_ctz(left);
+
+		caller.values[i] = 0;
+		caller.lost[i] =
+			recover_pushed(walk, rule->registers[i], cfa, &caller.values[i])
+				? CAUSE_NONE
+				: recover(walk, rule, rule->registers[i], &cfa, &caller.values[i]);
+	}
+	state->values[REGISTER_SP] = cfa;
+	for (unsigned left = changed; left; left &= left - 1) {
+		int i = __builtin_ctz(left);
+
+		state->values[i] = caller.values[i];
+		state->lost[i] = caller.lost[i];
+	}
+	return state->lost[REGISTER_SP];
+}
+
+static bool in_one_segment(const struct stack_copy *stack, uint64_t low, uint64_t high)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(stack->segments); i++) {
+		const struct stack_segment *segment = &stack->segments[i];
+
+		if (low - segment->start < segment->size)
+			return low <= high && high - segment->start <= segment->size;
+	}
+	return false;
+}
+
+/* Moves the walk on to the caller of `frame`, and notes where that frame ends. The caller is
+ * described in the place after `frame`, and is not yet counted. */
+static enum cause step(struct walk *walk, const struct unwind_rule *rule,
+		       struct native_frame *frame)
+{
+	const struct frame_state *caller = &walk->state;
+	enum cause cause = recover_caller(walk, rule);
+
+	if (rule->kind == RULE_INFERRED && !walk->certain_count)
+		walk->certain_count = walk->frames->count;
+	if (cause)
+		return cause;
+
+	uint64_t sp = caller->values[REGISTER_SP];
+	bool may_switch = rule->is_signal_frame || rule->switches_stack;
+	/* A running function may hold its return address in a register, as vfork does. */
+	if (!may_switch && (sp < frame->stack_low || (sp == frame->stack_low && walk->is_return)))
+		return CAUSE_BAD_FRAME;
+	if (sp <= frame->stack_low && ++walk->steps_down > MAX_STEPS_DOWN)
+		return CAUSE_BAD_FRAME;
+	if (!may_switch || in_one_segment(walk->stack, frame->stack_low, sp))
+		frame->stack_high = sp;
+	if (caller->lost[REGISTER_PC])
+		return caller->lost[REGISTER_PC];
+
+	uint64_t pc = caller->values[REGISTER_PC];
+	walk->is_return = !rule->is_signal_frame;
+	if (pc < PAGE_BYTES)
+		return CAUSE_BAD_FRAME;
+	if (!code_site_locate(&walk->finder, pc, walk->is_return, frame + 1, &walk->rule))
+		return CAUSE_UNMAPPED_CODE;
+	return !walk->is_return || code_site_may_be_return(walk->rule) ? CAUSE_NONE
+								       : CAUSE_BAD_FRAME;
+}
+
+static enum cause step_by_guess(struct walk *walk, struct native_frame *frame)
+{
+	struct unwind_rule rule;
+	enum cause cause = unwind_guess_rule(&walk->state, walk->stack, &walk->finder, frame,
+					     walk->is_return ? frame - 1 : NULL, &rule);
+
+	if (cause)
+		return cause;
+	unwind_rule_note_changes(&rule);
+	return step(walk, &rule, frame);
+}
+
+static bool is_contradiction(enum cause cause)
+{
+	return cause == CAUSE_BAD_FRAME || cause == CAUSE_UNMAPPED_CODE;
+}
+
+static enum cause leave_frame(struct walk *walk, struct native_frame *frame)
+{
+	const struct unwind_rule *rule = walk->rule;
+	enum rule_kind kind = rule ? rule->kind : RULE_MISSING;
+
+	if (kind == RULE_MISSING)
+		return step_by_guess(walk, frame);
+	if (kind == RULE_DAMAGED)
+		return CAUSE_BAD_FRAME;
+
+	enum cause cause = step(walk, rule, frame);
+	if (is_contradiction(cause))
+		frame->stack_high = 0;
+	/* No larger copy of this stack would help. */
+	return cause == CAUSE_STACK_LIMIT && rule->switches_stack ? CAUSE_OTHER_STACK : cause;
+}
+
+static bool is_at_root(const struct walk *walk)
+{
+	const struct frame_state *state = &walk->state;
+
+	if (!walk->rule)
+		return false;
+	return walk->rule->kind == RULE_ROOT ||
+	       (walk->rule->start == START_AFTER_CLONE && !state->lost[REGISTER_RESULT] &&
+		state->values[REGISTER_RESULT] == 0);
+}
+
+static enum cause walk_outwards(struct walk *walk, size_t max_frames)
+{
+	native_frames *frames = walk->frames;
+
+	if (!max_frames || !vector_reserve(frames, 1))
+		return CAUSE_NATIVE_DEPTH;
+
+	bool is_mapped = code_site_locate(&walk->finder, walk->state.values[REGISTER_PC], false,
+					  frames->items, &walk->rule);
+	while (frames->count < max_frames && vector_reserve(frames, frames->count + 2)) {
+		struct native_frame *frame = &frames->items[frames->count++];
+
+		frame->stack_low = walk->state.values[REGISTER_SP];
+		if (!is_mapped)
+			return CAUSE_UNMAPPED_CODE;
+		if (is_at_root(walk))
+			return CAUSE_NONE;
+		if (frames->count % FRAMES_BETWEEN_CHECKS == 0 &&
+		    !site_finder_has_time(&walk->finder))
+			return CAUSE_STACK_DROPPED;
+
+		enum cause cause = leave_frame(walk, frame);
+		if (cause)
+			return cause;
+	}
+	return CAUSE_NATIVE_DEPTH;
+}
+
+enum cause unwind_stack(const uint64_t registers[REGISTER_COUNT], const struct stack_copy *stack,
+			const struct code_map *code, size_t max_frames, native_frames *frames)
+{
+	struct walk walk = { .stack = stack, .finder.code = code, .frames = frames };
+
+	memcpy(walk.state.values, registers, sizeof(walk.state.values));
+	frames->count = 0;
+
+	enum cause cause = walk_outwards(&walk, max_frames);
+	if (walk.certain_count && is_contradiction(cause)) {
+		/* That step may have taken the remains of an earlier call for a frame. */
+		frames->count = walk.certain_count;
+		frames->items[frames->count - 1].stack_high = 0;
+		cause = CAUSE_NO_UNWIND_INFO;
+	}
+	return walk.finder.is_exhausted ? CAUSE_STACK_DROPPED : cause;
+}

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "base/cause.h"
+#include "base/vector.h"
+#include "bpf/arch/arch.h"
+#include "capture/stack_copy.h"
+#include "native/unwind/cfi.h"
+
+/* Where a run-time code address lies. */
+struct code_place {
+	void *module;              /* the caller's own; passed through to the frame */
+	const struct image *image; /* NULL for generated code, and for a file that cannot be read */
+	struct cfi *cfi;           /* NULL if `image` is */
+	uint64_t address;          /* in the image's terms, if there is one */
+};
+
+/* The executable memory of a process at one moment. */
+struct code_map {
+	/* False if nothing executable is mapped at `pc`. */
+	bool (*locate)(void *context, uint64_t pc, struct code_place *place);
+	void *context;
+};
+
+struct native_frame {
+	/* Inside the instruction being executed: a return address is already moved back by one. */
+	uint64_t pc;
+	struct code_place place; /* zeroed if `pc` is not mapped */
+	/* The frame owns the stack from `stack_low` up to `stack_high`, its caller's stack pointer.
+	 * Either is 0 if unknown. */
+	uint64_t stack_low;
+	uint64_t stack_high;
+	bool is_signal_frame; /* the trampoline between a handler and what it interrupted */
+};
+
+/* Innermost first. */
+typedef VECTOR(struct native_frame) native_frames;
+
+/* Replaces the contents of `frames`. Gives CAUSE_NONE if the walk reached the thread's root, and
+ * otherwise why it stopped; the frames found until then are right either way. */
+enum cause unwind_stack(const uint64_t registers[REGISTER_COUNT], const struct stack_copy *stack,
+			const struct code_map *code, size_t max_frames, native_frames *frames);
+
+/* The same from the kernel's frame-pointer walk: the sampled pc, then return addresses. That walk
+ * cannot tell a frame pointer from other data, so this keeps only as much as is plausible.
+ * A zeroed frame stands for callers that the walk is known to have skipped. */
+enum cause unwind_from_addresses(const uint64_t *addresses, size_t count,
+				 const struct code_map *code, native_frames *frames);

@@ -1,0 +1,27 @@
+#include "native/x86_64/decode.h"
+
+static void refill(struct code_reader *reader, uint64_t address)
+{
+	size_t size = sizeof(reader->bytes);
+
+	/* A read is all or nothing, and the segment may end sooner. */
+	while (size && !image_read(reader->image, address, reader->bytes, size))
+		size = size > ZYDIS_MAX_INSTRUCTION_LENGTH + 1 ? size / 2 : size - 1;
+	reader->start = address;
+	reader->size = size;
+}
+
+bool x86_64_decode(struct code_reader *reader, uint64_t address, struct instruction *instruction)
+{
+	ZydisDecoder decoder;
+	uint64_t offset = address - reader->start;
+
+	if (offset >= reader->size || reader->size - offset < ZYDIS_MAX_INSTRUCTION_LENGTH) {
+		refill(reader, address);
+		offset = 0;
+	}
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, reader->bytes + offset,
+						   reader->size - offset, &instruction->info,
+						   instruction->operands));
+}

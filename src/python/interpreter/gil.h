@@ -1,0 +1,13 @@
+#pragma once
+
+#include "python/interpreter/runtime.h"
+
+/* These read the target's memory, so they belong in a worker. */
+
+/* False only for a free-threaded build in which nothing has switched the GIL on. */
+bool python_gil_is_enabled(const struct python_runtime *runtime, const struct memory *memory);
+
+/* Whether a thread that waits on the futex at `address` is waiting for the GIL. That needs no
+ * symbols. `thread_state` may be 0. */
+bool python_gil_owns_futex(const struct python_runtime *runtime, const struct memory *memory,
+			   uint64_t thread_state, uint64_t address);

@@ -1,0 +1,58 @@
+#include "python/interpreter/plumbing.h"
+
+#include <fnmatch.h>
+
+#include "native/symbols/symbol_name.h"
+
+#define MAX_NAME_BYTES 96
+
+/* Shell patterns, for a name without its leading underscores. */
+/* clang-format off */
+static const char *const plumbing[] = {
+	/* The evaluator. */
+	"PyEval_Eval*", "PyEval_Vector*", "PyEval_Call*", "PyEval_Frame*", "PyEvalFrame*",
+	"TAIL_CALL_*", "PyJIT_Entry", "PyJIT", "PyTier2Interpreter", "py_trampoline_evaluator",
+	"Py_trampoline_func_start", "Py_HandlePending", "eval_frame_handle_pending", "Py_RunGC",
+	/* Calls. */
+	"*[vV]ector[cC]all*", "*_FastCall*", "PyObject_Call*", "PyObject_MakeTpCall",
+	"PyCFunction_Call", "PyMethodDef_RawFastCall*", "Py_Call*_StackRef*", "Py_BuiltinCall*",
+	"PyCall*_StackRef*", "call_function", "call_function_tail", "callmethod", "call_method",
+	"call_maybe", "call_unbound", "call_unbound_noarg", "call_attribute", "do_call",
+	"do_call_core", "ext_do_call", "fast_function", "function_call", "function_code_fastcall",
+	"cfunction_call", "cfunction_call_varargs", "object_vacall", "method_call",
+	"instancemethod_call", "instance_call", "PyInstance_New", "methoddescr_call",
+	"classmethoddescr_call", "wrapper_call", "wrapperdescr_call", "wrapperdescr_raw_call",
+	"wrap_call", "wrap_init", "tp_new_wrapper", "type_call", "partial_call", "partial_fastcall",
+	"trace_call_function",
+	/* From an operator or an attribute to the method that implements it. */
+	"slot_tp_*", "slot_nb_*", "slot_sq_*", "slot_mp_*", "slot_am_*", "Py_slot_tp_*",
+	"property_descr_get", "property_descr_set",
+	/* Resuming generators and coroutines. */
+	"gen_send", "gen_send_ex", "gen_send_ex2", "gen_iternext", "gen_throw", "PyGen_Send",
+	"PyGen_am_send", "PyIter_Send", "coro_wrapper_iternext", "coro_wrapper_send",
+	"async_gen_asend_send", "async_gen_asend_iternext", "context_run", "PyContext_run",
+	/* Running a program, a module or a thread. */
+	"Py_Main", "Py_BytesMain", "Py_UnixMain", "Py_RunMain", "pymain_*", "PyRun_*", "pyrun_*",
+	"run_mod", "run_eval_code_obj", "run_file", "run_command", "run_pyc_file", "RunModule",
+	"builtin_exec", "builtin_exec_impl", "builtin_eval", "builtin_eval_impl", "exec_statement",
+	"builtin___build_class__", "thread_run", "t_bootstrap", "pythread_wrapper",
+};
+/* clang-format on */
+
+bool python_is_plumbing(const char *name)
+{
+	char stem[MAX_NAME_BYTES];
+
+	name += strspn(name, "_");
+
+	size_t length = symbol_name_stem(name);
+	if (length >= sizeof(stem))
+		return false;
+	memcpy(stem, name, length);
+	stem[length] = '\0';
+	for (size_t i = 0; i < ARRAY_SIZE(plumbing); i++) {
+		if (fnmatch(plumbing[i], stem, 0) == 0)
+			return true;
+	}
+	return false;
+}

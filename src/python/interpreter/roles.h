@@ -1,0 +1,22 @@
+#pragma once
+
+#include "base/vector.h"
+#include "native/unwind/cfi.h"
+#include "python/interpreter/machine_code.h"
+
+/* Finds the code of the two functions that give a native frame a meaning for the Python stack.
+ * Compilers split and clone both, and stripping takes the names of the pieces. */
+
+typedef VECTOR(struct image_symbol) code_parts;
+
+/* Both append what they find. `evaluator` is its symbol's name. */
+void python_find_evaluator(const struct image *image, struct cfi *cfi, const char *evaluator,
+			   code_parts *parts);
+void python_find_collector(const struct image *image, struct cfi *cfi, code_parts *parts);
+
+/* From 3.12, the counter from which each new code object gets its version. Its place differs among
+ * patch releases and is not published. */
+struct counter_place python_find_code_counter(const struct image *image, struct cfi *cfi,
+					      uint32_t code_version);
+
+bool code_parts_hold(const code_parts *parts, uint64_t address);

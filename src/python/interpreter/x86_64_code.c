@@ -1,0 +1,149 @@
+#include "bpf/arch/arch.h"
+#include "native/x86_64/decode.h"
+#include "python/interpreter/machine_code.h"
+
+/* Several times the largest evaluator. */
+#define MAX_FUNCTION_BYTES (512 << 10)
+#define MAX_CONSTRUCTOR_BYTES (16 << 10)
+#define MAX_ACCESSOR_BYTES 64
+
+void python_code_find_exits(const struct image *image, struct image_symbol code, branches *exits)
+{
+	struct code_reader reader = { .image = image };
+	struct instruction next;
+
+	for (uint64_t at = code.address; at - code.address < MIN(code.size, MAX_FUNCTION_BYTES) &&
+					 x86_64_decode(&reader, at, &next);
+	     at += next.info.length) {
+		struct branch found = { .is_call = next.info.mnemonic == ZYDIS_MNEMONIC_CALL };
+
+		if (next.info.raw.imm[0].is_relative &&
+		    ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&next.info, &next.operands[0], at,
+							  &found.target)) &&
+		    found.target - code.address >= code.size && !vector_push(exits, found))
+			return;
+	}
+}
+
+/* Zeroed unless the operand is four bytes at a fixed address, or at an offset from a pointer. */
+static struct counter_place place_of(const struct instruction *instruction, size_t index,
+				     uint64_t at)
+{
+	const ZydisDecodedOperand *operand = &instruction->operands[index];
+	struct counter_place place = { 0 };
+
+	if (instruction->info.mnemonic != ZYDIS_MNEMONIC_MOV || operand->size != 32 ||
+	    operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.index ||
+	    operand->mem.base == ZYDIS_REGISTER_RSP || operand->mem.disp.value <= 0 ||
+	    instruction->operands[1 - index].type != ZYDIS_OPERAND_TYPE_REGISTER)
+		return place;
+	if (!ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&instruction->info, operand, at, &place.where)))
+		place = (struct counter_place){ (uint64_t)operand->mem.disp.value, true };
+	return place;
+}
+
+static size_t register_number(const ZydisDecodedOperand *operand)
+{
+	ZydisRegister whole =
+		ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value);
+
+	return MIN((size_t)(whole - ZYDIS_REGISTER_RAX), REGISTER_COUNT);
+}
+
+struct counter_place python_code_copied_counter(const struct image *image,
+						struct image_symbol function, uint32_t member)
+{
+	struct counter_place loaded[REGISTER_COUNT + 1] = {
+		0
+	}; /* where each register's value is from */
+	struct counter_place copied = { 0 };
+	struct code_reader reader = { .image = image };
+	struct instruction next;
+	uint64_t copied_at = 0;
+
+	for (uint64_t at = function.address;
+	     at - function.address < MIN(function.size, MAX_CONSTRUCTOR_BYTES) &&
+	     x86_64_decode(&reader, at, &next);
+	     at += next.info.length) {
+		struct counter_place stored = place_of(&next, 0, at);
+
+		if (stored.where && stored.where == copied.where &&
+		    stored.is_member == copied.is_member && at - copied_at < MAX_ACCESSOR_BYTES)
+			return copied;
+		if (stored.is_member && stored.where == member) {
+			copied = loaded[register_number(&next.operands[1])];
+			copied_at = at;
+		}
+		for (size_t i = 0; i < next.info.operand_count; i++) {
+			if (next.operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+			    (next.operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+				loaded[register_number(&next.operands[i])] = place_of(&next, 1, at);
+		}
+	}
+	return (struct counter_place){ 0 };
+}
+
+uint64_t python_code_first_variable(const struct image *image, struct image_symbol function)
+{
+	struct code_reader reader = { .image = image };
+	struct instruction next;
+	uint64_t variable;
+
+	for (uint64_t at = function.address;
+	     at - function.address < MIN(function.size, MAX_ACCESSOR_BYTES) &&
+	     x86_64_decode(&reader, at, &next);
+	     at += next.info.length) {
+		for (size_t i = 0; i < next.info.operand_count_visible; i++) {
+			if (next.operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+			    ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&next.info, &next.operands[i], at,
+								  &variable)))
+				return variable;
+		}
+	}
+	return 0;
+}
+
+uint64_t python_code_returned_variable(const struct image *image, struct image_symbol function)
+{
+	struct code_reader reader = { .image = image };
+	struct instruction next;
+	uint64_t variable = 0;
+
+	for (uint64_t at = function.address;
+	     at - function.address < MAX_ACCESSOR_BYTES && x86_64_decode(&reader, at, &next);
+	     at += next.info.length) {
+		const ZydisDecodedOperand *source = &next.operands[1];
+
+		if (next.info.mnemonic == ZYDIS_MNEMONIC_RET)
+			return variable;
+		if (next.info.mnemonic == ZYDIS_MNEMONIC_MOV &&
+		    next.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		    next.operands[0].reg.value == ZYDIS_REGISTER_RAX &&
+		    (source->type != ZYDIS_OPERAND_TYPE_MEMORY ||
+		     !ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&next.info, source, at, &variable))))
+			variable = 0;
+	}
+	return 0;
+}
+
+uint64_t python_code_raised_flag(const struct image *image, struct image_symbol function)
+{
+	struct code_reader reader = { .image = image };
+	struct instruction next;
+	uint64_t variable;
+
+	for (uint64_t at = function.address;
+	     at - function.address < MIN(function.size, MAX_FUNCTION_BYTES) &&
+	     x86_64_decode(&reader, at, &next);
+	     at += next.info.length) {
+		const ZydisDecodedOperand *target = &next.operands[0];
+		const ZydisDecodedOperand *source = &next.operands[1];
+
+		if (next.info.mnemonic == ZYDIS_MNEMONIC_MOV && target->size == 32 &&
+		    target->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+		    source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && source->imm.value.u == 1 &&
+		    ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&next.info, target, at, &variable)))
+			return variable;
+	}
+	return 0;
+}

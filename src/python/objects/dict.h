@@ -1,0 +1,30 @@
+#pragma once
+
+#include "python/objects/object.h"
+
+/* Dicts, and what is kept in them: attributes and modules. */
+
+struct dict_item {
+	uint64_t key;
+	uint64_t value;
+};
+
+typedef VECTOR(struct dict_item) dict_items;
+
+static inline void dict_items_clear(dict_items *items)
+{
+	vector_free(items);
+}
+
+#define AUTO_ITEMS __attribute__((cleanup(dict_items_clear)))
+
+/* Appends the first `limit` items, in the order of iteration. If the dict changes meanwhile they
+ * can be fewer or more than its count says. */
+bool dict_read(struct object_reader *reader, uint64_t address, size_t limit, dict_items *items);
+
+/* Appends an instance's attributes, without those in __slots__, or a module's globals. */
+bool dict_read_attributes(struct object_reader *reader, uint64_t address, dict_items *items);
+
+/* These give the value under a name, or 0. */
+uint64_t dict_find(struct object_reader *reader, const dict_items *items, const char *name);
+uint64_t dict_attribute(struct object_reader *reader, uint64_t address, const char *name);

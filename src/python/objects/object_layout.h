@@ -1,0 +1,51 @@
+#pragma once
+
+#include "python/interpreter/runtime.h"
+
+/* Where the members of CPython's objects are, in bytes. 0 where a version has no such member. */
+struct object_layout {
+	uint32_t header; /* its size, and so the place of most types' first member */
+
+	uint32_t type_name;
+	uint32_t type_basic_size;
+	uint32_t type_flags;
+	uint32_t type_methods;
+	uint32_t type_base;
+	uint32_t type_dict_offset;
+	uint32_t type_shared_keys; /* from 3.11 */
+
+	uint32_t int_digits;
+	uint32_t tuple_items;
+	uint32_t list_items;
+	uint32_t set_count;
+	uint32_t set_mask;
+	uint32_t set_table;
+	uint32_t dict_count;
+	uint32_t dict_keys;   /* Python 2: the mask */
+	uint32_t dict_values; /* Python 2: the table */
+
+	uint32_t code_flags;
+	uint32_t code_positional_count;
+	uint32_t code_keyword_count;
+	uint32_t code_local_names;
+	uint32_t code_local_kinds; /* from 3.11 */
+	uint32_t code_free_names;  /* these two up to 3.10 */
+	uint32_t code_cell_names;
+	uint32_t frame_locals;
+
+	/* The rest are from 3.11. */
+	uint32_t frame_stack_top; /* an int that counts slots; from 3.14 a pointer */
+	uint32_t generator_state;
+	uint32_t generator_frame;
+	uint32_t function_qualname;
+	uint32_t function_code;
+	uint32_t function_closure;
+	uint32_t thread_dict; /* up to 3.12 */
+
+	/* Only the interpreters that publish these have them, from 3.13. */
+	uint32_t thread_size;
+	uint32_t interpreter_size;
+	uint32_t interpreter_modules;
+};
+
+struct object_layout object_layout_of(const struct python_runtime *runtime);

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "python/objects/object.h"
+
+#define REPR_MAX_DEPTH 4
+#define REPR_MAX_ITEMS 32
+#define REPR_MAX_CHARACTERS 256 /* of each string */
+#define REPR_MAX_BYTES 1024     /* and then the brackets that are open */
+
+/* What repr() would give for a value of a built-in type, with "..." for whatever passes the limits.
+ * Any other value is "<TYPE>", or "<unreadable>". The caller frees it. NULL without memory. */
+char *object_repr(struct object_reader *reader, uint64_t address);

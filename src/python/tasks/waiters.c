@@ -1,0 +1,242 @@
+#include "python/tasks/waiters.h"
+
+#include "python/objects/dict.h"
+#include "python/objects/object_text.h"
+
+/* Only 3.14 and later record who waits, and not in what way. So this follows the objects with
+ * which asyncio's own functions do their waiting, which are the same in every version. */
+
+#define MAX_NESTING 8
+#define MAX_CALLBACKS 64
+#define MAX_VARIABLES 64
+
+/* In a future, in words after the header: its first callback, and a list of (callback, context). */
+#define FUTURE_FIRST_CALLBACK 1
+#define FUTURE_MORE_CALLBACKS 3
+#define METHOD_SELF 1
+
+struct search {
+	struct object_reader *reader;
+	struct python_tasks *tasks;
+	struct table indexes; /* by the task's address */
+	bool failed;
+};
+
+static uint64_t member(struct object_reader *reader, const struct object *object, size_t index)
+{
+	return object_word(reader, object, reader->layout.header + index * sizeof(uint64_t));
+}
+
+static bool read_items(struct object_reader *reader, uint64_t address, size_t limit,
+		       object_addresses *items)
+{
+	struct object object;
+	uint64_t total;
+
+	return object_load(reader, address, &object) &&
+	       object_items(reader, &object, limit, items, &total);
+}
+
+static void read_callbacks(struct object_reader *reader, const struct object *future,
+			   object_addresses *callbacks)
+{
+	AUTO_ADDRESSES object_addresses pairs = { 0 };
+
+	if (!vector_push(callbacks, member(reader, future, FUTURE_FIRST_CALLBACK)) ||
+	    !read_items(reader, member(reader, future, FUTURE_MORE_CALLBACKS), MAX_CALLBACKS,
+			&pairs))
+		return;
+	vector_for_each(pair, &pairs)
+		read_items(reader, *pair, 1, callbacks);
+}
+
+/* Gives the number of a code object's variables, and where the named one is among them; else 0. */
+static size_t find_variable(struct object_reader *reader, uint64_t code, const char *name,
+			    size_t *index)
+{
+	AUTO_ADDRESSES object_addresses names = { 0 };
+
+	if (!read_items(reader, reader_word(reader, code + reader->layout.code_local_names),
+			MAX_VARIABLES, &names))
+		return 0;
+	for (*index = 0; *index < names.count; ++*index)
+		if (object_is_name(reader, names.items[*index], name))
+			return names.count;
+	return 0;
+}
+
+static uint64_t out_of_cell(struct object_reader *reader, uint64_t address)
+{
+	struct object cell;
+
+	return object_load_as(reader, address, OBJECT_CELL, &cell)
+		       ? object_first_word(reader, &cell)
+		       : address;
+}
+
+static uint64_t frame_variable(struct object_reader *reader, uint64_t frame, const char *name)
+{
+	uint64_t code = reader_word(reader, frame + reader->runtime->interpreter.layout.frame_code);
+	uint64_t slots = frame + reader->layout.frame_locals;
+	size_t index;
+
+	if (!find_variable(reader, code & ~SLOT_TAG_BITS, name, &index))
+		return 0;
+	return out_of_cell(reader,
+			   reader_word(reader, slots + index * sizeof(uint64_t)) & ~SLOT_TAG_BITS);
+}
+
+/* The free variables are the last ones. */
+static uint64_t closure_variable(struct object_reader *reader, const struct object *function,
+				 const char *name)
+{
+	AUTO_ADDRESSES object_addresses cells = { 0 };
+	size_t index = 0;
+	size_t count = find_variable(
+		reader, object_word(reader, function, reader->layout.function_code), name, &index);
+
+	if (!count ||
+	    !read_items(reader, object_word(reader, function, reader->layout.function_closure),
+			MAX_VARIABLES, &cells) ||
+	    count - index > cells.count)
+		return 0;
+	return out_of_cell(reader, cells.items[cells.count - (count - index)]);
+}
+
+/* What the future that shield() returned stands for; 0 for any other future. */
+static uint64_t shielded_by(struct object_reader *reader, const struct object *future)
+{
+	AUTO_ADDRESSES object_addresses callbacks = { 0 };
+	struct object function;
+
+	read_callbacks(reader, future, &callbacks);
+	vector_for_each(callback, &callbacks) {
+		if (object_load(reader, *callback, &function) &&
+		    object_is_builtin(&function, "function") &&
+		    object_is_name(reader,
+				   object_word(reader, &function, reader->layout.function_qualname),
+				   "shield.<locals>._outer_done_callback"))
+			return closure_variable(reader, &function, "inner");
+	}
+	return 0;
+}
+
+static void add_waiter(struct search *search, struct python_task *task, struct python_waiter waiter)
+{
+	size_t count = task->waiters.count;
+
+	/* gather() accepts the same task twice. */
+	if (count && task->waiters.items[count - 1].task == waiter.task &&
+	    task->waiters.items[count - 1].how == waiter.how)
+		return;
+	if (!vector_push(&task->waiters, waiter))
+		search->failed = true;
+}
+
+static void follow(struct search *search, uint64_t address, struct python_waiter waiter, int depth);
+
+static void follow_each(struct search *search, uint64_t container, struct python_waiter waiter,
+			int depth)
+{
+	AUTO_ADDRESSES object_addresses futures = { 0 };
+
+	read_items(search->reader, container, ASYNCIO_MAX_TASKS, &futures);
+	vector_for_each(future, &futures)
+		follow(search, *future, waiter, depth);
+}
+
+/* From a future that is waited for to the tasks behind it. */
+static void follow(struct search *search, uint64_t address, struct python_waiter waiter, int depth)
+{
+	struct object_reader *reader = search->reader;
+	const size_t *index = table_find(&search->indexes, &address, sizeof(address));
+	struct object future;
+
+	if (depth == MAX_NESTING || !object_load(reader, address, &future) ||
+	    !object_inherits(reader, &future, "_asyncio.Future"))
+		return;
+	if (index) {
+		add_waiter(search, &search->tasks->list.items[*index], waiter);
+	} else if (equals(future.type->name, "_GatheringFuture")) {
+		waiter.how = PYTHON_WAIT_GATHER;
+		follow_each(search, dict_attribute(reader, address, "_children"), waiter,
+			    depth + 1);
+	} else {
+		waiter.how = PYTHON_WAIT_SHIELD;
+		follow(search, shielded_by(reader, &future), waiter, depth + 1);
+	}
+}
+
+static bool is_inside(const struct python_task *task, const char *function)
+{
+	if (!task->frames.count)
+		return false;
+
+	const struct frame *innermost = &task->frames.items[task->frames.count - 1];
+	return equals(innermost->name, function) && ends_with(innermost->file, "asyncio/tasks.py");
+}
+
+static void find_awaited(struct search *search, size_t index)
+{
+	const struct python_task *task = &search->tasks->list.items[index];
+	struct object_reader *reader = search->reader;
+
+	if (task->state != PYTHON_TASK_WAITING)
+		return;
+	/* These await a future of their own, which a callback or a timer completes. */
+	if (is_inside(task, "_wait"))
+		follow_each(search, frame_variable(reader, task->innermost_frame, "fs"),
+			    (struct python_waiter){ index, PYTHON_WAIT_WAIT }, 0);
+	else if (is_inside(task, "wait_for") || is_inside(task, "_cancel_and_wait"))
+		follow(search, frame_variable(reader, task->innermost_frame, "fut"),
+		       (struct python_waiter){ index, PYTHON_WAIT_WAIT_FOR }, 0);
+	else
+		follow(search, task->awaited, (struct python_waiter){ index, PYTHON_WAIT_AWAIT },
+		       0);
+}
+
+/* A group gives each of its tasks one of its methods as a callback. */
+static void find_group(struct search *search, struct python_task *task)
+{
+	struct object_reader *reader = search->reader;
+	AUTO_ADDRESSES object_addresses callbacks = { 0 };
+	struct object object;
+	struct object group;
+
+	if (object_load(reader, task->address, &object))
+		read_callbacks(reader, &object, &callbacks);
+	vector_for_each(callback, &callbacks) {
+		if (!object_load(reader, *callback, &object) ||
+		    !object_is_builtin(&object, "method") ||
+		    !object_load(reader, member(reader, &object, METHOD_SELF), &group) ||
+		    !object_inherits(reader, &group, "TaskGroup"))
+			continue;
+
+		uint64_t parent = dict_attribute(reader, group.address, "_parent_task");
+		const size_t *index = table_find(&search->indexes, &parent, sizeof(parent));
+		if (index)
+			add_waiter(search, task,
+				   (struct python_waiter){ *index, PYTHON_WAIT_TASK_GROUP });
+	}
+}
+
+bool task_waiters_find(struct object_reader *reader, struct python_tasks *tasks)
+{
+	struct search search = { .reader = reader, .tasks = tasks };
+
+	for (size_t i = 0; i < tasks->list.count && !search.failed; i++) {
+		const uint64_t *address = &tasks->list.items[i].address;
+		size_t *index =
+			table_add(&search.indexes, address, sizeof(*address), sizeof(*index));
+
+		if (index)
+			*index = i;
+		search.failed = !index;
+	}
+	for (size_t i = 0; i < tasks->list.count && !search.failed; i++) {
+		find_awaited(&search, i);
+		find_group(&search, &tasks->list.items[i]);
+	}
+	table_clear(&search.indexes);
+	return !search.failed;
+}

@@ -1,0 +1,189 @@
+#include "record/gil_notes.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "format/report/latency.h"
+#include "python/interpreter/gil.h"
+
+#define MAX_NAMED_WAITERS 10
+
+struct gil_question {
+	struct job job;
+	struct python_runtime runtime;
+	pid_t pid;
+	bool is_enabled;
+};
+
+struct survey {
+	struct processes *processes;
+	bool has_gil;
+	const struct process *without_gil;
+};
+
+static void ask(struct job *job)
+{
+	struct gil_question *question = (struct gil_question *)job;
+	struct memory memory = memory_of(question->pid);
+
+	question->is_enabled = python_gil_is_enabled(&question->runtime, &memory);
+}
+
+static void survey_process(void *context, struct process *process)
+{
+	struct survey *survey = context;
+	const struct process_state *state = process_state(process);
+	struct gil_question *question =
+		state && state->has_python && !survey->has_gil ? malloc(sizeof(*question)) : NULL;
+
+	if (!question)
+		return;
+	*question = (struct gil_question){ { ask, job_free }, state->runtime, process->pid, true };
+	if (!processes_run_job(survey->processes, process, &question->job))
+		return;
+	survey->has_gil = question->is_enabled;
+	survey->without_gil = process;
+	free(question);
+}
+
+struct error *gil_check_targets(struct collector *collector)
+{
+	struct survey survey = { .processes = collector->processes };
+
+	if (!collector->scope)
+		processes_visit(collector->processes, survey_process, &survey);
+	if (survey.has_gil || !survey.without_gil)
+		return NULL;
+	return error_new(ENOTSUP, "use --mode wall to see where its threads wait",
+			 "process %d runs free-threaded Python %s with the GIL off",
+			 survey.without_gil->pid,
+			 process_state(survey.without_gil)->runtime.version.text);
+}
+
+void gil_notes_add_sample(struct gil_notes *notes, const struct observation *observation)
+{
+	const struct process_state *state = process_state(observation->process);
+
+	if (!state || !state->has_python || !state->runtime.version.is_free_threaded)
+		return;
+	notes->free_threaded_samples++;
+	notes->free_threaded_holds += observation->sample->head->python.holds_gil != 0;
+}
+
+void gil_notes_warn(const struct gil_notes *notes, bool has_holders, const struct logger *logger)
+{
+	/* Such a build has the GIL on for a moment while it starts, and in some imports. */
+	if (notes->free_threaded_holds < notes->free_threaded_samples / 2)
+		log_warning(logger,
+			    "the target is free-threaded Python, and ran with the GIL off or "
+			    "released in %" PRIu64 " of %" PRIu64
+			    " samples; --mode wall shows where its threads wait",
+			    notes->free_threaded_samples - notes->free_threaded_holds,
+			    notes->free_threaded_samples);
+	else if (!has_holders)
+		log_warning(
+			logger,
+			"no thread was seen holding the GIL: the target is idle, is not Python, or "
+			"is free-threaded with the GIL off; --mode wall shows where its threads "
+			"are");
+}
+
+void gil_notes_add(struct gil_notes *notes, const struct charge *charge)
+{
+	uint64_t *waited = charge->where.waits_for_gil
+				   ? table_ensure(&notes->waits, &charge->where.thread,
+						  sizeof(void *), sizeof(*waited))
+				   : NULL;
+
+	if (waited)
+		*waited += charge->ns;
+}
+
+PRINTF_LIKE(2) static struct error *comment(struct profile *profile, const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	bool is_formatted = vasprintf(&text, format, arguments) >= 0;
+	va_end(arguments);
+	if (!is_formatted)
+		return error_oom();
+
+	struct error *error = profile_add_comment(profile, text);
+	free(text);
+	return error;
+}
+
+static struct error *write_longest(const struct gil_hold *hold, struct collector *collector,
+				   struct profile *profile)
+{
+	const struct thread *thread = hold->where.thread;
+	struct frame place = frame_named(FRAME_PYTHON, "C code");
+	frame_list frames = { 0 };
+	char line[NAME_MAX] = "";
+
+	if (stacks_expand(&collector->stacks, hold->where.stack.id, &frames)) {
+		vector_for_each(frame, &frames)
+			place = frame->kind == FRAME_PYTHON ? *frame : place;
+	}
+	vector_free(&frames);
+	if (place.line)
+		snprintf(line, sizeof(line), " (%s:%" PRIu32 ")", base_name(place.file),
+			 place.line);
+	return comment(
+		profile, "Longest hold of the GIL seen: %.0f ms, by thread %d \"%s\" in %s%s",
+		(double)hold->ns / NS_PER_MS, thread->tid, thread_name(thread), place.name, line);
+}
+
+static int by_longest_wait(const void *left, const void *right)
+{
+	uint64_t first = **(const uint64_t *const *)left;
+	uint64_t second = **(const uint64_t *const *)right;
+
+	return (first < second) - (first > second);
+}
+
+static struct error *write_waiters(const uint64_t *const *waits, size_t count,
+				   struct profile *profile)
+{
+	uint64_t rest = 0;
+
+	for (size_t i = 0; i < MIN(count, MAX_NAMED_WAITERS); i++) {
+		const struct thread *thread = *(const struct thread *const *)table_key(waits[i]);
+
+		TRY(comment(profile, GIL_WAITER_COMMENT "%.3f s, thread %d \"%s\"",
+			    (double)*waits[i] / NS_PER_SECOND, thread->tid, thread_name(thread)));
+	}
+	for (size_t i = MAX_NAMED_WAITERS; i < count; i++)
+		rest += *waits[i];
+	if (rest)
+		return comment(profile, GIL_WAITER_COMMENT "%.3f s, %zu more threads",
+			       (double)rest / NS_PER_SECOND, count - MAX_NAMED_WAITERS);
+	return count ? NULL : comment(profile, "No thread was seen waiting for the GIL");
+}
+
+struct error *gil_notes_write(const struct gil_notes *notes, const struct gil_hold *longest,
+			      struct collector *collector, struct profile *profile)
+{
+	AUTO_FREE const uint64_t **waits = calloc(table_count(&notes->waits) + 1, sizeof(*waits));
+	size_t count = 0;
+
+	if (longest->where.thread)
+		TRY(write_longest(longest, collector, profile));
+	if (!waits)
+		return error_oom();
+	table_for_each(uint64_t, waited, &notes->waits)
+		waits[count++] = waited;
+	qsort(waits, count, sizeof(*waits), by_longest_wait);
+	return write_waiters(waits, count, profile);
+}
+
+void gil_notes_clear(struct gil_notes *notes)
+{
+	table_clear(&notes->waits);
+}

@@ -1,0 +1,380 @@
+#include "record/recording.h"
+
+#include "base/clock.h"
+#include "capture/cpu_clock.h"
+#include "capture/thread_scan.h"
+#include "record/gil_notes.h"
+#include "record/tally.h"
+
+#define WALL_SLACK_PERIODS 4
+
+/* However slowly stacks and code pile up, a harvest clears them out after this long. */
+#define KEPT_NS (120 * NS_PER_SECOND)
+
+const char *const recording_mode_names[] = { "cpu", "wall", "off-cpu", "gil", NULL };
+
+static const struct {
+	struct value_type types[MAX_TALLY_VALUES];
+	size_t count;
+} sample_types[] = {
+	[MODE_CPU] = { { { "samples", "count" }, { "cpu", "nanoseconds" } }, 2 },
+	[MODE_WALL] = { { { "wall", "nanoseconds" } }, 1 },
+	[MODE_OFF_CPU] = { { { "off_cpu", "nanoseconds" } }, 1 },
+	[MODE_GIL] = { { { "gil_held", "nanoseconds" }, { "gil_waited", "nanoseconds" } }, 2 },
+};
+
+/* What one mode has gathered since its last harvest. */
+struct book {
+	bool is_open;
+	uint64_t window_start;
+	struct tally tally;
+};
+
+struct recording {
+	struct collector *collector;
+	enum recording_mode mode;
+	struct cpu_clock clock;
+	uint64_t period_ns;
+	uint64_t max_spans;
+	struct book books[MODE_COUNT];
+	struct ledger *ledger; /* NULL while only CPU time is wanted */
+	struct gil_notes gil_notes;
+	struct recording_counts counts;
+	uint64_t untallied_count;
+	uint64_t accounted_losses;
+	uint64_t aged_at;
+	uint64_t stopped_at;
+	bool has_warned_of_ticks;
+};
+
+void recording_configure(const struct recording_options *options, struct capture_options *capture)
+{
+	capture->scans_threads |= options->mode != MODE_CPU;
+}
+
+static void count_causes(struct recording_counts *counts, cause_set causes, uint64_t samples)
+{
+	counts->samples += samples;
+	if (!causes)
+		counts->whole += samples;
+	for (int cause = 0; causes >> cause; cause++)
+		counts->by_cause[cause] += causes >> cause & 1 ? samples : 0;
+}
+
+/* Neither the timer's jitter, nor wall time that is charged a little late, should cut a slice. */
+static uint64_t gap_slack(const struct recording *recording, enum recording_mode mode)
+{
+	if (mode == MODE_WALL)
+		return WALL_SLACK_PERIODS * recording->period_ns;
+	return mode == MODE_CPU ? recording->period_ns / 2 : 0;
+}
+
+static void keep_time(struct recording *recording, enum recording_mode mode, struct tally_row *row,
+		      const struct charge *charge)
+{
+	struct book *book = &recording->books[mode];
+	struct span span = { (int64_t)(charge->start - book->window_start), (int64_t)charge->ns };
+
+	if (book->tally.span_count >= recording->max_spans || !charge->where.thread ||
+	    charge->is_undated)
+		return;
+	tally_add_span(&book->tally, row, span, (int64_t)gap_slack(recording, mode));
+	if (book->tally.span_count == recording->max_spans)
+		log_warning(
+			&recording->collector->logger,
+			"the timeline is full, so the remaining time is only summed up, under "
+			"[not in time order]; lower --rate or --duration, or raise --max-spans");
+}
+
+/* Gives false only without memory. */
+static bool enter(struct recording *recording, enum recording_mode mode,
+		  const struct charge *charge, const char *state, uint64_t first, uint64_t second)
+{
+	struct tally_key key = { charge->where.thread, charge->where.stack.id, state,
+				 charge->where.task };
+	struct book *book = &recording->books[mode];
+	size_t bytes_before = book->tally.rows.bytes;
+	struct tally_row *row = book->is_open ? tally_row(&book->tally, &key) : NULL;
+	size_t added = book->tally.rows.bytes - bytes_before;
+
+	/* In a profile each row has a copy of its stack. */
+	if (added)
+		budget_charge(&recording->collector->budget, key.thread ? key.thread->space : 0,
+			      added + pool_size(&recording->collector->stacks.distinct, key.stack));
+	if (row) {
+		row->values[0] += (int64_t)first;
+		row->values[1] += (int64_t)second;
+		keep_time(recording, mode, row, charge);
+	}
+	return row || !book->is_open;
+}
+
+/* A sample stands for the period around its time. */
+static bool add_samples(struct recording *recording, const struct whereabouts *where, uint64_t time,
+			uint64_t count)
+{
+	struct charge charge = { .where = *where,
+				 .start = time - recording->period_ns / 2,
+				 .ns = count * recording->period_ns };
+
+	if (!enter(recording, MODE_CPU, &charge, NULL, count, charge.ns))
+		return false;
+	if (recording->mode == MODE_CPU)
+		count_causes(&recording->counts, where->stack.causes, count);
+	return true;
+}
+
+static void on_observation(void *context, const struct observation *observation)
+{
+	struct recording *recording = context;
+	struct whereabouts where = { .thread = observation->thread,
+				     .stack = observation->stack,
+				     .task = observation->task };
+
+	if (!add_samples(recording, &where, observation->sample->head->time, 1))
+		recording->untallied_count++;
+	if (recording->ledger)
+		ledger_add_sample(recording->ledger, observation);
+	if (recording->mode == MODE_GIL)
+		gil_notes_add_sample(&recording->gil_notes, observation);
+}
+
+static bool belongs_in(enum recording_mode mode, const struct whereabouts *where)
+{
+	return mode == MODE_WALL || (mode == MODE_OFF_CPU && where->state != THREAD_RUNNING) ||
+	       (mode == MODE_GIL && where->holds_gil);
+}
+
+static void on_sighting(void *context, const struct whereabouts *where)
+{
+	struct recording *recording = context;
+
+	if (belongs_in(recording->mode, where))
+		count_causes(&recording->counts, where->stack.causes, 1);
+}
+
+static void on_charge(void *context, const struct charge *charge)
+{
+	struct recording *recording = context;
+	const struct whereabouts *where = &charge->where;
+	const char *state = where->waits_for_gil && where->state == THREAD_SLEEPING
+				    ? "gil"
+				    : thread_state_name(where->state);
+
+	for (enum recording_mode mode = 0; mode < MODE_COUNT; mode++) {
+		if (belongs_in(mode, where) &&
+		    !enter(recording, mode, charge, state, charge->ns, charge->waited_ns))
+			recording->untallied_count++;
+	}
+	if (recording->mode == MODE_GIL)
+		gil_notes_add(&recording->gil_notes, charge);
+}
+
+/* Lost samples stay in a CPU profile, so that its total is still the CPU time. The other modes have
+ * their totals from the kernel's counters. */
+static void add_losses(struct recording *recording)
+{
+	struct collector *collector = recording->collector;
+	uint64_t lost = programs_lost_samples(collector->programs) + collector->unobserved_count +
+			recording->untallied_count - recording->accounted_losses;
+	struct stack_result stack;
+
+	if (!lost || !stacks_add_marker(&collector->stacks, CAUSE_LOST, &stack) ||
+	    !add_samples(recording, &(struct whereabouts){ .stack = stack }, 0, lost))
+		return;
+	recording->accounted_losses += lost;
+	if (recording->mode != MODE_CPU)
+		count_causes(&recording->counts, stack.causes, lost);
+}
+
+/* The next tick makes up for one that fails. */
+static void tick(struct recording *recording)
+{
+	struct error *error = ledger_tick(recording->ledger);
+
+	if (error && !recording->has_warned_of_ticks)
+		log_warning(&recording->collector->logger, "%s", error->cause);
+	recording->has_warned_of_ticks |= error != NULL;
+	error_free(error);
+}
+
+struct error *recording_add_mode(struct recording *recording, enum recording_mode mode)
+{
+	struct ledger_sink sink = { on_sighting, on_charge, recording };
+	uint64_t start = monotonic_ns();
+
+	if (recording->books[mode].is_open)
+		return NULL;
+	if (mode != MODE_CPU) {
+		recording->ledger =
+			recording->ledger
+				?: ledger_new(recording->collector, recording->period_ns, &sink);
+		if (!recording->ledger)
+			return error_oom();
+		TRY(ledger_tick(recording->ledger));
+		start = ledger_settle(recording->ledger);
+	}
+	recording->books[mode] = (struct book){ .is_open = true, .window_start = start };
+	return NULL;
+}
+
+void recording_drop_mode(struct recording *recording, enum recording_mode mode)
+{
+	bool needs_ledger = false;
+
+	tally_clear(&recording->books[mode].tally);
+	recording->books[mode].is_open = false;
+	for (enum recording_mode other = MODE_CPU + 1; other < MODE_COUNT; other++)
+		needs_ledger |= recording->books[other].is_open;
+	if (!needs_ledger)
+		ledger_free(TAKE(recording->ledger));
+}
+
+static struct error *start(struct recording *recording)
+{
+	struct collector *collector = recording->collector;
+
+	collector->on_observation = on_observation;
+	collector->context = recording;
+	if (recording->mode == MODE_GIL)
+		TRY(gil_check_targets(collector));
+	TRY(recording_add_mode(recording, recording->mode));
+	return cpu_clock_start(&recording->clock, programs_sampler_fd(collector->programs),
+			       recording->period_ns);
+}
+
+struct error *recording_start(struct collector *collector, const struct recording_options *options,
+			      struct recording **out)
+{
+	struct recording *recording = calloc(1, sizeof(*recording));
+
+	if (!recording)
+		return error_oom();
+	recording->collector = collector;
+	recording->mode = options->mode;
+	recording->max_spans = options->max_spans;
+	recording->aged_at = monotonic_ns();
+	recording->period_ns = NS_PER_SECOND / (options->rate_hz ?: DEFAULT_RATE_HZ);
+	collector->roster.is_thrifty = collector->scope != NULL;
+
+	struct error *error = start(recording);
+	if (error)
+		recording_free(recording);
+	else
+		*out = recording;
+	return error;
+}
+
+void recording_free(struct recording *recording)
+{
+	if (!recording)
+		return;
+	recording->collector->on_observation = NULL;
+	cpu_clock_clear(&recording->clock);
+	for (enum recording_mode mode = 0; mode < MODE_COUNT; mode++)
+		recording_drop_mode(recording, mode);
+	gil_notes_clear(&recording->gil_notes);
+	free(recording);
+}
+
+void recording_wait(struct recording *recording, uint64_t deadline, int fd)
+{
+	bool ticks = recording->ledger && !recording->stopped_at;
+	uint64_t tick_due = ticks ? ledger_tick_due(recording->ledger) : UINT64_MAX;
+
+	collector_wait(recording->collector, MIN(deadline, tick_due), fd);
+	if (monotonic_ns() >= tick_due)
+		tick(recording);
+	if (!recording->stopped_at)
+		cpu_clock_follow_cpus(&recording->clock,
+				      programs_cpu_changes(recording->collector->programs));
+	add_losses(recording);
+}
+
+void recording_stop(struct recording *recording)
+{
+	cpu_clock_stop(&recording->clock);
+	recording->stopped_at = monotonic_ns();
+	collector_drain_all(recording->collector);
+	if (recording->ledger)
+		tick(recording);
+	add_losses(recording);
+}
+
+static struct error *fill(struct recording *recording, enum recording_mode mode,
+			  struct profile *profile)
+{
+	const struct tally *tally = &recording->books[mode].tally;
+	struct collector *collector = recording->collector;
+
+	TRY(tally_export(tally, collector, profile));
+	if (mode != MODE_GIL || !recording->stopped_at)
+		return NULL;
+	gil_notes_warn(&recording->gil_notes, table_count(&tally->rows), &collector->logger);
+	if (!table_count(&tally->rows))
+		return NULL;
+	return gil_notes_write(&recording->gil_notes, ledger_longest_hold(recording->ledger),
+			       collector, profile);
+}
+
+static struct error *keep_bounded(struct recording *recording)
+{
+	struct collector *collector = recording->collector;
+
+	for (enum recording_mode mode = 0; mode < MODE_COUNT; mode++) {
+		if (table_count(&recording->books[mode].tally.rows))
+			return NULL;
+	}
+	if (!recording->stopped_at && monotonic_ns() - recording->aged_at > KEPT_NS) {
+		recording->aged_at = monotonic_ns();
+		interpreters_age_code(&collector->interpreters);
+	} else if (!collector_has_grown(collector)) {
+		return NULL;
+	}
+	collector_reset(collector);
+	gil_notes_clear(&recording->gil_notes);
+	return !recording->ledger || ledger_forget_stacks(recording->ledger) ? NULL : error_oom();
+}
+
+struct error *recording_harvest_mode(struct recording *recording, enum recording_mode mode,
+				     struct profile **out)
+{
+	struct book *book = &recording->books[mode];
+	uint64_t ticked_at = recording->ledger ? ledger_settle(recording->ledger) : 0;
+	uint64_t now = monotonic_ns();
+	uint64_t end = mode == MODE_CPU ? recording->stopped_at ?: now : ticked_at;
+	struct profile_header header = {
+		.sample_types = sample_types[mode].types,
+		.sample_type_count = sample_types[mode].count,
+		.period_type = sample_types[mode].types[mode == MODE_CPU],
+		.period = (int64_t)recording->period_ns,
+		.time_ns = (int64_t)(clock_ns(CLOCK_REALTIME) - (now - book->window_start)),
+		.duration_ns = (int64_t)(end - book->window_start),
+	};
+	struct profile *profile;
+
+	TRY(profile_new(&header, &profile));
+
+	struct error *error = fill(recording, mode, profile);
+	if (!error) {
+		tally_clear(&book->tally);
+		book->window_start = end;
+		recording->counts.damaged_files = recording->collector->modules.damaged_count;
+		error = keep_bounded(recording);
+	}
+	if (error)
+		profile_free(profile);
+	else
+		*out = profile;
+	return error;
+}
+
+struct error *recording_harvest(struct recording *recording, struct profile **out)
+{
+	return recording_harvest_mode(recording, recording->mode, out);
+}
+
+const struct recording_counts *recording_counts(const struct recording *recording)
+{
+	return &recording->counts;
+}

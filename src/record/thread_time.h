@@ -1,0 +1,51 @@
+#pragma once
+
+#include "collect/collector.h"
+#include "record/time_split.h"
+
+/* One thread's time. Ticks and samples choose the stacks, and each sighting stands for the time
+ * since the one before. Those weights are then scaled, kind by kind, to what the counters say. */
+
+/* Where a thread was, and in what state. */
+struct whereabouts {
+	const struct thread *thread; /* NULL if there are none */
+	struct stack_result stack;
+	const char *task; /* NULL if it was running none */
+	enum thread_state state;
+	bool holds_gil;
+	bool waits_for_gil;
+};
+
+/* A stretch of a thread's time. Those of one thread come in order and do not overlap. */
+struct charge {
+	struct whereabouts where;
+	uint64_t start; /* on the monotonic clock; approximate */
+	uint64_t ns;
+	uint64_t waited_ns; /* by others for the GIL, while this thread held it */
+	bool is_undated;    /* no sighting tells when it was, so `start` means nothing */
+};
+
+struct charge_sink {
+	void (*on_charge)(void *context, const struct charge *charge);
+	void *context;
+	struct stack_result unknown; /* for time of a kind in which the thread was never seen */
+};
+
+/* A zeroed one is empty. */
+struct account {
+	struct time_split split;
+	VECTOR(struct charge)
+	sightings; /* since the last settlement, with weights not yet scaled */
+	struct whereabouts latest[TIME_KIND_COUNT];
+	const struct thread *thread; /* the owner sets it if there has been no sighting */
+	uint64_t charged_until;
+};
+
+void account_add_sighting(struct account *account, const struct whereabouts *where, uint64_t ns,
+			  uint32_t waiter_count);
+
+/* Charges what is owed to the sightings. Time of a kind that has none is carried over, unless
+ * `is_final`. */
+void account_settle(struct account *account, bool is_final, const struct charge_sink *sink);
+
+void account_clear(struct account *account);

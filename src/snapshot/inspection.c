@@ -1,0 +1,242 @@
+#include "snapshot/inspection.h"
+
+#include "base/file.h"
+#include "python/interpreter/gil.h"
+
+#define MAX_LOCALS_ATTEMPTS 8
+
+struct inspection {
+	struct job job;
+	struct snapshot_options options;
+	bool has_python;
+	struct python_runtime runtime;
+	uint32_t max_python_frames;
+	census entries;         /* copies, whose `thread` is not for the worker to follow */
+	struct snapshot result; /* of one process */
+	bool has_gil;
+};
+
+static char *read_command(pid_t tid)
+{
+	size_t size = 0;
+	char *text = read_kernel_file(&size, "/proc/%d/cmdline", tid);
+
+	while (size && (!text[size - 1] || text[size - 1] == ' '))
+		text[--size] = '\0';
+	for (size_t i = 0; i < size; i++)
+		text[i] = text[i] ?: ' ';
+	if (!size)
+		free(TAKE(text));
+	return text;
+}
+
+/* How many of the frames, from the outermost, are still there. The last may have moved on. */
+static size_t count_remaining(const struct census_entry *entry, const struct python_walk *walk)
+{
+	size_t count = 0;
+
+	while (count < entry->python_frames.count && count < walk->stack.frame_count) {
+		const struct py_frame *then =
+			&entry->python_frames.items[entry->python_frames.count - 1 - count];
+		const struct py_frame *now = &walk->frames[walk->stack.frame_count - 1 - count];
+
+		if (then->code_id != now->code_id)
+			break;
+		count++;
+		if (then->position != now->position)
+			break;
+	}
+	return count;
+}
+
+static void drop_locals_from(struct thread_snapshot *thread, size_t count)
+{
+	while (thread->locals.count > count)
+		python_locals_clear(&thread->locals.items[--thread->locals.count]);
+}
+
+/* The thread may be running. Values count only if their frame is there before and after. */
+static void read_locals(const struct inspection *inspection, struct python_walker *walker,
+			const struct census_entry *entry, struct thread_snapshot *thread)
+{
+	const struct sample_record *record = &entry->detail.record;
+	struct python_thread walked = { record->space, record->thread_pointer,
+					record->python.thread_state };
+	struct memory memory = memory_of(thread->tid);
+	struct python_walk walk;
+
+	for (int attempt = 0;
+	     attempt < MAX_LOCALS_ATTEMPTS && thread->locals.count < entry->python_frames.count;
+	     attempt++) {
+		size_t known = thread->locals.count;
+
+		python_walker_walk(walker, &inspection->runtime, &memory, &walked, &walk);
+		for (size_t i = known, end = count_remaining(entry, &walk); i < end; i++) {
+			if (!vector_push(&thread->locals, (python_locals){ 0 }))
+				break;
+			python_read_locals(&inspection->runtime, &memory,
+					   walk.frame_addresses[walk.stack.frame_count - 1 - i],
+					   &thread->locals.items[i]);
+		}
+		python_walker_walk(walker, &inspection->runtime, &memory, &walked, &walk);
+		drop_locals_from(thread, MAX(known, count_remaining(entry, &walk)));
+	}
+}
+
+static void read_tasks(const struct inspection *inspection, const struct memory *memory,
+		       struct process_snapshot *process)
+{
+	struct python_asyncio asyncio;
+	enum python_asyncio_status status =
+		python_asyncio_find(&inspection->runtime, memory, &asyncio);
+
+	process->tasks_obstacle = python_asyncio_obstacle(status);
+	if (status == PYTHON_ASYNCIO_FOUND)
+		python_read_tasks(&inspection->runtime, memory, &asyncio, &process->tasks);
+}
+
+static void inspect_python(struct inspection *inspection, pid_t tid,
+			   struct process_snapshot *process)
+{
+	struct memory memory = memory_of(tid);
+	struct python_walker *walker = inspection->options.with_locals
+					       ? python_walker_new(inspection->max_python_frames)
+					       : NULL;
+
+	inspection->has_gil = python_gil_is_enabled(&inspection->runtime, &memory);
+	for (size_t i = 0; walker && i < inspection->entries.count; i++)
+		read_locals(inspection, walker, &inspection->entries.items[i],
+			    &process->threads.items[i]);
+	python_walker_free(walker);
+	if (inspection->options.with_tasks)
+		read_tasks(inspection, &memory, process);
+}
+
+static void run(struct job *job)
+{
+	struct inspection *inspection = (struct inspection *)job;
+	struct process_snapshot *process = inspection->result.processes.items;
+	struct descriptor_namer namer = { 0 };
+	pid_t live_tid = 0;
+
+	for (size_t i = 0; i < inspection->entries.count; i++) {
+		const struct census_entry *entry = &inspection->entries.items[i];
+
+		system_call_describe(&entry->detail, &namer, &process->threads.items[i].call);
+		if (!live_tid && entry->status.state != THREAD_ZOMBIE)
+			live_tid = (pid_t)entry->status.tid;
+	}
+	descriptor_namer_clear(&namer);
+	if (live_tid)
+		process->command = read_command(live_tid);
+	if (live_tid && inspection->has_python)
+		inspect_python(inspection, live_tid, process);
+}
+
+static void discard(struct job *job)
+{
+	struct inspection *inspection = (struct inspection *)job;
+
+	census_clear(&inspection->entries);
+	snapshot_clear(&inspection->result);
+	free(inspection);
+}
+
+static const char *failure_of(const struct census_entry *entry)
+{
+	if (entry->detail.record.user_state == USER_MOVING)
+		return "it ran whenever it was being read, and was never sampled";
+	return entry->detail.record.user_state == USER_BLOCKED ? "reading its memory blocks" : NULL;
+}
+
+static bool add_threads(const struct census_entry *entries, size_t count,
+			struct process_snapshot *process)
+{
+	for (const struct census_entry *entry = entries; entry < entries + count; entry++) {
+		struct thread_snapshot thread = {
+			.tid = (pid_t)entry->status.tid,
+			.name = strdup(thread_name(entry->thread)),
+			.state = entry->status.state,
+			.error = failure_of(entry),
+			.off_cpu_ns = entry->detail.off_cpu_ns,
+			.stack = entry->stack,
+			.python_frame_count = (uint32_t)entry->python_frames.count,
+		};
+
+		system_call_describe(&entry->detail, NULL, &thread.call);
+		if (!thread.name || !vector_push(&process->threads, thread)) {
+			free(thread.name);
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool copy_entries(const struct census_entry *entries, size_t count, census *copies)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (!vector_push(copies, entries[i]))
+			return false;
+		memset(&copies->items[i].python_frames, 0, sizeof(entries->python_frames));
+		if (!vector_append(&copies->items[i].python_frames, entries[i].python_frames.items,
+				   entries[i].python_frames.count))
+			return false;
+	}
+	return true;
+}
+
+static enum gil_state gil_state_of(const struct census_entry *entry)
+{
+	if (failure_of(entry))
+		return GIL_ABSENT; /* not known */
+	if (entry->detail.record.python.holds_gil)
+		return GIL_HELD;
+	return entry->waits_for_gil ? GIL_WAITING : GIL_RELEASED;
+}
+
+struct error *inspect_process(struct collector *collector, const struct snapshot_options *options,
+			      const struct census_entry *entries, size_t count,
+			      struct process_snapshot *process)
+{
+	struct process *live = processes_by_space(collector->processes, process->space);
+	const struct process_state *state = live ? process_state(live) : NULL;
+	struct inspection *inspection = calloc(1, sizeof(*inspection));
+	bool has_gil = false;
+
+	if (!inspection)
+		return error_oom();
+	memcpy(process->name, entries->thread->process_name, sizeof(process->name));
+	if (entries->thread->workload)
+		process->workload = *entries->thread->workload;
+	inspection->job = (struct job){ run, discard };
+	inspection->options = *options;
+	inspection->max_python_frames = collector->capture.max_python_frames;
+	if (state && state->has_python) {
+		inspection->has_python = true;
+		inspection->runtime = state->runtime;
+		process->python = state->runtime.version;
+		process->has_tasks = options->with_tasks;
+		process->tasks_obstacle = "its memory could not be read";
+	}
+	if (!vector_push(&inspection->result.processes, *process) ||
+	    !add_threads(entries, count, inspection->result.processes.items) ||
+	    !copy_entries(entries, count, &inspection->entries)) {
+		discard(&inspection->job);
+		return error_oom();
+	}
+
+	if (!live) {
+		discard(&inspection->job);
+	} else if (processes_run_job(collector->processes, live, &inspection->job)) {
+		*process = inspection->result.processes.items[--inspection->result.processes.count];
+		has_gil = inspection->has_gil;
+		discard(&inspection->job);
+	}
+	if (!process->threads.count && !add_threads(entries, count, process))
+		return error_oom();
+	for (size_t i = 0; has_gil && i < count; i++)
+		process->threads.items[i].gil = gil_state_of(&entries[i]);
+	if (!process->command && asprintf(&process->command, "[%s]", process->name) < 0)
+		process->command = NULL;
+	return NULL;
+}

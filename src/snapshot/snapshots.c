@@ -1,0 +1,90 @@
+#include "snapshot/snapshots.h"
+
+#include <errno.h>
+
+#include "stack/symbol_prefetch.h"
+
+static struct error *add_processes(struct collector *collector,
+				   const struct snapshot_options *options, const census *threads,
+				   struct snapshot *snapshot)
+{
+	for (size_t first = 0, end = 0; first < threads->count; first = end) {
+		const struct thread_status *status = &threads->items[first].status;
+		struct process_snapshot process = { .pid = (pid_t)status->pid,
+						    .space = status->space };
+
+		while (end < threads->count && threads->items[end].status.pid == status->pid)
+			end++;
+		if (!vector_push(&snapshot->processes, process))
+			return error_oom();
+		TRY(inspect_process(collector, options, threads->items + first, end - first,
+				    &snapshot->processes.items[snapshot->processes.count - 1]));
+	}
+	return NULL;
+}
+
+struct error *snapshot_take(struct collector *collector, const struct snapshot_options *options,
+			    struct snapshot *snapshot)
+{
+	census threads = { 0 };
+	struct error *error = census_take(collector, options->skipped, &threads);
+
+	if (!error)
+		error = add_processes(collector, options, &threads, snapshot);
+	census_clear(&threads);
+	return error;
+}
+
+/* If a frame's code was unknown it became a marker, and the others can no longer be counted off. */
+static void link_locals(struct thread_snapshot *thread)
+{
+	uint64_t count = 0;
+
+	vector_for_each(frame, &thread->frames) {
+		if (frame->kind == FRAME_PYTHON)
+			frame->address = ++count;
+	}
+	while (count != thread->python_frame_count && thread->locals.count)
+		python_locals_clear(&thread->locals.items[--thread->locals.count]);
+}
+
+struct error *snapshot_name_thread(struct collector *collector, const struct shaping *shaping,
+				   struct thread_snapshot *thread, struct pool *names)
+{
+	if (thread->state == THREAD_ZOMBIE)
+		return NULL;
+	if (!stacks_expand(&collector->stacks, thread->stack, &thread->frames))
+		return error_oom();
+
+	/* A profile needs that marker to keep its total, and a dump does not. */
+	const struct frame *no_python = &collector->stacks.sites.markers[SITE_NO_PYTHON];
+	if (thread->frames.count == 1 && thread->frames.items->name == no_python->name)
+		thread->frames.count = 0;
+	if (thread->locals.count)
+		link_locals(thread);
+	return thread->frames.count
+		       ? shaping_apply(shaping, thread->frames.items, &thread->frames.count, names)
+		       : NULL;
+}
+
+struct error *snapshot_name(struct collector *collector, const struct shaping *shaping,
+			    struct snapshot *snapshot)
+{
+	if (collector->stacks.selection != FRAMES_PYTHON)
+		sites_rehearse_names(&collector->stacks.sites);
+	vector_for_each(process, &snapshot->processes) {
+		vector_for_each(thread, &process->threads)
+			TRY(snapshot_name_thread(collector, shaping, thread, &snapshot->names));
+		vector_for_each(task, &process->tasks.list) {
+			if (task->frames.count)
+				TRY(shaping_apply(shaping, task->frames.items, &task->frames.count,
+						  &snapshot->names));
+		}
+	}
+	return NULL;
+}
+
+struct error *snapshot_error_ended(pid_t pid)
+{
+	return error_new(ESRCH, NULL, "process %d has ended", pid);
+}

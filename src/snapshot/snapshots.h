@@ -1,0 +1,23 @@
+#pragma once
+
+#include "shape/shaping.h"
+#include "snapshot/inspection.h"
+
+/* Appends the collector's processes, by id, without stopping them. The collector must have been
+ * opened with `scans_threads`, and must not be recording. */
+MUST_USE struct error *snapshot_take(struct collector *collector,
+				     const struct snapshot_options *options,
+				     struct snapshot *snapshot);
+
+/* Gives the threads their frames, and shapes those and the tasks'. They last until the collector
+ * is reset or freed. */
+MUST_USE struct error *snapshot_name(struct collector *collector, const struct shaping *shaping,
+				     struct snapshot *snapshot);
+
+/* The same for one thread. Names that shaping makes go into `names`. */
+MUST_USE struct error *snapshot_name_thread(struct collector *collector,
+					    const struct shaping *shaping,
+					    struct thread_snapshot *thread, struct pool *names);
+
+/* For a process that ended between being attached to and being read. */
+MUST_USE struct error *snapshot_error_ended(pid_t pid);

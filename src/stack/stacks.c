@@ -1,0 +1,157 @@
+#include "stack/stacks.h"
+
+#include "stack/expansion.h"
+
+/* The smallest frame is a return address, so the stack copy runs out first unless it is huge. */
+#define MAX_NATIVE_FRAMES (MAX_STACK_BYTES / 16)
+
+/* Neighbouring frames are mostly in the same mapping. */
+struct locator {
+	struct modules *modules;
+	const struct process *process;
+	const struct mapping *mapping;
+	struct module *module;
+	uint64_t bias;
+};
+
+static bool locate(void *context, uint64_t pc, struct code_place *place)
+{
+	struct locator *locator = context;
+
+	if (!locator->mapping || pc < locator->mapping->start || pc >= locator->mapping->end) {
+		locator->mapping = mappings_find(&locator->process->mappings, pc);
+		if (!locator->mapping)
+			return false;
+		locator->module = modules_for_mapping(locator->modules, locator->process,
+						      locator->mapping, &locator->bias);
+	}
+	*place = (struct code_place){
+		.module = locator->module,
+		.image = locator->module ? locator->module->image : NULL,
+		.cfi = locator->module ? locator->module->cfi : NULL,
+		.address = pc - locator->bias,
+	};
+	return true;
+}
+
+/* The stack of a thread that is off the CPU is always copied, since that costs the target nothing.
+ */
+static bool has_only_addresses(const struct stacks *stacks, const struct sample *sample)
+{
+	return stacks->uses_frame_pointers && !sample->head->extents[0].size;
+}
+
+static enum cause unwind(struct stacks *stacks, const struct process *process,
+			 const struct sample *sample)
+{
+	struct locator locator = { .modules = stacks->sites.modules, .process = process };
+	struct code_map code = { locate, &locator };
+	const struct sample_record *head = sample->head;
+
+	if (has_only_addresses(stacks, sample))
+		return unwind_from_addresses(sample->user_addresses, head->user_count, &code,
+					     &stacks->natives);
+
+	uint64_t registers[REGISTER_COUNT];
+	memcpy(registers, head->registers, sizeof(registers));
+
+	enum cause cause =
+		unwind_stack(registers, &sample->stack, &code, MAX_NATIVE_FRAMES, &stacks->natives);
+	return cause && head->user_state == USER_STACK_DROPPED ? CAUSE_STACK_DROPPED : cause;
+}
+
+/* Even where only Python frames are shown, native ones reveal a collection or a missing frame. */
+static bool needs_natives(const struct stacks *stacks, const struct py_stack *python)
+{
+	return stacks->selection != FRAMES_PYTHON || !python->frame_count || python->collecting;
+}
+
+static enum cause find_natives(struct stacks *stacks, const struct process *process,
+			       const struct sample *sample)
+{
+	stacks->natives.count = 0;
+	switch (sample->head->user_state) {
+	case USER_CAPTURED:
+	case USER_STACK_DROPPED:
+		return needs_natives(stacks, &sample->head->python)
+			       ? unwind(stacks, process, sample)
+			       : CAUSE_NONE;
+	case USER_IN_EXEC:
+		return CAUSE_EXEC;
+	case USER_IN_EXIT:
+		return CAUSE_EXIT;
+	case USER_COMPAT:
+		return CAUSE_COMPAT;
+	case USER_MOVING:
+		return CAUSE_MOVING;
+	case USER_BLOCKED:
+		return CAUSE_BLOCKED;
+	default:
+		return CAUSE_NONE;
+	}
+}
+
+static bool store(struct stacks *stacks, const site_id *sites, size_t count, cause_set causes,
+		  struct stack_result *result)
+{
+	result->id = pool_intern(&stacks->distinct, sites, count * sizeof(*sites));
+	result->causes = causes;
+	return result->id != POOL_FAILED;
+}
+
+bool stacks_add_sample(struct stacks *stacks, const struct process *process,
+		       const struct sample *sample, struct stack_result *result)
+{
+	const struct process_state *state = process_state(process);
+	struct merger *merger = &stacks->merger;
+
+	if (!state)
+		return false;
+
+	struct layers layers = {
+		.sample = sample,
+		.natives = &stacks->natives,
+		.native_cause = find_natives(stacks, process, sample),
+		.natives_have_extents = !has_only_addresses(stacks, sample),
+		.python = { &state->runtime.version, { &state->codes[0], &state->codes[1] } },
+		.interpreter = state->has_python ? &state->runtime.interpreter : NULL,
+	};
+	return merger_merge(merger, &stacks->sites, &layers, stacks->selection) &&
+	       store(stacks, merger->stack.items, merger->stack.count, merger->causes, result);
+}
+
+bool stacks_add_marker(struct stacks *stacks, enum cause cause, struct stack_result *result)
+{
+	site_id marker = cause;
+
+	return store(stacks, &marker, 1, cause ? 1U << cause : 0, result);
+}
+
+bool stacks_expand(struct stacks *stacks, stack_id id, frame_list *frames)
+{
+	return expand_stack(&stacks->sites, pool_bytes(&stacks->distinct, id),
+			    pool_size(&stacks->distinct, id) / sizeof(site_id), stacks->selection,
+			    frames);
+}
+
+size_t stacks_bytes(const struct stacks *stacks)
+{
+	const struct sites *sites = &stacks->sites;
+
+	return stacks->distinct.index.bytes + sites->contents.index.bytes + sites->by_key.bytes +
+	       sites->all.count * sizeof(struct site);
+}
+
+void stacks_reset(struct stacks *stacks)
+{
+	pool_clear(&stacks->distinct);
+	sites_reset(&stacks->sites);
+}
+
+void stacks_clear(struct stacks *stacks)
+{
+	pool_clear(&stacks->distinct);
+	sites_clear(&stacks->sites);
+	merger_clear(&stacks->merger);
+	vector_free(&stacks->natives);
+}

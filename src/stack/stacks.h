@@ -1,0 +1,41 @@
+#pragma once
+
+#include "runtime/interpreters.h"
+#include "stack/merge.h"
+
+typedef uint32_t stack_id;
+
+/* Turns samples into stacks, and stores each distinct one once. */
+struct stacks {
+	struct sites sites;
+	enum frame_selection selection;
+	bool uses_frame_pointers;
+
+	struct pool distinct; /* arrays of site ids, innermost first */
+	struct merger merger;
+	native_frames natives;
+};
+
+struct stack_result {
+	stack_id id;
+	cause_set causes;
+};
+
+/* False without memory. */
+MUST_USE bool stacks_add_sample(struct stacks *stacks, const struct process *process,
+				const struct sample *sample, struct stack_result *result);
+
+/* A stack that is only the marker of a cause, or for CAUSE_NONE `[unknown]`. */
+MUST_USE bool stacks_add_marker(struct stacks *stacks, enum cause cause,
+				struct stack_result *result);
+
+/* Replaces the contents of `frames`, outermost first. Their strings last until the next reset. */
+MUST_USE bool stacks_expand(struct stacks *stacks, stack_id id, frame_list *frames);
+
+/* What the stacks and their sites take. It only grows, until a reset. */
+size_t stacks_bytes(const struct stacks *stacks);
+
+/* Forgets every stack. */
+void stacks_reset(struct stacks *stacks);
+
+void stacks_clear(struct stacks *stacks);

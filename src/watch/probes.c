@@ -1,0 +1,331 @@
+#include "watch/probes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "capture/watch_programs.h"
+#include "native/libraries.h"
+#include "native/symbols/function_search.h"
+
+/* The kernel takes tens of milliseconds to remove each. */
+#define MAX_PROBES 512
+/* Files without probes stay open only to give near matches. */
+#define MAX_KEPT_FILES 256
+#define MAX_KNOWN_FILES 16384
+
+struct file_version {
+	uint64_t device;
+	uint64_t inode;
+	struct timespec modified;
+};
+
+struct probe_site {
+	uint64_t offset;
+	uint32_t rule;
+};
+
+struct probed_file {
+	int fd;            /* -1 unless it is kept */
+	uint32_t searched; /* a bit for each rule */
+	VECTOR(struct probe_site) sites;
+};
+
+/* A process with probes. They outlast an exec, so it is known by its id. */
+struct host {
+	VECTOR(const struct probed_file *) files;
+	VECTOR(int) probes;
+};
+
+static bool read_version(int fd, struct file_version *version)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) != 0)
+		return false;
+	*version = (struct file_version){ status.st_dev, status.st_ino, status.st_mtim };
+	return true;
+}
+
+/* "z", "libz" and "libz.so.1" all name libz.so.1.2.13. */
+static bool is_library(const char *library, const char *path, const struct file_version *version)
+{
+	const char *name = base_name(path);
+	struct stat status;
+
+	if (strchr(library, '/'))
+		return equals(library, path) ||
+		       (stat(library, &status) == 0 && status.st_dev == version->device &&
+			status.st_ino == version->inode);
+	if (!starts_with(name, library) && starts_with(name, "lib"))
+		name += strlen("lib");
+	return !*library || (starts_with(name, library) && strchr(".-", name[strlen(library)]));
+}
+
+static void search_file(struct watch_probes *probes, struct probed_file *file,
+			const struct image *image, int root_fd)
+{
+	for (uint32_t i = 0; i < probes->rules->count; i++) {
+		const struct watch_rule *rule = &probes->rules->items[i];
+		struct rule_findings *findings = &probes->findings[i];
+		struct function_entries entries = { 0 };
+
+		if (!rule->symbol || !is_library(rule->library, image_path(image), table_key(file)))
+			continue;
+		function_search(image, rule->symbol, root_fd,
+				rule->kind == WATCH_CALL ? &probes->collector->debug_search : NULL,
+				&entries);
+		file->searched |= 1U << i;
+		findings->has_library = true;
+		findings->has_indirect |= entries.has_indirect;
+		vector_for_each(offset, &entries.offsets)
+			findings->has_function |=
+				vector_push(&file->sites, (struct probe_site){ *offset, i });
+		vector_free(&entries.offsets);
+	}
+}
+
+static struct image *open_image(int fd, const char *path)
+{
+	struct image *image = NULL;
+
+	error_free(image_open(fcntl(fd, F_DUPFD_CLOEXEC, 0), path, &image));
+	return image;
+}
+
+/* NULL if it cannot be read. */
+static struct probed_file *examine(struct watch_probes *probes, int fd, const char *path,
+				   int root_fd)
+{
+	struct file_version version;
+
+	if (!read_version(fd, &version))
+		return NULL;
+
+	struct probed_file *file = table_find(&probes->files, &version, sizeof(version));
+	if (file)
+		return file;
+	file = table_add(&probes->files, &version, sizeof(version), sizeof(*file));
+	if (!file)
+		return NULL;
+
+	struct image *image = open_image(fd, path);
+	if (image)
+		search_file(probes, file, image, root_fd);
+	image_free(image);
+
+	bool is_kept =
+		file->sites.count || (file->searched && probes->kept_count++ < MAX_KEPT_FILES);
+	file->fd = is_kept ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+	return file;
+}
+
+static struct probed_file *examine_mapped(struct watch_probes *probes,
+					  const struct mapped_file *mapped)
+{
+	struct probed_file **entry =
+		table_find(&probes->by_serial, &mapped->serial, sizeof(mapped->serial));
+
+	if (entry || mapped->fd < 0)
+		return entry ? *entry : NULL;
+	entry = table_add(&probes->by_serial, &mapped->serial, sizeof(mapped->serial),
+			  sizeof(void *));
+	if (entry)
+		*entry = examine(probes, mapped->fd, mapped->path,
+				 mapped->root ? mapped->root->fd : -1);
+	return entry ? *entry : NULL;
+}
+
+void watch_probes_expect(struct watch_probes *probes, const char *command)
+{
+	struct libraries libraries = { 0 };
+	AUTO_CLOSE int root_fd = open("/", O_PATH | O_CLOEXEC);
+
+	if (command)
+		libraries_add_program(&libraries, command);
+	for (uint32_t i = 0; i < probes->rules->count; i++) {
+		const struct watch_rule *rule = &probes->rules->items[i];
+
+		if (rule->kind == WATCH_THROW)
+			libraries_add(&libraries, "libstdc++.so.6");
+		else if (*rule->library)
+			libraries_add(&libraries, rule->library);
+	}
+	for (uint32_t i = 0; i < pool_count(&libraries.paths); i++) {
+		const char *path = pool_bytes(&libraries.paths, i);
+		AUTO_CLOSE int fd = open_regular(path);
+		struct probed_file *file = fd < 0 ? NULL : examine(probes, fd, path, root_fd);
+
+		if (file && file->sites.count && !vector_push(&probes->expected, file))
+			break;
+	}
+	libraries_clear(&libraries);
+}
+
+static struct error *plant_site(struct watch_probes *probes, struct host *host,
+				const struct probe *probe)
+{
+	int fd;
+
+	if (probes->planted_count == MAX_PROBES)
+		return error_new(E2BIG, "watch fewer processes, or name the function more exactly",
+				 "more than %d probes are needed", MAX_PROBES);
+	if (!vector_reserve(&host->probes, host->probes.count + 1))
+		return error_oom();
+	TRY(triggers_plant(probes->collector->programs, probe, &fd));
+	host->probes.items[host->probes.count++] = fd;
+	probes->planted_count++;
+	return NULL;
+}
+
+static bool is_planted(const struct watch_probes *probes, pid_t pid, const struct probed_file *file)
+{
+	const struct host *host = table_find(&probes->hosts, &pid, sizeof(pid));
+
+	for (size_t i = 0; host && i < host->files.count; i++) {
+		if (host->files.items[i] == file)
+			return true;
+	}
+	return false;
+}
+
+static struct error *plant(struct watch_probes *probes, pid_t pid, const struct probed_file *file)
+{
+	struct file_version version;
+
+	if (!file || !file->sites.count || is_planted(probes, pid, file))
+		return NULL;
+
+	struct host *host = table_ensure(&probes->hosts, &pid, sizeof(pid), sizeof(*host));
+	if (!host)
+		return error_oom();
+	/* In a file that was overwritten, a probe could land inside an instruction. */
+	if (!read_version(file->fd, &version) || memcmp(&version, table_key(file), sizeof(version)))
+		return NULL;
+	if (!vector_push(&host->files, file))
+		return error_oom();
+	vector_for_each(site, &file->sites) {
+		struct probe probe = { pid, file->fd, site->offset, site->rule,
+				       probes->rules->items[site->rule].kind == WATCH_THROW };
+
+		TRY(plant_site(probes, host, &probe));
+	}
+	return NULL;
+}
+
+/* Its code may have run since it was mapped. */
+static void note_if_late(struct watch_probes *probes, pid_t pid, const struct probed_file *file)
+{
+	if (!probes->is_under_way || !file || is_planted(probes, pid, file))
+		return;
+	vector_for_each(site, &file->sites)
+		probes->findings[site->rule].was_probed_late = true;
+}
+
+static struct error *plant_all(struct watch_probes *probes, const struct process *process)
+{
+	vector_for_each(mapping, &process->mappings) {
+		const struct probed_file *file =
+			mapping->file ? examine_mapped(probes, mapping->file) : NULL;
+
+		note_if_late(probes, process->pid, file);
+		TRY(plant(probes, process->pid, file));
+	}
+	vector_for_each(file, &probes->expected)
+		TRY(plant(probes, process->pid, *file));
+	return NULL;
+}
+
+struct error *watch_probes_update(struct watch_probes *probes, const struct process *process)
+{
+	struct error *error = plant_all(probes, process);
+
+	if (error && error->code == ESRCH)
+		error_free(TAKE(error));
+	return error;
+}
+
+static void remove_host(struct watch_probes *probes, struct host *host)
+{
+	triggers_remove(host->probes.items, host->probes.count);
+	probes->planted_count -= host->probes.count;
+	vector_free(&host->probes);
+	vector_free(&host->files);
+	table_remove(&probes->hosts, host);
+}
+
+void watch_probes_tidy(struct watch_probes *probes)
+{
+	table_for_each(struct host, host, &probes->hosts) {
+		if (!processes_by_pid(probes->collector->processes,
+				      *(const pid_t *)table_key(host)))
+			remove_host(probes, host);
+	}
+	if (table_count(&probes->by_serial) < MAX_KNOWN_FILES)
+		return;
+	table_clear(&probes->by_serial);
+	table_for_each(struct probed_file, file, &probes->files) {
+		if (file->fd < 0 && !file->sites.count)
+			table_remove(&probes->files, file);
+	}
+}
+
+static void suggest(const struct watch_probes *probes, uint32_t rule, char *text, size_t size)
+{
+	struct near_names near = { 0 };
+	size_t length = 0;
+
+	table_for_each(struct probed_file, file, &probes->files) {
+		struct image *image = file->fd >= 0 && file->searched >> rule & 1
+					      ? open_image(file->fd, "")
+					      : NULL;
+
+		if (image)
+			function_search_near(image, probes->rules->items[rule].symbol, &near);
+		image_free(image);
+	}
+	for (size_t i = 0; i < near.count; i++) {
+		bool is_last = i + 1 == near.count;
+
+		length += (size_t)snprintf(text + length, size - length, "%s%s%s",
+					   i ? is_last ? " or " : ", " : "did you mean ",
+					   near.names[i].text, is_last ? "?" : "");
+	}
+}
+
+struct error *watch_probes_explain(const struct watch_probes *probes, uint32_t number)
+{
+	const struct watch_rule *rule = &probes->rules->items[number];
+	const struct rule_findings *findings = &probes->findings[number];
+	char cure[sizeof(struct near_names) + 64] =
+		"for one in a library that is loaded later, write call:LIBRARY:SYMBOL";
+
+	if (rule->kind != WATCH_CALL || findings->has_function)
+		return NULL;
+	if (findings->has_indirect)
+		return error_new(ENOTSUP, "name one of its variants, which needs debug symbols",
+				 "the code of %s is chosen at run time", rule->symbol);
+	if (*rule->library && !findings->has_library)
+		return error_new(ENOENT, "give the start of its file name, or its path",
+				 "the target has loaded no library '%s'", rule->library);
+	if (*rule->library)
+		snprintf(cure, sizeof(cure), "it may be inlined, or need a --debug-dir");
+	suggest(probes, number, cure, sizeof(cure));
+	return error_new(ENOENT, cure, "%s has no function '%s'",
+			 *rule->library ? rule->library : "the target", rule->symbol);
+}
+
+void watch_probes_clear(struct watch_probes *probes)
+{
+	table_for_each(struct host, host, &probes->hosts)
+		remove_host(probes, host);
+	table_for_each(struct probed_file, file, &probes->files) {
+		close_if_open(file->fd);
+		vector_free(&file->sites);
+	}
+	table_clear(&probes->files);
+	table_clear(&probes->by_serial);
+	vector_free(&probes->expected);
+}

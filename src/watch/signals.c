@@ -1,0 +1,135 @@
+#include "watch/signals.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+#define CODE(signal, code, meaning)          \
+	{                                    \
+		signal, code, #code, meaning \
+	}
+
+static const struct signal_code {
+	int signal; /* 0 for any */
+	int code;
+	const char *name;
+	const char *meaning;
+} codes[] = {
+	CODE(0, SI_USER, "sent by kill"),
+	CODE(0, SI_TKILL, "sent to the thread"),
+	CODE(0, SI_QUEUE, "sent by sigqueue"),
+	CODE(0, SI_TIMER, "a timer expired"),
+	CODE(0, SI_KERNEL, "sent by the kernel"),
+	CODE(SIGSEGV, SEGV_MAPERR, "address not mapped"),
+	CODE(SIGSEGV, SEGV_ACCERR, "access not permitted"),
+	CODE(SIGSEGV, SEGV_PKUERR, "access denied by a protection key"),
+	CODE(SIGBUS, BUS_ADRALN, "address not aligned"),
+	CODE(SIGBUS, BUS_ADRERR, "nothing behind the address"),
+	CODE(SIGBUS, BUS_OBJERR, "hardware error"),
+	CODE(SIGBUS, BUS_MCEERR_AR, "memory failure"),
+	CODE(SIGILL, ILL_ILLOPC, "illegal instruction"),
+	CODE(SIGILL, ILL_ILLOPN, "illegal instruction or operand"),
+	CODE(SIGFPE, FPE_INTDIV, "integer division by zero"),
+	CODE(SIGFPE, FPE_INTOVF, "integer overflow"),
+	CODE(SIGFPE, FPE_FLTDIV, "floating-point division by zero"),
+	CODE(SIGFPE, FPE_FLTOVF, "floating-point overflow"),
+	CODE(SIGFPE, FPE_FLTUND, "floating-point underflow"),
+	CODE(SIGFPE, FPE_FLTRES, "inexact floating-point result"),
+	CODE(SIGFPE, FPE_FLTINV, "invalid floating-point operation"),
+	CODE(SIGCHLD, CLD_EXITED, "a child exited"),
+	CODE(SIGCHLD, CLD_KILLED, "a child was killed"),
+	CODE(SIGCHLD, CLD_DUMPED, "a child dumped core"),
+	CODE(SIGCHLD, CLD_STOPPED, "a child stopped"),
+	CODE(SIGCHLD, CLD_CONTINUED, "a child continued"),
+};
+
+void signal_name(int number, char text[SIGNAL_NAME_BYTES])
+{
+	if (sigabbrev_np(number))
+		snprintf(text, SIGNAL_NAME_BYTES, "SIG%s", sigabbrev_np(number));
+	else if (number == SIGRTMIN)
+		snprintf(text, SIGNAL_NAME_BYTES, "SIGRTMIN");
+	else
+		snprintf(text, SIGNAL_NAME_BYTES, "SIGRTMIN%+d", (int8_t)(number - SIGRTMIN));
+}
+
+static bool is_fault(const struct signal_facts *facts)
+{
+	return facts->code > 0 && facts->code < SI_KERNEL &&
+	       (facts->number == SIGSEGV || facts->number == SIGBUS || facts->number == SIGILL ||
+		facts->number == SIGFPE);
+}
+
+struct event_signal signal_describe(const struct signal_facts *facts)
+{
+	struct event_signal signal = { .number = facts->number,
+				       .has_address = is_fault(facts),
+				       .address = facts->address,
+				       .sender = (pid_t)facts->sender };
+
+	signal_name(facts->number, signal.name);
+	for (size_t i = 0; facts->has_code && i < ARRAY_SIZE(codes); i++) {
+		if (codes[i].code != facts->code ||
+		    (codes[i].signal && codes[i].signal != facts->number))
+			continue;
+		signal.code = codes[i].name;
+		signal.meaning = codes[i].meaning;
+	}
+	return signal;
+}
+
+/* The latest signal that was handled at this place, a fault before any other. */
+static const struct handled_signal *handled_at(const struct handled_signals *handled, uint64_t pc,
+					       uint64_t sp)
+{
+	const struct handled_signal *found = NULL;
+
+	for (uint64_t age = MIN(handled->count, KEPT_HANDLED_SIGNALS); age; age--) {
+		const struct handled_signal *entry =
+			&handled->latest[(handled->count - age) % KEPT_HANDLED_SIGNALS];
+
+		if (entry->registers[REGISTER_PC] == pc && entry->registers[REGISTER_SP] == sp &&
+		    (!found || entry->facts.code > 0 || found->facts.code <= 0))
+			found = entry;
+	}
+	return found;
+}
+
+/* Leaves the native frames in the collector's `stacks`, also if the user wants none. */
+static bool unwind(struct collector *collector, const struct sample *sample)
+{
+	enum frame_selection selection = collector->stacks.selection;
+	struct observation observation;
+
+	collector->stacks.selection = FRAMES_ALL;
+
+	bool is_done = collector_observe(collector, sample, &observation);
+	collector->stacks.selection = selection;
+	return is_done;
+}
+
+const struct handled_signal *signal_find_origin(struct collector *collector,
+						const struct sample *sample)
+{
+	const struct signal_detail *detail = &sample->event->signal;
+	const native_frames *frames = &collector->stacks.natives;
+	const struct handled_signal *origin = NULL;
+
+	if (!detail->handled.count || !unwind(collector, sample))
+		return NULL;
+
+	/* What a handler raises while it is blocked comes once the handler has returned. */
+	if (!is_fault(&detail->facts))
+		origin = handled_at(&detail->handled, sample->head->registers[REGISTER_PC],
+				    sample->head->registers[REGISTER_SP]);
+	if (origin && origin->facts.code <= 0)
+		origin = NULL;
+
+	/* Otherwise only a handler that is still on the stack counts, the outermost of them. */
+	for (size_t i = 1; i < frames->count; i++) {
+		if (frames->items[i - 1].is_signal_frame)
+			origin = handled_at(&detail->handled, frames->items[i].pc,
+					    frames->items[i].stack_low)
+					 ?: origin;
+	}
+	return origin;
+}

@@ -1,0 +1,268 @@
+#include "watch/stalls.h"
+
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "runtime/interpreters.h"
+
+#define CHECKS_PER_STALL 4
+#define LONGEST_INTERVAL_NS (250 * NS_PER_MS)
+
+/* A stall that goes on this much longer than it must is reported without waiting for its end. */
+#define PATIENCE_NS (5 * NS_PER_SECOND)
+
+/* A span whose stack has been looked at. */
+struct suspect {
+	struct stall_report report; /* `thread` is NULL while there is no stack to blame */
+	uint64_t length_at_look;
+	bool is_settled; /* reported, or found to be no stall */
+	bool is_listed;
+};
+
+static bool is_python(const struct site *site, const char *name, const char *file)
+{
+	return site->kind == FRAME_PYTHON && site->frames &&
+	       equals(site->frames->short_name, name) && ends_with(site->frames->file, file);
+}
+
+static bool is_uvloop(const struct site *site)
+{
+	const struct frame_module *named = site->frames ? site->frames->module : NULL;
+	const char *path = named ? named->path : site->module ? site->module->path : "";
+
+	return strstr(path, "/uvloop/loop.");
+}
+
+/* It names no native frame, since that can take longer than the stall. A loop with another selector
+ * than epoll's shows that it polls only by its stack. */
+static bool runs_a_loop(const struct collector *collector, stack_id stack)
+{
+	const struct stacks *stacks = &collector->stacks;
+	const site_id *sites = pool_bytes(&stacks->distinct, stack);
+	bool comes_from_selector = false;
+
+	for (size_t i = 0; i < pool_size(&stacks->distinct, stack) / sizeof(*sites); i++) {
+		const struct site *site = sites_get(&stacks->sites, sites[i]);
+
+		if (is_uvloop(site))
+			return true;
+		if (is_python(site, "_run_once", "asyncio/base_events.py"))
+			return !comes_from_selector;
+		if (site->kind == FRAME_PYTHON)
+			comes_from_selector = is_python(site, "select", "/selectors.py");
+	}
+	return false;
+}
+
+/* With all frames, since a loop is known by both its Python and its native ones. */
+static struct error *take_whole(struct collector *collector, pid_t pid, census *threads)
+{
+	enum frame_selection selection = collector->stacks.selection;
+
+	collector->stacks.selection = FRAMES_ALL;
+
+	struct error *error = census_take_one(collector, pid, threads);
+	collector->stacks.selection = selection;
+	return error;
+}
+
+static bool is_polling(const struct census_entry *entry)
+{
+	int64_t call = entry->detail.system_call;
+
+	return call == SYS_epoll_wait || call == SYS_epoll_pwait || call == SYS_epoll_pwait2;
+}
+
+struct error *watch_stalls_start(struct watch_stalls *stalls)
+{
+	census threads = { 0 };
+	struct error *error = take_whole(stalls->collector, 0, &threads);
+
+	vector_for_each(entry, &threads) {
+		struct stall_entry stuck = { { entry->status.pid, entry->status.tid },
+					     { .space = entry->status.space,
+					       .since = monotonic_ns() } };
+
+		if (!is_polling(entry) && runs_a_loop(stalls->collector, entry->stack))
+			triggers_add_stall(stalls->collector->programs, &stuck);
+	}
+	census_clear(&threads);
+	return error;
+}
+
+void watch_stalls_consider(struct watch_stalls *stalls, const struct process *process)
+{
+	const struct process_state *state = process_state(process);
+
+	if (!stalls->least_ns || stalls->has_warned_of_gil || !state || !state->has_python ||
+	    state->runtime.has_gil_head)
+		return;
+	log_warning(&stalls->collector->logger,
+		    "stalls of the GIL are not seen in process %d, since that takes Python 3.7 or "
+		    "later with glibc; record --mode gil shows its holders",
+		    process->pid);
+	stalls->has_warned_of_gil = true;
+}
+
+static const struct census_entry *find_thread(const census *threads, const struct stall_entry *span)
+{
+	vector_for_each(entry, threads) {
+		if (span->key.tid ? entry->status.tid == span->key.tid
+				  : entry->detail.record.python.thread_state == span->mark.holder)
+			return entry;
+	}
+	return NULL;
+}
+
+static struct error *look(struct watch_stalls *stalls, const struct stall_entry *span,
+			  struct suspect *suspect)
+{
+	struct collector *collector = stalls->collector;
+	pid_t pid = (pid_t)span->key.pid;
+	census threads = { 0 };
+	struct stall_entry after = { .key = span->key };
+	struct error *error = span->key.tid ? take_whole(collector, pid, &threads)
+					    : census_take_one(collector, pid, &threads);
+	const struct census_entry *entry = find_thread(&threads, span);
+	/* A stack from after the span would blame the wrong code. */
+	bool is_open = triggers_read_stall(collector->programs, &after) &&
+		       after.mark.since == span->mark.since;
+
+	if (is_open && entry && (!span->key.tid || runs_a_loop(collector, entry->stack))) {
+		suspect->report.thread = entry->thread;
+		suspect->report.stack = entry->stack;
+	} else if (is_open && entry) {
+		suspect->is_settled = true;
+	}
+	census_clear(&threads);
+	return error;
+}
+
+static void settle(struct watch_stalls *stalls, struct suspect *suspect, uint64_t length,
+		   bool is_ongoing)
+{
+	if (!suspect->is_settled && suspect->report.thread && length >= stalls->least_ns) {
+		suspect->report.stall.length_ns = length;
+		suspect->report.stall.is_ongoing = is_ongoing;
+		stalls->on_stall(stalls->context, &suspect->report);
+	}
+	suspect->is_settled = true;
+}
+
+/* Of a span that was open a moment before `now`. */
+static uint64_t length_of(const struct stall_entry *span, uint64_t now)
+{
+	uint64_t known_until = span->key.tid ? now : span->mark.confirmed_at;
+
+	return span->mark.since && known_until > span->mark.since ? known_until - span->mark.since
+								  : 0;
+}
+
+static void warn_if_missed(const struct watch_stalls *stalls, const struct stall_entry *span,
+			   const struct suspect *suspect)
+{
+	const struct stall_mark *mark = &span->mark;
+	bool was_seen = suspect && suspect->report.since == mark->ended_since &&
+			(suspect->report.thread || suspect->is_settled);
+
+	if (mark->ended_at > stalls->read_at && !was_seen)
+		log_warning(&stalls->collector->logger,
+			    "process %u may have stalled for %llu ms, which ended before stacktap "
+			    "could take a stack",
+			    span->key.pid, (mark->ended_at - mark->ended_since) / NS_PER_MS);
+}
+
+/* The first look is at half the least length, so that a stall that barely counts has a stack. The
+ * second is at that length. */
+static struct error *follow(struct watch_stalls *stalls, const struct stall_entry *span,
+			    uint64_t now, bool is_final)
+{
+	const struct stall_mark *mark = &span->mark;
+	const struct process *process =
+		processes_by_space(stalls->collector->processes, mark->space);
+	struct suspect *suspect = table_find(&stalls->suspects, &span->key, sizeof(span->key));
+	bool has_ended = !process || process->ended_at;
+	uint64_t length = length_of(span, process && has_ended ? process->ended_at : now);
+
+	warn_if_missed(stalls, span, suspect);
+	if (suspect && suspect->report.since == mark->ended_since)
+		settle(stalls, suspect, mark->ended_at - mark->ended_since, false);
+	if (suspect && suspect->report.since != mark->since) {
+		/* If a later stall has overwritten its end, this much of it is certain. */
+		settle(stalls, suspect, suspect->length_at_look, true);
+		table_remove(&stalls->suspects, TAKE(suspect));
+	}
+	if (has_ended || is_final) {
+		if (suspect && process)
+			settle(stalls, suspect, length, !has_ended);
+		if (has_ended &&
+		    !processes_by_pid(stalls->collector->processes, (pid_t)span->key.pid))
+			triggers_forget_stall(stalls->collector->programs, &span->key);
+		return NULL;
+	}
+	if (length < stalls->least_ns / 2)
+		return NULL;
+	suspect = table_ensure(&stalls->suspects, &span->key, sizeof(span->key), sizeof(*suspect));
+	if (!suspect)
+		return error_oom();
+	suspect->is_listed = true;
+	suspect->report.since = mark->since;
+	suspect->report.stall.is_gil = !span->key.tid;
+
+	bool is_overdue = length >= stalls->least_ns + PATIENCE_NS;
+	if (!suspect->is_settled &&
+	    (!suspect->length_at_look ||
+	     (length >= stalls->least_ns && suspect->length_at_look < stalls->least_ns))) {
+		TRY(look(stalls, span, suspect));
+		suspect->length_at_look = length;
+	}
+	if (is_overdue)
+		settle(stalls, suspect, length, true);
+	return NULL;
+}
+
+static struct error *follow_all(struct watch_stalls *stalls, bool is_final)
+{
+	uint64_t now = monotonic_ns();
+
+	if (!triggers_read_stalls(stalls->collector->programs, &stalls->entries))
+		return error_oom();
+
+	uint64_t read_at = monotonic_ns();
+	vector_for_each(span, &stalls->entries)
+		TRY(follow(stalls, span, now, is_final));
+	stalls->read_at = read_at;
+	table_for_each(struct suspect, suspect, &stalls->suspects) {
+		if (suspect->is_listed)
+			suspect->is_listed = false;
+		else
+			table_remove(&stalls->suspects, suspect);
+	}
+	stalls->due_at = now + MIN(stalls->least_ns / CHECKS_PER_STALL, LONGEST_INTERVAL_NS);
+	return NULL;
+}
+
+struct error *watch_stalls_check(struct watch_stalls *stalls)
+{
+	return follow_all(stalls, false);
+}
+
+struct error *watch_stalls_finish(struct watch_stalls *stalls)
+{
+	return follow_all(stalls, true);
+}
+
+bool watch_stalls_hold_stacks(const struct watch_stalls *stalls)
+{
+	table_for_each(struct suspect, suspect, &stalls->suspects) {
+		if (!suspect->is_settled)
+			return true;
+	}
+	return false;
+}
+
+void watch_stalls_clear(struct watch_stalls *stalls)
+{
+	vector_free(&stalls->entries);
+	table_clear(&stalls->suspects);
+}

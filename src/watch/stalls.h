@@ -1,0 +1,44 @@
+#pragma once
+
+#include "capture/watch_programs.h"
+#include "profile/event.h"
+#include "snapshot/thread_stacks.h"
+
+struct stall_report {
+	struct event_stall stall;
+	uint64_t since;
+	const struct thread *thread;
+	stack_id stack;
+};
+
+/* Turns the spans that BPF times into one report for each stall. A zeroed one, with the first four
+ * members filled in, is ready. */
+struct watch_stalls {
+	struct collector *collector;
+	uint64_t least_ns;
+	void (*on_stall)(void *context, const struct stall_report *report);
+	void *context;
+
+	uint64_t due_at;
+	stall_entries entries;
+	uint64_t read_at;
+	bool has_warned_of_gil;
+	struct table suspects; /* by struct stall_key */
+};
+
+/* Finds the loops that are stuck already, which BPF will not see leave a poll. */
+MUST_USE struct error *watch_stalls_start(struct watch_stalls *stalls);
+
+/* Warns, once, of a Python whose GIL cannot be timed. */
+void watch_stalls_consider(struct watch_stalls *stalls, const struct process *process);
+
+/* Call it at `due_at`. It may drain the collector. */
+MUST_USE struct error *watch_stalls_check(struct watch_stalls *stalls);
+
+/* Reports the stalls that are still going on. */
+MUST_USE struct error *watch_stalls_finish(struct watch_stalls *stalls);
+
+/* Whether it refers to stacks, so that the collector must not be reset. */
+bool watch_stalls_hold_stacks(const struct watch_stalls *stalls);
+
+void watch_stalls_clear(struct watch_stalls *stalls);

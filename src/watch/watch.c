@@ -1,0 +1,395 @@
+#include "watch/watch.h"
+
+#include <stdio.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "collect/sources.h"
+#include "watch/probes.h"
+#include "watch/signals.h"
+#include "watch/stalls.h"
+#include "watch/throws.h"
+
+/* Nothing wakes stacktap when a library is loaded, and its calls are missed until it looks. */
+#define PROBING_INTERVAL_NS (5 * NS_PER_MS)
+
+/* Naming a stack is slow, and a new thread's name is read only at the end of a drain. */
+struct waiting_event {
+	struct event event;
+	uint32_t rule;
+	const struct thread *thread;
+	stack_id stack;
+	bool has_all_frames;
+};
+
+struct watch {
+	struct collector *collector;
+	const struct watch_options *options;
+	bool has_probes;
+	struct watch_probes probes;
+	struct watch_stalls stalls;
+	uint32_t stall_rule;
+	uint64_t stall_count;
+	struct sources sources;
+	struct table changed; /* spaces, with no values */
+	VECTOR(struct waiting_event) waiting;
+	struct table numbers; /* by the hash of what is shown */
+	struct pool names;
+	frame_list frames;
+	uint64_t accepted_count;
+	uint64_t reported_counts[MAX_EVENT_RULES];
+};
+
+void watch_configure(const struct watch_options *options, struct capture_options *capture)
+{
+	struct event_settings *events = &capture->events;
+
+	watch_rules_configure(&options->rules, events);
+	events->limit = options->limit;
+	events->interval_ns = NS_PER_SECOND / (options->max_rate ?: DEFAULT_EVENT_RATE);
+	capture->scans_threads |= events->stall_ns != 0;
+	/* A stack that has overflowed is all in use. */
+	if (events->crash_rule && !capture->max_stack_bytes)
+		capture->max_stack_bytes = MAX_STACK_BYTES;
+}
+
+/* NULL past the limit, and without memory. */
+static struct waiting_event *add_waiting(struct watch *watch, uint32_t rule, uint64_t time,
+					 const struct thread *thread, stack_id stack)
+{
+	const struct watch_rule *asked = &watch->options->rules.items[rule];
+	struct event event = { .kind = asked->kind,
+			       .rule = asked->text,
+			       .subject = asked->subject,
+			       .time_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - time),
+			       .space = thread->space };
+
+	if ((watch->options->limit && watch->accepted_count == watch->options->limit) ||
+	    !vector_push(&watch->waiting,
+			 (struct waiting_event){ event, rule, thread, stack, false }))
+		return NULL;
+	watch->accepted_count++;
+	return &watch->waiting.items[watch->waiting.count - 1];
+}
+
+static void on_sample(void *context, const struct sample *captured)
+{
+	struct watch *watch = context;
+	struct collector *collector = watch->collector;
+	const struct event_detail *detail = captured->event;
+	enum event_kind kind = watch->options->rules.items[detail->rule].kind;
+	const struct handled_signal *origin =
+		kind == WATCH_CRASH ? signal_find_origin(collector, captured) : NULL;
+	struct sample_record head = *captured->head;
+	struct sample sample = *captured;
+	struct observation seen;
+
+	sample.head = &head;
+	if (origin)
+		memcpy(head.registers, origin->registers, sizeof(head.registers));
+	if (!collector_observe(collector, &sample, &seen))
+		return;
+	sources_add_ended(&watch->sources, seen.process, detail->user, detail->group);
+
+	struct waiting_event *waiting =
+		add_waiting(watch, detail->rule, head.time, seen.thread, seen.stack.id);
+	if (waiting && (kind == WATCH_CRASH || kind == WATCH_SIGNAL))
+		waiting->event.signal =
+			signal_describe(origin ? &origin->facts : &detail->signal.facts);
+	if (waiting && kind == WATCH_THROW)
+		waiting->event.exception =
+			exception_describe(&collector->modules, seen.process, &detail->thrown);
+}
+
+static void on_stall(void *context, const struct stall_report *report)
+{
+	struct watch *watch = context;
+	struct waiting_event *waiting =
+		add_waiting(watch, watch->stall_rule, report->since, report->thread, report->stack);
+
+	if (!waiting)
+		return;
+	watch->stall_count++;
+	waiting->event.stall = report->stall;
+	waiting->has_all_frames = !report->stall.is_gil;
+}
+
+static void on_change(void *context, struct process *process)
+{
+	struct watch *watch = context;
+
+	(void)!table_ensure(&watch->changed, &process->space, sizeof(process->space), 0);
+}
+
+static struct error *follow_changes(struct watch *watch)
+{
+	struct error *first = NULL;
+
+	table_for_each(void, entry, &watch->changed) {
+		const struct process *process = processes_by_space(
+			watch->collector->processes, *(const uint64_t *)table_key(entry));
+
+		table_remove(&watch->changed, entry);
+		if (!process || process->ended_at)
+			continue;
+
+		struct error *error =
+			watch->has_probes ? watch_probes_update(&watch->probes, process) : NULL;
+		if (first)
+			error_free(error);
+		else
+			first = error;
+		sources_add_process(&watch->sources, process);
+		watch_stalls_consider(&watch->stalls, process);
+	}
+	return first;
+}
+
+static void hash_text(XXH3_state_t *state, const char *text)
+{
+	XXH3_128bits_update(state, text, strlen(text) + 1);
+}
+
+/* By what a reader sees, so stacks that differ only in hidden frames are one. */
+static bool give_number(struct watch *watch, struct event *event)
+{
+	XXH3_state_t state;
+
+	XXH3_128bits_reset(&state);
+	hash_text(&state, event->rule);
+	hash_text(&state, event->signal.name);
+	hash_text(&state, event->exception.type ?: "");
+	XXH3_128bits_update(&state, &event->stall.is_gil, sizeof(event->stall.is_gil));
+	vector_for_each(frame, &watch->frames) {
+		hash_text(&state, frame->name);
+		hash_text(&state, frame->file);
+		XXH3_128bits_update(&state, &frame->line, sizeof(frame->line));
+	}
+
+	XXH128_hash_t hash = XXH3_128bits_digest(&state);
+	uint32_t *number = table_ensure(&watch->numbers, &hash, sizeof(hash), sizeof(*number));
+	if (!number)
+		return false;
+	event->is_repeat = *number != 0;
+	event->number = *number = *number ?: (uint32_t)table_count(&watch->numbers);
+	return true;
+}
+
+static void apply_selection(frame_list *frames, enum frame_selection selection)
+{
+	size_t kept = 0;
+
+	vector_for_each(frame, frames) {
+		bool is_python = frame->kind == FRAME_PYTHON;
+
+		if (frame->kind == FRAME_MARKER ||
+		    selection != (is_python ? FRAMES_NATIVE : FRAMES_PYTHON))
+			frames->items[kept++] = *frame;
+	}
+	frames->count = kept ?: frames->count;
+}
+
+static struct error *report(struct watch *watch, struct waiting_event *waiting)
+{
+	struct stacks *stacks = &watch->collector->stacks;
+	struct event *event = &waiting->event;
+	frame_list *frames = &watch->frames;
+
+	if (!stacks_expand(stacks, waiting->stack, frames))
+		return error_oom();
+	if (waiting->has_all_frames)
+		apply_selection(frames, stacks->selection);
+	TRY(shaping_apply(watch->options->shaping, frames->items, &frames->count, &watch->names));
+	if (!give_number(watch, event))
+		return error_oom();
+	event->where = thread_identify(waiting->thread);
+	event->frames = frames->items;
+	event->frame_count = frames->count;
+	watch->reported_counts[waiting->rule]++;
+	return watch->options->on_event(watch->options->context, event);
+}
+
+static void drop_waiting(struct watch *watch)
+{
+	vector_for_each(waiting, &watch->waiting) {
+		free(waiting->event.exception.type);
+		free(waiting->event.exception.message);
+	}
+	watch->waiting.count = 0;
+}
+
+static struct error *report_waiting(struct watch *watch)
+{
+	struct error *error = NULL;
+
+	vector_for_each(waiting, &watch->waiting)
+		error = error ?: report(watch, waiting);
+	drop_waiting(watch);
+	return error;
+}
+
+static void tidy(struct watch *watch)
+{
+	struct collector *collector = watch->collector;
+
+	watch_probes_tidy(&watch->probes);
+	sources_remove_gone(&watch->sources);
+	if (collector_has_grown(collector) && !watch_stalls_hold_stacks(&watch->stalls)) {
+		collector_reset(collector);
+		pool_clear(&watch->names);
+	}
+}
+
+/* A function may yet come with a library or with a process, unless the user was exact. */
+static struct error *check_at_start(const struct watch *watch, bool may_come)
+{
+	for (uint32_t i = 0; i < watch->options->rules.count; i++) {
+		const struct rule_findings *findings = &watch->probes.findings[i];
+		bool names_library = *watch->options->rules.items[i].library;
+		struct error *error = watch_probes_explain(&watch->probes, i);
+
+		if (!error)
+			continue;
+		if (findings->has_indirect || (names_library ? findings->has_library : !may_come))
+			return error;
+		log_warning(&watch->collector->logger, "so far %s; %s", error->cause,
+			    names_library ? "it is probed once it is loaded" : error->cure);
+		error_free(error);
+	}
+	return NULL;
+}
+
+static struct error *start(struct watch *watch, const char *command)
+{
+	struct collector *collector = watch->collector;
+	const struct event_settings *events = &collector->capture.events;
+
+	watch->has_probes = events->has_calls || events->has_throws;
+	collector->listener = (struct event_listener){ on_sample, on_change, watch };
+	if (watch->has_probes && !collector->scope)
+		watch_probes_expect(&watch->probes, command);
+	processes_visit(collector->processes, on_change, watch);
+	TRY(follow_changes(watch));
+	watch->probes.is_under_way = true;
+	TRY(check_at_start(watch, command || collector->scope));
+	for (uint32_t i = 0; i < watch->options->rules.count; i++) {
+		if (watch->options->rules.items[i].kind == WATCH_STALL)
+			watch->stall_rule = i;
+	}
+	return events->stall_ns && !command ? watch_stalls_start(&watch->stalls) : NULL;
+}
+
+struct error *watch_start(struct collector *collector, const struct watch_options *options,
+			  const char *command, struct watch **out)
+{
+	struct watch *watch = calloc(1, sizeof(*watch));
+
+	if (!watch)
+		return error_oom();
+	watch->collector = collector;
+	watch->options = options;
+	watch->probes = (struct watch_probes){ .collector = collector, .rules = &options->rules };
+	watch->stalls = (struct watch_stalls){ .collector = collector,
+					       .least_ns = collector->capture.events.stall_ns,
+					       .on_stall = on_stall,
+					       .context = watch };
+	watch->sources.processes = collector->processes;
+
+	struct error *error = start(watch, command);
+	if (error)
+		watch_free(watch);
+	else
+		*out = watch;
+	return error;
+}
+
+void watch_free(struct watch *watch)
+{
+	if (!watch)
+		return;
+	watch->collector->listener = (struct event_listener){ 0 };
+	watch_probes_clear(&watch->probes);
+	watch_stalls_clear(&watch->stalls);
+	sources_clear(&watch->sources);
+	drop_waiting(watch);
+	vector_free(&watch->waiting);
+	vector_free(&watch->frames);
+	table_clear(&watch->changed);
+	table_clear(&watch->numbers);
+	pool_clear(&watch->names);
+	free(watch);
+}
+
+struct error *watch_wait(struct watch *watch, uint64_t deadline, int fd)
+{
+	bool has_stalls = watch->stalls.least_ns != 0;
+
+	if (watch->has_probes)
+		deadline = MIN(deadline, monotonic_ns() + PROBING_INTERVAL_NS);
+	if (has_stalls)
+		deadline = MIN(deadline, watch->stalls.due_at);
+	if (!watch->waiting.count && !table_count(&watch->changed))
+		collector_wait(watch->collector, deadline, fd);
+
+	/* One process that cannot be probed is no reason to give up on the others. */
+	struct error *error = follow_changes(watch);
+	if (error && !watch->probes.has_warned)
+		log_warning(&watch->collector->logger, "%s, so some events are missed%s%s",
+			    error->cause, error->cure ? "; " : "", error->cure ?: "");
+	watch->probes.has_warned |= error != NULL;
+	error_free(error);
+
+	if (has_stalls && monotonic_ns() >= watch->stalls.due_at)
+		TRY(watch_stalls_check(&watch->stalls));
+	TRY(report_waiting(watch));
+	tidy(watch);
+	return NULL;
+}
+
+static uint64_t total_of(const struct watch *watch, uint32_t rule)
+{
+	return watch->options->rules.items[rule].kind == WATCH_STALL
+		       ? watch->stall_count
+		       : triggers_total(watch->collector->programs, rule);
+}
+
+bool watch_is_over(const struct watch *watch)
+{
+	uint64_t total = 0;
+
+	for (uint32_t i = 0; i < watch->options->rules.count; i++)
+		total += total_of(watch, i);
+	return watch->options->limit && total >= watch->options->limit;
+}
+
+struct error *watch_stop(struct watch *watch)
+{
+	triggers_stop(watch->collector->programs);
+	collector_drain_all(watch->collector);
+	if (watch->stalls.least_ns)
+		TRY(watch_stalls_finish(&watch->stalls));
+	return report_waiting(watch);
+}
+
+struct error *watch_check_functions(const struct watch *watch)
+{
+	for (uint32_t i = 0; i < watch->options->rules.count; i++)
+		TRY(watch_probes_explain(&watch->probes, i));
+	return NULL;
+}
+
+struct rule_counts watch_counts(const struct watch *watch, uint32_t rule)
+{
+	uint64_t total = total_of(watch, rule);
+
+	return (struct rule_counts){ total, total - MIN(total, watch->reported_counts[rule]),
+				     watch->probes.findings[rule].was_probed_late };
+}
+
+const char *watch_source_line(struct watch *watch, const struct event *event,
+			      const struct frame *frame)
+{
+	return sources_line(&watch->sources, event->space, frame);
+}
