@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-struct error *library_load(const struct library *library, void *functions)
+struct error *dynamic_library_load(const struct dynamic_library *library, void *functions)
 {
 	void *handle = NULL;
 	char cure[96];

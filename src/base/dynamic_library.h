@@ -9,11 +9,11 @@
 #define LIBRARY_MEMBER(name) typeof(name) *name;
 #define LIBRARY_NAME(name) #name,
 
-struct library {
+struct dynamic_library {
 	const char *package;        /* Debian's */
 	const char *const *sonames; /* the first that loads is used; both lists end with NULL */
 	const char *const *names;
 };
 
 /* Stores a pointer in `functions` for each name. The library is never unloaded. */
-MUST_USE struct error *library_load(const struct library *library, void *functions);
+MUST_USE struct error *dynamic_library_load(const struct dynamic_library *library, void *functions);

@@ -1,68 +1,68 @@
 #include "capture/change_queue.h"
 
-struct timeline_entry {
-	struct process_event event;
-	uint64_t order; /* keeps events of equal time as they came */
+struct change_queue_entry {
+	struct process_change change;
+	uint64_t order; /* keeps changes of equal time as they came */
 };
 
-void timeline_add(struct timeline *timeline, const struct process_event *event)
+void change_queue_add(struct change_queue *changes, const struct process_change *change)
 {
-	struct timeline_entry entry = { *event, timeline->added++ };
-	char *path = event->mapping.path ? strdup(event->mapping.path) : NULL;
+	struct change_queue_entry entry = { *change, changes->added++ };
+	char *path = change->mapping.path ? strdup(change->mapping.path) : NULL;
 
-	entry.event.mapping.path = path;
-	if ((event->mapping.path && !path) || !vector_push(&timeline->entries, entry)) {
+	entry.change.mapping.path = path;
+	if ((change->mapping.path && !path) || !vector_push(&changes->entries, entry)) {
 		free(path);
-		timeline->lost_some = true;
+		changes->lost_some = true;
 	}
-	timeline->needs_sorting = true;
+	changes->needs_sorting = true;
 }
 
 static int compare_entries(const void *left_entry, const void *right_entry)
 {
-	const struct timeline_entry *left = left_entry;
-	const struct timeline_entry *right = right_entry;
+	const struct change_queue_entry *left = left_entry;
+	const struct change_queue_entry *right = right_entry;
 
-	if (left->event.time != right->event.time)
-		return left->event.time < right->event.time ? -1 : 1;
+	if (left->change.time != right->change.time)
+		return left->change.time < right->change.time ? -1 : 1;
 	return left->order < right->order ? -1 : 1;
 }
 
-static void sort_pending(struct timeline *timeline)
+static void sort_pending(struct change_queue *changes)
 {
-	if (timeline->next) {
-		timeline->entries.count -= timeline->next;
-		memmove(timeline->entries.items, timeline->entries.items + timeline->next,
-			timeline->entries.count * sizeof(struct timeline_entry));
-		timeline->next = 0;
+	if (changes->next) {
+		changes->entries.count -= changes->next;
+		memmove(changes->entries.items, changes->entries.items + changes->next,
+			changes->entries.count * sizeof(struct change_queue_entry));
+		changes->next = 0;
 	}
-	vector_sort(&timeline->entries, compare_entries);
-	timeline->needs_sorting = false;
+	vector_sort(&changes->entries, compare_entries);
+	changes->needs_sorting = false;
 }
 
-void timeline_advance(struct timeline *timeline, uint64_t time,
-		      void (*deliver)(void *context, const struct process_event *event),
-		      void *context)
+void change_queue_advance(struct change_queue *changes, uint64_t time,
+			  void (*deliver)(void *context, const struct process_change *change),
+			  void *context)
 {
-	if (timeline->needs_sorting)
-		sort_pending(timeline);
-	if (timeline->lost_some) {
-		timeline->lost_some = false;
-		deliver(context, &(struct process_event){ .type = EVENT_LOST, .time = time });
+	if (changes->needs_sorting)
+		sort_pending(changes);
+	if (changes->lost_some) {
+		changes->lost_some = false;
+		deliver(context, &(struct process_change){ .type = CHANGE_LOST, .time = time });
 	}
-	while (timeline->next < timeline->entries.count &&
-	       timeline->entries.items[timeline->next].event.time <= time) {
-		struct process_event *event = &timeline->entries.items[timeline->next++].event;
+	while (changes->next < changes->entries.count &&
+	       changes->entries.items[changes->next].change.time <= time) {
+		struct process_change *change = &changes->entries.items[changes->next++].change;
 
-		deliver(context, event);
-		free((char *)event->mapping.path);
+		deliver(context, change);
+		free((char *)change->mapping.path);
 	}
 }
 
-void timeline_clear(struct timeline *timeline)
+void change_queue_clear(struct change_queue *changes)
 {
-	for (size_t i = timeline->next; i < timeline->entries.count; i++)
-		free((char *)timeline->entries.items[i].event.mapping.path);
-	vector_free(&timeline->entries);
-	*timeline = (struct timeline){ 0 };
+	for (size_t i = changes->next; i < changes->entries.count; i++)
+		free((char *)changes->entries.items[i].change.mapping.path);
+	vector_free(&changes->entries);
+	*changes = (struct change_queue){ 0 };
 }

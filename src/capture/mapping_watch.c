@@ -15,7 +15,7 @@
 #define FEW_CPUS 16
 
 struct mapping_watch {
-	struct timeline *timeline;
+	struct change_queue *changes;
 	int map_fd; /* libbpf wants a map to put the events in; nothing reads it */
 	struct perf_buffer *buffers;
 };
@@ -39,11 +39,11 @@ struct mmap2_body {
 	char path[];
 };
 
-static struct mapping_event describe_mapping(const struct perf_event_header *header)
+static struct mapping_change describe_mapping(const struct perf_event_header *header)
 {
 	const struct mmap2_body *body = (const void *)(header + 1);
 
-	return (struct mapping_event){
+	return (struct mapping_change){
 		.start = body->start,
 		.end = body->start + body->size,
 		.file_offset = body->inode ? body->file_offset : 0,
@@ -57,26 +57,26 @@ static enum bpf_perf_event_ret on_record(void *context, int cpu, struct perf_eve
 {
 	struct mapping_watch *watch = context;
 	const struct task_ids *ids = (const void *)(header + 1);
-	struct process_event event = { .pid = (pid_t)ids->pid, .tid = (pid_t)ids->tid };
+	struct process_change event = { .pid = (pid_t)ids->pid, .tid = (pid_t)ids->tid };
 
 	(void)cpu;
 	memcpy(&event.time, (char *)header + header->size - sizeof(event.time), sizeof(event.time));
 	if (header->type == PERF_RECORD_LOST) {
-		event.type = EVENT_LOST;
+		event.type = CHANGE_LOST;
 	} else if (header->type == PERF_RECORD_MMAP2 && ids->pid) {
-		event.type = EVENT_MAP;
+		event.type = CHANGE_MAP;
 		event.mapping = describe_mapping(header);
 	} else if (header->type == PERF_RECORD_COMM &&
 		   (header->misc & PERF_RECORD_MISC_COMM_EXEC)) {
-		event.type = EVENT_EXEC_BEGIN;
+		event.type = CHANGE_EXEC_BEGIN;
 	} else {
 		return LIBBPF_PERF_EVENT_CONT;
 	}
-	timeline_add(watch->timeline, &event);
+	change_queue_add(watch->changes, &event);
 	return LIBBPF_PERF_EVENT_CONT;
 }
 
-struct error *mapping_watch_open(struct timeline *timeline, struct mapping_watch **out)
+struct error *mapping_watch_open(struct change_queue *changes, struct mapping_watch **out)
 {
 	int cpu_count = libbpf_num_possible_cpus();
 	uint32_t pages = cpu_count <= FEW_CPUS ? 2 * PAGES_PER_CPU : PAGES_PER_CPU;
@@ -99,7 +99,7 @@ struct error *mapping_watch_open(struct timeline *timeline, struct mapping_watch
 
 	if (!watch)
 		return error_oom();
-	watch->timeline = timeline;
+	watch->changes = changes;
 	watch->map_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "mapping_events", sizeof(int),
 				       sizeof(int), (uint32_t)cpu_count, NULL);
 	if (watch->map_fd >= 0)

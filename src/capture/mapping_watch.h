@@ -4,10 +4,10 @@
 #include "capture/change_queue.h"
 
 /* The kernel's records of new executable mappings. They come for every process on the machine;
- * those of unobserved ones are dropped when the timeline delivers them. */
+ * those of unobserved ones are dropped when the queue delivers them. */
 struct mapping_watch;
 
-MUST_USE struct error *mapping_watch_open(struct timeline *timeline, struct mapping_watch **out);
+MUST_USE struct error *mapping_watch_open(struct change_queue *changes, struct mapping_watch **out);
 
 /* Accepts NULL. */
 void mapping_watch_free(struct mapping_watch *watch);
@@ -15,5 +15,5 @@ void mapping_watch_free(struct mapping_watch *watch);
 /* Readable when a buffer is filling up. */
 int mapping_watch_fd(const struct mapping_watch *watch);
 
-/* Moves what has arrived to the timeline. */
+/* Moves what has arrived to the queue. */
 void mapping_watch_pull(struct mapping_watch *watch);

@@ -82,7 +82,7 @@ static void configure(struct capture_bpf *skeleton, const struct capture_options
 	bpf_map__set_max_entries(skeleton->maps.python_frames, cpus);
 	bpf_map__set_value_size(skeleton->maps.python_frames,
 				settings.max_python_frames * sizeof(struct py_frame));
-	triggers_configure(skeleton, &options->events);
+	watch_programs_configure(skeleton, &options->events);
 }
 
 static struct error *load(struct programs *programs, const struct capture_options *options)

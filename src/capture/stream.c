@@ -13,7 +13,7 @@
 
 struct stream {
 	struct programs *programs;
-	struct timeline *timeline;
+	struct change_queue *changes;
 	struct stream_sink sink;
 	struct mapping_watch *mappings;
 	struct ring_buffer *samples;
@@ -27,16 +27,16 @@ struct stream {
 
 static int on_lifecycle_record(void *context, void *data, size_t size)
 {
-	static const enum process_event_type types[] = {
-		[LIFECYCLE_FORK] = EVENT_FORK,
-		[LIFECYCLE_EXEC] = EVENT_EXEC_END,
-		[LIFECYCLE_EXIT] = EVENT_EXIT,
-		[LIFECYCLE_CANDIDATE] = EVENT_CANDIDATE,
-		[LIFECYCLE_FORKED_CANDIDATE] = EVENT_FORKED_CANDIDATE,
+	static const enum process_change_type types[] = {
+		[LIFECYCLE_FORK] = CHANGE_FORK,
+		[LIFECYCLE_EXEC] = CHANGE_EXEC_END,
+		[LIFECYCLE_EXIT] = CHANGE_EXIT,
+		[LIFECYCLE_CANDIDATE] = CHANGE_CANDIDATE,
+		[LIFECYCLE_FORKED_CANDIDATE] = CHANGE_FORKED_CANDIDATE,
 	};
 	struct stream *stream = context;
 	const struct lifecycle_record *record = data;
-	struct process_event event = {
+	struct process_change change = {
 		.type = types[record->type],
 		.time = record->time,
 		.pid = (pid_t)record->pid,
@@ -45,11 +45,11 @@ static int on_lifecycle_record(void *context, void *data, size_t size)
 	};
 
 	(void)size;
-	timeline_add(stream->timeline, &event);
+	change_queue_add(stream->changes, &change);
 	return 0;
 }
 
-static void pull_events(struct stream *stream)
+static void pull_changes(struct stream *stream)
 {
 	uint64_t lost = programs_lost_lifecycle_records(stream->programs);
 
@@ -58,18 +58,18 @@ static void pull_events(struct stream *stream)
 	mapping_watch_pull(stream->mappings);
 	if (lost != stream->lost_lifecycle_records) {
 		stream->lost_lifecycle_records = lost;
-		timeline_add(stream->timeline, &(struct process_event){
-						       .type = EVENT_LOST,
-						       .time = stream->pulled_until,
-					       });
+		change_queue_add(stream->changes, &(struct process_change){
+							  .type = CHANGE_LOST,
+							  .time = stream->pulled_until,
+						  });
 	}
 }
 
 static void advance(struct stream *stream, uint64_t time)
 {
 	if (time > stream->pulled_until)
-		pull_events(stream);
-	timeline_advance(stream->timeline, time, stream->sink.on_event, stream->sink.context);
+		pull_changes(stream);
+	change_queue_advance(stream->changes, time, stream->sink.on_change, stream->sink.context);
 }
 
 static int on_ring_record(void *context, void *data, size_t size)
@@ -113,7 +113,7 @@ static void follow_cpus(struct stream *stream)
 
 	if (changes == stream->cpu_changes)
 		return;
-	error_free(mapping_watch_open(stream->timeline, &fresh));
+	error_free(mapping_watch_open(stream->changes, &fresh));
 	if (!fresh || !watch_fd(stream, mapping_watch_fd(fresh))) {
 		mapping_watch_free(fresh);
 		return;
@@ -122,8 +122,8 @@ static void follow_cpus(struct stream *stream)
 	mapping_watch_free(stream->mappings);
 	stream->mappings = fresh;
 	stream->cpu_changes = changes;
-	timeline_add(stream->timeline,
-		     &(struct process_event){ .type = EVENT_LOST, .time = monotonic_ns() });
+	change_queue_add(stream->changes,
+			 &(struct process_change){ .type = CHANGE_LOST, .time = monotonic_ns() });
 }
 
 bool stream_drain(struct stream *stream)
@@ -133,14 +133,14 @@ bool stream_drain(struct stream *stream)
 	/* Clears the edges. */
 	epoll_wait(stream->epoll_fd, ready, ARRAY_SIZE(ready), 0);
 	follow_cpus(stream);
-	pull_events(stream);
+	pull_changes(stream);
 
 	uint64_t started = stream->pulled_until;
 	stream->drain_deadline = started + MAX_DRAIN_NS;
 	if (ring_buffer__consume(stream->samples) < 0)
 		return false;
 
-	/* A record that is still being written hides those behind it, and events must not
+	/* A record that is still being written hides those behind it, and changes must not
 	 * overtake them. */
 	if (has_waiting_samples(stream))
 		return false;
@@ -156,7 +156,7 @@ static struct error *connect_sources(struct stream *stream)
 	stream->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (stream->epoll_fd < 0)
 		return kernel_refusal(errno, "creating an epoll descriptor");
-	TRY(mapping_watch_open(stream->timeline, &stream->mappings));
+	TRY(mapping_watch_open(stream->changes, &stream->mappings));
 
 	stream->samples = ring_buffer__new(sample_fd, on_ring_record, stream, NULL);
 	if (stream->samples)
@@ -168,7 +168,7 @@ static struct error *connect_sources(struct stream *stream)
 	return NULL;
 }
 
-struct error *stream_open(struct programs *programs, struct timeline *timeline,
+struct error *stream_open(struct programs *programs, struct change_queue *changes,
 			  const struct stream_sink *sink, struct stream **out)
 {
 	struct stream *stream = calloc(1, sizeof(*stream));
@@ -176,7 +176,7 @@ struct error *stream_open(struct programs *programs, struct timeline *timeline,
 	if (!stream)
 		return error_oom();
 	stream->programs = programs;
-	stream->timeline = timeline;
+	stream->changes = changes;
 	stream->sink = *sink;
 
 	struct error *error = connect_sources(stream);

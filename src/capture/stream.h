@@ -8,15 +8,15 @@
 struct stream;
 
 struct stream_sink {
-	void (*on_event)(void *context, const struct process_event *event);
+	void (*on_change)(void *context, const struct process_change *change);
 	void (*on_code)(void *context, const struct code_copy *code);
 	void (*on_sample)(void *context, const struct sample *sample);
 	void *context;
 };
 
-/* `programs` and `timeline` must outlive the stream. Others may add to the timeline between
+/* `programs` and `changes` must outlive the stream. Others may add to the queue between
  * drains. */
-MUST_USE struct error *stream_open(struct programs *programs, struct timeline *timeline,
+MUST_USE struct error *stream_open(struct programs *programs, struct change_queue *changes,
 				   const struct stream_sink *sink, struct stream **out);
 
 /* Accepts NULL. */

@@ -14,7 +14,7 @@
 #define MAX_HANDLING_THREADS 2048
 #define MAX_STALL_MARKS 4096
 
-void triggers_configure(struct capture_bpf *skeleton, const struct event_settings *events)
+void watch_programs_configure(struct capture_bpf *skeleton, const struct event_settings *events)
 {
 	uint32_t cpus = (uint32_t)libbpf_num_possible_cpus();
 	uint32_t slots = cpus * (1 + EVENT_SLOTS_PER_CPU);
@@ -37,18 +37,19 @@ void triggers_configure(struct capture_bpf *skeleton, const struct event_setting
 	bpf_map__set_max_entries(skeleton->maps.event_details, slots);
 }
 
-uint64_t triggers_total(const struct programs *programs, uint32_t rule)
+uint64_t watch_programs_total(const struct programs *programs, uint32_t rule)
 {
 	return __atomic_load_n(&programs_skeleton(programs)->bss->event_totals[rule],
 			       __ATOMIC_RELAXED);
 }
 
-void triggers_stop(struct programs *programs)
+void watch_programs_stop(struct programs *programs)
 {
 	__atomic_store_n(&programs_skeleton(programs)->bss->ignores_events, true, __ATOMIC_SEQ_CST);
 }
 
-struct error *triggers_plant(const struct programs *programs, const struct probe *probe, int *fd)
+struct error *watch_programs_plant(const struct programs *programs, const struct probe *probe,
+				   int *fd)
 {
 	const struct capture_bpf *skeleton = programs_skeleton(programs);
 	AUTO_FREE char *type = read_kernel_file(NULL, "/sys/bus/event_source/devices/uprobe/type");
@@ -93,7 +94,7 @@ static void *close_all(void *list)
 	return NULL;
 }
 
-void triggers_remove(const int *fds, size_t count)
+void watch_programs_remove(const int *fds, size_t count)
 {
 	int *list = count ? malloc((count + 1) * sizeof(*list)) : NULL;
 	pthread_t thread;
@@ -116,12 +117,12 @@ static int stall_map(const struct programs *programs)
 	return bpf_map__fd(programs_skeleton(programs)->maps.stall_marks);
 }
 
-bool triggers_read_stall(const struct programs *programs, struct stall_entry *entry)
+bool watch_programs_read_stall(const struct programs *programs, struct stall_entry *entry)
 {
 	return bpf_map_lookup_elem(stall_map(programs), &entry->key, &entry->mark) == 0;
 }
 
-bool triggers_read_stalls(const struct programs *programs, stall_entries *entries)
+bool watch_programs_read_stalls(const struct programs *programs, stall_entries *entries)
 {
 	int map = stall_map(programs);
 	struct stall_entry entry = { 0 };
@@ -129,18 +130,18 @@ bool triggers_read_stalls(const struct programs *programs, stall_entries *entrie
 	entries->count = 0;
 	for (int i = 0; i < MAX_STALL_MARKS && !bpf_map_get_next_key(map, &entry.key, &entry.key);
 	     i++) {
-		if (triggers_read_stall(programs, &entry) && !vector_push(entries, entry))
+		if (watch_programs_read_stall(programs, &entry) && !vector_push(entries, entry))
 			return false;
 	}
 	return true;
 }
 
-void triggers_add_stall(struct programs *programs, const struct stall_entry *entry)
+void watch_programs_add_stall(struct programs *programs, const struct stall_entry *entry)
 {
 	bpf_map_update_elem(stall_map(programs), &entry->key, &entry->mark, BPF_NOEXIST);
 }
 
-void triggers_forget_stall(struct programs *programs, const struct stall_key *key)
+void watch_programs_forget_stall(struct programs *programs, const struct stall_key *key)
 {
 	bpf_map_delete_elem(stall_map(programs), key);
 }

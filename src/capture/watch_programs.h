@@ -8,14 +8,14 @@
 struct capture_bpf;
 
 /* For programs.c. */
-void triggers_configure(struct capture_bpf *skeleton, const struct event_settings *events);
+void watch_programs_configure(struct capture_bpf *skeleton, const struct event_settings *events);
 struct capture_bpf *programs_skeleton(const struct programs *programs);
 
 /* How often a rule has applied, with or without a stack. */
-uint64_t triggers_total(const struct programs *programs, uint32_t rule);
+uint64_t watch_programs_total(const struct programs *programs, uint32_t rule);
 
 /* Events from now on are ignored. */
-void triggers_stop(struct programs *programs);
+void watch_programs_stop(struct programs *programs);
 
 struct probe {
 	pid_t pid;
@@ -27,11 +27,11 @@ struct probe {
 
 /* Plants a probe in one process alone, which need not have mapped the file yet. It outlasts an
  * exec, is not inherited, and goes when `*fd` is closed. */
-MUST_USE struct error *triggers_plant(const struct programs *programs, const struct probe *probe,
-				      int *fd);
+MUST_USE struct error *watch_programs_plant(const struct programs *programs,
+					    const struct probe *probe, int *fd);
 
 /* Closes probes in the background, since the kernel takes tens of milliseconds over each. */
-void triggers_remove(const int *fds, size_t count);
+void watch_programs_remove(const int *fds, size_t count);
 
 struct stall_entry {
 	struct stall_key key;
@@ -41,11 +41,11 @@ struct stall_entry {
 typedef VECTOR(struct stall_entry) stall_entries;
 
 /* Replaces the contents. False without memory. */
-MUST_USE bool triggers_read_stalls(const struct programs *programs, stall_entries *entries);
+MUST_USE bool watch_programs_read_stalls(const struct programs *programs, stall_entries *entries);
 
 /* Fills in the mark of `entry->key`. False if there is none. */
-bool triggers_read_stall(const struct programs *programs, struct stall_entry *entry);
+bool watch_programs_read_stall(const struct programs *programs, struct stall_entry *entry);
 
 /* Adds a mark, unless BPF has made one. */
-void triggers_add_stall(struct programs *programs, const struct stall_entry *entry);
-void triggers_forget_stall(struct programs *programs, const struct stall_key *key);
+void watch_programs_add_stall(struct programs *programs, const struct stall_entry *entry);
+void watch_programs_forget_stall(struct programs *programs, const struct stall_key *key);

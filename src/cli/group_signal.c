@@ -31,7 +31,7 @@ static _Noreturn void testify(int channel)
 	_exit(0);
 }
 
-void witness_start(struct witness *witness)
+void group_signal_start(struct group_signal *group_signal)
 {
 	const struct timeval patience = { .tv_sec = 2 };
 	int ends[2];
@@ -46,26 +46,26 @@ void witness_start(struct witness *witness)
 		testify(other_end);
 	setsockopt(own_end, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
 	if (pid > 0)
-		*witness = (struct witness){ pid, take_fd(&own_end) };
+		*group_signal = (struct group_signal){ pid, take_fd(&own_end) };
 }
 
-/* The kernel signals a group's newest members first, so the witness has it by now. */
-bool witness_saw(const struct witness *witness, int signal_number)
+/* The kernel signals a group's newest members first, so the idle process has it by now. */
+bool group_signal_was_seen(const struct group_signal *group_signal, int signal_number)
 {
 	bool is_pending = false;
 
-	if (witness->pid &&
-	    send(witness->channel, &signal_number, sizeof(signal_number), MSG_NOSIGNAL) > 0)
-		recv(witness->channel, &is_pending, sizeof(is_pending), 0);
+	if (group_signal->pid &&
+	    send(group_signal->channel, &signal_number, sizeof(signal_number), MSG_NOSIGNAL) > 0)
+		recv(group_signal->channel, &is_pending, sizeof(is_pending), 0);
 	return is_pending;
 }
 
-void witness_stop(struct witness *witness)
+void group_signal_stop(struct group_signal *group_signal)
 {
-	if (!witness->pid)
+	if (!group_signal->pid)
 		return;
-	close(witness->channel);
-	kill(witness->pid, SIGKILL);
-	waitpid(witness->pid, NULL, 0);
-	witness->pid = 0;
+	close(group_signal->channel);
+	kill(group_signal->pid, SIGKILL);
+	waitpid(group_signal->pid, NULL, 0);
+	group_signal->pid = 0;
 }

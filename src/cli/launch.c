@@ -26,13 +26,13 @@ static bool become_invoking_user(void)
 	if (!invoking_user(&user, &group))
 		return true;
 
-	const struct passwd *account = getpwuid(user);
-	if (account) {
-		setenv("HOME", account->pw_dir, true);
-		setenv("USER", account->pw_name, true);
-		setenv("LOGNAME", account->pw_name, true);
+	const struct passwd *thread_time = getpwuid(user);
+	if (thread_time) {
+		setenv("HOME", thread_time->pw_dir, true);
+		setenv("USER", thread_time->pw_name, true);
+		setenv("LOGNAME", thread_time->pw_name, true);
 	}
-	return (account ? initgroups(account->pw_name, group) : setgroups(0, NULL)) == 0 &&
+	return (thread_time ? initgroups(thread_time->pw_name, group) : setgroups(0, NULL)) == 0 &&
 	       setresgid(group, group, group) == 0 && setresuid(user, user, user) == 0;
 }
 

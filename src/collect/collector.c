@@ -25,7 +25,7 @@ static void on_started(void *context, struct process *process, const struct proc
 
 	interpreters_on_started(&collector->interpreters, process, parent);
 	if (!parent)
-		pace_on_exec(&collector->pace, process);
+		drain_interval_on_exec(&collector->drain_interval, process);
 	tell_listener(collector, process);
 }
 
@@ -34,7 +34,7 @@ static void on_file_mapped(void *context, struct process *process, const struct 
 	struct collector *collector = context;
 
 	interpreters_on_mapped(&collector->interpreters, process, mapping);
-	pace_on_mapped(&collector->pace, process);
+	drain_interval_on_mapped(&collector->drain_interval, process);
 	tell_listener(collector, process);
 }
 
@@ -51,7 +51,7 @@ static void on_file_closing(void *context, struct mapped_file *file)
 	struct collector *collector = context;
 
 	modules_close_file(&collector->modules, file);
-	pace_on_file_closing(&collector->pace, file);
+	drain_interval_on_file_closing(&collector->drain_interval, file);
 }
 
 static void on_module_closing(void *context, struct module *module)
@@ -62,13 +62,13 @@ static void on_module_closing(void *context, struct module *module)
 	module_traits_free(module);
 }
 
-static void on_event(void *context, const struct process_event *event)
+static void on_change(void *context, const struct process_change *change)
 {
 	struct collector *collector = context;
 
-	processes_apply(collector->processes, event);
+	processes_apply(collector->processes, change);
 	if (collector->scope)
-		scope_on_event(collector->scope, event);
+		scope_on_change(collector->scope, change);
 }
 
 static void on_code(void *context, const struct code_copy *code)
@@ -115,23 +115,23 @@ static void label_task(struct collector *collector, struct observation *observat
 
 static size_t stored_bytes(const struct collector *collector)
 {
-	return stacks_bytes(&collector->stacks) + collector->roster.threads.bytes +
-	       collector->roster.workloads.bytes;
+	return stacks_bytes(&collector->stacks) + collector->thread_table.threads.bytes +
+	       collector->thread_table.workloads.bytes;
 }
 
 /* A process that has used up its share keeps its totals, in one stack of one thread. */
 static bool identify(struct collector *collector, struct observation *observation)
 {
 	const struct sample *sample = observation->sample;
-	struct roster *roster = &collector->roster;
+	struct thread_table *thread_table = &collector->thread_table;
 
 	if (!budget_allows(&collector->budget, sample->head->space)) {
-		observation->thread = roster_note_crowd(roster, sample->head,
-							!budget_is_exhausted(&collector->budget));
+		observation->thread = thread_table_note_crowd(
+			thread_table, sample->head, !budget_is_exhausted(&collector->budget));
 		return observation->thread &&
 		       stacks_add_marker(&collector->stacks, CAUSE_TOO_MANY, &observation->stack);
 	}
-	observation->thread = roster_note(roster, sample->head);
+	observation->thread = thread_table_note(thread_table, sample->head);
 	return observation->thread && stacks_add_sample(&collector->stacks, observation->process,
 							sample, &observation->stack);
 }
@@ -151,8 +151,8 @@ bool collector_observe(struct collector *collector, const struct sample *sample,
 	if (!observation->process || !identify(collector, observation))
 		return false;
 	if (observation->thread->space)
-		roster_place(&collector->roster, observation->thread, observation->process,
-			     collector->programs);
+		thread_table_place(&collector->thread_table, observation->thread,
+				   observation->process, collector->programs);
 	budget_charge(&collector->budget, head->space, stored_bytes(collector) - stored_before);
 	label_task(collector, observation);
 	if (observation->stack.causes)
@@ -180,7 +180,7 @@ static struct error *assemble(struct collector *collector, const struct collecto
 {
 	struct process_observer observer = { on_started, on_file_mapped, on_removing,
 					     on_file_closing, collector };
-	struct stream_sink sink = { on_event, on_code, on_sample, collector };
+	struct stream_sink sink = { on_change, on_code, on_sample, collector };
 	struct capture_options capture = options->capture;
 
 	if (capture.logger)
@@ -199,8 +199,8 @@ static struct error *assemble(struct collector *collector, const struct collecto
 	collector->stacks.uses_frame_pointers = capture.use_frame_pointers;
 
 	TRY(programs_load(&capture, &collector->programs));
-	collector->pace.programs = collector->programs;
-	collector->processes = processes_new(collector->programs, &collector->timeline, &observer,
+	collector->drain_interval.programs = collector->programs;
+	collector->processes = processes_new(collector->programs, &collector->changes, &observer,
 					     &collector->logger);
 	if (!collector->processes ||
 	    !sites_init(&collector->stacks.sites, &collector->modules, &collector->logger))
@@ -211,7 +211,7 @@ static struct error *assemble(struct collector *collector, const struct collecto
 				       .modules = &collector->modules,
 				       .logger = &collector->logger,
 				       .max_code_bytes = collector->budget.limit };
-	return stream_open(collector->programs, &collector->timeline, &sink, &collector->stream);
+	return stream_open(collector->programs, &collector->changes, &sink, &collector->stream);
 }
 
 struct error *collector_open(const struct collector_options *options, struct collector **out)
@@ -235,14 +235,14 @@ void collector_free(struct collector *collector)
 		return;
 	/* First, so that the modules have nothing left to name as they close. */
 	stacks_clear(&collector->stacks);
-	roster_clear(&collector->roster);
+	thread_table_clear(&collector->thread_table);
 	task_labels_clear(&collector->task_labels);
 	budget_clear(&collector->budget);
 	stream_free(collector->stream);
 	scope_free(collector->scope);
 	processes_free(collector->processes);
 	modules_clear(&collector->modules);
-	timeline_clear(&collector->timeline);
+	change_queue_clear(&collector->changes);
 	programs_free(collector->programs);
 	free(collector);
 }
@@ -251,7 +251,7 @@ bool collector_drain(struct collector *collector)
 {
 	bool caught_up = stream_drain(collector->stream);
 
-	roster_read_names(&collector->roster, collector->processes);
+	thread_table_read_names(&collector->thread_table, collector->processes);
 	if (caught_up && collector->scope)
 		scope_admit(collector->scope);
 	if (caught_up)
@@ -271,8 +271,8 @@ void collector_wait(struct collector *collector, uint64_t deadline, int fd)
 	struct pollfd sources[] = { { stream_fd(collector->stream), POLLIN, 0 },
 				    { fd, POLLIN, 0 } };
 	uint64_t now = monotonic_ns();
-	uint64_t due =
-		collector->drained_at + pace_interval(&collector->pace, now, collector->scope);
+	uint64_t due = collector->drained_at +
+		       drain_interval_ns(&collector->drain_interval, now, collector->scope);
 
 	deadline = MIN(deadline, due);
 	if (deadline > now) {
@@ -286,7 +286,7 @@ void collector_wait(struct collector *collector, uint64_t deadline, int fd)
 bool collector_has_grown(const struct collector *collector)
 {
 	return pool_count(&collector->stacks.distinct) > KEPT_STACKS ||
-	       table_count(&collector->roster.threads) > KEPT_THREADS ||
+	       table_count(&collector->thread_table.threads) > KEPT_THREADS ||
 	       collector->budget.spent > collector->budget.limit / KEPT_BUDGET_SHARE;
 }
 
@@ -294,5 +294,5 @@ void collector_reset(struct collector *collector)
 {
 	stacks_reset(&collector->stacks);
 	budget_clear(&collector->budget);
-	roster_clear(&collector->roster);
+	thread_table_clear(&collector->thread_table);
 }

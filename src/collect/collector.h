@@ -43,7 +43,7 @@ struct collector {
 	struct processes *processes;
 	struct interpreters interpreters;
 	struct stacks stacks;
-	struct roster roster;
+	struct thread_table thread_table;
 	struct task_labels task_labels;
 	struct budget budget;
 	struct scope *scope; /* NULL unless the target is one */
@@ -57,10 +57,10 @@ struct collector {
 
 	struct debug_search debug_search;
 	struct modules modules;
-	struct timeline timeline;
+	struct change_queue changes;
 	struct stream *stream;
 	uint64_t drained_at;
-	struct pace pace;
+	struct drain_interval drain_interval;
 };
 
 MUST_USE struct error *collector_open(const struct collector_options *options,

@@ -26,46 +26,48 @@ static bool has_python(const struct process *process)
 	return process_state(process) && process_state(process)->has_python;
 }
 
-static void set_familiar(struct pace *pace, const struct mapped_file *program, bool is_familiar)
+static void set_familiar(struct drain_interval *interval, const struct mapped_file *program,
+			 bool is_familiar)
 {
-	programs_set_familiar(pace->programs, program->device, program->inode, is_familiar);
+	programs_set_familiar(interval->programs, program->device, program->inode, is_familiar);
 }
 
-void pace_on_exec(struct pace *pace, const struct process *process)
+void drain_interval_on_exec(struct drain_interval *interval, const struct process *process)
 {
 	struct mapped_file *program = program_of(process);
 
-	pace_on_mapped(pace, process);
+	drain_interval_on_mapped(interval, process);
 	if (!program || ++program->run_count <= UNFAMILIAR_RUNS ||
 	    (program->runs_python && !has_python(process)))
-		pace->eager_since = monotonic_ns();
+		interval->eager_since = monotonic_ns();
 	else if (!program->runs_python && program->run_count == UNFAMILIAR_RUNS + 1)
-		set_familiar(pace, program, true);
+		set_familiar(interval, program, true);
 }
 
-void pace_on_mapped(struct pace *pace, const struct process *process)
+void drain_interval_on_mapped(struct drain_interval *interval, const struct process *process)
 {
 	struct mapped_file *program = has_python(process) ? program_of(process) : NULL;
 
-	pace->mapped_at = monotonic_ns();
+	interval->mapped_at = monotonic_ns();
 	if (!program || program->runs_python)
 		return;
 	program->runs_python = true;
-	set_familiar(pace, program, false);
+	set_familiar(interval, program, false);
 }
 
-void pace_on_file_closing(struct pace *pace, const struct mapped_file *file)
+void drain_interval_on_file_closing(struct drain_interval *interval, const struct mapped_file *file)
 {
 	if (file->run_count > UNFAMILIAR_RUNS)
-		set_familiar(pace, file, false);
+		set_familiar(interval, file, false);
 }
 
-uint64_t pace_interval(const struct pace *pace, uint64_t now, bool has_scope)
+uint64_t drain_interval_ns(const struct drain_interval *interval, uint64_t now, bool has_scope)
 {
-	uint64_t eager_for = now - pace->eager_since;
+	uint64_t eager_for = now - interval->eager_since;
 
 	if (eager_for < EAGER_SPAN_NS)
 		return MAX(EAGER_INTERVAL_NS, eager_for / 2);
 	/* A run with a scope is never without changes, and may never end. */
-	return has_scope || now - pace->mapped_at > CALM_AFTER_NS ? CALM_INTERVAL_NS : INTERVAL_NS;
+	return has_scope || now - interval->mapped_at > CALM_AFTER_NS ? CALM_INTERVAL_NS
+								      : INTERVAL_NS;
 }

@@ -5,17 +5,18 @@
 /* How soon the collector looks for news. Each look costs, and new mappings wake nobody; but right
  * after an exec they are worth looking for, since Python frames begin only once the interpreter's
  * file has been seen, and a short-lived program's files must be opened while it lives. */
-struct pace {
+struct drain_interval {
 	struct programs *programs;
 	uint64_t mapped_at;
 	uint64_t eager_since;
 };
 
 /* Call these once the interpreters have been told. */
-void pace_on_exec(struct pace *pace, const struct process *process);
-void pace_on_mapped(struct pace *pace, const struct process *process);
+void drain_interval_on_exec(struct drain_interval *interval, const struct process *process);
+void drain_interval_on_mapped(struct drain_interval *interval, const struct process *process);
 
-void pace_on_file_closing(struct pace *pace, const struct mapped_file *file);
+void drain_interval_on_file_closing(struct drain_interval *interval,
+				    const struct mapped_file *file);
 
 /* The time from one drain to the next. */
-uint64_t pace_interval(const struct pace *pace, uint64_t now, bool has_scope);
+uint64_t drain_interval_ns(const struct drain_interval *interval, uint64_t now, bool has_scope);

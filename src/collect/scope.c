@@ -133,25 +133,25 @@ void scope_free(struct scope *scope)
 	free(scope);
 }
 
-void scope_on_event(struct scope *scope, const struct process_event *event)
+void scope_on_change(struct scope *scope, const struct process_change *change)
 {
 	struct candidate *candidate;
 
-	switch (event->type) {
-	case EVENT_CANDIDATE:
-	case EVENT_FORKED_CANDIDATE:
-		candidate = table_ensure(&scope->candidates, &event->pid, sizeof(event->pid),
+	switch (change->type) {
+	case CHANGE_CANDIDATE:
+	case CHANGE_FORKED_CANDIDATE:
+		candidate = table_ensure(&scope->candidates, &change->pid, sizeof(change->pid),
 					 sizeof(*candidate));
 		if (candidate)
-			*candidate = (struct candidate){ event->time + SECOND_LOOK_NS,
-							 event->type == EVENT_CANDIDATE };
+			*candidate = (struct candidate){ change->time + SECOND_LOOK_NS,
+							 change->type == CHANGE_CANDIDATE };
 		break;
-	case EVENT_EXIT:
-		candidate = table_find(&scope->candidates, &event->pid, sizeof(event->pid));
+	case CHANGE_EXIT:
+		candidate = table_find(&scope->candidates, &change->pid, sizeof(change->pid));
 		if (candidate)
 			table_remove(&scope->candidates, candidate);
 		break;
-	case EVENT_LOST:
+	case CHANGE_LOST:
 		scope->wants_sweep = true;
 		break;
 	default:

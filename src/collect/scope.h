@@ -23,7 +23,7 @@ MUST_USE struct error *scope_open(const struct scope_options *options, pid_list 
 /* Accepts NULL. */
 void scope_free(struct scope *scope);
 
-void scope_on_event(struct scope *scope, const struct process_event *event);
+void scope_on_change(struct scope *scope, const struct process_change *change);
 
 /* Attaches the newcomers that match. Call it when the stream has caught up. */
 void scope_admit(struct scope *scope);

@@ -36,7 +36,7 @@ struct naming_job {
 	VECTOR(struct asking_thread) threads;
 };
 
-struct thread *roster_note(struct roster *roster, const struct sample_record *sample)
+struct thread *thread_table_note(struct thread_table *table, const struct sample_record *sample)
 {
 	struct thread_key key = { .space = sample->space,
 				  .tid = sample->tid,
@@ -48,7 +48,7 @@ struct thread *roster_note(struct roster *roster, const struct sample_record *sa
 	memcpy(key.kernel_name, sample->thread_name,
 	       strnlen(sample->thread_name, TASK_NAME_BYTES - 1));
 
-	struct thread *thread = table_ensure(&roster->threads, &key, sizeof(key), sizeof(*thread));
+	struct thread *thread = table_ensure(&table->threads, &key, sizeof(key), sizeof(*thread));
 	if (!thread)
 		return NULL;
 	if (!thread->space) {
@@ -60,26 +60,26 @@ struct thread *roster_note(struct roster *roster, const struct sample_record *sa
 		memcpy(thread->kernel_name, key.kernel_name, TASK_NAME_BYTES);
 		thread->name_interval = FIRST_NAME_INTERVAL_NS;
 	}
-	if (roster->is_thrifty && sample->tid == sample->pid)
+	if (table->is_thrifty && sample->tid == sample->pid)
 		return thread;
 	if (sample->python.thread_state && sample->time >= thread->name_due_at &&
 	    !thread->awaits_name) {
 		thread->thread_pointer = sample->thread_pointer;
-		thread->awaits_name = vector_push(&roster->awaiting_names, thread);
+		thread->awaits_name = vector_push(&table->awaiting_names, thread);
 	}
 	return thread;
 }
 
-struct thread *roster_note_crowd(struct roster *roster, const struct sample_record *sample,
-				 bool keeps_process)
+struct thread *thread_table_note_crowd(struct thread_table *table,
+				       const struct sample_record *sample, bool keeps_process)
 {
 	const struct thread_key anyone = { 0 };
 	const struct thread_key own = { .space = sample->space };
-	struct thread *crowd = table_find(&roster->threads, &own, sizeof(own));
+	struct thread *crowd = table_find(&table->threads, &own, sizeof(own));
 
 	if (crowd)
 		return crowd;
-	crowd = table_ensure(&roster->threads, keeps_process ? &own : &anyone, sizeof(own),
+	crowd = table_ensure(&table->threads, keeps_process ? &own : &anyone, sizeof(own),
 			     sizeof(*crowd));
 	if (!crowd)
 		return NULL;
@@ -93,19 +93,19 @@ struct thread *roster_note_crowd(struct roster *roster, const struct sample_reco
 	return crowd;
 }
 
-void roster_place(struct roster *roster, struct thread *thread, const struct process *process,
-		  const struct programs *programs)
+void thread_table_place(struct thread_table *table, struct thread *thread,
+			const struct process *process, const struct programs *programs)
 {
 	const uint64_t key[] = { thread->space, thread->cgroup };
 	struct cgroup_names names;
 
 	if (!thread->workload)
-		thread->workload = table_find(&roster->workloads, key, sizeof(key));
+		thread->workload = table_find(&table->workloads, key, sizeof(key));
 	if (thread->workload)
 		return;
 
 	struct workload *workload =
-		table_add(&roster->workloads, key, sizeof(key), sizeof(*workload));
+		table_add(&table->workloads, key, sizeof(key), sizeof(*workload));
 	if (!workload)
 		return;
 	/* Where only version 1 is in use, everything is in the root of version 2. */
@@ -209,12 +209,12 @@ static int by_space(const void *left, const void *right)
 	return (first > second) - (first < second);
 }
 
-void roster_read_names(struct roster *roster, struct processes *processes)
+void thread_table_read_names(struct thread_table *table, struct processes *processes)
 {
-	struct thread **threads = roster->awaiting_names.items;
-	size_t count = roster->awaiting_names.count;
+	struct thread **threads = table->awaiting_names.items;
+	size_t count = table->awaiting_names.count;
 
-	vector_sort(&roster->awaiting_names, by_space);
+	vector_sort(&table->awaiting_names, by_space);
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		while (end < count && threads[end]->space == threads[first]->space)
 			end++;
@@ -226,18 +226,18 @@ void roster_read_names(struct roster *roster, struct processes *processes)
 		thread->awaits_name = false;
 		thread->name_due_at = monotonic_ns() + thread->name_interval;
 		thread->name_interval =
-			roster->is_thrifty ? MIN(THRIFTY_GROWTH * thread->name_interval,
-						 LAST_THRIFTY_INTERVAL_NS)
-					   : MIN(2 * thread->name_interval, LAST_NAME_INTERVAL_NS);
+			table->is_thrifty ? MIN(THRIFTY_GROWTH * thread->name_interval,
+						LAST_THRIFTY_INTERVAL_NS)
+					  : MIN(2 * thread->name_interval, LAST_NAME_INTERVAL_NS);
 	}
-	roster->awaiting_names.count = 0;
+	table->awaiting_names.count = 0;
 }
 
-void roster_clear(struct roster *roster)
+void thread_table_clear(struct thread_table *table)
 {
-	table_for_each(struct thread, thread, &roster->threads)
+	table_for_each(struct thread, thread, &table->threads)
 		free(thread->python_name);
-	table_clear(&roster->threads);
-	table_clear(&roster->workloads);
-	vector_free(&roster->awaiting_names);
+	table_clear(&table->threads);
+	table_clear(&table->workloads);
+	vector_free(&table->awaiting_names);
 }

@@ -32,8 +32,8 @@ static inline struct thread_identity thread_identify(const struct thread *thread
 					 thread_name(thread), thread->workload };
 }
 
-/* The threads that have been seen. They outlive their processes. A zeroed roster is empty. */
-struct roster {
+/* The threads that have been seen. They outlive their processes. A zeroed table is empty. */
+struct thread_table {
 	struct table threads;
 	struct table workloads;
 	bool is_thrifty; /* names a first thread as the kernel does, and asks the others rarely */
@@ -41,18 +41,18 @@ struct roster {
 };
 
 /* The thread that a sample came from. NULL without memory. */
-struct thread *roster_note(struct roster *roster, const struct sample_record *sample);
+struct thread *thread_table_note(struct thread_table *table, const struct sample_record *sample);
 
 /* One entry, with the id 0, that stands for any thread of the sample's process or, unless
  * `keeps_process`, of any process. NULL without memory. */
-struct thread *roster_note_crowd(struct roster *roster, const struct sample_record *sample,
-				 bool keeps_process);
+struct thread *thread_table_note_crowd(struct thread_table *table,
+				       const struct sample_record *sample, bool keeps_process);
 
 /* Finds a thread's container, pod and unit, unless that is done. */
-void roster_place(struct roster *roster, struct thread *thread, const struct process *process,
-		  const struct programs *programs);
+void thread_table_place(struct thread_table *table, struct thread *thread,
+			const struct process *process, const struct programs *programs);
 
 /* Reads the Python names of threads that are new, or were last asked a while ago. */
-void roster_read_names(struct roster *roster, struct processes *processes);
+void thread_table_read_names(struct thread_table *table, struct processes *processes);
 
-void roster_clear(struct roster *roster);
+void thread_table_clear(struct thread_table *table);

@@ -30,7 +30,7 @@
 	X(curl_url_cleanup)    \
 	X(curl_free)
 
-static const struct library libcurl = {
+static const struct dynamic_library libcurl = {
 	.package = "libcurl3-gnutls",
 	.sonames = (const char *const[]){ "libcurl-gnutls.so.4", "libcurl.so.4", NULL },
 	.names = (const char *const[]){ CURL_FUNCTIONS(LIBRARY_NAME) NULL },
@@ -193,7 +193,7 @@ struct error *client_open(const struct client_options *options, struct client **
 	if (!client)
 		return error_oom();
 	client->options = *options;
-	TRY(library_load(&libcurl, &client->call));
+	TRY(dynamic_library_load(&libcurl, &client->call));
 
 	struct error *error = configure(client);
 	if (error)

@@ -297,7 +297,7 @@ static struct error *absorb(struct window *window, struct slice *slice)
 	if (!slice)
 		return NULL;
 	if (window->sum || slice->users > 1)
-		return excerpt_accumulate(&window->sum, slice->profile);
+		return subset_accumulate(&window->sum, slice->profile);
 	window->sum = TAKE(slice->profile);
 	return NULL;
 }
@@ -316,7 +316,7 @@ struct error *window_collect(struct window *window, int peer_fd, struct profile 
 	if (!window->sum)
 		return error_new(EIO, "see stacktap's warnings", "no samples could be gathered");
 	if (window->options.pid)
-		TRY(excerpt_process(&window->sum, window->options.pid));
+		TRY(subset_process(&window->sum, window->options.pid));
 	TRY(profile_reshape(&window->sum, window->feed->shaping));
 	*out = TAKE(window->sum);
 	return NULL;

@@ -43,12 +43,12 @@ static struct error *encode_part(const struct packer *packer, const struct sampl
 				 size_t count, struct bytes *body)
 {
 	const struct protocol *protocol = packer->options->protocol;
-	struct excerpt_rules rules = { drops_label, packer, protocol->max_depth };
+	struct subset_rules rules = { drops_label, packer, protocol->max_depth };
 	struct error *error = NULL;
 	struct profile *part;
 	size_t size = 0;
 
-	TRY(excerpt_make(packer->profile, samples, count, &rules, &part));
+	TRY(subset_make(packer->profile, samples, count, &rules, &part));
 	/* A store may take two profiles of one series and one millisecond for copies. */
 	part->time_ns += packer->part_count * (int64_t)NS_PER_MS;
 	if (table_count(&part->samples) <= protocol->max_samples)

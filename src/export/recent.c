@@ -16,7 +16,7 @@ struct error *recent_add(struct recent *recent, const struct profile *interval)
 		recent->older = TAKE(recent->newer);
 	}
 
-	struct error *error = excerpt_accumulate(&recent->newer, interval);
+	struct error *error = subset_accumulate(&recent->newer, interval);
 	pthread_mutex_unlock(&recent->lock);
 	return error;
 }
@@ -28,9 +28,9 @@ struct error *recent_copy(struct recent *recent, struct profile **out)
 
 	pthread_mutex_lock(&recent->lock);
 	if (recent->older)
-		error = excerpt_accumulate(&sum, recent->older);
+		error = subset_accumulate(&sum, recent->older);
 	if (recent->newer && !error)
-		error = excerpt_accumulate(&sum, recent->newer);
+		error = subset_accumulate(&sum, recent->newer);
 	pthread_mutex_unlock(&recent->lock);
 
 	if (error)

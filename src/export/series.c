@@ -26,7 +26,7 @@ struct sorter {
 static uint32_t label_text(const struct profile *profile, const struct profile_sample *sample,
 			   const char *key)
 {
-	const struct profile_label *label = excerpt_label(profile, sample, key);
+	const struct profile_label *label = subset_label(profile, sample, key);
 
 	return label ? label->text : 0;
 }

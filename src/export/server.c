@@ -37,7 +37,7 @@
 	X(MHD_queue_response)                   \
 	X(MHD_destroy_response)
 
-static const struct library libmicrohttpd = {
+static const struct dynamic_library libmicrohttpd = {
 	.package = "libmicrohttpd12",
 	.sonames = (const char *const[]){ "libmicrohttpd.so.12", NULL },
 	.names = (const char *const[]){ HTTPD_FUNCTIONS(LIBRARY_NAME) NULL },
@@ -53,7 +53,7 @@ struct server {
 	char *certificate;
 	char *key;
 	struct MHD_Daemon *daemon;
-	struct doorkeeper *doorkeeper;
+	struct socket_deadlines *socket_deadlines;
 
 	pthread_mutex_t lock;
 	pthread_cond_t became_idle;
@@ -220,13 +220,13 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	pthread_mutex_lock(&server->lock);
 	server->open_count++;
 	pthread_mutex_unlock(&server->lock);
-	doorkeeper_forget(server->doorkeeper, request_socket(&request));
+	socket_deadlines_forget(server->socket_deadlines, request_socket(&request));
 
 	struct error *refusal = route(&request, &response);
 	struct error *error = refusal ? explain(refusal, &response) : NULL;
 	error_free(refusal);
 	error_free(error);
-	doorkeeper_allow(server->doorkeeper, request_socket(&request), RESPONSE_NS);
+	socket_deadlines_allow(server->socket_deadlines, request_socket(&request), RESPONSE_NS);
 	return error ? MHD_NO : send_response(&request, &response);
 }
 
@@ -252,9 +252,9 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 
 	(void)mark;
 	if (code == MHD_CONNECTION_NOTIFY_STARTED)
-		doorkeeper_allow(server->doorkeeper, fd, REQUEST_NS);
+		socket_deadlines_allow(server->socket_deadlines, fd, REQUEST_NS);
 	else
-		doorkeeper_forget(server->doorkeeper, fd);
+		socket_deadlines_forget(server->socket_deadlines, fd);
 }
 
 static struct error *read_pem(const char *path, char **text)
@@ -271,12 +271,12 @@ static struct error *start(struct server *server, struct server_options *options
 			     MHD_USE_ITC | (options->key_file ? MHD_USE_TLS : 0);
 	int fd;
 
-	TRY(library_load(&libmicrohttpd, &server->call));
+	TRY(dynamic_library_load(&libmicrohttpd, &server->call));
 	if (options->key_file) {
 		TRY(read_pem(options->certificate_file, &server->certificate));
 		TRY(read_pem(options->key_file, &server->key));
 	}
-	TRY(doorkeeper_start(&server->doorkeeper));
+	TRY(socket_deadlines_start(&server->socket_deadlines));
 	TRY(address_listen(&options->address, &fd));
 
 	struct MHD_OptionItem items[] = {
@@ -338,7 +338,7 @@ void server_free(struct server *server, uint64_t deadline)
 	pthread_mutex_unlock(&server->lock);
 	if (server->daemon)
 		server->call.MHD_stop_daemon(server->daemon);
-	doorkeeper_free(server->doorkeeper);
+	socket_deadlines_free(server->socket_deadlines);
 	free(server->certificate);
 	free(server->key);
 	free(server);

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/table.h"
 
-struct doorkeeper {
+struct socket_deadlines {
 	pthread_t thread;
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -15,84 +15,86 @@ struct doorkeeper {
 };
 
 /* Returns the next deadline, or UINT64_MAX. */
-static uint64_t shut_overdue(struct doorkeeper *keeper)
+static uint64_t shut_overdue(struct socket_deadlines *deadlines)
 {
 	uint64_t now = monotonic_ns();
 	uint64_t next = UINT64_MAX;
 
-	table_for_each(uint64_t, deadline, &keeper->deadlines) {
+	table_for_each(uint64_t, deadline, &deadlines->deadlines) {
 		if (*deadline > now) {
 			next = MIN(next, *deadline);
 			continue;
 		}
 		shutdown(*(const int *)table_key(deadline), SHUT_RDWR);
-		table_remove(&keeper->deadlines, deadline);
+		table_remove(&deadlines->deadlines, deadline);
 	}
 	return next;
 }
 
 static void *keep_watch(void *context)
 {
-	struct doorkeeper *keeper = context;
+	struct socket_deadlines *deadlines = context;
 
-	pthread_mutex_lock(&keeper->lock);
-	while (!keeper->is_stopping) {
-		struct timespec next = timespec_from_ns(shut_overdue(keeper));
+	pthread_mutex_lock(&deadlines->lock);
+	while (!deadlines->is_stopping) {
+		struct timespec next = timespec_from_ns(shut_overdue(deadlines));
 
-		pthread_cond_clockwait(&keeper->changed, &keeper->lock, CLOCK_MONOTONIC, &next);
+		pthread_cond_clockwait(&deadlines->changed, &deadlines->lock, CLOCK_MONOTONIC,
+				       &next);
 	}
-	pthread_mutex_unlock(&keeper->lock);
+	pthread_mutex_unlock(&deadlines->lock);
 	return NULL;
 }
 
-struct error *doorkeeper_start(struct doorkeeper **out)
+struct error *socket_deadlines_start(struct socket_deadlines **out)
 {
-	AUTO_FREE struct doorkeeper *keeper = malloc(sizeof(*keeper));
+	AUTO_FREE struct socket_deadlines *deadlines = malloc(sizeof(*deadlines));
 
-	if (!keeper)
+	if (!deadlines)
 		return error_oom();
-	*keeper = (struct doorkeeper){ .lock = PTHREAD_MUTEX_INITIALIZER,
-				       .changed = PTHREAD_COND_INITIALIZER };
+	*deadlines = (struct socket_deadlines){ .lock = PTHREAD_MUTEX_INITIALIZER,
+						.changed = PTHREAD_COND_INITIALIZER };
 
-	int code = pthread_create(&keeper->thread, NULL, keep_watch, keeper);
+	int code = pthread_create(&deadlines->thread, NULL, keep_watch, deadlines);
 	if (code)
 		return error_system(code, NULL, "starting a thread for the HTTP server");
-	*out = TAKE(keeper);
+	*out = TAKE(deadlines);
 	return NULL;
 }
 
-void doorkeeper_free(struct doorkeeper *keeper)
+void socket_deadlines_free(struct socket_deadlines *deadlines)
 {
-	if (!keeper)
+	if (!deadlines)
 		return;
-	pthread_mutex_lock(&keeper->lock);
-	keeper->is_stopping = true;
-	pthread_cond_signal(&keeper->changed);
-	pthread_mutex_unlock(&keeper->lock);
-	pthread_join(keeper->thread, NULL);
-	table_clear(&keeper->deadlines);
-	free(keeper);
+	pthread_mutex_lock(&deadlines->lock);
+	deadlines->is_stopping = true;
+	pthread_cond_signal(&deadlines->changed);
+	pthread_mutex_unlock(&deadlines->lock);
+	pthread_join(deadlines->thread, NULL);
+	table_clear(&deadlines->deadlines);
+	free(deadlines);
 }
 
-void doorkeeper_allow(struct doorkeeper *keeper, int fd, uint64_t duration_ns)
+void socket_deadlines_allow(struct socket_deadlines *deadlines, int fd, uint64_t duration_ns)
 {
-	pthread_mutex_lock(&keeper->lock);
+	pthread_mutex_lock(&deadlines->lock);
 
-	uint64_t *deadline = table_ensure(&keeper->deadlines, &fd, sizeof(fd), sizeof(*deadline));
+	uint64_t *deadline =
+		table_ensure(&deadlines->deadlines, &fd, sizeof(fd), sizeof(*deadline));
 	if (deadline)
 		*deadline = monotonic_ns() + duration_ns;
 	else
 		shutdown(fd, SHUT_RDWR);
-	pthread_cond_signal(&keeper->changed);
-	pthread_mutex_unlock(&keeper->lock);
+	pthread_cond_signal(&deadlines->changed);
+	pthread_mutex_unlock(&deadlines->lock);
 }
 
-void doorkeeper_forget(struct doorkeeper *keeper, int fd)
+void socket_deadlines_forget(struct socket_deadlines *deadlines, int fd)
 {
-	pthread_mutex_lock(&keeper->lock);
+	pthread_mutex_lock(&deadlines->lock);
 
-	uint64_t *deadline = table_find(&keeper->deadlines, &fd, sizeof(fd));
+	uint64_t *deadline = table_find(&deadlines->deadlines, &fd, sizeof(fd));
 	if (deadline)
-		table_remove(&keeper->deadlines, deadline);
-	pthread_mutex_unlock(&keeper->lock);
+		table_remove(&deadlines->deadlines, deadline);
+	pthread_mutex_unlock(&deadlines->lock);
 }

@@ -16,7 +16,7 @@ struct open_job {
 	struct job job;
 	pid_t tid;
 	uint64_t time;
-	struct mapping_event mapping;
+	struct mapping_change mapping;
 	int known_root_fd;
 	struct opened_file result;
 	char path[];
@@ -128,7 +128,7 @@ static bool is_main_program(const struct open_job *open_job)
 static void run_open(struct job *job)
 {
 	struct open_job *open_job = (struct open_job *)job;
-	const struct mapping_event *mapping = &open_job->mapping;
+	const struct mapping_change *mapping = &open_job->mapping;
 	char link[80];
 
 	open_root(open_job);
@@ -138,7 +138,7 @@ static void run_open(struct job *job)
 		 mapping->start, mapping->end);
 
 	/* The link is gone if the mapping was split or removed since. The path is relative to the
-	 * process's root in an event, but to ours in /proc, as for a chroot. */
+	 * process's root in a change, but to ours in /proc, as for a chroot. */
 	int root_fd =
 		open_job->result.root_fd >= 0 ? open_job->result.root_fd : open_job->known_root_fd;
 	AUTO_CLOSE int own_root_fd = -1;
@@ -167,21 +167,22 @@ static void free_open_job(struct job *job)
 }
 
 bool open_mapped_file(struct worker **worker, uint64_t timeout_ns,
-		      const struct process_event *event, int known_root_fd, struct opened_file *out)
+		      const struct process_change *change, int known_root_fd,
+		      struct opened_file *out)
 {
-	size_t path_size = strlen(event->mapping.path) + 1;
+	size_t path_size = strlen(change->mapping.path) + 1;
 	struct open_job *open_job = calloc(1, sizeof(*open_job) + path_size);
 
 	*out = (struct opened_file){ .fd = -1, .root_fd = -1, .error = ENOMEM };
 	if (!open_job)
 		return true;
 	open_job->job = (struct job){ run_open, free_open_job };
-	open_job->tid = event->tid;
-	open_job->time = event->time;
-	open_job->mapping = event->mapping;
+	open_job->tid = change->tid;
+	open_job->time = change->time;
+	open_job->mapping = change->mapping;
 	open_job->known_root_fd = fcntl(known_root_fd, F_DUPFD_CLOEXEC, 0);
 	open_job->result = *out;
-	memcpy(open_job->path, event->mapping.path, path_size);
+	memcpy(open_job->path, change->mapping.path, path_size);
 
 	if (!worker_run(worker, &open_job->job, timeout_ns)) {
 		out->error = ETIMEDOUT;

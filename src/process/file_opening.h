@@ -21,8 +21,9 @@ struct opened_file {
 	} root;
 };
 
-/* Opens the file of an EVENT_MAP, if it has one, and its process's root directory. `known_root_fd`,
- * or -1, serves if the process is gone. False if the worker did not finish in time. */
+/* Opens the file of an CHANGE_MAP, if it has one, and its process's root directory.
+ * `known_root_fd`, or -1, serves if the process is gone. False if the worker did not finish in
+ * time. */
 bool open_mapped_file(struct worker **worker, uint64_t timeout_ns,
-		      const struct process_event *event, int known_root_fd,
+		      const struct process_change *change, int known_root_fd,
 		      struct opened_file *out);

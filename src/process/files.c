@@ -43,7 +43,7 @@ bool file_table_is_full(const struct file_table *table)
 }
 
 struct mapped_file *file_table_recall(const struct file_table *table,
-				      const struct mapping_event *mapping)
+				      const struct mapping_change *mapping)
 {
 	struct inode_key key = { mapping->device, mapping->inode };
 	struct mapped_file **entry = table_find(&table->by_inode, &key, sizeof(key));
@@ -100,11 +100,11 @@ static void update_root(struct file_table *table, struct opened_file *opened, st
 	*current = root;
 }
 
-bool file_table_find_root(struct file_table *table, const struct process_event *event,
+bool file_table_find_root(struct file_table *table, const struct process_change *change,
 			  struct root **root, struct worker **worker, uint64_t timeout_ns)
 {
 	struct opened_file opened;
-	bool finished = open_mapped_file(worker, timeout_ns, event, -1, &opened);
+	bool finished = open_mapped_file(worker, timeout_ns, change, -1, &opened);
 
 	update_root(table, &opened, root);
 	return finished;
@@ -133,16 +133,17 @@ static void report_unopened(struct file_table *table, const char *path, int erro
 		    strerror(error), cure);
 }
 
-struct mapped_file *file_table_acquire(struct file_table *table, const struct process_event *event,
-				       struct root **root, struct worker **worker,
-				       uint64_t timeout_ns, bool *timed_out)
+struct mapped_file *file_table_acquire(struct file_table *table,
+				       const struct process_change *change, struct root **root,
+				       struct worker **worker, uint64_t timeout_ns, bool *timed_out)
 {
 	struct opened_file opened = { .fd = -1, .root_fd = -1, .error = ETIMEDOUT };
-	struct file_version version = { .mapped = { event->mapping.device, event->mapping.inode } };
+	struct file_version version = { .mapped = { change->mapping.device,
+						    change->mapping.inode } };
 	const struct file_version unopened = version;
 
 	if (worker &&
-	    !open_mapped_file(worker, timeout_ns, event, *root ? (*root)->fd : -1, &opened))
+	    !open_mapped_file(worker, timeout_ns, change, *root ? (*root)->fd : -1, &opened))
 		*timed_out = true;
 	update_root(table, &opened, root);
 
@@ -165,7 +166,7 @@ struct mapped_file *file_table_acquire(struct file_table *table, const struct pr
 	if (file)
 		return file_table_share(table, file);
 
-	AUTO_FREE char *path = copy_path(event->mapping.path);
+	AUTO_FREE char *path = copy_path(change->mapping.path);
 	AUTO_FREE struct identity *user = fd < 0 ? NULL : malloc(sizeof(*user));
 	if (!path || (fd >= 0 && !user))
 		return NULL;
@@ -178,8 +179,8 @@ struct mapped_file *file_table_acquire(struct file_table *table, const struct pr
 		report_unopened(table, path, opened.error);
 	*file = (struct mapped_file){
 		.serial = ++table->last_serial,
-		.device = event->mapping.device,
-		.inode = event->mapping.inode,
+		.device = change->mapping.device,
+		.inode = change->mapping.inode,
 		.path = TAKE(path),
 		.fd = take_fd(&fd),
 		.root = root_share(*root),

@@ -57,19 +57,20 @@ bool file_table_is_full(const struct file_table *table);
 /* The open file that a mapping is certainly of, or NULL. It costs far less than opening, and takes
  * no reference. */
 struct mapped_file *file_table_recall(const struct file_table *table,
-				      const struct mapping_event *mapping);
+				      const struct mapping_change *mapping);
 
-/* Brings `*root` up to date for an EVENT_MAP without a file. False if the worker was blocked. */
-bool file_table_find_root(struct file_table *table, const struct process_event *event,
+/* Brings `*root` up to date for an CHANGE_MAP without a file. False if the worker was blocked. */
+bool file_table_find_root(struct file_table *table, const struct process_change *change,
 			  struct root **root, struct worker **worker, uint64_t timeout_ns);
 
 /* Opens the file behind a mapping, or finds it open. It is always the very file that was mapped,
  * never another at the same path. `*root` is the process's root, which this keeps up to date.
  * `worker` is NULL for a process that must not be touched. Gives NULL without memory; sets
  * `*timed_out` if the target blocked the worker. */
-struct mapped_file *file_table_acquire(struct file_table *table, const struct process_event *event,
-				       struct root **root, struct worker **worker,
-				       uint64_t timeout_ns, bool *timed_out);
+struct mapped_file *file_table_acquire(struct file_table *table,
+				       const struct process_change *change, struct root **root,
+				       struct worker **worker, uint64_t timeout_ns,
+				       bool *timed_out);
 
 /* These four accept NULL. */
 struct mapped_file *file_table_share(struct file_table *table, struct mapped_file *file);

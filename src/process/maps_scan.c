@@ -29,7 +29,7 @@ static uint64_t next_number(const char **text, int base)
 	return value;
 }
 
-bool maps_parse_line(const char *line, struct mapping_event *mapping)
+bool maps_parse_line(const char *line, struct mapping_change *mapping)
 {
 	const size_t permissions_length = strlen("r-xp ");
 
@@ -86,7 +86,7 @@ static void free_scan(struct job *job)
 	free(job);
 }
 
-int maps_scan(struct worker **worker, pid_t pid, uint64_t timeout_ns, struct timeline *timeline)
+int maps_scan(struct worker **worker, pid_t pid, uint64_t timeout_ns, struct change_queue *changes)
 {
 	struct scan_job *scan = calloc(1, sizeof(*scan));
 
@@ -97,15 +97,15 @@ int maps_scan(struct worker **worker, pid_t pid, uint64_t timeout_ns, struct tim
 	if (!worker_run(worker, &scan->job, timeout_ns))
 		return ETIMEDOUT;
 
-	struct process_event event = {
-		.type = EVENT_MAP,
+	struct process_change change = {
+		.type = CHANGE_MAP,
 		.time = scan->time,
 		.pid = pid,
 		.tid = scan->tid,
 	};
 	for (char *rest = scan->text, *line; (line = strsep(&rest, "\n"));) {
-		if (maps_parse_line(line, &event.mapping))
-			timeline_add(timeline, &event);
+		if (maps_parse_line(line, &change.mapping))
+			change_queue_add(changes, &change);
 	}
 
 	int error = scan->error;

@@ -3,10 +3,10 @@
 #include "capture/change_queue.h"
 #include "process/worker.h"
 
-/* Reads a process's executable mappings from /proc and adds them to the timeline, as if they had
+/* Reads a process's executable mappings from /proc and adds them to the queue, as if they had
  * been made just now. Gives 0 or an errno value: ETIMEDOUT if the target blocked the read. */
-int maps_scan(struct worker **worker, pid_t pid, uint64_t timeout_ns, struct timeline *timeline);
+int maps_scan(struct worker **worker, pid_t pid, uint64_t timeout_ns, struct change_queue *changes);
 
 /* Parses one line of /proc/PID/maps, to which the result's path points. False unless it describes
  * executable memory. */
-bool maps_parse_line(const char *line, struct mapping_event *mapping);
+bool maps_parse_line(const char *line, struct mapping_change *mapping);

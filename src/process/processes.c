@@ -18,7 +18,7 @@
 
 struct processes {
 	struct programs *programs;
-	struct timeline *timeline;
+	struct change_queue *changes;
 	struct process_observer observer;
 	const struct logger *logger;
 	struct worker *worker;
@@ -27,11 +27,11 @@ struct processes {
 	struct table by_space;          /* of pointers, to all that have a space */
 	VECTOR(struct process *) ended; /* oldest first */
 	bool wants_scans;
-	bool lost_events;
+	bool lost_changes;
 	bool has_warned_of_refusal;
 };
 
-struct processes *processes_new(struct programs *programs, struct timeline *timeline,
+struct processes *processes_new(struct programs *programs, struct change_queue *changes,
 				const struct process_observer *observer,
 				const struct logger *logger)
 {
@@ -40,7 +40,7 @@ struct processes *processes_new(struct programs *programs, struct timeline *time
 	if (!processes)
 		return NULL;
 	processes->programs = programs;
-	processes->timeline = timeline;
+	processes->changes = changes;
 	processes->observer = *observer;
 	processes->logger = logger;
 	processes->files.on_closing = observer->on_file_closing;
@@ -177,8 +177,7 @@ bool processes_run_job(struct processes *processes, struct process *process, str
 
 static int scan(struct processes *processes, struct process *process)
 {
-	int error =
-		maps_scan(&processes->worker, process->pid, JOB_TIMEOUT_NS, processes->timeline);
+	int error = maps_scan(&processes->worker, process->pid, JOB_TIMEOUT_NS, processes->changes);
 
 	process->scanned_at = monotonic_ns();
 	process->wants_scan = false;
@@ -274,19 +273,19 @@ struct error *processes_attach_at_exec(struct processes *processes, pid_t pid)
 	return NULL;
 }
 
-static void apply_fork(struct processes *processes, const struct process_event *event)
+static void apply_fork(struct processes *processes, const struct process_change *change)
 {
-	struct process *parent = processes_by_space(processes, event->parent_space);
+	struct process *parent = processes_by_space(processes, change->parent_space);
 
 	struct process *child =
-		begin(processes, event->pid, parent ? parent->root : NULL, event->time);
+		begin(processes, change->pid, parent ? parent->root : NULL, change->time);
 	if (!child)
 		return;
 	if (parent)
 		mappings_copy(&child->mappings, &parent->mappings, &processes->files);
 	if (!child->mappings.count)
 		processes_request_scan(processes, child);
-	give_space(processes, child, event->space, parent);
+	give_space(processes, child, change->space, parent);
 }
 
 /* Teardown runs no user code, so the files need not linger with the process. */
@@ -298,10 +297,10 @@ static void close_unused_files(struct processes *processes, size_t keep)
 }
 
 static struct mapped_file *find_file(struct processes *processes, struct process *process,
-				     const struct process_event *event)
+				     const struct process_change *change)
 {
 	struct file_table *files = &processes->files;
-	struct mapped_file *file = file_table_recall(files, &event->mapping);
+	struct mapped_file *file = file_table_recall(files, &change->mapping);
 	bool timed_out = false;
 
 	/* A file that was first seen under another root suggests that the process has moved. */
@@ -310,7 +309,7 @@ static struct mapped_file *find_file(struct processes *processes, struct process
 
 	if (file_table_is_full(files))
 		close_unused_files(processes, 0);
-	file = file_table_acquire(files, event, &process->root,
+	file = file_table_acquire(files, change, &process->root,
 				  may_read(process) ? &processes->worker : NULL, JOB_TIMEOUT_NS,
 				  &timed_out);
 	process->root_is_checked = !timed_out;
@@ -323,30 +322,30 @@ static struct mapped_file *find_file(struct processes *processes, struct process
 
 /* The names of generated code are looked for under the root. */
 static void check_root(struct processes *processes, struct process *process,
-		       const struct process_event *event)
+		       const struct process_change *change)
 {
 	if (process->root_is_checked || !may_read(process))
 		return;
 	process->root_is_checked = true;
-	if (!file_table_find_root(&processes->files, event, &process->root, &processes->worker,
+	if (!file_table_find_root(&processes->files, change, &process->root, &processes->worker,
 				  JOB_TIMEOUT_NS))
 		set_aside(processes, process);
 }
 
 static void apply_map(struct processes *processes, struct process *process,
-		      const struct process_event *event)
+		      const struct process_change *change)
 {
 	struct mapping mapping = {
-		.start = event->mapping.start,
-		.end = event->mapping.end,
-		.file_offset = event->mapping.file_offset,
-		.is_vdso = !event->mapping.inode && equals(event->mapping.path, "[vdso]"),
+		.start = change->mapping.start,
+		.end = change->mapping.end,
+		.file_offset = change->mapping.file_offset,
+		.is_vdso = !change->mapping.inode && equals(change->mapping.path, "[vdso]"),
 	};
 
-	if (event->mapping.inode)
-		mapping.file = find_file(processes, process, event);
+	if (change->mapping.inode)
+		mapping.file = find_file(processes, process, change);
 	else if (!mapping.is_vdso)
-		check_root(processes, process, event);
+		check_root(processes, process, change);
 	/* An exec maps the program first. /proc no longer tells once the process is gone. */
 	if (mapping.file && !process->space && !process->mappings.count)
 		mapping.file->is_executable = true;
@@ -355,47 +354,47 @@ static void apply_map(struct processes *processes, struct process *process,
 		processes->observer.on_file_mapped(processes->observer.context, process, &mapping);
 }
 
-/* A process can be attached to, or sampled, before the events that led up to that are seen. */
+/* A process can be attached to, or sampled, before the changes that led up to that are seen. */
 static bool is_overtaken(const struct processes *processes, const struct process *process,
-			 const struct process_event *event)
+			 const struct process_change *change)
 {
-	if (event->type == EVENT_FORK || event->type == EVENT_EXEC_END)
-		return processes_by_space(processes, event->space) ||
-		       (process && event->space < process->space);
-	return process && event->type != EVENT_EXIT && event->time < process->attached_at;
+	if (change->type == CHANGE_FORK || change->type == CHANGE_EXEC_END)
+		return processes_by_space(processes, change->space) ||
+		       (process && change->space < process->space);
+	return process && change->type != CHANGE_EXIT && change->time < process->attached_at;
 }
 
-void processes_apply(struct processes *processes, const struct process_event *event)
+void processes_apply(struct processes *processes, const struct process_change *change)
 {
-	struct process *process = processes_by_pid(processes, event->pid);
+	struct process *process = processes_by_pid(processes, change->pid);
 
-	if (is_overtaken(processes, process, event)) {
-		if (event->space && !processes_by_space(processes, event->space))
-			programs_forget_space(processes->programs, event->pid, event->space);
+	if (is_overtaken(processes, process, change)) {
+		if (change->space && !processes_by_space(processes, change->space))
+			programs_forget_space(processes->programs, change->pid, change->space);
 		return;
 	}
-	switch (event->type) {
-	case EVENT_FORK:
-		apply_fork(processes, event);
+	switch (change->type) {
+	case CHANGE_FORK:
+		apply_fork(processes, change);
 		break;
-	case EVENT_EXEC_BEGIN:
+	case CHANGE_EXEC_BEGIN:
 		if (process)
-			begin(processes, event->pid, process->root, event->time);
+			begin(processes, change->pid, process->root, change->time);
 		break;
-	case EVENT_EXEC_END:
-		processes_for_sample(processes, event->space, event->pid);
+	case CHANGE_EXEC_END:
+		processes_for_sample(processes, change->space, change->pid);
 		break;
-	case EVENT_EXIT:
+	case CHANGE_EXIT:
 		/* One that is killed inside exec never gets its new space. */
-		if (process && process->space <= event->space)
-			end(processes, process, event->time);
+		if (process && process->space <= change->space)
+			end(processes, process, change->time);
 		break;
-	case EVENT_MAP:
+	case CHANGE_MAP:
 		if (process)
-			apply_map(processes, process, event);
+			apply_map(processes, process, change);
 		break;
-	case EVENT_LOST:
-		processes->lost_events = true;
+	case CHANGE_LOST:
+		processes->lost_changes = true;
 		break;
 	default:
 		break;
@@ -474,9 +473,9 @@ void processes_tidy(struct processes *processes)
 {
 	uint64_t now = monotonic_ns();
 
-	if (processes->lost_events)
+	if (processes->lost_changes)
 		recover_from_loss(processes, now);
-	processes->lost_events = false;
+	processes->lost_changes = false;
 	if (processes->wants_scans)
 		scan_where_wanted(processes, now);
 

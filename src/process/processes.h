@@ -14,7 +14,7 @@ struct process {
 	bool is_blocked;   /* it held a worker past the deadline, and is left alone for a while */
 	void *attachment;  /* for a later stage */
 
-	uint64_t attached_at; /* earlier events are of its past, which the scan has replaced */
+	uint64_t attached_at; /* earlier changes are of its past, which the scan has replaced */
 	uint64_t blocked_at;
 	uint64_t scanned_at;
 	bool wants_scan;
@@ -32,18 +32,18 @@ struct process_observer {
 	void *context;
 };
 
-/* The observed processes, kept up to date by events. */
+/* The observed processes, kept up to date by changes. */
 struct processes;
 
-/* `programs`, `timeline` and `logger` must outlive the result. NULL without memory. */
-struct processes *processes_new(struct programs *programs, struct timeline *timeline,
+/* `programs`, `changes` and `logger` must outlive the result. NULL without memory. */
+struct processes *processes_new(struct programs *programs, struct change_queue *changes,
 				const struct process_observer *observer,
 				const struct logger *logger);
 
 /* Accepts NULL. */
 void processes_free(struct processes *processes);
 
-/* Starts observing a running process. Its mappings arrive through the timeline. */
+/* Starts observing a running process. Its mappings arrive through the queue. */
 MUST_USE struct error *processes_attach(struct processes *processes, pid_t pid);
 
 /* The same for a process that nobody named. A failure is only logged, and gives false. */
@@ -55,9 +55,10 @@ void processes_detach(struct processes *processes, pid_t pid);
 /* Starts observing a child of this process from its next exec on. */
 MUST_USE struct error *processes_attach_at_exec(struct processes *processes, pid_t pid);
 
-void processes_apply(struct processes *processes, const struct process_event *event);
+void processes_apply(struct processes *processes, const struct process_change *change);
 
-/* The process that a sample came from. One whose events were lost is added. NULL without memory. */
+/* The process that a sample came from. One whose changes were lost is added. NULL without memory.
+ */
 struct process *processes_for_sample(struct processes *processes, uint64_t space, pid_t pid);
 
 /* NULL if unknown. */

@@ -53,7 +53,7 @@ static uint32_t copy_stack(struct transfer *transfer, uint32_t id, size_t max_de
 }
 
 static uint32_t copy_labels(struct transfer *transfer, uint32_t id,
-			    const struct excerpt_rules *rules)
+			    const struct subset_rules *rules)
 {
 	if (!rules->drops_label)
 		return transfer_labels(transfer, id);
@@ -79,8 +79,8 @@ static uint32_t copy_labels(struct transfer *transfer, uint32_t id,
 	return profile_intern_labels(transfer->to, copies, kept);
 }
 
-struct error *excerpt_make(const struct profile *from, const struct sample_ref *samples,
-			   size_t count, const struct excerpt_rules *rules, struct profile **out)
+struct error *subset_make(const struct profile *from, const struct sample_ref *samples,
+			  size_t count, const struct subset_rules *rules, struct profile **out)
 {
 	struct profile *profile = profile_new_blank();
 	struct transfer transfer = { 0 };
@@ -105,13 +105,13 @@ struct error *excerpt_make(const struct profile *from, const struct sample_ref *
 	return NULL;
 }
 
-struct error *excerpt_process(struct profile **profile, pid_t pid)
+struct error *subset_process(struct profile **profile, pid_t pid)
 {
 	struct profile *whole = *profile;
 	sample_list samples = { 0 };
 
 	table_for_each(struct profile_sample, sample, &whole->samples) {
-		const struct profile_label *label = excerpt_label(whole, sample, "pid");
+		const struct profile_label *label = subset_label(whole, sample, "pid");
 
 		if (label && label->number == pid &&
 		    !vector_push(&samples, (struct sample_ref){ sample })) {
@@ -120,27 +120,27 @@ struct error *excerpt_process(struct profile **profile, pid_t pid)
 		}
 	}
 
-	struct error *error = excerpt_make(whole, samples.items, samples.count,
-					   &(struct excerpt_rules){ 0 }, profile);
+	struct error *error = subset_make(whole, samples.items, samples.count,
+					  &(struct subset_rules){ 0 }, profile);
 	vector_free(&samples);
 	if (!error)
 		profile_free(whole);
 	return error;
 }
 
-struct error *excerpt_accumulate(struct profile **sum, const struct profile *part)
+struct error *subset_accumulate(struct profile **sum, const struct profile *part)
 {
 	if (!*sum) {
 		struct profile header = *part;
 
 		header.duration_ns = 0;
-		TRY(excerpt_make(&header, NULL, 0, &(struct excerpt_rules){ 0 }, sum));
+		TRY(subset_make(&header, NULL, 0, &(struct subset_rules){ 0 }, sum));
 	}
 	return profile_merge(*sum, part);
 }
 
-const struct profile_label *excerpt_label(const struct profile *profile,
-					  const struct profile_sample *sample, const char *key)
+const struct profile_label *subset_label(const struct profile *profile,
+					 const struct profile_sample *sample, const char *key)
 {
 	size_t count;
 	const struct profile_label *labels = profile_labels(profile, sample->labels, &count);

@@ -11,22 +11,22 @@ struct sample_ref {
 typedef VECTOR(struct sample_ref) sample_list;
 
 /* A zeroed one changes nothing. */
-struct excerpt_rules {
+struct subset_rules {
 	bool (*drops_label)(const void *context, const char *key);
 	const void *context;
 	size_t max_depth; /* a deeper stack loses its outer end to a marker */
 };
 
-MUST_USE struct error *excerpt_make(const struct profile *from, const struct sample_ref *samples,
-				    size_t count, const struct excerpt_rules *rules,
-				    struct profile **out);
+MUST_USE struct error *subset_make(const struct profile *from, const struct sample_ref *samples,
+				   size_t count, const struct subset_rules *rules,
+				   struct profile **out);
 
 /* Replaces `*profile` by the samples of one process. */
-MUST_USE struct error *excerpt_process(struct profile **profile, pid_t pid);
+MUST_USE struct error *subset_process(struct profile **profile, pid_t pid);
 
 /* profile_merge(), into a sum that starts as NULL. */
-MUST_USE struct error *excerpt_accumulate(struct profile **sum, const struct profile *part);
+MUST_USE struct error *subset_accumulate(struct profile **sum, const struct profile *part);
 
 /* NULL if the sample has no such label. */
-const struct profile_label *excerpt_label(const struct profile *profile,
-					  const struct profile_sample *sample, const char *key);
+const struct profile_label *subset_label(const struct profile *profile,
+					 const struct profile_sample *sample, const char *key);

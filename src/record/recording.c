@@ -24,7 +24,7 @@ static const struct {
 };
 
 /* What one mode has gathered since its last harvest. */
-struct book {
+struct mode_totals {
 	bool is_open;
 	uint64_t window_start;
 	struct tally tally;
@@ -36,8 +36,8 @@ struct recording {
 	struct cpu_clock clock;
 	uint64_t period_ns;
 	uint64_t max_spans;
-	struct book books[MODE_COUNT];
-	struct ledger *ledger; /* NULL while only CPU time is wanted */
+	struct mode_totals totals[MODE_COUNT];
+	struct wall_clock *wall_clock; /* NULL while only CPU time is wanted */
 	struct gil_notes gil_notes;
 	struct recording_counts counts;
 	uint64_t untallied_count;
@@ -72,14 +72,15 @@ static uint64_t gap_slack(const struct recording *recording, enum recording_mode
 static void keep_time(struct recording *recording, enum recording_mode mode, struct tally_row *row,
 		      const struct charge *charge)
 {
-	struct book *book = &recording->books[mode];
-	struct span span = { (int64_t)(charge->start - book->window_start), (int64_t)charge->ns };
+	struct mode_totals *mode_totals = &recording->totals[mode];
+	struct span span = { (int64_t)(charge->start - mode_totals->window_start),
+			     (int64_t)charge->ns };
 
-	if (book->tally.span_count >= recording->max_spans || !charge->where.thread ||
+	if (mode_totals->tally.span_count >= recording->max_spans || !charge->where.thread ||
 	    charge->is_undated)
 		return;
-	tally_add_span(&book->tally, row, span, (int64_t)gap_slack(recording, mode));
-	if (book->tally.span_count == recording->max_spans)
+	tally_add_span(&mode_totals->tally, row, span, (int64_t)gap_slack(recording, mode));
+	if (mode_totals->tally.span_count == recording->max_spans)
 		log_warning(
 			&recording->collector->logger,
 			"the timeline is full, so the remaining time is only summed up, under "
@@ -92,10 +93,10 @@ static bool enter(struct recording *recording, enum recording_mode mode,
 {
 	struct tally_key key = { charge->where.thread, charge->where.stack.id, state,
 				 charge->where.task };
-	struct book *book = &recording->books[mode];
-	size_t bytes_before = book->tally.rows.bytes;
-	struct tally_row *row = book->is_open ? tally_row(&book->tally, &key) : NULL;
-	size_t added = book->tally.rows.bytes - bytes_before;
+	struct mode_totals *mode_totals = &recording->totals[mode];
+	size_t bytes_before = mode_totals->tally.rows.bytes;
+	struct tally_row *row = mode_totals->is_open ? tally_row(&mode_totals->tally, &key) : NULL;
+	size_t added = mode_totals->tally.rows.bytes - bytes_before;
 
 	/* In a profile each row has a copy of its stack. */
 	if (added)
@@ -106,12 +107,12 @@ static bool enter(struct recording *recording, enum recording_mode mode,
 		row->values[1] += (int64_t)second;
 		keep_time(recording, mode, row, charge);
 	}
-	return row || !book->is_open;
+	return row || !mode_totals->is_open;
 }
 
 /* A sample stands for the period around its time. */
-static bool add_samples(struct recording *recording, const struct whereabouts *where, uint64_t time,
-			uint64_t count)
+static bool add_samples(struct recording *recording, const struct thread_sample *where,
+			uint64_t time, uint64_t count)
 {
 	struct charge charge = { .where = *where,
 				 .start = time - recording->period_ns / 2,
@@ -127,25 +128,25 @@ static bool add_samples(struct recording *recording, const struct whereabouts *w
 static void on_observation(void *context, const struct observation *observation)
 {
 	struct recording *recording = context;
-	struct whereabouts where = { .thread = observation->thread,
-				     .stack = observation->stack,
-				     .task = observation->task };
+	struct thread_sample where = { .thread = observation->thread,
+				       .stack = observation->stack,
+				       .task = observation->task };
 
 	if (!add_samples(recording, &where, observation->sample->head->time, 1))
 		recording->untallied_count++;
-	if (recording->ledger)
-		ledger_add_sample(recording->ledger, observation);
+	if (recording->wall_clock)
+		wall_clock_add_sample(recording->wall_clock, observation);
 	if (recording->mode == MODE_GIL)
 		gil_notes_add_sample(&recording->gil_notes, observation);
 }
 
-static bool belongs_in(enum recording_mode mode, const struct whereabouts *where)
+static bool belongs_in(enum recording_mode mode, const struct thread_sample *where)
 {
 	return mode == MODE_WALL || (mode == MODE_OFF_CPU && where->state != THREAD_RUNNING) ||
 	       (mode == MODE_GIL && where->holds_gil);
 }
 
-static void on_sighting(void *context, const struct whereabouts *where)
+static void on_sighting(void *context, const struct thread_sample *where)
 {
 	struct recording *recording = context;
 
@@ -156,7 +157,7 @@ static void on_sighting(void *context, const struct whereabouts *where)
 static void on_charge(void *context, const struct charge *charge)
 {
 	struct recording *recording = context;
-	const struct whereabouts *where = &charge->where;
+	const struct thread_sample *where = &charge->where;
 	const char *state = where->waits_for_gil && where->state == THREAD_SLEEPING
 				    ? "gil"
 				    : thread_state_name(where->state);
@@ -180,7 +181,7 @@ static void add_losses(struct recording *recording)
 	struct stack_result stack;
 
 	if (!lost || !stacks_add_marker(&collector->stacks, CAUSE_LOST, &stack) ||
-	    !add_samples(recording, &(struct whereabouts){ .stack = stack }, 0, lost))
+	    !add_samples(recording, &(struct thread_sample){ .stack = stack }, 0, lost))
 		return;
 	recording->accounted_losses += lost;
 	if (recording->mode != MODE_CPU)
@@ -190,7 +191,7 @@ static void add_losses(struct recording *recording)
 /* The next tick makes up for one that fails. */
 static void tick(struct recording *recording)
 {
-	struct error *error = ledger_tick(recording->ledger);
+	struct error *error = wall_clock_tick(recording->wall_clock);
 
 	if (error && !recording->has_warned_of_ticks)
 		log_warning(&recording->collector->logger, "%s", error->cause);
@@ -200,34 +201,34 @@ static void tick(struct recording *recording)
 
 struct error *recording_add_mode(struct recording *recording, enum recording_mode mode)
 {
-	struct ledger_sink sink = { on_sighting, on_charge, recording };
+	struct wall_clock_sink sink = { on_sighting, on_charge, recording };
 	uint64_t start = monotonic_ns();
 
-	if (recording->books[mode].is_open)
+	if (recording->totals[mode].is_open)
 		return NULL;
 	if (mode != MODE_CPU) {
-		recording->ledger =
-			recording->ledger
-				?: ledger_new(recording->collector, recording->period_ns, &sink);
-		if (!recording->ledger)
+		recording->wall_clock = recording->wall_clock
+						?: wall_clock_new(recording->collector,
+								  recording->period_ns, &sink);
+		if (!recording->wall_clock)
 			return error_oom();
-		TRY(ledger_tick(recording->ledger));
-		start = ledger_settle(recording->ledger);
+		TRY(wall_clock_tick(recording->wall_clock));
+		start = wall_clock_settle(recording->wall_clock);
 	}
-	recording->books[mode] = (struct book){ .is_open = true, .window_start = start };
+	recording->totals[mode] = (struct mode_totals){ .is_open = true, .window_start = start };
 	return NULL;
 }
 
 void recording_drop_mode(struct recording *recording, enum recording_mode mode)
 {
-	bool needs_ledger = false;
+	bool needs_wall_clock = false;
 
-	tally_clear(&recording->books[mode].tally);
-	recording->books[mode].is_open = false;
+	tally_clear(&recording->totals[mode].tally);
+	recording->totals[mode].is_open = false;
 	for (enum recording_mode other = MODE_CPU + 1; other < MODE_COUNT; other++)
-		needs_ledger |= recording->books[other].is_open;
-	if (!needs_ledger)
-		ledger_free(TAKE(recording->ledger));
+		needs_wall_clock |= recording->totals[other].is_open;
+	if (!needs_wall_clock)
+		wall_clock_free(TAKE(recording->wall_clock));
 }
 
 static struct error *start(struct recording *recording)
@@ -255,7 +256,7 @@ struct error *recording_start(struct collector *collector, const struct recordin
 	recording->max_spans = options->max_spans;
 	recording->aged_at = monotonic_ns();
 	recording->period_ns = NS_PER_SECOND / (options->rate_hz ?: DEFAULT_RATE_HZ);
-	collector->roster.is_thrifty = collector->scope != NULL;
+	collector->thread_table.is_thrifty = collector->scope != NULL;
 
 	struct error *error = start(recording);
 	if (error)
@@ -279,8 +280,8 @@ void recording_free(struct recording *recording)
 
 void recording_wait(struct recording *recording, uint64_t deadline, int fd)
 {
-	bool ticks = recording->ledger && !recording->stopped_at;
-	uint64_t tick_due = ticks ? ledger_tick_due(recording->ledger) : UINT64_MAX;
+	bool ticks = recording->wall_clock && !recording->stopped_at;
+	uint64_t tick_due = ticks ? wall_clock_tick_due(recording->wall_clock) : UINT64_MAX;
 
 	collector_wait(recording->collector, MIN(deadline, tick_due), fd);
 	if (monotonic_ns() >= tick_due)
@@ -296,7 +297,7 @@ void recording_stop(struct recording *recording)
 	cpu_clock_stop(&recording->clock);
 	recording->stopped_at = monotonic_ns();
 	collector_drain_all(recording->collector);
-	if (recording->ledger)
+	if (recording->wall_clock)
 		tick(recording);
 	add_losses(recording);
 }
@@ -304,7 +305,7 @@ void recording_stop(struct recording *recording)
 static struct error *fill(struct recording *recording, enum recording_mode mode,
 			  struct profile *profile)
 {
-	const struct tally *tally = &recording->books[mode].tally;
+	const struct tally *tally = &recording->totals[mode].tally;
 	struct collector *collector = recording->collector;
 
 	TRY(tally_export(tally, collector, profile));
@@ -313,8 +314,8 @@ static struct error *fill(struct recording *recording, enum recording_mode mode,
 	gil_notes_warn(&recording->gil_notes, table_count(&tally->rows), &collector->logger);
 	if (!table_count(&tally->rows))
 		return NULL;
-	return gil_notes_write(&recording->gil_notes, ledger_longest_hold(recording->ledger),
-			       collector, profile);
+	return gil_notes_write(&recording->gil_notes,
+			       wall_clock_longest_hold(recording->wall_clock), collector, profile);
 }
 
 static struct error *keep_bounded(struct recording *recording)
@@ -322,7 +323,7 @@ static struct error *keep_bounded(struct recording *recording)
 	struct collector *collector = recording->collector;
 
 	for (enum recording_mode mode = 0; mode < MODE_COUNT; mode++) {
-		if (table_count(&recording->books[mode].tally.rows))
+		if (table_count(&recording->totals[mode].tally.rows))
 			return NULL;
 	}
 	if (!recording->stopped_at && monotonic_ns() - recording->aged_at > KEPT_NS) {
@@ -333,14 +334,16 @@ static struct error *keep_bounded(struct recording *recording)
 	}
 	collector_reset(collector);
 	gil_notes_clear(&recording->gil_notes);
-	return !recording->ledger || ledger_forget_stacks(recording->ledger) ? NULL : error_oom();
+	return !recording->wall_clock || wall_clock_forget_stacks(recording->wall_clock)
+		       ? NULL
+		       : error_oom();
 }
 
 struct error *recording_harvest_mode(struct recording *recording, enum recording_mode mode,
 				     struct profile **out)
 {
-	struct book *book = &recording->books[mode];
-	uint64_t ticked_at = recording->ledger ? ledger_settle(recording->ledger) : 0;
+	struct mode_totals *mode_totals = &recording->totals[mode];
+	uint64_t ticked_at = recording->wall_clock ? wall_clock_settle(recording->wall_clock) : 0;
 	uint64_t now = monotonic_ns();
 	uint64_t end = mode == MODE_CPU ? recording->stopped_at ?: now : ticked_at;
 	struct profile_header header = {
@@ -348,8 +351,8 @@ struct error *recording_harvest_mode(struct recording *recording, enum recording
 		.sample_type_count = sample_types[mode].count,
 		.period_type = sample_types[mode].types[mode == MODE_CPU],
 		.period = (int64_t)recording->period_ns,
-		.time_ns = (int64_t)(clock_ns(CLOCK_REALTIME) - (now - book->window_start)),
-		.duration_ns = (int64_t)(end - book->window_start),
+		.time_ns = (int64_t)(clock_ns(CLOCK_REALTIME) - (now - mode_totals->window_start)),
+		.duration_ns = (int64_t)(end - mode_totals->window_start),
 	};
 	struct profile *profile;
 
@@ -357,8 +360,8 @@ struct error *recording_harvest_mode(struct recording *recording, enum recording
 
 	struct error *error = fill(recording, mode, profile);
 	if (!error) {
-		tally_clear(&book->tally);
-		book->window_start = end;
+		tally_clear(&mode_totals->tally);
+		mode_totals->window_start = end;
 		recording->counts.damaged_files = recording->collector->modules.damaged_count;
 		error = keep_bounded(recording);
 	}

@@ -1,6 +1,6 @@
 #include "record/thread_time.h"
 
-static bool is_same(const struct whereabouts *left, const struct whereabouts *right)
+static bool is_same(const struct thread_sample *left, const struct thread_sample *right)
 {
 	return left->thread == right->thread && left->stack.id == right->stack.id &&
 	       left->task == right->task && left->state == right->state &&
@@ -8,81 +8,80 @@ static bool is_same(const struct whereabouts *left, const struct whereabouts *ri
 }
 
 /* One that there is no memory for only leaves its share to the others. */
-void account_add_sighting(struct account *account, const struct whereabouts *where, uint64_t ns,
-			  uint32_t waiter_count)
+void thread_time_add_sighting(struct thread_time *time, const struct thread_sample *where,
+			      uint64_t ns, uint32_t waiter_count)
 {
-	size_t count = account->sightings.count;
+	size_t count = time->sightings.count;
 
-	account->latest[time_kind_of(where->state)] = *where;
-	account->thread = where->thread;
-	if (!(count && is_same(&account->sightings.items[count - 1].where, where)) &&
-	    !vector_push(&account->sightings, (struct charge){ .where = *where }))
+	time->latest[time_kind_of(where->state)] = *where;
+	time->thread = where->thread;
+	if (!(count && is_same(&time->sightings.items[count - 1].where, where)) &&
+	    !vector_push(&time->sightings, (struct charge){ .where = *where }))
 		return;
 
-	struct charge *sighting = &account->sightings.items[account->sightings.count - 1];
+	struct charge *sighting = &time->sightings.items[time->sightings.count - 1];
 	sighting->ns += ns;
 	sighting->waited_ns += where->holds_gil ? ns * waiter_count : 0;
 }
 
-static void pass_on(struct account *account, struct charge *charge, const struct charge_sink *sink)
+static void pass_on(struct thread_time *time, struct charge *charge, const struct charge_sink *sink)
 {
-	account->split.owed[time_kind_of(charge->where.state)] -= (int64_t)charge->ns;
-	charge->start = account->charged_until;
-	account->charged_until += charge->ns;
+	time->split.owed[time_kind_of(charge->where.state)] -= (int64_t)charge->ns;
+	charge->start = time->charged_until;
+	time->charged_until += charge->ns;
 	if (charge->ns)
 		sink->on_charge(sink->context, charge);
 }
 
 /* A thread is preempted where it runs, and after a sleep it queues where it slept. */
-static struct whereabouts stand_in(const struct account *account, enum time_kind kind,
-				   const struct charge_sink *sink)
+static struct thread_sample stand_in(const struct thread_time *time, enum time_kind kind,
+				     const struct charge_sink *sink)
 {
 	static const enum thread_state states[] = { THREAD_RUNNING, THREAD_RUNNABLE,
 						    THREAD_SLEEPING };
-	const struct whereabouts *latest = account->latest;
-	struct whereabouts where = latest[kind];
+	const struct thread_sample *latest = time->latest;
+	struct thread_sample where = latest[kind];
 
 	if (where.thread)
 		return where;
 	where = latest[TIME_RUNNING].thread ? latest[TIME_RUNNING] : latest[TIME_ASLEEP];
 	if (kind != TIME_QUEUED || !where.thread)
-		where = (struct whereabouts){ .thread = account->thread, .stack = sink->unknown };
+		where = (struct thread_sample){ .thread = time->thread, .stack = sink->unknown };
 	where.state = states[kind];
 	return where;
 }
 
-void account_settle(struct account *account, bool is_final, const struct charge_sink *sink)
+void thread_time_settle(struct thread_time *time, bool is_final, const struct charge_sink *sink)
 {
 	uint64_t seen[TIME_KIND_COUNT] = { 0 };
 	double scales[TIME_KIND_COUNT];
 
-	vector_for_each(sighting, &account->sightings)
+	vector_for_each(sighting, &time->sightings)
 		seen[time_kind_of(sighting->where.state)] += sighting->ns;
 	for (size_t kind = 0; kind < TIME_KIND_COUNT; kind++)
-		scales[kind] =
-			(double)MAX(account->split.owed[kind], 0) / (double)MAX(seen[kind], 1);
+		scales[kind] = (double)MAX(time->split.owed[kind], 0) / (double)MAX(seen[kind], 1);
 
-	vector_for_each(sighting, &account->sightings) {
+	vector_for_each(sighting, &time->sightings) {
 		double scale = scales[time_kind_of(sighting->where.state)];
 
 		sighting->ns = (uint64_t)((double)sighting->ns * scale);
 		sighting->waited_ns = (uint64_t)((double)sighting->waited_ns * scale);
-		pass_on(account, sighting, sink);
+		pass_on(time, sighting, sink);
 	}
-	account->sightings.count = 0;
+	time->sightings.count = 0;
 
 	for (enum time_kind kind = 0; is_final && kind < TIME_KIND_COUNT; kind++) {
-		if (!seen[kind] && account->split.owed[kind] > 0)
-			pass_on(account,
-				&(struct charge){ .where = stand_in(account, kind, sink),
-						  .ns = (uint64_t)account->split.owed[kind],
+		if (!seen[kind] && time->split.owed[kind] > 0)
+			pass_on(time,
+				&(struct charge){ .where = stand_in(time, kind, sink),
+						  .ns = (uint64_t)time->split.owed[kind],
 						  .is_undated = true },
 				sink);
 	}
-	account->charged_until = MAX(account->charged_until, account->split.seen_at);
+	time->charged_until = MAX(time->charged_until, time->split.seen_at);
 }
 
-void account_clear(struct account *account)
+void thread_time_clear(struct thread_time *time)
 {
-	vector_free(&account->sightings);
+	vector_free(&time->sightings);
 }

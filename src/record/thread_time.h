@@ -7,7 +7,7 @@
  * since the one before. Those weights are then scaled, kind by kind, to what the counters say. */
 
 /* Where a thread was, and in what state. */
-struct whereabouts {
+struct thread_sample {
 	const struct thread *thread; /* NULL if there are none */
 	struct stack_result stack;
 	const char *task; /* NULL if it was running none */
@@ -18,7 +18,7 @@ struct whereabouts {
 
 /* A stretch of a thread's time. Those of one thread come in order and do not overlap. */
 struct charge {
-	struct whereabouts where;
+	struct thread_sample where;
 	uint64_t start; /* on the monotonic clock; approximate */
 	uint64_t ns;
 	uint64_t waited_ns; /* by others for the GIL, while this thread held it */
@@ -32,20 +32,20 @@ struct charge_sink {
 };
 
 /* A zeroed one is empty. */
-struct account {
+struct thread_time {
 	struct time_split split;
 	VECTOR(struct charge)
 	sightings; /* since the last settlement, with weights not yet scaled */
-	struct whereabouts latest[TIME_KIND_COUNT];
+	struct thread_sample latest[TIME_KIND_COUNT];
 	const struct thread *thread; /* the owner sets it if there has been no sighting */
 	uint64_t charged_until;
 };
 
-void account_add_sighting(struct account *account, const struct whereabouts *where, uint64_t ns,
-			  uint32_t waiter_count);
+void thread_time_add_sighting(struct thread_time *time, const struct thread_sample *where,
+			      uint64_t ns, uint32_t waiter_count);
 
 /* Charges what is owed to the sightings. Time of a kind that has none is carried over, unless
  * `is_final`. */
-void account_settle(struct account *account, bool is_final, const struct charge_sink *sink);
+void thread_time_settle(struct thread_time *time, bool is_final, const struct charge_sink *sink);
 
-void account_clear(struct account *account);
+void thread_time_clear(struct thread_time *time);

@@ -17,21 +17,21 @@ struct hold {
 	uint64_t switches_seen_at; /* first */
 	/* Its ends are often in other code than its bulk. `later` is taken whenever its length has
 	 * doubled, so the one before that is from well inside it. */
-	struct whereabouts inside;
-	struct whereabouts later;
+	struct thread_sample inside;
+	struct thread_sample later;
 	uint64_t later_at;
 };
 
 struct entry {
-	struct account account;
+	struct thread_time thread_time;
 	bool is_open;         /* a tick has seen it */
 	uint64_t tick;        /* the last that did */
 	uint64_t interval;    /* between that and the one before */
 	uint64_t unticked_ns; /* the weight of its samples since then */
-	uint64_t head_ns; /* from its birth to its first tick; 0 if it is older than the ledger */
+	uint64_t head_ns; /* from its birth to its first tick; 0 if it is older than the clock */
 	uint64_t space;
 
-	struct whereabouts resting; /* while it has not run since it was read */
+	struct thread_sample resting; /* while it has not run since it was read */
 	struct thread_status rested_as;
 	bool needs_reading;
 	uint8_t rereading_count;
@@ -48,11 +48,11 @@ struct contention {
 	const struct entry *holder; /* the last that was seen; only compared */
 };
 
-struct ledger {
+struct wall_clock {
 	struct collector *collector;
 	struct thread_reader reader;
 	struct charge_sink sink;
-	void (*on_sighting)(void *context, const struct whereabouts *where);
+	void (*on_sighting)(void *context, const struct thread_sample *where);
 	uint64_t period_ns;
 	uint64_t started_at;
 	uint32_t skipped_pid;
@@ -70,50 +70,51 @@ struct ledger {
 	bool wants_retry;
 };
 
-struct ledger *ledger_new(struct collector *collector, uint64_t period_ns,
-			  const struct ledger_sink *sink)
+struct wall_clock *wall_clock_new(struct collector *collector, uint64_t period_ns,
+				  const struct wall_clock_sink *sink)
 {
-	AUTO_FREE struct ledger *ledger = calloc(1, sizeof(*ledger));
+	AUTO_FREE struct wall_clock *clock = calloc(1, sizeof(*clock));
 
-	if (!ledger || !stacks_add_marker(&collector->stacks, CAUSE_NONE, &ledger->sink.unknown))
+	if (!clock || !stacks_add_marker(&collector->stacks, CAUSE_NONE, &clock->sink.unknown))
 		return NULL;
-	ledger->collector = ledger->reader.collector = collector;
-	ledger->on_sighting = sink->on_sighting;
-	ledger->sink.on_charge = sink->on_charge;
-	ledger->sink.context = sink->context;
-	ledger->period_ns = period_ns;
-	ledger->started_at = monotonic_ns();
-	ledger->jitter_seed = (unsigned int)ledger->started_at;
+	clock->collector = clock->reader.collector = collector;
+	clock->on_sighting = sink->on_sighting;
+	clock->sink.on_charge = sink->on_charge;
+	clock->sink.context = sink->context;
+	clock->period_ns = period_ns;
+	clock->started_at = monotonic_ns();
+	clock->jitter_seed = (unsigned int)clock->started_at;
 	/* The threads that do the reading cannot be read. */
-	ledger->skipped_pid = collector->scope ? (uint32_t)getpid() : 0;
+	clock->skipped_pid = collector->scope ? (uint32_t)getpid() : 0;
 	programs_unsettle_threads(collector->programs);
-	return TAKE(ledger);
+	return TAKE(clock);
 }
 
-void ledger_free(struct ledger *ledger)
+void wall_clock_free(struct wall_clock *clock)
 {
-	if (!ledger)
+	if (!clock)
 		return;
-	table_for_each(struct entry, entry, &ledger->entries)
-		account_clear(&entry->account);
-	table_clear(&ledger->entries);
-	table_clear(&ledger->contentions);
-	thread_reader_clear(&ledger->reader);
-	free(ledger);
+	table_for_each(struct entry, entry, &clock->entries)
+		thread_time_clear(&entry->thread_time);
+	table_clear(&clock->entries);
+	table_clear(&clock->contentions);
+	thread_reader_clear(&clock->reader);
+	free(clock);
 }
 
-static struct entry *entry_of(struct ledger *ledger, uint32_t tid)
+static struct entry *entry_of(struct wall_clock *clock, uint32_t tid)
 {
-	return table_ensure(&ledger->entries, &tid, sizeof(tid), sizeof(struct entry));
+	return table_ensure(&clock->entries, &tid, sizeof(tid), sizeof(struct entry));
 }
 
-static struct contention *contention_of(struct ledger *ledger, uint64_t space)
+static struct contention *contention_of(struct wall_clock *clock, uint64_t space)
 {
-	return table_ensure(&ledger->contentions, &space, sizeof(space), sizeof(struct contention));
+	return table_ensure(&clock->contentions, &space, sizeof(space), sizeof(struct contention));
 }
 
-static void follow_hold(struct ledger *ledger, struct entry *entry, struct contention *contention,
-			const struct whereabouts *where, uint64_t time)
+static void follow_hold(struct wall_clock *clock, struct entry *entry,
+			struct contention *contention, const struct thread_sample *where,
+			uint64_t time)
 {
 	struct hold *hold = &entry->hold;
 
@@ -125,59 +126,60 @@ static void follow_hold(struct ledger *ledger, struct entry *entry, struct conte
 		hold->later = *where;
 		hold->later_at = time;
 	}
-	if (time > hold->start + ledger->longest_hold.ns)
-		ledger->longest_hold = (struct gil_hold){ hold->inside, time - hold->start };
+	if (time > hold->start + clock->longest_hold.ns)
+		clock->longest_hold = (struct gil_hold){ hold->inside, time - hold->start };
 }
 
-static void add_sighting(struct ledger *ledger, struct entry *entry,
-			 const struct whereabouts *where, uint64_t time, uint64_t ns)
+static void add_sighting(struct wall_clock *clock, struct entry *entry,
+			 const struct thread_sample *where, uint64_t time, uint64_t ns)
 {
 	struct contention *contention =
-		where->holds_gil ? contention_of(ledger, entry->space) : NULL;
+		where->holds_gil ? contention_of(clock, entry->space) : NULL;
 
 	if (contention)
-		follow_hold(ledger, entry, contention, where, time);
+		follow_hold(clock, entry, contention, where, time);
 	else
 		entry->hold = (struct hold){ 0 };
-	ledger->on_sighting(ledger->sink.context, where);
-	account_add_sighting(&entry->account, where, ns, contention ? contention->waiter_count : 0);
+	clock->on_sighting(clock->sink.context, where);
+	thread_time_add_sighting(&entry->thread_time, where, ns,
+				 contention ? contention->waiter_count : 0);
 }
 
-static struct whereabouts whereabouts_of(const struct observation *observation,
-					 enum thread_state state)
+static struct thread_sample thread_sample_of(const struct observation *observation,
+					     enum thread_state state)
 {
-	return (struct whereabouts){ .thread = observation->thread,
-				     .stack = observation->stack,
-				     .task = observation->task,
-				     .state = state,
-				     .holds_gil = observation->sample->head->python.holds_gil };
+	return (struct thread_sample){ .thread = observation->thread,
+				       .stack = observation->stack,
+				       .task = observation->task,
+				       .state = state,
+				       .holds_gil = observation->sample->head->python.holds_gil };
 }
 
-void ledger_add_sample(struct ledger *ledger, const struct observation *observation)
+void wall_clock_add_sample(struct wall_clock *clock, const struct observation *observation)
 {
 	const struct sample_record *head = observation->sample->head;
-	struct whereabouts where = whereabouts_of(observation, THREAD_RUNNING);
-	bool counts = head->time >= ledger->started_at && head->pid != ledger->skipped_pid;
-	struct entry *entry = counts ? entry_of(ledger, head->tid) : NULL;
+	struct thread_sample where = thread_sample_of(observation, THREAD_RUNNING);
+	bool counts = head->time >= clock->started_at && head->pid != clock->skipped_pid;
+	struct entry *entry = counts ? entry_of(clock, head->tid) : NULL;
 
 	if (!entry)
 		return;
 	if (!entry->is_open && !entry->unticked_ns) {
-		entry->account.charged_until = head->time;
-		entry->tick = ledger->tick;
+		entry->thread_time.charged_until = head->time;
+		entry->tick = clock->tick;
 	}
 	entry->space = head->space;
-	entry->unticked_ns += ledger->period_ns;
-	add_sighting(ledger, entry, &where, head->time, ledger->period_ns);
+	entry->unticked_ns += clock->period_ns;
+	add_sighting(clock, entry, &where, head->time, clock->period_ns);
 }
 
 /* A thread that only ticks have seen, and always on a CPU, has no stack but still has labels. */
-static void settle_fully(struct ledger *ledger, struct entry *entry)
+static void settle_fully(struct wall_clock *clock, struct entry *entry)
 {
-	const struct thread_status *status = &entry->account.split.last;
-	struct collector *collector = ledger->collector;
+	const struct thread_status *status = &entry->thread_time.split.last;
+	struct collector *collector = clock->collector;
 
-	if (!entry->account.thread && entry->is_open) {
+	if (!entry->thread_time.thread && entry->is_open) {
 		struct sample_record record = { .space = status->space,
 						.pid = status->pid,
 						.tid = status->tid };
@@ -186,55 +188,57 @@ static void settle_fully(struct ledger *ledger, struct entry *entry)
 		memcpy(record.process_name, status->process_name, TASK_NAME_BYTES);
 		memcpy(record.thread_name, status->thread_name, TASK_NAME_BYTES);
 
-		struct thread *thread = roster_note(&collector->roster, &record);
+		struct thread *thread = thread_table_note(&collector->thread_table, &record);
 		if (thread && process)
-			roster_place(&collector->roster, thread, process, collector->programs);
-		entry->account.thread = thread;
+			thread_table_place(&collector->thread_table, thread, process,
+					   collector->programs);
+		entry->thread_time.thread = thread;
 	}
-	account_settle(&entry->account, true, &ledger->sink);
+	thread_time_settle(&entry->thread_time, true, &clock->sink);
 }
 
 /* How long a thread that has gone is taken to have outlived its last tick. Rounding its life up to
  * whole ticks makes up for the short-lived threads that no tick met. */
-static uint64_t likely_tail(const struct ledger *ledger, const struct entry *entry)
+static uint64_t likely_tail(const struct wall_clock *clock, const struct entry *entry)
 {
-	uint64_t mean = ledger->mean_interval;
+	uint64_t mean = clock->mean_interval;
 	uint64_t tail = entry->head_ns ? mean - MIN(entry->head_ns, mean) : mean / 2;
 
-	return MIN(tail, ledger->reader.scanned_at - entry->account.split.seen_at);
+	return MIN(tail, clock->reader.scanned_at - entry->thread_time.split.seen_at);
 }
 
 /* No counter will say how long it ran since the last tick, so its samples have to. */
-static void close_entry(struct ledger *ledger, struct entry *entry)
+static void close_entry(struct wall_clock *clock, struct entry *entry)
 {
-	struct time_split *split = &entry->account.split;
+	struct time_split *split = &entry->thread_time.split;
 	enum time_kind kind = time_kind_of(split->last.state);
-	uint64_t tail = entry->is_open && kind != TIME_RUNNING ? likely_tail(ledger, entry) : 0;
+	uint64_t tail = entry->is_open && kind != TIME_RUNNING ? likely_tail(clock, entry) : 0;
 
 	split->owed[TIME_RUNNING] += (int64_t)entry->unticked_ns;
 	split->owed[kind] += (int64_t)(tail - MIN(tail, entry->unticked_ns));
-	settle_fully(ledger, entry);
-	account_clear(&entry->account);
+	settle_fully(clock, entry);
+	thread_time_clear(&entry->thread_time);
 	*entry = (struct entry){ 0 };
 }
 
-static void advance(struct ledger *ledger, struct entry *entry, const struct thread_status *status)
+static void advance(struct wall_clock *clock, struct entry *entry,
+		    const struct thread_status *status)
 {
-	struct time_split *split = &entry->account.split;
-	uint64_t now = ledger->reader.scanned_at;
+	struct time_split *split = &entry->thread_time.split;
+	uint64_t now = clock->reader.scanned_at;
 
 	if (entry->is_open && split->last.started_at != status->started_at)
-		close_entry(ledger, entry); /* the id has gone to another thread */
+		close_entry(clock, entry); /* the id has gone to another thread */
 	if (!entry->is_open) {
-		time_split_begin(split, status, ledger->started_at, now);
-		entry->account.charged_until = split->seen_at;
+		time_split_begin(split, status, clock->started_at, now);
+		entry->thread_time.charged_until = split->seen_at;
 		entry->head_ns = now - split->seen_at;
 		entry->is_open = true;
 	}
 
 	entry->has_slept = status->voluntary_switches != split->last.voluntary_switches;
 	entry->interval = now - split->seen_at;
-	entry->tick = ledger->tick;
+	entry->tick = clock->tick;
 	entry->space = status->space;
 	entry->unticked_ns = 0;
 	time_split_advance(split, status, now);
@@ -249,27 +253,27 @@ static bool is_still_resting(const struct entry *entry, const struct thread_stat
 
 static bool wants(void *context, const struct scanned_thread *thread)
 {
-	struct ledger *ledger = context;
+	struct wall_clock *clock = context;
 	const struct thread_status *status = thread->status;
-	bool counts = status->state != THREAD_ZOMBIE && status->pid != ledger->skipped_pid;
-	struct entry *entry = counts ? entry_of(ledger, status->tid) : NULL;
+	bool counts = status->state != THREAD_ZOMBIE && status->pid != clock->skipped_pid;
+	struct entry *entry = counts ? entry_of(clock, status->tid) : NULL;
 
 	if (!entry)
 		return false;
-	if (ledger->is_retrying)
+	if (clock->is_retrying)
 		return entry->needs_reading && time_kind_of(status->state) == TIME_ASLEEP;
 
-	advance(ledger, entry, status);
+	advance(clock, entry, status);
 	if (is_still_resting(entry, status)) {
 		entry->resting.state = status->state; /* it may have been woken */
 		return false;
 	}
-	entry->resting = (struct whereabouts){ 0 };
+	entry->resting = (struct thread_sample){ 0 };
 	return entry->needs_reading = thread->detail != NULL;
 }
 
 /* The collector learns from some flaws, and a process that blocks may recover. */
-static bool is_worth_rereading(struct entry *entry, const struct whereabouts *where)
+static bool is_worth_rereading(struct entry *entry, const struct thread_sample *where)
 {
 	const cause_set passing = 1U << CAUSE_MOVING | 1U << CAUSE_BLOCKED;
 	const cause_set mendable =
@@ -281,42 +285,43 @@ static bool is_worth_rereading(struct entry *entry, const struct whereabouts *wh
 
 static void on_reading(void *context, const struct thread_reading *reading)
 {
-	struct ledger *ledger = context;
-	struct entry *entry = entry_of(ledger, reading->status->tid);
+	struct wall_clock *clock = context;
+	struct entry *entry = entry_of(clock, reading->status->tid);
 
 	/* Time in the queue is near to where the thread runs, so it can go by other sightings. */
 	if (!entry || (reading->has_moved && reading->status->state == THREAD_RUNNABLE))
 		return;
 
-	struct whereabouts where = whereabouts_of(&reading->observation, reading->status->state);
+	struct thread_sample where =
+		thread_sample_of(&reading->observation, reading->status->state);
 	where.waits_for_gil = reading->waits_for_gil;
 	entry->gil_switches = reading->gil_switches;
 	entry->resting = where;
 	entry->rested_as = *reading->status;
 	entry->needs_reading = reading->has_moved;
-	ledger->wants_retry |= reading->has_moved;
+	clock->wants_retry |= reading->has_moved;
 
 	if (is_worth_rereading(entry, &where) || reading->observation.may_lack_task) {
 		entry->rested_as.space = 0;
 	} else {
 		entry->rereading_count = 0;
-		programs_settle_thread(ledger->collector->programs, reading->status);
+		programs_settle_thread(clock->collector->programs, reading->status);
 	}
 }
 
-static void count_waiters(struct ledger *ledger)
+static void count_waiters(struct wall_clock *clock)
 {
-	table_for_each(struct contention, contention, &ledger->contentions) {
+	table_for_each(struct contention, contention, &clock->contentions) {
 		contention->waiter_count = 0;
 		contention->switches = 0;
-		if (!processes_by_space(ledger->collector->processes,
+		if (!processes_by_space(clock->collector->processes,
 					*(const uint64_t *)table_key(contention)))
-			table_remove(&ledger->contentions, contention);
+			table_remove(&clock->contentions, contention);
 	}
-	table_for_each(struct entry, entry, &ledger->entries) {
+	table_for_each(struct entry, entry, &clock->entries) {
 		struct contention *contention =
-			entry->tick == ledger->tick && entry->resting.waits_for_gil
-				? contention_of(ledger, entry->space)
+			entry->tick == clock->tick && entry->resting.waits_for_gil
+				? contention_of(clock, entry->space)
 				: NULL;
 
 		if (!contention)
@@ -329,9 +334,9 @@ static void count_waiters(struct ledger *ledger)
 /* Two sightings with the GIL, even in one place, may be of two holds. A thread that gives it to
  * another has to sleep before it gets it back, so a sleep ends a hold, unless the GIL's count of
  * switches later shows that it went on. */
-static void check_hold(struct ledger *ledger, struct entry *entry)
+static void check_hold(struct wall_clock *clock, struct entry *entry)
 {
-	const struct contention *contention = contention_of(ledger, entry->space);
+	const struct contention *contention = contention_of(clock, entry->space);
 	uint64_t switches = contention ? contention->switches : 0;
 	struct hold *hold = &entry->hold;
 
@@ -340,94 +345,94 @@ static void check_hold(struct ledger *ledger, struct entry *entry)
 		return;
 	}
 	if (entry->has_slept || (switches && hold->switches))
-		hold->start = ledger->ticked_at;
+		hold->start = clock->ticked_at;
 	if (switches) {
 		hold->switches = switches;
-		hold->switches_seen_at = ledger->ticked_at;
+		hold->switches_seen_at = clock->ticked_at;
 	}
 }
 
-static void finish_tick(struct ledger *ledger)
+static void finish_tick(struct wall_clock *clock)
 {
-	count_waiters(ledger);
-	table_for_each(struct entry, entry, &ledger->entries) {
-		if (entry->tick != ledger->tick) {
-			close_entry(ledger, entry);
-			table_remove(&ledger->entries, entry);
+	count_waiters(clock);
+	table_for_each(struct entry, entry, &clock->entries) {
+		if (entry->tick != clock->tick) {
+			close_entry(clock, entry);
+			table_remove(&clock->entries, entry);
 			continue;
 		}
 		entry->needs_reading = false;
 		if (entry->hold.start)
-			check_hold(ledger, entry);
+			check_hold(clock, entry);
 		if (entry->resting.thread)
-			add_sighting(ledger, entry, &entry->resting, ledger->ticked_at,
+			add_sighting(clock, entry, &entry->resting, clock->ticked_at,
 				     entry->interval);
-		if (entry->account.sightings.count >= SIGHTINGS_PER_SETTLEMENT)
-			account_settle(&entry->account, false, &ledger->sink);
+		if (entry->thread_time.sightings.count >= SIGHTINGS_PER_SETTLEMENT)
+			thread_time_settle(&entry->thread_time, false, &clock->sink);
 	}
 }
 
 /* With jitter, so that ticks cannot fall in step with a program's own rhythm. */
-static void plan_next_tick(struct ledger *ledger, uint64_t cost)
+static void plan_next_tick(struct wall_clock *clock, uint64_t cost)
 {
-	uint64_t mean = MAX(ledger->period_ns, TICK_COST_RATIO * MIN(cost, ledger->last_tick_cost));
+	uint64_t mean = MAX(clock->period_ns, TICK_COST_RATIO * MIN(cost, clock->last_tick_cost));
 
-	ledger->last_tick_cost = cost;
-	ledger->mean_interval = mean;
-	ledger->tick_due = ledger->ticked_at + mean / 2 +
-			   (uint64_t)((double)mean * rand_r(&ledger->jitter_seed) / RAND_MAX);
+	clock->last_tick_cost = cost;
+	clock->mean_interval = mean;
+	clock->tick_due = clock->ticked_at + mean / 2 +
+			  (uint64_t)((double)mean * rand_r(&clock->jitter_seed) / RAND_MAX);
 }
 
-struct error *ledger_tick(struct ledger *ledger)
+struct error *wall_clock_tick(struct wall_clock *clock)
 {
-	struct thread_visitor visitor = { wants, on_reading, ledger };
+	struct thread_visitor visitor = { wants, on_reading, clock };
 	uint64_t cpu_before = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
-	ledger->tick++;
-	ledger->wants_retry = ledger->is_retrying = false;
+	clock->tick++;
+	clock->wants_retry = clock->is_retrying = false;
 
-	struct error *error = thread_reader_round(&ledger->reader, &visitor);
-	ledger->ticked_at = ledger->reader.scanned_at;
-	ledger->is_retrying = true;
-	if (!error && ledger->wants_retry)
-		error = thread_reader_round(&ledger->reader, &visitor);
+	struct error *error = thread_reader_round(&clock->reader, &visitor);
+	clock->ticked_at = clock->reader.scanned_at;
+	clock->is_retrying = true;
+	if (!error && clock->wants_retry)
+		error = thread_reader_round(&clock->reader, &visitor);
 	if (!error)
-		finish_tick(ledger);
-	plan_next_tick(ledger, clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_before);
+		finish_tick(clock);
+	plan_next_tick(clock, clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_before);
 	return error;
 }
 
-uint64_t ledger_tick_due(const struct ledger *ledger)
+uint64_t wall_clock_tick_due(const struct wall_clock *clock)
 {
-	return ledger->tick_due;
+	return clock->tick_due;
 }
 
-uint64_t ledger_settle(struct ledger *ledger)
+uint64_t wall_clock_settle(struct wall_clock *clock)
 {
-	table_for_each(struct entry, entry, &ledger->entries) {
+	table_for_each(struct entry, entry, &clock->entries) {
 		if (!entry->is_open) {
-			entry->account.split.owed[TIME_RUNNING] += (int64_t)entry->unticked_ns;
+			entry->thread_time.split.owed[TIME_RUNNING] += (int64_t)entry->unticked_ns;
 			entry->unticked_ns = 0;
 		}
-		settle_fully(ledger, entry);
+		settle_fully(clock, entry);
 	}
-	return ledger->ticked_at;
+	return clock->ticked_at;
 }
 
-bool ledger_forget_stacks(struct ledger *ledger)
+bool wall_clock_forget_stacks(struct wall_clock *clock)
 {
-	table_for_each(struct entry, entry, &ledger->entries) {
-		memset(entry->account.latest, 0, sizeof(entry->account.latest));
-		entry->account.thread = NULL;
-		entry->resting = (struct whereabouts){ 0 };
+	table_for_each(struct entry, entry, &clock->entries) {
+		memset(entry->thread_time.latest, 0, sizeof(entry->thread_time.latest));
+		entry->thread_time.thread = NULL;
+		entry->resting = (struct thread_sample){ 0 };
 		entry->hold = (struct hold){ 0 };
 	}
-	ledger->longest_hold = (struct gil_hold){ 0 };
-	programs_unsettle_threads(ledger->collector->programs);
-	return stacks_add_marker(&ledger->collector->stacks, CAUSE_NONE, &ledger->sink.unknown);
+	clock->longest_hold = (struct gil_hold){ 0 };
+	programs_unsettle_threads(clock->collector->programs);
+	return stacks_add_marker(&clock->collector->stacks, CAUSE_NONE, &clock->sink.unknown);
 }
 
-const struct gil_hold *ledger_longest_hold(const struct ledger *ledger)
+const struct gil_hold *wall_clock_longest_hold(const struct wall_clock *clock)
 {
-	return &ledger->longest_hold;
+	return &clock->longest_hold;
 }

@@ -20,7 +20,7 @@ struct entry {
 	size_t map_line;
 };
 
-struct mapped_file {
+struct generated_file {
 	VECTOR(struct entry) entries; /* in order, and apart, once a map is loaded */
 };
 
@@ -105,7 +105,7 @@ static struct error *read_entry(void *context, char *line, size_t number)
 	entry.file = pool_string(&map->strings, entry.file);
 	entry.function = pool_string(&map->strings, entry.function);
 
-	struct mapped_file *file =
+	struct generated_file *file =
 		table_ensure(&map->files, generated, strlen(generated), sizeof(*file));
 	if (!entry.file || !entry.function || !file || !vector_push(&file->entries, entry))
 		return error_oom();
@@ -123,7 +123,7 @@ static int compare_entries(const void *left_entry, const void *right_entry)
 }
 
 /* Entries that overlap become one if they agree. */
-static struct error *put_in_order(struct mapped_file *file)
+static struct error *put_in_order(struct generated_file *file)
 {
 	size_t kept = 0;
 
@@ -155,7 +155,7 @@ struct error *source_map_load(struct source_map *map, const char *path)
 	if (!loader.path)
 		return error_oom();
 	TRY(lines_read_settings(path, read_entry, &loader));
-	table_for_each(struct mapped_file, file, &map->files)
+	table_for_each(struct generated_file, file, &map->files)
 		TRY(put_in_order(file));
 	return NULL;
 }
@@ -172,7 +172,7 @@ static int compare_line(const void *wanted, const void *candidate)
 static const struct entry *find_entry(const struct source_map *map, const char *path, uint32_t line)
 {
 	for (;;) {
-		const struct mapped_file *file = table_find(&map->files, path, strlen(path));
+		const struct generated_file *file = table_find(&map->files, path, strlen(path));
 		const struct entry *entry = NULL;
 
 		if (file && file->entries.count)
@@ -206,7 +206,7 @@ void source_map_apply(const struct source_map *map, struct frame *frame)
 
 void source_map_clear(struct source_map *map)
 {
-	table_for_each(struct mapped_file, file, &map->files)
+	table_for_each(struct generated_file, file, &map->files)
 		vector_free(&file->entries);
 	table_clear(&map->files);
 	pool_clear(&map->strings);

@@ -6,7 +6,7 @@
 
 /* From lines of generated code to the lines that their author wrote. A zeroed one is empty. */
 struct source_map {
-	struct table files; /* of struct mapped_file, by the generated file's path */
+	struct table files; /* of struct generated_file, by the generated file's path */
 	struct pool strings;
 };
 

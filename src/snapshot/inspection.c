@@ -11,7 +11,7 @@ struct inspection {
 	bool has_python;
 	struct python_runtime runtime;
 	uint32_t max_python_frames;
-	census entries;         /* copies, whose `thread` is not for the worker to follow */
+	thread_stacks entries;  /* copies, whose `thread` is not for the worker to follow */
 	struct snapshot result; /* of one process */
 	bool has_gil;
 };
@@ -31,7 +31,7 @@ static char *read_command(pid_t tid)
 }
 
 /* How many of the frames, from the outermost, are still there. The last may have moved on. */
-static size_t count_remaining(const struct census_entry *entry, const struct python_walk *walk)
+static size_t count_remaining(const struct thread_stack *entry, const struct python_walk *walk)
 {
 	size_t count = 0;
 
@@ -57,7 +57,7 @@ static void drop_locals_from(struct thread_snapshot *thread, size_t count)
 
 /* The thread may be running. Values count only if their frame is there before and after. */
 static void read_locals(const struct inspection *inspection, struct python_walker *walker,
-			const struct census_entry *entry, struct thread_snapshot *thread)
+			const struct thread_stack *entry, struct thread_snapshot *thread)
 {
 	const struct sample_record *record = &entry->detail.record;
 	struct python_thread walked = { record->space, record->thread_pointer,
@@ -120,7 +120,7 @@ static void run(struct job *job)
 	pid_t live_tid = 0;
 
 	for (size_t i = 0; i < inspection->entries.count; i++) {
-		const struct census_entry *entry = &inspection->entries.items[i];
+		const struct thread_stack *entry = &inspection->entries.items[i];
 
 		system_call_describe(&entry->detail, &namer, &process->threads.items[i].call);
 		if (!live_tid && entry->status.state != THREAD_ZOMBIE)
@@ -137,22 +137,22 @@ static void discard(struct job *job)
 {
 	struct inspection *inspection = (struct inspection *)job;
 
-	census_clear(&inspection->entries);
+	thread_stacks_clear(&inspection->entries);
 	snapshot_clear(&inspection->result);
 	free(inspection);
 }
 
-static const char *failure_of(const struct census_entry *entry)
+static const char *failure_of(const struct thread_stack *entry)
 {
 	if (entry->detail.record.user_state == USER_MOVING)
 		return "it ran whenever it was being read, and was never sampled";
 	return entry->detail.record.user_state == USER_BLOCKED ? "reading its memory blocks" : NULL;
 }
 
-static bool add_threads(const struct census_entry *entries, size_t count,
+static bool add_threads(const struct thread_stack *entries, size_t count,
 			struct process_snapshot *process)
 {
-	for (const struct census_entry *entry = entries; entry < entries + count; entry++) {
+	for (const struct thread_stack *entry = entries; entry < entries + count; entry++) {
 		struct thread_snapshot thread = {
 			.tid = (pid_t)entry->status.tid,
 			.name = strdup(thread_name(entry->thread)),
@@ -172,7 +172,7 @@ static bool add_threads(const struct census_entry *entries, size_t count,
 	return true;
 }
 
-static bool copy_entries(const struct census_entry *entries, size_t count, census *copies)
+static bool copy_entries(const struct thread_stack *entries, size_t count, thread_stacks *copies)
 {
 	for (size_t i = 0; i < count; i++) {
 		if (!vector_push(copies, entries[i]))
@@ -185,7 +185,7 @@ static bool copy_entries(const struct census_entry *entries, size_t count, censu
 	return true;
 }
 
-static enum gil_state gil_state_of(const struct census_entry *entry)
+static enum gil_state gil_state_of(const struct thread_stack *entry)
 {
 	if (failure_of(entry))
 		return GIL_ABSENT; /* not known */
@@ -195,7 +195,7 @@ static enum gil_state gil_state_of(const struct census_entry *entry)
 }
 
 struct error *inspect_process(struct collector *collector, const struct snapshot_options *options,
-			      const struct census_entry *entries, size_t count,
+			      const struct thread_stack *entries, size_t count,
 			      struct process_snapshot *process)
 {
 	struct process *live = processes_by_space(collector->processes, process->space);

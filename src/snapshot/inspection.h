@@ -13,5 +13,5 @@ struct snapshot_options {
  * target besides the stacks. If the target blocks that, the rest is still filled in. */
 MUST_USE struct error *inspect_process(struct collector *collector,
 				       const struct snapshot_options *options,
-				       const struct census_entry *entries, size_t count,
+				       const struct thread_stack *entries, size_t count,
 				       struct process_snapshot *process);

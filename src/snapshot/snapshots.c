@@ -5,8 +5,8 @@
 #include "stack/symbol_prefetch.h"
 
 static struct error *add_processes(struct collector *collector,
-				   const struct snapshot_options *options, const census *threads,
-				   struct snapshot *snapshot)
+				   const struct snapshot_options *options,
+				   const thread_stacks *threads, struct snapshot *snapshot)
 {
 	for (size_t first = 0, end = 0; first < threads->count; first = end) {
 		const struct thread_status *status = &threads->items[first].status;
@@ -26,12 +26,12 @@ static struct error *add_processes(struct collector *collector,
 struct error *snapshot_take(struct collector *collector, const struct snapshot_options *options,
 			    struct snapshot *snapshot)
 {
-	census threads = { 0 };
-	struct error *error = census_take(collector, options->skipped, &threads);
+	thread_stacks threads = { 0 };
+	struct error *error = thread_stacks_take(collector, options->skipped, &threads);
 
 	if (!error)
 		error = add_processes(collector, options, &threads, snapshot);
-	census_clear(&threads);
+	thread_stacks_clear(&threads);
 	return error;
 }
 
@@ -71,7 +71,7 @@ struct error *snapshot_name(struct collector *collector, const struct shaping *s
 			    struct snapshot *snapshot)
 {
 	if (collector->stacks.selection != FRAMES_PYTHON)
-		sites_rehearse_names(&collector->stacks.sites);
+		sites_prefetch_symbols(&collector->stacks.sites);
 	vector_for_each(process, &snapshot->processes) {
 		vector_for_each(thread, &process->threads)
 			TRY(snapshot_name_thread(collector, shaping, thread, &snapshot->names));

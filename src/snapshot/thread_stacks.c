@@ -18,7 +18,7 @@ struct taking {
 	struct collector *collector;
 	pid_t skipped;
 	pid_t only; /* 0 for all */
-	census *threads;
+	thread_stacks *threads;
 	struct cpu_clock clock;
 	struct error *error;
 	uint64_t round;
@@ -27,24 +27,24 @@ struct taking {
 static int by_ids(const void *key, const void *entry)
 {
 	const struct thread_status *wanted = key;
-	const struct thread_status *status = &((const struct census_entry *)entry)->status;
+	const struct thread_status *status = &((const struct thread_stack *)entry)->status;
 
 	return wanted->pid != status->pid ? (int)(wanted->pid - status->pid)
 					  : (int)(wanted->tid - status->tid);
 }
 
-static struct census_entry *find_open(const struct taking *taking, uint32_t pid, uint32_t tid)
+static struct thread_stack *find_open(const struct taking *taking, uint32_t pid, uint32_t tid)
 {
-	const census *threads = taking->threads;
+	const thread_stacks *threads = taking->threads;
 	struct thread_status key = { .pid = pid, .tid = tid };
-	struct census_entry *entry = threads->count ? bsearch(&key, threads->items, threads->count,
+	struct thread_stack *entry = threads->count ? bsearch(&key, threads->items, threads->count,
 							      sizeof(*entry), by_ids)
 						    : NULL;
 
 	return entry && !entry->is_done ? entry : NULL;
 }
 
-static void keep_stack(struct taking *taking, struct census_entry *entry,
+static void keep_stack(struct taking *taking, struct thread_stack *entry,
 		       const struct observation *observation)
 {
 	const struct sample *sample = observation->sample;
@@ -59,7 +59,7 @@ static void keep_stack(struct taking *taking, struct census_entry *entry,
 		taking->error = error_oom();
 }
 
-static void count_attempt(struct census_entry *entry, const struct observation *observation)
+static void count_attempt(struct thread_stack *entry, const struct observation *observation)
 {
 	const struct sample *sample = observation->sample;
 	bool is_flawed = observation->stack.causes || entry->status.state == THREAD_RUNNABLE;
@@ -72,7 +72,7 @@ static void count_attempt(struct census_entry *entry, const struct observation *
 static void on_sample(void *context, const struct observation *observation)
 {
 	const struct sample_record *head = observation->sample->head;
-	struct census_entry *entry = find_open(context, head->pid, head->tid);
+	struct thread_stack *entry = find_open(context, head->pid, head->tid);
 
 	if (!entry)
 		return;
@@ -85,7 +85,7 @@ static void on_sample(void *context, const struct observation *observation)
 
 static void on_reading(void *context, const struct thread_reading *reading)
 {
-	struct census_entry *entry = find_open(context, reading->status->pid, reading->status->tid);
+	struct thread_stack *entry = find_open(context, reading->status->pid, reading->status->tid);
 
 	if (!entry || (reading->has_moved && entry->thread))
 		return;
@@ -104,11 +104,11 @@ static bool wants(void *context, const struct scanned_thread *thread)
 
 	if (!taking->round && (pid_t)status->pid != taking->skipped &&
 	    (!taking->only || (pid_t)status->pid == taking->only) &&
-	    !vector_push(taking->threads, (struct census_entry){ .status = *status }) &&
+	    !vector_push(taking->threads, (struct thread_stack){ .status = *status }) &&
 	    !taking->error)
 		taking->error = error_oom();
 
-	struct census_entry *entry = find_open(taking, status->pid, status->tid);
+	struct thread_stack *entry = find_open(taking, status->pid, status->tid);
 	if (!entry)
 		return false;
 	entry->last_round = taking->round;
@@ -131,7 +131,7 @@ static bool is_complete(const struct taking *taking)
 }
 
 /* For a thread that was on a CPU at every look, yet never sampled. */
-static void mark_as_moving(struct taking *taking, struct census_entry *entry)
+static void mark_as_moving(struct taking *taking, struct thread_stack *entry)
 {
 	struct sample_record *record = &entry->detail.record;
 	struct observation observation;
@@ -201,18 +201,18 @@ static struct error *take(struct taking taking)
 	return error;
 }
 
-struct error *census_take(struct collector *collector, pid_t skipped, census *threads)
+struct error *thread_stacks_take(struct collector *collector, pid_t skipped, thread_stacks *threads)
 {
 	return take(
 		(struct taking){ .collector = collector, .skipped = skipped, .threads = threads });
 }
 
-struct error *census_take_one(struct collector *collector, pid_t pid, census *threads)
+struct error *thread_stacks_take_one(struct collector *collector, pid_t pid, thread_stacks *threads)
 {
 	return take((struct taking){ .collector = collector, .only = pid, .threads = threads });
 }
 
-void census_clear(census *threads)
+void thread_stacks_clear(thread_stacks *threads)
 {
 	vector_for_each(entry, threads)
 		vector_free(&entry->python_frames);

@@ -5,7 +5,7 @@
 /* One stack for every thread. A thread that is off the CPU is read, one that is on it is sampled,
  * and for one that keeps changing sides the two race. */
 
-struct census_entry {
+struct thread_stack {
 	struct thread_status status;
 	struct thread_detail detail; /* of a thread that was sampled, only the record */
 	struct thread *thread;       /* NULL until there is a stack */
@@ -19,12 +19,14 @@ struct census_entry {
 };
 
 /* The threads that lived throughout, by process and then by id. */
-typedef VECTOR(struct census_entry) census;
+typedef VECTOR(struct thread_stack) thread_stacks;
 
-/* Fills an empty census with the threads of the collector's processes, other than `skipped`. */
-MUST_USE struct error *census_take(struct collector *collector, pid_t skipped, census *threads);
+/* Fills an empty list with the threads of the collector's processes, other than `skipped`. */
+MUST_USE struct error *thread_stacks_take(struct collector *collector, pid_t skipped,
+					  thread_stacks *threads);
 
 /* The same for one of the processes, or with 0 for all. */
-MUST_USE struct error *census_take_one(struct collector *collector, pid_t pid, census *threads);
+MUST_USE struct error *thread_stacks_take_one(struct collector *collector, pid_t pid,
+					      thread_stacks *threads);
 
-void census_clear(census *threads);
+void thread_stacks_clear(thread_stacks *threads);

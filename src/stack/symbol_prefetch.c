@@ -5,13 +5,13 @@
 
 #define MAX_HELPERS 3
 
-struct rehearsal {
+struct prefetch {
 	const struct sites *sites;
 	VECTOR(site_id) firsts; /* one for each module */
 	size_t taken_count;
 };
 
-static void rehearse_module(const struct sites *sites, site_id first)
+static void prefetch_module(const struct sites *sites, site_id first)
 {
 	struct native_name names[MAX_INLINE_DEPTH];
 
@@ -23,16 +23,16 @@ static void rehearse_module(const struct sites *sites, site_id first)
 	}
 }
 
-static void *rehearse(void *context)
+static void *prefetch_next(void *context)
 {
-	struct rehearsal *rehearsal = context;
+	struct prefetch *prefetch = context;
 
 	for (;;) {
-		size_t index = __atomic_fetch_add(&rehearsal->taken_count, 1, __ATOMIC_RELAXED);
+		size_t index = __atomic_fetch_add(&prefetch->taken_count, 1, __ATOMIC_RELAXED);
 
-		if (index >= rehearsal->firsts.count)
+		if (index >= prefetch->firsts.count)
 			return NULL;
-		rehearse_module(rehearsal->sites, rehearsal->firsts.items[index]);
+		prefetch_module(prefetch->sites, prefetch->firsts.items[index]);
 	}
 }
 
@@ -44,24 +44,24 @@ static size_t count_cpus(void)
 								    : MAX_HELPERS + 1;
 }
 
-void sites_rehearse_names(struct sites *sites)
+void sites_prefetch_symbols(struct sites *sites)
 {
-	struct rehearsal rehearsal = { .sites = sites };
+	struct prefetch prefetch = { .sites = sites };
 	pthread_t helpers[MAX_HELPERS];
 	size_t helper_count = 0;
 
 	table_for_each(site_id, first, &sites->first_unnamed) {
-		if (!vector_push(&rehearsal.firsts, *first))
+		if (!vector_push(&prefetch.firsts, *first))
 			break;
 	}
 
-	size_t hands = MIN(count_cpus(), rehearsal.firsts.count);
+	size_t hands = MIN(count_cpus(), prefetch.firsts.count);
 	while (helper_count < MAX_HELPERS && helper_count + 1 < hands &&
-	       pthread_create(&helpers[helper_count], NULL, rehearse, &rehearsal) == 0)
+	       pthread_create(&helpers[helper_count], NULL, prefetch_next, &prefetch) == 0)
 		helper_count++;
 	if (helper_count)
-		rehearse(&rehearsal);
+		prefetch_next(&prefetch);
 	while (helper_count)
 		pthread_join(helpers[--helper_count], NULL);
-	vector_free(&rehearsal.firsts);
+	vector_free(&prefetch.firsts);
 }

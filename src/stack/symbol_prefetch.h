@@ -5,4 +5,4 @@
 /* Makes it quick to name all native sites. Nearly all of that time goes into unpacking and indexing
  * each module's debug information, which this does for several modules at once. The logger may be
  * called from other threads meanwhile. */
-void sites_rehearse_names(struct sites *sites);
+void sites_prefetch_symbols(struct sites *sites);

@@ -174,7 +174,7 @@ static struct error *plant_site(struct watch_probes *probes, struct host *host,
 				 "more than %d probes are needed", MAX_PROBES);
 	if (!vector_reserve(&host->probes, host->probes.count + 1))
 		return error_oom();
-	TRY(triggers_plant(probes->collector->programs, probe, &fd));
+	TRY(watch_programs_plant(probes->collector->programs, probe, &fd));
 	host->probes.items[host->probes.count++] = fd;
 	probes->planted_count++;
 	return NULL;
@@ -249,7 +249,7 @@ struct error *watch_probes_update(struct watch_probes *probes, const struct proc
 
 static void remove_host(struct watch_probes *probes, struct host *host)
 {
-	triggers_remove(host->probes.items, host->probes.count);
+	watch_programs_remove(host->probes.items, host->probes.count);
 	probes->planted_count -= host->probes.count;
 	vector_free(&host->probes);
 	vector_free(&host->files);

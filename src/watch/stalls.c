@@ -55,18 +55,18 @@ static bool runs_a_loop(const struct collector *collector, stack_id stack)
 }
 
 /* With all frames, since a loop is known by both its Python and its native ones. */
-static struct error *take_whole(struct collector *collector, pid_t pid, census *threads)
+static struct error *take_whole(struct collector *collector, pid_t pid, thread_stacks *threads)
 {
 	enum frame_selection selection = collector->stacks.selection;
 
 	collector->stacks.selection = FRAMES_ALL;
 
-	struct error *error = census_take_one(collector, pid, threads);
+	struct error *error = thread_stacks_take_one(collector, pid, threads);
 	collector->stacks.selection = selection;
 	return error;
 }
 
-static bool is_polling(const struct census_entry *entry)
+static bool is_polling(const struct thread_stack *entry)
 {
 	int64_t call = entry->detail.system_call;
 
@@ -75,7 +75,7 @@ static bool is_polling(const struct census_entry *entry)
 
 struct error *watch_stalls_start(struct watch_stalls *stalls)
 {
-	census threads = { 0 };
+	thread_stacks threads = { 0 };
 	struct error *error = take_whole(stalls->collector, 0, &threads);
 
 	vector_for_each(entry, &threads) {
@@ -84,9 +84,9 @@ struct error *watch_stalls_start(struct watch_stalls *stalls)
 					       .since = monotonic_ns() } };
 
 		if (!is_polling(entry) && runs_a_loop(stalls->collector, entry->stack))
-			triggers_add_stall(stalls->collector->programs, &stuck);
+			watch_programs_add_stall(stalls->collector->programs, &stuck);
 	}
-	census_clear(&threads);
+	thread_stacks_clear(&threads);
 	return error;
 }
 
@@ -104,7 +104,8 @@ void watch_stalls_consider(struct watch_stalls *stalls, const struct process *pr
 	stalls->has_warned_of_gil = true;
 }
 
-static const struct census_entry *find_thread(const census *threads, const struct stall_entry *span)
+static const struct thread_stack *find_thread(const thread_stacks *threads,
+					      const struct stall_entry *span)
 {
 	vector_for_each(entry, threads) {
 		if (span->key.tid ? entry->status.tid == span->key.tid
@@ -119,13 +120,13 @@ static struct error *look(struct watch_stalls *stalls, const struct stall_entry 
 {
 	struct collector *collector = stalls->collector;
 	pid_t pid = (pid_t)span->key.pid;
-	census threads = { 0 };
+	thread_stacks threads = { 0 };
 	struct stall_entry after = { .key = span->key };
 	struct error *error = span->key.tid ? take_whole(collector, pid, &threads)
-					    : census_take_one(collector, pid, &threads);
-	const struct census_entry *entry = find_thread(&threads, span);
+					    : thread_stacks_take_one(collector, pid, &threads);
+	const struct thread_stack *entry = find_thread(&threads, span);
 	/* A stack from after the span would blame the wrong code. */
-	bool is_open = triggers_read_stall(collector->programs, &after) &&
+	bool is_open = watch_programs_read_stall(collector->programs, &after) &&
 		       after.mark.since == span->mark.since;
 
 	if (is_open && entry && (!span->key.tid || runs_a_loop(collector, entry->stack))) {
@@ -134,7 +135,7 @@ static struct error *look(struct watch_stalls *stalls, const struct stall_entry 
 	} else if (is_open && entry) {
 		suspect->is_settled = true;
 	}
-	census_clear(&threads);
+	thread_stacks_clear(&threads);
 	return error;
 }
 
@@ -197,7 +198,7 @@ static struct error *follow(struct watch_stalls *stalls, const struct stall_entr
 			settle(stalls, suspect, length, !has_ended);
 		if (has_ended &&
 		    !processes_by_pid(stalls->collector->processes, (pid_t)span->key.pid))
-			triggers_forget_stall(stalls->collector->programs, &span->key);
+			watch_programs_forget_stall(stalls->collector->programs, &span->key);
 		return NULL;
 	}
 	if (length < stalls->least_ns / 2)
@@ -225,7 +226,7 @@ static struct error *follow_all(struct watch_stalls *stalls, bool is_final)
 {
 	uint64_t now = monotonic_ns();
 
-	if (!triggers_read_stalls(stalls->collector->programs, &stalls->entries))
+	if (!watch_programs_read_stalls(stalls->collector->programs, &stalls->entries))
 		return error_oom();
 
 	uint64_t read_at = monotonic_ns();

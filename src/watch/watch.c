@@ -352,7 +352,7 @@ static uint64_t total_of(const struct watch *watch, uint32_t rule)
 {
 	return watch->options->rules.items[rule].kind == WATCH_STALL
 		       ? watch->stall_count
-		       : triggers_total(watch->collector->programs, rule);
+		       : watch_programs_total(watch->collector->programs, rule);
 }
 
 bool watch_is_over(const struct watch *watch)
@@ -366,7 +366,7 @@ bool watch_is_over(const struct watch *watch)
 
 struct error *watch_stop(struct watch *watch)
 {
-	triggers_stop(watch->collector->programs);
+	watch_programs_stop(watch->collector->programs);
 	collector_drain_all(watch->collector);
 	if (watch->stalls.least_ns)
 		TRY(watch_stalls_finish(&watch->stalls));

@@ -73,7 +73,7 @@ static bool counted_read(const struct memory *memory, uint64_t address, void *bu
 	       damage(target, address, buffer, size);
 }
 
-static bool try_mapping(const struct mapping_event *mapping, struct python_runtime *runtime)
+static bool try_mapping(const struct mapping_change *mapping, struct python_runtime *runtime)
 {
 	int fd = open(mapping->path, O_RDONLY | O_CLOEXEC);
 	struct image *image = NULL;
@@ -96,7 +96,7 @@ static bool try_mapping(const struct mapping_event *mapping, struct python_runti
 
 static void find_runtime(pid_t pid, struct python_runtime *runtime)
 {
-	struct mapping_event mapping;
+	struct mapping_change mapping;
 	char line[4096];
 	bool found = false;
 

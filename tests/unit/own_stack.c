@@ -13,7 +13,7 @@
 struct own_module modules[MAX_MODULES];
 size_t module_count;
 uint8_t *generated_code;
-struct snapshot snapshot;
+struct own_stack own_stack;
 native_frames frames;
 
 static bool locate(void *context, uint64_t pc, struct code_place *place)
@@ -58,13 +58,13 @@ static int add_module(struct dl_phdr_info *info, size_t size, void *context)
 /* Through the kernel, which stops at the end of the mapping and which ASan does not watch. */
 void copy_stack(size_t segment, uint64_t sp)
 {
-	struct iovec local = { snapshot.bytes[segment], COPY_BYTES };
+	struct iovec local = { own_stack.bytes[segment], COPY_BYTES };
 	struct iovec remote = { (void *)(sp - RED_ZONE_BYTES), COPY_BYTES };
 	long size = syscall(SYS_process_vm_readv, getpid(), &local, 1, &remote, 1, 0);
 
-	snapshot.stack.segments[segment] = (struct stack_segment){ .start = sp - RED_ZONE_BYTES,
-								   .size = MAX(size, 0),
-								   .bytes = local.iov_base };
+	own_stack.stack.segments[segment] = (struct stack_segment){ .start = sp - RED_ZONE_BYTES,
+								    .size = MAX(size, 0),
+								    .bytes = local.iov_base };
 }
 
 void take_registers(const ucontext_t *context)
@@ -75,9 +75,9 @@ void take_registers(const ucontext_t *context)
 	};
 
 	for (size_t i = 0; i < REGISTER_COUNT; i++)
-		snapshot.registers[i] = context->uc_mcontext.gregs[slots[i]];
-	snapshot.stack = (struct stack_copy){ 0 };
-	copy_stack(0, snapshot.registers[REGISTER_SP]);
+		own_stack.registers[i] = context->uc_mcontext.gregs[slots[i]];
+	own_stack.stack = (struct stack_copy){ 0 };
+	copy_stack(0, own_stack.registers[REGISTER_SP]);
 }
 
 NOT_INLINED void take_snapshot(void)
@@ -89,16 +89,16 @@ NOT_INLINED void take_snapshot(void)
 
 	while (first < count && found[first] != __builtin_return_address(0))
 		first++;
-	snapshot.expected_count = count - first;
-	memcpy(snapshot.expected, found + first, (count - first) * sizeof(*found));
-	snapshot.local = (uint64_t)__builtin_frame_address(0);
+	own_stack.expected_count = count - first;
+	memcpy(own_stack.expected, found + first, (count - first) * sizeof(*found));
+	own_stack.local = (uint64_t)__builtin_frame_address(0);
 	getcontext(&context);
 	take_registers(&context);
 }
 
 enum cause unwind(size_t max_frames)
 {
-	return unwind_stack(snapshot.registers, &snapshot.stack, &own_code, max_frames, &frames);
+	return unwind_stack(own_stack.registers, &own_stack.stack, &own_code, max_frames, &frames);
 }
 
 int open_modules(void **state)

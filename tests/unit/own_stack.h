@@ -18,7 +18,7 @@ struct own_module {
 	struct cfi *cfi;
 };
 
-struct snapshot {
+struct own_stack {
 	uint64_t registers[REGISTER_COUNT];
 	struct stack_copy stack;
 	uint8_t bytes[2][COPY_BYTES];
@@ -31,7 +31,7 @@ extern struct own_module modules[MAX_MODULES];
 extern size_t module_count;
 extern uint8_t *generated_code; /* one writable page */
 extern const struct code_map own_code;
-extern struct snapshot snapshot;
+extern struct own_stack own_stack;
 extern native_frames frames;
 
 /* The set-up and tear-down of a group of tests. */

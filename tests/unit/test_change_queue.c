@@ -4,57 +4,57 @@
 
 #define LOG_BYTES 16
 
-static void add(struct timeline *timeline, uint64_t time, char letter)
+static void add(struct change_queue *changes, uint64_t time, char letter)
 {
 	char path[] = { letter, '\0' };
 
-	timeline_add(timeline, &(struct process_event){
-				       .type = EVENT_MAP, .time = time, .mapping.path = path });
+	change_queue_add(changes, &(struct process_change){
+					  .type = CHANGE_MAP, .time = time, .mapping.path = path });
 }
 
-static void note(void *log, const struct process_event *event)
+static void note(void *log, const struct process_change *change)
 {
-	((char *)log)[strlen(log)] = *event->mapping.path;
+	((char *)log)[strlen(log)] = *change->mapping.path;
 }
 
-static void expect_until(struct timeline *timeline, uint64_t time, const char *letters)
+static void expect_until(struct change_queue *changes, uint64_t time, const char *letters)
 {
 	char log[LOG_BYTES] = "";
 
-	timeline_advance(timeline, time, note, log);
+	change_queue_advance(changes, time, note, log);
 	assert_string_equal(log, letters);
 }
 
 static void events_come_once_by_time_and_then_by_arrival(void **state)
 {
-	struct timeline timeline = { 0 };
+	struct change_queue changes = { 0 };
 
 	(void)state;
-	expect_until(&timeline, 100, "");
-	add(&timeline, 30, 'd');
-	add(&timeline, 20, 'b');
-	add(&timeline, 10, 'a');
-	add(&timeline, 20, 'c');
-	expect_until(&timeline, 9, "");
-	expect_until(&timeline, 20, "abc");
-	expect_until(&timeline, 20, "");
-	expect_until(&timeline, UINT64_MAX, "d");
-	timeline_clear(&timeline);
+	expect_until(&changes, 100, "");
+	add(&changes, 30, 'd');
+	add(&changes, 20, 'b');
+	add(&changes, 10, 'a');
+	add(&changes, 20, 'c');
+	expect_until(&changes, 9, "");
+	expect_until(&changes, 20, "abc");
+	expect_until(&changes, 20, "");
+	expect_until(&changes, UINT64_MAX, "d");
+	change_queue_clear(&changes);
 }
 
 static void a_late_event_goes_before_those_still_waiting(void **state)
 {
-	struct timeline timeline = { 0 };
+	struct change_queue changes = { 0 };
 
 	(void)state;
-	add(&timeline, 10, 'a');
-	add(&timeline, 30, 'c');
-	add(&timeline, 99, 'z'); /* never delivered, so clearing must free its path */
-	expect_until(&timeline, 20, "a");
-	add(&timeline, 30, 'd');
-	add(&timeline, 5, 'b');
-	expect_until(&timeline, 30, "bcd");
-	timeline_clear(&timeline);
+	add(&changes, 10, 'a');
+	add(&changes, 30, 'c');
+	add(&changes, 99, 'z'); /* never delivered, so clearing must free its path */
+	expect_until(&changes, 20, "a");
+	add(&changes, 30, 'd');
+	add(&changes, 5, 'b');
+	expect_until(&changes, 30, "bcd");
+	change_queue_clear(&changes);
 }
 
 int main(void)

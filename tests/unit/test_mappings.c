@@ -76,7 +76,7 @@ static void a_full_list_still_forgets_what_was_replaced(void **state)
 
 static void a_line_of_maps_gives_every_field(void **state)
 {
-	struct mapping_event mapping;
+	struct mapping_change mapping;
 
 	(void)state;
 	assert_true(maps_parse_line(
@@ -97,14 +97,14 @@ static void data_and_cut_lines_are_passed_over(void **state)
 	static const char *const lines[] = { "", "1000", "1000-2000 r-x",
 					     "1000-2000 rw-p 00000000 08:01 7 /data",
 					     "2000-1000 r-xp 00000000 08:01 7 /backwards" };
-	struct mapping_event mapping;
+	struct mapping_change mapping;
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(lines); i++)
 		assert_false(maps_parse_line(lines[i], &mapping));
 }
 
-static void keep_mapping(void *mappings, const struct process_event *event)
+static void keep_mapping(void *mappings, const struct process_change *event)
 {
 	assert_int_equal(event->pid, getpid());
 	mappings_insert(
@@ -114,19 +114,19 @@ static void keep_mapping(void *mappings, const struct process_event *event)
 
 static void a_scan_finds_this_programs_code_and_not_its_stack(void **state)
 {
-	struct timeline timeline = { 0 };
+	struct change_queue changes = { 0 };
 	struct worker *worker = NULL;
 	mapping_list mappings = { 0 };
 
 	(void)state;
-	assert_int_equal(maps_scan(&worker, getpid(), 60 * NS_PER_SECOND, &timeline), 0);
-	timeline_advance(&timeline, monotonic_ns(), keep_mapping, &mappings);
+	assert_int_equal(maps_scan(&worker, getpid(), 60 * NS_PER_SECOND, &changes), 0);
+	change_queue_advance(&changes, monotonic_ns(), keep_mapping, &mappings);
 	assert_non_null(mappings_find(&mappings, (uintptr_t)keep_mapping));
 	assert_null(mappings_find(&mappings, (uintptr_t)__builtin_frame_address(0)));
 
-	assert_int_equal(maps_scan(&worker, INT32_MAX, 60 * NS_PER_SECOND, &timeline), ENOENT);
+	assert_int_equal(maps_scan(&worker, INT32_MAX, 60 * NS_PER_SECOND, &changes), ENOENT);
 	vector_free(&mappings);
-	timeline_clear(&timeline);
+	change_queue_clear(&changes);
 	worker_free(worker);
 }
 

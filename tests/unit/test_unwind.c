@@ -18,15 +18,15 @@ static void assert_callers_match(size_t count)
 		const struct native_frame *frame = &frames.items[i + 1];
 		bool is_exact = frame->is_signal_frame || frame[-1].is_signal_frame;
 
-		assert_int_equal(frame->pc + !is_exact, snapshot.expected[i]);
+		assert_int_equal(frame->pc + !is_exact, own_stack.expected[i]);
 	}
 }
 
 static void assert_whole(void)
 {
 	assert_int_equal(unwind(MAX_FRAMES), CAUSE_NONE);
-	assert_int_equal(frames.count, snapshot.expected_count + 1);
-	assert_callers_match(snapshot.expected_count);
+	assert_int_equal(frames.count, own_stack.expected_count + 1);
+	assert_callers_match(own_stack.expected_count);
 }
 
 static int compare_and_snapshot(const void *left, const void *right)
@@ -55,8 +55,8 @@ static void frames_divide_the_stack_exactly(void **state)
 	(void)state;
 	take_snapshot();
 	assert_whole();
-	assert_int_equal(frames.items[0].stack_low, snapshot.registers[REGISTER_SP]);
-	assert_int_equal(frames.items[0].stack_high, snapshot.local + 16);
+	assert_int_equal(frames.items[0].stack_low, own_stack.registers[REGISTER_SP]);
+	assert_int_equal(frames.items[0].stack_high, own_stack.local + 16);
 	assert_int_equal(frames.items[1].stack_high, (uint64_t)__builtin_frame_address(0) + 16);
 	for (size_t i = 1; i < frames.count; i++)
 		assert_int_equal(frames.items[i].stack_low, frames.items[i - 1].stack_high);
@@ -111,12 +111,12 @@ static void walks_from_inside_the_signal_return(void **state)
 	size_t count = frames.count - 2;
 
 	(void)state;
-	snapshot.registers[REGISTER_SP] = trampoline.stack_low;
+	own_stack.registers[REGISTER_SP] = trampoline.stack_low;
 	for (size_t i = 0; i < ARRAY_SIZE(offsets); i++) {
-		snapshot.registers[REGISTER_PC] = trampoline.pc + offsets[i];
+		own_stack.registers[REGISTER_PC] = trampoline.pc + offsets[i];
 		assert_int_equal(unwind(MAX_FRAMES), CAUSE_NONE);
 		assert_int_equal(frames.count, count);
-		assert_int_equal(frames.items[1].pc, snapshot.expected[2]);
+		assert_int_equal(frames.items[1].pc, own_stack.expected[2]);
 	}
 }
 
@@ -134,7 +134,7 @@ static void walks_off_a_signal_stack(void **state)
 static void stops_at_its_limits(void **state)
 {
 	static const uint8_t all_absent[] = { 0xff, 0xff, 0xff };
-	struct stack_segment *segment = &snapshot.stack.segments[0];
+	struct stack_segment *segment = &own_stack.stack.segments[0];
 
 	(void)state;
 	snapshot_inside_libc();
@@ -173,17 +173,17 @@ static void slow_decoding_ends_the_walk(void **state)
 		modules[i].cfi = cfi_new(modules[i].image);
 	}
 	snapshot_inside_libc();
-	assert_int_equal(
-		unwind_stack(snapshot.registers, &snapshot.stack, &slow_code, MAX_FRAMES, &frames),
-		CAUSE_STACK_DROPPED);
-	assert_in_range(frames.count, 2, snapshot.expected_count);
+	assert_int_equal(unwind_stack(own_stack.registers, &own_stack.stack, &slow_code, MAX_FRAMES,
+				      &frames),
+			 CAUSE_STACK_DROPPED);
+	assert_in_range(frames.count, 2, own_stack.expected_count);
 	assert_callers_match(frames.count - 1);
 	assert_whole();
 }
 
 static void overwrite(uint64_t address, uint64_t value)
 {
-	memcpy(snapshot.bytes[0] + (address - snapshot.stack.segments[0].start), &value,
+	memcpy(own_stack.bytes[0] + (address - own_stack.stack.segments[0].start), &value,
 	       sizeof(value));
 }
 
@@ -212,7 +212,7 @@ static void a_looping_frame_pointer_ends_the_walk(void **state)
 {
 	(void)state;
 	take_snapshot();
-	overwrite(snapshot.local, snapshot.local);
+	overwrite(own_stack.local, own_stack.local);
 	assert_int_equal(unwind(MAX_FRAMES), CAUSE_BAD_FRAME);
 	assert_int_equal(frames.count, 2);
 }
@@ -234,15 +234,17 @@ static void garbage_stacks_end_in_order(void **state)
 
 	(void)state;
 	take_snapshot();
-	uint64_t sp = snapshot.registers[REGISTER_SP];
+	uint64_t sp = own_stack.registers[REGISTER_SP];
 	for (int round = 0; round < 2000; round++) {
 		const struct own_module *module = &modules[rand_r(&seed) % module_count];
 		uint64_t pc = module->start + rand_r(&seed) % (module->end - module->start);
-		uint64_t words[] = { pc, sp + rand_r(&seed) % 1024, (uint64_t)generated_code + 1,
-				     (uint64_t)snapshot.expected[round % snapshot.expected_count] };
+		uint64_t words[] = {
+			pc, sp + rand_r(&seed) % 1024, (uint64_t)generated_code + 1,
+			(uint64_t)own_stack.expected[round % own_stack.expected_count]
+		};
 
-		snapshot.registers[REGISTER_PC] = words[round % 2 * 2];
-		snapshot.registers[REGISTER_FP] = words[1];
+		own_stack.registers[REGISTER_PC] = words[round % 2 * 2];
+		own_stack.registers[REGISTER_FP] = words[1];
 		for (int i = 0; i < 16; i++)
 			overwrite(sp + rand_r(&seed) % 128 * 8, words[i % ARRAY_SIZE(words)]);
 		unwind(MAX_FRAMES);
@@ -325,12 +327,13 @@ static void walks_from_every_stage_of_a_generated_function(void **state)
 /* What the kernel does for `--unwind fp`. */
 static enum cause unwind_by_frame_pointers(void)
 {
-	uint64_t addresses[MAX_FRAMES] = { snapshot.registers[REGISTER_PC] };
-	uint64_t fp = snapshot.registers[REGISTER_FP];
+	uint64_t addresses[MAX_FRAMES] = { own_stack.registers[REGISTER_PC] };
+	uint64_t fp = own_stack.registers[REGISTER_FP];
 	size_t count = 1;
 
-	while (count < MAX_FRAMES && !stack_copy_read(&snapshot.stack, fp + 8, &addresses[count]) &&
-	       !stack_copy_read(&snapshot.stack, fp, &fp))
+	while (count < MAX_FRAMES &&
+	       !stack_copy_read(&own_stack.stack, fp + 8, &addresses[count]) &&
+	       !stack_copy_read(&own_stack.stack, fp, &fp))
 		count++;
 	return unwind_from_addresses(addresses, count, &own_code, &frames);
 }
@@ -350,11 +353,11 @@ static void frame_pointers_show_where_they_skip(void **state)
 
 	(void)state;
 	take_snapshot();
-	snapshot.registers[REGISTER_PC] = (uint64_t)dlsym(libc, "getpid");
+	own_stack.registers[REGISTER_PC] = (uint64_t)dlsym(libc, "getpid");
 	dlclose(libc);
 	unwind_by_frame_pointers();
 	assert_int_equal(frames.items[1].pc, 0);
-	assert_int_equal(frames.items[2].pc + 1, snapshot.expected[0]);
+	assert_int_equal(frames.items[2].pc + 1, own_stack.expected[0]);
 }
 
 static void attempt_unwinding(void *context)
@@ -369,7 +372,7 @@ static void attempt_unwinding(void *context)
 	shortage_pause(false);
 
 	enum cause cause = unwind(MAX_FRAMES);
-	assert_true(cause ? is_short_of_memory() : frames.count == snapshot.expected_count + 1);
+	assert_true(cause ? is_short_of_memory() : frames.count == own_stack.expected_count + 1);
 	assert_callers_match(MAX(frames.count, 1) - 1);
 }
 

@@ -10,8 +10,8 @@ static const struct frame no_frames = {
 	.file = "",
 };
 
-struct merger {
-	struct merged *merged;
+struct gatherer {
+	struct distinct_stacks *distinct;
 	const struct profile *profile;
 	VECTOR(uint32_t) numbers; /* the spelling of each of the profile's frames, then no_frames */
 	VECTOR(uint32_t) sequence;
@@ -33,117 +33,121 @@ uint32_t intern_spelling(struct pool *spellings, frame_speller *spell, const str
 	return pool_intern(spellings, text, size);
 }
 
-static bool number_frame(struct merger *merger, frame_speller *spell, const struct frame *frame)
+static bool number_frame(struct gatherer *gatherer, frame_speller *spell, const struct frame *frame)
 {
-	struct merged *merged = merger->merged;
-	uint32_t number = intern_spelling(&merged->spellings, spell, frame);
+	struct distinct_stacks *distinct = gatherer->distinct;
+	uint32_t number = intern_spelling(&distinct->spellings, spell, frame);
 
-	if (number == POOL_FAILED || !vector_push(&merger->numbers, number))
+	if (number == POOL_FAILED || !vector_push(&gatherer->numbers, number))
 		return false;
-	return number < merged->examples.count || vector_push(&merged->examples, *frame);
+	return number < distinct->examples.count || vector_push(&distinct->examples, *frame);
 }
 
-static bool spell_stack(struct merger *merger, uint32_t stack)
+static bool spell_stack(struct gatherer *gatherer, uint32_t stack)
 {
 	size_t depth;
-	const uint32_t *locations = profile_stack(merger->profile, stack, &depth);
+	const uint32_t *locations = profile_stack(gatherer->profile, stack, &depth);
 
-	merger->sequence.count = 0;
+	gatherer->sequence.count = 0;
 	if (!depth)
-		return vector_push(&merger->sequence,
-				   merger->numbers.items[merger->numbers.count - 1]);
+		return vector_push(&gatherer->sequence,
+				   gatherer->numbers.items[gatherer->numbers.count - 1]);
 	while (depth--) {
 		size_t count;
-		size_t first = profile_frames_at(&merger->merged->frames, locations[depth], &count);
+		size_t first =
+			profile_frames_at(&gatherer->distinct->frames, locations[depth], &count);
 
-		if (!vector_append(&merger->sequence, merger->numbers.items + first, count))
+		if (!vector_append(&gatherer->sequence, gatherer->numbers.items + first, count))
 			return false;
 	}
 	return true;
 }
 
-static bool add_sequence(struct merger *merger, weight_t weight, bool is_base)
+static bool add_sequence(struct gatherer *gatherer, weight_t weight, bool is_base)
 {
-	struct merged *merged = merger->merged;
-	size_t depth = merger->sequence.count;
+	struct distinct_stacks *distinct = gatherer->distinct;
+	size_t depth = gatherer->sequence.count;
 	weight_t base = is_base ? -weight : 0;
-	uint32_t number =
-		pool_intern(&merged->sequences, merger->sequence.items, depth * sizeof(uint32_t));
+	uint32_t number = pool_intern(&distinct->sequences, gatherer->sequence.items,
+				      depth * sizeof(uint32_t));
 
-	if (number == POOL_FAILED || !vector_push(&merged->sequence_of_sample, number))
+	if (number == POOL_FAILED || !vector_push(&distinct->sequence_of_sample, number))
 		return false;
-	if (number < merged->stacks.count) {
-		merged->stacks.items[number].weight += weight;
-		merged->stacks.items[number].base += base;
+	if (number < distinct->stacks.count) {
+		distinct->stacks.items[number].weight += weight;
+		distinct->stacks.items[number].base += base;
 		return true;
 	}
 
-	struct merged_stack stack = { pool_bytes(&merged->sequences, number), depth, weight, base };
-	return vector_push(&merged->stacks, stack);
+	struct distinct_stack stack = { pool_bytes(&distinct->sequences, number), depth, weight,
+					base };
+	return vector_push(&distinct->stacks, stack);
 }
 
-static bool merge(struct merger *merger, size_t type, frame_speller *spell)
+static bool merge(struct gatherer *gatherer, size_t type, frame_speller *spell)
 {
-	struct merged *merged = merger->merged;
+	struct distinct_stacks *distinct = gatherer->distinct;
 	size_t kept = 0;
 
-	vector_for_each(frame, &merged->frames.all) {
-		if (!number_frame(merger, spell, frame))
+	vector_for_each(frame, &distinct->frames.all) {
+		if (!number_frame(gatherer, spell, frame))
 			return false;
 	}
-	if (!number_frame(merger, spell, &no_frames))
+	if (!number_frame(gatherer, spell, &no_frames))
 		return false;
-	table_for_each(struct profile_sample, sample, &merger->profile->samples) {
-		bool is_base = profile_is_base_sample(merger->profile, sample);
+	table_for_each(struct profile_sample, sample, &gatherer->profile->samples) {
+		bool is_base = profile_is_base_sample(gatherer->profile, sample);
 
-		merged->is_comparison |= is_base;
-		if (!spell_stack(merger, sample->stack) ||
-		    !add_sequence(merger, sample->values[type], is_base))
+		distinct->is_comparison |= is_base;
+		if (!spell_stack(gatherer, sample->stack) ||
+		    !add_sequence(gatherer, sample->values[type], is_base))
 			return false;
 	}
-	vector_for_each(stack, &merged->stacks) {
+	vector_for_each(stack, &distinct->stacks) {
 		if (stack->weight || stack->base)
-			merged->stacks.items[kept++] = *stack;
+			distinct->stacks.items[kept++] = *stack;
 	}
-	merged->stacks.count = kept;
+	distinct->stacks.count = kept;
 	return true;
 }
 
-struct error *merged_init(struct merged *merged, const struct profile *profile, size_t type,
-			  frame_speller *spell)
+struct error *distinct_stacks_init(struct distinct_stacks *distinct, const struct profile *profile,
+				   size_t type, frame_speller *spell)
 {
-	struct merger merger = { .merged = merged, .profile = profile };
+	struct gatherer gatherer = { .distinct = distinct, .profile = profile };
 
-	*merged = (struct merged){ 0 };
-	TRY(profile_frames_init(&merged->frames, profile));
+	*distinct = (struct distinct_stacks){ 0 };
+	TRY(profile_frames_init(&distinct->frames, profile));
 
-	bool is_whole = merge(&merger, type, spell);
-	vector_free(&merger.numbers);
-	vector_free(&merger.sequence);
+	bool is_whole = merge(&gatherer, type, spell);
+	vector_free(&gatherer.numbers);
+	vector_free(&gatherer.sequence);
 	if (is_whole)
 		return NULL;
-	merged_clear(merged);
+	distinct_stacks_clear(distinct);
 	return error_oom();
 }
 
-void merged_clear(struct merged *merged)
+void distinct_stacks_clear(struct distinct_stacks *distinct)
 {
-	vector_free(&merged->stacks);
-	pool_clear(&merged->spellings);
-	vector_free(&merged->examples);
-	profile_frames_clear(&merged->frames);
-	pool_clear(&merged->sequences);
-	vector_free(&merged->sequence_of_sample);
+	vector_free(&distinct->stacks);
+	pool_clear(&distinct->spellings);
+	vector_free(&distinct->examples);
+	profile_frames_clear(&distinct->frames);
+	pool_clear(&distinct->sequences);
+	vector_free(&distinct->sequence_of_sample);
 }
 
-struct merged_stack merged_sequence(const struct merged *merged, uint32_t number)
+struct distinct_stack distinct_stacks_sequence(const struct distinct_stacks *distinct,
+					       uint32_t number)
 {
-	return (struct merged_stack){ .frames = pool_bytes(&merged->sequences, number),
-				      .depth = pool_size(&merged->sequences, number) /
-					       sizeof(uint32_t) };
+	return (struct distinct_stack){ .frames = pool_bytes(&distinct->sequences, number),
+					.depth = pool_size(&distinct->sequences, number) /
+						 sizeof(uint32_t) };
 }
 
-size_t merged_shared_depth(const struct merged_stack *left, const struct merged_stack *right)
+size_t distinct_stacks_shared_depth(const struct distinct_stack *left,
+				    const struct distinct_stack *right)
 {
 	size_t depth = 0;
 

@@ -11,15 +11,15 @@
 /* Wide enough that no sum of a profile's values overflows. */
 typedef __int128 weight_t;
 
-struct merged_stack {
+struct distinct_stack {
 	const uint32_t *frames; /* numbers of spellings, outermost first */
 	size_t depth;
 	weight_t weight; /* in a comparison, the change */
 	weight_t base;   /* in a comparison, the weight before it */
 };
 
-struct merged {
-	VECTOR(struct merged_stack) stacks; /* in order of first appearance */
+struct distinct_stacks {
+	VECTOR(struct distinct_stack) stacks; /* in order of first appearance */
 	struct pool spellings;
 	VECTOR(struct frame) examples; /* by spelling: the first frame that had it */
 	struct profile_frames frames;
@@ -31,17 +31,20 @@ struct merged {
 typedef void frame_speller(FILE *stream, const struct frame *frame);
 
 /* `type` is the position of the sample type that gives the weights. */
-MUST_USE struct error *merged_init(struct merged *merged, const struct profile *profile,
-				   size_t type, frame_speller *spell);
+MUST_USE struct error *distinct_stacks_init(struct distinct_stacks *distinct,
+					    const struct profile *profile, size_t type,
+					    frame_speller *spell);
 
-void merged_clear(struct merged *merged);
+void distinct_stacks_clear(struct distinct_stacks *distinct);
 
 /* The number, in `spellings`, of what `spell` writes. POOL_FAILED when memory runs out. */
 MUST_USE uint32_t intern_spelling(struct pool *spellings, frame_speller *spell,
 				  const struct frame *frame);
 
 /* One of `sequences`, as a stack without weight. */
-struct merged_stack merged_sequence(const struct merged *merged, uint32_t number);
+struct distinct_stack distinct_stacks_sequence(const struct distinct_stacks *distinct,
+					       uint32_t number);
 
 /* How many of their outermost frames two stacks have in common. */
-size_t merged_shared_depth(const struct merged_stack *left, const struct merged_stack *right);
+size_t distinct_stacks_shared_depth(const struct distinct_stack *left,
+				    const struct distinct_stack *right);

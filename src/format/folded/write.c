@@ -58,7 +58,7 @@ static void spell_frame(FILE *stream, const struct frame *frame)
 }
 
 /* The byte of a stack's text that `rest`, in its frame at `depth`, points to. */
-static int byte_at(const struct merged_stack *stack, size_t depth, const char *rest)
+static int byte_at(const struct distinct_stack *stack, size_t depth, const char *rest)
 {
 	if (*rest)
 		return (unsigned char)*rest;
@@ -68,9 +68,9 @@ static int byte_at(const struct merged_stack *stack, size_t depth, const char *r
 /* Orders stacks as their texts would be ordered, without building those. */
 static int compare_stacks(const void *left_stack, const void *right_stack, void *spellings)
 {
-	const struct merged_stack *left = left_stack;
-	const struct merged_stack *right = right_stack;
-	size_t depth = merged_shared_depth(left, right);
+	const struct distinct_stack *left = left_stack;
+	const struct distinct_stack *right = right_stack;
+	size_t depth = distinct_stacks_shared_depth(left, right);
 
 	if (depth == left->depth || depth == right->depth)
 		return (left->depth > right->depth) - (left->depth < right->depth);
@@ -92,25 +92,25 @@ static void print_count(FILE *stream, weight_t count)
 struct error *folded_write(const struct profile *profile, const struct format_options *options,
 			   FILE *stream)
 {
-	struct merged merged;
+	struct distinct_stacks distinct;
 
-	TRY(merged_init(&merged, profile, profile_count_type(profile), spell_frame));
-	if (merged.stacks.count)
-		qsort_r(merged.stacks.items, merged.stacks.count, sizeof(*merged.stacks.items),
-			compare_stacks, &merged.spellings);
-	vector_for_each(stack, &merged.stacks) {
+	TRY(distinct_stacks_init(&distinct, profile, profile_count_type(profile), spell_frame));
+	if (distinct.stacks.count)
+		qsort_r(distinct.stacks.items, distinct.stacks.count,
+			sizeof(*distinct.stacks.items), compare_stacks, &distinct.spellings);
+	vector_for_each(stack, &distinct.stacks) {
 		for (size_t i = 0; i < stack->depth; i++) {
 			size_t depth = options->layout.reverse ? stack->depth - 1 - i : i;
 
 			if (i)
 				fputc(';', stream);
-			fputs(pool_bytes(&merged.spellings, stack->frames[depth]), stream);
+			fputs(pool_bytes(&distinct.spellings, stack->frames[depth]), stream);
 		}
-		if (merged.is_comparison)
+		if (distinct.is_comparison)
 			print_count(stream, stack->base);
 		print_count(stream, stack->base + stack->weight);
 		fputc('\n', stream);
 	}
-	merged_clear(&merged);
+	distinct_stacks_clear(&distinct);
 	return NULL;
 }

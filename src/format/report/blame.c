@@ -67,13 +67,14 @@ static enum rank rank_of(const struct frame *frame)
 	return frame->module && frame->module->is_executable ? RANK_EXECUTABLE : RANK_NATIVE;
 }
 
-struct blamed_line blame_line(const struct merged *merged, const struct merged_stack *stack)
+struct blamed_line blame_line(const struct distinct_stacks *distinct,
+			      const struct distinct_stack *stack)
 {
 	uint32_t line = stack->frames[stack->depth - 1];
 	enum rank best = RANK_NAMELESS;
 
 	for (size_t i = stack->depth; i-- && best != RANK_OWN_CODE;) {
-		enum rank rank = rank_of(&merged->examples.items[stack->frames[i]]);
+		enum rank rank = rank_of(&distinct->examples.items[stack->frames[i]]);
 
 		if (rank > best) {
 			best = rank;
@@ -106,8 +107,8 @@ static void append(char text[MAX_CALL_TEXT], const char *name)
 			 MAX_NAME_BYTES, name);
 }
 
-void blame_call(const struct merged *merged, const struct merged_stack *stack, uint32_t line,
-		bool is_waiting, char text[MAX_CALL_TEXT])
+void blame_call(const struct distinct_stacks *distinct, const struct distinct_stack *stack,
+		uint32_t line, bool is_waiting, char text[MAX_CALL_TEXT])
 {
 	const char *entry = NULL;
 	const char *wrapper = NULL;
@@ -115,7 +116,7 @@ void blame_call(const struct merged *merged, const struct merged_stack *stack, u
 	const char *python = NULL;
 
 	for (size_t i = stack->depth; i-- && stack->frames[i] != line && !python;) {
-		const struct frame *frame = &merged->examples.items[stack->frames[i]];
+		const struct frame *frame = &distinct->examples.items[stack->frames[i]];
 		enum rank rank = rank_of(frame);
 
 		entry = kernel_entry(frame) ?: entry;

@@ -13,9 +13,10 @@ struct blamed_line {
 
 /* The innermost line of the program's own code, else of an installed package, else of the standard
  * library. Without Python frames it is a native function, the executable's if possible. */
-struct blamed_line blame_line(const struct merged *merged, const struct merged_stack *stack);
+struct blamed_line blame_line(const struct distinct_stacks *distinct,
+			      const struct distinct_stack *stack);
 
 /* What the stack does beyond that line, innermost first: the system call, the native function
  * behind it, and the Python function behind that. Empty if there is nothing to add. */
-void blame_call(const struct merged *merged, const struct merged_stack *stack, uint32_t line,
-		bool is_waiting, char text[MAX_CALL_TEXT]);
+void blame_call(const struct distinct_stacks *distinct, const struct distinct_stack *stack,
+		uint32_t line, bool is_waiting, char text[MAX_CALL_TEXT]);

@@ -127,7 +127,7 @@ static struct error *print_changes(const struct report *report, const struct tab
 {
 	struct hot_functions functions;
 
-	TRY(hot_functions_rank(&functions, &report->merged, kind->python_only));
+	TRY(hot_functions_rank(&functions, &report->distinct, kind->python_only));
 
 	struct error *error = print_direction(report, &functions, kind, 1, changed);
 	if (!error)

@@ -26,15 +26,15 @@ static void spell_with_line(FILE *stream, const struct frame *frame)
 }
 
 /* Lists the functions, and fills `numbers` with the place of each spelling's function. */
-static bool list_functions(struct hot_functions *functions, const struct merged *merged,
+static bool list_functions(struct hot_functions *functions, const struct distinct_stacks *distinct,
 			   uint32_t *numbers)
 {
-	frame_speller *spell = merged->is_comparison ? spell_with_path : spell_with_line;
+	frame_speller *spell = distinct->is_comparison ? spell_with_path : spell_with_line;
 	struct pool identities = { 0 };
 	bool is_whole = true;
 
-	for (size_t i = 0; is_whole && i < merged->examples.count; i++) {
-		struct hot_function function = { .frame = &merged->examples.items[i] };
+	for (size_t i = 0; is_whole && i < distinct->examples.count; i++) {
+		struct hot_function function = { .frame = &distinct->examples.items[i] };
 
 		numbers[i] = intern_spelling(&identities, spell, function.frame);
 		is_whole = numbers[i] != POOL_FAILED && (numbers[i] < functions->list.count ||
@@ -45,7 +45,7 @@ static bool list_functions(struct hot_functions *functions, const struct merged 
 }
 
 static void count_stack(struct hot_functions *functions, const uint32_t *numbers,
-			const struct merged_stack *stack, bool python_only)
+			const struct distinct_stack *stack, bool python_only)
 {
 	struct hot_function *innermost = NULL;
 
@@ -128,20 +128,20 @@ static int compare_functions(const void *left_function, const void *right_functi
 	return (left->frame > right->frame) - (left->frame < right->frame);
 }
 
-struct error *hot_functions_rank(struct hot_functions *functions, const struct merged *merged,
-				 bool python_only)
+struct error *hot_functions_rank(struct hot_functions *functions,
+				 const struct distinct_stacks *distinct, bool python_only)
 {
-	AUTO_FREE uint32_t *numbers = calloc(merged->examples.count + 1, sizeof(*numbers));
+	AUTO_FREE uint32_t *numbers = calloc(distinct->examples.count + 1, sizeof(*numbers));
 	size_t kept = 0;
 
 	*functions = (struct hot_functions){ 0 };
-	if (!numbers || !list_functions(functions, merged, numbers)) {
+	if (!numbers || !list_functions(functions, distinct, numbers)) {
 		vector_free(&functions->list);
 		return error_oom();
 	}
-	vector_for_each(stack, &merged->stacks)
+	vector_for_each(stack, &distinct->stacks)
 		count_stack(functions, numbers, stack, python_only);
-	if (merged->is_comparison && !join_moved_functions(functions)) {
+	if (distinct->is_comparison && !join_moved_functions(functions)) {
 		vector_free(&functions->list);
 		return error_oom();
 	}

@@ -8,7 +8,7 @@ struct hot_function {
 	weight_t total;     /* a stack counts once, however often the function is in it */
 	weight_t base_self; /* in a comparison those two are changes, from these */
 	weight_t base_total;
-	const struct merged_stack *last_counted;
+	const struct distinct_stack *last_counted;
 };
 
 /* The functions in a profile's stacks, by falling self weight and then total weight. In a
@@ -20,4 +20,4 @@ struct hot_functions {
 /* With `python_only`, other frames are passed over, so their weight is the self weight of the
  * Python function that called them. Free the result with vector_free(&functions->list). */
 MUST_USE struct error *hot_functions_rank(struct hot_functions *functions,
-					  const struct merged *merged, bool python_only);
+					  const struct distinct_stacks *distinct, bool python_only);

@@ -157,8 +157,8 @@ static bool stays_parked(const struct profile *profile, const struct latency_row
 	       *slept >= share_of_run * (double)profile->duration_ns;
 }
 
-static bool add_call(struct latency_row *row, const struct merged *merged,
-		     const struct merged_stack *stack, const struct reading *reading)
+static bool add_call(struct latency_row *row, const struct distinct_stacks *distinct,
+		     const struct distinct_stack *stack, const struct reading *reading)
 {
 	bool is_waiting = reading->state == LATENCY_SLEEPING || reading->state == LATENCY_DISK;
 	struct latency_call call;
@@ -166,16 +166,16 @@ static bool add_call(struct latency_row *row, const struct merged *merged,
 	if (!is_waiting && reading->state != LATENCY_RUNNING)
 		return true;
 	call.state = reading->state;
-	blame_call(merged, stack, row->line.frame, is_waiting, call.text);
+	blame_call(distinct, stack, row->line.frame, is_waiting, call.text);
 	return !*call.text ||
 	       add_under(&row->calls, &call, sizeof(call.state) + strlen(call.text), reading->ns);
 }
 
-static bool add_to_line(struct latency *latency, const struct merged *merged,
+static bool add_to_line(struct latency *latency, const struct distinct_stacks *distinct,
 			const struct reading *reading, uint32_t sequence, bool is_parked)
 {
-	struct merged_stack stack = merged_sequence(merged, sequence);
-	struct blamed_line line = blame_line(merged, &stack);
+	struct distinct_stack stack = distinct_stacks_sequence(distinct, sequence);
+	struct blamed_line line = blame_line(distinct, &stack);
 	enum latency_section section =
 		line.is_own || latency->is_of_gil ? SECTION_OWN_LINES : SECTION_OTHER_LINES;
 
@@ -192,12 +192,12 @@ static bool add_to_line(struct latency *latency, const struct merged *merged,
 	add_to_sum(&latency->sections[section].sum, reading);
 	return add_under(&row->stacks, &sequence, sizeof(sequence),
 			 reading->ns + reading->waited_ns) &&
-	       add_call(row, merged, &stack, reading);
+	       add_call(row, distinct, &stack, reading);
 }
 
 /* A parked thread goes to its line in one piece. */
 static bool place_thread(struct latency *latency, const struct profile *profile,
-			 const struct merged *merged, struct latency_row *thread)
+			 const struct distinct_stacks *distinct, struct latency_row *thread)
 {
 	thread->is_parked = stays_parked(profile, thread);
 	latency->thread_count++;
@@ -212,7 +212,7 @@ static bool place_thread(struct latency *latency, const struct profile *profile,
 				 .ns = thread->sum.ns };
 	const uint32_t *sequence = table_key(latency_next_greatest(&thread->stacks, NULL));
 
-	return add_to_line(latency, merged, &whole, *sequence, true);
+	return add_to_line(latency, distinct, &whole, *sequence, true);
 }
 
 static int descending(double left, double right)
@@ -247,9 +247,9 @@ static int compare_threads(const void *left_row, const void *right_row)
 }
 
 struct error *latency_init(struct latency *latency, const struct profile *profile,
-			   const struct merged *merged)
+			   const struct distinct_stacks *distinct)
 {
-	const uint32_t *sequence = merged->sequence_of_sample.items;
+	const uint32_t *sequence = distinct->sequence_of_sample.items;
 	bool is_whole = true;
 
 	*latency = (struct latency){ .is_of_gil = is_of_gil(profile) };
@@ -259,16 +259,16 @@ struct error *latency_init(struct latency *latency, const struct profile *profil
 		is_whole = is_whole && add_to_thread(latency, &reading, *sequence++);
 	}
 	table_for_each(struct latency_row, thread, &latency->threads)
-		is_whole = is_whole && place_thread(latency, profile, merged, thread);
+		is_whole = is_whole && place_thread(latency, profile, distinct, thread);
 
-	sequence = merged->sequence_of_sample.items;
+	sequence = distinct->sequence_of_sample.items;
 	table_for_each(struct profile_sample, sample, &profile->samples) {
 		struct reading reading = read_sample(profile, sample);
 		const struct latency_row *thread = thread_of(latency, &reading);
 
 		is_whole = is_whole && thread &&
 			   (thread->is_parked ||
-			    add_to_line(latency, merged, &reading, *sequence, false));
+			    add_to_line(latency, distinct, &reading, *sequence, false));
 		sequence++;
 	}
 	table_for_each(struct latency_row, row, &latency->lines) {

@@ -72,7 +72,7 @@ bool latency_applies(const struct profile *profile);
 
 /* Clear the result whether or not this fails. */
 MUST_USE struct error *latency_init(struct latency *latency, const struct profile *profile,
-				    const struct merged *merged);
+				    const struct distinct_stacks *distinct);
 
 void latency_clear(struct latency *latency);
 

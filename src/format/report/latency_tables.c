@@ -23,7 +23,7 @@ struct page {
 	const struct report *report;
 	FILE *stream;
 	struct latency latency;
-	VECTOR(struct merged_stack) stacks; /* the heaviest of each line that is shown */
+	VECTOR(struct distinct_stack) stacks; /* the heaviest of each line that is shown */
 };
 
 static double share_of(double part, double whole)
@@ -93,7 +93,7 @@ static const char *path_ending(const char *path)
 
 static void print_line_name(const struct page *page, const struct latency_row *row)
 {
-	const struct frame *frame = &page->report->merged.examples.items[row->line.frame];
+	const struct frame *frame = &page->report->distinct.examples.items[row->line.frame];
 	const char *place = *frame->file || !frame->module ? path_ending(frame->file)
 							   : base_name(frame->module->path);
 
@@ -141,12 +141,12 @@ static void print_thread_name(const struct page *page, const struct latency_row 
 static void keep_stack(struct page *page, const struct latency_row *row)
 {
 	const double *ns = latency_next_greatest(&row->stacks, NULL);
-	struct merged_stack stack =
-		merged_sequence(&page->report->merged, *(const uint32_t *)table_key(ns));
+	struct distinct_stack stack =
+		distinct_stacks_sequence(&page->report->distinct, *(const uint32_t *)table_key(ns));
 
 	if (page->stacks.count == STACKS_SHOWN)
 		return;
-	vector_for_each(whole, &page->report->merged.stacks)
+	vector_for_each(whole, &page->report->distinct.stacks)
 		stack.weight = whole->frames == stack.frames ? whole->weight : stack.weight;
 	page->stacks.items[page->stacks.count++] = stack;
 }
@@ -317,8 +317,8 @@ static struct error *print_page(struct page *page)
 		print_threads(page, "Threads, the least asleep first");
 	}
 
-	with_stacks.merged.stacks.items = page->stacks.items;
-	with_stacks.merged.stacks.count = page->stacks.count;
+	with_stacks.distinct.stacks.items = page->stacks.items;
+	with_stacks.distinct.stacks.count = page->stacks.count;
 	report_print_stacks_heading(&with_stacks, "The heaviest stack of each of the first lines");
 	for (size_t rank = 0; rank < page->stacks.count; rank++)
 		TRY(report_print_stack(&with_stacks, rank));
@@ -328,8 +328,8 @@ static struct error *print_page(struct page *page)
 struct error *report_print_latency(const struct report *report)
 {
 	struct page page = { .report = report, .stream = report->stream };
-	struct error *error =
-		latency_init(&page.latency, report->profile, &report->merged) ?: print_page(&page);
+	struct error *error = latency_init(&page.latency, report->profile, &report->distinct)
+				      ?: print_page(&page);
 
 	latency_clear(&page.latency);
 	vector_free(&page.stacks);

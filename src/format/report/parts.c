@@ -147,10 +147,10 @@ void report_print_name(const struct report *report, const struct frame *frame, i
 
 bool report_needs_python_table(const struct report *report)
 {
-	const struct merged *merged = &report->merged;
+	const struct distinct_stacks *distinct = &report->distinct;
 
-	vector_for_each(stack, &merged->stacks) {
-		if (merged->examples.items[stack->frames[stack->depth - 1]].kind != FRAME_PYTHON)
+	vector_for_each(stack, &distinct->stacks) {
+		if (distinct->examples.items[stack->frames[stack->depth - 1]].kind != FRAME_PYTHON)
 			return true;
 	}
 	return false;

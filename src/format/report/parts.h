@@ -16,7 +16,7 @@ struct report {
 	bool color;
 	const char *type;
 	const char *unit;
-	struct merged merged;
+	struct distinct_stacks distinct;
 	weight_t total;
 	weight_t base_total;
 };

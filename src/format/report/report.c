@@ -86,7 +86,7 @@ static struct error *print_functions(const struct report *report, const char *he
 {
 	struct hot_functions functions;
 
-	TRY(hot_functions_rank(&functions, &report->merged, python_only));
+	TRY(hot_functions_rank(&functions, &report->distinct, python_only));
 	if (functions.list.count) {
 		report_print_heading(report, heading);
 		print_table(report, &functions, limit);
@@ -98,13 +98,13 @@ static struct error *print_functions(const struct report *report, const char *he
 /* Refers to an earlier stack for a long run of outer frames, and returns how many that covers. */
 static size_t print_shared_frames(const struct report *report, size_t rank)
 {
-	const struct merged_stack *stacks = report->merged.stacks.items;
+	const struct distinct_stack *stacks = report->distinct.stacks.items;
 	const struct stack_layout *layout = &report->options->layout;
 	size_t longest = 0;
 	size_t earlier = 0;
 
 	for (size_t i = 0; i < rank; i++) {
-		size_t depth = merged_shared_depth(&stacks[i], &stacks[rank]);
+		size_t depth = distinct_stacks_shared_depth(&stacks[i], &stacks[rank]);
 
 		if (depth > longest) {
 			longest = depth;
@@ -121,7 +121,7 @@ static size_t print_shared_frames(const struct report *report, size_t rank)
 
 struct error *report_print_stack(const struct report *report, size_t rank)
 {
-	const struct merged_stack *stack = &report->merged.stacks.items[rank];
+	const struct distinct_stack *stack = &report->distinct.stacks.items[rank];
 	const struct traceback_options options = { .layout = report->options->layout,
 						   .color = report->color,
 						   .fold_cycles = true,
@@ -132,7 +132,7 @@ struct error *report_print_stack(const struct report *report, size_t rank)
 	if (!frames)
 		return error_oom();
 	for (size_t i = 0; i < stack->depth; i++)
-		frames[i] = report->merged.examples.items[stack->frames[i]];
+		frames[i] = report->distinct.examples.items[stack->frames[i]];
 
 	fputc('\n', stream);
 	style_set(stream, report->color, STYLE_BOLD);
@@ -158,14 +158,14 @@ void report_print_stacks_heading(const struct report *report, const char *title)
 
 static struct error *print_stacks(const struct report *report)
 {
-	size_t shown = MIN(report->merged.stacks.count, STACKS_SHOWN);
-	size_t hidden = report->merged.stacks.count - shown;
+	size_t shown = MIN(report->distinct.stacks.count, STACKS_SHOWN);
+	size_t hidden = report->distinct.stacks.count - shown;
 	weight_t rest = report->total;
 
 	report_print_stacks_heading(report, "Hottest stacks");
 	for (size_t rank = 0; rank < shown; rank++) {
 		TRY(report_print_stack(report, rank));
-		rest -= report->merged.stacks.items[rank].weight;
+		rest -= report->distinct.stacks.items[rank].weight;
 	}
 	if (hidden)
 		fprintf(report->stream,
@@ -180,7 +180,7 @@ static struct error *print_report(const struct report *report)
 	if (latency_applies(report->profile))
 		return report_print_latency(report);
 	print_header(report);
-	if (!report->merged.stacks.count) {
+	if (!report->distinct.stacks.count) {
 		fputs("\nNo samples.\n", report->stream);
 		return NULL;
 	}
@@ -203,13 +203,13 @@ static void spell_frame(FILE *stream, const struct frame *frame)
 
 static int compare_stacks(const void *left_stack, const void *right_stack)
 {
-	const struct merged_stack *left = left_stack;
-	const struct merged_stack *right = right_stack;
+	const struct distinct_stack *left = left_stack;
+	const struct distinct_stack *right = right_stack;
 
 	if (left->weight != right->weight)
 		return left->weight > right->weight ? -1 : 1;
 
-	size_t depth = merged_shared_depth(left, right);
+	size_t depth = distinct_stacks_shared_depth(left, right);
 	if (depth == left->depth || depth == right->depth)
 		return (left->depth > right->depth) - (left->depth < right->depth);
 	return left->frames[depth] < right->frames[depth] ? -1 : 1;
@@ -228,15 +228,15 @@ struct error *report_write(const struct profile *profile, const struct format_op
 		.unit = profile_string(profile, profile->sample_types.items[type].unit),
 	};
 
-	TRY(merged_init(&report.merged, profile, type, spell_frame));
-	vector_sort(&report.merged.stacks, compare_stacks);
-	vector_for_each(stack, &report.merged.stacks) {
+	TRY(distinct_stacks_init(&report.distinct, profile, type, spell_frame));
+	vector_sort(&report.distinct.stacks, compare_stacks);
+	vector_for_each(stack, &report.distinct.stacks) {
 		report.total += stack->weight;
 		report.base_total += stack->base;
 	}
 
-	struct error *error = report.merged.is_comparison ? report_print_comparison(&report)
-							  : print_report(&report);
-	merged_clear(&report.merged);
+	struct error *error = report.distinct.is_comparison ? report_print_comparison(&report)
+							    : print_report(&report);
+	distinct_stacks_clear(&report.distinct);
 	return error;
 }

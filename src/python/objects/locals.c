@@ -16,7 +16,7 @@
 #define KIND_IS_CELL_OR_FREE 0xc0
 
 /* A frame and its code. */
-struct scope {
+struct function_frame {
 	struct object_reader *reader;
 	struct object code;
 	uint64_t slots;
@@ -38,15 +38,17 @@ static void top_up(struct object_reader *reader)
 }
 
 /* `text` is NULL for an unbound variable. */
-static bool read_value(const struct scope *scope, const struct variable *variable, char **text)
+static bool read_value(const struct function_frame *function, const struct variable *variable,
+		       char **text)
 {
-	struct object_reader *reader = scope->reader;
+	struct object_reader *reader = function->reader;
 	uint64_t slot = 0;
 	struct object cell;
 
 	*text = NULL;
 	top_up(reader);
-	if (!reader_copy(reader, scope->slots + variable->slot * sizeof(slot), &slot, sizeof(slot)))
+	if (!reader_copy(reader, function->slots + variable->slot * sizeof(slot), &slot,
+			 sizeof(slot)))
 		return false;
 	if (reader_is_from(reader, 14) && (slot & SLOT_TAG_BITS) == SLOT_TAG_BITS) {
 		char number[sizeof("-9223372036854775808")];
@@ -67,15 +69,15 @@ static bool read_value(const struct scope *scope, const struct variable *variabl
 }
 
 /* Other threads can change a value while it is read, so it counts once it reads the same twice. */
-static bool read_settled_value(const struct scope *scope, const struct variable *variable,
-			       char **text)
+static bool read_settled_value(const struct function_frame *function,
+			       const struct variable *variable, char **text)
 {
-	if (!read_value(scope, variable, text))
+	if (!read_value(function, variable, text))
 		return false;
 	for (int i = 1; *text && i < MAX_ATTEMPTS; i++) {
 		AUTO_FREE char *earlier = *text;
 
-		if (!read_value(scope, variable, text))
+		if (!read_value(function, variable, text))
 			return false;
 		if (*text && equals(*text, earlier))
 			return true;
@@ -87,51 +89,52 @@ static bool read_settled_value(const struct scope *scope, const struct variable 
 	return *text;
 }
 
-static bool add_variable(const struct scope *scope, const struct variable *variable)
+static bool add_variable(const struct function_frame *function, const struct variable *variable)
 {
 	char *text;
 
-	if (!read_settled_value(scope, variable, &text))
+	if (!read_settled_value(function, variable, &text))
 		return false;
 	if (!text)
 		return true;
 
-	top_up(scope->reader);
+	top_up(function->reader);
 
 	struct python_local local = {
-		.name = object_text(scope->reader, variable->name, PY_MAX_NAME_CHARACTERS),
+		.name = object_text(function->reader, variable->name, PY_MAX_NAME_CHARACTERS),
 		.value = text,
 		.is_argument = variable->is_argument,
 	};
-	if (local.name && vector_push(scope->locals, local))
+	if (local.name && vector_push(function->locals, local))
 		return true;
 	free(local.name);
 	free(local.value);
 	return false;
 }
 
-static bool read_names(const struct scope *scope, uint32_t member, object_addresses *names,
-		       uint64_t *total)
+static bool read_names(const struct function_frame *function, uint32_t member,
+		       object_addresses *names, uint64_t *total)
 {
 	struct object tuple;
 
-	return object_load_as(scope->reader, object_word(scope->reader, &scope->code, member),
-			      OBJECT_TUPLE, &tuple) &&
-	       object_items(scope->reader, &tuple, MAX_VARIABLES, names, total);
+	return object_load_as(function->reader,
+			      object_word(function->reader, &function->code, member), OBJECT_TUPLE,
+			      &tuple) &&
+	       object_items(function->reader, &tuple, MAX_VARIABLES, names, total);
 }
 
 /* From 3.11 each variable has one slot, and a byte that gives its kind. */
-static bool add_by_kinds(const struct scope *scope)
+static bool add_by_kinds(const struct function_frame *function)
 {
-	struct object_reader *reader = scope->reader;
+	struct object_reader *reader = function->reader;
 	AUTO_ADDRESSES object_addresses names = { 0 };
 	uint8_t kinds[MAX_VARIABLES];
 	struct object bytes;
 	uint64_t total;
 
-	if (!read_names(scope, reader->layout.code_local_names, &names, &total) ||
+	if (!read_names(function, reader->layout.code_local_names, &names, &total) ||
 	    !object_load_as(reader,
-			    object_word(reader, &scope->code, reader->layout.code_local_kinds),
+			    object_word(reader, &function->code, reader->layout.code_local_kinds),
 			    OBJECT_BYTES, &bytes) ||
 	    object_first_word(reader, &bytes) != total ||
 	    !object_copy(reader, &bytes, reader->runtime->interpreter.layout.bytes_data, kinds,
@@ -139,9 +142,9 @@ static bool add_by_kinds(const struct scope *scope)
 		return false;
 	for (size_t i = 0; i < names.count; i++) {
 		struct variable variable = { names.items[i], i, kinds[i] & KIND_IS_CELL_OR_FREE,
-					     i < scope->argument_count };
+					     i < function->argument_count };
 
-		if (!add_variable(scope, &variable))
+		if (!add_variable(function, &variable))
 			return false;
 	}
 	return true;
@@ -149,20 +152,22 @@ static bool add_by_kinds(const struct scope *scope)
 
 /* Up to 3.10 the slots of cells and free variables follow the others. A captured argument has one
  * of each, and only its cell is kept up to date. */
-static bool add_by_groups(const struct scope *scope)
+static bool add_by_groups(const struct function_frame *function)
 {
-	const struct object_layout *layout = &scope->reader->layout;
+	const struct object_layout *layout = &function->reader->layout;
 	AUTO_ADDRESSES object_addresses plain = { 0 };
 	AUTO_ADDRESSES object_addresses cells = { 0 };
 	uint64_t first_cell;
 	uint64_t total;
 
-	if (!read_names(scope, layout->code_local_names, &plain, &first_cell) ||
-	    !read_names(scope, layout->code_cell_names, &cells, &total) ||
-	    (total == cells.count && !read_names(scope, layout->code_free_names, &cells, &total)))
+	if (!read_names(function, layout->code_local_names, &plain, &first_cell) ||
+	    !read_names(function, layout->code_cell_names, &cells, &total) ||
+	    (total == cells.count &&
+	     !read_names(function, layout->code_free_names, &cells, &total)))
 		return false;
 	for (size_t i = 0; i < plain.count; i++) {
-		struct variable variable = { plain.items[i], i, false, i < scope->argument_count };
+		struct variable variable = { plain.items[i], i, false,
+					     i < function->argument_count };
 
 		for (size_t cell = 0; cell < cells.count; cell++) {
 			if (cells.items[cell] == variable.name) {
@@ -171,13 +176,13 @@ static bool add_by_groups(const struct scope *scope)
 				cells.items[cell] = 0;
 			}
 		}
-		if (!add_variable(scope, &variable))
+		if (!add_variable(function, &variable))
 			return false;
 	}
 	for (size_t i = 0; i < cells.count; i++) {
 		struct variable variable = { cells.items[i], first_cell + i, true, false };
 
-		if (variable.name && !add_variable(scope, &variable))
+		if (variable.name && !add_variable(function, &variable))
 			return false;
 	}
 	return true;
@@ -198,7 +203,7 @@ bool python_read_locals(const struct python_runtime *runtime, const struct memor
 			uint64_t frame, python_locals *locals)
 {
 	AUTO_READER struct object_reader reader = object_reader_of(runtime, memory, MAX_READS);
-	struct scope scope = {
+	struct function_frame function = {
 		.reader = &reader,
 		.slots = frame + reader.layout.frame_locals,
 		.locals = locals,
@@ -206,11 +211,11 @@ bool python_read_locals(const struct python_runtime *runtime, const struct memor
 	uint64_t code_member = frame + runtime->interpreter.layout.frame_code;
 	uint64_t code = reader_word(&reader, code_member);
 
-	if (!object_load(&reader, code & ~SLOT_TAG_BITS, &scope.code) ||
-	    scope.code.type->address != runtime->interpreter.code_type)
+	if (!object_load(&reader, code & ~SLOT_TAG_BITS, &function.code) ||
+	    function.code.type->address != runtime->interpreter.code_type)
 		return false;
-	scope.argument_count = count_arguments(&reader, &scope.code);
-	if ((reader_is_from(&reader, 11) ? add_by_kinds(&scope) : add_by_groups(&scope)) &&
+	function.argument_count = count_arguments(&reader, &function.code);
+	if ((reader_is_from(&reader, 11) ? add_by_kinds(&function) : add_by_groups(&function)) &&
 	    memory_word(memory, code_member) == code)
 		return true;
 	python_locals_clear(locals);
