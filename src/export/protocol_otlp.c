@@ -107,10 +107,10 @@ static Otlp__Value *new_value(struct builder *builder, const char *text, int64_t
 static const char *conventional_key(const char *key)
 {
 	static const char *const names[][2] = {
-		{ "pid", "process.pid" },        { "tid", "thread.id" },
-		{ "thread", "thread.name" },     { "process", "process.executable.name" },
-		{ "container", "container.id" }, { "pod", "k8s.pod.uid" },
-		{ "unit", "systemd.unit" },
+		{ LABEL_PID, "process.pid" },        { LABEL_TID, "thread.id" },
+		{ LABEL_THREAD, "thread.name" },     { LABEL_PROCESS, "process.executable.name" },
+		{ LABEL_CONTAINER, "container.id" }, { LABEL_POD, "k8s.pod.uid" },
+		{ LABEL_UNIT, "systemd.unit" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
@@ -309,13 +309,13 @@ static void describe(struct builder *builder, Otlp__Resource *resource,
 		     const struct shipment *shipment)
 {
 	resource->attributes = new_messages(builder, &otlp__key_value__descriptor,
-					    1 + PLACE_COUNT + shipment->labels->count);
+					    1 + WORKLOAD_LABEL_COUNT + shipment->labels->count);
 	if (!resource->attributes)
 		return;
 	add_pair(builder, resource, "service.name", shipment->series->service);
-	for (size_t i = 0; i < PLACE_COUNT; i++)
-		add_pair(builder, resource, conventional_key(series_place_labels[i]),
-			 shipment->series->places[i]);
+	for (enum workload_label i = 0; i < WORKLOAD_LABEL_COUNT; i++)
+		add_pair(builder, resource, conventional_key(workload_label_key(i)),
+			 shipment->series->workload[i]);
 	vector_for_each(label, shipment->labels)
 		add_pair(builder, resource, label->name, label->value);
 }

@@ -32,8 +32,8 @@ static bool list_labels(const struct shipment *shipment, label_list *labels)
 	bool is_listed = add_label(labels, "__name__", profile_name(shipment->profile)) &&
 			 add_label(labels, "service_name", shipment->series->service);
 
-	for (size_t i = 0; is_listed && i < PLACE_COUNT; i++)
-		is_listed = add_label(labels, series_place_labels[i], shipment->series->places[i]);
+	for (enum workload_label i = 0; is_listed && i < WORKLOAD_LABEL_COUNT; i++)
+		is_listed = add_label(labels, workload_label_key(i), shipment->series->workload[i]);
 	vector_for_each(label, shipment->labels)
 		is_listed = is_listed && add_label(labels, label->name, label->value);
 	return is_listed;

@@ -29,13 +29,11 @@ static bool drops_label(const void *context, const char *key)
 {
 	const struct packer *packer = context;
 
-	for (size_t i = 0; i < PLACE_COUNT; i++) {
-		if (equals(key, series_place_labels[i]))
-			return true;
-	}
-	if (packer->options->protocol->keeps_threads || equals(key, "state"))
+	if (label_is_of_workload(key))
+		return true;
+	if (packer->options->protocol->keeps_threads || equals(key, LABEL_STATE))
 		return false;
-	return !equals(key, "process") || packer->series->is_named_by_process;
+	return !equals(key, LABEL_PROCESS) || packer->series->is_named_by_process;
 }
 
 /* Leaves `body` empty if the samples are too much for one request. */

@@ -13,8 +13,6 @@
 #define MAX_LABEL_NAME 1024
 #define MAX_LABEL_VALUE 2048
 
-const char *const series_place_labels[PLACE_COUNT] = { "container", "pod", "unit" };
-
 struct sorter {
 	const struct profile *profile;
 	const char *service;
@@ -23,19 +21,11 @@ struct sorter {
 	struct pool keys; /* numbered as the list is */
 };
 
-static uint32_t label_text(const struct profile *profile, const struct profile_sample *sample,
-			   const char *key)
-{
-	const struct profile_label *label = subset_label(profile, sample, key);
-
-	return label ? label->text : 0;
-}
-
 /* NULL without memory. */
 static char *derive_service(struct series *series, const char *process)
 {
-	const char *container = series->places[PLACE_CONTAINER];
-	const char *unit = series->places[PLACE_UNIT];
+	const char *container = series->workload[WORKLOAD_CONTAINER];
+	const char *unit = series->workload[WORKLOAD_UNIT];
 
 	if (*container)
 		return strndup(container, SHORT_CONTAINER_ID);
@@ -58,23 +48,26 @@ static char *derive_service(struct series *series, const char *process)
 static struct series *series_of(struct sorter *sorter, const struct profile_sample *sample)
 {
 	const struct profile *profile = sorter->profile;
-	const char *process = profile_string(profile, label_text(profile, sample, "process"));
+	const char *process = label_text(profile, sample->labels, LABEL_PROCESS);
 	struct series series = { 0 };
-	uint32_t key[PLACE_COUNT + 1];
+	uint32_t key[WORKLOAD_LABEL_COUNT + 1];
 
-	for (size_t i = 0; i < PLACE_COUNT; i++) {
-		key[i] = label_text(profile, sample, series_place_labels[i]);
-		series.places[i] = profile_string(profile, key[i]);
+	for (enum workload_label i = 0; i < WORKLOAD_LABEL_COUNT; i++) {
+		const struct profile_label *label =
+			label_find(profile, sample->labels, workload_label_key(i));
+
+		key[i] = label ? label->text : 0;
+		series.workload[i] = profile_string(profile, key[i]);
 	}
 
 	AUTO_FREE char *service =
 		sorter->service ? strdup(sorter->service) : derive_service(&series, process);
 	if (!service || !vector_reserve(sorter->list, sorter->list->count + 1))
 		return NULL;
-	key[PLACE_COUNT] = pool_intern(&sorter->services, service, strlen(service));
+	key[WORKLOAD_LABEL_COUNT] = pool_intern(&sorter->services, service, strlen(service));
 
 	uint32_t number = pool_intern(&sorter->keys, key, sizeof(key));
-	if (key[PLACE_COUNT] == POOL_FAILED || number == POOL_FAILED)
+	if (key[WORKLOAD_LABEL_COUNT] == POOL_FAILED || number == POOL_FAILED)
 		return NULL;
 	if (number == sorter->list->count) {
 		series.service = TAKE(service);
@@ -123,8 +116,8 @@ static bool join_lightest(series_list *list, const char *service)
 		free_series(last);
 		list->count--;
 	}
-	for (size_t i = 0; i < PLACE_COUNT; i++)
-		rest->places[i] = "";
+	for (enum workload_label i = 0; i < WORKLOAD_LABEL_COUNT; i++)
+		rest->workload[i] = "";
 	rest->is_named_by_process = true;
 	free(rest->service);
 	rest->service = strdup(service ?: "other");
@@ -165,8 +158,6 @@ struct error *user_labels_check_value(const char *value)
 
 static struct error *check_name(const user_label_list *labels, const char *name)
 {
-	static const char *const taken[] = { "container", "pod",  "unit", "process", "state",
-					     "thread",    "task", "pid",  "tid" };
 	size_t length = 0;
 
 	while (isalnum((unsigned char)name[length]) || name[length] == '_')
@@ -177,11 +168,8 @@ static struct error *check_name(const user_label_list *labels, const char *name)
 				 "'%s' is not a valid name", name);
 	if (equals(name, "service_name"))
 		return error_new(EINVAL, "use --service", "stacktap sets %s itself", name);
-	for (size_t i = 0; i < ARRAY_SIZE(taken); i++) {
-		if (equals(name, taken[i]))
-			return error_new(EINVAL, "choose another name", "stacktap sets %s itself",
-					 name);
-	}
+	if (label_is_recorded(name))
+		return error_new(EINVAL, "choose another name", "stacktap sets %s itself", name);
 	vector_for_each(label, labels) {
 		if (equals(name, label->name))
 			return error_new(EINVAL, "give it once", "%s is given twice", name);

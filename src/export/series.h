@@ -1,5 +1,6 @@
 #pragma once
 
+#include "profile/labels.h"
 #include "profile/subset.h"
 
 /* A profile's samples, sorted into the series under which a store files them. */
@@ -7,19 +8,9 @@
 /* Past this many in one interval the lightest are joined, since stores limit their series. */
 #define MAX_SERIES 256
 
-/* The sample labels that tell series apart. */
-enum series_place {
-	PLACE_CONTAINER,
-	PLACE_POD,
-	PLACE_UNIT,
-	PLACE_COUNT
-};
-
-extern const char *const series_place_labels[PLACE_COUNT];
-
 struct series {
 	char *service;
-	const char *places[PLACE_COUNT]; /* borrowed from the profile; empty if absent */
+	const char *workload[WORKLOAD_LABEL_COUNT]; /* texts of the profile; empty if absent */
 	bool is_named_by_process;
 	int64_t weight;
 	sample_list samples;

@@ -134,7 +134,7 @@ struct error *event_profile_new(struct profile **out)
 
 struct error *event_profile_add(struct profile *profile, const struct event *event)
 {
-	struct label labels[1 + MAX_THREAD_LABELS] = { { "event", event->rule, 0 } };
+	struct label labels[1 + MAX_THREAD_LABELS] = { { LABEL_EVENT, event->rule, 0 } };
 	size_t count = 1 + thread_labels(&event->where, labels + 1);
 
 	return profile_add(profile, event->frames, event->frame_count, labels, count,
@@ -145,6 +145,6 @@ struct error *event_profile_add_skipped(struct profile *profile, const char *rul
 {
 	struct frame marker = frame_named(FRAME_MARKER, cause_marker(CAUSE_LOST));
 
-	return profile_add(profile, &marker, 1, &(struct label){ "event", rule, 0 }, 1,
+	return profile_add(profile, &marker, 1, &(struct label){ LABEL_EVENT, rule, 0 }, 1,
 			   &(int64_t){ (int64_t)count });
 }

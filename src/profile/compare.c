@@ -3,22 +3,15 @@
 #include <errno.h>
 #include <math.h>
 
+#include "profile/labels.h"
 #include "profile/merge.h"
 #include "profile/transfer.h"
 
-#define BASE_KEY "pprof::base"
 #define BASE_TEXT "true"
 
 bool profile_is_base_sample(const struct profile *profile, const struct profile_sample *sample)
 {
-	size_t count;
-	const struct profile_label *labels = profile_labels(profile, sample->labels, &count);
-
-	for (size_t i = 0; i < count; i++) {
-		if (equals(profile_string(profile, (uint32_t)labels[i].key), BASE_KEY))
-			return equals(profile_string(profile, labels[i].text), BASE_TEXT);
-	}
-	return false;
+	return equals(label_text(profile, sample->labels, LABEL_BASE), BASE_TEXT);
 }
 
 bool profile_is_comparison(const struct profile *profile)
@@ -39,7 +32,7 @@ static uint32_t with_base_label(struct profile *profile, uint32_t id)
 	if (!labels || !more)
 		return 0;
 	memcpy(more, labels, count * sizeof(*more));
-	more[count].key = profile_intern_string(profile, BASE_KEY);
+	more[count].key = profile_intern_string(profile, LABEL_BASE);
 	more[count].text = profile_intern_string(profile, BASE_TEXT);
 	return profile_intern_labels(profile, more, count + 1);
 }

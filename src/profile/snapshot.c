@@ -33,7 +33,7 @@ static struct error *add_threads(const struct process_snapshot *process, struct 
 						    thread->name, &process->workload };
 		const char *state =
 			thread->gil == GIL_WAITING ? "gil" : thread_state_name(thread->state);
-		struct label labels[1 + MAX_THREAD_LABELS] = { { "state", state, 0 } };
+		struct label labels[1 + MAX_THREAD_LABELS] = { { LABEL_STATE, state, 0 } };
 		size_t count = 1 + thread_labels(&identity, labels + 1);
 
 		TRY(profile_add(profile, thread->frames.count ? thread->frames.items : &no_frames,

@@ -1,5 +1,6 @@
 #include "profile/subset.h"
 
+#include "profile/labels.h"
 #include "profile/merge.h"
 #include "profile/transfer.h"
 
@@ -111,7 +112,7 @@ struct error *subset_process(struct profile **profile, pid_t pid)
 	sample_list samples = { 0 };
 
 	table_for_each(struct profile_sample, sample, &whole->samples) {
-		const struct profile_label *label = subset_label(whole, sample, "pid");
+		const struct profile_label *label = label_find(whole, sample->labels, LABEL_PID);
 
 		if (label && label->number == pid &&
 		    !vector_push(&samples, (struct sample_ref){ sample })) {
@@ -137,17 +138,4 @@ struct error *subset_accumulate(struct profile **sum, const struct profile *part
 		TRY(subset_make(&header, NULL, 0, &(struct subset_rules){ 0 }, sum));
 	}
 	return profile_merge(*sum, part);
-}
-
-const struct profile_label *subset_label(const struct profile *profile,
-					 const struct profile_sample *sample, const char *key)
-{
-	size_t count;
-	const struct profile_label *labels = profile_labels(profile, sample->labels, &count);
-
-	for (size_t i = 0; i < count; i++) {
-		if (equals(profile_string(profile, (uint32_t)labels[i].key), key))
-			return &labels[i];
-	}
-	return NULL;
 }

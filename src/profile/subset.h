@@ -26,7 +26,3 @@ MUST_USE struct error *subset_process(struct profile **profile, pid_t pid);
 
 /* profile_merge(), into a sum that starts as NULL. */
 MUST_USE struct error *subset_accumulate(struct profile **sum, const struct profile *part);
-
-/* NULL if the sample has no such label. */
-const struct profile_label *subset_label(const struct profile *profile,
-					 const struct profile_sample *sample, const char *key);

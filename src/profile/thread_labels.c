@@ -5,15 +5,15 @@ size_t thread_labels(const struct thread_identity *identity, struct label labels
 	const struct workload *workload = identity->workload;
 	size_t count = 0;
 
-	labels[count++] = (struct label){ "pid", NULL, identity->pid };
-	labels[count++] = (struct label){ "tid", NULL, identity->tid };
-	labels[count++] = (struct label){ "process", identity->process, 0 };
-	labels[count++] = (struct label){ "thread", identity->thread, 0 };
-	if (workload && *workload->container)
-		labels[count++] = (struct label){ "container", workload->container, 0 };
-	if (workload && *workload->pod)
-		labels[count++] = (struct label){ "pod", workload->pod, 0 };
-	if (workload && *workload->unit)
-		labels[count++] = (struct label){ "unit", workload->unit, 0 };
+	labels[count++] = (struct label){ LABEL_PID, NULL, identity->pid };
+	labels[count++] = (struct label){ LABEL_TID, NULL, identity->tid };
+	labels[count++] = (struct label){ LABEL_PROCESS, identity->process, 0 };
+	labels[count++] = (struct label){ LABEL_THREAD, identity->thread, 0 };
+	for (enum workload_label label = 0; workload && label < WORKLOAD_LABEL_COUNT; label++) {
+		const char *text = workload_label_text(workload, label);
+
+		if (*text)
+			labels[count++] = (struct label){ workload_label_key(label), text, 0 };
+	}
 	return count;
 }

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "process/workload.h"
-#include "profile/profile.h"
-
 /* The labels that say whose a sample is, the same in every kind of profile. */
 
-#define MAX_THREAD_LABELS 7
+#include "profile/labels.h"
+
+#define MAX_THREAD_LABELS (4 + WORKLOAD_LABEL_COUNT)
 
 struct thread_identity {
 	pid_t pid;
@@ -15,6 +14,6 @@ struct thread_identity {
 	const struct workload *workload; /* may be NULL */
 };
 
-/* Gives their number. They borrow their texts. */
+/* Fills `labels`, which borrow their texts, and gives their number. */
 size_t thread_labels(const struct thread_identity *identity,
 		     struct label labels[MAX_THREAD_LABELS]);

@@ -37,9 +37,9 @@ static size_t describe(const struct tally_key *key, struct label labels[MAX_LABE
 		count = thread_labels(&identity, labels);
 	}
 	if (key->state)
-		labels[count++] = (struct label){ "state", key->state, 0 };
+		labels[count++] = (struct label){ LABEL_STATE, key->state, 0 };
 	if (key->task)
-		labels[count++] = (struct label){ "task", key->task, 0 };
+		labels[count++] = (struct label){ LABEL_TASK, key->task, 0 };
 	return count;
 }
 

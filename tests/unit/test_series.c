@@ -47,7 +47,7 @@ static void names_services(void **state)
 		add(profile, cases[i][0], cases[i][1], cases[i][2], 1);
 		assert_ok(series_sort(profile, NULL, &list));
 		assert_string_equal(list.items[0].service, cases[i][3]);
-		assert_string_equal(list.items[0].places[PLACE_CONTAINER], cases[i][2]);
+		assert_string_equal(list.items[0].workload[WORKLOAD_CONTAINER], cases[i][2]);
 		series_clear(&list);
 		profile_free(profile);
 	}

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "profile/frames.h"
+#include "profile/labels.h"
 #include "profile/transfer.h"
 
 #define NO_ROW POOL_FAILED
@@ -113,29 +114,23 @@ static void number_frame(struct ranker *ranker, const struct frame *frame)
 	ranker->is_out_of_memory |= !vector_push(&ranker->by_frame, numbers);
 }
 
-static struct label find_label(const struct profile *profile, uint32_t set, const char *key)
+static const char *text_or_unknown(const struct profile *profile, uint32_t set, const char *key)
 {
-	size_t count;
-	const struct profile_label *labels = profile_labels(profile, set, &count);
+	const char *text = label_text(profile, set, key);
 
-	for (size_t i = 0; i < count; i++) {
-		if (equals(profile_string(profile, (uint32_t)labels[i].key), key))
-			return (struct label){ key, profile_string(profile, labels[i].text),
-					       labels[i].number };
-	}
-	return (struct label){ key, "[unknown]", 0 };
+	return *text ? text : "[unknown]";
 }
 
 static void number_labels(struct ranker *ranker, uint32_t set)
 {
 	const struct profile *profile = ranker->profile;
-	int64_t pid = find_label(profile, set, "pid").number;
-	int64_t tid = find_label(profile, set, "tid").number;
-	const char *process = find_label(profile, set, "process").text;
-	const char *state = find_label(profile, set, "state").text;
+	int64_t pid = label_number(profile, set, LABEL_PID);
+	int64_t tid = label_number(profile, set, LABEL_TID);
+	const char *process = text_or_unknown(profile, set, LABEL_PROCESS);
+	const char *state = text_or_unknown(profile, set, LABEL_STATE);
 	const struct top_row rows[TOP_VIEW_COUNT] = {
 		[TOP_THREADS] = { .key = keep(ranker, "thread %" PRId64, tid),
-				  find_label(profile, set, "thread").text,
+				  text_or_unknown(profile, set, LABEL_THREAD),
 				  tid ? keep(ranker, "tid %" PRId64 " of %s %" PRId64, tid, process,
 					     pid)
 				      : "" },

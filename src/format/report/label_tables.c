@@ -4,6 +4,7 @@
 
 #include "format/report/parts.h"
 #include "format/style.h"
+#include "profile/labels.h"
 
 #define GROUPS_SHOWN 5
 
@@ -12,9 +13,9 @@ static const struct grouping {
 	const char *name_key;
 	const char *id_key; /* empty if the name alone tells groups apart */
 } groupings[] = {
-	{ "States", "state", "" },
-	{ "Processes", "process", "pid" },
-	{ "Threads", "thread", "tid" },
+	{ "States", LABEL_STATE, "" },
+	{ "Processes", LABEL_PROCESS, LABEL_PID },
+	{ "Threads", LABEL_THREAD, LABEL_TID },
 };
 
 struct group_key {
@@ -32,19 +33,10 @@ typedef VECTOR(struct group) group_list;
 static struct group_key key_of(const struct profile *profile, const struct profile_sample *sample,
 			       const struct grouping *grouping)
 {
-	struct group_key key = { 0 };
-	size_t count;
-	const struct profile_label *labels = profile_labels(profile, sample->labels, &count);
+	const struct profile_label *name = label_find(profile, sample->labels, grouping->name_key);
 
-	for (size_t i = 0; i < count; i++) {
-		const char *name = profile_string(profile, (uint32_t)labels[i].key);
-
-		if (equals(name, grouping->name_key))
-			key.name = labels[i].text;
-		else if (equals(name, grouping->id_key))
-			key.id = labels[i].number;
-	}
-	return key;
+	return (struct group_key){ .id = label_number(profile, sample->labels, grouping->id_key),
+				   .name = name ? name->text : 0 };
 }
 
 static bool add_up(const struct profile *profile, const struct grouping *grouping,
@@ -113,7 +105,7 @@ struct error *report_print_labels(const struct report *report)
 		/* With one thread in each process, the threads would repeat the processes. */
 		if (is_whole && groups.count > MAX(process_count, 1))
 			print_groups(report, &groupings[i], &groups);
-		if (equals(groupings[i].id_key, "pid"))
+		if (equals(groupings[i].id_key, LABEL_PID))
 			process_count = groups.count;
 		pool_clear(&keys);
 		vector_free(&groups);

@@ -1,5 +1,7 @@
 #include "format/report/latency.h"
 
+#include "profile/labels.h"
+
 /* A parked thread may look up now and then, as a poll with a timeout does. */
 #define PARKED_SHARE 0.99
 /* Under `record -- COMMAND` even the first threads start a little late. */
@@ -52,24 +54,16 @@ static enum latency_state state_named(const char *name)
 static struct reading read_sample(const struct profile *profile,
 				  const struct profile_sample *sample)
 {
-	struct reading reading = { .state = LATENCY_STATE_COUNT, .thread = "", .process = "" };
-	size_t count;
-	const struct profile_label *labels = profile_labels(profile, sample->labels, &count);
+	uint32_t set = sample->labels;
+	struct reading reading = {
+		.state = state_named(label_text(profile, set, LABEL_STATE)),
+		.thread = label_text(profile, set, LABEL_THREAD),
+		.process = label_text(profile, set, LABEL_PROCESS),
+		.ids = { label_number(profile, set, LABEL_PID),
+			 label_number(profile, set, LABEL_TID) },
+		.ns = (double)sample->values[profile_default_type(profile)],
+	};
 
-	for (size_t i = 0; i < count; i++) {
-		const char *key = profile_string(profile, (uint32_t)labels[i].key);
-		const char *text = profile_string(profile, labels[i].text);
-
-		if (equals(key, "state"))
-			reading.state = state_named(text);
-		else if (equals(key, "thread"))
-			reading.thread = text;
-		else if (equals(key, "process"))
-			reading.process = text;
-		else if (equals(key, "pid") || equals(key, "tid"))
-			reading.ids[equals(key, "tid")] = labels[i].number;
-	}
-	reading.ns = (double)sample->values[profile_default_type(profile)];
 	if (is_of_gil(profile)) {
 		reading.waited_ns = reading.ns;
 		reading.ns = (double)sample->values[type_named(profile, "gil_held")];

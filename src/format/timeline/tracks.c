@@ -5,6 +5,7 @@
 #include <stdarg.h>
 
 #include "format/json_frames.h"
+#include "profile/labels.h"
 
 /* What the spans have left of a sample, and its two stacks. */
 struct share {
@@ -76,22 +77,14 @@ static void extend(struct builder *builder, uint32_t name)
 
 static struct known_labels read_labels(const struct profile *profile, uint32_t set)
 {
-	struct known_labels known = { .process = "", .thread = "", .state = "", .task = "" };
-	size_t count;
-	const struct profile_label *labels = profile_labels(profile, set, &count);
-
-	for (const struct profile_label *label = labels; label < labels + count; label++) {
-		const char *key = profile_string(profile, (uint32_t)label->key);
-		const char *text = profile_string(profile, label->text);
-
-		known.pid = equals(key, "pid") ? label->number : known.pid;
-		known.tid = equals(key, "tid") ? label->number : known.tid;
-		known.process = equals(key, "process") ? text : known.process;
-		known.thread = equals(key, "thread") ? text : known.thread;
-		known.state = equals(key, "state") ? text : known.state;
-		known.task = equals(key, "task") ? text : known.task;
-	}
-	return known;
+	return (struct known_labels){
+		.pid = label_number(profile, set, LABEL_PID),
+		.tid = label_number(profile, set, LABEL_TID),
+		.process = label_text(profile, set, LABEL_PROCESS),
+		.thread = label_text(profile, set, LABEL_THREAD),
+		.state = label_text(profile, set, LABEL_STATE),
+		.task = label_text(profile, set, LABEL_TASK),
+	};
 }
 
 /* Samples are in order of first appearance, so a thread that is renamed ends up with its last name.

@@ -1,0 +1,72 @@
+#include "profile/labels.h"
+
+#include <stddef.h>
+
+#include "profile/model.h"
+
+static const struct {
+	const char *key;
+	size_t offset; /* of its text in struct workload */
+} workload_labels[WORKLOAD_LABEL_COUNT] = {
+	[WORKLOAD_CONTAINER] = { LABEL_CONTAINER, offsetof(struct workload, container) },
+	[WORKLOAD_POD] = { LABEL_POD, offsetof(struct workload, pod) },
+	[WORKLOAD_UNIT] = { LABEL_UNIT, offsetof(struct workload, unit) },
+};
+
+const char *workload_label_key(enum workload_label label)
+{
+	return workload_labels[label].key;
+}
+
+const char *workload_label_text(const struct workload *workload, enum workload_label label)
+{
+	return (const char *)workload + workload_labels[label].offset;
+}
+
+bool label_is_of_workload(const char *key)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(workload_labels); i++) {
+		if (equals(key, workload_labels[i].key))
+			return true;
+	}
+	return false;
+}
+
+bool label_is_recorded(const char *key)
+{
+	static const char *const keys[] = {
+		LABEL_PID, LABEL_TID, LABEL_PROCESS, LABEL_THREAD, LABEL_STATE, LABEL_TASK,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		if (equals(key, keys[i]))
+			return true;
+	}
+	return label_is_of_workload(key);
+}
+
+const struct profile_label *label_find(const struct profile *profile, uint32_t set, const char *key)
+{
+	size_t count;
+	const struct profile_label *labels = profile_labels(profile, set, &count);
+
+	while (count--) {
+		if (equals(profile_string(profile, (uint32_t)labels[count].key), key))
+			return &labels[count];
+	}
+	return NULL;
+}
+
+const char *label_text(const struct profile *profile, uint32_t set, const char *key)
+{
+	const struct profile_label *label = label_find(profile, set, key);
+
+	return label ? profile_string(profile, label->text) : "";
+}
+
+int64_t label_number(const struct profile *profile, uint32_t set, const char *key)
+{
+	const struct profile_label *label = label_find(profile, set, key);
+
+	return label ? label->number : 0;
+}

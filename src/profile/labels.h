@@ -1,0 +1,50 @@
+#pragma once
+
+/* The labels that stacktap puts on samples: their keys, and how to find one in a profile. */
+
+#include "process/workload.h"
+#include "profile/profile.h"
+
+/* These two are numbers, and all others are texts. */
+#define LABEL_PID "pid"
+#define LABEL_TID "tid"
+
+#define LABEL_PROCESS "process"
+#define LABEL_THREAD "thread"
+#define LABEL_STATE "state"
+#define LABEL_TASK "task"
+#define LABEL_CONTAINER "container"
+#define LABEL_POD "pod"
+#define LABEL_UNIT "unit"
+
+/* The rule of `watch` that a sample matched. */
+#define LABEL_EVENT "event"
+/* pprof's mark on the samples of the base in a comparison. */
+#define LABEL_BASE "pprof::base"
+
+/* The labels that come from a process's workload. Stores tell series apart by them. */
+enum workload_label {
+	WORKLOAD_CONTAINER,
+	WORKLOAD_POD,
+	WORKLOAD_UNIT,
+	WORKLOAD_LABEL_COUNT
+};
+
+const char *workload_label_key(enum workload_label label);
+
+/* Empty where the label does not apply. */
+const char *workload_label_text(const struct workload *workload, enum workload_label label);
+
+bool label_is_of_workload(const char *key);
+
+/* Whether a recording can put a label with this key on a sample. */
+bool label_is_recorded(const char *key);
+
+/* The label with this key in the label set `set`, or NULL. A profile from another tool can repeat a
+ * key, and then the last one counts. */
+const struct profile_label *label_find(const struct profile *profile, uint32_t set,
+				       const char *key);
+
+/* The value of that label: empty, or 0, if there is none. The text belongs to the profile. */
+const char *label_text(const struct profile *profile, uint32_t set, const char *key);
+int64_t label_number(const struct profile *profile, uint32_t set, const char *key);
