@@ -53,4 +53,7 @@ MUST_USE struct error *profile_add_timed(struct profile *profile, const struct f
 					 size_t label_count, const int64_t *values,
 					 const span_list *spans);
 
+/* A GIL profile has no samples of the threads that waited. Comments that start so name them. */
+#define GIL_WAITER_COMMENT "Waited for the GIL: "
+
 MUST_USE struct error *profile_add_comment(struct profile *profile, const char *comment);

@@ -7,7 +7,6 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "format/report/latency.h"
 #include "python/interpreter/gil.h"
 
 #define MAX_NAMED_WAITERS 10

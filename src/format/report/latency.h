@@ -4,9 +4,6 @@
 
 /* A profile whose samples have a state, summed up by line and by thread. */
 
-/* A GIL profile has no samples of the threads that waited. Comments that start so name them. */
-#define GIL_WAITER_COMMENT "Waited for the GIL: "
-
 enum latency_state {
 	LATENCY_RUNNING,
 	LATENCY_RUNNABLE,
