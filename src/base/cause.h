@@ -1,37 +1,40 @@
 #pragma once
 
-/* Every reason for which a stack is not whole: its name, and the marker frame that shows it.
- * docs/limits.md explains them to users. */
-#define CAUSES(X)                                              \
-	X(STACK_LIMIT, "[truncated: stack bytes]")             \
-	X(STACK_UNREADABLE, "[truncated: stack unreadable]")   \
-	X(STACK_DROPPED, "[truncated: overload]")              \
-	X(OTHER_STACK, "[truncated: other stack]")             \
-	X(NO_UNWIND_INFO, "[truncated: no unwind info]")       \
-	X(BAD_FRAME, "[truncated: bad frame]")                 \
-	X(UNMAPPED_CODE, "[truncated: unmapped code]")         \
-	X(FRAME_POINTERS, "[truncated: frame pointers]")       \
-	X(NATIVE_DEPTH, "[truncated: native depth]")           \
-	X(KERNEL_DEPTH, "[truncated: kernel depth]")           \
-	X(PYTHON_DEPTH, "[truncated: python depth]")           \
-	X(PYTHON_UNREADABLE, "[truncated: python unreadable]") \
-	X(PYTHON_MISSING, "[truncated: python missing]")       \
-	X(PYTHON_ORDER, "[truncated: order unknown]")          \
-	X(EXEC, "[truncated: exec]")                           \
-	X(EXIT, "[truncated: exit]")                           \
-	X(COMPAT, "[truncated: 32-bit]")                       \
-	X(MOVING, "[truncated: moving]")                       \
-	X(BLOCKED, "[truncated: memory blocked]")              \
-	X(TOO_MANY, "[truncated: too many stacks]")            \
-	X(LOST, "[lost]")
+/* The causes for which a stack is not whole. docs/limits.md explains them to users. */
+
+#include <stdint.h>
+
+/* Each has its name, the layers that lack frames because of it, and the name of its marker. */
+#define CAUSES(X)                                                             \
+	X(STACK_LIMIT, LAYER_NATIVE, "[truncated: stack bytes]")              \
+	X(STACK_UNREADABLE, LAYER_NATIVE, "[truncated: stack unreadable]")    \
+	X(STACK_DROPPED, LAYER_NATIVE, "[truncated: overload]")               \
+	X(OTHER_STACK, LAYER_NATIVE, "[truncated: other stack]")              \
+	X(NO_UNWIND_INFO, LAYER_NATIVE, "[truncated: no unwind info]")        \
+	X(BAD_FRAME, LAYER_NATIVE, "[truncated: bad frame]")                  \
+	X(UNMAPPED_CODE, LAYER_NATIVE, "[truncated: unmapped code]")          \
+	X(FRAME_POINTERS, LAYER_NATIVE, "[truncated: frame pointers]")        \
+	X(NATIVE_DEPTH, LAYER_NATIVE, "[truncated: native depth]")            \
+	X(KERNEL_DEPTH, LAYER_NATIVE, "[truncated: kernel depth]")            \
+	X(PYTHON_DEPTH, LAYER_BOTH, "[truncated: python depth]")              \
+	X(PYTHON_UNREADABLE, LAYER_MANAGED, "[truncated: python unreadable]") \
+	X(PYTHON_MISSING, LAYER_MANAGED, "[truncated: python missing]")       \
+	X(PYTHON_ORDER, LAYER_NATIVE, "[truncated: order unknown]")           \
+	X(EXEC, LAYER_NATIVE, "[truncated: exec]")                            \
+	X(EXIT, LAYER_NATIVE, "[truncated: exit]")                            \
+	X(COMPAT, LAYER_NATIVE, "[truncated: 32-bit]")                        \
+	X(MOVING, LAYER_BOTH, "[truncated: moving]")                          \
+	X(BLOCKED, LAYER_BOTH, "[truncated: memory blocked]")                 \
+	X(TOO_MANY, LAYER_BOTH, "[truncated: too many stacks]")               \
+	X(LOST, LAYER_BOTH, "[lost]")
 
 enum cause {
 	CAUSE_NONE,
-#define X(name, marker) CAUSE_##name,
+#define X(name, layers, marker) CAUSE_##name,
 	CAUSES(X)
 #undef X
 	CAUSE_COUNT
 };
 
-/* The name of the marker frame. Not for CAUSE_NONE. */
-const char *cause_marker(enum cause cause);
+/* A set of causes, one bit for each. */
+typedef uint32_t cause_set;

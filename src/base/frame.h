@@ -1,5 +1,7 @@
 #pragma once
 
+/* The frame: one named call of a stack, as every stage after naming passes it on. */
+
 #include "base/vector.h"
 
 enum frame_kind {
@@ -7,6 +9,20 @@ enum frame_kind {
 	FRAME_NATIVE,
 	FRAME_KERNEL,
 	FRAME_MARKER, /* named in brackets: [gc], [lost], [truncated: REASON] */
+};
+
+/* A stack has two layers, which --frames can show apart. */
+typedef uint8_t layer_set;
+enum {
+	LAYER_NATIVE = 1 << 0,  /* machine code, the kernel's too */
+	LAYER_MANAGED = 1 << 1, /* code that a runtime such as CPython executes */
+	LAYER_BOTH = LAYER_NATIVE | LAYER_MANAGED,
+};
+
+/* What a module is known by its contents to hold. One can hold both. */
+enum module_role {
+	MODULE_RUNTIME = 1 << 0,
+	MODULE_C_LIBRARY = 1 << 1,
 };
 
 /* The file, or anonymous memory, that native code was mapped from. */
@@ -17,6 +33,7 @@ struct frame_module {
 	uint64_t limit;
 	uint64_t file_offset;
 	bool is_executable; /* a process's main program */
+	uint8_t roles;      /* of enum module_role */
 };
 
 /* One named function call. It borrows its strings, which are never NULL, are empty when unknown,
@@ -34,10 +51,20 @@ struct frame {
 	uint32_t start_line;
 	bool is_inlined; /* into the frame before it, with which it shares an address */
 	bool is_unnamed;
-	bool is_plumbing; /* an interpreter's call machinery or C start-up: `mixed` hides it */
+	bool is_in_evaluator;   /* its address is in the function that runs a runtime's code */
+	bool has_plumbing_name; /* see stack/plumbing.h */
 };
 
 typedef VECTOR(struct frame) frame_list;
+
+/* As JSON and reports spell it: "python", "native". */
+const char *frame_kind_name(enum frame_kind kind);
+
+/* Whether a runtime executes it. Such a frame always has a source file and a line. */
+static inline bool frame_is_managed(const struct frame *frame)
+{
+	return frame->kind == FRAME_PYTHON;
+}
 
 /* A frame of which only the name is known. */
 static inline struct frame frame_named(enum frame_kind kind, const char *name)

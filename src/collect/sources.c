@@ -161,7 +161,7 @@ static bool may_have_source(const struct owner *owner, const struct frame *frame
 {
 	if (!frame->line || owner->is_blocked || *frame->file == '<')
 		return false;
-	return *frame->file == '/' || (frame->kind == FRAME_PYTHON && owner->directory);
+	return *frame->file == '/' || (frame_is_managed(frame) && owner->directory);
 }
 
 const char *sources_line(struct sources *sources, uint64_t space, const struct frame *frame)

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/marker.h"
 
 static void declare(FILE *stream, const char *name, const char *help)
 {

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "base/cause.h"
 #include "base/clock.h"
+#include "base/marker.h"
 #include "format/json_frames.h"
 #include "format/style.h"
 

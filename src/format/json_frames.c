@@ -31,32 +31,22 @@ void json_put_workload(json_t **object, const struct workload *workload)
 		json_put(object, "unit", json_from_bytes(workload->unit));
 }
 
-const char *json_frame_kind(enum frame_kind kind)
-{
-	static const char *const kinds[] = { [FRAME_PYTHON] = "python",
-					     [FRAME_NATIVE] = "native",
-					     [FRAME_KERNEL] = "kernel",
-					     [FRAME_MARKER] = "marker" };
-
-	return kinds[kind];
-}
-
 json_t *json_from_frame(const struct frame *frame)
 {
-	bool is_python = frame->kind == FRAME_PYTHON;
+	bool is_managed = frame_is_managed(frame);
 	json_t *object = json_object();
 
-	json_put(&object, "kind", json_string_nocheck(json_frame_kind(frame->kind)));
+	json_put(&object, "kind", json_string_nocheck(frame_kind_name(frame->kind)));
 	json_put(&object, "name", json_from_bytes(frame->short_name));
-	if (is_python)
+	if (is_managed)
 		json_put(&object, "qualname", json_from_bytes(frame->name));
-	if (*frame->system_name)
+	if (*frame->system_name && frame->kind != FRAME_MARKER)
 		json_put(&object, "symbol", json_from_bytes(frame->system_name));
 	if (frame->module)
 		json_put(&object, "module", json_from_bytes(base_name(frame->module->path)));
-	if (is_python || *frame->file)
+	if (is_managed || *frame->file)
 		json_put(&object, "file", json_from_bytes(frame->file));
-	if (is_python || frame->line)
+	if (is_managed || frame->line)
 		json_put(&object, "line", json_integer(frame->line));
 	if (frame->column)
 		json_put(&object, "column", json_integer(frame->column));

@@ -5,8 +5,6 @@
 #include "base/frame.h"
 #include "process/workload.h"
 
-const char *json_frame_kind(enum frame_kind kind);
-
 /* Stacks in the JSON of dumps and events. These give a new reference, or NULL without memory. */
 
 /* A target's bytes, made valid UTF-8. */

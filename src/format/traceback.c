@@ -30,7 +30,7 @@ static const char *module_name(const struct frame *frame)
 
 static const char *file_or_module(const struct frame *frame)
 {
-	if (*frame->file || frame->kind == FRAME_PYTHON)
+	if (*frame->file || frame_is_managed(frame))
 		return frame->file;
 	if (frame->module)
 		return frame->module->path;
@@ -116,7 +116,7 @@ static void print_frame(const struct printer *printer, size_t position)
 
 	fputs("  ", stream);
 	if (style == STACK_STYLE_PYTHON ||
-	    (style == STACK_STYLE_DEFAULT && frame->kind == FRAME_PYTHON)) {
+	    (style == STACK_STYLE_DEFAULT && frame_is_managed(frame))) {
 		print_python(stream, frame, options->color);
 	} else {
 		if (style == STACK_STYLE_NUMBERED)

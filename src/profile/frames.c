@@ -36,6 +36,7 @@ static struct frame blank_frame(const struct profile_frames *frames, const struc
 	struct frame frame = { .kind = FRAME_NATIVE, .name = "", .system_name = "", .file = "" };
 
 	frame.address = location->address;
+	frame.is_in_evaluator = location->is_in_evaluator;
 	if (location->mapping) {
 		const char *file =
 			profile_string(profile, profile_mapping(profile, location->mapping)->file);
@@ -84,9 +85,9 @@ static const char *name_by_address(struct profile_frames *frames, const struct p
 
 static bool add_frame(struct profile_frames *frames, struct frame *frame)
 {
-	const char *dot = frame->kind == FRAME_PYTHON ? strrchr(frame->name, '.') : NULL;
+	const char *dot = frame_is_managed(frame) ? strrchr(frame->name, '.') : NULL;
 	frame->short_name = dot && dot[1] ? dot + 1 : frame->name;
-	frame->is_unnamed = frame->kind != FRAME_PYTHON && name_ends_in_offset(frame->name);
+	frame->is_unnamed = !frame_is_managed(frame) && name_ends_in_offset(frame->name);
 	return vector_push(&frames->all, *frame);
 }
 
@@ -124,6 +125,7 @@ static bool fill(struct profile_frames *frames, const struct profile *profile)
 			.limit = mapping->limit,
 			.file_offset = mapping->file_offset,
 			.is_executable = id == profile->main_mapping,
+			.roles = (uint8_t)mapping->roles,
 		};
 	}
 	for (uint32_t id = 1; id <= pool_count(&profile->locations); id++) {

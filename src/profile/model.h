@@ -31,7 +31,8 @@ struct profile_mapping {
 	uint64_t start;
 	uint64_t limit;
 	uint64_t file_offset;
-	uint64_t flags;
+	uint32_t flags;
+	uint32_t roles; /* of enum module_role */
 	uint32_t file;
 	uint32_t build_id;
 };
@@ -51,7 +52,8 @@ struct profile_line {
 
 struct profile_location {
 	uint64_t address;
-	uint64_t is_folded;
+	uint32_t is_folded;
+	uint32_t is_in_evaluator;
 	uint32_t mapping;
 	uint32_t line_count;
 	struct profile_line lines[]; /* innermost first */

@@ -76,10 +76,11 @@ static uint32_t intern_mapping(struct profile *profile, const struct frame *fram
 	/* Without this flag, readers look for the binary, or a server, to name the frames again. */
 	struct profile_mapping mapping = { .flags = MAPPING_HAS_FUNCTIONS };
 
-	if (frame->kind == FRAME_PYTHON)
+	if (frame_is_managed(frame))
 		mapping.flags |= MAPPING_HAS_FILENAMES | MAPPING_HAS_LINE_NUMBERS;
 	mapping.file = profile_intern_string(profile, module ? module->path : names[frame->kind]);
 	if (module) {
+		mapping.roles = module->roles;
 		mapping.start = module->start;
 		mapping.limit = module->limit;
 		mapping.file_offset = module->file_offset;
@@ -140,6 +141,7 @@ uint32_t profile_intern_frames(struct profile *profile, const struct frame *fram
 		previous = frame;
 		/* A kernel address would give away where the kernel is loaded. */
 		location->address = frame->kind == FRAME_NATIVE ? frame->address : 0;
+		location->is_in_evaluator = frame->is_in_evaluator;
 		location->line_count = (uint32_t)innermost_run(frames, count);
 		for (size_t i = 0; i < location->line_count; i++) {
 			frame = &frames[--count];

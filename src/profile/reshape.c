@@ -66,6 +66,7 @@ static uint32_t shape_location(struct reshaper *reshaper, uint32_t id, const ver
 		return 0;
 	location->address = old->address;
 	location->is_folded = old->is_folded;
+	location->is_in_evaluator = old->is_in_evaluator;
 	location->mapping = transfer_mapping(transfer, old->mapping);
 	for (size_t i = 0; i < old->line_count; i++) {
 		if (kept[count - 1 - i])
@@ -79,7 +80,7 @@ static uint32_t shape_location(struct reshaper *reshaper, uint32_t id, const ver
 	return shaped;
 }
 
-static bool select_frames(struct reshaper *reshaper, const uint32_t *locations, size_t depth)
+static bool gather_verdicts(struct reshaper *reshaper, const uint32_t *locations, size_t depth)
 {
 	reshaper->kept.count = 0;
 	while (depth--) {
@@ -89,7 +90,6 @@ static bool select_frames(struct reshaper *reshaper, const uint32_t *locations, 
 		if (!vector_append(&reshaper->kept, reshaper->verdicts + first, count))
 			return false;
 	}
-	shaping_select(reshaper->shaping, reshaper->kept.items, reshaper->kept.count);
 	return true;
 }
 
@@ -99,10 +99,12 @@ static struct error *shape_stack(struct reshaper *reshaper, uint32_t id)
 	size_t depth;
 	const uint32_t *locations = profile_stack(reshaper->transfer.from, id, &depth);
 
-	if (!select_frames(reshaper, locations, depth) ||
+	if (!gather_verdicts(reshaper, locations, depth) ||
 	    !vector_reserve(&reshaper->locations, depth + 1))
 		return error_oom();
 
+	const struct frame *stand_in =
+		shaping_select(reshaper->shaping, reshaper->kept.items, reshaper->kept.count);
 	const verdict_t *kept = reshaper->kept.items + reshaper->kept.count;
 	uint32_t *shaped = reshaper->locations.items;
 	size_t shaped_depth = 0;
@@ -114,9 +116,8 @@ static struct error *shape_stack(struct reshaper *reshaper, uint32_t id)
 		if (count_kept(kept, count))
 			shaped[shaped_depth++] = shape_location(reshaper, locations[i], kept);
 	}
-	reshaper->stacks[id] = depth && !shaped_depth
-				       ? profile_intern_frames(to, &shaping_marker, 1)
-				       : profile_intern_stack(to, shaped, shaped_depth);
+	reshaper->stacks[id] = stand_in ? profile_intern_frames(to, stand_in, 1)
+					: profile_intern_stack(to, shaped, shaped_depth);
 	return profile_check(to);
 }
 

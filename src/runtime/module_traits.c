@@ -1,5 +1,7 @@
 #include "runtime/module_traits.h"
 
+#include "base/frame.h"
+
 static bool is_greenlet(const struct image *image)
 {
 	static const char *const entry_points[] = { "PyInit__greenlet", "PyInit_greenlet",
@@ -22,7 +24,9 @@ struct module_traits *module_traits(struct module *module)
 	struct module_traits *traits = module->attachment = calloc(1, sizeof(*traits));
 	if (traits && module->image) {
 		traits->python = python_build_detect(module->image, module->cfi);
-		traits->is_c_library = image_find_export(module->image, "__libc_start_main", NULL);
+		traits->roles = traits->python ? MODULE_RUNTIME : 0;
+		if (image_find_export(module->image, "__libc_start_main", NULL))
+			traits->roles |= MODULE_C_LIBRARY;
 		traits->is_greenlet = is_greenlet(module->image);
 		/* Most of a large program's libraries are never looked at again. */
 		image_shed_pages(module->image);

@@ -6,7 +6,7 @@
 /* What a module is, as far as that changes how its frames are merged and shown. */
 struct module_traits {
 	struct python_build *python; /* NULL unless it holds an interpreter */
-	bool is_c_library;
+	uint8_t roles;               /* of enum module_role */
 	bool is_greenlet;
 	bool has_warned; /* about an interpreter that cannot be read */
 };

@@ -22,11 +22,6 @@ enum rule_kind {
 	RULE_FILE,
 };
 
-static const char *const frame_choices[] = { [FRAMES_ALL] = "all",
-					     [FRAMES_MIXED] = "mixed",
-					     [FRAMES_PYTHON] = "python",
-					     [FRAMES_NATIVE] = "native",
-					     NULL };
 static const char *const style_choices[] = { [STACK_STYLE_DEFAULT] = "default",
 					     [STACK_STYLE_PYTHON] = "python",
 					     [STACK_STYLE_NUMBERED] = "numbered",
@@ -57,7 +52,7 @@ static const struct rule {
 	{ "no-simplify", FIELD(no_simplify), switch_choices, .kind = RULE_SWITCH },
 	{ "reverse", FIELD(reverse), switch_choices, RULE_SWITCH, .is_layout = true },
 	{ "style", FIELD(style), style_choices, RULE_CHOICE, .is_layout = true },
-	{ "frames", FIELD(frames), frame_choices, .kind = RULE_CHOICE },
+	{ "frames", FIELD(frames), frame_selection_names, .kind = RULE_CHOICE },
 	{ "rules", .kind = RULE_FILE },
 };
 

@@ -3,7 +3,6 @@
 #include "shape/shaping.h"
 #include "shape/simplify.h"
 #include "shape/source_map.h"
-#include "stack/selection.h"
 
 /* The inside of a shaping: rules.c fills it in, and shaping.c follows it. */
 

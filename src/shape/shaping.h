@@ -1,11 +1,13 @@
 #pragma once
 
-#include "base/error.h"
-#include "base/frame.h"
-#include "base/pool.h"
+/* Shaping: which of a stack's frames are shown, and under what names. docs/shaping.md has the
+ * rules. */
 
-/* Which of a stack's frames are shown, and under what names. docs/shaping.md has the rules. Once
- * it is set up, many threads may use one at a time. */
+#include "base/error.h"
+#include "base/pool.h"
+#include "stack/selection.h"
+
+/* Once it is set up, many threads may use one at a time. */
 struct shaping;
 
 /* A new one only simplifies standard C++ names. */
@@ -25,9 +27,6 @@ MUST_USE struct error *shaping_read_environment(struct shaping *shaping);
 /* Whether an option was set that changes stacks. */
 bool shaping_is_requested(const struct shaping *shaping);
 
-/* Stands in for a stack that lost every frame. */
-extern const struct frame shaping_marker;
-
 /* Shapes a stack, outermost frame first, in place. It never grows, and is never emptied. New names
  * are borrowed from `shaping` and from `names`, which grows by each distinct one. */
 MUST_USE struct error *shaping_apply(const struct shaping *shaping, struct frame *frames,
@@ -35,11 +34,12 @@ MUST_USE struct error *shaping_apply(const struct shaping *shaping, struct frame
 
 /* The two halves of shaping_apply(), for frames that many stacks share. The first renames a frame
  * and says what the rules make of it. The second takes the verdicts of a stack's frames, and leaves
- * nonzero only those of the frames that stay. */
-typedef uint16_t verdict_t;
+ * VERDICT_SHOWN only in those of the frames that stay, and 0 in the others. If none stays it gives
+ * the marker that stands in for the stack, and otherwise NULL. */
 MUST_USE struct error *shaping_judge(const struct shaping *shaping, struct frame *frame,
 				     struct pool *names, verdict_t *verdict);
-void shaping_select(const struct shaping *shaping, verdict_t *verdicts, size_t count);
+const struct frame *shaping_select(const struct shaping *shaping, verdict_t *verdicts,
+				   size_t count);
 
 enum stack_style {
 	STACK_STYLE_DEFAULT,

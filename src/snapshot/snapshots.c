@@ -57,8 +57,8 @@ struct error *snapshot_name_thread(struct collector *collector, const struct sha
 		return error_oom();
 
 	/* A profile needs that marker to keep its total, and a dump does not. */
-	const struct frame *no_python = &collector->stacks.sites.markers[SITE_NO_PYTHON];
-	if (thread->frames.count == 1 && thread->frames.items->name == no_python->name)
+	if (thread->frames.count == 1 &&
+	    thread->frames.items->name == marker_frame(MARKER_NO_PYTHON)->name)
 		thread->frames.count = 0;
 	if (thread->locals.count)
 		link_locals(thread);

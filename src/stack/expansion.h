@@ -1,12 +1,10 @@
 #pragma once
 
-#include "stack/selection.h"
+/* Turns a stored stack of sites into its named frames. */
+
 #include "stack/sites.h"
 
-/* Replaces the contents of `frames` with the named frames of a stack, outermost first, less those
- * that `selection` hides. `stack` is innermost first. False without memory. */
+/* Replaces the contents of `frames`, outermost first. `stack` is innermost first. Native sites are
+ * named only if `layers` has theirs, and are left out otherwise. False without memory. */
 MUST_USE bool expand_stack(struct sites *sites, const site_id *stack, size_t count,
-			   enum frame_selection selection, frame_list *frames);
-
-/* Whether the C function of this name only starts a program or a thread. */
-bool is_start_up_name(const char *name);
+			   layer_set layers, frame_list *frames);

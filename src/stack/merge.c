@@ -8,7 +8,7 @@ struct merging {
 	struct sites *sites;
 	const struct layers *layers;
 	const struct py_stack *python;
-	enum frame_selection selection;
+	layer_set wanted;
 	struct placement placement;
 	size_t next_native;
 	size_t next_python;
@@ -23,18 +23,10 @@ static void add(const struct merging *merging, site_id site)
 
 static void add_marker(const struct merging *merging, enum cause cause)
 {
-	if (!cause)
+	if (!cause || !(marker_layers(cause) & merging->wanted))
 		return;
 	add(merging, cause);
 	merging->merger->causes |= 1U << cause;
-}
-
-static void add_native_marker(const struct merging *merging, enum cause cause)
-{
-	bool hides_python_too = cause == CAUSE_MOVING || cause == CAUSE_BLOCKED;
-
-	if (merging->selection != FRAMES_PYTHON || hides_python_too)
-		add_marker(merging, cause);
 }
 
 static void add_kernel(const struct merging *merging)
@@ -69,7 +61,7 @@ static bool may_be_collecting(const struct merging *merging)
 {
 	const struct py_interpreter *interpreter = merging->layers->interpreter;
 
-	if (!interpreter || merging->selection == FRAMES_NATIVE)
+	if (!interpreter || !(merging->wanted & LAYER_MANAGED))
 		return false;
 	return merging->python->collecting ||
 	       (!interpreter->collecting && !interpreter->layout.interpreter_collecting);
@@ -82,11 +74,11 @@ static void add_natives_until(struct merging *merging, size_t end)
 	for (; merging->next_native < end; merging->next_native++) {
 		size_t index = merging->next_native;
 
-		if (merging->selection != FRAMES_PYTHON)
+		if (merging->wanted & LAYER_NATIVE)
 			add(merging, merging->placement.native_sites[index]);
 		if (looks_for_collector && is_collector(merging, index) &&
 		    !is_collector(merging, index + 1))
-			add(merging, SITE_GC);
+			add(merging, MARKER_GC);
 	}
 }
 
@@ -102,7 +94,7 @@ static void add_python_until(struct merging *merging, size_t end)
 static void add_remaining_natives(struct merging *merging)
 {
 	add_natives_until(merging, merging->placement.native_count);
-	add_native_marker(merging, merging->placement.native_cause);
+	add_marker(merging, merging->placement.native_cause);
 }
 
 static enum cause python_cause(const struct py_stack *python)
@@ -122,7 +114,7 @@ static void add_unplaced_runs(struct merging *merging)
 		gap = placement->has_extents ? CAUSE_PYTHON_ORDER : CAUSE_FRAME_POINTERS;
 	add_natives_until(merging,
 			  placement_next_evaluator(placement, placement_first_free(placement)));
-	add_native_marker(merging, gap);
+	add_marker(merging, gap);
 	add_python_until(merging, merging->python->frame_count);
 	add_marker(merging, python_cause(merging->python));
 }
@@ -199,7 +191,7 @@ static bool prepare(struct merger *merger, struct sites *sites, const struct lay
 }
 
 bool merger_merge(struct merger *merger, struct sites *sites, const struct layers *layers,
-		  enum frame_selection selection)
+		  layer_set wanted)
 {
 	const struct py_stack *python = &layers->sample->head->python;
 
@@ -211,7 +203,7 @@ bool merger_merge(struct merger *merger, struct sites *sites, const struct layer
 		.sites = sites,
 		.layers = layers,
 		.python = python,
-		.selection = selection,
+		.wanted = wanted,
 		.placement = {
 			.sites = sites,
 			.natives = layers->natives->items,
@@ -227,14 +219,14 @@ bool merger_merge(struct merger *merger, struct sites *sites, const struct layer
 		},
 	};
 
-	if (selection != FRAMES_PYTHON)
+	if (wanted & LAYER_NATIVE)
 		add_kernel(&merging);
-	if (selection == FRAMES_NATIVE)
-		add_remaining_natives(&merging);
-	else
+	if (wanted & LAYER_MANAGED)
 		add_user_layers(&merging);
+	else
+		add_remaining_natives(&merging);
 	if (!merger->stack.count)
-		add(&merging, selection == FRAMES_PYTHON ? SITE_NO_PYTHON : SITE_UNKNOWN);
+		add(&merging, MARKER_UNKNOWN_NATIVE);
 	return true;
 }
 

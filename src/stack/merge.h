@@ -1,12 +1,8 @@
 #pragma once
 
 #include "stack/placement.h"
-#include "stack/selection.h"
 
 typedef VECTOR(site_id) site_list;
-
-/* A set of causes, one bit for each. */
-typedef uint32_t cause_set;
 
 /* What was found out about a thread at one moment. */
 struct layers {
@@ -27,8 +23,8 @@ struct merger {
 	VECTOR(struct python_run) runs;
 };
 
-/* False without memory. */
+/* Only the layers that are `wanted` go into the result. False without memory. */
 MUST_USE bool merger_merge(struct merger *merger, struct sites *sites, const struct layers *layers,
-			   enum frame_selection selection);
+			   layer_set wanted);
 
 void merger_clear(struct merger *merger);

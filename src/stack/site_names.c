@@ -4,10 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "python/interpreter/plumbing.h"
-
-/* How CPython names the stubs that `-X perf` puts before each call of the evaluator. */
-#define PYTHON_TRAMPOLINE_PREFIX "py::"
+#include "stack/plumbing.h"
 
 static const void *store_bytes(struct pool *contents, const void *bytes, size_t size)
 {
@@ -39,7 +36,8 @@ const struct frame *site_names_store(struct pool *contents, const struct frame *
 		copy->start_line = frame->start_line;
 		copy->is_inlined = frame->is_inlined;
 		copy->is_unnamed = frame->is_unnamed;
-		copy->is_plumbing = frame->is_plumbing;
+		copy->is_in_evaluator = frame->is_in_evaluator;
+		copy->has_plumbing_name = frame->has_plumbing_name;
 		if (!copy->name || !copy->short_name || !copy->system_name || !copy->file)
 			return NULL;
 	}
@@ -63,28 +61,22 @@ static void measure_code(const struct image *image, struct frame_module *descrip
 
 /* `module` is NULL for a kernel module, of which only the name is known. */
 static const struct frame_module *store_module(struct pool *contents, const char *path,
-					       const struct module *module)
+					       struct module *module)
 {
 	const struct image *image = module ? module->image : NULL;
+	const struct module_traits *traits = module ? module_traits(module) : NULL;
 	struct frame_module description;
 
 	memset(&description, 0, sizeof(description));
 	description.path = pool_string(contents, path);
 	description.build_id = pool_string(contents, image ? image_build_id(image) : "");
 	description.is_executable = module && module->file && module->file->is_executable;
+	description.roles = traits ? traits->roles : 0;
 	if (image)
 		measure_code(image, &description);
 	if (!description.path || !description.build_id)
 		return NULL;
 	return store_bytes(contents, &description, sizeof(description));
-}
-
-static bool is_plumbing(const struct site *site, const char *name)
-{
-	if (site->module->generated)
-		return starts_with(name, PYTHON_TRAMPOLINE_PREFIX);
-	return site->role == PYTHON_ROLE_EVALUATOR ||
-	       (site->is_in_interpreter && python_is_plumbing(name));
 }
 
 /* The function's start, not the address itself, so that all of its samples add up. */
@@ -127,9 +119,8 @@ void site_names_for_native(struct sites *sites, struct site *site)
 		frame->start_line = name->start_line;
 		frame->is_inlined = i > 0;
 		frame->is_unnamed = !name->name;
-		/* What is inlined into plumbing is a part of it. */
-		frame->is_plumbing =
-			(i > 0 && frames[0].is_plumbing) || is_plumbing(site, frame->name);
+		frame->is_in_evaluator = site->role == PYTHON_ROLE_EVALUATOR;
+		frame->has_plumbing_name = plumbing_has_name(frame);
 	}
 	site->frames = module ? site_names_store(&sites->contents, frames, count) : NULL;
 	site->frame_count = (uint8_t)count;
@@ -157,7 +148,7 @@ void site_names_for_kernel(struct sites *sites, struct site *site)
 	const struct kernel_symbols *symbols = kernel_symbols(sites);
 	const char *module = NULL;
 	const char *name = symbols ? kernel_symbols_lookup(symbols, site->address, &module) : NULL;
-	struct frame frame = frame_named(FRAME_KERNEL, name ?: sites->markers[SITE_UNKNOWN].name);
+	struct frame frame = frame_named(FRAME_KERNEL, name ?: marker_frame(MARKER_UNKNOWN)->name);
 
 	frame.is_unnamed = !name;
 	if (name && module)

@@ -1,38 +1,26 @@
 #include "stack/sites.h"
 
+#include "base/marker.h"
 #include "stack/site_names.h"
+
+/* For a site that cannot be told or stored. It is never cached. */
+#define NO_SITE 0
 
 struct address_key {
 	uint64_t owner;
 	uint64_t address;
 };
 
-static const char *marker_name(site_id id)
-{
-	switch (id) {
-	case SITE_UNKNOWN:
-		return "[unknown]";
-	case SITE_GC:
-		return "[gc]";
-	case SITE_NO_PYTHON:
-		return "[no python frames]";
-	default:
-		return cause_marker((enum cause)id);
-	}
-}
-
 bool sites_init(struct sites *sites, struct modules *modules, const struct logger *logger)
 {
 	sites->modules = modules;
 	sites->logger = logger;
-	sites->markers = calloc(SITE_FIRST_ORDINARY, sizeof(*sites->markers));
-	if (!sites->markers || !vector_reserve(&sites->all, SITE_FIRST_ORDINARY))
+	if (!vector_reserve(&sites->all, SITE_FIRST_ORDINARY))
 		return false;
 	for (site_id id = 0; id < SITE_FIRST_ORDINARY; id++) {
-		sites->markers[id] = frame_named(FRAME_MARKER, marker_name(id));
 		sites->all.items[sites->all.count++] = (struct site){
 			.kind = FRAME_MARKER,
-			.frames = &sites->markers[id],
+			.frames = marker_frame(id),
 			.frame_count = 1,
 		};
 	}
@@ -54,7 +42,6 @@ void sites_clear(struct sites *sites)
 {
 	sites_reset(sites);
 	vector_free(&sites->all);
-	free(TAKE(sites->markers));
 }
 
 static bool holds(const struct site_cache_entry *entry, uint64_t owner, uint64_t place)
@@ -84,7 +71,7 @@ static site_id find_or_add(struct sites *sites, const void *key, size_t size, st
 
 	*added = NULL;
 	if (!id)
-		return SITE_UNKNOWN;
+		return NO_SITE;
 	if (!*id && vector_push(&sites->all, (struct site){ 0 })) {
 		*id = (site_id)sites->all.count - 1;
 		*added = &sites->all.items[*id];
@@ -101,10 +88,10 @@ static site_id add_python(struct sites *sites, const struct python_source *sourc
 
 	if (!python_codes_describe(source->codes[0], source->version, raw, &frame) &&
 	    !python_codes_describe(source->codes[1], source->version, raw, &frame))
-		return SITE_UNKNOWN;
+		return NO_SITE;
 
 	const struct frame *stored = site_names_store(&sites->contents, &frame, 1);
-	site_id id = stored ? find_or_add(sites, &stored, sizeof(void *), &site) : SITE_UNKNOWN;
+	site_id id = stored ? find_or_add(sites, &stored, sizeof(void *), &site) : NO_SITE;
 	if (id && site)
 		*site = (struct site){ .kind = FRAME_PYTHON, .frames = stored, .frame_count = 1 };
 	return id;
@@ -117,11 +104,11 @@ site_id sites_python(struct sites *sites, const struct python_source *source,
 	struct site_cache_entry *entry = cache_entry(sites, frame->code_id, place);
 
 	if (!frame->code_id)
-		return SITE_UNKNOWN;
+		return MARKER_UNKNOWN_MANAGED;
 	if (!holds(entry, frame->code_id, place))
 		*entry = (struct site_cache_entry){ frame->code_id, place,
 						    add_python(sites, source, frame) };
-	return entry->site;
+	return entry->site ?: MARKER_UNKNOWN_MANAGED;
 }
 
 static site_id add_native(struct sites *sites, struct module *module, struct address_key key)
@@ -132,7 +119,7 @@ static site_id add_native(struct sites *sites, struct module *module, struct add
 	struct site *site;
 
 	if (!traits || !first)
-		return SITE_UNKNOWN;
+		return NO_SITE;
 
 	site_id id = find_or_add(sites, &key, sizeof(key), &site);
 	if (!site)
@@ -141,8 +128,6 @@ static site_id add_native(struct sites *sites, struct module *module, struct add
 		.kind = FRAME_NATIVE,
 		.role = traits->python ? python_build_role(traits->python, key.address)
 				       : PYTHON_ROLE_OTHER,
-		.is_in_interpreter = traits->python != NULL,
-		.is_in_c_library = traits->is_c_library,
 		.is_in_greenlet = traits->is_greenlet,
 		.next_unnamed = *first,
 		.address = key.address,
@@ -154,14 +139,14 @@ static site_id add_native(struct sites *sites, struct module *module, struct add
 site_id sites_native(struct sites *sites, struct module *module, uint64_t address)
 {
 	if (!module)
-		return SITE_UNKNOWN;
+		return MARKER_UNKNOWN_NATIVE;
 
 	struct address_key key = { 2 * (uint64_t)module->serial, address };
 	struct site_cache_entry *entry = cache_entry(sites, key.owner, address);
 	if (!holds(entry, key.owner, address))
 		*entry = (struct site_cache_entry){ key.owner, address,
 						    add_native(sites, module, key) };
-	return entry->site;
+	return entry->site ?: MARKER_UNKNOWN_NATIVE;
 }
 
 void sites_date_kernel(struct sites *sites, uint64_t modules_changed_at, uint64_t sample_time)
@@ -202,8 +187,8 @@ site_id sites_kernel(struct sites *sites, uint64_t address)
 		*entry = (struct site_cache_entry){ key.owner, address, add_kernel(sites, key) };
 	if (key.owner && sites->sample_predates_modules &&
 	    sites_get(sites, entry->site)->frames->module)
-		return SITE_UNKNOWN;
-	return entry->site;
+		return MARKER_UNKNOWN_NATIVE;
+	return entry->site ?: MARKER_UNKNOWN_NATIVE;
 }
 
 const struct site *sites_get_named(struct sites *sites, site_id id)
@@ -218,7 +203,7 @@ const struct site *sites_get_named(struct sites *sites, site_id id)
 		site_names_for_native(sites, site);
 	site->module = NULL;
 	if (!site->frames) {
-		site->frames = &sites->markers[SITE_UNKNOWN];
+		site->frames = marker_frame(MARKER_UNKNOWN_NATIVE);
 		site->frame_count = 1;
 	}
 	return site;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/cause.h"
+#include "base/marker.h"
 #include "base/pool.h"
 #include "native/symbols/kernel_symbols.h"
 #include "python/frames/codes.h"
@@ -11,19 +11,12 @@
 
 typedef uint32_t site_id;
 
-/* The first ids are markers, and those of the causes equal the causes. */
-enum {
-	SITE_UNKNOWN = CAUSE_NONE, /* also given when memory runs out */
-	SITE_GC = CAUSE_COUNT,
-	SITE_NO_PYTHON,
-	SITE_FIRST_ORDINARY
-};
+/* The first ids are the numbers of the markers. */
+#define SITE_FIRST_ORDINARY MARKER_COUNT
 
 struct site {
 	uint8_t kind; /* an enum frame_kind */
 	uint8_t role; /* an enum python_role */
-	bool is_in_interpreter;
-	bool is_in_c_library;
 	bool is_in_greenlet;
 	uint8_t frame_count;
 	site_id next_unnamed; /* of the same module; 0 ends the list */
@@ -46,7 +39,6 @@ struct sites {
 	size_t max_name_bytes; /* past it, native sites that await a name are unknown; 0 for none */
 
 	VECTOR(struct site) all;
-	struct frame *markers;
 	struct table by_key;
 	struct table first_unnamed; /* by module serial */
 	struct pool contents;       /* strings, module descriptions and arrays of frames */

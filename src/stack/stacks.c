@@ -116,7 +116,7 @@ bool stacks_add_sample(struct stacks *stacks, const struct process *process,
 		.python = { &state->runtime.version, { &state->codes[0], &state->codes[1] } },
 		.interpreter = state->has_python ? &state->runtime.interpreter : NULL,
 	};
-	return merger_merge(merger, &stacks->sites, &layers, stacks->selection) &&
+	return merger_merge(merger, &stacks->sites, &layers, selection_layers(stacks->selection)) &&
 	       store(stacks, merger->stack.items, merger->stack.count, merger->causes, result);
 }
 
@@ -130,8 +130,9 @@ bool stacks_add_marker(struct stacks *stacks, enum cause cause, struct stack_res
 bool stacks_expand(struct stacks *stacks, stack_id id, frame_list *frames)
 {
 	return expand_stack(&stacks->sites, pool_bytes(&stacks->distinct, id),
-			    pool_size(&stacks->distinct, id) / sizeof(site_id), stacks->selection,
-			    frames);
+			    pool_size(&stacks->distinct, id) / sizeof(site_id),
+			    selection_layers(stacks->selection), frames) &&
+	       selection_apply(stacks->selection, frames);
 }
 
 size_t stacks_bytes(const struct stacks *stacks)

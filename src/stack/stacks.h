@@ -2,6 +2,7 @@
 
 #include "runtime/interpreters.h"
 #include "stack/merge.h"
+#include "stack/selection.h"
 
 typedef uint32_t stack_id;
 

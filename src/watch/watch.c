@@ -21,7 +21,6 @@ struct waiting_event {
 	uint32_t rule;
 	const struct thread *thread;
 	stack_id stack;
-	bool has_all_frames;
 };
 
 struct watch {
@@ -67,8 +66,7 @@ static struct waiting_event *add_waiting(struct watch *watch, uint32_t rule, uin
 			       .space = thread->space };
 
 	if ((watch->options->limit && watch->accepted_count == watch->options->limit) ||
-	    !vector_push(&watch->waiting,
-			 (struct waiting_event){ event, rule, thread, stack, false }))
+	    !vector_push(&watch->waiting, (struct waiting_event){ event, rule, thread, stack }))
 		return NULL;
 	watch->accepted_count++;
 	return &watch->waiting.items[watch->waiting.count - 1];
@@ -113,7 +111,6 @@ static void on_stall(void *context, const struct stall_report *report)
 		return;
 	watch->stall_count++;
 	waiting->event.stall = report->stall;
-	waiting->has_all_frames = !report->stall.is_gil;
 }
 
 static void on_change(void *context, struct process *process)
@@ -177,20 +174,6 @@ static bool give_number(struct watch *watch, struct event *event)
 	return true;
 }
 
-static void apply_selection(frame_list *frames, enum frame_selection selection)
-{
-	size_t kept = 0;
-
-	vector_for_each(frame, frames) {
-		bool is_python = frame->kind == FRAME_PYTHON;
-
-		if (frame->kind == FRAME_MARKER ||
-		    selection != (is_python ? FRAMES_NATIVE : FRAMES_PYTHON))
-			frames->items[kept++] = *frame;
-	}
-	frames->count = kept ?: frames->count;
-}
-
 static struct error *report(struct watch *watch, struct waiting_event *waiting)
 {
 	struct stacks *stacks = &watch->collector->stacks;
@@ -199,8 +182,6 @@ static struct error *report(struct watch *watch, struct waiting_event *waiting)
 
 	if (!stacks_expand(stacks, waiting->stack, frames))
 		return error_oom();
-	if (waiting->has_all_frames)
-		apply_selection(frames, stacks->selection);
 	TRY(shaping_apply(watch->options->shaping, frames->items, &frames->count, &watch->names));
 	if (!give_number(watch, event))
 		return error_oom();

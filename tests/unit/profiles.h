@@ -32,8 +32,10 @@
 			fail_msg("no '%s' in:\n%s", part, text); \
 	} while (0)
 
-static const struct frame_module libz = { "/lib/libz.so.1", "ab12", 0x3000, 0x9000, 0x3000, false };
-static const struct frame_module program = { "/bin/app", "cd34", 0x1000, 0x2000, 0x1000, true };
+static const struct frame_module libz = {
+	"/lib/libz.so.1", "ab12", 0x3000, 0x9000, 0x3000, false, 0
+};
+static const struct frame_module program = { "/bin/app", "cd34", 0x1000, 0x2000, 0x1000, true, 0 };
 
 /* Two seconds at 100 Hz. */
 static inline struct profile *new_cpu_profile(void)

@@ -5,6 +5,7 @@
 
 #include "stack/expansion.h"
 #include "stack/merge.h"
+#include "stack/selection.h"
 #include "workshop.h"
 
 #define MAX_FRAMES 24
@@ -48,12 +49,14 @@ static size_t split_innermost_first(char *text, char *words[MAX_FRAMES])
 
 static void name_site(struct site *site, struct frame frames[2], char *word)
 {
+	static const struct frame_module runtime = { .roles = MODULE_RUNTIME };
 	const char *name = strsep(&word, "+");
 
 	frames[0] = frame_named(FRAME_NATIVE, name);
 	frames[1] = frame_named(FRAME_NATIVE, word);
-	frames[0].is_plumbing = equals(name, "eval") || equals(name, "call");
-	frames[0].is_unnamed = site->is_in_interpreter = equals(name, "?");
+	frames[0].has_plumbing_name = equals(name, "eval") || equals(name, "call");
+	frames[0].is_unnamed = equals(name, "?");
+	frames[0].module = &runtime;
 	site->frames = frames;
 	site->frame_count = word ? 2 : 1;
 	site->is_in_greenlet = equals(name, "greenlet");
@@ -118,7 +121,8 @@ static void check_shown(struct stage *stage, const struct merger *merger, const 
 	size_t length = 0;
 
 	assert_true(expand_stack(&stage->sites, merger->stack.items, merger->stack.count,
-				 scene->selection, &frames));
+				 selection_layers(scene->selection), &frames));
+	assert_true(selection_apply(scene->selection, &frames));
 	vector_for_each(frame, &frames)
 		length += snprintf(text + length, sizeof(text) - length, " %s", frame->name);
 	vector_free(&frames);
@@ -151,7 +155,8 @@ static void check(struct scene scene)
 		.python = { &version, { &stage->codes, &stage->codes } },
 		.interpreter = &interpreter,
 	};
-	assert_true(merger_merge(&merger, &stage->sites, &layers, scene.selection));
+	assert_true(
+		merger_merge(&merger, &stage->sites, &layers, selection_layers(scene.selection)));
 	check_shown(stage, &merger, &scene);
 
 	merger_clear(&merger);
@@ -280,7 +285,7 @@ static void a_kernel_function_can_be_interrupted_at_its_first_byte(void **state)
 	assert_null(kernel_symbols_load(path, &sites->kernel_symbols));
 	sites->has_tried_kernel_symbols = true;
 
-	assert_true(merger_merge(&merger, sites, &layers, FRAMES_NATIVE));
+	assert_true(merger_merge(&merger, sites, &layers, LAYER_NATIVE));
 	assert_int_equal(merger.stack.count, ARRAY_SIZE(expected));
 	for (size_t i = 0; i < ARRAY_SIZE(expected); i++)
 		assert_string_equal(sites_get_named(sites, merger.stack.items[i])->frames->name,

@@ -26,7 +26,7 @@ static void each_option_hides_what_it_says(void **state)
 		MARKER("[truncated: bad frame]"),
 		PYTHON("main", "/srv/app.py", 1),
 		PYTHON("wrap", "/lib/django/base.py", 2),
-		FRAME(FRAME_NATIVE, "call", "", .module = &program, .is_plumbing = true),
+		FRAME(FRAME_NATIVE, "call", "", .module = &program, .has_plumbing_name = true),
 		FRAME(FRAME_NATIVE, "z+0x1", "", .module = &libz, .is_unnamed = true),
 		NATIVE("gz", &libz, 1),
 		FRAME(FRAME_NATIVE, "fill", "/src/z.h", .module = &libz, .is_inlined = true),

@@ -10,8 +10,6 @@
 #define MIN_TABLE_BYTES (256 << 10)
 #define MAX_TABLE_BYTES (1ULL << 40)
 
-const char *const frame_selection_names[] = { "mixed", "all", "python", "native", NULL };
-
 static struct error *set_max_depth(void *settings, const struct flag *flag, const char *value)
 {
 	struct capture_choices *choices = settings;

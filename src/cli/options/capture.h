@@ -19,9 +19,6 @@ struct capture_choices {
 	bool verbose;
 };
 
-/* The values of --frames, in the order of their enum. */
-extern const char *const frame_selection_names[];
-
 /* Fills a struct capture_choices. */
 extern const struct flag_group capture_flags;
 

@@ -7,6 +7,7 @@
 #include "format/input.h"
 #include "format/readers.h"
 #include "profile/frames.h"
+#include "stack/plumbing.h"
 
 #define DIGITS "0123456789"
 #define KERNEL_SUFFIX "_[k]"
@@ -75,7 +76,7 @@ static void read_place(char *name, struct frame *frame, struct frame_module *mod
 	if (is_python_file(place) ||
 	    (frame->line && !strchr(base_name(place), '.') && !strchr(name, ':')))
 		frame->kind = FRAME_PYTHON;
-	if (frame->kind == FRAME_PYTHON || frame->line) {
+	if (frame_is_managed(frame) || frame->line) {
 		frame->file = place;
 	} else if (*place == '/' || !strpbrk(place, "/ ,()*&<:")) {
 		module->path = place;
@@ -122,6 +123,8 @@ static uint32_t location_of(struct reader *reader, const char *spelling)
 	if (!scratch)
 		return 0;
 	read_frame(spelling, scratch, &frame, &module);
+	if (frame.module)
+		module.roles = plumbing_roles_by_path(module.path);
 
 	size_t depth;
 	uint32_t stack = profile_intern_frames(reader->profile, &frame, 1);

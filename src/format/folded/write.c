@@ -35,7 +35,7 @@ static void print_part(FILE *stream, const char *text, const char *misread_space
 
 static void spell_frame(FILE *stream, const struct frame *frame)
 {
-	bool has_source = *frame->file && (frame->kind == FRAME_PYTHON || frame->line);
+	bool has_source = *frame->file && (frame_is_managed(frame) || frame->line);
 	const char *place = has_source ? frame->file : "";
 
 	if (!has_source && frame->module && !frame->is_unnamed)

@@ -1,3 +1,4 @@
+#include "format/pprof/module_notes.h"
 #include "format/pprof/wire.h"
 #include "profile/model.h"
 
@@ -5,6 +6,7 @@ struct writer {
 	const struct profile *profile;
 	part_writer *write;
 	void *context;
+	note_list notes; /* they follow the profile's own comments, and its own strings */
 };
 
 /* Functions here that return bool give false when memory runs out. */
@@ -42,6 +44,10 @@ static bool write_header(struct writer *writer)
 	}
 	vector_for_each(comment, &profile->comments) {
 		if (!EMIT_ONE(writer, comment, *comment))
+			return false;
+	}
+	for (size_t i = 0; i < writer->notes.count; i++) {
+		if (!EMIT_ONE(writer, comment, (int64_t)(pool_count(&profile->strings) + i)))
 			return false;
 	}
 	header.drop_frames = profile->drop_frames;
@@ -157,6 +163,15 @@ static bool write_string(struct writer *writer, uint32_t id)
 	return EMIT_ONE(writer, string_table, (char *)profile_string(writer->profile, id - 1));
 }
 
+static bool write_note_strings(struct writer *writer)
+{
+	vector_for_each(note, &writer->notes) {
+		if (!EMIT_ONE(writer, string_table, *note))
+			return false;
+	}
+	return true;
+}
+
 static bool write_each(struct writer *writer, const struct pool *pool,
 		       bool (*write_one)(struct writer *writer, uint32_t id))
 {
@@ -180,12 +195,14 @@ static bool write_profile(struct writer *writer)
 	return write_each(writer, &profile->mappings, write_mapping) &&
 	       write_each(writer, &profile->locations, write_location) &&
 	       write_each(writer, &profile->functions, write_function) &&
-	       write_each(writer, &profile->strings, write_string);
+	       write_each(writer, &profile->strings, write_string) && write_note_strings(writer);
 }
 
 bool pprof_export(const struct profile *profile, part_writer *write, void *context)
 {
-	struct writer writer = { profile, write, context };
+	struct writer writer = { .profile = profile, .write = write, .context = context };
+	bool is_written = module_notes_write(profile, &writer.notes) && write_profile(&writer);
 
-	return write_profile(&writer);
+	module_notes_free(&writer.notes);
+	return is_written;
 }

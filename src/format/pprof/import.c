@@ -6,7 +6,9 @@
 
 #include "format/input.h"
 #include "format/pprof/arena.h"
+#include "format/pprof/module_notes.h"
 #include "format/readers.h"
+#include "stack/plumbing.h"
 
 #define DAMAGE_CURE "copy or record it again"
 
@@ -22,6 +24,8 @@ struct importer {
 	struct id_map mappings;
 	struct id_map functions;
 	struct id_map locations;
+	struct module_notes notes;
+	struct table noted_mappings; /* of pointers to their notes, by the model's id */
 	size_t frame_count;
 	struct error *error; /* the first; whatever follows it gives 0 */
 };
@@ -44,10 +48,22 @@ static uint32_t damaged(struct importer *importer, const char *noun, uint64_t id
 	return 0;
 }
 
+/* NULL unless the string at that index is a module note. */
+static const char *note_at(const WireProfile *message, int64_t index)
+{
+	return (uint64_t)index < message->n_string_table &&
+			       module_notes_is_note(message->string_table[index])
+		       ? message->string_table[index]
+		       : NULL;
+}
+
 static uint32_t string_at(struct importer *importer, int64_t index)
 {
 	if ((uint64_t)index >= importer->message->n_string_table)
 		return damaged(importer, "string", (uint64_t)index, "is missing");
+	if (!importer->strings[index] && note_at(importer->message, index))
+		importer->strings[index] = profile_intern_string(
+			importer->profile, importer->message->string_table[index]);
 	return importer->strings[index];
 }
 
@@ -108,7 +124,11 @@ static void import_header(struct importer *importer)
 			fail(importer, error_oom());
 	}
 	for (size_t i = 0; i < message->n_comment; i++) {
-		if (!vector_push(&profile->comments, string_at(importer, message->comment[i])))
+		const char *note = note_at(message, message->comment[i]);
+
+		if (note ? !module_notes_add(&importer->notes, note)
+			 : !vector_push(&profile->comments,
+					string_at(importer, message->comment[i])))
 			fail(importer, error_oom());
 	}
 	if (message->period_type)
@@ -122,10 +142,31 @@ static void import_header(struct importer *importer)
 	profile->duration_ns = message->duration_nanos;
 }
 
+static void remember_note(struct importer *importer, uint32_t mapping,
+			  const struct module_note *note)
+{
+	const struct module_note **entry =
+		table_ensure(&importer->noted_mappings, &mapping, sizeof(mapping), sizeof(void *));
+
+	if (entry)
+		*entry = note;
+	else
+		fail(importer, error_oom());
+}
+
+static bool is_in_evaluator(const struct importer *importer, uint32_t mapping, uint64_t address)
+{
+	const struct module_note *const *note =
+		table_find(&importer->noted_mappings, &mapping, sizeof(mapping));
+
+	return note && table_find(&(*note)->evaluator_addresses, &address, sizeof(address));
+}
+
 static void import_mapping(struct importer *importer, const WireMapping *wire)
 {
 	struct profile *profile = importer->profile;
-	const struct profile_mapping mapping = {
+	const struct module_note *note;
+	struct profile_mapping mapping = {
 		.start = wire->memory_start,
 		.limit = wire->memory_limit,
 		.file_offset = wire->file_offset,
@@ -136,8 +177,15 @@ static void import_mapping(struct importer *importer, const WireMapping *wire)
 		.file = string_at(importer, wire->filename),
 		.build_id = string_at(importer, wire->build_id),
 	};
-	uint32_t id = profile_intern_mapping(profile, &mapping);
 
+	if (!module_notes_find(&importer->notes, profile, &mapping, &note))
+		fail(importer, error_oom());
+	mapping.roles =
+		note ? note->roles : plumbing_roles_by_path(profile_string(profile, mapping.file));
+
+	uint32_t id = profile_intern_mapping(profile, &mapping);
+	if (note)
+		remember_note(importer, id, note);
 	add_id(importer, &importer->mappings, wire->id, id);
 	profile->main_mapping = profile->main_mapping ?: id;
 }
@@ -170,6 +218,7 @@ static void import_location(struct importer *importer, const WireLocation *wire)
 	location->address = wire->address;
 	location->is_folded = wire->is_folded != 0;
 	location->mapping = mapping ? *mapping : 0;
+	location->is_in_evaluator = is_in_evaluator(importer, location->mapping, wire->address);
 	location->line_count = (uint32_t)wire->n_line;
 	for (size_t i = 0; i < wire->n_line; i++) {
 		const WireLine *line = wire->line[i];
@@ -237,8 +286,12 @@ static void import_message(struct importer *importer)
 {
 	const WireProfile *message = importer->message;
 
-	for (size_t i = 0; i < message->n_string_table; i++)
-		importer->strings[i] = import_string(importer->profile, message->string_table[i]);
+	/* A note is written anew, so its string is kept only if something else refers to it. */
+	for (size_t i = 0; i < message->n_string_table; i++) {
+		if (!note_at(message, (int64_t)i))
+			importer->strings[i] =
+				import_string(importer->profile, message->string_table[i]);
+	}
 	if (string_at(importer, 0))
 		damaged(importer, "string", 0, "is not empty");
 	import_header(importer);
@@ -274,6 +327,8 @@ struct error *pprof_import(struct profile *profile, const WireProfile *message)
 	table_clear(&importer.mappings.ids);
 	table_clear(&importer.functions.ids);
 	table_clear(&importer.locations.ids);
+	table_clear(&importer.noted_mappings);
+	module_notes_clear(&importer.notes);
 	return importer.error;
 }
 

@@ -56,7 +56,7 @@ static enum rank rank_of_python(const struct frame *frame)
 
 static enum rank rank_of(const struct frame *frame)
 {
-	if (frame->kind == FRAME_PYTHON)
+	if (frame_is_managed(frame))
 		return rank_of_python(frame);
 	if (frame->kind == FRAME_MARKER)
 		return RANK_MARKER;
@@ -120,7 +120,7 @@ void blame_call(const struct distinct_stacks *distinct, const struct distinct_st
 		enum rank rank = rank_of(frame);
 
 		entry = kernel_entry(frame) ?: entry;
-		if (frame->kind == FRAME_PYTHON)
+		if (frame_is_managed(frame))
 			python = frame->name;
 		else if (rank == RANK_C_LIBRARY)
 			wrapper = native ? wrapper : frame->name;

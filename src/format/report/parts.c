@@ -124,16 +124,11 @@ int report_print_name_titles(const struct report *report, const struct hot_funct
 
 void report_print_name(const struct report *report, const struct frame *frame, int name_width)
 {
-	static const char *const kinds[] = {
-		[FRAME_PYTHON] = "python",
-		[FRAME_NATIVE] = "native",
-		[FRAME_KERNEL] = "kernel",
-		[FRAME_MARKER] = "",
-	};
 	const char *place = frame->module ? base_name(frame->module->path) : frame->file;
 	FILE *stream = report->stream;
 
-	fprintf(stream, "  %-6s  ", kinds[frame->kind]);
+	fprintf(stream, "  %-6s  ",
+		frame->kind == FRAME_MARKER ? "" : frame_kind_name(frame->kind));
 	style_print(stream, report->color, style_of_kind(frame->kind), frame->name);
 	/* An unnamed frame has its library in its name. */
 	if (*place && !frame->is_unnamed) {
@@ -150,7 +145,7 @@ bool report_needs_python_table(const struct report *report)
 	const struct distinct_stacks *distinct = &report->distinct;
 
 	vector_for_each(stack, &distinct->stacks) {
-		if (distinct->examples.items[stack->frames[stack->depth - 1]].kind != FRAME_PYTHON)
+		if (!frame_is_managed(&distinct->examples.items[stack->frames[stack->depth - 1]]))
 			return true;
 	}
 	return false;

@@ -46,7 +46,7 @@ static void print_edge(void *context, const struct slice_edge *edge)
 
 	begin_event(printer, edge->opens ? 'B' : 'E', name->name);
 	print_time(printer, edge->at);
-	fprintf(printer->stream, ",\"cat\":\"%s\"", json_frame_kind(name->kind));
+	fprintf(printer->stream, ",\"cat\":\"%s\"", frame_kind_name(name->kind));
 	if (edge->opens && name->file) {
 		fprintf(printer->stream, ",\"args\":{\"file\":%s", name->file);
 		if (name->first_line)

@@ -1,6 +1,6 @@
 #include "python/tasks/tasks.h"
 
-#include "base/cause.h"
+#include "base/marker.h"
 #include "python/frames/line_table.h"
 #include "python/objects/dict.h"
 #include "python/objects/object_text.h"

@@ -1,0 +1,42 @@
+#include "base/marker.h"
+
+#define MARKER(layers, text, system_text)                                             \
+	{                                                                             \
+		{ FRAME_MARKER, (text), (text), (system_text), .file = "" }, (layers) \
+	}
+
+/* Users see one [unknown]. The system name, which a profile keeps, says of which layer it is. */
+static const struct {
+	struct frame frame;
+	layer_set layers;
+} markers[MARKER_COUNT] = {
+	[MARKER_UNKNOWN] = MARKER(LAYER_BOTH, "[unknown]", ""),
+	[MARKER_UNKNOWN_NATIVE] = MARKER(LAYER_NATIVE, "[unknown]", "[unknown native]"),
+	[MARKER_UNKNOWN_MANAGED] = MARKER(LAYER_MANAGED, "[unknown]", "[unknown managed]"),
+	[MARKER_GC] = MARKER(LAYER_MANAGED, "[gc]", ""),
+	[MARKER_NO_PYTHON] = MARKER(LAYER_BOTH, "[no python frames]", ""),
+	[MARKER_HIDDEN] = MARKER(LAYER_BOTH, "[hidden]", ""),
+#define X(name, layers, marker) [CAUSE_##name] = MARKER(layers, marker, ""),
+	CAUSES(X)
+#undef X
+};
+
+const struct frame *marker_frame(unsigned int marker)
+{
+	return &markers[marker].frame;
+}
+
+layer_set marker_layers(unsigned int marker)
+{
+	return markers[marker].layers;
+}
+
+unsigned int marker_of(const struct frame *frame)
+{
+	for (unsigned int marker = 0; marker < MARKER_COUNT; marker++) {
+		if (equals(frame->name, markers[marker].frame.name) &&
+		    equals(frame->system_name, markers[marker].frame.system_name))
+			return marker;
+	}
+	return MARKER_UNKNOWN;
+}

@@ -1,0 +1,32 @@
+#pragma once
+
+/* Markers: the frames in brackets, which stand for frames that are missing or say what is going on.
+ */
+
+#include "base/cause.h"
+#include "base/frame.h"
+
+/* The numbers from 1 up to CAUSE_COUNT are the markers of the causes. */
+enum marker {
+	MARKER_UNKNOWN = CAUSE_NONE, /* for a whole stack */
+	MARKER_UNKNOWN_NATIVE = CAUSE_COUNT,
+	MARKER_UNKNOWN_MANAGED,
+	MARKER_GC,
+	MARKER_NO_PYTHON, /* for a stack that `--frames python` left empty */
+	MARKER_HIDDEN,    /* for one that shaping left empty */
+	MARKER_COUNT
+};
+
+/* `marker` is an enum marker or an enum cause. */
+const struct frame *marker_frame(unsigned int marker);
+
+/* The layers with which a marker is shown. */
+layer_set marker_layers(unsigned int marker);
+
+/* Which marker a frame of that kind is. MARKER_UNKNOWN for one that another tool made. */
+unsigned int marker_of(const struct frame *frame);
+
+static inline const char *cause_marker(enum cause cause)
+{
+	return marker_frame(cause)->name;
+}

@@ -1,0 +1,18 @@
+#pragma once
+
+/* Plumbing is native code that only starts a thread or passes a call along, which `--frames mixed`
+ * hides. This module knows it by names; stack/selection.c adds what a frame's place tells. */
+
+#include "base/frame.h"
+
+/* Whether a native frame is a runtime's function that only starts it up or passes a call along. */
+bool plumbing_has_name(const struct frame *frame);
+
+/* Whether a name is that of a function that runs a runtime's code. */
+bool plumbing_is_evaluator(const char *name);
+
+/* Whether the C function of this name only starts a program or a thread. */
+bool plumbing_starts_threads(const char *name);
+
+/* A module's roles as far as its path tells them, for a profile that does not state them. */
+uint8_t plumbing_roles_by_path(const char *path);
