@@ -126,10 +126,11 @@ static void follow_cpus(struct stream *stream)
 			 &(struct process_change){ .type = CHANGE_LOST, .time = monotonic_ns() });
 }
 
-bool stream_drain(struct stream *stream)
+bool stream_drain(struct stream *stream, const struct stream_sink *sink)
 {
 	struct epoll_event ready[3];
 
+	stream->sink = *sink;
 	/* Clears the edges. */
 	epoll_wait(stream->epoll_fd, ready, ARRAY_SIZE(ready), 0);
 	follow_cpus(stream);
@@ -169,7 +170,7 @@ static struct error *connect_sources(struct stream *stream)
 }
 
 struct error *stream_open(struct programs *programs, struct change_queue *changes,
-			  const struct stream_sink *sink, struct stream **out)
+			  struct stream **out)
 {
 	struct stream *stream = calloc(1, sizeof(*stream));
 
@@ -177,7 +178,6 @@ struct error *stream_open(struct programs *programs, struct change_queue *change
 		return error_oom();
 	stream->programs = programs;
 	stream->changes = changes;
-	stream->sink = *sink;
 
 	struct error *error = connect_sources(stream);
 	if (error)

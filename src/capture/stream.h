@@ -17,7 +17,7 @@ struct stream_sink {
 /* `programs` and `changes` must outlive the stream. Others may add to the queue between
  * drains. */
 MUST_USE struct error *stream_open(struct programs *programs, struct change_queue *changes,
-				   const struct stream_sink *sink, struct stream **out);
+				   struct stream **out);
 
 /* Accepts NULL. */
 void stream_free(struct stream *stream);
@@ -27,4 +27,4 @@ int stream_fd(const struct stream *stream);
 
 /* Hands what has arrived to the sink. It returns within a bounded time even if samples come faster
  * than the sink takes them; the result says whether it caught up. */
-bool stream_drain(struct stream *stream);
+bool stream_drain(struct stream *stream, const struct stream_sink *sink);

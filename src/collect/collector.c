@@ -1,8 +1,7 @@
 #include "collect/collector.h"
 
-#include <poll.h>
-
 #include "base/clock.h"
+#include "process/live_source.h"
 #include "python/tasks/asyncio.h"
 #include "runtime/asyncio_search.h"
 
@@ -152,7 +151,7 @@ bool collector_observe(struct collector *collector, const struct sample *sample,
 		return false;
 	if (observation->thread->space)
 		thread_table_place(&collector->thread_table, observation->thread,
-				   observation->process, collector->programs);
+				   observation->process, collector->source);
 	budget_charge(&collector->budget, head->space, stored_bytes(collector) - stored_before);
 	label_task(collector, observation);
 	if (observation->stack.causes)
@@ -180,7 +179,6 @@ static struct error *assemble(struct collector *collector, const struct collecto
 {
 	struct process_observer observer = { on_started, on_file_mapped, on_removing,
 					     on_file_closing, collector };
-	struct stream_sink sink = { on_change, on_code, on_sample, collector };
 	struct capture_options capture = options->capture;
 
 	if (capture.logger)
@@ -198,20 +196,20 @@ static struct error *assemble(struct collector *collector, const struct collecto
 	collector->stacks.selection = options->selection;
 	collector->stacks.uses_frame_pointers = capture.use_frame_pointers;
 
-	TRY(programs_load(&capture, &collector->programs));
-	collector->drain_interval.programs = collector->programs;
-	collector->processes = processes_new(collector->programs, &collector->changes, &observer,
-					     &collector->logger);
+	TRY(live_source_open(&capture, &collector->source));
+	collector->modules.source = collector->source;
+	collector->drain_interval.programs = collector->programs = collector->source->programs;
+	collector->processes = processes_new(collector->source, &observer, &collector->logger);
 	if (!collector->processes ||
 	    !sites_init(&collector->stacks.sites, &collector->modules, &collector->logger))
 		return error_oom();
 	collector->interpreters =
-		(struct interpreters){ .programs = collector->programs,
+		(struct interpreters){ .source = collector->source,
 				       .processes = collector->processes,
 				       .modules = &collector->modules,
 				       .logger = &collector->logger,
 				       .max_code_bytes = collector->budget.limit };
-	return stream_open(collector->programs, &collector->changes, &sink, &collector->stream);
+	return NULL;
 }
 
 struct error *collector_open(const struct collector_options *options, struct collector **out)
@@ -238,18 +236,18 @@ void collector_free(struct collector *collector)
 	thread_table_clear(&collector->thread_table);
 	task_labels_clear(&collector->task_labels);
 	budget_clear(&collector->budget);
-	stream_free(collector->stream);
 	scope_free(collector->scope);
 	processes_free(collector->processes);
 	modules_clear(&collector->modules);
-	change_queue_clear(&collector->changes);
-	programs_free(collector->programs);
+	if (collector->source)
+		collector->source->free(collector->source);
 	free(collector);
 }
 
 bool collector_drain(struct collector *collector)
 {
-	bool caught_up = stream_drain(collector->stream);
+	struct stream_sink sink = { on_change, on_code, on_sample, collector };
+	bool caught_up = collector->source->drain(collector->source, &sink);
 
 	thread_table_read_names(&collector->thread_table, collector->processes);
 	if (caught_up && collector->scope)
@@ -268,18 +266,11 @@ void collector_drain_all(struct collector *collector)
 
 void collector_wait(struct collector *collector, uint64_t deadline, int fd)
 {
-	struct pollfd sources[] = { { stream_fd(collector->stream), POLLIN, 0 },
-				    { fd, POLLIN, 0 } };
 	uint64_t now = monotonic_ns();
 	uint64_t due = collector->drained_at +
 		       drain_interval_ns(&collector->drain_interval, now, collector->scope);
 
-	deadline = MIN(deadline, due);
-	if (deadline > now) {
-		struct timespec timeout = timespec_from_ns(deadline - now);
-
-		ppoll(sources, ARRAY_SIZE(sources), &timeout, NULL);
-	}
+	collector->source->wait(collector->source, MIN(deadline, due), fd);
 	collector_drain(collector);
 }
 

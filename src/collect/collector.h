@@ -39,6 +39,7 @@ struct event_listener {
 struct collector {
 	struct logger logger;
 	struct capture_options capture; /* with the defaults filled in */
+	struct process_source *source;
 	struct programs *programs;
 	struct processes *processes;
 	struct interpreters interpreters;
@@ -57,8 +58,6 @@ struct collector {
 
 	struct debug_search debug_search;
 	struct modules modules;
-	struct change_queue changes;
-	struct stream *stream;
 	uint64_t drained_at;
 	struct drain_interval drain_interval;
 };

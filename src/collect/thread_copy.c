@@ -127,12 +127,12 @@ static void run(struct job *base)
 {
 	struct copying_job *job = (struct copying_job *)base;
 	struct page_cache *cache = &job->tools->cache;
-	struct memory cached = page_cache_over(cache, memory_of(0));
+	struct memory cached = page_cache_over(cache, job->memory);
 
 	vector_for_each(copy, &job->threads) {
 		if (!job->budget)
 			return;
-		cache->source = memory_of((pid_t)copy->detail.record.tid);
+		cache->source = memory_via(&job->memory, (pid_t)copy->detail.record.tid);
 		copy->is_copied = copy->detail.record.user_state != USER_CAPTURED ||
 				  (copy_stack(job, copy, &cache->source) &&
 				   (!job->has_python || copy_python(job, copy, &cached)));

@@ -32,6 +32,7 @@ struct copying_tools {
 struct copying_job {
 	struct job job;
 	struct copying_tools *tools; /* the job's own while it has them */
+	struct memory memory;
 	bool has_python;
 	struct python_runtime runtime;
 	uint64_t max_stack_bytes;

@@ -1,7 +1,5 @@
 #include "collect/thread_reader.h"
 
-#include "base/clock.h"
-
 #define ROUND_BUDGET_BYTES (32 << 20)
 
 struct observed_pids {
@@ -27,7 +25,8 @@ static struct error *scan(const struct thread_reader *reader, struct thread_scan
 		pids.count = 0;
 		processes_visit(collector->processes, add_pid, &pids);
 	}
-	return thread_scan_run(into, collector->programs, pids.items, pids.count, wants_details);
+	return collector->source->scan_threads(collector->source, into, pids.items, pids.count,
+					       wants_details);
 }
 
 static struct error *add_to_jobs(struct thread_reader *reader, const struct scanned_thread *thread)
@@ -82,6 +81,7 @@ static struct error *run_job(struct thread_reader *reader, struct copying_job **
 	if (!twin)
 		return error_oom();
 	job->tools = TAKE(reader->tools);
+	job->memory = process->memory;
 	job->has_python = state->has_python;
 	job->runtime = state->runtime;
 	job->max_stack_bytes = collector->capture.max_stack_bytes;
@@ -187,7 +187,7 @@ struct error *thread_reader_round(struct thread_reader *reader,
 				  const struct thread_visitor *visitor)
 {
 	collector_drain(reader->collector);
-	reader->scanned_at = monotonic_ns();
+	reader->scanned_at = reader->collector->source->now(reader->collector->source);
 	TRY(scan(reader, &reader->before, true));
 
 	struct error *error = read_threads(reader, visitor);

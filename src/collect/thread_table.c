@@ -12,7 +12,6 @@
 #define THRIFTY_GROWTH 32
 #define LAST_THRIFTY_INTERVAL_NS (600 * NS_PER_SECOND)
 
-#define ROOT_CGROUP_ID 1
 #define CROWD_NAME "[others]"
 
 struct thread_key {
@@ -32,6 +31,7 @@ struct asking_thread {
 
 struct naming_job {
 	struct job job;
+	struct memory memory;
 	struct python_runtime runtime;
 	VECTOR(struct asking_thread) threads;
 };
@@ -94,10 +94,9 @@ struct thread *thread_table_note_crowd(struct thread_table *table,
 }
 
 void thread_table_place(struct thread_table *table, struct thread *thread,
-			const struct process *process, const struct programs *programs)
+			const struct process *process, struct process_source *source)
 {
 	const uint64_t key[] = { thread->space, thread->cgroup };
-	struct cgroup_names names;
 
 	if (!thread->workload)
 		thread->workload = table_find(&table->workloads, key, sizeof(key));
@@ -108,19 +107,15 @@ void thread_table_place(struct thread_table *table, struct thread *thread,
 		table_add(&table->workloads, key, sizeof(key), sizeof(*workload));
 	if (!workload)
 		return;
-	/* Where only version 1 is in use, everything is in the root of version 2. */
-	if (thread->cgroup > ROOT_CGROUP_ID &&
-	    programs_find_cgroup(programs, thread->cgroup, &names))
-		workload_from_names(workload, &names);
-	else if (!process->ended_at)
-		workload_of_process(workload, thread->pid);
+	source->find_workload(source, process->ended_at ? 0 : thread->pid, thread->cgroup,
+			      workload);
 	thread->workload = workload;
 }
 
 /* A new thread can take over the thread pointer of one that has ended. */
-static bool is_alive(const struct asking_thread *thread)
+static bool is_alive(const struct naming_job *job, const struct asking_thread *thread)
 {
-	struct memory memory = memory_of(thread->tid);
+	struct memory memory = memory_via(&job->memory, thread->tid);
 	uint8_t byte;
 
 	return memory_read(&memory, thread->thread_pointer, &byte, sizeof(byte));
@@ -140,9 +135,9 @@ static void read_names(struct job *base)
 	python_thread_names names = { 0 };
 
 	vector_for_each(thread, &job->threads) {
-		struct memory memory = memory_of(thread->tid);
+		struct memory memory = memory_via(&job->memory, thread->tid);
 
-		if (!is_alive(thread))
+		if (!is_alive(job, thread))
 			continue;
 		python_read_thread_names(&job->runtime, &memory, &names);
 		break;
@@ -154,7 +149,7 @@ static void read_names(struct job *base)
 		struct python_thread_name *entry =
 			bsearch(&key, names.items, names.count, sizeof(key), by_thread_pointer);
 
-		if (entry && is_alive(thread))
+		if (entry && is_alive(job, thread))
 			thread->name = TAKE(entry->name);
 	}
 	python_thread_names_clear(&names);
@@ -182,6 +177,7 @@ static void name_threads(struct processes *processes, struct thread *const *thre
 	if (!job)
 		return;
 	job->job = (struct job){ read_names, discard };
+	job->memory = process->memory;
 	job->runtime = state->runtime;
 	for (size_t i = 0; i < count; i++) {
 		struct asking_thread asking = { threads[i]->tid, threads[i]->thread_pointer,

@@ -50,7 +50,7 @@ struct thread *thread_table_note_crowd(struct thread_table *table,
 
 /* Finds a thread's container, pod and unit, unless that is done. */
 void thread_table_place(struct thread_table *table, struct thread *thread,
-			const struct process *process, const struct programs *programs);
+			const struct process *process, struct process_source *source);
 
 /* Reads the Python names of threads that are new, or were last asked a while ago. */
 void thread_table_read_names(struct thread_table *table, struct processes *processes);

@@ -1,12 +1,10 @@
 #include "native/module.h"
 
 #include <fcntl.h>
-#include <sys/auxv.h>
 
 #include "process/procfs.h"
 
 #define VDSO_PATH "[vdso]"
-#define GENERATED_PATH "[generated]"
 
 struct generated_code {
 	const struct process *process;
@@ -66,20 +64,18 @@ static struct module *for_file(struct modules *modules, struct mapped_file *file
 	return module;
 }
 
-/* Every 64-bit process has the same vDSO, so this one's serves. */
 static struct module *for_vdso(struct modules *modules)
 {
+	const struct process_source *source = modules->source;
+
 	if (modules->vdso)
 		return modules->vdso;
 
-	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
 	struct module *module = modules->vdso = new_module(modules, VDSO_PATH);
-	if (module && header) {
-		size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-
+	if (module && source->vdso)
 		finish_opening(modules, module,
-			       image_from_memory(header, size, VDSO_PATH, &module->image));
-	}
+			       image_from_memory(source->vdso, source->vdso_size, VDSO_PATH,
+						 &module->image));
 	return module;
 }
 

@@ -5,6 +5,8 @@
 #include "native/unwind/cfi.h"
 #include "process/processes.h"
 
+#define GENERATED_PATH "[generated]"
+
 /* Where native code comes from: a file, the vDSO, or one process's generated code. */
 struct module {
 	uint32_t serial; /* never reused */
@@ -20,8 +22,9 @@ struct module {
 	struct generated_code *generated; /* NULL unless it is that */
 };
 
-/* A zeroed set, with the first three members filled in, is empty. */
+/* A zeroed set, with the first four members filled in, is empty. */
 struct modules {
+	const struct process_source *source;
 	const struct debug_search *search;
 	/* The last chance to name a module's code. */
 	void (*on_closing)(void *context, struct module *module);

@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <sys/resource.h>
 
-#include "process/file_opening.h"
-
 #define DELETED_SUFFIX " (deleted)"
 
 /* One for the table, and one that the file's reader may hold. */
@@ -101,10 +99,10 @@ static void update_root(struct file_table *table, struct opened_file *opened, st
 }
 
 bool file_table_find_root(struct file_table *table, const struct process_change *change,
-			  struct root **root, struct worker **worker, uint64_t timeout_ns)
+			  struct root **root, struct process_source *source)
 {
 	struct opened_file opened;
-	bool finished = open_mapped_file(worker, timeout_ns, change, -1, &opened);
+	bool finished = source->open_file(source, change, -1, &opened);
 
 	update_root(table, &opened, root);
 	return finished;
@@ -135,15 +133,14 @@ static void report_unopened(struct file_table *table, const char *path, int erro
 
 struct mapped_file *file_table_acquire(struct file_table *table,
 				       const struct process_change *change, struct root **root,
-				       struct worker **worker, uint64_t timeout_ns, bool *timed_out)
+				       struct process_source *source, bool *timed_out)
 {
 	struct opened_file opened = { .fd = -1, .root_fd = -1, .error = ETIMEDOUT };
 	struct file_version version = { .mapped = { change->mapping.device,
 						    change->mapping.inode } };
 	const struct file_version unopened = version;
 
-	if (worker &&
-	    !open_mapped_file(worker, timeout_ns, change, *root ? (*root)->fd : -1, &opened))
+	if (source && !source->open_file(source, change, *root ? (*root)->fd : -1, &opened))
 		*timed_out = true;
 	update_root(table, &opened, root);
 

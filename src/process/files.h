@@ -2,9 +2,7 @@
 
 #include "base/log.h"
 #include "base/table.h"
-#include "capture/change_queue.h"
-#include "process/identity.h"
-#include "process/worker.h"
+#include "process/source.h"
 
 /* A root directory that processes have, kept open so that it outlives them. */
 struct root {
@@ -59,18 +57,17 @@ bool file_table_is_full(const struct file_table *table);
 struct mapped_file *file_table_recall(const struct file_table *table,
 				      const struct mapping_change *mapping);
 
-/* Brings `*root` up to date for an CHANGE_MAP without a file. False if the worker was blocked. */
+/* Brings `*root` up to date for an CHANGE_MAP without a file. False if the target blocked that. */
 bool file_table_find_root(struct file_table *table, const struct process_change *change,
-			  struct root **root, struct worker **worker, uint64_t timeout_ns);
+			  struct root **root, struct process_source *source);
 
 /* Opens the file behind a mapping, or finds it open. It is always the very file that was mapped,
  * never another at the same path. `*root` is the process's root, which this keeps up to date.
- * `worker` is NULL for a process that must not be touched. Gives NULL without memory; sets
- * `*timed_out` if the target blocked the worker. */
+ * `source` is NULL for a process that must not be touched. Gives NULL without memory; sets
+ * `*timed_out` if the target blocked the opening. */
 struct mapped_file *file_table_acquire(struct file_table *table,
 				       const struct process_change *change, struct root **root,
-				       struct worker **worker, uint64_t timeout_ns,
-				       bool *timed_out);
+				       struct process_source *source, bool *timed_out);
 
 /* These four accept NULL. */
 struct mapped_file *file_table_share(struct file_table *table, struct mapped_file *file);

@@ -1,10 +1,11 @@
 #pragma once
 
+/* A target's memory. A source, a cache or a test supplies the function that reads it. */
+
 #include <sys/types.h>
 
 #include "base/util.h"
 
-/* A target's memory. Tests and caches put their own function in front of the real thing. */
 struct memory {
 	/* Copies all of the bytes, or gives false. */
 	bool (*read)(const struct memory *memory, uint64_t address, void *buffer, size_t size);
@@ -12,8 +13,14 @@ struct memory {
 	void *context;
 };
 
-/* `tid` is any live thread of the process. A read never holds the target up, but it can block the
- * caller: do it in a worker. */
+/* The same memory, read through another thread of the process. */
+static inline struct memory memory_via(const struct memory *memory, pid_t tid)
+{
+	return (struct memory){ memory->read, tid, memory->context };
+}
+
+/* That of a running process. `tid` is any live thread of it. A read never holds the target up, but
+ * it can block the caller: do it in a worker. */
 struct memory memory_of(pid_t tid);
 
 static inline bool memory_read(const struct memory *memory, uint64_t address, void *buffer,

@@ -1,13 +1,10 @@
 #include "process/processes.h"
 
 #include <errno.h>
-#include <stdio.h>
 
 #include "base/clock.h"
-#include "process/maps_scan.h"
 #include "process/procfs.h"
 
-#define JOB_TIMEOUT_NS (1000 * NS_PER_MS)
 #define BLOCKED_PAUSE_NS (30 * NS_PER_SECOND)
 #define SCAN_INTERVAL_NS NS_PER_SECOND
 
@@ -17,11 +14,9 @@
 #define MAX_LISTED_MEMBERS (1 << 17)
 
 struct processes {
-	struct programs *programs;
-	struct change_queue *changes;
+	struct process_source *source;
 	struct process_observer observer;
 	const struct logger *logger;
-	struct worker *worker;
 	struct file_table files;
 	struct table by_pid;            /* of pointers, to living processes */
 	struct table by_space;          /* of pointers, to all that have a space */
@@ -31,7 +26,7 @@ struct processes {
 	bool has_warned_of_refusal;
 };
 
-struct processes *processes_new(struct programs *programs, struct change_queue *changes,
+struct processes *processes_new(struct process_source *source,
 				const struct process_observer *observer,
 				const struct logger *logger)
 {
@@ -39,8 +34,7 @@ struct processes *processes_new(struct programs *programs, struct change_queue *
 
 	if (!processes)
 		return NULL;
-	processes->programs = programs;
-	processes->changes = changes;
+	processes->source = source;
 	processes->observer = *observer;
 	processes->logger = logger;
 	processes->files.on_closing = observer->on_file_closing;
@@ -48,6 +42,11 @@ struct processes *processes_new(struct programs *programs, struct change_queue *
 	processes->files.logger = logger;
 	file_table_set_budget(&processes->files);
 	return processes;
+}
+
+static uint64_t time_now(const struct processes *processes)
+{
+	return processes->source->now(processes->source);
 }
 
 struct process *processes_by_space(const struct processes *processes, uint64_t space)
@@ -70,7 +69,7 @@ static void destroy(struct processes *processes, struct process *process)
 
 	if (entry) {
 		processes->observer.on_removing(processes->observer.context, process);
-		programs_forget_space(processes->programs, process->pid, process->space);
+		processes->source->forget_space(processes->source, process->pid, process->space);
 		table_remove(&processes->by_space, entry);
 	}
 	mappings_clear(&process->mappings, &processes->files);
@@ -105,6 +104,7 @@ static struct process *begin(struct processes *processes, pid_t pid, struct root
 		return NULL;
 	}
 	process->pid = pid;
+	process->memory = memory_via(&processes->source->memory, pid);
 	process->root = root;
 	return *entry = TAKE(process);
 }
@@ -139,7 +139,7 @@ struct process *processes_for_sample(struct processes *processes, uint64_t space
 	/* A sample can come between the kernel's change of space and its report of that. */
 	process = processes_by_pid(processes, pid);
 	if (!process || process->space) {
-		process = begin(processes, pid, NULL, monotonic_ns());
+		process = begin(processes, pid, NULL, time_now(processes));
 		if (process)
 			processes_request_scan(processes, process);
 	}
@@ -153,23 +153,23 @@ static void set_aside(struct processes *processes, struct process *process)
 			    "reading process %d blocks, so its frames may lack names",
 			    process->pid);
 	process->is_blocked = true;
-	process->blocked_at = monotonic_ns();
+	process->blocked_at = time_now(processes);
 }
 
-static bool may_read(struct process *process)
+static bool may_read(const struct processes *processes, struct process *process)
 {
-	if (process->is_blocked && monotonic_ns() - process->blocked_at > BLOCKED_PAUSE_NS)
+	if (process->is_blocked && time_now(processes) - process->blocked_at > BLOCKED_PAUSE_NS)
 		process->is_blocked = false;
 	return !process->is_blocked;
 }
 
 bool processes_run_job(struct processes *processes, struct process *process, struct job *job)
 {
-	if (!may_read(process)) {
+	if (!may_read(processes, process)) {
 		job->discard(job);
 		return false;
 	}
-	if (worker_run(&processes->worker, job, JOB_TIMEOUT_NS))
+	if (processes->source->run_job(processes->source, job))
 		return true;
 	set_aside(processes, process);
 	return false;
@@ -177,9 +177,9 @@ bool processes_run_job(struct processes *processes, struct process *process, str
 
 static int scan(struct processes *processes, struct process *process)
 {
-	int error = maps_scan(&processes->worker, process->pid, JOB_TIMEOUT_NS, processes->changes);
+	int error = processes->source->scan_mappings(processes->source, process->pid);
 
-	process->scanned_at = monotonic_ns();
+	process->scanned_at = time_now(processes);
 	process->wants_scan = false;
 	if (error == ETIMEDOUT) {
 		set_aside(processes, process);
@@ -193,11 +193,11 @@ static struct error *add(struct processes *processes, pid_t pid, enum member_fla
 {
 	uint64_t space;
 
-	TRY(programs_add_member(processes->programs, pid, flags, &space));
+	TRY(processes->source->add_member(processes->source, pid, flags, &space));
 	*out = processes_for_sample(processes, space, pid);
 	if (!*out)
 		return error_oom();
-	(*out)->attached_at = monotonic_ns();
+	(*out)->attached_at = time_now(processes);
 	return NULL;
 }
 
@@ -207,19 +207,13 @@ void processes_detach(struct processes *processes, pid_t pid)
 
 	if (!process)
 		return;
-	programs_forget_space(processes->programs, pid, process->space);
-	end(processes, process, monotonic_ns());
+	processes->source->forget_space(processes->source, pid, process->space);
+	end(processes, process, time_now(processes));
 }
 
-/* Newer kernels show a process's mappings for CAP_PERFMON alone, but not its memory or files. */
-static void warn_if_out_of_reach(struct processes *processes, pid_t pid)
+static void warn_of_refusal(struct processes *processes, pid_t pid)
 {
-	char link[32];
-	char first;
-
-	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
-	if (processes->has_warned_of_refusal || readlink(link, &first, sizeof(first)) >= 0 ||
-	    errno != EACCES)
+	if (processes->has_warned_of_refusal)
 		return;
 	processes->has_warned_of_refusal = true;
 	log_warning(processes->logger,
@@ -235,9 +229,10 @@ struct error *processes_attach(struct processes *processes, pid_t pid)
 	TRY(add(processes, pid, 0, &process));
 
 	/* An exit from here on is reported, so only an earlier one needs looking for. */
-	int error = procfs_has_ended(pid) ? ESRCH : scan(processes, process);
-	if (error == 0)
-		warn_if_out_of_reach(processes, pid);
+	int obstacle = processes->source->check_access(processes->source, pid);
+	int error = obstacle == ESRCH ? ESRCH : scan(processes, process);
+	if (error == 0 && obstacle == EACCES)
+		warn_of_refusal(processes, pid);
 	if (error == 0 || error == ETIMEDOUT)
 		return NULL;
 	processes_detach(processes, pid);
@@ -310,7 +305,7 @@ static struct mapped_file *find_file(struct processes *processes, struct process
 	if (file_table_is_full(files))
 		close_unused_files(processes, 0);
 	file = file_table_acquire(files, change, &process->root,
-				  may_read(process) ? &processes->worker : NULL, JOB_TIMEOUT_NS,
+				  may_read(processes, process) ? processes->source : NULL,
 				  &timed_out);
 	process->root_is_checked = !timed_out;
 	if (timed_out) {
@@ -324,11 +319,10 @@ static struct mapped_file *find_file(struct processes *processes, struct process
 static void check_root(struct processes *processes, struct process *process,
 		       const struct process_change *change)
 {
-	if (process->root_is_checked || !may_read(process))
+	if (process->root_is_checked || !may_read(processes, process))
 		return;
 	process->root_is_checked = true;
-	if (!file_table_find_root(&processes->files, change, &process->root, &processes->worker,
-				  JOB_TIMEOUT_NS))
+	if (!file_table_find_root(&processes->files, change, &process->root, processes->source))
 		set_aside(processes, process);
 }
 
@@ -370,7 +364,8 @@ void processes_apply(struct processes *processes, const struct process_change *c
 
 	if (is_overtaken(processes, process, change)) {
 		if (change->space && !processes_by_space(processes, change->space))
-			programs_forget_space(processes->programs, change->pid, change->space);
+			processes->source->forget_space(processes->source, change->pid,
+							change->space);
 		return;
 	}
 	switch (change->type) {
@@ -401,21 +396,21 @@ void processes_apply(struct processes *processes, const struct process_change *c
 	}
 }
 
-/* Those that began unseen would otherwise stay in BPF for ever. */
+/* Those that began unseen would otherwise stay members for ever. */
 static void adopt_unseen_members(struct processes *processes, uint64_t now)
 {
 	pid_list ids = { 0 };
 
 	/* The walk starts again whenever its place is removed, hence the bound. */
-	for (pid_t pid = 0;
-	     ids.count < MAX_LISTED_MEMBERS && programs_next_member(processes->programs, &pid);) {
+	for (pid_t pid = 0; ids.count < MAX_LISTED_MEMBERS &&
+			    processes->source->next_member(processes->source, &pid);) {
 		if (!vector_push(&ids, pid))
 			break;
 	}
 	vector_for_each(pid, &ids) {
 		struct member member;
 
-		if (!programs_find_member(processes->programs, *pid, &member) ||
+		if (!processes->source->find_member(processes->source, *pid, &member) ||
 		    processes_by_space(processes, member.space))
 			continue;
 
@@ -434,7 +429,7 @@ static void recover_from_loss(struct processes *processes, uint64_t now)
 		struct process *process = *entry;
 		struct member member;
 
-		if (!programs_find_member(processes->programs, process->pid, &member) ||
+		if (!processes->source->find_member(processes->source, process->pid, &member) ||
 		    (member.flags & MEMBER_EXITED))
 			end(processes, process, now);
 		else
@@ -449,7 +444,7 @@ static void scan_where_wanted(struct processes *processes, uint64_t now)
 	table_for_each(struct process *, entry, &processes->by_pid) {
 		struct process *process = *entry;
 
-		if (process->wants_scan && may_read(process) &&
+		if (process->wants_scan && may_read(processes, process) &&
 		    (!process->scanned_at || now - process->scanned_at >= SCAN_INTERVAL_NS))
 			scan(processes, process);
 		processes->wants_scans |= process->wants_scan;
@@ -471,7 +466,7 @@ static void destroy_ended_before(struct processes *processes, uint64_t time)
 
 void processes_tidy(struct processes *processes)
 {
-	uint64_t now = monotonic_ns();
+	uint64_t now = time_now(processes);
 
 	if (processes->lost_changes)
 		recover_from_loss(processes, now);
@@ -512,6 +507,5 @@ void processes_free(struct processes *processes)
 	destroy_ended_before(processes, UINT64_MAX);
 	vector_free(&processes->ended);
 	file_table_trim(&processes->files, 0);
-	worker_free(processes->worker);
 	free(processes);
 }

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "base/error.h"
-#include "capture/programs.h"
 #include "process/mappings.h"
 
 /* One address space of an observed process. An exec ends it and begins another. */
 struct process {
 	uint64_t space; /* 0 while an exec is under way */
 	pid_t pid;
+	struct memory memory; /* through its first thread; a job takes a copy */
 	mapping_list mappings;
 	struct root *root; /* may be NULL */
 	uint64_t ended_at; /* 0 while it lives */
@@ -35,15 +35,15 @@ struct process_observer {
 /* The observed processes, kept up to date by changes. */
 struct processes;
 
-/* `programs`, `changes` and `logger` must outlive the result. NULL without memory. */
-struct processes *processes_new(struct programs *programs, struct change_queue *changes,
+/* `source` and `logger` must outlive the result. NULL without memory. */
+struct processes *processes_new(struct process_source *source,
 				const struct process_observer *observer,
 				const struct logger *logger);
 
 /* Accepts NULL. */
 void processes_free(struct processes *processes);
 
-/* Starts observing a running process. Its mappings arrive through the queue. */
+/* Starts observing a running process. Its mappings arrive with the next drain. */
 MUST_USE struct error *processes_attach(struct processes *processes, pid_t pid);
 
 /* The same for a process that nobody named. A failure is only logged, and gives false. */

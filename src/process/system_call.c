@@ -9,7 +9,6 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "process/memory.h"
 
 #define MAX_LISTED_DESCRIPTORS 4
 
@@ -225,11 +224,10 @@ static void read_timeout(const struct reading *reading, const struct call_shape 
 				   parts[1] * (shape->timeout == TIMEVAL ? 1000 : 1);
 }
 
-void system_call_describe(const struct thread_detail *thread, struct descriptor_namer *namer,
-			  struct system_call *call)
+void system_call_describe(const struct thread_detail *thread, const struct memory *memory,
+			  struct descriptor_namer *namer, struct system_call *call)
 {
 	static const enum user_register registers[] = SYSTEM_CALL_ARGUMENTS;
-	struct reading reading = { .namer = namer, .memory = memory_of((pid_t)thread->record.tid) };
 	int number = (int)thread->system_call;
 	size_t length = 0;
 
@@ -242,6 +240,8 @@ void system_call_describe(const struct thread_detail *thread, struct descriptor_
 	if (!namer)
 		return;
 
+	struct reading reading = { .namer = namer,
+				   .memory = memory_via(memory, (pid_t)thread->record.tid) };
 	struct call_shape shape = shape_of(number);
 	for (size_t i = 0; i < ARRAY_SIZE(registers); i++)
 		reading.arguments[i] = thread->record.registers[registers[i]];

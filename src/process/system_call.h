@@ -2,6 +2,7 @@
 
 #include "bpf/records.h"
 #include "process/descriptor.h"
+#include "process/memory.h"
 
 enum call_timeout {
 	TIMEOUT_UNKNOWN, /* the call's arguments do not say */
@@ -18,7 +19,7 @@ struct system_call {
 	uint64_t timeout_ns; /* for TIMEOUT_LENGTH: all of it, not what is left */
 };
 
-/* Fills a zeroed call. With a NULL namer it gives only the name. Otherwise it reads from the
- * target, and belongs in a worker. */
-void system_call_describe(const struct thread_detail *thread, struct descriptor_namer *namer,
-			  struct system_call *call);
+/* Fills a zeroed call. With a NULL memory and namer it gives only the name. Otherwise it reads from
+ * the target, and belongs in a worker. */
+void system_call_describe(const struct thread_detail *thread, const struct memory *memory,
+			  struct descriptor_namer *namer, struct system_call *call);

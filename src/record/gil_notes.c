@@ -14,7 +14,7 @@
 struct gil_question {
 	struct job job;
 	struct python_runtime runtime;
-	pid_t pid;
+	struct memory memory;
 	bool is_enabled;
 };
 
@@ -27,9 +27,8 @@ struct survey {
 static void ask(struct job *job)
 {
 	struct gil_question *question = (struct gil_question *)job;
-	struct memory memory = memory_of(question->pid);
 
-	question->is_enabled = python_gil_is_enabled(&question->runtime, &memory);
+	question->is_enabled = python_gil_is_enabled(&question->runtime, &question->memory);
 }
 
 static void survey_process(void *context, struct process *process)
@@ -41,7 +40,8 @@ static void survey_process(void *context, struct process *process)
 
 	if (!question)
 		return;
-	*question = (struct gil_question){ { ask, job_free }, state->runtime, process->pid, true };
+	*question =
+		(struct gil_question){ { ask, job_free }, state->runtime, process->memory, true };
 	if (!processes_run_job(survey->processes, process, &question->job))
 		return;
 	survey->has_gil = question->is_enabled;

@@ -191,7 +191,7 @@ static void settle_fully(struct wall_clock *clock, struct entry *entry)
 		struct thread *thread = thread_table_note(&collector->thread_table, &record);
 		if (thread && process)
 			thread_table_place(&collector->thread_table, thread, process,
-					   collector->programs);
+					   collector->source);
 		entry->thread_time.thread = thread;
 	}
 	thread_time_settle(&entry->thread_time, true, &clock->sink);

@@ -11,7 +11,7 @@
 
 struct search_job {
 	struct job job;
-	pid_t pid;
+	struct memory memory;
 	struct python_runtime runtime;
 	enum python_asyncio_status status;
 };
@@ -32,10 +32,9 @@ void asyncio_search_note_file(struct process_state *state, const char *path)
 static void search(struct job *base)
 {
 	struct search_job *job = (struct search_job *)base;
-	struct memory memory = memory_of(job->pid);
 	struct python_asyncio asyncio;
 
-	job->status = python_asyncio_find(&job->runtime, &memory, &asyncio);
+	job->status = python_asyncio_find(&job->runtime, &job->memory, &asyncio);
 	if (job->status == PYTHON_ASYNCIO_FOUND)
 		job->runtime.interpreter.asyncio = asyncio.running;
 }
@@ -48,7 +47,7 @@ static void attempt(struct interpreters *interpreters, struct process *process, 
 	if (!job)
 		return;
 	*job = (struct search_job){ .job = { search, job_free },
-				    .pid = tid,
+				    .memory = memory_via(&process->memory, tid),
 				    .runtime = state->runtime };
 	if (!processes_run_job(interpreters->processes, process, &job->job))
 		return;

@@ -21,7 +21,7 @@ void interpreters_inform_bpf(const struct interpreters *interpreters, const stru
 
 	if (state->has_python)
 		settings.python = state->runtime.interpreter;
-	if (!programs_describe_space(interpreters->programs, process->space, &settings))
+	if (!interpreters->source->describe_space(interpreters->source, process->space, &settings))
 		log_detail(interpreters->logger, "no room in BPF for process %d", process->pid);
 }
 
@@ -207,7 +207,7 @@ void interpreters_age_code(struct interpreters *interpreters)
 
 struct liveness_job {
 	struct job job;
-	pid_t pid;
+	struct memory memory;
 	struct candidate candidates[MAX_CANDIDATES];
 	size_t count;
 	size_t live; /* `count` if none is */
@@ -216,10 +216,9 @@ struct liveness_job {
 static void find_live(struct job *base)
 {
 	struct liveness_job *job = (struct liveness_job *)base;
-	struct memory memory = memory_of(job->pid);
 
 	while (job->live < job->count &&
-	       !python_runtime_is_live(&job->candidates[job->live].runtime, &memory))
+	       !python_runtime_is_live(&job->candidates[job->live].runtime, &job->memory))
 		job->live++;
 }
 
@@ -236,7 +235,7 @@ void interpreters_choose_live(struct interpreters *interpreters, struct process 
 	if (!job)
 		return;
 	job->job = (struct job){ find_live, job_free };
-	job->pid = process->pid;
+	job->memory = process->memory;
 	vector_for_each(mapping, &process->mappings) {
 		struct candidate *candidate = &job->candidates[job->count];
 

@@ -27,7 +27,7 @@ struct process_state {
 /* Finds the interpreter of each process, as soon as its file is mapped. A zeroed one, with the
  * first five members filled in, is ready. */
 struct interpreters {
-	struct programs *programs;
+	struct process_source *source;
 	struct processes *processes;
 	struct modules *modules;
 	const struct logger *logger;

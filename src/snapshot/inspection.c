@@ -8,6 +8,7 @@
 struct inspection {
 	struct job job;
 	struct snapshot_options options;
+	struct memory memory;
 	bool has_python;
 	struct python_runtime runtime;
 	uint32_t max_python_frames;
@@ -62,7 +63,7 @@ static void read_locals(const struct inspection *inspection, struct python_walke
 	const struct sample_record *record = &entry->detail.record;
 	struct python_thread walked = { record->space, record->thread_pointer,
 					record->python.thread_state };
-	struct memory memory = memory_of(thread->tid);
+	struct memory memory = memory_via(&inspection->memory, thread->tid);
 	struct python_walk walk;
 
 	for (int attempt = 0;
@@ -98,7 +99,7 @@ static void read_tasks(const struct inspection *inspection, const struct memory 
 static void inspect_python(struct inspection *inspection, pid_t tid,
 			   struct process_snapshot *process)
 {
-	struct memory memory = memory_of(tid);
+	struct memory memory = memory_via(&inspection->memory, tid);
 	struct python_walker *walker = inspection->options.with_locals
 					       ? python_walker_new(inspection->max_python_frames)
 					       : NULL;
@@ -122,7 +123,8 @@ static void run(struct job *job)
 	for (size_t i = 0; i < inspection->entries.count; i++) {
 		const struct thread_stack *entry = &inspection->entries.items[i];
 
-		system_call_describe(&entry->detail, &namer, &process->threads.items[i].call);
+		system_call_describe(&entry->detail, &inspection->memory, &namer,
+				     &process->threads.items[i].call);
 		if (!live_tid && entry->status.state != THREAD_ZOMBIE)
 			live_tid = (pid_t)entry->status.tid;
 	}
@@ -163,7 +165,7 @@ static bool add_threads(const struct thread_stack *entries, size_t count,
 			.python_frame_count = (uint32_t)entry->python_frames.count,
 		};
 
-		system_call_describe(&entry->detail, NULL, &thread.call);
+		system_call_describe(&entry->detail, NULL, NULL, &thread.call);
 		if (!thread.name || !vector_push(&process->threads, thread)) {
 			free(thread.name);
 			return false;
@@ -210,6 +212,8 @@ struct error *inspect_process(struct collector *collector, const struct snapshot
 		process->workload = *entries->thread->workload;
 	inspection->job = (struct job){ run, discard };
 	inspection->options = *options;
+	if (live)
+		inspection->memory = live->memory;
 	inspection->max_python_frames = collector->capture.max_python_frames;
 	if (state && state->has_python) {
 		inspection->has_python = true;

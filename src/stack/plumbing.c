@@ -1,5 +1,6 @@
 #include "stack/plumbing.h"
 
+#include "native/module.h"
 #include "python/interpreter/plumbing.h"
 
 /* How CPython names the stubs that `-X perf` puts before each call of the evaluator. */
@@ -14,7 +15,7 @@ bool plumbing_has_name(const struct frame *frame)
 {
 	if (frame->is_unnamed)
 		return false;
-	if (frame->module && equals(frame->module->path, "[generated]"))
+	if (frame->module && equals(frame->module->path, GENERATED_PATH))
 		return starts_with(frame->name, PYTHON_TRAMPOLINE_PREFIX);
 	return plumbing_is_evaluator(frame->name) ||
 	       (frame->module && (frame->module->roles & MODULE_RUNTIME) &&

@@ -24,7 +24,7 @@ struct examination {
 
 struct reading_job {
 	struct job job;
-	pid_t pid;
+	struct memory memory;
 	uint64_t address;
 	int error;
 };
@@ -35,9 +35,9 @@ static void read_through_any_thread(struct job *base)
 	pid_list threads = { 0 };
 	char byte;
 
-	error_free(procfs_list_threads(job->pid, &threads));
+	error_free(procfs_list_threads(job->memory.tid, &threads));
 	vector_for_each(tid, &threads) {
-		struct memory memory = memory_of(*tid);
+		struct memory memory = memory_via(&job->memory, *tid);
 
 		job->error = memory_read(&memory, job->address, &byte, sizeof(byte)) ? 0 : errno;
 		if (job->error != ESRCH)
@@ -54,7 +54,7 @@ static struct error *check_memory(const struct examination *examination)
 	if (!job)
 		return error_oom();
 	*job = (struct reading_job){ { read_through_any_thread, job_free },
-				     process->pid,
+				     process->memory,
 				     process->mappings.count ? process->mappings.items[0].start : 0,
 				     0 };
 	if (!processes_run_job(examination->collector->processes, process, &job->job))
