@@ -26,9 +26,9 @@ PY_INLINE bool py_read(struct py_walk *walk, void *buffer, __u32 size, __u64 add
 	return read_target(NULL, buffer, size, address);
 }
 
-PY_INLINE struct py_frame *py_frame_at(struct py_walk *walk, __u32 index)
+PY_INLINE struct managed_frame *py_frame_at(struct py_walk *walk, __u32 index)
 {
-	struct py_frame *frames = python_frames_of(walk);
+	struct managed_frame *frames = python_frames_of(walk);
 	__u64 checked = index;
 
 	PY_PIN(checked);

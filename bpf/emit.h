@@ -148,7 +148,7 @@ __noinline int emit_sample(struct scratch *scratch)
 
 	__u64 kernel_bytes = record->kernel_count * sizeof(__u64);
 	__u64 user_bytes = record->user_count * sizeof(__u64);
-	__u64 python_bytes = record->python.frame_count * sizeof(struct py_frame);
+	__u64 python_bytes = record->python.frame_count * sizeof(struct managed_frame);
 	__u64 task_bytes = record->python.has_task ? sizeof(struct py_task) : 0;
 	__u32 size = sizeof(*record) + record->event_bytes + kernel_bytes + user_bytes +
 		     python_bytes + task_bytes + fit_stack_bytes(record);
@@ -161,7 +161,7 @@ __noinline int emit_sample(struct scratch *scratch)
 	copy_from_scratch(&copy, scratch->user_addresses, user_bytes,
 			  sizeof(scratch->user_addresses));
 	copy_from_scratch(&copy, frames, python_bytes,
-			  settings.max_python_frames * sizeof(struct py_frame));
+			  settings.max_python_frames * sizeof(struct managed_frame));
 	if (task_bytes)
 		copy_from_scratch(&copy, &scratch->task_search.task, task_bytes,
 				  sizeof(struct py_task));

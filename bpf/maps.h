@@ -91,7 +91,7 @@ struct {
 	__type(value, struct event_detail);
 } event_details SEC(".maps");
 
-static __always_inline struct py_frame *python_frames_of(const struct py_walk *walk)
+static __always_inline struct managed_frame *python_frames_of(const struct py_walk *walk)
 {
 	__u32 slot = walk->slot; /* Linux 6.1 takes a key only from the stack or a map */
 

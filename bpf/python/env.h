@@ -101,7 +101,7 @@ struct py_walk {
 PY_INLINE bool py_read(struct py_walk *walk, void *buffer, __u32 size, __u64 address);
 
 /* Room for the frame with this index, which is below `max_frames`. */
-PY_INLINE struct py_frame *py_frame_at(struct py_walk *walk, __u32 index);
+PY_INLINE struct managed_frame *py_frame_at(struct py_walk *walk, __u32 index);
 
 /* Makes sure that the contents of `walk->code.id` are kept. On first sight of an id it calls
  * py_describe_code() and copies the parts. */

@@ -95,7 +95,7 @@ struct py_interpreter {
 	struct py_asyncio asyncio;
 };
 
-struct py_frame {
+struct managed_frame {
 	__u64 code_id; /* 0 if the code could not be read */
 	/* Set on the outermost frame of each call of the evaluator: an address in that call's C
 	 * stack frame, or for PY_FRAMES_HEAP the frame object's. */

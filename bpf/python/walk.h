@@ -87,7 +87,7 @@ PY_INLINE int py_add_frame(struct py_walk *walk, const __u8 *frame)
 	}
 
 	__u32 count = walk->stack.frame_count;
-	struct py_frame *added = count < walk->max_frames ? py_frame_at(walk, count) : 0;
+	struct managed_frame *added = count < walk->max_frames ? py_frame_at(walk, count) : 0;
 	if (!added)
 		return PY_STEP_FULL;
 	added->code_id = code->id;
@@ -139,7 +139,7 @@ PY_FUNCTION int py_end_activation(struct py_walk *walk, __u64 anchor, int may_be
 	walk->left_first_activation = true;
 	walk->at_activation_end = true;
 
-	struct py_frame *outermost =
+	struct managed_frame *outermost =
 		walk->stack.frame_count ? py_frame_at(walk, walk->stack.frame_count - 1) : 0;
 	if (outermost && !outermost->anchor)
 		outermost->anchor = anchor;

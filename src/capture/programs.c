@@ -81,7 +81,7 @@ static void configure(struct capture_bpf *skeleton, const struct capture_options
 	bpf_map__set_max_entries(skeleton->maps.scratches, cpus);
 	bpf_map__set_max_entries(skeleton->maps.python_frames, cpus);
 	bpf_map__set_value_size(skeleton->maps.python_frames,
-				settings.max_python_frames * sizeof(struct py_frame));
+				settings.max_python_frames * sizeof(struct managed_frame));
 	watch_programs_configure(skeleton, &options->events);
 }
 

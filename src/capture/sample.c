@@ -39,8 +39,8 @@ bool sample_parse(const void *record, size_t size, struct sample *sample)
 		(const void *)cursor_take(&cursor, head->kernel_count * sizeof(uint64_t));
 	sample->user_addresses =
 		(const void *)cursor_take(&cursor, head->user_count * sizeof(uint64_t));
-	sample->python_frames = (const void *)cursor_take(&cursor, head->python.frame_count *
-									   sizeof(struct py_frame));
+	sample->python_frames = (const void *)cursor_take(
+		&cursor, head->python.frame_count * sizeof(struct managed_frame));
 	sample->task = (const void *)cursor_take(
 		&cursor, head->python.has_task ? sizeof(struct py_task) : 0);
 

@@ -8,7 +8,7 @@ struct sample {
 	const struct sample_record *head;
 	const uint64_t *kernel_addresses;
 	const uint64_t *user_addresses;
-	const struct py_frame *python_frames;
+	const struct managed_frame *python_frames;
 	struct stack_copy stack;
 	const struct py_task *task;       /* only if `python.has_task` */
 	const struct event_detail *event; /* NULL unless an event caused it */

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "process/live_source.h"
 #include "python/tasks/asyncio.h"
-#include "runtime/asyncio_search.h"
+#include "runtime/cpython/asyncio_search.h"
 
 #define KEPT_STACKS 20000
 #define KEPT_THREADS 5000

@@ -1,7 +1,7 @@
 #include "collect/drain_interval.h"
 
 #include "base/clock.h"
-#include "runtime/interpreters.h"
+#include "runtime/cpython/interpreters.h"
 
 #define INTERVAL_NS (50 * NS_PER_MS)
 #define CALM_INTERVAL_NS (100 * NS_PER_MS)

@@ -16,7 +16,7 @@ struct thread_copy {
 	bool is_copied;
 	bool waits_for_gil;
 	uint64_t gil_switches;
-	struct py_frame *python_frames;
+	struct managed_frame *python_frames;
 	struct py_task task;
 	uint8_t *stack_bytes;
 	struct stack_copy stack;

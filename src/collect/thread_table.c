@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "python/objects/thread_names.h"
-#include "runtime/interpreters.h"
+#include "runtime/cpython/interpreters.h"
 
 /* A new thread has no name yet, and any thread can be renamed. The interval doubles. */
 #define FIRST_NAME_INTERVAL_NS (5 * NS_PER_MS)

@@ -37,9 +37,10 @@ static size_t count_remaining(const struct thread_stack *entry, const struct pyt
 	size_t count = 0;
 
 	while (count < entry->python_frames.count && count < walk->stack.frame_count) {
-		const struct py_frame *then =
+		const struct managed_frame *then =
 			&entry->python_frames.items[entry->python_frames.count - 1 - count];
-		const struct py_frame *now = &walk->frames[walk->stack.frame_count - 1 - count];
+		const struct managed_frame *now =
+			&walk->frames[walk->stack.frame_count - 1 - count];
 
 		if (then->code_id != now->code_id)
 			break;

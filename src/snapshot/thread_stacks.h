@@ -11,7 +11,7 @@ struct thread_stack {
 	struct thread *thread;       /* NULL until there is a stack */
 	stack_id stack;
 	bool waits_for_gil;
-	VECTOR(struct py_frame) python_frames;
+	VECTOR(struct managed_frame) python_frames;
 
 	unsigned int flawed_count;
 	bool is_done;

@@ -53,7 +53,7 @@ static bool is_collector(const struct merging *merging, size_t index)
 {
 	return index < merging->placement.native_count &&
 	       sites_get(merging->sites, merging->placement.native_sites[index])->role ==
-		       PYTHON_ROLE_COLLECTOR;
+		       CODE_COLLECTOR;
 }
 
 /* On a stripped build the collector is found by a heuristic, which the flag confirms. */
@@ -163,7 +163,7 @@ static void split_into_runs(struct merger *merger, const struct sample *sample)
 
 		if (anchor || i + 1 == count)
 			merger->runs.items[merger->runs.count++] =
-				(struct python_run){ .end = i + 1, .anchor = anchor };
+				(struct managed_run){ .end = i + 1, .anchor = anchor };
 	}
 }
 
@@ -213,7 +213,7 @@ bool merger_merge(struct merger *merger, struct sites *sites, const struct layer
 			.has_extents = layers->natives_have_extents,
 			.model = layers->interpreter ? layers->interpreter->layout.frame_model
 						     : PY_FRAMES_ENTRY,
-			.python_is_whole = python->outcome == PY_WHOLE,
+			.managed_is_whole = python->outcome == PY_WHOLE,
 			.runs = merger->runs.items,
 			.run_count = merger->runs.count,
 		},

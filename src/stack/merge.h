@@ -20,7 +20,7 @@ struct merger {
 	cause_set causes; /* those whose markers are in it */
 
 	site_list native_sites;
-	VECTOR(struct python_run) runs;
+	VECTOR(struct managed_run) runs;
 };
 
 /* Only the layers that are `wanted` go into the result. False without memory. */

@@ -12,7 +12,7 @@ static const struct site *native_site(const struct placement *placement, size_t 
 size_t placement_next_evaluator(const struct placement *placement, size_t start)
 {
 	while (start < placement->native_count &&
-	       native_site(placement, start)->role != PYTHON_ROLE_EVALUATOR)
+	       native_site(placement, start)->role != CODE_EVALUATOR)
 		start++;
 	return MIN(start, placement->native_count);
 }
@@ -27,7 +27,7 @@ static void place_next(struct placement *placement, size_t holder)
 static void cut_at_greenlet_root(struct placement *placement, size_t start)
 {
 	for (size_t i = start; i < placement->native_count; i++) {
-		if (native_site(placement, i)->is_in_greenlet) {
+		if (native_site(placement, i)->switches_stacks) {
 			placement->native_count = i + 1;
 			placement->native_cause = CAUSE_NONE;
 		}
@@ -56,7 +56,7 @@ static void place_by_address(struct placement *placement)
 			return;
 		place_next(placement, holder);
 	}
-	if (placement->python_is_whole)
+	if (placement->managed_is_whole)
 		cut_at_greenlet_root(placement, placement_first_free(placement));
 }
 
@@ -107,10 +107,10 @@ static void place_in_order(struct placement *placement)
 	size_t first = placement_next_evaluator(placement, 0);
 	bool may_be_unlinked = first <= UNLINKED_EVALUATOR_DEPTH;
 
-	if (placement->python_is_whole)
+	if (placement->managed_is_whole)
 		cut_at_greenlet_root(placement, skip_evaluators(placement, runs));
 
-	bool can_count = placement->python_is_whole && !placement->native_cause;
+	bool can_count = placement->managed_is_whole && !placement->native_cause;
 	if (can_count && !has_evaluators(placement, runs))
 		return;
 	if (can_count && !has_evaluators(placement, runs + 1))

@@ -6,7 +6,7 @@
 /* Finding the native frame in which each run of Python frames executes. A run is what one call of
  * the evaluator has on the stack. Everything here is innermost first. */
 
-struct python_run {
+struct managed_run {
 	uint32_t end;    /* one past its outermost frame */
 	uint32_t holder; /* the native frame, if the run is placed */
 	uint64_t anchor; /* 0 if the walk ended inside it */
@@ -21,8 +21,8 @@ struct placement {
 	enum cause native_cause; /* then cleared */
 	bool has_extents;        /* the native frames know their parts of the stack */
 	enum py_frame_model model;
-	bool python_is_whole;
-	struct python_run *runs;
+	bool managed_is_whole;
+	struct managed_run *runs;
 	size_t run_count;
 
 	size_t placed_count; /* the runs from here outwards have no known place */

@@ -119,7 +119,7 @@ void site_names_for_native(struct sites *sites, struct site *site)
 		frame->start_line = name->start_line;
 		frame->is_inlined = i > 0;
 		frame->is_unnamed = !name->name;
-		frame->is_in_evaluator = site->role == PYTHON_ROLE_EVALUATOR;
+		frame->is_in_evaluator = site->role == CODE_EVALUATOR;
 		frame->has_plumbing_name = plumbing_has_name(frame);
 	}
 	site->frames = module ? site_names_store(&sites->contents, frames, count) : NULL;

@@ -81,7 +81,7 @@ static site_id find_or_add(struct sites *sites, const void *key, size_t size, st
 
 /* Equal frames are one site, so the stacks of different processes compare equal. */
 static site_id add_python(struct sites *sites, const struct python_source *source,
-			  const struct py_frame *raw)
+			  const struct managed_frame *raw)
 {
 	struct frame frame;
 	struct site *site;
@@ -98,7 +98,7 @@ static site_id add_python(struct sites *sites, const struct python_source *sourc
 }
 
 site_id sites_python(struct sites *sites, const struct python_source *source,
-		     const struct py_frame *frame)
+		     const struct managed_frame *frame)
 {
 	uint64_t place = (uint32_t)frame->position;
 	struct site_cache_entry *entry = cache_entry(sites, frame->code_id, place);
@@ -127,8 +127,8 @@ static site_id add_native(struct sites *sites, struct module *module, struct add
 	*site = (struct site){
 		.kind = FRAME_NATIVE,
 		.role = traits->python ? python_build_role(traits->python, key.address)
-				       : PYTHON_ROLE_OTHER,
-		.is_in_greenlet = traits->is_greenlet,
+				       : CODE_ORDINARY,
+		.switches_stacks = traits->is_greenlet,
 		.next_unnamed = *first,
 		.address = key.address,
 		.module = module,

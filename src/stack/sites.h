@@ -16,8 +16,8 @@ typedef uint32_t site_id;
 
 struct site {
 	uint8_t kind; /* an enum frame_kind */
-	uint8_t role; /* an enum python_role */
-	bool is_in_greenlet;
+	uint8_t role; /* an enum code_role */
+	bool switches_stacks;
 	uint8_t frame_count;
 	site_id next_unnamed; /* of the same module; 0 ends the list */
 	uint64_t address;
@@ -65,7 +65,7 @@ struct python_source {
 };
 
 site_id sites_python(struct sites *sites, const struct python_source *source,
-		     const struct py_frame *frame);
+		     const struct managed_frame *frame);
 site_id sites_native(struct sites *sites, struct module *module, uint64_t address);
 site_id sites_kernel(struct sites *sites, uint64_t address);
 

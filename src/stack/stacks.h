@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/interpreters.h"
+#include "runtime/cpython/interpreters.h"
 #include "stack/merge.h"
 #include "stack/selection.h"
 

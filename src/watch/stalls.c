@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "runtime/interpreters.h"
+#include "runtime/cpython/interpreters.h"
 
 #define CHECKS_PER_STALL 4
 #define LONGEST_INTERVAL_NS (250 * NS_PER_MS)

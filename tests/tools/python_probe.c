@@ -53,19 +53,19 @@ static void describe(const struct python_build *build)
 
 static void print_roles(struct python_build *build, const struct image *image)
 {
-	enum python_role current = PYTHON_ROLE_OTHER;
+	enum code_role current = CODE_ORDINARY;
 	GElf_Shdr text;
 
 	if (!image_section(image, ".text", &text))
 		return;
 	for (uint64_t address = text.sh_addr; address <= text.sh_addr + text.sh_size; address++) {
-		enum python_role role = python_build_role(build, address);
+		enum code_role role = python_build_role(build, address);
 
-		if (role != current && current != PYTHON_ROLE_OTHER)
+		if (role != current && current != CODE_ORDINARY)
 			printf("%" PRIu64 "\n", address);
-		if (role != current && role != PYTHON_ROLE_OTHER)
+		if (role != current && role != CODE_ORDINARY)
 			printf("%s %" PRIu64 " ",
-			       role == PYTHON_ROLE_EVALUATOR ? "evaluator" : "collector", address);
+			       role == CODE_EVALUATOR ? "evaluator" : "collector", address);
 		current = role;
 	}
 }

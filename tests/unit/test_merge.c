@@ -32,7 +32,7 @@ struct stage {
 	struct python_codes codes;
 	native_frames natives;
 	struct frame frames[MAX_FRAMES][2];
-	struct py_frame python_frames[MAX_FRAMES];
+	struct managed_frame python_frames[MAX_FRAMES];
 	struct sample_record head;
 };
 
@@ -61,9 +61,9 @@ static void name_site(struct site *site, struct frame frames[2], char *word)
 	site->frame_count = word ? 2 : 1;
 	site->is_in_greenlet = equals(name, "greenlet");
 	if (equals(name, "eval"))
-		site->role = PYTHON_ROLE_EVALUATOR;
+		site->role = CODE_EVALUATOR;
 	if (equals(name, "collect"))
-		site->role = PYTHON_ROLE_COLLECTOR;
+		site->role = CODE_COLLECTOR;
 }
 
 static void set_natives(struct stage *stage, char *text)

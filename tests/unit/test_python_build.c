@@ -31,7 +31,7 @@ static void examine(const uint8_t *bytes, size_t size, struct findings *findings
 		findings->readable += python_runtime_locate(
 			build, 0, &(struct loaded_image){ .image = image }, &runtime);
 		findings->evaluators +=
-			python_build_role(build, evaluator.address) == PYTHON_ROLE_EVALUATOR;
+			python_build_role(build, evaluator.address) == CODE_EVALUATOR;
 	}
 	python_build_free(build);
 	cfi_free(cfi);

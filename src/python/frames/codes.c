@@ -49,7 +49,7 @@ void python_codes_add(struct python_codes *codes, const struct code_copy *code)
 }
 
 bool python_codes_describe(const struct python_codes *codes, const struct python_version *version,
-			   const struct py_frame *raw, struct frame *frame)
+			   const struct managed_frame *raw, struct frame *frame)
 {
 	const struct stored_code *stored =
 		table_find(&codes->by_id, &raw->code_id, sizeof(raw->code_id));

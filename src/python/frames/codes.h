@@ -17,6 +17,6 @@ void python_codes_add(struct python_codes *codes, const struct code_copy *code);
 
 /* Fills in a frame, whose strings last until the store is cleared. False if the id is unknown. */
 bool python_codes_describe(const struct python_codes *codes, const struct python_version *version,
-			   const struct py_frame *raw, struct frame *frame);
+			   const struct managed_frame *raw, struct frame *frame);
 
 void python_codes_clear(struct python_codes *codes);

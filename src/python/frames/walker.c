@@ -14,7 +14,7 @@ struct python_walker {
 	struct py_walk walk; /* first, so that the hooks find the rest */
 	struct py_task_search task_search;
 	const struct memory *memory;
-	struct py_frame *frames;
+	struct managed_frame *frames;
 	uint64_t *frame_addresses;
 	struct table handed_out;
 	VECTOR(struct code_copy) codes;
@@ -31,7 +31,7 @@ PY_INLINE bool py_read(struct py_walk *walk, void *buffer, __u32 size, __u64 add
 	return memory_read(walker_of(walk)->memory, address, buffer, size);
 }
 
-PY_INLINE struct py_frame *py_frame_at(struct py_walk *walk, __u32 index)
+PY_INLINE struct managed_frame *py_frame_at(struct py_walk *walk, __u32 index)
 {
 	struct python_walker *walker = walker_of(walk);
 

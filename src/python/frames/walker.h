@@ -16,9 +16,9 @@ struct python_thread {
 /* It points into the walker, and lasts until the next call on that. */
 struct python_walk {
 	struct py_stack stack;
-	const struct py_frame *frames;   /* innermost first */
-	const uint64_t *frame_addresses; /* of each in the target */
-	const struct code_copy *codes;   /* those that this walker has not handed out before */
+	const struct managed_frame *frames; /* innermost first */
+	const uint64_t *frame_addresses;    /* of each in the target */
+	const struct code_copy *codes;      /* those that this walker has not handed out before */
 	size_t code_count;
 	const struct py_task *task; /* only if `stack.has_task` */
 };

@@ -191,7 +191,7 @@ const struct python_anatomy *python_build_anatomy(const struct python_build *bui
 	return &build->anatomy;
 }
 
-enum python_role python_build_role(struct python_build *build, uint64_t address)
+enum code_role python_build_role(struct python_build *build, uint64_t address)
 {
 	const struct image *image = build->anatomy.image;
 
@@ -201,7 +201,6 @@ enum python_role python_build_role(struct python_build *build, uint64_t address)
 	}
 	build->knows_roles = true;
 	if (code_parts_hold(&build->evaluator, address))
-		return PYTHON_ROLE_EVALUATOR;
-	return code_parts_hold(&build->collector, address) ? PYTHON_ROLE_COLLECTOR
-							   : PYTHON_ROLE_OTHER;
+		return CODE_EVALUATOR;
+	return code_parts_hold(&build->collector, address) ? CODE_COLLECTOR : CODE_ORDINARY;
 }

@@ -37,11 +37,11 @@ struct python_anatomy {
 /* Only for a build without an obstacle. */
 const struct python_anatomy *python_build_anatomy(const struct python_build *build);
 
-enum python_role {
-	PYTHON_ROLE_OTHER,
-	PYTHON_ROLE_EVALUATOR, /* the function that runs bytecode, with its split-off parts */
-	PYTHON_ROLE_COLLECTOR, /* the function that every garbage collection goes through */
+enum code_role {
+	CODE_ORDINARY,
+	CODE_EVALUATOR, /* the function that runs bytecode, with its split-off parts */
+	CODE_COLLECTOR, /* the function that every garbage collection goes through */
 };
 
 /* Works on stripped files. */
-enum python_role python_build_role(struct python_build *build, uint64_t address);
+enum code_role python_build_role(struct python_build *build, uint64_t address);

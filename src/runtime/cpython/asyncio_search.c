@@ -1,4 +1,4 @@
-#include "runtime/asyncio_search.h"
+#include "runtime/cpython/asyncio_search.h"
 
 #include "base/clock.h"
 #include "python/tasks/asyncio.h"

@@ -1,7 +1,7 @@
-#include "runtime/interpreters.h"
+#include "runtime/cpython/interpreters.h"
 
 #include "base/clock.h"
-#include "runtime/asyncio_search.h"
+#include "runtime/cpython/asyncio_search.h"
 
 /* For each generation of a process's code. A large program's hot code takes a tenth of this. */
 #define CODE_QUOTA_BYTES (16 << 20)
@@ -182,7 +182,7 @@ void interpreters_add_code(struct interpreters *interpreters, struct process *pr
 	python_codes_add(&state->codes[0], code);
 	interpreters->code_bytes += state->codes[0].bytes - bytes_before;
 
-	struct py_frame start = { .code_id = code->head->code.id };
+	struct managed_frame start = { .code_id = code->head->code.id };
 	struct frame frame;
 	if (python_codes_describe(&state->codes[0], &state->runtime.version, &start, &frame))
 		asyncio_search_note_file(state, frame.file);

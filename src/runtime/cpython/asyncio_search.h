@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/interpreters.h"
+#include "runtime/cpython/interpreters.h"
 
 /* Finds out where a process keeps its running tasks. Nothing of it is read until there is a sign of
  * asyncio, and then in growing intervals, since the import may still be under way. */
