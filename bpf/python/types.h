@@ -4,6 +4,8 @@
 
 #include <linux/types.h>
 
+#include "bpf/managed_frame.h"
+
 enum py_frame_model {
 	/* Up to 3.10: heap objects, one for each call of the native evaluator. */
 	PY_FRAMES_HEAP,
@@ -93,15 +95,6 @@ struct py_interpreter {
 	__u64 runtime_start;
 	__u64 runtime_size;
 	struct py_asyncio asyncio;
-};
-
-struct managed_frame {
-	__u64 code_id; /* 0 if the code could not be read */
-	/* Set on the outermost frame of each call of the evaluator: an address in that call's C
-	 * stack frame, or for PY_FRAMES_HEAP the frame object's. */
-	__u64 anchor;
-	__s32 position; /* bytes into the bytecode; negative before the first instruction */
-	__u32 unused;
 };
 
 enum py_outcome {

@@ -25,6 +25,13 @@ enum module_role {
 	MODULE_C_LIBRARY = 1 << 1,
 };
 
+/* What a native function means for the managed frames of its stack. */
+enum code_role {
+	CODE_ORDINARY,
+	CODE_EVALUATOR, /* the function that runs bytecode, with its split-off parts */
+	CODE_COLLECTOR, /* the function that every garbage collection goes through */
+};
+
 /* The file, or anonymous memory, that native code was mapped from. */
 struct frame_module {
 	const char *path;

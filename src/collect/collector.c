@@ -2,8 +2,7 @@
 
 #include "base/clock.h"
 #include "process/live_source.h"
-#include "python/tasks/asyncio.h"
-#include "runtime/cpython/asyncio_search.h"
+#include "runtime/runtimes.h"
 
 #define KEPT_STACKS 20000
 #define KEPT_THREADS 5000
@@ -22,7 +21,7 @@ static void on_started(void *context, struct process *process, const struct proc
 {
 	struct collector *collector = context;
 
-	interpreters_on_started(&collector->interpreters, process, parent);
+	runtimes_on_started(&collector->host, process, parent);
 	if (!parent)
 		drain_interval_on_exec(&collector->drain_interval, process);
 	tell_listener(collector, process);
@@ -32,7 +31,7 @@ static void on_file_mapped(void *context, struct process *process, const struct 
 {
 	struct collector *collector = context;
 
-	interpreters_on_mapped(&collector->interpreters, process, mapping);
+	runtimes_on_mapped(&collector->host, process, mapping);
 	drain_interval_on_mapped(&collector->drain_interval, process);
 	tell_listener(collector, process);
 }
@@ -42,7 +41,7 @@ static void on_removing(void *context, struct process *process)
 	struct collector *collector = context;
 
 	modules_close_process(&collector->modules, process);
-	interpreters_on_removing(&collector->interpreters, process);
+	runtimes_on_removing(&collector->host, process);
 }
 
 static void on_file_closing(void *context, struct mapped_file *file)
@@ -58,7 +57,7 @@ static void on_module_closing(void *context, struct module *module)
 	struct collector *collector = context;
 
 	sites_release_module(&collector->stacks.sites, module);
-	module_traits_free(module);
+	runtimes_release_module(module);
 }
 
 static void on_change(void *context, const struct process_change *change)
@@ -76,7 +75,7 @@ static void on_code(void *context, const struct code_copy *code)
 	struct process *process = processes_by_space(collector->processes, code->head->space);
 
 	if (process)
-		interpreters_add_code(&collector->interpreters, process, code);
+		runtimes_add_code(&collector->host, process, code);
 }
 
 static bool has_cause(const struct observation *observation, enum cause cause)
@@ -92,24 +91,29 @@ static void learn_from(struct collector *collector, const struct observation *ob
 
 	if (has_cause(observation, CAUSE_UNMAPPED_CODE))
 		processes_request_scan(collector->processes, process);
-	if (has_cause(observation, CAUSE_PYTHON_MISSING))
-		interpreters_choose_live(&collector->interpreters, process);
+	if (has_cause(observation, CAUSE_PYTHON_MISSING)) {
+		for_each_runtime(runtime)
+			runtime->on_frames_missing(&collector->host, process);
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(head->extents); i++) {
 		if (has_cause(observation, CAUSE_STACK_LIMIT) && head->extents[i].end_is_guessed)
-			interpreters_widen_foreign_stacks(&collector->interpreters, process,
+			runtime_host_widen_foreign_stacks(&collector->host, process,
 							  head->extents[i].size);
 	}
 }
 
 static void label_task(struct collector *collector, struct observation *observation)
 {
-	const struct sample *sample = observation->sample;
-	AUTO_FREE char *name =
-		sample->head->python.has_task ? python_task_name(sample->task) : NULL;
+	observation->task = NULL;
+	observation->may_lack_task = false;
+	for_each_runtime(runtime) {
+		AUTO_FREE char *name =
+			runtime->name_task(&collector->host, observation->process,
+					   observation->sample, &observation->may_lack_task);
 
-	observation->task = name ? task_labels_find(&collector->task_labels, name) : NULL;
-	observation->may_lack_task = asyncio_search_advance(&collector->interpreters,
-							    observation->process, sample->head);
+		if (name)
+			observation->task = task_labels_find(&collector->task_labels, name);
+	}
 }
 
 static size_t stored_bytes(const struct collector *collector)
@@ -203,12 +207,11 @@ static struct error *assemble(struct collector *collector, const struct collecto
 	if (!collector->processes ||
 	    !sites_init(&collector->stacks.sites, &collector->modules, &collector->logger))
 		return error_oom();
-	collector->interpreters =
-		(struct interpreters){ .source = collector->source,
-				       .processes = collector->processes,
-				       .modules = &collector->modules,
-				       .logger = &collector->logger,
-				       .max_code_bytes = collector->budget.limit };
+	collector->host = (struct runtime_host){ .source = collector->source,
+						 .processes = collector->processes,
+						 .modules = &collector->modules,
+						 .logger = &collector->logger,
+						 .max_code_bytes = collector->budget.limit };
 	return NULL;
 }
 
@@ -249,7 +252,7 @@ bool collector_drain(struct collector *collector)
 	struct stream_sink sink = { on_change, on_code, on_sample, collector };
 	bool caught_up = collector->source->drain(collector->source, &sink);
 
-	thread_table_read_names(&collector->thread_table, collector->processes);
+	thread_table_read_names(&collector->thread_table, &collector->host);
 	if (caught_up && collector->scope)
 		scope_admit(collector->scope);
 	if (caught_up)

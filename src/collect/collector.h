@@ -42,7 +42,7 @@ struct collector {
 	struct process_source *source;
 	struct programs *programs;
 	struct processes *processes;
-	struct interpreters interpreters;
+	struct runtime_host host;
 	struct stacks stacks;
 	struct thread_table thread_table;
 	struct task_labels task_labels;

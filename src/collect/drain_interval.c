@@ -1,7 +1,7 @@
 #include "collect/drain_interval.h"
 
 #include "base/clock.h"
-#include "runtime/cpython/interpreters.h"
+#include "runtime/host.h"
 
 #define INTERVAL_NS (50 * NS_PER_MS)
 #define CALM_INTERVAL_NS (100 * NS_PER_MS)
@@ -9,7 +9,7 @@
 #define EAGER_INTERVAL_NS NS_PER_MS
 #define EAGER_SPAN_NS (20 * NS_PER_MS)
 
-/* After that many runs, a program's libraries are open and it is known whether one is Python. */
+/* After that many runs, a program's libraries are open and it is known whether one is a runtime. */
 #define UNFAMILIAR_RUNS 2
 
 static struct mapped_file *program_of(const struct process *process)
@@ -21,9 +21,9 @@ static struct mapped_file *program_of(const struct process *process)
 	return NULL;
 }
 
-static bool has_python(const struct process *process)
+static bool has_runtime(const struct process *process)
 {
-	return process_state(process) && process_state(process)->has_python;
+	return process_state(process) && process_state(process)->has_runtime;
 }
 
 static void set_familiar(struct drain_interval *interval, const struct mapped_file *program,
@@ -38,20 +38,20 @@ void drain_interval_on_exec(struct drain_interval *interval, const struct proces
 
 	drain_interval_on_mapped(interval, process);
 	if (!program || ++program->run_count <= UNFAMILIAR_RUNS ||
-	    (program->runs_python && !has_python(process)))
+	    (program->needs_runtime && !has_runtime(process)))
 		interval->eager_since = monotonic_ns();
-	else if (!program->runs_python && program->run_count == UNFAMILIAR_RUNS + 1)
+	else if (!program->needs_runtime && program->run_count == UNFAMILIAR_RUNS + 1)
 		set_familiar(interval, program, true);
 }
 
 void drain_interval_on_mapped(struct drain_interval *interval, const struct process *process)
 {
-	struct mapped_file *program = has_python(process) ? program_of(process) : NULL;
+	struct mapped_file *program = has_runtime(process) ? program_of(process) : NULL;
 
 	interval->mapped_at = monotonic_ns();
-	if (!program || program->runs_python)
+	if (!program || program->needs_runtime)
 		return;
-	program->runs_python = true;
+	program->needs_runtime = true;
 	set_familiar(interval, program, false);
 }
 

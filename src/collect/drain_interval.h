@@ -3,7 +3,7 @@
 #include "process/processes.h"
 
 /* How soon the collector looks for news. Each look costs, and new mappings wake nobody; but right
- * after an exec they are worth looking for, since Python frames begin only once the interpreter's
+ * after an exec they are worth looking for, since managed frames begin only once the runtime's
  * file has been seen, and a short-lived program's files must be opened while it lives. */
 struct drain_interval {
 	struct programs *programs;
@@ -11,7 +11,7 @@ struct drain_interval {
 	uint64_t eager_since;
 };
 
-/* Call these once the interpreters have been told. */
+/* Call these once the runtimes have been told. */
 void drain_interval_on_exec(struct drain_interval *interval, const struct process *process);
 void drain_interval_on_mapped(struct drain_interval *interval, const struct process *process);
 

@@ -1,5 +1,7 @@
 #include "collect/thread_reader.h"
 
+#include "runtime/cpython/cpython.h"
+
 #define ROUND_BUDGET_BYTES (32 << 20)
 
 struct observed_pids {
@@ -82,10 +84,11 @@ static struct error *run_job(struct thread_reader *reader, struct copying_job **
 		return error_oom();
 	job->tools = TAKE(reader->tools);
 	job->memory = process->memory;
-	job->has_python = state->has_python;
-	job->runtime = state->runtime;
+	job->has_python = cpython_of(process) != NULL;
+	if (job->has_python)
+		job->runtime = *cpython_of(process);
 	job->max_stack_bytes = collector->capture.max_stack_bytes;
-	job->foreign_stack_bytes = state->foreign_stack_bytes;
+	job->foreign_stack_bytes = state->settings.foreign_stack_bytes;
 	job->budget = *budget;
 	if (!processes_run_job(collector->processes, process, &job->job)) {
 		*slot = twin;
@@ -122,7 +125,7 @@ static void accept_codes(struct collector *collector, struct copying_job *job,
 		if (!stored)
 			continue;
 		if (code_copy_parse(stored, SIZE_MAX, &code))
-			interpreters_add_code(&collector->interpreters, process, &code);
+			runtimes_add_code(&collector->host, process, &code);
 		table_remove(&job->codes, stored);
 	}
 }

@@ -1,8 +1,7 @@
 #include "collect/thread_table.h"
 
 #include "base/clock.h"
-#include "python/objects/thread_names.h"
-#include "runtime/cpython/interpreters.h"
+#include "runtime/runtimes.h"
 
 /* A new thread has no name yet, and any thread can be renamed. The interval doubles. */
 #define FIRST_NAME_INTERVAL_NS (5 * NS_PER_MS)
@@ -20,20 +19,6 @@ struct thread_key {
 	uint64_t cgroup;
 	char process_name[TASK_NAME_BYTES];
 	char kernel_name[TASK_NAME_BYTES];
-};
-
-struct asking_thread {
-	pid_t tid;
-	uint64_t thread_pointer;
-	struct thread *thread; /* not for the worker to follow */
-	char *name;
-};
-
-struct naming_job {
-	struct job job;
-	struct memory memory;
-	struct python_runtime runtime;
-	VECTOR(struct asking_thread) threads;
 };
 
 struct thread *thread_table_note(struct thread_table *table, const struct sample_record *sample)
@@ -112,89 +97,25 @@ void thread_table_place(struct thread_table *table, struct thread *thread,
 	thread->workload = workload;
 }
 
-/* A new thread can take over the thread pointer of one that has ended. */
-static bool is_alive(const struct naming_job *job, const struct asking_thread *thread)
+static void name_threads(struct runtime_host *host, struct thread *const *threads, size_t count)
 {
-	struct memory memory = memory_via(&job->memory, thread->tid);
-	uint8_t byte;
+	struct process *process = processes_by_space(host->processes, threads[0]->space);
+	AUTO_FREE struct thread_naming *namings =
+		process && !process->ended_at ? calloc(count, sizeof(*namings)) : NULL;
 
-	return memory_read(&memory, thread->thread_pointer, &byte, sizeof(byte));
-}
-
-static int by_thread_pointer(const void *left, const void *right)
-{
-	uint64_t first = ((const struct python_thread_name *)left)->thread_pointer;
-	uint64_t second = ((const struct python_thread_name *)right)->thread_pointer;
-
-	return (first > second) - (first < second);
-}
-
-static void read_names(struct job *base)
-{
-	struct naming_job *job = (struct naming_job *)base;
-	python_thread_names names = { 0 };
-
-	vector_for_each(thread, &job->threads) {
-		struct memory memory = memory_via(&job->memory, thread->tid);
-
-		if (!is_alive(job, thread))
-			continue;
-		python_read_thread_names(&job->runtime, &memory, &names);
-		break;
-	}
-	vector_sort(&names, by_thread_pointer);
-	for (size_t i = 0; names.count && i < job->threads.count; i++) {
-		struct asking_thread *thread = &job->threads.items[i];
-		struct python_thread_name key = { .thread_pointer = thread->thread_pointer };
-		struct python_thread_name *entry =
-			bsearch(&key, names.items, names.count, sizeof(key), by_thread_pointer);
-
-		if (entry && is_alive(job, thread))
-			thread->name = TAKE(entry->name);
-	}
-	python_thread_names_clear(&names);
-}
-
-static void discard(struct job *base)
-{
-	struct naming_job *job = (struct naming_job *)base;
-
-	vector_for_each(thread, &job->threads)
-		free(thread->name);
-	vector_free(&job->threads);
-	free(job);
-}
-
-static void name_threads(struct processes *processes, struct thread *const *threads, size_t count)
-{
-	struct process *process = processes_by_space(processes, threads[0]->space);
-	const struct process_state *state = process ? process_state(process) : NULL;
-
-	if (!state || !state->has_python || process->ended_at)
+	if (!namings)
 		return;
-
-	struct naming_job *job = calloc(1, sizeof(*job));
-	if (!job)
-		return;
-	job->job = (struct job){ read_names, discard };
-	job->memory = process->memory;
-	job->runtime = state->runtime;
+	for (size_t i = 0; i < count; i++)
+		namings[i] =
+			(struct thread_naming){ threads[i]->tid, threads[i]->thread_pointer, NULL };
+	for_each_runtime(runtime)
+		runtime->name_threads(host, process, namings, count);
 	for (size_t i = 0; i < count; i++) {
-		struct asking_thread asking = { threads[i]->tid, threads[i]->thread_pointer,
-						threads[i], NULL };
-
-		if (!vector_push(&job->threads, asking))
-			break;
-	}
-	if (!processes_run_job(processes, process, &job->job))
-		return;
-	vector_for_each(asking, &job->threads) {
-		if (!asking->name)
+		if (!namings[i].name)
 			continue;
-		free(asking->thread->python_name);
-		asking->thread->python_name = TAKE(asking->name);
+		free(threads[i]->runtime_name);
+		threads[i]->runtime_name = namings[i].name;
 	}
-	discard(&job->job);
 }
 
 static int by_space(const void *left, const void *right)
@@ -205,7 +126,7 @@ static int by_space(const void *left, const void *right)
 	return (first > second) - (first < second);
 }
 
-void thread_table_read_names(struct thread_table *table, struct processes *processes)
+void thread_table_read_names(struct thread_table *table, struct runtime_host *host)
 {
 	struct thread **threads = table->awaiting_names.items;
 	size_t count = table->awaiting_names.count;
@@ -214,13 +135,13 @@ void thread_table_read_names(struct thread_table *table, struct processes *proce
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		while (end < count && threads[end]->space == threads[first]->space)
 			end++;
-		name_threads(processes, threads + first, end - first);
+		name_threads(host, threads + first, end - first);
 	}
 	for (size_t i = 0; i < count; i++) {
 		struct thread *thread = threads[i];
 
 		thread->awaits_name = false;
-		thread->name_due_at = monotonic_ns() + thread->name_interval;
+		thread->name_due_at = host->source->now(host->source) + thread->name_interval;
 		thread->name_interval =
 			table->is_thrifty ? MIN(THRIFTY_GROWTH * thread->name_interval,
 						LAST_THRIFTY_INTERVAL_NS)
@@ -232,7 +153,7 @@ void thread_table_read_names(struct thread_table *table, struct processes *proce
 void thread_table_clear(struct thread_table *table)
 {
 	table_for_each(struct thread, thread, &table->threads)
-		free(thread->python_name);
+		free(thread->runtime_name);
 	table_clear(&table->threads);
 	table_clear(&table->workloads);
 	vector_free(&table->awaiting_names);

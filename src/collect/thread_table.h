@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/table.h"
-#include "process/processes.h"
 #include "profile/thread_labels.h"
+#include "runtime/host.h"
 
 /* A thread under one name. One that is renamed, or changes its cgroup, gets another entry. */
 struct thread {
@@ -10,7 +10,7 @@ struct thread {
 	pid_t tid;
 	char process_name[TASK_NAME_BYTES];
 	char kernel_name[TASK_NAME_BYTES];
-	char *python_name;               /* NULL until it is found, if ever */
+	char *runtime_name;              /* NULL until it is found, if ever */
 	const struct workload *workload; /* may be NULL */
 
 	uint64_t cgroup;
@@ -23,7 +23,7 @@ struct thread {
 
 static inline const char *thread_name(const struct thread *thread)
 {
-	return thread->python_name ?: thread->kernel_name;
+	return thread->runtime_name ?: thread->kernel_name;
 }
 
 static inline struct thread_identity thread_identify(const struct thread *thread)
@@ -52,7 +52,8 @@ struct thread *thread_table_note_crowd(struct thread_table *table,
 void thread_table_place(struct thread_table *table, struct thread *thread,
 			const struct process *process, struct process_source *source);
 
-/* Reads the Python names of threads that are new, or were last asked a while ago. */
-void thread_table_read_names(struct thread_table *table, struct processes *processes);
+/* Reads the names that runtimes have for the threads that are new, or were last asked a while ago.
+ */
+void thread_table_read_names(struct thread_table *table, struct runtime_host *host);
 
 void thread_table_clear(struct thread_table *table);

@@ -22,7 +22,7 @@ struct mapped_file {
 	bool is_executable;    /* the main program of that process */
 	void *attachment;      /* for a later stage, as are the next two */
 	uint64_t run_count;
-	bool runs_python;
+	bool needs_runtime;
 
 	uint32_t references;
 	uint64_t released_at; /* by the table's count of releases */

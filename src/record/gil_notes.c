@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "python/interpreter/gil.h"
+#include "runtime/cpython/cpython.h"
 
 #define MAX_NAMED_WAITERS 10
 
@@ -34,14 +35,13 @@ static void ask(struct job *job)
 static void survey_process(void *context, struct process *process)
 {
 	struct survey *survey = context;
-	const struct process_state *state = process_state(process);
+	const struct python_runtime *python = cpython_of(process);
 	struct gil_question *question =
-		state && state->has_python && !survey->has_gil ? malloc(sizeof(*question)) : NULL;
+		python && !survey->has_gil ? malloc(sizeof(*question)) : NULL;
 
 	if (!question)
 		return;
-	*question =
-		(struct gil_question){ { ask, job_free }, state->runtime, process->memory, true };
+	*question = (struct gil_question){ { ask, job_free }, *python, process->memory, true };
 	if (!processes_run_job(survey->processes, process, &question->job))
 		return;
 	survey->has_gil = question->is_enabled;
@@ -59,15 +59,14 @@ struct error *gil_check_targets(struct collector *collector)
 		return NULL;
 	return error_new(ENOTSUP, "use --mode wall to see where its threads wait",
 			 "process %d runs free-threaded Python %s with the GIL off",
-			 survey.without_gil->pid,
-			 process_state(survey.without_gil)->runtime.version.text);
+			 survey.without_gil->pid, cpython_of(survey.without_gil)->version.text);
 }
 
 void gil_notes_add_sample(struct gil_notes *notes, const struct observation *observation)
 {
-	const struct process_state *state = process_state(observation->process);
+	const struct python_runtime *python = cpython_of(observation->process);
 
-	if (!state || !state->has_python || !state->runtime.version.is_free_threaded)
+	if (!python || !python->version.is_free_threaded)
 		return;
 	notes->free_threaded_samples++;
 	notes->free_threaded_holds += observation->sample->head->python.holds_gil != 0;

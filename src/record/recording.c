@@ -328,7 +328,7 @@ static struct error *keep_bounded(struct recording *recording)
 	}
 	if (!recording->stopped_at && monotonic_ns() - recording->aged_at > KEPT_NS) {
 		recording->aged_at = monotonic_ns();
-		interpreters_age_code(&collector->interpreters);
+		runtimes_age_code(&collector->host);
 	} else if (!collector_has_grown(collector)) {
 		return NULL;
 	}

@@ -1,18 +1,20 @@
 #pragma once
 
-#include "native/module.h"
-#include "python/interpreter/build.h"
+/* What a module is, as far as that changes how its frames are merged and shown. runtimes.c works
+ * it out, and keeps it as the module's attachment. */
 
-/* What a module is, as far as that changes how its frames are merged and shown. */
+#include "runtime/host.h"
+
 struct module_traits {
-	struct python_build *python; /* NULL unless it holds an interpreter */
+	void *builds[RUNTIME_COUNT]; /* each NULL unless the module holds that runtime */
 	uint8_t roles;               /* of enum module_role */
-	bool is_greenlet;
-	bool has_warned; /* about an interpreter that cannot be read */
+	bool switches_stacks;
+	bool has_warned; /* about a runtime that cannot be read */
 };
 
-/* Worked out on first need. NULL without memory. */
-struct module_traits *module_traits(struct module *module);
-
-/* Call it before the module closes. */
-void module_traits_free(struct module *module);
+/* NULL unless a runtime has been told of a mapping of the module, or a stack has passed through it.
+ */
+static inline struct module_traits *module_known_traits(const struct module *module)
+{
+	return module ? module->attachment : NULL;
+}

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "python/interpreter/gil.h"
+#include "runtime/cpython/cpython.h"
 
 #define MAX_LOCALS_ATTEMPTS 8
 
@@ -202,7 +203,7 @@ struct error *inspect_process(struct collector *collector, const struct snapshot
 			      struct process_snapshot *process)
 {
 	struct process *live = processes_by_space(collector->processes, process->space);
-	const struct process_state *state = live ? process_state(live) : NULL;
+	const struct python_runtime *python = cpython_of(live);
 	struct inspection *inspection = calloc(1, sizeof(*inspection));
 	bool has_gil = false;
 
@@ -216,10 +217,10 @@ struct error *inspect_process(struct collector *collector, const struct snapshot
 	if (live)
 		inspection->memory = live->memory;
 	inspection->max_python_frames = collector->capture.max_python_frames;
-	if (state && state->has_python) {
+	if (python) {
 		inspection->has_python = true;
-		inspection->runtime = state->runtime;
-		process->python = state->runtime.version;
+		inspection->runtime = *python;
+		process->python = python->version;
 		process->has_tasks = options->with_tasks;
 		process->tasks_obstacle = "its memory could not be read";
 	}

@@ -7,11 +7,11 @@ struct merging {
 	struct merger *merger;
 	struct sites *sites;
 	const struct layers *layers;
-	const struct py_stack *python;
+	const struct managed_stack *managed;
 	layer_set wanted;
 	struct placement placement;
 	size_t next_native;
-	size_t next_python;
+	size_t next_managed;
 };
 
 static void add(const struct merging *merging, site_id site)
@@ -56,20 +56,10 @@ static bool is_collector(const struct merging *merging, size_t index)
 		       CODE_COLLECTOR;
 }
 
-/* On a stripped build the collector is found by a heuristic, which the flag confirms. */
-static bool may_be_collecting(const struct merging *merging)
-{
-	const struct py_interpreter *interpreter = merging->layers->interpreter;
-
-	if (!interpreter || !(merging->wanted & LAYER_MANAGED))
-		return false;
-	return merging->python->collecting ||
-	       (!interpreter->collecting && !interpreter->layout.interpreter_collecting);
-}
-
 static void add_natives_until(struct merging *merging, size_t end)
 {
-	bool looks_for_collector = may_be_collecting(merging);
+	bool looks_for_collector =
+		merging->managed->may_be_collecting && (merging->wanted & LAYER_MANAGED);
 
 	for (; merging->next_native < end; merging->next_native++) {
 		size_t index = merging->next_native;
@@ -82,13 +72,11 @@ static void add_natives_until(struct merging *merging, size_t end)
 	}
 }
 
-static void add_python_until(struct merging *merging, size_t end)
+static void add_managed_until(struct merging *merging, size_t end)
 {
-	const struct layers *layers = merging->layers;
-
-	for (; merging->next_python < end; merging->next_python++)
-		add(merging, sites_python(merging->sites, &layers->python,
-					  &layers->sample->python_frames[merging->next_python]));
+	for (; merging->next_managed < end; merging->next_managed++)
+		add(merging, sites_managed(merging->sites, merging->managed,
+					   &merging->managed->frames[merging->next_managed]));
 }
 
 static void add_remaining_natives(struct merging *merging)
@@ -97,14 +85,7 @@ static void add_remaining_natives(struct merging *merging)
 	add_marker(merging, merging->placement.native_cause);
 }
 
-static enum cause python_cause(const struct py_stack *python)
-{
-	if (python->outcome == PY_TOO_DEEP)
-		return CAUSE_PYTHON_DEPTH;
-	return python->outcome == PY_UNREADABLE ? CAUSE_PYTHON_UNREADABLE : CAUSE_NONE;
-}
-
-/* The whole Python stack stays. The marker stands where the native frames would have been. */
+/* The whole managed stack stays. The marker stands where the native frames would have been. */
 static void add_unplaced_runs(struct merging *merging)
 {
 	const struct placement *placement = &merging->placement;
@@ -115,19 +96,19 @@ static void add_unplaced_runs(struct merging *merging)
 	add_natives_until(merging,
 			  placement_next_evaluator(placement, placement_first_free(placement)));
 	add_marker(merging, gap);
-	add_python_until(merging, merging->python->frame_count);
-	add_marker(merging, python_cause(merging->python));
+	add_managed_until(merging, merging->managed->count);
+	add_marker(merging, merging->managed->cause);
 }
 
-/* An evaluator further out than every Python frame runs frames that were not found. */
+/* An evaluator further out than every managed frame runs frames that were not found. */
 static void add_outer_natives(struct merging *merging)
 {
 	const struct placement *placement = &merging->placement;
 	size_t evaluator = placement_next_evaluator(placement, placement_first_free(placement));
-	enum cause cause = python_cause(merging->python);
+	enum cause cause = merging->managed->cause;
 
 	/* A thread's first call of the evaluator may have no frame to show yet. */
-	if (!cause && !placement->run_count && merging->python->thread_state)
+	if (!cause && !placement->run_count && merging->managed->knows_thread)
 		evaluator = placement_next_evaluator(placement, evaluator + 1);
 	if (cause || evaluator < placement->native_count) {
 		add_natives_until(merging, evaluator);
@@ -143,23 +124,23 @@ static void add_user_layers(struct merging *merging)
 	placement_solve(placement);
 	for (size_t i = 0; i < placement->placed_count; i++) {
 		add_natives_until(merging, placement->runs[i].holder);
-		add_python_until(merging, placement->runs[i].end);
+		add_managed_until(merging, placement->runs[i].end);
 	}
 	if (placement->placed_count < placement->run_count)
 		add_unplaced_runs(merging);
-	else if (merging->python->outcome == PY_TOO_DEEP)
+	else if (merging->managed->cause == CAUSE_PYTHON_DEPTH)
 		add_marker(merging, CAUSE_PYTHON_DEPTH);
 	else
 		add_outer_natives(merging);
 }
 
-static void split_into_runs(struct merger *merger, const struct sample *sample)
+static void split_into_runs(struct merger *merger, const struct managed_stack *managed)
 {
-	uint32_t count = sample->head->python.frame_count;
+	uint32_t count = managed->count;
 
 	merger->runs.count = 0;
 	for (uint32_t i = 0; i < count; i++) {
-		uint64_t anchor = sample->python_frames[i].anchor;
+		uint64_t anchor = managed->frames[i].anchor;
 
 		if (anchor || i + 1 == count)
 			merger->runs.items[merger->runs.count++] =
@@ -172,12 +153,11 @@ static bool prepare(struct merger *merger, struct sites *sites, const struct lay
 	const struct sample_record *head = layers->sample->head;
 	size_t native_count = layers->natives->count;
 	/* Each native frame may bring a [gc] with it. */
-	size_t most =
-		head->kernel_count + 2 * native_count + head->python.frame_count + MAX_MARKERS;
+	size_t most = head->kernel_count + 2 * native_count + layers->managed.count + MAX_MARKERS;
 
 	if (!vector_reserve(&merger->stack, most) ||
 	    !vector_reserve(&merger->native_sites, native_count) ||
-	    !vector_reserve(&merger->runs, head->python.frame_count))
+	    !vector_reserve(&merger->runs, layers->managed.count))
 		return false;
 	merger->stack.count = 0;
 	merger->causes = 0;
@@ -186,15 +166,13 @@ static bool prepare(struct merger *merger, struct sites *sites, const struct lay
 
 		merger->native_sites.items[i] = sites_native(sites, place->module, place->address);
 	}
-	split_into_runs(merger, layers->sample);
+	split_into_runs(merger, &layers->managed);
 	return true;
 }
 
 bool merger_merge(struct merger *merger, struct sites *sites, const struct layers *layers,
 		  layer_set wanted)
 {
-	const struct py_stack *python = &layers->sample->head->python;
-
 	if (!prepare(merger, sites, layers))
 		return false;
 
@@ -202,7 +180,7 @@ bool merger_merge(struct merger *merger, struct sites *sites, const struct layer
 		.merger = merger,
 		.sites = sites,
 		.layers = layers,
-		.python = python,
+		.managed = &layers->managed,
 		.wanted = wanted,
 		.placement = {
 			.sites = sites,
@@ -211,9 +189,8 @@ bool merger_merge(struct merger *merger, struct sites *sites, const struct layer
 			.native_count = layers->natives->count,
 			.native_cause = layers->native_cause,
 			.has_extents = layers->natives_have_extents,
-			.model = layers->interpreter ? layers->interpreter->layout.frame_model
-						     : PY_FRAMES_ENTRY,
-			.managed_is_whole = python->outcome == PY_WHOLE,
+			.has_anchors = !layers->managed.lacks_anchors,
+			.managed_is_whole = layers->managed.is_whole,
 			.runs = merger->runs.items,
 			.run_count = merger->runs.count,
 		},

@@ -10,11 +10,10 @@ struct layers {
 	const native_frames *natives;
 	enum cause native_cause;
 	bool natives_have_extents;
-	struct python_source python;
-	const struct py_interpreter *interpreter; /* NULL if none is known */
+	struct managed_stack managed;
 };
 
-/* Puts kernel, native and Python frames into true call order. A zeroed one is ready. */
+/* Puts kernel, native and managed frames into true call order. A zeroed one is ready. */
 struct merger {
 	site_list stack;  /* the result, innermost first */
 	cause_set causes; /* those whose markers are in it */

@@ -1,7 +1,7 @@
 #include "stack/placement.h"
 
 /* Before it links its frame in, and after it has taken it out, the evaluator calls at most a leaf
- * function. One that lies further out than this is therefore running a Python frame. */
+ * function. One that lies further out than this is therefore running a managed frame. */
 #define UNLINKED_EVALUATOR_DEPTH 1
 
 static const struct site *native_site(const struct placement *placement, size_t index)
@@ -22,9 +22,9 @@ static void place_next(struct placement *placement, size_t holder)
 	placement->runs[placement->placed_count++].holder = (uint32_t)holder;
 }
 
-/* A greenlet begins on the C stack of whoever first switched to it. What lies beyond its own
- * start-up code is left over from then, or belongs to another greenlet. */
-static void cut_at_greenlet_root(struct placement *placement, size_t start)
+/* A greenlet, or its like, begins on the C stack of whoever first switched to it. What lies beyond
+ * its own start-up code is left over from then, or belongs to another greenlet. */
+static void cut_at_switched_stack(struct placement *placement, size_t start)
 {
 	for (size_t i = start; i < placement->native_count; i++) {
 		if (native_site(placement, i)->switches_stacks) {
@@ -57,7 +57,7 @@ static void place_by_address(struct placement *placement)
 		place_next(placement, holder);
 	}
 	if (placement->managed_is_whole)
-		cut_at_greenlet_root(placement, placement_first_free(placement));
+		cut_at_switched_stack(placement, placement_first_free(placement));
 }
 
 /* The native frame after `count` calls of the evaluator; past the end if there are fewer. */
@@ -108,7 +108,7 @@ static void place_in_order(struct placement *placement)
 	bool may_be_unlinked = first <= UNLINKED_EVALUATOR_DEPTH;
 
 	if (placement->managed_is_whole)
-		cut_at_greenlet_root(placement, skip_evaluators(placement, runs));
+		cut_at_switched_stack(placement, skip_evaluators(placement, runs));
 
 	bool can_count = placement->managed_is_whole && !placement->native_cause;
 	if (can_count && !has_evaluators(placement, runs))
@@ -126,7 +126,7 @@ static void place_in_order(struct placement *placement)
 void placement_solve(struct placement *placement)
 {
 	placement->placed_count = 0;
-	if (placement->has_extents && placement->model != PY_FRAMES_HEAP)
+	if (placement->has_extents && placement->has_anchors)
 		place_by_address(placement);
 	else
 		place_in_order(placement);

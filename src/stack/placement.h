@@ -3,7 +3,7 @@
 #include "native/unwind/unwind.h"
 #include "stack/sites.h"
 
-/* Finding the native frame in which each run of Python frames executes. A run is what one call of
+/* Finding the native frame in which each run of managed frames executes. A run is what one call of
  * the evaluator has on the stack. Everything here is innermost first. */
 
 struct managed_run {
@@ -20,7 +20,7 @@ struct placement {
 	size_t native_count;     /* lowered if the outer ones are not this stack's */
 	enum cause native_cause; /* then cleared */
 	bool has_extents;        /* the native frames know their parts of the stack */
-	enum py_frame_model model;
+	bool has_anchors;        /* the runs' anchors are addresses in the C stack */
 	bool managed_is_whole;
 	struct managed_run *runs;
 	size_t run_count;

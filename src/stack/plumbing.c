@@ -1,25 +1,30 @@
 #include "stack/plumbing.h"
 
-#include "native/module.h"
-#include "python/interpreter/plumbing.h"
-
-/* How CPython names the stubs that `-X perf` puts before each call of the evaluator. */
-#define PYTHON_TRAMPOLINE_PREFIX "py::"
+#include "runtime/runtimes.h"
 
 bool plumbing_is_evaluator(const char *name)
 {
-	return starts_with(name, "_PyEval_EvalFrame");
+	for_each_runtime(runtime) {
+		if (runtime->is_evaluator(name))
+			return true;
+	}
+	return false;
 }
 
 bool plumbing_has_name(const struct frame *frame)
 {
+	const struct frame_module *module = frame->module;
+	bool is_generated = module && equals(module->path, GENERATED_PATH);
+	bool is_in_runtime = module && (module->roles & MODULE_RUNTIME);
+
 	if (frame->is_unnamed)
 		return false;
-	if (frame->module && equals(frame->module->path, GENERATED_PATH))
-		return starts_with(frame->name, PYTHON_TRAMPOLINE_PREFIX);
-	return plumbing_is_evaluator(frame->name) ||
-	       (frame->module && (frame->module->roles & MODULE_RUNTIME) &&
-		python_is_plumbing(frame->name));
+	for_each_runtime(runtime) {
+		if ((is_generated && runtime->is_trampoline(frame->name)) ||
+		    (is_in_runtime && runtime->is_plumbing(frame->name)))
+			return true;
+	}
+	return plumbing_is_evaluator(frame->name);
 }
 
 bool plumbing_starts_threads(const char *name)
@@ -51,7 +56,9 @@ uint8_t plumbing_roles_by_path(const char *path)
 {
 	const char *name = base_name(path);
 
-	if (starts_with(name, "python") || starts_with(name, "libpython"))
-		return MODULE_RUNTIME;
+	for_each_runtime(runtime) {
+		if (runtime->is_own_file(name))
+			return MODULE_RUNTIME;
+	}
 	return starts_with(name, "libc.so") ? MODULE_C_LIBRARY : 0;
 }

@@ -61,10 +61,10 @@ static void measure_code(const struct image *image, struct frame_module *descrip
 
 /* `module` is NULL for a kernel module, of which only the name is known. */
 static const struct frame_module *store_module(struct pool *contents, const char *path,
-					       struct module *module)
+					       const struct module *module)
 {
 	const struct image *image = module ? module->image : NULL;
-	const struct module_traits *traits = module ? module_traits(module) : NULL;
+	const struct module_traits *traits = module_known_traits(module);
 	struct frame_module description;
 
 	memset(&description, 0, sizeof(description));

@@ -80,25 +80,24 @@ static site_id find_or_add(struct sites *sites, const void *key, size_t size, st
 }
 
 /* Equal frames are one site, so the stacks of different processes compare equal. */
-static site_id add_python(struct sites *sites, const struct python_source *source,
-			  const struct managed_frame *raw)
+static site_id add_managed(struct sites *sites, const struct managed_stack *stack,
+			   const struct managed_frame *raw)
 {
 	struct frame frame;
 	struct site *site;
 
-	if (!python_codes_describe(source->codes[0], source->version, raw, &frame) &&
-	    !python_codes_describe(source->codes[1], source->version, raw, &frame))
+	if (!stack->describe(stack->context, raw, &frame))
 		return NO_SITE;
 
 	const struct frame *stored = site_names_store(&sites->contents, &frame, 1);
 	site_id id = stored ? find_or_add(sites, &stored, sizeof(void *), &site) : NO_SITE;
 	if (id && site)
-		*site = (struct site){ .kind = FRAME_PYTHON, .frames = stored, .frame_count = 1 };
+		*site = (struct site){ .kind = frame.kind, .frames = stored, .frame_count = 1 };
 	return id;
 }
 
-site_id sites_python(struct sites *sites, const struct python_source *source,
-		     const struct managed_frame *frame)
+site_id sites_managed(struct sites *sites, const struct managed_stack *stack,
+		      const struct managed_frame *frame)
 {
 	uint64_t place = (uint32_t)frame->position;
 	struct site_cache_entry *entry = cache_entry(sites, frame->code_id, place);
@@ -107,13 +106,13 @@ site_id sites_python(struct sites *sites, const struct python_source *source,
 		return MARKER_UNKNOWN_MANAGED;
 	if (!holds(entry, frame->code_id, place))
 		*entry = (struct site_cache_entry){ frame->code_id, place,
-						    add_python(sites, source, frame) };
+						    add_managed(sites, stack, frame) };
 	return entry->site ?: MARKER_UNKNOWN_MANAGED;
 }
 
 static site_id add_native(struct sites *sites, struct module *module, struct address_key key)
 {
-	const struct module_traits *traits = module_traits(module);
+	const struct module_traits *traits = runtimes_examine_module(module);
 	site_id *first = table_ensure(&sites->first_unnamed, &module->serial,
 				      sizeof(module->serial), sizeof(*first));
 	struct site *site;
@@ -126,9 +125,8 @@ static site_id add_native(struct sites *sites, struct module *module, struct add
 		return id;
 	*site = (struct site){
 		.kind = FRAME_NATIVE,
-		.role = traits->python ? python_build_role(traits->python, key.address)
-				       : CODE_ORDINARY,
-		.switches_stacks = traits->is_greenlet,
+		.role = runtimes_role_at(traits, key.address),
+		.switches_stacks = traits->switches_stacks,
 		.next_unnamed = *first,
 		.address = key.address,
 		.module = module,

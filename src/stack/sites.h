@@ -3,8 +3,7 @@
 #include "base/marker.h"
 #include "base/pool.h"
 #include "native/symbols/kernel_symbols.h"
-#include "python/frames/codes.h"
-#include "runtime/module_traits.h"
+#include "runtime/runtimes.h"
 
 /* A site is one place in code, stored once however many stacks pass through it. Native and kernel
  * sites get their names late, when a result needs them or their module closes. */
@@ -58,14 +57,8 @@ void sites_reset(struct sites *sites);
 
 void sites_clear(struct sites *sites);
 
-/* The code objects of a process: those of the current salt, and of the one before. */
-struct python_source {
-	const struct python_version *version;
-	const struct python_codes *codes[2];
-};
-
-site_id sites_python(struct sites *sites, const struct python_source *source,
-		     const struct managed_frame *frame);
+site_id sites_managed(struct sites *sites, const struct managed_stack *stack,
+		      const struct managed_frame *frame);
 site_id sites_native(struct sites *sites, struct module *module, uint64_t address);
 site_id sites_kernel(struct sites *sites, uint64_t address);
 

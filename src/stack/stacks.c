@@ -61,21 +61,20 @@ static enum cause unwind(struct stacks *stacks, const struct process *process,
 }
 
 /* Even where only Python frames are shown, native ones reveal a collection or a missing frame. */
-static bool needs_natives(const struct stacks *stacks, const struct py_stack *python)
+static bool needs_natives(const struct stacks *stacks, const struct managed_stack *managed)
 {
-	return stacks->selection != FRAMES_PYTHON || !python->frame_count || python->collecting;
+	return stacks->selection != FRAMES_PYTHON || !managed->count || managed->is_collecting;
 }
 
 static enum cause find_natives(struct stacks *stacks, const struct process *process,
-			       const struct sample *sample)
+			       const struct sample *sample, const struct managed_stack *managed)
 {
 	stacks->natives.count = 0;
 	switch (sample->head->user_state) {
 	case USER_CAPTURED:
 	case USER_STACK_DROPPED:
-		return needs_natives(stacks, &sample->head->python)
-			       ? unwind(stacks, process, sample)
-			       : CAUSE_NONE;
+		return needs_natives(stacks, managed) ? unwind(stacks, process, sample)
+						      : CAUSE_NONE;
 	case USER_IN_EXEC:
 		return CAUSE_EXEC;
 	case USER_IN_EXIT:
@@ -102,20 +101,16 @@ static bool store(struct stacks *stacks, const site_id *sites, size_t count, cau
 bool stacks_add_sample(struct stacks *stacks, const struct process *process,
 		       const struct sample *sample, struct stack_result *result)
 {
-	const struct process_state *state = process_state(process);
+	struct managed_stack managed = runtimes_find_frames(process, sample);
 	struct merger *merger = &stacks->merger;
-
-	if (!state)
-		return false;
-
 	struct layers layers = {
 		.sample = sample,
 		.natives = &stacks->natives,
-		.native_cause = find_natives(stacks, process, sample),
+		.native_cause = find_natives(stacks, process, sample, &managed),
 		.natives_have_extents = !has_only_addresses(stacks, sample),
-		.python = { &state->runtime.version, { &state->codes[0], &state->codes[1] } },
-		.interpreter = state->has_python ? &state->runtime.interpreter : NULL,
+		.managed = managed,
 	};
+
 	return merger_merge(merger, &stacks->sites, &layers, selection_layers(stacks->selection)) &&
 	       store(stacks, merger->stack.items, merger->stack.count, merger->causes, result);
 }

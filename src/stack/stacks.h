@@ -1,6 +1,5 @@
 #pragma once
 
-#include "runtime/cpython/interpreters.h"
 #include "stack/merge.h"
 #include "stack/selection.h"
 

@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "runtime/cpython/interpreters.h"
+#include "runtime/cpython/cpython.h"
 
 #define CHECKS_PER_STALL 4
 #define LONGEST_INTERVAL_NS (250 * NS_PER_MS)
@@ -92,10 +92,9 @@ struct error *watch_stalls_start(struct watch_stalls *stalls)
 
 void watch_stalls_consider(struct watch_stalls *stalls, const struct process *process)
 {
-	const struct process_state *state = process_state(process);
+	const struct python_runtime *python = cpython_of(process);
 
-	if (!stalls->least_ns || stalls->has_warned_of_gil || !state || !state->has_python ||
-	    state->runtime.has_gil_head)
+	if (!stalls->least_ns || stalls->has_warned_of_gil || !python || python->has_gil_head)
 		return;
 	log_warning(&stalls->collector->logger,
 		    "stalls of the GIL are not seen in process %d, since that takes Python 3.7 or "

@@ -19,9 +19,9 @@ struct scene {
 	const char *python;
 	const char *expected;
 	enum frame_selection selection;
-	enum py_frame_model model;
+	bool lacks_anchors;
 	enum cause native_cause;
-	enum py_outcome outcome; /* whole if left out */
+	enum cause python_cause;
 	bool by_frame_pointers;
 	bool collecting;
 };
@@ -29,7 +29,7 @@ struct scene {
 struct stage {
 	struct sites sites;
 	struct module module;
-	struct python_codes codes;
+	const char *code_names[MAX_FRAMES];
 	native_frames natives;
 	struct frame frames[MAX_FRAMES][2];
 	struct managed_frame python_frames[MAX_FRAMES];
@@ -59,7 +59,7 @@ static void name_site(struct site *site, struct frame frames[2], char *word)
 	frames[0].module = &runtime;
 	site->frames = frames;
 	site->frame_count = word ? 2 : 1;
-	site->is_in_greenlet = equals(name, "greenlet");
+	site->switches_stacks = equals(name, "greenlet");
 	if (equals(name, "eval"))
 		site->role = CODE_EVALUATOR;
 	if (equals(name, "collect"))
@@ -92,16 +92,8 @@ static void set_python(struct stage *stage, char *text)
 
 	stage->head.python.frame_count = (uint32_t)count;
 	for (size_t i = 0; i < count; i++) {
-		const char *name = strsep(&words[i], "@");
-		struct code_record record = { .code.id = 2 * i + 1 };
-		struct code_copy code = { &record, { 0 } };
-
-		for (int part = 0; part < PY_PART_COUNT; part++) {
-			record.code.parts[part].size = part == PY_PART_LINES ? 0 : strlen(name);
-			code.parts[part] = (const uint8_t *)name;
-		}
-		python_codes_add(&stage->codes, &code);
-		stage->python_frames[i].code_id = record.code.id;
+		stage->code_names[i] = strsep(&words[i], "@");
+		stage->python_frames[i].code_id = 2 * i + 1;
 		if (words[i]) {
 			/* One past the last frame stands for an address beyond them all. */
 			size_t holder = strtoul(words[i], NULL, 10);
@@ -112,6 +104,14 @@ static void set_python(struct stage *stage, char *text)
 					: UINT64_MAX;
 		}
 	}
+}
+
+static bool describe(const void *context, const struct managed_frame *raw, struct frame *frame)
+{
+	const struct stage *stage = context;
+
+	*frame = frame_named(FRAME_PYTHON, stage->code_names[raw->code_id / 2]);
+	return true;
 }
 
 static void check_shown(struct stage *stage, const struct merger *merger, const struct scene *scene)
@@ -135,25 +135,26 @@ static void check(struct scene scene)
 	AUTO_FREE struct stage *stage = calloc(1, sizeof(*stage));
 	AUTO_FREE char *natives = strdup(scene.natives);
 	AUTO_FREE char *python = strdup(scene.python);
-	struct py_interpreter interpreter = { .layout.frame_model = scene.model, .collecting = 1 };
-	struct python_version version = { .major = 3, .minor = 12 };
 	struct merger merger = { 0 };
 
 	assert_true(sites_init(&stage->sites, NULL, NULL));
 	stage->module.serial = 1;
-	stage->head.python = (struct py_stack){ .outcome = scene.outcome ?: PY_WHOLE,
-						.collecting = scene.collecting };
 	set_natives(stage, natives);
 	set_python(stage, python);
 
 	struct layers layers = {
-		.sample = &(struct sample){ .head = &stage->head,
-					    .python_frames = stage->python_frames },
+		.sample = &(struct sample){ .head = &stage->head },
 		.natives = &stage->natives,
 		.native_cause = scene.native_cause,
 		.natives_have_extents = !scene.by_frame_pointers,
-		.python = { &version, { &stage->codes, &stage->codes } },
-		.interpreter = &interpreter,
+		.managed = { .frames = stage->python_frames,
+			     .count = stage->head.python.frame_count,
+			     .cause = scene.python_cause,
+			     .is_whole = !scene.python_cause,
+			     .may_be_collecting = scene.collecting,
+			     .lacks_anchors = scene.lacks_anchors,
+			     .describe = describe,
+			     .context = stage },
 	};
 	assert_true(
 		merger_merge(&merger, &stage->sites, &layers, selection_layers(scene.selection)));
@@ -161,8 +162,7 @@ static void check(struct scene scene)
 
 	merger_clear(&merger);
 	sites_clear(&stage->sites);
-	module_traits_free(&stage->module);
-	python_codes_clear(&stage->codes);
+	runtimes_release_module(&stage->module);
 	vector_free(&stage->natives);
 }
 
@@ -171,8 +171,8 @@ static void check(struct scene scene)
 			      .python = (python_),     \
 			      .expected = (expected_), \
 			      __VA_ARGS__ })
-#define BY_ADDRESS .model = PY_FRAMES_ENTRY
-#define BY_ORDER .model = PY_FRAMES_HEAP
+#define BY_ADDRESS .lacks_anchors = false
+#define BY_ORDER .lacks_anchors = true
 
 static void each_selection_shows_its_own_layers(void **state)
 {
@@ -211,9 +211,9 @@ static void missing_python_frames_are_marked(void **state)
 	CHECK("eval qsort eval work", "f@2", "[truncated: python missing] qsort f work",
 	      BY_ADDRESS);
 	CHECK("outer eval work", "f g", "[truncated: python depth] f g work", BY_ADDRESS,
-	      .outcome = PY_TOO_DEEP);
+	      .python_cause = CAUSE_PYTHON_DEPTH);
 	CHECK("outer eval work", "", "outer [truncated: python unreadable] work", BY_ADDRESS,
-	      .outcome = PY_UNREADABLE);
+	      .python_cause = CAUSE_PYTHON_UNREADABLE);
 }
 
 static void old_interpreters_are_paired_by_counting(void **state)

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "cli/doctor/debug_package.h"
 #include "collect/target.h"
-#include "runtime/module_traits.h"
+#include "runtime/cpython/cpython.h"
 
 #define MAX_CURE 512
 #define SAMPLED_ADDRESSES 64
@@ -73,15 +73,15 @@ static struct error *check_memory(const struct examination *examination)
 
 static void report_interpreter(struct examination *examination, struct module *module)
 {
-	const struct module_traits *traits = module_traits(module);
-	const struct process_state *state = process_state(examination->process);
+	const struct module_traits *traits = runtimes_examine_module(module);
+	const struct python_build *build = traits ? traits->builds[RUNTIME_CPYTHON] : NULL;
 
-	if (!traits || !traits->python)
+	if (!build)
 		return;
 
-	const struct python_version *version = python_build_version(traits->python);
-	const char *obstacle = python_build_obstacle(traits->python);
-	bool is_read = state && state->has_python && state->python_module == module->serial;
+	const struct python_version *version = python_build_version(build);
+	const char *obstacle = python_build_obstacle(build);
+	bool is_read = cpython_is_in(examination->process, module);
 
 	examination->has_interpreter = true;
 	if (obstacle)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/frame.h"
 #include "native/unwind/cfi.h"
 #include "python/interpreter/layout.h"
 #include "python/interpreter/machine_code.h"
@@ -36,12 +37,6 @@ struct python_anatomy {
 
 /* Only for a build without an obstacle. */
 const struct python_anatomy *python_build_anatomy(const struct python_build *build);
-
-enum code_role {
-	CODE_ORDINARY,
-	CODE_EVALUATOR, /* the function that runs bytecode, with its split-off parts */
-	CODE_COLLECTOR, /* the function that every garbage collection goes through */
-};
 
 /* Works on stripped files. */
 enum code_role python_build_role(struct python_build *build, uint64_t address);

@@ -17,7 +17,7 @@ struct search_job {
 };
 
 /* Some builds have _asyncio inside the interpreter, and uvloop can run without asyncio's frames. */
-void asyncio_search_note_file(struct process_state *state, const char *path)
+void asyncio_search_note_file(struct python_process *state, const char *path)
 {
 	bool is_sign = starts_with(base_name(path), "_asyncio.") || starts_with(path, "asyncio/") ||
 		       strstr(path, "/asyncio/") || strstr(path, "/uvloop/");
@@ -39,9 +39,9 @@ static void search(struct job *base)
 		job->runtime.interpreter.asyncio = asyncio.running;
 }
 
-static void attempt(struct interpreters *interpreters, struct process *process, pid_t tid)
+static void attempt(struct runtime_host *host, struct process *process, pid_t tid)
 {
-	struct process_state *state = process_state(process);
+	struct python_process *state = python_process(process);
 	struct search_job *job = malloc(sizeof(*job));
 
 	if (!job)
@@ -49,22 +49,22 @@ static void attempt(struct interpreters *interpreters, struct process *process, 
 	*job = (struct search_job){ .job = { search, job_free },
 				    .memory = memory_via(&process->memory, tid),
 				    .runtime = state->runtime };
-	if (!processes_run_job(interpreters->processes, process, &job->job))
+	if (!processes_run_job(host->processes, process, &job->job))
 		return;
 	if (job->status == PYTHON_ASYNCIO_FOUND) {
 		state->runtime = job->runtime;
-		interpreters_inform_bpf(interpreters, process);
-		state->asyncio.found_at = monotonic_ns();
+		python_process_publish(host, process);
+		state->asyncio.found_at = host->source->now(host->source);
 	}
-	log_detail(interpreters->logger, "looking for asyncio in process %d: %s", process->pid,
+	log_detail(host->logger, "looking for asyncio in process %d: %s", process->pid,
 		   python_asyncio_obstacle(job->status) ?: "found");
 	free(job);
 }
 
-bool asyncio_search_advance(struct interpreters *interpreters, struct process *process,
+bool asyncio_search_advance(struct runtime_host *host, struct process *process,
 			    const struct sample_record *sample)
 {
-	struct process_state *state = process_state(process);
+	struct python_process *state = python_process(process);
 
 	if (!state || !state->asyncio.sign_count || !state->has_python || process->ended_at ||
 	    !python_is_at_least(&state->runtime.version, 3, 11))
@@ -74,9 +74,9 @@ bool asyncio_search_advance(struct interpreters *interpreters, struct process *p
 	if (state->runtime.interpreter.asyncio.task_type)
 		return sample->time < progress->found_at;
 	if (progress->attempt_count < MAX_ATTEMPTS && sample->time >= progress->due_at) {
-		attempt(interpreters, process, (pid_t)sample->tid);
+		attempt(host, process, (pid_t)sample->tid);
 		progress->due_at =
-			monotonic_ns() +
+			host->source->now(host->source) +
 			(FIRST_INTERVAL_NS << progress->attempt_count++ / ATTEMPTS_PER_DOUBLING);
 	}
 	return progress->attempt_count <= HOPEFUL_ATTEMPTS;

@@ -1,0 +1,15 @@
+#pragma once
+
+/* CPython as a runtime, and the way in for the features that only Python has: the GIL, locals and
+ * lists of tasks. */
+
+#include "python/interpreter/runtime.h"
+#include "runtime/runtime.h"
+
+extern const struct runtime cpython_runtime;
+
+/* The interpreter that a process runs. NULL if it has none, or `process` is NULL. */
+const struct python_runtime *cpython_of(const struct process *process);
+
+/* Whether that interpreter is the one in this module. */
+bool cpython_is_in(const struct process *process, const struct module *module);

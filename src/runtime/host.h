@@ -1,0 +1,43 @@
+#pragma once
+
+/* What the runtimes share: the collector's services, and the state that is kept for each process.
+ */
+
+#include "native/module.h"
+
+enum runtime_id {
+	RUNTIME_CPYTHON,
+	RUNTIME_COUNT
+};
+
+/* A zeroed one, with the first five members filled in, is ready. */
+struct runtime_host {
+	struct process_source *source;
+	struct processes *processes;
+	struct modules *modules;
+	const struct logger *logger;
+	size_t max_code_bytes; /* over all processes and runtimes */
+
+	size_t code_bytes;
+	uint64_t last_salt;
+};
+
+/* What is known about one process beyond its mappings. */
+struct process_state {
+	struct space_settings settings; /* what the source is told */
+	bool has_runtime;               /* one has been found in it */
+	void *of_runtime[RUNTIME_COUNT];
+};
+
+/* NULL if memory ran out. */
+static inline struct process_state *process_state(const struct process *process)
+{
+	return process->attachment;
+}
+
+/* Tells the source that a process's settings have changed. */
+void runtime_host_publish(const struct runtime_host *host, const struct process *process);
+
+/* Has more copied of stacks whose end is unknown, since one ran out. */
+void runtime_host_widen_foreign_stacks(const struct runtime_host *host, struct process *process,
+				       uint32_t copied_bytes);
