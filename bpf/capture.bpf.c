@@ -118,7 +118,8 @@ static __always_inline void capture_user(void *context, struct task_struct *task
 
 /* False if the record was lost. */
 static __always_inline bool capture_current(void *context, struct member *member, __u32 pid,
-					    __u32 slot, bool in_kernel, __u32 event_bytes)
+					    __u32 slot, bool in_kernel, __u32 event_bytes,
+					    __u32 timer_period_ns)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &slot);
@@ -129,6 +130,7 @@ static __always_inline bool capture_current(void *context, struct member *member
 	struct sample_record *record = &scratch->record;
 	begin_record(record, task, pid, member->space);
 	record->event_bytes = event_bytes;
+	record->timer_period_ns = timer_period_ns;
 	scratch->walk.slot = slot;
 	scratch->is_news = false;
 	record->cgroup = note_cgroup(member, task, bpf_get_current_cgroup_id());
@@ -150,7 +152,7 @@ int on_cpu_clock(struct bpf_perf_event_data *context)
 
 	if (is_observed(&occasion) &&
 	    !capture_current(context, occasion.member, occasion.pid, bpf_get_smp_processor_id(),
-			     !is_user_mode(&context->regs), 0))
+			     !is_user_mode(&context->regs), 0, context->sample_period))
 		__sync_fetch_and_add(&lost_samples, 1);
 	return 0;
 }

@@ -145,7 +145,8 @@ struct sample_record {
 	__u64 cgroup; /* its id; 0 if unknown */
 	__u32 kernel_count;
 	__u32 user_count;
-	__u64 event_bytes; /* 0 unless an event caused it */
+	__u32 event_bytes;     /* 0 unless an event caused it */
+	__u32 timer_period_ns; /* 0 unless a timer did */
 	struct py_stack python;
 	struct stack_extent extents[2];
 };

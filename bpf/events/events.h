@@ -12,7 +12,8 @@ __u64 event_totals[MAX_EVENT_RULES];
 __u64 event_allowance_used_until[MAX_EVENT_RULES];
 
 static __always_inline bool capture_current(void *context, struct member *member, __u32 pid,
-					    __u32 slot, bool in_kernel, __u32 event_bytes);
+					    __u32 slot, bool in_kernel, __u32 event_bytes,
+					    __u32 timer_period_ns);
 
 struct occasion {
 	struct member *member;
@@ -86,7 +87,7 @@ static __always_inline void finish_event(void *context, const struct occasion *o
 	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &slot);
 
 	capture_current(context, occasion->member, occasion->pid, slot, false,
-			__builtin_offsetof(struct event_detail, signal) + detail_bytes);
+			__builtin_offsetof(struct event_detail, signal) + detail_bytes, 0);
 	if (scratch)
 		__sync_lock_test_and_set(&scratch->is_claimed, 0);
 }

@@ -16,8 +16,7 @@ static void keep_failure(void *context, pid_t pid, struct error *error)
 struct error *attachment_open(struct attachment *attachment, pid_t pid, enum stacktap_frames frames,
 			      const struct capture_options *capture)
 {
-	struct collector_options options = { .capture = *capture,
-					     .selection = (enum frame_selection)frames };
+	struct collector_options options = { .capture = *capture };
 	struct error *refusal = NULL;
 
 	if (pid <= 0)

@@ -44,6 +44,7 @@ struct stacktap_error *stacktap_recording_start(pid_t pid, enum stacktap_frames 
 						struct stacktap_recording **out)
 {
 	struct recording_options options = { .mode = (enum recording_mode)mode,
+					     .selection = (enum frame_selection)frames,
 					     .rate_hz = rate_hz };
 	struct stacktap_recording *recording = calloc(1, sizeof(*recording));
 	struct error *error = recording ? start(recording, pid, frames, &options) : error_oom();

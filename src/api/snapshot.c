@@ -27,7 +27,8 @@ static struct error *take(struct stacktap_snapshot *snapshot, pid_t pid,
 	TRY(shaping_new(&snapshot->default_shaping));
 	TRY(attachment_open(&snapshot->attachment, pid, frames,
 			    &(struct capture_options){ .scans_threads = true }));
-	TRY(snapshot_take(snapshot->attachment.collector, &(struct snapshot_options){ 0 },
+	TRY(snapshot_take(snapshot->attachment.collector,
+			  &(struct snapshot_options){ .selection = (enum frame_selection)frames },
 			  &snapshot->inner));
 	return snapshot->inner.processes.count ? NULL : snapshot_error_ended(pid);
 }
@@ -76,7 +77,7 @@ struct stacktap_error *stacktap_snapshot_stack(struct stacktap_snapshot *snapsho
 	struct error *error =
 		snapshot_name_thread(snapshot->attachment.collector,
 				     shaping_from_public(shaping) ?: snapshot->default_shaping,
-				     thread, &snapshot->inner.names);
+				     &snapshot->inner, thread);
 	error = error ?: public_stack_new(&thread->frames, out);
 	vector_free(&thread->frames);
 	return error_to_public(error);

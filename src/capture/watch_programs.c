@@ -10,9 +10,9 @@
 
 #include "base/file.h"
 #include "capture.skel.h"
+#include "capture/stall_marks.h"
 
 #define MAX_HANDLING_THREADS 2048
-#define MAX_STALL_MARKS 4096
 
 void watch_programs_configure(struct capture_bpf *skeleton, const struct event_settings *events)
 {
@@ -110,38 +110,4 @@ void watch_programs_remove(const int *fds, size_t count)
 		pthread_detach(thread);
 	else
 		close_all(list);
-}
-
-static int stall_map(const struct programs *programs)
-{
-	return bpf_map__fd(programs_skeleton(programs)->maps.stall_marks);
-}
-
-bool watch_programs_read_stall(const struct programs *programs, struct stall_entry *entry)
-{
-	return bpf_map_lookup_elem(stall_map(programs), &entry->key, &entry->mark) == 0;
-}
-
-bool watch_programs_read_stalls(const struct programs *programs, stall_entries *entries)
-{
-	int map = stall_map(programs);
-	struct stall_entry entry = { 0 };
-
-	entries->count = 0;
-	for (int i = 0; i < MAX_STALL_MARKS && !bpf_map_get_next_key(map, &entry.key, &entry.key);
-	     i++) {
-		if (watch_programs_read_stall(programs, &entry) && !vector_push(entries, entry))
-			return false;
-	}
-	return true;
-}
-
-void watch_programs_add_stall(struct programs *programs, const struct stall_entry *entry)
-{
-	bpf_map_update_elem(stall_map(programs), &entry->key, &entry->mark, BPF_NOEXIST);
-}
-
-void watch_programs_forget_stall(struct programs *programs, const struct stall_key *key)
-{
-	bpf_map_delete_elem(stall_map(programs), key);
 }

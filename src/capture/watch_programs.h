@@ -32,20 +32,3 @@ MUST_USE struct error *watch_programs_plant(const struct programs *programs,
 
 /* Closes probes in the background, since the kernel takes tens of milliseconds over each. */
 void watch_programs_remove(const int *fds, size_t count);
-
-struct stall_entry {
-	struct stall_key key;
-	struct stall_mark mark;
-};
-
-typedef VECTOR(struct stall_entry) stall_entries;
-
-/* Replaces the contents. False without memory. */
-MUST_USE bool watch_programs_read_stalls(const struct programs *programs, stall_entries *entries);
-
-/* Fills in the mark of `entry->key`. False if there is none. */
-bool watch_programs_read_stall(const struct programs *programs, struct stall_entry *entry);
-
-/* Adds a mark, unless BPF has made one. */
-void watch_programs_add_stall(struct programs *programs, const struct stall_entry *entry);
-void watch_programs_forget_stall(struct programs *programs, const struct stall_key *key);

@@ -91,8 +91,9 @@ static struct error *write_result(struct dumping *dumping, struct output *output
 		return dump_write_json(&dumping->snapshot, output_stream(output));
 	if (settings->output.format != FORMAT_TEXT)
 		return write_as_profile(dumping, output_stream(output));
-	dumping->sources.processes = dumping->collector->processes;
-	processes_visit(dumping->collector->processes, add_source_owner, &dumping->sources);
+	dumping->sources.processes = collector_processes(dumping->collector);
+	processes_visit(collector_processes(dumping->collector), add_source_owner,
+			&dumping->sources);
 	return dump_write_text(&dumping->snapshot, &options, output_stream(output));
 }
 
@@ -118,6 +119,7 @@ static struct error *dump(struct dumping *dumping, struct output *output)
 	struct collector_options options = collector_options_for(&settings->capture);
 	struct snapshot_options wanted = settings->snapshot;
 
+	wanted.selection = settings->capture.selection;
 	wanted.skipped = getpid();
 	options.capture.scans_threads = true;
 	target_configure(target, &options.capture);

@@ -111,7 +111,7 @@ static struct error *record(const struct record_settings *settings, struct sessi
 
 static int run(void *context, const struct operands *operands)
 {
-	const struct record_settings *settings = context;
+	struct record_settings *settings = context;
 	struct collector_options options = collector_options_for(&settings->capture);
 	struct recording *recording = NULL;
 	struct output *output = NULL;
@@ -122,6 +122,7 @@ static int run(void *context, const struct operands *operands)
 		say_error(error);
 		return operands->command ? STATUS_WRAPPER_FAILED : STATUS_FAILED;
 	}
+	settings->sampling.selection = settings->capture.selection;
 	recording_configure(&settings->sampling, &options.capture);
 	error = session_open(&session, &settings->target, &options, operands->command);
 	error = error ?: recording_start(session.collector, &settings->sampling, &recording);

@@ -64,7 +64,8 @@ static void on_failure(void *context, pid_t pid, struct error *error)
 static struct error *attach(struct session *session)
 {
 	if (session->has_command)
-		return processes_attach_at_exec(session->collector->processes, session->launch.pid);
+		return processes_attach_at_exec(collector_processes(session->collector),
+						session->launch.pid);
 	TRY(target_attach(session->target, session->collector, on_failure, session));
 	if (session->failed_count == session->target->pids.count)
 		return TAKE(session->last_failure);

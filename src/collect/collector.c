@@ -1,8 +1,10 @@
 #include "collect/collector.h"
 
-#include "base/clock.h"
+#include "collect/budget.h"
+#include "collect/drain_interval.h"
+#include "collect/task_labels.h"
 #include "process/live_source.h"
-#include "runtime/runtimes.h"
+#include "profile/labels.h"
 
 #define KEPT_STACKS 20000
 #define KEPT_THREADS 5000
@@ -11,10 +13,47 @@
 /* A record that another CPU is still writing takes microseconds to finish. */
 #define MAX_FINAL_DRAINS 1000
 
-static void tell_listener(const struct collector *collector, struct process *process)
+struct collector {
+	struct logger logger;
+	struct capture_options capture;
+	struct process_source *source;
+	struct processes *processes;
+	struct scope *scope;
+	struct debug_search debug_search;
+	struct modules modules;
+	struct runtime_host host;
+	struct stacks stacks;
+	struct thread_table threads;
+	struct task_labels task_labels;
+	struct label_sets label_sets;
+	struct budget budget;
+	struct subscriber *subscribers;
+	uint64_t drained_at;
+	struct drain_interval drain_interval;
+};
+
+void collector_subscribe(struct collector *collector, struct subscriber *subscriber)
 {
-	if (collector->listener.on_change)
-		collector->listener.on_change(collector->listener.context, process);
+	subscriber->next = collector->subscribers;
+	collector->subscribers = subscriber;
+}
+
+void collector_unsubscribe(struct collector *collector, struct subscriber *subscriber)
+{
+	struct subscriber **link = &collector->subscribers;
+
+	while (*link && *link != subscriber)
+		link = &(*link)->next;
+	if (*link)
+		*link = subscriber->next;
+}
+
+static void announce_change(const struct collector *collector, struct process *process)
+{
+	for (const struct subscriber *each = collector->subscribers; each; each = each->next) {
+		if (each->on_change)
+			each->on_change(each->context, process);
+	}
 }
 
 static void on_started(void *context, struct process *process, const struct process *parent)
@@ -24,7 +63,7 @@ static void on_started(void *context, struct process *process, const struct proc
 	runtimes_on_started(&collector->host, process, parent);
 	if (!parent)
 		drain_interval_on_exec(&collector->drain_interval, process);
-	tell_listener(collector, process);
+	announce_change(collector, process);
 }
 
 static void on_file_mapped(void *context, struct process *process, const struct mapping *mapping)
@@ -33,7 +72,7 @@ static void on_file_mapped(void *context, struct process *process, const struct 
 
 	runtimes_on_mapped(&collector->host, process, mapping);
 	drain_interval_on_mapped(&collector->drain_interval, process);
-	tell_listener(collector, process);
+	announce_change(collector, process);
 }
 
 static void on_removing(void *context, struct process *process)
@@ -69,13 +108,17 @@ static void on_change(void *context, const struct process_change *change)
 		scope_on_change(collector->scope, change);
 }
 
-static void on_code(void *context, const struct code_copy *code)
+void collector_add_code(struct collector *collector, const struct code_copy *code)
 {
-	struct collector *collector = context;
 	struct process *process = processes_by_space(collector->processes, code->head->space);
 
 	if (process)
 		runtimes_add_code(&collector->host, process, code);
+}
+
+static void on_code(void *context, const struct code_copy *code)
+{
+	collector_add_code(context, code);
 }
 
 static bool has_cause(const struct observation *observation, enum cause cause)
@@ -102,31 +145,33 @@ static void learn_from(struct collector *collector, const struct observation *ob
 	}
 }
 
-static void label_task(struct collector *collector, struct observation *observation)
+/* A label that there is no memory for is left out. */
+static void add_labels(struct collector *collector, struct observation *observation)
 {
-	observation->task = NULL;
-	observation->may_lack_task = false;
 	for_each_runtime(runtime) {
 		AUTO_FREE char *name =
 			runtime->name_task(&collector->host, observation->process,
-					   observation->sample, &observation->may_lack_task);
+					   observation->sample, &observation->may_lack_labels);
+		const char *task = name ? task_labels_find(&collector->task_labels, name) : NULL;
 
-		if (name)
-			observation->task = task_labels_find(&collector->task_labels, name);
+		if (task &&
+		    label_sets_add(&collector->label_sets, &observation->labels, LABEL_TASK, task))
+			return;
 	}
 }
 
 static size_t stored_bytes(const struct collector *collector)
 {
-	return stacks_bytes(&collector->stacks) + collector->thread_table.threads.bytes +
-	       collector->thread_table.workloads.bytes;
+	return stacks_bytes(&collector->stacks) + collector->threads.threads.bytes +
+	       collector->threads.workloads.bytes;
 }
 
 /* A process that has used up its share keeps its totals, in one stack of one thread. */
-static bool identify(struct collector *collector, struct observation *observation)
+static bool identify(struct collector *collector, enum frame_selection selection,
+		     struct observation *observation)
 {
 	const struct sample *sample = observation->sample;
-	struct thread_table *thread_table = &collector->thread_table;
+	struct thread_table *thread_table = &collector->threads;
 
 	if (!budget_allows(&collector->budget, sample->head->space)) {
 		observation->thread = thread_table_note_crowd(
@@ -136,98 +181,129 @@ static bool identify(struct collector *collector, struct observation *observatio
 	}
 	observation->thread = thread_table_note(thread_table, sample->head);
 	return observation->thread && stacks_add_sample(&collector->stacks, observation->process,
-							sample, &observation->stack);
+							sample, selection, &observation->stack);
 }
 
 bool collector_observe(struct collector *collector, const struct sample *sample,
-		       struct observation *observation)
+		       enum frame_selection selection, struct observation *observation)
 {
 	const struct sample_record *head = sample->head;
 
-	sites_date_kernel(&collector->stacks.sites,
-			  programs_modules_changed_at(collector->programs), head->time);
-	observation->sample = sample;
-	observation->process =
-		processes_for_sample(collector->processes, head->space, (pid_t)head->pid);
+	if (collector->source->programs)
+		sites_date_kernel(&collector->stacks.sites,
+				  programs_modules_changed_at(collector->source->programs),
+				  head->time);
+	*observation = (struct observation){
+		.sample = sample,
+		.process =
+			processes_for_sample(collector->processes, head->space, (pid_t)head->pid),
+		.gil.holds = head->python.holds_gil,
+	};
 
 	size_t stored_before = stored_bytes(collector);
-	if (!observation->process || !identify(collector, observation))
+	if (!observation->process || !identify(collector, selection, observation))
 		return false;
 	if (observation->thread->space)
-		thread_table_place(&collector->thread_table, observation->thread,
-				   observation->process, collector->source);
+		thread_table_place(&collector->threads, observation->thread, observation->process,
+				   collector->source);
 	budget_charge(&collector->budget, head->space, stored_bytes(collector) - stored_before);
-	label_task(collector, observation);
+	add_labels(collector, observation);
 	if (observation->stack.causes)
 		learn_from(collector, observation);
 	return true;
 }
 
-static void on_sample(void *context, const struct sample *sample)
+const struct thread *collector_thread_of(struct collector *collector,
+					 const struct thread_status *status)
 {
-	struct collector *collector = context;
-	struct observation observation;
+	struct sample_record record = { .space = status->space,
+					.pid = status->pid,
+					.tid = status->tid };
+	const struct process *process = processes_by_space(collector->processes, status->space);
 
-	if (sample->event) {
-		if (collector->listener.on_sample)
-			collector->listener.on_sample(collector->listener.context, sample);
-		return;
-	}
-	if (!collector_observe(collector, sample, &observation))
-		collector->unobserved_count++;
-	else if (collector->on_observation)
-		collector->on_observation(collector->context, &observation);
+	memcpy(record.process_name, status->process_name, TASK_NAME_BYTES);
+	memcpy(record.thread_name, status->thread_name, TASK_NAME_BYTES);
+
+	struct thread *thread = thread_table_note(&collector->threads, &record);
+	if (thread && process)
+		thread_table_place(&collector->threads, thread, process, collector->source);
+	return thread;
 }
 
-static struct error *assemble(struct collector *collector, const struct collector_options *options)
+static void on_sample(void *context, const struct sample *sample)
+{
+	const struct collector *collector = context;
+	const struct trigger trigger = { sample->head->timer_period_ns, sample->event };
+
+	for (const struct subscriber *each = collector->subscribers; each; each = each->next) {
+		if (each->on_sample)
+			each->on_sample(each->context, sample, &trigger);
+	}
+}
+
+static struct capture_options with_defaults(const struct capture_options *options)
+{
+	struct capture_options capture = *options;
+
+	capture.max_python_frames = capture.max_python_frames ?: DEFAULT_PYTHON_DEPTH;
+	capture.max_stack_bytes = capture.max_stack_bytes ?: DEFAULT_STACK_BYTES;
+	return capture;
+}
+
+/* False without memory. */
+static bool assemble(struct collector *collector, const struct collector_options *options)
 {
 	struct process_observer observer = { on_started, on_file_mapped, on_removing,
 					     on_file_closing, collector };
-	struct capture_options capture = options->capture;
 
-	if (capture.logger)
-		collector->logger = *capture.logger;
-	capture.max_python_frames = capture.max_python_frames ?: DEFAULT_PYTHON_DEPTH;
-	capture.max_stack_bytes = capture.max_stack_bytes ?: DEFAULT_STACK_BYTES;
-	collector->capture = capture;
+	if (options->capture.logger)
+		collector->logger = *options->capture.logger;
+	collector->capture = with_defaults(&options->capture);
 	collector->debug_search = (struct debug_search){ .directories = options->debug_directories,
 							 .logger = &collector->logger };
-	collector->modules = (struct modules){ .search = &collector->debug_search,
+	collector->modules = (struct modules){ .source = collector->source,
+					       .search = &collector->debug_search,
 					       .on_closing = on_module_closing,
 					       .context = collector };
 	collector->budget.limit = options->max_table_bytes ?: DEFAULT_BUDGET_BYTES;
 	collector->stacks.sites.max_name_bytes = collector->budget.limit;
-	collector->stacks.selection = options->selection;
-	collector->stacks.uses_frame_pointers = capture.use_frame_pointers;
-
-	TRY(live_source_open(&capture, &collector->source));
-	collector->modules.source = collector->source;
-	collector->drain_interval.programs = collector->programs = collector->source->programs;
+	collector->stacks.uses_frame_pointers = options->capture.use_frame_pointers;
+	collector->drain_interval.source = collector->source;
 	collector->processes = processes_new(collector->source, &observer, &collector->logger);
-	if (!collector->processes ||
-	    !sites_init(&collector->stacks.sites, &collector->modules, &collector->logger))
-		return error_oom();
 	collector->host = (struct runtime_host){ .source = collector->source,
 						 .processes = collector->processes,
 						 .modules = &collector->modules,
 						 .logger = &collector->logger,
 						 .max_code_bytes = collector->budget.limit };
+	return collector->processes &&
+	       sites_init(&collector->stacks.sites, &collector->modules, &collector->logger);
+}
+
+struct error *collector_new(struct process_source *source, const struct collector_options *options,
+			    struct collector **out)
+{
+	struct collector *collector = calloc(1, sizeof(*collector));
+
+	if (!collector) {
+		source->free(source);
+		return error_oom();
+	}
+	collector->source = source;
+	if (!assemble(collector, options)) {
+		collector_free(collector);
+		return error_oom();
+	}
+	*out = collector;
 	return NULL;
 }
 
 struct error *collector_open(const struct collector_options *options, struct collector **out)
 {
-	struct collector *collector = calloc(1, sizeof(*collector));
+	struct capture_options capture = with_defaults(&options->capture);
+	struct process_source *source;
 
-	if (!collector)
-		return error_oom();
-
-	struct error *error = assemble(collector, options);
-	if (error)
-		collector_free(collector);
-	else
-		*out = collector;
-	return error;
+	TRY(live_source_open(&capture, &source));
+	return collector_new(source, options, out);
 }
 
 void collector_free(struct collector *collector)
@@ -236,14 +312,14 @@ void collector_free(struct collector *collector)
 		return;
 	/* First, so that the modules have nothing left to name as they close. */
 	stacks_clear(&collector->stacks);
-	thread_table_clear(&collector->thread_table);
+	thread_table_clear(&collector->threads);
+	label_sets_clear(&collector->label_sets);
 	task_labels_clear(&collector->task_labels);
 	budget_clear(&collector->budget);
 	scope_free(collector->scope);
 	processes_free(collector->processes);
 	modules_clear(&collector->modules);
-	if (collector->source)
-		collector->source->free(collector->source);
+	collector->source->free(collector->source);
 	free(collector);
 }
 
@@ -252,12 +328,12 @@ bool collector_drain(struct collector *collector)
 	struct stream_sink sink = { on_change, on_code, on_sample, collector };
 	bool caught_up = collector->source->drain(collector->source, &sink);
 
-	thread_table_read_names(&collector->thread_table, &collector->host);
+	thread_table_read_names(&collector->threads, &collector->host);
 	if (caught_up && collector->scope)
 		scope_admit(collector->scope);
 	if (caught_up)
 		processes_tidy(collector->processes);
-	collector->drained_at = caught_up ? monotonic_ns() : 0;
+	collector->drained_at = caught_up ? collector_now(collector) : 0;
 	return caught_up;
 }
 
@@ -269,7 +345,7 @@ void collector_drain_all(struct collector *collector)
 
 void collector_wait(struct collector *collector, uint64_t deadline, int fd)
 {
-	uint64_t now = monotonic_ns();
+	uint64_t now = collector_now(collector);
 	uint64_t due = collector->drained_at +
 		       drain_interval_ns(&collector->drain_interval, now, collector->scope);
 
@@ -280,13 +356,83 @@ void collector_wait(struct collector *collector, uint64_t deadline, int fd)
 bool collector_has_grown(const struct collector *collector)
 {
 	return pool_count(&collector->stacks.distinct) > KEPT_STACKS ||
-	       table_count(&collector->thread_table.threads) > KEPT_THREADS ||
+	       table_count(&collector->threads.threads) > KEPT_THREADS ||
 	       collector->budget.spent > collector->budget.limit / KEPT_BUDGET_SHARE;
 }
 
 void collector_reset(struct collector *collector)
 {
 	stacks_reset(&collector->stacks);
+	label_sets_clear(&collector->label_sets);
 	budget_clear(&collector->budget);
-	thread_table_clear(&collector->thread_table);
+	thread_table_clear(&collector->threads);
+}
+
+void collector_charge(struct collector *collector, uint64_t space, size_t bytes)
+{
+	budget_charge(&collector->budget, space, bytes);
+}
+
+void collector_age_code(struct collector *collector)
+{
+	runtimes_age_code(&collector->host);
+}
+
+void collector_name_threads_rarely(struct collector *collector)
+{
+	collector->threads.is_thrifty = true;
+}
+
+struct error *collector_open_scope(struct collector *collector, const char *cgroup,
+				   const char *pattern, pid_list *attached)
+{
+	struct scope_options options = { cgroup, pattern, collector->source->programs,
+					 collector->processes, &collector->logger };
+
+	return scope_open(&options, attached, &collector->scope);
+}
+
+const struct scope *collector_scope(const struct collector *collector)
+{
+	return collector->scope;
+}
+
+struct process_source *collector_source(const struct collector *collector)
+{
+	return collector->source;
+}
+
+struct processes *collector_processes(const struct collector *collector)
+{
+	return collector->processes;
+}
+
+struct modules *collector_modules(struct collector *collector)
+{
+	return &collector->modules;
+}
+
+struct stacks *collector_stacks(struct collector *collector)
+{
+	return &collector->stacks;
+}
+
+struct label_sets *collector_label_sets(struct collector *collector)
+{
+	return &collector->label_sets;
+}
+
+const struct logger *collector_logger(const struct collector *collector)
+{
+	return &collector->logger;
+}
+
+const struct capture_options *collector_capture(const struct collector *collector)
+{
+	return &collector->capture;
+}
+
+uint64_t collector_now(const struct collector *collector)
+{
+	return collector->source->now(collector->source);
 }

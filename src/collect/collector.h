@@ -1,72 +1,56 @@
 #pragma once
 
-#include "capture/stream.h"
-#include "collect/budget.h"
-#include "collect/drain_interval.h"
+/* The collector follows processes, hands their samples to its subscribers, and turns samples into
+ * stacks for them. What triggers a sample, and what becomes of the stack, is up to a subscriber. */
+
+#include "collect/observation.h"
 #include "collect/scope.h"
-#include "collect/task_labels.h"
-#include "collect/thread_table.h"
-#include "stack/stacks.h"
+
+struct collector;
 
 struct collector_options {
-	struct capture_options capture; /* a limit of 0 means its default */
-	enum frame_selection selection;
+	struct capture_options capture;       /* a limit of 0 means its default */
 	const char *const *debug_directories; /* ends with NULL, or is NULL; must outlive it */
 	size_t max_table_bytes; /* for stacks, for their names, and for code; 0 for the default */
 };
 
-/* One stack of one thread. */
-struct observation {
-	const struct sample *sample;
-	struct process *process;
-	struct thread *thread;
-	struct stack_result stack;
-	const char
-		*task; /* the label of its asyncio task, or NULL; lasts as long as the collector */
-	bool may_lack_task; /* asyncio had yet to be found */
-};
-
-/* For an owner that watches events. It is called in the middle of a drain. */
-struct event_listener {
-	void (*on_sample)(void *context, const struct sample *sample); /* that an event caused */
-	void (*on_change)(void *context,
-			  struct process *process); /* it started, or mapped a file */
-	void *context;
-};
-
-/* Follows processes, and turns whatever BPF captures in them into stacks. What triggers a capture,
- * and what becomes of the stack, is up to its owner. The members are for this folder's use. */
-struct collector {
-	struct logger logger;
-	struct capture_options capture; /* with the defaults filled in */
-	struct process_source *source;
-	struct programs *programs;
-	struct processes *processes;
-	struct runtime_host host;
-	struct stacks stacks;
-	struct thread_table thread_table;
-	struct task_labels task_labels;
-	struct budget budget;
-	struct scope *scope; /* NULL unless the target is one */
-
-	/* The owner sets these. */
-	void (*on_observation)(void *context, const struct observation *observation);
-	void *context;
-	struct event_listener listener;
-
-	uint64_t unobserved_count; /* samples that came to nothing for lack of memory */
-
-	struct debug_search debug_search;
-	struct modules modules;
-	uint64_t drained_at;
-	struct drain_interval drain_interval;
-};
-
+/* For running processes. */
 MUST_USE struct error *collector_open(const struct collector_options *options,
 				      struct collector **out);
 
+/* For any source. It takes the source over, also if it fails. */
+MUST_USE struct error *collector_new(struct process_source *source,
+				     const struct collector_options *options,
+				     struct collector **out);
+
 /* Accepts NULL. */
 void collector_free(struct collector *collector);
+
+/* Subscribing. */
+
+/* What caused a sample: a timer, or an event that is watched. */
+struct trigger {
+	uint64_t timer_period_ns; /* 0 for an event; timers are told apart by their periods */
+	const struct event_detail *event; /* NULL for a timer */
+};
+
+/* Either function may be NULL. They are called in the middle of a drain, so they must not drain,
+ * subscribe or unsubscribe. */
+struct subscriber {
+	void (*on_sample)(void *context, const struct sample *sample,
+			  const struct trigger *trigger);
+	void (*on_change)(void *context,
+			  struct process *process); /* it started, or mapped a file */
+	void *context;
+
+	struct subscriber *next;
+};
+
+/* The subscriber must stay where it is until it is unsubscribed. */
+void collector_subscribe(struct collector *collector, struct subscriber *subscriber);
+
+/* Accepts one that is not subscribed. */
+void collector_unsubscribe(struct collector *collector, struct subscriber *subscriber);
 
 /* Handles what has arrived. False if more is waiting. */
 bool collector_drain(struct collector *collector);
@@ -74,16 +58,61 @@ bool collector_drain(struct collector *collector);
 /* Handles all that is left, once the triggers have stopped. */
 void collector_drain_all(struct collector *collector);
 
-/* Waits for news, but not past `deadline` on the monotonic clock and not once `fd` is readable,
- * and then drains. `fd` may be -1. */
+/* Waits for news, but not past `deadline` on the source's clock and not once `fd` is readable, and
+ * then drains. `fd` may be -1. */
 void collector_wait(struct collector *collector, uint64_t deadline, int fd);
 
-/* Makes an observation of a sample that did not come through the ring. False without memory. */
+/* From samples to stacks. */
+
+/* Stores a sample's stack, of which only the layers that `selection` shows are worked out. False
+ * without memory. */
 MUST_USE bool collector_observe(struct collector *collector, const struct sample *sample,
-				struct observation *observation);
+				enum frame_selection selection, struct observation *observation);
+
+/* The entry for a thread of which there is no sample. NULL without memory. */
+const struct thread *collector_thread_of(struct collector *collector,
+					 const struct thread_status *status);
+
+/* Keeps code that did not come through the stream. */
+void collector_add_code(struct collector *collector, const struct code_copy *code);
+
+/* Staying bounded. */
+
+/* Counts memory that a subscriber keeps for a process against that process's share. */
+void collector_charge(struct collector *collector, uint64_t space, size_t bytes);
 
 /* Whether a reset is worth having to look names up again. */
 bool collector_has_grown(const struct collector *collector);
 
-/* Forgets all stacks and threads, so that a long run stays bounded. */
+/* Forgets all stacks, labels and threads, those of every subscriber. */
 void collector_reset(struct collector *collector);
+
+/* Spares a long run over many processes most of the cost of reading threads' names. */
+void collector_name_threads_rarely(struct collector *collector);
+
+/* As runtimes_age_code(). */
+void collector_age_code(struct collector *collector);
+
+/* A target that is described rather than listed. */
+
+/* As scope_open(). Either text may be NULL. */
+MUST_USE struct error *collector_open_scope(struct collector *collector, const char *cgroup,
+					    const char *pattern, pid_list *attached);
+
+/* NULL unless one has been opened. */
+const struct scope *collector_scope(const struct collector *collector);
+
+/* The stages, for their own interfaces. They last as long as the collector. */
+
+struct process_source *collector_source(const struct collector *collector);
+struct processes *collector_processes(const struct collector *collector);
+struct modules *collector_modules(struct collector *collector);
+struct stacks *collector_stacks(struct collector *collector);
+struct label_sets *collector_label_sets(struct collector *collector);
+const struct logger *collector_logger(const struct collector *collector);
+
+/* With the defaults filled in. */
+const struct capture_options *collector_capture(const struct collector *collector);
+
+/* The time on the source's clock. */
+uint64_t collector_now(const struct collector *collector);

@@ -29,7 +29,9 @@ static bool has_runtime(const struct process *process)
 static void set_familiar(struct drain_interval *interval, const struct mapped_file *program,
 			 bool is_familiar)
 {
-	programs_set_familiar(interval->programs, program->device, program->inode, is_familiar);
+	if (interval->source->programs)
+		programs_set_familiar(interval->source->programs, program->device, program->inode,
+				      is_familiar);
 }
 
 void drain_interval_on_exec(struct drain_interval *interval, const struct process *process)
@@ -39,7 +41,7 @@ void drain_interval_on_exec(struct drain_interval *interval, const struct proces
 	drain_interval_on_mapped(interval, process);
 	if (!program || ++program->run_count <= UNFAMILIAR_RUNS ||
 	    (program->needs_runtime && !has_runtime(process)))
-		interval->eager_since = monotonic_ns();
+		interval->eager_since = interval->source->now(interval->source);
 	else if (!program->needs_runtime && program->run_count == UNFAMILIAR_RUNS + 1)
 		set_familiar(interval, program, true);
 }
@@ -48,7 +50,7 @@ void drain_interval_on_mapped(struct drain_interval *interval, const struct proc
 {
 	struct mapped_file *program = has_runtime(process) ? program_of(process) : NULL;
 
-	interval->mapped_at = monotonic_ns();
+	interval->mapped_at = interval->source->now(interval->source);
 	if (!program || program->needs_runtime)
 		return;
 	program->needs_runtime = true;

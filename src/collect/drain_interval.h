@@ -6,7 +6,7 @@
  * after an exec they are worth looking for, since managed frames begin only once the runtime's
  * file has been seen, and a short-lived program's files must be opened while it lives. */
 struct drain_interval {
-	struct programs *programs;
+	struct process_source *source;
 	uint64_t mapped_at;
 	uint64_t eager_since;
 };

@@ -33,11 +33,11 @@ static struct error *attach_by_id(struct collector *collector, pid_t id, pid_lis
 					   id)
 			       : error_system(errno, NULL, "looking for process %d", id);
 	if (status.pid != id)
-		log_warning(&collector->logger, "%d is a thread; observing all of its process, %d",
-			    id, status.pid);
-	if (processes_by_pid(collector->processes, status.pid))
+		log_warning(collector_logger(collector),
+			    "%d is a thread; observing all of its process, %d", id, status.pid);
+	if (processes_by_pid(collector_processes(collector), status.pid))
 		return NULL;
-	TRY(processes_attach(collector->processes, status.pid));
+	TRY(processes_attach(collector_processes(collector), status.pid));
 	return vector_push(family, status.pid) ? NULL : error_oom();
 }
 
@@ -50,8 +50,9 @@ static struct error *attach_descendants(struct collector *collector, pid_list *f
 		if (family->count == known)
 			break;
 		for (size_t i = known; i < family->count; i++) {
-			if (!processes_by_pid(collector->processes, family->items[i]))
-				processes_attach_found(collector->processes, family->items[i]);
+			if (!processes_by_pid(collector_processes(collector), family->items[i]))
+				processes_attach_found(collector_processes(collector),
+						       family->items[i]);
 		}
 	}
 	return NULL;
@@ -60,10 +61,7 @@ static struct error *attach_descendants(struct collector *collector, pid_list *f
 static struct error *attach_scope(const struct target *target, struct collector *collector,
 				  pid_list *attached)
 {
-	struct scope_options options = { target->cgroup, target->pattern, collector->programs,
-					 collector->processes, &collector->logger };
-
-	TRY(scope_open(&options, attached, &collector->scope));
+	TRY(collector_open_scope(collector, target->cgroup, target->pattern, attached));
 	if (attached->count || !(target->pattern || target->cgroup))
 		return NULL;
 
@@ -74,7 +72,7 @@ static struct error *attach_scope(const struct target *target, struct collector 
 			: error_new(ESRCH, NULL, "no process is in cgroup %s", target->cgroup);
 	if (target->is_looked_at_once)
 		return error;
-	log_warning(&collector->logger, "%s yet", error->cause);
+	log_warning(collector_logger(collector), "%s yet", error->cause);
 	error_free(error);
 	return NULL;
 }
@@ -105,9 +103,9 @@ struct error *target_attach(const struct target *target, struct collector *colle
 
 bool target_has_ended(const struct target *target, const struct collector *collector)
 {
-	if (collector->scope)
-		return scope_has_ended(collector->scope);
-	return target->pids.count && !processes_alive(collector->processes);
+	if (collector_scope(collector))
+		return scope_has_ended(collector_scope(collector));
+	return target->pids.count && !processes_alive(collector_processes(collector));
 }
 
 void target_clear(struct target *target)

@@ -90,11 +90,12 @@ static void note_gil_wait(const struct copying_job *job, struct thread_copy *cop
 			   copy->detail.system_call == SYS_restart_syscall;
 	struct gil_head gil;
 
-	copy->waits_for_gil =
+	copy->gil.holds = record->python.holds_gil;
+	copy->gil.waits =
 		is_in_futex && !record->python.holds_gil &&
 		python_gil_owns_futex(&job->runtime, memory, record->python.thread_state, futex);
-	if (copy->waits_for_gil && job->runtime.has_gil_head && read_gil_head(memory, &gil, futex))
-		copy->gil_switches = gil.switch_number;
+	if (copy->gil.waits && job->runtime.has_gil_head && read_gil_head(memory, &gil, futex))
+		copy->gil.switches = gil.switch_number;
 }
 
 static bool copy_python(struct copying_job *job, struct thread_copy *copy, struct memory *memory)

@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "capture/thread_scan.h"
+#include "collect/observation.h"
 #include "process/page_cache.h"
 #include "process/worker.h"
 #include "python/frames/walker.h"
@@ -14,8 +15,7 @@ struct thread_copy {
 	const struct scanned_thread *scanned; /* not for the worker to follow */
 	struct thread_detail detail;          /* the worker completes its record */
 	bool is_copied;
-	bool waits_for_gil;
-	uint64_t gil_switches;
+	struct gil_facts gil;
 	struct managed_frame *python_frames;
 	struct py_task task;
 	uint8_t *stack_bytes;

@@ -21,14 +21,14 @@ static struct error *scan(const struct thread_reader *reader, struct thread_scan
 			  bool wants_details)
 {
 	struct collector *collector = reader->collector;
-	struct observed_pids pids = { .count = processes_alive(collector->processes) };
+	struct process_source *source = collector_source(collector);
+	struct observed_pids pids = { .count = processes_alive(collector_processes(collector)) };
 
 	if (pids.count <= MAX_SINGLY_SCANNED) {
 		pids.count = 0;
-		processes_visit(collector->processes, add_pid, &pids);
+		processes_visit(collector_processes(collector), add_pid, &pids);
 	}
-	return collector->source->scan_threads(collector->source, into, pids.items, pids.count,
-					       wants_details);
+	return source->scan_threads(source, into, pids.items, pids.count, wants_details);
 }
 
 static struct error *add_to_jobs(struct thread_reader *reader, const struct scanned_thread *thread)
@@ -72,12 +72,12 @@ static struct error *run_job(struct thread_reader *reader, struct copying_job **
 	struct collector *collector = reader->collector;
 	struct copying_job *job = *slot;
 	const struct sample_record *first = &job->threads.items[0].detail.record;
-	struct process *process =
-		processes_for_sample(collector->processes, first->space, (pid_t)first->pid);
+	struct process *process = processes_for_sample(collector_processes(collector), first->space,
+						       (pid_t)first->pid);
 	const struct process_state *state = process ? process_state(process) : NULL;
 
 	if (!reader->tools)
-		reader->tools = copying_tools_new(collector->capture.max_python_frames);
+		reader->tools = copying_tools_new(collector_capture(collector)->max_python_frames);
 
 	struct copying_job *twin = state && reader->tools ? blocked_twin(job) : NULL;
 	if (!twin)
@@ -87,10 +87,10 @@ static struct error *run_job(struct thread_reader *reader, struct copying_job **
 	job->has_python = cpython_of(process) != NULL;
 	if (job->has_python)
 		job->runtime = *cpython_of(process);
-	job->max_stack_bytes = collector->capture.max_stack_bytes;
+	job->max_stack_bytes = collector_capture(collector)->max_stack_bytes;
 	job->foreign_stack_bytes = state->settings.foreign_stack_bytes;
 	job->budget = *budget;
-	if (!processes_run_job(collector->processes, process, &job->job)) {
+	if (!processes_run_job(collector_processes(collector), process, &job->job)) {
 		*slot = twin;
 		return NULL;
 	}
@@ -114,10 +114,8 @@ static void accept_codes(struct collector *collector, struct copying_job *job,
 			 const struct thread_copy *copy)
 {
 	const struct sample_record *record = &copy->detail.record;
-	struct process *process = processes_by_space(collector->processes, record->space);
 
-	for (size_t i = 0; process && table_count(&job->codes) && i < record->python.frame_count;
-	     i++) {
+	for (size_t i = 0; table_count(&job->codes) && i < record->python.frame_count; i++) {
 		void *stored =
 			table_find(&job->codes, &copy->python_frames[i].code_id, sizeof(uint64_t));
 		struct code_copy code;
@@ -125,7 +123,7 @@ static void accept_codes(struct collector *collector, struct copying_job *job,
 		if (!stored)
 			continue;
 		if (code_copy_parse(stored, SIZE_MAX, &code))
-			runtimes_add_code(&collector->host, process, &code);
+			collector_add_code(collector, &code);
 		table_remove(&job->codes, stored);
 	}
 }
@@ -141,8 +139,6 @@ static void deliver(struct thread_reader *reader, struct copying_job *job, struc
 		.status = copy->scanned->status,
 		.detail = &copy->detail,
 		.has_moved = has_moved(reader, copy->scanned->status),
-		.waits_for_gil = copy->waits_for_gil,
-		.gil_switches = copy->gil_switches,
 	};
 
 	if (reading.has_moved) {
@@ -156,8 +152,11 @@ static void deliver(struct thread_reader *reader, struct copying_job *job, struc
 	if (record->kernel_count)
 		kernel_addresses[0]--;
 	accept_codes(reader->collector, job, copy);
-	if (collector_observe(reader->collector, &sample, &reading.observation))
-		visitor->on_reading(visitor->context, &reading);
+	if (!collector_observe(reader->collector, &sample, reader->selection, &reading.observation))
+		return;
+	reading.observation.gil = copy->gil;
+	reading.observation.gil.holds &= !reading.has_moved;
+	visitor->on_reading(visitor->context, &reading);
 }
 
 static struct error *read_threads(struct thread_reader *reader,
@@ -190,7 +189,7 @@ struct error *thread_reader_round(struct thread_reader *reader,
 				  const struct thread_visitor *visitor)
 {
 	collector_drain(reader->collector);
-	reader->scanned_at = reader->collector->source->now(reader->collector->source);
+	reader->scanned_at = collector_now(reader->collector);
 	TRY(scan(reader, &reader->before, true));
 
 	struct error *error = read_threads(reader, visitor);

@@ -10,8 +10,6 @@ struct thread_reading {
 	const struct thread_detail *detail;
 	struct observation observation;
 	bool has_moved;
-	bool waits_for_gil;
-	uint64_t gil_switches; /* how often the GIL that it waits for has changed hands, or 0 */
 };
 
 struct thread_visitor {
@@ -23,9 +21,11 @@ struct thread_visitor {
 };
 
 /* Reads the stacks of threads that are off the CPU, without stopping them. The collector must have
- * been opened with `scans_threads`. A zeroed reader, with that filled in, is ready. */
+ * been opened with `scans_threads`. A zeroed reader, with the first two members filled in, is
+ * ready. */
 struct thread_reader {
 	struct collector *collector;
+	enum frame_selection selection;
 
 	struct thread_scan before; /* the last round's threads */
 	uint64_t scanned_at;

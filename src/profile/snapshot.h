@@ -4,6 +4,7 @@
 #include "profile/thread_labels.h"
 #include "python/objects/locals.h"
 #include "python/tasks/tasks.h"
+#include "stack/selection.h"
 
 /* What every thread of some processes was doing at one moment. Strings are the target's raw bytes.
  * The frames borrow theirs from the collector that took the snapshot. */
@@ -50,7 +51,8 @@ struct process_snapshot {
 /* A zeroed one is empty. */
 struct snapshot {
 	VECTOR(struct process_snapshot) processes;
-	struct pool names; /* those that shaping made */
+	enum frame_selection selection; /* with which it was taken */
+	struct pool names;              /* those that shaping made */
 };
 
 /* NULL unless the frame, one of the thread's, has locals. */

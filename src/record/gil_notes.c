@@ -51,10 +51,10 @@ static void survey_process(void *context, struct process *process)
 
 struct error *gil_check_targets(struct collector *collector)
 {
-	struct survey survey = { .processes = collector->processes };
+	struct survey survey = { .processes = collector_processes(collector) };
 
-	if (!collector->scope)
-		processes_visit(collector->processes, survey_process, &survey);
+	if (!collector_scope(collector))
+		processes_visit(collector_processes(collector), survey_process, &survey);
 	if (survey.has_gil || !survey.without_gil)
 		return NULL;
 	return error_new(ENOTSUP, "use --mode wall to see where its threads wait",
@@ -69,7 +69,7 @@ void gil_notes_add_sample(struct gil_notes *notes, const struct observation *obs
 	if (!python || !python->version.is_free_threaded)
 		return;
 	notes->free_threaded_samples++;
-	notes->free_threaded_holds += observation->sample->head->python.holds_gil != 0;
+	notes->free_threaded_holds += observation->gil.holds;
 }
 
 void gil_notes_warn(const struct gil_notes *notes, bool has_holders, const struct logger *logger)
@@ -92,7 +92,7 @@ void gil_notes_warn(const struct gil_notes *notes, bool has_holders, const struc
 
 void gil_notes_add(struct gil_notes *notes, const struct charge *charge)
 {
-	uint64_t *waited = charge->where.waits_for_gil
+	uint64_t *waited = charge->where.gil.waits
 				   ? table_ensure(&notes->waits, &charge->where.thread,
 						  sizeof(void *), sizeof(*waited))
 				   : NULL;
@@ -125,7 +125,8 @@ static struct error *write_longest(const struct gil_hold *hold, struct collector
 	frame_list frames = { 0 };
 	char line[NAME_MAX] = "";
 
-	if (stacks_expand(&collector->stacks, hold->where.stack.id, &frames)) {
+	if (stacks_expand(collector_stacks(collector), hold->where.stack.id, FRAMES_PYTHON,
+			  &frames)) {
 		vector_for_each(frame, &frames)
 			place = frame->kind == FRAME_PYTHON ? *frame : place;
 	}

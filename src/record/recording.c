@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "capture/cpu_clock.h"
 #include "capture/thread_scan.h"
+#include "profile/labels.h"
 #include "record/gil_notes.h"
 #include "record/tally.h"
 
@@ -32,7 +33,10 @@ struct mode_totals {
 
 struct recording {
 	struct collector *collector;
+	struct programs *programs; /* NULL if the samples come from a source that is not live */
+	struct subscriber subscriber;
 	enum recording_mode mode;
+	enum frame_selection selection;
 	struct cpu_clock clock;
 	uint64_t period_ns;
 	uint64_t max_spans;
@@ -82,26 +86,29 @@ static void keep_time(struct recording *recording, enum recording_mode mode, str
 	tally_add_span(&mode_totals->tally, row, span, (int64_t)gap_slack(recording, mode));
 	if (mode_totals->tally.span_count == recording->max_spans)
 		log_warning(
-			&recording->collector->logger,
+			collector_logger(recording->collector),
 			"the timeline is full, so the remaining time is only summed up, under "
 			"[not in time order]; lower --rate or --duration, or raise --max-spans");
 }
 
 /* Gives false only without memory. */
 static bool enter(struct recording *recording, enum recording_mode mode,
-		  const struct charge *charge, const char *state, uint64_t first, uint64_t second)
+		  const struct charge *charge, label_set_id labels, uint64_t first, uint64_t second)
 {
-	struct tally_key key = { charge->where.thread, charge->where.stack.id, state,
-				 charge->where.task };
+	struct tally_key key = { charge->where.thread, charge->where.stack.id, labels };
 	struct mode_totals *mode_totals = &recording->totals[mode];
 	size_t bytes_before = mode_totals->tally.rows.bytes;
 	struct tally_row *row = mode_totals->is_open ? tally_row(&mode_totals->tally, &key) : NULL;
 	size_t added = mode_totals->tally.rows.bytes - bytes_before;
 
 	/* In a profile each row has a copy of its stack. */
-	if (added)
-		budget_charge(&recording->collector->budget, key.thread ? key.thread->space : 0,
-			      added + pool_size(&recording->collector->stacks.distinct, key.stack));
+	if (added) {
+		size_t depth;
+
+		stacks_sites(collector_stacks(recording->collector), key.stack, &depth);
+		collector_charge(recording->collector, key.thread ? key.thread->space : 0,
+				 added + depth * sizeof(site_id));
+	}
 	if (row) {
 		row->values[0] += (int64_t)first;
 		row->values[1] += (int64_t)second;
@@ -118,32 +125,39 @@ static bool add_samples(struct recording *recording, const struct thread_sample 
 				 .start = time - recording->period_ns / 2,
 				 .ns = count * recording->period_ns };
 
-	if (!enter(recording, MODE_CPU, &charge, NULL, count, charge.ns))
+	if (!enter(recording, MODE_CPU, &charge, where->labels, count, charge.ns))
 		return false;
 	if (recording->mode == MODE_CPU)
 		count_causes(&recording->counts, where->stack.causes, count);
 	return true;
 }
 
-static void on_observation(void *context, const struct observation *observation)
+/* Another subscriber's timer would add to the time, so only the recording's own counts. */
+static void on_sample(void *context, const struct sample *sample, const struct trigger *trigger)
 {
 	struct recording *recording = context;
-	struct thread_sample where = { .thread = observation->thread,
-				       .stack = observation->stack,
-				       .task = observation->task };
+	struct observation observation;
 
-	if (!add_samples(recording, &where, observation->sample->head->time, 1))
+	if (trigger->timer_period_ns != recording->period_ns)
+		return;
+	if (!collector_observe(recording->collector, sample, recording->selection, &observation)) {
+		recording->untallied_count++;
+		return;
+	}
+
+	struct thread_sample where = thread_sample_of(&observation, THREAD_RUNNING);
+	if (!add_samples(recording, &where, sample->head->time, 1))
 		recording->untallied_count++;
 	if (recording->wall_clock)
-		wall_clock_add_sample(recording->wall_clock, observation);
+		wall_clock_add_sample(recording->wall_clock, &observation);
 	if (recording->mode == MODE_GIL)
-		gil_notes_add_sample(&recording->gil_notes, observation);
+		gil_notes_add_sample(&recording->gil_notes, &observation);
 }
 
 static bool belongs_in(enum recording_mode mode, const struct thread_sample *where)
 {
 	return mode == MODE_WALL || (mode == MODE_OFF_CPU && where->state != THREAD_RUNNING) ||
-	       (mode == MODE_GIL && where->holds_gil);
+	       (mode == MODE_GIL && where->gil.holds);
 }
 
 static void on_sighting(void *context, const struct thread_sample *where)
@@ -158,13 +172,18 @@ static void on_charge(void *context, const struct charge *charge)
 {
 	struct recording *recording = context;
 	const struct thread_sample *where = &charge->where;
-	const char *state = where->waits_for_gil && where->state == THREAD_SLEEPING
+	const char *state = where->gil.waits && where->state == THREAD_SLEEPING
 				    ? "gil"
 				    : thread_state_name(where->state);
 
+	label_set_id labels = where->labels;
+	bool has_labels = label_sets_add(collector_label_sets(recording->collector), &labels,
+					 LABEL_STATE, state);
+
 	for (enum recording_mode mode = 0; mode < MODE_COUNT; mode++) {
 		if (belongs_in(mode, where) &&
-		    !enter(recording, mode, charge, state, charge->ns, charge->waited_ns))
+		    !(has_labels &&
+		      enter(recording, mode, charge, labels, charge->ns, charge->waited_ns)))
 			recording->untallied_count++;
 	}
 	if (recording->mode == MODE_GIL)
@@ -176,11 +195,11 @@ static void on_charge(void *context, const struct charge *charge)
 static void add_losses(struct recording *recording)
 {
 	struct collector *collector = recording->collector;
-	uint64_t lost = programs_lost_samples(collector->programs) + collector->unobserved_count +
+	uint64_t lost = (recording->programs ? programs_lost_samples(recording->programs) : 0) +
 			recording->untallied_count - recording->accounted_losses;
 	struct stack_result stack;
 
-	if (!lost || !stacks_add_marker(&collector->stacks, CAUSE_LOST, &stack) ||
+	if (!lost || !stacks_add_marker(collector_stacks(collector), CAUSE_LOST, &stack) ||
 	    !add_samples(recording, &(struct thread_sample){ .stack = stack }, 0, lost))
 		return;
 	recording->accounted_losses += lost;
@@ -194,7 +213,7 @@ static void tick(struct recording *recording)
 	struct error *error = wall_clock_tick(recording->wall_clock);
 
 	if (error && !recording->has_warned_of_ticks)
-		log_warning(&recording->collector->logger, "%s", error->cause);
+		log_warning(collector_logger(recording->collector), "%s", error->cause);
 	recording->has_warned_of_ticks |= error != NULL;
 	error_free(error);
 }
@@ -202,14 +221,15 @@ static void tick(struct recording *recording)
 struct error *recording_add_mode(struct recording *recording, enum recording_mode mode)
 {
 	struct wall_clock_sink sink = { on_sighting, on_charge, recording };
-	uint64_t start = monotonic_ns();
+	uint64_t start = collector_now(recording->collector);
 
 	if (recording->totals[mode].is_open)
 		return NULL;
 	if (mode != MODE_CPU) {
-		recording->wall_clock = recording->wall_clock
-						?: wall_clock_new(recording->collector,
-								  recording->period_ns, &sink);
+		recording->wall_clock =
+			recording->wall_clock
+				?: wall_clock_new(recording->collector, recording->selection,
+						  recording->period_ns, &sink);
 		if (!recording->wall_clock)
 			return error_oom();
 		TRY(wall_clock_tick(recording->wall_clock));
@@ -235,12 +255,14 @@ static struct error *start(struct recording *recording)
 {
 	struct collector *collector = recording->collector;
 
-	collector->on_observation = on_observation;
-	collector->context = recording;
+	recording->subscriber = (struct subscriber){ .on_sample = on_sample, .context = recording };
+	collector_subscribe(collector, &recording->subscriber);
 	if (recording->mode == MODE_GIL)
 		TRY(gil_check_targets(collector));
 	TRY(recording_add_mode(recording, recording->mode));
-	return cpu_clock_start(&recording->clock, programs_sampler_fd(collector->programs),
+	if (!recording->programs)
+		return NULL;
+	return cpu_clock_start(&recording->clock, programs_sampler_fd(recording->programs),
 			       recording->period_ns);
 }
 
@@ -252,11 +274,14 @@ struct error *recording_start(struct collector *collector, const struct recordin
 	if (!recording)
 		return error_oom();
 	recording->collector = collector;
+	recording->programs = collector_source(collector)->programs;
 	recording->mode = options->mode;
+	recording->selection = options->selection;
 	recording->max_spans = options->max_spans;
-	recording->aged_at = monotonic_ns();
+	recording->aged_at = collector_now(recording->collector);
 	recording->period_ns = NS_PER_SECOND / (options->rate_hz ?: DEFAULT_RATE_HZ);
-	collector->thread_table.is_thrifty = collector->scope != NULL;
+	if (collector_scope(collector))
+		collector_name_threads_rarely(collector);
 
 	struct error *error = start(recording);
 	if (error)
@@ -270,7 +295,7 @@ void recording_free(struct recording *recording)
 {
 	if (!recording)
 		return;
-	recording->collector->on_observation = NULL;
+	collector_unsubscribe(recording->collector, &recording->subscriber);
 	cpu_clock_clear(&recording->clock);
 	for (enum recording_mode mode = 0; mode < MODE_COUNT; mode++)
 		recording_drop_mode(recording, mode);
@@ -284,18 +309,17 @@ void recording_wait(struct recording *recording, uint64_t deadline, int fd)
 	uint64_t tick_due = ticks ? wall_clock_tick_due(recording->wall_clock) : UINT64_MAX;
 
 	collector_wait(recording->collector, MIN(deadline, tick_due), fd);
-	if (monotonic_ns() >= tick_due)
+	if (collector_now(recording->collector) >= tick_due)
 		tick(recording);
-	if (!recording->stopped_at)
-		cpu_clock_follow_cpus(&recording->clock,
-				      programs_cpu_changes(recording->collector->programs));
+	if (!recording->stopped_at && recording->programs)
+		cpu_clock_follow_cpus(&recording->clock, programs_cpu_changes(recording->programs));
 	add_losses(recording);
 }
 
 void recording_stop(struct recording *recording)
 {
 	cpu_clock_stop(&recording->clock);
-	recording->stopped_at = monotonic_ns();
+	recording->stopped_at = collector_now(recording->collector);
 	collector_drain_all(recording->collector);
 	if (recording->wall_clock)
 		tick(recording);
@@ -308,10 +332,11 @@ static struct error *fill(struct recording *recording, enum recording_mode mode,
 	const struct tally *tally = &recording->totals[mode].tally;
 	struct collector *collector = recording->collector;
 
-	TRY(tally_export(tally, collector, profile));
+	TRY(tally_export(tally, collector, recording->selection, profile));
 	if (mode != MODE_GIL || !recording->stopped_at)
 		return NULL;
-	gil_notes_warn(&recording->gil_notes, table_count(&tally->rows), &collector->logger);
+	gil_notes_warn(&recording->gil_notes, table_count(&tally->rows),
+		       collector_logger(collector));
 	if (!table_count(&tally->rows))
 		return NULL;
 	return gil_notes_write(&recording->gil_notes,
@@ -326,9 +351,10 @@ static struct error *keep_bounded(struct recording *recording)
 		if (table_count(&recording->totals[mode].tally.rows))
 			return NULL;
 	}
-	if (!recording->stopped_at && monotonic_ns() - recording->aged_at > KEPT_NS) {
-		recording->aged_at = monotonic_ns();
-		runtimes_age_code(&collector->host);
+	if (!recording->stopped_at &&
+	    collector_now(recording->collector) - recording->aged_at > KEPT_NS) {
+		recording->aged_at = collector_now(recording->collector);
+		collector_age_code(collector);
 	} else if (!collector_has_grown(collector)) {
 		return NULL;
 	}
@@ -344,7 +370,7 @@ struct error *recording_harvest_mode(struct recording *recording, enum recording
 {
 	struct mode_totals *mode_totals = &recording->totals[mode];
 	uint64_t ticked_at = recording->wall_clock ? wall_clock_settle(recording->wall_clock) : 0;
-	uint64_t now = monotonic_ns();
+	uint64_t now = collector_now(recording->collector);
 	uint64_t end = mode == MODE_CPU ? recording->stopped_at ?: now : ticked_at;
 	struct profile_header header = {
 		.sample_types = sample_types[mode].types,
@@ -362,7 +388,8 @@ struct error *recording_harvest_mode(struct recording *recording, enum recording
 	if (!error) {
 		tally_clear(&mode_totals->tally);
 		mode_totals->window_start = end;
-		recording->counts.damaged_files = recording->collector->modules.damaged_count;
+		recording->counts.damaged_files =
+			collector_modules(recording->collector)->damaged_count;
 		error = keep_bounded(recording);
 	}
 	if (error)

@@ -19,6 +19,7 @@ extern const char *const recording_mode_names[];
 
 struct recording_options {
 	enum recording_mode mode;
+	enum frame_selection selection;
 	uint32_t rate_hz;   /* 0 for the default */
 	uint64_t max_spans; /* how many a profile may have; 0 keeps no times at all */
 };

@@ -1,6 +1,6 @@
 #include "record/tally.h"
 
-#define MAX_LABELS (MAX_THREAD_LABELS + 2)
+typedef VECTOR(struct label) label_list;
 
 struct tally_row *tally_row(struct tally *tally, const struct tally_key *key)
 {
@@ -26,41 +26,47 @@ void tally_add_span(struct tally *tally, struct tally_row *row, struct span span
 		tally->span_count += vector_push(&row->spans, span);
 }
 
-static size_t describe(const struct tally_key *key, struct label labels[MAX_LABELS])
+/* Replaces the contents of `labels`. False without memory. */
+static bool list_labels(struct collector *collector, const struct tally_key *key,
+			label_list *labels)
 {
-	const struct thread *thread = key->thread;
-	size_t count = 0;
+	size_t count;
+	const struct label *own =
+		label_sets_get(collector_label_sets(collector), key->labels, &count);
 
-	if (thread) {
-		struct thread_identity identity = thread_identify(thread);
+	labels->count = 0;
+	if (!vector_reserve(labels, MAX_THREAD_LABELS))
+		return false;
+	if (key->thread) {
+		struct thread_identity identity = thread_identify(key->thread);
 
-		count = thread_labels(&identity, labels);
+		labels->count = thread_labels(&identity, labels->items);
 	}
-	if (key->state)
-		labels[count++] = (struct label){ LABEL_STATE, key->state, 0 };
-	if (key->task)
-		labels[count++] = (struct label){ LABEL_TASK, key->task, 0 };
-	return count;
+	return vector_append(labels, own, count);
 }
 
 struct error *tally_export(const struct tally *tally, struct collector *collector,
-			   struct profile *profile)
+			   enum frame_selection selection, struct profile *profile)
 {
 	struct error *error = NULL;
 	frame_list frames = { 0 };
+	label_list labels = { 0 };
 
 	table_for_each(struct tally_row, row, &tally->rows) {
 		const struct tally_key *key = table_key(row);
-		struct label labels[MAX_LABELS];
 
-		error = stacks_expand(&collector->stacks, (stack_id)key->stack, &frames)
-				? profile_add_timed(profile, frames.items, frames.count, labels,
-						    describe(key, labels), row->values, &row->spans)
+		error = stacks_expand(collector_stacks(collector), key->stack, selection,
+				      &frames) &&
+					list_labels(collector, key, &labels)
+				? profile_add_timed(profile, frames.items, frames.count,
+						    labels.items, labels.count, row->values,
+						    &row->spans)
 				: error_oom();
 		if (error)
 			break;
 	}
 	vector_free(&frames);
+	vector_free(&labels);
 	return error;
 }
 

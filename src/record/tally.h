@@ -15,9 +15,8 @@ struct tally {
 
 struct tally_key {
 	const struct thread *thread; /* NULL if unknown */
-	uint64_t stack;
-	const char *state; /* a constant; NULL in a mode without states */
-	const char *task;  /* the collector's; may be NULL */
+	stack_id stack;
+	label_set_id labels;
 };
 
 struct tally_row {
@@ -35,6 +34,6 @@ void tally_add_span(struct tally *tally, struct tally_row *row, struct span span
 
 /* Adds every row to `profile`. */
 MUST_USE struct error *tally_export(const struct tally *tally, struct collector *collector,
-				    struct profile *profile);
+				    enum frame_selection selection, struct profile *profile);
 
 void tally_clear(struct tally *tally);

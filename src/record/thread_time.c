@@ -3,8 +3,8 @@
 static bool is_same(const struct thread_sample *left, const struct thread_sample *right)
 {
 	return left->thread == right->thread && left->stack.id == right->stack.id &&
-	       left->task == right->task && left->state == right->state &&
-	       left->holds_gil == right->holds_gil && left->waits_for_gil == right->waits_for_gil;
+	       left->labels == right->labels && left->state == right->state &&
+	       left->gil.holds == right->gil.holds && left->gil.waits == right->gil.waits;
 }
 
 /* One that there is no memory for only leaves its share to the others. */
@@ -21,7 +21,7 @@ void thread_time_add_sighting(struct thread_time *time, const struct thread_samp
 
 	struct charge *sighting = &time->sightings.items[time->sightings.count - 1];
 	sighting->ns += ns;
-	sighting->waited_ns += where->holds_gil ? ns * waiter_count : 0;
+	sighting->waited_ns += where->gil.holds ? ns * waiter_count : 0;
 }
 
 static void pass_on(struct thread_time *time, struct charge *charge, const struct charge_sink *sink)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collect/collector.h"
+#include "collect/observation.h"
 #include "record/time_split.h"
 
 /* One thread's time. Ticks and samples choose the stacks, and each sighting stands for the time
@@ -10,11 +10,20 @@
 struct thread_sample {
 	const struct thread *thread; /* NULL if there are none */
 	struct stack_result stack;
-	const char *task; /* NULL if it was running none */
+	label_set_id labels;
 	enum thread_state state;
-	bool holds_gil;
-	bool waits_for_gil;
+	struct gil_facts gil;
 };
+
+static inline struct thread_sample thread_sample_of(const struct observation *observation,
+						    enum thread_state state)
+{
+	return (struct thread_sample){ .thread = observation->thread,
+				       .stack = observation->stack,
+				       .labels = observation->labels,
+				       .state = state,
+				       .gil = observation->gil };
+}
 
 /* A stretch of a thread's time. Those of one thread come in order and do not overlap. */
 struct charge {

@@ -23,7 +23,7 @@ struct hold {
 };
 
 struct entry {
-	struct thread_time thread_time;
+	struct thread_time time;
 	bool is_open;         /* a tick has seen it */
 	uint64_t tick;        /* the last that did */
 	uint64_t interval;    /* between that and the one before */
@@ -35,7 +35,6 @@ struct entry {
 	struct thread_status rested_as;
 	bool needs_reading;
 	uint8_t rereading_count;
-	uint64_t gil_switches; /* as of `resting` */
 
 	bool has_slept;   /* between the last two ticks */
 	struct hold hold; /* zeroed unless it was last seen with the GIL */
@@ -50,6 +49,7 @@ struct contention {
 
 struct wall_clock {
 	struct collector *collector;
+	struct process_source *source;
 	struct thread_reader reader;
 	struct charge_sink sink;
 	void (*on_sighting)(void *context, const struct thread_sample *where);
@@ -70,23 +70,26 @@ struct wall_clock {
 	bool wants_retry;
 };
 
-struct wall_clock *wall_clock_new(struct collector *collector, uint64_t period_ns,
-				  const struct wall_clock_sink *sink)
+struct wall_clock *wall_clock_new(struct collector *collector, enum frame_selection selection,
+				  uint64_t period_ns, const struct wall_clock_sink *sink)
 {
 	AUTO_FREE struct wall_clock *clock = calloc(1, sizeof(*clock));
 
-	if (!clock || !stacks_add_marker(&collector->stacks, CAUSE_NONE, &clock->sink.unknown))
+	if (!clock ||
+	    !stacks_add_marker(collector_stacks(collector), CAUSE_NONE, &clock->sink.unknown))
 		return NULL;
 	clock->collector = clock->reader.collector = collector;
+	clock->source = collector_source(collector);
+	clock->reader.selection = selection;
 	clock->on_sighting = sink->on_sighting;
 	clock->sink.on_charge = sink->on_charge;
 	clock->sink.context = sink->context;
 	clock->period_ns = period_ns;
-	clock->started_at = monotonic_ns();
+	clock->started_at = collector_now(collector);
 	clock->jitter_seed = (unsigned int)clock->started_at;
 	/* The threads that do the reading cannot be read. */
-	clock->skipped_pid = collector->scope ? (uint32_t)getpid() : 0;
-	programs_unsettle_threads(collector->programs);
+	clock->skipped_pid = collector_scope(collector) ? (uint32_t)getpid() : 0;
+	clock->source->unsettle_threads(clock->source);
 	return TAKE(clock);
 }
 
@@ -95,7 +98,7 @@ void wall_clock_free(struct wall_clock *clock)
 	if (!clock)
 		return;
 	table_for_each(struct entry, entry, &clock->entries)
-		thread_time_clear(&entry->thread_time);
+		thread_time_clear(&entry->time);
 	table_clear(&clock->entries);
 	table_clear(&clock->contentions);
 	thread_reader_clear(&clock->reader);
@@ -134,25 +137,15 @@ static void add_sighting(struct wall_clock *clock, struct entry *entry,
 			 const struct thread_sample *where, uint64_t time, uint64_t ns)
 {
 	struct contention *contention =
-		where->holds_gil ? contention_of(clock, entry->space) : NULL;
+		where->gil.holds ? contention_of(clock, entry->space) : NULL;
 
 	if (contention)
 		follow_hold(clock, entry, contention, where, time);
 	else
 		entry->hold = (struct hold){ 0 };
 	clock->on_sighting(clock->sink.context, where);
-	thread_time_add_sighting(&entry->thread_time, where, ns,
+	thread_time_add_sighting(&entry->time, where, ns,
 				 contention ? contention->waiter_count : 0);
-}
-
-static struct thread_sample thread_sample_of(const struct observation *observation,
-					     enum thread_state state)
-{
-	return (struct thread_sample){ .thread = observation->thread,
-				       .stack = observation->stack,
-				       .task = observation->task,
-				       .state = state,
-				       .holds_gil = observation->sample->head->python.holds_gil };
 }
 
 void wall_clock_add_sample(struct wall_clock *clock, const struct observation *observation)
@@ -165,7 +158,7 @@ void wall_clock_add_sample(struct wall_clock *clock, const struct observation *o
 	if (!entry)
 		return;
 	if (!entry->is_open && !entry->unticked_ns) {
-		entry->thread_time.charged_until = head->time;
+		entry->time.charged_until = head->time;
 		entry->tick = clock->tick;
 	}
 	entry->space = head->space;
@@ -176,25 +169,11 @@ void wall_clock_add_sample(struct wall_clock *clock, const struct observation *o
 /* A thread that only ticks have seen, and always on a CPU, has no stack but still has labels. */
 static void settle_fully(struct wall_clock *clock, struct entry *entry)
 {
-	const struct thread_status *status = &entry->thread_time.split.last;
-	struct collector *collector = clock->collector;
+	struct thread_time *time = &entry->time;
 
-	if (!entry->thread_time.thread && entry->is_open) {
-		struct sample_record record = { .space = status->space,
-						.pid = status->pid,
-						.tid = status->tid };
-		struct process *process = processes_by_space(collector->processes, status->space);
-
-		memcpy(record.process_name, status->process_name, TASK_NAME_BYTES);
-		memcpy(record.thread_name, status->thread_name, TASK_NAME_BYTES);
-
-		struct thread *thread = thread_table_note(&collector->thread_table, &record);
-		if (thread && process)
-			thread_table_place(&collector->thread_table, thread, process,
-					   collector->source);
-		entry->thread_time.thread = thread;
-	}
-	thread_time_settle(&entry->thread_time, true, &clock->sink);
+	if (!time->thread && entry->is_open)
+		time->thread = collector_thread_of(clock->collector, &time->split.last);
+	thread_time_settle(time, true, &clock->sink);
 }
 
 /* How long a thread that has gone is taken to have outlived its last tick. Rounding its life up to
@@ -204,34 +183,34 @@ static uint64_t likely_tail(const struct wall_clock *clock, const struct entry *
 	uint64_t mean = clock->mean_interval;
 	uint64_t tail = entry->head_ns ? mean - MIN(entry->head_ns, mean) : mean / 2;
 
-	return MIN(tail, clock->reader.scanned_at - entry->thread_time.split.seen_at);
+	return MIN(tail, clock->reader.scanned_at - entry->time.split.seen_at);
 }
 
 /* No counter will say how long it ran since the last tick, so its samples have to. */
 static void close_entry(struct wall_clock *clock, struct entry *entry)
 {
-	struct time_split *split = &entry->thread_time.split;
+	struct time_split *split = &entry->time.split;
 	enum time_kind kind = time_kind_of(split->last.state);
 	uint64_t tail = entry->is_open && kind != TIME_RUNNING ? likely_tail(clock, entry) : 0;
 
 	split->owed[TIME_RUNNING] += (int64_t)entry->unticked_ns;
 	split->owed[kind] += (int64_t)(tail - MIN(tail, entry->unticked_ns));
 	settle_fully(clock, entry);
-	thread_time_clear(&entry->thread_time);
+	thread_time_clear(&entry->time);
 	*entry = (struct entry){ 0 };
 }
 
 static void advance(struct wall_clock *clock, struct entry *entry,
 		    const struct thread_status *status)
 {
-	struct time_split *split = &entry->thread_time.split;
+	struct time_split *split = &entry->time.split;
 	uint64_t now = clock->reader.scanned_at;
 
 	if (entry->is_open && split->last.started_at != status->started_at)
 		close_entry(clock, entry); /* the id has gone to another thread */
 	if (!entry->is_open) {
 		time_split_begin(split, status, clock->started_at, now);
-		entry->thread_time.charged_until = split->seen_at;
+		entry->time.charged_until = split->seen_at;
 		entry->head_ns = now - split->seen_at;
 		entry->is_open = true;
 	}
@@ -294,18 +273,16 @@ static void on_reading(void *context, const struct thread_reading *reading)
 
 	struct thread_sample where =
 		thread_sample_of(&reading->observation, reading->status->state);
-	where.waits_for_gil = reading->waits_for_gil;
-	entry->gil_switches = reading->gil_switches;
 	entry->resting = where;
 	entry->rested_as = *reading->status;
 	entry->needs_reading = reading->has_moved;
 	clock->wants_retry |= reading->has_moved;
 
-	if (is_worth_rereading(entry, &where) || reading->observation.may_lack_task) {
+	if (is_worth_rereading(entry, &where) || reading->observation.may_lack_labels) {
 		entry->rested_as.space = 0;
 	} else {
 		entry->rereading_count = 0;
-		programs_settle_thread(clock->collector->programs, reading->status);
+		clock->source->settle_thread(clock->source, reading->status);
 	}
 }
 
@@ -314,20 +291,20 @@ static void count_waiters(struct wall_clock *clock)
 	table_for_each(struct contention, contention, &clock->contentions) {
 		contention->waiter_count = 0;
 		contention->switches = 0;
-		if (!processes_by_space(clock->collector->processes,
+		if (!processes_by_space(collector_processes(clock->collector),
 					*(const uint64_t *)table_key(contention)))
 			table_remove(&clock->contentions, contention);
 	}
 	table_for_each(struct entry, entry, &clock->entries) {
 		struct contention *contention =
-			entry->tick == clock->tick && entry->resting.waits_for_gil
+			entry->tick == clock->tick && entry->resting.gil.waits
 				? contention_of(clock, entry->space)
 				: NULL;
 
 		if (!contention)
 			continue;
 		contention->waiter_count++;
-		contention->switches = MAX(contention->switches, entry->gil_switches);
+		contention->switches = MAX(contention->switches, entry->resting.gil.switches);
 	}
 }
 
@@ -367,8 +344,8 @@ static void finish_tick(struct wall_clock *clock)
 		if (entry->resting.thread)
 			add_sighting(clock, entry, &entry->resting, clock->ticked_at,
 				     entry->interval);
-		if (entry->thread_time.sightings.count >= SIGHTINGS_PER_SETTLEMENT)
-			thread_time_settle(&entry->thread_time, false, &clock->sink);
+		if (entry->time.sightings.count >= SIGHTINGS_PER_SETTLEMENT)
+			thread_time_settle(&entry->time, false, &clock->sink);
 	}
 }
 
@@ -411,7 +388,7 @@ uint64_t wall_clock_settle(struct wall_clock *clock)
 {
 	table_for_each(struct entry, entry, &clock->entries) {
 		if (!entry->is_open) {
-			entry->thread_time.split.owed[TIME_RUNNING] += (int64_t)entry->unticked_ns;
+			entry->time.split.owed[TIME_RUNNING] += (int64_t)entry->unticked_ns;
 			entry->unticked_ns = 0;
 		}
 		settle_fully(clock, entry);
@@ -422,14 +399,15 @@ uint64_t wall_clock_settle(struct wall_clock *clock)
 bool wall_clock_forget_stacks(struct wall_clock *clock)
 {
 	table_for_each(struct entry, entry, &clock->entries) {
-		memset(entry->thread_time.latest, 0, sizeof(entry->thread_time.latest));
-		entry->thread_time.thread = NULL;
+		memset(entry->time.latest, 0, sizeof(entry->time.latest));
+		entry->time.thread = NULL;
 		entry->resting = (struct thread_sample){ 0 };
 		entry->hold = (struct hold){ 0 };
 	}
 	clock->longest_hold = (struct gil_hold){ 0 };
-	programs_unsettle_threads(clock->collector->programs);
-	return stacks_add_marker(&clock->collector->stacks, CAUSE_NONE, &clock->sink.unknown);
+	clock->source->unsettle_threads(clock->source);
+	return stacks_add_marker(collector_stacks(clock->collector), CAUSE_NONE,
+				 &clock->sink.unknown);
 }
 
 const struct gil_hold *wall_clock_longest_hold(const struct wall_clock *clock)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "collect/collector.h"
 #include "record/thread_time.h"
 
 /* Accounts for all of every thread's time, on the CPU and off it. */
@@ -19,15 +20,15 @@ struct wall_clock_sink {
 
 /* `collector` must have been opened with `scans_threads`, and must outlive the result. The owner
  * runs the sampler at `period_ns`, and passes its observations on. NULL without memory. */
-struct wall_clock *wall_clock_new(struct collector *collector, uint64_t period_ns,
-				  const struct wall_clock_sink *sink);
+struct wall_clock *wall_clock_new(struct collector *collector, enum frame_selection selection,
+				  uint64_t period_ns, const struct wall_clock_sink *sink);
 
 /* Accepts NULL. */
 void wall_clock_free(struct wall_clock *clock);
 
 void wall_clock_add_sample(struct wall_clock *clock, const struct observation *observation);
 
-/* When the next tick should come, on the monotonic clock. */
+/* When the next tick should come, on the source's clock. */
 uint64_t wall_clock_tick_due(const struct wall_clock *clock);
 
 /* Looks at every thread. It also drains the collector. */

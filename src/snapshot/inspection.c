@@ -193,16 +193,16 @@ static enum gil_state gil_state_of(const struct thread_stack *entry)
 {
 	if (failure_of(entry))
 		return GIL_ABSENT; /* not known */
-	if (entry->detail.record.python.holds_gil)
+	if (entry->gil.holds)
 		return GIL_HELD;
-	return entry->waits_for_gil ? GIL_WAITING : GIL_RELEASED;
+	return entry->gil.waits ? GIL_WAITING : GIL_RELEASED;
 }
 
 struct error *inspect_process(struct collector *collector, const struct snapshot_options *options,
 			      const struct thread_stack *entries, size_t count,
 			      struct process_snapshot *process)
 {
-	struct process *live = processes_by_space(collector->processes, process->space);
+	struct process *live = processes_by_space(collector_processes(collector), process->space);
 	const struct python_runtime *python = cpython_of(live);
 	struct inspection *inspection = calloc(1, sizeof(*inspection));
 	bool has_gil = false;
@@ -216,7 +216,7 @@ struct error *inspect_process(struct collector *collector, const struct snapshot
 	inspection->options = *options;
 	if (live)
 		inspection->memory = live->memory;
-	inspection->max_python_frames = collector->capture.max_python_frames;
+	inspection->max_python_frames = collector_capture(collector)->max_python_frames;
 	if (python) {
 		inspection->has_python = true;
 		inspection->runtime = *python;
@@ -233,7 +233,7 @@ struct error *inspect_process(struct collector *collector, const struct snapshot
 
 	if (!live) {
 		discard(&inspection->job);
-	} else if (processes_run_job(collector->processes, live, &inspection->job)) {
+	} else if (processes_run_job(collector_processes(collector), live, &inspection->job)) {
 		*process = inspection->result.processes.items[--inspection->result.processes.count];
 		has_gil = inspection->has_gil;
 		discard(&inspection->job);

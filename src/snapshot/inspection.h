@@ -4,6 +4,7 @@
 #include "snapshot/thread_stacks.h"
 
 struct snapshot_options {
+	enum frame_selection selection;
 	bool with_locals;
 	bool with_tasks;
 	pid_t skipped; /* a process to leave out, or 0 */

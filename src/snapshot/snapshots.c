@@ -27,8 +27,10 @@ struct error *snapshot_take(struct collector *collector, const struct snapshot_o
 			    struct snapshot *snapshot)
 {
 	thread_stacks threads = { 0 };
-	struct error *error = thread_stacks_take(collector, options->skipped, &threads);
+	struct error *error =
+		thread_stacks_take(collector, options->selection, options->skipped, &threads);
 
+	snapshot->selection = options->selection;
 	if (!error)
 		error = add_processes(collector, options, &threads, snapshot);
 	thread_stacks_clear(&threads);
@@ -49,11 +51,12 @@ static void link_locals(struct thread_snapshot *thread)
 }
 
 struct error *snapshot_name_thread(struct collector *collector, const struct shaping *shaping,
-				   struct thread_snapshot *thread, struct pool *names)
+				   struct snapshot *snapshot, struct thread_snapshot *thread)
 {
 	if (thread->state == THREAD_ZOMBIE)
 		return NULL;
-	if (!stacks_expand(&collector->stacks, thread->stack, &thread->frames))
+	if (!stacks_expand(collector_stacks(collector), thread->stack, snapshot->selection,
+			   &thread->frames))
 		return error_oom();
 
 	/* A profile needs that marker to keep its total, and a dump does not. */
@@ -62,19 +65,19 @@ struct error *snapshot_name_thread(struct collector *collector, const struct sha
 		thread->frames.count = 0;
 	if (thread->locals.count)
 		link_locals(thread);
-	return thread->frames.count
-		       ? shaping_apply(shaping, thread->frames.items, &thread->frames.count, names)
-		       : NULL;
+	return thread->frames.count ? shaping_apply(shaping, thread->frames.items,
+						    &thread->frames.count, &snapshot->names)
+				    : NULL;
 }
 
 struct error *snapshot_name(struct collector *collector, const struct shaping *shaping,
 			    struct snapshot *snapshot)
 {
-	if (collector->stacks.selection != FRAMES_PYTHON)
-		sites_prefetch_symbols(&collector->stacks.sites);
+	if (selection_layers(snapshot->selection) & LAYER_NATIVE)
+		sites_prefetch_symbols(&collector_stacks(collector)->sites);
 	vector_for_each(process, &snapshot->processes) {
 		vector_for_each(thread, &process->threads)
-			TRY(snapshot_name_thread(collector, shaping, thread, &snapshot->names));
+			TRY(snapshot_name_thread(collector, shaping, snapshot, thread));
 		vector_for_each(task, &process->tasks.list) {
 			if (task->frames.count)
 				TRY(shaping_apply(shaping, task->frames.items, &task->frames.count,

@@ -4,7 +4,7 @@
 #include "snapshot/inspection.h"
 
 /* Appends the collector's processes, by id, without stopping them. The collector must have been
- * opened with `scans_threads`, and must not be recording. */
+ * opened with `scans_threads`. */
 MUST_USE struct error *snapshot_take(struct collector *collector,
 				     const struct snapshot_options *options,
 				     struct snapshot *snapshot);
@@ -14,10 +14,11 @@ MUST_USE struct error *snapshot_take(struct collector *collector,
 MUST_USE struct error *snapshot_name(struct collector *collector, const struct shaping *shaping,
 				     struct snapshot *snapshot);
 
-/* The same for one thread. Names that shaping makes go into `names`. */
+/* The same for one thread. */
 MUST_USE struct error *snapshot_name_thread(struct collector *collector,
 					    const struct shaping *shaping,
-					    struct thread_snapshot *thread, struct pool *names);
+					    struct snapshot *snapshot,
+					    struct thread_snapshot *thread);
 
 /* For a process that ended between being attached to and being read. */
 MUST_USE struct error *snapshot_error_ended(pid_t pid);

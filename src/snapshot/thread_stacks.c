@@ -3,7 +3,8 @@
 #include "base/clock.h"
 #include "capture/cpu_clock.h"
 
-#define SAMPLE_PERIOD_NS 200000
+/* No whole number of hertz gives this period, so no recording takes these samples for its own. */
+#define SAMPLE_PERIOD_NS 200003
 #define ROUND_INTERVAL_NS 300000
 
 /* A thread gets both, since stacktap itself may be starved of the CPU. */
@@ -16,6 +17,7 @@
 
 struct taking {
 	struct collector *collector;
+	enum frame_selection selection;
 	pid_t skipped;
 	pid_t only; /* 0 for all */
 	thread_stacks *threads;
@@ -51,6 +53,7 @@ static void keep_stack(struct taking *taking, struct thread_stack *entry,
 
 	entry->thread = observation->thread;
 	entry->stack = observation->stack.id;
+	entry->gil = observation->gil;
 	entry->status.space = sample->head->space;
 	entry->python_frames.count = 0;
 	if (!vector_append(&entry->python_frames, sample->python_frames,
@@ -69,18 +72,21 @@ static void count_attempt(struct thread_stack *entry, const struct observation *
 	entry->is_done = !is_flawed || ++entry->flawed_count == MAX_FLAWED_STACKS;
 }
 
-static void on_sample(void *context, const struct observation *observation)
+static void on_sample(void *context, const struct sample *sample, const struct trigger *trigger)
 {
-	const struct sample_record *head = observation->sample->head;
-	struct thread_stack *entry = find_open(context, head->pid, head->tid);
+	struct taking *taking = context;
+	const struct sample_record *head = sample->head;
+	struct thread_stack *entry =
+		trigger->event ? NULL : find_open(taking, head->pid, head->tid);
+	struct observation observation;
 
-	if (!entry)
+	if (!entry ||
+	    !collector_observe(taking->collector, sample, taking->selection, &observation))
 		return;
 	entry->status.state = THREAD_RUNNING;
 	entry->detail = (struct thread_detail){ .record = *head, .system_call = -1 };
-	entry->waits_for_gil = false;
-	keep_stack(context, entry, observation);
-	count_attempt(entry, observation);
+	keep_stack(taking, entry, &observation);
+	count_attempt(entry, &observation);
 }
 
 static void on_reading(void *context, const struct thread_reading *reading)
@@ -91,7 +97,6 @@ static void on_reading(void *context, const struct thread_reading *reading)
 		return;
 	entry->status = *reading->status;
 	entry->detail = *reading->detail;
-	entry->waits_for_gil = reading->waits_for_gil;
 	keep_stack(context, entry, &reading->observation);
 	if (!reading->has_moved)
 		count_attempt(entry, &reading->observation);
@@ -100,6 +105,7 @@ static void on_reading(void *context, const struct thread_reading *reading)
 static bool wants(void *context, const struct scanned_thread *thread)
 {
 	struct taking *taking = context;
+	struct programs *programs = collector_source(taking->collector)->programs;
 	const struct thread_status *status = thread->status;
 
 	if (!taking->round && (pid_t)status->pid != taking->skipped &&
@@ -113,10 +119,9 @@ static bool wants(void *context, const struct scanned_thread *thread)
 		return false;
 	entry->last_round = taking->round;
 	if ((status->state <= THREAD_RUNNABLE || (taking->round && !entry->flawed_count)) &&
-	    !taking->error)
+	    programs && !taking->error)
 		taking->error = cpu_clock_add(&taking->clock, status->cpu,
-					      programs_sampler_fd(taking->collector->programs),
-					      SAMPLE_PERIOD_NS);
+					      programs_sampler_fd(programs), SAMPLE_PERIOD_NS);
 	return true;
 }
 
@@ -141,7 +146,8 @@ static void mark_as_moving(struct taking *taking, struct thread_stack *entry)
 					  .pid = entry->status.pid,
 					  .tid = entry->status.tid };
 	entry->detail.system_call = -1;
-	if (collector_observe(taking->collector, &(struct sample){ .head = record }, &observation))
+	if (collector_observe(taking->collector, &(struct sample){ .head = record },
+			      taking->selection, &observation))
 		keep_stack(taking, entry, &observation);
 }
 
@@ -165,16 +171,17 @@ static void drop_ended(struct taking *taking)
 static struct error *race(struct taking *taking, struct thread_reader *reader)
 {
 	struct thread_visitor visitor = { wants, on_reading, taking };
-	uint64_t deadline = monotonic_ns() + PATIENCE_NS;
+	uint64_t deadline = collector_now(taking->collector) + PATIENCE_NS;
 
 	for (;; taking->round++) {
 		TRY(thread_reader_round(reader, &visitor));
 		TRY(TAKE(taking->error));
-		if (is_complete(taking) ||
-		    (taking->round >= PATIENCE_ROUNDS && monotonic_ns() > deadline))
+		if (is_complete(taking) || (taking->round >= PATIENCE_ROUNDS &&
+					    collector_now(taking->collector) > deadline))
 			return NULL;
 		if (taking->clock.timers.count)
-			collector_wait(taking->collector, monotonic_ns() + ROUND_INTERVAL_NS, -1);
+			collector_wait(taking->collector,
+				       collector_now(taking->collector) + ROUND_INTERVAL_NS, -1);
 		if (is_complete(taking))
 			return TAKE(taking->error);
 	}
@@ -183,15 +190,16 @@ static struct error *race(struct taking *taking, struct thread_reader *reader)
 static struct error *take(struct taking taking)
 {
 	struct collector *collector = taking.collector;
-	struct thread_reader reader = { .collector = collector };
+	struct thread_reader reader = { .collector = collector, .selection = taking.selection };
+	struct process_source *source = collector_source(collector);
+	struct subscriber subscriber = { .on_sample = on_sample, .context = &taking };
 
-	programs_unsettle_threads(collector->programs);
-	collector->on_observation = on_sample;
-	collector->context = &taking;
+	source->unsettle_threads(source);
+	collector_subscribe(collector, &subscriber);
 
 	struct error *error = race(&taking, &reader);
 	cpu_clock_clear(&taking.clock);
-	collector->on_observation = NULL;
+	collector_unsubscribe(collector, &subscriber);
 	thread_reader_clear(&reader);
 	drop_ended(&taking);
 	error_free(taking.error);
@@ -201,15 +209,20 @@ static struct error *take(struct taking taking)
 	return error;
 }
 
-struct error *thread_stacks_take(struct collector *collector, pid_t skipped, thread_stacks *threads)
+struct error *thread_stacks_take(struct collector *collector, enum frame_selection selection,
+				 pid_t skipped, thread_stacks *threads)
 {
-	return take(
-		(struct taking){ .collector = collector, .skipped = skipped, .threads = threads });
+	return take((struct taking){ .collector = collector,
+				     .skipped = skipped,
+				     .selection = selection,
+				     .threads = threads });
 }
 
-struct error *thread_stacks_take_one(struct collector *collector, pid_t pid, thread_stacks *threads)
+struct error *thread_stacks_take_one(struct collector *collector, enum frame_selection selection,
+				     pid_t pid, thread_stacks *threads)
 {
-	return take((struct taking){ .collector = collector, .only = pid, .threads = threads });
+	return take((struct taking){
+		.collector = collector, .only = pid, .selection = selection, .threads = threads });
 }
 
 void thread_stacks_clear(thread_stacks *threads)

@@ -10,7 +10,7 @@ struct thread_stack {
 	struct thread_detail detail; /* of a thread that was sampled, only the record */
 	struct thread *thread;       /* NULL until there is a stack */
 	stack_id stack;
-	bool waits_for_gil;
+	struct gil_facts gil;
 	VECTOR(struct managed_frame) python_frames;
 
 	unsigned int flawed_count;
@@ -22,11 +22,13 @@ struct thread_stack {
 typedef VECTOR(struct thread_stack) thread_stacks;
 
 /* Fills an empty list with the threads of the collector's processes, other than `skipped`. */
-MUST_USE struct error *thread_stacks_take(struct collector *collector, pid_t skipped,
+MUST_USE struct error *thread_stacks_take(struct collector *collector,
+					  enum frame_selection selection, pid_t skipped,
 					  thread_stacks *threads);
 
 /* The same for one of the processes, or with 0 for all. */
-MUST_USE struct error *thread_stacks_take_one(struct collector *collector, pid_t pid,
+MUST_USE struct error *thread_stacks_take_one(struct collector *collector,
+					      enum frame_selection selection, pid_t pid,
 					      thread_stacks *threads);
 
 void thread_stacks_clear(thread_stacks *threads);

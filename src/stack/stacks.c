@@ -41,8 +41,8 @@ static bool has_only_addresses(const struct stacks *stacks, const struct sample 
 	return stacks->uses_frame_pointers && !sample->head->extents[0].size;
 }
 
-static enum cause unwind(struct stacks *stacks, const struct process *process,
-			 const struct sample *sample)
+static enum cause unwind(const struct stacks *stacks, const struct process *process,
+			 const struct sample *sample, native_frames *frames)
 {
 	struct locator locator = { .modules = stacks->sites.modules, .process = process };
 	struct code_map code = { locate, &locator };
@@ -50,31 +50,24 @@ static enum cause unwind(struct stacks *stacks, const struct process *process,
 
 	if (has_only_addresses(stacks, sample))
 		return unwind_from_addresses(sample->user_addresses, head->user_count, &code,
-					     &stacks->natives);
+					     frames);
 
 	uint64_t registers[REGISTER_COUNT];
 	memcpy(registers, head->registers, sizeof(registers));
 
 	enum cause cause =
-		unwind_stack(registers, &sample->stack, &code, MAX_NATIVE_FRAMES, &stacks->natives);
+		unwind_stack(registers, &sample->stack, &code, MAX_NATIVE_FRAMES, frames);
 	return cause && head->user_state == USER_STACK_DROPPED ? CAUSE_STACK_DROPPED : cause;
 }
 
-/* Even where only Python frames are shown, native ones reveal a collection or a missing frame. */
-static bool needs_natives(const struct stacks *stacks, const struct managed_stack *managed)
+enum cause stacks_unwind(const struct stacks *stacks, const struct process *process,
+			 const struct sample *sample, native_frames *frames)
 {
-	return stacks->selection != FRAMES_PYTHON || !managed->count || managed->is_collecting;
-}
-
-static enum cause find_natives(struct stacks *stacks, const struct process *process,
-			       const struct sample *sample, const struct managed_stack *managed)
-{
-	stacks->natives.count = 0;
+	frames->count = 0;
 	switch (sample->head->user_state) {
 	case USER_CAPTURED:
 	case USER_STACK_DROPPED:
-		return needs_natives(stacks, managed) ? unwind(stacks, process, sample)
-						      : CAUSE_NONE;
+		return unwind(stacks, process, sample, frames);
 	case USER_IN_EXEC:
 		return CAUSE_EXEC;
 	case USER_IN_EXIT:
@@ -99,19 +92,28 @@ static bool store(struct stacks *stacks, const site_id *sites, size_t count, cau
 }
 
 bool stacks_add_sample(struct stacks *stacks, const struct process *process,
-		       const struct sample *sample, struct stack_result *result)
+		       const struct sample *sample, enum frame_selection selection,
+		       struct stack_result *result)
 {
 	struct managed_stack managed = runtimes_find_frames(process, sample);
 	struct merger *merger = &stacks->merger;
+	layer_set wanted = selection_layers(selection);
+	/* Even where they are not shown, native frames reveal a collection or a missing frame. */
+	bool needs_natives = (wanted & LAYER_NATIVE) || !managed.count || managed.is_collecting;
+
+	stacks->natives.count = 0;
+
 	struct layers layers = {
 		.sample = sample,
 		.natives = &stacks->natives,
-		.native_cause = find_natives(stacks, process, sample, &managed),
+		.native_cause = needs_natives
+					? stacks_unwind(stacks, process, sample, &stacks->natives)
+					: CAUSE_NONE,
 		.natives_have_extents = !has_only_addresses(stacks, sample),
 		.managed = managed,
 	};
 
-	return merger_merge(merger, &stacks->sites, &layers, selection_layers(stacks->selection)) &&
+	return merger_merge(merger, &stacks->sites, &layers, wanted) &&
 	       store(stacks, merger->stack.items, merger->stack.count, merger->causes, result);
 }
 
@@ -122,12 +124,14 @@ bool stacks_add_marker(struct stacks *stacks, enum cause cause, struct stack_res
 	return store(stacks, &marker, 1, cause ? 1U << cause : 0, result);
 }
 
-bool stacks_expand(struct stacks *stacks, stack_id id, frame_list *frames)
+bool stacks_expand(struct stacks *stacks, stack_id id, enum frame_selection selection,
+		   frame_list *frames)
 {
-	return expand_stack(&stacks->sites, pool_bytes(&stacks->distinct, id),
-			    pool_size(&stacks->distinct, id) / sizeof(site_id),
-			    selection_layers(stacks->selection), frames) &&
-	       selection_apply(stacks->selection, frames);
+	size_t count;
+	const site_id *sites = stacks_sites(stacks, id, &count);
+
+	return expand_stack(&stacks->sites, sites, count, selection_layers(selection), frames) &&
+	       selection_apply(selection, frames);
 }
 
 size_t stacks_bytes(const struct stacks *stacks)

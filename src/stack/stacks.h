@@ -8,7 +8,6 @@ typedef uint32_t stack_id;
 /* Turns samples into stacks, and stores each distinct one once. */
 struct stacks {
 	struct sites sites;
-	enum frame_selection selection;
 	bool uses_frame_pointers;
 
 	struct pool distinct; /* arrays of site ids, innermost first */
@@ -21,16 +20,31 @@ struct stack_result {
 	cause_set causes;
 };
 
-/* False without memory. */
+/* Replaces the contents of `frames` with a sample's native frames, and stores nothing. Gives the
+ * cause for which they end early. */
+enum cause stacks_unwind(const struct stacks *stacks, const struct process *process,
+			 const struct sample *sample, native_frames *frames);
+
+/* Only the layers that `selection` shows are worked out. False without memory. */
 MUST_USE bool stacks_add_sample(struct stacks *stacks, const struct process *process,
-				const struct sample *sample, struct stack_result *result);
+				const struct sample *sample, enum frame_selection selection,
+				struct stack_result *result);
 
 /* A stack that is only the marker of a cause, or for CAUSE_NONE `[unknown]`. */
 MUST_USE bool stacks_add_marker(struct stacks *stacks, enum cause cause,
 				struct stack_result *result);
 
-/* Replaces the contents of `frames`, outermost first. Their strings last until the next reset. */
-MUST_USE bool stacks_expand(struct stacks *stacks, stack_id id, frame_list *frames);
+/* The sites of a stack, innermost first. */
+static inline const site_id *stacks_sites(const struct stacks *stacks, stack_id id, size_t *count)
+{
+	*count = pool_size(&stacks->distinct, id) / sizeof(site_id);
+	return pool_bytes(&stacks->distinct, id);
+}
+
+/* Replaces the contents of `frames` with those that `selection` shows, outermost first. Their
+ * strings last until the next reset. */
+MUST_USE bool stacks_expand(struct stacks *stacks, stack_id id, enum frame_selection selection,
+			    frame_list *frames);
 
 /* What the stacks and their sites take. It only grows, until a reset. */
 size_t stacks_bytes(const struct stacks *stacks);

@@ -75,7 +75,9 @@ static void search_file(struct watch_probes *probes, struct probed_file *file,
 		if (!rule->symbol || !is_library(rule->library, image_path(image), table_key(file)))
 			continue;
 		function_search(image, rule->symbol, root_fd,
-				rule->kind == WATCH_CALL ? &probes->collector->debug_search : NULL,
+				rule->kind == WATCH_CALL
+					? collector_modules(probes->collector)->search
+					: NULL,
 				&entries);
 		file->searched |= 1U << i;
 		findings->has_library = true;
@@ -174,7 +176,7 @@ static struct error *plant_site(struct watch_probes *probes, struct host *host,
 				 "more than %d probes are needed", MAX_PROBES);
 	if (!vector_reserve(&host->probes, host->probes.count + 1))
 		return error_oom();
-	TRY(watch_programs_plant(probes->collector->programs, probe, &fd));
+	TRY(watch_programs_plant(collector_source(probes->collector)->programs, probe, &fd));
 	host->probes.items[host->probes.count++] = fd;
 	probes->planted_count++;
 	return NULL;
@@ -259,7 +261,7 @@ static void remove_host(struct watch_probes *probes, struct host *host)
 void watch_probes_tidy(struct watch_probes *probes)
 {
 	table_for_each(struct host, host, &probes->hosts) {
-		if (!processes_by_pid(probes->collector->processes,
+		if (!processes_by_pid(collector_processes(probes->collector),
 				      *(const pid_t *)table_key(host)))
 			remove_host(probes, host);
 	}

@@ -94,42 +94,36 @@ static const struct handled_signal *handled_at(const struct handled_signals *han
 	return found;
 }
 
-/* Leaves the native frames in the collector's `stacks`, also if the user wants none. */
-static bool unwind(struct collector *collector, const struct sample *sample)
-{
-	enum frame_selection selection = collector->stacks.selection;
-	struct observation observation;
-
-	collector->stacks.selection = FRAMES_ALL;
-
-	bool is_done = collector_observe(collector, sample, &observation);
-	collector->stacks.selection = selection;
-	return is_done;
-}
-
 const struct handled_signal *signal_find_origin(struct collector *collector,
 						const struct sample *sample)
 {
+	const struct sample_record *head = sample->head;
 	const struct signal_detail *detail = &sample->event->signal;
-	const native_frames *frames = &collector->stacks.natives;
+	const struct process *process =
+		detail->handled.count ? processes_for_sample(collector_processes(collector),
+							     head->space, (pid_t)head->pid)
+				      : NULL;
 	const struct handled_signal *origin = NULL;
+	native_frames frames = { 0 };
 
-	if (!detail->handled.count || !unwind(collector, sample))
+	if (!process)
 		return NULL;
 
 	/* What a handler raises while it is blocked comes once the handler has returned. */
 	if (!is_fault(&detail->facts))
-		origin = handled_at(&detail->handled, sample->head->registers[REGISTER_PC],
-				    sample->head->registers[REGISTER_SP]);
+		origin = handled_at(&detail->handled, head->registers[REGISTER_PC],
+				    head->registers[REGISTER_SP]);
 	if (origin && origin->facts.code <= 0)
 		origin = NULL;
 
 	/* Otherwise only a handler that is still on the stack counts, the outermost of them. */
-	for (size_t i = 1; i < frames->count; i++) {
-		if (frames->items[i - 1].is_signal_frame)
-			origin = handled_at(&detail->handled, frames->items[i].pc,
-					    frames->items[i].stack_low)
+	stacks_unwind(collector_stacks(collector), process, sample, &frames);
+	for (size_t i = 1; i < frames.count; i++) {
+		if (frames.items[i - 1].is_signal_frame)
+			origin = handled_at(&detail->handled, frames.items[i].pc,
+					    frames.items[i].stack_low)
 					 ?: origin;
 	}
+	vector_free(&frames);
 	return origin;
 }

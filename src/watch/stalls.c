@@ -35,13 +35,14 @@ static bool is_uvloop(const struct site *site)
 
 /* It names no native frame, since that can take longer than the stall. A loop with another selector
  * than epoll's shows that it polls only by its stack. */
-static bool runs_a_loop(const struct collector *collector, stack_id stack)
+static bool runs_a_loop(struct collector *collector, stack_id stack)
 {
-	const struct stacks *stacks = &collector->stacks;
-	const site_id *sites = pool_bytes(&stacks->distinct, stack);
+	const struct stacks *stacks = collector_stacks(collector);
+	size_t count;
+	const site_id *sites = stacks_sites(stacks, stack, &count);
 	bool comes_from_selector = false;
 
-	for (size_t i = 0; i < pool_size(&stacks->distinct, stack) / sizeof(*sites); i++) {
+	for (size_t i = 0; i < count; i++) {
 		const struct site *site = sites_get(&stacks->sites, sites[i]);
 
 		if (is_uvloop(site))
@@ -54,18 +55,6 @@ static bool runs_a_loop(const struct collector *collector, stack_id stack)
 	return false;
 }
 
-/* With all frames, since a loop is known by both its Python and its native ones. */
-static struct error *take_whole(struct collector *collector, pid_t pid, thread_stacks *threads)
-{
-	enum frame_selection selection = collector->stacks.selection;
-
-	collector->stacks.selection = FRAMES_ALL;
-
-	struct error *error = thread_stacks_take_one(collector, pid, threads);
-	collector->stacks.selection = selection;
-	return error;
-}
-
 static bool is_polling(const struct thread_stack *entry)
 {
 	int64_t call = entry->detail.system_call;
@@ -76,15 +65,15 @@ static bool is_polling(const struct thread_stack *entry)
 struct error *watch_stalls_start(struct watch_stalls *stalls)
 {
 	thread_stacks threads = { 0 };
-	struct error *error = take_whole(stalls->collector, 0, &threads);
+	struct error *error = thread_stacks_take_one(stalls->collector, FRAMES_ALL, 0, &threads);
 
 	vector_for_each(entry, &threads) {
 		struct stall_entry stuck = { { entry->status.pid, entry->status.tid },
 					     { .space = entry->status.space,
-					       .since = monotonic_ns() } };
+					       .since = collector_now(stalls->collector) } };
 
 		if (!is_polling(entry) && runs_a_loop(stalls->collector, entry->stack))
-			watch_programs_add_stall(stalls->collector->programs, &stuck);
+			stalls->marks.add(stalls->marks.context, &stuck);
 	}
 	thread_stacks_clear(&threads);
 	return error;
@@ -96,7 +85,7 @@ void watch_stalls_consider(struct watch_stalls *stalls, const struct process *pr
 
 	if (!stalls->least_ns || stalls->has_warned_of_gil || !python || python->has_gil_head)
 		return;
-	log_warning(&stalls->collector->logger,
+	log_warning(collector_logger(stalls->collector),
 		    "stalls of the GIL are not seen in process %d, since that takes Python 3.7 or "
 		    "later with glibc; record --mode gil shows its holders",
 		    process->pid);
@@ -121,11 +110,12 @@ static struct error *look(struct watch_stalls *stalls, const struct stall_entry 
 	pid_t pid = (pid_t)span->key.pid;
 	thread_stacks threads = { 0 };
 	struct stall_entry after = { .key = span->key };
-	struct error *error = span->key.tid ? take_whole(collector, pid, &threads)
-					    : thread_stacks_take_one(collector, pid, &threads);
+	/* A loop is known by both its Python and its native frames. */
+	struct error *error = thread_stacks_take_one(
+		collector, span->key.tid ? FRAMES_ALL : stalls->selection, pid, &threads);
 	const struct thread_stack *entry = find_thread(&threads, span);
 	/* A stack from after the span would blame the wrong code. */
-	bool is_open = watch_programs_read_stall(collector->programs, &after) &&
+	bool is_open = stalls->marks.read(stalls->marks.context, &after) &&
 		       after.mark.since == span->mark.since;
 
 	if (is_open && entry && (!span->key.tid || runs_a_loop(collector, entry->stack))) {
@@ -166,7 +156,7 @@ static void warn_if_missed(const struct watch_stalls *stalls, const struct stall
 			(suspect->report.thread || suspect->is_settled);
 
 	if (mark->ended_at > stalls->read_at && !was_seen)
-		log_warning(&stalls->collector->logger,
+		log_warning(collector_logger(stalls->collector),
 			    "process %u may have stalled for %llu ms, which ended before stacktap "
 			    "could take a stack",
 			    span->key.pid, (mark->ended_at - mark->ended_since) / NS_PER_MS);
@@ -179,7 +169,7 @@ static struct error *follow(struct watch_stalls *stalls, const struct stall_entr
 {
 	const struct stall_mark *mark = &span->mark;
 	const struct process *process =
-		processes_by_space(stalls->collector->processes, mark->space);
+		processes_by_space(collector_processes(stalls->collector), mark->space);
 	struct suspect *suspect = table_find(&stalls->suspects, &span->key, sizeof(span->key));
 	bool has_ended = !process || process->ended_at;
 	uint64_t length = length_of(span, process && has_ended ? process->ended_at : now);
@@ -196,8 +186,8 @@ static struct error *follow(struct watch_stalls *stalls, const struct stall_entr
 		if (suspect && process)
 			settle(stalls, suspect, length, !has_ended);
 		if (has_ended &&
-		    !processes_by_pid(stalls->collector->processes, (pid_t)span->key.pid))
-			watch_programs_forget_stall(stalls->collector->programs, &span->key);
+		    !processes_by_pid(collector_processes(stalls->collector), (pid_t)span->key.pid))
+			stalls->marks.forget(stalls->marks.context, &span->key);
 		return NULL;
 	}
 	if (length < stalls->least_ns / 2)
@@ -223,12 +213,12 @@ static struct error *follow(struct watch_stalls *stalls, const struct stall_entr
 
 static struct error *follow_all(struct watch_stalls *stalls, bool is_final)
 {
-	uint64_t now = monotonic_ns();
+	uint64_t now = collector_now(stalls->collector);
 
-	if (!watch_programs_read_stalls(stalls->collector->programs, &stalls->entries))
+	if (!stalls->marks.read_all(stalls->marks.context, &stalls->entries))
 		return error_oom();
 
-	uint64_t read_at = monotonic_ns();
+	uint64_t read_at = collector_now(stalls->collector);
 	vector_for_each(span, &stalls->entries)
 		TRY(follow(stalls, span, now, is_final));
 	stalls->read_at = read_at;

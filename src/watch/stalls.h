@@ -1,6 +1,6 @@
 #pragma once
 
-#include "capture/watch_programs.h"
+#include "capture/stall_marks.h"
 #include "profile/event.h"
 #include "snapshot/thread_stacks.h"
 
@@ -11,10 +11,12 @@ struct stall_report {
 	stack_id stack;
 };
 
-/* Turns the spans that BPF times into one report for each stall. A zeroed one, with the first four
+/* Turns the spans that BPF times into one report for each stall. A zeroed one, with the first six
  * members filled in, is ready. */
 struct watch_stalls {
 	struct collector *collector;
+	struct stall_marks marks;
+	enum frame_selection selection;
 	uint64_t least_ns;
 	void (*on_stall)(void *context, const struct stall_report *report);
 	void *context;

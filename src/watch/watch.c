@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "capture/watch_programs.h"
 #include "collect/sources.h"
 #include "watch/probes.h"
 #include "watch/signals.h"
@@ -26,6 +27,7 @@ struct waiting_event {
 struct watch {
 	struct collector *collector;
 	const struct watch_options *options;
+	struct subscriber subscriber;
 	bool has_probes;
 	struct watch_probes probes;
 	struct watch_stalls stalls;
@@ -72,11 +74,15 @@ static struct waiting_event *add_waiting(struct watch *watch, uint32_t rule, uin
 	return &watch->waiting.items[watch->waiting.count - 1];
 }
 
-static void on_sample(void *context, const struct sample *captured)
+static void on_sample(void *context, const struct sample *captured, const struct trigger *trigger)
 {
 	struct watch *watch = context;
 	struct collector *collector = watch->collector;
-	const struct event_detail *detail = captured->event;
+	const struct event_detail *detail = trigger->event;
+
+	if (!detail)
+		return;
+
 	enum event_kind kind = watch->options->rules.items[detail->rule].kind;
 	const struct handled_signal *origin =
 		kind == WATCH_CRASH ? signal_find_origin(collector, captured) : NULL;
@@ -87,7 +93,7 @@ static void on_sample(void *context, const struct sample *captured)
 	sample.head = &head;
 	if (origin)
 		memcpy(head.registers, origin->registers, sizeof(head.registers));
-	if (!collector_observe(collector, &sample, &seen))
+	if (!collector_observe(collector, &sample, watch->options->selection, &seen))
 		return;
 	sources_add_ended(&watch->sources, seen.process, detail->user, detail->group);
 
@@ -97,8 +103,8 @@ static void on_sample(void *context, const struct sample *captured)
 		waiting->event.signal =
 			signal_describe(origin ? &origin->facts : &detail->signal.facts);
 	if (waiting && kind == WATCH_THROW)
-		waiting->event.exception =
-			exception_describe(&collector->modules, seen.process, &detail->thrown);
+		waiting->event.exception = exception_describe(collector_modules(collector),
+							      seen.process, &detail->thrown);
 }
 
 static void on_stall(void *context, const struct stall_report *report)
@@ -126,7 +132,7 @@ static struct error *follow_changes(struct watch *watch)
 
 	table_for_each(void, entry, &watch->changed) {
 		const struct process *process = processes_by_space(
-			watch->collector->processes, *(const uint64_t *)table_key(entry));
+			collector_processes(watch->collector), *(const uint64_t *)table_key(entry));
 
 		table_remove(&watch->changed, entry);
 		if (!process || process->ended_at)
@@ -176,11 +182,11 @@ static bool give_number(struct watch *watch, struct event *event)
 
 static struct error *report(struct watch *watch, struct waiting_event *waiting)
 {
-	struct stacks *stacks = &watch->collector->stacks;
+	struct stacks *stacks = collector_stacks(watch->collector);
 	struct event *event = &waiting->event;
 	frame_list *frames = &watch->frames;
 
-	if (!stacks_expand(stacks, waiting->stack, frames))
+	if (!stacks_expand(stacks, waiting->stack, watch->options->selection, frames))
 		return error_oom();
 	TRY(shaping_apply(watch->options->shaping, frames->items, &frames->count, &watch->names));
 	if (!give_number(watch, event))
@@ -235,7 +241,7 @@ static struct error *check_at_start(const struct watch *watch, bool may_come)
 			continue;
 		if (findings->has_indirect || (names_library ? findings->has_library : !may_come))
 			return error;
-		log_warning(&watch->collector->logger, "so far %s; %s", error->cause,
+		log_warning(collector_logger(watch->collector), "so far %s; %s", error->cause,
 			    names_library ? "it is probed once it is loaded" : error->cure);
 		error_free(error);
 	}
@@ -245,16 +251,19 @@ static struct error *check_at_start(const struct watch *watch, bool may_come)
 static struct error *start(struct watch *watch, const char *command)
 {
 	struct collector *collector = watch->collector;
-	const struct event_settings *events = &collector->capture.events;
+	const struct event_settings *events = &collector_capture(collector)->events;
 
 	watch->has_probes = events->has_calls || events->has_throws;
-	collector->listener = (struct event_listener){ on_sample, on_change, watch };
-	if (watch->has_probes && !collector->scope)
+	watch->subscriber = (struct subscriber){ .on_sample = on_sample,
+						 .on_change = on_change,
+						 .context = watch };
+	collector_subscribe(collector, &watch->subscriber);
+	if (watch->has_probes && !collector_scope(collector))
 		watch_probes_expect(&watch->probes, command);
-	processes_visit(collector->processes, on_change, watch);
+	processes_visit(collector_processes(collector), on_change, watch);
 	TRY(follow_changes(watch));
 	watch->probes.is_under_way = true;
-	TRY(check_at_start(watch, command || collector->scope));
+	TRY(check_at_start(watch, command || collector_scope(collector)));
 	for (uint32_t i = 0; i < watch->options->rules.count; i++) {
 		if (watch->options->rules.items[i].kind == WATCH_STALL)
 			watch->stall_rule = i;
@@ -272,11 +281,15 @@ struct error *watch_start(struct collector *collector, const struct watch_option
 	watch->collector = collector;
 	watch->options = options;
 	watch->probes = (struct watch_probes){ .collector = collector, .rules = &options->rules };
-	watch->stalls = (struct watch_stalls){ .collector = collector,
-					       .least_ns = collector->capture.events.stall_ns,
-					       .on_stall = on_stall,
-					       .context = watch };
-	watch->sources.processes = collector->processes;
+	watch->stalls = (struct watch_stalls){
+		.collector = collector,
+		.marks = stall_marks_of(collector_source(collector)->programs),
+		.selection = options->selection,
+		.least_ns = collector_capture(collector)->events.stall_ns,
+		.on_stall = on_stall,
+		.context = watch
+	};
+	watch->sources.processes = collector_processes(collector);
 
 	struct error *error = start(watch, command);
 	if (error)
@@ -290,7 +303,7 @@ void watch_free(struct watch *watch)
 {
 	if (!watch)
 		return;
-	watch->collector->listener = (struct event_listener){ 0 };
+	collector_unsubscribe(watch->collector, &watch->subscriber);
 	watch_probes_clear(&watch->probes);
 	watch_stalls_clear(&watch->stalls);
 	sources_clear(&watch->sources);
@@ -317,7 +330,7 @@ struct error *watch_wait(struct watch *watch, uint64_t deadline, int fd)
 	/* One process that cannot be probed is no reason to give up on the others. */
 	struct error *error = follow_changes(watch);
 	if (error && !watch->probes.has_warned)
-		log_warning(&watch->collector->logger, "%s, so some events are missed%s%s",
+		log_warning(collector_logger(watch->collector), "%s, so some events are missed%s%s",
 			    error->cause, error->cure ? "; " : "", error->cure ?: "");
 	watch->probes.has_warned |= error != NULL;
 	error_free(error);
@@ -333,7 +346,7 @@ static uint64_t total_of(const struct watch *watch, uint32_t rule)
 {
 	return watch->options->rules.items[rule].kind == WATCH_STALL
 		       ? watch->stall_count
-		       : watch_programs_total(watch->collector->programs, rule);
+		       : watch_programs_total(collector_source(watch->collector)->programs, rule);
 }
 
 bool watch_is_over(const struct watch *watch)
@@ -347,7 +360,7 @@ bool watch_is_over(const struct watch *watch)
 
 struct error *watch_stop(struct watch *watch)
 {
-	watch_programs_stop(watch->collector->programs);
+	watch_programs_stop(collector_source(watch->collector)->programs);
 	collector_drain_all(watch->collector);
 	if (watch->stalls.least_ns)
 		TRY(watch_stalls_finish(&watch->stalls));

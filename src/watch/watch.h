@@ -11,6 +11,7 @@ struct watch_options {
 	struct watch_rules rules;
 	uint64_t limit;    /* of events; 0 for none */
 	uint64_t max_rate; /* stacks a second for each rule; 0 for the default */
+	enum frame_selection selection;
 	const struct shaping *shaping;
 	/* The event lasts only for the call. An error ends the watch. */
 	struct error *(*on_event)(void *context, const struct event *event);

@@ -88,7 +88,7 @@ static struct error *try_sampling(struct collector *collector)
 	uint64_t limit = clock_ns(CLOCK_THREAD_CPUTIME_ID) + TRIAL_CPU_NS;
 	struct recording *recording;
 
-	TRY(processes_attach(collector->processes, getpid()));
+	TRY(processes_attach(collector_processes(collector), getpid()));
 	TRY(recording_start(collector, &options, &recording));
 	while (!recording_counts(recording)->samples && clock_ns(CLOCK_THREAD_CPUTIME_ID) < limit)
 		recording_wait(recording, 0, -1);
@@ -96,7 +96,7 @@ static struct error *try_sampling(struct collector *collector)
 
 	bool has_sampled = recording_counts(recording)->samples > 0;
 	recording_free(recording);
-	processes_detach(collector->processes, getpid());
+	processes_detach(collector_processes(collector), getpid());
 	return has_sampled ? NULL
 			   : error_new(ETIMEDOUT, NULL, "the timer runs, but no sample arrives");
 }

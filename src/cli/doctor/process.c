@@ -57,7 +57,7 @@ static struct error *check_memory(const struct examination *examination)
 				     process->memory,
 				     process->mappings.count ? process->mappings.items[0].start : 0,
 				     0 };
-	if (!processes_run_job(examination->collector->processes, process, &job->job))
+	if (!processes_run_job(collector_processes(examination->collector), process, &job->job))
 		return error_new(ETIMEDOUT, "look for a hung file system or swap device under it",
 				 "reading it blocks, so its stacks may stop short");
 
@@ -132,7 +132,8 @@ static void report_symbols(const struct examination *examination, const struct m
 {
 	const struct root *root = module->file->root;
 	int root_fd = root ? root->fd : -1;
-	struct symbols *symbols = symbols_new(module->image, &examination->collector->debug_search);
+	struct symbols *symbols =
+		symbols_new(module->image, collector_modules(examination->collector)->search);
 	char cure[MAX_CURE];
 
 	if (!symbols) {
@@ -185,8 +186,9 @@ static void visit_files(struct examination *examination,
 {
 	vector_for_each(mapping, &examination->process->mappings) {
 		uint64_t bias;
-		struct module *module = modules_for_mapping(&examination->collector->modules,
-							    examination->process, mapping, &bias);
+		struct module *module =
+			modules_for_mapping(collector_modules(examination->collector),
+					    examination->process, mapping, &bias);
 		bool *is_seen = module && module->file
 					? table_ensure(&examination->seen, &module->serial,
 						       sizeof(module->serial), sizeof(*is_seen))
@@ -213,8 +215,9 @@ static struct error *attach(struct collector *collector, pid_t id, struct proces
 	struct error *refusal = NULL;
 
 	TRY(target_attach(&target, collector, keep_failure, &refusal) ?: refusal);
-	*process = procfs_status(id, &status) ? processes_by_pid(collector->processes, status.pid)
-					      : NULL;
+	*process = procfs_status(id, &status)
+			   ? processes_by_pid(collector_processes(collector), status.pid)
+			   : NULL;
 	return *process ? NULL
 			: error_new(ESRCH, "check the id with ps", "process %d has ended", id);
 }

@@ -143,7 +143,6 @@ struct collector_options collector_options_for(const struct capture_choices *cho
 			.allow_unsafe_kernel = choices->allow_unsafe_kernel,
 			.logger = message_logger(choices->verbose),
 		},
-		.selection = choices->selection,
 		.max_table_bytes = choices->max_table_bytes,
 		.debug_directories = choices->debug_directories.items,
 	};

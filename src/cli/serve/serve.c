@@ -114,6 +114,7 @@ static int run(void *context, const struct operands *operands)
 
 	/* With a heap for each connection's thread, each would keep a profile's worth of memory. */
 	mallopt(M_ARENA_MAX, 2);
+	settings->sampling.selection = settings->capture.selection;
 	recording_configure(&settings->sampling, &options.capture);
 	options.capture.scans_threads |= settings->listen.is_wanted;
 

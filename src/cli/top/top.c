@@ -211,7 +211,7 @@ static void see_command_out(struct top *top)
 
 static int run(void *context, const struct operands *operands)
 {
-	const struct top_settings *settings = context;
+	struct top_settings *settings = context;
 	const struct view_settings *view = &settings->view;
 	struct collector_options options = collector_options_for(&settings->capture);
 	struct top top = {
@@ -230,6 +230,7 @@ static int run(void *context, const struct operands *operands)
 	setlocale(LC_CTYPE, has_screen ? "" : "C.UTF-8");
 	if (has_screen)
 		top_screen_reserve_signals();
+	settings->sampling.selection = settings->capture.selection;
 	recording_configure(&settings->sampling, &options.capture);
 	error = session_open(&top.session, &settings->target, &options, operands->command);
 	error = error

@@ -121,6 +121,7 @@ static int run(void *context, const struct operands *operands)
 		say_error(error);
 		return operands->command ? STATUS_WRAPPER_FAILED : STATUS_FAILED;
 	}
+	settings->events.selection = settings->capture.selection;
 	settings->events.shaping = settings->shaping.shaping;
 	settings->events.on_event = on_event;
 	settings->events.context = &watching;
