@@ -8,6 +8,8 @@
 #include "base/file.h"
 #include "base/table.h"
 
+#define NAME_FIELD 2
+#define STATE_FIELD 3
 #define START_TIME_FIELD 22
 
 /* The kernel escapes newlines in the process's name, so a field cannot be forged. */
@@ -49,18 +51,35 @@ bool procfs_status(pid_t id, struct process_status *status)
 	return true;
 }
 
+/* A field after the name in a `stat` file, numbered as in proc(5). NULL if `text` is, or is short.
+ * The name may hold spaces and brackets, so the count starts at the last bracket. */
+static const char *stat_field(const char *text, int wanted)
+{
+	const char *place = text ? strrchr(text, ')') : NULL;
+
+	for (int passed = NAME_FIELD; place && passed < wanted; passed++)
+		place = strchr(place + 1, ' ');
+	return place ? place + 1 : NULL;
+}
+
 bool procfs_start_time(pid_t pid, uint64_t *time)
 {
 	AUTO_FREE char *text = read_kernel_file(NULL, "/proc/%d/stat", pid);
-	const char *place = text ? strrchr(text, ')') : NULL; /* which ends the second field */
+	const char *ticks = stat_field(text, START_TIME_FIELD);
 
-	for (int passed = 2; place && passed < START_TIME_FIELD; passed++)
-		place = strchr(place + 1, ' ');
-	if (!place)
+	if (!ticks)
 		return false;
 	*time = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
-		strtoull(place, NULL, 10) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+		strtoull(ticks, NULL, 10) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 	return true;
+}
+
+bool procfs_own_thread_is_runnable(pid_t tid)
+{
+	AUTO_FREE char *text = read_kernel_file(NULL, "/proc/self/task/%d/stat", tid);
+	const char *state = stat_field(text, STATE_FIELD);
+
+	return state && *state == 'R';
 }
 
 bool procfs_has_ended(pid_t pid)

@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "process/procfs.h"
 
 #define WORKER_STACK_BYTES (512 << 10)
 #define TIMEOUT_SLICES 4
@@ -86,13 +86,10 @@ static struct worker *start(void)
 	return NULL;
 }
 
-/* On a CPU, or waiting for one. */
+/* A worker that has yet to start is waiting for a CPU too. */
 static bool is_busy(const struct worker *worker)
 {
-	AUTO_FREE char *status = read_kernel_file(NULL, "/proc/self/task/%d/stat", worker->tid);
-	const char *name_end = status ? strrchr(status, ')') : NULL;
-
-	return !worker->tid || (name_end && starts_with(name_end, ") R"));
+	return !worker->tid || procfs_own_thread_is_runnable(worker->tid);
 }
 
 /* Waits in slices, so that time for which this whole process was stopped counts as one. */
