@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "process/command_line.h"
 #include "process/procfs.h"
 #include "process/worker.h"
 
@@ -24,31 +25,17 @@ struct reading_job {
 	char *line;
 };
 
-static char *read_words(pid_t tid)
-{
-	size_t size = 0;
-	char *line = read_kernel_file(&size, "/proc/%d/cmdline", tid);
-
-	while (size && !line[size - 1])
-		size--;
-	for (size_t i = 0; i < size; i++)
-		line[i] = (char)(line[i] ?: ' ');
-	if (!size)
-		free(TAKE(line));
-	return line;
-}
-
 static void run_reading(struct job *base)
 {
 	struct reading_job *job = (struct reading_job *)base;
 	pid_list threads = { 0 };
 
-	job->line = read_words(job->pid);
+	job->line = command_line_read(job->pid);
 	/* A first thread that has ended shows no words. */
 	if (!job->line)
 		error_free(procfs_list_threads(job->pid, &threads));
 	for (size_t i = 1; i < threads.count && !job->line; i++)
-		job->line = read_words(threads.items[i]);
+		job->line = command_line_read(threads.items[i]);
 	vector_free(&threads);
 
 	AUTO_FREE char *name = job->line ? NULL : read_kernel_file(NULL, "/proc/%d/comm", job->pid);
@@ -62,7 +49,7 @@ static void discard(struct job *job)
 	free(job);
 }
 
-static char *read_command_line(struct command_pattern *pattern, pid_t pid)
+static char *read_in_worker(struct command_pattern *pattern, pid_t pid)
 {
 	struct reading_job *job = calloc(1, sizeof(*job));
 
@@ -83,7 +70,7 @@ static bool find_own_line(struct command_pattern *pattern, const char *expressio
 	struct process_status status = { .parent = getpid() };
 
 	while (pattern->own_line.count < MAX_ANCESTORS && procfs_status(status.parent, &status)) {
-		AUTO_FREE char *line = read_words(status.pid);
+		AUTO_FREE char *line = command_line_read(status.pid);
 		const char *flag = line ? strstr(line, "--match") : NULL;
 
 		if (status.pid != getpid() && !(flag && strstr(flag, expression)))
@@ -147,6 +134,6 @@ bool command_pattern_matches(struct command_pattern *pattern, pid_t pid)
 			return false;
 	}
 
-	AUTO_FREE char *line = read_command_line(pattern, pid);
+	AUTO_FREE char *line = read_in_worker(pattern, pid);
 	return line && regexec(&pattern->compiled, line, 0, NULL, 0) == 0;
 }

@@ -1,6 +1,6 @@
 #include "snapshot/inspection.h"
 
-#include "base/file.h"
+#include "process/command_line.h"
 #include "python/interpreter/gil.h"
 
 #define MAX_LOCALS_ATTEMPTS 8
@@ -15,20 +15,6 @@ struct inspection {
 	struct snapshot result; /* of one process */
 	bool has_gil;
 };
-
-static char *read_command(pid_t tid)
-{
-	size_t size = 0;
-	char *text = read_kernel_file(&size, "/proc/%d/cmdline", tid);
-
-	while (size && (!text[size - 1] || text[size - 1] == ' '))
-		text[--size] = '\0';
-	for (size_t i = 0; i < size; i++)
-		text[i] = text[i] ?: ' ';
-	if (!size)
-		free(TAKE(text));
-	return text;
-}
 
 /* How many of the frames, from the outermost, are still there. The last may have moved on. */
 static size_t count_remaining(const struct thread_stack *entry, const struct python_walk *walk)
@@ -128,7 +114,7 @@ static void run(struct job *job)
 	}
 	descriptor_namer_clear(&namer);
 	if (live_tid)
-		process->command = read_command(live_tid);
+		process->command = command_line_read_trimmed(live_tid);
 	if (live_tid && inspection->has_python)
 		inspect_python(inspection, live_tid, process);
 }
