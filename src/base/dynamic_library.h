@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 
-/* libcurl and libmicrohttpd bring some 30 libraries with them. Linking them would cost every
- * command 12 ms and 6 MB at its start, so they are loaded when they are needed. */
+/* Loads a shared library when it is first needed. libcurl, libmicrohttpd and libdebuginfod bring
+ * some 30 others with them, and linking those would cost every command 12 ms and 6 MB. */
 
 /* For a list of functions, these make the members of a struct and the names that fill it. */
 #define LIBRARY_MEMBER(name) typeof(name) *name;

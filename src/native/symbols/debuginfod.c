@@ -1,10 +1,22 @@
 #include "native/symbols/debuginfod.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 
-/* Loaded on demand: it brings in libcurl and dozens more, which would slow every start. */
-#define LIBRARY "libdebuginfod.so.1"
+#include "base/dynamic_library.h"
+
+/* Declared here, so that building needs no header of the library's. */
+struct debuginfod_functions {
+	void *(*begin)(void);
+	int (*find_debuginfo)(void *client, const char *build_id, int length, char **path);
+	void (*end)(void *client);
+};
+
+static const struct dynamic_library libdebuginfod = {
+	.package = "libdebuginfod1",
+	.sonames = (const char *const[]){ "libdebuginfod.so.1", NULL },
+	.names = (const char *const[]){ "debuginfod_begin", "debuginfod_find_debuginfo",
+					"debuginfod_end", NULL },
+};
 
 int debuginfod_fetch(const char *build_id, const struct logger *logger, char **path)
 {
@@ -13,26 +25,23 @@ int debuginfod_fetch(const char *build_id, const struct logger *logger, char **p
 	if (!servers || !servers[strspn(servers, " ")] || !*build_id)
 		return -1;
 
-	void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_NODELETE);
-	if (!library) {
-		log_warning(logger, "DEBUGINFOD_URLS is set, but %s; install libdebuginfod1",
-			    dlerror());
+	struct debuginfod_functions call;
+	struct error *error = dynamic_library_load(&libdebuginfod, &call);
+	if (error) {
+		log_warning(logger, "DEBUGINFOD_URLS is set, but %s; install %s", error->cause,
+			    libdebuginfod.package);
+		error_free(error);
 		return -1;
 	}
 
-	void *(*begin)(void) = dlsym(library, "debuginfod_begin");
-	int (*find)(void *, const char *, int, char **) =
-		dlsym(library, "debuginfod_find_debuginfo");
-	void (*end)(void *) = dlsym(library, "debuginfod_end");
-	void *client = begin && find && end ? begin() : NULL;
+	void *client = call.begin();
 	int result = -ENOSYS;
 
 	if (client) {
 		/* A length of 0 says that the id is in hex. */
-		result = find(client, build_id, 0, path);
-		end(client);
+		result = call.find_debuginfo(client, build_id, 0, path);
+		call.end(client);
 	}
-	dlclose(library);
 	if (result < 0 && result != -ENOENT)
 		log_warning(logger, "debuginfod failed for build id %s: %s; check DEBUGINFOD_URLS",
 			    build_id, strerror(-result));
