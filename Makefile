@@ -9,7 +9,8 @@ PROTOC_C ?= protoc-c
 PKG_CONFIG ?= pkg-config
 
 CFLAGS ?= -O2 -g
-PACKAGES := libbpf libelf libdw libprotobuf-c zlib liblzma libdeflate libzstd libxxhash jansson
+PACKAGES := libbpf libelf libdw libprotobuf-c zlib liblzma libdeflate libzstd libxxhash jansson \
+	libcap
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wundef -Wwrite-strings -Werror

@@ -1,12 +1,13 @@
 #include "capture/capabilities.h"
 
+#include <sys/capability.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 
 /* These were split off CAP_SYS_ADMIN, which the kernel still accepts in their place. */
 #define PARTS_OF_ADMIN (CAPABILITY(BPF) | CAPABILITY(PERFMON) | CAPABILITY(CHECKPOINT_RESTORE))
 #define MAX_CAPABILITIES 64
 
+/* In the order in which messages list them. libcap has the names only in lower case. */
 static const struct {
 	uint64_t capability;
 	const char *name;
@@ -24,11 +25,17 @@ static const struct {
 
 uint64_t capabilities_held(void)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	cap_t sets = cap_get_proc();
+	uint64_t held = 0;
 
-	syscall(SYS_capget, &header, sets);
-	return (uint64_t)sets[1].effective << 32 | sets[0].effective;
+	for (cap_value_t number = 0; sets && number < MAX_CAPABILITIES; number++) {
+		cap_flag_value_t value;
+
+		if (cap_get_flag(sets, number, CAP_EFFECTIVE, &value) == 0 && value == CAP_SET)
+			held |= UINT64_C(1) << number;
+	}
+	cap_free(sets);
+	return held;
 }
 
 uint64_t capabilities_lacking(uint64_t wanted)
@@ -54,12 +61,13 @@ const char *capabilities_name(uint64_t set, char text[CAPABILITY_NAMES_SIZE])
 	return text;
 }
 
-void capabilities_keep_only(uint64_t kept)
+bool capabilities_keep_only(uint64_t kept)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
 	uint64_t held = capabilities_held();
+	cap_t sets = cap_init();
 
+	if (!sets)
+		return false;
 	if (kept & PARTS_OF_ADMIN & ~held)
 		kept |= CAPABILITY(SYS_ADMIN);
 	/* Without this one, a process can be read only by one that has all that it has. */
@@ -69,12 +77,16 @@ void capabilities_keep_only(uint64_t kept)
 
 	/* Shrinking the bounding set takes CAP_SETPCAP. This closes the way back without it. */
 	prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL);
-	for (unsigned long number = 0; number < MAX_CAPABILITIES; number++) {
-		if (!(kept >> number & 1))
-			prctl(PR_CAPBSET_DROP, number, 0UL, 0UL, 0UL);
+	for (cap_value_t number = 0; number < MAX_CAPABILITIES; number++) {
+		if (kept >> number & 1) {
+			cap_set_flag(sets, CAP_EFFECTIVE, 1, &number, CAP_SET);
+			cap_set_flag(sets, CAP_PERMITTED, 1, &number, CAP_SET);
+		} else {
+			cap_drop_bound(number);
+		}
 	}
 	/* The empty inheritable set empties the ambient one too. */
-	sets[0].effective = sets[0].permitted = (uint32_t)kept;
-	sets[1].effective = sets[1].permitted = (uint32_t)(kept >> 32);
-	syscall(SYS_capset, &header, sets);
+	cap_set_proc(sets);
+	cap_free(sets);
+	return true;
 }

@@ -18,5 +18,6 @@ uint64_t capabilities_lacking(uint64_t wanted);
 /* As in "CAP_BPF and CAP_PERFMON". It knows those that stacktap has a use for. Gives `text`. */
 const char *capabilities_name(uint64_t set, char text[CAPABILITY_NAMES_SIZE]);
 
-/* Gives up all others for good, in the calling thread and in those that it starts later. */
-void capabilities_keep_only(uint64_t kept);
+/* Gives up all others for good, in the calling thread and in those that it starts later. False,
+ * with none given up, when memory runs out. */
+MUST_USE bool capabilities_keep_only(uint64_t kept);

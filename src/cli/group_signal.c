@@ -16,7 +16,8 @@ static _Noreturn void testify(int channel)
 	prctl(PR_SET_NAME, "signal-witness");
 	memset(program_invocation_name, ' ', strlen(program_invocation_name));
 
-	capabilities_keep_only(0);
+	if (!capabilities_keep_only(0))
+		_exit(1);
 	dup2(channel, STDIN_FILENO);
 	closefrom(STDIN_FILENO + 1);
 	while (recv(STDIN_FILENO, &number, sizeof(number), 0) == sizeof(number)) {

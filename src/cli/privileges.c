@@ -2,6 +2,8 @@
 
 #include "capture/capabilities.h"
 #include "capture/kernel_support.h"
+#include "cli/messages.h"
+#include "cli/options/options.h"
 
 static const struct {
 	enum privilege privilege;
@@ -45,5 +47,8 @@ void privileges_reduce(void)
 		kept |= planned & needs[i].privilege ? needs[i].capabilities : 0;
 	if (planned & PRIVILEGE_OBSERVING && kernel_restricts_perf_events())
 		kept |= CAPABILITY(SYS_ADMIN);
-	capabilities_keep_only(kept);
+	if (!capabilities_keep_only(kept)) {
+		say_error(error_oom());
+		exit(STATUS_FAILED);
+	}
 }

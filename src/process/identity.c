@@ -1,7 +1,7 @@
 #include "process/identity.h"
 
-#include <linux/capability.h>
 #include <stdio.h>
+#include <sys/capability.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -79,25 +79,40 @@ static bool assume(const struct identity *identity, bool with_groups)
 	       (uid_t)setfsuid(identity->user) == identity->user;
 }
 
+/* A copy of `held` whose effective set lacks READING_CAPABILITIES. NULL without memory. */
+static cap_t without_reading(cap_t held)
+{
+	static const cap_value_t reading[] = { CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH };
+	cap_t lowered = cap_dup(held);
+
+	if (cap_set_flag(lowered, CAP_EFFECTIVE, ARRAY_SIZE(reading), reading, CAP_CLEAR) == 0)
+		return lowered;
+	cap_free(lowered);
+	return NULL;
+}
+
+/* cap_set_proc() changes only the calling thread, as long as libpsx is not linked. */
 int identity_open(const struct identity *identity, int root_fd, const char *path)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3];
-	struct __user_cap_data_struct lowered[_LINUX_CAPABILITY_U32S_3];
 	struct identity own;
 	int fd = -1;
 
 	if (identity->may_read_anything)
 		return open_in_root(root_fd, path);
-	if (!identity_read(gettid(), &own) || syscall(SYS_capget, &header, held) != 0)
+	if (!identity_read(gettid(), &own))
 		return -1;
-	memcpy(lowered, held, sizeof(held));
-	lowered[0].effective &= ~READING_CAPABILITIES;
 
-	bool with_groups = !has_same_groups(identity, &own);
-	if (assume(identity, with_groups) && syscall(SYS_capset, &header, lowered) == 0)
-		fd = open_in_root(root_fd, path);
-	assume(&own, with_groups);
-	syscall(SYS_capset, &header, held);
+	cap_t held = cap_get_proc();
+	cap_t lowered = held ? without_reading(held) : NULL;
+	if (lowered) {
+		bool with_groups = !has_same_groups(identity, &own);
+
+		if (assume(identity, with_groups) && cap_set_proc(lowered) == 0)
+			fd = open_in_root(root_fd, path);
+		assume(&own, with_groups);
+		cap_set_proc(held);
+	}
+	cap_free(lowered);
+	cap_free(held);
 	return fd;
 }
