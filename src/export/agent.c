@@ -6,6 +6,13 @@
 
 #define FLUSH_NS (5 * NS_PER_SECOND)
 
+/* The front page shows the last 2.5 to 5 minutes, and less on a busy machine. */
+static const struct history_limits recent_limits = {
+	.max_slices = 2,
+	.slice_ns = 150 * NS_PER_SECOND,
+	.slice_samples = 10000,
+};
+
 struct agent {
 	struct pages pages;
 	const struct logger *logger;
@@ -24,9 +31,14 @@ static struct error *pass_on_interval(struct agent *agent)
 	TRY(window_collect(agent->intervals, -1, &profile));
 	for (size_t i = 0; i < pages->outbox_count; i++)
 		outbox_add_profile(pages->outboxes[i], profile);
+	if (!agent->keeps_recent) {
+		profile_free(profile);
+		return NULL;
+	}
 
-	struct error *error = agent->keeps_recent ? recent_add(&pages->recent, profile) : NULL;
-	profile_free(profile);
+	pthread_mutex_lock(&pages->recent_lock);
+	struct error *error = history_add(&pages->recent, profile);
+	pthread_mutex_unlock(&pages->recent_lock);
 	return error;
 }
 
@@ -54,7 +66,9 @@ struct error *agent_start(struct feed *feed, const struct agent_options *options
 
 	if (!agent)
 		return error_oom();
-	*agent = (struct agent){ .pages = { .feed = feed, .recent = RECENT_EMPTY },
+	*agent = (struct agent){ .pages = { .feed = feed,
+					    .recent.limits = recent_limits,
+					    .recent_lock = PTHREAD_MUTEX_INITIALIZER },
 				 .logger = options->logger,
 				 .keeps_recent = options->server != NULL };
 
@@ -90,6 +104,6 @@ void agent_free(struct agent *agent)
 	server_free(agent->server, deadline);
 	for (size_t i = 0; i < pages->outbox_count; i++)
 		outbox_free(pages->outboxes[i]);
-	recent_clear(&pages->recent);
+	history_clear(&pages->recent);
 	free(agent);
 }

@@ -8,6 +8,7 @@
 #include <sys/queue.h>
 
 #include "base/clock.h"
+#include "profile/merge.h"
 #include "profile/reshape.h"
 #include "profile/subset.h"
 
@@ -297,7 +298,7 @@ static struct error *absorb(struct window *window, struct slice *slice)
 	if (!slice)
 		return NULL;
 	if (window->sum || slice->users > 1)
-		return subset_accumulate(&window->sum, slice->profile);
+		return profile_accumulate(&window->sum, slice->profile);
 	window->sum = TAKE(slice->profile);
 	return NULL;
 }

@@ -56,7 +56,11 @@ static struct error *take_live(struct pages *pages, const struct request *reques
 static struct error *take_recent(struct pages *pages, const struct request *request,
 				 const struct window_options *options, struct profile **out)
 {
-	TRY(recent_copy(&pages->recent, out));
+	pthread_mutex_lock(&pages->recent_lock);
+	struct error *error = history_sum(&pages->recent, out);
+	pthread_mutex_unlock(&pages->recent_lock);
+
+	TRY(error);
 	return *out ? NULL : take_live(pages, request, options, out);
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "export/feed.h"
 #include "export/outbox.h"
-#include "export/recent.h"
 #include "export/server.h"
+#include "profile/history.h"
 
 /* One of each kind of store, and a directory. */
 #define MAX_DESTINATIONS 4
@@ -13,7 +14,8 @@
 /* What the server's pages are made from. */
 struct pages {
 	struct feed *feed;
-	struct recent recent;
+	struct history recent; /* what the front page shows */
+	pthread_mutex_t recent_lock;
 	struct outbox *outboxes[MAX_DESTINATIONS];
 	size_t outbox_count;
 	atomic_uint open_requests;

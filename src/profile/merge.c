@@ -76,3 +76,33 @@ struct error *profile_merge(struct profile *into, const struct profile *from)
 	transfer_clear(&transfer);
 	return error;
 }
+
+struct error *profile_new_sum(const struct profile *first, struct profile **out)
+{
+	struct profile *sum = profile_new_blank();
+	struct transfer transfer = { 0 };
+
+	if (!sum)
+		return error_oom();
+
+	struct error *error = transfer_init(&transfer, sum, first) ?: transfer_header(&transfer);
+	transfer_clear(&transfer);
+	sum->duration_ns = 0;
+	if (error)
+		profile_free(sum);
+	else
+		*out = sum;
+	return error;
+}
+
+struct error *profile_accumulate(struct profile **sum, const struct profile *part)
+{
+	if (!*sum) {
+		struct profile header = *part;
+
+		/* The main executable comes along only with a sample that uses it. */
+		header.main_mapping = 0;
+		TRY(profile_new_sum(&header, sum));
+	}
+	return profile_merge(*sum, part);
+}

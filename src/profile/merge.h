@@ -11,3 +11,9 @@ MUST_USE struct error *profile_match_types(const struct profile *profile,
  * unless it has comments. If the types differ nothing changes; after another error, `into` is valid
  * but has only some of the samples. */
 MUST_USE struct error *profile_merge(struct profile *into, const struct profile *from);
+
+/* A profile with the header of `first` but no samples and no duration, to merge others into. */
+MUST_USE struct error *profile_new_sum(const struct profile *first, struct profile **out);
+
+/* profile_merge(), into a sum that starts as NULL. */
+MUST_USE struct error *profile_accumulate(struct profile **sum, const struct profile *part);

@@ -1,7 +1,6 @@
 #include "profile/subset.h"
 
 #include "profile/labels.h"
-#include "profile/merge.h"
 #include "profile/transfer.h"
 
 #define DEPTH_MARKER "[truncated: store depth]"
@@ -127,15 +126,4 @@ struct error *subset_process(struct profile **profile, pid_t pid)
 	if (!error)
 		profile_free(whole);
 	return error;
-}
-
-struct error *subset_accumulate(struct profile **sum, const struct profile *part)
-{
-	if (!*sum) {
-		struct profile header = *part;
-
-		header.duration_ns = 0;
-		TRY(subset_make(&header, NULL, 0, &(struct subset_rules){ 0 }, sum));
-	}
-	return profile_merge(*sum, part);
 }

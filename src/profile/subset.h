@@ -23,6 +23,3 @@ MUST_USE struct error *subset_make(const struct profile *from, const struct samp
 
 /* Replaces `*profile` by the samples of one process. */
 MUST_USE struct error *subset_process(struct profile **profile, pid_t pid);
-
-/* profile_merge(), into a sum that starts as NULL. */
-MUST_USE struct error *subset_accumulate(struct profile **sum, const struct profile *part);

@@ -11,7 +11,7 @@
 #include "cli/session.h"
 #include "cli/top/screen.h"
 #include "cli/top/text.h"
-#include "cli/top/window.h"
+#include "profile/history.h"
 #include "profile/reshape.h"
 
 #define DEFAULT_WINDOW_NS (10 * NS_PER_SECOND)
@@ -46,7 +46,7 @@ struct top {
 	const struct top_settings *settings;
 	struct session session;
 	struct recording *recording;
-	struct top_window window;
+	struct history window;
 	struct top_model model;
 	struct top_backlog backlog; /* open if there is to be a screen */
 	struct top_screen *screen;
@@ -112,7 +112,7 @@ static struct error *harvest(struct top *top)
 
 	struct error *error = profile_reshape(&slice, top->settings->shaping.shaping);
 	if (!error)
-		return top_window_add(&top->window, slice);
+		return history_add(&top->window, slice);
 	profile_free(slice);
 	return error;
 }
@@ -125,7 +125,7 @@ static struct error *renew(struct top *top)
 	/* What is being saved is what was there when the user asked. */
 	if (top->model.is_paused || top->model.prompt == TOP_PROMPT_FILE)
 		return NULL;
-	TRY(top_window_sum(&top->window, &sum));
+	TRY(history_sum(&top->window, &sum));
 	top->model.counts = *recording_counts(top->recording);
 	return top_model_show(&top->model, sum);
 }
@@ -216,7 +216,7 @@ static int run(void *context, const struct operands *operands)
 	struct collector_options options = collector_options_for(&settings->capture);
 	struct top top = {
 		.settings = settings,
-		.window.span_ns = view->window_ns,
+		.window.limits.span_ns = view->window_ns,
 		.model = { .query = { .view = view->view, .order = view->order },
 			   .layout = shaping_layout(settings->shaping.shaping) },
 	};
@@ -237,7 +237,7 @@ static int run(void *context, const struct operands *operands)
 					   &top.recording);
 	error = error ?: show(&top);
 	recording_free(top.recording);
-	top_window_clear(&top.window);
+	history_clear(&top.window);
 	top_model_clear(&top.model);
 	see_command_out(&top);
 	top_backlog_close(&top.backlog);
