@@ -87,9 +87,9 @@ static uint32_t add_row(struct ranker *ranker, struct top_row row)
 static uint32_t add_frame_row(struct ranker *ranker, const struct frame *frame, enum top_view view)
 {
 	bool by_line = view == TOP_LINES && frame->line;
-	const char *home = frame->module ? frame->module->path : frame->file;
-	const char *path = by_line ? frame->file : home;
-	uint32_t line = by_line ? frame->line : frame->module ? 0 : frame->start_line;
+	struct function_home home = function_home(frame);
+	const char *path = by_line ? frame->file : home.path;
+	uint32_t line = by_line ? frame->line : home.line;
 	const char *shown = frame->module && !by_line ? base_name(path) : path;
 
 	if (!is_needed(ranker->query, view))
@@ -235,11 +235,7 @@ static bool count_sample(struct ranker *ranker, const struct profile_sample *sam
 		const struct row_numbers *numbers =
 			is_of_code ? &ranker->stack.items[position] : labels;
 		struct top_row *row = &ranker->ranking->rows.items[numbers->in[view]];
-		if (row->last_counted == sample)
-			continue;
-		row->last_counted = sample;
-		row->total += value;
-		row->self += start == 0 || !is_of_code ? value : 0;
+		cost_count(&row->cost, sample, value, start == 0 || !is_of_code);
 		is_listed |= row->is_listed;
 	}
 	return is_listed;
@@ -278,22 +274,16 @@ static struct error *count(struct ranker ranker)
 	return error;
 }
 
-static int compare_weights(int64_t left, int64_t right)
-{
-	return (left < right) - (left > right);
-}
-
 static int compare_rows(const void *left_row, const void *right_row, void *context)
 {
 	const struct top_row *left = left_row;
 	const struct top_row *right = right_row;
 	enum top_order order = *(const enum top_order *)context;
-	int by_self = compare_weights(left->self, right->self);
-	int by_total = compare_weights(left->total, right->total);
+	int by_cost = order == TOP_BY_NAME
+			      ? 0
+			      : cost_compare(&left->cost, &right->cost, order == TOP_BY_TOTAL);
 
-	if (order != TOP_BY_NAME && (by_self || by_total))
-		return (order == TOP_BY_SELF ? by_self : by_total) ?: by_self + by_total;
-	return strcasecmp(left->name, right->name) ?: strcmp(left->key, right->key);
+	return by_cost ?: strcasecmp(left->name, right->name) ?: strcmp(left->key, right->key);
 }
 
 struct error *top_rank(struct top_ranking *ranking, const struct profile *profile,
@@ -305,7 +295,7 @@ struct error *top_rank(struct top_ranking *ranking, const struct profile *profil
 	size_t kept = 0;
 
 	vector_for_each(row, &ranking->rows) {
-		if (!error && row->total && row->is_listed)
+		if (!error && row->cost.total && row->is_listed)
 			ranking->rows.items[kept++] = *row;
 	}
 	ranking->rows.count = kept;

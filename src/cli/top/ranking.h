@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/pool.h"
+#include "profile/cost.h"
 #include "profile/profile.h"
 
 #define TOP_MAX_STEPS 64
@@ -47,9 +48,7 @@ struct top_row {
 	const char *where;
 	enum frame_kind kind;
 	bool is_listed; /* it passes the filter */
-	int64_t self;
-	int64_t total;
-	const void *last_counted;
+	struct cost cost;
 };
 
 /* The answer to a query. It does not depend on the profile. A zeroed one is empty. */

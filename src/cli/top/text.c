@@ -266,10 +266,11 @@ void top_text_line(struct top_line *line, const struct top_model *model,
 	}
 
 	const struct report report = report_for(model);
-	int64_t sorted = model->query.order == TOP_BY_TOTAL ? row->total : row->self;
+	weight_t sorted = model->query.order == TOP_BY_TOTAL ? row->cost.total : row->cost.self;
 	snprintf(shares[0], MAX_AMOUNT_TEXT, "%.1f%%",
-		 percent(columns->total ? row->self : sorted, model->ranking.total));
-	snprintf(shares[1], MAX_AMOUNT_TEXT, "%.1f%%", percent(row->total, model->ranking.total));
+		 percent(columns->total ? row->cost.self : sorted, model->ranking.total));
+	snprintf(shares[1], MAX_AMOUNT_TEXT, "%.1f%%",
+		 percent(row->cost.total, model->ranking.total));
 	write_numbers(&line->numbers, columns,
 		      (const char *[]){ shares[0], shares[1],
 					report_amount(&report, amount, sorted), kinds[row->kind] });

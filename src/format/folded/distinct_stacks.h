@@ -2,14 +2,12 @@
 
 #include <stdio.h>
 
+#include "profile/cost.h"
 #include "profile/frames.h"
 
 /* A profile's stacks as one format tells them apart: labels are ignored, and frames that are
  * spelled alike are one. Stacks without weight are left out; a stack without frames is given a
  * marker. */
-
-/* Wide enough that no sum of a profile's values overflows. */
-typedef __int128 weight_t;
 
 struct distinct_stack {
 	const uint32_t *frames; /* numbers of spellings, outermost first */

@@ -26,7 +26,7 @@ static double change_of(const struct report *report, weight_t change, weight_t b
 
 static double self_change(const struct report *report, const struct hot_function *function)
 {
-	return change_of(report, function->self, function->base_self);
+	return change_of(report, function->cost.self, function->base.self);
 }
 
 /* Greatest change first, in either direction. */
@@ -79,19 +79,20 @@ static void print_table(const struct report *report, const struct hot_function *
 
 	int name_width = report_print_name_titles(report, functions, shown);
 	for (const struct hot_function *row = functions; row < functions + shown; row++) {
-		print_change(report, row->self, row->base_self);
-		print_side(report, row->base_self, report->base_total);
-		print_side(report, row->base_self + row->self, report->base_total + report->total);
-		print_change(report, row->total, row->base_total);
+		print_change(report, row->cost.self, row->base.self);
+		print_side(report, row->base.self, report->base_total);
+		print_side(report, row->base.self + row->cost.self,
+			   report->base_total + report->total);
+		print_change(report, row->cost.total, row->base.total);
 		report_print_name(report, row->frame, name_width);
 	}
 	if (shown == count)
 		return;
 	for (size_t i = shown; i < count; i++) {
-		rest.self += functions[i].self;
-		rest.base_self += functions[i].base_self;
+		rest.cost.self += functions[i].cost.self;
+		rest.base.self += functions[i].base.self;
 	}
-	print_change(report, rest.self, rest.base_self);
+	print_change(report, rest.cost.self, rest.base.self);
 	fprintf(report->stream, "  in %zu more function%s\n", count - shown, plural(count - shown));
 }
 

@@ -2,27 +2,21 @@
 
 #include <inttypes.h>
 
-/* A native function's lines can come from many files. */
-static const char *home_of(const struct frame *frame)
-{
-	return frame->module ? frame->module->path : frame->file;
-}
-
 static void spell_with_file_name(FILE *stream, const struct frame *frame)
 {
-	fprintf(stream, "%d%s%c%s", (int)frame->kind, frame->name, '\0', base_name(home_of(frame)));
+	fprintf(stream, "%d%s%c%s", (int)frame->kind, frame->name, '\0',
+		base_name(function_home(frame).path));
 }
 
 static void spell_with_path(FILE *stream, const struct frame *frame)
 {
-	fprintf(stream, "%d%s%c%s", (int)frame->kind, frame->name, '\0', home_of(frame));
+	fprintf(stream, "%d%s%c%s", (int)frame->kind, frame->name, '\0', function_home(frame).path);
 }
 
 static void spell_with_line(FILE *stream, const struct frame *frame)
 {
 	spell_with_path(stream, frame);
-	if (!frame->module)
-		fprintf(stream, ":%" PRIu32, frame->start_line);
+	fprintf(stream, "%c%" PRIu32, '\0', function_home(frame).line);
 }
 
 /* Lists the functions, and fills `numbers` with the place of each spelling's function. */
@@ -47,23 +41,16 @@ static bool list_functions(struct hot_functions *functions, const struct distinc
 static void count_stack(struct hot_functions *functions, const uint32_t *numbers,
 			const struct distinct_stack *stack, bool python_only)
 {
-	struct hot_function *innermost = NULL;
+	bool is_innermost = true;
 
-	for (size_t i = 0; i < stack->depth; i++) {
+	for (size_t i = stack->depth; i-- > 0;) {
 		struct hot_function *function = &functions->list.items[numbers[stack->frames[i]]];
 
 		if (python_only && function->frame->kind != FRAME_PYTHON)
 			continue;
-		if (function->last_counted != stack) {
-			function->total += stack->weight;
-			function->base_total += stack->base;
-		}
-		function->last_counted = stack;
-		innermost = function;
-	}
-	if (innermost) {
-		innermost->self += stack->weight;
-		innermost->base_self += stack->base;
+		cost_count(&function->cost, stack, stack->weight, is_innermost);
+		cost_count(&function->base, stack, stack->base, is_innermost);
+		is_innermost = false;
 	}
 }
 
@@ -78,9 +65,9 @@ static bool group_namesakes(struct hot_functions *functions, struct pool *names,
 			    struct namesakes *groups)
 {
 	vector_for_each(function, &functions->list) {
-		bool is_gone = function->total + function->base_total == 0;
+		bool is_gone = function->cost.total + function->base.total == 0;
 
-		if (!function->last_counted || (!is_gone && function->base_total))
+		if (!function->cost.last_stack || (!is_gone && function->base.total))
 			continue;
 
 		uint32_t number = intern_spelling(names, spell_with_file_name, function->frame);
@@ -105,11 +92,10 @@ static bool join_moved_functions(struct hot_functions *functions)
 
 		if (!gone || !added || groups[i].count > 2)
 			continue;
-		added->self += gone->self;
-		added->total += gone->total;
-		added->base_self = gone->base_self;
-		added->base_total = gone->base_total;
-		gone->last_counted = NULL;
+		added->cost.self += gone->cost.self;
+		added->cost.total += gone->cost.total;
+		added->base = gone->base;
+		gone->cost.last_stack = NULL;
 	}
 	pool_clear(&names);
 	return is_whole;
@@ -120,12 +106,9 @@ static int compare_functions(const void *left_function, const void *right_functi
 	const struct hot_function *left = left_function;
 	const struct hot_function *right = right_function;
 
-	if (left->self != right->self)
-		return left->self > right->self ? -1 : 1;
-	if (left->total != right->total)
-		return left->total > right->total ? -1 : 1;
 	/* Of equals, the one seen first is usually the nearest to the work. */
-	return (left->frame > right->frame) - (left->frame < right->frame);
+	return cost_compare(&left->cost, &right->cost, false)
+		       ?: (left->frame > right->frame) - (left->frame < right->frame);
 }
 
 struct error *hot_functions_rank(struct hot_functions *functions,
@@ -146,7 +129,7 @@ struct error *hot_functions_rank(struct hot_functions *functions,
 		return error_oom();
 	}
 	vector_for_each(function, &functions->list) {
-		if (function->last_counted)
+		if (function->cost.last_stack)
 			functions->list.items[kept++] = *function;
 	}
 	functions->list.count = kept;

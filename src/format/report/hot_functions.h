@@ -4,11 +4,8 @@
 
 struct hot_function {
 	const struct frame *frame; /* one of its frames */
-	weight_t self;
-	weight_t total;     /* a stack counts once, however often the function is in it */
-	weight_t base_self; /* in a comparison those two are changes, from these */
-	weight_t base_total;
-	const struct distinct_stack *last_counted;
+	struct cost cost;          /* in a comparison, the change */
+	struct cost base;          /* in a comparison, the cost before it */
 };
 
 /* The functions in a profile's stacks, by falling self weight and then total weight. In a

@@ -130,7 +130,8 @@ void report_print_name(const struct report *report, const struct frame *frame, i
 		[FRAME_KERNEL] = "kernel",
 		[FRAME_MARKER] = "",
 	};
-	const char *place = frame->module ? base_name(frame->module->path) : frame->file;
+	struct function_home home = function_home(frame);
+	const char *place = frame->module ? base_name(home.path) : home.path;
 	FILE *stream = report->stream;
 
 	fprintf(stream, "  %-6s  ", kinds[frame->kind]);
@@ -139,8 +140,8 @@ void report_print_name(const struct report *report, const struct frame *frame, i
 	if (*place && !frame->is_unnamed) {
 		fprintf(stream, "%*s", MAX(name_width - width_of(frame->name), 0) + 2, "");
 		text_print(stream, place);
-		if (!frame->module && frame->start_line)
-			fprintf(stream, ":%" PRIu32, frame->start_line);
+		if (home.line)
+			fprintf(stream, ":%" PRIu32, home.line);
 	}
 	fputc('\n', stream);
 }

@@ -70,12 +70,12 @@ static void print_table(const struct report *report, const struct hot_functions 
 	for (size_t i = 0; i < shown; i++) {
 		const struct hot_function *function = &functions->list.items[i];
 
-		fprintf(report->stream, "  %5.1f%%  %5.1f%%", share(report, function->self),
-			share(report, function->total));
+		fprintf(report->stream, "  %5.1f%%  %5.1f%%", share(report, function->cost.self),
+			share(report, function->cost.total));
 		report_print_name(report, function->frame, name_width);
 	}
 	for (size_t i = shown; i < functions->list.count; i++)
-		rest += functions->list.items[i].self;
+		rest += functions->list.items[i].cost.self;
 	if (hidden)
 		fprintf(report->stream, "  %5.1f%%%18sin %zu more function%s\n",
 			share(report, rest), "", hidden, plural(hidden));
