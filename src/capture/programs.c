@@ -8,13 +8,13 @@
 
 #include "capture.skel.h"
 #include "capture/kernel_support.h"
-#include "capture/watch_programs.h"
 
 #define MIN_RING_BYTES (2U << 20)
 #define MAX_RING_BYTES (64U << 20)
 #define RING_BYTES_PER_CPU (512U << 10)
 #define DEEPEST_STACKS_PER_RING 4
 #define CODE_SETS 4096
+#define MAX_HANDLING_THREADS 2048
 
 struct programs {
 	struct capture_bpf *skeleton;
@@ -58,6 +58,29 @@ static void watch_machine(struct capture_bpf *skeleton)
 	bpf_program__set_autoload(skeleton->progs.on_module_free, has_modules);
 }
 
+static void configure_events(struct capture_bpf *skeleton, const struct event_settings *events)
+{
+	uint32_t cpus = (uint32_t)libbpf_num_possible_cpus();
+	uint32_t slots = cpus * (1 + EVENT_SLOTS_PER_CPU);
+
+	skeleton->rodata->settings.events = *events;
+	skeleton->rodata->settings.events.cpu_count = cpus;
+	bpf_program__set_autoload(skeleton->progs.on_signal, events->has_signals);
+	bpf_program__set_autoload(skeleton->progs.on_call, events->has_calls);
+	bpf_program__set_autoload(skeleton->progs.on_throw, events->has_throws);
+	bpf_program__set_autoload(skeleton->progs.on_call_entry, events->stall_ns);
+	bpf_program__set_autoload(skeleton->progs.on_call_exit, events->stall_ns);
+	if (events->crash_rule)
+		bpf_map__set_max_entries(skeleton->maps.handled_signals, MAX_HANDLING_THREADS);
+	if (events->stall_ns)
+		bpf_map__set_max_entries(skeleton->maps.stall_marks, MAX_STALL_MARKS);
+	if (!events->has_signals && !events->has_calls && !events->has_throws)
+		return;
+	bpf_map__set_max_entries(skeleton->maps.scratches, slots);
+	bpf_map__set_max_entries(skeleton->maps.python_frames, slots);
+	bpf_map__set_max_entries(skeleton->maps.event_details, slots);
+}
+
 static void configure(struct capture_bpf *skeleton, const struct capture_options *options)
 {
 	uint32_t cpus = (uint32_t)libbpf_num_possible_cpus();
@@ -82,7 +105,7 @@ static void configure(struct capture_bpf *skeleton, const struct capture_options
 	bpf_map__set_max_entries(skeleton->maps.python_frames, cpus);
 	bpf_map__set_value_size(skeleton->maps.python_frames,
 				settings.max_python_frames * sizeof(struct py_frame));
-	watch_programs_configure(skeleton, &options->events);
+	configure_events(skeleton, &options->events);
 }
 
 static struct error *load(struct programs *programs, const struct capture_options *options)

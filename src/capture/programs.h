@@ -12,6 +12,7 @@ struct programs;
 #define DEFAULT_PYTHON_DEPTH 1024
 #define MAX_PYTHON_DEPTH 32768
 #define DEFAULT_STACK_BYTES (1 << 20)
+#define MAX_STALL_MARKS 4096
 
 struct capture_options {
 	uint32_t max_python_frames;
@@ -31,6 +32,9 @@ MUST_USE struct error *programs_load(const struct capture_options *options, stru
 
 /* Accepts NULL. */
 void programs_free(struct programs *programs);
+
+/* libbpf's handles on the programs and maps, for watch_programs.c. */
+struct capture_bpf *programs_skeleton(const struct programs *programs);
 
 int programs_sampler_fd(const struct programs *programs);
 int programs_scanner_fd(const struct programs *programs); /* needs `scans_threads` */

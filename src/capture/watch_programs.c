@@ -11,32 +11,6 @@
 #include "base/file.h"
 #include "capture.skel.h"
 
-#define MAX_HANDLING_THREADS 2048
-#define MAX_STALL_MARKS 4096
-
-void watch_programs_configure(struct capture_bpf *skeleton, const struct event_settings *events)
-{
-	uint32_t cpus = (uint32_t)libbpf_num_possible_cpus();
-	uint32_t slots = cpus * (1 + EVENT_SLOTS_PER_CPU);
-
-	skeleton->rodata->settings.events = *events;
-	skeleton->rodata->settings.events.cpu_count = cpus;
-	bpf_program__set_autoload(skeleton->progs.on_signal, events->has_signals);
-	bpf_program__set_autoload(skeleton->progs.on_call, events->has_calls);
-	bpf_program__set_autoload(skeleton->progs.on_throw, events->has_throws);
-	bpf_program__set_autoload(skeleton->progs.on_call_entry, events->stall_ns);
-	bpf_program__set_autoload(skeleton->progs.on_call_exit, events->stall_ns);
-	if (events->crash_rule)
-		bpf_map__set_max_entries(skeleton->maps.handled_signals, MAX_HANDLING_THREADS);
-	if (events->stall_ns)
-		bpf_map__set_max_entries(skeleton->maps.stall_marks, MAX_STALL_MARKS);
-	if (!events->has_signals && !events->has_calls && !events->has_throws)
-		return;
-	bpf_map__set_max_entries(skeleton->maps.scratches, slots);
-	bpf_map__set_max_entries(skeleton->maps.python_frames, slots);
-	bpf_map__set_max_entries(skeleton->maps.event_details, slots);
-}
-
 uint64_t watch_programs_total(const struct programs *programs, uint32_t rule)
 {
 	return __atomic_load_n(&programs_skeleton(programs)->bss->event_totals[rule],

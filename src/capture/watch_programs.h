@@ -5,12 +5,6 @@
 
 /* The programs of `watch`. They are loaded as `capture_options.events` asks. */
 
-struct capture_bpf;
-
-/* For programs.c. */
-void watch_programs_configure(struct capture_bpf *skeleton, const struct event_settings *events);
-struct capture_bpf *programs_skeleton(const struct programs *programs);
-
 /* How often a rule has applied, with or without a stack. */
 uint64_t watch_programs_total(const struct programs *programs, uint32_t rule);
 

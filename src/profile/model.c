@@ -14,6 +14,23 @@ struct profile *profile_new_blank(void)
 	return NULL;
 }
 
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	vector_free(&profile->sample_types);
+	vector_free(&profile->comments);
+	pool_clear(&profile->strings);
+	pool_clear(&profile->mappings);
+	pool_clear(&profile->functions);
+	pool_clear(&profile->locations);
+	pool_clear(&profile->stacks);
+	pool_clear(&profile->label_sets);
+	table_clear(&profile->samples);
+	vector_free(&profile->spans);
+	free(profile);
+}
+
 static uint32_t intern(struct profile *profile, struct pool *pool, const void *bytes, size_t size)
 {
 	uint32_t number = profile->is_out_of_memory ? POOL_FAILED : pool_intern(pool, bytes, size);

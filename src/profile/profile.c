@@ -47,23 +47,6 @@ struct error *profile_new(const struct profile_header *header, struct profile **
 	return NULL;
 }
 
-void profile_free(struct profile *profile)
-{
-	if (!profile)
-		return;
-	vector_free(&profile->sample_types);
-	vector_free(&profile->comments);
-	pool_clear(&profile->strings);
-	pool_clear(&profile->mappings);
-	pool_clear(&profile->functions);
-	pool_clear(&profile->locations);
-	pool_clear(&profile->stacks);
-	pool_clear(&profile->label_sets);
-	table_clear(&profile->samples);
-	vector_free(&profile->spans);
-	free(profile);
-}
-
 static uint32_t intern_mapping(struct profile *profile, const struct frame *frame)
 {
 	static const char *const names[] = {
