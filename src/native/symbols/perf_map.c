@@ -23,36 +23,35 @@ struct perf_map {
 };
 
 /* Anyone can create a file in /tmp, also a link to one that root owns. */
-static bool is_genuine(int fd, int root_fd, const char *path, uid_t owner)
+static bool is_genuine(const struct stat *file, int root_fd, const char *path, uid_t owner)
 {
-	struct stat file;
 	struct stat entry;
 
-	return fstat(fd, &file) == 0 &&
-	       (file.st_uid == owner || (file.st_uid == 0 && (file.st_mode & S_IROTH))) &&
-	       !(file.st_mode & S_IWOTH) && file.st_nlink == 1 &&
+	return (file->st_uid == owner || (file->st_uid == 0 && (file->st_mode & S_IROTH))) &&
+	       !(file->st_mode & S_IWOTH) && file->st_nlink == 1 &&
 	       fstatat(root_fd, path, &entry, AT_SYMLINK_NOFOLLOW) == 0 &&
-	       entry.st_dev == file.st_dev && entry.st_ino == file.st_ino;
+	       entry.st_dev == file->st_dev && entry.st_ino == file->st_ino;
 }
 
 /* Few runtimes remove the file, so it may be that of an earlier process with this id. */
-static bool is_stale(int fd, uint64_t started_at)
+static bool is_stale(const struct stat *file, uint64_t started_at)
 {
-	struct stat file;
+	uint64_t written_at =
+		(uint64_t)file->st_mtim.tv_sec * NS_PER_SECOND + file->st_mtim.tv_nsec;
 
-	return fstat(fd, &file) != 0 || (uint64_t)file.st_mtim.tv_sec * NS_PER_SECOND +
-							file.st_mtim.tv_nsec + FILE_CLOCK_LAG_NS <
-						started_at;
+	return written_at + FILE_CLOCK_LAG_NS < started_at;
 }
 
 struct perf_map *perf_map_open(int root_fd, pid_t own_pid, uid_t owner, uint64_t started_at)
 {
+	struct stat file;
 	char path[32];
 
 	snprintf(path, sizeof(path), "tmp/perf-%d.map", own_pid);
 
 	AUTO_CLOSE int fd = open_in_root(root_fd, path);
-	if (fd < 0 || !is_genuine(fd, root_fd, path, owner) || is_stale(fd, started_at))
+	if (fd < 0 || fstat(fd, &file) != 0 || !is_genuine(&file, root_fd, path, owner) ||
+	    is_stale(&file, started_at))
 		return NULL;
 
 	struct perf_map *map = calloc(1, sizeof(*map));
