@@ -117,17 +117,23 @@ static int try_perf_event(bool with_kernel_registers)
 	return fd < 0 ? errno : 0;
 }
 
-/* The file is often not mounted. Lockdown also shows in an event that nothing else forbids. */
-struct error *kernel_lockdown_check(void)
+/* The file is often not mounted. Lockdown also shows in an event that nothing else forbids.
+ * `plain_event_code` is what try_perf_event(false) gave. */
+static struct error *check_lockdown(int plain_event_code)
 {
 	AUTO_FREE char *modes = read_kernel_file(NULL, "/sys/kernel/security/lockdown");
 	bool is_locked_down = modes ? strstr(modes, "[confidentiality]") != NULL
-				    : try_perf_event(false) == 0 && try_perf_event(true) == EPERM;
+				    : plain_event_code == 0 && try_perf_event(true) == EPERM;
 
 	if (!is_locked_down)
 		return NULL;
 	return error_new(EPERM, "boot it with lockdown=integrity or none",
 			 "the kernel is in lockdown, where BPF may not read its memory");
+}
+
+struct error *kernel_lockdown_check(void)
+{
+	return check_lockdown(try_perf_event(false));
 }
 
 bool kernel_restricts_perf_events(void)
@@ -137,20 +143,20 @@ bool kernel_restricts_perf_events(void)
 	return level && strtol(level, NULL, 10) > HIGHEST_MAINLINE_PARANOIA;
 }
 
-struct error *kernel_refusal(int code, const char *step)
+static struct error *explain_refusal(int code, const char *step, int plain_event_code)
 {
 	const char *cure = "run again with --verbose, and report what it prints";
-	struct error *lockdown = kernel_lockdown_check();
+	struct error *lockdown = check_lockdown(plain_event_code);
+	bool forbids_events = code == EACCES && plain_event_code == EACCES;
 
 	if (lockdown)
 		return error_wrap(lockdown, "%s", step);
 	if (code == EPERM)
 		cure = "run it as the machine's own root, with no seccomp or security policy that "
 		       "blocks bpf and perf_event_open";
-	else if (code == EACCES && kernel_restricts_perf_events() &&
-		 try_perf_event(false) == EACCES)
+	else if (forbids_events && kernel_restricts_perf_events())
 		cure = "set the sysctl kernel.perf_event_paranoid to 2, or grant CAP_SYS_ADMIN";
-	else if (code == EACCES && try_perf_event(false) == EACCES)
+	else if (forbids_events)
 		cure = "let the security policy allow perf_event_open";
 	else if (code == EMFILE)
 		cure = "raise the limit on open files (ulimit -n)";
@@ -159,10 +165,17 @@ struct error *kernel_refusal(int code, const char *step)
 	return error_system(code, cure, "%s", step);
 }
 
+struct error *kernel_refusal(int code, const char *step)
+{
+	return explain_refusal(code, step, try_perf_event(false));
+}
+
 struct error *kernel_buffer_refusal(int code, const char *step)
 {
-	if (code != EPERM || !capabilities_lacking(CAPABILITY(IPC_LOCK)) || try_perf_event(false))
-		return kernel_refusal(code, step);
+	int plain_event_code = try_perf_event(false);
+
+	if (code != EPERM || !capabilities_lacking(CAPABILITY(IPC_LOCK)) || plain_event_code)
+		return explain_refusal(code, step, plain_event_code);
 	return error_new(code,
 			 "raise the limit on locked memory (ulimit -l), or grant CAP_IPC_LOCK",
 			 "%s: this user may lock no more memory", step);
