@@ -47,14 +47,24 @@ static int reopen_if_regular(int path_fd)
 	return fd;
 }
 
-int open_in_root(int root_fd, const char *path)
+static int resolve_in_root(int root_fd, const char *path, int flags)
 {
 	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
+		.flags = flags | O_CLOEXEC,
 		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
 	};
 
-	return reopen_if_regular((int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how)));
+	return (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+}
+
+int open_in_root(int root_fd, const char *path)
+{
+	return reopen_if_regular(resolve_in_root(root_fd, path, O_PATH));
+}
+
+int open_directory_in_root(int root_fd, const char *path)
+{
+	return resolve_in_root(root_fd, path, O_RDONLY | O_DIRECTORY);
 }
 
 int open_regular(const char *path)

@@ -7,7 +7,10 @@
  * Gives a read-only descriptor, or -1 with errno set. */
 int open_in_root(int root_fd, const char *path);
 
-/* The same guard for a path that is already resolved, such as a link under /proc. */
+/* Likewise opens a directory, for listing. */
+int open_directory_in_root(int root_fd, const char *path);
+
+/* open_in_root()'s guard for a path that is already resolved, such as a link under /proc. */
 int open_regular(const char *path);
 
 /* Reads up to `limit` bytes and appends a NUL. `size` may be NULL. NULL with errno on failure. */

@@ -1,11 +1,8 @@
 #include "cli/doctor/debug_package.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 
 #include "base/file.h"
 
@@ -70,9 +67,7 @@ static size_t search_list(struct debug_packages *packages, int root_fd, const ch
 
 void debug_packages_search(struct debug_packages *packages, int root_fd)
 {
-	struct open_how how = { .flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	int fd = (int)syscall(SYS_openat2, root_fd, LISTS, &how, sizeof(how));
+	int fd = open_directory_in_root(root_fd, LISTS);
 	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
 	const struct dirent *entry;
 	size_t total = 0;
