@@ -7,28 +7,47 @@
 
 #define MAX_SHOWN_SUMS 20
 
-bool watch_summary_add(struct watch_summary *summary, const struct event *event)
+/* False without memory. */
+static bool format_title(char title[MAX_TITLE_BYTES], const struct event *event)
 {
-	struct stack_sum own = { .number = event->number,
-				 .count = 1,
-				 .longest_ns = event->stall.length_ns };
-	FILE *title = fmemopen(own.title, sizeof(own.title) - 1, "w");
+	FILE *stream = fmemopen(title, MAX_TITLE_BYTES - 1, "w");
 
-	if (!title)
+	if (!stream)
 		return false;
-	event_print_title(title, event);
-	fclose(title);
-	if (!event->is_repeat)
-		return vector_push(&summary->sums, own);
+	event_print_title(stream, event);
+	fclose(stream);
+	return true;
+}
 
-	struct stack_sum *sum = &summary->sums.items[event->number - 1];
+static bool add_repeat(struct stack_sum *sum, const struct event *event)
+{
+	bool is_longest = event->stall.length_ns > sum->longest_ns;
+	char title[MAX_TITLE_BYTES] = "";
+
 	sum->count++;
-	sum->has_other_titles |= !equals(own.title, sum->title);
-	if (own.longest_ns > sum->longest_ns) {
-		sum->longest_ns = own.longest_ns;
-		memcpy(sum->title, own.title, sizeof(own.title));
+	/* A repeat's title is needed only to replace the first or to find that titles differ, and
+	 * those of one rule's calls never do. */
+	if (!is_longest && (sum->has_other_titles || event->kind == WATCH_CALL))
+		return true;
+	if (!format_title(title, event))
+		return false;
+	sum->has_other_titles |= !equals(title, sum->title);
+	if (is_longest) {
+		sum->longest_ns = event->stall.length_ns;
+		memcpy(sum->title, title, sizeof(title));
 	}
 	return true;
+}
+
+bool watch_summary_add(struct watch_summary *summary, const struct event *event)
+{
+	if (event->is_repeat)
+		return add_repeat(&summary->sums.items[event->number - 1], event);
+
+	struct stack_sum first = { .number = event->number,
+				   .count = 1,
+				   .longest_ns = event->stall.length_ns };
+	return format_title(first.title, event) && vector_push(&summary->sums, first);
 }
 
 static int by_count(const void *left, const void *right)

@@ -2,12 +2,15 @@
 
 #include "watch/watch.h"
 
+#define MAX_TITLE_BYTES 160
+
+/* The events of one rule that had the same stack. */
 struct stack_sum {
 	uint32_t number;
 	uint64_t count;
 	uint64_t longest_ns; /* of a stall */
 	bool has_other_titles;
-	char title[160]; /* of the first event, or of the longest stall */
+	char title[MAX_TITLE_BYTES]; /* of the first event, or of the longest stall */
 };
 
 /* What `watch` says at its end. A zeroed one is empty. */
