@@ -29,7 +29,7 @@ static unsigned int planned;
 
 void privileges_plan(unsigned int privileges)
 {
-	planned = privileges ?: ~0U;
+	planned = privileges;
 	if (!(planned & PRIVILEGE_OBSERVING))
 		privileges_reduce();
 }

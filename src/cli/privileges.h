@@ -11,7 +11,7 @@ enum privilege {
 	PRIVILEGE_SIGNALLING = 1 << 4, /* passes signals on to a command */
 };
 
-/* Notes a command's set, where 0 stands for all. One that observes nothing is reduced at once. */
+/* Notes what a command needs. A command that observes nothing is reduced at once. */
 void privileges_plan(unsigned int privileges);
 
 /* Adds what only some runs of a command need. */

@@ -76,7 +76,7 @@ struct command {
 	const struct example *examples;      /* ends with a zeroed one */
 	const struct group_use *groups;      /* likewise */
 	const struct flag_wording *wordings; /* likewise, or NULL */
-	unsigned int privileges;             /* of enum privilege; 0 keeps what any command needs */
+	unsigned int privileges;             /* of enum privilege */
 	size_t settings_size;
 	bool takes_words;
 	bool takes_command; /* otherwise what follows "--" counts as words */
