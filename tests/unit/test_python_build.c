@@ -3,6 +3,7 @@
 
 #include "python/interpreter/runtime.h"
 #include "unit.h"
+#include "workshop.h"
 
 #define ROUNDS 40
 #define BYTES_PER_FAULT 256
@@ -65,9 +66,55 @@ static void a_damaged_interpreter_is_survived(void **state)
 	assert_in_range(findings.evaluators, ROUNDS / 4, ROUNDS);
 }
 
+/* Enough of Python 2.7 to be recognised. Later versions are told by further symbols. */
+#define STAND_IN                                                                  \
+	"char PyCode_Type[8], PyCapsule_New[8]; void PyEval_EvalFrameEx(void) {}" \
+	"static void *volatile head; void *PyInterpreterState_Head(void) { return head; }"
+#define SINCE_3_6 "void _PyEval_EvalFrameDefault(void) {}"
+#define SINCE_3_7 SINCE_3_6 "char _PyRuntime[1520];"
+#define WITH_GLIBC "-Wl,--no-as-needed -lc"
+
+static void only_glibc_builds_from_3_7_have_a_gil_head(void **state)
+{
+	static const struct {
+		const char *version;
+		const char *source;
+		const char *libraries;
+		bool has_gil_head;
+	} cases[] = {
+		{ "2.7", "", WITH_GLIBC, false },
+		{ "3.6", SINCE_3_6, WITH_GLIBC, false },
+		{ "3.7", SINCE_3_7, WITH_GLIBC, true },
+		{ "3.7", SINCE_3_7, "-nostdlib", false },
+	};
+	struct workshop *workshop = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct python_runtime runtime;
+
+		workshop_run(workshop,
+			     "rm -f python.so; echo '%s%s' | gcc -O2 -shared -fPIC -o python.so "
+			     "-xc - %s",
+			     STAND_IN, cases[i].source, cases[i].libraries);
+		workshop_open(workshop, "/python.so");
+
+		struct cfi *cfi = cfi_new(workshop->image);
+		struct python_build *build = python_build_detect(workshop->image, cfi);
+		assert_non_null(build);
+		assert_true(python_runtime_locate(build, 0, NULL, &runtime));
+		assert_string_equal(runtime.version.text, cases[i].version);
+		assert_int_equal(runtime.has_gil_head, cases[i].has_gil_head);
+		python_build_free(build);
+		cfi_free(cfi);
+	}
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(a_damaged_interpreter_is_survived) };
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_damaged_interpreter_is_survived),
+		workshop_test(only_glibc_builds_from_3_7_have_a_gil_head),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -53,6 +53,7 @@ bool python_runtime_locate(const struct python_build *build, uint64_t bias,
 	memset(runtime, 0, sizeof(*runtime));
 	runtime->version = *python_build_version(build);
 	runtime->debug = anatomy->debug;
+	runtime->has_gil_head = anatomy->uses_glibc && python_is_at_least(&runtime->version, 3, 7);
 	interpreter->layout = anatomy->layout.walker;
 	if (may_restart(executable))
 		interpreter->layout.code_version = 0;
@@ -78,7 +79,6 @@ bool python_runtime_locate(const struct python_build *build, uint64_t bias,
 	else
 		interpreter->code_counter = locate_variable(
 			copies, "_Py_next_func_version", moved(anatomy->code_counter.where, bias));
-	runtime->has_gil_head = anatomy->uses_glibc;
 	if (anatomy->uses_glibc)
 		interpreter->thread_key = moved(members->thread_key, start);
 	return true;
