@@ -8,7 +8,7 @@
 
 #include "capture/capabilities.h"
 
-static _Noreturn void testify(int channel)
+static _Noreturn void answer_questions(int channel)
 {
 	int number;
 
@@ -32,7 +32,7 @@ static _Noreturn void testify(int channel)
 	_exit(0);
 }
 
-void group_signal_start(struct group_signal *group_signal)
+void group_signal_listen(struct group_listener *listener)
 {
 	const struct timeval patience = { .tv_sec = 2 };
 	int ends[2];
@@ -44,29 +44,29 @@ void group_signal_start(struct group_signal *group_signal)
 	AUTO_CLOSE int other_end = ends[1];
 	pid_t pid = fork();
 	if (pid == 0)
-		testify(other_end);
+		answer_questions(other_end);
 	setsockopt(own_end, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
 	if (pid > 0)
-		*group_signal = (struct group_signal){ pid, take_fd(&own_end) };
+		*listener = (struct group_listener){ pid, take_fd(&own_end) };
 }
 
 /* The kernel signals a group's newest members first, so the idle process has it by now. */
-bool group_signal_was_seen(const struct group_signal *group_signal, int signal_number)
+bool group_signal_was_seen(const struct group_listener *listener, int signal_number)
 {
 	bool is_pending = false;
 
-	if (group_signal->pid &&
-	    send(group_signal->channel, &signal_number, sizeof(signal_number), MSG_NOSIGNAL) > 0)
-		recv(group_signal->channel, &is_pending, sizeof(is_pending), 0);
+	if (listener->pid &&
+	    send(listener->channel, &signal_number, sizeof(signal_number), MSG_NOSIGNAL) > 0)
+		recv(listener->channel, &is_pending, sizeof(is_pending), 0);
 	return is_pending;
 }
 
-void group_signal_stop(struct group_signal *group_signal)
+void group_signal_stop_listening(struct group_listener *listener)
 {
-	if (!group_signal->pid)
+	if (!listener->pid)
 		return;
-	close(group_signal->channel);
-	kill(group_signal->pid, SIGKILL);
-	waitpid(group_signal->pid, NULL, 0);
-	group_signal->pid = 0;
+	close(listener->channel);
+	kill(listener->pid, SIGKILL);
+	waitpid(listener->pid, NULL, 0);
+	listener->pid = 0;
 }

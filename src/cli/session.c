@@ -43,7 +43,7 @@ static void read_signals(struct session *session)
 		if (number == SIGCHLD)
 			continue;
 		session->was_signalled = true;
-		if (command && !(group_signal_was_seen(&session->group_signal, number) &&
+		if (command && !(group_signal_was_seen(&session->listener, number) &&
 				 getpgid(command) == getpgrp()))
 			kill(command, number);
 	}
@@ -86,7 +86,7 @@ struct error *session_open(struct session *session, const struct target_settings
 	};
 	TRY(catch_signals(session));
 	if (command) {
-		group_signal_start(&session->group_signal);
+		group_signal_listen(&session->listener);
 		TRY(launch_prepare(&session->launch, command, settings->as_root));
 		completed.capture.follow_children = true;
 		privileges_add(PRIVILEGE_SIGNALLING);
@@ -137,7 +137,7 @@ int session_close(struct session *session, struct error *error)
 	error_free(TAKE(session->last_failure));
 	collector_free(TAKE(session->collector));
 	wait_for_command(session);
-	group_signal_stop(&session->group_signal);
+	group_signal_stop_listening(&session->listener);
 	close_if_open(session->signal_fd);
 
 	if (!session->has_command)

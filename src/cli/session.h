@@ -21,7 +21,7 @@ struct session {
 
 	const struct target *target;
 	struct launch launch;
-	struct group_signal group_signal;
+	struct group_listener listener;
 	bool was_signalled;
 	bool could_not_run;
 	size_t failed_count;

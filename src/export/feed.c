@@ -317,7 +317,7 @@ struct error *window_collect(struct window *window, int peer_fd, struct profile 
 	if (!window->sum)
 		return error_new(EIO, "see stacktap's warnings", "no samples could be gathered");
 	if (window->options.pid)
-		TRY(subset_process(&window->sum, window->options.pid));
+		TRY(subset_keep_process(&window->sum, window->options.pid));
 	TRY(profile_reshape(&window->sum, window->feed->shaping));
 	*out = TAKE(window->sum);
 	return NULL;

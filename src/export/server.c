@@ -53,7 +53,7 @@ struct server {
 	char *certificate;
 	char *key;
 	struct MHD_Daemon *daemon;
-	struct socket_deadlines *socket_deadlines;
+	struct socket_deadlines *deadlines;
 
 	pthread_mutex_t lock;
 	pthread_cond_t became_idle;
@@ -220,13 +220,13 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	pthread_mutex_lock(&server->lock);
 	server->open_count++;
 	pthread_mutex_unlock(&server->lock);
-	socket_deadlines_forget(server->socket_deadlines, request_socket(&request));
+	socket_deadlines_forget(server->deadlines, request_socket(&request));
 
 	struct error *refusal = route(&request, &response);
 	struct error *error = refusal ? explain(refusal, &response) : NULL;
 	error_free(refusal);
 	error_free(error);
-	socket_deadlines_allow(server->socket_deadlines, request_socket(&request), RESPONSE_NS);
+	socket_deadlines_allow(server->deadlines, request_socket(&request), RESPONSE_NS);
 	return error ? MHD_NO : send_response(&request, &response);
 }
 
@@ -252,9 +252,9 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 
 	(void)mark;
 	if (code == MHD_CONNECTION_NOTIFY_STARTED)
-		socket_deadlines_allow(server->socket_deadlines, fd, REQUEST_NS);
+		socket_deadlines_allow(server->deadlines, fd, REQUEST_NS);
 	else
-		socket_deadlines_forget(server->socket_deadlines, fd);
+		socket_deadlines_forget(server->deadlines, fd);
 }
 
 static struct error *read_pem(const char *path, char **text)
@@ -276,7 +276,7 @@ static struct error *start(struct server *server, struct server_options *options
 		TRY(read_pem(options->certificate_file, &server->certificate));
 		TRY(read_pem(options->key_file, &server->key));
 	}
-	TRY(socket_deadlines_start(&server->socket_deadlines));
+	TRY(socket_deadlines_start(&server->deadlines));
 	TRY(address_listen(&options->address, &fd));
 
 	struct MHD_OptionItem items[] = {
@@ -338,7 +338,7 @@ void server_free(struct server *server, uint64_t deadline)
 	pthread_mutex_unlock(&server->lock);
 	if (server->daemon)
 		server->call.MHD_stop_daemon(server->daemon);
-	socket_deadlines_free(server->socket_deadlines);
+	socket_deadlines_free(server->deadlines);
 	free(server->certificate);
 	free(server->key);
 	free(server);

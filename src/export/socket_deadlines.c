@@ -10,7 +10,7 @@ struct socket_deadlines {
 	pthread_t thread;
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	struct table deadlines; /* by descriptor */
+	struct table by_fd; /* of times on the monotonic clock */
 	bool is_stopping;
 };
 
@@ -20,18 +20,18 @@ static uint64_t shut_overdue(struct socket_deadlines *deadlines)
 	uint64_t now = monotonic_ns();
 	uint64_t next = UINT64_MAX;
 
-	table_for_each(uint64_t, deadline, &deadlines->deadlines) {
+	table_for_each(uint64_t, deadline, &deadlines->by_fd) {
 		if (*deadline > now) {
 			next = MIN(next, *deadline);
 			continue;
 		}
 		shutdown(*(const int *)table_key(deadline), SHUT_RDWR);
-		table_remove(&deadlines->deadlines, deadline);
+		table_remove(&deadlines->by_fd, deadline);
 	}
 	return next;
 }
 
-static void *keep_watch(void *context)
+static void *enforce(void *context)
 {
 	struct socket_deadlines *deadlines = context;
 
@@ -55,7 +55,7 @@ struct error *socket_deadlines_start(struct socket_deadlines **out)
 	*deadlines = (struct socket_deadlines){ .lock = PTHREAD_MUTEX_INITIALIZER,
 						.changed = PTHREAD_COND_INITIALIZER };
 
-	int code = pthread_create(&deadlines->thread, NULL, keep_watch, deadlines);
+	int code = pthread_create(&deadlines->thread, NULL, enforce, deadlines);
 	if (code)
 		return error_system(code, NULL, "starting a thread for the HTTP server");
 	*out = TAKE(deadlines);
@@ -71,7 +71,7 @@ void socket_deadlines_free(struct socket_deadlines *deadlines)
 	pthread_cond_signal(&deadlines->changed);
 	pthread_mutex_unlock(&deadlines->lock);
 	pthread_join(deadlines->thread, NULL);
-	table_clear(&deadlines->deadlines);
+	table_clear(&deadlines->by_fd);
 	free(deadlines);
 }
 
@@ -79,8 +79,7 @@ void socket_deadlines_allow(struct socket_deadlines *deadlines, int fd, uint64_t
 {
 	pthread_mutex_lock(&deadlines->lock);
 
-	uint64_t *deadline =
-		table_ensure(&deadlines->deadlines, &fd, sizeof(fd), sizeof(*deadline));
+	uint64_t *deadline = table_ensure(&deadlines->by_fd, &fd, sizeof(fd), sizeof(*deadline));
 	if (deadline)
 		*deadline = monotonic_ns() + duration_ns;
 	else
@@ -93,8 +92,8 @@ void socket_deadlines_forget(struct socket_deadlines *deadlines, int fd)
 {
 	pthread_mutex_lock(&deadlines->lock);
 
-	uint64_t *deadline = table_find(&deadlines->deadlines, &fd, sizeof(fd));
+	uint64_t *deadline = table_find(&deadlines->by_fd, &fd, sizeof(fd));
 	if (deadline)
-		table_remove(&deadlines->deadlines, deadline);
+		table_remove(&deadlines->by_fd, deadline);
 	pthread_mutex_unlock(&deadlines->lock);
 }

@@ -105,7 +105,7 @@ struct error *subset_make(const struct profile *from, const struct sample_ref *s
 	return NULL;
 }
 
-struct error *subset_process(struct profile **profile, pid_t pid)
+struct error *subset_keep_process(struct profile **profile, pid_t pid)
 {
 	struct profile *whole = *profile;
 	sample_list samples = { 0 };

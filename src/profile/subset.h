@@ -22,4 +22,4 @@ MUST_USE struct error *subset_make(const struct profile *from, const struct samp
 				   struct profile **out);
 
 /* Replaces `*profile` by the samples of one process. */
-MUST_USE struct error *subset_process(struct profile **profile, pid_t pid);
+MUST_USE struct error *subset_keep_process(struct profile **profile, pid_t pid);

@@ -84,7 +84,7 @@ static bool add_sequence(struct gatherer *gatherer, weight_t weight, bool is_bas
 	return vector_push(&distinct->stacks, stack);
 }
 
-static bool merge(struct gatherer *gatherer, size_t type, frame_speller *spell)
+static bool gather(struct gatherer *gatherer, size_t type, frame_speller *spell)
 {
 	struct distinct_stacks *distinct = gatherer->distinct;
 	size_t kept = 0;
@@ -119,7 +119,7 @@ struct error *distinct_stacks_init(struct distinct_stacks *distinct, const struc
 	*distinct = (struct distinct_stacks){ 0 };
 	TRY(profile_frames_init(&distinct->frames, profile));
 
-	bool is_whole = merge(&gatherer, type, spell);
+	bool is_whole = gather(&gatherer, type, spell);
 	vector_free(&gatherer.numbers);
 	vector_free(&gatherer.sequence);
 	if (is_whole)

@@ -62,7 +62,7 @@ bool report_needs_python_table(const struct report *report);
 
 void report_print_stacks_heading(const struct report *report, const char *title);
 
-/* `rank` is its place among the merged stacks. */
+/* `rank` is the stack's place among the distinct stacks. */
 MUST_USE struct error *report_print_stack(const struct report *report, size_t rank);
 
 MUST_USE struct error *report_print_latency(const struct report *report);
