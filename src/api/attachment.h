@@ -1,9 +1,10 @@
 #pragma once
 
+/* An attachment is a collector that observes one process, for a caller of the library. */
+
 #include "api/handles.h"
 #include "collect/target.h"
 
-/* A collector that observes one process. */
 struct attachment {
 	struct target target;
 	struct collector *collector;

@@ -1,9 +1,10 @@
 #pragma once
 
+/* Casts between the library's public handles and the inner types. The public errors and shapings
+ * are the inner ones under other names. */
+
 #include "shape/shaping.h"
 #include "stacktap.h"
-
-/* The public errors and shapings are the inner ones under other names. */
 
 static inline struct stacktap_error *error_to_public(struct error *error)
 {

@@ -1,5 +1,7 @@
 #pragma once
 
+/* Making the stacks that the library hands to its callers. */
+
 #include "api/handles.h"
 
 /* Copies the frames with all their strings. */

@@ -1,5 +1,7 @@
 #pragma once
 
+/* Reading the clocks, with all times in nanoseconds. */
+
 #include <stdint.h>
 #include <time.h>
 

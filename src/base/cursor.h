@@ -1,9 +1,10 @@
 #pragma once
 
+/* A cursor reads little-endian values from untrusted bytes. A read past the end gives 0 and sets
+ * `failed`, which stays set, so one check after a series of reads is enough. */
+
 #include "base/util.h"
 
-/* Reads little-endian values from untrusted bytes. A read past the end gives 0 and sets `failed`,
- * which stays set, so one check after a series of reads is enough. */
 struct cursor {
 	const uint8_t *bytes;
 	size_t size;

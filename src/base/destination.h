@@ -1,5 +1,8 @@
 #pragma once
 
+/* A destination is the place where an output file will go, found so that no other user can redirect
+ * the write. */
+
 #include <limits.h>
 #include <sys/stat.h>
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/error.h"
-
-/* Loads a shared library when it is first needed. libcurl, libmicrohttpd and libdebuginfod bring
+/* Loading a shared library when it is first needed. libcurl, libmicrohttpd and libdebuginfod bring
  * some 30 others with them, and linking those would cost every command 12 ms and 6 MB. */
+
+#include "base/error.h"
 
 /* For a list of functions, these make the members of a struct and the names that fill it. */
 #define LIBRARY_MEMBER(name) typeof(name) *name;

@@ -1,9 +1,11 @@
 #pragma once
 
+/* An error is a failure as a value, with its cause and its cure. Functions return NULL for success,
+ * and leave their outputs untouched otherwise. Whoever stops passing an error on reports it and
+ * frees it. */
+
 #include "base/util.h"
 
-/* A failure, as a value. Functions return NULL for success, and leave their outputs untouched
- * otherwise. Whoever stops passing an error on reports it and frees it. */
 struct error {
 	int code; /* an errno value */
 	const char *cause;

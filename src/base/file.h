@@ -1,5 +1,7 @@
 #pragma once
 
+/* Opening and reading files whose path or size cannot be trusted. */
+
 #include "base/util.h"
 
 /* Opens a path that a target chose, as if `root_fd` were the root directory. Only a regular file

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/error.h"
+/* Reading text files line by line, as people save them: lines end in LF, CRLF or CR, and the text
+ * is UTF-8, with or without a byte-order mark, or UTF-16 with one. */
 
-/* Text as people save it: lines end in LF, CRLF or CR, and the text is UTF-8, with or without a
- * byte-order mark, or UTF-16 with one. */
+#include "base/error.h"
 
 /* Replaces `*text`, which is from malloc() and has a NUL after its `*size` bytes, by the same text
  * without a byte-order mark, and in UTF-8 if it was UTF-16. */
@@ -23,5 +23,5 @@ MUST_USE struct error *lines_read_settings(const char *path, line_visitor *visit
 /* Removes the blanks around a text, in place. */
 char *lines_trim(char *text);
 
-/* The same, and then a pair of quotes around it. */
+/* Removes the blanks, and then a pair of quotes around it. */
 char *lines_unquote(char *text);

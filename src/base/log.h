@@ -1,5 +1,8 @@
 #pragma once
 
+/* A logger takes warnings and details to the caller, since only the command line prints. A message
+ * may hold raw text from a target. */
+
 #include "base/util.h"
 
 enum log_level {
@@ -7,12 +10,11 @@ enum log_level {
 	LOG_LEVEL_DETAIL,  /* shown with --verbose */
 };
 
-/* Where notices go; only the command line prints. A message may hold raw text from a target. */
 struct logger {
 	void (*write)(void *context, enum log_level level, const char *message);
 	void *context;
 };
 
-/* Both accept a NULL or zeroed logger. */
+/* Both functions accept a NULL or zeroed logger. */
 PRINTF_LIKE(2) void log_warning(const struct logger *logger, const char *format, ...);
 PRINTF_LIKE(2) void log_detail(const struct logger *logger, const char *format, ...);

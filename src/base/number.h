@@ -1,8 +1,9 @@
 #pragma once
 
-#include "base/error.h"
+/* Parsing counts, durations and sizes as people type them. The errors quote the text and say what
+ * is accepted. */
 
-/* Numbers as people type them. The errors quote the text and say what is accepted. */
+#include "base/error.h"
 
 MUST_USE struct error *parse_count(const char *text, uint64_t least, uint64_t most,
 				   uint64_t *count);

@@ -1,10 +1,12 @@
 #pragma once
 
+/* An output is a result on its way to standard output, or to a file that appears whole or not at
+ * all. */
+
 #include <stdio.h>
 
 #include "base/error.h"
 
-/* A result on its way to a file, which appears whole or not at all, or to standard output. */
 struct output;
 
 /* `path` is "-" for standard output. Fails now if the result could not be put there later. A file
@@ -15,8 +17,8 @@ MUST_USE struct error *output_open(const char *path, struct output **out);
  * its owner and mode. */
 void output_set_owner(struct output *output, uid_t user, gid_t group);
 
-/* Writes to it always seem to succeed: output_commit() reports the first that did not. It has no
- * fileno(), and belongs to the output. */
+/* Writes to the stream always seem to succeed: output_commit() reports the first that did not. It
+ * has no fileno(), and belongs to the output. */
 FILE *output_stream(struct output *output);
 
 bool output_is_terminal(const struct output *output);

@@ -1,10 +1,12 @@
 #pragma once
 
+/* A pool stores each distinct byte string once, and numbers them from 0 in order of arrival. */
+
 #include "base/table.h"
 #include "base/vector.h"
 
-/* Stores each distinct byte string once, and numbers them from 0 in order of arrival. The copies
- * are 8-byte aligned, end in a NUL, and last as long as the pool. A zeroed pool is empty. */
+/* The copies are 8-byte aligned, end in a NUL, and last as long as the pool. A zeroed pool is
+ * empty. */
 struct pool {
 	struct table index;
 	VECTOR(const uint32_t *) values;

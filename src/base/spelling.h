@@ -1,8 +1,10 @@
 #pragma once
 
+/* Spelling suggestions: which of some candidates a mistyped word most likely meant. */
+
 #include "base/util.h"
 
-/* Finds, among candidates, the one that a mistyped word most likely meant. Set `typed` only. */
+/* Set `typed`, and zero the rest. */
 struct spelling {
 	const char *typed;
 	const char *best; /* NULL while none is near enough */

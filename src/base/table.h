@@ -1,10 +1,11 @@
 #pragma once
 
+/* A hash table from byte strings to values that it owns. */
+
 #include "base/util.h"
 
-/* A hash table from byte strings to values that it owns. Keys are hashed and then compared in
- * full, so a struct used as a key must have no padding. A value stays at its address until it is
- * removed. A zeroed table is empty. */
+/* Keys are hashed and then compared in full, so a struct used as a key must have no padding. A
+ * value stays at its address until it is removed. A zeroed table is empty. */
 struct table {
 	struct table_entry *head;
 	size_t bytes; /* that its entries take */

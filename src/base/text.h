@@ -1,10 +1,10 @@
 #pragma once
 
+/* Making a target's bytes safe to store and to show. */
+
 #include <stdio.h>
 
 #include "base/util.h"
-
-/* Making a target's bytes safe to store and to show. */
 
 /* A copy that is valid UTF-8, with each byte that was not spelled as \xNN. NULL without memory. */
 char *text_to_utf8(const char *bytes);

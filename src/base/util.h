@@ -1,5 +1,8 @@
 #pragma once
 
+/* Small helpers that every file uses: attributes, clean-up at the end of a scope, and tests on
+ * strings. */
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>

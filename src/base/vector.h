@@ -1,8 +1,9 @@
 #pragma once
 
+/* A vector is a growable array whose growth can fail. A zeroed one is empty. */
+
 #include "base/util.h"
 
-/* A growable array whose growth can fail. A zeroed one is empty. */
 #define VECTOR(type)             \
 	struct {                 \
 		type *items;     \

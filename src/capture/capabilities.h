@@ -1,10 +1,12 @@
 #pragma once
 
+/* The Linux capabilities of this process: which it holds, their names, and giving them up. */
+
 #include <linux/capability.h>
 
 #include "base/util.h"
 
-/* Sets of capabilities are masks of these. */
+/* Sets of capabilities are masks of these bits. */
 #define CAPABILITY(name) (UINT64_C(1) << CAP_##name)
 
 /* The effective set of the calling thread. */
@@ -15,9 +17,10 @@ uint64_t capabilities_lacking(uint64_t wanted);
 
 #define CAPABILITY_NAMES_SIZE 320
 
-/* As in "CAP_BPF and CAP_PERFMON". It knows those that stacktap has a use for. Gives `text`. */
+/* Lists a set in `text` and gives that, as in "CAP_BPF and CAP_PERFMON". It knows the capabilities
+ * that stacktap has a use for. */
 const char *capabilities_name(uint64_t set, char text[CAPABILITY_NAMES_SIZE]);
 
-/* Gives up all others for good, in the calling thread and in those that it starts later. False,
+/* Gives up all but `kept` for good, in the calling thread and in those that it starts later. False,
  * with none given up, when memory runs out. */
 MUST_USE bool capabilities_keep_only(uint64_t kept);

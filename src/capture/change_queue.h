@@ -1,5 +1,8 @@
 #pragma once
 
+/* The change queue puts forks, execs, exits and new mappings from several sources into time order,
+ * so that each sample is read against the mappings of its own moment. */
+
 #include <sys/types.h>
 
 #include "base/vector.h"
@@ -34,8 +37,7 @@ struct process_change {
 	struct mapping_change mapping; /* CHANGE_MAP */
 };
 
-/* Puts changes from several sources into time order, so that each sample is read against the
- * mappings of its own moment. A zeroed queue is empty. */
+/* A zeroed queue is empty. */
 struct change_queue {
 	VECTOR(struct change_queue_entry) entries;
 	size_t next;

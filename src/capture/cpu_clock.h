@@ -1,5 +1,7 @@
 #pragma once
 
+/* The CPU clock is a timer on each CPU that runs a BPF program at intervals of CPU time. */
+
 #include "base/error.h"
 #include "base/vector.h"
 
@@ -9,7 +11,7 @@ struct cpu_timer {
 	int link_fd;
 };
 
-/* Timers that run a BPF program at intervals of CPU time. A zeroed one has none. */
+/* A zeroed clock has no timers. */
 struct cpu_clock {
 	VECTOR(struct cpu_timer) timers;
 	int program_fd;
@@ -17,11 +19,11 @@ struct cpu_clock {
 	uint64_t cpu_changes;
 };
 
-/* Starts one on each online CPU. Timers that follow tasks instead would miss short-lived ones,
+/* Starts a timer on each online CPU. Timers that follow tasks instead would miss short-lived ones,
  * since each new task starts a period afresh. */
 MUST_USE struct error *cpu_clock_start(struct cpu_clock *clock, int program_fd, uint64_t period_ns);
 
-/* Starts one on this CPU, unless it has one or is offline. */
+/* Starts a timer on this CPU, unless it has one or is offline. */
 MUST_USE struct error *cpu_clock_add(struct cpu_clock *clock, int cpu, int program_fd,
 				     uint64_t period_ns);
 
@@ -29,7 +31,8 @@ MUST_USE struct error *cpu_clock_add(struct cpu_clock *clock, int cpu, int progr
  * that was offline stays dead. A failure is tried again at the next call. */
 void cpu_clock_follow_cpus(struct cpu_clock *clock, uint64_t cpu_changes);
 
-/* When it returns the program is no longer running. Quicker than cpu_clock_clear(). */
+/* Stops the timers, and returns once the program is no longer running. Quicker than
+ * cpu_clock_clear(). */
 void cpu_clock_stop(const struct cpu_clock *clock);
 
 void cpu_clock_clear(struct cpu_clock *clock);

@@ -1,5 +1,8 @@
 #pragma once
 
+/* Checks of whether this kernel and this process can run the BPF programs, and explanations for
+ * when the kernel refuses. */
+
 #include "base/error.h"
 
 #define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
@@ -8,11 +11,11 @@
  * its BTF, this process's capabilities and its view of /proc. */
 MUST_USE struct error *kernel_support_check(bool allow_unsafe_kernel);
 
-/* The first of those checks, from the two strings that uname gives. */
+/* The check of the version, from the two strings that uname gives. */
 MUST_USE struct error *kernel_version_check(const char *release, const char *version,
 					    bool allow_unsafe_kernel);
 
-/* The others. */
+/* The other checks of kernel_support_check(), for `doctor` to report one by one. */
 MUST_USE struct error *kernel_capabilities_check(void);
 MUST_USE struct error *kernel_btf_check(void);
 MUST_USE struct error *kernel_proc_check(void);

@@ -1,10 +1,11 @@
 #pragma once
 
+/* The mapping watch receives the kernel's records of new executable mappings. They come for every
+ * process on the machine; those of unobserved ones are dropped when the queue delivers them. */
+
 #include "base/error.h"
 #include "capture/change_queue.h"
 
-/* The kernel's records of new executable mappings. They come for every process on the machine;
- * those of unobserved ones are dropped when the queue delivers them. */
 struct mapping_watch;
 
 MUST_USE struct error *mapping_watch_open(struct change_queue *changes, struct mapping_watch **out);

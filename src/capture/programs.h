@@ -1,12 +1,13 @@
 #pragma once
 
+/* The loaded BPF programs, and the maps through which they are told what to observe. */
+
 #include <sys/types.h>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "bpf/records.h"
 
-/* The loaded BPF programs, and the maps through which they are told what to observe. */
 struct programs;
 
 #define DEFAULT_PYTHON_DEPTH 1024

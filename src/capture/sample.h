@@ -1,5 +1,7 @@
 #pragma once
 
+/* Parsing the sample records and code records that the BPF programs put in the ring. */
+
 #include "bpf/records.h"
 #include "capture/stack_copy.h"
 
@@ -14,7 +16,7 @@ struct sample {
 	const struct event_detail *event; /* NULL unless an event caused it */
 };
 
-/* The same for a code record. */
+/* The parts of a code record, which likewise point into it. */
 struct code_copy {
 	const struct code_record *head;
 	const uint8_t *parts[PY_PART_COUNT];

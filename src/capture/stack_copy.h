@@ -1,5 +1,8 @@
 #pragma once
 
+/* A stack copy holds the bytes of a thread's C stack that were captured, for the unwinder to
+ * read. */
+
 #include "base/cause.h"
 #include "base/util.h"
 

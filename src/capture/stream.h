@@ -1,10 +1,12 @@
 #pragma once
 
+/* The stream delivers all that the kernel reports, in time order: changes of processes, code
+ * objects and samples. */
+
 #include "capture/change_queue.h"
 #include "capture/programs.h"
 #include "capture/sample.h"
 
-/* Everything that the kernel reports, as one stream in time order. */
 struct stream;
 
 struct stream_sink {

@@ -1,5 +1,8 @@
 #pragma once
 
+/* A thread scan asks the kernel for the state of every observed thread, and for the registers and
+ * kernel stack of those that are off the CPU. */
+
 #include "base/vector.h"
 #include "capture/programs.h"
 
@@ -33,11 +36,11 @@ struct thread_scan {
 MUST_USE struct error *thread_scan_run(struct thread_scan *scan, struct programs *programs,
 				       const pid_t *pids, size_t count, bool wants_details);
 
-/* NULL if it was not there. */
+/* NULL if the thread was not in the scan. */
 const struct thread_status *thread_scan_find(const struct thread_scan *scan, uint32_t pid,
 					     uint32_t tid);
 
 void thread_scan_clear(struct thread_scan *scan);
 
-/* As users see it: "running", "disk". */
+/* A state's name as users see it: "running", "disk". */
 const char *thread_state_name(enum thread_state state);

@@ -1,9 +1,10 @@
 #pragma once
 
+/* The BPF programs of `watch`: their counts, probes and stall marks. They are loaded as
+ * `capture_options.events` asks. */
+
 #include "base/vector.h"
 #include "capture/programs.h"
-
-/* The programs of `watch`. They are loaded as `capture_options.events` asks. */
 
 /* How often a rule has applied, with or without a stack. */
 uint64_t watch_programs_total(const struct programs *programs, uint32_t rule);

@@ -1,10 +1,11 @@
 #pragma once
 
+/* The state that a command inherits: what stacktap changes about its own process, and puts back for
+ * a command that it runs. */
+
 #include <sys/types.h>
 
 #include "base/error.h"
-
-/* What stacktap changes about its own process, and puts back for a command that it runs. */
 
 /* Call it first of all. Signals for failed writes are blocked, so that those give errors. */
 void inheritance_take_over(void);

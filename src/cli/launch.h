@@ -1,10 +1,12 @@
 #pragma once
 
+/* A launch is a command that stacktap runs. It is forked early and held until all is ready to
+ * observe it. */
+
 #include <sys/types.h>
 
 #include "base/error.h"
 
-/* A command that stacktap runs. It is forked early and held until all is ready to observe it. */
 struct launch {
 	pid_t pid;  /* 0 if there is none, or once it has been collected */
 	int status; /* as a shell would give it, once it has been collected */
@@ -13,15 +15,15 @@ struct launch {
 	const char *name;
 };
 
-/* Call it before any thread is started. Under sudo the command runs as the invoking user, unless
- * `as_root`. */
+/* Forks the command. Call it before any thread is started. Under sudo the command runs as the
+ * invoking user, unless `as_root`. */
 MUST_USE struct error *launch_prepare(struct launch *launch, char **command, bool as_root);
 
-/* Lets it exec. If that fails it is collected, and its status says why. */
+/* Lets the command exec. If that fails it is collected, and its status says why. */
 MUST_USE struct error *launch_release(struct launch *launch);
 
-/* Ends one that was never released. */
+/* Ends a command that was never released. */
 void launch_cancel(struct launch *launch);
 
-/* Collects it if it has ended. */
+/* Collects the command if it has ended. */
 bool launch_has_ended(struct launch *launch);

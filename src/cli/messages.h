@@ -1,9 +1,9 @@
 #pragma once
 
+/* Messages are all that stacktap says on standard error. Text from a target is made safe here. */
+
 #include "base/error.h"
 #include "base/log.h"
-
-/* Everything that stacktap says on standard error. Text from a target is made safe here. */
 
 PRINTF_LIKE(1) void say(const char *format, ...);
 

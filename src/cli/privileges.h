@@ -1,5 +1,7 @@
 #pragma once
 
+/* The privileges that a command keeps once it is under way. All other capabilities are given up. */
+
 #include "base/util.h"
 
 /* What a command still does once it is under way. Each takes some capabilities. */

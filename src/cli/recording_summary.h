@@ -1,11 +1,12 @@
 #pragma once
 
+/* The summary of a recording on standard error: its progress, its counts and where the result
+ * is. */
+
 #include "cli/options/output.h"
 #include "record/recording.h"
 
-/* What a recording says about itself on standard error. */
-
-/* Rounded down, so that 100% means all. */
+/* The share of stacks that are whole. It is rounded down, so that 100% means all. */
 double summary_whole_percent(const struct recording_counts *counts);
 
 void summary_show_progress(const struct recording_counts *counts, uint64_t elapsed_ns,

@@ -1,17 +1,18 @@
 #pragma once
 
-#include "cli/group_signal.h"
-#include "cli/launch.h"
-#include "cli/options/capture.h"
-#include "cli/options/target.h"
-
-/* What the commands that observe a target over time have in common: attaching, running a command,
- * signals, the duration and the exit status.
+/* A session is what the commands that observe a target over time have in common: attaching,
+ * running a command, signals, the duration and the exit status.
  *
  *	session_open(); set up the trigger; session_start();
  *	while (session_goes_on()) wait until `deadline` or `signal_fd`;
  *	write the result; session_close();
  */
+
+#include "cli/group_signal.h"
+#include "cli/launch.h"
+#include "cli/options/capture.h"
+#include "cli/options/target.h"
+
 struct session {
 	struct collector *collector;
 	int signal_fd;

@@ -1,10 +1,12 @@
 #pragma once
 
+/* The address on which a server listens. Names are never looked up, so what is loopback is beyond
+ * doubt. */
+
 #include <arpa/inet.h>
 
 #include "base/error.h"
 
-/* Where a server listens. Names are never looked up, so what is loopback is beyond doubt. */
 union address {
 	struct sockaddr any;
 	struct sockaddr_in v4;

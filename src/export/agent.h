@@ -1,9 +1,10 @@
 #pragma once
 
+/* The agent does all that `serve` does with a recording: each interval goes to the sinks, and a
+ * server answers requests. It all happens on threads of its own, behind a feed. */
+
 #include "export/pages.h"
 
-/* Everything that `serve` does with a recording: each interval goes to the sinks, and a server
- * answers requests. It all happens on threads of its own, behind a feed. */
 struct agent;
 
 struct agent_options {

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "export/outbox.h"
+/* The archive is a directory that gets a pprof file for each interval, and loses the oldest
+ * ones. */
 
-/* A directory that gets a pprof file for each interval, and loses the oldest ones. */
+#include "export/outbox.h"
 
 struct archive_options {
 	const char *path; /* must outlive the sink */

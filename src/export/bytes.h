@@ -1,5 +1,7 @@
 #pragma once
 
+/* Profiles and requests that are encoded in memory, ready to be sent or stored. */
+
 #include "format/format.h"
 
 /* An encoded profile or request, from malloc(). */
@@ -15,5 +17,5 @@ MUST_USE struct error *bytes_from_profile(enum format format, const struct profi
  * did, it frees the bytes and gives the error. */
 MUST_USE struct error *bytes_finish(struct bytes *bytes, FILE *stream, struct error *error);
 
-/* With padding. NULL without memory. */
+/* Base64 with padding. NULL without memory. */
 char *bytes_to_base64(const char *data, size_t size);

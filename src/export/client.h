@@ -1,11 +1,12 @@
 #pragma once
 
+/* An HTTP client that POSTs to one URL, over a connection that it keeps. It follows no redirect. */
+
 #include "export/outbox.h"
 
-/* POSTs to one URL, over a connection that it keeps. It follows no redirect. */
 struct client;
 
-/* All of it must outlive the client. */
+/* All that the options point to must outlive the client. */
 struct client_options {
 	const char *url;
 	const char *path;           /* appended unless the URL ends with it */

@@ -1,11 +1,12 @@
 #pragma once
 
+/* The feed shares one recording among windows of time that may overlap. The thread that samples
+ * only harvests at each window's edges and passes the result on by reference. Merging and shaping
+ * are left to the thread that owns the window. */
+
 #include "record/recording.h"
 #include "shape/shaping.h"
 
-/* Shares one recording among windows of time that may overlap. The thread that samples only
- * harvests at each window's edges and passes the result on by reference. Merging and shaping are
- * left to the thread that owns the window. */
 struct feed;
 struct window;
 

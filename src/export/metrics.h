@@ -1,5 +1,7 @@
 #pragma once
 
+/* The metrics that `serve` publishes about itself. */
+
 #include "export/outbox.h"
 #include "record/recording.h"
 

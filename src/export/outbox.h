@@ -1,10 +1,11 @@
 #pragma once
 
+/* An outbox holds encoded profiles on their way to one destination. Its thread delivers them in
+ * order and tries again after failures, so that whoever posts one never waits. */
+
 #include "base/log.h"
 #include "export/bytes.h"
 
-/* Encoded profiles on their way to one destination. A thread of the outbox delivers them in order
- * and tries again after failures, so that whoever posts one never waits. */
 struct outbox;
 
 /* What came of one attempt at delivery. A zeroed one is a success. */

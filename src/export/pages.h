@@ -1,5 +1,7 @@
 #pragma once
 
+/* The pages of `serve`: the server's routes, and what they are answered from. */
+
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -21,5 +23,5 @@ struct pages {
 	atomic_uint open_requests;
 };
 
-/* Their context is a struct pages. */
+/* The routes' context is a struct pages. */
 extern const struct route page_routes[];

@@ -1,5 +1,7 @@
 #pragma once
 
+/* A protocol says how one kind of store wants its profiles: Pyroscope, Parca or OTLP. */
+
 #include "export/bytes.h"
 #include "export/series.h"
 
@@ -10,7 +12,6 @@ struct shipment {
 	const user_label_list *labels;
 };
 
-/* How a kind of store wants its profiles. */
 struct protocol {
 	const char *name;
 	const char *path;

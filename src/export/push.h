@@ -1,11 +1,11 @@
 #pragma once
 
+/* Pushing profiles to a store, as the destination of an outbox. */
+
 #include "export/client.h"
 #include "export/protocol.h"
 
-/* A store of profiles, as the destination of an outbox. */
-
-/* All that it points to must outlive the sink. */
+/* All that the options point to must outlive the sink. */
 struct push_options {
 	const struct protocol *protocol;
 	struct client_options client; /* less the path and the headers */

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "base/error.h"
+/* Reading and checking tokens and passwords. No error quotes one. */
 
-/* Tokens and passwords. No error quotes one. */
+#include "base/error.h"
 
 /* The file's one line, from malloc(). */
 MUST_USE struct error *secret_read(const char *path, char **out);
 
-/* Whether it can go in a header. */
+/* Whether the secret can go in a header. */
 MUST_USE struct error *secret_check(const char *secret);
 
 /* Takes the same time wherever the two differ. */

@@ -1,9 +1,10 @@
 #pragma once
 
+/* Sorting a profile's samples into the series under which a store files them, and the labels that
+ * the user adds to every series. */
+
 #include "profile/labels.h"
 #include "profile/subset.h"
-
-/* A profile's samples, sorted into the series under which a store files them. */
 
 /* Past this many in one interval the lightest are joined, since stores limit their series. */
 #define MAX_SERIES 256
@@ -18,7 +19,7 @@ struct series {
 
 typedef VECTOR(struct series) series_list;
 
-/* `service` names them all, unless it is NULL. Call series_clear() whatever this gives. */
+/* `service` names every series, unless it is NULL. Call series_clear() whatever this gives. */
 MUST_USE struct error *series_sort(const struct profile *profile, const char *service,
 				   series_list *list);
 
@@ -34,7 +35,7 @@ typedef VECTOR(struct user_label) user_label_list;
 /* Adds NAME=VALUE if every store would take it. `text` must outlive the list. */
 MUST_USE struct error *user_labels_add(user_label_list *labels, const char *text);
 
-/* Whether every store would take it as a label's value. */
+/* Whether every store would take this as a label's value. */
 MUST_USE struct error *user_labels_check_value(const char *value);
 
 void user_labels_clear(user_label_list *labels);

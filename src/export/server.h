@@ -1,9 +1,10 @@
 #pragma once
 
+/* An HTTP server for GET requests, which checks who may ask. Each connection has a thread. */
+
 #include "export/address.h"
 #include "export/bytes.h"
 
-/* An HTTP server for GET requests, which checks who may ask. Each connection has a thread. */
 struct server;
 struct request;
 

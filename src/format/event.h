@@ -1,5 +1,7 @@
 #pragma once
 
+/* Writing the events of `watch`: as text, as JSON, or into a profile. */
+
 #include "format/traceback.h"
 #include "profile/event.h"
 #include "profile/profile.h"
@@ -11,7 +13,7 @@ void event_print_title(FILE *stream, const struct event *event);
 void event_write_text(FILE *stream, const struct event *event,
 		      const struct traceback_options *options);
 
-/* One line. */
+/* The event as one line of JSON. */
 MUST_USE struct error *event_write_json(FILE *stream, const struct event *event);
 
 /* A profile that counts events. */

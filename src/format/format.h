@@ -1,5 +1,7 @@
 #pragma once
 
+/* The formats in which a profile can be written: choosing one, and writing in it. */
+
 #include <stdio.h>
 
 #include "base/error.h"
@@ -16,10 +18,10 @@ enum format {
 	FORMAT_TRACE,
 };
 
-/* From the value of --format. The error lists the choices. */
+/* Finds a format by the value of --format. The error lists the choices. */
 MUST_USE struct error *format_by_name(const char *name, enum format *format);
 
-/* From the longest extension of `path` that names a format. The error lists the choices. */
+/* Finds a format by the longest extension of `path` that names one. The error lists the choices. */
 MUST_USE struct error *format_by_extension(const char *path, enum format *format);
 
 /* The name of each format in turn, and then NULL. */
@@ -28,7 +30,7 @@ const char *format_name_at(size_t index);
 /* The usual extension, with its dot. */
 const char *format_extension(enum format format);
 
-/* Whether it shows a profile's spans. */
+/* Whether the format shows a profile's spans. */
 bool format_keeps_time_order(enum format format);
 
 struct format_options {

@@ -1,5 +1,7 @@
 #pragma once
 
+/* Reading a profile from a file, in whichever format it is, and the limits on its size. */
+
 #include "profile/profile.h"
 
 /* What one input may hold. docs/formats.md states these. */

@@ -1,13 +1,14 @@
 #pragma once
 
+/* Frames and stacks in the JSON of dumps and events. The json_from functions give a new reference,
+ * or NULL without memory. */
+
 #include <jansson.h>
 
 #include "base/frame.h"
 #include "process/workload.h"
 
 const char *json_frame_kind(enum frame_kind kind);
-
-/* Stacks in the JSON of dumps and events. These give a new reference, or NULL without memory. */
 
 /* A target's bytes, made valid UTF-8. */
 json_t *json_from_bytes(const char *bytes);
@@ -20,5 +21,5 @@ json_t *json_from_frames(const struct frame *frames, size_t count);
 void json_put(json_t **container, const char *key, json_t *value);
 void json_push(json_t **container, json_t *value);
 
-/* Puts those of its names that apply, in the same way. `workload` may be NULL. */
+/* Puts those of a workload's names that apply, in the same way. `workload` may be NULL. */
 void json_put_workload(json_t **object, const struct workload *workload);

@@ -1,10 +1,11 @@
 #pragma once
 
+/* The readers, one for each format that can be read. They fill a blank profile. Text is decoded,
+ * ends in a NUL and may be changed. */
+
 #include "format/pprof/wire.h"
 #include "profile/model.h"
 
-/* One for each format that can be read. They fill a blank profile. Text is decoded, ends in a NUL
- * and may be changed. */
 MUST_USE struct error *pprof_read(struct profile *profile, const void *bytes, size_t size);
 MUST_USE struct error *json_read(struct profile *profile, const char *text, size_t size);
 MUST_USE struct error *folded_read(struct profile *profile, char *text, const char *name);

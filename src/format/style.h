@@ -1,5 +1,7 @@
 #pragma once
 
+/* Colours and weights of text on a terminal. */
+
 #include <stdio.h>
 
 #include "base/frame.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+/* Printing one stack as a traceback. */
+
 #include <stdio.h>
 
 #include "shape/shaping.h"

@@ -1,8 +1,10 @@
 #pragma once
 
+/* The writers, one for each format. format_write_profile() gives them options, and checks the
+ * stream after. */
+
 #include "format/format.h"
 
-/* One for each format. format_write_profile() gives them options, and checks the stream after. */
 typedef struct error *profile_writer(const struct profile *profile,
 				     const struct format_options *options, FILE *stream);
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "profile/model.h"
-
 /* A comparison is one profile, in the form that pprof gives to its -diff_base: the new samples as
  * they are, and those of the base negated and labelled pprof::base. So the values of a stack add up
  * to its change, and both sides can still be told apart, shaped and stored. */
+
+#include "profile/model.h"
 
 /* Makes `profile` a comparison with `base`. After an error it must only be freed. */
 MUST_USE struct error *profile_compare(struct profile *profile, const struct profile *base);

@@ -1,10 +1,10 @@
 #pragma once
 
+/* An event is something that `watch` saw happen in a thread, with its stack. It borrows all that it
+ * points to. Strings hold the target's raw bytes. */
+
 #include "base/frame.h"
 #include "profile/thread_labels.h"
-
-/* Something that happened in a thread, with its stack. It borrows all that it points to. Strings
- * hold the target's raw bytes. */
 
 enum event_kind {
 	WATCH_CRASH,

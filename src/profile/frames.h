@@ -1,12 +1,13 @@
 #pragma once
 
-#include "profile/model.h"
-
 /* A profile's locations, turned back into frames. They borrow the profile's strings.
  *
  * What pprof has no field for is told from the name: a Python frame's short name is the last part
  * of its qualified one, and LIBRARY+0xOFFSET is unnamed. No frame is marked as plumbing, and a
  * kernel frame has its module as its file. */
+
+#include "profile/model.h"
+
 struct profile_frames {
 	VECTOR(struct frame) all; /* location by location, each one outermost first */
 	size_t *ends;             /* by location id: where its frames end in `all` */

@@ -1,5 +1,7 @@
 #pragma once
 
+/* Adding profiles of the same sample types together. */
+
 #include "profile/profile.h"
 
 /* Fails, with both lists in the message, unless the two have the same sample types. */

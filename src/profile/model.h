@@ -1,13 +1,13 @@
 #pragma once
 
-#include "base/pool.h"
-#include "profile/profile.h"
-
 /* The inside of a profile, for the code that writes or reads a format. It has room for all that a
  * pprof file can say.
  *
  * Strings are numbered from 0, which is the empty one. Everything else has an id from 1, and 0
  * means none. Entries are compared as bytes, so none of these structs has padding. */
+
+#include "base/pool.h"
+#include "profile/profile.h"
 
 /* The names of the mappings that tell a frame's kind. Any other holds native frames. */
 #define MAPPING_PYTHON "[python]"
@@ -111,7 +111,7 @@ uint32_t profile_intern_mapping(struct profile *profile, const struct profile_ma
 uint32_t profile_intern_function(struct profile *profile, const struct profile_function *function);
 uint32_t profile_intern_location(struct profile *profile, const struct profile_location *location);
 uint32_t profile_intern_stack(struct profile *profile, const uint32_t *locations, size_t count);
-/* This one puts `labels` in order first. */
+/* Sorts `labels` by key first. */
 uint32_t profile_intern_labels(struct profile *profile, struct profile_label *labels, size_t count);
 
 /* Likewise, the stack of these frames, which are outermost first. */
@@ -122,7 +122,7 @@ void *profile_scratch(struct profile *profile, size_t count, size_t size);
 
 MUST_USE struct error *profile_check(struct profile *profile);
 
-/* Begins with profile_check(). */
+/* Adds `values` to the sample with this stack and label set. Begins with profile_check(). */
 MUST_USE struct error *profile_add_sample(struct profile *profile, uint32_t stack, uint32_t labels,
 					  const int64_t *values);
 

@@ -1,10 +1,11 @@
 #pragma once
 
+/* A profile is a set of weighted stacks, modelled on pprof. Strings, mappings, functions, locations
+ * and samples are each stored once. Strings are made valid UTF-8 on the way in. */
+
 #include "base/error.h"
 #include "base/frame.h"
 
-/* Weighted stacks, modelled on pprof. Strings, mappings, functions, locations and samples are
- * each stored once. Strings are made valid UTF-8 on the way in. */
 struct profile;
 
 struct value_type {

@@ -1,5 +1,7 @@
 #pragma once
 
+/* Applying a shaping to a profile that is already built. */
+
 #include "profile/profile.h"
 #include "shape/shaping.h"
 

@@ -1,12 +1,12 @@
 #pragma once
 
+/* A snapshot is what every thread of some processes was doing at one moment. Strings are the
+ * target's raw bytes. The frames borrow theirs from the collector that took the snapshot. */
+
 #include "process/system_call.h"
 #include "profile/thread_labels.h"
 #include "python/objects/locals.h"
 #include "python/tasks/tasks.h"
-
-/* What every thread of some processes was doing at one moment. Strings are the target's raw bytes.
- * The frames borrow theirs from the collector that took the snapshot. */
 
 enum gil_state {
 	GIL_ABSENT,

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "profile/model.h"
+/* A subset is a profile made of some of another's samples. It keeps no trace of the rest. */
 
-/* Profiles made of some of another's samples. They keep no trace of the others. */
+#include "profile/model.h"
 
 struct sample_ref {
 	const struct profile_sample *sample;
@@ -10,7 +10,7 @@ struct sample_ref {
 
 typedef VECTOR(struct sample_ref) sample_list;
 
-/* A zeroed one changes nothing. */
+/* What a subset leaves out of each sample. Zeroed rules leave out nothing. */
 struct subset_rules {
 	bool (*drops_label)(const void *context, const char *key);
 	const void *context;

@@ -1,10 +1,11 @@
 #pragma once
 
+/* A transfer copies entries from one profile to another, each on first need and only once. Numbers
+ * and ids go in as those of `from` and come out as those of `to`. Like the functions that intern,
+ * these leave running out of memory to profile_check(to). */
+
 #include "profile/model.h"
 
-/* Copies entries from one profile to another, each on first need and only once. Numbers and ids go
- * in as those of `from` and come out as those of `to`. Like the functions that intern, these leave
- * running out of memory to profile_check(to). */
 struct transfer {
 	struct profile *to;
 	const struct profile *from;

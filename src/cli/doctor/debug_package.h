@@ -1,9 +1,11 @@
 #pragma once
 
+/* Finding which Debian package has the debug file of a library or program, by dpkg's lists of files
+ * under a target's root. The lists are not trusted. */
+
 #include "base/table.h"
 
-/* Which Debian package has the debug file of a library or program, by dpkg's lists of files under a
- * target's root. Those are not trusted. A zeroed set is empty. */
+/* A zeroed set is empty. */
 struct debug_packages {
 	struct table by_path; /* of names */
 };

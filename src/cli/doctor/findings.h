@@ -1,8 +1,9 @@
 #pragma once
 
-#include "base/error.h"
+/* Findings are doctor's lines on standard output: a verdict, a subject, what was found, and under
+ * it any cure. */
 
-/* doctor's lines on standard output: a verdict, a subject, a finding, and under it any cure. */
+#include "base/error.h"
 
 enum verdict {
 	VERDICT_OK,

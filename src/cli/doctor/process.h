@@ -1,5 +1,7 @@
 #pragma once
 
+/* The part of `doctor` that examines one process. */
+
 #include "cli/doctor/findings.h"
 #include "collect/collector.h"
 

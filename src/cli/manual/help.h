@@ -1,5 +1,7 @@
 #pragma once
 
+/* Printing the text of --help. */
+
 #include <stdio.h>
 
 #include "cli/options/options.h"

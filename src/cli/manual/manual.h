@@ -1,10 +1,11 @@
 #pragma once
 
+/* The manual's source: what the help, the man page, the reference and the completions are all
+ * written from. */
+
 #include <stdio.h>
 
 #include "cli/options/options.h"
-
-/* What the help, the man page, the reference and the completions are all written from. */
 
 #define MANUAL_INTRODUCTION                                                                      \
 	"stacktap shows what a process is doing, from outside and without stopping it: kernel, " \

@@ -1,5 +1,7 @@
 #pragma once
 
+/* The flags that say what is captured, how often and for how long. */
+
 #include "cli/options/options.h"
 #include "record/recording.h"
 

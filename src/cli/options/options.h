@@ -1,11 +1,11 @@
 #pragma once
 
+/* The table from which the command line is parsed and the help is written: commands list groups
+ * of flags, and each group fills a struct of its own in which zero means the default. */
+
 #include "base/error.h"
 #include "base/vector.h"
 #include "cli/privileges.h"
-
-/* The table from which the command line is parsed and the help is written: commands list groups
- * of flags, and each group fills a struct of its own in which zero means the default. */
 
 enum exit_status {
 	STATUS_OK = 0,

@@ -1,5 +1,7 @@
 #pragma once
 
+/* The flags that say where a result goes, and in which format. */
+
 #include "base/output.h"
 #include "cli/options/options.h"
 #include "format/format.h"
@@ -24,5 +26,5 @@ MUST_USE struct error *output_settings_complete(struct output_settings *settings
 MUST_USE struct error *output_settings_open(const struct output_settings *settings,
 					    struct output **out);
 
-/* On a terminal, unless NO_COLOR is set. */
+/* True on a terminal, unless NO_COLOR is set. */
 bool output_wants_color(const struct output *output);

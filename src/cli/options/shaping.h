@@ -1,5 +1,7 @@
 #pragma once
 
+/* The flags that choose which frames are shown, and under what names. */
+
 #include "cli/options/options.h"
 #include "shape/shaping.h"
 

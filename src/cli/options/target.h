@@ -1,5 +1,7 @@
 #pragma once
 
+/* The flags that choose the processes to observe. */
+
 #include "cli/options/options.h"
 #include "collect/target.h"
 

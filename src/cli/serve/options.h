@@ -1,5 +1,7 @@
 #pragma once
 
+/* The flags of `serve`: where it listens, and where it delivers profiles. */
+
 #include "cli/options/options.h"
 #include "export/agent.h"
 #include "export/archive.h"
@@ -44,6 +46,6 @@ MUST_USE struct error *listen_settings_complete(struct listen_settings *settings
 
 bool delivery_settings_have_destination(const struct delivery_settings *settings);
 
-/* Likewise, and opens the sinks. */
+/* Checks and completes the flags of delivery, and opens the sinks. */
 MUST_USE struct error *delivery_settings_complete(struct delivery_settings *settings,
 						  const struct logger *logger);

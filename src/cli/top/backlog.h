@@ -1,9 +1,11 @@
 #pragma once
 
+/* The backlog is a nameless file that keeps what stacktap and its command would print while top has
+ * the screen. Meanwhile neither reads the keyboard through standard input. */
+
 #include "base/error.h"
 
-/* While top has the screen, what stacktap and its command would print there is kept in a nameless
- * file, and neither reads the keyboard through standard input. A zeroed one holds nothing. */
+/* A zeroed backlog holds nothing. */
 struct top_backlog {
 	bool is_open;
 	int fd;

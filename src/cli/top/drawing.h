@@ -1,8 +1,8 @@
 #pragma once
 
-#include "cli/top/model.h"
+/* Drawing top's model on curses' current screen. */
 
-/* Draws top's model on curses' current screen. */
+#include "cli/top/model.h"
 
 void top_drawing_prepare(void);
 

@@ -1,5 +1,7 @@
 #pragma once
 
+/* The keys of `top`, and what each does to the model. */
+
 #include <wchar.h>
 
 #include "cli/top/model.h"

@@ -1,5 +1,8 @@
 #pragma once
 
+/* The model of `top` is what it shows and what the user has asked of it, apart from any
+ * terminal. */
+
 #include "cli/top/ranking.h"
 #include "record/recording.h"
 #include "shape/shaping.h"
@@ -12,7 +15,6 @@ enum top_prompt {
 	TOP_PROMPT_FILE,
 };
 
-/* What top shows, and what the user has asked of it. */
 struct top_model {
 	struct profile *profile; /* NULL until the first interval is over */
 	struct recording_counts counts;

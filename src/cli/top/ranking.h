@@ -1,5 +1,7 @@
 #pragma once
 
+/* The ranking turns a profile into the rows of top's table, as a query asks. */
+
 #include "base/pool.h"
 #include "profile/cost.h"
 #include "profile/profile.h"
@@ -41,7 +43,7 @@ struct top_query {
 	size_t step_count;
 };
 
-/* Its strings are a target's raw text. */
+/* A row of the table. Its strings are a target's raw text. */
 struct top_row {
 	const char *key; /* the same in every ranking */
 	const char *name;

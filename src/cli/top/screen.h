@@ -1,9 +1,11 @@
 #pragma once
 
+/* The screen is the terminal while top has it: its modes, its keys, and the signals that concern
+ * it. */
+
 #include "cli/top/backlog.h"
 #include "cli/top/model.h"
 
-/* The terminal while top has it: its modes, its keys, and the signals that concern it. */
 struct top_screen;
 
 /* Whether standard input and output are a terminal that can be drawn on. */

@@ -1,10 +1,10 @@
 #pragma once
 
+/* The words and columns of top's tables, for the screen and for plain output. */
+
 #include <stdio.h>
 
 #include "cli/top/model.h"
-
-/* The words and columns of top's tables, for the screen and for plain output. */
 
 #define TOP_MAX_TEXT 2048
 

@@ -1,5 +1,8 @@
 #pragma once
 
+/* The summary that `watch` prints at its end: how often each stack repeated and each rule
+ * applied. */
+
 #include "watch/watch.h"
 
 #define MAX_TITLE_BYTES 160
@@ -13,7 +16,7 @@ struct stack_sum {
 	char title[MAX_TITLE_BYTES]; /* of the first event, or of the longest stall */
 };
 
-/* What `watch` says at its end. A zeroed one is empty. */
+/* A zeroed summary is empty. */
 struct watch_summary {
 	VECTOR(struct stack_sum) sums; /* by number */
 };

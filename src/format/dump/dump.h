@@ -1,9 +1,9 @@
 #pragma once
 
+/* The two formats that show a snapshot thread by thread. */
+
 #include "format/traceback.h"
 #include "profile/snapshot.h"
-
-/* The two formats that show a snapshot thread by thread. */
 
 struct dump_options {
 	struct stack_layout layout;

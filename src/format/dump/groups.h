@@ -1,5 +1,8 @@
 #pragma once
 
+/* Grouping the threads or tasks of a dump whose stacks are alike, so that each stack is printed
+ * once. */
+
 #include "profile/snapshot.h"
 
 /* A thread or a task, with its stack. */

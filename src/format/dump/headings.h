@@ -1,5 +1,7 @@
 #pragma once
 
+/* The headings above the stacks of a dump. */
+
 #include <stdio.h>
 
 #include "format/dump/groups.h"

@@ -1,13 +1,13 @@
 #pragma once
 
+/* The distinct stacks of a profile, as one format tells them apart: labels are ignored, and frames
+ * that are spelled alike are one. Stacks without weight are left out; a stack without frames is
+ * given a marker. */
+
 #include <stdio.h>
 
 #include "profile/cost.h"
 #include "profile/frames.h"
-
-/* A profile's stacks as one format tells them apart: labels are ignored, and frames that are
- * spelled alike are one. Stacks without weight are left out; a stack without frames is given a
- * marker. */
 
 struct distinct_stack {
 	const uint32_t *frames; /* numbers of spellings, outermost first */

@@ -1,10 +1,12 @@
 #pragma once
 
+/* An arena is the memory of a decoded message. It is freed all at once, and has a limit, since two
+ * bytes of input can ask for a hundred. */
+
 #include "base/error.h"
 #include "base/vector.h"
 
-/* Memory for a decoded message: it is freed all at once, and has a limit, since two bytes of input
- * can ask for a hundred. A zeroed arena is empty. */
+/* A zeroed arena is empty. */
 struct arena {
 	VECTOR(void *) chunks;
 	uint8_t *next;

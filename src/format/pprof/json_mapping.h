@@ -1,12 +1,13 @@
 #pragma once
 
+/* Protobuf's JSON mapping, as far as its writer and its reader share it. Both go by a message's
+ * descriptor, and know the types that pprof uses: 64-bit integers, booleans, strings and
+ * messages. */
+
 #include <ctype.h>
 #include <protobuf-c/protobuf-c.h>
 
 #include "base/util.h"
-
-/* What writing and reading protobuf's JSON mapping share. They go by a message's descriptor, and
- * know the types that pprof uses: 64-bit integers, booleans, strings and messages. */
 
 #define MAX_JSON_NAME 32
 

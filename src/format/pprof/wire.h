@@ -1,5 +1,7 @@
 #pragma once
 
+/* The pprof message as protobuf-c declares it, and turning a profile into one. */
+
 #include <profile.pb-c.h>
 
 #include "profile/profile.h"

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "format/folded/distinct_stacks.h"
+/* Blame is what a report of waiting says about a stack: which line waits, and in what call. */
 
-/* The two things that a report of waiting says about a stack: which line, and in what call. */
+#include "format/folded/distinct_stacks.h"
 
 #define MAX_CALL_TEXT 512
 

@@ -1,5 +1,7 @@
 #pragma once
 
+/* Ranking a profile's functions, for the tables of the text report. */
+
 #include "format/folded/distinct_stacks.h"
 
 struct hot_function {

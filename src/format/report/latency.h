@@ -1,8 +1,9 @@
 #pragma once
 
-#include "format/report/blame.h"
+/* The sums behind the report of a wall, off-CPU or GIL profile: time in each state, by line and by
+ * thread. */
 
-/* A profile whose samples have a state, summed up by line and by thread. */
+#include "format/report/blame.h"
 
 enum latency_state {
 	LATENCY_RUNNING,
@@ -64,7 +65,7 @@ struct latency {
 	struct table threads;
 };
 
-/* Whether it is a wall, off-CPU or GIL profile that still has its states. */
+/* Whether this is a wall, off-CPU or GIL profile that still has its states. */
 bool latency_applies(const struct profile *profile);
 
 /* Clear the result whether or not this fails. */

@@ -1,9 +1,10 @@
 #pragma once
 
+/* The parts of the text format, which the reports of a profile, of latency and of a comparison
+ * share. */
+
 #include "format/format.h"
 #include "format/report/hot_functions.h"
-
-/* What the text of a profile and that of a comparison have in common. */
 
 #define FUNCTIONS_SHOWN 15
 #define PYTHON_FUNCTIONS_SHOWN 10
@@ -44,7 +45,7 @@ bool report_is_of_cpu_time(const struct report *report);
 /* What the profile measures. */
 const char *report_title(const struct report *report);
 
-/* That, and a colon. */
+/* Prints that title, and a colon. */
 void report_print_title(const struct report *report);
 
 void report_print_comments(const struct report *report);

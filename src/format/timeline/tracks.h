@@ -1,12 +1,13 @@
 #pragma once
 
-#include "profile/frames.h"
-
-/* A profile as nested slices on one track for each thread, for the formats that show time from left
- * to right. Its spans come first. Whatever they do not cover follows, sorted by stack, inside a
- * slice that says so. A task is the outermost slice of a stack, and a state the innermost.
+/* Tracks lay a profile out as nested slices, one track for each thread, for the formats that show
+ * time from left to right. The profile's spans come first. Whatever they do not cover follows,
+ * sorted by stack, inside a slice that says so. A task is the outermost slice of a stack, and a
+ * state the innermost.
  *
  * All texts are JSON strings, with their quotes. */
+
+#include "profile/frames.h"
 
 /* A function, whichever of its lines is running. */
 struct slice_name {

@@ -1,12 +1,14 @@
 #pragma once
 
+/* The code store holds the names and line tables of one process's code objects, by id. They were
+ * copied when the code was first seen, so they outlive it. */
+
 #include "base/frame.h"
 #include "base/table.h"
 #include "capture/sample.h"
 #include "python/interpreter/version.h"
 
-/* The names and line tables of one process's code objects, by id. They were copied when the code
- * was first seen, so they outlive it. A zeroed store is empty. */
+/* A zeroed store is empty. */
 struct python_codes {
 	struct table by_id;
 	size_t bytes; /* all that it holds, for the owner to set a quota on */

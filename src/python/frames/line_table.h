@@ -1,5 +1,8 @@
 #pragma once
 
+/* Decoding a code object's line table, which gives the line and column of a place in the
+ * bytecode. */
+
 #include "python/interpreter/version.h"
 
 struct python_line_table {

@@ -1,8 +1,10 @@
 #pragma once
 
+/* The text of a Python source file, cut into lines as Python cuts it. */
+
 #include "base/vector.h"
 
-/* A source file, cut into lines as Python cuts it. A zeroed one has none. */
+/* A zeroed text has no lines. */
 struct source_text {
 	char *text;
 	VECTOR(uint32_t) line_starts;

@@ -1,10 +1,12 @@
 #pragma once
 
+/* The walker reads the Python frames of a thread that is off the CPU. It is the BPF program's
+ * walker, compiled to read a `struct memory`. Walkers share nothing, so each worker can have
+ * one. */
+
 #include "capture/sample.h"
 #include "python/interpreter/runtime.h"
 
-/* The BPF program's Python walker, over a `struct memory`, for threads that are off the CPU. It
- * shares nothing, so each worker can have one. */
 struct python_walker;
 
 struct python_thread {

@@ -1,14 +1,16 @@
 #pragma once
 
+/* A build is the CPython that an ELF file holds, recognised by its contents and never by its name.
+ * Addresses here are the file's own. Not thread-safe. */
+
 #include "native/unwind/cfi.h"
 #include "python/interpreter/layout.h"
 #include "python/interpreter/machine_code.h"
 
-/* The CPython that an ELF file holds, recognised by its contents and never by its name. Addresses
- * here are the file's own. Not thread-safe. */
 struct python_build;
 
-/* NULL for any other file, which is quick to find out. Both arguments must outlive the result. */
+/* NULL for a file without CPython, which is quick to find out. Both arguments must outlive the
+ * result. */
 struct python_build *python_build_detect(const struct image *image, struct cfi *cfi);
 
 /* Accepts NULL. */
@@ -43,5 +45,5 @@ enum python_role {
 	PYTHON_ROLE_COLLECTOR, /* the function that every garbage collection goes through */
 };
 
-/* Works on stripped files. */
+/* The role of the function at an address. Works on stripped files. */
 enum python_role python_build_role(struct python_build *build, uint64_t address);

@@ -1,11 +1,12 @@
 #pragma once
 
+/* Reading `_Py_DebugOffsets`, with which CPython describes its own structures from 3.13 on. */
+
 #include "native/image.h"
 #include "python/interpreter/version.h"
 
-/* `_Py_DebugOffsets`, with which CPython describes its own structures from 3.13 on. Each minor
- * version inserts members and none has removed one, so this one list, in the order of the
- * structure and with the minor version that added each member, describes them all. */
+/* Each minor version inserts members and none has removed one, so this one list, in the order of
+ * the structure and with the minor version that added each member, describes them all. */
 /* clang-format off */
 #define PYTHON_DEBUG_MEMBERS(X) \
 	X(RUNTIME_SIZE, 13) X(RUNTIME_FINALIZING, 13) X(RUNTIME_INTERPRETERS_HEAD, 13) \

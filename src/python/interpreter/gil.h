@@ -1,8 +1,9 @@
 #pragma once
 
-#include "python/interpreter/runtime.h"
+/* The GIL of a running interpreter: whether it is in use, and which futexes are its own. These
+ * functions read the target's memory, so they belong in a worker. */
 
-/* These read the target's memory, so they belong in a worker. */
+#include "python/interpreter/runtime.h"
 
 /* False only for a free-threaded build in which nothing has switched the GIL on. */
 bool python_gil_is_enabled(const struct python_runtime *runtime, const struct memory *memory);

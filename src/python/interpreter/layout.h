@@ -1,5 +1,7 @@
 #pragma once
 
+/* A layout says where one version of CPython keeps the members that the frame walker follows. */
+
 #include "bpf/python/types.h"
 #include "python/interpreter/debug_offsets.h"
 

@@ -1,9 +1,10 @@
 #pragma once
 
+/* Reading an interpreter's machine code, to find the variables and functions that no symbol names.
+ * x86_64_code.c is the implementation for x86-64. */
+
 #include "base/vector.h"
 #include "native/image.h"
-
-/* What an interpreter's instructions give away. x86_64_code.c is the implementation for x86-64. */
 
 struct branch {
 	uint64_t target;

@@ -1,5 +1,8 @@
 #pragma once
 
+/* Plumbing is the interpreter's own native functions that say nothing about the program, and that
+ * mixed stacks hide. */
+
 #include "base/util.h"
 
 /* Whether the interpreter's function of this name only starts it up, or passes a call along. */

@@ -1,11 +1,12 @@
 #pragma once
 
+/* Finding the code of the evaluator and the garbage collector, the two functions that give a native
+ * frame a meaning for the Python stack. Compilers split and clone both, and stripping takes the
+ * names of the pieces. */
+
 #include "base/vector.h"
 #include "native/unwind/cfi.h"
 #include "python/interpreter/machine_code.h"
-
-/* Finds the code of the two functions that give a native frame a meaning for the Python stack.
- * Compilers split and clone both, and stripping takes the names of the pieces. */
 
 typedef VECTOR(struct image_symbol) code_parts;
 

@@ -1,11 +1,13 @@
 #pragma once
 
+/* A runtime is an interpreter as one process has it loaded: a build's layout, with that process's
+ * addresses. */
+
 #include "bpf/python/types.h"
 #include "process/memory.h"
 #include "python/interpreter/build.h"
 
-/* An interpreter as one process has it loaded. It holds no pointers, so a copy can go to a worker.
- */
+/* A runtime holds no pointers, so a copy can go to a worker. */
 struct python_runtime {
 	struct python_version version;
 	struct py_interpreter interpreter;
@@ -13,7 +15,7 @@ struct python_runtime {
 	/* In 2.7 the pointer to the GIL. In 3.6 all zeroed variables, with no other lock among
 	 * them. */
 	struct image_symbol gil_variables;
-	bool has_gil_head; /* it is laid out as bpf/python/gil_head.h says */
+	bool has_gil_head; /* its GIL is laid out as bpf/python/gil_head.h says */
 };
 
 /* A file in a process. Adding `bias` to one of the file's addresses gives the process's. */
@@ -28,5 +30,5 @@ struct loaded_image {
 bool python_runtime_locate(const struct python_build *build, uint64_t bias,
 			   const struct loaded_image *executable, struct python_runtime *runtime);
 
-/* Whether it has been initialised, and not yet finalised. */
+/* Whether the interpreter has been initialised, and not yet finalised. */
 bool python_runtime_is_live(const struct python_runtime *runtime, const struct memory *memory);

@@ -1,5 +1,7 @@
 #pragma once
 
+/* Telling which version of CPython a file holds. */
+
 #include "base/util.h"
 
 struct python_version {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "python/objects/object.h"
+/* Reading a target's dicts, and the attributes and globals that are kept in them. */
 
-/* Dicts, and what is kept in them: attributes and modules. */
+#include "python/objects/object.h"
 
 struct dict_item {
 	uint64_t key;

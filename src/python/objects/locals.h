@@ -1,11 +1,13 @@
 #pragma once
 
+/* Reading the local variables of a Python frame, for `dump --locals`. */
+
 #include "base/vector.h"
 #include "python/interpreter/runtime.h"
 
 struct python_local {
 	char *name;
-	/* UTF-8, like repr() but bounded: see python/repr.h. "<changing>" if it would not hold
+	/* UTF-8, like repr() but bounded: see repr.h. "<changing>" if it would not hold
 	 * still. */
 	char *value;
 	bool is_argument;

@@ -1,5 +1,8 @@
 #pragma once
 
+/* Finding a target's interpreters, the modules that they have imported, and the globals of
+ * those. */
+
 #include "python/objects/dict.h"
 
 /* Appends the addresses of the process's interpreter states, the main one first. */

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/util.h"
+/* Writing numbers as Python's repr() writes them. */
 
-/* Numbers as Python's repr() writes them. */
+#include "base/util.h"
 
 #define FLOAT_REPR_BYTES 48
 void float_repr(double value, char text[FLOAT_REPR_BYTES]);

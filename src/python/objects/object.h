@@ -1,11 +1,11 @@
 #pragma once
 
+/* Reading the Python objects of a process that goes on running. Any address may be garbage, so
+ * every function can fail, and does once the reader's allowance is used up. */
+
 #include "base/table.h"
 #include "base/vector.h"
 #include "python/objects/object_layout.h"
-
-/* Reading the objects of a process that goes on running. Any address may be garbage, so every
- * function can fail, and does once the reader's allowance is used up. */
 
 /* Exact built-in types only: an instance of a subclass is OBJECT_OTHER. */
 enum object_kind {
@@ -43,7 +43,7 @@ struct object {
 	uint8_t bytes[112];             /* its start, which is all of most numbers and names */
 };
 
-/* It remembers types and names by address, so it is for one task and not to be kept. */
+/* A reader remembers types and names by address, so it is for one task and not to be kept. */
 struct object_reader {
 	const struct python_runtime *runtime;
 	const struct memory *memory;

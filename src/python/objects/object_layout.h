@@ -1,8 +1,10 @@
 #pragma once
 
+/* The object layout says where the members of CPython's objects are, in bytes. An offset is 0 where
+ * a version has no such member. */
+
 #include "python/interpreter/runtime.h"
 
-/* Where the members of CPython's objects are, in bytes. 0 where a version has no such member. */
 struct object_layout {
 	uint32_t header; /* its size, and so the place of most types' first member */
 

@@ -1,12 +1,14 @@
 #pragma once
 
+/* Reading the contents of a target's str and bytes objects. */
+
 #include "python/objects/object.h"
 
 /* Where the first `limit` characters of a str or bytes object are. */
 bool object_locate_text(struct object_reader *reader, const struct object *object, size_t limit,
 			struct py_text *text);
 
-/* Copies them, into `text->size` bytes. */
+/* Copies those characters, into `text->size` bytes. */
 static inline bool object_copy_text(struct object_reader *reader, const struct object *object,
 				    const struct py_text *text, uint8_t *contents)
 {

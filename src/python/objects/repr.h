@@ -1,5 +1,7 @@
 #pragma once
 
+/* Describing a target's Python value as repr() would, without running any of its code. */
+
 #include "python/objects/object.h"
 
 #define REPR_MAX_DEPTH 4

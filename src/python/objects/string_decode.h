@@ -1,5 +1,7 @@
 #pragma once
 
+/* Turning the raw contents of a Python string into UTF-8. */
+
 #include "bpf/python/types.h"
 
 #include "base/util.h"

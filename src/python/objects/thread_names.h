@@ -1,5 +1,7 @@
 #pragma once
 
+/* Reading the names that Python's threading module gives to threads. */
+
 #include "base/vector.h"
 #include "python/interpreter/runtime.h"
 

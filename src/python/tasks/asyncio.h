@@ -1,5 +1,7 @@
 #pragma once
 
+/* Finding where an interpreter keeps its asyncio tasks, and listing and naming them. */
+
 #include "python/objects/object.h"
 
 /* Where a process's main interpreter keeps its asyncio tasks. It holds no pointers, and stays true
@@ -28,7 +30,7 @@ enum python_asyncio_status {
 	PYTHON_ASYNCIO_UNREADABLE,
 };
 
-/* It looks through sys.modules, so keep the result. It belongs in a worker. */
+/* The search looks through sys.modules, so keep its result. It belongs in a worker. */
 enum python_asyncio_status python_asyncio_find(const struct python_runtime *runtime,
 					       const struct memory *memory,
 					       struct python_asyncio *asyncio);

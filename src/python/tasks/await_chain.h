@@ -1,8 +1,9 @@
 #pragma once
 
-#include "python/objects/object.h"
+/* An await chain leads from a coroutine to what it awaits, and on from there. It is read in 3.11
+ * and later. */
 
-/* From a coroutine to what it awaits, and on from there. For 3.11 and later. */
+#include "python/objects/object.h"
 
 #define AWAIT_CHAIN_MAX_LINKS 1024
 

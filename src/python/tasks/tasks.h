@@ -1,5 +1,8 @@
 #pragma once
 
+/* Reading all of a process's asyncio tasks, each with its state, its await chain and its
+ * waiters. */
+
 #include "base/frame.h"
 #include "base/pool.h"
 #include "python/tasks/asyncio.h"
@@ -40,7 +43,7 @@ struct python_task {
 	uint64_t innermost_frame;
 };
 
-/* It owns all that it points to. A zeroed one is empty. */
+/* The tasks of one process. The list owns all that it points to, and a zeroed one is empty. */
 struct python_tasks {
 	VECTOR(struct python_task) list; /* in no particular order */
 	size_t foreign_count;            /* tasks left out because _asyncio did not make them */

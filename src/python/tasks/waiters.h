@@ -1,5 +1,7 @@
 #pragma once
 
+/* Finding which asyncio tasks wait for which, also through gather(), wait() and task groups. */
+
 #include "python/tasks/tasks.h"
 
 /* Fills in who waits for each task. False when memory runs out. */
