@@ -1,7 +1,14 @@
 """The tree is as docs/architecture.md describes it."""
 import re
+import subprocess
+from graphlib import CycleError, TopologicalSorter
 
-from harness.tools import ROOT
+import pytest
+
+from harness.tools import ROOT, STACKTAP
+
+# The table of commands lists `generate`, whose job is to describe every command in that table.
+MAY_BE_USED_FROM_BELOW = {"commands"}
 
 
 def test_includes_point_one_way():
@@ -12,3 +19,34 @@ def test_includes_point_one_way():
         later = order[order.index(path.relative_to(ROOT / "src").parts[0]) + 1:]
         included = re.findall(r'^#include "(\w+)/', path.read_text(), re.MULTILINE)
         assert not set(included) & set(later), path
+
+
+def global_symbols(source):
+    """Return the names that a source file's object defines, and those that it takes from others."""
+    built = STACKTAP.parent / "obj" / source.with_suffix(".o")
+    listing = subprocess.check_output(["nm", "--extern-only", "--portability", built], text=True)
+    kinds = dict(line.split()[:2] for line in listing.splitlines())
+    used = {name for name, kind in kinds.items() if kind == "U"}
+    return kinds.keys() - used, used
+
+
+@pytest.mark.unsanitized
+def test_no_files_call_each_other():
+    """Variables count as well as functions, since a table of functions is a way to call them."""
+    sources = sorted(path.relative_to(ROOT) for path in (ROOT / "src").rglob("*.c"))
+    symbols = {str(source): global_symbols(source) for source in sources}
+    homes = {name: source for source, (defined, _) in symbols.items() for name in defined}
+    callees = {source: {homes[name] for name in used - MAY_BE_USED_FROM_BELOW if name in homes}
+               for source, (_, used) in symbols.items()}
+    assert "src/cli/manual/help.c" in callees["src/cli/main.c"]
+    try:
+        TopologicalSorter(callees).prepare()
+    except CycleError as error:
+        pytest.fail("a cycle of calls: " + " -> ".join(reversed(error.args[1])))
+
+
+def test_each_header_begins_with_what_it_is_for():
+    headers = sorted(path for folder in ("src", "bpf") for path in (ROOT / folder).rglob("*.h"))
+    assert headers
+    assert [str(path.relative_to(ROOT)) for path in headers
+            if not re.match(r"#pragma once\n\n/\* \S", path.read_text())] == []
