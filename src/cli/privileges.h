@@ -1,5 +1,7 @@
 #pragma once
 
+/* The privileges that a command keeps once it is under way. All other capabilities are given up. */
+
 #include "base/util.h"
 
 /* What a command still does once it is under way. Each takes some capabilities. */
@@ -11,7 +13,7 @@ enum privilege {
 	PRIVILEGE_SIGNALLING = 1 << 4, /* passes signals on to a command */
 };
 
-/* Notes a command's set, where 0 stands for all. One that observes nothing is reduced at once. */
+/* Notes what a command needs. A command that observes nothing is reduced at once. */
 void privileges_plan(unsigned int privileges);
 
 /* Adds what only some runs of a command need. */

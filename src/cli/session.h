@@ -1,17 +1,18 @@
 #pragma once
 
-#include "cli/group_signal.h"
-#include "cli/launch.h"
-#include "cli/options/capture.h"
-#include "cli/options/target.h"
-
-/* What the commands that observe a target over time have in common: attaching, running a command,
- * signals, the duration and the exit status.
+/* A session is what the commands that observe a target over time have in common: attaching,
+ * running a command, signals, the duration and the exit status.
  *
  *	session_open(); set up the trigger; session_start();
  *	while (session_goes_on()) wait until `deadline` or `signal_fd`;
  *	write the result; session_close();
  */
+
+#include "cli/group_signal.h"
+#include "cli/launch.h"
+#include "cli/options/capture.h"
+#include "cli/options/target.h"
+
 struct session {
 	struct collector *collector;
 	int signal_fd;
@@ -21,7 +22,7 @@ struct session {
 
 	const struct target *target;
 	struct launch launch;
-	struct group_signal group_signal;
+	struct group_listener listener;
 	bool was_signalled;
 	bool could_not_run;
 	size_t failed_count;

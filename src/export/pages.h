@@ -1,11 +1,14 @@
 #pragma once
 
+/* The pages of `serve`: the server's routes, and what they are answered from. */
+
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "export/feed.h"
 #include "export/outbox.h"
-#include "export/recent.h"
 #include "export/server.h"
+#include "profile/history.h"
 
 /* One of each kind of store, and a directory. */
 #define MAX_DESTINATIONS 4
@@ -13,11 +16,12 @@
 /* What the server's pages are made from. */
 struct pages {
 	struct feed *feed;
-	struct recent recent;
+	struct history recent; /* what the front page shows */
+	pthread_mutex_t recent_lock;
 	struct outbox *outboxes[MAX_DESTINATIONS];
 	size_t outbox_count;
 	atomic_uint open_requests;
 };
 
-/* Their context is a struct pages. */
+/* The routes' context is a struct pages. */
 extern const struct route page_routes[];

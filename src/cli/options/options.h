@@ -1,11 +1,11 @@
 #pragma once
 
+/* The table from which the command line is parsed and the help is written: commands list groups
+ * of flags, and each group fills a struct of its own in which zero means the default. */
+
 #include "base/error.h"
 #include "base/vector.h"
 #include "cli/privileges.h"
-
-/* The table from which the command line is parsed and the help is written: commands list groups
- * of flags, and each group fills a struct of its own in which zero means the default. */
 
 enum exit_status {
 	STATUS_OK = 0,
@@ -76,7 +76,7 @@ struct command {
 	const struct example *examples;      /* ends with a zeroed one */
 	const struct group_use *groups;      /* likewise */
 	const struct flag_wording *wordings; /* likewise, or NULL */
-	unsigned int privileges;             /* of enum privilege; 0 keeps what any command needs */
+	unsigned int privileges;             /* of enum privilege */
 	size_t settings_size;
 	bool takes_words;
 	bool takes_command; /* otherwise what follows "--" counts as words */

@@ -1,6 +1,9 @@
 #pragma once
 
+/* The ranking turns a profile into the rows of top's table, as a query asks. */
+
 #include "base/pool.h"
+#include "profile/cost.h"
 #include "profile/profile.h"
 
 #define TOP_MAX_STEPS 64
@@ -40,16 +43,14 @@ struct top_query {
 	size_t step_count;
 };
 
-/* Its strings are a target's raw text. */
+/* A row of the table. Its strings are a target's raw text. */
 struct top_row {
 	const char *key; /* the same in every ranking */
 	const char *name;
 	const char *where;
 	enum frame_kind kind;
 	bool is_listed; /* it passes the filter */
-	int64_t self;
-	int64_t total;
-	const void *last_counted;
+	struct cost cost;
 };
 
 /* The answer to a query. It does not depend on the profile. A zeroed one is empty. */

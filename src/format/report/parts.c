@@ -124,7 +124,8 @@ int report_print_name_titles(const struct report *report, const struct hot_funct
 
 void report_print_name(const struct report *report, const struct frame *frame, int name_width)
 {
-	const char *place = frame->module ? base_name(frame->module->path) : frame->file;
+	struct function_home home = function_home(frame);
+	const char *place = frame->module ? base_name(home.path) : home.path;
 	FILE *stream = report->stream;
 
 	fprintf(stream, "  %-6s  ",
@@ -134,8 +135,8 @@ void report_print_name(const struct report *report, const struct frame *frame, i
 	if (*place && !frame->is_unnamed) {
 		fprintf(stream, "%*s", MAX(name_width - width_of(frame->name), 0) + 2, "");
 		text_print(stream, place);
-		if (!frame->module && frame->start_line)
-			fprintf(stream, ":%" PRIu32, frame->start_line);
+		if (home.line)
+			fprintf(stream, ":%" PRIu32, home.line);
 	}
 	fputc('\n', stream);
 }
