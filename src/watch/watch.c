@@ -7,8 +7,8 @@
 
 #include "base/clock.h"
 #include "capture/watch_programs.h"
+#include "collect/probes.h"
 #include "collect/sources.h"
-#include "watch/probes.h"
 #include "watch/signals.h"
 #include "watch/stalls.h"
 #include "watch/throws.h"
@@ -29,7 +29,7 @@ struct watch {
 	const struct watch_options *options;
 	struct subscriber subscriber;
 	bool has_probes;
-	struct watch_probes probes;
+	struct probes probes;
 	struct watch_stalls stalls;
 	uint32_t stall_rule;
 	uint64_t stall_count;
@@ -139,7 +139,7 @@ static struct error *follow_changes(struct watch *watch)
 			continue;
 
 		struct error *error =
-			watch->has_probes ? watch_probes_update(&watch->probes, process) : NULL;
+			watch->has_probes ? probes_update(&watch->probes, process) : NULL;
 		if (first)
 			error_free(error);
 		else
@@ -221,7 +221,7 @@ static void tidy(struct watch *watch)
 {
 	struct collector *collector = watch->collector;
 
-	watch_probes_tidy(&watch->probes);
+	probes_tidy(&watch->probes);
 	sources_remove_gone(&watch->sources);
 	if (collector_has_grown(collector) && !watch_stalls_hold_stacks(&watch->stalls)) {
 		collector_reset(collector);
@@ -235,7 +235,7 @@ static struct error *check_at_start(const struct watch *watch, bool may_come)
 	for (uint32_t i = 0; i < watch->options->rules.count; i++) {
 		const struct rule_findings *findings = &watch->probes.findings[i];
 		bool names_library = *watch->options->rules.items[i].library;
-		struct error *error = watch_probes_explain(&watch->probes, i);
+		struct error *error = probes_explain(&watch->probes, i);
 
 		if (!error)
 			continue;
@@ -259,7 +259,7 @@ static struct error *start(struct watch *watch, const char *command)
 						 .context = watch };
 	collector_subscribe(collector, &watch->subscriber);
 	if (watch->has_probes && !collector_scope(collector))
-		watch_probes_expect(&watch->probes, command);
+		probes_expect(&watch->probes, command);
 	processes_visit(collector_processes(collector), on_change, watch);
 	TRY(follow_changes(watch));
 	watch->probes.is_under_way = true;
@@ -280,7 +280,7 @@ struct error *watch_start(struct collector *collector, const struct watch_option
 		return error_oom();
 	watch->collector = collector;
 	watch->options = options;
-	watch->probes = (struct watch_probes){ .collector = collector, .rules = &options->rules };
+	watch->probes = (struct probes){ .collector = collector, .rules = &options->rules };
 	watch->stalls = (struct watch_stalls){
 		.collector = collector,
 		.marks = stall_marks_of(collector_source(collector)->programs),
@@ -304,7 +304,7 @@ void watch_free(struct watch *watch)
 	if (!watch)
 		return;
 	collector_unsubscribe(watch->collector, &watch->subscriber);
-	watch_probes_clear(&watch->probes);
+	probes_clear(&watch->probes);
 	watch_stalls_clear(&watch->stalls);
 	sources_clear(&watch->sources);
 	drop_waiting(watch);
@@ -370,7 +370,7 @@ struct error *watch_stop(struct watch *watch)
 struct error *watch_check_functions(const struct watch *watch)
 {
 	for (uint32_t i = 0; i < watch->options->rules.count; i++)
-		TRY(watch_probes_explain(&watch->probes, i));
+		TRY(probes_explain(&watch->probes, i));
 	return NULL;
 }
 

@@ -1,4 +1,4 @@
-#include "watch/probes.h"
+#include "collect/probes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -64,8 +64,8 @@ static bool is_library(const char *library, const char *path, const struct file_
 	return !*library || (starts_with(name, library) && strchr(".-", name[strlen(library)]));
 }
 
-static void search_file(struct watch_probes *probes, struct probed_file *file,
-			const struct image *image, int root_fd)
+static void search_file(struct probes *probes, struct probed_file *file, const struct image *image,
+			int root_fd)
 {
 	for (uint32_t i = 0; i < probes->rules->count; i++) {
 		const struct watch_rule *rule = &probes->rules->items[i];
@@ -98,8 +98,7 @@ static struct image *open_image(int fd, const char *path)
 }
 
 /* NULL if it cannot be read. */
-static struct probed_file *examine(struct watch_probes *probes, int fd, const char *path,
-				   int root_fd)
+static struct probed_file *examine(struct probes *probes, int fd, const char *path, int root_fd)
 {
 	struct file_version version;
 
@@ -124,8 +123,7 @@ static struct probed_file *examine(struct watch_probes *probes, int fd, const ch
 	return file;
 }
 
-static struct probed_file *examine_mapped(struct watch_probes *probes,
-					  const struct mapped_file *mapped)
+static struct probed_file *examine_mapped(struct probes *probes, const struct mapped_file *mapped)
 {
 	struct probed_file **entry =
 		table_find(&probes->by_serial, &mapped->serial, sizeof(mapped->serial));
@@ -140,7 +138,7 @@ static struct probed_file *examine_mapped(struct watch_probes *probes,
 	return entry ? *entry : NULL;
 }
 
-void watch_probes_expect(struct watch_probes *probes, const char *command)
+void probes_expect(struct probes *probes, const char *command)
 {
 	struct libraries libraries = { 0 };
 	AUTO_CLOSE int root_fd = open("/", O_PATH | O_CLOEXEC);
@@ -166,8 +164,7 @@ void watch_probes_expect(struct watch_probes *probes, const char *command)
 	libraries_clear(&libraries);
 }
 
-static struct error *plant_site(struct watch_probes *probes, struct host *host,
-				const struct probe *probe)
+static struct error *plant_site(struct probes *probes, struct host *host, const struct probe *probe)
 {
 	int fd;
 
@@ -182,7 +179,7 @@ static struct error *plant_site(struct watch_probes *probes, struct host *host,
 	return NULL;
 }
 
-static bool is_planted(const struct watch_probes *probes, pid_t pid, const struct probed_file *file)
+static bool is_planted(const struct probes *probes, pid_t pid, const struct probed_file *file)
 {
 	const struct host *host = table_find(&probes->hosts, &pid, sizeof(pid));
 
@@ -193,7 +190,7 @@ static bool is_planted(const struct watch_probes *probes, pid_t pid, const struc
 	return false;
 }
 
-static struct error *plant(struct watch_probes *probes, pid_t pid, const struct probed_file *file)
+static struct error *plant(struct probes *probes, pid_t pid, const struct probed_file *file)
 {
 	struct file_version version;
 
@@ -218,7 +215,7 @@ static struct error *plant(struct watch_probes *probes, pid_t pid, const struct 
 }
 
 /* Its code may have run since it was mapped. */
-static void note_if_late(struct watch_probes *probes, pid_t pid, const struct probed_file *file)
+static void note_if_late(struct probes *probes, pid_t pid, const struct probed_file *file)
 {
 	if (!probes->is_under_way || !file || is_planted(probes, pid, file))
 		return;
@@ -226,7 +223,7 @@ static void note_if_late(struct watch_probes *probes, pid_t pid, const struct pr
 		probes->findings[site->rule].was_probed_late = true;
 }
 
-static struct error *plant_all(struct watch_probes *probes, const struct process *process)
+static struct error *plant_all(struct probes *probes, const struct process *process)
 {
 	vector_for_each(mapping, &process->mappings) {
 		const struct probed_file *file =
@@ -240,7 +237,7 @@ static struct error *plant_all(struct watch_probes *probes, const struct process
 	return NULL;
 }
 
-struct error *watch_probes_update(struct watch_probes *probes, const struct process *process)
+struct error *probes_update(struct probes *probes, const struct process *process)
 {
 	struct error *error = plant_all(probes, process);
 
@@ -249,7 +246,7 @@ struct error *watch_probes_update(struct watch_probes *probes, const struct proc
 	return error;
 }
 
-static void remove_host(struct watch_probes *probes, struct host *host)
+static void remove_host(struct probes *probes, struct host *host)
 {
 	watch_programs_remove(host->probes.items, host->probes.count);
 	probes->planted_count -= host->probes.count;
@@ -258,7 +255,7 @@ static void remove_host(struct watch_probes *probes, struct host *host)
 	table_remove(&probes->hosts, host);
 }
 
-void watch_probes_tidy(struct watch_probes *probes)
+void probes_tidy(struct probes *probes)
 {
 	table_for_each(struct host, host, &probes->hosts) {
 		if (!processes_by_pid(collector_processes(probes->collector),
@@ -274,7 +271,7 @@ void watch_probes_tidy(struct watch_probes *probes)
 	}
 }
 
-static void suggest(const struct watch_probes *probes, uint32_t rule, char *text, size_t size)
+static void suggest(const struct probes *probes, uint32_t rule, char *text, size_t size)
 {
 	struct near_names near = { 0 };
 	size_t length = 0;
@@ -297,7 +294,7 @@ static void suggest(const struct watch_probes *probes, uint32_t rule, char *text
 	}
 }
 
-struct error *watch_probes_explain(const struct watch_probes *probes, uint32_t number)
+struct error *probes_explain(const struct probes *probes, uint32_t number)
 {
 	const struct watch_rule *rule = &probes->rules->items[number];
 	const struct rule_findings *findings = &probes->findings[number];
@@ -319,7 +316,7 @@ struct error *watch_probes_explain(const struct watch_probes *probes, uint32_t n
 			 *rule->library ? rule->library : "the target", rule->symbol);
 }
 
-void watch_probes_clear(struct watch_probes *probes)
+void probes_clear(struct probes *probes)
 {
 	table_for_each(struct host, host, &probes->hosts)
 		remove_host(probes, host);

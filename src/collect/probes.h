@@ -5,7 +5,7 @@
 
 /* Keeps probes planted in each observed process, for the rules that name a function. A zeroed one,
  * with the first two members filled in, is empty. */
-struct watch_probes {
+struct probes {
 	struct collector *collector;
 	const struct watch_rules *rules;
 
@@ -27,16 +27,15 @@ struct watch_probes {
 
 /* Looks at the files that the target is likely to load, so that their probes are there before
  * they are. `command` may be NULL. */
-void watch_probes_expect(struct watch_probes *probes, const char *command);
+void probes_expect(struct probes *probes, const char *command);
 
 /* Plants what a process lacks. */
-MUST_USE struct error *watch_probes_update(struct watch_probes *probes,
-					   const struct process *process);
+MUST_USE struct error *probes_update(struct probes *probes, const struct process *process);
 
 /* Removes the probes of processes that have gone. */
-void watch_probes_tidy(struct watch_probes *probes);
+void probes_tidy(struct probes *probes);
 
 /* Why a rule has found no function so far, with the near matches; NULL if it has found one. */
-MUST_USE struct error *watch_probes_explain(const struct watch_probes *probes, uint32_t rule);
+MUST_USE struct error *probes_explain(const struct probes *probes, uint32_t rule);
 
-void watch_probes_clear(struct watch_probes *probes);
+void probes_clear(struct probes *probes);
