@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -24,12 +23,12 @@ struct file_version {
 
 struct probe_site {
 	uint64_t offset;
-	uint32_t rule;
+	uint32_t request;
 };
 
 struct probed_file {
 	int fd;            /* -1 unless it is kept */
-	uint32_t searched; /* a bit for each rule */
+	uint32_t searched; /* a bit for each request */
 	VECTOR(struct probe_site) sites;
 };
 
@@ -67,15 +66,16 @@ static bool is_library(const char *library, const char *path, const struct file_
 static void search_file(struct probes *probes, struct probed_file *file, const struct image *image,
 			int root_fd)
 {
-	for (uint32_t i = 0; i < probes->rules->count; i++) {
-		const struct watch_rule *rule = &probes->rules->items[i];
-		struct rule_findings *findings = &probes->findings[i];
+	for (uint32_t i = 0; i < probes->request_count; i++) {
+		const struct probe_request *request = &probes->requests[i];
+		struct probe_findings *findings = &probes->findings[i];
 		struct function_entries entries = { 0 };
 
-		if (!rule->symbol || !is_library(rule->library, image_path(image), table_key(file)))
+		if (!request->symbol ||
+		    !is_library(request->library, image_path(image), table_key(file)))
 			continue;
-		function_search(image, rule->symbol, root_fd,
-				rule->kind == WATCH_CALL
+		function_search(image, request->symbol, root_fd,
+				request->uses_debug_files
 					? collector_modules(probes->collector)->search
 					: NULL,
 				&entries);
@@ -145,13 +145,11 @@ void probes_expect(struct probes *probes, const char *command)
 
 	if (command)
 		libraries_add_program(&libraries, command);
-	for (uint32_t i = 0; i < probes->rules->count; i++) {
-		const struct watch_rule *rule = &probes->rules->items[i];
+	for (uint32_t i = 0; i < probes->request_count; i++) {
+		const struct probe_request *request = &probes->requests[i];
 
-		if (rule->kind == WATCH_THROW)
-			libraries_add(&libraries, "libstdc++.so.6");
-		else if (*rule->library)
-			libraries_add(&libraries, rule->library);
+		if (request->likely_library)
+			libraries_add(&libraries, request->likely_library);
 	}
 	for (uint32_t i = 0; i < pool_count(&libraries.paths); i++) {
 		const char *path = pool_bytes(&libraries.paths, i);
@@ -190,12 +188,16 @@ static bool is_planted(const struct probes *probes, pid_t pid, const struct prob
 	return false;
 }
 
-static struct error *plant(struct probes *probes, pid_t pid, const struct probed_file *file)
+/* `is_late` says that the file's code may have run since it was mapped. */
+static struct error *plant(struct probes *probes, pid_t pid, const struct probed_file *file,
+			   bool is_late)
 {
 	struct file_version version;
 
 	if (!file || !file->sites.count || is_planted(probes, pid, file))
 		return NULL;
+	vector_for_each(site, &file->sites)
+		probes->findings[site->request].was_probed_late |= is_late;
 
 	struct host *host = table_ensure(&probes->hosts, &pid, sizeof(pid), sizeof(*host));
 	if (!host)
@@ -206,21 +208,12 @@ static struct error *plant(struct probes *probes, pid_t pid, const struct probed
 	if (!vector_push(&host->files, file))
 		return error_oom();
 	vector_for_each(site, &file->sites) {
-		struct probe probe = { pid, file->fd, site->offset, site->rule,
-				       probes->rules->items[site->rule].kind == WATCH_THROW };
+		struct probe probe = { pid, file->fd, site->offset, site->request,
+				       probes->requests[site->request].is_throw };
 
 		TRY(plant_site(probes, host, &probe));
 	}
 	return NULL;
-}
-
-/* Its code may have run since it was mapped. */
-static void note_if_late(struct probes *probes, pid_t pid, const struct probed_file *file)
-{
-	if (!probes->is_under_way || !file || is_planted(probes, pid, file))
-		return;
-	vector_for_each(site, &file->sites)
-		probes->findings[site->rule].was_probed_late = true;
 }
 
 static struct error *plant_all(struct probes *probes, const struct process *process)
@@ -229,11 +222,10 @@ static struct error *plant_all(struct probes *probes, const struct process *proc
 		const struct probed_file *file =
 			mapping->file ? examine_mapped(probes, mapping->file) : NULL;
 
-		note_if_late(probes, process->pid, file);
-		TRY(plant(probes, process->pid, file));
+		TRY(plant(probes, process->pid, file, probes->is_under_way));
 	}
 	vector_for_each(file, &probes->expected)
-		TRY(plant(probes, process->pid, *file));
+		TRY(plant(probes, process->pid, *file, false));
 	return NULL;
 }
 
@@ -271,49 +263,17 @@ void probes_tidy(struct probes *probes)
 	}
 }
 
-static void suggest(const struct probes *probes, uint32_t rule, char *text, size_t size)
+void probes_find_near(const struct probes *probes, uint32_t request, struct near_names *near)
 {
-	struct near_names near = { 0 };
-	size_t length = 0;
-
 	table_for_each(struct probed_file, file, &probes->files) {
-		struct image *image = file->fd >= 0 && file->searched >> rule & 1
+		struct image *image = file->fd >= 0 && file->searched >> request & 1
 					      ? open_image(file->fd, "")
 					      : NULL;
 
 		if (image)
-			function_search_near(image, probes->rules->items[rule].symbol, &near);
+			function_search_near(image, probes->requests[request].symbol, near);
 		image_free(image);
 	}
-	for (size_t i = 0; i < near.count; i++) {
-		bool is_last = i + 1 == near.count;
-
-		length += (size_t)snprintf(text + length, size - length, "%s%s%s",
-					   i ? is_last ? " or " : ", " : "did you mean ",
-					   near.names[i].text, is_last ? "?" : "");
-	}
-}
-
-struct error *probes_explain(const struct probes *probes, uint32_t number)
-{
-	const struct watch_rule *rule = &probes->rules->items[number];
-	const struct rule_findings *findings = &probes->findings[number];
-	char cure[sizeof(struct near_names) + 64] =
-		"for one in a library that is loaded later, write call:LIBRARY:SYMBOL";
-
-	if (rule->kind != WATCH_CALL || findings->has_function)
-		return NULL;
-	if (findings->has_indirect)
-		return error_new(ENOTSUP, "name one of its variants, which needs debug symbols",
-				 "the code of %s is chosen at run time", rule->symbol);
-	if (*rule->library && !findings->has_library)
-		return error_new(ENOENT, "give the start of its file name, or its path",
-				 "the target has loaded no library '%s'", rule->library);
-	if (*rule->library)
-		snprintf(cure, sizeof(cure), "it may be inlined, or need a --debug-dir");
-	suggest(probes, number, cure, sizeof(cure));
-	return error_new(ENOENT, cure, "%s has no function '%s'",
-			 *rule->library ? rule->library : "the target", rule->symbol);
 }
 
 void probes_clear(struct probes *probes)

@@ -7,8 +7,8 @@
 
 #include "base/clock.h"
 #include "capture/watch_programs.h"
-#include "collect/probes.h"
 #include "collect/sources.h"
+#include "watch/functions.h"
 #include "watch/signals.h"
 #include "watch/stalls.h"
 #include "watch/throws.h"
@@ -29,6 +29,7 @@ struct watch {
 	const struct watch_options *options;
 	struct subscriber subscriber;
 	bool has_probes;
+	bool has_warned_of_probes;
 	struct probes probes;
 	struct watch_stalls stalls;
 	uint32_t stall_rule;
@@ -233,9 +234,10 @@ static void tidy(struct watch *watch)
 static struct error *check_at_start(const struct watch *watch, bool may_come)
 {
 	for (uint32_t i = 0; i < watch->options->rules.count; i++) {
-		const struct rule_findings *findings = &watch->probes.findings[i];
+		const struct probe_findings *findings = &watch->probes.findings[i];
 		bool names_library = *watch->options->rules.items[i].library;
-		struct error *error = probes_explain(&watch->probes, i);
+		struct error *error =
+			watch_functions_explain(&watch->options->rules, &watch->probes, i);
 
 		if (!error)
 			continue;
@@ -280,7 +282,8 @@ struct error *watch_start(struct collector *collector, const struct watch_option
 		return error_oom();
 	watch->collector = collector;
 	watch->options = options;
-	watch->probes = (struct probes){ .collector = collector, .rules = &options->rules };
+	watch->probes.collector = collector;
+	watch_functions_request(&options->rules, &watch->probes);
 	watch->stalls = (struct watch_stalls){
 		.collector = collector,
 		.marks = stall_marks_of(collector_source(collector)->programs),
@@ -329,10 +332,10 @@ struct error *watch_wait(struct watch *watch, uint64_t deadline, int fd)
 
 	/* One process that cannot be probed is no reason to give up on the others. */
 	struct error *error = follow_changes(watch);
-	if (error && !watch->probes.has_warned)
+	if (error && !watch->has_warned_of_probes)
 		log_warning(collector_logger(watch->collector), "%s, so some events are missed%s%s",
 			    error->cause, error->cure ? "; " : "", error->cure ?: "");
-	watch->probes.has_warned |= error != NULL;
+	watch->has_warned_of_probes |= error != NULL;
 	error_free(error);
 
 	if (has_stalls && monotonic_ns() >= watch->stalls.due_at)
@@ -370,7 +373,7 @@ struct error *watch_stop(struct watch *watch)
 struct error *watch_check_functions(const struct watch *watch)
 {
 	for (uint32_t i = 0; i < watch->options->rules.count; i++)
-		TRY(probes_explain(&watch->probes, i));
+		TRY(watch_functions_explain(&watch->options->rules, &watch->probes, i));
 	return NULL;
 }
 
