@@ -7,10 +7,17 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "profile/model.h"
 #include "python/interpreter/gil.h"
 #include "runtime/cpython/cpython.h"
 
 #define MAX_NAMED_WAITERS 10
+
+struct gil_notes {
+	struct table waits; /* nanoseconds, by thread */
+	uint64_t free_threaded_samples;
+	uint64_t free_threaded_holds;
+};
 
 struct gil_question {
 	struct job job;
@@ -49,7 +56,8 @@ static void survey_process(void *context, struct process *process)
 	free(question);
 }
 
-struct error *gil_check_targets(struct collector *collector)
+/* Fails if the collector's processes run Python, and none of them has a GIL. */
+static struct error *check_targets(struct collector *collector)
 {
 	struct survey survey = { .processes = collector_processes(collector) };
 
@@ -62,8 +70,9 @@ struct error *gil_check_targets(struct collector *collector)
 			 survey.without_gil->pid, cpython_of(survey.without_gil)->version.text);
 }
 
-void gil_notes_add_sample(struct gil_notes *notes, const struct observation *observation)
+static void add_sample(void *state, const struct observation *observation)
 {
+	struct gil_notes *notes = state;
 	const struct python_runtime *python = cpython_of(observation->process);
 
 	if (!python || !python->version.is_free_threaded)
@@ -72,7 +81,8 @@ void gil_notes_add_sample(struct gil_notes *notes, const struct observation *obs
 	notes->free_threaded_holds += observation->gil.holds;
 }
 
-void gil_notes_warn(const struct gil_notes *notes, bool has_holders, const struct logger *logger)
+static void warn_if_thin(const struct gil_notes *notes, bool has_holders,
+			 const struct logger *logger)
 {
 	/* Such a build has the GIL on for a moment while it starts, and in some imports. */
 	if (notes->free_threaded_holds < notes->free_threaded_samples / 2)
@@ -90,8 +100,9 @@ void gil_notes_warn(const struct gil_notes *notes, bool has_holders, const struc
 			"are");
 }
 
-void gil_notes_add(struct gil_notes *notes, const struct charge *charge)
+static void add_charge(void *state, const struct charge *charge)
 {
+	struct gil_notes *notes = state;
 	uint64_t *waited = charge->where.gil.waits
 				   ? table_ensure(&notes->waits, &charge->where.thread,
 						  sizeof(void *), sizeof(*waited))
@@ -166,8 +177,8 @@ static struct error *write_waiters(const uint64_t *const *waits, size_t count,
 	return count ? NULL : comment(profile, "No thread was seen waiting for the GIL");
 }
 
-struct error *gil_notes_write(const struct gil_notes *notes, const struct gil_hold *longest,
-			      struct collector *collector, struct profile *profile)
+static struct error *write_comments(const struct gil_notes *notes, const struct gil_hold *longest,
+				    struct collector *collector, struct profile *profile)
 {
 	AUTO_FREE const uint64_t **waits = calloc(table_count(&notes->waits) + 1, sizeof(*waits));
 	size_t count = 0;
@@ -182,7 +193,27 @@ struct error *gil_notes_write(const struct gil_notes *notes, const struct gil_ho
 	return write_waiters(waits, count, profile);
 }
 
-void gil_notes_clear(struct gil_notes *notes)
+static struct error *write_notes(const void *state, struct collector *collector,
+				 const struct wall_clock *clock, struct profile *profile)
 {
-	table_clear(&notes->waits);
+	bool has_holders = table_count(&profile->samples) > 0;
+
+	warn_if_thin(state, has_holders, collector_logger(collector));
+	return has_holders
+		       ? write_comments(state, wall_clock_longest_hold(clock), collector, profile)
+		       : NULL;
 }
+
+static void forget_threads(void *state)
+{
+	table_clear(&((struct gil_notes *)state)->waits);
+}
+
+const struct mode_notes gil_notes = {
+	.size = sizeof(struct gil_notes),
+	.check_targets = check_targets,
+	.add_sample = add_sample,
+	.add_charge = add_charge,
+	.write = write_notes,
+	.forget_threads = forget_threads,
+};

@@ -4,25 +4,9 @@
 #include "capture/cpu_clock.h"
 #include "capture/thread_scan.h"
 #include "profile/labels.h"
-#include "record/gil_notes.h"
-#include "record/tally.h"
-
-#define WALL_SLACK_PERIODS 4
 
 /* However slowly stacks and code pile up, a harvest clears them out after this long. */
 #define KEPT_NS (120 * NS_PER_SECOND)
-
-const char *const recording_mode_names[] = { "cpu", "wall", "off-cpu", "gil", NULL };
-
-static const struct {
-	struct value_type types[MAX_TALLY_VALUES];
-	size_t count;
-} sample_types[] = {
-	[MODE_CPU] = { { { "samples", "count" }, { "cpu", "nanoseconds" } }, 2 },
-	[MODE_WALL] = { { { "wall", "nanoseconds" } }, 1 },
-	[MODE_OFF_CPU] = { { { "off_cpu", "nanoseconds" } }, 1 },
-	[MODE_GIL] = { { { "gil_held", "nanoseconds" }, { "gil_waited", "nanoseconds" } }, 2 },
-};
 
 /* What one mode has gathered since its last harvest. */
 struct mode_totals {
@@ -41,8 +25,9 @@ struct recording {
 	uint64_t period_ns;
 	uint64_t max_spans;
 	struct mode_totals totals[MODE_COUNT];
-	struct wall_clock *wall_clock; /* NULL while only CPU time is wanted */
-	struct gil_notes gil_notes;
+	struct wall_clock *wall_clock;  /* NULL while only CPU time is wanted */
+	const struct mode_notes *notes; /* of its own mode; may be NULL */
+	void *notes_state;
 	struct recording_counts counts;
 	uint64_t untallied_count;
 	uint64_t accounted_losses;
@@ -53,7 +38,7 @@ struct recording {
 
 void recording_configure(const struct recording_options *options, struct capture_options *capture)
 {
-	capture->scans_threads |= options->mode != MODE_CPU;
+	capture->scans_threads |= mode_needs_wall_clock(options->mode);
 }
 
 static void count_causes(struct recording_counts *counts, cause_set causes, uint64_t samples)
@@ -65,26 +50,19 @@ static void count_causes(struct recording_counts *counts, cause_set causes, uint
 		counts->by_cause[cause] += causes >> cause & 1 ? samples : 0;
 }
 
-/* Neither the timer's jitter, nor wall time that is charged a little late, should cut a slice. */
-static uint64_t gap_slack(const struct recording *recording, enum recording_mode mode)
-{
-	if (mode == MODE_WALL)
-		return WALL_SLACK_PERIODS * recording->period_ns;
-	return mode == MODE_CPU ? recording->period_ns / 2 : 0;
-}
-
 static void keep_time(struct recording *recording, enum recording_mode mode, struct tally_row *row,
 		      const struct charge *charge)
 {
-	struct mode_totals *mode_totals = &recording->totals[mode];
-	struct span span = { (int64_t)(charge->start - mode_totals->window_start),
-			     (int64_t)charge->ns };
+	struct mode_totals *totals = &recording->totals[mode];
+	struct span span = { (int64_t)(charge->start - totals->window_start), (int64_t)charge->ns };
 
-	if (mode_totals->tally.span_count >= recording->max_spans || !charge->where.thread ||
+	if (totals->tally.span_count >= recording->max_spans || !charge->where.thread ||
 	    charge->is_undated)
 		return;
-	tally_add_span(&mode_totals->tally, row, span, (int64_t)gap_slack(recording, mode));
-	if (mode_totals->tally.span_count == recording->max_spans)
+	tally_add_span(
+		&totals->tally, row, span,
+		(int64_t)(recording_modes[mode].slack_periods * (double)recording->period_ns));
+	if (totals->tally.span_count == recording->max_spans)
 		log_warning(
 			collector_logger(recording->collector),
 			"the timeline is full, so the remaining time is only summed up, under "
@@ -96,10 +74,10 @@ static bool enter(struct recording *recording, enum recording_mode mode,
 		  const struct charge *charge, label_set_id labels, uint64_t first, uint64_t second)
 {
 	struct tally_key key = { charge->where.thread, charge->where.stack.id, labels };
-	struct mode_totals *mode_totals = &recording->totals[mode];
-	size_t bytes_before = mode_totals->tally.rows.bytes;
-	struct tally_row *row = mode_totals->is_open ? tally_row(&mode_totals->tally, &key) : NULL;
-	size_t added = mode_totals->tally.rows.bytes - bytes_before;
+	struct mode_totals *totals = &recording->totals[mode];
+	size_t bytes_before = totals->tally.rows.bytes;
+	struct tally_row *row = totals->is_open ? tally_row(&totals->tally, &key) : NULL;
+	size_t added = totals->tally.rows.bytes - bytes_before;
 
 	/* In a profile each row has a copy of its stack. */
 	if (added) {
@@ -114,7 +92,7 @@ static bool enter(struct recording *recording, enum recording_mode mode,
 		row->values[1] += (int64_t)second;
 		keep_time(recording, mode, row, charge);
 	}
-	return row || !mode_totals->is_open;
+	return row || !totals->is_open;
 }
 
 /* A sample stands for the period around its time. */
@@ -127,7 +105,7 @@ static bool add_samples(struct recording *recording, const struct thread_sample 
 
 	if (!enter(recording, MODE_CPU, &charge, where->labels, count, charge.ns))
 		return false;
-	if (recording->mode == MODE_CPU)
+	if (!mode_needs_wall_clock(recording->mode))
 		count_causes(&recording->counts, where->stack.causes, count);
 	return true;
 }
@@ -150,14 +128,13 @@ static void on_sample(void *context, const struct sample *sample, const struct t
 		recording->untallied_count++;
 	if (recording->wall_clock)
 		wall_clock_add_sample(recording->wall_clock, &observation);
-	if (recording->mode == MODE_GIL)
-		gil_notes_add_sample(&recording->gil_notes, &observation);
+	if (recording->notes)
+		recording->notes->add_sample(recording->notes_state, &observation);
 }
 
 static bool belongs_in(enum recording_mode mode, const struct thread_sample *where)
 {
-	return mode == MODE_WALL || (mode == MODE_OFF_CPU && where->state != THREAD_RUNNING) ||
-	       (mode == MODE_GIL && where->gil.holds);
+	return recording_modes[mode].counts && recording_modes[mode].counts(where);
 }
 
 static void on_sighting(void *context, const struct thread_sample *where)
@@ -186,8 +163,8 @@ static void on_charge(void *context, const struct charge *charge)
 		      enter(recording, mode, charge, labels, charge->ns, charge->waited_ns)))
 			recording->untallied_count++;
 	}
-	if (recording->mode == MODE_GIL)
-		gil_notes_add(&recording->gil_notes, charge);
+	if (recording->notes)
+		recording->notes->add_charge(recording->notes_state, charge);
 }
 
 /* Lost samples stay in a CPU profile, so that its total is still the CPU time. The other modes have
@@ -203,7 +180,7 @@ static void add_losses(struct recording *recording)
 	    !add_samples(recording, &(struct thread_sample){ .stack = stack }, 0, lost))
 		return;
 	recording->accounted_losses += lost;
-	if (recording->mode != MODE_CPU)
+	if (mode_needs_wall_clock(recording->mode))
 		count_causes(&recording->counts, stack.causes, lost);
 }
 
@@ -225,7 +202,7 @@ struct error *recording_add_mode(struct recording *recording, enum recording_mod
 
 	if (recording->totals[mode].is_open)
 		return NULL;
-	if (mode != MODE_CPU) {
+	if (mode_needs_wall_clock(mode)) {
 		recording->wall_clock =
 			recording->wall_clock
 				?: wall_clock_new(recording->collector, recording->selection,
@@ -245,8 +222,9 @@ void recording_drop_mode(struct recording *recording, enum recording_mode mode)
 
 	tally_clear(&recording->totals[mode].tally);
 	recording->totals[mode].is_open = false;
-	for (enum recording_mode other = MODE_CPU + 1; other < MODE_COUNT; other++)
-		needs_wall_clock |= recording->totals[other].is_open;
+	for (enum recording_mode other = 0; other < MODE_COUNT; other++)
+		needs_wall_clock |=
+			recording->totals[other].is_open && mode_needs_wall_clock(other);
 	if (!needs_wall_clock)
 		wall_clock_free(TAKE(recording->wall_clock));
 }
@@ -254,11 +232,15 @@ void recording_drop_mode(struct recording *recording, enum recording_mode mode)
 static struct error *start(struct recording *recording)
 {
 	struct collector *collector = recording->collector;
+	const struct mode_notes *notes = recording_modes[recording->mode].notes;
 
+	if (notes && !(recording->notes_state = calloc(1, notes->size)))
+		return error_oom();
+	recording->notes = notes;
 	recording->subscriber = (struct subscriber){ .on_sample = on_sample, .context = recording };
 	collector_subscribe(collector, &recording->subscriber);
-	if (recording->mode == MODE_GIL)
-		TRY(gil_check_targets(collector));
+	if (recording->notes)
+		TRY(recording->notes->check_targets(collector));
 	TRY(recording_add_mode(recording, recording->mode));
 	if (!recording->programs)
 		return NULL;
@@ -299,7 +281,9 @@ void recording_free(struct recording *recording)
 	cpu_clock_clear(&recording->clock);
 	for (enum recording_mode mode = 0; mode < MODE_COUNT; mode++)
 		recording_drop_mode(recording, mode);
-	gil_notes_clear(&recording->gil_notes);
+	if (recording->notes)
+		recording->notes->forget_threads(recording->notes_state);
+	free(recording->notes_state);
 	free(recording);
 }
 
@@ -329,18 +313,13 @@ void recording_stop(struct recording *recording)
 static struct error *fill(struct recording *recording, enum recording_mode mode,
 			  struct profile *profile)
 {
-	const struct tally *tally = &recording->totals[mode].tally;
 	struct collector *collector = recording->collector;
 
-	TRY(tally_export(tally, collector, recording->selection, profile));
-	if (mode != MODE_GIL || !recording->stopped_at)
+	TRY(tally_export(&recording->totals[mode].tally, collector, recording->selection, profile));
+	if (mode != recording->mode || !recording->notes || !recording->stopped_at)
 		return NULL;
-	gil_notes_warn(&recording->gil_notes, table_count(&tally->rows),
-		       collector_logger(collector));
-	if (!table_count(&tally->rows))
-		return NULL;
-	return gil_notes_write(&recording->gil_notes,
-			       wall_clock_longest_hold(recording->wall_clock), collector, profile);
+	return recording->notes->write(recording->notes_state, collector, recording->wall_clock,
+				       profile);
 }
 
 static struct error *keep_bounded(struct recording *recording)
@@ -358,8 +337,9 @@ static struct error *keep_bounded(struct recording *recording)
 	} else if (!collector_has_grown(collector)) {
 		return NULL;
 	}
+	if (recording->notes)
+		recording->notes->forget_threads(recording->notes_state);
 	collector_reset(collector);
-	gil_notes_clear(&recording->gil_notes);
 	return !recording->wall_clock || wall_clock_forget_stacks(recording->wall_clock)
 		       ? NULL
 		       : error_oom();
@@ -368,17 +348,17 @@ static struct error *keep_bounded(struct recording *recording)
 struct error *recording_harvest_mode(struct recording *recording, enum recording_mode mode,
 				     struct profile **out)
 {
-	struct mode_totals *mode_totals = &recording->totals[mode];
+	struct mode_totals *totals = &recording->totals[mode];
 	uint64_t ticked_at = recording->wall_clock ? wall_clock_settle(recording->wall_clock) : 0;
 	uint64_t now = collector_now(recording->collector);
-	uint64_t end = mode == MODE_CPU ? recording->stopped_at ?: now : ticked_at;
+	uint64_t end = mode_needs_wall_clock(mode) ? ticked_at : recording->stopped_at ?: now;
 	struct profile_header header = {
-		.sample_types = sample_types[mode].types,
-		.sample_type_count = sample_types[mode].count,
-		.period_type = sample_types[mode].types[mode == MODE_CPU],
+		.sample_types = recording_modes[mode].types,
+		.sample_type_count = recording_modes[mode].type_count,
+		.period_type = recording_modes[mode].types[recording_modes[mode].period_type],
 		.period = (int64_t)recording->period_ns,
-		.time_ns = (int64_t)(clock_ns(CLOCK_REALTIME) - (now - mode_totals->window_start)),
-		.duration_ns = (int64_t)(end - mode_totals->window_start),
+		.time_ns = (int64_t)(clock_ns(CLOCK_REALTIME) - (now - totals->window_start)),
+		.duration_ns = (int64_t)(end - totals->window_start),
 	};
 	struct profile *profile;
 
@@ -386,8 +366,8 @@ struct error *recording_harvest_mode(struct recording *recording, enum recording
 
 	struct error *error = fill(recording, mode, profile);
 	if (!error) {
-		tally_clear(&mode_totals->tally);
-		mode_totals->window_start = end;
+		tally_clear(&totals->tally);
+		totals->window_start = end;
 		recording->counts.damaged_files =
 			collector_modules(recording->collector)->damaged_count;
 		error = keep_bounded(recording);

@@ -1,21 +1,12 @@
 #pragma once
 
+/* A recording samples a collector's processes, and sums their stacks up into profiles. */
+
 #include "collect/collector.h"
-#include "profile/profile.h"
+#include "record/modes.h"
 
 #define DEFAULT_RATE_HZ 99
 #define MAX_RATE_HZ 10000
-
-enum recording_mode {
-	MODE_CPU,
-	MODE_WALL,
-	MODE_OFF_CPU,
-	MODE_GIL,
-	MODE_COUNT
-};
-
-/* As --mode spells them. It ends with NULL. */
-extern const char *const recording_mode_names[];
 
 struct recording_options {
 	enum recording_mode mode;
@@ -35,7 +26,6 @@ struct recording_counts {
 	uint64_t damaged_files;
 };
 
-/* Samples a collector's processes, and sums their stacks up. */
 struct recording;
 
 /* `collector` must outlive the result, and serves no other recording meanwhile. */
