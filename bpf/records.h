@@ -178,6 +178,10 @@ struct thread_status {
 	__u64 cpu_ns;    /* lags by up to a scheduler tick while it runs */
 	__u64 queued_ns; /* spent waiting for a CPU, less a wait that is still going on */
 	__u64 started_at;
+	/* Differs between any two tasks that exist at one time. A thread that calls exec takes over
+	 * the id and the start time of its process's first thread, but keeps this. It is a kernel
+	 * address, so it must never be shown or stored. */
+	__u64 identity;
 	__u32 thread_count; /* of its process */
 	__u16 cpu;
 	__u8 state;

@@ -100,6 +100,7 @@ int scan_thread(struct bpf_iter__task *context)
 				     ? task->sched_info.run_delay
 				     : 0,
 		.started_at = task->start_time,
+		.identity = (__u64)task,
 		.thread_count = task->signal->nr_threads,
 		.cpu = task->thread_info.cpu,
 	};

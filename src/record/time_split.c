@@ -1,33 +1,14 @@
 #include "record/time_split.h"
 
-#include "base/clock.h"
-
-#define COUNTER_LAG_NS (20 * NS_PER_MS)
-
 void time_split_begin(struct time_split *split, const struct thread_status *status, uint64_t since,
 		      uint64_t now)
 {
 	*split = (struct time_split){ .last = *status, .seen_at = now };
 	if (status->started_at < since || status->started_at > now)
 		return;
-	split->last = (struct thread_status){ .state = THREAD_RUNNING };
+	split->last =
+		(struct thread_status){ .identity = status->identity, .state = THREAD_RUNNING };
 	split->seen_at = status->started_at;
-}
-
-/* A thread that calls exec takes the id of its process's first, and brings its own counters. It may
- * have been born since the last tick, and the space changes a little later than the id; then only
- * counters that cannot follow from the last show it. */
-static bool may_be_replaced(const struct thread_status *last, const struct thread_status *status,
-			    uint64_t elapsed)
-{
-	if (status->cpu_ns < last->cpu_ns || status->queued_ns < last->queued_ns ||
-	    status->switches < last->switches)
-		return true;
-	if (last->thread_count <= 1)
-		return false;
-	return status->space != last->space ||
-	       (status->thread_count <= 1 &&
-		status->cpu_ns - last->cpu_ns > elapsed + COUNTER_LAG_NS);
 }
 
 void time_split_advance(struct time_split *split, const struct thread_status *status, uint64_t now)
@@ -36,7 +17,9 @@ void time_split_advance(struct time_split *split, const struct thread_status *st
 	enum time_kind kind = time_kind_of(status->state);
 	bool may_have_slept = status->voluntary_switches != last->voluntary_switches ||
 			      kind == TIME_ASLEEP || time_kind_of(last->state) == TIME_ASLEEP;
-	bool is_comparable = !may_be_replaced(last, status, now - split->seen_at);
+	/* A thread that calls exec takes the id of its process's first, and brings its own
+	 * counters. */
+	bool is_comparable = status->identity == last->identity;
 	int64_t ran = is_comparable ? (int64_t)(status->cpu_ns - last->cpu_ns) : 0;
 	int64_t queued = is_comparable ? (int64_t)(status->queued_ns - last->queued_ns) : 0;
 
