@@ -8,7 +8,6 @@
 
 #include "capture.skel.h"
 #include "capture/kernel_support.h"
-#include "capture/stall_marks.h"
 
 #define MIN_RING_BYTES (2U << 20)
 #define MAX_RING_BYTES (64U << 20)

@@ -6,8 +6,6 @@
 #include "base/vector.h"
 #include "capture/programs.h"
 
-#define MAX_STALL_MARKS 4096
-
 struct stall_entry {
 	struct stall_key key;
 	struct stall_mark mark;
