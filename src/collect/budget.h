@@ -1,12 +1,13 @@
 #pragma once
 
+/* A budget shares out the memory for what is recorded. Its last quarter is kept for the processes
+ * that have used little, so that one which floods it does not spoil the others' profiles. */
+
 #include "base/table.h"
 
 #define DEFAULT_BUDGET_BYTES (512ULL << 20)
 
-/* Shares out the memory for what is recorded. Its last quarter is kept for the processes that have
- * used little, so that one which floods it does not spoil the others' profiles. A zeroed one, with
- * `limit` set, is unspent. */
+/* A zeroed one, with `limit` set, is unspent. */
 struct budget {
 	size_t limit;
 	size_t spent;

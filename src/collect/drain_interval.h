@@ -1,10 +1,11 @@
 #pragma once
 
+/* Decides how soon the collector drains again. Each drain costs, and new mappings wake nobody; but
+ * right after an exec they are worth looking for, since managed frames begin only once the
+ * runtime's file has been seen, and a short-lived program's files must be opened while it lives. */
+
 #include "process/processes.h"
 
-/* How soon the collector looks for news. Each look costs, and new mappings wake nobody; but right
- * after an exec they are worth looking for, since managed frames begin only once the runtime's
- * file has been seen, and a short-lived program's files must be opened while it lives. */
 struct drain_interval {
 	struct process_source *source;
 	uint64_t mapped_at;

@@ -1,11 +1,13 @@
 #pragma once
 
+/* A scope is a target that is described rather than listed: all processes or a cgroup's, perhaps
+ * narrowed by their command lines. BPF follows the newcomers, except that only user space can try a
+ * pattern. */
+
 #include "process/command_pattern.h"
 #include "process/processes.h"
 #include "process/procfs.h"
 
-/* A target that is described rather than listed: all processes or a cgroup's, perhaps narrowed by
- * their command lines. BPF follows the newcomers, except that only user space can try a pattern. */
 struct scope;
 
 struct scope_options {

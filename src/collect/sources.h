@@ -1,10 +1,12 @@
 #pragma once
 
+/* Reads source lines, from each process's own file system and only from files that the process
+ * could read itself. */
+
 #include "base/frame.h"
 #include "process/processes.h"
 
-/* Source lines, from each process's own file system and only from files that it could read itself.
- * A zeroed one, with `processes` filled in, is empty. */
+/* A zeroed one, with `processes` filled in, is empty. */
 struct sources {
 	struct processes *processes; /* must outlive it */
 

@@ -1,5 +1,7 @@
 #pragma once
 
+/* A target says which running processes to observe, and attaches a collector to them. */
+
 #include "collect/collector.h"
 #include "process/procfs.h"
 

@@ -1,15 +1,15 @@
 #pragma once
 
+/* The worker's side of reading threads that are off the CPU: it does for them what BPF does for a
+ * running one. Whether a copy is true is known only once a later scan shows that its thread has not
+ * run. */
+
 #include "base/table.h"
 #include "capture/thread_scan.h"
 #include "collect/observation.h"
 #include "process/page_cache.h"
 #include "process/worker.h"
 #include "python/frames/walker.h"
-
-/* The worker's side of reading threads that are off the CPU: it does for them what BPF does for a
- * running one. Whether a copy is true is known only once a later scan shows that its thread has not
- * run. */
 
 struct thread_copy {
 	const struct scanned_thread *scanned; /* not for the worker to follow */

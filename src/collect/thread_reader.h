@@ -1,5 +1,7 @@
 #pragma once
 
+/* Reads the stacks of threads that are off the CPU, without stopping them. */
+
 #include "collect/collector.h"
 #include "collect/thread_copy.h"
 
@@ -20,9 +22,8 @@ struct thread_visitor {
 	void *context;
 };
 
-/* Reads the stacks of threads that are off the CPU, without stopping them. The collector must have
- * been opened with `scans_threads`. A zeroed reader, with the first two members filled in, is
- * ready. */
+/* The collector must have been opened with `scans_threads`. A zeroed reader, with the first two
+ * members filled in, is ready. */
 struct thread_reader {
 	struct collector *collector;
 	enum frame_selection selection;

@@ -1,5 +1,8 @@
 #pragma once
 
+/* The threads that have been seen, with their names and workloads. An entry outlives its process.
+ */
+
 #include "base/table.h"
 #include "profile/thread_labels.h"
 #include "runtime/host.h"
@@ -32,7 +35,7 @@ static inline struct thread_identity thread_identify(const struct thread *thread
 					 thread_name(thread), thread->workload };
 }
 
-/* The threads that have been seen. They outlive their processes. A zeroed table is empty. */
+/* A zeroed table is empty. */
 struct thread_table {
 	struct table threads;
 	struct table workloads;

@@ -1,5 +1,7 @@
 #pragma once
 
+/* Finds a cgroup of version 2, and lists the processes in it. */
+
 #include "process/procfs.h"
 
 /* Opens a directory of the cgroup v2 file system, or a cgroup as /proc/PID/cgroup names it. */

@@ -1,10 +1,11 @@
 #pragma once
 
+/* The pattern of --match: an extended regular expression that is searched for in command lines. */
+
 #include <sys/types.h>
 
 #include "base/error.h"
 
-/* An extended regular expression, to be searched for in command lines. */
 struct command_pattern;
 
 MUST_USE struct error *command_pattern_new(const char *expression, struct command_pattern **out);

@@ -1,12 +1,14 @@
 #pragma once
 
+/* Says what a thread's descriptors are open on. */
+
 #include <stdio.h>
 #include <sys/types.h>
 
 #include "base/util.h"
 
-/* Says what a thread's descriptors are open on. It keeps the last table of sockets that it read,
- * so one serves for one process and one moment. A zeroed one is ready. */
+/* A namer keeps the last table of sockets that it read, so it serves for one process and one
+ * moment. A zeroed one is ready. */
 struct descriptor_namer {
 	char protocol[16];
 	char *sockets;

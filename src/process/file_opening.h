@@ -1,5 +1,8 @@
 #pragma once
 
+/* Opens the very file behind a running process's mapping, also if it was deleted or is in a
+ * container. */
+
 #include <sys/stat.h>
 
 #include "capture/change_queue.h"

@@ -1,5 +1,8 @@
 #pragma once
 
+/* The files that processes run code from, and their root directories. Each is opened once, and
+ * stays open for a while after its last use. */
+
 #include "base/log.h"
 #include "base/table.h"
 #include "process/source.h"

@@ -1,5 +1,8 @@
 #pragma once
 
+/* Opens files with a target's own rights, so that a path which it names gains nothing from
+ * stacktap's. */
+
 #include <sys/stat.h>
 
 #include "base/util.h"

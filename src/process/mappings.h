@@ -1,5 +1,7 @@
 #pragma once
 
+/* The executable mappings of one process, by address. */
+
 #include "base/vector.h"
 #include "process/files.h"
 

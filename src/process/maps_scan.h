@@ -1,5 +1,7 @@
 #pragma once
 
+/* Reads the mappings that a process already has, since the kernel reports only new ones. */
+
 #include "capture/change_queue.h"
 #include "process/worker.h"
 

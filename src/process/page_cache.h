@@ -1,12 +1,13 @@
 #pragma once
 
+/* A cache in front of a target's memory. Reads cost by the call, so it fetches whole pages and
+ * keeps them. It is only for memory that is known not to change while the cache is in use. */
+
 #include "bpf/arch/arch.h"
 #include "process/memory.h"
 
 #define CACHED_PAGES 128
 
-/* Reads cost by the call, so this fetches whole pages and keeps them. It is only for memory that is
- * known not to change while the cache is in use. */
 struct page_cache {
 	struct memory source;
 	uint64_t addresses[CACHED_PAGES];

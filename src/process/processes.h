@@ -1,5 +1,8 @@
 #pragma once
 
+/* The table of observed processes with their mappings, kept up to date by the changes that a source
+ * reports. */
+
 #include "base/error.h"
 #include "process/mappings.h"
 
@@ -32,7 +35,6 @@ struct process_observer {
 	void *context;
 };
 
-/* The observed processes, kept up to date by changes. */
 struct processes;
 
 /* `source` and `logger` must outlive the result. NULL without memory. */

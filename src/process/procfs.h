@@ -1,11 +1,11 @@
 #pragma once
 
+/* What /proc says about processes, from files that no target can block. */
+
 #include <sys/types.h>
 
 #include "base/error.h"
 #include "base/vector.h"
-
-/* What /proc says about processes, from files that no target can block. */
 
 typedef VECTOR(pid_t) pid_list;
 

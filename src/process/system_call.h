@@ -1,5 +1,7 @@
 #pragma once
 
+/* Says which system call a thread is in, what it waits on, and for how long. */
+
 #include "bpf/records.h"
 #include "process/descriptor.h"
 #include "process/memory.h"

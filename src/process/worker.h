@@ -1,9 +1,10 @@
 #pragma once
 
+/* A worker is a thread for jobs that a target can block for any length of time: reading its memory,
+ * its mappings or its files. The caller waits only until a deadline. */
+
 #include "base/util.h"
 
-/* A thread for work that a target can block for any length of time: reading its memory, its
- * mappings or its files. The caller waits only until a deadline. */
 struct worker;
 
 struct job {

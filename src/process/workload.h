@@ -1,5 +1,7 @@
 #pragma once
 
+/* A workload is the container, pod and unit of a process, as its cgroup's path tells them. */
+
 #include <sys/types.h>
 
 #include "bpf/records.h"

@@ -1,12 +1,14 @@
 #pragma once
 
+/* A tally sums values by thread, stack and labels. Frames are named only when it becomes a profile.
+ */
+
 #include "collect/collector.h"
 #include "profile/profile.h"
 
 #define MAX_TALLY_VALUES 2
 
-/* Sums by stack and thread. Names are looked up only when it becomes a profile. A zeroed tally is
- * empty. */
+/* A zeroed tally is empty. */
 struct tally {
 	struct table rows;
 	struct table thread_ends; /* by thread id: where its last span ends */

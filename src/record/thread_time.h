@@ -1,10 +1,11 @@
 #pragma once
 
+/* Spreads one thread's time over its stacks. A sighting is a stack from a tick or from a sample,
+ * and stands for the time since the one before. Settling scales those weights, kind by kind, to
+ * what the scheduler's counters say, and passes them on as charges. */
+
 #include "collect/observation.h"
 #include "record/time_split.h"
-
-/* One thread's time. Ticks and samples choose the stacks, and each sighting stands for the time
- * since the one before. Those weights are then scaled, kind by kind, to what the counters say. */
 
 /* Where a thread was, and in what state. */
 struct thread_sample {

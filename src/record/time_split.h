@@ -1,10 +1,11 @@
 #pragma once
 
+/* Divides a thread's time into running, queued and asleep by the scheduler's counters. The states
+ * that ticks find could not do it: the tick itself preempts the thread, and comes late when the
+ * machine is busy. */
+
 #include "base/util.h"
 #include "bpf/records.h"
-
-/* Dividing a thread's time by the scheduler's counters. Ticks could not do it: the tick itself
- * preempts the thread, and comes late when the machine is busy. */
 
 enum time_kind {
 	TIME_RUNNING,

@@ -1,9 +1,16 @@
 #pragma once
 
+/* The wall clock accounts for all of every thread's time, on the CPU and off it.
+ *
+ * At each tick it scans the threads. The scheduler's counters say how much of the time since the
+ * last tick a thread spent running, queued and asleep (time_split.h). They do not say where, so
+ * stacks are gathered apart: the timer's samples for a running thread, and a reading at each tick
+ * for any other. A thread that has not run keeps its last stack, and is not read again. From time
+ * to time the stacks of each kind share out that kind's time (thread_time.h). */
+
 #include "collect/collector.h"
 #include "record/thread_time.h"
 
-/* Accounts for all of every thread's time, on the CPU and off it. */
 struct wall_clock;
 
 /* An unbroken hold of the GIL, from its first sighting to its last. */

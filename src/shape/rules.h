@@ -1,10 +1,10 @@
 #pragma once
 
+/* The inside of a shaping: rules.c fills it in, and shaping.c follows it. */
+
 #include "shape/shaping.h"
 #include "shape/simplify.h"
 #include "shape/source_map.h"
-
-/* The inside of a shaping: rules.c fills it in, and shaping.c follows it. */
 
 /* Where a setting came from. A later one in this list wins. */
 enum origin {

@@ -1,5 +1,7 @@
 #pragma once
 
+/* Shortens the spelling of C++ types in names. */
+
 #include "base/error.h"
 #include "base/pool.h"
 
@@ -8,7 +10,7 @@ struct replacement {
 	const char *to;
 };
 
-/* Shortens the spelling of C++ types in names. A zeroed one knows just the standard library's. */
+/* A zeroed one knows just the standard library's types. */
 struct simplifier {
 	VECTOR(struct replacement) replacements;
 	struct pool strings;

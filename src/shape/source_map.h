@@ -1,10 +1,12 @@
 #pragma once
 
+/* A source map leads from lines of generated code to the lines that their author wrote. */
+
 #include "base/error.h"
 #include "base/frame.h"
 #include "base/pool.h"
 
-/* From lines of generated code to the lines that their author wrote. A zeroed one is empty. */
+/* A zeroed one is empty. */
 struct source_map {
 	struct table files; /* of struct generated_file, by the generated file's path */
 	struct pool strings;

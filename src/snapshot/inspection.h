@@ -1,5 +1,8 @@
 #pragma once
 
+/* Reads what a snapshot shows beside the stacks: the command line, system calls, the GIL, locals
+ * and tasks. */
+
 #include "profile/snapshot.h"
 #include "snapshot/thread_stacks.h"
 

@@ -1,5 +1,7 @@
 #pragma once
 
+/* Takes a snapshot of a collector's processes, and names its frames. */
+
 #include "shape/shaping.h"
 #include "snapshot/inspection.h"
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "collect/thread_reader.h"
+/* Takes one stack of every thread. A thread that is off the CPU is read, one that is on it is
+ * sampled, and for one that keeps changing sides the two methods race. */
 
-/* One stack for every thread. A thread that is off the CPU is read, one that is on it is sampled,
- * and for one that keeps changing sides the two race. */
+#include "collect/thread_reader.h"
 
 struct thread_stack {
 	struct thread_status status;

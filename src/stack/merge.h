@@ -1,5 +1,7 @@
 #pragma once
 
+/* Puts kernel, native and managed frames into true call order. */
+
 #include "stack/placement.h"
 
 typedef VECTOR(site_id) site_list;
@@ -13,7 +15,7 @@ struct layers {
 	struct managed_stack managed;
 };
 
-/* Puts kernel, native and managed frames into true call order. A zeroed one is ready. */
+/* A zeroed one is ready. */
 struct merger {
 	site_list stack;  /* the result, innermost first */
 	cause_set causes; /* those whose markers are in it */

@@ -1,10 +1,10 @@
 #pragma once
 
+/* Finds the native frame in which each run of managed frames executes. A run is what one call of
+ * the evaluator has on the stack. Everything here is innermost first. */
+
 #include "native/unwind/unwind.h"
 #include "stack/sites.h"
-
-/* Finding the native frame in which each run of managed frames executes. A run is what one call of
- * the evaluator has on the stack. Everything here is innermost first. */
 
 struct managed_run {
 	uint32_t end;    /* one past its outermost frame */

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "stack/sites.h"
+/* Gives sites their named frames. */
 
-/* Giving sites their frames. */
+#include "stack/sites.h"
 
 /* A lasting copy of the frames and their strings; equal frames get the same one. Their modules
  * must last already. NULL without memory. */

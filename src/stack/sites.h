@@ -1,12 +1,12 @@
 #pragma once
 
+/* A site is one place in code, stored once however many stacks pass through it. Native and kernel
+ * sites get their names late, when a result needs them or their module closes. */
+
 #include "base/marker.h"
 #include "base/pool.h"
 #include "native/symbols/kernel_symbols.h"
 #include "runtime/runtimes.h"
-
-/* A site is one place in code, stored once however many stacks pass through it. Native and kernel
- * sites get their names late, when a result needs them or their module closes. */
 
 typedef uint32_t site_id;
 

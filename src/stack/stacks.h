@@ -1,11 +1,12 @@
 #pragma once
 
+/* The step from sample to stack: it unwinds and merges, and stores each distinct stack once. */
+
 #include "stack/merge.h"
 #include "stack/selection.h"
 
 typedef uint32_t stack_id;
 
-/* Turns samples into stacks, and stores each distinct one once. */
 struct stacks {
 	struct sites sites;
 	bool uses_frame_pointers;

@@ -1,5 +1,7 @@
 #pragma once
 
+/* Parses the values of --on, each of which is a rule, and passes them on to BPF. */
+
 #include "base/error.h"
 #include "bpf/events/records.h"
 #include "profile/event.h"

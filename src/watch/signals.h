@@ -1,5 +1,7 @@
 #pragma once
 
+/* Names and explains signals, and finds the fault behind a crash that a handler raised. */
+
 #include "collect/collector.h"
 #include "profile/event.h"
 

@@ -1,5 +1,7 @@
 #pragma once
 
+/* Turns the spans that BPF times into one report for each stall of an event loop or of the GIL. */
+
 #include "capture/stall_marks.h"
 #include "profile/event.h"
 #include "snapshot/thread_stacks.h"
@@ -11,8 +13,7 @@ struct stall_report {
 	stack_id stack;
 };
 
-/* Turns the spans that BPF times into one report for each stall. A zeroed one, with the first six
- * members filled in, is ready. */
+/* A zeroed one, with the first six members filled in, is ready. */
 struct watch_stalls {
 	struct collector *collector;
 	struct stall_marks marks;

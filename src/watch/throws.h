@@ -1,5 +1,7 @@
 #pragma once
 
+/* Describes the C++ exceptions that `watch --on throw` catches. */
+
 #include "bpf/events/records.h"
 #include "native/module.h"
 #include "profile/event.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+/* A watch reports the events of a collector's processes, each with its stack. */
+
 #include "collect/collector.h"
 #include "shape/shaping.h"
 #include "watch/rules.h"
@@ -21,7 +23,6 @@ struct watch_options {
 /* Settles the capture options that depend on the rules, before the collector is opened. */
 void watch_configure(const struct watch_options *options, struct capture_options *capture);
 
-/* Reports the events of a collector's processes, each with its stack. */
 struct watch;
 
 /* `command` is the program that a held process will run, or NULL. `collector` and `options` must

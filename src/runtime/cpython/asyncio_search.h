@@ -1,9 +1,9 @@
 #pragma once
 
-#include "runtime/cpython/interpreters.h"
-
 /* Finds out where a process keeps its running tasks. Nothing of it is read until there is a sign of
  * asyncio, and then in growing intervals, since the import may still be under way. */
+
+#include "runtime/cpython/interpreters.h"
 
 /* `path` is of a library that the process has mapped, or of Python code that it has run. */
 void asyncio_search_note_file(struct python_process *state, const char *path);
