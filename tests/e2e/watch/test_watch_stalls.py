@@ -52,6 +52,18 @@ def test_a_loop_that_hung_before_the_watch_and_stays_so(stacktap, target):
     assert watch.finish().stdout == ""
 
 
+def test_a_look_at_a_loop_leaves_other_events_their_frames(stacktap, target, tmp_path):
+    """A loop is looked at with all frames, again and again, while calls come in."""
+    process = target(DEBIAN_PYTHON, STALLS, "calling", 0.3)
+    watch = start_watch(stacktap, process, "--on", "stall:20ms", "--on", "call:libc:usleep",
+                        "--max-rate", 1000, "--frames", "python", "-f", "json", "-o", "events")
+    process.finish(0, "\n")
+    watch.finish()
+    events = [json.loads(line) for line in (tmp_path / "events").read_text().splitlines()]
+    assert sum(names(event)[-1] == "call" for event in events) > 10
+    assert {frame["kind"] for event in events for frame in event["frames"]} <= {"python", "marker"}
+
+
 def test_a_stall_that_ends_unseen_is_owned_up_to(stacktap, target):
     process = target(DEBIAN_PYTHON, STALLS, "asyncio", 0.3)
     watch = start_watch(stacktap, process, "--on", "stall:200ms")

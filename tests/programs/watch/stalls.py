@@ -26,6 +26,18 @@ def hold():
     ctypes.PyDLL(None).usleep(int(seconds * 1e6))
 
 
+def call():
+    for _ in range(15):
+        ctypes.CDLL(None).usleep(2000)
+
+
+async def calling():
+    await asyncio.get_running_loop().run_in_executor(None, wait_for_start)
+    for _ in range(round(seconds / 0.03)):
+        call()
+        await asyncio.sleep(0)
+
+
 def timed(function):
     start = time.monotonic()
     function()
@@ -80,6 +92,8 @@ if kind in ("asyncio", "uvloop", "busy"):
     asyncio.run(handler(spin if kind == "busy" else block))
 elif kind == "twice":
     asyncio.run(twice())
+elif kind == "calling":
+    asyncio.run(calling())
 elif kind == "stuck":
     asyncio.run(stuck())
 elif kind == "gil":
