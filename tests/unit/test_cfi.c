@@ -180,8 +180,8 @@ struct score {
 	size_t asked, right, wrong;
 };
 
-static void score_inference(struct library *library, uint64_t address, bool is_return,
-			    struct score *score)
+static void score_inference(struct library *library, struct callees *callees, uint64_t address,
+			    bool is_return, struct score *score)
 {
 	const struct unwind_rule *stated = cfi_rule_at(library->cfi, address, is_return);
 	struct unwind_rule inferred = { 0 };
@@ -190,7 +190,7 @@ static void score_inference(struct library *library, uint64_t address, bool is_r
 	if (stated->kind != RULE_STATED || stated->cfa.kind != RECOVER_SUM ||
 	    stated->cfa.base != REGISTER_SP)
 		return;
-	machine_code_infer_rule(library->image, address, is_return, &inferred);
+	machine_code_infer_rule(callees, address, is_return, &inferred);
 	score->asked++;
 	if (inferred.kind != RULE_INFERRED)
 		return;
@@ -205,6 +205,7 @@ static void inferred_rules_are_those_of_the_compiler(void **state)
 	struct library *library = *state;
 	struct code_reader reader = { .image = library->image };
 	struct instruction next;
+	struct callees callees = { .image = library->image };
 	struct score score = { 0 };
 	size_t count = 0;
 
@@ -217,10 +218,12 @@ static void inferred_rules_are_those_of_the_compiler(void **state)
 		/* Padding is never executed, and its rule means nothing. */
 		if (next.info.mnemonic == ZYDIS_MNEMONIC_NOP || count++ % 23)
 			continue;
-		score_inference(library, address, false, &score);
+		score_inference(library, &callees, address, false, &score);
 		if (next.info.mnemonic == ZYDIS_MNEMONIC_CALL)
-			score_inference(library, address + next.info.length, true, &score);
+			score_inference(library, &callees, address + next.info.length, true,
+					&score);
 	}
+	callees_clear(&callees);
 	/* The misses are paths through a switch, and through calls that never return. A walk checks
 	 * every return address, which catches most wrong rules. */
 	assert_in_range(score.right, score.asked * 95 / 100, score.asked);

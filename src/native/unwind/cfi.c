@@ -12,6 +12,7 @@ struct cfi {
 	struct go_frames go;
 	struct frame_table eh_frame;
 	struct frame_table debug_frame;
+	struct callees callees;
 	struct rule_cache rules[2]; /* by is_return, then by address */
 	struct unwind_rule decoded;
 };
@@ -21,7 +22,7 @@ struct cfi *cfi_new(const struct image *image)
 	struct cfi *cfi = calloc(1, sizeof(*cfi));
 
 	if (cfi)
-		cfi->image = image;
+		cfi->image = cfi->callees.image = image;
 	return cfi;
 }
 
@@ -33,6 +34,7 @@ void cfi_free(struct cfi *cfi)
 		rule_cache_clear(&cfi->rules[i]);
 	frame_table_close(&cfi->eh_frame);
 	frame_table_close(&cfi->debug_frame);
+	callees_clear(&cfi->callees);
 	free(cfi);
 }
 
@@ -99,10 +101,10 @@ static void decode_rule(struct cfi *cfi, uint64_t address, bool is_return, struc
 		frame_program_run(&entry, inside, rule);
 	else if (is_return && !call)
 		return;
-	else if (machine_code_is_root(image, address))
+	else if (machine_code_is_root(image, inside))
 		rule->kind = RULE_ROOT;
 	else
-		machine_code_infer_rule(image, address, is_return, rule);
+		machine_code_infer_rule(&cfi->callees, address, is_return, rule);
 
 	if (rule->is_signal_frame)
 		rule->arrival = ARRIVAL_PLANTED;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "native/image.h"
+#include "native/unwind/callees.h"
 #include "native/unwind/rule.h"
 
 /* What the instructions of an image say about its frames. Each architecture has its own
@@ -14,7 +14,8 @@ enum arrival machine_code_call_before(const struct image *image, uint64_t addres
 bool machine_code_trampoline_at(const struct image *image, uint64_t address, bool is_return,
 				struct unwind_rule *rule);
 
-/* For code without tables: whether this is where a process or a thread begins. */
+/* For code without tables: whether `address` lies in an instruction with which a process or a
+ * thread begins. */
 bool machine_code_is_root(const struct image *image, uint64_t address);
 
 /* Whether the call that returns to `address` is the C library's call of main() or of a thread's
@@ -25,6 +26,7 @@ bool machine_code_starts_thread(const struct image *image, uint64_t address);
  * thread, on its empty stack, parts from the old. glibc's tables leave that stretch out. */
 bool machine_code_follows_clone(const struct image *image, uint64_t address);
 
-/* Derives a rule by following the function's instructions. Changes nothing if it cannot. */
-void machine_code_infer_rule(const struct image *image, uint64_t address, bool is_return,
+/* Derives a rule by following the instructions of a function in `callees->image`. Changes nothing
+ * if it cannot. */
+void machine_code_infer_rule(struct callees *callees, uint64_t address, bool is_return,
 			     struct unwind_rule *rule);

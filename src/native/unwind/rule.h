@@ -9,6 +9,9 @@
 /* Where a system call leaves its result. */
 #define REGISTER_RESULT REGISTER_RAX
 
+/* Where a system call keeps the address that it returns to. */
+#define REGISTER_RESUME REGISTER_RCX
+
 #define WORD_BYTES 8
 
 /* The stack pointer is a multiple of this at every call. */

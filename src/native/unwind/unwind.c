@@ -100,6 +100,16 @@ static bool in_one_segment(const struct stack_copy *stack, uint64_t low, uint64_
 	return false;
 }
 
+/* A frame is empty if its return address is elsewhere: in a register while vfork runs, and in the
+ * jump buffer while musl's sigsetjmp calls setjmp. */
+static bool may_be_empty(const struct walk *walk, const struct unwind_rule *rule)
+{
+	struct recovery pc = rule->registers[REGISTER_PC];
+
+	return !walk->is_return ||
+	       (rule->kind == RULE_INFERRED && pc.kind == RECOVER_AT_SUM && pc.base != BASE_CFA);
+}
+
 /* Moves the walk on to the caller of `frame`, and notes where that frame ends. The caller is
  * described in the place after `frame`, and is not yet counted. */
 static enum cause step(struct walk *walk, const struct unwind_rule *rule,
@@ -115,8 +125,8 @@ static enum cause step(struct walk *walk, const struct unwind_rule *rule,
 
 	uint64_t sp = caller->values[REGISTER_SP];
 	bool may_switch = rule->is_signal_frame || rule->switches_stack;
-	/* A running function may hold its return address in a register, as vfork does. */
-	if (!may_switch && (sp < frame->stack_low || (sp == frame->stack_low && walk->is_return)))
+	if (!may_switch &&
+	    (sp < frame->stack_low || (sp == frame->stack_low && !may_be_empty(walk, rule))))
 		return CAUSE_BAD_FRAME;
 	if (sp <= frame->stack_low && ++walk->steps_down > MAX_STEPS_DOWN)
 		return CAUSE_BAD_FRAME;
@@ -152,11 +162,24 @@ static bool is_contradiction(enum cause cause)
 	return cause == CAUSE_BAD_FRAME || cause == CAUSE_UNMAPPED_CODE;
 }
 
+/* A signal frame is only inferred where the trampoline's system call ends at the first instruction
+ * of a function. A thread there is in the one or in the other. */
+static bool is_past_trampoline(const struct walk *walk)
+{
+	const uint64_t *values = walk->state.values;
+
+	return walk->rule->kind == RULE_INFERRED && values[REGISTER_RESUME] != values[REGISTER_PC];
+}
+
 static enum cause leave_frame(struct walk *walk, struct native_frame *frame)
 {
 	const struct unwind_rule *rule = walk->rule;
 	enum rule_kind kind = rule ? rule->kind : RULE_MISSING;
 
+	if (frame->is_signal_frame && is_past_trampoline(walk)) {
+		frame->is_signal_frame = false;
+		kind = RULE_MISSING;
+	}
 	if (kind == RULE_MISSING)
 		return step_by_guess(walk, frame);
 	if (kind == RULE_DAMAGED)

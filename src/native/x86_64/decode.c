@@ -25,3 +25,17 @@ bool x86_64_decode(struct code_reader *reader, uint64_t address, struct instruct
 						   reader->size - offset, &instruction->info,
 						   instruction->operands));
 }
+
+bool x86_64_falls_through(const struct instruction *instruction)
+{
+	switch (instruction->info.mnemonic) {
+	case ZYDIS_MNEMONIC_RET:
+	case ZYDIS_MNEMONIC_JMP:
+	case ZYDIS_MNEMONIC_HLT:
+	case ZYDIS_MNEMONIC_UD2:
+	case ZYDIS_MNEMONIC_INT3:
+		return false;
+	default:
+		return true;
+	}
+}

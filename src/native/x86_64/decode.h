@@ -18,3 +18,6 @@ struct code_reader {
 };
 
 bool x86_64_decode(struct code_reader *reader, uint64_t address, struct instruction *instruction);
+
+/* Whether a thread can go on to the instruction that follows in memory. */
+bool x86_64_falls_through(const struct instruction *instruction);

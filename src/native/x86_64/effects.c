@@ -1,7 +1,6 @@
 #include "native/x86_64/effects.h"
 
 #define MAX_OFFSET (1 << 28)
-#define NO_REGISTER (-1)
 
 static const struct recovery unknown = { .kind = RECOVER_UNDEFINED };
 
@@ -26,6 +25,16 @@ static int number_of(ZydisRegister name)
 	return in_encoding_order[name - ZYDIS_REGISTER_RAX];
 }
 
+int enclosing_register(ZydisRegister name)
+{
+	return number_of(ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name));
+}
+
+bool is_original(struct recovery value, size_t number)
+{
+	return value.kind == RECOVER_SUM && value.base == number && value.offset == 0;
+}
+
 static struct recovery plus(struct recovery value, int64_t amount)
 {
 	if (value.kind != RECOVER_SUM || amount > MAX_OFFSET || amount < -MAX_OFFSET ||
@@ -34,40 +43,43 @@ static struct recovery plus(struct recovery value, int64_t amount)
 	return recover_sum(value.base, value.offset + (int32_t)amount);
 }
 
-static struct recovery load(const struct effects *effects, struct recovery place)
+struct recovery effects_load(const struct effects *effects, struct recovery place)
 {
 	if (place.kind != RECOVER_SUM)
 		return unknown;
-	for (size_t i = effects->pushed_count; i-- > 0;) {
-		const struct pushed_value *pushed = &effects->pushed[i];
+	for (size_t i = effects->stored_count; i-- > 0;) {
+		const struct stored_value *stored = &effects->stored[i];
 
-		if (pushed->place.base == place.base && pushed->place.offset == place.offset)
-			return pushed->value;
+		if (stored->place.base == place.base && stored->place.offset == place.offset)
+			return stored->value;
 	}
 	return recover_at(place.base, place.offset);
 }
 
-struct recovery effects_stack_top(const struct effects *effects)
+void effects_release(struct effects *effects, int bytes)
 {
-	return load(effects, effects->registers[REGISTER_SP]);
+	effects->registers[REGISTER_SP] = plus(effects->registers[REGISTER_SP], bytes);
+}
+
+/* A function saves its registers first. What finds no room is an argument or a local, and never
+ * ends up in a register that the caller needs. */
+static void store(struct effects *effects, struct recovery place, struct recovery value)
+{
+	if (place.kind == RECOVER_SUM && effects->stored_count < MAX_STORED_VALUES)
+		effects->stored[effects->stored_count++] = (struct stored_value){ place, value };
 }
 
 static void push(struct effects *effects, struct recovery value)
 {
-	struct recovery *sp = &effects->registers[REGISTER_SP];
-
-	*sp = plus(*sp, -WORD_BYTES);
-	/* A function saves its registers first. Later pushes are arguments, and never popped into
-	 * a register that the caller needs. */
-	if (sp->kind == RECOVER_SUM && effects->pushed_count < MAX_PUSHED_VALUES)
-		effects->pushed[effects->pushed_count++] = (struct pushed_value){ *sp, value };
+	effects_release(effects, -WORD_BYTES);
+	store(effects, effects->registers[REGISTER_SP], value);
 }
 
 static struct recovery pop(struct effects *effects)
 {
-	struct recovery value = effects_stack_top(effects);
+	struct recovery value = effects_load(effects, effects->registers[REGISTER_SP]);
 
-	effects->registers[REGISTER_SP] = plus(effects->registers[REGISTER_SP], WORD_BYTES);
+	effects_release(effects, WORD_BYTES);
 	return value;
 }
 
@@ -90,7 +102,7 @@ static struct recovery value_of(const struct effects *effects, const ZydisDecode
 	if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
 		return register_value(effects, operand->reg.value);
 	if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
-		return load(effects, address_of(effects, operand));
+		return effects_load(effects, address_of(effects, operand));
 	return unknown;
 }
 
@@ -122,8 +134,33 @@ static bool apply_to_register(struct effects *effects, const struct instruction 
 	return true;
 }
 
-static void forget_written(struct effects *effects, const struct instruction *instruction)
+/* Hand-written code saves registers, and even its return address, with moves and pops. */
+static bool apply_to_memory(struct effects *effects, const struct instruction *instruction)
 {
+	const ZydisDecodedOperand *first = &instruction->operands[0];
+	ZydisMnemonic mnemonic = instruction->info.mnemonic;
+
+	if ((mnemonic != ZYDIS_MNEMONIC_POP && mnemonic != ZYDIS_MNEMONIC_MOV) ||
+	    first->type != ZYDIS_OPERAND_TYPE_MEMORY)
+		return false;
+
+	bool is_pop = mnemonic == ZYDIS_MNEMONIC_POP;
+	struct recovery value =
+		is_pop ? pop(effects) : value_of(effects, &instruction->operands[1]);
+	if (is_pop || (is_original(value, value.base) && is_callee_saved(value.base)))
+		store(effects, address_of(effects, first), value);
+	return true;
+}
+
+unsigned written_registers(const struct instruction *instruction)
+{
+	unsigned written = 0;
+
+	if (instruction->info.mnemonic == ZYDIS_MNEMONIC_CALL) {
+		for (unsigned i = 0; i < REGISTER_PC; i++)
+			written |= (unsigned)(i != REGISTER_SP && !is_callee_saved(i)) << i;
+		return written;
+	}
 	for (size_t i = 0; i < instruction->info.operand_count; i++) {
 		const ZydisDecodedOperand *operand = &instruction->operands[i];
 
@@ -131,11 +168,11 @@ static void forget_written(struct effects *effects, const struct instruction *in
 		    !(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
 			continue;
 
-		int number = number_of(ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64,
-									operand->reg.value));
+		int number = enclosing_register(operand->reg.value);
 		if (number != NO_REGISTER)
-			effects->registers[number] = unknown;
+			written |= 1U << number;
 	}
+	return written;
 }
 
 void effects_init(struct effects *effects)
@@ -155,14 +192,11 @@ void effects_apply(struct effects *effects, const struct instruction *instructio
 		effects->registers[REGISTER_SP] = effects->registers[REGISTER_FP];
 		effects->registers[REGISTER_FP] = pop(effects);
 		break;
-	case ZYDIS_MNEMONIC_CALL:
-		for (size_t i = 0; i < ARRAY_SIZE(effects->registers); i++) {
-			if (i != REGISTER_SP && !is_callee_saved(i))
-				effects->registers[i] = unknown;
-		}
-		break;
 	default:
-		if (!apply_to_register(effects, instruction))
-			forget_written(effects, instruction);
+		if (apply_to_register(effects, instruction) ||
+		    apply_to_memory(effects, instruction))
+			break;
+		for (unsigned left = written_registers(instruction); left; left &= left - 1)
+			effects->registers[__builtin_ctz(left)] = unknown;
 	}
 }

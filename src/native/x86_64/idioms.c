@@ -80,27 +80,38 @@ static void describe_signal_frame(struct unwind_rule *rule)
 	rule->cfa = rule->registers[REGISTER_SP];
 }
 
-/* A thread can also be at the trampoline's second instruction, or in the kernel just after it. */
-static bool is_in_signal_return(const struct image *image, uint64_t address)
+static uint64_t skip_endbr(const struct image *image, uint64_t address)
 {
-	uint64_t start = address - LENGTH(SIGNAL_RETURN);
+	return HAS_IDIOM(image, address, ENDBR64) ? address + LENGTH(ENDBR64) : address;
+}
 
-	return HAS_IDIOM(image, start, SIGNAL_RETURN) ||
-	       HAS_IDIOM(image, start + LENGTH(SYSCALL), SIGNAL_RETURN);
+static bool is_padding(const struct image *image, uint64_t address)
+{
+	struct code_reader reader = { .image = image };
+	struct instruction next;
+
+	return !x86_64_decode(&reader, address, &next) || next.info.mnemonic == ZYDIS_MNEMONIC_NOP;
 }
 
 bool machine_code_trampoline_at(const struct image *image, uint64_t address, bool is_return,
 				struct unwind_rule *rule)
 {
-	if (HAS_IDIOM(image, address, ENDBR64))
-		address += LENGTH(ENDBR64);
-	if (HAS_IDIOM(image, address, SIGNAL_RETURN) ||
-	    (!is_return && is_in_signal_return(image, address)))
+	/* A thread can also be at the trampoline's second instruction, or in the kernel after it.
+	 */
+	uint64_t start = address - LENGTH(SIGNAL_RETURN);
+
+	if (!is_return && HAS_IDIOM(image, start, SIGNAL_RETURN)) {
 		describe_signal_frame(rule);
-	else if (HAS_IDIOM(image, address, CONTEXT_START))
+		/* In musl, the next function begins at that same address. */
+		rule->kind = is_padding(image, address) ? RULE_STATED : RULE_INFERRED;
+	} else if (HAS_IDIOM(image, skip_endbr(image, address), SIGNAL_RETURN) ||
+		   (!is_return && HAS_IDIOM(image, start + LENGTH(SYSCALL), SIGNAL_RETURN))) {
+		describe_signal_frame(rule);
+	} else if (HAS_IDIOM(image, skip_endbr(image, address), CONTEXT_START)) {
 		*rule = (struct unwind_rule){ .kind = RULE_ROOT };
-	else
+	} else {
 		return false;
+	}
 	rule->arrival = ARRIVAL_PLANTED;
 	return true;
 }
@@ -112,19 +123,25 @@ static bool is_in_entry_code(const struct image *image, uint64_t address)
 	struct code_reader reader = { .image = image };
 	struct instruction next;
 	uint64_t entry = image_entry_point(image);
-	uint64_t end = entry;
+	uint64_t end = entry, callee = 0;
 	bool passes_arguments = false;
 
 	if (address - entry >= MAX_ENTRY_BYTES)
 		return false;
-	while (end - entry < MAX_ENTRY_BYTES && x86_64_decode(&reader, end, &next)) {
+	/* In musl nothing ends the entry code, and the function that it calls comes next. */
+	while (end - entry < MAX_ENTRY_BYTES && end != callee &&
+	       x86_64_decode(&reader, end, &next)) {
 		ZydisInstructionCategory category = next.info.meta.category;
 
 		if (category == ZYDIS_CATEGORY_RET)
 			return false;
+		if (callee && next.info.mnemonic == ZYDIS_MNEMONIC_NOP)
+			break;
 		passes_arguments |= HAS_IDIOM(image, end, PASS_ARGUMENTS) ||
 				    HAS_IDIOM(image, end, PASS_COUNT_AND_ARGUMENTS);
 		end += next.info.length;
+		if (category == ZYDIS_CATEGORY_CALL && next.info.raw.imm[0].is_relative)
+			callee = end + next.info.raw.imm[0].value.u;
 		if (category == ZYDIS_CATEGORY_UNCOND_BR ||
 		    next.info.mnemonic == ZYDIS_MNEMONIC_HLT)
 			break;
@@ -132,10 +149,17 @@ static bool is_in_entry_code(const struct image *image, uint64_t address)
 	return passes_arguments && address < end;
 }
 
+static bool is_in_clone_call(const struct image *image, uint64_t address)
+{
+	uint8_t bytes[2 * LENGTH(CLONE_CALL) - 1];
+
+	return image_read(image, address + 1 - LENGTH(CLONE_CALL), bytes, sizeof(bytes)) &&
+	       memmem(bytes, sizeof(bytes), CLONE_CALL, LENGTH(CLONE_CALL));
+}
+
 bool machine_code_is_root(const struct image *image, uint64_t address)
 {
-	return is_in_entry_code(image, address) ||
-	       HAS_IDIOM(image, address - LENGTH(CLONE_CALL), CLONE_CALL);
+	return is_in_entry_code(image, address) || is_in_clone_call(image, address);
 }
 
 bool machine_code_starts_thread(const struct image *image, uint64_t address)

@@ -1,196 +1,43 @@
 /* Unwind rules for code without tables, such as all of musl.
  *
- * Whichever way a function takes from here to its `ret`, it must undo its frame on the way, so the
- * effects of any one such path are the rule. A function that never returns is followed from its
- * start instead. */
+ * Whichever way a function takes from an address to its exit, it must undo its frame on the way,
+ * so the effects of any one such path are the rule. Where no exit can be reached, the rule is
+ * carried over from an anchor: an earlier place that leads to the address, and that either has an
+ * exit or is the start of the function. */
 
 #include "native/unwind/machine_code.h"
-#include "native/x86_64/effects.h"
+#include "native/x86_64/paths.h"
 
 /* OpenBLAS's hand-written matrix products are over 5,000 instructions long. */
 #define MAX_INSTRUCTIONS 16384
-#define MAX_OPEN_PATHS 64
-#define SEEN_SLOTS 1024
-#define MAX_FUNCTION_REACH 1024
+#define MAX_PROLOGUE_INSTRUCTIONS 512
+#define MAX_INSTRUCTIONS_IN_CALLEES 16384
 
-struct path {
-	uint64_t address;
-	struct effects effects;
-	int calls;
-	struct recovery sp_at_call; /* the highest; zeroed if there was no call */
+#define MAX_ANCHOR_DISTANCE (32 << 10)
+#define WINDOW_BYTES 512
+/* Decoding that starts blindly falls into step within a few instructions. */
+#define RUN_UP_BYTES 64
+
+static const struct recovery unchanged = { .kind = RECOVER_UNCHANGED };
+static const struct recovery undefined = { .kind = RECOVER_UNDEFINED };
+
+/* The rule at a function's first instruction, and at its exit. */
+static const struct unwind_rule frameless = {
+	.cfa = { .kind = RECOVER_SUM, .base = REGISTER_SP, .offset = WORD_BYTES },
+	.registers[REGISTER_PC] = { .kind = RECOVER_AT_SUM,
+				    .base = BASE_CFA,
+				    .offset = -WORD_BYTES },
 };
 
-struct search {
-	struct code_reader reader;
-	uint64_t goal; /* an address to reach, or 0 to reach the function's exit */
-	int budget;
-	bool skips_ahead; /* takes every forward branch */
-	struct path open[MAX_OPEN_PATHS];
-	size_t open_count;
-	/* Branch targets. A collision costs a repeat, which the budget bounds. */
-	uint64_t seen[SEEN_SLOTS];
-};
-
-static bool is_first_visit(struct search *search, uint64_t address)
+/* The registers that a rule must recover. */
+static bool is_needed(size_t number)
 {
-	uint64_t *slot = &search->seen[address % SEEN_SLOTS];
-	bool is_first = *slot != address;
-
-	*slot = address;
-	return is_first;
+	return number == REGISTER_PC || is_callee_saved(number);
 }
 
-static bool postpone(struct search *search, const struct path *path)
+static bool is_in_frame(struct recovery how)
 {
-	if (search->open_count == MAX_OPEN_PATHS)
-		return false;
-	search->open[search->open_count++] = *path;
-	return true;
-}
-
-static void branch(struct search *search, const struct path *path, uint64_t target)
-{
-	if (is_first_visit(search, target) && postpone(search, path))
-		search->open[search->open_count - 1].address = target;
-}
-
-/* Each call on a path is a risk, since it may be one that never returns. */
-static struct path take_safest(struct search *search)
-{
-	struct path *safest = search->open;
-
-	for (struct path *path = search->open; path < search->open + search->open_count; path++) {
-		if (path->calls <= safest->calls)
-			safest = path;
-	}
-
-	struct path taken = *safest;
-	*safest = search->open[--search->open_count];
-	return taken;
-}
-
-/* A call that never returns is followed by unrelated code, often the next function. That shows in
- * the stack pointer: it is aligned at every call of one function, and one word off at its exit. */
-static bool note_call(struct path *path)
-{
-	struct recovery sp = path->effects.registers[REGISTER_SP];
-	struct recovery *highest = &path->sp_at_call;
-
-	path->calls++;
-	if (sp.kind != RECOVER_SUM)
-		return true;
-	if (highest->kind != RECOVER_SUM || highest->base != sp.base) {
-		*highest = sp;
-		return true;
-	}
-
-	bool is_aligned = (sp.offset - highest->offset) % STACK_ALIGNMENT == 0;
-	highest->offset = MAX(highest->offset, sp.offset);
-	return is_aligned;
-}
-
-static bool is_true_exit(const struct path *path)
-{
-	struct recovery sp = path->effects.registers[REGISTER_SP];
-	struct recovery at_call = path->sp_at_call;
-	struct recovery top = effects_stack_top(&path->effects);
-	/* vfork keeps its return address in a register, and pushes it back. */
-	int lowest = top.kind == RECOVER_SUM && !path->calls ? -WORD_BYTES : 0;
-
-	if (sp.kind != RECOVER_SUM || (sp.base == REGISTER_SP && sp.offset < lowest) ||
-	    top.kind == RECOVER_UNDEFINED)
-		return false;
-	if (at_call.kind != RECOVER_SUM || at_call.base != sp.base)
-		return true;
-	return sp.offset > at_call.offset &&
-	       (sp.offset - at_call.offset) % STACK_ALIGNMENT == WORD_BYTES;
-}
-
-/* A jump through a global pointer, as in a PLT, is a tail call. Other indirect jumps may be a
- * switch, and say nothing. */
-static bool leaves_function(const struct instruction *instruction)
-{
-	const ZydisDecodedOperand *target = &instruction->operands[0];
-
-	return instruction->info.mnemonic == ZYDIS_MNEMONIC_RET ||
-	       (instruction->info.mnemonic == ZYDIS_MNEMONIC_JMP &&
-		target->type == ZYDIS_OPERAND_TYPE_MEMORY &&
-		target->mem.base == ZYDIS_REGISTER_RIP);
-}
-
-static bool falls_through(const struct instruction *instruction)
-{
-	switch (instruction->info.mnemonic) {
-	case ZYDIS_MNEMONIC_RET:
-	case ZYDIS_MNEMONIC_JMP:
-	case ZYDIS_MNEMONIC_HLT:
-	case ZYDIS_MNEMONIC_UD2:
-	case ZYDIS_MNEMONIC_INT3:
-		return false;
-	default:
-		return true;
-	}
-}
-
-static bool is_direct_jump(const struct instruction *instruction)
-{
-	ZydisInstructionCategory category = instruction->info.meta.category;
-
-	return (category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR) &&
-	       instruction->info.raw.imm[0].is_relative;
-}
-
-/* Goes straight ahead, noting the branches for later. True if the path arrives. */
-static bool follow(struct search *search, struct path *path)
-{
-	struct instruction next;
-
-	while (search->budget-- > 0 && x86_64_decode(&search->reader, path->address, &next)) {
-		if (leaves_function(&next))
-			return !search->goal && is_true_exit(path);
-		if (next.info.mnemonic == ZYDIS_MNEMONIC_CALL && !note_call(path))
-			return false;
-		effects_apply(&path->effects, &next);
-		path->address += next.info.length;
-		if (is_direct_jump(&next)) {
-			uint64_t target = path->address + next.info.raw.imm[0].value.u;
-
-			if (search->skips_ahead && target > path->address) {
-				path->address = target;
-				continue;
-			}
-			branch(search, path, target);
-		}
-		if (!falls_through(&next))
-			return false;
-		if (search->goal && path->address == search->goal)
-			return true;
-		if (next.info.mnemonic == ZYDIS_MNEMONIC_CALL && postpone(search, path))
-			return false;
-	}
-	return false;
-}
-
-static bool find_path(struct search *search, uint64_t start, bool is_after_call, struct path *path)
-{
-	*path = (struct path){ .address = start };
-	effects_init(&path->effects);
-	if (is_after_call)
-		path->sp_at_call = path->effects.registers[REGISTER_SP];
-	search->open_count = 0;
-	memset(search->seen, 0, sizeof(search->seen));
-
-	while (!follow(search, path)) {
-		if (!search->open_count)
-			return false;
-		*path = take_safest(search);
-	}
-	return true;
-}
-
-static bool is_original(struct recovery value, size_t number)
-{
-	return value.kind == RECOVER_SUM && value.base == number && value.offset == 0;
+	return how.kind == RECOVER_AT_SUM && how.base == BASE_CFA;
 }
 
 /* Puts a stack slot in terms of the CFA, as a table would have it. */
@@ -201,119 +48,234 @@ static struct recovery relative_to(struct recovery cfa, struct recovery value)
 	return value;
 }
 
-static void rule_from_exit(const struct effects *effects, struct unwind_rule *rule)
+/* The rule at the start of a path, from the `later` one at its end. */
+static bool rule_before(const struct path *path, const struct unwind_rule *later,
+			struct unwind_rule *rule)
 {
-	struct recovery sp = effects->registers[REGISTER_SP];
+	const struct effects *effects = &path->effects;
+	struct recovery base = effects->registers[later->cfa.base];
+	struct recovery cfa = recover_sum(base.base, base.offset + later->cfa.offset);
 
-	rule->cfa = recover_sum(sp.base, sp.offset + WORD_BYTES);
-	rule->registers[REGISTER_PC] = relative_to(rule->cfa, effects_stack_top(effects));
-	for (size_t i = 0; i < ARRAY_SIZE(effects->registers); i++) {
-		if (is_callee_saved(i) && !is_original(effects->registers[i], i))
-			rule->registers[i] = relative_to(rule->cfa, effects->registers[i]);
-	}
-}
-
-/* Where a register's value on entry is now. */
-static struct recovery find_saved(const struct effects *effects, size_t number)
-{
-	for (size_t i = 0; i < effects->pushed_count; i++) {
-		const struct pushed_value *pushed = &effects->pushed[i];
-
-		if (is_original(pushed->value, number) && pushed->place.base == REGISTER_SP)
-			return recover_at(BASE_CFA, pushed->place.offset - WORD_BYTES);
-	}
-	return (struct recovery){ .kind = is_original(effects->registers[number], number)
-						  ? RECOVER_UNCHANGED
-						  : RECOVER_UNDEFINED };
-}
-
-static bool is_below_entry(struct recovery value)
-{
-	return value.kind == RECOVER_SUM && value.base == REGISTER_SP && value.offset < 0;
-}
-
-/* False unless the effects are those of a whole prologue. A start that was mistakenly taken from
- * inside the function leaves the call misaligned. */
-static bool rule_from_entry(const struct effects *effects, struct unwind_rule *rule)
-{
-	struct recovery sp = effects->registers[REGISTER_SP];
-	struct recovery fp = effects->registers[REGISTER_FP];
-
-	if (is_below_entry(fp) && fp.offset == -WORD_BYTES)
-		rule->cfa = recover_sum(REGISTER_FP, 2 * WORD_BYTES);
-	else if (is_below_entry(sp) && -sp.offset % STACK_ALIGNMENT == WORD_BYTES)
-		rule->cfa = recover_sum(REGISTER_SP, WORD_BYTES - sp.offset);
-	else
+	if (later->cfa.kind != RECOVER_SUM || base.kind != RECOVER_SUM ||
+	    !path_fits_frame(path, cfa))
 		return false;
+	rule->cfa = cfa;
+	for (size_t i = 0; i < REGISTER_COUNT; i++) {
+		struct recovery how = later->registers[i], value = undefined;
 
-	rule->registers[REGISTER_PC] = recover_at(BASE_CFA, -WORD_BYTES);
-	for (size_t i = 0; i < ARRAY_SIZE(effects->registers); i++) {
-		if (is_callee_saved(i))
-			rule->registers[i] = find_saved(effects, i);
+		if (!is_needed(i))
+			continue;
+		if (is_in_frame(how))
+			value = effects_load(effects,
+					     recover_sum(cfa.base, cfa.offset + how.offset));
+		else if (how.kind == RECOVER_UNCHANGED && i != REGISTER_PC)
+			value = effects->registers[i];
+		rule->registers[i] = is_original(value, i) ? unchanged : relative_to(cfa, value);
 	}
 	return true;
 }
 
-/* Marks the places at which padding or a function ends, by their distance from the goal. Decoding
- * starts blindly, but falls into step within a few instructions; false if it misses the goal. */
-static bool mark_boundaries(struct search *search, bool is_boundary[MAX_FUNCTION_REACH])
+/* The same address as `cfa`, in terms of the registers after the effects. */
+static struct recovery cfa_after(const struct effects *effects, struct recovery cfa)
 {
-	struct instruction last;
-	int distance = MAX_FUNCTION_REACH;
+	struct recovery found = undefined;
 
-	while (distance > 0) {
-		bool is_valid = x86_64_decode(&search->reader, search->goal - distance, &last);
+	for (size_t i = 0; i < ARRAY_SIZE(effects->registers); i++) {
+		struct recovery value = effects->registers[i];
+		struct recovery same = recover_sum(i, cfa.offset - value.offset);
 
-		distance -= is_valid ? last.info.length : 1;
-		if (distance > 0)
-			is_boundary[distance] = !is_valid || !falls_through(&last) ||
-						last.info.mnemonic == ZYDIS_MNEMONIC_NOP ||
-						last.info.mnemonic == ZYDIS_MNEMONIC_CALL;
+		if (value.kind != RECOVER_SUM || value.base != cfa.base)
+			continue;
+		/* With a frame pointer, the stack pointer may differ from one path to another. */
+		if (i == REGISTER_FP && same.offset == 2 * WORD_BYTES)
+			return same;
+		if (i == cfa.base || (is_callee_saved(i) && found.kind != RECOVER_SUM) ||
+		    (i == REGISTER_SP && same.offset == WORD_BYTES))
+			found = same;
 	}
-	return distance == 0;
+	return found;
 }
 
-static bool infer_from_entry(struct search *search, uint64_t address, struct unwind_rule *rule)
+/* Where the value that a register had before the effects is now. */
+static struct recovery find_saved(const struct effects *effects, struct recovery cfa, size_t number)
 {
-	bool is_boundary[MAX_FUNCTION_REACH] = { 0 };
+	if (is_original(effects->registers[number], number))
+		return unchanged;
+	for (size_t i = 0; i < effects->stored_count; i++) {
+		const struct stored_value *stored = &effects->stored[i];
+
+		if (is_original(stored->value, number) && stored->place.base == cfa.base)
+			return recover_at(BASE_CFA, stored->place.offset - cfa.offset);
+	}
+	return undefined;
+}
+
+/* The rule at the end of a path, from the `earlier` one at its start. Its CFA is undefined if the
+ * path has left the stack, as longjmp does. */
+static void rule_after(const struct path *path, const struct unwind_rule *earlier,
+		       struct unwind_rule *rule)
+{
+	rule->cfa = cfa_after(&path->effects, earlier->cfa);
+	for (size_t i = 0; i < REGISTER_COUNT; i++) {
+		struct recovery how = earlier->registers[i];
+
+		if (!is_needed(i))
+			continue;
+		if (how.kind == RECOVER_UNCHANGED && i != REGISTER_PC)
+			rule->registers[i] = find_saved(&path->effects, earlier->cfa, i);
+		else
+			rule->registers[i] = is_in_frame(how) ? how : undefined;
+	}
+}
+
+/* Marks the places in the window at `start` that follow padding, a call or the end of a block. A
+ * function can begin only at one of those. Gives the number of instructions decoded. */
+static int mark_boundaries(struct code_reader *reader, uint64_t start,
+			   bool is_boundary[WINDOW_BYTES])
+{
+	struct instruction next;
+	bool has_ended = false;
+	int count = 0;
+
+	memset(is_boundary, 0, WINDOW_BYTES);
+	for (int at = -RUN_UP_BYTES; at < WINDOW_BYTES; count++) {
+		if (at >= 0)
+			is_boundary[at] = has_ended;
+		/* Linkers fill the gaps between sections with zeroes, in any number. */
+		if (!x86_64_decode(reader, start + at, &next) ||
+		    (has_ended && reader->bytes[start + at - reader->start] == 0)) {
+			has_ended = true;
+			at++;
+			continue;
+		}
+		has_ended = !x86_64_falls_through(&next) ||
+			    next.info.mnemonic == ZYDIS_MNEMONIC_NOP ||
+			    next.info.mnemonic == ZYDIS_MNEMONIC_CALL;
+		at += next.info.length;
+	}
+	return count;
+}
+
+struct anchoring {
+	struct search to_exit;
+	struct search to_goal;
+	int budget;            /* for all but those two searches */
+	bool goal_makes_calls; /* so the start of its function is an anchor */
+};
+
+static bool is_function_start(struct anchoring *anchoring, uint64_t address)
+{
+	struct search search = { .explorer = anchoring->to_goal.explorer,
+				 .aim = AIM_PROLOGUE,
+				 .budget = MAX_PROLOGUE_INSTRUCTIONS };
+	struct path path;
+	bool is_start = search_from(&search, address, false, &path);
+
+	search_finish(&search);
+	anchoring->budget -= MAX_PROLOGUE_INSTRUCTIONS - search.budget;
+	return is_start;
+}
+
+static bool try_anchor(struct anchoring *anchoring, uint64_t anchor, struct unwind_rule *rule)
+{
+	struct unwind_rule earlier = frameless;
 	struct path path;
 
-	search->goal = address;
-	search->budget = MAX_INSTRUCTIONS;
-	if (!mark_boundaries(search, is_boundary))
+	if (search_from(&anchoring->to_exit, anchor, false, &path)
+		    ? !rule_before(&path, &frameless, &earlier)
+		    : !is_function_start(anchoring, anchor))
 		return false;
-	for (size_t distance = 1; distance < MAX_FUNCTION_REACH && search->budget > 0; distance++) {
-		if (is_boundary[distance] && find_path(search, address - distance, false, &path) &&
-		    rule_from_entry(&path.effects, rule))
-			return true;
+	if (!search_from(&anchoring->to_goal, anchor, false, &path) ||
+	    !path_fits_frame(&path, earlier.cfa) ||
+	    (path.may_have_strayed && !anchoring->goal_makes_calls))
+		return false;
+	rule_after(&path, &earlier, rule);
+	return true;
+}
+
+/* The nearest anchors come first, since farther ones may belong to another function. */
+static bool try_anchors(struct anchoring *anchoring, struct unwind_rule *rule)
+{
+	const struct search *to_goal = &anchoring->to_goal;
+	uint64_t end = to_goal->goal + (to_goal->aim == AIM_INSTRUCTION);
+	bool is_boundary[WINDOW_BYTES];
+
+	for (int distance = WINDOW_BYTES; distance <= MAX_ANCHOR_DISTANCE;
+	     distance += WINDOW_BYTES) {
+		uint64_t start = end - distance;
+
+		anchoring->budget -=
+			mark_boundaries(&to_goal->explorer->reader, start, is_boundary);
+		for (size_t at = WINDOW_BYTES; at-- > 0;) {
+			if (anchoring->budget <= 0 || to_goal->budget <= 0)
+				return false;
+			if (is_boundary[at] && try_anchor(anchoring, start + at, rule))
+				return true;
+		}
 	}
 	return false;
 }
 
-static bool find_exit(struct search *search, uint64_t address, bool is_return, struct path *path)
+static bool rule_from_anchor(struct explorer *explorer, uint64_t address, bool is_return,
+			     bool makes_calls, struct unwind_rule *rule)
 {
-	if (find_path(search, address, is_return, path))
-		return true;
-	if (search->budget > 0)
-		return false;
-	/* Unrolled assembly, as in OpenBLAS, is too long to go through, but can be jumped over. */
-	search->budget = MAX_INSTRUCTIONS;
-	search->skips_ahead = true;
+	struct anchoring anchoring = {
+		.to_exit = { .explorer = explorer, .budget = MAX_INSTRUCTIONS },
+		.to_goal = { .explorer = explorer,
+			     .aim = is_return ? AIM_CALL : AIM_INSTRUCTION,
+			     .goal = address,
+			     .budget = MAX_INSTRUCTIONS },
+		.budget = MAX_INSTRUCTIONS,
+		.goal_makes_calls = is_return || makes_calls,
+	};
+	bool is_found = try_anchors(&anchoring, rule);
 
-	bool is_found = find_path(search, address, is_return, path);
-	search->skips_ahead = false;
+	search_finish(&anchoring.to_exit);
+	search_finish(&anchoring.to_goal);
 	return is_found;
 }
 
-void machine_code_infer_rule(const struct image *image, uint64_t address, bool is_return,
+static bool find_exit(struct search *search, uint64_t address, bool is_return, struct path *path)
+{
+	bool is_found = search_from(search, address, is_return, path);
+
+	search_finish(search);
+	if (is_found || search->budget > 0)
+		return is_found;
+
+	/* Unrolled assembly, as in OpenBLAS, is too long to go through, but can be jumped over. */
+	struct search again = { .explorer = search->explorer,
+				.budget = MAX_INSTRUCTIONS,
+				.skips_ahead = true };
+	is_found = search_from(&again, address, is_return, path);
+	search_finish(&again);
+	return is_found;
+}
+
+/* The cases of an interpreter's loop may have no known way in, and no way out but the jump to the
+ * next case. The rule at that jump then gives theirs. */
+static bool rule_from_jump(const struct search *search, struct unwind_rule *rule)
+{
+	const struct path *path = &search->stuck;
+	struct unwind_rule at_jump = { 0 };
+
+	return search->is_stuck &&
+	       rule_from_anchor(search->explorer, path->address, false, false, &at_jump) &&
+	       rule_before(path, &at_jump, rule);
+}
+
+void machine_code_infer_rule(struct callees *callees, uint64_t address, bool is_return,
 			     struct unwind_rule *rule)
 {
-	struct search search = { .reader.image = image, .budget = MAX_INSTRUCTIONS };
+	struct explorer explorer = { .reader.image = callees->image,
+				     .callees = callees,
+				     .callee_budget = MAX_INSTRUCTIONS_IN_CALLEES };
+	struct search search = { .explorer = &explorer, .budget = MAX_INSTRUCTIONS };
 	struct path path;
 
-	if (find_exit(&search, address, is_return, &path))
-		rule_from_exit(&path.effects, rule);
-	else if (!is_return || !infer_from_entry(&search, address, rule))
-		return;
-	rule->kind = RULE_INFERRED;
+	if ((find_exit(&search, address, is_return, &path) &&
+	     rule_before(&path, &frameless, rule)) ||
+	    rule_from_jump(&search, rule) ||
+	    rule_from_anchor(&explorer, address, is_return, search.has_met_call, rule))
+		rule->kind = RULE_INFERRED;
 }
