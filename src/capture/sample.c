@@ -12,18 +12,6 @@ static void prefetch(const char *record, size_t size)
 		__builtin_prefetch(record + at);
 }
 
-/* NULL if no page is absent, which lets the unwinder take its short way. */
-static const uint8_t *take_absent_pages(struct cursor *cursor, size_t size)
-{
-	const uint8_t *bitmap = cursor_take(cursor, size);
-
-	for (size_t i = 0; bitmap && i < size; i++) {
-		if (bitmap[i])
-			return bitmap;
-	}
-	return NULL;
-}
-
 bool sample_parse(const void *record, size_t size, struct sample *sample)
 {
 	struct cursor cursor = cursor_over(record, size);
@@ -47,11 +35,12 @@ bool sample_parse(const void *record, size_t size, struct sample *sample)
 	for (size_t i = 0; i < ARRAY_SIZE(head->extents); i++) {
 		const struct stack_extent *extent = &head->extents[i];
 		struct stack_segment *segment = &sample->stack.segments[i];
+		size_t bitmap_bytes = stack_extent_bitmap_bytes(extent);
 
 		segment->start = extent->start;
 		segment->size = extent->size;
 		segment->absent_pages =
-			take_absent_pages(&cursor, stack_extent_bitmap_bytes(extent));
+			stack_absent_pages(cursor_take(&cursor, bitmap_bytes), bitmap_bytes);
 		segment->bytes = cursor_take(&cursor, PADDED(extent->size));
 	}
 	return !cursor.failed;

@@ -2,6 +2,15 @@
 
 #include "bpf/arch/arch.h"
 
+const uint8_t *stack_absent_pages(const uint8_t *bitmap, size_t size)
+{
+	for (size_t i = 0; bitmap && i < size; i++) {
+		if (bitmap[i])
+			return bitmap;
+	}
+	return NULL;
+}
+
 static bool is_absent(const struct stack_segment *segment, uint64_t address)
 {
 	uint64_t page = address / PAGE_BYTES - segment->start / PAGE_BYTES;

@@ -18,6 +18,10 @@ struct stack_copy {
 	struct stack_segment segments[2];
 };
 
+/* The value for `absent_pages`: `bitmap`, or NULL if it is NULL or has no bit set. NULL lets the
+ * unwinder read the segment without a check for each word. */
+const uint8_t *stack_absent_pages(const uint8_t *bitmap, size_t size);
+
 /* Reads 8 bytes. Gives CAUSE_NONE; CAUSE_STACK_UNREADABLE for an absent page; or
  * CAUSE_STACK_LIMIT for an address outside the copy. */
 enum cause stack_copy_read(const struct stack_copy *copy, uint64_t address, uint64_t *value);

@@ -26,7 +26,7 @@ static struct stack_segment copy_extent(const struct memory *memory,
 	if (!extent->size || memory_read(memory, extent->start, bytes, extent->size))
 		return segment;
 
-	segment.absent_pages = memset(room, 0, stack_extent_bitmap_bytes(extent));
+	memset(room, 0, stack_extent_bitmap_bytes(extent));
 	for (size_t page = 0, done = 0; done < extent->size; page++) {
 		size_t part =
 			MIN(extent->size - done, PAGE_BYTES - (extent->start + done) % PAGE_BYTES);
@@ -35,6 +35,7 @@ static struct stack_segment copy_extent(const struct memory *memory,
 			room[page / 8] |= 1 << page % 8;
 		done += part;
 	}
+	segment.absent_pages = stack_absent_pages(room, stack_extent_bitmap_bytes(extent));
 	return segment;
 }
 
