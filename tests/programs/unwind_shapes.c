@@ -60,10 +60,20 @@ FRAME void in_vdso(void)
 		clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
-FRAME void through_plt(void)
+/* Points the slot of a PLT stub at the stub itself, which then spins. Whether a timer ever
+ * interrupts a stub that is only passed through depends on the processor. */
+FRAME void in_plt(void)
 {
-	for (int i = 0; i < 1000000; i++)
-		sink += (unsigned long)pthread_getspecific(0);
+	char *stub;
+	int distance;
+
+	__asm__("lea getppid@PLT(%%rip), %0" : "=r"(stub));
+
+	char *jump = memmem(stub, 16, "\xff\x25", 2);
+	memcpy(&distance, jump + 2, sizeof(distance));
+	*(char *volatile *)(jump + 6 + distance) = stub;
+	alarm(600);
+	sink += getppid();
 }
 
 FRAME void handler(int number)
@@ -275,7 +285,7 @@ int main(int argc, char **argv)
 		SHAPE(plain),
 		SHAPE(in_libc),
 		SHAPE(in_vdso),
-		SHAPE(through_plt),
+		SHAPE(in_plt),
 		SHAPE(in_handler),
 		SHAPE(on_signal_stack),
 		SHAPE(ends_in_call),

@@ -86,13 +86,10 @@ def test_the_vdso(record_shape, build):
     assert_whole_through(profile, "in_vdso")
 
 
-@pytest.mark.parametrize("build", ["no frame pointers", "lld", "mold"])
-def test_the_plt(record_shape, build):
-    profile = record_shape("through_plt", build, cpu=0.5)
-    assert_whole_through(profile, "through_plt")
-    stubs = profile.where(lambda sample: sample.names()[-2:-1] == ["through_plt"]
-                          and in_library("unwind_shapes")(sample.frames[-1]))
-    assert stubs.total() > 0
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+def test_the_plt(record_shape, linker):
+    profile = record_shape("in_plt", flags=(f"-fuse-ld={linker}", "-Wl,-z,lazy"))
+    assert_whole_through(profile, "in_plt", "getppid@plt")
 
 
 @pytest.mark.parametrize("build", ["no frame pointers", "static", "musl"])
