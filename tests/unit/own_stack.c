@@ -56,15 +56,28 @@ static int add_module(struct dl_phdr_info *info, size_t size, void *context)
 }
 
 /* Through the kernel, which stops at the end of the mapping and which ASan does not watch. */
+size_t read_memory(pid_t id, uint64_t address, void *buffer, size_t size)
+{
+	struct iovec local = { buffer, size };
+	struct iovec remote = { (void *)address, size };
+	long copied = syscall(SYS_process_vm_readv, id, &local, 1, &remote, 1, 0);
+
+	return MAX(copied, 0);
+}
+
+void copy_stack_of(pid_t id, size_t segment, uint64_t sp)
+{
+	uint8_t *bytes = own_stack.bytes[segment];
+	uint64_t start = sp - RED_ZONE_BYTES;
+
+	own_stack.stack.segments[segment] = (struct stack_segment){
+		.start = start, .size = read_memory(id, start, bytes, COPY_BYTES), .bytes = bytes
+	};
+}
+
 void copy_stack(size_t segment, uint64_t sp)
 {
-	struct iovec local = { own_stack.bytes[segment], COPY_BYTES };
-	struct iovec remote = { (void *)(sp - RED_ZONE_BYTES), COPY_BYTES };
-	long size = syscall(SYS_process_vm_readv, getpid(), &local, 1, &remote, 1, 0);
-
-	own_stack.stack.segments[segment] = (struct stack_segment){ .start = sp - RED_ZONE_BYTES,
-								    .size = MAX(size, 0),
-								    .bytes = local.iov_base };
+	copy_stack_of(getpid(), segment, sp);
 }
 
 void take_registers(const ucontext_t *context)
@@ -110,13 +123,19 @@ int open_modules(void **state)
 	return generated_code == MAP_FAILED;
 }
 
-int close_modules(void **state)
+void forget_modules(void)
 {
-	(void)state;
 	for (size_t i = 0; i < module_count; i++) {
 		cfi_free(modules[i].cfi);
 		image_free(modules[i].image);
 	}
+	module_count = 0;
+}
+
+int close_modules(void **state)
+{
+	(void)state;
+	forget_modules();
 	vector_free(&frames);
 	return munmap(generated_code, PAGE_BYTES);
 }

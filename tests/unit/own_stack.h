@@ -1,6 +1,6 @@
 #pragma once
 
-/* Lets a test unwind the program that it runs in. */
+/* Lets a test unwind the program that it runs in, or one that it steps through. */
 
 #include <ucontext.h>
 
@@ -38,12 +38,18 @@ extern native_frames frames;
 int open_modules(void **state);
 int close_modules(void **state);
 
+void forget_modules(void);
+
 /* Fills the whole snapshot, from inside this function. */
 void take_snapshot(void);
 
 /* Fills its registers and its stack. */
 void take_registers(const ucontext_t *context);
 
+/* Gives the number of bytes read. */
+size_t read_memory(pid_t id, uint64_t address, void *buffer, size_t size);
+
+void copy_stack_of(pid_t id, size_t segment, uint64_t sp);
 void copy_stack(size_t segment, uint64_t sp);
 
 /* From the snapshot into `frames`. */

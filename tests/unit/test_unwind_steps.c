@@ -1,4 +1,5 @@
-/* Single-steps real code, and at every instruction compares a walk with backtrace(). */
+/* Single-steps real code, and at every instruction compares a walk with the true callers:
+ * those of backtrace() in this program, and those of the stepper in others. */
 
 #include "unit.h"
 
@@ -11,22 +12,30 @@
 #include <time.h>
 #include <zlib.h>
 
-#include "own_stack.h"
+#include "base/table.h"
+#include "stepper.h"
+#include "workshop.h"
 
 #define TRAP_FLAG 0x100
+#define MAX_REPORTS 20
 
 static struct {
 	size_t steps, whole, wrong;
 } score;
 static volatile sig_atomic_t is_stepping;
 
-static bool is_start_of(void *const *expected, size_t count)
+/* Unwinds the snapshot. True if the walk is whole and right. */
+static bool score_walk(const uint64_t *pcs, size_t count)
 {
-	for (size_t i = 0; i < frames.count; i++) {
-		if (i == count || frames.items[i].pc + (i > 0) != (uint64_t)expected[i])
-			return false;
-	}
-	return true;
+	bool is_whole = unwind(MAX_FRAMES) == CAUSE_NONE;
+	bool is_right = is_whole ? frames.count == count : frames.count <= count;
+
+	for (size_t i = 0; is_right && i < frames.count; i++)
+		is_right = frames.items[i].pc == pcs[i];
+	score.steps++;
+	score.whole += is_whole;
+	score.wrong += !is_right;
+	return is_whole && is_right;
 }
 
 static void check_step(int number, siginfo_t *info, void *interrupted)
@@ -34,19 +43,17 @@ static void check_step(int number, siginfo_t *info, void *interrupted)
 	greg_t *registers = ((ucontext_t *)interrupted)->uc_mcontext.gregs;
 	void *found[MAX_FRAMES];
 	size_t count = backtrace(found, MAX_FRAMES);
+	uint64_t pcs[MAX_FRAMES];
 	size_t first = 0;
 
 	(void)number, (void)info;
 	registers[REG_EFL] = (registers[REG_EFL] & ~TRAP_FLAG) | (is_stepping ? TRAP_FLAG : 0);
 	while (first < count && found[first] != (void *)registers[REG_RIP])
 		first++;
+	for (size_t i = first; i < count; i++)
+		pcs[i - first] = (uint64_t)found[i] - (i > first);
 	take_registers(interrupted);
-
-	bool is_whole = unwind(MAX_FRAMES) == CAUSE_NONE;
-	score.steps++;
-	score.whole += is_whole;
-	score.wrong += !is_start_of(found + first, count - first) ||
-		       (is_whole && frames.count != count - first);
+	score_walk(pcs, count - first);
 }
 
 static int compare(const void *left, const void *right)
@@ -118,15 +125,126 @@ static void machine_code_gives_no_wrong_frame(void **state)
 		erase_tables(&modules[i]);
 	step_through_work();
 	assert_int_equal(score.wrong, 0);
-	assert_in_range(score.whole, score.steps * 95 / 100, score.steps);
+	assert_in_range(score.whole, score.steps * 999 / 1000, score.steps);
+}
+
+/* For each address that was executed, whether a walk from there has ever fallen short. */
+static struct table has_failed_at;
+static size_t failed_addresses;
+
+static void check_traced_step(const uint64_t *pcs, size_t count)
+{
+	bool *has_failed = table_ensure(&has_failed_at, pcs, sizeof(*pcs), sizeof(*has_failed));
+	size_t wrong_before = score.wrong;
+
+	if (score_walk(pcs, count) || *has_failed)
+		return;
+	*has_failed = true;
+	if (failed_addresses++ < MAX_REPORTS)
+		print_message("%s at %#lx in %s: %zu of %zu frames\n",
+			      score.wrong > wrong_before ? "wrong" : "short",
+			      frames.items[0].place.address,
+			      image_path(frames.items[0].place.image), frames.count, count);
+}
+
+struct demand {
+	enum stepping stepping;
+	size_t min_addresses;
+	size_t whole_per_mille;
+};
+
+/* Steps are counted by address too, so that a hot loop cannot hide a failure in cold code. */
+static void assert_unwinds(struct workshop *workshop, const char *build, struct demand demand)
+{
+	char program[sizeof(workshop->path) + sizeof("/program")];
+
+	workshop_run(workshop, "PROGRAMS=$SOURCES/..; %s -s -o program", build);
+	snprintf(program, sizeof(program), "%s/program", workshop->path);
+	memset(&score, 0, sizeof(score));
+	failed_addresses = 0;
+	step_through((char *[]){ program, NULL }, demand.stepping, check_traced_step);
+
+	size_t addresses = table_count(&has_failed_at);
+	table_clear(&has_failed_at);
+	print_message("%s: whole at %zu of %zu steps, and at %zu of %zu addresses\n", build,
+		      score.whole, score.steps, addresses - failed_addresses, addresses);
+	assert_int_equal(score.wrong, 0);
+	assert_true(addresses >= demand.min_addresses);
+	assert_true(score.whole * 1000 >= score.steps * demand.whole_per_mille);
+	assert_true((addresses - failed_addresses) * 1000 >= addresses * demand.whole_per_mille);
+}
+
+#define NO_TABLES " -fno-asynchronous-unwind-tables -fno-unwind-tables"
+#define TOUR "musl-gcc -O2 -fno-builtin $PROGRAMS/libc_tour.c" NO_TABLES
+/* musl-gcc does not know -static-pie. */
+#define STATIC_PIE                                                                         \
+	" -fPIE -nostartfiles -Wl,-static,-pie,--no-dynamic-linker -static -static-libgcc" \
+	" /usr/lib/x86_64-linux-musl/rcrt1.o"
+
+static void static_musl_is_whole(void **state)
+{
+	assert_unwinds(*state, TOUR " -static", (struct demand){ STEP_ALL, 20000, 999 });
+}
+
+static void static_pie_musl_is_whole(void **state)
+{
+	assert_unwinds(*state, TOUR " -DSHORT" STATIC_PIE, (struct demand){ STEP_ALL, 4000, 999 });
+}
+
+static void dynamic_musl_is_whole(void **state)
+{
+	assert_unwinds(*state, TOUR " -DSHORT", (struct demand){ STEP_ALL, 4000, 999 });
+}
+
+#define CONTROL_FLOW(flags) "musl-gcc -static $PROGRAMS/control_flow.c " flags NO_TABLES
+
+static void hidden_exits_are_whole(void **state)
+{
+	static const char *const builds[] = {
+		CONTROL_FLOW("-O0"),
+		CONTROL_FLOW("-Os"),
+		CONTROL_FLOW("-O2 -fstack-clash-protection -fstack-protector-all"),
+		CONTROL_FLOW("-O2 -fno-pie"),
+		CONTROL_FLOW("-O2 -fno-omit-frame-pointer -fcf-protection"),
+		"clang -O2 -c $PROGRAMS/control_flow.c" NO_TABLES
+		"; musl-gcc -static control_flow.o",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(builds); i++)
+		assert_unwinds(*state, builds[i], (struct demand){ STEP_ALL, 500, 1000 });
+}
+
+#define LAZY_CALL(flags) "gcc -O2 -Wl,-z,lazy $PROGRAMS/control_flow.c " flags
+
+static void lazy_binding_is_whole(void **state)
+{
+	static const char *const builds[] = {
+		LAZY_CALL("-fuse-ld=bfd"),
+		LAZY_CALL("-fuse-ld=bfd -Wl,-z,ibtplt"),
+		LAZY_CALL("-fuse-ld=bfd -Wl,--no-ld-generated-unwind-info"),
+		LAZY_CALL("-fuse-ld=gold"),
+		LAZY_CALL("-fuse-ld=lld"),
+		LAZY_CALL("-fuse-ld=lld -Wl,-z,force-ibt 2>/dev/null"),
+		LAZY_CALL("-fuse-ld=mold"),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(builds); i++)
+		assert_unwinds(*state, builds[i],
+			       (struct demand){ STEP_AFTER_LOADING, 1000, 1000 });
 }
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = {
+	const struct CMUnitTest own_tests[] = {
 		cmocka_unit_test(tables_are_right_at_every_instruction),
 		cmocka_unit_test(machine_code_gives_no_wrong_frame),
 	};
+	const struct CMUnitTest traced_tests[] = {
+		workshop_test(static_musl_is_whole),  workshop_test(static_pie_musl_is_whole),
+		workshop_test(dynamic_musl_is_whole), workshop_test(hidden_exits_are_whole),
+		workshop_test(lazy_binding_is_whole),
+	};
+	int failures = cmocka_run_group_tests(own_tests, open_modules, close_modules);
 
-	return cmocka_run_group_tests(tests, open_modules, close_modules);
+	return failures + cmocka_run_group_tests(traced_tests, open_modules, close_modules);
 }
