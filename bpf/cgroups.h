@@ -1,6 +1,7 @@
 #pragma once
 
-/* Where a task is in the cgroup v2 tree. */
+/* The cgroup helpers tell where a task is in the cgroup v2 tree, and keep the names on the way
+ * there. */
 
 #include "bpf/maps.h"
 

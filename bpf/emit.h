@@ -1,7 +1,7 @@
 #pragma once
 
-/* Writing records into the sample ring. The target's bytes go there directly, without a buffer
- * in between. */
+/* The emitter writes records into the sample ring. The target's bytes go there directly, without a
+ * buffer in between. */
 
 #include "bpf/maps.h"
 

@@ -1,7 +1,8 @@
 #pragma once
 
-/* Changes to the machine that outdate what user space has set up. A kernel on which one cannot
- * happen lacks its tracepoint, so these are loaded on request. */
+/* These programs note changes to the machine's CPUs and kernel modules, which outdate what user
+ * space has set up. A kernel on which a change cannot happen lacks its tracepoint, so the programs
+ * are loaded on request. */
 
 #include "bpf/maps.h"
 

@@ -1,6 +1,7 @@
 #pragma once
 
-/* The state of the BPF programs. Sizes given as 1 are set by user space before loading. */
+/* The maps and globals here are the state that the BPF programs share. Sizes given as 1 are set by
+ * user space before loading. */
 
 #include <linux/bpf.h>
 #include <stdbool.h>

@@ -1,6 +1,7 @@
 #pragma once
 
-/* Which processes are observed, followed through fork, exec, exit and moves between cgroups. */
+/* Membership says which processes are observed. It follows them through fork, exec, exit and moves
+ * between cgroups. */
 
 #include "bpf/cgroups.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-/* Which part of a thread's C stack is in use. Shared with user space; the includer defines
- * read_target(). */
+/* A stack extent is the part of a thread's C stack that is in use. User space shares this header;
+ * the includer defines read_target(). */
 
 #include <stdbool.h>
 

@@ -1,6 +1,7 @@
 #pragma once
 
-/* What a sample takes from the kernel's description of a task, running or not. */
+/* These helpers fill a sample from the kernel's description of a task, whether it is running or
+ * not. */
 
 #include "bpf/arch/x86_64.h"
 #include "bpf/membership.h"

@@ -1,6 +1,7 @@
 #pragma once
 
-/* What BPF and user space must agree on about x86-64. */
+/* The facts about x86-64 on which the BPF programs and user space must agree, such as the order of
+ * the registers. */
 
 /* In DWARF's order, so that unwind rules index them directly. */
 enum user_register {

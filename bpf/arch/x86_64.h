@@ -1,6 +1,6 @@
 #pragma once
 
-/* The x86-64 side of capture. */
+/* The x86-64 side of capture reads a thread's user registers from the kernel. */
 
 #include <asm/ptrace.h>
 

@@ -1,6 +1,7 @@
 #pragma once
 
-/* What all events have in common: counting, the limit on their rate, and a scratch of their own. */
+/* Events are what `watch` reports. All kinds share this code, which counts them, limits their rate
+ * and gives them a scratch of their own. */
 
 #include "bpf/task.h"
 

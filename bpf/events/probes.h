@@ -1,6 +1,6 @@
 #pragma once
 
-/* Calls and C++ exceptions, from probes on the first instruction of a function. A probe's cookie
+/* Probes on the first instruction of a function report calls and C++ exceptions. A probe's cookie
  * is the number of its rule. */
 
 #include "bpf/events/events.h"

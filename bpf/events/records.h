@@ -1,7 +1,7 @@
 #pragma once
 
-/* What the programs of `watch` and user space share. A rule is one kind of event that is asked
- * for; rules are numbered from 0. */
+/* These records and settings are shared by the BPF programs of `watch` and user space. A rule is
+ * one kind of event that is asked for; rules are numbered from 0. */
 
 #include <linux/types.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-/* Signals and crashes, as the kernel delivers them. */
+/* These programs report signals and crashes, as the kernel delivers them. */
 
 #include "bpf/events/events.h"
 

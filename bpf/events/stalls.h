@@ -1,7 +1,7 @@
 #pragma once
 
-/* Times what may be stalls, from the system calls of Python processes. User space looks at the
- * marks, and takes a stack only when a span grows long. */
+/* These programs time what may be stalls, from the system calls of Python processes. User space
+ * looks at the marks that they leave, and takes a stack only when a span grows long. */
 
 #include <asm/errno.h>
 #include <asm/unistd.h>

@@ -1,6 +1,7 @@
 #pragma once
 
-/* Telling code objects apart, although CPython reuses their addresses at once. */
+/* This part of the Python walker tells code objects apart, although CPython reuses their addresses
+ * at once. */
 
 #include "bpf/python/env.h"
 

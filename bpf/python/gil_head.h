@@ -1,7 +1,7 @@
 #pragma once
 
-/* The GIL's own account of who holds it, found from the futex of a thread that waits for it. Shared
- * with user space; the includer defines read_target(). */
+/* The GIL's head is its own account of who holds it, and is found from the futex of a thread that
+ * waits for it. User space shares this header; the includer defines read_target(). */
 
 #include "bpf/stack_extent.h"
 

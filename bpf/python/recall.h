@@ -1,6 +1,6 @@
 #pragma once
 
-/* Sparing the read of a frame's code object, which is most of what a walk costs.
+/* Recall spares the Python walker the read of a frame's code object, which is most of its cost.
  *
  * From 3.12 the interpreter numbers the code objects that it makes. While that counter stands
  * still, an address that holds live code holds the same code as before. What was learnt is kept by

@@ -1,8 +1,9 @@
 #pragma once
 
-/* The name of the asyncio task that a thread is running: what asyncio.current_task().get_name()
- * would give on it. The thread must stand still. Only it changes its own loop and that loop's task,
- * which it also keeps alive, so a reused address cannot mislead. */
+/* This part of the Python walker reads the name of the asyncio task that a thread is running: what
+ * asyncio.current_task().get_name() would give on it. The thread must stand still. Only that thread
+ * changes its loop and the loop's task, which it also keeps alive, so a reused address cannot
+ * mislead. */
 
 #include "bpf/python/code.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-/* From a thread to its PyThreadState. */
+/* This part of the Python walker finds a thread's PyThreadState. */
 
 #include "bpf/python/env.h"
 

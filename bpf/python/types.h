@@ -1,6 +1,6 @@
 #pragma once
 
-/* What the Python walker is told about an interpreter, and what it finds. */
+/* These types hold what the Python walker is told about an interpreter, and what it finds. */
 
 #include <linux/types.h>
 

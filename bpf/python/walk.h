@@ -1,6 +1,7 @@
 #pragma once
 
-/* Walks one thread's Python frames, innermost first. See python_env.h for how to include it. */
+/* The Python walker lists one thread's Python frames, innermost first. See env.h for how to include
+ * it. */
 
 #include "bpf/python/recall.h"
 #include "bpf/python/thread.h"

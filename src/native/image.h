@@ -1,11 +1,12 @@
 #pragma once
 
+/* An image is an ELF file, opened for unwinding and naming. Its contents are not trusted. Addresses
+ * here are the file's own virtual addresses. Not thread-safe. */
+
 #include <gelf.h>
 
 #include "base/error.h"
 
-/* An ELF file, opened for unwinding and naming. Its contents are not trusted. Addresses here are
- * the file's own virtual addresses. Not thread-safe. */
 struct image;
 
 struct image_symbol {
@@ -15,14 +16,15 @@ struct image_symbol {
 
 #define BUILD_ID_TEXT_BYTES 129
 
-/* Lowercase hex; empty for a size that is negative or too large. */
+/* Writes a build id in lowercase hex. The text is empty for a size that is negative or too
+ * large. */
 void format_build_id(const void *bytes, ssize_t size, char text[BUILD_ID_TEXT_BYTES]);
 
 /* Takes `fd`, also on failure. `path` is the name under which the target knows the file. */
 MUST_USE struct error *image_open(int fd, const char *path, struct image **out);
 
 /* Files that only root can write are mapped, and root may yet truncate one, as cp does. After this
- * call the lost part reads as zeroes. It takes over SIGBUS, so it is for the program to make. */
+ * call the lost part reads as zeroes. The call takes over SIGBUS, so a library must not make it. */
 void image_survive_truncation(void);
 
 /* Copies `bytes`. */
@@ -36,7 +38,7 @@ Elf *image_elf(const struct image *image);
 const char *image_path(const struct image *image);
 uint64_t image_entry_point(const struct image *image);
 
-/* Lowercase hex; empty if the file has none. */
+/* The build id in lowercase hex; empty if the file has none. */
 const char *image_build_id(const struct image *image);
 
 /* The address at which an executable mapping that starts at `file_offset` begins. */
@@ -48,7 +50,7 @@ bool image_file_offset(const struct image *image, uint64_t address, size_t size,
 /* Copies bytes that the file provides for `address`. False unless all of them are there. */
 bool image_read(const struct image *image, uint64_t address, void *buffer, size_t size);
 
-/* The same by position in the file. */
+/* Like image_read(), by position in the file. */
 bool image_read_file(const struct image *image, uint64_t offset, void *buffer, size_t size);
 
 /* The first section of that name, or NULL. `header` may be NULL. */

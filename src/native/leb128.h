@@ -1,8 +1,10 @@
 #pragma once
 
+/* Readers for the integers in DWARF and in Go's tables, most of which have a variable length. */
+
 #include "base/cursor.h"
 
-/* Variable-length integers, as in DWARF and in Go's tables. One over 64 bits fails the cursor. */
+/* An integer of over 64 bits fails the cursor. */
 static inline uint64_t cursor_leb128(struct cursor *cursor, bool is_signed)
 {
 	uint64_t value = 0;
@@ -27,13 +29,14 @@ static inline uint64_t cursor_uleb128(struct cursor *cursor)
 	return cursor_leb128(cursor, false);
 }
 
-/* In two's complement, so that arithmetic on untrusted values wraps instead of overflowing. */
+/* The result is in two's complement, so that arithmetic on untrusted values wraps instead of
+ * overflowing. */
 static inline uint64_t cursor_sleb128(struct cursor *cursor)
 {
 	return cursor_leb128(cursor, true);
 }
 
-/* A fixed-width value of 1 to 8 bytes, likewise. */
+/* Reads a signed value of 1 to 8 bytes, also into two's complement. */
 static inline uint64_t cursor_sign_extended(struct cursor *cursor, size_t width)
 {
 	uint64_t sign = (uint64_t)1 << (8 * width - 1);

@@ -1,9 +1,11 @@
 #pragma once
 
+/* A list of libraries is a guess at the files that a program will load, made without running
+ * anything. The guess follows the dynamic loader's search, less its cache. */
+
 #include "base/pool.h"
 
-/* A guess at the files that a program will load, made without running anything. It follows the
- * dynamic loader's search, less its cache. A zeroed one is empty. */
+/* A zeroed list is empty. */
 struct libraries {
 	struct pool paths;       /* absolute, and without links */
 	struct pool directories; /* that the files so far have named */

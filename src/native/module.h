@@ -1,11 +1,13 @@
 #pragma once
 
+/* A module is where native code comes from: a file, the vDSO, or one process's generated code. It
+ * holds what is needed to unwind and to name that code. */
+
 #include "native/symbols/perf_map.h"
 #include "native/symbols/symbols.h"
 #include "native/unwind/cfi.h"
 #include "process/processes.h"
 
-/* Where native code comes from: a file, the vDSO, or one process's generated code. */
 struct module {
 	uint32_t serial; /* never reused */
 	const char *path;
@@ -42,9 +44,9 @@ struct module *modules_for_mapping(struct modules *modules, const struct process
 size_t modules_name_address(struct modules *modules, struct module *module, uint64_t address,
 			    struct native_name names[MAX_INLINE_DEPTH]);
 
-/* These must be called before the file or the process goes. */
+/* A file's or a process's module must be closed before the file or the process goes. */
 void modules_close_file(struct modules *modules, struct mapped_file *file);
 void modules_close_process(struct modules *modules, const struct process *process);
 
-/* Call it once all files and processes are closed. */
+/* Frees the set, once all files and processes are closed. */
 void modules_clear(struct modules *modules);

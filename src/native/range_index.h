@@ -1,5 +1,8 @@
 #pragma once
 
+/* A range index finds the ranges that hold an address. Ranges may overlap, and may be added between
+ * searches. */
+
 #include "base/vector.h"
 
 struct range {
@@ -8,8 +11,7 @@ struct range {
 	uint32_t value;
 };
 
-/* Finds the ranges that hold an address. They may overlap, and may be added between searches.
- * A zeroed index is empty. */
+/* A zeroed index is empty. */
 struct range_index {
 	VECTOR(struct range) ranges;
 	size_t sorted;          /* ranges after these are searched one by one */

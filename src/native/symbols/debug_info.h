@@ -1,8 +1,11 @@
 #pragma once
 
+/* An image's debug information is all that describes it beyond its own symbol tables. This module
+ * gathers and opens the files that hold it. */
+
 #include "native/symbols/dwarf_lines.h"
 
-/* All that describes an image beyond its own symbol tables. Each member is NULL if absent. */
+/* Each member is NULL if absent. */
 struct debug_info {
 	struct image *separate; /* its debug file, or else its .gnu_debugdata */
 	struct image *supplement;

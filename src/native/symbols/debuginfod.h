@@ -1,5 +1,7 @@
 #pragma once
 
+/* The debuginfod client downloads debug files that this machine lacks. */
+
 #include "base/log.h"
 
 /* Fetches the debug file with that build id from the servers in DEBUGINFOD_URLS, or takes it from

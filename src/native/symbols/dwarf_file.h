@@ -1,11 +1,13 @@
 #pragma once
 
+/* A DWARF file is an image's DWARF, opened with libdw once its sizes are known to be within
+ * bounds. */
+
 #include <elfutils/libdw.h>
 
 #include "native/image.h"
 #include "native/symbols/line_files.h"
 
-/* An image's DWARF, opened with libdw once its sizes are known to be within bounds. */
 struct dwarf_file {
 	Dwarf *dwarf;
 	struct line_sections line_sections;
@@ -26,6 +28,6 @@ MUST_USE struct error *dwarf_file_open(const struct image *image, struct dwarf_f
 
 void dwarf_file_close(struct dwarf_file *file);
 
-/* If this is true, call dwarf_setalt() before reading any entry. Otherwise libdw opens the path
- * by itself, whatever is there. */
+/* Whether the file refers to a supplement. If so, call dwarf_setalt() before reading any entry:
+ * otherwise libdw opens the path by itself, whatever is there. */
 bool dwarf_file_needs_supplement(const struct dwarf_file *file, struct supplement_link *link);

@@ -1,11 +1,12 @@
 #pragma once
 
+/* This module maps code addresses to source lines and inlined calls, from DWARF. Each compilation
+ * unit is read when an address first falls in it. */
+
 #include "base/pool.h"
 #include "native/symbols/dwarf_file.h"
 #include "native/symbols/symbols.h"
 
-/* Maps code addresses to source lines and inlined calls, from DWARF. Each compilation unit is
- * read when an address first falls in it. */
 struct dwarf_lines;
 
 /* `file` must outlive the result. NULL when memory runs out. */

@@ -1,5 +1,8 @@
 #pragma once
 
+/* This module names a function from its DWARF entry, which is the only source for an inlined
+ * one. */
+
 #include <elfutils/libdw.h>
 
 #include "base/util.h"

@@ -1,5 +1,8 @@
 #pragma once
 
+/* This module unpacks compressed DWARF sections for libdw. libelf could unpack them in place, but
+ * is slower, and reads zstd only from elfutils 0.189 on. */
+
 #include <gelf.h>
 
 #include "base/util.h"
@@ -11,7 +14,6 @@ struct named_section {
 	bool is_packed;     /* by SHF_COMPRESSED */
 };
 
-/* Builds an ELF file of just these sections, unpacked, each under its index plus 1. libelf could
- * unpack them in place, but is slower, and reads zstd only from elfutils 0.189 on.
- * NULL if one is damaged or memory runs out. The caller frees the result. */
+/* Builds an ELF file of just these sections, unpacked, each under its index plus 1. NULL if one is
+ * damaged or memory runs out. The caller frees the result. */
 char *dwarf_unpack(Elf *elf, const struct named_section *sections, size_t count, size_t *size);

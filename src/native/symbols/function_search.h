@@ -1,10 +1,10 @@
 #pragma once
 
+/* The function search finds functions by name: as the symbol spells it, or demangled and without
+ * parameters. The outer scopes and the template arguments of a demangled name may be left out. */
+
 #include "base/vector.h"
 #include "native/symbols/symbols.h"
-
-/* Finding functions by name: as the symbol spells it, or demangled and without parameters. The
- * outer scopes and the template arguments of a demangled name may be left out. */
 
 struct function_entries {
 	VECTOR(uint64_t) offsets; /* in the file, each once */
@@ -17,7 +17,7 @@ void function_search(const struct image *image, const char *wanted, int root_fd,
 
 #define MAX_NEAR_NAMES 4
 
-/* The nearest first. A zeroed one is empty. */
+/* Names that resemble one that was not found, the nearest first. A zeroed list is empty. */
 struct near_names {
 	struct near_name {
 		char text[128];

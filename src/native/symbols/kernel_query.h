@@ -1,9 +1,11 @@
 #pragma once
 
+/* A kernel query asks the running kernel for the name of one address at a time. Asking takes
+ * microseconds, where listing all symbols takes many milliseconds, and covers code that was loaded
+ * a moment ago. */
+
 #include "base/util.h"
 
-/* Asks the running kernel for the name of one address at a time. That takes microseconds, where
- * listing all symbols takes it many milliseconds, and covers code that was loaded a moment ago. */
 struct kernel_query;
 
 /* NULL if the kernel refuses. */

@@ -1,10 +1,12 @@
 #pragma once
 
+/* The kernel's symbols name the code of the running kernel, its modules and its BPF programs. This
+ * module reads the whole list of them. */
+
 #include "base/error.h"
 
 #define KERNEL_SYMBOLS_PATH "/proc/kallsyms"
 
-/* The code symbols of the running kernel, its modules and its BPF programs. */
 struct kernel_symbols;
 
 /* `path` is /proc/kallsyms, or a file like it. Fails, with the cure, if addresses are hidden. */

@@ -1,5 +1,7 @@
 #pragma once
 
+/* This module reads the source files that the header of a DWARF line program lists. */
+
 #include "base/cursor.h"
 #include "base/pool.h"
 
@@ -23,7 +25,7 @@ struct line_path {
 
 typedef VECTOR(struct line_path) line_paths;
 
-/* The source files that the header of a DWARF line program lists. A zeroed list is empty. */
+/* A zeroed list is empty. */
 struct line_files {
 	const char *unit_directory;
 	line_paths directories;

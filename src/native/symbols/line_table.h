@@ -1,5 +1,9 @@
 #pragma once
 
+/* A line table maps addresses to lines by one unit's DWARF line program. libdw would expand and
+ * sort all the rows, which for a program linked with LTO takes 200 ms and 60 MB; a line table
+ * remembers a few, and runs the program from the nearest one. */
+
 #include "base/cursor.h"
 #include "native/range_index.h"
 #include "native/symbols/line_files.h"
@@ -12,9 +16,7 @@ struct line_row {
 	uint32_t next; /* the position in the program after this row */
 };
 
-/* One unit's DWARF line program. libdw would expand and sort all its rows, which for a program
- * linked with LTO takes 200 ms and 60 MB. This remembers a few, and runs the program from the
- * nearest one. A zeroed table is empty. */
+/* A zeroed table is empty. */
 struct line_table {
 	struct cursor program;
 	const uint8_t *operand_counts;

@@ -1,10 +1,11 @@
 #pragma once
 
+/* A perf map holds the names that a JIT compiler gives its code, in /tmp/perf-PID.map. */
+
 #include <sys/types.h>
 
 #include "base/util.h"
 
-/* The names that a JIT compiler gives its code in /tmp/perf-PID.map. */
 struct perf_map;
 
 /* Opens the file of the process that calls itself `own_pid`, under its root directory. NULL unless

@@ -1,8 +1,11 @@
 #pragma once
 
+/* The procedure linkage table (PLT) holds the stubs through which an image calls other libraries.
+ * This module tells where a stub leads. */
+
 #include "native/symbols/symbol_table.h"
 
-/* Names the stubs through which an image calls other libraries. Starts zeroed. */
+/* Starts zeroed. */
 struct plt {
 	struct range_index slots; /* of the global offset table; the values are dynamic symbols */
 	bool is_indexed;

@@ -1,5 +1,8 @@
 #pragma once
 
+/* This module judges symbols by their spelling, so that a function has one name however many
+ * symbols cover it. */
+
 #include "base/util.h"
 
 /* The length of `name` without the suffixes that compilers give to the parts and the specialised

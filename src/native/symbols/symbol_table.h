@@ -1,10 +1,12 @@
 #pragma once
 
+/* A symbol table is an image's .symtab or .dynsym. Only the extents of its functions are held in
+ * memory; entries and names are read from the file when they are needed. */
+
 #include "native/image.h"
 #include "native/range_index.h"
 
-/* One ELF symbol table. Only the extents of its functions are held in memory; entries and names
- * are read from the file when they are needed. A zeroed table is empty. */
+/* A zeroed table is empty. */
 struct symbol_table {
 	const struct image *image;
 	uint64_t entries_offset;
@@ -26,7 +28,7 @@ void symbol_table_clear(struct symbol_table *table);
  * caller frees it. */
 char *symbol_table_name_at(struct symbol_table *table, uint64_t address);
 
-/* The same for the entry that a relocation refers to. */
+/* Like symbol_table_name_at(), for the entry that a relocation refers to. */
 char *symbol_table_name_of(struct symbol_table *table, uint64_t number);
 
 struct function_symbol {

@@ -1,11 +1,13 @@
 #pragma once
 
+/* An image's symbols name its code addresses, from every source that there is. Nothing is read
+ * until the first look-up, which may be after the process that mapped the image has gone. Not
+ * thread-safe. */
+
 #include "base/log.h"
 #include "native/image.h"
 #include "process/identity.h"
 
-/* Names the code addresses of one image. Nothing is read until the first look-up, which may be
- * after the process that mapped the image has gone. Not thread-safe. */
 struct symbols;
 
 /* Where separate debug files are looked for. Must outlive the symbols that use it. */

@@ -1,7 +1,7 @@
 #pragma once
 
-/* Remembers, for one image, whether the functions that it calls return. The code after a call that
- * never returns has nothing to do with the caller, and must not be taken for its way out. */
+/* An image's callees are the functions that it calls. This module remembers which of them return,
+ * since the code after a call that never does has nothing to do with the caller. */
 
 #include "base/table.h"
 #include "native/symbols/plt.h"

@@ -1,10 +1,12 @@
 #pragma once
 
+/* An image's call-frame information (CFI) gives the unwind rule for each address, from tables or
+ * from the machine code. Nothing is read until the first question, and each rule is decoded once.
+ * Not thread-safe. */
+
 #include "native/image.h"
 #include "native/unwind/rule.h"
 
-/* The call-frame information of one image. Nothing is read until the first question, and each
- * rule is decoded once. Not thread-safe. */
 struct cfi;
 
 /* `image` must outlive the result. NULL when memory runs out. */
@@ -21,6 +23,6 @@ bool cfi_function_at(struct cfi *cfi, uint64_t address, struct image_symbol *fun
  * there. Never NULL. Valid until the next call. */
 const struct unwind_rule *cfi_rule_at(struct cfi *cfi, uint64_t address, bool is_return);
 
-/* The same, but NULL if the rule would have to be decoded. */
+/* Like cfi_rule_at(), but NULL if the rule would have to be decoded. */
 const struct unwind_rule *cfi_cached_rule_at(const struct cfi *cfi, uint64_t address,
 					     bool is_return);

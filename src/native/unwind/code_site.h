@@ -1,8 +1,11 @@
 #pragma once
 
+/* A site is a run-time code address, together with its image and its unwind rule. A site finder
+ * looks up the sites of one walk, and bounds the time that the walk takes. */
+
 #include "native/unwind/unwind.h"
 
-/* Finds the sites of one walk. Set `code` only. */
+/* Set `code` only. */
 struct site_finder {
 	const struct code_map *code;
 	uint64_t deadline; /* in this thread's CPU time; 0 until the first check */
@@ -45,7 +48,8 @@ static inline bool code_site_locate(struct site_finder *finder, uint64_t pc, boo
 	return true;
 }
 
-/* Generated code cannot be read, so any address in it may be one. */
+/* Whether the site with this rule can be a return address. Generated code cannot be read, so any
+ * address in it can. */
 static inline bool code_site_may_be_return(const struct unwind_rule *rule)
 {
 	return !rule || rule->arrival != ARRIVAL_NONE;

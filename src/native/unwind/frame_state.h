@@ -1,9 +1,10 @@
 #pragma once
 
+/* A frame state holds the registers as they were in one frame, as far as they can be recovered. */
+
 #include "bpf/arch/arch.h"
 #include "capture/stack_copy.h"
 
-/* The registers as they were in one frame, as far as they can be recovered. */
 struct frame_state {
 	uint64_t values[REGISTER_COUNT];
 	uint8_t lost[REGISTER_COUNT]; /* CAUSE_NONE, or why the value is unknown */

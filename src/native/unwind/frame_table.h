@@ -1,5 +1,7 @@
 #pragma once
 
+/* A frame table is an .eh_frame or .debug_frame section, searchable by address. */
+
 #include "base/cursor.h"
 #include "base/vector.h"
 #include "native/image.h"
@@ -9,7 +11,7 @@ struct frame_index_entry {
 	uint64_t offset;
 };
 
-/* An .eh_frame or .debug_frame section, searchable by address. A zeroed one is empty. */
+/* A zeroed table is empty. */
 struct frame_table {
 	const unsigned char *identification;
 	Elf_Data data;

@@ -1,11 +1,13 @@
 #pragma once
 
+/* Go's function table, from Go 1.18 on, gives the size of each frame. Unlike DWARF, the table
+ * survives stripping, and says which functions change stacks. */
+
 #include "base/cursor.h"
 #include "native/image.h"
 #include "native/unwind/rule.h"
 
-/* The frame sizes in the function table of a program built by Go 1.18 or later. Unlike DWARF, the
- * table survives stripping, and says which functions change stacks. A zeroed one is empty. */
+/* A zeroed table is empty. */
 struct go_frames {
 	struct cursor names;
 	struct cursor values;

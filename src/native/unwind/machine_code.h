@@ -1,10 +1,10 @@
 #pragma once
 
+/* An image's machine code tells about its frames where tables do not. Each architecture implements
+ * this header in a folder of its own, as x86_64/ does in idioms.c and trace.c. */
+
 #include "native/unwind/callees.h"
 #include "native/unwind/rule.h"
-
-/* What the instructions of an image say about its frames. Each architecture has its own
- * implementation: x86_64_idioms.c and x86_64_trace.c. */
 
 /* Whether a call instruction ends at `address`, and of which kind. */
 enum arrival machine_code_call_before(const struct image *image, uint64_t address);

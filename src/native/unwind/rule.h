@@ -1,5 +1,8 @@
 #pragma once
 
+/* An unwind rule is the step from a frame to its caller at one address: how to recover the caller's
+ * registers. Every source of rules gives them in this form. */
+
 #include "base/util.h"
 #include "bpf/arch/arch.h"
 
@@ -58,7 +61,6 @@ enum start {
 	START_AFTER_CLONE, /* both threads come by here; the new one has a result of 0 */
 };
 
-/* The step from a frame to its caller, at one address, whichever source it came from. */
 struct unwind_rule {
 	uint8_t kind;
 	uint8_t arrival; /* only in the rule for a return address */

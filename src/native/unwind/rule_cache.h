@@ -1,5 +1,8 @@
 #pragma once
 
+/* A rule cache keeps unwind rules by a 64-bit key. Every frame of every sample comes through it,
+ * usually with cold CPU caches, so a look-up reads one slot, and equal rules are stored once. */
+
 #include "base/table.h"
 #include "native/unwind/rule.h"
 
@@ -8,8 +11,7 @@ struct rule_slot {
 	const struct unwind_rule *rule; /* NULL if the slot is free */
 };
 
-/* Rules by a 64-bit key. Every frame of every sample comes through here, usually with cold CPU
- * caches, so a look-up reads one slot, and equal rules are stored once. A zeroed one is empty. */
+/* A zeroed cache is empty. */
 struct rule_cache {
 	struct rule_slot *slots;
 	size_t capacity; /* a power of two, and at least twice `count` */

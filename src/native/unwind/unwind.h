@@ -1,5 +1,8 @@
 #pragma once
 
+/* The unwinder finds a thread's native frames from its registers and a copy of its stack, or checks
+ * the kernel's walk along frame pointers. */
+
 #include "base/cause.h"
 #include "base/vector.h"
 #include "bpf/arch/arch.h"
@@ -40,8 +43,8 @@ typedef VECTOR(struct native_frame) native_frames;
 enum cause unwind_stack(const uint64_t registers[REGISTER_COUNT], const struct stack_copy *stack,
 			const struct code_map *code, size_t max_frames, native_frames *frames);
 
-/* The same from the kernel's frame-pointer walk: the sampled pc, then return addresses. That walk
- * cannot tell a frame pointer from other data, so this keeps only as much as is plausible.
- * A zeroed frame stands for callers that the walk is known to have skipped. */
+/* Like unwind_stack(), from the kernel's frame-pointer walk: the sampled pc, then return addresses.
+ * That walk cannot tell a frame pointer from other data, so only as much of it as is plausible is
+ * kept. A zeroed frame stands for callers that the walk is known to have skipped. */
 enum cause unwind_from_addresses(const uint64_t *addresses, size_t count,
 				 const struct code_map *code, native_frames *frames);

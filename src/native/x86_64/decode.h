@@ -1,5 +1,7 @@
 #pragma once
 
+/* The decoder reads x86-64 instructions from an image. */
+
 #include <Zydis/Zydis.h>
 
 #include "native/image.h"

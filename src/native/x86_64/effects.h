@@ -1,5 +1,9 @@
 #pragma once
 
+/* Effects are what a run of instructions has done to the registers and the stack. Every value is in
+ * terms of the registers and the stack before the run: RECOVER_SUM, RECOVER_AT_SUM or
+ * RECOVER_UNDEFINED. */
+
 #include "native/unwind/rule.h"
 #include "native/x86_64/decode.h"
 
@@ -11,8 +15,6 @@ struct stored_value {
 	struct recovery value;
 };
 
-/* What a run of instructions has done to the registers. Every value is in terms of the registers
- * and the stack before the run: RECOVER_SUM, RECOVER_AT_SUM or RECOVER_UNDEFINED. */
 struct effects {
 	struct recovery registers[REGISTER_PC];
 	struct stored_value stored[MAX_STORED_VALUES];

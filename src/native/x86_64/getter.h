@@ -1,8 +1,10 @@
 #pragma once
 
+/* A getter is a method that does nothing but return a pointer. This module recognises one by its
+ * code, so that its result can be had without calling it. */
+
 #include "native/image.h"
 
-/* A method that does nothing but return a pointer. */
 struct getter {
 	enum getter_kind {
 		GETTER_NONE,

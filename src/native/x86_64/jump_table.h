@@ -1,7 +1,7 @@
 #pragma once
 
-/* Finds the cases of a `switch` that was compiled to a jump through a table, by watching the
- * instructions that lead to the jump. */
+/* A jump table lists the cases of a `switch`. This module finds the table by watching the
+ * instructions that lead to the jump through it. */
 
 #include "native/x86_64/effects.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-/* Searches the ways that a thread can take through a function's machine code, and sums up what
- * the instructions on one of them do.
+/* A path is one way that a thread can take through a function's machine code. A search finds a path
+ * to an aim, such as the function's exit, and sums up what its instructions do.
  *
  * Nothing says where a function ends. A call that never returns is followed by unrelated code, so
  * a search passes a call only if it must, looks into the callee first, and checks the alignment of
