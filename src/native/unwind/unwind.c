@@ -168,7 +168,7 @@ static bool is_past_trampoline(const struct walk *walk)
 {
 	const uint64_t *values = walk->state.values;
 
-	return walk->rule->kind == RULE_INFERRED && values[REGISTER_RESUME] != values[REGISTER_PC];
+	return values[REGISTER_RESUME] != values[REGISTER_PC];
 }
 
 static enum cause leave_frame(struct walk *walk, struct native_frame *frame)
@@ -176,7 +176,7 @@ static enum cause leave_frame(struct walk *walk, struct native_frame *frame)
 	const struct unwind_rule *rule = walk->rule;
 	enum rule_kind kind = rule ? rule->kind : RULE_MISSING;
 
-	if (frame->is_signal_frame && is_past_trampoline(walk)) {
+	if (kind == RULE_INFERRED && rule->is_signal_frame && is_past_trampoline(walk)) {
 		frame->is_signal_frame = false;
 		kind = RULE_MISSING;
 	}

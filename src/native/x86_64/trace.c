@@ -254,12 +254,12 @@ static bool find_exit(struct search *search, uint64_t address, bool is_return, s
 
 /* The cases of an interpreter's loop may have no known way in, and no way out but the jump to the
  * next case. The rule at that jump then gives theirs. */
-static bool rule_from_jump(const struct search *search, struct unwind_rule *rule)
+static bool rule_from_jump(const struct search *search, uint64_t address, struct unwind_rule *rule)
 {
 	const struct path *path = &search->stuck;
 	struct unwind_rule at_jump = { 0 };
 
-	return search->is_stuck &&
+	return search->is_stuck && path->address != address &&
 	       rule_from_anchor(search->explorer, path->address, false, false, &at_jump) &&
 	       rule_before(path, &at_jump, rule);
 }
@@ -275,7 +275,7 @@ void machine_code_infer_rule(struct callees *callees, uint64_t address, bool is_
 
 	if ((find_exit(&search, address, is_return, &path) &&
 	     rule_before(&path, &frameless, rule)) ||
-	    rule_from_jump(&search, rule) ||
+	    rule_from_jump(&search, address, rule) ||
 	    rule_from_anchor(&explorer, address, is_return, search.has_met_call, rule))
 		rule->kind = RULE_INFERRED;
 }
