@@ -224,10 +224,10 @@ static void inferred_rules_are_those_of_the_compiler(void **state)
 					&score);
 	}
 	callees_clear(&callees);
-	/* The misses are paths through a switch, and through calls that never return. A walk checks
-	 * every return address, which catches most wrong rules. */
-	assert_in_range(score.right, score.asked * 95 / 100, score.asked);
-	assert_in_range(score.wrong, 0, score.asked / 200);
+	/* The misses are hand-written dispatch, and the split-off parts of functions that never
+	 * return. glibc's assembly also has a few tables that are false. */
+	assert_in_range(score.right, score.asked * 98 / 100, score.asked);
+	assert_in_range(score.wrong, 0, score.asked / 500);
 }
 
 static void damage(struct library *library, const char *section, unsigned *seed)

@@ -153,6 +153,16 @@ static void stops_at_its_limits(void **state)
 	assert_int_equal(frames.count, 1);
 }
 
+static void an_empty_bitmap_of_absent_pages_is_dropped(void **state)
+{
+	static const uint8_t bitmap[] = { 0, 0, 0x10 };
+
+	(void)state;
+	assert_null(stack_absent_pages(bitmap, 2));
+	assert_ptr_equal(stack_absent_pages(bitmap, 3), bitmap);
+	assert_null(stack_absent_pages(NULL, 3));
+}
+
 /* Stands for a file whose every rule is slow to decode. */
 static bool locate_slowly(void *context, uint64_t pc, struct code_place *place)
 {
@@ -393,6 +403,7 @@ int main(void)
 		cmocka_unit_test(walks_from_inside_the_signal_return),
 		cmocka_unit_test(walks_off_a_signal_stack),
 		cmocka_unit_test(stops_at_its_limits),
+		cmocka_unit_test(an_empty_bitmap_of_absent_pages_is_dropped),
 		cmocka_unit_test(slow_decoding_ends_the_walk),
 		cmocka_unit_test(a_smashed_return_address_is_not_a_frame),
 		cmocka_unit_test(a_looping_frame_pointer_ends_the_walk),
