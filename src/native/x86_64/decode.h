@@ -1,5 +1,7 @@
 #pragma once
 
+/* The decoder reads x86-64 instructions from an image. */
+
 #include <Zydis/Zydis.h>
 
 #include "native/image.h"
@@ -18,3 +20,6 @@ struct code_reader {
 };
 
 bool x86_64_decode(struct code_reader *reader, uint64_t address, struct instruction *instruction);
+
+/* Whether a thread can go on to the instruction that follows in memory. */
+bool x86_64_falls_through(const struct instruction *instruction);
