@@ -6,7 +6,7 @@
 #include "cli/options/output.h"
 #include "cli/options/shaping.h"
 #include "cli/options/target.h"
-#include "collect/sources.h"
+#include "collect/source_lines.h"
 #include "format/dump/dump.h"
 #include "snapshot/snapshots.h"
 
@@ -25,7 +25,7 @@ struct dumping {
 	const struct dump_settings *settings;
 	struct collector *collector;
 	struct snapshot snapshot;
-	struct sources sources;
+	struct source_lines sources;
 	size_t failed_count;
 };
 
@@ -55,13 +55,13 @@ static void on_failure(void *context, pid_t pid, struct error *error)
 
 static void add_source_owner(void *context, struct process *process)
 {
-	sources_add_process(context, process);
+	source_lines_add_process(context, process);
 }
 
 static const char *source_line(void *context, const struct process_snapshot *process,
 			       const struct frame *frame)
 {
-	return sources_line(context, process->space, frame);
+	return source_lines_find(context, process->space, frame);
 }
 
 static struct error *write_as_profile(const struct dumping *dumping, FILE *stream)
@@ -164,7 +164,7 @@ static int run(void *context, const struct operands *operands)
 		say_error(error);
 	output_free(output);
 	snapshot_clear(&dumping.snapshot);
-	sources_clear(&dumping.sources);
+	source_lines_clear(&dumping.sources);
 	collector_free(dumping.collector);
 	return failed ? STATUS_FAILED : STATUS_OK;
 }

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "capture/watch_programs.h"
-#include "collect/sources.h"
+#include "collect/source_lines.h"
 #include "watch/functions.h"
 #include "watch/signals.h"
 #include "watch/stalls.h"
@@ -34,7 +34,7 @@ struct watch {
 	struct watch_stalls stalls;
 	uint32_t stall_rule;
 	uint64_t stall_count;
-	struct sources sources;
+	struct source_lines sources;
 	struct table changed; /* spaces, with no values */
 	VECTOR(struct waiting_event) waiting;
 	struct table numbers; /* by the hash of what is shown */
@@ -96,7 +96,7 @@ static void on_sample(void *context, const struct sample *captured, const struct
 		memcpy(head.registers, origin->registers, sizeof(head.registers));
 	if (!collector_observe(collector, &sample, watch->options->selection, &seen))
 		return;
-	sources_add_ended(&watch->sources, seen.process, detail->user, detail->group);
+	source_lines_add_ended(&watch->sources, seen.process, detail->user, detail->group);
 
 	struct waiting_event *waiting =
 		add_waiting(watch, detail->rule, head.time, seen.thread, seen.stack.id);
@@ -145,7 +145,7 @@ static struct error *follow_changes(struct watch *watch)
 			error_free(error);
 		else
 			first = error;
-		sources_add_process(&watch->sources, process);
+		source_lines_add_process(&watch->sources, process);
 		watch_stalls_consider(&watch->stalls, process);
 	}
 	return first;
@@ -223,7 +223,7 @@ static void tidy(struct watch *watch)
 	struct collector *collector = watch->collector;
 
 	probes_tidy(&watch->probes);
-	sources_remove_gone(&watch->sources);
+	source_lines_remove_gone(&watch->sources);
 	if (collector_has_grown(collector) && !watch_stalls_hold_stacks(&watch->stalls)) {
 		collector_reset(collector);
 		pool_clear(&watch->names);
@@ -309,7 +309,7 @@ void watch_free(struct watch *watch)
 	collector_unsubscribe(watch->collector, &watch->subscriber);
 	probes_clear(&watch->probes);
 	watch_stalls_clear(&watch->stalls);
-	sources_clear(&watch->sources);
+	source_lines_clear(&watch->sources);
 	drop_waiting(watch);
 	vector_free(&watch->waiting);
 	vector_free(&watch->frames);
@@ -388,5 +388,5 @@ struct rule_counts watch_counts(const struct watch *watch, uint32_t rule)
 const char *watch_source_line(struct watch *watch, const struct event *event,
 			      const struct frame *frame)
 {
-	return sources_line(&watch->sources, event->space, frame);
+	return source_lines_find(&watch->sources, event->space, frame);
 }

@@ -54,6 +54,6 @@ struct rule_counts {
 /* Call it after watch_stop(). */
 struct rule_counts watch_counts(const struct watch *watch, uint32_t rule);
 
-/* As sources_line(), for the process of the event that is being reported. */
+/* As source_lines_find(), for the process of the event that is being reported. */
 const char *watch_source_line(struct watch *watch, const struct event *event,
 			      const struct frame *frame);

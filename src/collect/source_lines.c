@@ -1,4 +1,4 @@
-#include "collect/sources.h"
+#include "collect/source_lines.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -52,12 +52,12 @@ static char *working_directory(pid_t pid)
 	return strdup(directory + strlen(root));
 }
 
-static struct owner *find_owner(const struct sources *sources, uint64_t space)
+static struct owner *find_owner(const struct source_lines *sources, uint64_t space)
 {
 	return table_find(&sources->owners, &space, sizeof(space));
 }
 
-static struct owner *ensure_owner(struct sources *sources, const struct process *process)
+static struct owner *ensure_owner(struct source_lines *sources, const struct process *process)
 {
 	struct owner *owner = table_ensure(&sources->owners, &process->space,
 					   sizeof(process->space), sizeof(*owner));
@@ -67,7 +67,7 @@ static struct owner *ensure_owner(struct sources *sources, const struct process 
 	return owner;
 }
 
-void sources_add_process(struct sources *sources, const struct process *process)
+void source_lines_add_process(struct source_lines *sources, const struct process *process)
 {
 	struct identity identity;
 
@@ -82,8 +82,8 @@ void sources_add_process(struct sources *sources, const struct process *process)
 	owner->directory = working_directory(process->pid);
 }
 
-void sources_add_ended(struct sources *sources, const struct process *process, uid_t user,
-		       gid_t group)
+void source_lines_add_ended(struct source_lines *sources, const struct process *process, uid_t user,
+			    gid_t group)
 {
 	struct owner *owner = find_owner(sources, process->space);
 
@@ -101,7 +101,7 @@ static void forget_files(struct owner *owner)
 	table_clear(&owner->files);
 }
 
-static void remove_owner(struct sources *sources, struct owner *owner)
+static void remove_owner(struct source_lines *sources, struct owner *owner)
 {
 	forget_files(owner);
 	processes_release_root(sources->processes, owner->root);
@@ -109,7 +109,7 @@ static void remove_owner(struct sources *sources, struct owner *owner)
 	table_remove(&sources->owners, owner);
 }
 
-void sources_remove_gone(struct sources *sources)
+void source_lines_remove_gone(struct source_lines *sources)
 {
 	table_for_each(struct owner, owner, &sources->owners) {
 		if (!processes_by_space(sources->processes, *(const uint64_t *)table_key(owner)))
@@ -134,7 +134,7 @@ static void discard(struct job *base)
 	free(job);
 }
 
-static void load(struct sources *sources, struct owner *owner, const char *path,
+static void load(struct source_lines *sources, struct owner *owner, const char *path,
 		 struct source_text *text)
 {
 	struct reading_job *job = calloc(1, sizeof(*job));
@@ -164,7 +164,8 @@ static bool may_have_source(const struct owner *owner, const struct frame *frame
 	return *frame->file == '/' || (frame_is_managed(frame) && owner->directory);
 }
 
-const char *sources_line(struct sources *sources, uint64_t space, const struct frame *frame)
+const char *source_lines_find(struct source_lines *sources, uint64_t space,
+			      const struct frame *frame)
 {
 	struct owner *owner = find_owner(sources, space);
 
@@ -183,7 +184,7 @@ const char *sources_line(struct sources *sources, uint64_t space, const struct f
 	return text ? source_text_line(text, frame->line) : NULL;
 }
 
-void sources_clear(struct sources *sources)
+void source_lines_clear(struct source_lines *sources)
 {
 	table_for_each(struct owner, owner, &sources->owners)
 		remove_owner(sources, owner);

@@ -7,7 +7,7 @@
 #include "process/processes.h"
 
 /* A zeroed one, with `processes` filled in, is empty. */
-struct sources {
+struct source_lines {
 	struct processes *processes; /* must outlive it */
 
 	struct table owners; /* by space */
@@ -16,18 +16,19 @@ struct sources {
 };
 
 /* Notes who a process is and where, so that its files can be read after it has gone. */
-void sources_add_process(struct sources *sources, const struct process *process);
+void source_lines_add_process(struct source_lines *sources, const struct process *process);
 
 /* For a process that has gone, and last was this user. Unless it was noted as such, it gets the
  * rights of that user and group alone. */
-void sources_add_ended(struct sources *sources, const struct process *process, uid_t user,
-		       gid_t group);
+void source_lines_add_ended(struct source_lines *sources, const struct process *process, uid_t user,
+			    gid_t group);
 
 /* Removes those that `processes` no longer knows. */
-void sources_remove_gone(struct sources *sources);
+void source_lines_remove_gone(struct source_lines *sources);
 
 /* The line of a frame of that process, in UTF-8; valid until the next call. NULL if there is none.
  */
-const char *sources_line(struct sources *sources, uint64_t space, const struct frame *frame);
+const char *source_lines_find(struct source_lines *sources, uint64_t space,
+			      const struct frame *frame);
 
-void sources_clear(struct sources *sources);
+void source_lines_clear(struct source_lines *sources);
