@@ -65,8 +65,11 @@ static bool is_library(const char *library, const char *path, const struct file_
 }
 
 static void search_file(struct watch_probes *probes, struct probed_file *file,
-			const struct image *image, int root_fd)
+			const struct image *image, int root_fd, const struct identity *user)
 {
+	struct debug_search search = probes->collector->debug_search;
+
+	search.user = user;
 	for (uint32_t i = 0; i < probes->rules->count; i++) {
 		const struct watch_rule *rule = &probes->rules->items[i];
 		struct rule_findings *findings = &probes->findings[i];
@@ -75,8 +78,7 @@ static void search_file(struct watch_probes *probes, struct probed_file *file,
 		if (!rule->symbol || !is_library(rule->library, image_path(image), table_key(file)))
 			continue;
 		function_search(image, rule->symbol, root_fd,
-				rule->kind == WATCH_CALL ? &probes->collector->debug_search : NULL,
-				&entries);
+				rule->kind == WATCH_CALL ? &search : NULL, &entries);
 		file->searched |= 1U << i;
 		findings->has_library = true;
 		findings->has_indirect |= entries.has_indirect;
@@ -95,9 +97,9 @@ static struct image *open_image(int fd, const char *path)
 	return image;
 }
 
-/* NULL if it cannot be read. */
+/* NULL if it cannot be read. Its debug file is opened as `user`, if there is one. */
 static struct probed_file *examine(struct watch_probes *probes, int fd, const char *path,
-				   int root_fd)
+				   int root_fd, const struct identity *user)
 {
 	struct file_version version;
 
@@ -113,7 +115,7 @@ static struct probed_file *examine(struct watch_probes *probes, int fd, const ch
 
 	struct image *image = open_image(fd, path);
 	if (image)
-		search_file(probes, file, image, root_fd);
+		search_file(probes, file, image, root_fd, user);
 	image_free(image);
 
 	bool is_kept =
@@ -134,7 +136,7 @@ static struct probed_file *examine_mapped(struct watch_probes *probes,
 			  sizeof(void *));
 	if (entry)
 		*entry = examine(probes, mapped->fd, mapped->path,
-				 mapped->root ? mapped->root->fd : -1);
+				 mapped->root ? mapped->root->fd : -1, mapped->user);
 	return entry ? *entry : NULL;
 }
 
@@ -156,7 +158,7 @@ void watch_probes_expect(struct watch_probes *probes, const char *command)
 	for (uint32_t i = 0; i < pool_count(&libraries.paths); i++) {
 		const char *path = pool_bytes(&libraries.paths, i);
 		AUTO_CLOSE int fd = open_regular(path);
-		struct probed_file *file = fd < 0 ? NULL : examine(probes, fd, path, root_fd);
+		struct probed_file *file = fd < 0 ? NULL : examine(probes, fd, path, root_fd, NULL);
 
 		if (file && file->sites.count && !vector_push(&probes->expected, file))
 			break;

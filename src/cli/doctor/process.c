@@ -132,7 +132,7 @@ static void report_symbols(const struct examination *examination, const struct m
 {
 	const struct root *root = module->file->root;
 	int root_fd = root ? root->fd : -1;
-	struct symbols *symbols = symbols_new(module->image, &examination->collector->debug_search);
+	struct symbols *symbols = symbols_new(module->image, &module->search);
 	char cure[MAX_CURE];
 
 	if (!symbols) {
