@@ -1,5 +1,6 @@
 # `make fuzz` gives each target in tests/fuzz FUZZ_SECONDS of CPU time under libFuzzer. The inputs
-# that once showed a fault are replayed by a unit test, which needs no libFuzzer.
+# that once showed a fault, and a sound one for each target, are replayed by a unit test, which
+# needs no libFuzzer.
 
 FUZZ_SECONDS ?= 300
 FUZZ_TARGETS ?=
@@ -20,7 +21,14 @@ $(BUILD)/fuzz/fuzzer: $(FUZZ_OBJECTS) $(BUILD)/fuzz/core.a
 	$(say) LINK $@
 	$(Q)$(CLANG) $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
 
-$(BUILD)/unit/test_fuzz_inputs: $(FUZZ_SOURCES:%.c=$(BUILD)/sanitized/%.o)
+# These inputs hold compiled code or this build's structs, so they are made instead of kept.
+$(BUILD)/fuzz/made.ok: tests/fuzz/seeds.py $(BUILD)/object_probe \
+		$(wildcard tests/programs/naming/inlined.* tests/programs/objects/*.py)
+	$(say) SEEDS $(@:.ok=)
+	$(Q)$(PYTHON) tests/fuzz/seeds.py $(BUILD) symbols unwind python_memory && touch $@
+
+$(BUILD)/unit/test_fuzz_inputs: $(FUZZ_SOURCES:%.c=$(BUILD)/sanitized/%.o) | $(BUILD)/fuzz/made.ok
+$(BUILD)/unit-plain/test_fuzz_inputs: $(FUZZ_SOURCES:%.c=$(BUILD)/plain/%.o) | $(BUILD)/fuzz/made.ok
 
 .PHONY: fuzz run-fuzzers
 fuzz:
@@ -30,4 +38,5 @@ run-fuzzers: all $(BUILD)/fuzz/fuzzer $(BUILD)/object_probe
 	$(Q)$(PYTHON) tests/fuzz/seeds.py $(BUILD)
 	$(Q)$(PYTHON) tests/fuzz/run.py $(BUILD) $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
--include $(FUZZ_OBJECTS:.o=.d) $(FUZZED_OBJECTS:.o=.d) $(FUZZ_SOURCES:%.c=$(BUILD)/sanitized/%.d)
+-include $(FUZZ_OBJECTS:.o=.d) $(FUZZED_OBJECTS:.o=.d)
+-include $(foreach kind,plain sanitized,$(FUZZ_SOURCES:%.c=$(BUILD)/$(kind)/%.d))

@@ -102,6 +102,7 @@ bool fuzz_symbols(const uint8_t *bytes, size_t size)
 	const struct debug_search search = { 0 };
 	struct image *image;
 	bool has_named = false;
+	bool has_line = false;
 
 	if (!succeeds(image_from_memory(bytes, size, "/program", &image)))
 		return false;
@@ -117,13 +118,16 @@ bool fuzz_symbols(const uint8_t *bytes, size_t size)
 			inspect(names[i].name);
 			inspect(names[i].system_name);
 			inspect(names[i].file);
+			has_line |= names[i].line > 0;
 		}
 		has_named |= count > 0;
 	}
+
+	bool has_dwarf = image_section(image, ".debug_info", NULL);
 	symbols_free(symbols);
 	detect_python(image);
 	image_free(image);
-	return has_named;
+	return has_dwarf ? has_line : has_named;
 }
 
 /* An address, and then .debug_line, whose bytes also serve as both sections of strings. */

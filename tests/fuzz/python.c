@@ -93,6 +93,7 @@ static bool read_frames(const struct python_runtime *runtime, const struct memor
 {
 	struct python_codes codes = { 0 };
 	bool has_named = false;
+	bool has_locals = false;
 
 	require(walk->stack.frame_count <= MAX_FRAMES);
 	for (size_t i = 0; i < walk->code_count; i++)
@@ -111,26 +112,30 @@ static bool read_frames(const struct python_runtime *runtime, const struct memor
 			inspect(local->name);
 			inspect(local->value);
 		}
+		has_locals |= locals.count > 0;
 		python_locals_clear(&locals);
 	}
 	python_codes_clear(&codes);
-	return has_named;
+	return has_named && has_locals;
 }
 
-static void read_tasks(const struct python_runtime *runtime, const struct memory *memory)
+static bool read_tasks(const struct python_runtime *runtime, const struct memory *memory)
 {
 	struct python_asyncio asyncio;
 	struct python_tasks tasks = { 0 };
 
 	if (python_asyncio_find(runtime, memory, &asyncio) != PYTHON_ASYNCIO_FOUND)
-		return;
+		return false;
 	python_read_tasks(runtime, memory, &asyncio, &tasks);
 	vector_for_each(task, &tasks.list) {
 		inspect(task->name);
 		vector_for_each(waiter, &task->waiters)
 			require(waiter->task < tasks.list.count);
 	}
+
+	bool has_tasks = tasks.list.count > 0;
 	python_tasks_clear(&tasks);
+	return has_tasks;
 }
 
 bool fuzz_python_memory(const uint8_t *bytes, size_t size)
@@ -150,13 +155,15 @@ bool fuzz_python_memory(const uint8_t *bytes, size_t size)
 	python_walker_walk(walker, &head.runtime, &memory, &thread, &walk);
 
 	bool has_frames = read_frames(&head.runtime, &memory, &walk);
-	read_tasks(&head.runtime, &memory);
+	bool has_tasks = read_tasks(&head.runtime, &memory);
+	bool can_have_tasks = head.runtime.version.major == 3 && head.runtime.version.minor >= 11;
 	python_read_thread_names(&head.runtime, &memory, &names);
+	bool has_names = names.count > 0;
 	python_gil_is_enabled(&head.runtime, &memory);
 	python_gil_owns_futex(&head.runtime, &memory, walk.stack.thread_state, head.thread_pointer);
 
 	python_thread_names_clear(&names);
 	python_walker_free(walker);
 	table_clear(&pieces);
-	return has_frames;
+	return has_frames && has_names && has_tasks == can_have_tasks;
 }

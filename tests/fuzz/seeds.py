@@ -1,7 +1,9 @@
 """Makes each target's first inputs from real compilers, real interpreters and stacktap itself.
 
-usage: seeds.py BUILD
+usage: seeds.py BUILD             all of them, in BUILD/fuzz/seeds/TARGET/
+       seeds.py BUILD TARGET...   one for each, as BUILD/fuzz/made/TARGET/valid
 """
+import ctypes
 import gzip
 import os
 import re
@@ -21,6 +23,7 @@ INTERPRETERS = ["/usr/bin/python3", *sorted(CACHE.glob("python-*/bin/python"))]
 STACK_START, STACK_WORDS, REGISTER_COUNT = 0x7f000, 64, 17
 
 ELF_ENTRY = slice(24, 32)
+PR_SET_PTRACER = 0x59616d61
 GO_MAGIC = 0xfffffff1
 SMALL = ("-O2", "-shared", "-fPIC", "-nostartfiles", "-Wl,-z,noseparate-code,-z,norelro,-e,main")
 INLINED = PROGRAMS / "naming/inlined.c"
@@ -58,11 +61,17 @@ def line_table(build):
     return [output(python, "-c", LINE_TABLE) for python in INTERPRETERS]
 
 
+def allow_any_reader():
+    """Under Yama, only root and a process's ancestors may read it otherwise."""
+    ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_long(-1), 0, 0, 0)
+
+
 def python_memory(build):
     for python in INTERPRETERS:
         with subprocess.Popen([python, "-B", "-S", PROGRAMS / "objects/assortment.py"],
-                              stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-            process.stdout.readline()
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                              preexec_fn=allow_any_reader) as process:
+            assert process.stdout.readline() == b"ready\n"
             while not Path(f"/proc/{process.pid}/syscall").read_text().startswith("0 0x0 "):
                 os.sched_yield()
             ident = loads(Path("expected.json").read_text())["ident"]
@@ -150,16 +159,25 @@ def perf_map(build):
     return [b"1000 20 first name\n0x1010 8 second\n7f0000001000 ffff py::run:/a.py\n"]
 
 
+TARGETS = {make.__name__: make for make in (
+    line_table, python_memory, unwind, expression, symbols, dwarf_lines, pprof, json, folded, rules,
+    source_map, perf_map)}
+
+
+def store(path, seed):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(seed)
+
+
 def main():
-    build = Path(sys.argv[1]).resolve()
+    build, chosen = Path(sys.argv[1]).resolve(), sys.argv[2:]
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        for make in (line_table, python_memory, unwind, expression, symbols, dwarf_lines, pprof,
-                     json, folded, rules, source_map, perf_map):
-            folder = build / "fuzz/seeds" / make.__name__
-            folder.mkdir(parents=True, exist_ok=True)
-            for index, seed in enumerate(make(build)):
-                (folder / str(index)).write_bytes(seed)
+        for name in chosen:
+            store(build / "fuzz/made" / name / "valid", next(iter(TARGETS[name](build))))
+        for name in () if chosen else TARGETS:
+            for index, seed in enumerate(TARGETS[name](build)):
+                store(build / "fuzz/seeds" / name / str(index), seed)
 
 
 main()
