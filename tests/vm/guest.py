@@ -13,6 +13,7 @@ from pathlib import Path
 KERNELS = ("6.1", "6.12")
 HERE = Path(__file__).resolve().parent
 BOOT_TIMEOUT = 300
+OUTPUTS = ("stdout", "stderr")
 
 
 class GuestError(Exception):
@@ -49,20 +50,25 @@ class Guest:
         """Run a command as root, and return a CompletedProcess with its output as text."""
         command = [str(word) for word in command]
         job = Path(tempfile.mkdtemp(prefix="job-", dir=self._files))
-        stdout, stderr = job / "stdout", job / "stderr"
         (job / "script").write_text(
-            f"exec >{shlex.quote(str(stdout))} 2>{shlex.quote(str(stderr))}\n"
             "export PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/run TMPDIR=/run LANG=C.UTF-8\n"
             f"cd {shlex.quote(str(cwd or self.shared))} && exec {shlex.join(command)}\n")
         self._qemu.stdin.write(bytes(job) + b"\n")
-        status = int(self._answer(timeout))
-        return subprocess.CompletedProcess(command, status, stdout.read_text(errors="replace"),
-                                           stderr.read_text(errors="replace"))
+        status, *sizes = map(int, self._answer(timeout).split())
+        outputs = [self._output(job / name, size) for name, size in zip(OUTPUTS, sizes)]
+        return subprocess.CompletedProcess(command, status, *outputs)
 
     def console(self):
         """Return what the kernel has printed: its warnings and worse."""
         path = self._files / "console"
         return path.read_text(errors="replace") if path.exists() else ""
+
+    def _output(self, path, size):
+        """Output that is lost on the way must not be taken for a command that printed nothing."""
+        if (arrived := path.stat().st_size) < size:
+            raise GuestError(f"{arrived} of {size} bytes of {path.name} came from the "
+                             f"{self.kernel} guest; its console:\n{self.console()}")
+        return path.read_text(errors="replace")
 
     def _answer(self, timeout):
         answered = select.select([self._qemu.stdout], [], [], timeout)[0]

@@ -23,6 +23,7 @@ func main() { inlined() }
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("test", [
     "def test(): pytest.skip('why')",
     "def test(): pytest.xfail('why')",
@@ -64,3 +65,12 @@ def test_a_guest_runs_commands_on_its_own_kernel(guest, tmp_path):
     assert (result.stderr, result.returncode) == ("complaint\n", 3)
     assert (tmp_path / "file").read_text() == "text\n"
     assert "Read-only file system" in guest.run("touch", ROOT / "Makefile").stderr
+
+
+def test_a_guest_loses_no_output_while_it_is_looked_at(guest):
+    result = guest.run("sh", "-c", """exec 4>&1; mkfifo /run/looking
+        (echo >/run/looking; while :; do [ -s /proc/self/fd/4 ]; done) &
+        read -r _ </run/looking; rm /run/looking
+        count=0; while [ $count -lt 500 ]; do echo line; count=$((count + 1)); done
+        kill $!; wait""")
+    assert result.stdout == "line\n" * 500
