@@ -30,4 +30,4 @@ $(BUILD)/$(SHARED_LIBRARY): $(BUILD)/obj/libstacktap.o src/api/libstacktap.map
 
 OBJCOPY ?= objcopy
 
-run-quick-tests: library
+run-quick-tests run-full-tests: library

@@ -1,4 +1,4 @@
-# The end-to-end tests once more, on executables that are built under the sanitizers.
+# The tests once more, on executables that are built under the sanitizers.
 
 THREAD_SANITIZE := -O1 -g1 -fsanitize=thread
 THREAD_OBJECTS := $(patsubst %.c,$(BUILD)/tsan/%.o,$(CORE_SOURCES) $(CLI_SOURCES))
@@ -34,6 +34,9 @@ BRIEF_TESTS := $(addprefix tests/e2e/,\
 	serve/test_serve_push.py::test_every_destination_gets_every_sample \
 	watch/test_watch_calls.py::test_types_and_messages)
 
+BRIEF_ASAN_TESTS := $(BRIEF_TESTS) $(call e2e,python_objects) \
+	tests/e2e/safety/test_hostile.py::test_forged_python_frames
+
 # $(call sanitized_pytest,asan,TESTS)
 sanitized_pytest = STACKTAP=$(abspath $(BUILD))/stacktap-$(1) $(PYTHON) -m pytest $(2) \
 	--numprocesses=$(TEST_JOBS) -m 'not full and not unsanitized' $(PYTEST_FLAGS)
@@ -48,8 +51,8 @@ run-asan-tests: $(BUILD)/stacktap-asan
 run-tsan-tests: $(BUILD)/stacktap-tsan
 	$(Q)$(call sanitized_pytest,tsan,$(TSAN_TESTS))
 
-run-sanitized-tests: $(BUILD)/stacktap-asan $(BUILD)/stacktap-tsan
-	$(Q)$(call sanitized_pytest,asan,$(BRIEF_TESTS) tests/e2e/safety/test_hostile.py::test_forged_python_frames)
+run-sanitized-tests: $(BUILD)/stacktap-asan $(BUILD)/stacktap-tsan test-unit
+	$(Q)$(call sanitized_pytest,asan,$(BRIEF_ASAN_TESTS))
 	$(Q)$(call sanitized_pytest,tsan,$(BRIEF_TESTS))
 
 -include $(THREAD_OBJECTS:.o=.d) $(BUILD)/sanitized/src/cli/main.d

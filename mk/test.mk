@@ -21,12 +21,12 @@ test-all:
 	$(Q)STACKTAP_NO_SKIPS=1 $(MAKE) --no-print-directory test
 	$(Q)$(MAKE) --no-print-directory test-full
 
-run-quick-tests: all test-unit
-	$(Q)$(PYTEST) -m 'not full'
+run-quick-tests: all test-unit-plain
+	$(Q)$(PYTEST) -m 'not full and not slow'
 
 run-full-tests: all
 	$(Q)scripts/conda-tools >/dev/null
-	$(Q)STACKTAP_NO_SKIPS=1 $(PYTEST) -m full
+	$(Q)STACKTAP_NO_SKIPS=1 $(PYTEST) -m 'full or slow'
 
 run-vm-tests: all
 	$(Q)STACKTAP_NO_SKIPS=1 $(PYTEST) -m guest

@@ -2,7 +2,9 @@
 import contextlib
 import fcntl
 import functools
+import hashlib
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -29,9 +31,23 @@ def pytest_sessionstart():
     os.environ.update(PYTHONDONTWRITEBYTECODE="1", LC_ALL="C.UTF-8", TERM="xterm")
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def check_quick_ids(items):
+    """An id that no case has would silently take its test out of the quick suite."""
+    found = {(item.path, item.name) for item in items}
     for item in items:
+        for case in (case for mark in item.iter_markers("quick") for case in mark.args):
+            if (item.path, f"{item.originalname}[{case}]") not in found:
+                raise pytest.UsageError(f"{item.originalname} has no case [{case}] to keep quick")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    if not any("[" in word for word in config.args):
+        check_quick_ids(items)
+    for item in items:
+        quick = item.get_closest_marker("quick")
+        if quick and item.callspec.id not in quick.args:
+            item.add_marker("slow")
         for fixture in item.fixturenames:
             for mark in MARKS_OF_FIXTURES.get(fixture, ()):
                 item.add_marker(mark)
@@ -60,15 +76,19 @@ def forbid_skip(report):
         vars(report).pop("wasxfail", None)
 
 
-@pytest.fixture(autouse=True)
-def turn(request, tmp_path_factory):
-    """A test marked `alone` waits for the running tests to end, and keeps further ones waiting."""
+@pytest.fixture(scope="session")
+def run_folder(request, tmp_path_factory):
+    """A folder that all workers of this run share."""
     folder = tmp_path_factory.getbasetemp()
-    if hasattr(request.config, "workerinput"):
-        folder = folder.parent
+    return folder.parent if hasattr(request.config, "workerinput") else folder
+
+
+@pytest.fixture(autouse=True)
+def turn(request, run_folder):
+    """A test marked `alone` waits for the running tests to end, and keeps further ones waiting."""
     is_alone = request.node.get_closest_marker("alone")
-    with open(folder / "running.lock", "w") as running:
-        with open(folder / "queue.lock", "w") as queue:
+    with open(run_folder / "running.lock", "w") as running:
+        with open(run_folder / "queue.lock", "w") as queue:
             fcntl.flock(queue, fcntl.LOCK_EX)
             fcntl.flock(running, fcntl.LOCK_EX if is_alone else fcntl.LOCK_SH)
         yield
@@ -139,14 +159,21 @@ def some_python(request):
 
 
 @pytest.fixture(scope="session")
-def compiled(tmp_path_factory):
+def compiled(tmp_path_factory, run_folder):
     """compiled("spin.c", *flags) builds a file of tests/programs, once, and returns its path."""
     @functools.cache
     def build(source, *flags, compiler="gcc"):
-        output = tmp_path_factory.mktemp("compiled") / Path(source).stem
-        subprocess.run([compiler, "-O2", "-fomit-frame-pointer", "-Wall", "-Wextra", "-Werror",
-                        "-pthread", "-o", output, PROGRAMS / source, *flags], check=True)
-        return output
+        key = hashlib.sha256(repr((source, flags, compiler)).encode()).hexdigest()
+        output = run_folder / f"built-{key[:16]}" / Path(source).stem
+        output.parent.mkdir(exist_ok=True)
+        with open(output.parent / ".lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not output.exists():
+                subprocess.run([compiler, "-O2", "-fomit-frame-pointer", "-Wall", "-Wextra",
+                                "-Werror", "-pthread", "-o", output, PROGRAMS / source, *flags],
+                               check=True)
+        # Tests that run side by side must not meet each other's probes in one file.
+        return Path(shutil.copy(output, tmp_path_factory.mktemp("compiled")))
     return build
 
 

@@ -88,6 +88,7 @@ def test_a_held_process_is_read_and_stays_as_it_is(stacktap, spawn, target, hold
     assert threads["debit"]["gil"] == "released"
 
 
+@pytest.mark.slow
 def test_no_thread_is_missed_while_others_come_and_go(stacktap, states):
     pid = states("churn").pid
     for _ in range(8):
@@ -96,6 +97,7 @@ def test_no_thread_is_missed_while_others_come_and_go(stacktap, states):
         assert len({thread["tid"] for thread in lasting}) == len(lasting) == 40
 
 
+@pytest.mark.slow
 def test_no_stack_is_torn(stacktap, spawn, target, some_python):
     busy = spawn(some_python, PROGRAMS / "torn.py", 600)
     restless = target(some_python, DUMPED / "restless.py")
@@ -185,5 +187,5 @@ def test_a_cgroup_on_other_kernels(guest, tmp_path):
     for expected in (r'"debit" of process \d+: sleeping in futex 0x\w+ with no timeout, for \d',
                      r"in transfer\n    block_on\(\n", "kernel  do_futex\n", "\n3 threads of",
                      r"of process \d+: holds the GIL, runn", "label = 'busy'"):
-        assert re.search(expected, result.stdout), result.stdout
+        assert re.search(expected, result.stdout), result.stdout + result.stderr + guest.console()
     assert "truncated" not in result.stdout and result.stdout.count("Process ") == 2

@@ -35,8 +35,13 @@ def exact_cpu_seconds(pid):
 
 def wait_for_cpu(pid, seconds):
     """Wait until a process has used that much more CPU time, however loaded the machine is."""
-    goal = cpu_seconds(pid) + seconds
-    wait_until(lambda: cpu_seconds(pid) >= goal, f"process {pid} has run for {seconds} s")
+    wait_for_cpu_of_each([pid], seconds)
+
+
+def wait_for_cpu_of_each(pids, seconds):
+    """The same for several, all counted from now."""
+    for pid, goal in [(pid, cpu_seconds(pid) + seconds) for pid in pids]:
+        wait_until(lambda: cpu_seconds(pid) >= goal, f"process {pid} has run for {seconds} s")
 
 
 def read_until(fd, marker):

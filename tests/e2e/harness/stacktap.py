@@ -1,6 +1,8 @@
 """Running the executable under test."""
+import os
+
 from harness import bpf_objects, pprof
-from harness.processes import wait_for_cpu, wait_until
+from harness.processes import wait_for_cpu_of_each, wait_until
 from harness.tools import STACKTAP
 
 RATE = 999
@@ -54,8 +56,7 @@ class Stacktap:
     def record_while_running(self, pids, *arguments, cpu=0.3, status=0, **options):
         """Record until each of `pids` has used `cpu` more seconds of CPU time."""
         process = self.start_recording(*arguments, **options)
-        for pid in pids:
-            wait_for_cpu(pid, cpu)
+        wait_for_cpu_of_each(pids, cpu)
         process.terminate()
         return self.finish_recording(process, status)
 
@@ -66,4 +67,5 @@ def count_timers(pid):
 
 
 def is_sampling(pid):
-    return count_timers(pid) > 0
+    """The timers start one CPU after another, and a busy kernel can take long between two."""
+    return count_timers(pid) >= os.cpu_count()

@@ -41,6 +41,7 @@ def is_spinning(sample):
     return sample.has("outer", "middle", "inner")
 
 
+@pytest.mark.quick("overlay")
 @pytest.mark.parametrize("disguise", DISGUISES)
 def test_never_the_file_outside_with_the_same_path(stacktap, target, twins, disguise):
     process = target("unshare", "--mount", "sh", "-ec", DISGUISES[disguise])
@@ -48,6 +49,7 @@ def test_never_the_file_outside_with_the_same_path(stacktap, target, twins, disg
     profile.assert_share(0.98, is_spinning)
 
 
+@pytest.mark.quick("bind")
 @pytest.mark.parametrize("disguise", DISGUISES)
 def test_nor_for_a_program_that_starts_later(stacktap, twins, disguise):
     profile = stacktap.record("--", "sh", "-c", 'outside/spin 0.02; exec "$@"', "sh",

@@ -67,7 +67,7 @@ def assert_verifier_has_room(run):
                 r"prog_id:\t(\d+)\n(?:(?!pos:).*\n)*?verified_insns:\t(\d+)", result.stdout):
             counts[names[number]] = max(int(count), counts.get(names[number], 0))
     print(counts)
-    sources = "".join(path.read_text() for path in (ROOT / "bpf").iterdir())
+    sources = "".join(path.read_text() for path in ROOT.glob("bpf/**/*.[ch]"))
     assert set(re.findall(r'SEC\(".*"\)\nint (\w+)', sources)) - set(counts) <= NOT_ALWAYS_LOADED
     assert max(counts.values()) < VERIFIER_LIMIT / 2
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.processes import wait_for_cpu, wait_until
+from harness.processes import wait_for_cpu, wait_for_cpu_of_each, wait_until
 from harness.sandbox import Sandbox, child_of, ids_of
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, interpreter
 
@@ -33,8 +33,7 @@ def test_all_is_the_namespace_and_those_below_it(sandbox, target, compiled):
     with sandbox.recording("-a") as recording:
         new = sandbox.target(compiled("spin.c"))
         deeper = child_of(sandbox.target("unshare", "--pid", "--fork", *SPIN).outer_pid)
-        for pid in (old.outer_pid, new.outer_pid, deeper):
-            wait_for_cpu(pid, 0.2)
+        wait_for_cpu_of_each([old.outer_pid, new.outer_pid, deeper], 0.2)
 
     profile = recording.profile
     spinning = profile.where(is_spinning)
@@ -50,8 +49,7 @@ def test_several_versions_of_python_in_one_profile(sandbox):
     processes = [sandbox.target(interpreter(version), SPIN[1])
                  for version in ("2.7", "3.9", "3.14t")]
     with sandbox.recording("-a") as recording:
-        for process in processes:
-            wait_for_cpu(process.outer_pid, 0.15)
+        wait_for_cpu_of_each([process.outer_pid for process in processes], 0.15)
     for process in processes:
         recording.profile.labelled(pid=process.inner_pid).assert_share(0.98, is_spinning, 50)
 
@@ -62,8 +60,7 @@ def test_match_takes_those_that_run_now_or_later_and_no_others(sandbox, compiled
     other = sandbox.target(spin, "700")
     with sandbox.recording("--match", r"spin(\.py)? 60[12]$") as recording:
         new = sandbox.target("sh", "-c", 'exec "$0" "$1"', spin, "602")
-        for process in (old, other, new):
-            wait_for_cpu(process.outer_pid, 0.25)
+        wait_for_cpu_of_each([old.outer_pid, other.outer_pid, new.outer_pid], 0.25)
 
     assert recording.profile.label_values("pid") == {old.inner_pid, new.inner_pid}
     for process in (old, new):
@@ -81,6 +78,7 @@ def test_a_match_ends_at_exec_unless_children_are_wanted(sandbox, compiled, flag
     assert spinning >= 100 if flags else spinning == 0
 
 
+@pytest.mark.slow
 def test_match_finds_a_worker_that_retitles_itself(sandbox):
     server = sandbox.target("perl", "-e", r"""$| = 1; print "ready\n"; <STDIN>;
         if (!fork) { $0 = "wor" . "ker"; 1 while 1 } wait""")
@@ -161,6 +159,7 @@ def test_zombies_and_churn_at_the_start_fail_nothing(sandbox, compiled):
     assert "warning" not in recording.profile.stderr
 
 
+@pytest.mark.quick("pid")
 @pytest.mark.parametrize("flags", [("-a",), ("--match", "last_thread 600"), ("-p",)],
                          ids=["all", "match", "pid"])
 def test_a_process_whose_first_thread_has_ended(sandbox, compiled, flags):
@@ -182,6 +181,7 @@ def test_a_stopped_process_stays_stopped_when_stacktap_is_killed(stacktap, targe
     assert "State:\tT" in Path(f"/proc/{process.pid}/status").read_text()
 
 
+@pytest.mark.slow
 def test_a_program_that_is_overwritten_between_runs_gets_its_new_names(sandbox, compiled):
     with sandbox.recording("-a") as recording:
         for program in (compiled("spin.c"), compiled("spin.c", "-Dinner=renamed", "-O1")):
@@ -191,6 +191,7 @@ def test_a_program_that_is_overwritten_between_runs_gets_its_new_names(sandbox, 
     assert not recording.profile.labelled(pid=first).having("renamed").samples
 
 
+@pytest.mark.slow
 @pytest.mark.alone
 def test_many_distinct_programs_fit_in_few_descriptors(sandbox, compiled, tmp_path):
     for number in range(130):

@@ -16,6 +16,7 @@ def frames_named(profile, name):
     return {frame for sample in profile.samples for frame in sample.frames if frame.name == name}
 
 
+@pytest.mark.quick("gcc")
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_inlined_calls_have_their_lines(compiled, target, stacktap, compiler):
     profile = profile_of(target, stacktap, compiled("naming/inlined.c", "-g", compiler=compiler))
@@ -77,6 +78,7 @@ def test_go_has_its_own_names(target, stacktap, tmp_path, flags):
         "runtime.main", "main.main", "main.cold", "main.(*Shape).spin"))
 
 
+@pytest.mark.slow
 def test_the_vdso_and_the_stub_that_leads_to_it_are_named(compiled, target, stacktap):
     profile = profile_of(target, stacktap, compiled("naming/clock.c"), cpu=1)
 
@@ -86,6 +88,7 @@ def test_the_vdso_and_the_stub_that_leads_to_it_are_named(compiled, target, stac
                    for name in sample.names())
 
 
+@pytest.mark.quick("own")
 @pytest.mark.parametrize("owner, is_named", [(0, True), (4321, False)], ids=["own", "foreign"])
 def test_generated_code_is_named_by_its_owners_perf_map(compiled, target, stacktap, request,
                                                         owner, is_named):
@@ -101,6 +104,7 @@ def test_generated_code_is_named_by_its_owners_perf_map(compiled, target, stackt
                          lambda sample: sample.has("JIT: hot loop") == is_named)
 
 
+@pytest.mark.slow
 def test_a_containers_perf_map_is_under_its_root_and_its_own_id(compiled, target, stacktap,
                                                                 tmp_path):
     shutil.copy(compiled("naming/jit.c", "-static"), tmp_path / "jit")

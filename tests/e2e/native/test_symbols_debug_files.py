@@ -52,6 +52,7 @@ def test_build_id_in_a_debug_dir(full, app, target, stacktap, tmp_path):
     assert_fully_named(profile_of(target, stacktap, app, "--debug-dir", "store"))
 
 
+@pytest.mark.slow
 def test_build_id_under_the_targets_own_root(compiled, target, stacktap, tmp_path):
     full = compiled("naming/inlined.c", "-static", *FLAGS)
     tool("strip", "-o", tmp_path / "app", full)
@@ -72,6 +73,7 @@ def test_gnu_debugdata(full, app, target, stacktap, tmp_path):
     profile.assert_share(0.95, lambda sample: sample.has("main", "physical"))
 
 
+@pytest.mark.slow
 def test_a_debug_file_of_another_build_is_ignored(compiled, full, app, target, stacktap, tmp_path):
     other = write_debug_file(compiled("naming/inlined.c", "-g"), tmp_path / "app.debug")
     tool("objcopy", f"--add-gnu-debuglink={other}", app)
@@ -101,6 +103,7 @@ def test_debuginfod_is_asked_only_when_named(full, app, target, stacktap, debugi
     assert_unnamed(profile_of(target, stacktap, app, env=debuginfod), full)
 
 
+@pytest.mark.slow
 def test_debuginfods_answer_is_checked(compiled, full, app, target, stacktap, debuginfod, tmp_path):
     write_debug_file(compiled("naming/inlined.c", "-g"),
                      tmp_path / f"served/buildid/{BUILD_ID}/debuginfo")
@@ -111,6 +114,7 @@ def test_debuginfods_answer_is_checked(compiled, full, app, target, stacktap, de
     assert "does not match" in profile.stderr
 
 
+@pytest.mark.slow
 def test_a_debuginfod_that_is_down_costs_only_names(full, app, target, stacktap, debuginfod):
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))

@@ -61,6 +61,7 @@ def test_a_deleted_library_is_still_read(plugin, host, stacktap):
     record(stacktap, host).assert_share(0.95, lambda sample: sample.has("main", "run", "first"))
 
 
+@pytest.mark.slow
 def test_a_replaced_library_is_read_and_not_its_replacement(plugin, host, stacktap):
     library = plugin("first")
     load(host, library)
@@ -69,6 +70,7 @@ def test_a_replaced_library_is_read_and_not_its_replacement(plugin, host, stackt
     record(stacktap, host).assert_share(0.95, lambda sample: sample.has("main", "run", "first"))
 
 
+@pytest.mark.slow
 def test_a_program_replaced_during_the_recording(compiled, target, stacktap, tmp_path):
     program = shutil.copy(compiled("naming/inlined.c", "-g"), tmp_path / "app")
     replacement = shutil.copy(compiled("naming/clock.c", "-g"), tmp_path / "new")
@@ -99,6 +101,7 @@ def test_a_library_overwritten_in_place_lends_no_names(plugin, host, stacktap, k
     assert profile.having("other").total() == 0
 
 
+@pytest.mark.slow
 def test_damaged_dwarf_costs_only_lines(plugin, host, stacktap, tmp_path):
     library = plugin("first", "-g")
     (tmp_path / "junk").write_bytes(bytes(range(256)))
@@ -111,6 +114,7 @@ def test_damaged_dwarf_costs_only_lines(plugin, host, stacktap, tmp_path):
     assert "damaged" in profile.stderr
 
 
+@pytest.mark.slow
 def test_a_truncated_library_keeps_its_exported_names(plugin, host, stacktap):
     library = plugin("first")
     unnamed = f"first.so+{address_of(library, 'first'):#x}"

@@ -59,6 +59,7 @@ def runnable():
     for script, page in SCRIPTS.items():
         commands = [each for each in script if not matches(each, NOT_RUN) and matches(each, RUN)]
         marks = [pytest.mark.full] * any(each.startswith("go ") for each in commands)
+        marks += [pytest.mark.slow] * (page != "README")
         if commands:
             yield pytest.param(commands, id=f"{page}: {commands[0]}", marks=marks)
 

@@ -57,6 +57,7 @@ def test_uninstall_removes_what_install_put_and_no_more(make, tmp_path):
     assert files_in(stage) == {"opt/x/bin/other"}
 
 
+@pytest.mark.slow
 def test_the_debian_package(make, run, tmp_path):
     package = make("deb", f"DISTDIR={tmp_path}").splitlines()[-1]
     relations = run("dpkg-deb", "--field", package, "Depends", "Recommends")
@@ -92,6 +93,7 @@ def test_the_debian_package(make, run, tmp_path):
     assert_recorded(tmp_path)
 
 
+@pytest.mark.slow
 @needs_git
 def test_the_source_archive_has_what_is_committed(make, run, tmp_path):
     version = run(STACKTAP, "--version").split()[1]

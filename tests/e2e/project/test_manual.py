@@ -92,6 +92,7 @@ SHELLS = {
 }
 
 
+@pytest.mark.quick("bash", "zsh")
 @pytest.mark.parametrize("shell, setup", SHELLS.values(), ids=SHELLS)
 def test_the_tab_key(spawn, terminal, tmp_path, shell, setup):
     (tmp_path / "_stacktap").write_text(output("generate", shell[0]))

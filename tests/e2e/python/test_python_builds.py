@@ -64,6 +64,7 @@ def test_the_debug_offsets_have_the_members_of_the_headers(version):
         assert ours.lower().endswith(f"_{theirs}")
 
 
+@pytest.mark.slow
 def test_every_instruction_of_the_standard_library_has_its_line(python):
     build = build_of(python)
     with subprocess.Popen([build.program, PROGRAMS / "python/line_tables.py"],

@@ -1,6 +1,6 @@
 """Thread names, locals and asyncio tasks, read from real interpreters by tools/object_probe.c.
 
-Before running this file alone: make build/object_probe
+Before running this file alone: make build/object_probe build/object_probe-asan
 """
 import ast
 import json
@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.processes import wait_until
+from harness.sanitizers import IS_SANITIZED
 from harness.tools import PROGRAMS, PYTHON_VERSIONS, STACKTAP, interpreter
 
 OBJECTS = PROGRAMS / "objects"
@@ -25,8 +26,8 @@ def interpreters(*versions):
 class Subject:
     """A process that has printed "ready" and then blocked on its standard input."""
 
-    def __init__(self, process, directory):
-        self.pid = process.pid
+    def __init__(self, process, directory, probe):
+        self.pid, self.probe = process.pid, STACKTAP.with_name(probe)
         wait_until(lambda: Path(f"/proc/{self.pid}/syscall").read_text().startswith("0 0x0 "),
                    "the program has blocked")
         if (directory / "expected.json").exists():
@@ -34,17 +35,20 @@ class Subject:
             self.ident, self.expected = told["ident"], told["expected"]
 
     def read(self, *words):
-        output = json.loads(subprocess.check_output(
-            [STACKTAP.parent / "object_probe", str(self.pid), *map(str, words)]))
+        output = json.loads(subprocess.check_output([self.probe, str(self.pid), *map(str, words)]))
         self.reads = output["reads"]
         return output["result"]
 
 
 @pytest.fixture
-def subject(target, tmp_path):
+def subject(request, target, tmp_path):
+    """The quick suite builds nothing under the sanitizers."""
+    is_quick = not any(request.node.get_closest_marker(name) for name in ("full", "slow"))
+    probe = "object_probe" if is_quick and not IS_SANITIZED else "object_probe-asan"
+
     def start(version, *arguments):
         path = shutil.which("python3-dbg") if version == "debug" else interpreter(version)
-        return Subject(target(path, *arguments), tmp_path)
+        return Subject(target(path, *arguments), tmp_path, probe)
     return start
 
 
@@ -145,6 +149,7 @@ def test_why_there_are_no_tasks(subject, version, statement, reason):
     assert reason in subject(version, *blocked_after(statement)).read("tasks")
 
 
+@pytest.mark.slow
 @interpreters("3.14t")
 def test_nothing_false_is_read_from_a_busy_process(subject, version):
     process = subject(version, OBJECTS / "churn.py")
@@ -162,6 +167,7 @@ def test_nothing_false_is_read_from_a_busy_process(subject, version):
                 assert all(str(number) == spelled for number, spelled in pairs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version, command", [
     ("debian", ["values.py"]),
     ("debian", ["awaiting.py", "asyncio", 0]),

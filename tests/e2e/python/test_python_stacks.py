@@ -54,6 +54,7 @@ def test_reused_addresses_never_lend_a_name(record, version):
     assert len({python_frames(sample)[-2].name for sample in profile.samples}) > 100
 
 
+@pytest.mark.slow
 @pytest.mark.unsanitized
 def test_code_that_keeps_coming_takes_bounded_memory(stacktap, spawn):
     process = spawn(DEBIAN_PYTHON, PROGRAMS / "python/churn.py", "bulky",
@@ -97,6 +98,7 @@ def test_recursion_beyond_the_limit_is_marked_and_counted(record, version):
     assert "python depth" in profile.stderr
 
 
+@pytest.mark.slow
 def test_max_depth_raises_the_limit(record):
     profile = record(DEBIAN_PYTHON, "recursion.py", 20000, flags=("--max-depth", 20100, "-r", 199))
     profile.having("burn").assert_share(

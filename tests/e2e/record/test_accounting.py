@@ -1,12 +1,10 @@
 """Under overload, recorded and lost samples still add up to the kernel's CPU time."""
-import os
 import signal
 from pathlib import Path
 
 import pytest
 
 from harness.processes import exact_cpu_seconds, wait_for_cpu, wait_until
-from harness.stacktap import count_timers
 from harness.tools import DEBIAN_PYTHON, PROGRAMS
 
 SMALLEST_RING = ("--max-stack-bytes", "64K")
@@ -19,6 +17,7 @@ def cpu_while_stopped(process):
     return exact_cpu_seconds(process.pid) * 1e9
 
 
+@pytest.mark.quick("4999-cpu-True")
 @pytest.mark.parametrize("rate, mode, is_stopped", [
     (4999, "cpu", True), (10000, "cpu", False), (4999, "wall", True)])
 def test_totals_match_the_kernels(stacktap, target, rate, mode, is_stopped):
@@ -26,7 +25,6 @@ def test_totals_match_the_kernels(stacktap, target, rate, mode, is_stopped):
     before = cpu_while_stopped(process)
     recording = stacktap.start_recording("-p", process.pid, "-r", rate, "--mode", mode,
                                          *SMALLEST_RING)
-    wait_until(lambda: count_timers(recording.pid) == os.cpu_count(), "all CPUs are sampled")
     if is_stopped:
         recording.send_signal(signal.SIGSTOP)
     process.send_signal(signal.SIGCONT)

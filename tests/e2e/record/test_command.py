@@ -81,6 +81,7 @@ def test_after_the_duration_the_file_is_written_and_the_command_awaited(stacktap
     process.finish(7, input="7\n")
 
 
+@pytest.mark.quick("foreground-SIGINT")
 @ENDING_SIGNALS
 @STARTS
 def test_a_signal_gives_a_complete_file_and_spares_the_process(stacktap, target, number, under):
@@ -93,6 +94,7 @@ def test_a_signal_gives_a_complete_file_and_spares_the_process(stacktap, target,
     wait_for_cpu(process.pid, 0.02)
 
 
+@pytest.mark.quick("background-SIGTERM")
 @ENDING_SIGNALS
 @STARTS
 def test_a_signal_reaches_the_command_once(stacktap, number, under):
@@ -105,6 +107,7 @@ def test_a_signal_reaches_the_command_once(stacktap, number, under):
     assert profile.having("burn").total() >= 100
 
 
+@pytest.mark.quick("same group-SIGINT")
 @ENDING_SIGNALS
 @pytest.mark.parametrize("wrapper", [(), ("setsid",)], ids=["same group", "own group"])
 def test_a_signal_to_the_whole_group_reaches_the_command_once(stacktap, number, wrapper):

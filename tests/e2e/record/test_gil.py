@@ -75,12 +75,15 @@ def test_the_report_names_the_holder_and_those_that_waited(stacktap, record_hog,
     assert len(starved) == 3 and sum(starved) == approx(measured["starved"], rel=0.25)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["debian", full("2.7")])
 def test_holds_in_one_place_are_not_joined(stacktap, record_hog, tmp_path, version):
     """The GIL is free for 2 ms at a time, which few of these ticks see."""
     profile, measured = record_hog(interpreter(version), "sleeps", "gil", "-r", 67)
     [longest] = list(report_of(stacktap, profile, tmp_path).values())[0]
-    assert times_in(longest)[0] <= 1.5 * measured["longest"]
+    assert '"hog" in sleeps' in longest
+    # A hold of 60 ms spans four ticks, of which two are enough for this.
+    assert 0.015 <= times_in(longest)[0] <= 1.5 * measured["longest"]
 
 
 def test_holds_without_waiters_are_reported(stacktap):

@@ -35,6 +35,7 @@ def check_text(data):
 CHECKS = {"pprof": check_pprof, "folded": check_folded, "text": check_text}
 
 
+@pytest.mark.quick("out.folded-flags2-folded", "out.txt-flags4-pprof")
 @pytest.mark.parametrize("name, flags, format", [
     ("out.pb.gz", (), "pprof"),
     ("out.pprof", (), "pprof"),
@@ -158,6 +159,7 @@ def test_a_terminal_shows_progress(stacktap, target, terminal):
     assert stacktap.finish_recording(recording).total() >= counts[-1] > counts[0]
 
 
+@pytest.mark.slow
 def test_a_log_gets_no_progress(stacktap, target, tmp_path):
     process = target(*SPIN)
     with (tmp_path / "log").open("wb") as log:

@@ -87,6 +87,7 @@ def test_every_thread_has_its_own_stack(stacktap, some_python, compiled):
     assert len(profile.label_values("pid")) == 1
 
 
+@pytest.mark.quick("gcc")
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_c_without_frame_pointers_reaches_main(stacktap, compiled, compiler):
     profile = stacktap.record("--", compiled("spin.c", compiler=compiler), 0.6)
@@ -109,6 +110,7 @@ def is_plumbing(frame):
     return frame.name in ("_start", "_PyEval_EvalFrameDefault")
 
 
+@pytest.mark.quick("default", "python", "native")
 @pytest.mark.parametrize("flags, kinds, shows_plumbing", [
     ((), {"python", "native", "kernel"}, False),
     (("--frames", "mixed"), {"python", "native", "kernel"}, False),

@@ -113,6 +113,7 @@ def test_each_program_of_an_exec_chain_keeps_its_samples(stacktap, some_python, 
     assert "python" not in last.kinds()
 
 
+@pytest.mark.quick("debian-fork")
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_the_workers_of_a_pool_are_recorded(stacktap, some_python, method):
     profile = stacktap.record("--", some_python, PROGRAMS / "pool.py", method)
@@ -124,6 +125,7 @@ def test_the_workers_of_a_pool_are_recorded(stacktap, some_python, method):
         assert profile.labelled(pid=pid).having("worker", "work", "burn").total() >= 120, profile
 
 
+@pytest.mark.slow
 def test_time_that_passes_while_stacktap_is_stopped_is_kept_as_lost(stacktap, target):
     # Each of its samples takes some 20 KiB, so the ring is soon full.
     process = target(DEBIAN_PYTHON, "-c", """if True:

@@ -23,13 +23,14 @@ def record(stacktap, target):
     return run
 
 
-def check_kinds(profile, default_name):
+def check_kinds(profile, default_name, has_eager_tasks=False):
     same = ("plain", "café", "задача", "🐍", "thrown", "before", "after", "subclass")
     expected = dict(zip(same, same)) | {
         "unnamed": default_name, "long": "x" * 256 + "...", "no task": None}
     for function, name in expected.items():
         assert profile.having(f"work:{function}").label_values("task") == {name}
-    assert profile.having("work:eager").label_values("task") <= {"eager"}
+    assert profile.having("work:eager").label_values("task") == (
+        {"eager"} if has_eager_tasks else set())
     # The coroutines that an exception passes through are on the stack, though they do not run.
     profile.having("work:thrown").assert_share(0.9, lambda sample: sample.has(
         "<module>", "await_recovery", "recover"), at_least=5)
@@ -37,14 +38,16 @@ def check_kinds(profile, default_name):
 
 @each_loop
 def test_every_kind_of_task_has_its_name(record, version, loop):
-    check_kinds(*record(version, "kinds", loop))
+    check_kinds(*record(version, "kinds", loop), has_eager_tasks=version not in ("debian", "3.11"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["wall", "gil"])
 def test_other_modes(record, mode):
     check_kinds(*record("debian", "kinds", "asyncio", "--mode", mode))
 
 
+@pytest.mark.slow
 @each_loop
 def test_short_tasks_on_several_threads_are_never_confused_and_labels_are_bounded(
         record, version, loop):
@@ -57,6 +60,7 @@ def test_short_tasks_on_several_threads_are_never_confused_and_labels_are_bounde
         assert len({name[0] for name in names}) == 1
 
 
+@pytest.mark.slow
 def test_numbered_names_are_folded(record):
     profile, _ = record("debian", "churn_in_threads", "asyncio", "-r", 9999)
     names = {name for name in profile.label_values("task") if name and name.startswith("a odd-")}
@@ -72,6 +76,7 @@ def test_a_task_that_blocked_before_the_recording(stacktap, target, tmp_path, ve
         0.5, lambda sample: sample.labels.get("task") == "stuck")
 
 
+@pytest.mark.slow
 def test_a_timeline_shows_the_task(stacktap, tmp_path):
     stacktap.run("record", "-r", 999, "-o", "out.trace.json", "--", DEBIAN_PYTHON, PROGRAM, "kinds",
                  "asyncio", input="\n")
@@ -79,6 +84,7 @@ def test_a_timeline_shows_the_task(stacktap, tmp_path):
             for found in slices if found.name == "work:plain"} == {"[task plain]"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program, is_searched", [
     ((PROGRAMS / "spin.py", 0.1), False), ((PROGRAM, "kinds", "asyncio"), True)])
 def test_only_a_process_with_asyncio_is_searched(stacktap, program, is_searched):

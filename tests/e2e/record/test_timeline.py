@@ -48,6 +48,7 @@ def order_of(slices):
     return [name for name, length in runs if length > 20 * PERIOD]
 
 
+@pytest.mark.quick("out.speedscope.json-wall-expected1")
 @pytest.mark.parametrize("name, mode, expected", [
     (FILES[0], "cpu", ["first", "second", "first"]),
     (FILES[0], "wall", ["first", "nap", "second", "first"]),
@@ -61,6 +62,7 @@ def test_phases_are_in_order(record_phases, name, mode, expected):
     assert undated <= (0 if mode == "cpu" else 0.2 * slices[-1].end)
 
 
+@pytest.mark.quick("cpu-phases0-0.95")
 @pytest.mark.parametrize("mode, phases, share", [
     ("cpu", ("first", "second"), 0.95), ("wall", PHASES, 0.8), ("off-cpu", ("nap",), 0.8),
     ("gil", ("first", "second"), 0.8)])
@@ -72,7 +74,8 @@ def test_phases_are_at_the_times_that_the_program_saw(record_phases, mode, phase
         shown = [found for found in slices if phase_of(found) == phase]
         inside = sum(max(0, min(found.end, end - origin) - max(found.start, start - origin))
                      for found in shown for name, start, end in recorded.log if name == phase)
-        assert inside >= share * sum(found.length for found in shown) > 50 * PERIOD, phase
+        assert inside >= share * sum(found.length for found in shown) > 50 * PERIOD, (
+            phase, origin, recorded.log, shown[0], shown[-1])
 
 
 def test_states_and_threads_are_shown_and_stacks_are_shaped(record_phases):
@@ -91,6 +94,7 @@ def test_states_and_threads_are_shown_and_stacks_are_shaped(record_phases):
             "args": {"name": 'by "stander"\x1b[2J 🐍'}} in recorded.document["traceEvents"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [(), ("--max-spans", 3)])
 def test_every_sample_is_there_even_past_the_bound(record_phases, flags):
     recorded = record_phases(FILES[0], *flags)
@@ -104,6 +108,7 @@ def test_every_sample_is_there_even_past_the_bound(record_phases, flags):
         assert any(found.path[0] == UNORDERED and found.name == "second" for found in slices)
 
 
+@pytest.mark.quick("out.trace.json")
 @each_format
 def test_convert_keeps_every_total_and_says_that_the_order_is_lost(stacktap, tmp_path, name):
     stacktap.run("record", "--mode", "wall", "-o", "in.pb.gz", "--", DEBIAN_PYTHON,

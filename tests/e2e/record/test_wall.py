@@ -26,6 +26,7 @@ def nap(process, count=30):
     assert process.read_line() == "done"
 
 
+@pytest.mark.quick("alone")
 @pytest.mark.parametrize("under, busy_threads, rate", [
     pytest.param((), 0, 999, id="alone"),
     pytest.param(ONE_CPU, 0, 999, id="on stacktap's CPU"),

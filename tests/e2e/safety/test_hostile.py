@@ -10,9 +10,12 @@ from pathlib import Path
 
 import pytest
 
+from harness.agent import Agent
 from harness.caps import capped
-from harness.processes import wait_for_cpu
+from harness.processes import wait_for_cpu, wait_for_cpu_of_each, wait_until
+from harness.stacktap import is_sampling
 from harness.tools import DEBIAN_PYTHON, PROGRAMS
+from harness.watching import start_watch
 
 HOSTILE = PROGRAMS / "hostile"
 USER = 54321
@@ -31,8 +34,7 @@ def beside(stacktap, spinner):
         recording = stacktap.start_recording("-p", f"{process.pid},{spinner.pid}", *arguments,
                                              under=capped())
         meanwhile()
-        for pid in (process.pid, spinner.pid):
-            wait_for_cpu(pid, 0.2)
+        wait_for_cpu_of_each([process.pid, spinner.pid], 0.2)
         recording.terminate()
         profile = stacktap.finish_recording(recording)
         assert_healthy(profile, spinner)
@@ -65,6 +67,7 @@ def public():
         yield Path(name)
 
 
+@pytest.mark.quick("cycle-[truncated: python depth]")
 @pytest.mark.parametrize("how, marker", [
     ("cycle", "[truncated: python depth]"), ("wild_frame", "[truncated: python unreadable]"),
     ("wild_code", "[truncated: python unreadable]"), ("huge_name", "[unknown]"),
@@ -76,6 +79,7 @@ def test_forged_python_frames(target, beside, dump_beside, how, marker):
     assert {marker, "spin"} <= set(busy) and {marker, "doze"} <= set(asleep)
 
 
+@pytest.mark.quick("noise-tables")
 @pytest.mark.parametrize("how, unwind", [
     ("cycle", "tables"), ("cycle", "fp"), ("wild_frame", "tables"), ("wild_stack", "tables"),
     ("noise", "tables"), ("noise", "fp")])
@@ -85,20 +89,29 @@ def test_forged_native_frames(target, compiled, beside, how, unwind):
         0.95, lambda sample: sample.names()[0].startswith("[truncated") and sample.has("spin_on"))
 
 
+@pytest.mark.quick("code")
 @pytest.mark.parametrize("what", ["threads", "code",
                                   pytest.param("mappings", marks=pytest.mark.alone)])
 def test_a_flood(target, beside, dump_beside, what):
     process = target(DEBIAN_PYTHON, HOSTILE / "floods.py", what)
     assert beside(process).total() >= 100
-    assert dump_beside(process)
+
+    def is_dumped_at_work():
+        main, *others = dump_beside(process)
+        assert main[0] == "<module>", main
+        assert not any("<module>" in stack for stack in others), others
+        return what in main
+    wait_until(is_dumped_at_work, "a dump shows the function that floods")
 
 
+@pytest.mark.slow
 def test_a_thread_name_that_the_kernel_cut_inside_a_character(target, compiled, beside, tmp_path):
     program = shutil.copy(compiled("spin.c"), tmp_path / ("\x1b[m;" + "\u00e9" * 6))
     profile = beside(target(program))
     assert profile.label_values("thread") == {"\x1b[m;" + "\u00e9" * 5 + "\\xc3"}
 
 
+@pytest.mark.quick("0")
 @pytest.mark.parametrize("owner", [0, USER])
 def test_a_library_truncated_while_mapped(target, compiled, stacktap, spinner, tmp_path, owner):
     """Root's files are mapped into stacktap too, and those of others are read piece by piece."""
@@ -134,6 +147,7 @@ def for_root_alone(path):
     path.chmod(0o600)
 
 
+@pytest.mark.quick("of_another_user")
 @pytest.mark.parametrize("make", [of_user, of_an_earlier_process, of_another_user, for_root_alone])
 def test_only_a_process_own_perf_map_is_believed(target, compiled, beside, public, make):
     """The process has a root of its own, so that the map is in no shared /tmp."""
@@ -146,19 +160,71 @@ def test_only_a_process_own_perf_map_is_believed(target, compiled, beside, publi
     beside(process).assert_share(0.95, lambda sample: sample.has("claimed") == (make is of_user))
 
 
-@pytest.mark.parametrize("folder_mode, file_mode", [(0o755, 0o644), (0o700, 0o644), (0o755, 0o600)])
-def test_a_debug_link_leads_only_where_the_target_can_go(target, compiled, beside, public,
-                                                         folder_mode, file_mode):
+@pytest.fixture(params=[(0o755, 0o644), (0o700, 0o644),
+                        pytest.param((0o755, 0o600), marks=pytest.mark.slow)],
+                ids=["open", "closed folder", "closed file"])
+def linked(request, target, compiled, public):
+    """A busy process of USER's, whose debug link leads to a file of root's."""
     folder = public / "roots"
     folder.mkdir()
     secret = Path(shutil.copy(compiled("naming/inlined.c", "-g"), folder / "secret"))
     (public / "secret").symlink_to(secret)
     subprocess.run(["objcopy", "--strip-all", f"--add-gnu-debuglink={secret}", secret,
                     public / "program"], check=True)
-    folder.chmod(folder_mode)
-    secret.chmod(file_mode)
+    folder.chmod(request.param[0])
+    secret.chmod(request.param[1])
 
-    is_readable = subprocess.run(["test", "-r", secret], **AS_USER).returncode == 0
-    profile = beside(target(public / "program", **AS_USER))
-    profile.assert_share(0.95, lambda sample: sample.has("middle") == is_readable)
+    process = target(public / "program", **AS_USER)
+    wait_for_cpu(process.pid, 0.02)
+    process.may_read = request.param == (0o755, 0o644)
+    assert (subprocess.run(["test", "-r", secret], **AS_USER).returncode == 0) == process.may_read
+    return process
+
+
+@pytest.mark.quick("closed folder")
+def test_a_debug_link_leads_only_where_the_target_can_go(linked, beside):
+    profile = beside(linked)
+    profile.assert_share(0.95, lambda sample: sample.has("middle") == linked.may_read)
     assert "secret" not in profile.stderr
+
+
+def shown_by_dump(stacktap, process):
+    return stacktap.run("dump", process.pid).stdout
+
+
+def shown_by_top(stacktap, process):
+    top = stacktap.start("top", "-p", process.pid, "-r", 999, "--interval", "1h")
+    wait_until(lambda: is_sampling(top.pid), "top samples")
+    wait_for_cpu(process.pid, 0.1)
+    top.terminate()
+    return top.finish().stdout
+
+
+def shown_by_serve(stacktap, process):
+    profile = Agent(stacktap, "-p", process.pid).profile()
+    return " ".join({name for sample in profile.samples for name in sample.names()})
+
+
+def shown_by_watch(stacktap, process):
+    watch = start_watch(stacktap, process, "--on", "crash")
+    process.send_signal(signal.SIGABRT)
+    return watch.finish().stdout
+
+
+@pytest.mark.quick("open-shown_by_dump", "closed folder-shown_by_dump")
+@pytest.mark.parametrize("show", [shown_by_dump, shown_by_top, shown_by_serve, shown_by_watch])
+def test_no_command_names_frames_from_a_file_that_the_target_cannot_read(stacktap, linked, show):
+    shown = show(stacktap, linked)
+    assert ("physical" in shown) == linked.may_read, shown
+    assert linked.may_read or "program+0x" in shown, shown
+
+
+def test_watch_finds_no_function_in_a_file_that_the_target_cannot_read(stacktap, linked):
+    result = stacktap.run("watch", "-p", linked.pid, "--on", "call:physical", "-d", "1ms",
+                          status=0 if linked.may_read else 1)
+    assert ("has no function 'physical'" in result.stderr) != linked.may_read, result.stderr
+
+
+def test_doctor_counts_no_file_that_the_target_cannot_read(stacktap, linked):
+    verdict = "names and lines" if linked.may_read else "stripped"
+    assert f"/program: {verdict}" in stacktap.run("doctor", linked.pid).stdout

@@ -19,6 +19,7 @@ def test_every_marker_is_documented():
     assert [marker for marker in markers if f"`{marker}`" not in page] == []
 
 
+@pytest.mark.quick("stacks-1.0-cpu-1M")
 @pytest.mark.parametrize("what, cpu, mode, size", [
     ("stacks", 1.0, "cpu", "1M"), ("stacks", 1.0, "wall", "1M"), ("code", 0.4, "cpu", "512K"),
     ("threads", 1.2, "cpu", "512K"), ("names", 1.2, "cpu", "512K")])
@@ -45,6 +46,7 @@ def test_a_flood_fills_only_its_own_share(stacktap, target, spinner, what, cpu, 
     running.labelled(pid=spinner.pid).assert_share(0.98, lambda sample: sample.has("inner"))
 
 
+@pytest.mark.slow
 def test_full_tables_keep_the_total(stacktap, target):
     """Each of so many processes stays within its share, so together they fill the reserve too."""
     floods = [target(DEBIAN_PYTHON, "-IS", FLOODS, "stacks") for _ in range(8)]
@@ -56,14 +58,19 @@ def test_full_tables_keep_the_total(stacktap, target):
     assert f"{profile.total()} samples" in profile.stderr
 
 
+@pytest.mark.slow
 def test_code_is_sent_again_after_a_flood_has_pushed_it_out(stacktap, target):
     """`top` starts its tables afresh, so only the store of code stays full."""
     flood = target(DEBIAN_PYTHON, FLOODS, "code")
-    top = stacktap.start("top", "-p", flood.pid, "-r", 499, "--interval", "100ms", "--rows", 200,
-                         "--frames", "python", "--max-table-bytes", "256K",
+    top = stacktap.start("top", "-p", flood.pid, "-r", 499, "--interval", "100ms", "--rows", 400,
+                         "--window", "60s", "--frames", "python", "--max-table-bytes", "256K",
                          under=capped())
     names = set()
-    while len(names) < 100:  # Their code takes three times the limit.
+    while len(names) < 200:  # Their code takes six times the limit.
         names.update(re.findall(r"made_\d+", top.read_line()))
     top.terminate()
-    top.finish()
+    last_table = top.finish().stdout.rpartition("CPU time:")[2]
+
+    # The oldest code is the first to go, and it is in every stack.
+    [share] = re.findall(r"% +([\d.]+)% .* python +<module> ", last_table)
+    assert float(share) >= 70, last_table

@@ -61,6 +61,7 @@ def run(spawn, public):
     return start
 
 
+@pytest.mark.quick("own-dump", "another's-record -o - -d 1 -p")
 @pytest.mark.parametrize("command", [
     ("dump",), ("record", "-o", "-", "-d", "1", "-p"), ("top", "-d", "1", "-p"),
     ("record", "--mode", "wall", "-o", "-", "-d", "1", "-p")], ids=" ".join)
@@ -112,6 +113,7 @@ def test_source_lines_of_another_user_take_two_more(run, spinner):
     assert line in run(more, "dump", pid).finish().stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [("dump",), ("record", "-o", "-", "-d", "1", "-p")],
                          ids=" ".join)
 def test_so_does_a_debug_file_beside_its_program(run, target, compiled, public, command):
@@ -156,6 +158,7 @@ def test_sys_admin_stands_in_for_its_parts(run, spinner):
                           spinner(OTHER_USER)).finish().stdout
 
 
+@pytest.mark.slow
 def test_no_locked_memory(run, spinner):
     """The kernel grants each user a few runs' buffers whatever the limit."""
     user = 61003
@@ -172,6 +175,7 @@ def test_no_locked_memory(run, spinner):
     run(cured, *arguments, "-d", "0.1").finish()
 
 
+@pytest.mark.quick("record", "serve")
 @pytest.mark.parametrize("arguments, kept", [
     (("record", "-o", "-", "-p"), OBSERVING | FILES),
     (("top", "-p"), OBSERVING | FILES),

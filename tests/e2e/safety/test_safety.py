@@ -88,6 +88,7 @@ def code_of_libc(pid):
         return os.pread(memory.fileno(), end - start, start)
 
 
+@pytest.mark.quick("record")
 @pytest.mark.parametrize("command", COMMANDS)
 def test_killed_at_any_moment(stacktap, spinner, tmp_path, command):
     code = code_of_libc(spinner.pid)
@@ -104,6 +105,7 @@ def test_killed_at_any_moment(stacktap, spinner, tmp_path, command):
     wait_for_cpu(spinner.pid, 0.02)
 
 
+@pytest.mark.slow
 def test_convert_killed_at_any_moment(stacktap, tmp_path, tmp_path_factory):
     source = tmp_path_factory.mktemp("input") / "many.folded"
     source.write_text("".join(f"main;f{number % 97};g{number} 1\n" for number in range(10000)))

@@ -50,6 +50,7 @@ def test_a_profile_is_served_as_scrapers_expect(agent):
     assert agent.get("/healthz").body == b"ok\n"
 
 
+@pytest.mark.slow
 def test_overlapping_requests_share_one_capture(stacktap, spinner):
     agent = Agent(stacktap, "-p", spinner.pid, "--interval", "300ms")
     long = agent.ask("/debug/pprof/profile?seconds=300")
@@ -83,6 +84,7 @@ def test_pid_narrows_a_profile(stacktap, spinner, target, compiled, absent_pid):
     assert agent.get(f"/debug/pprof/profile?pid={absent_pid}").status == 404
 
 
+@pytest.mark.quick("cpu")
 @pytest.mark.parametrize("mode", ["cpu", "wall", "off-cpu", "gil"])
 def test_cpu_and_wall_time_are_served_in_any_mode(stacktap, spinner, target, mode):
     sleeper = target("sh", "-c", "echo ready; read line")
@@ -97,6 +99,7 @@ def test_cpu_and_wall_time_are_served_in_any_mode(stacktap, spinner, target, mod
     profile_from(cpu).assert_share(0.9, is_spinning, at_least=5)
 
 
+@pytest.mark.slow
 def test_wall_ticks_stop_when_nobody_wants_them(stacktap, target):
     def wake_ups():
         status = Path(f"/proc/{agent.process.pid}/status").read_text()
@@ -164,6 +167,7 @@ def test_connections_are_limited_and_idle_ones_hold_nothing_up(agent, spinner):
     assert agent.stop() >= 100 and "lost" not in agent.said
 
 
+@pytest.mark.slow
 def test_slow_and_silent_clients_are_cut_off_but_a_long_profile_is_not(agent):
     def is_open(client):
         return not select.select([client], [], [], 0.1)[0]

@@ -54,6 +54,7 @@ def test_every_destination_gets_every_sample(stacktap, spinner, store, tmp_path)
     assert " ".join(decoded.split()).startswith('1 { 1 { 1: "__name__" 2: "process_cpu" }')
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode, name", [("wall", "wall"), ("off-cpu", "off_cpu"), ("gil", "gil")])
 def test_other_modes_are_pushed_under_their_own_names(stacktap, spinner, target, store, mode, name):
     pyroscope, otlp = store("pyroscope").start(), store("otlp").start()
@@ -115,6 +116,7 @@ def test_pprof_format_reads_otlp(stacktap, spinner, store, tmp_path):
                for sample in profile["samples"] for frame in sample["frames"])
 
 
+@pytest.mark.slow
 @pytest.mark.unsanitized
 def test_a_large_profile_is_split_and_keeps_its_inner_frames(stacktap, target, store):
     pyroscope, bulky = store("pyroscope").start(), target(DEBIAN_PYTHON, PROGRAMS / "bulky.py")
@@ -128,6 +130,7 @@ def test_a_large_profile_is_split_and_keeps_its_inner_frames(stacktap, target, s
         0.5, lambda sample: sample.has("[truncated: store depth]", "descend", "burn"), at_least=20)
 
 
+@pytest.mark.slow
 def test_a_profile_of_many_small_samples_is_split(stacktap, target, store):
     pyroscope, busy = store("pyroscope").start(), target(DEBIAN_PYTHON, PROGRAMS / "scattered.py")
     pyroscope.reads_later = True
@@ -140,6 +143,7 @@ def test_a_profile_of_many_small_samples_is_split(stacktap, target, store):
     assert sum(len(gzip.decompress(push.raw)) for push in pyroscope.accepted) < 1 << 20
 
 
+@pytest.mark.quick("pyroscope-400-False", "parca-503-True")
 @pytest.mark.parametrize("kind, status, is_retried", [
     ("pyroscope", 500, True), ("pyroscope", 429, True), ("pyroscope", 400, False),
     ("pyroscope", 307, False), ("parca", 503, True), ("parca", 500, False),
@@ -155,6 +159,7 @@ def test_retry_rules(stacktap, spinner, store, kind, status, is_retried):
     assert f"status {status}: no \\x1b[2Jroom" in agent.said
 
 
+@pytest.mark.slow
 def test_otlp_waits_as_told_and_does_not_repeat_a_partial_success(stacktap, spinner, store):
     otlp = store("otlp").start()
     otlp.failures += [(429, {"Retry-After": "1"}, b""), (200, {}, b"\x0a\x07\x08\x01\x12\x03old")]
@@ -165,6 +170,7 @@ def test_otlp_waits_as_told_and_does_not_repeat_a_partial_success(stacktap, spin
     assert agent.deliveries("otlp", "failed") == 1
 
 
+@pytest.mark.slow
 def test_what_waited_out_an_outage_is_delivered(stacktap, spinner, store):
     pyroscope = store("pyroscope")
     agent = Agent(stacktap, "-p", spinner.pid, *OFTEN, *pyroscope.flags)
@@ -174,6 +180,7 @@ def test_what_waited_out_an_outage_is_delivered(stacktap, spinner, store):
     assert agent.stop() == pyroscope.total() > 0
 
 
+@pytest.mark.slow
 def test_a_store_that_hangs_holds_nothing_up(stacktap, spinner, store):
     stuck, sound = store("pyroscope").start(), store("parca").start()
     stuck.is_responsive.clear()

@@ -146,6 +146,7 @@ def test_processes_threads_and_saving(tmux, watch, tmp_path):
     assert pprof.read(tmp_path / name).total() == saved.total()
 
 
+@pytest.mark.slow
 def test_the_window_slides_except_while_paused(tmux, watch):
     process = watch(*PYTHON_ONLY, "--window", "500ms")
     tmux.wait_for(having("leaf"))
@@ -174,6 +175,7 @@ def test_gil_mode_has_two_values(tmux, watch):
     tmux.wait_for("Time holding the GIL")
 
 
+@pytest.mark.slow
 def test_resizing_with_wide_characters(tmux, watch):
     name = "計算" * 30
     watch(*PYTHON_ONLY, arguments=[name])
@@ -230,6 +232,7 @@ ENDINGS = {
 }
 
 
+@pytest.mark.quick("q")
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_the_terminal_is_restored(tmux, watch, ending):
     before = tmux.modes()
@@ -242,6 +245,7 @@ def test_the_terminal_is_restored(tmux, watch, ending):
     assert ("leaf" in rows(screen)) == (ending not in ("q", "Ctrl-backslash"))
 
 
+@pytest.mark.slow
 def test_suspending_and_continuing(tmux, watch):
     before = tmux.modes()
     watch(*PYTHON_ONLY)

@@ -67,6 +67,7 @@ def test_a_shape_error_in_pytorch(stacktap, target):
     assert "outer" in names(event) and "at::native::matmul" in names(event)
 
 
+@pytest.mark.quick("shop::check")
 @pytest.mark.parametrize("name", ["shop::check", "check", "_ZN4shop5checkEi", "throws:shop::check"])
 def test_the_names_of_a_function(watched, name):
     [event] = events_of(watched("library.sell(1)", "--on", f"call:{name}", "-f", "json"))

@@ -58,6 +58,7 @@ def test_other_deaths(crash, statement, death, code, function):
     assert function in names(event)
 
 
+@pytest.mark.quick("faulthandler.enable()-11")
 @pytest.mark.parametrize("handlers, death", [
     ("faulthandler.enable()", signal.SIGSEGV),
     ("library.handle_by_returning()", signal.SIGSEGV),
@@ -77,6 +78,7 @@ def test_a_survived_fault_is_not_blamed_for_a_later_abort(crash):
     assert "give_up" in names(event)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("handler", ["pass", "faulthandler.enable()"])
 def test_a_stack_overflow(crash, handler):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_STACK, (8 << 20, 8 << 20))"

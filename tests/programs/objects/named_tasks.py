@@ -51,6 +51,10 @@ async def rename():
     await steps("after")
 
 
+async def at_once():
+    work("eager", 0.04)
+
+
 async def kinds():
     class Subclass(asyncio.Task):
         pass
@@ -69,7 +73,7 @@ async def kinds():
     loop.call_soon(work, "no task", 0.04)
     await asyncio.sleep(0)
     if sys.version_info >= (3, 12):
-        await asyncio.Task(steps("eager", 1), loop=loop, name="eager", eager_start=True)
+        await asyncio.Task(at_once(), loop=loop, name="eager", eager_start=True)
     print(unnamed.get_name())
 
 
