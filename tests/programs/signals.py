@@ -14,7 +14,7 @@ signal.set_wakeup_fd(wakeup)
 for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
     signal.signal(number, lambda *_: None)
 
-burn(0.15)
+burn(0.35)  # A virtual CPU that is held up is charged time, but takes no samples.
 say("ready")
 select.select([deliveries], [], [], 120)
 burn(0.1)  # Time for a second signal, which should not come.

@@ -33,7 +33,7 @@ def test_all_is_the_namespace_and_those_below_it(sandbox, target, compiled):
     with sandbox.recording("-a") as recording:
         new = sandbox.target(compiled("spin.c"))
         deeper = child_of(sandbox.target("unshare", "--pid", "--fork", *SPIN).outer_pid)
-        wait_for_cpu_of_each([old.outer_pid, new.outer_pid, deeper], 0.2)
+        wait_for_cpu_of_each([old.outer_pid, new.outer_pid, deeper], 0.3)
 
     profile = recording.profile
     spinning = profile.where(is_spinning)
@@ -49,7 +49,7 @@ def test_several_versions_of_python_in_one_profile(sandbox):
     processes = [sandbox.target(interpreter(version), SPIN[1])
                  for version in ("2.7", "3.9", "3.14t")]
     with sandbox.recording("-a") as recording:
-        wait_for_cpu_of_each([process.outer_pid for process in processes], 0.15)
+        wait_for_cpu_of_each([process.outer_pid for process in processes], 0.25)
     for process in processes:
         recording.profile.labelled(pid=process.inner_pid).assert_share(0.98, is_spinning, 50)
 
@@ -60,7 +60,7 @@ def test_match_takes_those_that_run_now_or_later_and_no_others(sandbox, compiled
     other = sandbox.target(spin, "700")
     with sandbox.recording("--match", r"spin(\.py)? 60[12]$") as recording:
         new = sandbox.target("sh", "-c", 'exec "$0" "$1"', spin, "602")
-        wait_for_cpu_of_each([old.outer_pid, other.outer_pid, new.outer_pid], 0.25)
+        wait_for_cpu_of_each([old.outer_pid, other.outer_pid, new.outer_pid], 0.3)
 
     assert recording.profile.label_values("pid") == {old.inner_pid, new.inner_pid}
     for process in (old, new):

@@ -34,7 +34,7 @@ def beside(stacktap, spinner):
         recording = stacktap.start_recording("-p", f"{process.pid},{spinner.pid}", *arguments,
                                              under=capped())
         meanwhile()
-        wait_for_cpu_of_each([process.pid, spinner.pid], 0.2)
+        wait_for_cpu_of_each([process.pid, spinner.pid], 0.3)
         recording.terminate()
         profile = stacktap.finish_recording(recording)
         assert_healthy(profile, spinner)
