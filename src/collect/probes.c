@@ -64,8 +64,11 @@ static bool is_library(const char *library, const char *path, const struct file_
 }
 
 static void search_file(struct probes *probes, struct probed_file *file, const struct image *image,
-			int root_fd)
+			int root_fd, const struct identity *user)
 {
+	struct debug_search search = *collector_modules(probes->collector)->search;
+
+	search.user = user;
 	for (uint32_t i = 0; i < probes->request_count; i++) {
 		const struct probe_request *request = &probes->requests[i];
 		struct probe_findings *findings = &probes->findings[i];
@@ -75,10 +78,7 @@ static void search_file(struct probes *probes, struct probed_file *file, const s
 		    !is_library(request->library, image_path(image), table_key(file)))
 			continue;
 		function_search(image, request->symbol, root_fd,
-				request->uses_debug_files
-					? collector_modules(probes->collector)->search
-					: NULL,
-				&entries);
+				request->uses_debug_files ? &search : NULL, &entries);
 		file->searched |= 1U << i;
 		findings->has_library = true;
 		findings->has_indirect |= entries.has_indirect;
@@ -97,8 +97,9 @@ static struct image *open_image(int fd, const char *path)
 	return image;
 }
 
-/* NULL if it cannot be read. */
-static struct probed_file *examine(struct probes *probes, int fd, const char *path, int root_fd)
+/* NULL if it cannot be read. Its debug file is opened as `user`, if there is one. */
+static struct probed_file *examine(struct probes *probes, int fd, const char *path, int root_fd,
+				   const struct identity *user)
 {
 	struct file_version version;
 
@@ -114,7 +115,7 @@ static struct probed_file *examine(struct probes *probes, int fd, const char *pa
 
 	struct image *image = open_image(fd, path);
 	if (image)
-		search_file(probes, file, image, root_fd);
+		search_file(probes, file, image, root_fd, user);
 	image_free(image);
 
 	bool is_kept =
@@ -134,7 +135,7 @@ static struct probed_file *examine_mapped(struct probes *probes, const struct ma
 			  sizeof(void *));
 	if (entry)
 		*entry = examine(probes, mapped->fd, mapped->path,
-				 mapped->root ? mapped->root->fd : -1);
+				 mapped->root ? mapped->root->fd : -1, mapped->user);
 	return entry ? *entry : NULL;
 }
 
@@ -154,7 +155,7 @@ void probes_expect(struct probes *probes, const char *command)
 	for (uint32_t i = 0; i < pool_count(&libraries.paths); i++) {
 		const char *path = pool_bytes(&libraries.paths, i);
 		AUTO_CLOSE int fd = open_regular(path);
-		struct probed_file *file = fd < 0 ? NULL : examine(probes, fd, path, root_fd);
+		struct probed_file *file = fd < 0 ? NULL : examine(probes, fd, path, root_fd, NULL);
 
 		if (file && file->sites.count && !vector_push(&probes->expected, file))
 			break;
