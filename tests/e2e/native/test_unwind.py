@@ -66,11 +66,13 @@ def assert_whole_through(profile, *names):
     inside.assert_share(1, lambda sample: has_run(sample, [*CALLERS, *names]), at_least=50)
 
 
+@pytest.mark.quick("no frame pointers", "debug_frame", "neither", "static musl")
 @pytest.mark.parametrize("build", BUILDS)
 def test_every_build_gives_the_same_stack(record_shape, build):
     assert_whole_through(record_shape("plain", build), "plain", "leaf")
 
 
+@pytest.mark.quick("no frame pointers", "musl")
 @pytest.mark.parametrize("build", ["no frame pointers", "frame pointers, no tables", "static",
                                    "lld", "mold", "musl", "static musl"])
 def test_through_the_c_library(record_shape, build):
@@ -92,6 +94,7 @@ def test_the_plt(record_shape, linker):
     assert_whole_through(profile, "in_plt", "getppid@plt")
 
 
+@pytest.mark.quick("in_handler-no frame pointers", "on_signal_stack-musl")
 @pytest.mark.parametrize("build", ["no frame pointers", "static", "musl"])
 @pytest.mark.parametrize("shape", ["in_handler", "on_signal_stack"])
 def test_a_signal_handler(record_shape, shape, build):
@@ -99,12 +102,14 @@ def test_a_signal_handler(record_shape, shape, build):
     assert_whole_through(profile, shape, "interrupted")
 
 
+@pytest.mark.quick("no frame pointers")
 @pytest.mark.parametrize("build", ["no frame pointers", "frame pointers, no tables", "neither"])
 def test_a_call_that_ends_its_function(record_shape, build):
     profile = record_shape("ends_in_call", build, flags=("-fno-align-functions",))
     assert_whole_through(profile, "ends_in_call", "forever", "leaf")
 
 
+@pytest.mark.quick("no frame pointers")
 @pytest.mark.parametrize("build", ["no frame pointers", "musl"])
 def test_vfork(record_shape, build):
     profile = record_shape("in_vfork", build, cpu=0.4)
@@ -113,12 +118,14 @@ def test_vfork(record_shape, build):
     forking.assert_share(1, lambda sample: has_run(sample, [*CALLERS, "in_vfork"]), at_least=20)
 
 
+@pytest.mark.quick("no frame pointers")
 @pytest.mark.parametrize("build", ["no frame pointers", "static", "musl", "static musl"])
 def test_a_thread(record_shape, build):
     record_shape("in_thread", build).assert_share(
         0.99, lambda sample: is_whole(sample) and has_run(sample, ["thread_main", "forever"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("build", ["no frame pointers", "static", "musl"])
 def test_both_sides_of_a_clone(record_shape, build):
     profile = record_shape("in_new_threads", build, cpu=0.6, options=("-r", 4999))
@@ -143,6 +150,7 @@ def test_a_makecontext_stack_has_a_root_of_its_own(record_shape):
         1, lambda sample: is_whole(sample) and sample.names()[1:3] == ["plain", "leaf"])
 
 
+@pytest.mark.quick("generated_stub-omitted", "generated_with_frame-kept")
 @pytest.mark.parametrize("flags", [(), FRAME_POINTERS], ids=["omitted", "kept"])
 @pytest.mark.parametrize("shape", ["generated_with_frame", "generated_stub", "generated_leaf"])
 def test_generated_code(record_shape, shape, flags):
@@ -153,6 +161,7 @@ def test_generated_code(record_shape, shape, flags):
         at_least=0)
 
 
+@pytest.mark.slow
 def test_no_caller_is_skipped_above_generated_code(record_shape):
     profile = record_shape("generated_opaque", flags=FRAME_POINTERS).having("leaf")
     profile.assert_share(1, lambda sample: sample.names()[0] == "[truncated: no unwind info]"
@@ -185,6 +194,7 @@ def test_a_smashed_stack_ends_in_a_marker(record_shape):
         1, lambda sample: sample.names()[:3] == ["[truncated: bad frame]", "smashed", "leaf"])
 
 
+@pytest.mark.quick(".eh_frame-noise")
 @pytest.mark.parametrize("fill", [bytes, lambda size: b"\xff" * size, random.Random(1).randbytes],
                          ids=["zeroes", "ones", "noise"])
 @pytest.mark.parametrize("section", [".eh_frame", ".eh_frame_hdr"])
@@ -208,6 +218,7 @@ def test_frame_pointer_mode(record_shape):
         0.99, lambda sample: is_whole(sample) and has_run(sample, [*CALLERS, "plain", "leaf"]))
 
 
+@pytest.mark.slow
 def test_frame_pointer_mode_shows_a_skipped_caller(record_shape):
     flags = (*FRAME_POINTERS, "-momit-leaf-frame-pointer")
     profile = record_shape("plain", flags=flags, options=("--unwind", "fp"))
@@ -215,6 +226,7 @@ def test_frame_pointer_mode_shows_a_skipped_caller(record_shape):
         1, lambda sample: has_run(sample, [*CALLERS, "[unknown]", "leaf"]))
 
 
+@pytest.mark.slow
 def test_frame_pointer_mode_without_frame_pointers(record_shape):
     profile = record_shape("plain", options=("--unwind", "fp"))
     profile.having("leaf").assert_share(
