@@ -12,6 +12,10 @@ from pathlib import Path
 # Only a failing test waits this long.
 TIMEOUT = 120
 
+# A virtual CPU that its host holds up is charged CPU time without samples, so no more than this
+# counts between two looks.
+LONGEST_STEP = 0.04
+
 
 def wait_until(condition, what):
     """Return the first true result of condition()."""
@@ -40,8 +44,16 @@ def wait_for_cpu(pid, seconds):
 
 def wait_for_cpu_of_each(pids, seconds):
     """The same for several, all counted from now."""
-    for pid, goal in [(pid, cpu_seconds(pid) + seconds) for pid in pids]:
-        wait_until(lambda: cpu_seconds(pid) >= goal, f"process {pid} has run for {seconds} s")
+    last = {pid: cpu_seconds(pid) for pid in pids}
+    left = dict.fromkeys(pids, seconds)
+
+    def have_run():
+        for pid in [pid for pid in left if left[pid] > 0]:
+            now = cpu_seconds(pid)
+            left[pid] -= min(now - last[pid], LONGEST_STEP)
+            last[pid] = now
+        return all(rest <= 0 for rest in left.values())
+    wait_until(have_run, f"each of {pids} has run for {seconds} s")
 
 
 def read_until(fd, marker):

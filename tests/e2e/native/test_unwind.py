@@ -82,12 +82,14 @@ def test_through_the_c_library(record_shape, build):
     assert profile.having("in_libc", "compare").total() > 0
 
 
+@pytest.mark.quick("no frame pointers")
 @pytest.mark.parametrize("build", ["no frame pointers", "musl"])
 def test_the_vdso(record_shape, build):
     profile = record_shape("in_vdso", build).having(in_library("[vdso]"))
     assert_whole_through(profile, "in_vdso")
 
 
+@pytest.mark.quick("mold")
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
 def test_the_plt(record_shape, linker):
     profile = record_shape("in_plt", flags=(f"-fuse-ld={linker}", "-Wl,-z,lazy"))

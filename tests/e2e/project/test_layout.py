@@ -21,20 +21,22 @@ def test_includes_point_one_way():
         assert not set(included) & set(later), path
 
 
-def global_symbols(source):
-    """Return the names that a source file's object defines, and those that it takes from others."""
-    built = STACKTAP.parent / "obj" / source.with_suffix(".o")
-    listing = subprocess.check_output(["nm", "--extern-only", "--portability", built], text=True)
-    kinds = dict(line.split()[:2] for line in listing.splitlines())
-    used = {name for name, kind in kinds.items() if kind == "U"}
-    return kinds.keys() - used, used
+def global_symbols(sources):
+    """Return for each source file the names that its object defines, and those that it takes."""
+    objects = {str(source.with_suffix(".o")): str(source) for source in sources}
+    symbols = {source: (set(), set()) for source in objects.values()}
+    listing = subprocess.check_output(["nm", "--extern-only", "--portability", "--print-file-name",
+                                       *objects], text=True, cwd=STACKTAP.parent / "obj")
+    for built, name, kind in re.findall(r"^(\S+): (\S+) (\S)", listing, re.MULTILINE):
+        symbols[objects[built]][kind == "U"].add(name)
+    return symbols
 
 
 @pytest.mark.unsanitized
 def test_no_files_call_each_other():
     """Variables count as well as functions, since a table of functions is a way to call them."""
     sources = sorted(path.relative_to(ROOT) for path in (ROOT / "src").rglob("*.c"))
-    symbols = {str(source): global_symbols(source) for source in sources}
+    symbols = global_symbols(sources)
     homes = {name: source for source, (defined, _) in symbols.items() for name in defined}
     callees = {source: {homes[name] for name in used - MAY_BE_USED_FROM_BELOW if name in homes}
                for source, (_, used) in symbols.items()}
