@@ -4,16 +4,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static const struct error out_of_memory = {
+const struct error error_out_of_memory = {
 	.code = ENOMEM,
 	.cause = "out of memory",
 	.cure = "free some, or raise this process's memory limit",
 };
-
-struct error *error_oom(void)
-{
-	return (struct error *)&out_of_memory;
-}
 
 /* One allocation holds the error and both of its strings. */
 __attribute__((format(printf, 4, 0))) static struct error *
@@ -75,6 +70,6 @@ struct error *error_wrap(struct error *inner, const char *format, ...)
 
 void error_free(struct error *error)
 {
-	if (error != &out_of_memory)
+	if (error != &error_out_of_memory)
 		free(error);
 }

@@ -24,7 +24,13 @@ PRINTF_LIKE(3) struct error *error_system(int code, const char *cure, const char
 MUST_USE __attribute__((returns_nonnull))
 PRINTF_LIKE(2) struct error *error_wrap(struct error *inner, const char *format, ...);
 
-MUST_USE __attribute__((returns_nonnull)) struct error *error_oom(void);
+extern const struct error error_out_of_memory;
+
+/* Inline, so that clang 14's analyzer, which ignores returns_nonnull, knows it for a failure. */
+MUST_USE static inline struct error *error_oom(void)
+{
+	return (struct error *)&error_out_of_memory;
+}
 
 /* Accepts NULL. */
 void error_free(struct error *error);

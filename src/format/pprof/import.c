@@ -288,7 +288,7 @@ static void import_message(struct importer *importer)
 
 	/* A note is written anew, so its string is kept only if something else refers to it. */
 	for (size_t i = 0; i < message->n_string_table; i++) {
-		if (!note_at(message, (int64_t)i))
+		if (!module_notes_is_note(message->string_table[i]))
 			importer->strings[i] =
 				import_string(importer->profile, message->string_table[i]);
 	}
