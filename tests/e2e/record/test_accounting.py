@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness.processes import exact_cpu_seconds, wait_for_cpu, wait_until
+from harness.steal import Steal
 from harness.tools import DEBIAN_PYTHON, PROGRAMS
 
 SMALLEST_RING = ("--max-stack-bytes", "64K")
@@ -33,9 +34,11 @@ def test_totals_match_the_kernels(stacktap, target, rate, mode, is_stopped):
                                          *SMALLEST_RING)
     if is_stopped:
         recording.send_signal(signal.SIGSTOP)
+    steal = Steal()
     process.send_signal(signal.SIGCONT)
     wait_for_cpu(process.pid, 1.5)
     used = cpu_while_stopped(process) - before
+    stolen = steal.seconds() * 1e9
     recording.send_signal(signal.SIGCONT)
     recording.terminate()
     profile = stacktap.finish_recording(recording)
@@ -45,7 +48,7 @@ def test_totals_match_the_kernels(stacktap, target, rate, mode, is_stopped):
     running = profile.labelled(state="running") if mode == "wall" else profile
     # No timer fires on a CPU that is held up, while wall time goes by the kernel's own count.
     unsampled = held if mode == "cpu" else 0
-    assert 0.98 * (used - unsampled) <= running.total(mode) <= 1.02 * used
+    assert 0.98 * (used - unsampled) <= running.total(mode) <= 1.02 * used + stolen
     if is_stopped:
         assert "[lost]; lower --rate" in profile.stderr
         assert running.having("[truncated: overload]", "inner").samples

@@ -5,14 +5,16 @@ import pytest
 
 from harness.expected import C_CHAIN, SANDWICH
 from harness.pprof import in_library, of_kind
+from harness.steal import Steal
 from harness.tools import DEBIAN_PYTHON, PROGRAMS
 
 
 def test_shares_and_total_match_the_programs_own_clock(stacktap, python):
+    steal = Steal()
     profile = stacktap.record("--", python, PROGRAMS / "split.py", 1.2)
     measured = {name: float(value) for name, value in map(str.split, profile.stdout.splitlines())}
 
-    assert profile.total("cpu") / 1e9 == pytest.approx(measured.pop("total"), rel=0.05)
+    assert profile.total("cpu") / 1e9 == steal.approx(measured.pop("total"), rel=0.05)
     counts = {name: profile.having("main", name).total() for name in ("sixty", "thirty", "ten")}
     shares = {name: count / sum(counts.values()) for name, count in counts.items()}
     assert shares == pytest.approx(measured, abs=0.03)

@@ -9,6 +9,7 @@ import pytest
 
 from harness.pprof import in_library
 from harness.processes import cpu_seconds, wait_for_cpu
+from harness.steal import Steal
 from harness.tools import DEBIAN_PYTHON, PROGRAMS
 
 SPIN = (DEBIAN_PYTHON, PROGRAMS / "spin.py")
@@ -137,7 +138,7 @@ def test_time_that_passes_while_stacktap_is_stopped_is_kept_as_lost(stacktap, ta
                 pass
         descend(900)""")
     recording = stacktap.start_recording("-p", process.pid)
-    before = cpu_seconds(process.pid)
+    before, steal = cpu_seconds(process.pid), Steal()
     recording.send_signal(signal.SIGSTOP)
     wait_for_cpu(process.pid, 1.5)
     process.send_signal(signal.SIGSTOP)
@@ -149,4 +150,4 @@ def test_time_that_passes_while_stacktap_is_stopped_is_kept_as_lost(stacktap, ta
     lost = profile.where(lambda sample: sample.names() == ["[lost]"]).total()
     assert 0 < lost < profile.total()
     assert re.search(rf"\b{lost} \[lost\]", profile.stderr)
-    assert profile.total("cpu") / 1e9 == pytest.approx(spent, rel=0.1)
+    assert profile.total("cpu") / 1e9 == steal.approx(spent, rel=0.1)

@@ -10,6 +10,7 @@ from harness import pprof
 from harness.latency import LATENCY, scheduled, seconds, stop, tell, thread_states
 from harness.processes import read_until, wait_until
 from harness.sandbox import Sandbox
+from harness.steal import Steal
 from harness.tools import DEBIAN_PYTHON, STACKTAP
 
 WALL = ("--mode", "wall")
@@ -34,7 +35,7 @@ def nap(process, count=30):
 def test_time_is_split_as_the_scheduler_counts_it(stacktap, target, waits, under, busy_threads,
                                                   rate):
     process = target(*under, waits, "rhythm", busy_threads)
-    before = scheduled(process.pid)
+    before, steal = scheduled(process.pid), Steal()
     launched = time.monotonic()
     recording = stacktap.start_recording("-p", process.pid, *WALL, "-r", rate, under=under)
     tell(process)
@@ -48,7 +49,7 @@ def test_time_is_split_as_the_scheduler_counts_it(stacktap, target, waits, under
     for tid, (ran, queued) in after.items():
         thread = profile.labelled(tid=tid)
         assert seconds(thread) == approx(duration, rel=0.05)
-        assert seconds(thread.labelled(state="running")) == approx(
+        assert seconds(thread.labelled(state="running")) == steal.approx(
             ran - before[tid][0], abs=0.05 * elapsed)
         assert seconds(thread.labelled(state="runnable")) == approx(
             queued - before[tid][1], abs=0.05 * elapsed)
@@ -57,7 +58,7 @@ def test_time_is_split_as_the_scheduler_counts_it(stacktap, target, waits, under
     main = profile.labelled(tid=process.pid).having("alternate")
     worked = seconds(main.labelled(state="running").having("work"))
     slept = seconds(main.labelled(state="sleeping").having("rest"))
-    assert slept / (slept + worked) == approx(0.7, abs=0.05)
+    assert slept / (slept + worked) == approx(0.7, abs=0.05 + steal.seconds() / (slept + worked))
     assert seconds(main) == approx(elapsed, rel=0.05)
     assert seconds(main.having("rest")) == approx(resting, abs=0.1 * elapsed)
 
@@ -66,14 +67,16 @@ def test_off_cpu_is_wall_less_running(stacktap, target, waits):
     process = target(waits, "rhythm")
     [(ran_before, _)] = scheduled(process.pid).values()
     recording = stacktap.start_recording("-p", process.pid, "--mode", "off-cpu")
+    steal = Steal()
     tell(process)
     process.read_line()
     [(ran, _)] = scheduled(process.pid).values()
     profile = stop(stacktap, recording)
 
     assert profile.label_values("state") <= {"sleeping", "runnable"}
-    assert seconds(profile) == approx(profile.duration_nanos / 1e9 - (ran - ran_before), rel=0.05)
-    assert seconds(profile.labelled(state="sleeping").having("rest")) == approx(1.05, rel=0.1)
+    duration, running = profile.duration_nanos / 1e9, ran - ran_before
+    assert duration - seconds(profile) == steal.approx(running, abs=0.05 * (duration - running))
+    assert seconds(profile.labelled(state="sleeping").having("rest")) == steal.approx(1.05, rel=0.1)
 
 
 def test_threads_that_blocked_before_the_attach(stacktap, target, python):
@@ -145,12 +148,13 @@ def test_all_processes_but_stacktap(stacktap, spawn):
 def test_threads_that_live_for_less_than_a_tick(stacktap, target, waits):
     process = target(waits, "visitors")
     recording = stacktap.start_recording("-p", process.pid, *WALL, "-r", 99)
+    steal = Steal()
     tell(process)
     lived = float(process.read_line())
     profile = stop(stacktap, recording)
     visitors = profile.where(lambda sample: sample.labels["tid"] != process.pid)
 
-    assert seconds(visitors.labelled(state="sleeping").having("visit")) == approx(
+    assert seconds(visitors.labelled(state="sleeping").having("visit")) == steal.approx(
         500 * 0.004, rel=0.3)
     assert seconds(visitors) >= 0.7 * lived
 

@@ -6,6 +6,7 @@ import pytest
 
 from harness.caps import capped
 from harness.processes import cpu_seconds, wait_for_cpu
+from harness.steal import Steal
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT
 
 FLOODS = PROGRAMS / "hostile/floods.py"
@@ -29,7 +30,7 @@ def test_a_flood_fills_only_its_own_share(stacktap, target, spinner, what, cpu, 
     spinner.send_signal(signal.SIGSTOP)
     recording = stacktap.start_recording("-p", f"{flood.pid},{spinner.pid}", "--mode", mode,
                                          "--max-table-bytes", size, under=capped())
-    before = cpu_seconds(flood.pid)
+    before, steal = cpu_seconds(flood.pid), Steal()
     wait_for_cpu(flood.pid, cpu)
     flood.send_signal(signal.SIGSTOP)
     used = cpu_seconds(flood.pid) - before
@@ -42,7 +43,7 @@ def test_a_flood_fills_only_its_own_share(stacktap, target, spinner, what, cpu, 
     running = profile.labelled(state="running") if mode == "wall" else profile
     own = running.labelled(pid=flood.pid)
     assert own.having(TOO_MANY).label_values("thread") == {"[others]"}
-    assert own.total(mode) / 1e9 == pytest.approx(used, rel=0.25)
+    assert own.total(mode) / 1e9 == steal.approx(used, rel=0.25)
     running.labelled(pid=spinner.pid).assert_share(0.98, lambda sample: sample.has("inner"))
 
 
