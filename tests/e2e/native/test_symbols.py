@@ -22,6 +22,7 @@ def test_inlined_calls_have_their_lines(compiled, target, stacktap, compiler):
     profile = profile_of(target, stacktap, compiled("naming/inlined.c", "-g", compiler=compiler))
 
     profile.assert_share(0.95, lambda sample: sample.has("main", "physical", "middle"))
+    profile.assert_share(0.8, lambda sample: sample.has("middle", "innermost"))
     innermost = profile.having("main", "physical", "middle", "innermost")
     for name in ("main", "physical", "middle", "innermost"):
         file = SOURCES / ("inlined.h" if name == "innermost" else "inlined.c")
@@ -43,8 +44,8 @@ def test_cxx_is_demangled(compiled, target, stacktap):
     profile = profile_of(target, stacktap, compiled("naming/shapes.cc", "-g", compiler="g++"))
 
     profile.assert_share(0.95, lambda sample: sample.has("main", "geometry::Shape::spin"))
-    assert frames_named(profile,
-                        "geometry::(anonymous namespace)::Counter<long unsigned int>::step")
+    profile.assert_share(0.8, lambda sample: sample.has(
+        "geometry::(anonymous namespace)::Counter<long unsigned int>::step"))
     assert {frame.system_name for frame in frames_named(profile, "geometry::Shape::spin")} == {
         "_ZN8geometry5Shape4spinEl"}
 
@@ -60,7 +61,7 @@ def test_rust_is_demangled(target, stacktap, tmp_path, flags, method):
     profile = profile_of(target, stacktap, program)
 
     profile.assert_share(0.95, lambda sample: sample.has("shapes::main", method))
-    assert profile.having(method, "shapes::geometry::step").total() > 0
+    profile.assert_share(0.8, lambda sample: sample.has(method, "shapes::geometry::step"))
     assert {frame.system_name for frame in frames_named(profile, method)} == set(
         re.findall(r"\S*5Shape4spin\S*", tool("nm", program)))
 

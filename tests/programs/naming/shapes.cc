@@ -12,7 +12,12 @@ namespace geometry {
 namespace {
 template <typename T> struct Counter {
     volatile T value = 0;
-    INLINE void step() { value = value * 3 + 1; }
+    // It has a loop of its own, since an interrupt may never land on a given instruction.
+    INLINE void step()
+    {
+        for (int i = 0; i < 1000; i++)
+            value = value * 3 + 1;
+    }
 };
 } // namespace
 

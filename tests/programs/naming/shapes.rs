@@ -2,9 +2,12 @@
 mod geometry {
     pub struct Shape(pub u64);
 
+    // It has a loop of its own, since an interrupt may never land on a given instruction.
     #[inline(always)]
     fn step(value: &mut u64) {
-        unsafe { std::ptr::write_volatile(value, std::ptr::read_volatile(value) ^ 1) }
+        for _ in 0..1000 {
+            unsafe { std::ptr::write_volatile(value, std::ptr::read_volatile(value) ^ 1) }
+        }
     }
 
     impl Shape {
