@@ -84,6 +84,7 @@ def test_python_in_user_pid_and_mount_namespaces(stacktap, target, tmp_path):
     assert profile.label_values("pid") == profile.label_values("tid") == {pid}
 
 
+@pytest.mark.slow
 def test_a_sidecar_shares_only_the_pid_namespace(spawn, stacktap, twins):
     sandbox = Sandbox(spawn, stacktap)
     native = sandbox.target("unshare", "--mount", "sh", "-ec", DISGUISES["overlay"])

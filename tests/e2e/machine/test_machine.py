@@ -90,6 +90,7 @@ def test_match_finds_a_worker_that_retitles_itself(sandbox):
     assert "no process matches" in recording.profile.stderr
 
 
+@pytest.mark.slow
 def test_programs_that_live_100_ms_are_whole(sandbox, compiled, tmp_path):
     with sandbox.recording("-a") as recording:
         sandbox.run("sh", "-c", """for n in 1 2 3 4 5 6; do

@@ -111,7 +111,7 @@ def test_a_call_that_ends_its_function(record_shape, build):
     assert_whole_through(profile, "ends_in_call", "forever", "leaf")
 
 
-@pytest.mark.quick("no frame pointers")
+@pytest.mark.slow
 @pytest.mark.parametrize("build", ["no frame pointers", "musl"])
 def test_vfork(record_shape, build):
     profile = record_shape("in_vfork", build, cpu=0.4)
@@ -143,6 +143,7 @@ def test_an_unusual_frame(record_shape, shape):
     assert_whole_through(record_shape(shape), shape, "leaf")
 
 
+@pytest.mark.slow
 def test_long_assembly_without_tables(record_shape):
     assert_whole_through(record_shape("unrolled"), "unrolled")
 

@@ -44,6 +44,7 @@ def assert_recorded(directory):
     assert pprof.read(directory / "out.pb.gz").having("outer", "middle", "inner").total() > 100
 
 
+@pytest.mark.slow
 def test_uninstall_removes_what_install_put_and_no_more(make, tmp_path):
     stage = tmp_path / "a stage"
     where = (f"DESTDIR={stage}", "PREFIX=/opt/x")

@@ -77,6 +77,7 @@ def test_samples_carry_the_names_of_their_threads(stacktap, target, python):
         assert {sample.labels["thread"] for sample in samples} == {name}
 
 
+@pytest.mark.slow
 def test_a_thousand_thread_names_take_few_reads(subject):
     process = subject("debian", OBJECTS / "named_threads.py", 1000)
     assert sorted(process.read("names")) == sorted(process.expected)
@@ -117,6 +118,7 @@ def test_tasks_under_uvloop(subject):
     check_tasks(subject("debian", OBJECTS / "awaiting.py", "uvloop", 0))
 
 
+@pytest.mark.slow
 def test_thousands_of_tasks(subject):
     check_tasks(subject("debian", OBJECTS / "awaiting.py", "asyncio", 3000))
 

@@ -144,12 +144,14 @@ def test_collections_are_marked_without_symbols(record, version, tmp_path):
     assert_collections_are_marked(profile)
 
 
+@pytest.mark.slow
 @versions("debian", "2.7")
 def test_collections_are_marked_among_python_frames_alone(record, version):
     assert_collections_are_marked(
         record(interpreter(version), "garbage.py", flags=("--frames", "python")))
 
 
+@pytest.mark.slow
 @versions("debian", "3.13t", "3.14t")
 def test_threads_in_one_function_have_their_own_lines(record, version):
     source = (PROGRAMS / "python/one_function.py").read_text().splitlines()
@@ -163,6 +165,7 @@ def test_threads_in_one_function_have_their_own_lines(record, version):
     assert len(profile.label_values("tid")) == 3
 
 
+@pytest.mark.slow
 @versions("debian", "3.6", "3.12", "3.14t", "3.15")
 def test_sub_interpreters_show_the_running_stack(record, version):
     def is_guest(frame):

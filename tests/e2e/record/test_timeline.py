@@ -78,6 +78,7 @@ def test_phases_are_at_the_times_that_the_program_saw(record_phases, mode, phase
             phase, origin, recorded.log, shown[0], shown[-1])
 
 
+@pytest.mark.slow
 def test_states_and_threads_are_shown_and_stacks_are_shaped(record_phases):
     recorded = record_phases(FILES[1], "--mode", "wall", "--frames", "python",
                              "--exclude-file", "threading.py")

@@ -145,6 +145,7 @@ def test_all_processes_but_stacktap(stacktap, spawn):
                                                               rel=0.01)
 
 
+@pytest.mark.slow
 def test_threads_that_live_for_less_than_a_tick(stacktap, target, waits):
     process = target(waits, "visitors")
     recording = stacktap.start_recording("-p", process.pid, *WALL, "-r", 99)
@@ -159,6 +160,7 @@ def test_threads_that_live_for_less_than_a_tick(stacktap, target, waits):
     assert seconds(visitors) >= 0.7 * lived
 
 
+@pytest.mark.slow
 def test_a_process_whose_memory_blocks_is_set_aside(stacktap, target, waits):
     stuck = target(waits, "hole")
     healthy = target(DEBIAN_PYTHON, LATENCY / "parked.py", 0)

@@ -89,7 +89,7 @@ def test_forged_native_frames(target, compiled, beside, how, unwind):
         0.95, lambda sample: sample.names()[0].startswith("[truncated") and sample.has("spin_on"))
 
 
-@pytest.mark.quick("code")
+@pytest.mark.slow
 @pytest.mark.parametrize("what", ["threads", "code",
                                   pytest.param("mappings", marks=pytest.mark.alone)])
 def test_a_flood(target, beside, dump_beside, what):

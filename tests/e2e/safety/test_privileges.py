@@ -152,6 +152,7 @@ def test_root_can_lack_any_that_the_kernel_does_not_ask_for(stacktap, target):
     assert "inner" in stacktap.run("dump", pid, under=under).stdout
 
 
+@pytest.mark.slow
 def test_sys_admin_stands_in_for_its_parts(run, spinner):
     under = as_user({"sys_admin"} | OTHERS)
     assert "inner" in run(under, "record", "-o", "-", "-d", "1", "-p",

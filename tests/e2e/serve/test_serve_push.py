@@ -194,6 +194,7 @@ def test_a_store_that_hangs_holds_nothing_up(stacktap, spinner, store):
     assert "lost" not in agent.said
 
 
+@pytest.mark.slow
 def test_a_full_queue_keeps_the_newest(stacktap, spinner, store):
     late, sound = store("pyroscope"), store("parca").start()
     agent = Agent(stacktap, "-p", spinner.pid, *OFTEN, *late.flags, *sound.flags,

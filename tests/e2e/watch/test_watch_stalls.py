@@ -42,6 +42,7 @@ def test_a_held_gil(stall, some_python, monkeypatch):
     assert "usleep" in names(event)
 
 
+@pytest.mark.slow
 def test_a_loop_that_hung_before_the_watch_and_stays_so(stacktap, target):
     process = target(DEBIAN_PYTHON, STALLS, "stuck", 0)
     watch = start_watch(stacktap, process, "--on", "stall:100ms", "-f", "json")
@@ -73,6 +74,7 @@ def test_a_stall_that_ends_unseen_is_owned_up_to(stacktap, target):
     assert f"process {process.pid} may have stalled for " in watch.finish().stderr
 
 
+@pytest.mark.slow
 def test_the_sum_of_repeats_gives_the_longest(stacktap, target):
     process = target(DEBIAN_PYTHON, STALLS, "twice", 0.7)
     watch = start_watch(stacktap, process, "--on", "stall:400ms", "--frames", "python")
