@@ -1,7 +1,7 @@
 // Prints "ready", then is busy in a goroutine, below outer > middle: computing, computing on a 40 KB
-// stack, or making garbage, which keeps the runtime busy on its system stacks.
+// stack, making garbage, which keeps the runtime busy on its system stacks, or growing new stacks.
 //
-// usage: unwind_go compute|allocate|deep
+// usage: unwind_go compute|allocate|deep|grow
 package main
 
 import (
@@ -49,13 +49,32 @@ func deep() {
 }
 
 //go:noinline
+func descend(depth int) {
+	if depth > 0 {
+		descend(depth - 1)
+	}
+	sink++
+}
+
+func grow() {
+	done := make(chan bool)
+	go func() {
+		descend(10000)
+		done <- true
+	}()
+	<-done
+}
+
+//go:noinline
 func middle(work func()) {
 	work()
 }
 
 //go:noinline
 func outer() {
-	work := map[string]func(){"compute": compute, "allocate": allocate, "deep": deep}[os.Args[1]]
+	work := map[string]func(){
+		"compute": compute, "allocate": allocate, "deep": deep, "grow": grow,
+	}[os.Args[1]]
 	for {
 		middle(work)
 	}

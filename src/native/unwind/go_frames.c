@@ -183,8 +183,13 @@ static void describe_frame(const struct go_function *function, uint64_t address,
 	bool may_have_switched =
 		(function->flags & FLAG_WRITES_SP) && address != function->extent.address;
 
-	if (size < 0 || (may_have_switched && size == 0))
+	if (size < 0)
 		return;
+	if (may_have_switched && size == 0) {
+		/* As in morestack, which leaves no link from the new stack to the old. */
+		rule->switches_stack = is_return;
+		return;
+	}
 	rule->kind = RULE_STATED;
 	rule->cfa = recover_sum(REGISTER_SP, size + WORD_BYTES);
 	rule->registers[REGISTER_PC] = recover_at(BASE_CFA, -WORD_BYTES);

@@ -181,7 +181,8 @@ static enum cause leave_frame(struct walk *walk, struct native_frame *frame)
 		kind = RULE_MISSING;
 	}
 	if (kind == RULE_MISSING)
-		return step_by_guess(walk, frame);
+		return rule && rule->switches_stack ? CAUSE_OTHER_STACK
+						    : step_by_guess(walk, frame);
 	if (kind == RULE_DAMAGED)
 		return CAUSE_BAD_FRAME;
 

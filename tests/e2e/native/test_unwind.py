@@ -274,6 +274,13 @@ def test_go_system_stacks(record, go_build):
 
 
 @pytest.mark.full
+def test_go_grows_a_stack_from_another(record, go_build):
+    profile = record(go_build("unwind_go.go"), "grow", cpu=0.5).having("runtime.copystack")
+    profile.having("runtime.newstack").assert_share(1, lambda sample: sample.names()[:2] == [
+        "[truncated: other stack]", "runtime.morestack"], at_least=50)
+
+
+@pytest.mark.full
 def test_rust(record, tmp_path):
     subprocess.run(["/usr/bin/rustc", "-O", "--out-dir", tmp_path, PROGRAMS / "unwind_rust.rs"],
                    check=True)
