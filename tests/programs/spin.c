@@ -11,8 +11,14 @@
 /* Every call is real: not inlined, not cloned under another name, and no tail call. */
 #define FRAME __attribute__((noinline))
 
+/* A virtual CPU that its host holds up is charged CPU time without samples, so no turn counts for
+ * more than this.
+ */
+#define LONGEST_TURN (CLOCKS_PER_SEC / 30)
+
 volatile unsigned long sink;
 int zeros = -1;
+clock_t now;
 
 FRAME void inner(void)
 {
@@ -22,8 +28,10 @@ FRAME void inner(void)
 		for (int i = 0; i < 1000000; i++)
 			sink += i;
 	else
-		for (int i = 0; i < 1000; i++)
+		for (int i = 0; i < 100; i++)
 			sink += read(zeros, buffer, sizeof(buffer));
+	/* The clock takes up to 1% of the time, so it too is read inside the whole chain. */
+	now = clock();
 }
 
 FRAME void middle(void)
@@ -34,10 +42,13 @@ FRAME void middle(void)
 
 FRAME void outer(double seconds)
 {
-	clock_t end = clock() + seconds * CLOCKS_PER_SEC;
+	now = clock();
+	for (clock_t left = seconds * CLOCKS_PER_SEC; left > 0;) {
+		clock_t before = now;
 
-	while (clock() < end)
 		middle();
+		left -= now - before < LONGEST_TURN ? now - before : LONGEST_TURN;
+	}
 }
 
 int main(int argc, char **argv)

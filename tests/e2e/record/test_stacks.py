@@ -91,8 +91,10 @@ def test_every_thread_has_its_own_stack(stacktap, some_python, compiled):
 
 @pytest.mark.quick("gcc")
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-def test_c_without_frame_pointers_reaches_main(stacktap, compiled, compiler):
-    profile = stacktap.record("--", compiled("spin.c", compiler=compiler), 0.6)
+def test_c_without_frame_pointers_reaches_main(stacktap, target, compiled, compiler):
+    """Attached, since the loader and the exit of a command take up to 0.5% outside main()."""
+    pid = target(compiled("spin.c", compiler=compiler)).pid
+    profile = stacktap.record_while_running([pid], "-p", pid, cpu=0.6)
     profile.assert_share(0.99, lambda sample: sample.has(*C_CHAIN), at_least=500)
     assert "python" not in profile.kinds()
 
