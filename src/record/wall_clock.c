@@ -11,6 +11,9 @@
 
 #define MAX_REREADINGS 3
 
+/* A longer wait between ticks is a stall, which says nothing of a thread that ended in it. */
+#define MAX_TAIL_INTERVALS 4
+
 struct hold {
 	uint64_t start;
 	uint64_t switches;         /* of the GIL; 0 if no waiter has told */
@@ -176,25 +179,39 @@ static void settle_fully(struct wall_clock *clock, struct entry *entry)
 	thread_time_settle(time, true, &clock->sink);
 }
 
-/* How long a thread that has gone is taken to have outlived its last tick. Rounding its life up to
- * whole ticks makes up for the short-lived threads that no tick met. */
-static uint64_t likely_tail(const struct wall_clock *clock, const struct entry *entry)
+/* Nothing has been charged, and the last tick that saw it was its first. */
+static bool was_met_once(const struct entry *entry)
 {
-	uint64_t mean = clock->mean_interval;
-	uint64_t tail = entry->head_ns ? mean - MIN(entry->head_ns, mean) : mean / 2;
+	return entry->head_ns &&
+	       entry->time.charged_until + entry->head_ns == entry->time.split.seen_at;
+}
 
-	return MIN(tail, clock->reader.scanned_at - entry->time.split.seen_at);
+/* Estimates the waiting of a thread that has gone. Rounding its life up to whole ticks makes up for
+ * the short-lived threads that no tick met. Late ticks meet fewer of them, so the interval is the
+ * one that was, not the one that was planned. */
+static void add_last_wait(const struct wall_clock *clock, struct entry *entry)
+{
+	struct time_split *split = &entry->time.split;
+	enum time_kind kind = time_kind_of(split->last.state);
+	uint64_t interval = MIN(clock->reader.scanned_at - split->seen_at,
+				MAX_TAIL_INTERVALS * clock->mean_interval);
+	uint64_t tail = entry->head_ns ? interval - MIN(entry->head_ns, interval) : interval / 2;
+
+	if (tail && was_met_once(entry)) {
+		/* Its counters cover only its start, so they overrate the wait for a CPU. */
+		split->owed[TIME_QUEUED] = split->owed[TIME_ASLEEP] = 0;
+		tail = interval;
+	}
+	if (kind != TIME_RUNNING)
+		split->owed[kind] += (int64_t)(tail - MIN(tail, entry->unticked_ns));
 }
 
 /* No counter will say how long it ran since the last tick, so its samples have to. */
 static void close_entry(struct wall_clock *clock, struct entry *entry)
 {
-	struct time_split *split = &entry->time.split;
-	enum time_kind kind = time_kind_of(split->last.state);
-	uint64_t tail = entry->is_open && kind != TIME_RUNNING ? likely_tail(clock, entry) : 0;
-
-	split->owed[TIME_RUNNING] += (int64_t)entry->unticked_ns;
-	split->owed[kind] += (int64_t)(tail - MIN(tail, entry->unticked_ns));
+	if (entry->is_open)
+		add_last_wait(clock, entry);
+	entry->time.split.owed[TIME_RUNNING] += (int64_t)entry->unticked_ns;
 	settle_fully(clock, entry);
 	thread_time_clear(&entry->time);
 	*entry = (struct entry){ 0 };

@@ -1,5 +1,5 @@
 /* Recordings of replayed processes. The expected times are worked out from the scheduler's counters
- * by hand. The rate is 1 Hz and ticks are 10 s apart, so each is due whatever the jitter. */
+ * by hand. The rate is 1 Hz and ticks are seconds apart, so each is due whatever the jitter. */
 #include <stdio.h>
 
 #include "profile/frames.h"
@@ -143,6 +143,23 @@ static void a_thread_counts_from_its_birth_to_its_last_sample(void **state)
 	assert_recorded("10 take_lock sleeping 20\n11 compute running 4\n11 parse running 3\n");
 }
 
+/* Ticks that are 3 s apart meet one in three of the threads that sleep for a second. */
+static void a_thread_that_one_tick_met_stands_for_those_that_none_did(void **state)
+{
+	struct replay *replay = *state;
+	const struct replayed_thread idle = THREAD(PID, THREAD_SLEEPING, .function = "take_lock");
+
+	replay_threads(replay, idle);
+	start(replay, MODE_WALL);
+	replay_threads(replay, idle,
+		       THREAD(OTHER_TID, THREAD_SLEEPING, "read_file", .queued = 0.5, .sleeps = 1,
+			      .born = 2));
+	tick(replay, 3);
+	replay_threads(replay, idle);
+	tick(replay, 6);
+	assert_recorded("10 take_lock sleeping 6\n11 read_file sleeping 3\n");
+}
+
 static void an_id_that_is_used_again_begins_afresh(void **state)
 {
 	struct replay *replay = *state;
@@ -225,6 +242,7 @@ int main(void)
 		replay_test(cpu_time_is_the_samples_alone),
 		replay_test(a_long_wait_for_a_cpu_is_counted_once),
 		replay_test(a_thread_counts_from_its_birth_to_its_last_sample),
+		replay_test(a_thread_that_one_tick_met_stands_for_those_that_none_did),
 		replay_test(an_id_that_is_used_again_begins_afresh),
 		replay_test(an_exec_from_a_thread_does_not_bring_its_time_along),
 		replay_test(a_stack_that_moved_while_it_was_read_is_a_marker),
