@@ -31,18 +31,35 @@ static __always_inline enum thread_state state_of(struct task_struct *task)
 		       : THREAD_SLEEPING;
 }
 
+/* When the task's last turn on a CPU ended, by the queues' clock; 0 if that is not known. */
+static __always_inline __u64 end_of_last_turn(struct task_struct *task, enum thread_state state)
+{
+	struct rq *queue = BPF_CORE_READ(task, se.cfs_rq, rq);
+	__u64 uncounted = BPF_CORE_READ(queue, clock) - BPF_CORE_READ(queue, clock_task);
+	__u64 last_counted = task->se.exec_start;
+
+	if (last_counted)
+		return last_counted + uncounted;
+
+	/* A move to another CPU clears that stamp, and from 6.12 a task can be moved in its sleep.
+	 * A runnable task is left out: if it was moved while it ran, its turn's length is reset. */
+	if (state == THREAD_RUNNABLE || !bpf_core_field_exists(task->sched_info.last_arrival))
+		return 0;
+
+	__u64 began = task->sched_info.last_arrival;
+	return began ? began + task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime : 0;
+}
+
 /* The task's own queue may have been idle, with its clock standing still. This one's is running. */
-static __always_inline __u64 time_off_cpu(struct task_struct *task)
+static __always_inline __u64 time_off_cpu(struct task_struct *task, enum thread_state state)
 {
 	if (!bpf_core_field_exists(task->se.cfs_rq) ||
 	    !bpf_core_field_exists(((struct cfs_rq *)0)->rq))
 		return 0;
 
 	struct task_struct *current = bpf_get_current_task_btf();
-	struct rq *queue = BPF_CORE_READ(task, se.cfs_rq, rq);
-	__u64 uncounted = BPF_CORE_READ(queue, clock) - BPF_CORE_READ(queue, clock_task);
-	__u64 now = BPF_CORE_READ(current, se.cfs_rq, rq, clock) - uncounted;
-	__u64 left = task->se.exec_start;
+	__u64 now = BPF_CORE_READ(current, se.cfs_rq, rq, clock);
+	__u64 left = end_of_last_turn(task, state);
 
 	return left && now > left ? now - left : 0;
 }
@@ -63,7 +80,7 @@ static __always_inline void write_detail(struct seq_file *out, struct task_struc
 	record->thread_pointer = thread_pointer(task);
 	detail->landmarks = landmarks_of(task);
 	detail->system_call = record->user_state == USER_CAPTURED ? system_call_number(task) : -1;
-	detail->off_cpu_ns = time_off_cpu(task);
+	detail->off_cpu_ns = time_off_cpu(task, status->state);
 
 	PY_PIN(stack_bytes);
 	if (stack_bytes <= sizeof(scanned.kernel_addresses))

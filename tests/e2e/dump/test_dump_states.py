@@ -12,6 +12,7 @@ from harness.builds import build_of
 from harness.dumps import (DUMPED, dump, names, start_hung, state_of, threads_of, tids_of,
                            wait_until_still)
 from harness.processes import wait_for_cpu, wait_until
+from harness.steal import Steal
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, STACKTAP
 
 CHAINS = [[f"{letter}{level}" for level in range(1, 5)] for letter in "ab"]
@@ -159,15 +160,32 @@ def test_system_calls(stacktap, target, tmp_path):
 
 
 def test_the_time_blocked(stacktap, target):
-    started = time.monotonic()
+    started, steal = time.monotonic(), Steal()
     pid = start_hung(target).pid
     blocked = time.monotonic()
     wait_until(lambda: time.monotonic() > blocked + 0.5, "there is a time to tell")
     least = time.monotonic() - blocked
     seconds = threads_of(stacktap, pid)["debit"]["off_cpu_seconds"]
 
-    assert least - 0.02 < seconds < time.monotonic() - started + 0.02
+    assert least - steal.seconds() - 0.02 < seconds < time.monotonic() - started + 0.02
     assert re.search(r'"debit": .*, for [\d.]+ (ms|s)\n', stacktap.run("dump", pid).stdout)
+
+
+def test_the_time_blocked_of_threads_that_were_moved_in_their_sleep(stacktap, spawn, compiled):
+    program, steal = spawn(compiled("dump/moved.c")), Steal()
+    lines = iter(program.read_line, "ready")
+    last_seen = {int(tid): float(at) for tid, at in map(str.split, lines)}
+    wait_until_still(program.pid)
+    blocked = time.monotonic()
+    wait_until(lambda: time.monotonic() > blocked + 0.2, "there is a time to tell")
+    least = time.monotonic() - blocked
+    [process] = dump(stacktap, program.pid)
+    now = time.monotonic()
+    seconds = {thread["tid"]: thread.get("off_cpu_seconds", 0) for thread in process["threads"]}
+
+    assert len(last_seen) == 40
+    assert {tid: seconds[tid] for tid, at in last_seen.items()
+            if not least - steal.seconds() - 0.02 < seconds[tid] < now - at + 0.02} == {}
 
 
 def test_a_cgroup_on_other_kernels(guest, tmp_path):
