@@ -26,6 +26,7 @@
 	X(MOVING, LAYER_BOTH, "[truncated: moving]")                          \
 	X(BLOCKED, LAYER_BOTH, "[truncated: memory blocked]")                 \
 	X(TOO_MANY, LAYER_BOTH, "[truncated: too many stacks]")               \
+	X(NOT_OBSERVED, LAYER_BOTH, "[not observed]")                         \
 	X(LOST, LAYER_BOTH, "[lost]")
 
 enum cause {
