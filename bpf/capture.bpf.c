@@ -145,6 +145,7 @@ static __always_inline bool capture_current(void *context, struct member *member
 	return emit_sample(scratch);
 }
 
+/* The cookie is the period that a sample stands for, which is not its timer's own. */
 SEC("perf_event")
 int on_cpu_clock(struct bpf_perf_event_data *context)
 {
@@ -152,7 +153,7 @@ int on_cpu_clock(struct bpf_perf_event_data *context)
 
 	if (is_observed(&occasion) &&
 	    !capture_current(context, occasion.member, occasion.pid, bpf_get_smp_processor_id(),
-			     !is_user_mode(&context->regs), 0, context->sample_period))
+			     !is_user_mode(&context->regs), 0, bpf_get_attach_cookie(context)))
 		__sync_fetch_and_add(&lost_samples, 1);
 	return 0;
 }

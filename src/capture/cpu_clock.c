@@ -7,7 +7,61 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "capture/kernel_support.h"
+
+/* A ratio lasts for this many periods, and for at least a second. */
+#define PERIODS_PER_TURN 100
+
+/* The faster timer's share of the rate. Each is 1 / (1 + x) for an x that no simple fraction comes
+ * close to: 1 / phi, sqrt(2) - 1, phi / sqrt(5) and 1 / sqrt(3). */
+static const double faster_shares[] = { 0.6180340, 0.7071068, 0.5801787, 0.6339746 };
+
+static uint64_t turn_ns(const struct cpu_clock *clock)
+{
+	return MAX(PERIODS_PER_TURN * clock->period_ns, NS_PER_SECOND);
+}
+
+/* A timer that starts afresh loses half a sample on average, so the two run faster by one sample
+ * a turn. */
+static uint64_t interval_ns(const struct cpu_clock *clock, bool is_slower)
+{
+	double share = faster_shares[clock->turn % ARRAY_SIZE(faster_shares)];
+	double rate = 1 / (double)clock->period_ns + 1 / (double)turn_ns(clock);
+
+	return (uint64_t)(1 / (rate * (is_slower ? 1 - share : share)));
+}
+
+static struct error *add_timer(struct cpu_clock *clock, struct cpu_timer timer, int program_fd,
+			       uint64_t period_ns, uint64_t interval)
+{
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = period_ns);
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attributes),
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = interval,
+		.exclude_idle = true,
+	};
+	AUTO_CLOSE int event_fd = (int)syscall(SYS_perf_event_open, &attributes, -1, timer.cpu, -1,
+					       PERF_FLAG_FD_CLOEXEC);
+
+	if (event_fd < 0 && errno == ENODEV)
+		return NULL; /* offline */
+	if (event_fd < 0)
+		return kernel_refusal(errno, "opening the sampling timer");
+
+	AUTO_CLOSE int link_fd = bpf_link_create(program_fd, event_fd, BPF_PERF_EVENT, &options);
+	if (link_fd < 0)
+		return kernel_refusal(errno, "attaching to the sampling timer");
+	timer.event_fd = event_fd;
+	timer.link_fd = link_fd;
+	if (!vector_push(&clock->timers, timer))
+		return error_oom();
+	take_fd(&event_fd);
+	take_fd(&link_fd);
+	return NULL;
+}
 
 struct error *cpu_clock_add(struct cpu_clock *clock, int cpu, int program_fd, uint64_t period_ns)
 {
@@ -15,39 +69,44 @@ struct error *cpu_clock_add(struct cpu_clock *clock, int cpu, int program_fd, ui
 		if (timer->cpu == cpu)
 			return NULL;
 	}
+	return add_timer(clock, (struct cpu_timer){ .cpu = cpu }, program_fd, period_ns, period_ns);
+}
 
-	struct perf_event_attr attributes = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attributes),
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = period_ns,
-		.exclude_idle = true,
-	};
-	AUTO_CLOSE int event_fd =
-		(int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+/* At a random time, or each turn could begin at the same place in a beat. */
+static void plan_turn(struct cpu_clock *clock)
+{
+	uint64_t now = monotonic_ns();
+	unsigned int seed = (unsigned int)now;
 
-	if (event_fd < 0 && errno == ENODEV)
-		return NULL; /* offline */
-	if (event_fd < 0)
-		return kernel_refusal(errno, "opening the sampling timer");
-
-	AUTO_CLOSE int link_fd = bpf_link_create(program_fd, event_fd, BPF_PERF_EVENT, NULL);
-	if (link_fd < 0)
-		return kernel_refusal(errno, "attaching to the sampling timer");
-	if (!vector_push(&clock->timers, (struct cpu_timer){ cpu, event_fd, link_fd }))
-		return error_oom();
-	take_fd(&event_fd);
-	take_fd(&link_fd);
-	return NULL;
+	clock->turn_due =
+		now + (uint64_t)((double)turn_ns(clock) * (0.75 + 0.5 * rand_r(&seed) / RAND_MAX));
 }
 
 struct error *cpu_clock_start(struct cpu_clock *clock, int program_fd, uint64_t period_ns)
 {
 	clock->program_fd = program_fd;
 	clock->period_ns = period_ns;
-	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++)
-		TRY(cpu_clock_add(clock, cpu, program_fd, period_ns));
+	plan_turn(clock);
+	for (int i = 0; i < 2 * libbpf_num_possible_cpus(); i++) {
+		struct cpu_timer timer = { .cpu = i / 2, .is_slower = i % 2 };
+
+		TRY(add_timer(clock, timer, program_fd, period_ns,
+			      interval_ns(clock, timer.is_slower)));
+	}
 	return NULL;
+}
+
+void cpu_clock_turn(struct cpu_clock *clock)
+{
+	if (monotonic_ns() < clock->turn_due)
+		return;
+	clock->turn++;
+	vector_for_each(timer, &clock->timers) {
+		uint64_t interval = interval_ns(clock, timer->is_slower);
+
+		ioctl(timer->event_fd, PERF_EVENT_IOC_PERIOD, &interval);
+	}
+	plan_turn(clock);
 }
 
 void cpu_clock_follow_cpus(struct cpu_clock *clock, uint64_t cpu_changes)

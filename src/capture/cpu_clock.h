@@ -1,12 +1,18 @@
 #pragma once
 
-/* The CPU clock is a timer on each CPU that runs a BPF program at intervals of CPU time. */
+/* The CPU clock runs a BPF program on each CPU at intervals of CPU time.
+ *
+ * One timer would fall in step with a program that beats at its rate, and always find it in the
+ * same place. So each CPU has two, which share the rate in an irrational ratio. Every sample still
+ * stands for one period, and samples spread evenly over any beat that is a simple multiple or
+ * fraction of the rate. The ratio changes now and then, in case a beat meets one of the two. */
 
 #include "base/error.h"
 #include "base/vector.h"
 
 struct cpu_timer {
 	int cpu;
+	bool is_slower; /* of its CPU's two */
 	int event_fd;
 	int link_fd;
 };
@@ -17,16 +23,22 @@ struct cpu_clock {
 	int program_fd;
 	uint64_t period_ns;
 	uint64_t cpu_changes;
+	unsigned int turn; /* how often the ratio has changed */
+	uint64_t turn_due; /* on the monotonic clock */
 };
 
-/* Starts a timer on each online CPU. Timers that follow tasks instead would miss short-lived ones,
- * since each new task starts a period afresh. */
+/* Starts the timers of each online CPU. Timers that follow tasks instead would miss short-lived
+ * ones, since each new task starts a period afresh. The program's cookie is `period_ns`. */
 MUST_USE struct error *cpu_clock_start(struct cpu_clock *clock, int program_fd, uint64_t period_ns);
 
-/* Starts a timer on this CPU, unless it has one or is offline. */
+/* Starts a single, even timer on this CPU, unless it has one or is offline. That suits a caller who
+ * wants one sample soon, rather than fair shares. */
 MUST_USE struct error *cpu_clock_add(struct cpu_clock *clock, int cpu, int program_fd,
 				     uint64_t period_ns);
 
+/* Changes the ratio if `turn_due` has come. Wake up for that: a change starts the timers' periods
+ * afresh, so it must not wait for something that a target does. */
+void cpu_clock_turn(struct cpu_clock *clock);
 /* Starts the timers afresh if programs_cpu_changes() has grown: a new CPU has none, and that of one
  * that was offline stays dead. A failure is tried again at the next call. */
 void cpu_clock_follow_cpus(struct cpu_clock *clock, uint64_t cpu_changes);

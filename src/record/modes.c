@@ -29,7 +29,7 @@ const struct mode recording_modes[MODE_COUNT] = {
 		.types = { { "samples", "count" }, { "cpu", "nanoseconds" } },
 		.type_count = 2,
 		.period_type = 1,
-		.slack_periods = 0.5, /* the timer jitters */
+		.slack_periods = 2, /* samples come unevenly */
 	},
 	[MODE_WALL] = {
 		.types = { { "wall", "nanoseconds" } },

@@ -291,11 +291,16 @@ void recording_wait(struct recording *recording, uint64_t deadline, int fd)
 {
 	bool ticks = recording->wall_clock && !recording->stopped_at;
 	uint64_t tick_due = ticks ? wall_clock_tick_due(recording->wall_clock) : UINT64_MAX;
+	bool has_timers = recording->programs && !recording->stopped_at;
+	uint64_t turn_due = has_timers ? recording->clock.turn_due : UINT64_MAX;
+	uint64_t own_due = MIN(tick_due, turn_due);
 
-	collector_wait(recording->collector, MIN(deadline, tick_due), fd);
+	collector_wait(recording->collector, MIN(deadline, own_due), fd);
+	if (has_timers)
+		cpu_clock_turn(&recording->clock);
 	if (collector_now(recording->collector) >= tick_due)
 		tick(recording);
-	if (!recording->stopped_at && recording->programs)
+	if (has_timers)
 		cpu_clock_follow_cpus(&recording->clock, programs_cpu_changes(recording->programs));
 	add_losses(recording);
 }

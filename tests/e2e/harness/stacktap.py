@@ -6,6 +6,7 @@ from harness.processes import wait_for_cpu_of_each, wait_until
 from harness.tools import STACKTAP
 
 RATE = 999
+TIMERS_PER_CPU = 2
 # For `under`. It runs a copy, since that root cannot enter a private home that holds the checkout.
 IN_USER_NAMESPACE = ("sh", "-c", 'cp "$0" copy && exec unshare --user --map-root-user ./copy "$@"')
 
@@ -68,4 +69,4 @@ def count_timers(pid):
 
 def is_sampling(pid):
     """The timers start one CPU after another, and a busy kernel can take long between two."""
-    return count_timers(pid) >= os.cpu_count()
+    return count_timers(pid) >= TIMERS_PER_CPU * os.cpu_count()
