@@ -3,7 +3,7 @@
 /* The emitter writes records into the sample ring. The target's bytes go there directly, without a
  * buffer in between. */
 
-#include "bpf/maps.h"
+#include "bpf/clock.h"
 
 /* The verifier grants access to the ring only in slices of a constant size, so a record has this
  * much room after its last byte. */
@@ -90,7 +90,7 @@ __noinline int emit_code(struct py_walk *walk)
 	if (!walk)
 		return false;
 
-	__u64 head[] = { RECORD_CODE, bpf_ktime_get_ns(), walk->space };
+	__u64 head[] = { RECORD_CODE, now_ns(), walk->space };
 	__u32 size = sizeof(struct code_record) + SLICE_SLACK_BYTES;
 	for (int part = 0; part < PY_PART_COUNT; part++)
 		size += PADDED(walk->code.parts[part].size);

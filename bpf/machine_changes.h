@@ -4,7 +4,7 @@
  * space has set up. A kernel on which a change cannot happen lacks its tracepoint, so the programs
  * are loaded on request. */
 
-#include "bpf/maps.h"
+#include "bpf/clock.h"
 
 __u64 cpu_changes;
 __u64 modules_changed_at;
@@ -20,13 +20,13 @@ int on_cpu_change(void *arguments)
 SEC("?tp_btf/module_load")
 int on_module_load(void *arguments)
 {
-	modules_changed_at = bpf_ktime_get_ns();
+	modules_changed_at = now_ns();
 	return 0;
 }
 
 SEC("?tp_btf/module_free")
 int on_module_free(void *arguments)
 {
-	modules_changed_at = bpf_ktime_get_ns();
+	modules_changed_at = now_ns();
 	return 0;
 }

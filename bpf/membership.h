@@ -4,6 +4,7 @@
  * between cgroups. */
 
 #include "bpf/cgroups.h"
+#include "bpf/clock.h"
 
 #define MINOR_BITS 20 /* of the kernel's own device numbers */
 
@@ -58,6 +59,7 @@ int find_own_namespace(void *context)
 	struct pid *pid = pid_of(bpf_get_current_task_btf());
 	__u32 number = 0;
 
+	find_clock_offset(bpf_get_current_task_btf());
 	own_pid_level = BPF_CORE_READ(pid, level);
 	read_upid(pid, own_pid_level, &number, &own_pid_namespace);
 	return (int)number;
@@ -112,7 +114,7 @@ static __always_inline void report(enum lifecycle_type type, __u32 pid, __u64 sp
 	struct lifecycle_record record = {
 		.type = type,
 		.pid = pid,
-		.time = bpf_ktime_get_ns(),
+		.time = now_ns(),
 		.space = space,
 		.parent_space = parent,
 	};

@@ -11,7 +11,7 @@ static __always_inline void begin_record(struct sample_record *record, struct ta
 {
 	__builtin_memset(record, 0, sizeof(*record));
 	record->type = RECORD_SAMPLE;
-	record->time = bpf_ktime_get_ns();
+	record->time = now_ns();
 	record->space = space;
 	record->pid = pid;
 	record->tid = visible_id(task);

@@ -116,7 +116,7 @@ int scan_thread(struct bpf_iter__task *context)
 		.queued_ns = bpf_core_field_exists(task->sched_info.run_delay)
 				     ? task->sched_info.run_delay
 				     : 0,
-		.started_at = task->start_time,
+		.started_at = from_kernel_time(task->start_time),
 		.identity = (__u64)task,
 		.thread_count = task->signal->nr_threads,
 		.cpu = task->thread_info.cpu,

@@ -16,6 +16,7 @@
 
 struct mapping_watch {
 	struct change_queue *changes;
+	uint64_t clock_offset;
 	int map_fd; /* libbpf wants a map to put the events in; nothing reads it */
 	struct perf_buffer *buffers;
 };
@@ -61,6 +62,7 @@ static enum bpf_perf_event_ret on_record(void *context, int cpu, struct perf_eve
 
 	(void)cpu;
 	memcpy(&event.time, (char *)header + header->size - sizeof(event.time), sizeof(event.time));
+	event.time += watch->clock_offset;
 	if (header->type == PERF_RECORD_LOST) {
 		event.type = CHANGE_LOST;
 	} else if (header->type == PERF_RECORD_MMAP2 && ids->pid) {
@@ -76,7 +78,8 @@ static enum bpf_perf_event_ret on_record(void *context, int cpu, struct perf_eve
 	return LIBBPF_PERF_EVENT_CONT;
 }
 
-struct error *mapping_watch_open(struct change_queue *changes, struct mapping_watch **out)
+struct error *mapping_watch_open(struct change_queue *changes, uint64_t clock_offset,
+				 struct mapping_watch **out)
 {
 	int cpu_count = libbpf_num_possible_cpus();
 	uint32_t pages = cpu_count <= FEW_CPUS ? 2 * PAGES_PER_CPU : PAGES_PER_CPU;
@@ -100,6 +103,7 @@ struct error *mapping_watch_open(struct change_queue *changes, struct mapping_wa
 	if (!watch)
 		return error_oom();
 	watch->changes = changes;
+	watch->clock_offset = clock_offset;
 	watch->map_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "mapping_events", sizeof(int),
 				       sizeof(int), (uint32_t)cpu_count, NULL);
 	if (watch->map_fd >= 0)

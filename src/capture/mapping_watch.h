@@ -8,7 +8,9 @@
 
 struct mapping_watch;
 
-MUST_USE struct error *mapping_watch_open(struct change_queue *changes, struct mapping_watch **out);
+/* `clock_offset` is from programs_clock_offset(). */
+MUST_USE struct error *mapping_watch_open(struct change_queue *changes, uint64_t clock_offset,
+					  struct mapping_watch **out);
 
 /* Accepts NULL. */
 void mapping_watch_free(struct mapping_watch *watch);

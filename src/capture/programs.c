@@ -207,6 +207,11 @@ uint64_t programs_lost_lifecycle_records(const struct programs *programs)
 	return __atomic_load_n(&programs->skeleton->bss->lost_lifecycle_records, __ATOMIC_RELAXED);
 }
 
+uint64_t programs_clock_offset(const struct programs *programs)
+{
+	return programs->skeleton->bss->clock_offset_ns;
+}
+
 uint64_t programs_cpu_changes(const struct programs *programs)
 {
 	return __atomic_load_n(&programs->skeleton->bss->cpu_changes, __ATOMIC_RELAXED);

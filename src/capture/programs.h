@@ -52,6 +52,10 @@ void programs_want_details(struct programs *programs, bool wanted);
 void programs_settle_thread(struct programs *programs, const struct thread_status *status);
 void programs_unsettle_threads(struct programs *programs);
 
+/* What to add to a time on the kernel's monotonic clock, to get one on this process's. The
+ * programs' own records have it added already. */
+uint64_t programs_clock_offset(const struct programs *programs);
+
 /* Grows with each step by which a CPU comes online or goes offline. */
 uint64_t programs_cpu_changes(const struct programs *programs);
 

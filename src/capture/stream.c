@@ -113,7 +113,8 @@ static void follow_cpus(struct stream *stream)
 
 	if (changes == stream->cpu_changes)
 		return;
-	error_free(mapping_watch_open(stream->changes, &fresh));
+	error_free(mapping_watch_open(stream->changes, programs_clock_offset(stream->programs),
+				      &fresh));
 	if (!fresh || !watch_fd(stream, mapping_watch_fd(fresh))) {
 		mapping_watch_free(fresh);
 		return;
@@ -157,7 +158,8 @@ static struct error *connect_sources(struct stream *stream)
 	stream->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (stream->epoll_fd < 0)
 		return kernel_refusal(errno, "creating an epoll descriptor");
-	TRY(mapping_watch_open(stream->changes, &stream->mappings));
+	TRY(mapping_watch_open(stream->changes, programs_clock_offset(stream->programs),
+			       &stream->mappings));
 
 	stream->samples = ring_buffer__new(sample_fd, on_ring_record, stream, NULL);
 	if (stream->samples)
