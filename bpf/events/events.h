@@ -3,9 +3,11 @@
 /* Events are what `watch` reports. All kinds share this code, which counts them, limits their rate
  * and gives them a scratch of their own. */
 
+#include "bpf/events/kernel_types.h"
 #include "bpf/task.h"
 
 #define BURST_NS 1000000000ULL /* a rule may use up this much of its allowance at once */
+#define MAX_FORK_DEPTH 8
 
 bool ignores_events;
 __u64 event_count;
@@ -34,8 +36,21 @@ static __always_inline bool is_observed(struct occasion *occasion)
 	       !has_left_scope();
 }
 
-/* Counts an event, and gives the slot for its stack, or 0 if it gets none. A probe's program can
- * be preempted, so a slot is claimed. The timer's slots come first in the array. */
+/* Gives a free slot, or 0. A probe's program can be preempted, so a slot is claimed. The timer's
+ * slots come first in the array. */
+__noinline int claim_slot(void)
+{
+	for (__u32 i = 1; i <= EVENT_SLOTS_PER_CPU; i++) {
+		__u32 slot = i * settings.events.cpu_count + bpf_get_smp_processor_id();
+		struct scratch *scratch = bpf_map_lookup_elem(&scratches, &slot);
+
+		if (scratch && !__sync_val_compare_and_swap(&scratch->is_claimed, 0, 1))
+			return (int)slot;
+	}
+	return 0;
+}
+
+/* Counts an event, and gives the slot for its stack, or 0 if it gets none. */
 __noinline int admit_event(__u32 rule)
 {
 	__u64 limit = settings.events.limit;
@@ -53,14 +68,29 @@ __noinline int admit_event(__u32 rule)
 		return 0;
 	event_allowance_used_until[checked] =
 		(used_until > now ? used_until : now) + settings.events.interval_ns;
+	return claim_slot();
+}
 
-	for (__u32 i = 1; i <= EVENT_SLOTS_PER_CPU; i++) {
-		__u32 slot = i * settings.events.cpu_count + bpf_get_smp_processor_id();
-		struct scratch *scratch = bpf_map_lookup_elem(&scratches, &slot);
+/* A fork has code that its parent loaded, and it shares the place of its stack with that. */
+__noinline int note_program_age(struct event_detail *detail)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	unsigned long stack = BPF_CORE_READ(task, mm, start_stack);
+	struct task_struct *first = BPF_CORE_READ(task, group_leader);
 
-		if (scratch && !__sync_val_compare_and_swap(&scratch->is_claimed, 0, 1))
-			return (int)slot;
+	for (int i = 0; i < MAX_FORK_DEPTH && BPF_CORE_READ(first, flags) & PF_FORKNOEXEC; i++) {
+		struct task_struct___events *child = (void *)first;
+		struct task_struct *parent = BPF_CORE_READ(child, real_parent);
+
+		if (BPF_CORE_READ(parent, mm, start_stack) != stack)
+			break;
+		first = BPF_CORE_READ(parent, group_leader);
 	}
+
+	struct task_struct___events *oldest = (void *)first;
+	__u64 started_at = BPF_CORE_READ(oldest, start_boottime);
+	if (detail)
+		detail->program_age_ns = bpf_ktime_get_boot_ns() - started_at;
 	return 0;
 }
 
@@ -76,6 +106,7 @@ static __always_inline bool begin_event(struct occasion *occasion, __u32 rule)
 	detail->rule = rule;
 	detail->user = task->cred->fsuid.val;
 	detail->group = task->cred->fsgid.val;
+	note_program_age(detail);
 	occasion->slot = slot;
 	occasion->detail = detail;
 	return true;

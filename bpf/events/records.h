@@ -19,7 +19,8 @@ struct event_settings {
 	__u32 cpu_count;
 	__u8 crash_rule;
 	__u8 signal_rules[SIGNAL_LIMIT];
-	__u8 has_signals; /* for a crash too */
+	__u8 has_signals; /* any watch has, to learn of deaths */
+	__u8 has_signal_rules;
 	__u8 has_calls;
 	__u8 has_throws;
 };
@@ -30,6 +31,15 @@ struct signal_facts {
 	__u64 address; /* of a fault */
 	__u32 sender;  /* 0 if unknown */
 	__u32 has_code;
+	__s32 system_call; /* that seccomp forbade; negative if none or unknown */
+	__u32 unused;
+};
+
+/* The processes that one signal ended without an event. */
+struct silent_deaths {
+	__u32 count;
+	__u32 last_pid;
+	char last_name[16];
 };
 
 /* A signal that might be fatal, and that went to a handler. */
@@ -81,6 +91,8 @@ struct event_detail {
 	__u32 user; /* as which the thread opens files */
 	__u32 group;
 	__u32 unused;
+	__u64 program_age_ns; /* since the start of the process, or of the one that it is a fork of
+			       */
 	union {
 		struct signal_detail signal;
 		struct throw_detail thrown;
@@ -90,7 +102,13 @@ struct event_detail {
 struct stall_key {
 	__u32 pid;
 	__u32 tid; /* of a thread that polls; 0 for the process's GIL */
+	/* Which of the thread's polls: an epoll's descriptor plus 1, or POLL_BY_CODE with a hash of
+	 * the poller. 0 for the GIL, and for a loop that was stuck before the watch. */
+	__u64 poll;
 };
+
+#define POLL_BY_CODE (1ULL << 63)
+#define POLLER_FRAMES 2
 
 /* A span is one hold of the GIL for which another thread waits, or the time between two polls. */
 struct stall_mark {
@@ -99,6 +117,11 @@ struct stall_mark {
 	/* The last span that was long enough. */
 	__u64 ended_since;
 	__u64 ended_at;
+	/* For a poll. */
+	__u64 poller[POLLER_FRAMES]; /* the code of the innermost Python frames that made it */
+	__u64 has_poller;            /* they have been looked for */
+	__u64 first_polled_at;
+	__u64 polled_at;
 	/* For the GIL. */
 	__u64 confirmed_at;
 	__u64 holder; /* its PyThreadState */

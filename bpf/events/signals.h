@@ -5,17 +5,24 @@
 #include "bpf/events/events.h"
 
 #define SIGNAL_KILL 9
+#define SIGNAL_SYS 31
 #define DEFAULT_ACTION 0
 #define IGNORING_ACTION 1
 #define EXIT_SIGNAL_MASK 0x7f
 #define SENT_BY_KERNEL 0x80
 #define SENT_BY_TIMER (-2)
 #define SENT_BY_IO (-5)
+#define SENT_BY_SECCOMP 1
+#define NATIVE_SYSTEM_CALLS 0xc000003e /* AUDIT_ARCH_X86_64 */
 
-/* ILL, ABRT, BUS, FPE and SEGV. */
-#define CRASH_SIGNALS (1ULL << 4 | 1ULL << 6 | 1ULL << 7 | 1ULL << 8 | 1ULL << 11)
-/* Those, and QUIT, TRAP, XCPU, XFSZ and SYS. */
-#define CORE_SIGNALS (CRASH_SIGNALS | 1ULL << 3 | 1ULL << 5 | 1ULL << 24 | 1ULL << 25 | 1ULL << 31)
+/* ILL, BUS, FPE and SEGV. */
+#define FAULT_SIGNALS (1ULL << 4 | 1ULL << 7 | 1ULL << 8 | 1ULL << 11)
+/* Those, and TRAP, ABRT and SYS: what a thread brings upon itself. */
+#define OWN_SIGNALS (FAULT_SIGNALS | 1ULL << 5 | 1ULL << 6 | 1ULL << SIGNAL_SYS)
+/* Those, and QUIT, XCPU and XFSZ: all that dump core. */
+#define CORE_SIGNALS (OWN_SIGNALS | 1ULL << 3 | 1ULL << 24 | 1ULL << 25)
+/* CHLD, CONT, STOP, TSTP, TTIN, TTOU, URG and WINCH. */
+#define HARMLESS_SIGNALS (0x7fULL << 17 | 1ULL << 28)
 
 /* The start of a siginfo_t. */
 struct signal_head {
@@ -26,7 +33,11 @@ struct signal_head {
 		__u64 address;
 		__u32 sender;
 	};
+	__s32 system_call;
+	__u32 architecture;
 };
+
+struct silent_deaths silent_deaths[SIGNAL_LIMIT];
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -58,13 +69,16 @@ static __always_inline void read_facts(struct signal_facts *facts, __u32 number,
 {
 	struct signal_head head;
 
-	*facts = (struct signal_facts){ .number = number };
+	*facts = (struct signal_facts){ .number = number, .system_call = -1 };
 	if (!information || bpf_probe_read_kernel(&head, sizeof(head), information))
 		return;
 	facts->has_code = true;
 	facts->code = head.code;
-	if (head.code > 0 && head.code < SENT_BY_KERNEL && is_among(CRASH_SIGNALS, number))
+	if (head.code > 0 && head.code < SENT_BY_KERNEL && is_among(FAULT_SIGNALS, number))
 		facts->address = head.address;
+	if (number == SIGNAL_SYS && head.code == SENT_BY_SECCOMP &&
+	    head.architecture == NATIVE_SYSTEM_CALLS)
+		facts->system_call = head.system_call;
 	/* The id is one of the receiver's namespace. */
 	if (head.code <= 0 && head.code != SENT_BY_TIMER && head.code != SENT_BY_IO &&
 	    BPF_CORE_READ(pid_of(bpf_get_current_task_btf()), level) == own_pid_level)
@@ -130,12 +144,40 @@ static __always_inline void report_signal(void *context, struct occasion *occasi
 	finish_event(context, occasion, sizeof(*detail));
 }
 
+/* Whether this delivery ends the process. Several threads can get one at once, and only the first
+ * is told so. The first process of a PID namespace survives what it has no handler for. */
+static __always_inline bool is_death(struct member *member, __u64 number, __u64 action)
+{
+	struct signal_struct___events *signal = (void *)bpf_get_current_task_btf()->signal;
+	__u64 flag = is_among(CORE_SIGNALS, number) ? MEMBER_CRASHED : MEMBER_KILLED;
+
+	return action == DEFAULT_ACTION && !is_among(HARMLESS_SIGNALS, number) &&
+	       !(BPF_CORE_READ(signal, flags) & SIGNAL_UNKILLABLE) &&
+	       !(__sync_fetch_and_or(&member->flags, flag) & flag);
+}
+
+__noinline int note_silent_death(__u64 number, __u32 pid)
+{
+	PY_PIN(number);
+	if (number >= SIGNAL_LIMIT || ignores_events)
+		return 0;
+
+	struct silent_deaths *deaths = &silent_deaths[number];
+	deaths->last_pid = pid;
+	bpf_probe_read_kernel(deaths->last_name, sizeof(deaths->last_name),
+			      bpf_get_current_task_btf()->group_leader->comm);
+	__sync_fetch_and_add(&deaths->count, 1);
+	return 0;
+}
+
+/* A signal that a debugger takes does not get this far. */
 SEC("?tp_btf/signal_deliver")
 int on_signal(__u64 *arguments)
 {
 	struct occasion occasion;
 	struct signal_facts facts;
 	__u64 action = IGNORING_ACTION;
+	bool dies = true;
 
 	if (!is_observed(&occasion))
 		return 0;
@@ -145,26 +187,25 @@ int on_signal(__u64 *arguments)
 	if (number == SIGNAL_KILL) {
 		number = killing_signal(bpf_get_current_task_btf(), occasion.member);
 		information = NULL;
+	} else {
+		/* The handler is the first member. */
+		bpf_probe_read_kernel(&action, sizeof(action), (void *)arguments[2]);
+		dies = is_death(occasion.member, number, action);
 	}
 	PY_PIN(number);
-	if (number >= SIGNAL_LIMIT)
+	if (!number || number >= SIGNAL_LIMIT)
 		return 0;
 
 	__u32 rule = settings.events.signal_rules[number];
+	bool may_crash = settings.events.crash_rule && is_among(CORE_SIGNALS, number);
+	if (dies && !rule && !may_crash)
+		note_silent_death(number, occasion.pid);
 	read_facts(&facts, number, information);
-	report_signal(arguments, &occasion, rule, &facts);
-	if (!settings.events.crash_rule || !is_among(CRASH_SIGNALS, number))
-		return 0;
-
-	/* The handler is the first member. */
-	bpf_probe_read_kernel(&action, sizeof(action), (void *)arguments[2]);
-	if (action == DEFAULT_ACTION) {
-		/* Several threads can fault at once, and the process dies once. */
-		if (!(__sync_fetch_and_or(&occasion.member->flags, MEMBER_CRASHED) &
-		      MEMBER_CRASHED))
-			report_signal(arguments, &occasion, settings.events.crash_rule, &facts);
-	} else if (action != IGNORING_ACTION) {
+	if (settings.events.has_signal_rules)
+		report_signal(arguments, &occasion, rule, &facts);
+	if (may_crash && dies)
+		report_signal(arguments, &occasion, settings.events.crash_rule, &facts);
+	else if (may_crash && action > IGNORING_ACTION && is_among(OWN_SIGNALS, number))
 		note_handled_signal(&facts);
-	}
 	return 0;
 }

@@ -17,6 +17,11 @@ uint64_t watch_programs_total(const struct programs *programs, uint32_t rule)
 			       __ATOMIC_RELAXED);
 }
 
+struct silent_deaths watch_programs_silent_deaths(const struct programs *programs, int signal)
+{
+	return programs_skeleton(programs)->bss->silent_deaths[signal];
+}
+
 void watch_programs_stop(struct programs *programs)
 {
 	__atomic_store_n(&programs_skeleton(programs)->bss->ignores_events, true, __ATOMIC_SEQ_CST);

@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "capture/watch_programs.h"
 #include "native/libraries.h"
 #include "native/symbols/function_search.h"
+#include "native/x86_64/throw_entry.h"
 
 /* The kernel takes tens of milliseconds to remove each. */
 #define MAX_PROBES 512
@@ -63,6 +65,18 @@ static bool is_library(const char *library, const char *path, const struct file_
 	return !*library || (starts_with(name, library) && strchr(".-", name[strlen(library)]));
 }
 
+static void search_code(const struct image *image, struct function_entries *entries,
+			struct probe_findings *findings)
+{
+	uint64_t offset;
+	enum throw_entry result = throw_entry_find(image, &offset);
+
+	if (result == THROW_ENTRY_UNKNOWN ||
+	    (result == THROW_ENTRY_FOUND && !vector_push(&entries->offsets, offset)))
+		snprintf(findings->hidden_in, sizeof(findings->hidden_in), "%s",
+			 base_name(image_path(image)));
+}
+
 static void search_file(struct probes *probes, struct probed_file *file, const struct image *image,
 			int root_fd, const struct identity *user)
 {
@@ -79,6 +93,8 @@ static void search_file(struct probes *probes, struct probed_file *file, const s
 			continue;
 		function_search(image, request->symbol, root_fd,
 				request->uses_debug_files ? &search : NULL, &entries);
+		if (request->is_throw && !entries.offsets.count)
+			search_code(image, &entries, findings);
 		file->searched |= 1U << i;
 		findings->has_library = true;
 		findings->has_indirect |= entries.has_indirect;

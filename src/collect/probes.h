@@ -18,6 +18,7 @@ struct probe_findings {
 	bool has_function;
 	bool has_indirect;
 	bool was_probed_late;
+	char hidden_in[128]; /* the name of a file that has the function at an unknown place */
 };
 
 /* A zeroed one, with the first three members filled in, is empty. */

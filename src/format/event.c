@@ -14,6 +14,8 @@ static void print_signal(FILE *stream, const struct event_signal *signal)
 		fprintf(stream, " (%s, %s)", signal->code, signal->meaning);
 	if (signal->has_address)
 		fprintf(stream, " at 0x%" PRIx64, signal->address);
+	if (*signal->system_call)
+		fprintf(stream, " in %s", signal->system_call);
 	if (signal->sender)
 		fprintf(stream, " from process %d", signal->sender);
 }
@@ -74,6 +76,8 @@ static void put_signal(json_t **object, const struct event_signal *signal)
 	/* As text, since many readers hold numbers in a double. */
 	if (signal->has_address)
 		json_put(object, "address", json_sprintf("0x%" PRIx64, signal->address));
+	if (*signal->system_call)
+		json_put(object, "system_call", json_string(signal->system_call));
 	if (signal->sender)
 		json_put(object, "sender", json_integer(signal->sender));
 }

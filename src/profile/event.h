@@ -21,7 +21,8 @@ struct event_signal {
 	const char *meaning; /* of the code */
 	bool has_address;
 	uint64_t address;
-	pid_t sender; /* 0 if unknown */
+	pid_t sender;         /* 0 if unknown */
+	char system_call[32]; /* that seccomp forbade; empty if none or unknown */
 };
 
 struct event_exception {

@@ -59,3 +59,22 @@ struct error *watch_functions_explain(const struct watch_rules *rules, const str
 	return error_new(ENOENT, cure, "%s has no function '%s'",
 			 *rule->library ? rule->library : "the target", rule->symbol);
 }
+
+void watch_functions_add_gaps(const struct watch_rule *rule, const struct probe_findings *findings,
+			      struct watch_gaps *gaps)
+{
+	/* Any runtime that is loaded gets a probe, so without one nothing is thrown. */
+	gaps->is_total =
+		!findings->has_function && (rule->kind == WATCH_CALL || *findings->hidden_in);
+	if (*findings->hidden_in)
+		watch_gaps_add(
+			gaps,
+			"could not watch %s: it has a C++ runtime of its own, whose __cxa_throw "
+			"has no symbol and was not recognised; use a build that is not stripped",
+			findings->hidden_in);
+	else if (gaps->is_total)
+		watch_gaps_add(gaps, "could not watch: the function was not found");
+	else if (findings->has_indirect)
+		watch_gaps_add(gaps, "could not watch one function of that name: its code is "
+				     "chosen at run time");
+}

@@ -145,7 +145,8 @@ void watch_rules_configure(const struct watch_rules *rules, struct event_setting
 			settings->crash_rule = (uint8_t)(i + 1);
 		if (rule->kind == WATCH_SIGNAL)
 			settings->signal_rules[rule->signal] = (uint8_t)(i + 1);
-		settings->has_signals |= rule->kind == WATCH_CRASH || rule->kind == WATCH_SIGNAL;
+		settings->has_signals = true;
+		settings->has_signal_rules |= rule->kind == WATCH_SIGNAL;
 		settings->has_calls |= rule->kind == WATCH_CALL;
 		settings->has_throws |= rule->kind == WATCH_THROW;
 		settings->stall_ns = rule->stall_ns ?: settings->stall_ns;

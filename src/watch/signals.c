@@ -1,7 +1,14 @@
 #include "watch/signals.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+
+#include "process/system_call.h"
+
+#ifndef SYS_SECCOMP
+#define SYS_SECCOMP 1 /* the C library leaves it out */
+#endif
 
 #define CODE(signal, code, meaning)          \
 	{                                    \
@@ -35,6 +42,12 @@ static const struct signal_code {
 	CODE(SIGFPE, FPE_FLTUND, "floating-point underflow"),
 	CODE(SIGFPE, FPE_FLTRES, "inexact floating-point result"),
 	CODE(SIGFPE, FPE_FLTINV, "invalid floating-point operation"),
+	CODE(SIGTRAP, SI_KERNEL, "breakpoint instruction"),
+	CODE(SIGTRAP, TRAP_BRKPT, "breakpoint"),
+	CODE(SIGTRAP, TRAP_TRACE, "single step"),
+	CODE(SIGTRAP, TRAP_HWBKPT, "hardware breakpoint"),
+	CODE(SIGSYS, SYS_SECCOMP, "system call forbidden"),
+	CODE(SIGXCPU, SI_KERNEL, "limit on CPU time reached"),
 	CODE(SIGCHLD, CLD_EXITED, "a child exited"),
 	CODE(SIGCHLD, CLD_KILLED, "a child was killed"),
 	CODE(SIGCHLD, CLD_DUMPED, "a child dumped core"),
@@ -59,7 +72,22 @@ static bool is_fault(const struct signal_facts *facts)
 		facts->number == SIGFPE);
 }
 
-struct event_signal signal_describe(const struct signal_facts *facts)
+static void name_system_call(struct event_signal *signal, int number)
+{
+	struct system_call call = { 0 };
+
+	system_call_describe(&(struct thread_detail){ .system_call = number }, NULL, NULL, &call);
+	snprintf(signal->system_call, sizeof(signal->system_call), "%s", call.name);
+}
+
+void signal_find_instruction(const struct signal_facts *facts, __u64 registers[REGISTER_COUNT])
+{
+	if (facts->number == SIGTRAP && facts->code == SI_KERNEL)
+		registers[REGISTER_PC]--;
+}
+
+struct event_signal signal_describe(const struct signal_facts *facts,
+				    const __u64 registers[REGISTER_COUNT])
 {
 	struct event_signal signal = { .number = facts->number,
 				       .has_address = is_fault(facts),
@@ -73,6 +101,13 @@ struct event_signal signal_describe(const struct signal_facts *facts)
 			continue;
 		signal.code = codes[i].name;
 		signal.meaning = codes[i].meaning;
+	}
+	if (facts->system_call >= 0)
+		name_system_call(&signal, facts->system_call);
+	/* The kernel sends this one as if the process had. */
+	if (facts->number == SIGXFSZ && signal.code && (int64_t)registers[REGISTER_RAX] == -EFBIG) {
+		signal.meaning = "limit on file size reached";
+		signal.sender = 0;
 	}
 	return signal;
 }
@@ -94,6 +129,19 @@ static const struct handled_signal *handled_at(const struct handled_signals *han
 	return found;
 }
 
+/* A sandbox does a program's ordinary work in its handlers of these two, so a fault there is the
+ * handler's own. */
+static bool may_lead_to(const struct signal_facts *handled, const struct signal_facts *fatal)
+{
+	return !is_fault(fatal) || (handled->number != SIGTRAP && handled->number != SIGSYS);
+}
+
+static bool is_from_outside(const struct signal_facts *fatal, uint32_t pid)
+{
+	return (fatal->sender && fatal->sender != pid) || fatal->number == SIGQUIT ||
+	       fatal->number == SIGXCPU;
+}
+
 const struct handled_signal *signal_find_origin(struct collector *collector,
 						const struct sample *sample)
 {
@@ -106,7 +154,7 @@ const struct handled_signal *signal_find_origin(struct collector *collector,
 	const struct handled_signal *origin = NULL;
 	native_frames frames = { 0 };
 
-	if (!process)
+	if (!process || is_from_outside(&detail->facts, head->pid))
 		return NULL;
 
 	/* What a handler raises while it is blocked comes once the handler has returned. */
@@ -119,10 +167,14 @@ const struct handled_signal *signal_find_origin(struct collector *collector,
 	/* Otherwise only a handler that is still on the stack counts, the outermost of them. */
 	stacks_unwind(collector_stacks(collector), process, sample, &frames);
 	for (size_t i = 1; i < frames.count; i++) {
-		if (frames.items[i - 1].is_signal_frame)
-			origin = handled_at(&detail->handled, frames.items[i].pc,
-					    frames.items[i].stack_low)
-					 ?: origin;
+		const struct handled_signal *handled =
+			frames.items[i - 1].is_signal_frame
+				? handled_at(&detail->handled, frames.items[i].pc,
+					     frames.items[i].stack_low)
+				: NULL;
+
+		if (handled && may_lead_to(&handled->facts, &detail->facts))
+			origin = handled;
 	}
 	vector_free(&frames);
 	return origin;

@@ -1,7 +1,5 @@
 #include "watch/stalls.h"
 
-#include <sys/syscall.h>
-
 #include "base/clock.h"
 #include "runtime/cpython/cpython.h"
 
@@ -19,60 +17,19 @@ struct suspect {
 	bool is_listed;
 };
 
-static bool is_python(const struct site *site, const char *name, const char *file)
-{
-	return site->kind == FRAME_PYTHON && site->frames &&
-	       equals(site->frames->short_name, name) && ends_with(site->frames->file, file);
-}
-
-static bool is_uvloop(const struct site *site)
-{
-	const struct frame_module *named = site->frames ? site->frames->module : NULL;
-	const char *path = named ? named->path : site->module ? site->module->path : "";
-
-	return strstr(path, "/uvloop/loop.");
-}
-
-/* It names no native frame, since that can take longer than the stall. A loop with another selector
- * than epoll's shows that it polls only by its stack. */
-static bool runs_a_loop(struct collector *collector, stack_id stack)
-{
-	const struct stacks *stacks = collector_stacks(collector);
-	size_t count;
-	const site_id *sites = stacks_sites(stacks, stack, &count);
-	bool comes_from_selector = false;
-
-	for (size_t i = 0; i < count; i++) {
-		const struct site *site = sites_get(&stacks->sites, sites[i]);
-
-		if (is_uvloop(site))
-			return true;
-		if (is_python(site, "_run_once", "asyncio/base_events.py"))
-			return !comes_from_selector;
-		if (site->kind == FRAME_PYTHON)
-			comes_from_selector = is_python(site, "select", "/selectors.py");
-	}
-	return false;
-}
-
-static bool is_polling(const struct thread_stack *entry)
-{
-	int64_t call = entry->detail.system_call;
-
-	return call == SYS_epoll_wait || call == SYS_epoll_pwait || call == SYS_epoll_pwait2;
-}
-
 struct error *watch_stalls_start(struct watch_stalls *stalls)
 {
 	thread_stacks threads = { 0 };
 	struct error *error = thread_stacks_take_one(stalls->collector, FRAMES_ALL, 0, &threads);
 
 	vector_for_each(entry, &threads) {
-		struct stall_entry stuck = { { entry->status.pid, entry->status.tid },
+		struct loop_signs signs = loop_signs_of(collector_stacks(stalls->collector), entry);
+		struct stall_entry stuck = { { entry->status.pid, entry->status.tid, 0 },
 					     { .space = entry->status.space,
 					       .since = collector_now(stalls->collector) } };
 
-		if (!is_polling(entry) && runs_a_loop(stalls->collector, entry->stack))
+		stalls->polls.has_loop |= signs.kind != LOOP_NONE;
+		if (signs.kind && !signs.is_polling)
 			stalls->marks.add(stalls->marks.context, &stuck);
 	}
 	thread_stacks_clear(&threads);
@@ -83,17 +40,19 @@ void watch_stalls_consider(struct watch_stalls *stalls, const struct process *pr
 {
 	const struct python_runtime *python = cpython_of(process);
 
-	if (!stalls->least_ns || stalls->has_warned_of_gil || !python || python->has_gil_head)
+	stalls->has_python |= python != NULL;
+	stalls->has_gil |= python && python->has_gil_head;
+	if (!stalls->least_ns || stalls->pid_without_gil || !python || python->has_gil_head)
 		return;
 	log_warning(collector_logger(stalls->collector),
 		    "stalls of the GIL are not seen in process %d, since that takes Python 3.7 or "
 		    "later with glibc; record --mode gil shows its holders",
 		    process->pid);
-	stalls->has_warned_of_gil = true;
+	stalls->pid_without_gil = process->pid;
 }
 
 static const struct thread_stack *find_thread(const thread_stacks *threads,
-					      const struct stall_entry *span)
+					      const struct stall_span *span)
 {
 	vector_for_each(entry, threads) {
 		if (span->key.tid ? entry->status.tid == span->key.tid
@@ -103,7 +62,27 @@ static const struct thread_stack *find_thread(const thread_stacks *threads,
 	return NULL;
 }
 
-static struct error *look(struct watch_stalls *stalls, const struct stall_entry *span,
+/* Whether a thread that is away from a poll is at work for the loop of that poll. It may instead
+ * have left the loop, or never have had one. */
+static bool is_in_callback(struct watch_stalls *stalls, const struct stall_span *span,
+			   const struct thread_stack *entry)
+{
+	struct loop_signs signs = loop_signs_of(collector_stacks(stalls->collector), entry);
+
+	if (signs.is_polling)
+		return false;
+	/* All of a thread's code holds up its hub, and has none of the hub's frames. */
+	if (span->loop == LOOP_GEVENT)
+		return !signs.is_gevent_pool;
+	if (span->loop && !signs.kind && signs.is_in_greenlet)
+		stalls->pid_with_greenlet = (pid_t)span->key.pid;
+	if (!signs.kind || (!span->loop && span->timed_loops >> signs.kind & 1))
+		return false;
+	stalls->polls.has_loop = true;
+	return true;
+}
+
+static struct error *look(struct watch_stalls *stalls, const struct stall_span *span,
 			  struct suspect *suspect)
 {
 	struct collector *collector = stalls->collector;
@@ -118,7 +97,7 @@ static struct error *look(struct watch_stalls *stalls, const struct stall_entry 
 	bool is_open = stalls->marks.read(stalls->marks.context, &after) &&
 		       after.mark.since == span->mark.since;
 
-	if (is_open && entry && (!span->key.tid || runs_a_loop(collector, entry->stack))) {
+	if (is_open && entry && (!span->key.tid || is_in_callback(stalls, span, entry))) {
 		suspect->report.thread = entry->thread;
 		suspect->report.stack = entry->stack;
 	} else if (is_open && entry) {
@@ -140,7 +119,7 @@ static void settle(struct watch_stalls *stalls, struct suspect *suspect, uint64_
 }
 
 /* Of a span that was open a moment before `now`. */
-static uint64_t length_of(const struct stall_entry *span, uint64_t now)
+static uint64_t length_of(const struct stall_span *span, uint64_t now)
 {
 	uint64_t known_until = span->key.tid ? now : span->mark.confirmed_at;
 
@@ -148,14 +127,14 @@ static uint64_t length_of(const struct stall_entry *span, uint64_t now)
 								  : 0;
 }
 
-static void warn_if_missed(const struct watch_stalls *stalls, const struct stall_entry *span,
+static void warn_if_missed(const struct watch_stalls *stalls, const struct stall_span *span,
 			   const struct suspect *suspect)
 {
 	const struct stall_mark *mark = &span->mark;
 	bool was_seen = suspect && suspect->report.since == mark->ended_since &&
 			(suspect->report.thread || suspect->is_settled);
 
-	if (mark->ended_at > stalls->read_at && !was_seen)
+	if (mark->ended_at > (span->is_new ? 0 : stalls->read_at) && !was_seen)
 		log_warning(collector_logger(stalls->collector),
 			    "process %u may have stalled for %llu ms, which ended before stacktap "
 			    "could take a stack",
@@ -164,7 +143,7 @@ static void warn_if_missed(const struct watch_stalls *stalls, const struct stall
 
 /* The first look is at half the least length, so that a stall that barely counts has a stack. The
  * second is at that length. */
-static struct error *follow(struct watch_stalls *stalls, const struct stall_entry *span,
+static struct error *follow(struct watch_stalls *stalls, const struct stall_span *span,
 			    uint64_t now, bool is_final)
 {
 	const struct stall_mark *mark = &span->mark;
@@ -215,11 +194,12 @@ static struct error *follow_all(struct watch_stalls *stalls, bool is_final)
 {
 	uint64_t now = collector_now(stalls->collector);
 
-	if (!stalls->marks.read_all(stalls->marks.context, &stalls->entries))
+	if (!polls_read(&stalls->polls, &stalls->marks, collector_processes(stalls->collector),
+			stalls->least_ns))
 		return error_oom();
 
 	uint64_t read_at = collector_now(stalls->collector);
-	vector_for_each(span, &stalls->entries)
+	vector_for_each(span, &stalls->polls.spans)
 		TRY(follow(stalls, span, now, is_final));
 	stalls->read_at = read_at;
 	table_for_each(struct suspect, suspect, &stalls->suspects) {
@@ -242,6 +222,47 @@ struct error *watch_stalls_finish(struct watch_stalls *stalls)
 	return follow_all(stalls, true);
 }
 
+static void count_if_not_python(void *count, struct process *process)
+{
+	*(size_t *)count += !cpython_of(process);
+}
+
+void watch_stalls_explain(const struct watch_stalls *stalls, struct watch_gaps *gaps)
+{
+	const struct polls *polls = &stalls->polls;
+	size_t others = 0;
+
+	gaps->is_total = !stalls->has_gil && !polls->has_loop;
+	if (gaps->is_total && !stalls->has_python) {
+		watch_gaps_add(
+			gaps,
+			"could not watch: stalls are timed only in CPython, and none was seen");
+		return;
+	}
+	processes_visit(collector_processes(stalls->collector), count_if_not_python, &others);
+	if (others)
+		watch_gaps_add(gaps, "could not watch %zu process%s without CPython", others,
+			       others == 1 ? "" : "es");
+	if (stalls->pid_without_gil)
+		watch_gaps_add(gaps,
+			       "could not watch the GIL of process %d: that takes Python 3.7 or "
+			       "later with glibc",
+			       stalls->pid_without_gil);
+	if (*polls->stranger)
+		watch_gaps_add(gaps,
+			       "could not watch what polls from %s: it is no loop of " LOOP_NAMES,
+			       polls->stranger);
+	else if (!polls->has_loop)
+		watch_gaps_add(gaps, "could not watch an event loop: none of " LOOP_NAMES
+				     " was seen to poll");
+	if (stalls->pid_with_greenlet)
+		watch_gaps_add(
+			gaps,
+			"could not watch the greenlets of process %d: one ran long while a loop "
+			"did not poll, but its stack does not show whether that loop was running",
+			stalls->pid_with_greenlet);
+}
+
 bool watch_stalls_hold_stacks(const struct watch_stalls *stalls)
 {
 	table_for_each(struct suspect, suspect, &stalls->suspects) {
@@ -253,6 +274,6 @@ bool watch_stalls_hold_stacks(const struct watch_stalls *stalls)
 
 void watch_stalls_clear(struct watch_stalls *stalls)
 {
-	vector_free(&stalls->entries);
+	polls_clear(&stalls->polls);
 	table_clear(&stalls->suspects);
 }

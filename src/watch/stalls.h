@@ -2,9 +2,9 @@
 
 /* Turns the spans that BPF times into one report for each stall of an event loop or of the GIL. */
 
-#include "capture/stall_marks.h"
 #include "profile/event.h"
-#include "snapshot/thread_stacks.h"
+#include "watch/gaps.h"
+#include "watch/polls.h"
 
 struct stall_report {
 	struct event_stall stall;
@@ -23,9 +23,12 @@ struct watch_stalls {
 	void *context;
 
 	uint64_t due_at;
-	stall_entries entries;
+	struct polls polls;
 	uint64_t read_at;
-	bool has_warned_of_gil;
+	bool has_python;
+	bool has_gil; /* that can be timed */
+	pid_t pid_without_gil;
+	pid_t pid_with_greenlet;
 	struct table suspects; /* by struct stall_key */
 };
 
@@ -40,6 +43,9 @@ MUST_USE struct error *watch_stalls_check(struct watch_stalls *stalls);
 
 /* Reports the stalls that are still going on. */
 MUST_USE struct error *watch_stalls_finish(struct watch_stalls *stalls);
+
+/* Adds what could not be timed. */
+void watch_stalls_explain(const struct watch_stalls *stalls, struct watch_gaps *gaps);
 
 /* Whether it refers to stacks, so that the collector must not be reset. */
 bool watch_stalls_hold_stacks(const struct watch_stalls *stalls);

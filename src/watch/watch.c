@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "capture/watch_programs.h"
 #include "collect/source_lines.h"
 #include "watch/functions.h"
@@ -29,7 +30,9 @@ struct watch {
 	const struct watch_options *options;
 	struct subscriber subscriber;
 	bool has_probes;
+	bool has_seen_a_process;
 	bool has_warned_of_probes;
+	struct watch_gaps probe_gaps;
 	struct probes probes;
 	struct watch_stalls stalls;
 	uint32_t stall_rule;
@@ -90,19 +93,22 @@ static void on_sample(void *context, const struct sample *captured, const struct
 	struct sample_record head = *captured->head;
 	struct sample sample = *captured;
 	struct observation seen;
+	const struct signal_facts *facts = origin ? &origin->facts : &detail->signal.facts;
+	bool is_signal = kind == WATCH_CRASH || kind == WATCH_SIGNAL;
 
 	sample.head = &head;
 	if (origin)
 		memcpy(head.registers, origin->registers, sizeof(head.registers));
+	if (is_signal)
+		signal_find_instruction(facts, head.registers);
 	if (!collector_observe(collector, &sample, watch->options->selection, &seen))
 		return;
 	source_lines_add_ended(&watch->sources, seen.process, detail->user, detail->group);
 
 	struct waiting_event *waiting =
 		add_waiting(watch, detail->rule, head.time, seen.thread, seen.stack.id);
-	if (waiting && (kind == WATCH_CRASH || kind == WATCH_SIGNAL))
-		waiting->event.signal =
-			signal_describe(origin ? &origin->facts : &detail->signal.facts);
+	if (waiting && is_signal)
+		waiting->event.signal = signal_describe(facts, head.registers);
 	if (waiting && kind == WATCH_THROW)
 		waiting->event.exception = exception_describe(collector_modules(collector),
 							      seen.process, &detail->thrown);
@@ -124,7 +130,18 @@ static void on_change(void *context, struct process *process)
 {
 	struct watch *watch = context;
 
+	watch->has_seen_a_process = true;
 	(void)!table_ensure(&watch->changed, &process->space, sizeof(process->space), 0);
+}
+
+/* The kernel ties a process's probes to its first thread. */
+static void note_if_headless(void *gaps, struct process *process)
+{
+	AUTO_FREE char *status = read_kernel_file(NULL, "/proc/%d/status", process->pid);
+
+	if (status && strstr(status, "\nState:\tZ") && !strstr(status, "\nThreads:\t1\n"))
+		watch_gaps_add(gaps, "could not watch process %d, once its first thread had ended",
+			       process->pid);
 }
 
 static struct error *follow_changes(struct watch *watch)
@@ -149,6 +166,13 @@ static struct error *follow_changes(struct watch *watch)
 		watch_stalls_consider(&watch->stalls, process);
 	}
 	return first;
+}
+
+static void note_headless(struct watch *watch)
+{
+	if (watch->has_probes)
+		processes_visit(collector_processes(watch->collector), note_if_headless,
+				&watch->probe_gaps);
 }
 
 static void hash_text(XXH3_state_t *state, const char *text)
@@ -264,6 +288,7 @@ static struct error *start(struct watch *watch, const char *command)
 		probes_expect(&watch->probes, command);
 	processes_visit(collector_processes(collector), on_change, watch);
 	TRY(follow_changes(watch));
+	note_headless(watch);
 	watch->probes.is_under_way = true;
 	TRY(check_at_start(watch, command || collector_scope(collector)));
 	for (uint32_t i = 0; i < watch->options->rules.count; i++) {
@@ -332,10 +357,12 @@ struct error *watch_wait(struct watch *watch, uint64_t deadline, int fd)
 
 	/* One process that cannot be probed is no reason to give up on the others. */
 	struct error *error = follow_changes(watch);
-	if (error && !watch->has_warned_of_probes)
+	if (error && !watch->has_warned_of_probes) {
 		log_warning(collector_logger(watch->collector), "%s, so some events are missed%s%s",
 			    error->cause, error->cure ? "; " : "", error->cure ?: "");
-	watch->has_warned_of_probes |= error != NULL;
+		watch_gaps_add(&watch->probe_gaps, "could not watch all code: %s", error->cause);
+		watch->has_warned_of_probes = true;
+	}
 	error_free(error);
 
 	if (has_stalls && monotonic_ns() >= watch->stalls.due_at)
@@ -365,6 +392,7 @@ struct error *watch_stop(struct watch *watch)
 {
 	watch_programs_stop(collector_source(watch->collector)->programs);
 	collector_drain_all(watch->collector);
+	note_headless(watch);
 	if (watch->stalls.least_ns)
 		TRY(watch_stalls_finish(&watch->stalls));
 	return report_waiting(watch);
@@ -383,6 +411,26 @@ struct rule_counts watch_counts(const struct watch *watch, uint32_t rule)
 
 	return (struct rule_counts){ total, total - MIN(total, watch->reported_counts[rule]),
 				     watch->probes.findings[rule].was_probed_late };
+}
+
+void watch_explain(const struct watch *watch, uint32_t rule, struct watch_gaps *gaps)
+{
+	const struct watch_rule *asked = &watch->options->rules.items[rule];
+
+	if (!watch->has_seen_a_process) {
+		watch_gaps_add(gaps, "could not watch: there was no process to observe");
+		gaps->is_total = true;
+	} else if (asked->kind == WATCH_STALL) {
+		watch_stalls_explain(&watch->stalls, gaps);
+	} else if (asked->symbol) {
+		*gaps = watch->probe_gaps;
+		watch_functions_add_gaps(asked, &watch->probes.findings[rule], gaps);
+	}
+}
+
+struct silent_deaths watch_silent_deaths(const struct watch *watch, int signal)
+{
+	return watch_programs_silent_deaths(collector_source(watch->collector)->programs, signal);
 }
 
 const char *watch_source_line(struct watch *watch, const struct event *event,

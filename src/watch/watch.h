@@ -4,6 +4,7 @@
 
 #include "collect/collector.h"
 #include "shape/shaping.h"
+#include "watch/gaps.h"
 #include "watch/rules.h"
 
 #define DEFAULT_EVENT_RATE 200
@@ -53,6 +54,12 @@ struct rule_counts {
 
 /* Call it after watch_stop(). */
 struct rule_counts watch_counts(const struct watch *watch, uint32_t rule);
+
+/* Fills an empty list with what a rule could not watch. */
+void watch_explain(const struct watch *watch, uint32_t rule, struct watch_gaps *gaps);
+
+/* The observed processes that a signal ended without an event. */
+struct silent_deaths watch_silent_deaths(const struct watch *watch, int signal);
 
 /* As source_lines_find(), for the process of the event that is being reported. */
 const char *watch_source_line(struct watch *watch, const struct event *event,

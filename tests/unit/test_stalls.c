@@ -73,7 +73,7 @@ static void start(struct replay *replay)
 	assert_ok(collector_new(&replay->source, &options, &stalls.collector));
 	assert_ok(processes_attach(collector_processes(stalls.collector), PID));
 	hold_in(replay, "compute");
-	span = (struct stall_entry){ { PID, 0 },
+	span = (struct stall_entry){ { PID, 0, 0 },
 				     { .space = 1, .since = AT(1), .holder = HOLDER_STATE } };
 	has_span = true;
 	ends_when_looked_at = false;

@@ -4,6 +4,7 @@
 
 #include "cli/messages.h"
 #include "format/event.h"
+#include "watch/signals.h"
 
 #define MAX_SHOWN_SUMS 20
 
@@ -77,25 +78,53 @@ static void show_repeats(struct watch_summary *summary)
 		    repeated - MAX_SHOWN_SUMS);
 }
 
+static void show_silent_deaths(const struct watch *watch)
+{
+	for (int number = 1; number < SIGNAL_LIMIT; number++) {
+		struct silent_deaths deaths = watch_silent_deaths(watch, number);
+		char name[SIGNAL_NAME_BYTES];
+		char others[48] = "was";
+
+		if (!deaths.count)
+			continue;
+		signal_name(number, name);
+		if (deaths.count > 1)
+			snprintf(others, sizeof(others), "and %u more were", deaths.count - 1);
+		say("process %u (%.*s) %s ended by %s without an event; --on signal:%s would "
+		    "report that",
+		    deaths.last_pid, (int)sizeof(deaths.last_name), deaths.last_name, others, name,
+		    name + strlen("SIG"));
+	}
+}
+
+static void show_rule(const struct watch *watch, uint32_t number, const char *text)
+{
+	struct rule_counts counts = watch_counts(watch, number);
+	const char *ending = counts.total == 1 ? "" : "s";
+	struct watch_gaps gaps = { 0 };
+
+	watch_explain(watch, number, &gaps);
+	if (counts.skipped)
+		say("%s: %" PRIu64 " event%s; the stacks of %" PRIu64
+		    " were skipped (see --max-rate)",
+		    text, counts.total, ending, counts.skipped);
+	else if (counts.total || !gaps.is_total)
+		say("%s: %" PRIu64 " event%s", text, counts.total, ending);
+	for (size_t i = 0; i < gaps.count; i++)
+		say("%s: %s", text, gaps.texts[i]);
+	if (counts.was_probed_late)
+		say("%s: some code was probed only after it had been loaded or forked, so "
+		    "its first events may be missing",
+		    text);
+}
+
 void watch_summary_show(struct watch_summary *summary, const struct watch *watch,
 			const struct watch_rules *rules)
 {
 	show_repeats(summary);
-	for (uint32_t i = 0; i < rules->count; i++) {
-		struct rule_counts counts = watch_counts(watch, i);
-		const char *ending = counts.total == 1 ? "" : "s";
-
-		if (counts.skipped)
-			say("%s: %" PRIu64 " event%s; the stacks of %" PRIu64
-			    " were skipped (see --max-rate)",
-			    rules->items[i].text, counts.total, ending, counts.skipped);
-		else
-			say("%s: %" PRIu64 " event%s", rules->items[i].text, counts.total, ending);
-		if (counts.was_probed_late)
-			say("%s: some code was probed only after it had been loaded or forked, so "
-			    "its first events may be missing",
-			    rules->items[i].text);
-	}
+	show_silent_deaths(watch);
+	for (uint32_t i = 0; i < rules->count; i++)
+		show_rule(watch, i, rules->items[i].text);
 }
 
 void watch_summary_clear(struct watch_summary *summary)

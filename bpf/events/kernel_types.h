@@ -1,0 +1,17 @@
+#pragma once
+
+/* The members of the kernel's types that only events read. CO-RE ignores a name's suffix. */
+
+#include "vmlinux/vmlinux.h"
+
+#define SIGNAL_UNKILLABLE 0x40
+#define PF_FORKNOEXEC 0x40
+
+struct signal_struct___events {
+	unsigned int flags;
+} __attribute__((preserve_access_index));
+
+struct task_struct___events {
+	struct task_struct *real_parent;
+	__u64 start_boottime;
+} __attribute__((preserve_access_index));
