@@ -62,7 +62,7 @@ __noinline int admit_event(__u32 rule)
 		return 0;
 	__sync_fetch_and_add(&event_totals[checked], 1);
 
-	__u64 now = bpf_ktime_get_ns();
+	__u64 now = now_ns();
 	__u64 used_until = event_allowance_used_until[checked];
 	if (used_until >= now + BURST_NS)
 		return 0;

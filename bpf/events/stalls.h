@@ -138,7 +138,7 @@ static __always_inline void note_poll(__s64 call, const struct pt_regs *register
 		mark->has_poller = true;
 	}
 
-	__u64 now = bpf_ktime_get_ns();
+	__u64 now = now_ns();
 	if (!mark->first_polled_at)
 		mark->first_polled_at = now;
 	mark->polled_at = now;
@@ -160,7 +160,7 @@ __noinline int note_new_epoll(__u64 poll)
 
 	if (!mark)
 		return 0;
-	mark->since = bpf_ktime_get_ns();
+	mark->since = now_ns();
 	mark->has_poller = false;
 	mark->first_polled_at = mark->polled_at = 0;
 	__builtin_memset(mark->poller, 0, sizeof(mark->poller));
@@ -180,7 +180,7 @@ static __always_inline void note_wait(__u64 futex, bool timed_out)
 		return;
 
 	struct stall_mark *mark = mark_of(&occasion, 0, 0);
-	__u64 now = bpf_ktime_get_ns();
+	__u64 now = now_ns();
 	if (!mark)
 		return;
 	if (!timed_out) {

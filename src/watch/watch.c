@@ -6,9 +6,9 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "capture/watch_programs.h"
 #include "collect/source_lines.h"
+#include "process/procfs.h"
 #include "watch/functions.h"
 #include "watch/signals.h"
 #include "watch/stalls.h"
@@ -137,9 +137,9 @@ static void on_change(void *context, struct process *process)
 /* The kernel ties a process's probes to its first thread. */
 static void note_if_headless(void *gaps, struct process *process)
 {
-	AUTO_FREE char *status = read_kernel_file(NULL, "/proc/%d/status", process->pid);
+	struct process_status status;
 
-	if (status && strstr(status, "\nState:\tZ") && !strstr(status, "\nThreads:\t1\n"))
+	if (procfs_status(process->pid, &status) && status.is_zombie && status.thread_count > 1)
 		watch_gaps_add(gaps, "could not watch process %d, once its first thread had ended",
 			       process->pid);
 }
