@@ -11,6 +11,12 @@
 #define THRIFTY_GROWTH 32
 #define LAST_THRIFTY_INTERVAL_NS (600 * NS_PER_SECOND)
 
+/* One name costs as much as all of its process's, which is much if there are thousands. So the
+ * interval is at least this many times the cost, to look for a new name or for a first one. */
+#define RENAMING_COST_RATIO 200
+#define NAMING_COST_RATIO 10
+#define FREE_NAMING_NS (2 * NS_PER_MS) /* does not count as a cost */
+
 #define CROWD_NAME "[others]"
 
 struct thread_key {
@@ -118,6 +124,19 @@ static void name_threads(struct runtime_host *host, struct thread *const *thread
 	}
 }
 
+static void plan_next_naming(const struct thread_table *table, struct thread *thread, uint64_t now,
+			     uint64_t cost)
+{
+	uint64_t least = cost * (thread->runtime_name ? RENAMING_COST_RATIO : NAMING_COST_RATIO);
+
+	thread->awaits_name = false;
+	thread->name_due_at = now + MAX(thread->name_interval, least);
+	thread->name_interval =
+		table->is_thrifty
+			? MIN(THRIFTY_GROWTH * thread->name_interval, LAST_THRIFTY_INTERVAL_NS)
+			: MIN(2 * thread->name_interval, LAST_NAME_INTERVAL_NS);
+}
+
 static int by_space(const void *left, const void *right)
 {
 	uint64_t first = (*(struct thread *const *)left)->space;
@@ -135,17 +154,14 @@ void thread_table_read_names(struct thread_table *table, struct runtime_host *ho
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		while (end < count && threads[end]->space == threads[first]->space)
 			end++;
-		name_threads(host, threads + first, end - first);
-	}
-	for (size_t i = 0; i < count; i++) {
-		struct thread *thread = threads[i];
 
-		thread->awaits_name = false;
-		thread->name_due_at = host->source->now(host->source) + thread->name_interval;
-		thread->name_interval =
-			table->is_thrifty ? MIN(THRIFTY_GROWTH * thread->name_interval,
-						LAST_THRIFTY_INTERVAL_NS)
-					  : MIN(2 * thread->name_interval, LAST_NAME_INTERVAL_NS);
+		uint64_t cpu_before = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+		name_threads(host, threads + first, end - first);
+
+		uint64_t cost = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;
+		uint64_t now = host->source->now(host->source);
+		for (size_t i = first; i < end; i++)
+			plan_next_naming(table, threads[i], now, cost - MIN(cost, FREE_NAMING_NS));
 	}
 	table->awaiting_names.count = 0;
 }
