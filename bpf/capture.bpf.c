@@ -6,6 +6,7 @@
 #include "bpf/events/stalls.h"
 #include "bpf/machine_changes.h"
 #include "bpf/membership.h"
+#include "bpf/python/gil_head.h"
 #include "bpf/python/walk.h"
 #include "bpf/stack_extent.h"
 #include "bpf/task.h"
@@ -110,6 +111,9 @@ static __always_inline void capture_user(void *context, struct task_struct *task
 	record->thread_pointer = thread_pointer(task);
 	if (known && known->python.code_type)
 		capture_python(scratch, &known->python);
+	if (known && record->python.holds_gil)
+		record->gil_switches = read_gil_switches(NULL, &known->gil, &known->python,
+							 record->python.thread_state);
 	if (settings.use_frame_pointers)
 		record->user_count = walk_stack(context, scratch->user_addresses, BPF_F_USER_STACK);
 	else

@@ -60,9 +60,17 @@ struct cgroup_names {
 	char text[4 * CGROUP_NAME_BYTES];
 };
 
+/* Where a GIL's head is. All are 0 if that is not known. */
+struct gil_place {
+	__u64 address;            /* up to 3.11 */
+	__u32 interpreter_offset; /* from 3.12: of the pointer to the GIL */
+	__u32 head_offset;        /* and of the head in that */
+};
+
 /* What user space has learnt about a space. */
 struct space_settings {
 	struct py_interpreter python; /* `code_type` is 0 if there is none */
+	struct gil_place gil;         /* set only where holds are timed */
 	__u64 foreign_stack_bytes; /* how much to copy of a stack whose end is unknown; 0: default
 				    */
 };
@@ -142,7 +150,10 @@ struct sample_record {
 	char thread_name[TASK_NAME_BYTES];
 	__u64 registers[REGISTER_COUNT];
 	__u64 thread_pointer;
-	__u64 cgroup; /* its id; 0 if unknown */
+	__u64 cgroup;       /* its id; 0 if unknown */
+	__u64 sleeps;       /* how often the thread has gone to sleep */
+	__u64 gil_switches; /* if it holds a GIL whose place is known: how often that changed hands
+			     */
 	__u32 kernel_count;
 	__u32 user_count;
 	__u32 event_bytes;     /* 0 unless an event caused it */

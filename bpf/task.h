@@ -14,6 +14,7 @@ static __always_inline void begin_record(struct sample_record *record, struct ta
 	record->time = now_ns();
 	record->space = space;
 	record->pid = pid;
+	record->sleeps = task->nvcsw;
 	record->tid = visible_id(task);
 	bpf_probe_read_kernel(record->process_name, TASK_NAME_BYTES, task->group_leader->comm);
 	bpf_probe_read_kernel(record->thread_name, TASK_NAME_BYTES, task->comm);

@@ -65,6 +65,11 @@ void summary_show_counts(const struct recording_counts *counts, uint64_t elapsed
 			say("%8" PRIu64 " %s%s", counts->by_cause[cause], cause_marker(cause),
 			    advice(cause));
 	}
+	if (counts->gap_ns)
+		say("no look at waiting threads for %.2f s: stacktap was stopped, busy or without "
+		    "a "
+		    "CPU; threads that ended meanwhile may lack time",
+		    seconds(counts->gap_ns));
 	if (counts->damaged_files)
 		say("%8" PRIu64 " damaged files left frames without names; --verbose lists them",
 		    counts->damaged_files);

@@ -79,6 +79,10 @@ static void on_removing(void *context, struct process *process)
 {
 	struct collector *collector = context;
 
+	for (const struct subscriber *each = collector->subscribers; each; each = each->next) {
+		if (each->on_removing)
+			each->on_removing(each->context, process);
+	}
 	modules_close_process(&collector->modules, process);
 	runtimes_on_removing(&collector->host, process);
 }
@@ -197,7 +201,7 @@ bool collector_observe(struct collector *collector, const struct sample *sample,
 		.sample = sample,
 		.process =
 			processes_for_sample(collector->processes, head->space, (pid_t)head->pid),
-		.gil.holds = head->python.holds_gil,
+		.gil = { head->python.holds_gil, false, head->gil_switches, head->sleeps },
 	};
 
 	size_t stored_before = stored_bytes(collector);

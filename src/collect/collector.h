@@ -34,13 +34,14 @@ struct trigger {
 	const struct event_detail *event; /* NULL for a timer */
 };
 
-/* Either function may be NULL. They are called in the middle of a drain, so they must not drain,
+/* Any function may be NULL. They are called in the middle of a drain, so they must not drain,
  * subscribe or unsubscribe. */
 struct subscriber {
 	void (*on_sample)(void *context, const struct sample *sample,
 			  const struct trigger *trigger);
 	void (*on_change)(void *context,
 			  struct process *process); /* it started, or mapped a file */
+	void (*on_removing)(void *context, const struct process *process);
 	void *context;
 
 	struct subscriber *next;

@@ -10,7 +10,8 @@
 struct gil_facts {
 	bool holds;
 	bool waits;        /* known only of a thread that was off the CPU */
-	uint64_t switches; /* how often the GIL that it waits for has changed hands, or 0 */
+	uint64_t switches; /* how often the GIL that it holds or awaits has changed hands, or 0 */
+	uint64_t sleeps;   /* how often the thread has gone to sleep */
 };
 
 /* The thread, the stack and the labels last until the collector is reset. */

@@ -80,8 +80,7 @@ static bool keep_code(struct copying_job *job, const struct code_copy *code)
 	return true;
 }
 
-static void note_gil_wait(const struct copying_job *job, struct thread_copy *copy,
-			  struct memory *memory)
+static void note_gil(const struct copying_job *job, struct thread_copy *copy, struct memory *memory)
 {
 	static const enum user_register arguments[] = SYSTEM_CALL_ARGUMENTS;
 	const struct sample_record *record = &copy->detail.record;
@@ -89,9 +88,14 @@ static void note_gil_wait(const struct copying_job *job, struct thread_copy *cop
 	/* After a stop and a continue, the call goes on under another number. */
 	bool is_in_futex = copy->detail.system_call == SYS_futex ||
 			   copy->detail.system_call == SYS_restart_syscall;
+	struct gil_place place = python_gil_place(&job->runtime);
 	struct gil_head gil;
 
 	copy->gil.holds = record->python.holds_gil;
+	copy->gil.sleeps = record->sleeps;
+	if (copy->gil.holds)
+		copy->gil.switches = read_gil_switches(memory, &place, &job->runtime.interpreter,
+						       record->python.thread_state);
 	copy->gil.waits =
 		is_in_futex && !record->python.holds_gil &&
 		python_gil_owns_futex(&job->runtime, memory, record->python.thread_state, futex);
@@ -120,7 +124,7 @@ static bool copy_python(struct copying_job *job, struct thread_copy *copy, struc
 	if (walk.stack.has_task)
 		copy->task = *walk.task;
 
-	note_gil_wait(job, copy, memory);
+	note_gil(job, copy, memory);
 	return true;
 }
 

@@ -1,8 +1,10 @@
 #include "collect/thread_reader.h"
 
+#include "base/clock.h"
 #include "runtime/cpython/cpython.h"
 
 #define ROUND_BUDGET_BYTES (32 << 20)
+#define SLOW_SCAN_NS (50 * NS_PER_MS)
 
 struct observed_pids {
 	pid_t items[MAX_SINGLY_SCANNED];
@@ -191,6 +193,12 @@ struct error *thread_reader_round(struct thread_reader *reader,
 	collector_drain(reader->collector);
 	reader->scanned_at = collector_now(reader->collector);
 	TRY(scan(reader, &reader->before, true));
+
+	/* If stacktap was held up in the scan, part of it is from long after `scanned_at`. */
+	if (collector_now(reader->collector) - reader->scanned_at > SLOW_SCAN_NS) {
+		reader->scanned_at = collector_now(reader->collector);
+		TRY(scan(reader, &reader->before, true));
+	}
 
 	struct error *error = read_threads(reader, visitor);
 	vector_for_each(job, &reader->jobs) {

@@ -9,12 +9,15 @@
 #include "base/clock.h"
 #include "profile/model.h"
 #include "python/interpreter/gil.h"
+#include "record/gil_holds.h"
+#include "record/tick_plan.h"
 #include "runtime/cpython/cpython.h"
 
 #define MAX_NAMED_WAITERS 10
 
 struct gil_notes {
 	struct table waits; /* nanoseconds, by thread */
+	struct gil_holds holds;
 	uint64_t free_threaded_samples;
 	uint64_t free_threaded_holds;
 };
@@ -70,11 +73,27 @@ static struct error *check_targets(struct collector *collector)
 			 survey.without_gil->pid, cpython_of(survey.without_gil)->version.text);
 }
 
-static void add_sample(void *state, const struct observation *observation)
+/* From then on the samples of a holder carry the GIL's count of switches. */
+static void publish_place(struct process_source *source, const struct process *process,
+			  const struct python_runtime *python)
+{
+	struct process_state *state = process_state(process);
+	struct gil_place place = python_gil_place(python);
+
+	if (!state || !memcmp(&state->settings.gil, &place, sizeof(place)))
+		return;
+	state->settings.gil = place;
+	source->describe_space(source, process->space, &state->settings);
+}
+
+static void add_sample(void *state, struct collector *collector,
+		       const struct observation *observation)
 {
 	struct gil_notes *notes = state;
 	const struct python_runtime *python = cpython_of(observation->process);
 
+	if (python && !observation->process->ended_at)
+		publish_place(collector_source(collector), observation->process, python);
 	if (!python || !python->version.is_free_threaded)
 		return;
 	notes->free_threaded_samples++;
@@ -98,6 +117,11 @@ static void warn_if_thin(const struct gil_notes *notes, bool has_holders,
 			"no thread was seen holding the GIL: the target is idle, is not Python, or "
 			"is free-threaded with the GIL off; --mode wall shows where its threads "
 			"are");
+}
+
+static void add_sighting(void *state, const struct sighting *sighting, uint64_t period_ns)
+{
+	gil_holds_add(&((struct gil_notes *)state)->holds, sighting, tick_patience_ns(period_ns));
 }
 
 static void add_charge(void *state, const struct charge *charge)
@@ -177,14 +201,14 @@ static struct error *write_waiters(const uint64_t *const *waits, size_t count,
 	return count ? NULL : comment(profile, "No thread was seen waiting for the GIL");
 }
 
-static struct error *write_comments(const struct gil_notes *notes, const struct gil_hold *longest,
-				    struct collector *collector, struct profile *profile)
+static struct error *write_comments(const struct gil_notes *notes, struct collector *collector,
+				    struct profile *profile)
 {
 	AUTO_FREE const uint64_t **waits = calloc(table_count(&notes->waits) + 1, sizeof(*waits));
 	size_t count = 0;
 
-	if (longest->where.thread)
-		TRY(write_longest(longest, collector, profile));
+	if (notes->holds.longest.where.thread)
+		TRY(write_longest(&notes->holds.longest, collector, profile));
 	if (!waits)
 		return error_oom();
 	table_for_each(uint64_t, waited, &notes->waits)
@@ -194,25 +218,27 @@ static struct error *write_comments(const struct gil_notes *notes, const struct 
 }
 
 static struct error *write_notes(const void *state, struct collector *collector,
-				 const struct wall_clock *clock, struct profile *profile)
+				 struct profile *profile)
 {
 	bool has_holders = table_count(&profile->samples) > 0;
 
 	warn_if_thin(state, has_holders, collector_logger(collector));
-	return has_holders
-		       ? write_comments(state, wall_clock_longest_hold(clock), collector, profile)
-		       : NULL;
+	return has_holders ? write_comments(state, collector, profile) : NULL;
 }
 
 static void forget_threads(void *state)
 {
-	table_clear(&((struct gil_notes *)state)->waits);
+	struct gil_notes *notes = state;
+
+	table_clear(&notes->waits);
+	gil_holds_clear(&notes->holds);
 }
 
 const struct mode_notes gil_notes = {
 	.size = sizeof(struct gil_notes),
 	.check_targets = check_targets,
 	.add_sample = add_sample,
+	.add_sighting = add_sighting,
 	.add_charge = add_charge,
 	.write = write_notes,
 	.forget_threads = forget_threads,

@@ -22,11 +22,13 @@ struct mode_notes {
 	size_t size; /* of its state, which starts as zeroes */
 	/* Fails if the mode makes no sense for the collector's processes. */
 	struct error *(*check_targets)(struct collector *collector);
-	void (*add_sample)(void *state, const struct observation *observation);
+	void (*add_sample)(void *state, struct collector *collector,
+			   const struct observation *observation);
+	void (*add_sighting)(void *state, const struct sighting *sighting, uint64_t period_ns);
 	void (*add_charge)(void *state, const struct charge *charge);
 	/* Adds to the last profile of a recording, and may warn. */
 	struct error *(*write)(const void *state, struct collector *collector,
-			       const struct wall_clock *clock, struct profile *profile);
+			       struct profile *profile);
 	/* Called before the collector is reset, and at the end. */
 	void (*forget_threads)(void *state);
 };

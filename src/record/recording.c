@@ -1,5 +1,7 @@
 #include "record/recording.h"
 
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "capture/cpu_clock.h"
 #include "capture/thread_scan.h"
@@ -8,10 +10,14 @@
 /* However slowly stacks and code pile up, a harvest clears them out after this long. */
 #define KEPT_NS (120 * NS_PER_SECOND)
 
+/* Gaps get a comment in a profile once they add up to this. */
+#define NOTED_GAP_NS NS_PER_SECOND
+
 /* What one mode has gathered since its last harvest. */
 struct mode_totals {
 	bool is_open;
 	uint64_t window_start;
+	uint64_t gap_ns;
 	struct tally tally;
 };
 
@@ -29,6 +35,7 @@ struct recording {
 	const struct mode_notes *notes; /* of its own mode; may be NULL */
 	void *notes_state;
 	struct recording_counts counts;
+	uint64_t uncounted_ns;
 	uint64_t untallied_count;
 	uint64_t accounted_losses;
 	uint64_t aged_at;
@@ -129,7 +136,16 @@ static void on_sample(void *context, const struct sample *sample, const struct t
 	if (recording->wall_clock)
 		wall_clock_add_sample(recording->wall_clock, &observation);
 	if (recording->notes)
-		recording->notes->add_sample(recording->notes_state, &observation);
+		recording->notes->add_sample(recording->notes_state, recording->collector,
+					     &observation);
+}
+
+static void on_removing(void *context, const struct process *process)
+{
+	struct recording *recording = context;
+
+	if (recording->wall_clock)
+		wall_clock_note_end(recording->wall_clock, process);
 }
 
 static bool belongs_in(enum recording_mode mode, const struct thread_sample *where)
@@ -137,12 +153,26 @@ static bool belongs_in(enum recording_mode mode, const struct thread_sample *whe
 	return recording_modes[mode].counts && recording_modes[mode].counts(where);
 }
 
-static void on_sighting(void *context, const struct thread_sample *where)
+static void on_sighting(void *context, const struct sighting *sighting)
 {
 	struct recording *recording = context;
 
-	if (belongs_in(recording->mode, where))
-		count_causes(&recording->counts, where->stack.causes, 1);
+	if (!recording->totals[recording->mode].is_open)
+		return;
+	if (belongs_in(recording->mode, &sighting->where))
+		count_causes(&recording->counts, sighting->where.stack.causes, 1);
+	if (recording->notes)
+		recording->notes->add_sighting(recording->notes_state, sighting,
+					       recording->period_ns);
+}
+
+/* Time that was not observed counts as the samples that it should have had. */
+static void count_unobserved(struct recording *recording, const struct charge *charge)
+{
+	uint64_t ns = recording->uncounted_ns + charge->ns;
+
+	count_causes(&recording->counts, charge->where.stack.causes, ns / recording->period_ns);
+	recording->uncounted_ns = ns % recording->period_ns;
 }
 
 static void on_charge(void *context, const struct charge *charge)
@@ -163,6 +193,10 @@ static void on_charge(void *context, const struct charge *charge)
 		      enter(recording, mode, charge, labels, charge->ns, charge->waited_ns)))
 			recording->untallied_count++;
 	}
+	if (!recording->totals[recording->mode].is_open)
+		return;
+	if (where->stack.causes == 1U << CAUSE_NOT_OBSERVED && belongs_in(recording->mode, where))
+		count_unobserved(recording, charge);
 	if (recording->notes)
 		recording->notes->add_charge(recording->notes_state, charge);
 }
@@ -187,8 +221,14 @@ static void add_losses(struct recording *recording)
 /* The next tick makes up for one that fails. */
 static void tick(struct recording *recording)
 {
+	uint64_t gap_before = wall_clock_gap_ns(recording->wall_clock);
 	struct error *error = wall_clock_tick(recording->wall_clock);
+	uint64_t gap = wall_clock_gap_ns(recording->wall_clock) - gap_before;
 
+	if (mode_needs_wall_clock(recording->mode))
+		recording->counts.gap_ns += gap;
+	for (enum recording_mode mode = 0; mode < MODE_COUNT; mode++)
+		recording->totals[mode].gap_ns += mode_needs_wall_clock(mode) ? gap : 0;
 	if (error && !recording->has_warned_of_ticks)
 		log_warning(collector_logger(recording->collector), "%s", error->cause);
 	recording->has_warned_of_ticks |= error != NULL;
@@ -210,6 +250,10 @@ struct error *recording_add_mode(struct recording *recording, enum recording_mod
 		if (!recording->wall_clock)
 			return error_oom();
 		TRY(wall_clock_tick(recording->wall_clock));
+		/* The first tick reads every thread. If that took long, the profile begins after
+		 * it. */
+		if (collector_now(recording->collector) - start > recording->period_ns)
+			TRY(wall_clock_tick(recording->wall_clock));
 		start = wall_clock_settle(recording->wall_clock);
 	}
 	recording->totals[mode] = (struct mode_totals){ .is_open = true, .window_start = start };
@@ -237,7 +281,9 @@ static struct error *start(struct recording *recording)
 	if (notes && !(recording->notes_state = calloc(1, notes->size)))
 		return error_oom();
 	recording->notes = notes;
-	recording->subscriber = (struct subscriber){ .on_sample = on_sample, .context = recording };
+	recording->subscriber = (struct subscriber){ .on_sample = on_sample,
+						     .on_removing = on_removing,
+						     .context = recording };
 	collector_subscribe(collector, &recording->subscriber);
 	if (recording->notes)
 		TRY(recording->notes->check_targets(collector));
@@ -315,16 +361,28 @@ void recording_stop(struct recording *recording)
 	add_losses(recording);
 }
 
+/* A marker cannot show all that a gap hides, such as a thread's whole life. */
+static struct error *note_gaps(const struct mode_totals *totals, struct profile *profile)
+{
+	char text[80];
+
+	if (totals->gap_ns < NOTED_GAP_NS)
+		return NULL;
+	snprintf(text, sizeof(text), "Waits were not observed for %.2f s: stacktap was held up",
+		 (double)totals->gap_ns / NS_PER_SECOND);
+	return profile_add_comment(profile, text);
+}
+
 static struct error *fill(struct recording *recording, enum recording_mode mode,
 			  struct profile *profile)
 {
 	struct collector *collector = recording->collector;
 
 	TRY(tally_export(&recording->totals[mode].tally, collector, recording->selection, profile));
+	TRY(note_gaps(&recording->totals[mode], profile));
 	if (mode != recording->mode || !recording->notes || !recording->stopped_at)
 		return NULL;
-	return recording->notes->write(recording->notes_state, collector, recording->wall_clock,
-				       profile);
+	return recording->notes->write(recording->notes_state, collector, profile);
 }
 
 static struct error *keep_bounded(struct recording *recording)
@@ -373,6 +431,7 @@ struct error *recording_harvest_mode(struct recording *recording, enum recording
 	if (!error) {
 		tally_clear(&totals->tally);
 		totals->window_start = end;
+		totals->gap_ns = 0;
 		recording->counts.damaged_files =
 			collector_modules(recording->collector)->damaged_count;
 		error = keep_bounded(recording);

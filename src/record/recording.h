@@ -24,6 +24,7 @@ struct recording_counts {
 	uint64_t whole;
 	uint64_t by_cause[CAUSE_COUNT];
 	uint64_t damaged_files;
+	uint64_t gap_ns; /* in which no tick looked at the threads */
 };
 
 struct recording;

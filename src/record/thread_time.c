@@ -1,5 +1,15 @@
 #include "record/thread_time.h"
 
+#include <math.h>
+
+#include "record/tick_plan.h"
+
+/* Samples fall short of a thread's running time by chance, but not by this many deviations. */
+#define CHANCE_DEVIATIONS 3
+
+static const enum thread_state state_of_kind[] = { THREAD_RUNNING, THREAD_RUNNABLE,
+						   THREAD_SLEEPING };
+
 static bool is_same(const struct thread_sample *left, const struct thread_sample *right)
 {
 	return left->thread == right->thread && left->stack.id == right->stack.id &&
@@ -22,6 +32,34 @@ void thread_time_add_sighting(struct thread_time *time, const struct thread_samp
 	struct charge *sighting = &time->sightings.items[time->sightings.count - 1];
 	sighting->ns += ns;
 	sighting->waited_ns += where->gil.holds ? ns * waiter_count : 0;
+	time->seen[time_kind_of(where->state)] += ns;
+}
+
+void thread_time_add_hole(struct thread_time *time, uint64_t ns)
+{
+	if (vector_push(&time->sightings, (struct charge){ .ns = ns }))
+		time->hole_ns += ns;
+}
+
+static uint64_t owed_to_sightings(const struct thread_time *time, enum time_kind kind)
+{
+	return (uint64_t)MAX(time->split.owed[kind] - (int64_t)time->unseen[kind], 0);
+}
+
+uint64_t thread_time_unsampled(const struct thread_time *time)
+{
+	uint64_t owed = owed_to_sightings(time, TIME_RUNNING);
+
+	return owed - MIN(owed, time->seen[TIME_RUNNING]);
+}
+
+/* As when the ring was full, or a hypervisor held the CPU up. */
+static bool lacks_samples(const struct thread_time *time, uint64_t period_ns)
+{
+	double deviation = sqrt((double)owed_to_sightings(time, TIME_RUNNING) * (double)period_ns);
+
+	return thread_time_unsampled(time) >
+	       tick_patience_ns(period_ns) + (uint64_t)(CHANCE_DEVIATIONS * deviation);
 }
 
 static void pass_on(struct thread_time *time, struct charge *charge, const struct charge_sink *sink)
@@ -29,7 +67,7 @@ static void pass_on(struct thread_time *time, struct charge *charge, const struc
 	time->split.owed[time_kind_of(charge->where.state)] -= (int64_t)charge->ns;
 	charge->start = time->charged_until;
 	time->charged_until += charge->ns;
-	if (charge->ns)
+	if (charge->ns || charge->waited_ns)
 		sink->on_charge(sink->context, charge);
 }
 
@@ -37,8 +75,6 @@ static void pass_on(struct thread_time *time, struct charge *charge, const struc
 static struct thread_sample stand_in(const struct thread_time *time, enum time_kind kind,
 				     const struct charge_sink *sink)
 {
-	static const enum thread_state states[] = { THREAD_RUNNING, THREAD_RUNNABLE,
-						    THREAD_SLEEPING };
 	const struct thread_sample *latest = time->latest;
 	struct thread_sample where = latest[kind];
 
@@ -47,37 +83,97 @@ static struct thread_sample stand_in(const struct thread_time *time, enum time_k
 	where = latest[TIME_RUNNING].thread ? latest[TIME_RUNNING] : latest[TIME_ASLEEP];
 	if (kind != TIME_QUEUED || !where.thread)
 		where = (struct thread_sample){ .thread = time->thread, .stack = sink->unknown };
-	where.state = states[kind];
+	where.state = state_of_kind[kind];
 	return where;
+}
+
+/* All of a kind's unseen time. Whether it had the GIL is not known either. So that a GIL profile
+ * shows the gap, it counts as held if the thread was seen to hold the GIL in that state. */
+static struct charge unseen_charge(const struct thread_time *time, enum time_kind kind,
+				   const struct charge_sink *sink)
+{
+	struct charge charge = {
+		.where = { time->thread, sink->not_observed, .state = state_of_kind[kind] },
+		.ns = time->unseen[kind],
+	};
+
+	for (size_t i = 0; charge.ns && i < time->sightings.count; i++) {
+		const struct charge *sighting = &time->sightings.items[i];
+
+		if (sighting->where.gil.holds && time_kind_of(sighting->where.state) == kind) {
+			charge.where.gil.holds = true;
+			charge.waited_ns = charge.ns * (sighting->waited_ns / MAX(sighting->ns, 1));
+		}
+	}
+	return charge;
+}
+
+static struct charge scaled(struct charge charge, double scale)
+{
+	charge.ns = (uint64_t)((double)charge.ns * scale);
+	charge.waited_ns = (uint64_t)((double)charge.waited_ns * scale);
+	return charge;
+}
+
+/* Gives a hole its share of what is left of `unseen`. The last hole takes it all. */
+static void fill_hole(struct thread_time *time, uint64_t ns, struct charge unseen[TIME_KIND_COUNT],
+		      const struct charge_sink *sink)
+{
+	for (enum time_kind kind = 0; kind < TIME_KIND_COUNT; kind++) {
+		struct charge part =
+			scaled(unseen[kind], (double)ns / (double)MAX(time->hole_ns, 1));
+
+		unseen[kind].ns -= part.ns;
+		unseen[kind].waited_ns -= part.waited_ns;
+		pass_on(time, &part, sink);
+	}
+	time->hole_ns -= ns;
+}
+
+static void charge_sightings(struct thread_time *time, const struct charge_sink *sink)
+{
+	struct charge unseen[TIME_KIND_COUNT];
+	double scales[TIME_KIND_COUNT];
+
+	for (enum time_kind kind = 0; kind < TIME_KIND_COUNT; kind++) {
+		unseen[kind] = unseen_charge(time, kind, sink);
+		scales[kind] =
+			(double)owed_to_sightings(time, kind) / (double)MAX(time->seen[kind], 1);
+	}
+	vector_for_each(sighting, &time->sightings) {
+		struct charge charge =
+			scaled(*sighting, scales[time_kind_of(sighting->where.state)]);
+
+		if (sighting->where.thread)
+			pass_on(time, &charge, sink);
+		else
+			fill_hole(time, sighting->ns, unseen, sink);
+	}
+	pass_on(time,
+		&(struct charge){ .where = { time->thread, sink->not_observed, .gil.holds = true },
+				  .waited_ns = time->unseen_waited_ns },
+		sink);
 }
 
 void thread_time_settle(struct thread_time *time, bool is_final, const struct charge_sink *sink)
 {
-	uint64_t seen[TIME_KIND_COUNT] = { 0 };
-	double scales[TIME_KIND_COUNT];
-
-	vector_for_each(sighting, &time->sightings)
-		seen[time_kind_of(sighting->where.state)] += sighting->ns;
-	for (size_t kind = 0; kind < TIME_KIND_COUNT; kind++)
-		scales[kind] = (double)MAX(time->split.owed[kind], 0) / (double)MAX(seen[kind], 1);
-
-	vector_for_each(sighting, &time->sightings) {
-		double scale = scales[time_kind_of(sighting->where.state)];
-
-		sighting->ns = (uint64_t)((double)sighting->ns * scale);
-		sighting->waited_ns = (uint64_t)((double)sighting->waited_ns * scale);
-		pass_on(time, sighting, sink);
+	if (lacks_samples(time, sink->period_ns)) {
+		time->unseen[TIME_RUNNING] += thread_time_unsampled(time);
+		if (!time->hole_ns)
+			thread_time_add_hole(time, time->unseen[TIME_RUNNING]);
 	}
-	time->sightings.count = 0;
+	charge_sightings(time, sink);
 
-	for (enum time_kind kind = 0; is_final && kind < TIME_KIND_COUNT; kind++) {
-		if (!seen[kind] && time->split.owed[kind] > 0)
+	for (enum time_kind kind = 0; kind < TIME_KIND_COUNT; kind++) {
+		if (is_final && !time->seen[kind] && time->split.owed[kind] > 0)
 			pass_on(time,
 				&(struct charge){ .where = stand_in(time, kind, sink),
 						  .ns = (uint64_t)time->split.owed[kind],
 						  .is_undated = true },
 				sink);
+		time->seen[kind] = time->unseen[kind] = 0;
 	}
+	time->sightings.count = time->unseen_waited_ns = 0;
 	time->charged_until = MAX(time->charged_until, time->split.seen_at);
 }
 

@@ -2,28 +2,24 @@
 
 #include "base/clock.h"
 #include "collect/thread_reader.h"
+#include "record/tick_plan.h"
 
 /* Enough that scaling them does not favour any. */
 #define SIGHTINGS_PER_SETTLEMENT 128
 
-/* Ticks slow down so that they take at most one part in this many of a CPU. */
-#define TICK_COST_RATIO 10
-
 #define MAX_REREADINGS 3
 
-/* A longer wait between ticks is a stall, which says nothing of a thread that ended in it. */
+/* A longer wait between ticks says nothing of a thread that ended in it. */
 #define MAX_TAIL_INTERVALS 4
 
-struct hold {
-	uint64_t start;
-	uint64_t switches;         /* of the GIL; 0 if no waiter has told */
-	uint64_t switches_seen_at; /* first */
-	/* Its ends are often in other code than its bulk. `later` is taken whenever its length has
-	 * doubled, so the one before that is from well inside it. */
-	struct thread_sample inside;
-	struct thread_sample later;
-	uint64_t later_at;
-};
+/* Samples can be this late, since they wait while their process's files are read. */
+#define MAX_SAMPLE_DELAY_NS (3 * NS_PER_SECOND)
+
+/* With more periods of running time than this unsampled, samples may be on their way. */
+#define MAX_UNSAMPLED_PERIODS 5
+
+/* The samples of a thread that runs throughout are closer than this many periods. */
+#define LEAST_HOLE_PERIODS 3
 
 struct entry {
 	struct thread_time time;
@@ -33,21 +29,16 @@ struct entry {
 	uint64_t unticked_ns; /* the weight of its samples since then */
 	uint64_t head_ns; /* from its birth to its first tick; 0 if it is older than the clock */
 	uint64_t space;
+	uint64_t alive_at; /* the latest time at which it is known to have existed */
+	uint64_t sampled_at;
+	uint64_t gone_at;   /* the first tick without it; it is kept for its late samples */
+	uint64_t settle_by; /* while a settlement is put off for them */
 
 	struct thread_sample resting; /* while it has not run since it was read */
 	struct thread_status rested_as;
+	uint64_t read_at;
 	bool needs_reading;
 	uint8_t rereading_count;
-
-	bool has_slept;   /* between the last two ticks */
-	struct hold hold; /* zeroed unless it was last seen with the GIL */
-};
-
-/* One process's GIL. */
-struct contention {
-	uint32_t waiter_count;
-	uint64_t switches;          /* as its waiters tell at this tick; 0 if none does */
-	const struct entry *holder; /* the last that was seen; only compared */
 };
 
 struct wall_clock {
@@ -55,31 +46,33 @@ struct wall_clock {
 	struct process_source *source;
 	struct thread_reader reader;
 	struct charge_sink sink;
-	void (*on_sighting)(void *context, const struct thread_sample *where);
-	uint64_t period_ns;
+	void (*on_sighting)(void *context, const struct sighting *sighting);
+	struct tick_plan plan;
 	uint64_t started_at;
 	uint32_t skipped_pid;
-	struct table entries;     /* by thread id */
-	struct table contentions; /* by space */
-	struct gil_hold longest_hold;
+	struct table entries;       /* by thread id */
+	struct table waiter_counts; /* by space: the threads that wait for its GIL */
 
 	uint64_t tick;
 	uint64_t ticked_at;
-	uint64_t tick_due;
-	uint64_t mean_interval;
-	uint64_t last_tick_cost;
-	unsigned int jitter_seed;
+	uint64_t gap_ns;
 	bool is_retrying;
 	bool wants_retry;
 };
+
+static bool add_markers(struct collector *collector, struct charge_sink *sink)
+{
+	return stacks_add_marker(collector_stacks(collector), CAUSE_NONE, &sink->unknown) &&
+	       stacks_add_marker(collector_stacks(collector), CAUSE_NOT_OBSERVED,
+				 &sink->not_observed);
+}
 
 struct wall_clock *wall_clock_new(struct collector *collector, enum frame_selection selection,
 				  uint64_t period_ns, const struct wall_clock_sink *sink)
 {
 	AUTO_FREE struct wall_clock *clock = calloc(1, sizeof(*clock));
 
-	if (!clock ||
-	    !stacks_add_marker(collector_stacks(collector), CAUSE_NONE, &clock->sink.unknown))
+	if (!clock || !add_markers(collector, &clock->sink))
 		return NULL;
 	clock->collector = clock->reader.collector = collector;
 	clock->source = collector_source(collector);
@@ -87,9 +80,9 @@ struct wall_clock *wall_clock_new(struct collector *collector, enum frame_select
 	clock->on_sighting = sink->on_sighting;
 	clock->sink.on_charge = sink->on_charge;
 	clock->sink.context = sink->context;
-	clock->period_ns = period_ns;
-	clock->started_at = collector_now(collector);
-	clock->jitter_seed = (unsigned int)clock->started_at;
+	clock->plan.period_ns = clock->sink.period_ns = period_ns;
+	clock->started_at = clock->ticked_at = collector_now(collector);
+	clock->plan.seed = (unsigned int)clock->started_at;
 	/* The threads that do the reading cannot be read. */
 	clock->skipped_pid = collector_scope(collector) ? (uint32_t)getpid() : 0;
 	clock->source->unsettle_threads(clock->source);
@@ -103,7 +96,7 @@ void wall_clock_free(struct wall_clock *clock)
 	table_for_each(struct entry, entry, &clock->entries)
 		thread_time_clear(&entry->time);
 	table_clear(&clock->entries);
-	table_clear(&clock->contentions);
+	table_clear(&clock->waiter_counts);
 	thread_reader_clear(&clock->reader);
 	free(clock);
 }
@@ -113,70 +106,30 @@ static struct entry *entry_of(struct wall_clock *clock, uint32_t tid)
 	return table_ensure(&clock->entries, &tid, sizeof(tid), sizeof(struct entry));
 }
 
-static struct contention *contention_of(struct wall_clock *clock, uint64_t space)
+static uint32_t count_waiting_for(const struct wall_clock *clock, const struct entry *entry,
+				  const struct thread_sample *where)
 {
-	return table_ensure(&clock->contentions, &space, sizeof(space), sizeof(struct contention));
-}
+	const uint32_t *count = where->gil.holds ? table_find(&clock->waiter_counts, &entry->space,
+							      sizeof(entry->space))
+						 : NULL;
 
-static void follow_hold(struct wall_clock *clock, struct entry *entry,
-			struct contention *contention, const struct thread_sample *where,
-			uint64_t time)
-{
-	struct hold *hold = &entry->hold;
-
-	if (!hold->start || contention->holder != entry)
-		*hold = (struct hold){ .start = time };
-	contention->holder = entry;
-	if (time + hold->start >= 2 * hold->later_at) {
-		hold->inside = hold->later_at >= hold->start ? hold->later : *where;
-		hold->later = *where;
-		hold->later_at = time;
-	}
-	if (time > hold->start + clock->longest_hold.ns)
-		clock->longest_hold = (struct gil_hold){ hold->inside, time - hold->start };
-}
-
-static void add_sighting(struct wall_clock *clock, struct entry *entry,
-			 const struct thread_sample *where, uint64_t time, uint64_t ns)
-{
-	struct contention *contention =
-		where->gil.holds ? contention_of(clock, entry->space) : NULL;
-
-	if (contention)
-		follow_hold(clock, entry, contention, where, time);
-	else
-		entry->hold = (struct hold){ 0 };
-	clock->on_sighting(clock->sink.context, where);
-	thread_time_add_sighting(&entry->time, where, ns,
-				 contention ? contention->waiter_count : 0);
-}
-
-void wall_clock_add_sample(struct wall_clock *clock, const struct observation *observation)
-{
-	const struct sample_record *head = observation->sample->head;
-	struct thread_sample where = thread_sample_of(observation, THREAD_RUNNING);
-	bool counts = head->time >= clock->started_at && head->pid != clock->skipped_pid;
-	struct entry *entry = counts ? entry_of(clock, head->tid) : NULL;
-
-	if (!entry)
-		return;
-	if (!entry->is_open && !entry->unticked_ns) {
-		entry->time.charged_until = head->time;
-		entry->tick = clock->tick;
-	}
-	entry->space = head->space;
-	entry->unticked_ns += clock->period_ns;
-	add_sighting(clock, entry, &where, head->time, clock->period_ns);
+	return count ? *count : 0;
 }
 
 /* A thread that only ticks have seen, and always on a CPU, has no stack but still has labels. */
-static void settle_fully(struct wall_clock *clock, struct entry *entry)
+static void settle(struct wall_clock *clock, struct entry *entry, bool is_final)
 {
 	struct thread_time *time = &entry->time;
 
+	/* No counter will say how long it ran since the last tick, so its samples have to. */
+	if (!entry->is_open || entry->gone_at) {
+		time->split.owed[TIME_RUNNING] += (int64_t)entry->unticked_ns;
+		entry->unticked_ns = 0;
+	}
 	if (!time->thread && entry->is_open)
 		time->thread = collector_thread_of(clock->collector, &time->split.last);
-	thread_time_settle(time, true, &clock->sink);
+	thread_time_settle(time, is_final, &clock->sink);
+	entry->settle_by = 0;
 }
 
 /* Nothing has been charged, and the last tick that saw it was its first. */
@@ -194,7 +147,7 @@ static void add_last_wait(const struct wall_clock *clock, struct entry *entry)
 	struct time_split *split = &entry->time.split;
 	enum time_kind kind = time_kind_of(split->last.state);
 	uint64_t interval = MIN(clock->reader.scanned_at - split->seen_at,
-				MAX_TAIL_INTERVALS * clock->mean_interval);
+				MAX_TAIL_INTERVALS * clock->plan.mean_ns);
 	uint64_t tail = entry->head_ns ? interval - MIN(entry->head_ns, interval) : interval / 2;
 
 	if (tail && was_met_once(entry)) {
@@ -206,24 +159,127 @@ static void add_last_wait(const struct wall_clock *clock, struct entry *entry)
 		split->owed[kind] += (int64_t)(tail - MIN(tail, entry->unticked_ns));
 }
 
-/* No counter will say how long it ran since the last tick, so its samples have to. */
+/* Ends a gap with a hole from the thread's last sample up to `until`. */
+static void add_last_hole(struct entry *entry, uint64_t gap_start, uint64_t until)
+{
+	uint64_t from = MAX(gap_start, entry->sampled_at);
+
+	thread_time_add_hole(&entry->time, until > from ? until - from : 1);
+}
+
+/* A thread that ended in a gap gets the time for which it is known to have lived. */
+static void add_last_gap(struct entry *entry, uint64_t gap_start)
+{
+	uint64_t lived = entry->alive_at - MIN(entry->alive_at, gap_start);
+	uint64_t unseen = lived - MIN(lived, entry->unticked_ns);
+
+	entry->time.split.owed[TIME_ASLEEP] += (int64_t)unseen;
+	entry->time.unseen[TIME_ASLEEP] += unseen;
+	add_last_hole(entry, gap_start, entry->alive_at);
+}
+
+void wall_clock_note_end(struct wall_clock *clock, const struct process *process)
+{
+	uint32_t tid = (uint32_t)process->pid;
+	struct entry *entry = table_find(&clock->entries, &tid, sizeof(tid));
+
+	if (entry && entry->space == process->space)
+		entry->alive_at = MAX(entry->alive_at, process->ended_at);
+}
+
+static void note_gone(struct wall_clock *clock, struct entry *entry)
+{
+	const struct time_split *split = &entry->time.split;
+	uint64_t now = clock->reader.scanned_at;
+	uint64_t seen_at = entry->is_open ? split->seen_at : entry->time.charged_until;
+
+	if (entry->gone_at)
+		return;
+	entry->gone_at = now;
+	if (entry->is_open && !tick_plan_is_gap(&clock->plan, now - seen_at)) {
+		add_last_wait(clock, entry);
+	} else if (entry->is_open || entry->time.hole_ns) {
+		const struct process *process =
+			processes_by_space(collector_processes(clock->collector), entry->space);
+
+		if (process)
+			wall_clock_note_end(clock, process);
+		add_last_gap(entry, seen_at);
+	}
+}
+
 static void close_entry(struct wall_clock *clock, struct entry *entry)
 {
-	if (entry->is_open)
-		add_last_wait(clock, entry);
-	entry->time.split.owed[TIME_RUNNING] += (int64_t)entry->unticked_ns;
-	settle_fully(clock, entry);
+	note_gone(clock, entry);
+	settle(clock, entry, true);
 	thread_time_clear(&entry->time);
 	*entry = (struct entry){ 0 };
 }
 
-static void advance(struct wall_clock *clock, struct entry *entry,
-		    const struct thread_status *status)
+void wall_clock_add_sample(struct wall_clock *clock, const struct observation *observation)
 {
+	const struct sample_record *head = observation->sample->head;
+	struct sighting sighting = { thread_sample_of(observation, THREAD_RUNNING), head->time };
+	bool counts = head->time >= clock->started_at && head->pid != clock->skipped_pid;
+	struct entry *entry = counts ? entry_of(clock, head->tid) : NULL;
+	uint64_t period = clock->plan.period_ns;
+
+	if (!entry)
+		return;
+	if (entry->gone_at && head->time > entry->gone_at)
+		close_entry(clock, entry); /* the id has gone to another thread */
+	if (!entry->is_open && !entry->unticked_ns) {
+		entry->time.charged_until = entry->sampled_at = head->time;
+		entry->tick = clock->tick;
+	}
+	entry->space = head->space;
+	if (head->time >= entry->time.split.seen_at)
+		entry->unticked_ns += period;
+
+	uint64_t seen_at = MAX(entry->sampled_at, entry->time.split.seen_at);
+	uint32_t waiters = count_waiting_for(clock, entry, &sighting.where);
+	if (head->time > clock->ticked_at &&
+	    tick_plan_is_gap(&clock->plan, head->time - clock->ticked_at)) {
+		if (head->time > seen_at + LEAST_HOLE_PERIODS * period)
+			thread_time_add_hole(&entry->time, head->time - seen_at - period);
+		entry->time.unseen_waited_ns += waiters * period;
+		waiters = 0;
+	}
+	entry->sampled_at = head->time;
+	entry->alive_at = MAX(entry->alive_at, head->time);
+	clock->on_sighting(clock->sink.context, &sighting);
+	thread_time_add_sighting(&entry->time, &sighting.where, period, waiters);
+}
+
+/* Of a gap in which the thread ran, its present stack stands only for the time since it last did.
+ * `owed_before` is from the start of the gap. */
+static void set_gap_aside(struct entry *entry, const struct scanned_thread *thread,
+			  const int64_t owed_before[TIME_KIND_COUNT])
+{
+	struct thread_time *time = &entry->time;
+	uint64_t now = time->split.seen_at;
+	uint64_t gap_start = now - entry->interval;
+
+	entry->interval = 0;
+	for (enum time_kind kind = TIME_QUEUED; kind <= TIME_ASLEEP; kind++) {
+		uint64_t ns = (uint64_t)MAX(time->split.owed[kind] - owed_before[kind], 0);
+		bool is_present = thread->detail && kind == time_kind_of(thread->status->state);
+		uint64_t known = is_present ? MIN(ns, thread->detail->off_cpu_ns) : 0;
+
+		time->unseen[kind] += ns - known;
+		entry->interval += known;
+	}
+	add_last_hole(entry, gap_start, now - entry->interval);
+}
+
+static void advance(struct wall_clock *clock, struct entry *entry,
+		    const struct scanned_thread *thread)
+{
+	const struct thread_status *status = thread->status;
 	struct time_split *split = &entry->time.split;
 	uint64_t now = clock->reader.scanned_at;
 
-	if (entry->is_open && split->last.started_at != status->started_at)
+	if (entry->gone_at || (entry->is_open && split->last.started_at != status->started_at))
 		close_entry(clock, entry); /* the id has gone to another thread */
 	if (!entry->is_open) {
 		time_split_begin(split, status, clock->started_at, now);
@@ -232,12 +288,15 @@ static void advance(struct wall_clock *clock, struct entry *entry,
 		entry->is_open = true;
 	}
 
-	entry->has_slept = status->voluntary_switches != split->last.voluntary_switches;
+	struct time_split before = *split;
 	entry->interval = now - split->seen_at;
 	entry->tick = clock->tick;
 	entry->space = status->space;
 	entry->unticked_ns = 0;
 	time_split_advance(split, status, now);
+	if (tick_plan_is_gap(&clock->plan, entry->interval) &&
+	    (status->switches != before.last.switches || status->state == THREAD_RUNNING))
+		set_gap_aside(entry, thread, before.owed);
 }
 
 static bool is_still_resting(const struct entry *entry, const struct thread_status *status)
@@ -259,7 +318,7 @@ static bool wants(void *context, const struct scanned_thread *thread)
 	if (clock->is_retrying)
 		return entry->needs_reading && time_kind_of(status->state) == TIME_ASLEEP;
 
-	advance(clock, entry, status);
+	advance(clock, entry, thread);
 	if (is_still_resting(entry, status)) {
 		entry->resting.state = status->state; /* it may have been woken */
 		return false;
@@ -292,6 +351,7 @@ static void on_reading(void *context, const struct thread_reading *reading)
 		thread_sample_of(&reading->observation, reading->status->state);
 	entry->resting = where;
 	entry->rested_as = *reading->status;
+	entry->read_at = reading->detail->record.time;
 	entry->needs_reading = reading->has_moved;
 	clock->wants_retry |= reading->has_moved;
 
@@ -305,45 +365,35 @@ static void on_reading(void *context, const struct thread_reading *reading)
 
 static void count_waiters(struct wall_clock *clock)
 {
-	table_for_each(struct contention, contention, &clock->contentions) {
-		contention->waiter_count = 0;
-		contention->switches = 0;
-		if (!processes_by_space(collector_processes(clock->collector),
-					*(const uint64_t *)table_key(contention)))
-			table_remove(&clock->contentions, contention);
-	}
+	table_clear(&clock->waiter_counts);
 	table_for_each(struct entry, entry, &clock->entries) {
-		struct contention *contention =
-			entry->tick == clock->tick && entry->resting.gil.waits
-				? contention_of(clock, entry->space)
-				: NULL;
+		uint32_t *count = entry->tick == clock->tick && entry->resting.gil.waits
+					  ? table_ensure(&clock->waiter_counts, &entry->space,
+							 sizeof(entry->space), sizeof(*count))
+					  : NULL;
 
-		if (!contention)
-			continue;
-		contention->waiter_count++;
-		contention->switches = MAX(contention->switches, entry->resting.gil.switches);
+		if (count)
+			++*count;
 	}
 }
 
-/* Two sightings with the GIL, even in one place, may be of two holds. A thread that gives it to
- * another has to sleep before it gets it back, so a sleep ends a hold, unless the GIL's count of
- * switches later shows that it went on. */
-static void check_hold(struct wall_clock *clock, struct entry *entry)
+static void add_resting(struct wall_clock *clock, struct entry *entry)
 {
-	const struct contention *contention = contention_of(clock, entry->space);
-	uint64_t switches = contention ? contention->switches : 0;
-	struct hold *hold = &entry->hold;
+	struct sighting sighting = { entry->resting, MAX(clock->ticked_at, entry->read_at) };
 
-	if (switches && switches == hold->switches) {
-		hold->start = MIN(hold->start, hold->switches_seen_at);
-		return;
-	}
-	if (entry->has_slept || (switches && hold->switches))
-		hold->start = clock->ticked_at;
-	if (switches) {
-		hold->switches = switches;
-		hold->switches_seen_at = clock->ticked_at;
-	}
+	clock->on_sighting(clock->sink.context, &sighting);
+	thread_time_add_sighting(&entry->time, &entry->resting, entry->interval,
+				 count_waiting_for(clock, entry, &entry->resting));
+}
+
+/* Settling before late samples have come would give their time to the earlier ones. */
+static bool is_ready_to_settle(const struct wall_clock *clock, struct entry *entry)
+{
+	if (entry->time.sightings.count < SIGHTINGS_PER_SETTLEMENT)
+		return false;
+	entry->settle_by = entry->settle_by ?: clock->ticked_at + MAX_SAMPLE_DELAY_NS;
+	return clock->ticked_at >= entry->settle_by ||
+	       thread_time_unsampled(&entry->time) <= MAX_UNSAMPLED_PERIODS * clock->plan.period_ns;
 }
 
 static void finish_tick(struct wall_clock *clock)
@@ -351,30 +401,20 @@ static void finish_tick(struct wall_clock *clock)
 	count_waiters(clock);
 	table_for_each(struct entry, entry, &clock->entries) {
 		if (entry->tick != clock->tick) {
+			note_gone(clock, entry);
+			if (entry->is_open &&
+			    clock->ticked_at < entry->gone_at + MAX_SAMPLE_DELAY_NS)
+				continue;
 			close_entry(clock, entry);
 			table_remove(&clock->entries, entry);
 			continue;
 		}
 		entry->needs_reading = false;
-		if (entry->hold.start)
-			check_hold(clock, entry);
 		if (entry->resting.thread)
-			add_sighting(clock, entry, &entry->resting, clock->ticked_at,
-				     entry->interval);
-		if (entry->time.sightings.count >= SIGHTINGS_PER_SETTLEMENT)
-			thread_time_settle(&entry->time, false, &clock->sink);
+			add_resting(clock, entry);
+		if (is_ready_to_settle(clock, entry))
+			settle(clock, entry, false);
 	}
-}
-
-/* With jitter, so that ticks cannot fall in step with a program's own rhythm. */
-static void plan_next_tick(struct wall_clock *clock, uint64_t cost)
-{
-	uint64_t mean = MAX(clock->period_ns, TICK_COST_RATIO * MIN(cost, clock->last_tick_cost));
-
-	clock->last_tick_cost = cost;
-	clock->mean_interval = mean;
-	clock->tick_due = clock->ticked_at + mean / 2 +
-			  (uint64_t)((double)mean * rand_r(&clock->jitter_seed) / RAND_MAX);
 }
 
 struct error *wall_clock_tick(struct wall_clock *clock)
@@ -386,30 +426,29 @@ struct error *wall_clock_tick(struct wall_clock *clock)
 	clock->wants_retry = clock->is_retrying = false;
 
 	struct error *error = thread_reader_round(&clock->reader, &visitor);
+	uint64_t interval = clock->reader.scanned_at - clock->ticked_at;
+	if (clock->tick > 1 && tick_plan_is_gap(&clock->plan, interval))
+		clock->gap_ns += interval;
 	clock->ticked_at = clock->reader.scanned_at;
 	clock->is_retrying = true;
 	if (!error && clock->wants_retry)
 		error = thread_reader_round(&clock->reader, &visitor);
 	if (!error)
 		finish_tick(clock);
-	plan_next_tick(clock, clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_before);
+	tick_plan_next(&clock->plan, clock->ticked_at,
+		       clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_before);
 	return error;
 }
 
 uint64_t wall_clock_tick_due(const struct wall_clock *clock)
 {
-	return clock->tick_due;
+	return clock->plan.due;
 }
 
 uint64_t wall_clock_settle(struct wall_clock *clock)
 {
-	table_for_each(struct entry, entry, &clock->entries) {
-		if (!entry->is_open) {
-			entry->time.split.owed[TIME_RUNNING] += (int64_t)entry->unticked_ns;
-			entry->unticked_ns = 0;
-		}
-		settle_fully(clock, entry);
-	}
+	table_for_each(struct entry, entry, &clock->entries)
+		settle(clock, entry, true);
 	return clock->ticked_at;
 }
 
@@ -419,15 +458,12 @@ bool wall_clock_forget_stacks(struct wall_clock *clock)
 		memset(entry->time.latest, 0, sizeof(entry->time.latest));
 		entry->time.thread = NULL;
 		entry->resting = (struct thread_sample){ 0 };
-		entry->hold = (struct hold){ 0 };
 	}
-	clock->longest_hold = (struct gil_hold){ 0 };
 	clock->source->unsettle_threads(clock->source);
-	return stacks_add_marker(collector_stacks(clock->collector), CAUSE_NONE,
-				 &clock->sink.unknown);
+	return add_markers(clock->collector, &clock->sink);
 }
 
-const struct gil_hold *wall_clock_longest_hold(const struct wall_clock *clock)
+uint64_t wall_clock_gap_ns(const struct wall_clock *clock)
 {
-	return &clock->longest_hold;
+	return clock->gap_ns;
 }

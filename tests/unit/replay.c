@@ -207,7 +207,9 @@ static struct scanned_pair scan_thread(const struct replay *replay,
 			    .state = thread->state,
 			    .process_name = "program",
 			    .thread_name = "thread" },
-		.detail = { .record = record, .system_call = -1 },
+		.detail = { .record = record,
+			    .system_call = -1,
+			    .off_cpu_ns = SECONDS(thread->off_cpu) },
 	};
 }
 

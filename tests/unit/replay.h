@@ -26,6 +26,7 @@ struct replayed_thread {
 	double queued;
 	uint64_t sleeps;
 	uint64_t preemptions;
+	double off_cpu;    /* since it last ran; 0 if unknown */
 	double born;       /* 0 for long before */
 	uint64_t identity; /* 0 for its id */
 	uint64_t thread_state;

@@ -1,5 +1,6 @@
 /* Recordings of replayed processes. The expected times are worked out from the scheduler's counters
- * by hand. The rate is 1 Hz and ticks are seconds apart, so each is due whatever the jitter. */
+ * by hand. The rate is 1 Hz and ticks are seconds apart, so each is due whatever the jitter.
+ * More than 11.5 s between two is a gap. */
 #include <stdio.h>
 
 #include "profile/frames.h"
@@ -209,6 +210,105 @@ static void a_process_that_blocks_keeps_its_time(void **state)
 	assert_recorded("10 [truncated: memory blocked] sleeping 10\n10 read_file sleeping 10\n");
 }
 
+/* Of the 100 s, it ran for 4, queued for 6, and has been in its last sleep for 20. */
+static void replay_gap(struct replay *replay, enum recording_mode mode)
+{
+	const struct replayed_thread idle =
+		THREAD(OTHER_TID, THREAD_SLEEPING, .function = "take_lock");
+
+	replay_threads(replay, THREAD(PID, THREAD_SLEEPING, "read_file", .sleeps = 1), idle);
+	start(replay, mode);
+	tick(replay, 10);
+	replay_at(replay, 50);
+	replay_samples(replay, PID, PID, "compute", 4, PERIOD_NS);
+	replay_threads(replay,
+		       THREAD(PID, THREAD_SLEEPING, "parse", .cpu = 4, .queued = 6, .sleeps = 5,
+			      .off_cpu = 20),
+		       idle);
+	tick(replay, 110);
+}
+
+static void a_gap_is_marked_where_nothing_is_known_of_it(void **state)
+{
+	replay_gap(*state, MODE_WALL);
+	assert_recorded("10 [not observed] runnable 6\n"
+			"10 [not observed] sleeping 70\n"
+			"10 compute running 4\n"
+			"10 parse sleeping 20\n"
+			"10 read_file sleeping 10\n"
+			"11 take_lock sleeping 110\n");
+}
+
+static void a_gap_counts_as_the_samples_that_it_lacks(void **state)
+{
+	struct profile *profile;
+
+	replay_gap(*state, MODE_OFF_CPU);
+	assert_ok(recording_harvest(recording, &profile));
+	assert_in_range(recording_counts(recording)->by_cause[CAUSE_NOT_OBSERVED], 75, 76);
+	assert_int_equal(recording_counts(recording)->gap_ns, SECONDS(100));
+	assert_non_null(strstr(profile_string(profile, *profile->comments.items), " 100.00 s"));
+	profile_free(profile);
+	assert_recorded("");
+}
+
+static void running_time_whose_samples_were_lost_is_marked(void **state)
+{
+	struct replay *replay = *state;
+
+	replay_threads(replay, THREAD(PID, THREAD_RUNNING, .cpu = 0));
+	start(replay, MODE_WALL);
+	replay_samples(replay, PID, PID, "compute", 30, PERIOD_NS);
+	replay_threads(replay, THREAD(PID, THREAD_RUNNING, .cpu = 100));
+	tick(replay, 100);
+	assert_recorded("10 [not observed] running 70\n10 compute running 30\n");
+}
+
+/* The first thread lived as long as its process. The other is known to only up to its sample. */
+static void threads_that_end_in_a_gap_get_the_time_that_is_known(void **state)
+{
+	struct replay *replay = *state;
+
+	replay_threads(replay, THREAD(PID, THREAD_SLEEPING, .function = "read_file"),
+		       THREAD(OTHER_TID, THREAD_SLEEPING, .function = "take_lock"));
+	start(replay, MODE_WALL);
+	tick(replay, 10);
+	replay_at(replay, 30);
+	replay_samples(replay, PID, OTHER_TID, "compute", 1, PERIOD_NS);
+	collector_drain(collector);
+	replay_at(replay, 60);
+	replay_change(
+		replay,
+		(struct process_change){
+			.type = CHANGE_EXIT,
+			.pid = PID,
+			.space = processes_by_pid(collector_processes(collector), PID)->space });
+	replay->threads.count = 0;
+	tick(replay, 100);
+	assert_recorded("10 [not observed] sleeping 50\n"
+			"10 read_file sleeping 10\n"
+			"11 [not observed] sleeping 19\n"
+			"11 compute running 1\n"
+			"11 take_lock sleeping 10\n");
+}
+
+static void samples_that_come_after_their_thread_has_gone_count_once(void **state)
+{
+	struct replay *replay = *state;
+	const struct replayed_thread idle = THREAD(PID, THREAD_SLEEPING, .function = "take_lock");
+
+	replay_threads(replay, idle, THREAD(OTHER_TID, THREAD_RUNNING, .cpu = 0));
+	start(replay, MODE_WALL);
+	replay_threads(replay, idle, THREAD(OTHER_TID, THREAD_RUNNING, .cpu = 2));
+	tick(replay, 2);
+	replay_threads(replay, idle);
+	tick(replay, 4);
+	replay_at(replay, 1);
+	replay_samples(replay, PID, OTHER_TID, "compute", 2, PERIOD_NS);
+	tick(replay, 6);
+	assert_recorded("10 take_lock sleeping 6\n11 compute running 2\n");
+}
+
 /* The snapshot's own timer is far quicker, and its samples come through the same ring. */
 static void a_snapshot_neither_ends_a_recording_nor_adds_to_it(void **state)
 {
@@ -247,6 +347,11 @@ int main(void)
 		replay_test(an_exec_from_a_thread_does_not_bring_its_time_along),
 		replay_test(a_stack_that_moved_while_it_was_read_is_a_marker),
 		replay_test(a_process_that_blocks_keeps_its_time),
+		replay_test(a_gap_is_marked_where_nothing_is_known_of_it),
+		replay_test(a_gap_counts_as_the_samples_that_it_lacks),
+		replay_test(running_time_whose_samples_were_lost_is_marked),
+		replay_test(threads_that_end_in_a_gap_get_the_time_that_is_known),
+		replay_test(samples_that_come_after_their_thread_has_gone_count_once),
 		replay_test(a_snapshot_neither_ends_a_recording_nor_adds_to_it),
 	};
 

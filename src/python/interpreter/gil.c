@@ -7,12 +7,32 @@
 
 #define INTERPRETER_GIL_3_12 384
 
+/* From 3.7 to 3.11 the GIL ends one word before the runtime's pointer to the holder. */
+#define HEAD_TO_HOLDER_BYTES 208
+
+static uint32_t gil_pointer_offset(const struct python_runtime *runtime)
+{
+	return (uint32_t)python_debug_offset(&runtime->debug, PY_DEBUG_INTERPRETER_CEVAL_GIL,
+					     INTERPRETER_GIL_3_12);
+}
+
 static uint64_t gil_of(const struct python_runtime *runtime, const struct memory *memory,
 		       uint64_t interpreter)
 {
-	return memory_word(memory, interpreter + python_debug_offset(&runtime->debug,
-								     PY_DEBUG_INTERPRETER_CEVAL_GIL,
-								     INTERPRETER_GIL_3_12));
+	return memory_word(memory, interpreter + gil_pointer_offset(runtime));
+}
+
+struct gil_place python_gil_place(const struct python_runtime *runtime)
+{
+	/* The switch interval comes before the head, and `enabled` before that. */
+	uint32_t head_offset = (runtime->version.is_free_threaded ? 2 : 1) * sizeof(uint64_t);
+
+	if (python_is_at_least(&runtime->version, 3, 12))
+		return (struct gil_place){ 0, gil_pointer_offset(runtime), head_offset };
+	if (!python_is_at_least(&runtime->version, 3, 7) || !runtime->interpreter.gil_holder)
+		return (struct gil_place){ 0 };
+	return (struct gil_place){ .address =
+					   runtime->interpreter.gil_holder - HEAD_TO_HOLDER_BYTES };
 }
 
 bool python_gil_is_enabled(const struct python_runtime *runtime, const struct memory *memory)

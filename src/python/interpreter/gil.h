@@ -1,9 +1,13 @@
 #pragma once
 
-/* The GIL of a running interpreter: whether it is in use, and which futexes are its own. These
- * functions read the target's memory, so they belong in a worker. */
+/* The GIL of a running interpreter: whether it is in use, and which futexes are its own. The
+ * functions that read the target's memory belong in a worker. */
 
+#include "bpf/records.h"
 #include "python/interpreter/runtime.h"
+
+/* Known from 3.7 on. Whoever reads there must check that the head names its holder. */
+struct gil_place python_gil_place(const struct python_runtime *runtime);
 
 /* False only for a free-threaded build in which nothing has switched the GIL on. */
 bool python_gil_is_enabled(const struct python_runtime *runtime, const struct memory *memory);

@@ -86,6 +86,40 @@ def test_holds_in_one_place_are_not_joined(stacktap, record_hog, tmp_path, versi
     assert 0.015 <= times_in(longest)[0] <= 1.5 * measured["longest"]
 
 
+@pytest.fixture
+def record_holds(stacktap, target, tmp_path):
+    """Return the longest hold that is claimed, 0 for none, and the true one."""
+    def record(version, scene, *flags, parked=0):
+        process = target(interpreter(version), LATENCY / "holds.py", scene, parked,
+                         env=os.environ | {"PYTHON_GIL": "1"})
+        recording = stacktap.start_recording("-p", process.pid, "--mode", "gil", *flags)
+        tell(process)
+        longest = float(process.read_line())
+        profile = stop(stacktap, recording)
+        header = list(report_of(stacktap, profile, tmp_path).values())[0]
+        claims = [times_in(line)[0] for line in header if line.startswith("Longest hold")]
+        return sum(claims), longest
+    return record
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version, scene, parked", [
+    ("debian", "naps", 0), ("debian", "naps", 1000), ("debian", "lends", 0),
+    full("3.12", "lends", 0), full("3.6", "lends", 0)])
+def test_short_holds_are_not_joined(record_holds, version, scene, parked):
+    claimed, longest = record_holds(version, scene, "-r", 99, parked=parked)
+    assert claimed <= longest + 0.001
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["debian", *(
+    full(version) for version in PYTHON_VERSIONS if version not in ("2.7", "3.6"))])
+def test_a_long_hold_is_found_without_waiters(record_holds, version):
+    claimed, longest = record_holds(version, "keeps")
+    # The claim is cut wherever the thread was not seen for 0.1 s.
+    assert 0.05 <= claimed <= longest + 0.001
+
+
 def test_holds_without_waiters_are_reported(stacktap):
     text = stacktap.run("record", "--mode", "gil", "-o", "-", "--", DEBIAN_PYTHON,
                         LATENCY.parent / "spin.py", 0.2).stdout
