@@ -190,6 +190,8 @@ static void attempt_naming(void *context)
 		for (size_t depth = 0; depth < count; depth++)
 			assert_no_wrong_name(&names[depth], truths, true_count);
 	}
+	assert_false(symbols && symbols_damaged(symbols));
+	assert_null(strstr(naming->workshop->warnings, "damaged"));
 	symbols_free(symbols);
 	image_free(image);
 }
@@ -199,6 +201,9 @@ static void naming_native_code(void **state)
 	static const char *const builds[] = {
 		"cp whole program",
 		"objcopy --compress-debug-sections whole program",
+		"objcopy --compress-debug-sections=zstd whole program",
+		"xz <whole >mini; objcopy --strip-all --add-section .gnu_debugdata=mini whole "
+		"program",
 		"objcopy --strip-all --add-gnu-debuglink=whole whole program",
 	};
 	struct naming naming = { .workshop = *state };
@@ -213,6 +218,8 @@ static void naming_native_code(void **state)
 		AUTO_CLOSE int fd = open_in_root(naming.workshop->fd, "program");
 		naming.bytes = read_all(fd, 1 << 24, &naming.size);
 		assert_true(try_every_shortage(attempt_naming, &naming) > 0);
+		if (strstr(builds[i], "compress") || strstr(builds[i], "xz"))
+			assert_non_null(strstr(naming.workshop->warnings, "out of memory"));
 		free(naming.bytes);
 	}
 }

@@ -1,5 +1,6 @@
 #include <dlfcn.h>
 #include <link.h>
+#include <stdio.h>
 
 #include "unit.h"
 #include "workshop.h"
@@ -18,10 +19,10 @@ static void a_name_covers_its_size_and_no_more(void **state)
 		int offset;
 		const char *name;
 	} expected[] = {
-		{ -1, "" },      { 0, "first" },   { 15, "first" },    { 16, "" },
-		{ 31, "" },      { 32, "hidden" }, { 48, "exported" }, { 64, "outer" },
-		{ 80, "inner" }, { 95, "inner" },  { 96, "outer" },    { 112, "sizeless" },
-		{ 113, "" },     { 128, "" },      { 144, "work" },    { 160, "versioned" },
+		{ -1, "" },          { 0, "first" },   { 15, "first" },    { 16, "" },
+		{ 31, "" },          { 32, "hidden" }, { 48, "exported" }, { 64, "outer" },
+		{ 80, "inner" },     { 95, "inner" },  { 96, "outer" },    { 112, "sizeless" },
+		{ 127, "sizeless" }, { 128, "" },      { 144, "work" },    { 160, "versioned" },
 		{ 176, "" },
 	};
 	struct workshop *workshop = *state;
@@ -54,6 +55,38 @@ static void a_stripped_function_does_not_get_its_neighbours_name(void **state)
 	assert_string_equal(workshop_name(*state, first), "first");
 	assert_string_equal(workshop_name(*state, first + 32), "");
 	assert_string_equal(workshop_name(*state, first + 48), "exported");
+}
+
+/* Checks the name of the last byte of each 16 in labels.s. */
+static void assert_labels(struct workshop *workshop, const char *build, const char *expected)
+{
+	char found[256] = "";
+
+	workshop_run(workshop, "gcc -shared -nostdlib -o labels.so $SOURCES/labels.s; %s", build);
+	workshop_open(workshop, "/result.so");
+
+	uint64_t first = workshop_address(workshop, "labels.so", "untyped");
+	for (uint64_t address = first + 15; address < first + 10 * 16; address += 16) {
+		const char *name = workshop_name(workshop, address);
+
+		snprintf(strchr(found, '\0'), sizeof(found) - strlen(found), " %s",
+			 *name ? name : "-");
+	}
+	assert_string_equal(found + 1, expected);
+}
+
+static void a_symbol_without_a_size_reaches_to_the_next(void **state)
+{
+	static const char all[] = "untyped typed local sized - unwound - - last -";
+	static const char only_sized[] = "- - - sized - - - - - -";
+
+	assert_labels(*state, "cp labels.so result.so", all);
+	assert_labels(*state,
+		      "objcopy --only-keep-debug labels.so labels.debug; "
+		      "objcopy --strip-all --add-gnu-debuglink=labels.debug labels.so result.so",
+		      all);
+	assert_labels(*state, "strip -o result.so labels.so", only_sized);
+	assert_labels(*state, "strip --discard-all -o result.so labels.so", only_sized);
 }
 
 static void libc_functions_have_the_names_that_programs_call(void **state)
@@ -109,6 +142,7 @@ int main(void)
 		workshop_test(a_name_covers_its_size_and_no_more),
 		workshop_test(the_system_name_is_there_only_if_it_differs),
 		workshop_test(a_stripped_function_does_not_get_its_neighbours_name),
+		workshop_test(a_symbol_without_a_size_reaches_to_the_next),
 		workshop_test(stubs_are_named_as_objdump_names_them),
 		workshop_test(libc_functions_have_the_names_that_programs_call),
 	};

@@ -45,7 +45,7 @@ static void note(struct debug_info *info, struct error *error, const struct debu
 	if (!error)
 		return;
 	log_warning(search->logger, "%s; some frames may lack names or lines", error->cause);
-	info->damaged = true;
+	info->damaged |= error->code != ENOMEM;
 	error_free(error);
 }
 

@@ -131,7 +131,7 @@ static bool unpack(struct dwarf_file *file, Elf *elf, struct named_section selec
 	return file->unpacked;
 }
 
-struct error *dwarf_file_open(const struct image *image, struct dwarf_file *file)
+static struct error *open_sections(const struct image *image, struct dwarf_file *file)
 {
 	struct named_section selected[SECTION_COUNT] = { 0 };
 	bool is_packed = false;
@@ -155,6 +155,18 @@ struct error *dwarf_file_open(const struct image *image, struct dwarf_file *file
 					contents(selected[LINE_STRING_SECTION].section),
 					contents(selected[STRING_SECTION].section) };
 	return NULL;
+}
+
+/* Five libraries can fail here, and errno is the one way that all have of telling why. */
+struct error *dwarf_file_open(const struct image *image, struct dwarf_file *file)
+{
+	errno = 0;
+
+	struct error *error = open_sections(image, file);
+	if (!error || errno != ENOMEM)
+		return error;
+	error_free(error);
+	return error_wrap(error_oom(), "cannot read the DWARF in %s", image_path(image));
 }
 
 void dwarf_file_close(struct dwarf_file *file)

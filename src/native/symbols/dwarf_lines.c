@@ -1,6 +1,7 @@
 #include "native/symbols/dwarf_lines.h"
 
 #include <dwarf.h>
+#include <errno.h>
 
 #include "base/clock.h"
 #include "native/symbols/dwarf_name.h"
@@ -35,6 +36,7 @@ struct dwarf_lines {
 	bool is_indexed;
 	bool gave_up;
 	bool damaged;
+	bool lacked_memory; /* which is then why it gave up, or could not read a part */
 };
 
 struct dwarf_lines *dwarf_lines_new(const struct dwarf_file *file)
@@ -65,7 +67,12 @@ void dwarf_lines_free(struct dwarf_lines *lines)
 
 bool dwarf_lines_damaged(const struct dwarf_lines *lines)
 {
-	return lines->damaged || lines->gave_up;
+	return (lines->damaged || lines->gave_up) && !lines->lacked_memory;
+}
+
+bool dwarf_lines_lacked_memory(const struct dwarf_lines *lines)
+{
+	return lines->lacked_memory;
 }
 
 static bool may_step(struct dwarf_lines *lines)
@@ -306,10 +313,13 @@ size_t dwarf_lines_lookup(struct dwarf_lines *lines, uint64_t address, struct po
 	if (lines->gave_up)
 		return 0;
 	lines->deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + lines->allowance_ns;
+	errno = 0;
 	if (!lines->is_indexed)
 		index_units(lines);
 
 	size_t count = describe(lines, address, strings, names);
+	lines->lacked_memory |= (lines->damaged || lines->gave_up) && errno == ENOMEM;
+
 	uint64_t now = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	lines->gave_up |= now > lines->deadline_ns;
 	lines->allowance_ns =

@@ -21,3 +21,4 @@ size_t dwarf_lines_lookup(struct dwarf_lines *lines, uint64_t address, struct po
 			  struct native_name names[MAX_INLINE_DEPTH]);
 
 bool dwarf_lines_damaged(const struct dwarf_lines *lines);
+bool dwarf_lines_lacked_memory(const struct dwarf_lines *lines);

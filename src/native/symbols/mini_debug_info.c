@@ -39,11 +39,15 @@ struct error *mini_debug_info_open(const struct image *image, struct image **out
 	if (!image_section(image, ".gnu_debugdata", &header))
 		return NULL;
 
+	errno = 0;
+
 	AUTO_FREE uint8_t *packed =
 		header.sh_size <= MAX_PACKED_BYTES ? malloc(header.sh_size) : NULL;
 	if (packed && image_read_file(image, header.sh_offset, packed, header.sh_size) &&
 	    unpack(packed, header.sh_size, &unpacked))
 		error = image_from_memory(unpacked.items, unpacked.count, ".gnu_debugdata", out);
+	else if (errno == ENOMEM)
+		error = error_oom();
 	else
 		error = error_new(ENOEXEC, NULL, ".gnu_debugdata is damaged or too large");
 	vector_free(&unpacked);

@@ -15,6 +15,17 @@ struct candidate {
 	Elf64_Sym entry;
 };
 
+/* A symbol in a section of code. */
+struct landmark {
+	uint64_t address;
+	uint64_t size;
+	uint64_t section_end;
+	uint32_t number;
+	bool is_code; /* and not a table in between */
+};
+
+typedef VECTOR(struct landmark) landmark_list;
+
 static void use_section(struct symbol_table *table, const GElf_Shdr *entries)
 {
 	GElf_Shdr names;
@@ -138,6 +149,7 @@ struct symbol_table symbol_table_of(const struct image *image, uint32_t type)
 void symbol_table_clear(struct symbol_table *table)
 {
 	range_index_clear(&table->functions);
+	range_index_clear(&table->labels);
 	*table = (struct symbol_table){ 0 };
 }
 
@@ -228,28 +240,132 @@ static bool is_better(const struct candidate *left, const struct candidate *righ
 	return (order ? order : strcmp(left->name, right->name)) < 0;
 }
 
-char *symbol_table_name_at(struct symbol_table *table, uint64_t address)
+/* Annotations, such as annobin's, are labels whose names begin with a dot. */
+static bool is_annotation(const struct candidate *candidate)
 {
+	return !candidate->entry.st_size && candidate->name[0] == '.';
+}
+
+static struct candidate best_at(struct symbol_table *table, struct range_index *index,
+				uint64_t address)
+{
+	struct range_search search = range_index_search(index, address);
 	struct candidate best = { 0 };
 	const struct range *range;
 
-	if (!table->is_indexed)
-		index_functions(table);
-
-	struct range_search search = range_index_search(&table->functions, address);
 	for (int i = 0; i < MAX_ALIASES && (range = range_search_next(&search)); i++) {
 		struct candidate next;
 
 		if (!read_entries(table, range->value, 1, &next.entry))
 			continue;
 		next.name = read_name(table, next.entry.st_name);
-		if (next.name && (!best.name || is_better(&next, &best))) {
+		if (next.name && !is_annotation(&next) && (!best.name || is_better(&next, &best))) {
 			free(best.name);
 			best = next;
 		} else {
 			free(next.name);
 		}
 	}
+	return best;
+}
+
+char *symbol_table_name_at(struct symbol_table *table, uint64_t address)
+{
+	if (!table->is_indexed)
+		index_functions(table);
+	return best_at(table, &table->functions, address).name;
+}
+
+static bool describe_landmark(const struct symbol_table *table, const Elf64_Sym *entry,
+			      struct landmark *landmark)
+{
+	int type = ELF64_ST_TYPE(entry->st_info);
+	GElf_Shdr section;
+
+	if (entry->st_shndx >= SHN_LORESERVE || type == STT_SECTION ||
+	    !gelf_getshdr(elf_getscn(image_elf(table->image), entry->st_shndx), &section) ||
+	    !(section.sh_flags & SHF_EXECINSTR) ||
+	    entry->st_value - section.sh_addr >= section.sh_size)
+		return false;
+	*landmark = (struct landmark){
+		.address = entry->st_value,
+		.size = entry->st_size,
+		.section_end = section.sh_addr + section.sh_size,
+		.is_code = type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE,
+	};
+	return true;
+}
+
+/* False unless they are all there. `strip -x` leaves a table without its local symbols. */
+static bool list_landmarks(struct symbol_table *table, landmark_list *landmarks)
+{
+	Elf64_Sym entries[ENTRIES_PER_READ];
+	struct landmark landmark;
+	bool has_locals = false;
+
+	for (uint32_t first = 0; first < table->entry_count; first += ENTRIES_PER_READ) {
+		size_t count = MIN(ENTRIES_PER_READ, table->entry_count - first);
+
+		if (!read_entries(table, first, count, entries))
+			return false;
+		for (uint32_t i = 0; i < count; i++) {
+			if (!describe_landmark(table, &entries[i], &landmark))
+				continue;
+			landmark.number = first + i;
+			if (!vector_push(landmarks, landmark))
+				return false;
+			has_locals |= ELF64_ST_BIND(entries[i].st_info) == STB_LOCAL;
+		}
+	}
+	return has_locals;
+}
+
+/* By address, and there the largest first. */
+static int compare_landmarks(const void *left_item, const void *right_item)
+{
+	const struct landmark *left = left_item, *right = right_item;
+
+	if (left->address != right->address)
+		return left->address < right->address ? -1 : 1;
+	return (left->size < right->size) - (left->size > right->size);
+}
+
+/* A label inside a function of known size says nothing about what follows that function. */
+static void index_labels(struct symbol_table *table, landmark_list *landmarks)
+{
+	uint64_t covered_to = 0;
+	size_t next = 0;
+
+	vector_sort(landmarks, compare_landmarks);
+	vector_for_each(landmark, landmarks) {
+		uint64_t end = landmark->section_end;
+
+		covered_to = MAX(covered_to, landmark->address + landmark->size);
+		while (next < landmarks->count &&
+		       landmarks->items[next].address <= landmark->address)
+			next++;
+		if (next < landmarks->count)
+			end = MIN(end, landmarks->items[next].address);
+		if (landmark->is_code && covered_to == landmark->address &&
+		    !range_index_add(&table->labels, landmark->address, end - landmark->address,
+				     landmark->number))
+			return;
+	}
+}
+
+char *symbol_table_label_at(struct symbol_table *table, uint64_t address, uint64_t *start)
+{
+	if (!table->has_label_index) {
+		landmark_list landmarks = { 0 };
+
+		table->has_label_index = true;
+		if (list_landmarks(table, &landmarks))
+			index_labels(table, &landmarks);
+		vector_free(&landmarks);
+	}
+
+	struct candidate best = best_at(table, &table->labels, address);
+	*start = best.entry.st_value;
 	return best.name;
 }
 

@@ -14,7 +14,9 @@ struct symbol_table {
 	uint64_t names_offset;
 	uint64_t names_size;
 	struct range_index functions;
+	struct range_index labels; /* how far each symbol without a size can reach */
 	bool is_indexed;
+	bool has_label_index;
 	bool damaged;
 };
 
@@ -27,6 +29,10 @@ void symbol_table_clear(struct symbol_table *table);
 /* The name, without its version, of the smallest function that holds `address`; or NULL. The
  * caller frees it. */
 char *symbol_table_name_at(struct symbol_table *table, uint64_t address);
+
+/* The same for a symbol of unstated size, as in assembly, which reaches to the next symbol. That
+ * holds only in a .symtab, and gives NULL if the table has lost its local symbols. */
+char *symbol_table_label_at(struct symbol_table *table, uint64_t address, uint64_t *start);
 
 /* Like symbol_table_name_at(), for the entry that a relocation refers to. */
 char *symbol_table_name_of(struct symbol_table *table, uint64_t number);

@@ -7,6 +7,7 @@
 #include "native/symbols/go_functions.h"
 #include "native/symbols/plt.h"
 #include "native/symbols/symbol_name.h"
+#include "native/unwind/frame_table.h"
 
 /* In the order in which they are asked. */
 enum {
@@ -22,6 +23,7 @@ struct symbols {
 	struct symbol_table tables[TABLE_COUNT];
 	struct go_frames go;
 	struct plt plt;
+	struct frame_table frames; /* opened for the first label */
 	struct debug_info debug;
 	struct pool strings; /* of the latest answer */
 	bool is_loaded;
@@ -46,6 +48,7 @@ void symbols_free(struct symbols *symbols)
 	for (size_t i = 0; i < TABLE_COUNT; i++)
 		symbol_table_clear(&symbols->tables[i]);
 	plt_clear(&symbols->plt);
+	frame_table_close(&symbols->frames);
 	debug_info_clear(&symbols->debug);
 	pool_clear(&symbols->strings);
 	free(symbols);
@@ -98,6 +101,23 @@ static bool name_stub(struct symbols *symbols, uint64_t address, struct native_n
 	return true;
 }
 
+/* An object that was stripped before it was linked leaves a gap even in a full table. Its unwind
+ * tables then show that another function has begun since the label. */
+static char *label_at(struct symbols *symbols, struct symbol_table *table, uint64_t address)
+{
+	uint64_t start;
+	struct frame_entry entry;
+	AUTO_FREE char *label = symbol_table_label_at(table, address, &start);
+
+	if (!label)
+		return NULL;
+	if (!symbols->frames.identification)
+		frame_table_open_eh_frame(&symbols->frames, symbols->image);
+	return frame_table_find(&symbols->frames, address, &entry) && entry.function.address > start
+		       ? NULL
+		       : TAKE(label);
+}
+
 /* Symbols go before DWARF, so that a function is called the same with and without it. */
 static const char *symbol_at(struct symbols *symbols, uint64_t address)
 {
@@ -105,7 +125,24 @@ static const char *symbol_at(struct symbols *symbols, uint64_t address)
 
 	for (size_t i = 0; !symbol && i < TABLE_COUNT; i++)
 		symbol = symbol_table_name_at(&symbols->tables[i], address);
+	for (size_t i = 0; !symbol && i < TABLE_DYNAMIC; i++)
+		symbol = label_at(symbols, &symbols->tables[i], address);
 	return symbol ? pool_string(&symbols->strings, symbol) : NULL;
+}
+
+static size_t look_up_lines(struct symbols *symbols, uint64_t address,
+			    struct native_name names[MAX_INLINE_DEPTH])
+{
+	struct dwarf_lines *lines = symbols->debug.lines;
+	bool has_warned = dwarf_lines_lacked_memory(lines);
+	size_t count = dwarf_lines_lookup(lines, address, &symbols->strings, names);
+
+	if (!has_warned && dwarf_lines_lacked_memory(lines))
+		log_warning(
+			symbols->search->logger,
+			"cannot read the DWARF of %s: out of memory; some frames may lack lines",
+			image_path(symbols->image));
+	return count;
 }
 
 size_t symbols_lookup(struct symbols *symbols, int root_fd, uint64_t address,
@@ -119,7 +156,7 @@ size_t symbols_lookup(struct symbols *symbols, int root_fd, uint64_t address,
 	if (name_stub(symbols, address, &names[0]))
 		return 1;
 	if (symbols->debug.lines)
-		count = dwarf_lines_lookup(symbols->debug.lines, address, &symbols->strings, names);
+		count = look_up_lines(symbols, address, names);
 	if (count == 0)
 		names[count++] = (struct native_name){ 0 };
 
