@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "stack/plumbing.h"
+
 #define MAX_NAME_BYTES 160
 
 /* A stack is blamed on the innermost of its frames that rank highest. */
@@ -54,6 +56,24 @@ static enum rank rank_of_python(const struct frame *frame)
 	return RANK_OWN_CODE;
 }
 
+/* An executable that runs a program is not that program. It may be only a launcher, with the
+ * runtime in a library, or of a language whose frames stacktap does not read. */
+static bool is_interpreter(const struct frame_module *module)
+{
+	static const char *const others[] = { "java", "lua", "luajit",  "node", "nodejs",
+					      "perl", "php", "php-fpm", "pypy", "ruby" };
+	const char *name = base_name(module->path);
+	size_t length = strcspn(name, "0123456789");
+
+	if ((module->roles | plumbing_roles_by_path(module->path)) & MODULE_RUNTIME)
+		return true;
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
+		if (strlen(others[i]) == length && starts_with(name, others[i]))
+			return !name[length + strspn(name + length, "0123456789.")];
+	}
+	return false;
+}
+
 static enum rank rank_of(const struct frame *frame)
 {
 	if (frame_is_managed(frame))
@@ -64,7 +84,24 @@ static enum rank rank_of(const struct frame *frame)
 		return RANK_NAMELESS;
 	if (is_c_library(frame))
 		return RANK_C_LIBRARY;
-	return frame->module && frame->module->is_executable ? RANK_EXECUTABLE : RANK_NATIVE;
+	return frame->module && frame->module->is_executable && !is_interpreter(frame->module)
+		       ? RANK_EXECUTABLE
+		       : RANK_NATIVE;
+}
+
+/* Text that Python code runs with exec(), such as a line of a .pth file, is its caller's. */
+static bool is_text_of_caller(const struct distinct_stacks *distinct,
+			      const struct distinct_stack *stack, size_t index)
+{
+	const struct frame *frame = &distinct->examples.items[stack->frames[index]];
+
+	if (!equals(frame->file, "<string>") || !equals(frame->name, "<module>"))
+		return false;
+	while (index--) {
+		if (frame_is_managed(&distinct->examples.items[stack->frames[index]]))
+			return true;
+	}
+	return false;
 }
 
 struct blamed_line blame_line(const struct distinct_stacks *distinct,
@@ -76,7 +113,7 @@ struct blamed_line blame_line(const struct distinct_stacks *distinct,
 	for (size_t i = stack->depth; i-- && best != RANK_OWN_CODE;) {
 		enum rank rank = rank_of(&distinct->examples.items[stack->frames[i]]);
 
-		if (rank > best) {
+		if (rank > best && !is_text_of_caller(distinct, stack, i)) {
 			best = rank;
 			line = stack->frames[i];
 		}

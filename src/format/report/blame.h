@@ -12,7 +12,8 @@ struct blamed_line {
 };
 
 /* The innermost line of the program's own code, else of an installed package, else of the standard
- * library. Without Python frames it is a native function, the executable's if possible. */
+ * library. Without Python frames it is a native function, the executable's if possible. That is
+ * the program's own unless the executable is an interpreter. */
 struct blamed_line blame_line(const struct distinct_stacks *distinct,
 			      const struct distinct_stack *stack);
 

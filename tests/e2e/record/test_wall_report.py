@@ -2,15 +2,17 @@
 import http.client
 import json
 import os
+import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from pytest import approx
 
+from harness.builds import DEBIAN_LIBRARY, output
 from harness.latency import LATENCY, line_of, report_of, scheduled, seconds, stop, tell, times_in
 from harness.processes import TIMEOUT
-from harness.tools import DEBIAN_PYTHON
+from harness.tools import DEBIAN_PYTHON, interpreter
 
 OWN_LINES = "Time under the program's own lines"
 ORDERS = LATENCY / "orders.py"
@@ -81,3 +83,28 @@ def test_a_c_program_is_reported_by_function(stacktap, compiled):
     rows = text.split(OWN_LINES)[1].split("\n\n")[0]
     assert "  work (waits)" in rows
     assert "sleeping in clock_nanosleep" in rows.split("  rest (waits)\n")[1].splitlines()[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["debian", "renamed", "launcher",
+                                     pytest.param("3.12", marks=pytest.mark.full)])
+def test_the_interpreters_code_is_not_the_programs_own(stacktap, tmp_path, version):
+    """The lists are freed after the last line, under no Python frame."""
+    program = tmp_path / "litter.py"
+    program.write_text("kept = [[[]] for _ in range(400000)]\n")
+    if version == "renamed":
+        python = shutil.copy(DEBIAN_PYTHON, tmp_path / "service")
+    elif version == "launcher":
+        python = tmp_path / "python3"
+        output("gcc", "-xc", "-", "-xnone", DEBIAN_LIBRARY, "-o", python,
+               input="int Py_BytesMain(int, char **);"
+                     "int main(int count, char **words) { return Py_BytesMain(count, words); }")
+    else:
+        python = interpreter(version)
+    profile = stacktap.record("--mode", "wall", "--", python, program)
+    report = report_of(stacktap, profile, tmp_path)
+
+    assert seconds(profile.where(lambda sample: not sample.names("python"))) > 0.01
+    rows = [row for row in report[OWN_LINES][1:] if "%" in row]
+    assert 1 <= len(rows) <= 2, "the line is in the module, and in its comprehension"
+    assert all(row.endswith(("/litter.py:1)", " 1 more")) for row in rows), rows
