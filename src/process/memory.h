@@ -6,6 +6,8 @@
 
 #include "base/util.h"
 
+struct job;
+
 struct memory {
 	/* Copies all of the bytes, or gives false. */
 	bool (*read)(const struct memory *memory, uint64_t address, void *buffer, size_t size);
@@ -19,9 +21,12 @@ static inline struct memory memory_via(const struct memory *memory, pid_t tid)
 	return (struct memory){ memory->read, tid, memory->context };
 }
 
-/* That of a running process. `tid` is any live thread of it. A read never holds the target up, but
- * it can block the caller: do it in a worker. */
+/* That of a running process. `tid` is any live thread of it. A read does not hold the target up
+ * or add to its memory, but it can block the caller: do it in a worker. */
 struct memory memory_of(pid_t tid);
+
+/* Calls `run` on this thread. Its reads share their open files, which makes them much cheaper. */
+void memory_batch(void (*run)(struct job *job), struct job *job);
 
 static inline bool memory_read(const struct memory *memory, uint64_t address, void *buffer,
 			       size_t size)

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "process/memory.h"
 #include "process/procfs.h"
 
 #define WORKER_STACK_BYTES (512 << 10)
@@ -46,7 +47,7 @@ static void *serve(void *argument)
 			continue;
 		}
 		pthread_mutex_unlock(&worker->lock);
-		job->run(job);
+		memory_batch(job->run, job);
 		pthread_mutex_lock(&worker->lock);
 		if (worker->is_abandoned)
 			break;

@@ -12,7 +12,7 @@ from harness.latency import LATENCY, seconds, tell
 from harness.processes import read_until, wait_for_cpu, wait_until
 from harness.stacktap import is_sampling
 from harness.tools import DEBIAN_PYTHON, PROGRAMS
-from harness.watching import events_of
+from harness.watching import events_of, names
 
 pytestmark = pytest.mark.slow
 
@@ -69,6 +69,15 @@ def test_an_event_has_the_time_of_day(stacktap, target, shifted):
     process.terminate()
     [event] = events_of(watch.finish())
     assert before - 1 <= datetime.fromisoformat(event["time"]).timestamp() <= time.time() + 1
+
+
+def test_a_stall_has_its_length(stacktap, target, shifted):
+    process = target(DEBIAN_PYTHON, PROGRAMS / "watch/stalls.py", "asyncio", 1.5)
+    watch = start_watch(stacktap, shifted, process, "stall:700ms")
+    length = float(process.finish(0, "\n").stdout)
+    [event] = events_of(watch.finish())
+    assert event["seconds"] == approx(length, abs=0.3)
+    assert names(event, "python")[-1] == "block"
 
 
 def test_a_dump_of_a_running_thread(stacktap, target, shifted, compiled):
