@@ -67,6 +67,11 @@ int open_directory_in_root(int root_fd, const char *path)
 	return resolve_in_root(root_fd, path, O_RDONLY | O_DIRECTORY);
 }
 
+int open_name_in_root(int root_fd, const char *path)
+{
+	return resolve_in_root(root_fd, path, O_PATH | O_NOFOLLOW);
+}
+
 int open_regular(const char *path)
 {
 	return reopen_if_regular(open(path, O_PATH | O_CLOEXEC));

@@ -12,6 +12,9 @@ int open_in_root(int root_fd, const char *path);
 /* Likewise opens a directory, for listing. */
 int open_directory_in_root(int root_fd, const char *path);
 
+/* Likewise gives an O_PATH descriptor of whatever has that name, even a link. */
+int open_name_in_root(int root_fd, const char *path);
+
 /* open_in_root()'s guard for a path that is already resolved, such as a link under /proc. */
 int open_regular(const char *path);
 

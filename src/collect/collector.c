@@ -116,8 +116,13 @@ void collector_add_code(struct collector *collector, const struct code_copy *cod
 {
 	struct process *process = processes_by_space(collector->processes, code->head->space);
 
-	if (process)
-		runtimes_add_code(&collector->host, process, code);
+	if (!process)
+		return;
+	runtimes_add_code(&collector->host, process, code);
+	for (const struct subscriber *each = collector->subscribers; each; each = each->next) {
+		if (each->on_code)
+			each->on_code(each->context, process, code);
+	}
 }
 
 static void on_code(void *context, const struct code_copy *code)

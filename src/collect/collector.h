@@ -42,6 +42,7 @@ struct subscriber {
 	void (*on_change)(void *context,
 			  struct process *process); /* it started, or mapped a file */
 	void (*on_removing)(void *context, const struct process *process);
+	void (*on_code)(void *context, struct process *process, const struct code_copy *code);
 	void *context;
 
 	struct subscriber *next;

@@ -5,52 +5,83 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "process/identity.h"
-#include "python/frames/source_text.h"
+#include "collect/source_file.h"
+#include "process/origin.h"
+#include "python/frames/source_check.h"
+#include "python/objects/string_decode.h"
+#include "runtime/cpython/cpython.h"
 
-#define MAX_FILE_BYTES (16 << 20)
 #define MAX_KEPT_BYTES (64 << 20)
+#define MAX_OUTLINE_BYTES (8 << 20) /* of one process */
+#define CHECKED_TABLE_BYTES 2048
 #define READ_TIMEOUT_NS NS_PER_SECOND
 
+/* /proc rounds a start down to its clock tick, and no program has loaded its code that soon. */
+#define START_ROUNDING_NS (10 * NS_PER_MS)
+
+/* A process's files may take this long, and then a share of the time that passes. */
+#define TIME_ALLOWED_NS (5 * NS_PER_SECOND)
+#define TIME_SHARE 10
+
+/* Where a relative path may have started from. */
+enum {
+	FIRST_DIRECTORY,
+	CLAIMED_DIRECTORY,
+	PRESENT_DIRECTORY,
+	DIRECTORY_COUNT
+};
+
+enum warning {
+	WARNING_CHANGED,
+	WARNING_MISFIT,
+	WARNING_AMBIGUOUS,
+	WARNING_COSTLY
+};
+
+/* What a code object tells of its source. */
+struct outline {
+	char *name;
+	struct python_line_table table;
+	uint8_t table_bytes[];
+};
+
+struct source {
+	struct table outlines; /* by the id of their code */
+	bool is_loaded;        /* since the last of those came */
+	/* What the path leads to from each directory, if that fits; for an absolute one the first.
+	 */
+	struct source_text texts[DIRECTORY_COUNT];
+};
+
 struct owner {
+	pid_t pid;
+	struct root *root; /* NULL until the identity is known */
 	struct identity identity;
-	struct root *root;
+	uint64_t started_at;
+	char *directories[DIRECTORY_COUNT]; /* under the root; each may be NULL */
+	struct python_version version;
+	struct table sources; /* by path; for native code, a NUL and the module's path follow */
+	size_t outline_bytes;
+	uint64_t busy_until; /* the time that its files took, stretched by TIME_SHARE */
+	bool has_asked_for_claim;
 	bool is_blocked;
-	char *directory;    /* the working one, under the root; may be NULL */
-	struct table files; /* of struct source_text, by path */
 };
 
 struct reading_job {
 	struct job job;
-	struct identity identity;
-	int root_fd;
+	struct source_view view;
+	enum source_state state;
 	char *bytes;
 	size_t size;
 	char path[2 * PATH_MAX];
+	char built[PATH_MAX]; /* empty for Python */
 };
 
-static bool read_link(pid_t pid, const char *name, char path[PATH_MAX])
-{
-	char link[48];
-
-	snprintf(link, sizeof(link), "/proc/%d/%s", pid, name);
-
-	ssize_t length = readlink(link, path, PATH_MAX - 1);
-	path[MAX(length, 0)] = '\0';
-	return length > 0;
-}
-
-static char *working_directory(pid_t pid)
-{
-	char root[PATH_MAX];
+struct claim_job {
+	struct job job;
+	pid_t pid;
 	char directory[PATH_MAX];
-
-	if (!read_link(pid, "root", root) || !read_link(pid, "cwd", directory) ||
-	    !starts_with(directory, root))
-		return NULL;
-	return strdup(directory + strlen(root));
-}
+};
 
 static struct owner *find_owner(const struct source_lines *sources, uint64_t space)
 {
@@ -62,9 +93,82 @@ static struct owner *ensure_owner(struct source_lines *sources, const struct pro
 	struct owner *owner = table_ensure(&sources->owners, &process->space,
 					   sizeof(process->space), sizeof(*owner));
 
-	if (owner && !owner->root)
-		owner->root = root_share(process->root);
+	if (owner)
+		owner->pid = process->pid;
 	return owner;
+}
+
+static void on_code(void *context, struct process *process, const struct code_copy *copy)
+{
+	const struct py_code *code = &copy->head->code;
+	const struct python_runtime *python = cpython_of(process);
+	AUTO_FREE char *path =
+		python_string_decode(&code->parts[PY_PART_FILE], copy->parts[PY_PART_FILE]);
+	struct owner *owner =
+		python && path && *path != '<' ? ensure_owner(context, process) : NULL;
+
+	if (!owner)
+		return;
+
+	bool is_full = owner->outline_bytes > MAX_OUTLINE_BYTES;
+	struct source *source =
+		is_full ? table_find(&owner->sources, path, strlen(path))
+			: table_ensure(&owner->sources, path, strlen(path), sizeof(*source));
+	if (!source || table_find(&source->outlines, &code->id, sizeof(code->id)))
+		return;
+	/* The code may come from a later text, as after importlib.reload(). */
+	source->is_loaded = false;
+
+	const struct py_text *lines = &code->parts[PY_PART_LINES];
+	size_t size = MIN(lines->size, CHECKED_TABLE_BYTES);
+	struct outline *outline = is_full ? NULL
+					  : table_add(&source->outlines, &code->id,
+						      sizeof(code->id), sizeof(*outline) + size);
+	if (!outline)
+		return;
+	outline->name = python_string_decode(&code->parts[PY_PART_NAME], copy->parts[PY_PART_NAME]);
+	outline->table = (struct python_line_table){
+		.bytes = memcpy(outline->table_bytes, copy->parts[PY_PART_LINES], size),
+		.size = size,
+		.first_line = code->first_line,
+		.is_cut = lines->is_cut || size < lines->size,
+	};
+	owner->version = python->version;
+	owner->outline_bytes +=
+		sizeof(*source) + strlen(path) + size + code->parts[PY_PART_NAME].size;
+}
+
+void source_lines_follow(struct source_lines *sources, struct collector *collector)
+{
+	sources->collector = collector;
+	sources->processes = collector_processes(collector);
+	sources->subscriber = (struct subscriber){ .on_code = on_code, .context = sources };
+	collector_subscribe(collector, &sources->subscriber);
+}
+
+static void read_claim(struct job *base)
+{
+	struct claim_job *job = (struct claim_job *)base;
+	AUTO_FREE char *directory = origin_claimed_directory(job->pid);
+
+	snprintf(job->directory, sizeof(job->directory), "%s", directory ?: "");
+}
+
+static void ask_for_claim(struct source_lines *sources, struct owner *owner, uint64_t space)
+{
+	struct claim_job *job = calloc(1, sizeof(*job));
+
+	owner->has_asked_for_claim = true;
+	if (!job)
+		return;
+	job->job = (struct job){ read_claim, job_free };
+	job->pid = owner->pid;
+	if (!processes_run_job(sources->processes, processes_by_space(sources->processes, space),
+			       &job->job))
+		return;
+	if (*job->directory)
+		owner->directories[CLAIMED_DIRECTORY] = strdup(job->directory);
+	free(job);
 }
 
 void source_lines_add_process(struct source_lines *sources, const struct process *process)
@@ -75,37 +179,51 @@ void source_lines_add_process(struct source_lines *sources, const struct process
 		return;
 
 	struct owner *owner = ensure_owner(sources, process);
-	if (!owner)
+	if (!owner || (!owner->started_at && !origin_time(process->pid, &owner->started_at)))
 		return;
+	owner->root = owner->root ?: root_share(process->root);
 	owner->identity = identity;
-	free(owner->directory);
-	owner->directory = working_directory(process->pid);
+
+	char **directories = owner->directories;
+	char **place =
+		&directories[directories[FIRST_DIRECTORY] ? PRESENT_DIRECTORY : FIRST_DIRECTORY];
+	free(*place);
+	*place = origin_present_directory(process->pid);
+	if (!owner->has_asked_for_claim && cpython_of(process))
+		ask_for_claim(sources, owner, process->space);
 }
 
 void source_lines_add_ended(struct source_lines *sources, const struct process *process, uid_t user,
-			    gid_t group)
+			    gid_t group, uint64_t started_at)
 {
-	struct owner *owner = find_owner(sources, process->space);
+	struct owner *owner = process->root ? ensure_owner(sources, process) : NULL;
 
-	if (!process->root || (owner && owner->identity.user == user))
+	if (!owner || (owner->root && owner->identity.user == user))
 		return;
-	owner = ensure_owner(sources, process);
-	if (owner)
-		owner->identity = (struct identity){ .user = user, .group = group };
+	owner->root = owner->root ?: root_share(process->root);
+	owner->identity = (struct identity){ .user = user, .group = group };
+	owner->started_at = owner->started_at ?: started_at;
 }
 
-static void forget_files(struct owner *owner)
+static void forget_texts(struct source *source)
 {
-	table_for_each(struct source_text, text, &owner->files)
-		source_text_clear(text);
-	table_clear(&owner->files);
+	for (size_t i = 0; i < DIRECTORY_COUNT; i++)
+		source_text_clear(&source->texts[i]);
+	source->is_loaded = false;
 }
 
 static void remove_owner(struct source_lines *sources, struct owner *owner)
 {
-	forget_files(owner);
+	table_for_each(struct source, source, &owner->sources) {
+		forget_texts(source);
+		table_for_each(struct outline, outline, &source->outlines)
+			free(outline->name);
+		table_clear(&source->outlines);
+	}
+	table_clear(&owner->sources);
 	processes_release_root(sources->processes, owner->root);
-	free(owner->directory);
+	for (size_t i = 0; i < DIRECTORY_COUNT; i++)
+		free(owner->directories[i]);
 	table_remove(&sources->owners, owner);
 }
 
@@ -117,75 +235,190 @@ void source_lines_remove_gone(struct source_lines *sources)
 	}
 }
 
+static void warn(struct source_lines *sources, enum warning warning, const struct owner *owner,
+		 const char *path)
+{
+	static const char *const causes[] = {
+		[WARNING_CHANGED] = "may have changed since its code was loaded or built",
+		[WARNING_MISFIT] = "does not match the running code",
+		[WARNING_AMBIGUOUS] = "is one text from the first working directory, and another "
+				      "from the present one",
+		[WARNING_COSTLY] = "is too large or too slow to read",
+	};
+
+	if (sources->collector && !(sources->warnings >> warning & 1))
+		log_warning(collector_logger(sources->collector),
+			    "no source lines are shown of a file that %s, such as %s in process %d",
+			    causes[warning], path, owner->pid);
+	sources->warnings |= 1U << warning;
+}
+
 static void read_file(struct job *base)
 {
 	struct reading_job *job = (struct reading_job *)base;
-	AUTO_CLOSE int fd = identity_open(&job->identity, job->root_fd, job->path);
 
-	job->bytes = fd < 0 ? NULL : read_all(fd, MAX_FILE_BYTES, &job->size);
+	job->state = source_file_read(&job->view, job->path, *job->built ? job->built : NULL,
+				      &job->bytes, &job->size);
 }
 
 static void discard(struct job *base)
 {
 	struct reading_job *job = (struct reading_job *)base;
 
-	close_if_open(job->root_fd);
+	close_if_open(job->view.root_fd);
 	free(job->bytes);
 	free(job);
 }
 
-static void load(struct source_lines *sources, struct owner *owner, const char *path,
-		 struct source_text *text)
+static enum source_state read_text(struct source_lines *sources, struct owner *owner,
+				   const char *directory, const struct frame *frame,
+				   struct source_text *text)
 {
-	struct reading_job *job = calloc(1, sizeof(*job));
+	struct reading_job *job = owner->is_blocked ? NULL : calloc(1, sizeof(*job));
 
 	if (!job)
-		return;
+		return SOURCE_TOO_COSTLY;
 	job->job = (struct job){ read_file, discard };
-	job->identity = owner->identity;
-	job->root_fd = fcntl(owner->root->fd, F_DUPFD_CLOEXEC, 0);
-	snprintf(job->path, sizeof(job->path), "%s/%s", *path == '/' ? "" : owner->directory, path);
+	job->view = (struct source_view){ fcntl(owner->root->fd, F_DUPFD_CLOEXEC, 0),
+					  owner->identity, owner->started_at + START_ROUNDING_NS };
+	snprintf(job->path, sizeof(job->path), "%s/%s", directory, frame->file);
+	snprintf(job->built, sizeof(job->built), "%s", frame->module ? frame->module->path : "");
 	if (!worker_run(&sources->worker, &job->job, READ_TIMEOUT_NS)) {
 		owner->is_blocked = true;
-		return;
+		return SOURCE_TOO_COSTLY;
 	}
-	if (job->bytes) {
-		sources->bytes += job->size;
+
+	enum source_state state = job->state;
+	if (state == SOURCE_READ) {
 		source_text_adopt(text, TAKE(job->bytes), job->size);
+		sources->bytes += job->size + text->line_starts.count * sizeof(uint32_t);
 	}
 	discard(&job->job);
+	return state;
+}
+
+/* One code object that does not fit speaks against the whole text. */
+static bool fits(const struct owner *owner, const struct source *source,
+		 const struct source_text *text)
+{
+	uint64_t deadline = monotonic_ns() + TIME_ALLOWED_NS;
+
+	table_for_each(struct outline, outline, &source->outlines) {
+		if (monotonic_ns() > deadline || !outline->name ||
+		    !source_text_fits(text, &owner->version, outline->name, &outline->table))
+			return false;
+	}
+	return true;
+}
+
+static void load(struct source_lines *sources, struct owner *owner, const struct frame *frame,
+		 struct source *source)
+{
+	bool is_absolute = *frame->file == '/';
+	bool has_misfit = false;
+	bool has_text = false;
+
+	forget_texts(source);
+	for (size_t i = 0; i < (is_absolute ? 1 : DIRECTORY_COUNT); i++) {
+		const char *directory = is_absolute ? "" : owner->directories[i];
+		struct source_text *text = &source->texts[i];
+		enum source_state state =
+			directory ? read_text(sources, owner, directory, frame, text)
+				  : SOURCE_ABSENT;
+
+		/* A file that cannot be judged may be the right one, and another its lookalike. */
+		if (state == SOURCE_CHANGED || state == SOURCE_TOO_COSTLY) {
+			warn(sources, state == SOURCE_CHANGED ? WARNING_CHANGED : WARNING_COSTLY,
+			     owner, frame->file);
+			forget_texts(source);
+			return;
+		}
+		if (state == SOURCE_READ && !fits(owner, source, text)) {
+			has_misfit = true;
+			source_text_clear(text);
+		}
+		has_text |= text->text != NULL;
+	}
+	if (has_misfit && !has_text)
+		warn(sources, WARNING_MISFIT, owner, frame->file);
+}
+
+static void make_room(struct source_lines *sources)
+{
+	if (sources->bytes <= MAX_KEPT_BYTES)
+		return;
+	table_for_each(struct owner, owner, &sources->owners) {
+		table_for_each(struct source, source, &owner->sources)
+			forget_texts(source);
+	}
+	sources->bytes = 0;
+}
+
+/* A target chooses its files and their number, so their cost is bounded by time. */
+static bool load_in_time(struct source_lines *sources, struct owner *owner,
+			 const struct frame *frame, struct source *source)
+{
+	uint64_t start = monotonic_ns();
+
+	if (owner->busy_until > start + TIME_ALLOWED_NS * TIME_SHARE) {
+		warn(sources, WARNING_COSTLY, owner, frame->file);
+		return false;
+	}
+	make_room(sources);
+	load(sources, owner, frame, source);
+	source->is_loaded = true;
+	owner->busy_until = MAX(owner->busy_until, start) + (monotonic_ns() - start) * TIME_SHARE;
+	return true;
+}
+
+static struct source *source_of(struct owner *owner, const struct frame *frame)
+{
+	char key[2 * PATH_MAX];
+	int size = frame->module ? snprintf(key, sizeof(key), "%s%c%s", frame->file, '\0',
+					    frame->module->path)
+				 : snprintf(key, sizeof(key), "%s", frame->file);
+
+	return (size_t)size < sizeof(key)
+		       ? table_ensure(&owner->sources, key, (size_t)size, sizeof(struct source))
+		       : NULL;
 }
 
 /* A compiler's relative paths start from where it ran, and `<string>` is no file. */
-static bool may_have_source(const struct owner *owner, const struct frame *frame)
+static bool may_have_source(const struct frame *frame)
 {
-	if (!frame->line || owner->is_blocked || *frame->file == '<')
-		return false;
-	return *frame->file == '/' || (frame_is_managed(frame) && owner->directory);
+	return frame->line && *frame->file != '<' &&
+	       (*frame->file == '/' || frame_is_managed(frame));
 }
 
 const char *source_lines_find(struct source_lines *sources, uint64_t space,
 			      const struct frame *frame)
 {
 	struct owner *owner = find_owner(sources, space);
+	struct source *source =
+		owner && owner->root && may_have_source(frame) ? source_of(owner, frame) : NULL;
+	const char *line = NULL;
 
-	if (!owner || !may_have_source(owner, frame))
+	if (!source || (!source->is_loaded && !load_in_time(sources, owner, frame, source)))
 		return NULL;
+	for (const struct source_text *text = source->texts; text < source->texts + DIRECTORY_COUNT;
+	     text++) {
+		if (!text->text)
+			continue;
 
-	struct source_text *text = table_find(&owner->files, frame->file, strlen(frame->file));
-	if (!text && sources->bytes > MAX_KEPT_BYTES) {
-		table_for_each(struct owner, each, &sources->owners)
-			forget_files(each);
-		sources->bytes = 0;
+		const char *other = source_text_line(text, frame->line) ?: "";
+		if (line && !equals(line, other)) {
+			warn(sources, WARNING_AMBIGUOUS, owner, frame->file);
+			return NULL;
+		}
+		line = other;
 	}
-	if (!text &&
-	    (text = table_add(&owner->files, frame->file, strlen(frame->file), sizeof(*text))))
-		load(sources, owner, frame->file, text);
-	return text ? source_text_line(text, frame->line) : NULL;
+	return line;
 }
 
 void source_lines_clear(struct source_lines *sources)
 {
+	if (sources->collector)
+		collector_unsubscribe(TAKE(sources->collector), &sources->subscriber);
 	table_for_each(struct owner, owner, &sources->owners)
 		remove_owner(sources, owner);
 	worker_free(TAKE(sources->worker));

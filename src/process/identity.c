@@ -92,13 +92,14 @@ static cap_t without_reading(cap_t held)
 }
 
 /* cap_set_proc() changes only the calling thread, as long as libpsx is not linked. */
-int identity_open(const struct identity *identity, int root_fd, const char *path)
+static int open_as(const struct identity *identity, int root_fd, const char *path,
+		   int (*opener)(int root_fd, const char *path))
 {
 	struct identity own;
 	int fd = -1;
 
 	if (identity->may_read_anything)
-		return open_in_root(root_fd, path);
+		return opener(root_fd, path);
 	if (!identity_read(gettid(), &own))
 		return -1;
 
@@ -108,11 +109,21 @@ int identity_open(const struct identity *identity, int root_fd, const char *path
 		bool with_groups = !has_same_groups(identity, &own);
 
 		if (assume(identity, with_groups) && cap_set_proc(lowered) == 0)
-			fd = open_in_root(root_fd, path);
+			fd = opener(root_fd, path);
 		assume(&own, with_groups);
 		cap_set_proc(held);
 	}
 	cap_free(lowered);
 	cap_free(held);
 	return fd;
+}
+
+int identity_open(const struct identity *identity, int root_fd, const char *path)
+{
+	return open_as(identity, root_fd, path, open_in_root);
+}
+
+int identity_open_name(const struct identity *identity, int root_fd, const char *path)
+{
+	return open_as(identity, root_fd, path, open_name_in_root);
 }

@@ -30,3 +30,6 @@ static inline struct identity identity_of_owner(const struct stat *file)
 /* open_in_root(), but only if that identity could do it: a process can name any path as its source
  * file. It changes the calling thread's credentials for a moment. */
 int identity_open(const struct identity *identity, int root_fd, const char *path);
+
+/* Likewise gives an O_PATH descriptor of whatever has that name, even a link, for its status. */
+int identity_open_name(const struct identity *identity, int root_fd, const char *path);

@@ -60,6 +60,11 @@ void watch_configure(const struct watch_options *options, struct capture_options
 		capture->max_stack_bytes = MAX_STACK_BYTES;
 }
 
+static uint64_t real_time(uint64_t monotonic)
+{
+	return clock_ns(CLOCK_REALTIME) - (monotonic_ns() - monotonic);
+}
+
 /* NULL past the limit, and without memory. */
 static struct waiting_event *add_waiting(struct watch *watch, uint32_t rule, uint64_t time,
 					 const struct thread *thread, stack_id stack)
@@ -68,7 +73,7 @@ static struct waiting_event *add_waiting(struct watch *watch, uint32_t rule, uin
 	struct event event = { .kind = asked->kind,
 			       .rule = asked->text,
 			       .subject = asked->subject,
-			       .time_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - time),
+			       .time_ns = real_time(time),
 			       .space = thread->space };
 
 	if ((watch->options->limit && watch->accepted_count == watch->options->limit) ||
@@ -103,7 +108,8 @@ static void on_sample(void *context, const struct sample *captured, const struct
 		signal_find_instruction(facts, head.registers);
 	if (!collector_observe(collector, &sample, watch->options->selection, &seen))
 		return;
-	source_lines_add_ended(&watch->sources, seen.process, detail->user, detail->group);
+	source_lines_add_ended(&watch->sources, seen.process, detail->user, detail->group,
+			       real_time(head.time) - detail->program_age_ns);
 
 	struct waiting_event *waiting =
 		add_waiting(watch, detail->rule, head.time, seen.thread, seen.stack.id);
@@ -317,7 +323,7 @@ struct error *watch_start(struct collector *collector, const struct watch_option
 		.on_stall = on_stall,
 		.context = watch
 	};
-	watch->sources.processes = collector_processes(collector);
+	source_lines_follow(&watch->sources, collector);
 
 	struct error *error = start(watch, command);
 	if (error)

@@ -1,0 +1,80 @@
+#include "process/origin.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "process/procfs.h"
+
+#define FORKED_WITHOUT_EXEC 0x40
+#define MAX_FORK_DEPTH 64
+
+enum {
+	PARENT_FIELD = 4,
+	FLAGS_FIELD = 9,
+	STACK_FIELD = 28,
+	FIELD_COUNT
+};
+
+/* The numbers of /proc/PID/stat, as proc(5) counts them. All are 0 for a process that is gone. */
+static void read_fields(pid_t pid, uint64_t fields[FIELD_COUNT])
+{
+	AUTO_FREE char *text = read_kernel_file(NULL, "/proc/%d/stat", pid);
+	char *rest = text ? strrchr(text, ')') : NULL;
+
+	for (int i = 2; i < FIELD_COUNT; i++)
+		fields[i] = rest ? strtoull(strsep(&rest, " "), NULL, 10) : 0;
+}
+
+bool origin_time(pid_t pid, uint64_t *time)
+{
+	uint64_t fields[FIELD_COUNT];
+
+	read_fields(pid, fields);
+
+	uint64_t stack = fields[STACK_FIELD];
+	for (int i = 0; i < MAX_FORK_DEPTH && stack && fields[FLAGS_FIELD] & FORKED_WITHOUT_EXEC;
+	     i++) {
+		pid_t parent = (pid_t)fields[PARENT_FIELD];
+
+		read_fields(parent, fields);
+		if (fields[STACK_FIELD] != stack)
+			break;
+		pid = parent;
+	}
+	return procfs_start_time(pid, time);
+}
+
+char *origin_claimed_directory(pid_t pid)
+{
+	size_t size = 0;
+	AUTO_FREE char *variables = read_kernel_file(&size, "/proc/%d/environ", pid);
+
+	for (size_t at = 0; variables && at < size; at += strlen(variables + at) + 1) {
+		if (starts_with(variables + at, "PWD=/"))
+			return strndup(variables + at + strlen("PWD="), PATH_MAX);
+	}
+	return NULL;
+}
+
+static bool read_link(pid_t pid, const char *name, char path[PATH_MAX])
+{
+	char link[48];
+
+	snprintf(link, sizeof(link), "/proc/%d/%s", pid, name);
+
+	ssize_t length = readlink(link, path, PATH_MAX - 1);
+	path[MAX(length, 0)] = '\0';
+	return length > 0;
+}
+
+char *origin_present_directory(pid_t pid)
+{
+	char root[PATH_MAX];
+	char directory[PATH_MAX];
+
+	if (!read_link(pid, "root", root) || !read_link(pid, "cwd", directory) ||
+	    !starts_with(directory, root))
+		return NULL;
+	return strdup(directory + strlen(root));
+}

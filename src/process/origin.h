@@ -1,0 +1,20 @@
+#pragma once
+
+/* When and where a process's program began. Code that it loaded is no older than that, and a
+ * relative path that it holds may start from there. */
+
+#include <sys/types.h>
+
+#include "base/util.h"
+
+/* In nanoseconds since the Unix epoch, rounded down to a clock tick. A fork runs code that its
+ * parent loaded, so for one this is the start of the oldest ancestor that still has the same
+ * program. False if the process is gone. */
+bool origin_time(pid_t pid, uint64_t *time);
+
+/* The PWD of the first environment, which need not be true; or NULL. The caller frees it. This
+ * reads the target's memory, so it belongs in a job. */
+char *origin_claimed_directory(pid_t pid);
+
+/* The working directory now, under the process's root; or NULL. The caller frees it. */
+char *origin_present_directory(pid_t pid);

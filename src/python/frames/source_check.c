@@ -1,0 +1,210 @@
+#include "python/frames/source_check.h"
+
+#include <ctype.h>
+
+#include "base/cursor.h"
+
+#define BLANKS " \t\f"
+#define MAX_DECORATOR_LINES 4096
+
+/* The forms of an entry in a line table from 3.11. Lower numbers are the short form. */
+enum {
+	ONE_LINE_FORM = 10,
+	NO_COLUMN_FORM = 13,
+	LONG_FORM,
+	NO_LOCATION_FORM
+};
+
+/* The text of one instruction. Columns count bytes from 0, and are negative if unknown. */
+struct extent {
+	int64_t line;
+	int64_t last_line;
+	int64_t column;
+	int64_t end_column;
+};
+
+static const char *line_at(const struct source_text *source, int64_t number)
+{
+	return number > 0 && number <= UINT32_MAX ? source_text_line(source, (uint32_t)number)
+						  : NULL;
+}
+
+static const char *skip_blanks(const char *text)
+{
+	return text + strspn(text, BLANKS);
+}
+
+static bool is_in_word(char character)
+{
+	return isalnum((unsigned char)character) || character == '_' || character & 0x80;
+}
+
+/* Moves past `word` and the blanks after it, if the text starts with that. */
+static bool take_word(const char **text, const char *word)
+{
+	if (!starts_with(*text, word) || is_in_word((*text)[strlen(word)]))
+		return false;
+	*text = skip_blanks(*text + strlen(word));
+	return true;
+}
+
+static bool is_ascii(const char *text)
+{
+	while (*text && !(*text & 0x80))
+		text++;
+	return !*text;
+}
+
+/* What follows the keyword of a definition, or NULL if the line has none. */
+static const char *defined_in(const char *line)
+{
+	line = skip_blanks(line);
+	take_word(&line, "async");
+	return take_word(&line, "def") || take_word(&line, "class") ? line : NULL;
+}
+
+/* Code begins at its first decorator. */
+static bool has_definition(const struct source_text *source, const char *name, int64_t first_line,
+			   bool has_type_code)
+{
+	const char *line = line_at(source, first_line);
+
+	if (!line)
+		return false;
+	if (equals(name, "<lambda>"))
+		return strstr(line, "lambda");
+	if (*name == '<' || equals(name, "__annotate__"))
+		return true;
+
+	bool is_decorated = *skip_blanks(line) == '@';
+	for (int i = 1; is_decorated && line && !defined_in(line) && i < MAX_DECORATOR_LINES; i++)
+		line = line_at(source, first_line + i);
+	if (!line)
+		return false;
+
+	const char *defined = defined_in(line);
+	/* Python normalises names, and from 3.12 a type alias or a type's bound is code too. */
+	return (defined && (take_word(&defined, name) || !is_ascii(line))) ||
+	       (strstr(line, name) && (strstr(line, "type ") || strchr(line, '[')) &&
+		has_type_code);
+}
+
+/* A string can end in a line that looks like a comment. */
+static bool has_code(const char *line)
+{
+	return line && *(line = skip_blanks(line)) && (*line != '#' || strpbrk(line, "'\""));
+}
+
+static bool splits_word(const char *line, int64_t column)
+{
+	return column && is_in_word(line[column - 1]) && is_in_word(line[column]);
+}
+
+/* Whether the text from `column` on, or up to it, has a blank where no expression has one. From
+ * 3.12 the literal parts of an f-string have extents too. */
+static bool has_stray_blank(const char *line, int64_t column, bool is_end)
+{
+	char before = column ? line[column - 1] : ' ';
+	char inside = is_end ? before : line[column];
+	char outside = is_end ? line[column] : before;
+
+	return strchr(BLANKS, inside) && !(outside && strchr("{}'\":!", outside));
+}
+
+static bool is_boundary(const char *line, int64_t column, bool is_end)
+{
+	return line && strnlen(line, (size_t)column) == (size_t)column &&
+	       !splits_word(line, column) && !has_stray_blank(line, column, is_end);
+}
+
+static bool extent_fits(const struct source_text *source, const struct extent *extent)
+{
+	const char *first = line_at(source, extent->line);
+
+	if (extent->column < 0 || extent->end_column < 0)
+		return has_code(first);
+	return is_boundary(first, extent->column, false) &&
+	       is_boundary(line_at(source, extent->last_line), extent->end_column, true);
+}
+
+static int64_t read_number(struct cursor *cursor)
+{
+	int64_t value = 0;
+	uint8_t byte = 0x40;
+
+	for (int shift = 0; byte & 0x40 && shift < 36; shift += 6)
+		value |= (int64_t)((byte = cursor_byte(cursor)) & 0x3f) << shift;
+	return value;
+}
+
+/* `extent` holds the entry before. False for an instruction without a place. */
+static bool read_extent(struct cursor *cursor, struct extent *extent)
+{
+	int form = cursor_byte(cursor) >> 3 & 15;
+
+	extent->column = extent->end_column = -1;
+	if (form == NO_COLUMN_FORM || form == LONG_FORM) {
+		int64_t step = read_number(cursor);
+
+		extent->line += step & 1 ? -(step >> 1) : step >> 1;
+	} else if (form >= ONE_LINE_FORM && form < NO_COLUMN_FORM) {
+		extent->line += form - ONE_LINE_FORM;
+		extent->column = cursor_byte(cursor);
+		extent->end_column = cursor_byte(cursor);
+	} else if (form < ONE_LINE_FORM) {
+		uint8_t columns = cursor_byte(cursor);
+
+		extent->column = 8 * form + (columns >> 4 & 7);
+		extent->end_column = extent->column + (columns & 15);
+	}
+	extent->last_line = extent->line;
+	if (form == LONG_FORM) {
+		extent->last_line += read_number(cursor);
+		extent->column = read_number(cursor) - 1;
+		extent->end_column = read_number(cursor) - 1;
+	}
+	return form != NO_LOCATION_FORM && !cursor->failed;
+}
+
+static bool columns_fit(const struct source_text *source, const struct python_line_table *table)
+{
+	struct cursor cursor = cursor_over(table->bytes, table->size);
+	struct extent extent = { .line = table->first_line };
+
+	while (cursor_has_more(&cursor)) {
+		/* Instructions that the compiler adds have an empty extent, or the first column. */
+		if (!read_extent(&cursor, &extent) || extent.line < 1 ||
+		    (extent.column <= 0 && extent.end_column <= 1 &&
+		     extent.line == table->first_line))
+			continue;
+		if (!extent_fits(source, &extent))
+			return false;
+	}
+	return true;
+}
+
+/* Up to 3.10 each pair of bytes begins with the length of a run of instructions. */
+static bool lines_fit(const struct source_text *source, const struct python_version *version,
+		      const struct python_line_table *table)
+{
+	int32_t position = 0;
+
+	for (size_t i = 0; i <= table->size; i += 2) {
+		uint32_t line = python_locate(version, table, position).line;
+
+		if (line && line != table->first_line && !has_code(line_at(source, line)))
+			return false;
+		position += i < table->size ? table->bytes[i] : 0;
+	}
+	return true;
+}
+
+bool source_text_fits(const struct source_text *source, const struct python_version *version,
+		      const char *name, const struct python_line_table *table)
+{
+	if (!equals(name, "<module>") &&
+	    !has_definition(source, name, table->first_line, python_is_at_least(version, 3, 12)))
+		return false;
+	return python_is_at_least(version, 3, 11) ? columns_fit(source, table)
+						  : lines_fit(source, version, table);
+}

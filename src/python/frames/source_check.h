@@ -1,0 +1,12 @@
+#pragma once
+
+/* Checks whether code can have been compiled from a text. Code keeps no copy or hash of its source,
+ * but it has a name, the lines of its instructions and, from 3.11, their columns. An edit that
+ * moves none of those cannot be seen here. */
+
+#include "python/frames/line_table.h"
+#include "python/frames/source_text.h"
+
+/* `name` is the code's co_name, in UTF-8. */
+bool source_text_fits(const struct source_text *source, const struct python_version *version,
+		      const char *name, const struct python_line_table *table);
