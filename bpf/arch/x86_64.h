@@ -44,6 +44,16 @@ static __always_inline __s64 system_call_number(struct task_struct *task)
 	return number;
 }
 
+/* Where the task last entered the kernel. */
+static __always_inline __u64 user_pc(struct task_struct *task)
+{
+	struct pt_regs *saved = (void *)bpf_task_pt_regs(task);
+	__u64 pc;
+
+	bpf_probe_read_kernel(&pc, sizeof(pc), &saved->rip);
+	return pc;
+}
+
 /* The registers with which the task last entered the kernel. False for 32-bit code. */
 static __noinline bool read_user_registers(struct task_struct *task, __u64 *out)
 {

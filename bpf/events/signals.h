@@ -119,12 +119,9 @@ __noinline int note_handled_signal(struct signal_facts *facts)
 	if (!handled || !facts)
 		return 0;
 
-	__u64 registers[REGISTER_COUNT];
-	read_user_registers(task, registers);
-
-	struct handled_signal *entry = place_for(handled, facts, registers[REGISTER_PC]);
+	struct handled_signal *entry = place_for(handled, facts, user_pc(task));
 	entry->facts = *facts;
-	__builtin_memcpy(entry->registers, registers, sizeof(registers));
+	read_user_registers(task, entry->registers);
 	return 0;
 }
 

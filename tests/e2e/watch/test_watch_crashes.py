@@ -174,8 +174,8 @@ def test_every_kind_on_debian_kernels(guest, compiled):
     console = guest.console()
     script = """mount -t cgroup2 none /sys/fs/cgroup; group=/sys/fs/cgroup/watched.service
         mkdir $group
-        "$0" watch -f json --on crash --on throw --on "call:$3:sell" --on stall:1h -- \\
-            sh -c 'echo $$ >$0/cgroup.procs; exec "$@" </dev/null' $group "$@"
+        "$0" watch -f json --on crash --on throw --on "call:$3:sell" --on stall:1h \\
+            --on signal:HUP -- sh -c 'echo $$ >$0/cgroup.procs; exec "$@" </dev/null' $group "$@"
         rmdir $group"""
     result = guest.run("unshare", "--mount", "sh", "-c", script, STACKTAP, DEBIAN_PYTHON, RUN,
                        library, "library.sell(-1)")
