@@ -50,6 +50,10 @@ enum user_register {
 #define GLIBC_KEY_SLOT_BYTES 16
 #define GLIBC_KEY_SLOT_VALUE 8
 
+/* The descriptor also points to an array with each library's block of thread-local variables. */
+#define GLIBC_TLS_BLOCKS 8
+#define GLIBC_TLS_BLOCK_SLOT_BYTES 16
+
 /* Where in a pthread_cond_t its waiters' futexes are. From glibc 2.41 they are one word nearer. */
 #define GLIBC_CONDITION_FUTEX 40
 

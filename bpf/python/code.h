@@ -147,6 +147,12 @@ PY_FUNCTION int py_describe_code(struct py_walk *walk)
 			return false;
 		walk->code.parts[part] = walk->text;
 	}
+
+	struct py_text *lines = &walk->code.parts[PY_PART_LINES];
+	if (lines->size > py_line_table_room()) {
+		lines->size = py_line_table_room();
+		lines->is_cut = true;
+	}
 	return true;
 }
 

@@ -53,6 +53,8 @@ struct py_walk {
 	__u64 epoch;
 	__u32 frame_offset; /* into `frame_bytes` */
 	__u32 next_version;
+	__s32 compiled_line;
+	__u8 origin; /* of the frame that is being visited */
 	__u8 trusts_versions;
 	__u8 left_first_activation;
 	__u8 at_activation_end;
@@ -106,6 +108,9 @@ PY_INLINE struct managed_frame *py_frame_at(struct py_walk *walk, __u32 index);
 /* Makes sure that the contents of `walk->code.id` are kept. On first sight of an id it calls
  * py_describe_code() and copies the parts. */
 PY_INLINE bool py_secure_code(struct py_walk *walk);
+
+/* How much of a line table can be copied. walk.h defines it. */
+PY_INLINE __u32 py_line_table_room(void);
 
 typedef __u64 PY_UNALIGNED __attribute__((may_alias)) py_word;
 typedef __u32 PY_UNALIGNED __attribute__((may_alias)) py_half_word;

@@ -74,10 +74,29 @@ static long py_search_step(__u32 index, struct py_walk **context)
 	return 0;
 }
 
+PY_INLINE bool py_read_thread_local(struct py_walk *walk)
+{
+	const struct py_interpreter *known = &walk->interpreter;
+
+	if (!known->thread_variable_module)
+		return py_read(walk, &walk->word, sizeof(walk->word),
+			       walk->thread_pointer + known->thread_variable);
+
+	/* A thread's array of blocks is brought up to date lazily, so an empty slot proves nothing.
+	 */
+	__u64 module = py_read_word(walk, known->thread_variable_module);
+	__u64 blocks = py_read_word(walk, walk->thread_pointer + GLIBC_TLS_BLOCKS);
+	__u64 block = py_read_word(walk, blocks + module * GLIBC_TLS_BLOCK_SLOT_BYTES);
+	return py_read_word(walk, block + known->thread_variable) != 0;
+}
+
 /* Reads the slot in which the thread keeps its state, which unlike `_Py_tss_tstate` stays set
- * while the GIL is released. The value is left in `walk->word`. */
+ * while the GIL is released. It also stays set once the interpreter, as it ends, has taken its
+ * daemon threads off the list. The value is left in `walk->word`. */
 PY_INLINE bool py_read_own_slot(struct py_walk *walk)
 {
+	if (walk->interpreter.thread_variable || walk->interpreter.thread_variable_module)
+		return py_read_thread_local(walk);
 	if (!walk->interpreter.thread_key)
 		return false;
 

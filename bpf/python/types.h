@@ -43,6 +43,13 @@ struct py_layout {
 	__u8 frame_owner;
 	__u8 frame_is_entry;
 	__u8 frame_bytecode_index; /* optional */
+	__u8 frame_object;         /* from 3.11; before that a frame is its own object */
+	__u8 frame_object_line;
+	__u8 frame_generator; /* in 3.9 and 3.10 */
+
+	/* A generator points to the exception state of whoever resumed it, for as long as it runs.
+	 * From 3.11 this is the pointer's distance before the generator's frame. */
+	__u8 generator_resumer; /* optional */
 
 	__u8 object_type;
 	__u8 object_length;
@@ -84,10 +91,15 @@ struct py_interpreter {
 	struct py_layout layout;
 	__u64 salt; /* goes into every code id; changing it has all code sent again */
 	__u64 code_type;
+	__u64 frame_type;
 	__u64 interpreters; /* the head of their list */
 	__u64 gil_holder;   /* up to 3.11 */
 	__u64 thread_key;   /* a Py_tss_t, if glibc's layout of thread-specific data applies */
 	__u64 collecting;   /* up to 3.8 */
+	/* From 3.15 a thread-local variable holds the thread's state. This is its offset from the
+	 * thread pointer or, in a library, from the start of the library's block. */
+	__u64 thread_variable;
+	__u64 thread_variable_module; /* where the loader put the number of that block */
 	/* From 3.12, the number of the next code object: an address, or an offset in the
 	 * interpreter. */
 	__u64 code_counter;
@@ -102,6 +114,7 @@ enum py_outcome {
 	PY_WHOLE, /* also with no frames */
 	PY_TOO_DEEP,
 	PY_UNREADABLE,
+	PY_UNLINKED, /* the outermost frame does not point to its caller */
 };
 
 struct py_stack {
@@ -109,7 +122,8 @@ struct py_stack {
 	__u32 frame_count;
 	__u8 outcome;
 	__u8 holds_gil;
-	__u8 collecting; /* a collection is under way, not necessarily on this thread */
+	__u8 collecting : 1; /* a collection is under way, not necessarily on this thread */
+	__u8 in_subinterpreter : 1;
 	__u8 has_task;
 };
 
@@ -123,7 +137,7 @@ enum py_code_part {
 
 #define PY_MAX_NAME_CHARACTERS 1024
 #define PY_MAX_FILE_CHARACTERS 4096
-#define PY_MAX_LINE_TABLE_BYTES (256 * 1024)
+#define PY_MAX_LINE_TABLE_BYTES (8 << 20)
 
 /* The contents of a str or bytes object. */
 struct py_text {

@@ -12,6 +12,8 @@
 
 #define PY_TAG_BITS 3ULL
 #define PY_STACK_CHUNK_BYTES 16384
+/* A compiled function's frame lies within this many bytes of the start of its object. */
+#define PY_FRAME_OBJECT_BYTES 256
 
 /* Entry frames and hidden frames take steps too, and a cycle of them must end. */
 #define PY_STEPS_PER_FRAME 3
@@ -21,6 +23,16 @@ enum py_step {
 	PY_STEP_FAILED,
 	PY_STEP_FULL,
 };
+
+PY_INLINE __u32 py_line_table_room(void)
+{
+#ifdef __bpf__
+	/* A record that filled the ring would never find room in it. */
+	return settings.ring_bytes / 2;
+#else
+	return PY_MAX_LINE_TABLE_BYTES;
+#endif
+}
 
 /* From 3.11 ordinary frames lie side by side, and since reads cost by the call, one fetches all
  * that share a page. */
@@ -64,6 +76,63 @@ PY_INLINE __s64 py_position(const struct py_layout *layout, const __u8 *frame,
 	return (__s64)(py_u64(frame, layout->frame_position) - code->bytecode);
 }
 
+/* Nuitka's functions push frames whose objects are of a type of its own, and store the line there
+ * before each call. */
+PY_INLINE bool py_is_compiled(struct py_walk *walk, const __u8 *frame)
+{
+	const struct py_layout *layout = &walk->interpreter.layout;
+	const __u8 *object = frame;
+
+	if (layout->frame_object) {
+		__u64 address = py_u64(frame, layout->frame_object);
+
+		if (walk->frame - address > PY_FRAME_OBJECT_BYTES ||
+		    !py_read(walk, walk->text_bytes, layout->frame_object_line + sizeof(__u32),
+			     address))
+			return false;
+		object = walk->text_bytes;
+	}
+	walk->compiled_line = (__s32)py_u32(object, layout->frame_object_line);
+	return walk->interpreter.frame_type &&
+	       py_u64(object, layout->object_type) != walk->interpreter.frame_type;
+}
+
+/* From 3.9, throw() links in each generator of a chain of awaits, but resumes only the last. */
+PY_INLINE bool py_is_suspended(struct py_walk *walk, const __u8 *frame)
+{
+	const struct py_layout *layout = &walk->interpreter.layout;
+	__u64 resumer = walk->frame - layout->generator_resumer;
+
+	if (layout->frame_generator) {
+		__u64 generator = py_u64(frame, layout->frame_generator);
+
+		if (!generator)
+			return false;
+		resumer = generator + layout->generator_resumer;
+	} else if (!layout->generator_resumer ||
+		   frame[layout->frame_owner] != PY_OWNED_BY_GENERATOR) {
+		return false;
+	}
+	return py_read(walk, &walk->word, sizeof(walk->word), resumer) && !walk->word;
+}
+
+/* Gives the origin of the frame that is being visited. */
+PY_FUNCTION int py_find_origin(struct py_walk *walk)
+{
+	/* A frame that the evaluator does not run can only have called native code. */
+	if (!walk || !walk->at_activation_end)
+		return ORIGIN_EVALUATOR;
+
+	__u64 offset = walk->frame_offset;
+	PY_PIN(offset);
+	if (offset > PY_WINDOW_BYTES)
+		return ORIGIN_EVALUATOR;
+	if (py_is_compiled(walk, walk->frame_bytes + offset))
+		return ORIGIN_COMPILED;
+	return py_is_suspended(walk, walk->frame_bytes + offset) ? ORIGIN_THROWER
+								 : ORIGIN_EVALUATOR;
+}
+
 PY_INLINE int py_add_frame(struct py_walk *walk, const __u8 *frame)
 {
 	const struct py_layout *layout = &walk->interpreter.layout;
@@ -76,7 +145,9 @@ PY_INLINE int py_add_frame(struct py_walk *walk, const __u8 *frame)
 		return PY_STEP_FAILED;
 
 	__s64 position = py_position(layout, frame, code);
-	if (!on_heap) {
+	if (walk->origin == ORIGIN_COMPILED) {
+		position = walk->compiled_line;
+	} else if (!on_heap) {
 		if (position < -PY_CODE_UNIT_BYTES || position > (__s64)code->size) {
 			code->tag = 0;
 			return PY_STEP_FAILED;
@@ -92,7 +163,8 @@ PY_INLINE int py_add_frame(struct py_walk *walk, const __u8 *frame)
 	if (!added)
 		return PY_STEP_FULL;
 	added->code_id = code->id;
-	added->anchor = on_heap ? walk->frame : 0;
+	added->anchor = on_heap && walk->origin == ORIGIN_EVALUATOR ? walk->frame : 0;
+	added->origin = walk->origin;
 	added->position = (__s32)position;
 	walk->stack.frame_count = count + 1;
 	return PY_STEP_ON;
@@ -106,9 +178,8 @@ PY_INLINE void py_drop_unconfirmed_frames(struct py_walk *walk)
 		walk->stack.frame_count = 0;
 }
 
-/* Leaves one call of the evaluator, whose C stack frame holds `anchor`. To throw an exception
- * into a chain of awaits, 3.11 links suspended coroutines in, with the flags of their last run. */
-PY_FUNCTION int py_end_activation(struct py_walk *walk, __u64 anchor, int may_be_suspended)
+/* Leaves one call of the evaluator, whose C stack frame holds `anchor`. */
+PY_FUNCTION int py_end_activation(struct py_walk *walk, __u64 anchor)
 {
 	if (!walk)
 		return PY_STEP_FAILED;
@@ -126,11 +197,6 @@ PY_FUNCTION int py_end_activation(struct py_walk *walk, __u64 anchor, int may_be
 
 		__u64 caller = py_u64(walk->text_bytes, layout->cframe_frame);
 		if (caller != walk->next_frame) {
-			if (walk->left_first_activation && may_be_suspended) {
-				walk->outer_cframe = walk->cframe;
-				walk->cframe = anchor;
-				return PY_STEP_ON;
-			}
 			if (walk->left_first_activation)
 				return PY_STEP_FAILED;
 			py_drop_unconfirmed_frames(walk);
@@ -142,7 +208,12 @@ PY_FUNCTION int py_end_activation(struct py_walk *walk, __u64 anchor, int may_be
 
 	struct managed_frame *outermost =
 		walk->stack.frame_count ? py_frame_at(walk, walk->stack.frame_count - 1) : 0;
-	if (outermost && !outermost->anchor)
+	if (!outermost || outermost->anchor || !anchor)
+		return PY_STEP_ON;
+	/* A generator that yields looks suspended for a few instructions before it is unlinked. */
+	if (walk->stack.frame_count == 1 && outermost->origin == ORIGIN_THROWER)
+		outermost->origin = ORIGIN_EVALUATOR;
+	if (outermost->origin == ORIGIN_EVALUATOR)
 		outermost->anchor = anchor;
 	return PY_STEP_ON;
 }
@@ -170,18 +241,33 @@ PY_FUNCTION int py_visit_frame(struct py_walk *walk)
 		__u8 owner = frame[layout->frame_owner];
 
 		if (owner >= PY_OWNED_BY_EVALUATOR && layout->frame_model == PY_FRAMES_ENTRY)
-			return py_end_activation(walk, address, false);
+			return py_end_activation(walk, address);
 		if (owner == PY_OWNED_BY_THREAD)
 			walk->last_stacked_frame = address;
-		walk->at_activation_end = false;
 	}
+	walk->origin = py_find_origin(walk);
+	walk->at_activation_end =
+		layout->frame_model == PY_FRAMES_HEAP || walk->origin != ORIGIN_EVALUATOR;
 
 	int step = py_add_frame(walk, frame);
-	if (step == PY_STEP_ON && layout->frame_model == PY_FRAMES_FLAGGED &&
-	    frame[layout->frame_is_entry])
-		return py_end_activation(walk, walk->cframe,
-					 frame[layout->frame_owner] == PY_OWNED_BY_GENERATOR);
-	return step;
+	if (step != PY_STEP_ON)
+		return step;
+	/* Such a frame can be the outermost only if no call of the evaluator is left. */
+	if (walk->origin != ORIGIN_EVALUATOR)
+		return !walk->next_frame && layout->cframe_previous && walk->outer_cframe
+			       ? py_end_activation(walk, 0)
+			       : PY_STEP_ON;
+	if (layout->frame_model == PY_FRAMES_FLAGGED && frame[layout->frame_is_entry])
+		return py_end_activation(walk, walk->cframe);
+	return PY_STEP_ON;
+}
+
+/* In 3.9, throw() links a generator in without the frames that were there before. */
+PY_INLINE enum py_outcome py_outcome_at_end(const struct py_walk *walk)
+{
+	return walk->interpreter.layout.frame_generator && walk->origin == ORIGIN_THROWER
+		       ? PY_UNLINKED
+		       : PY_WHOLE;
 }
 
 static long py_frame_step(__u32 index, struct py_walk **context)
@@ -193,7 +279,7 @@ static long py_frame_step(__u32 index, struct py_walk **context)
 	if (step == PY_STEP_FULL)
 		walk->stack.outcome = PY_TOO_DEEP;
 	else if (step == PY_STEP_ON && !walk->next_frame && walk->at_activation_end)
-		walk->stack.outcome = PY_WHOLE;
+		walk->stack.outcome = py_outcome_at_end(walk);
 	else if (step == PY_STEP_ON && !walk->next_frame)
 		py_drop_unconfirmed_frames(walk);
 	return step != PY_STEP_ON || !walk->next_frame;
@@ -212,11 +298,15 @@ PY_INLINE void py_read_thread_status(struct py_walk *walk)
 	if (collecting)
 		walk->stack.collecting = (__u32)py_read_word(walk, collecting) != 0;
 
-	/* Each interpreter counts versions from 1, and only the main one, which lies inside the
-	 * runtime, never takes over another's addresses. */
-	walk->trusts_versions =
-		layout->code_version &&
+	/* The main interpreter is the last of the list, and from 3.11 lies inside the runtime. */
+	bool is_in_runtime =
 		interpreter - walk->interpreter.runtime_start < walk->interpreter.runtime_size;
+	walk->stack.in_subinterpreter =
+		!is_in_runtime && py_read_word(walk, interpreter + layout->interpreter_next);
+
+	/* Each interpreter counts versions from 1, and only the main one never takes over another's
+	 * addresses. */
+	walk->trusts_versions = layout->code_version && is_in_runtime;
 	py_read_epoch(walk, interpreter);
 }
 

@@ -30,6 +30,7 @@ enum code_role {
 	CODE_ORDINARY,
 	CODE_EVALUATOR, /* the function that runs bytecode, with its split-off parts */
 	CODE_COLLECTOR, /* the function that every garbage collection goes through */
+	CODE_THROWER,   /* the functions that pass an exception down a chain of suspended frames */
 };
 
 /* The file, or anonymous memory, that native code was mapped from. */

@@ -12,11 +12,11 @@
 struct managed_stack {
 	const struct managed_frame *frames; /* innermost first */
 	uint32_t count;
-	enum cause cause;   /* why the frames end early */
-	bool is_whole;      /* they were looked for, and all were found */
-	bool knows_thread;  /* the runtime has a record of the thread */
-	bool is_collecting; /* some thread is known to be collecting garbage */
+	enum cause cause;  /* why the frames end early */
+	bool is_whole;     /* they were looked for, and all were found */
+	bool knows_thread; /* the runtime has a record of the thread */
 	bool may_be_collecting;
+	bool may_have_host; /* another instance of the runtime may have frames further out */
 	bool lacks_anchors; /* its anchors end the runs, but are not addresses in the C stack */
 
 	/* Names a frame, whose strings last until more code is added. False if its code is unknown.

@@ -1,7 +1,7 @@
 #include "stack/merge.h"
 
-/* The kernel's depth, a gap in each of the user layers, and the end. */
-#define MAX_MARKERS 4
+/* The kernel's depth, a gap in each of the user layers, the end, unread code and a host. */
+#define MAX_MARKERS 6
 
 struct merging {
 	struct merger *merger;
@@ -12,6 +12,7 @@ struct merging {
 	struct placement placement;
 	size_t next_native;
 	size_t next_managed;
+	bool lacks_code;
 };
 
 static void add(const struct merging *merging, site_id site)
@@ -74,9 +75,14 @@ static void add_natives_until(struct merging *merging, size_t end)
 
 static void add_managed_until(struct merging *merging, size_t end)
 {
-	for (; merging->next_managed < end; merging->next_managed++)
-		add(merging, sites_managed(merging->sites, merging->managed,
-					   &merging->managed->frames[merging->next_managed]));
+	const struct managed_stack *managed = merging->managed;
+
+	for (; merging->next_managed < end; merging->next_managed++) {
+		const struct managed_frame *frame = &managed->frames[merging->next_managed];
+
+		add(merging, sites_managed(merging->sites, managed, frame));
+		merging->lacks_code |= !frame->code_id;
+	}
 }
 
 static void add_remaining_natives(struct merging *merging)
@@ -100,13 +106,61 @@ static void add_unplaced_runs(struct merging *merging)
 	add_marker(merging, merging->managed->cause);
 }
 
+/* Adds the frames up to `end`, which no call of the evaluator runs. Their place is before the
+ * native frame `limit`. False if it is unknown, as that of a compiled function's frame is. */
+static bool add_linked_frames(struct merging *merging, size_t end, size_t limit)
+{
+	size_t holder;
+
+	if (merging->next_managed == end)
+		return true;
+	for (size_t i = merging->next_managed; i < end; i++) {
+		if (merging->managed->frames[i].origin != ORIGIN_THROWER)
+			return false;
+	}
+	if (!placement_find_thrower(&merging->placement, limit, &holder))
+		return false;
+	add_natives_until(merging, holder);
+	add_managed_until(merging, end);
+	return true;
+}
+
+/* False if managed frames are left that have no known place. */
+static bool add_placed_frames(struct merging *merging)
+{
+	struct placement *placement = &merging->placement;
+	size_t solved_count = placement->placed_count;
+
+	for (placement->placed_count = 0; placement->placed_count < solved_count;
+	     placement->placed_count++) {
+		const struct managed_run *run = &placement->runs[placement->placed_count];
+
+		if (!add_linked_frames(merging, run->start, run->holder))
+			return false;
+		add_natives_until(merging, run->holder);
+		add_managed_until(merging, run->end);
+	}
+	if (solved_count < placement->run_count)
+		return false;
+
+	/* The innermost native frame may be an evaluator that has no frame yet. */
+	size_t limit = placement_next_evaluator(placement, placement_first_free(placement) + 1);
+	if (limit == placement->native_count && placement->native_cause)
+		return merging->next_managed == merging->managed->count;
+	return add_linked_frames(merging, merging->managed->count, limit);
+}
+
 /* An evaluator further out than every managed frame runs frames that were not found. */
 static void add_outer_natives(struct merging *merging)
 {
 	const struct placement *placement = &merging->placement;
-	size_t evaluator = placement_next_evaluator(placement, placement_first_free(placement));
+	size_t evaluator = placement_next_evaluator(
+		placement, MAX(placement_first_free(placement), merging->next_native));
 	enum cause cause = merging->managed->cause;
 
+	/* A chain of frames that breaks off does so at the caller of its last. */
+	if (cause == CAUSE_PYTHON_MISSING)
+		evaluator = merging->next_native;
 	/* A thread's first call of the evaluator may have no frame to show yet. */
 	if (!cause && !placement->run_count && merging->managed->knows_thread)
 		evaluator = placement_next_evaluator(placement, evaluator + 1);
@@ -119,19 +173,26 @@ static void add_outer_natives(struct merging *merging)
 
 static void add_user_layers(struct merging *merging)
 {
-	struct placement *placement = &merging->placement;
+	const struct managed_stack *managed = merging->managed;
 
-	placement_solve(placement);
-	for (size_t i = 0; i < placement->placed_count; i++) {
-		add_natives_until(merging, placement->runs[i].holder);
-		add_managed_until(merging, placement->runs[i].end);
-	}
-	if (placement->placed_count < placement->run_count)
+	placement_solve(&merging->placement);
+
+	bool is_placed = add_placed_frames(merging);
+	if (!is_placed)
 		add_unplaced_runs(merging);
-	else if (merging->managed->cause == CAUSE_PYTHON_DEPTH)
+	else if (managed->cause == CAUSE_PYTHON_DEPTH)
 		add_marker(merging, CAUSE_PYTHON_DEPTH);
 	else
 		add_outer_natives(merging);
+
+	/* BPF cannot wait for a page that is swapped out, or that the kernel is moving. */
+	if (merging->lacks_code && managed->cause != CAUSE_PYTHON_UNREADABLE)
+		add_marker(merging, CAUSE_PYTHON_UNREADABLE);
+	/* Only native frames that go on to the thread's start could show that there is no host. */
+	if (managed->may_have_host && !managed->cause &&
+	    (!is_placed || merging->placement.native_cause) &&
+	    !(merging->merger->causes & 1U << CAUSE_PYTHON_MISSING))
+		add_marker(merging, CAUSE_PYTHON_MISSING);
 }
 
 static void split_into_runs(struct merger *merger, const struct managed_stack *managed)
@@ -139,12 +200,17 @@ static void split_into_runs(struct merger *merger, const struct managed_stack *m
 	uint32_t count = managed->count;
 
 	merger->runs.count = 0;
-	for (uint32_t i = 0; i < count; i++) {
+	for (uint32_t i = 0, start = 0; i < count; i++) {
 		uint64_t anchor = managed->frames[i].anchor;
 
-		if (anchor || i + 1 == count)
-			merger->runs.items[merger->runs.count++] =
-				(struct managed_run){ .end = i + 1, .anchor = anchor };
+		if (managed->frames[i].origin != ORIGIN_EVALUATOR) {
+			start = i + 1;
+		} else if (anchor || i + 1 == count) {
+			merger->runs.items[merger->runs.count++] = (struct managed_run){
+				.start = start, .end = i + 1, .anchor = anchor
+			};
+			start = i + 1;
+		}
 	}
 }
 
@@ -191,6 +257,7 @@ bool merger_merge(struct merger *merger, struct sites *sites, const struct layer
 			.has_extents = layers->natives_have_extents,
 			.has_anchors = !layers->managed.lacks_anchors,
 			.managed_is_whole = layers->managed.is_whole,
+			.may_have_host = layers->managed.may_have_host,
 			.runs = merger->runs.items,
 			.run_count = merger->runs.count,
 		},

@@ -117,7 +117,8 @@ static void place_in_order(struct placement *placement)
 		pair_outwards(placement, 0, false);
 	else if (!placement->has_extents)
 		return; /* a walk by frame pointers can skip an evaluator unnoticed */
-	else if (can_count && may_be_unlinked && !has_evaluators(placement, runs + 2))
+	else if (can_count && may_be_unlinked && !placement->may_have_host &&
+		 !has_evaluators(placement, runs + 2))
 		pair_outwards(placement, first + 1, false);
 	else
 		pair_outwards(placement, 0, may_be_unlinked);
@@ -130,4 +131,29 @@ void placement_solve(struct placement *placement)
 		place_by_address(placement);
 	else
 		place_in_order(placement);
+}
+
+/* Inlining hides which call of the thrower linked in which frame, so the innermost call holds them
+ * all. That is true to the order only if nothing but the runtime's own code lies between the calls.
+ */
+bool placement_find_thrower(const struct placement *placement, size_t end, size_t *holder)
+{
+	size_t first = placement_first_free(placement);
+
+	while (first < end && native_site(placement, first)->role != CODE_THROWER)
+		first++;
+	*holder = first;
+	/* A generator that yields looks linked in for a few instructions of the evaluator. */
+	if (first == end)
+		return !placement->placed_count && end <= UNLINKED_EVALUATOR_DEPTH &&
+		       end < placement->native_count;
+
+	const struct module *runtime = placement->natives[first].place.module;
+	bool has_left_runtime = false;
+	for (size_t i = first; i < end; i++) {
+		if (has_left_runtime && native_site(placement, i)->role == CODE_THROWER)
+			return false;
+		has_left_runtime |= placement->natives[i].place.module != runtime;
+	}
+	return true;
 }

@@ -7,6 +7,7 @@
 #include "stack/sites.h"
 
 struct managed_run {
+	uint32_t start;  /* its innermost frame */
 	uint32_t end;    /* one past its outermost frame */
 	uint32_t holder; /* the native frame, if the run is placed */
 	uint64_t anchor; /* 0 if the walk ended inside it */
@@ -22,6 +23,7 @@ struct placement {
 	bool has_extents;        /* the native frames know their parts of the stack */
 	bool has_anchors;        /* the runs' anchors are addresses in the C stack */
 	bool managed_is_whole;
+	bool may_have_host; /* an evaluator without a run may be another interpreter's */
 	struct managed_run *runs;
 	size_t run_count;
 
@@ -29,6 +31,10 @@ struct placement {
 };
 
 void placement_solve(struct placement *placement);
+
+/* Finds the native frame before `end` that holds frames which the thrower has linked in, outside
+ * the first `placed_count` runs. False if that is not certain. */
+bool placement_find_thrower(const struct placement *placement, size_t end, size_t *holder);
 
 /* The first call of the evaluator from `start` outwards, or `native_count`. */
 size_t placement_next_evaluator(const struct placement *placement, size_t start);

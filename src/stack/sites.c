@@ -99,7 +99,7 @@ static site_id add_managed(struct sites *sites, const struct managed_stack *stac
 site_id sites_managed(struct sites *sites, const struct managed_stack *stack,
 		      const struct managed_frame *frame)
 {
-	uint64_t place = (uint32_t)frame->position;
+	uint64_t place = (uint64_t)frame->origin << 32 | (uint32_t)frame->position;
 	struct site_cache_entry *entry = cache_entry(sites, frame->code_id, place);
 
 	if (!frame->code_id)

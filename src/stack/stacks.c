@@ -95,25 +95,17 @@ bool stacks_add_sample(struct stacks *stacks, const struct process *process,
 		       const struct sample *sample, enum frame_selection selection,
 		       struct stack_result *result)
 {
-	struct managed_stack managed = runtimes_find_frames(process, sample);
 	struct merger *merger = &stacks->merger;
-	layer_set wanted = selection_layers(selection);
 	/* Even where they are not shown, native frames reveal a collection or a missing frame. */
-	bool needs_natives = (wanted & LAYER_NATIVE) || !managed.count || managed.is_collecting;
-
-	stacks->natives.count = 0;
-
 	struct layers layers = {
 		.sample = sample,
 		.natives = &stacks->natives,
-		.native_cause = needs_natives
-					? stacks_unwind(stacks, process, sample, &stacks->natives)
-					: CAUSE_NONE,
+		.native_cause = stacks_unwind(stacks, process, sample, &stacks->natives),
 		.natives_have_extents = !has_only_addresses(stacks, sample),
-		.managed = managed,
+		.managed = runtimes_find_frames(process, sample),
 	};
 
-	return merger_merge(merger, &stacks->sites, &layers, wanted) &&
+	return merger_merge(merger, &stacks->sites, &layers, selection_layers(selection)) &&
 	       store(stacks, merger->stack.items, merger->stack.count, merger->causes, result);
 }
 

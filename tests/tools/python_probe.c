@@ -18,7 +18,8 @@
 	X(object_length) X(code_file) X(code_name) X(code_qualname) X(code_lines) \
 	X(code_first_line) X(code_version) X(code_first_traceable) X(code_bytecode) \
 	X(code_bytecode_copies) X(bytes_data) X(str_state) X(str_kind_shift) X(str_ascii_data) \
-	X(str_wide_data)
+	X(str_wide_data) X(frame_object) X(frame_object_line) X(frame_generator) \
+	X(generator_resumer)
 #define RUNTIME_MEMBERS(X) X(interpreters) X(gil_holder) X(thread_key) X(collecting)
 /* clang-format on */
 
@@ -53,6 +54,9 @@ static void describe(const struct python_build *build)
 
 static void print_roles(struct python_build *build, const struct image *image)
 {
+	static const char *const names[] = { [CODE_EVALUATOR] = "evaluator",
+					     [CODE_COLLECTOR] = "collector",
+					     [CODE_THROWER] = "thrower" };
 	enum code_role current = CODE_ORDINARY;
 	GElf_Shdr text;
 
@@ -64,8 +68,7 @@ static void print_roles(struct python_build *build, const struct image *image)
 		if (role != current && current != CODE_ORDINARY)
 			printf("%" PRIu64 "\n", address);
 		if (role != current && role != CODE_ORDINARY)
-			printf("%s %" PRIu64 " ",
-			       role == CODE_EVALUATOR ? "evaluator" : "collector", address);
+			printf("%s %" PRIu64 " ", names[role], address);
 		current = role;
 	}
 }
@@ -109,12 +112,14 @@ static int check_lines(const struct python_version *version)
 	while (fread(&head, sizeof(head), 1, stdin)) {
 		AUTO_FREE uint8_t *bytes = malloc(head.table_size);
 		struct python_line_table table = { bytes, head.table_size, head.first_line, false };
+		AUTO_FREE struct python_line_mark *marks =
+			calloc(python_line_mark_count(table.size) + 1, sizeof(*marks));
 
 		if (fread(bytes, 1, head.table_size, stdin) != head.table_size)
 			return 1;
 		for (; head.count && fread(&expected, sizeof(expected), 1, stdin); head.count--) {
 			struct python_location found =
-				python_locate(version, &table, expected.position);
+				python_locate_marked(version, &table, marks, expected.position);
 
 			checked++;
 			differences += memcmp(&found, &expected.location, sizeof(found)) != 0;

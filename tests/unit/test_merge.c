@@ -13,7 +13,9 @@
 
 /* Among the natives `eval` is the evaluator, `collect` the collector and `greenlet` that library's
  * start-up code; `call` is plumbing, `?` is unnamed in the interpreter, and a+b has b inlined into
- * a. A Python frame f@2 begins a run, whose anchor lies in native frame 2, counted from 0. */
+ * a. `throw` is the thrower, and `foreign` is of another module. A Python frame f@2 begins a run,
+ * whose anchor lies in native frame 2, counted from 0. The thrower has linked in ~f, and !f is
+ * compiled. */
 struct scene {
 	const char *natives;
 	const char *python;
@@ -24,11 +26,13 @@ struct scene {
 	enum cause python_cause;
 	bool by_frame_pointers;
 	bool collecting;
+	bool may_have_host;
 };
 
 struct stage {
 	struct sites sites;
 	struct module module;
+	struct module foreign_module;
 	const char *code_names[MAX_FRAMES];
 	native_frames natives;
 	struct frame frames[MAX_FRAMES][2];
@@ -64,6 +68,8 @@ static void name_site(struct site *site, struct frame frames[2], char *word)
 		site->role = CODE_EVALUATOR;
 	if (equals(name, "collect"))
 		site->role = CODE_COLLECTOR;
+	if (equals(name, "throw"))
+		site->role = CODE_THROWER;
 }
 
 static void set_natives(struct stage *stage, char *text)
@@ -80,6 +86,10 @@ static void set_natives(struct stage *stage, char *text)
 			.stack_high = (i + 2) * FRAME_BYTES,
 		};
 
+		if (equals(words[i], "foreign")) {
+			frame.place.module = &stage->foreign_module;
+			id = sites_native(&stage->sites, frame.place.module, address);
+		}
 		name_site(&stage->sites.all.items[id], stage->frames[i], words[i]);
 		assert_true(vector_push(&stage->natives, frame));
 	}
@@ -92,6 +102,9 @@ static void set_python(struct stage *stage, char *text)
 
 	stage->head.python.frame_count = (uint32_t)count;
 	for (size_t i = 0; i < count; i++) {
+		if (strchr("~!", *words[i]))
+			stage->python_frames[i].origin =
+				*words[i]++ == '~' ? ORIGIN_THROWER : ORIGIN_COMPILED;
 		stage->code_names[i] = strsep(&words[i], "@");
 		stage->python_frames[i].code_id = 2 * i + 1;
 		if (words[i]) {
@@ -139,6 +152,7 @@ static void check(struct scene scene)
 
 	assert_true(sites_init(&stage->sites, NULL, NULL));
 	stage->module.serial = 1;
+	stage->foreign_module.serial = 2;
 	set_natives(stage, natives);
 	set_python(stage, python);
 
@@ -152,6 +166,7 @@ static void check(struct scene scene)
 			     .cause = scene.python_cause,
 			     .is_whole = !scene.python_cause,
 			     .may_be_collecting = scene.collecting,
+			     .may_have_host = scene.may_have_host,
 			     .lacks_anchors = scene.lacks_anchors,
 			     .describe = describe,
 			     .context = stage },
@@ -163,6 +178,7 @@ static void check(struct scene scene)
 	merger_clear(&merger);
 	sites_clear(&stage->sites);
 	runtimes_release_module(&stage->module);
+	runtimes_release_module(&stage->foreign_module);
 	vector_free(&stage->natives);
 }
 
@@ -234,6 +250,49 @@ static void no_order_is_claimed_that_may_be_off_by_one(void **state)
 	      BY_ADDRESS, .by_frame_pointers = true, .native_cause = CAUSE_FRAME_POINTERS);
 }
 
+static void linked_frames_stand_in_the_thrower(void **state)
+{
+	const char *natives = "eval step throw call throw send eval work";
+	const char *expected = "run step throw throw a b send c work";
+
+	(void)state;
+	CHECK(natives, "run@0 ~a ~b c@6", expected, BY_ADDRESS);
+	CHECK(natives, "run@0 ~a ~b c@6", expected, BY_ORDER);
+	CHECK("eval step throw foreign", "run@0 ~a", "run step throw a foreign", BY_ADDRESS);
+	CHECK("main throw send eval", "~a", "main throw a send", BY_ADDRESS);
+	/* The generator is in the middle of a yield. */
+	CHECK("eval", "run@0 ~a", "run a", BY_ADDRESS);
+	CHECK("eval step throw eval work more", "~a c@3",
+	      "step throw [truncated: python missing] a c work more", BY_ORDER,
+	      .python_cause = CAUSE_PYTHON_MISSING);
+}
+
+static void frames_outside_the_evaluator_get_no_place_that_is_unsure(void **state)
+{
+	(void)state;
+	CHECK("eval step work eval", "run@0 ~a c@3", "run a [truncated: order unknown] step work c",
+	      BY_ADDRESS);
+	CHECK("eval throw foreign throw eval", "run@0 ~a ~b c@4",
+	      "run a b [truncated: order unknown] throw foreign throw c", BY_ADDRESS);
+	CHECK("throw work", "~a ~b", "a b [truncated: bad frame] throw work", BY_ADDRESS,
+	      .native_cause = CAUSE_BAD_FRAME);
+	CHECK("main impl eval work", "!f !g h@2", "f g [truncated: order unknown] main impl h work",
+	      BY_ORDER);
+	CHECK("main impl", "!f !g", "f g", BY_ADDRESS, .selection = FRAMES_PYTHON);
+}
+
+static void a_sub_interpreter_is_whole_only_if_no_host_can_be_missing(void **state)
+{
+	(void)state;
+	CHECK("main eval work", "f@1", "f", BY_ADDRESS, .may_have_host = true,
+	      .selection = FRAMES_PYTHON);
+	CHECK("eval work", "f@0", "[truncated: python missing] f", BY_ADDRESS,
+	      .may_have_host = true, .native_cause = CAUSE_STACK_LIMIT, .selection = FRAMES_PYTHON);
+	/* One evaluator is either the host's, or has yet to link its frame in. */
+	CHECK("eval enter eval", "f@0", "[truncated: python missing] f [truncated: order unknown]",
+	      BY_ORDER, .may_have_host = true);
+}
+
 static void a_greenlet_ends_at_its_own_root(void **state)
 {
 	(void)state;
@@ -303,6 +362,9 @@ int main(void)
 		cmocka_unit_test(missing_python_frames_are_marked),
 		cmocka_unit_test(old_interpreters_are_paired_by_counting),
 		cmocka_unit_test(no_order_is_claimed_that_may_be_off_by_one),
+		cmocka_unit_test(linked_frames_stand_in_the_thrower),
+		cmocka_unit_test(frames_outside_the_evaluator_get_no_place_that_is_unsure),
+		cmocka_unit_test(a_sub_interpreter_is_whole_only_if_no_host_can_be_missing),
 		cmocka_unit_test(a_greenlet_ends_at_its_own_root),
 		cmocka_unit_test(only_the_collecting_thread_shows_a_collection),
 		cmocka_unit_test(mixed_hides_the_way_to_the_work_but_not_the_work),

@@ -9,7 +9,7 @@
 struct stored_code {
 	char *texts[PY_PART_LINES]; /* by part */
 	struct python_line_table lines;
-	uint8_t line_bytes[];
+	struct python_line_mark marks[]; /* the table's bytes follow these */
 };
 
 static void free_texts(struct stored_code *stored)
@@ -22,7 +22,9 @@ void python_codes_add(struct python_codes *codes, const struct code_copy *code)
 {
 	const struct py_code *head = &code->head->code;
 	const struct py_text *lines = &head->parts[PY_PART_LINES];
-	size_t size = sizeof(struct stored_code) + lines->size;
+	size_t mark_count = python_line_mark_count(lines->size);
+	size_t size = sizeof(struct stored_code) + mark_count * sizeof(struct python_line_mark) +
+		      lines->size;
 
 	if (table_find(&codes->by_id, &head->id, sizeof(head->id)))
 		return;
@@ -40,7 +42,8 @@ void python_codes_add(struct python_codes *codes, const struct code_copy *code)
 		size += strlen(stored->texts[part]);
 	}
 	stored->lines = (struct python_line_table){
-		.bytes = memcpy(stored->line_bytes, code->parts[PY_PART_LINES], lines->size),
+		.bytes =
+			memcpy(stored->marks + mark_count, code->parts[PY_PART_LINES], lines->size),
 		.size = lines->size,
 		.first_line = head->first_line,
 		.is_cut = lines->is_cut,
@@ -51,13 +54,15 @@ void python_codes_add(struct python_codes *codes, const struct code_copy *code)
 bool python_codes_describe(const struct python_codes *codes, const struct python_version *version,
 			   const struct managed_frame *raw, struct frame *frame)
 {
-	const struct stored_code *stored =
-		table_find(&codes->by_id, &raw->code_id, sizeof(raw->code_id));
+	struct stored_code *stored = table_find(&codes->by_id, &raw->code_id, sizeof(raw->code_id));
 
 	if (!stored)
 		return false;
 
-	struct python_location location = python_locate(version, &stored->lines, raw->position);
+	struct python_location location = { .line = (uint32_t)MAX(raw->position, 0) };
+	if (raw->origin != ORIGIN_COMPILED)
+		location =
+			python_locate_marked(version, &stored->lines, stored->marks, raw->position);
 	*frame = (struct frame){
 		.kind = FRAME_PYTHON,
 		.name = stored->texts[PY_PART_QUALNAME],

@@ -14,41 +14,43 @@ static struct python_location location_at(int64_t line, int64_t column)
 					 column > 0 && column <= INT32_MAX ? (uint32_t)column : 0 };
 }
 
+/* A reader of one format takes an entry from `cursor`, moves the line and the end of `mark` on by
+ * it, and gives the location of the code that it covers. */
+typedef struct python_location entry_reader(struct cursor *cursor, struct python_line_mark *mark);
+
 /* Up to 3.9: pairs of steps, in address and in line, from one line's start to the next. */
-static struct python_location search_line_starts(const struct python_line_table *table,
-						 int32_t position, bool steps_are_signed)
+static struct python_location read_line_start(struct cursor *cursor, struct python_line_mark *mark,
+					      bool steps_are_signed)
 {
-	int64_t line = table->first_line;
-	int64_t address = 0;
+	struct python_location covered = location_at(mark->line, 0);
 
-	for (size_t i = 0; i + 1 < table->size; i += 2) {
-		uint8_t step = table->bytes[i + 1];
+	mark->end += cursor_byte(cursor);
 
-		address += table->bytes[i];
-		if (address > position)
-			return location_at(line, 0);
-		line += steps_are_signed ? (int8_t)step : step;
-	}
-	return table->is_cut ? nowhere : location_at(line, 0);
+	uint8_t step = cursor_byte(cursor);
+	mark->line += steps_are_signed ? (int8_t)step : step;
+	return covered;
+}
+
+static struct python_location read_2_7(struct cursor *cursor, struct python_line_mark *mark)
+{
+	return read_line_start(cursor, mark, false);
+}
+
+static struct python_location read_3_6(struct cursor *cursor, struct python_line_mark *mark)
+{
+	return read_line_start(cursor, mark, true);
 }
 
 /* 3.10: pairs of a range's length and the step to its line. */
-static struct python_location search_line_ranges(const struct python_line_table *table,
-						 int32_t position)
+static struct python_location read_3_10(struct cursor *cursor, struct python_line_mark *mark)
 {
-	int64_t line = table->first_line;
-	int64_t end = 0;
+	mark->end += cursor_byte(cursor);
 
-	for (size_t i = 0; i + 1 < table->size; i += 2) {
-		int8_t step = (int8_t)table->bytes[i + 1];
-		bool has_line = step != INT8_MIN;
-
-		line += has_line ? step : 0;
-		end += table->bytes[i];
-		if (position < end)
-			return has_line ? location_at(line, 0) : nowhere;
-	}
-	return nowhere;
+	int8_t step = (int8_t)cursor_byte(cursor);
+	if (step == INT8_MIN)
+		return nowhere;
+	mark->line += step;
+	return location_at(mark->line, 0);
 }
 
 static int64_t read_varint(struct cursor *cursor)
@@ -104,35 +106,60 @@ static int64_t read_entry(struct cursor *cursor, int kind, int64_t *line)
 }
 
 /* From 3.11: entries of varying length, each for up to eight code units. */
-static struct python_location search_locations(const struct python_line_table *table,
-					       int32_t position)
+static struct python_location read_3_11(struct cursor *cursor, struct python_line_mark *mark)
 {
+	uint8_t head = cursor_byte(cursor);
+	int kind = head >> 3 & 15;
+	int64_t column = read_entry(cursor, kind, &mark->line);
+
+	cursor->failed |= !(head & 0x80);
+	mark->end += (int64_t)((head & 7) + 1) * CODE_UNIT_BYTES;
+	return kind == KIND_NO_LOCATION ? nowhere : location_at(mark->line, column);
+}
+
+static entry_reader *reader_of(const struct python_version *version)
+{
+	if (python_is_at_least(version, 3, 11))
+		return read_3_11;
+	if (python_is_at_least(version, 3, 10))
+		return read_3_10;
+	return version->major >= 3 ? read_3_6 : read_2_7;
+}
+
+struct python_location python_locate_marked(const struct python_version *version,
+					    const struct python_line_table *table,
+					    struct python_line_mark *marks, int32_t position)
+{
+	struct python_line_mark mark = { .line = table->first_line };
+	size_t mark_count = marks ? python_line_mark_count(table->size) : 0;
+	size_t next = 0;
+
+	if (position < 0)
+		return location_at(table->first_line, 0);
+	while (next < mark_count && marks[next].offset && marks[next].end <= position)
+		mark = marks[next++];
+
+	entry_reader *read = reader_of(version);
 	struct cursor cursor = cursor_over(table->bytes, table->size);
-	int64_t line = table->first_line;
-	int64_t end = 0;
-
+	cursor.position = mark.offset;
 	while (cursor_has_more(&cursor)) {
-		uint8_t head = cursor_byte(&cursor);
-		int kind = head >> 3 & 15;
-		int64_t column = read_entry(&cursor, kind, &line);
+		struct python_location location = read(&cursor, &mark);
 
-		if (!(head & 0x80) || cursor.failed)
-			break;
-		end += (int64_t)((head & 7) + 1) * CODE_UNIT_BYTES;
-		if (position < end)
-			return kind == KIND_NO_LOCATION ? nowhere : location_at(line, column);
+		if (cursor.failed)
+			return nowhere;
+		if (position < mark.end)
+			return location;
+		mark.offset = cursor.position;
+		if (next < mark_count && mark.offset >= (next + 1) * PYTHON_LINE_MARK_SPACING)
+			marks[next++] = mark;
 	}
-	return nowhere;
+	/* Up to 3.9 the last line has no entry of its own. */
+	return table->is_cut || python_is_at_least(version, 3, 10) ? nowhere
+								   : location_at(mark.line, 0);
 }
 
 struct python_location python_locate(const struct python_version *version,
 				     const struct python_line_table *table, int32_t position)
 {
-	if (position < 0)
-		return location_at(table->first_line, 0);
-	if (python_is_at_least(version, 3, 11))
-		return search_locations(table, position);
-	if (python_is_at_least(version, 3, 10))
-		return search_line_ranges(table, position);
-	return search_line_starts(table, position, version->major >= 3);
+	return python_locate_marked(version, table, NULL, position);
 }

@@ -21,3 +21,23 @@ struct python_location {
 /* `position` is in bytes into the bytecode, and negative before the first instruction. */
 struct python_location python_locate(const struct python_version *version,
 				     const struct python_line_table *table, int32_t position);
+
+/* A table can only be decoded from its start, and generated code has megabytes of it. A mark is a
+ * place at which a later search can take up the decoding. */
+struct python_line_mark {
+	size_t offset; /* into the table; 0 until a search has come this far */
+	int64_t end;   /* of the bytecode that the entries before it cover */
+	int64_t line;
+};
+
+#define PYTHON_LINE_MARK_SPACING 4096
+
+static inline size_t python_line_mark_count(size_t table_size)
+{
+	return table_size / PYTHON_LINE_MARK_SPACING;
+}
+
+/* Like python_locate(). It uses and fills in the table's marks, which are all zero at first. */
+struct python_location python_locate_marked(const struct python_version *version,
+					    const struct python_line_table *table,
+					    struct python_line_mark *marks, int32_t position);

@@ -36,7 +36,7 @@ PY_INLINE struct managed_frame *py_frame_at(struct py_walk *walk, __u32 index)
 	struct python_walker *walker = walker_of(walk);
 
 	if (index == walk->stack.frame_count)
-		walker->frame_addresses[index] = walk->frame;
+		walker->frame_addresses[index] = walk->origin == ORIGIN_COMPILED ? 0 : walk->frame;
 	return &walker->frames[index];
 }
 

@@ -12,6 +12,7 @@ struct python_build {
 	bool knows_roles;
 	code_parts evaluator;
 	code_parts collector;
+	code_parts thrower;
 };
 
 static bool is_program(const struct image *image)
@@ -141,6 +142,12 @@ static const char *examine(struct python_build *build)
 		anatomy->code_counter = python_find_code_counter(
 			image, build->cfi, anatomy->layout.walker.code_version);
 	anatomy->uses_glibc = needs_glibc(image);
+	anatomy->frame_type = address_of(image, "PyFrame_Type");
+
+	struct image_symbol accessor;
+	if (python_is_at_least(version, 3, 15) &&
+	    image_find_symbol(image, "PyGILState_GetThisThreadState", &accessor))
+		anatomy->thread_state = python_code_returned_thread_local(image, accessor);
 	return NULL;
 }
 
@@ -173,6 +180,7 @@ void python_build_free(struct python_build *build)
 		return;
 	vector_free(&build->evaluator);
 	vector_free(&build->collector);
+	vector_free(&build->thrower);
 	free(build);
 }
 
@@ -198,9 +206,15 @@ enum code_role python_build_role(struct python_build *build, uint64_t address)
 	if (!build->knows_roles && build->evaluator_name) {
 		python_find_evaluator(image, build->cfi, build->evaluator_name, &build->evaluator);
 		python_find_collector(image, build->cfi, &build->collector);
+		if (build->anatomy.layout.walker.generator_resumer)
+			python_find_thrower(image, build->cfi,
+					    build->anatomy.layout.walker.object_length,
+					    &build->thrower);
 	}
 	build->knows_roles = true;
 	if (code_parts_hold(&build->evaluator, address))
 		return CODE_EVALUATOR;
+	if (code_parts_hold(&build->thrower, address))
+		return CODE_THROWER;
 	return code_parts_hold(&build->collector, address) ? CODE_COLLECTOR : CODE_ORDINARY;
 }

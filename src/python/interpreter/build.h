@@ -29,6 +29,8 @@ struct python_anatomy {
 	struct python_debug_offsets debug;
 	struct image_symbol runtime;
 	uint64_t code_type;
+	uint64_t frame_type;
+	struct thread_local_place thread_state; /* from 3.15 */
 	uint64_t interpreters; /* before 3.7, which gathered these three into the runtime */
 	uint64_t gil_holder;
 	struct image_symbol gil_variables; /* as in struct python_runtime */

@@ -2,6 +2,7 @@
 
 #define POINTER_BYTES 8
 #define INT_BYTES 4
+#define GENERATOR_RESUMER_DISTANCE 24
 
 /* Each version is written as its changes to the one before. */
 
@@ -63,12 +64,16 @@ static void change_to_3_8(struct py_layout *layout)
 static void change_to_3_9(struct py_layout *layout)
 {
 	layout->interpreter_collecting = 816;
+	layout->frame_generator = 96;
+	layout->generator_resumer = 88;
 }
 
 static void change_to_3_10(struct py_layout *layout)
 {
 	layout->frame_position = 96;
 	layout->frame_position_unit = 2;
+	layout->frame_generator = 88;
+	layout->generator_resumer = 80;
 }
 
 static void change_to_3_11(struct py_layout *layout)
@@ -84,6 +89,8 @@ static void change_to_3_11(struct py_layout *layout)
 	layout->frame_position = 56;
 	layout->frame_is_entry = 68;
 	layout->frame_owner = 69;
+	layout->frame_object = 40;
+	layout->frame_generator = 0;
 	layout->code_first_line = 72;
 	layout->code_file = 112;
 	layout->code_name = 120;
@@ -108,6 +115,7 @@ static void change_to_3_12(struct py_layout *layout)
 	layout->frame_previous = 8;
 	layout->frame_is_entry = 0;
 	layout->frame_owner = 70;
+	layout->frame_object = 48;
 	layout->code_first_line = 68;
 	layout->code_version = 92;
 	layout->code_first_traceable = 176;
@@ -219,6 +227,7 @@ static void describe_code(struct debug_reader *reader, const struct python_versi
 	layout->frame_code = at(reader, PY_DEBUG_FRAME_EXECUTABLE);
 	layout->frame_position = at(reader, PY_DEBUG_FRAME_INSTR_PTR);
 	layout->frame_owner = at(reader, PY_DEBUG_FRAME_OWNER);
+	layout->frame_object = beside(reader, PY_DEBUG_FRAME_INSTR_PTR, -POINTER_BYTES);
 	layout->code_file = at(reader, PY_DEBUG_CODE_FILENAME);
 	layout->code_name = at(reader, PY_DEBUG_CODE_NAME);
 	layout->code_qualname = at(reader, PY_DEBUG_CODE_QUALNAME);
@@ -284,9 +293,12 @@ bool python_layout_of(const struct python_version *version, uint64_t runtime_siz
 
 	if (walker->frame_model == PY_FRAMES_HEAP) {
 		walker->code_qualname = walker->code_name;
-		walker->frame_size = walker->frame_position + INT_BYTES;
+		walker->frame_object_line = walker->frame_position + INT_BYTES;
+		walker->frame_size = walker->frame_object_line + INT_BYTES;
 		walker->code_size = walker->code_lines + POINTER_BYTES;
 	} else {
+		walker->frame_object_line = walker->object_length + 3 * POINTER_BYTES;
+		walker->generator_resumer = GENERATOR_RESUMER_DISTANCE;
 		walker->frame_size = walker->frame_owner + 1;
 		walker->code_size = walker->code_bytecode;
 	}

@@ -16,6 +16,23 @@ typedef VECTOR(struct branch) branches;
 /* Appends the direct calls and jumps that leave `code`. */
 void python_code_find_exits(const struct image *image, struct image_symbol code, branches *exits);
 
+/* Whether `code` has a direct call of `target`. */
+bool python_code_calls(const struct image *image, struct image_symbol code, uint64_t target);
+
+/* The address within the file that the loader leaves in the pointer at `address`, or 0. */
+uint64_t python_code_stored_pointer(const struct image *image, uint64_t address);
+
+/* A zeroed one is unknown. */
+struct thread_local_place {
+	uint64_t offset; /* from the thread pointer, or with a `module` from the start of its block
+			  */
+	uint64_t module; /* the address at which the loader stores the number of the file's block */
+};
+
+/* The thread-local variable that a function does nothing but return. */
+struct thread_local_place python_code_returned_thread_local(const struct image *image,
+							    struct image_symbol function);
+
 struct counter_place {
 	uint64_t where; /* 0 if it was not found */
 	bool is_member; /* then `where` is an offset, and otherwise an address */

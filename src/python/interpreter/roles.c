@@ -13,6 +13,11 @@
 #define MAX_TRIGGER_DEPTH 4
 #define MAX_CONSTRUCTOR_DEPTH 2
 
+/* Of `tp_methods`, from the end of a type's PyObject; and the size of each of its entries. */
+#define TYPE_METHODS_OFFSET 216
+#define METHOD_BYTES 32
+#define MAX_METHODS 16
+
 /* Many times what any interpreter needs, since a file can be made to waste time. */
 #define MAX_DECODED_BYTES (1 << 20)
 
@@ -290,6 +295,63 @@ void python_find_collector(const struct image *image, struct cfi *cfi, code_part
 		add_with_parts(&survey, collector, parts);
 		add_clones(&survey, collector, parts);
 	}
+	vector_free(&survey.exports);
+}
+
+/* The function behind a generator's throw(), or 0. */
+static uint64_t find_throw_method(const struct image *image, uint32_t header_bytes)
+{
+	struct image_symbol type;
+	char name[sizeof("throw")];
+
+	if (!image_find_symbol(image, "PyGen_Type", &type))
+		return 0;
+
+	uint64_t method = python_code_stored_pointer(image, type.address + header_bytes +
+								    TYPE_METHODS_OFFSET);
+	for (int i = 0; method && i < MAX_METHODS; i++, method += METHOD_BYTES) {
+		if (!image_read(image, python_code_stored_pointer(image, method), name,
+				sizeof(name)))
+			break;
+		if (memcmp(name, "throw", sizeof(name)) == 0)
+			return python_code_stored_pointer(image, method + WORD_BYTES);
+	}
+	return 0;
+}
+
+static bool is_recursive(struct survey *survey, struct image_symbol function)
+{
+	code_parts parts = { 0 };
+	bool calls_itself = false;
+
+	add_with_parts(survey, function, &parts);
+	vector_for_each(part, &parts)
+		calls_itself |= python_code_calls(survey->image, *part, function.address);
+	vector_free(&parts);
+	return calls_itself;
+}
+
+/* The method calls a function that calls itself for each generator of the chain. */
+void python_find_thrower(const struct image *image, struct cfi *cfi, uint32_t header_bytes,
+			 code_parts *parts)
+{
+	struct survey survey = { .image = image, .cfi = cfi };
+	struct call_search search = { .survey = &survey };
+	struct image_symbol method;
+
+	if (add_named(image, "_gen_throw", parts) && add_named(image, "gen_throw", parts))
+		return;
+	if (!cfi_function_at(cfi, find_throw_method(image, header_bytes), &method))
+		return;
+	list_exports(&survey);
+	add_with_parts(&survey, method, parts);
+	add_part(&search.reached, method, MAX_REACHED);
+	search_deeper(&search);
+	for (size_t i = search.level_start; i < search.reached.count; i++) {
+		if (is_recursive(&survey, search.reached.items[i]))
+			add_with_parts(&survey, search.reached.items[i], parts);
+	}
+	vector_free(&search.reached);
 	vector_free(&survey.exports);
 }
 

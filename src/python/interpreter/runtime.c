@@ -58,6 +58,8 @@ bool python_runtime_locate(const struct python_build *build, uint64_t bias,
 	if (may_restart(executable))
 		interpreter->layout.code_version = 0;
 	interpreter->code_type = locate_variable(copies, "PyCode_Type", anatomy->code_type + bias);
+	interpreter->frame_type =
+		locate_variable(copies, "PyFrame_Type", moved(anatomy->frame_type, bias));
 	if (anatomy->interpreters) {
 		interpreter->interpreters = anatomy->interpreters + bias;
 		runtime->gil_variables.address = moved(anatomy->gil_variables.address, bias);
@@ -81,6 +83,10 @@ bool python_runtime_locate(const struct python_build *build, uint64_t bias,
 			copies, "_Py_next_func_version", moved(anatomy->code_counter.where, bias));
 	if (anatomy->uses_glibc)
 		interpreter->thread_key = moved(members->thread_key, start);
+	if (anatomy->uses_glibc || !anatomy->thread_state.module) {
+		interpreter->thread_variable = anatomy->thread_state.offset;
+		interpreter->thread_variable_module = moved(anatomy->thread_state.module, bias);
+	}
 	return true;
 }
 

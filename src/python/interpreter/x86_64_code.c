@@ -25,6 +25,99 @@ void python_code_find_exits(const struct image *image, struct image_symbol code,
 	}
 }
 
+bool python_code_calls(const struct image *image, struct image_symbol code, uint64_t target)
+{
+	struct code_reader reader = { .image = image };
+	struct instruction next;
+	uint64_t called;
+
+	for (uint64_t at = code.address;
+	     at - code.address < MIN(code.size, MAX_CONSTRUCTOR_BYTES) &&
+	     x86_64_decode(&reader, at, &next);
+	     at += next.info.length) {
+		if (next.info.mnemonic == ZYDIS_MNEMONIC_CALL && next.info.raw.imm[0].is_relative &&
+		    ZYAN_SUCCESS(
+			    ZydisCalcAbsoluteAddress(&next.info, &next.operands[0], at, &called)) &&
+		    called == target)
+			return true;
+	}
+	return false;
+}
+
+uint64_t python_code_stored_pointer(const struct image *image, uint64_t address)
+{
+	uint64_t pointer;
+	GElf_Rela entry;
+
+	if (!image_read(image, address, &pointer, sizeof(pointer)))
+		return 0;
+	if (pointer)
+		return pointer;
+
+	/* Some linkers write the value only into the relocation. */
+	Elf_Scn *section = image_section(image, ".rela.dyn", NULL);
+	Elf_Data *entries = section ? elf_getdata(section, NULL) : NULL;
+	for (int i = 0; entries && gelf_getrela(entries, i, &entry); i++) {
+		if (entry.r_offset == address && GELF_R_TYPE(entry.r_info) == R_X86_64_RELATIVE)
+			return (uint64_t)entry.r_addend;
+	}
+	return 0;
+}
+
+static bool sets(const struct instruction *instruction, ZydisMnemonic mnemonic,
+		 ZydisRegister target)
+{
+	return instruction->info.mnemonic == mnemonic &&
+	       instruction->operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	       instruction->operands[0].reg.value == target &&
+	       instruction->operands[1].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+	       !instruction->operands[1].mem.index;
+}
+
+/* A program loads the variable at a fixed offset from the thread pointer. A library passes the
+ * address of a block's number and an offset to __tls_get_addr(), and loads from the result. */
+struct thread_local_place python_code_returned_thread_local(const struct image *image,
+							    struct image_symbol function)
+{
+	struct code_reader reader = { .image = image };
+	struct thread_local_place place = { 0 };
+	struct instruction next;
+	uint64_t argument = 0;
+	uint64_t offset = 0;
+	bool has_called = false;
+
+	for (uint64_t at = function.address;
+	     at - function.address < MAX_ACCESSOR_BYTES && x86_64_decode(&reader, at, &next);
+	     at += next.info.length) {
+		const ZydisDecodedOperand *source = &next.operands[1];
+		bool loads_result = sets(&next, ZYDIS_MNEMONIC_MOV, ZYDIS_REGISTER_RAX);
+
+		if (next.info.mnemonic == ZYDIS_MNEMONIC_RET)
+			return place;
+		if (next.info.mnemonic == ZYDIS_MNEMONIC_CALL) {
+			has_called = argument && image_read(image, argument + sizeof(offset),
+							    &offset, sizeof(offset));
+		} else if (sets(&next, ZYDIS_MNEMONIC_LEA, ZYDIS_REGISTER_RDI)) {
+			if (!ZYAN_SUCCESS(
+				    ZydisCalcAbsoluteAddress(&next.info, source, at, &argument)))
+				break;
+		} else if (loads_result && source->mem.segment == ZYDIS_REGISTER_FS &&
+			   !source->mem.base) {
+			place.offset = (uint64_t)source->mem.disp.value;
+		} else if (loads_result && has_called && !place.module &&
+			   source->mem.base == ZYDIS_REGISTER_RAX) {
+			place = (struct thread_local_place){ offset + source->mem.disp.value,
+							     argument };
+		} else if (next.info.operand_count_visible &&
+			   next.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+			   next.operands[0].reg.value == ZYDIS_REGISTER_RAX &&
+			   next.info.mnemonic != ZYDIS_MNEMONIC_PUSH) {
+			break;
+		}
+	}
+	return (struct thread_local_place){ 0 };
+}
+
 /* Zeroed unless the operand is four bytes at a fixed address, or at an offset from a pointer. */
 static struct counter_place place_of(const struct instruction *instruction, size_t index,
 				     uint64_t at)

@@ -15,13 +15,13 @@ static bool read_ident(struct object_reader *reader, uint64_t address, uint64_t 
 }
 
 /* NULL unless the Thread has that ident: it may have ended, and another have taken its place. */
-static char *read_name(struct object_reader *reader, const struct dict_item *active, uint64_t ident)
+static char *read_name(struct object_reader *reader, uint64_t thread, uint64_t ident)
 {
 	AUTO_ITEMS dict_items attributes = { 0 };
 	bool is_mangled = !reader_is_from(reader, 0);
 	uint64_t own_ident;
 
-	if (!dict_read_attributes(reader, active->value, &attributes))
+	if (!dict_read_attributes(reader, thread, &attributes))
 		return NULL;
 
 	uint64_t own = dict_find(reader, &attributes, is_mangled ? "_Thread__ident" : "_ident");
@@ -32,16 +32,18 @@ static char *read_name(struct object_reader *reader, const struct dict_item *act
 			   MAX_NAME_CHARACTERS);
 }
 
-static void add_names(struct object_reader *reader, uint64_t interpreter, struct table *named,
+/* False if the interpreter has no modules. */
+static bool add_names(struct object_reader *reader, uint64_t interpreter, struct table *named,
 		      python_thread_names *names)
 {
 	AUTO_ITEMS dict_items modules = { 0 };
 	AUTO_ITEMS dict_items threads = { 0 };
 
-	if (!modules_read(reader, interpreter, &modules) ||
-	    !dict_read(reader, modules_global(reader, &modules, "threading", "_active"),
+	if (!modules_read(reader, interpreter, &modules))
+		return false;
+	if (!dict_read(reader, modules_global(reader, &modules, "threading", "_active"),
 		       MAX_THREADS, &threads))
-		return;
+		return true;
 	vector_for_each(thread, &threads) {
 		uint64_t ident;
 
@@ -49,26 +51,39 @@ static void add_names(struct object_reader *reader, uint64_t interpreter, struct
 		    table_find(named, &ident, sizeof(ident)))
 			continue;
 
-		char *name = read_name(reader, thread, ident);
+		char *name = read_name(reader, thread->value, ident);
 		if (!name || !table_add(named, &ident, sizeof(ident), sizeof(bool)) ||
 		    !vector_push(names, (struct python_thread_name){ ident, name }))
 			free(name);
 	}
+	return true;
 }
 
-void python_read_thread_names(const struct python_runtime *runtime, const struct memory *memory,
+bool python_read_thread_names(const struct python_runtime *runtime, const struct memory *memory,
 			      python_thread_names *names)
 {
 	AUTO_READER struct object_reader reader = object_reader_of(runtime, memory, MAX_READS);
 	AUTO_ADDRESSES object_addresses interpreters = { 0 };
 	struct table named = { 0 };
+	bool has_modules = false;
 
 	/* A sub-interpreter calls whichever thread visits it "MainThread": the first name stands.
 	 */
 	modules_list_interpreters(&reader, &interpreters);
 	vector_for_each(interpreter, &interpreters)
-		add_names(&reader, *interpreter, &named, names);
+		has_modules |= add_names(&reader, *interpreter, &named, names) &&
+			       interpreter == interpreters.items;
 	table_clear(&named);
+	return has_modules;
+}
+
+char *python_read_name_in_frame(const struct python_runtime *runtime, const struct memory *memory,
+				uint64_t frame, uint64_t thread_pointer)
+{
+	AUTO_READER struct object_reader reader = object_reader_of(runtime, memory, MAX_READS);
+	uint64_t self = reader_word(&reader, frame + reader.layout.frame_locals) & ~SLOT_TAG_BITS;
+
+	return read_name(&reader, self, thread_pointer);
 }
 
 void python_thread_names_clear(python_thread_names *names)

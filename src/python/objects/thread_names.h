@@ -13,8 +13,14 @@ struct python_thread_name {
 typedef VECTOR(struct python_thread_name) python_thread_names;
 
 /* Appends the names that the threading module has for a process's threads. It reads the target's
- * memory, so it belongs in a worker. Whatever cannot be read is left out. */
-void python_read_thread_names(const struct python_runtime *runtime, const struct memory *memory,
+ * memory, so it belongs in a worker. Whatever cannot be read is left out. False if the main
+ * interpreter has no modules, as while it ends. */
+bool python_read_thread_names(const struct python_runtime *runtime, const struct memory *memory,
 			      python_thread_names *names);
+
+/* The name of a thread whose outermost frame is at that address, for the caller to free. NULL
+ * unless that is a method of the thread's own Thread, as it is if threading started the thread. */
+char *python_read_name_in_frame(const struct python_runtime *runtime, const struct memory *memory,
+				uint64_t frame, uint64_t thread_pointer);
 
 void python_thread_names_clear(python_thread_names *names);

@@ -63,6 +63,8 @@ static enum cause cause_of(enum py_outcome outcome)
 {
 	if (outcome == PY_TOO_DEEP)
 		return CAUSE_PYTHON_DEPTH;
+	if (outcome == PY_UNLINKED)
+		return CAUSE_PYTHON_MISSING;
 	return outcome == PY_UNREADABLE ? CAUSE_PYTHON_UNREADABLE : CAUSE_NONE;
 }
 
@@ -84,7 +86,7 @@ static bool find_frames(const struct process *process, const struct sample *samp
 		.cause = cause_of(found->outcome),
 		.is_whole = found->outcome == PY_WHOLE,
 		.knows_thread = found->thread_state != 0,
-		.is_collecting = found->collecting,
+		.may_have_host = found->in_subinterpreter,
 		/* On a stripped build the collector is found by a heuristic, which the flag
 		   confirms. */
 		.may_be_collecting = state->has_python && (found->collecting || has_no_flag),

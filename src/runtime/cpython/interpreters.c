@@ -152,6 +152,21 @@ static void keep_largest(void *context, struct process *process)
 		*largest = process;
 }
 
+static void warn_of_cut_lines(const struct runtime_host *host, const struct process *process,
+			      const struct py_text *lines)
+{
+	struct python_process *state = python_process(process);
+
+	if (!lines->is_cut || state->has_cut_lines)
+		return;
+	state->has_cut_lines = true;
+	log_warning(host->logger,
+		    "a function of process %d has a line table of over %u MiB, so its later part "
+		    "has no lines%s",
+		    process->pid, lines->size >> 20,
+		    lines->size < PY_MAX_LINE_TABLE_BYTES ? "; raise --max-stack-bytes" : "");
+}
+
 void interpreters_add_code(struct runtime_host *host, struct process *process,
 			   const struct code_copy *code)
 {
@@ -166,8 +181,10 @@ void interpreters_add_code(struct runtime_host *host, struct process *process,
 
 	struct managed_frame start = { .code_id = code->head->code.id };
 	struct frame frame;
-	if (python_codes_describe(&state->codes[0], &state->runtime.version, &start, &frame))
+	if (python_codes_describe(&state->codes[0], &state->runtime.version, &start, &frame)) {
 		asyncio_search_note_file(state, frame.file);
+		warn_of_cut_lines(host, process, &code->head->code.parts[PY_PART_LINES]);
+	}
 	if (state->codes[0].bytes > CODE_QUOTA_BYTES) {
 		renew_salt(host, process);
 	} else if (host->code_bytes > host->max_code_bytes) {

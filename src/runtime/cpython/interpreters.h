@@ -21,6 +21,7 @@ struct python_process {
 
 	uint32_t python_module; /* its serial */
 	bool has_rival;         /* another interpreter is mapped too */
+	bool has_cut_lines;
 	uint64_t compared_at;
 	struct asyncio_search asyncio;
 };

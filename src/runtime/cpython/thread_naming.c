@@ -1,7 +1,10 @@
 #include "runtime/cpython/thread_naming.h"
 
+#include "python/frames/walker.h"
 #include "python/objects/thread_names.h"
 #include "runtime/cpython/interpreters.h"
+
+#define MAX_SEARCHED_FRAMES 4096
 
 struct naming_job {
 	struct job job;
@@ -27,17 +30,41 @@ static int by_thread_pointer(const void *left, const void *right)
 	return (first > second) - (first < second);
 }
 
+/* An interpreter that ends drops its modules, but its daemon threads still hold their Threads. */
+static void read_names_in_frames(struct naming_job *job)
+{
+	struct python_walker *walker = python_walker_new(MAX_SEARCHED_FRAMES);
+	struct python_walk walk;
+
+	for (size_t i = 0; walker && i < job->threads.count; i++) {
+		struct thread_naming *thread = &job->threads.items[i];
+		struct memory memory = memory_via(&job->memory, thread->tid);
+		struct python_thread walked = { .thread_pointer = thread->thread_pointer };
+
+		if (thread->name)
+			continue;
+		python_walker_walk(walker, &job->runtime, &memory, &walked, &walk);
+		if (walk.stack.outcome == PY_WHOLE && walk.stack.frame_count)
+			thread->name = python_read_name_in_frame(
+				&job->runtime, &memory,
+				walk.frame_addresses[walk.stack.frame_count - 1],
+				thread->thread_pointer);
+	}
+	python_walker_free(walker);
+}
+
 static void read_names(struct job *base)
 {
 	struct naming_job *job = (struct naming_job *)base;
 	python_thread_names names = { 0 };
+	bool has_modules = true;
 
 	vector_for_each(thread, &job->threads) {
 		struct memory memory = memory_via(&job->memory, thread->tid);
 
 		if (!is_alive(job, thread))
 			continue;
-		python_read_thread_names(&job->runtime, &memory, &names);
+		has_modules = python_read_thread_names(&job->runtime, &memory, &names);
 		break;
 	}
 	vector_sort(&names, by_thread_pointer);
@@ -51,6 +78,8 @@ static void read_names(struct job *base)
 			thread->name = TAKE(entry->name);
 	}
 	python_thread_names_clear(&names);
+	if (!has_modules)
+		read_names_in_frames(job);
 }
 
 static void discard(struct job *base)

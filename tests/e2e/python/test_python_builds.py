@@ -83,8 +83,14 @@ def roles(file):
 def named_roles(file, release):
     stems = {"_PyEval_EvalFrameDefault" if release >= [3, 6] else "PyEval_EvalFrameEx": "evaluator",
              "gc_collect_main" if release >= [3, 10] else "collect": "collector"}
-    return {(stems[stem], address, address + size) for name, address, size in symbols(file)
-            if (stem := name.split(".")[0]) in stems}
+    if release >= [3, 9]:
+        stems |= {"gen_throw": "thrower", "_gen_throw": "thrower"}
+    ends = {}
+    for name, address, size in sorted(symbols(file), key=lambda symbol: -symbol[1]):
+        if role := stems.get(name.split(".")[0]):
+            # The probe prints neighbours with one role as one range.
+            ends[role, address] = ends.pop((role, address + size), address + size)
+    return {(role, start, end) for (role, start), end in ends.items()}
 
 
 def separate_symbols(file):
@@ -97,7 +103,8 @@ def test_roles_need_no_symbols(build, tmp_path):
     is_stripped = build.program == DEBIAN_PYTHON
     expected = named_roles(separate_symbols(build.file) if is_stripped else build.file,
                            build.release)
-    assert {role for role, _, _ in expected} == {"evaluator", "collector"}
+    assert {role for role, _, _ in expected} == \
+        {"evaluator", "collector"} | ({"thrower"} if build.release >= [3, 9] else set())
     assert roles(build.file) == expected
     assert roles(stripped(build.file, tmp_path)) == expected
 

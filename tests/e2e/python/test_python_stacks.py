@@ -8,6 +8,7 @@ import pytest
 from harness.builds import build_of, stripped
 from harness.processes import wait_for_cpu
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, interpreter
+from harness.versions import versions
 
 DEFAULT_DEPTH = 1024
 SPIN = ["<module>", "outer", "middle", "inner", "burn"]
@@ -21,11 +22,6 @@ def record(stacktap):
         return stacktap.record(*flags, "--", python, PROGRAMS / "python" / program, *arguments,
                                env=environment)
     return run
-
-
-def versions(*names):
-    return pytest.mark.parametrize("version", [
-        name if name == "debian" else pytest.param(name, marks=pytest.mark.full) for name in names])
 
 
 def python_frames(sample):

@@ -20,7 +20,8 @@
 #endif
 #if AT_LEAST(14)
 #include <internal/pycore_interpframe_structs.h>
-#elif AT_LEAST(11)
+#endif
+#if AT_LEAST(11)
 #include <internal/pycore_frame.h>
 #endif
 
@@ -98,7 +99,16 @@ static void show_thread(void)
 
 static void show_frame(void)
 {
+	MEMBER(frame_object_line, PyFrameObject, f_lineno);
 #if AT_LEAST(11)
+	SHOW(generator_resumer,
+	     offsetof(PyGenObject, gi_iframe) - offsetof(PyGenObject, gi_exc_state.previous_item));
+#elif AT_LEAST(9)
+	MEMBER(frame_generator, PyFrameObject, f_gen);
+	MEMBER(generator_resumer, PyGenObject, gi_exc_state.previous_item);
+#endif
+#if AT_LEAST(11)
+	MEMBER(frame_object, _PyInterpreterFrame, frame_obj);
 	MEMBER(frame_previous, _PyInterpreterFrame, previous);
 	MEMBER(frame_owner, _PyInterpreterFrame, owner);
 #else
