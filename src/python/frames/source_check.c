@@ -170,14 +170,24 @@ static bool columns_fit(const struct source_text *source, const struct python_li
 {
 	struct cursor cursor = cursor_over(table->bytes, table->size);
 	struct extent extent = { .line = table->first_line };
+	struct extent tall = { 0 }; /* the latest of several lines */
 
 	while (cursor_has_more(&cursor)) {
-		/* Instructions that the compiler adds have an empty extent, or the first column. */
+		/* Instructions that are added have an empty extent, or the code's first column. */
 		if (!read_extent(&cursor, &extent) || extent.line < 1 ||
 		    (extent.column <= 0 && extent.end_column <= 1 &&
-		     extent.line == table->first_line))
+		     extent.line == table->first_line) ||
+		    (!extent.column && !extent.end_column))
 			continue;
-		if (!extent_fits(source, &extent))
+		if (extent.last_line > extent.line)
+			tall = extent;
+
+		/* The compiler starts a method call of several lines at the length of its name
+		 * before its end. If pytest has put the call into an assert, no name is there. */
+		struct extent checked = extent;
+		if (extent.last_line == tall.last_line && extent.end_column == tall.end_column)
+			checked = tall;
+		if (!extent_fits(source, &checked))
 			return false;
 	}
 	return true;

@@ -170,6 +170,18 @@ def test_a_reload_during_a_watch(stacktap, target, tmp_path):
     assert watch.finish().stdout.rstrip().endswith("line 6, in wait")
 
 
+@pytest.mark.slow
+def test_an_assert_that_pytest_has_rewritten(show, target, tmp_path):
+    tall = "    assert not [\n    wait(1)\n          ] == 1\n"
+    write(tmp_path / "job.py", JOB.replace("    wait(1)\n", tall))
+    result = show(target(DEBIAN_PYTHON, "-c", f"""if True:
+        import ast, _pytest.assertion.rewrite as pytest
+        tree = ast.parse(open('job.py').read())
+        pytest.rewrite_asserts(tree, open('job.py', 'rb').read())
+        exec(compile(tree, '{tmp_path}/job.py', 'exec')); main()"""))
+    assert RIGHT in result.stdout and "no source lines" not in result.stderr
+
+
 def start_and_move(target, python, tmp_path, other, claim):
     """Run job.py by a relative path, and go where another file has that name."""
     write(tmp_path / "job.py", JOB)
