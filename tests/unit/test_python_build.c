@@ -1,6 +1,12 @@
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdio.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
+#include "python/frames/walker.h"
 #include "python/interpreter/runtime.h"
 #include "unit.h"
 #include "workshop.h"
@@ -109,11 +115,87 @@ static void only_glibc_builds_from_3_7_have_a_gil_head(void **state)
 	}
 }
 
+static bool read_own(const struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+	struct iovec local = { buffer, size };
+	struct iovec remote = { (void *)address, size };
+
+	(void)memory;
+	return process_vm_readv(getpid(), &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
+/* Has a loaded library store a state that no interpreter lists, and looks for that. */
+static bool finds_own_state(void *library, struct thread_local_place place)
+{
+	struct python_runtime runtime = { .version = { .major = 3, .minor = 12 } };
+	struct python_thread thread = { .thread_pointer = pthread_self() };
+	struct python_walker *walker = python_walker_new(1);
+	uint64_t state[32] = { 0 };
+	struct python_layout layout;
+	struct python_walk walk;
+	struct link_map *loaded;
+	void (*set_state)(void *);
+
+	assert_true(python_layout_of(&runtime.version, 0, NULL, &layout));
+	assert_int_equal(dlinfo(library, RTLD_DI_LINKMAP, &loaded), 0);
+	runtime.interpreter.layout = layout.walker;
+	runtime.interpreter.thread_variable = place.offset;
+	runtime.interpreter.thread_variable_module =
+		place.module ? place.module + loaded->l_addr : 0;
+	state[layout.walker.thread_id / 8] = thread.thread_pointer;
+	state[layout.walker.thread_status / 8] = UINT8_MAX;
+	*(void **)&set_state = dlsym(library, "set_state");
+	set_state(state);
+	python_walker_walk(walker, &runtime, &(struct memory){ .read = read_own }, &thread, &walk);
+	python_walker_free(walker);
+	return walk.stack.thread_state == (uintptr_t)state;
+}
+
+static void a_library_s_thread_local_state_is_found_or_not_claimed(void **state)
+{
+	static const struct {
+		const char *flags;
+		bool is_known;
+	} cases[] = {
+		{ "", true },
+		{ "-ftls-model=local-dynamic -fno-plt", true },
+		{ "-fno-omit-frame-pointer -fcf-protection", true },
+		{ "-ftls-model=initial-exec", false },
+		{ "-mtls-dialect=gnu2", false },
+	};
+	struct workshop *workshop = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct image_symbol accessor;
+		char path[128];
+
+		snprintf(path, sizeof(path), "%s/%zu.so", workshop->path, i);
+		workshop_run(workshop,
+			     "echo '__thread long before = 1; "
+			     "__attribute__((visibility(\"hidden\"))) __thread void *state; "
+			     "void *get_state(void) { return state; } "
+			     "void set_state(void *new) { state = new; }' | "
+			     "gcc -O2 -shared -fPIC -o %s -xc - %s",
+			     path, cases[i].flags);
+		workshop_open(workshop, path + strlen(workshop->path));
+		assert_true(image_find_export(workshop->image, "get_state", &accessor));
+
+		struct thread_local_place place =
+			python_code_returned_thread_local(workshop->image, accessor);
+		void *library = dlopen(path, RTLD_NOW);
+		assert_non_null(library);
+		assert_int_equal(place.offset || place.module, cases[i].is_known);
+		assert_int_equal(finds_own_state(library, place), cases[i].is_known);
+		dlclose(library);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_damaged_interpreter_is_survived),
 		workshop_test(only_glibc_builds_from_3_7_have_a_gil_head),
+		workshop_test(a_library_s_thread_local_state_is_found_or_not_claimed),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,6 +10,7 @@
 #define THREAD_POINTER 0x7e0000001000
 #define MAX_FRAMES 8
 #define BOUND_AND_ACTIVE 0x18
+#define GENERATOR_OWNER 1
 #define ENTRY_OWNER 3
 
 struct target {
@@ -331,6 +332,47 @@ static void frames_left_over_in_a_new_cframe_are_dropped(void **state)
 	assert_int_equal(target->walk.stack.frame_count, 0);
 }
 
+/* Its generator has never been resumed, since the arena is zeroed. */
+static uint64_t link_generator(struct target *target, const char *name)
+{
+	uint64_t frame = call(target, name);
+
+	*at(target, frame + target->layout->frame_owner) = GENERATOR_OWNER;
+	return frame;
+}
+
+static void only_a_generator_that_was_not_resumed_is_the_throwers(void **state)
+{
+	struct target *target = *state;
+	uint64_t first_entry = target->entry;
+
+	call(target, "caller");
+
+	uint64_t frame = link_generator(target, "delegating");
+	enter_evaluator(target);
+	call(target, "catching");
+	assert_int_equal(walk(target), PY_WHOLE);
+	assert_int_equal(target->walk.frames[1].origin, ORIGIN_THROWER);
+	assert_int_equal(target->walk.frames[1].anchor, 0);
+	assert_int_equal(target->walk.frames[2].anchor, first_entry);
+
+	put(target, frame - target->layout->generator_resumer, target->thread);
+	assert_int_equal(walk(target), PY_WHOLE);
+	assert_int_equal(target->walk.frames[1].origin, ORIGIN_EVALUATOR);
+}
+
+static void a_generator_left_over_in_a_new_cframe_is_dropped(void **state)
+{
+	struct target *target = *state;
+
+	call(target, "caller");
+	enter_evaluator(target);
+	put(target, link_generator(target, "stale") + target->layout->frame_previous, 0);
+	assert_int_equal(walk(target), PY_WHOLE);
+	assert_int_equal(target->walk.stack.frame_count, 1);
+	assert_string_equal(frame_at(target, 0).name, "caller");
+}
+
 static void a_huge_length_costs_one_frame_its_name(void **state)
 {
 	struct target *target = *state;
@@ -400,6 +442,8 @@ int main(void)
 		target_test(cycles_end),
 		target_test(a_bad_pointer_ends_the_stack_and_keeps_what_came_before),
 		target_test(frames_left_over_in_a_new_cframe_are_dropped),
+		target_test(only_a_generator_that_was_not_resumed_is_the_throwers),
+		target_test(a_generator_left_over_in_a_new_cframe_is_dropped),
 		target_test(a_huge_length_costs_one_frame_its_name),
 		target_test(another_threads_state_is_not_taken),
 		target_test(random_damage_is_survived),
