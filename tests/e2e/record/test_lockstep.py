@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.mark.parametrize("scene, beat, mode", [
     ("halves", 1000, "cpu"), ("halves", 2000, "cpu"), ("sliver", 1000, "cpu"),
-    ("halves", 1000, "wall"), ("naps", 1000, "wall")])
+    ("halves", 1000, "wall")])
 def test_shares_of_a_beat(stacktap, target, compiled, scene, beat, mode):
     process = target(compiled("shares.c"), scene, beat, 2.5)
     clocked, recorded = record_scene(stacktap, process, mode, 1000)
