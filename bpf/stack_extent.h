@@ -76,6 +76,81 @@ find_interrupted_sp(void *target, const struct stack_landmarks *landmarks)
 	return 0;
 }
 
+/* The start of Go's `g`, which describes a goroutine or a thread's system stack. */
+struct go_routine {
+	__u64 stack_low;
+	__u64 stack_high;
+	__u64 unused[4];
+	__u64 machine; /* Go's `m` */
+	__u64 parked_sp;
+};
+
+/* Where `m` has its current goroutine from Go 1.25 on. Before that it was one word further. */
+#define GO_CURRENT_ROUTINE_OFFSET 184
+#define GO_ROUTINE_REGISTER REGISTER_R14
+
+static inline __attribute__((always_inline)) bool read_current_routine(void *target, __u64 machine,
+								       struct go_routine *routine)
+{
+	__u64 candidates[2];
+
+	if (!read_target(target, candidates, sizeof(candidates),
+			 machine + GO_CURRENT_ROUTINE_OFFSET))
+		return false;
+	for (int i = 0; i < 2; i++) {
+		if (candidates[i] &&
+		    read_target(target, routine, sizeof(*routine), candidates[i]) &&
+		    routine->machine == machine)
+			return true;
+	}
+	return false;
+}
+
+/* Go keeps its `g` below the thread pointer, and in a register except while foreign code runs. One
+ * read rules out a thread of any other program, whose thread pointer points to itself. */
+static inline __attribute__((always_inline)) __u64 find_routine(void *target,
+								const struct sample_record *record)
+{
+	__u64 words[2];
+
+	if (!read_target(target, words, sizeof(words), record->thread_pointer - sizeof(words[0])))
+		return 0;
+	return words[0] == record->registers[GO_ROUTINE_REGISTER] ||
+			       words[1] != record->thread_pointer
+		       ? words[0]
+		       : 0;
+}
+
+/* Go collects garbage, and calls the vDSO, on a system stack. The callers are then on the
+ * goroutine's own stack. */
+static inline __attribute__((always_inline)) void
+measure_left_goroutine(void *target, struct stack_extent *extent,
+		       const struct sample_record *record, __u64 max_bytes)
+{
+	__u64 address = record->thread_pointer ? find_routine(target, record) : 0;
+	__u64 sp = record->registers[REGISTER_SP];
+	struct go_routine routine;
+	__u64 word;
+
+	if (!address || !read_target(target, &routine, sizeof(routine), address) ||
+	    !read_target(target, &word, sizeof(word), routine.machine))
+		return;
+
+	/* `m` begins with the `g` of its system stack. A call of the vDSO leaves `g` as it was. */
+	if (word == address) {
+		if (!read_current_routine(target, routine.machine, &routine))
+			return;
+		sp = routine.parked_sp;
+	} else if (sp < routine.stack_low || sp >= routine.stack_high) {
+		sp = routine.stack_low + RED_ZONE_BYTES;
+	} else {
+		return;
+	}
+	if (sp >= routine.stack_low && sp < routine.stack_high &&
+	    routine.stack_high - routine.stack_low <= MAIN_STACK_REACH)
+		set_extent(extent, sp, routine.stack_high, max_bytes);
+}
+
 /* Sets the extents of a record, which are zeroed, from its registers. */
 static inline __attribute__((always_inline)) void
 measure_stack(void *target, struct sample_record *record, const struct stack_landmarks *landmarks,
@@ -88,6 +163,8 @@ measure_stack(void *target, struct sample_record *record, const struct stack_lan
 		set_extent(extent++, sp, landmarks->signal_stack + landmarks->signal_stack_size,
 			   limits->max_bytes);
 		sp = find_interrupted_sp(target, landmarks);
+	} else {
+		measure_left_goroutine(target, extent + 1, record, limits->max_bytes);
 	}
 	if (sp)
 		measure_ordinary_stack(target, extent, sp, record->thread_pointer, landmarks,

@@ -1,7 +1,8 @@
 // Prints "ready", then is busy in a goroutine, below outer > middle: computing, computing on a 40 KB
-// stack, making garbage, which keeps the runtime busy on its system stacks, or growing new stacks.
+// stack, making garbage, which keeps the runtime busy on its system stacks, growing new stacks, or
+// reading the clock.
 //
-// usage: unwind_go compute|allocate|deep|grow
+// usage: unwind_go compute|allocate|deep|grow|clock
 package main
 
 import (
@@ -65,6 +66,10 @@ func grow() {
 	<-done
 }
 
+func clock() {
+	sink += time.Now().Nanosecond()
+}
+
 //go:noinline
 func middle(work func()) {
 	work()
@@ -73,7 +78,7 @@ func middle(work func()) {
 //go:noinline
 func outer() {
 	work := map[string]func(){
-		"compute": compute, "allocate": allocate, "deep": deep, "grow": grow,
+		"compute": compute, "allocate": allocate, "deep": deep, "grow": grow, "clock": clock,
 	}[os.Args[1]]
 	for {
 		middle(work)

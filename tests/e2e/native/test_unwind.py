@@ -270,7 +270,16 @@ def test_go_system_stacks(record, go_build):
         return sample.names()[0].startswith(roots)
 
     profile.assert_share(0.99, ends_at_a_root_or_a_switch)
-    assert profile.having(lambda frame: frame.name.startswith(switches)).total() > 0
+    profile.having(lambda frame: frame.name.startswith("runtime.systemstack")).assert_share(
+        0.9, lambda sample: is_whole(sample) and sample.names()[0].startswith(roots), at_least=10)
+
+
+@pytest.mark.full
+def test_go_calls_the_vdso_on_another_stack(record, go_build):
+    profile = record(go_build("unwind_go.go"), "clock").having(in_library("[vdso]"))
+    profile.assert_share(0.9, lambda sample: is_whole(sample)
+                         and has_run(sample, ["main.outer", "main.middle", "main.clock"]),
+                         at_least=50)
 
 
 @pytest.mark.full
