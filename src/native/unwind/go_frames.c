@@ -221,5 +221,6 @@ bool go_frames_rule_at(const struct go_frames *table, uint64_t address, bool is_
 		rule->kind = RULE_ROOT;
 	else
 		describe_frame(&function, address, is_return, rule);
+	rule->interrupts_caller = is_named(&function, "runtime.asyncPreempt");
 	return true;
 }

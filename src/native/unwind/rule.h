@@ -66,7 +66,8 @@ struct unwind_rule {
 	uint8_t arrival; /* only in the rule for a return address */
 	bool is_signal_frame;
 	bool switches_stack;
-	bool keeps_frame_pointer;
+	bool keeps_frame_pointer : 1;
+	bool interrupts_caller : 1; /* a runtime made it look as if there had been a call */
 	uint8_t start;
 	uint16_t changed; /* a bit for each general register that is not RECOVER_UNCHANGED */
 	struct recovery cfa;

@@ -136,7 +136,7 @@ static enum cause step(struct walk *walk, const struct unwind_rule *rule,
 		return caller->lost[REGISTER_PC];
 
 	uint64_t pc = caller->values[REGISTER_PC];
-	walk->is_return = !rule->is_signal_frame;
+	walk->is_return = !rule->is_signal_frame && !rule->interrupts_caller;
 	if (pc < PAGE_BYTES)
 		return CAUSE_BAD_FRAME;
 	if (!code_site_locate(&walk->finder, pc, walk->is_return, frame + 1, &walk->rule))
