@@ -13,6 +13,7 @@
 #include "native/unwind/frame_program.h"
 #include "native/unwind/machine_code.h"
 #include "native/x86_64/decode.h"
+#include "workshop.h"
 
 struct library {
 	uint8_t *bytes;
@@ -230,6 +231,27 @@ static void inferred_rules_are_those_of_the_compiler(void **state)
 	assert_in_range(score.wrong, 0, score.asked / 500);
 }
 
+/* The size of the frame that a label of no_return.s returns to; 0 if no rule is inferred. */
+static int32_t inferred_size(struct workshop *workshop, const char *label)
+{
+	struct callees callees = { .image = workshop->image };
+	struct unwind_rule rule = { 0 };
+
+	machine_code_infer_rule(&callees, workshop_address(workshop, "calls.so", label), true,
+				&rule);
+	callees_clear(&callees);
+	return rule.kind == RULE_INFERRED ? rule.cfa.offset : 0;
+}
+
+static void the_code_after_a_call_that_never_returns_gives_no_rule(void **state)
+{
+	workshop_run(*state, "gcc -shared -nostdlib -o calls.so $SOURCES/../no_return.s");
+	workshop_open(*state, "/calls.so");
+	assert_int_equal(inferred_size(*state, "after_ordinary_call"), 48);
+	assert_int_equal(inferred_size(*state, "after_cold_call"), 0);
+	assert_int_equal(inferred_size(*state, "after_call_with_arguments"), 0);
+}
+
 static void damage(struct library *library, const char *section, unsigned *seed)
 {
 	GElf_Shdr header;
@@ -329,6 +351,7 @@ int main(void)
 		TEST_ON(functions_are_found_without_section_headers, "libc.so.6"),
 		TEST_ON(inferred_rules_are_those_of_the_compiler, "libc.so.6"),
 		TEST_ON(inferred_rules_are_those_of_the_compiler, "libdw.so.1"),
+		workshop_test(the_code_after_a_call_that_never_returns_gives_no_rule),
 		TEST_ON(damaged_tables_give_rules_that_can_be_applied, "libz.so.1"),
 		TEST_ON(an_overlong_common_entry_is_refused, "libc.so.6"),
 		cmocka_unit_test(hostile_programs_are_bounded),

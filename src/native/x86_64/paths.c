@@ -2,6 +2,7 @@
 
 #define MAX_OPEN_PATHS 1024
 #define CASE_REACH 0x10000UL
+#define LONG_JUMP_BITS 32
 #define MAX_CALLEE_DEPTH 5
 #define MAX_CALLEE_INSTRUCTIONS 4096
 
@@ -149,6 +150,7 @@ static bool pass_call(struct search *search, struct path *path)
 		return false;
 	}
 	path->may_have_strayed = may_stray;
+	path->has_passed_unknown |= callee == CALLEE_UNKNOWN;
 	return callee != CALLEE_NEVER_RETURNS && note_alignment(path);
 }
 
@@ -255,6 +257,8 @@ static void jump_directly(struct search *search, struct path *path, const struct
 
 	path->is_in_epilogue = false;
 	if (jump->info.mnemonic == ZYDIS_MNEMONIC_JMP) {
+		path->may_be_cold |= path->has_passed_unknown && target > path->address &&
+				     jump->info.raw.imm[0].size == LONG_JUMP_BITS;
 		path->address = target;
 		return;
 	}

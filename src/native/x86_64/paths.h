@@ -28,6 +28,9 @@ struct path {
 	/* The calls that are not known to return, and the highest stack pointer at any of them. */
 	int doubtful_calls;
 	struct recovery sp_at_call;
+	bool has_passed_unknown; /* one of them was through a pointer, or to an import */
+	/* After such a call came a long jump ahead, as from a function's cold part. */
+	bool may_be_cold;
 	bool is_in_call;       /* the call before `address` has not been judged yet */
 	bool is_in_epilogue;   /* the stack has shrunk since the latest branch or call */
 	bool may_have_strayed; /* a function could begin after the latest doubtful call */

@@ -161,6 +161,7 @@ struct anchoring {
 	struct search to_goal;
 	int budget;            /* for all but those two searches */
 	bool goal_makes_calls; /* so the start of its function is an anchor */
+	bool wants_certainty;  /* an exit beyond a call that may never return makes no anchor */
 };
 
 static bool is_function_start(struct anchoring *anchoring, uint64_t address)
@@ -176,12 +177,20 @@ static bool is_function_start(struct anchoring *anchoring, uint64_t address)
 	return is_start;
 }
 
+/* Whether the way to an exit gives a frame's size only if a call on it returns, which is unknown.
+ */
+static bool is_doubtful(const struct path *path)
+{
+	return path->has_passed_unknown && path->effects.registers[REGISTER_SP].base == REGISTER_SP;
+}
+
 static bool try_anchor(struct anchoring *anchoring, uint64_t anchor, struct unwind_rule *rule)
 {
 	struct unwind_rule earlier = frameless;
 	struct path path;
 
-	if (search_from(&anchoring->to_exit, anchor, false, &path)
+	if (search_from(&anchoring->to_exit, anchor, false, &path) &&
+			    !(anchoring->wants_certainty && is_doubtful(&path))
 		    ? !rule_before(&path, &frameless, &earlier)
 		    : !is_function_start(anchoring, anchor))
 		return false;
@@ -216,8 +225,14 @@ static bool try_anchors(struct anchoring *anchoring, struct unwind_rule *rule)
 	return false;
 }
 
+enum anchor_terms {
+	TERMS_GOAL_MAY_BE_LEAF,
+	TERMS_GOAL_MAKES_CALLS,
+	TERMS_CERTAIN_EXIT, /* and the goal makes calls */
+};
+
 static bool rule_from_anchor(struct explorer *explorer, uint64_t address, bool is_return,
-			     bool makes_calls, struct unwind_rule *rule)
+			     enum anchor_terms terms, struct unwind_rule *rule)
 {
 	struct anchoring anchoring = {
 		.to_exit = { .explorer = explorer, .budget = MAX_INSTRUCTIONS },
@@ -226,7 +241,8 @@ static bool rule_from_anchor(struct explorer *explorer, uint64_t address, bool i
 			     .goal = address,
 			     .budget = MAX_INSTRUCTIONS },
 		.budget = MAX_INSTRUCTIONS,
-		.goal_makes_calls = is_return || makes_calls,
+		.goal_makes_calls = is_return || terms != TERMS_GOAL_MAY_BE_LEAF,
+		.wants_certainty = terms == TERMS_CERTAIN_EXIT,
 	};
 	bool is_found = try_anchors(&anchoring, rule);
 
@@ -260,8 +276,24 @@ static bool rule_from_jump(const struct search *search, uint64_t address, struct
 	struct unwind_rule at_jump = { 0 };
 
 	return search->is_stuck && path->address != address &&
-	       rule_from_anchor(search->explorer, path->address, false, false, &at_jump) &&
+	       rule_from_anchor(search->explorer, path->address, false, TERMS_GOAL_MAY_BE_LEAF,
+				&at_jump) &&
 	       rule_before(path, &at_jump, rule);
+}
+
+/* What follows a call that never returns is another block, with another stack pointer. So a way
+ * out that depends on such a call is checked against a way in. A cold part has none, and is
+ * followed by the cold part of another function. */
+static bool is_confirmed(struct explorer *explorer, uint64_t address, bool is_return,
+			 const struct path *way_out, const struct unwind_rule *rule)
+{
+	struct unwind_rule second = { 0 };
+
+	if (!is_doubtful(way_out))
+		return true;
+	if (!rule_from_anchor(explorer, address, is_return, TERMS_CERTAIN_EXIT, &second))
+		return !way_out->may_be_cold;
+	return second.cfa.base != rule->cfa.base || second.cfa.offset == rule->cfa.offset;
 }
 
 void machine_code_infer_rule(struct callees *callees, uint64_t address, bool is_return,
@@ -271,11 +303,20 @@ void machine_code_infer_rule(struct callees *callees, uint64_t address, bool is_
 				     .callees = callees,
 				     .callee_budget = MAX_INSTRUCTIONS_IN_CALLEES };
 	struct search search = { .explorer = &explorer, .budget = MAX_INSTRUCTIONS };
+	struct unwind_rule found = *rule;
 	struct path path;
+	bool is_found;
 
-	if ((find_exit(&search, address, is_return, &path) &&
-	     rule_before(&path, &frameless, rule)) ||
-	    rule_from_jump(&search, address, rule) ||
-	    rule_from_anchor(&explorer, address, is_return, search.has_met_call, rule))
+	if (find_exit(&search, address, is_return, &path) && rule_before(&path, &frameless, &found))
+		is_found = is_confirmed(&explorer, address, is_return, &path, &found);
+	else
+		is_found = rule_from_jump(&search, address, &found) ||
+			   rule_from_anchor(&explorer, address, is_return,
+					    search.has_met_call ? TERMS_GOAL_MAKES_CALLS
+								: TERMS_GOAL_MAY_BE_LEAF,
+					    &found);
+	if (is_found) {
+		*rule = found;
 		rule->kind = RULE_INFERRED;
+	}
 }
