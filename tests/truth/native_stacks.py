@@ -12,6 +12,7 @@ from typing import NamedTuple
 GO_ROOTS = ("runtime.goexit", "runtime.mstart", "runtime.mcall", "runtime.rt0_go", "runtime.clone")
 PAST_GO_ROOT = "gdb goes on past the function in which a Go stack begins"
 LOST_WITHOUT_TABLE = "gdb loses its way in code without unwind tables; equal as far as that"
+DATA_FOR_FRAMES = "gdb takes data for frames above code without tables, and then finds the caller"
 LOST_AT_PREEMPTION = "gdb takes Go's preemption for a call; equal as far as that"
 LOST_IN_GO_SWITCH = "gdb loses its way in a Go function that is changing stacks"
 GO_SWITCHES = ("runtime.systemstack", "runtime.nanotime1", "runtime.asmcgocall", "time.now")
@@ -141,9 +142,12 @@ class Judge:
             return Verdict(EQUAL_IN_PART, LOST_AT_PREEMPTION)
         if common == 1 and symbols[0] in GO_SWITCHES:
             return Verdict(EQUAL_IN_PART, LOST_IN_GO_SWITCH)
+        if not common or has_table(places[common - 1]):
+            return None
+        if [place for place in places[common:] if place.path is not None] == stack.places[common:]:
+            return Verdict(EQUAL_TO_ROOT, DATA_FOR_FRAMES)
         # A gdb that finds its way back to the same root has not been lost.
-        is_lost = common and not is_same_place(stack.places[-1], places[-1])
-        if is_lost and not has_table(places[common - 1]):
+        if not is_same_place(stack.places[-1], places[-1]):
             return Verdict(EQUAL_IN_PART, LOST_WITHOUT_TABLE)
         return None
 
