@@ -148,10 +148,12 @@ static struct error *answer_health(void *context, const struct request *request,
 	return response_set_text(response, "ok\n");
 }
 
+static const char *const window_parameters[] = { "seconds", "pid", NULL };
+
 const struct route page_routes[] = {
 	{ "/", .answer = answer_front },
-	{ "/debug/pprof/profile", .answer = answer_cpu },
-	{ "/debug/pprof/wall", .answer = answer_wall },
+	{ "/debug/pprof/profile", .answer = answer_cpu, .parameters = window_parameters },
+	{ "/debug/pprof/wall", .answer = answer_wall, .parameters = window_parameters },
 	{ "/metrics", .answer = answer_metrics },
 	{ "/healthz", answer_health, .needs_no_token = true },
 	{ 0 },

@@ -20,6 +20,7 @@
 #define RESPONSE_NS (60 * NS_PER_SECOND)
 /* It holds a request's line and headers, and the response's headers. */
 #define CONNECTION_MEMORY ((size_t)16384)
+#define MAX_CURE 128
 #define MAX_PEM_BYTES (1 << 20)
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
@@ -29,6 +30,7 @@
 	X(MHD_start_daemon)                     \
 	X(MHD_stop_daemon)                      \
 	X(MHD_lookup_connection_value)          \
+	X(MHD_get_connection_values_n)          \
 	X(MHD_get_connection_info)              \
 	X(MHD_basic_auth_get_username_password) \
 	X(MHD_free)                             \
@@ -117,6 +119,49 @@ static bool has_body(const struct request *request)
 	       look_up(request, MHD_HEADER_KIND, "Transfer-Encoding");
 }
 
+struct parameter_check {
+	const struct route *route;
+	uint32_t seen; /* a bit for each of the route's parameters */
+	struct error *error;
+};
+
+static struct error *refuse_parameter(const struct route *route, const char *name)
+{
+	char cure[MAX_CURE] = "it takes none";
+
+	for (size_t i = 0; route->parameters && route->parameters[i]; i++) {
+		size_t length = i ? strlen(cure) : 0;
+
+		snprintf(cure + length, sizeof(cure) - length, "%s%s", i ? ", " : "it takes ",
+			 route->parameters[i]);
+	}
+	return error_new(EINVAL, cure, "%s has no parameter '%.80s'", route->path, name);
+}
+
+/* A parameter that went unheeded would leave its sender believing in a filter that was not there.
+ */
+static enum MHD_Result check_parameter(void *context, enum MHD_ValueKind kind, const char *name,
+				       size_t name_size, const char *value, size_t value_size)
+{
+	struct parameter_check *check = context;
+	const char *const *known = check->route->parameters;
+	size_t index = 0;
+
+	(void)kind;
+	if (!name_size && !value)
+		return MHD_YES;
+	while (known && known[index] && !equals(known[index], name))
+		index++;
+	if (!known || !known[index] || strlen(name) != name_size)
+		check->error = refuse_parameter(check->route, name);
+	else if (!value || strlen(value) != value_size)
+		check->error = error_new(EINVAL, NULL, "%s needs a value in plain text", name);
+	else if (check->seen & 1U << index)
+		check->error = error_new(EINVAL, "give it once", "%s is given twice", name);
+	check->seen |= 1U << index;
+	return check->error ? MHD_NO : MHD_YES;
+}
+
 static struct error *route(const struct request *request, struct response *response)
 {
 	const struct server *server = request->server;
@@ -138,7 +183,11 @@ static struct error *route(const struct request *request, struct response *respo
 		return error_new(EOPNOTSUPP, "use GET", "that method is not allowed");
 	if (has_body(request))
 		return error_new(EFBIG, NULL, "a request must have no body");
-	return route->answer(server->context, request, response);
+
+	struct parameter_check check = { .route = route };
+	server->call.MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND,
+						 check_parameter, &check);
+	return check.error ?: route->answer(server->context, request, response);
 }
 
 static unsigned int status_for(int code)

@@ -22,6 +22,7 @@ struct route {
 	struct error *(*answer)(void *context, const struct request *request,
 				struct response *response);
 	bool needs_no_token;
+	const char *const *parameters; /* all that it takes; ends with NULL, or is NULL */
 };
 
 /* Its strings must outlive the server. */

@@ -144,6 +144,21 @@ def test_bad_requests_are_explained(agent):
         assert agent.get("/healthz", Padding="x" * 17000).status == 431
 
 
+def test_no_parameter_goes_unheeded(agent):
+    for path in "/debug/pprof/profile", "/debug/pprof/wall", "/", "/metrics", "/healthz":
+        takes = b"it takes seconds, pid" if "pprof" in path else b"it takes none"
+        for query in "process=x", "process", "Seconds=1", "=1", "pid%00=1", "%1b[2J=1":
+            response = agent.get(f"{path}?{query}")
+            assert response.status == 400 and takes in response.body, (path, query)
+            assert b"\x1b" not in response.body
+    assert agent.get("/?seconds=1").status == 400
+    for query, problem in (("seconds=1&process=x", b"no parameter 'process'"),
+                           ("seconds=1&pid", b"needs a value"), ("pid=1%00x", b"needs a value"),
+                           ("seconds=1&seconds=2", b"twice")):
+        assert problem in agent.get(f"/debug/pprof/profile?{query}").body
+    assert agent.get("/metrics?").status == agent.get("/healthz?&").status == 200
+
+
 def test_requests_are_limited_and_a_client_that_leaves_frees_its_place(agent):
     waiting = [agent.ask("/debug/pprof/profile?seconds=300") for _ in range(16)]
     await_requests(agent, 16)
