@@ -1,13 +1,13 @@
 #include <errno.h>
 
+#include "cli/convert_side.h"
 #include "cli/messages.h"
 #include "cli/options/capture.h"
 #include "cli/options/output.h"
 #include "cli/options/shaping.h"
-#include "format/input.h"
 #include "profile/compare.h"
-#include "profile/merge.h"
 #include "profile/reshape.h"
+#include "profile/units.h"
 
 enum measure {
 	MEASURE_UNSET,
@@ -53,8 +53,9 @@ static const struct flag_group comparison_flags = {
 	.flags =
 		(const struct flag[]){
 			{ "base", 0, "FILE",
-			  "show what changed since this profile; several are merged", add_base,
-			  .kind = VALUE_FILE },
+			  "show what changed since this profile; repeat it, or quote a pattern, to "
+			  "merge several",
+			  add_base, .kind = VALUE_FILE, .takes_pattern = true },
 			{ "by", 0, "MEASURE",
 			  "time (default), or share, for recordings of unequal amounts of work",
 			  set_measure, .choices = (const char *const[]){ "time", "share", NULL } },
@@ -93,42 +94,32 @@ static struct error *check(void *context, const struct operands *operands)
 	return output_settings_complete(&settings->output);
 }
 
-/* `*merged` starts as NULL, and is the caller's to free even after an error. */
-static struct error *read_merged(const char *const *paths, size_t count, struct profile **merged)
+static struct error *read_sides(const struct convert_settings *settings,
+				const struct operands *operands, bool keeps_all,
+				struct convert_side *now, struct convert_side *base)
 {
-	TRY(input_read(paths[0], merged));
-	for (size_t i = 1; i < count; i++) {
-		struct profile *next;
-
-		TRY(input_read(paths[i], &next));
-
-		struct error *error = profile_merge(*merged, next);
-		profile_free(next);
-		if (error)
-			return error_wrap(error, "cannot merge %s with %s", paths[i], paths[0]);
-	}
+	vector_for_each(path, &operands->words)
+		TRY(convert_side_add(now, *path, false));
+	vector_for_each(path, &settings->comparison.bases)
+		TRY(convert_side_add(base, *path, true));
+	TRY(convert_side_read(now, keeps_all && now->paths.count + base->paths.count == 1));
+	TRY(convert_side_read(base, false));
+	if (base->profile)
+		TRY(convert_side_compare(now, base));
+	convert_side_warn_of_repeats(now, base);
+	if (base->profile && !settings->comparison.measure && now->paths.count != base->paths.count)
+		say("warning: this compares the sum of %zu file%s with a base of %zu; quote a "
+		    "pattern "
+		    "for --base, or if that is meant, give --by time or --by share",
+		    now->paths.count, now->paths.count == 1 ? "" : "s", base->paths.count);
 	return NULL;
 }
 
-static struct error *compare(struct profile *profile, const struct comparison_settings *settings)
-{
-	struct profile *base = NULL;
-	struct error *error = read_merged(settings->bases.items, settings->bases.count, &base);
-
-	if (!error) {
-		error = profile_compare(profile, base);
-		if (error)
-			error = error_wrap(error, "cannot compare with %s",
-					   settings->bases.items[0]);
-	}
-	profile_free(base);
-	return error;
-}
-
 static struct error *convert(const struct convert_settings *settings,
-			     const struct operands *operands, struct profile **profile,
-			     struct output *output)
+			     const struct operands *operands, struct convert_side *now,
+			     struct convert_side *base, struct output *output)
 {
+	struct profile **profile = &now->profile;
 	const struct shaping *shaping = settings->shaping.shaping;
 	enum format format = settings->output.format;
 	bool is_lossless = format == FORMAT_PPROF || format == FORMAT_JSON;
@@ -137,14 +128,15 @@ static struct error *convert(const struct convert_settings *settings,
 		.layout = shaping_layout(shaping),
 		.by_share = settings->comparison.measure == MEASURE_SHARE,
 	};
+	bool is_shaped = !is_lossless || shaping_is_requested(shaping);
 
-	TRY(read_merged(operands->words.items, operands->words.count, profile));
-	if (settings->comparison.bases.count)
-		TRY(compare(*profile, &settings->comparison));
+	TRY(read_sides(settings, operands, !is_shaped, now, base));
 	if (settings->comparison.measure && !profile_is_comparison(*profile))
 		return error_new(EINVAL, "give --base FILE too", "--by needs a comparison");
-	if (!is_lossless || shaping_is_requested(shaping))
+	if (is_shaped)
 		TRY(profile_reshape(profile, shaping));
+	if (!is_lossless && format != FORMAT_FOLDED)
+		TRY(profile_use_base_units(*profile));
 	/* What reads these formats only subtracts. */
 	if (options.by_share && (is_lossless || format == FORMAT_FOLDED))
 		profile_equalize_sides(*profile);
@@ -155,12 +147,14 @@ static struct error *convert(const struct convert_settings *settings,
 static int run(void *context, const struct operands *operands)
 {
 	const struct convert_settings *settings = context;
-	struct profile *profile = NULL;
+	struct convert_side now = { 0 };
+	struct convert_side base = { 0 };
 	struct output *output = NULL;
 	struct error *error = output_settings_open(&settings->output, &output);
 
-	error = error ?: convert(settings, operands, &profile, output);
-	profile_free(profile);
+	error = error ?: convert(settings, operands, &now, &base, output);
+	convert_side_clear(&now);
+	convert_side_clear(&base);
 	output_free(output);
 	if (!error)
 		return STATUS_OK;
@@ -172,7 +166,8 @@ const struct command convert_command = {
 	.name = "convert",
 	.summary = "reshape, merge or compare profiles, and change their format",
 	.synopsis = "[FLAGS] FILE...",
-	.description = "Reads pprof from any producer, its JSON form, or folded stacks, gzipped or "
+	.description = "Reads pprof from any producer, its JSON form, folded stacks, speedscope's "
+		       "JSON, trace events, and the text of Austin and of perf script, gzipped or "
 		       "not. Several files are merged, and - is standard input.",
 	.examples =
 		(const struct example[]){

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/lines.h"
+#include "format/foreign/unread.h"
 #include "format/readers.h"
 
 #define MAX_INPUT_BYTES ((size_t)MAX_INPUT_MIB << 20)
@@ -105,11 +106,18 @@ static struct error *parse(struct profile *profile, const void *bytes, size_t si
 
 	if (error || !text)
 		return error_wrap(error ?: error_oom(), "%s", name);
+	error = unread_refusal(text, content.count);
+	if (error)
+		return error_wrap(error, "%s", name);
 	/* Every pprof message has a NUL, as the length of its first string. */
 	if (strlen(text) < content.count)
 		error = pprof_read(profile, text, content.count);
 	else if (is_json(text))
 		error = json_read(profile, text, content.count);
+	else if (austin_is_format_of(text))
+		return austin_read(profile, text, name);
+	else if (perf_script_is_format_of(text))
+		return perf_script_read(profile, text, name);
 	else
 		return folded_read(profile, text, name);
 	return error ? error_wrap(error, "%s", name) : NULL;

@@ -13,10 +13,10 @@
 #define MAX_INPUT_DEPTH 1000000
 
 #define INPUT_SIZE_CURE "split it, or record for a shorter time"
-#define INPUT_KIND_CURE "give a whole file of pprof, its JSON form, or folded stacks"
+#define INPUT_KIND_CURE "give a whole file of a format that 'stacktap convert --help' lists"
 
-/* Reads pprof, its JSON form or folded stacks, gzipped or not, whichever the content is. `path` is
- * "-" for standard input. Errors name the file. */
+/* Reads any format of readers.h, gzipped or not, whichever the content is. `path` is "-" for
+ * standard input. Errors name the file. */
 MUST_USE struct error *input_read(const char *path, struct profile **out);
 
 /* The same, for what was read already. */

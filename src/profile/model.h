@@ -106,6 +106,10 @@ struct profile {
 /* A profile that has yet to be given its sample types. NULL without memory. */
 struct profile *profile_new_blank(void);
 
+/* Gives a profile that has no samples yet one more sample type. */
+MUST_USE struct error *profile_add_type(struct profile *profile, const char *type,
+					const char *unit);
+
 /* These store an entry unless an equal one is there, and give its number or id. When memory runs
  * out they give 0 and store nothing more until profile_check() has reported it. */
 uint32_t profile_intern_string(struct profile *profile, const char *bytes);
@@ -118,6 +122,10 @@ uint32_t profile_intern_labels(struct profile *profile, struct profile_label *la
 
 /* Likewise, the stack of these frames, which are outermost first. */
 uint32_t profile_intern_frames(struct profile *profile, const struct frame *frames, size_t count);
+
+/* Likewise, the set of these labels, less those with an empty text. */
+uint32_t profile_intern_label_texts(struct profile *profile, const struct label *labels,
+				    size_t count);
 
 /* calloc(), for building an entry. A failure is left for profile_check(). */
 void *profile_scratch(struct profile *profile, size_t count, size_t size);

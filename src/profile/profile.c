@@ -13,14 +13,20 @@ static struct profile_value_type intern_type(struct profile *profile, const stru
 	return interned;
 }
 
+struct error *profile_add_type(struct profile *profile, const char *type, const char *unit)
+{
+	struct profile_value_type interned =
+		intern_type(profile, &(struct value_type){ type, unit });
+
+	return vector_push(&profile->sample_types, interned) ? profile_check(profile) : error_oom();
+}
+
 static struct error *set_header(struct profile *profile, const struct profile_header *header)
 {
 	for (size_t i = 0; i < header->sample_type_count; i++) {
-		struct profile_value_type type = intern_type(profile, &header->sample_types[i]);
-
-		if (!vector_push(&profile->sample_types, type))
-			return error_oom();
-		profile->default_sample_type = type.type;
+		TRY(profile_add_type(profile, header->sample_types[i].type,
+				     header->sample_types[i].unit));
+		profile->default_sample_type = profile->sample_types.items[i].type;
 	}
 	profile->period_type = intern_type(profile, &header->period_type);
 	profile->period = header->period;
@@ -136,7 +142,8 @@ uint32_t profile_intern_frames(struct profile *profile, const struct frame *fram
 	return profile_intern_stack(profile, stack, depth);
 }
 
-static uint32_t intern_labels(struct profile *profile, const struct label *labels, size_t count)
+uint32_t profile_intern_label_texts(struct profile *profile, const struct label *labels,
+				    size_t count)
 {
 	AUTO_FREE struct profile_label *set = profile_scratch(profile, count, sizeof(*set));
 	size_t kept = 0;
@@ -172,7 +179,7 @@ struct error *profile_add_timed(struct profile *profile, const struct frame *fra
 				const int64_t *values, const span_list *spans)
 {
 	uint32_t stack = profile_intern_frames(profile, frames, frame_count);
-	uint32_t label_set = intern_labels(profile, labels, label_count);
+	uint32_t label_set = profile_intern_label_texts(profile, labels, label_count);
 
 	TRY(profile_add_sample(profile, stack, label_set, values));
 	vector_for_each(span, spans) {

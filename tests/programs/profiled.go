@@ -32,4 +32,9 @@ func main() {
 	allocations, _ := os.Create("allocs.pprof")
 	runtime.GC()
 	pprof.Lookup("allocs").WriteTo(allocations, 0)
+
+	for _, name := range []string{"allocs", "goroutine", "mutex"} {
+		legacy, _ := os.Create(name + ".txt")
+		pprof.Lookup(name).WriteTo(legacy, 1)
+	}
 }

@@ -6,6 +6,14 @@
 
 #define TYPES "\"sampleType\": [{\"type\": 1, \"unit\": 2}], "
 #define STRINGS "\"stringTable\": [\"\", \"samples\", \"count\", \"f\"]"
+#define AUSTIN "# austin: 3.7.0\n# mode: wall\n"
+#define SLICE(name, start, length) \
+	"{\"ph\": \"X\", \"name\": \"" name "\", \"ts\": " #start ", \"dur\": " #length "}"
+#define EVENT(type, frame, at) "{\"type\": \"" type "\", \"frame\": " #frame ", \"at\": " #at "}"
+#define SPEEDSCOPE(members)                                                                    \
+	"{\"shared\": {\"frames\": [{\"name\": \"a\"}, {\"name\": \"b\", \"file\": \"b.py\", " \
+	"\"line\": 2}]},"                                                                      \
+	"\"profiles\": [{\"unit\": \"none\", " members "}]}"
 
 static void assert_refused_bytes(const char *bytes, size_t size, const char *cause)
 {
@@ -148,14 +156,103 @@ static void folded_text_may_be_untidy(void **state)
 	assert_folded(parsed("worker 1 5\nworker 2 7\n"), "worker_1 5\nworker_2 7\n");
 }
 
+/* Each input is followed by its folded form. */
+static const char *const foreign[][2] = {
+	{ "a 1.5\nb 2\nc 1e-7\nd -0.25\ne 1.125\nf 0.30000000000000004\n",
+	  "a 1.5\nb 2\nc 0.0000001\nd -0.25\ne 1.1250\nf 0.3\n" },
+	{ "tid:7;<task>:a:b:0;<native>;C:\\x.py:Job.run:-1;<GC> 4\n",
+	  "a:b (<task>);<native>;Job.run (C:\\x.py);[gc] 4\n" },
+	{ "process 1:\"a -c x;y\";process 2:\"b\";thread (0x7F): c;f (a.py:1) 2\nthread (3) 1\n",
+	  "[no frames] 1\nf (a.py:1) 2\n" },
+	{ AUSTIN "P1;T0:1;/a b/tool:f:1;:GC: 5\nP1;T7f0;:INVALID: 7\nP1;T0:1 9\n",
+	  "[no frames] 9\n[truncated: python unreadable] 7\nf (/a b/tool:1);[gc] 5\n" },
+	{ "# map: 1-2 /lib/libc.so.6\n" AUSTIN
+	  "P1;T0:1;native@1f:std::f:41;a.py:g:2;/lib/libc.so.6:read:8;a.c:h:3;kernel:k:0 5\n",
+	  "std::f;g (a.py:2);read (libc.so.6);h (a.c:3);k_[k] 5\n" },
+	{ "# ====\nmy job 2 7/8 [001] 1.5: 250 cycles:u:\n"
+	  "\tffffffff81000cb2 k+0x2 ([kernel.kallsyms])\n\t1a f(int) const+0x1 (inlined)\n"
+	  "\t1a g (/a (b)/app (deleted))\n\t2b py::Job.run:/a.py+0x6 (/tmp/perf-7.map)\n"
+	  "\t0 [unknown] ([unknown])\n\nidle 0 2.5: 1 cycles:u:\n",
+	  "[no frames] 1\n[unknown];Job.run (/a.py);g (app (deleted));f(int) const;k_[k] 1\n" },
+	{ "[" SLICE("inner", 10, 20) "," SLICE("late", 90, 10.0004) "," SLICE(
+		  "outer", 0, 100) "," SLICE("next", 99.9996, 50) "," SLICE("twin", 10,
+									    20) ",{\"ph\": \"C\"}]",
+	  "next 50000\nouter 70000\nouter;inner;twin 20000\nouter;late 10000\n" },
+	{ "{\"traceEvents\": [{\"ph\": \"E\", \"ts\": 1}, {\"ph\": \"B\", \"name\": \"a\", \"ts\": "
+	  "2}," SLICE(
+		  "b", 3,
+		  2) ", {\"ph\": \"X\", \"name\": \"c\", \"tid\": \"io\", \"ts\": 3, \"dur\": 9}]}",
+	  "a 1000\na;b 2000\nc 9000\n" },
+	{ SPEEDSCOPE("\"type\": \"sampled\", \"samples\": [[0, 1.0], [0]], \"weights\": [1.5, 2]"),
+	  "a 2\na;b (b.py:2) 1.5\n" },
+	{ SPEEDSCOPE("\"type\": \"evented\", \"events\": [" EVENT("O", 0, 1) "," EVENT(
+		  "O", 1, 2) "," EVENT("C", 1, 5) "," EVENT("C", 0,
+							    6) "," EVENT("O", 1,
+									 9) "," EVENT("C", 1,
+										      10) "]"),
+	  "a 2\na;b (b.py:2) 3\nb (b.py:2) 1\n" },
+};
+
+static void other_tools_are_read_as_they_mean_it(void **state)
+{
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(foreign); i++)
+		assert_folded(parsed(foreign[i][0]), foreign[i][1]);
+}
+
+/* The sanitizers are the judges here too. */
+static void other_tools_files_may_be_cut_or_changed_anywhere(void **state)
+{
+	static const char replacements[] = { '\0', ';', ':', ' ', '\n', '9', '(', ')', '"', '-' };
+	size_t accepted = 0;
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(foreign); i++) {
+		for (size_t at = 0; at < strlen(foreign[i][0]) * sizeof(replacements); at++) {
+			AUTO_FREE char *text = strdup(foreign[i][0]);
+			struct profile *profile;
+
+			text[at / sizeof(replacements)] = replacements[at % sizeof(replacements)];
+
+			struct error *error = input_parse(text, strlen(text), "in", &profile);
+			accepted += !error;
+			if (!error)
+				free(render(profile, FORMAT_TEXT, false, NULL));
+			error_free(error);
+		}
+	}
+	assert_true(accepted > 1000);
+}
+
 static void mistakes_are_named(void **state)
 {
 	static const char *const cases[][2] = {
 		{ "", "in is empty" },
 		{ "a 1\r\n\r\na;b\r\n", "in, line 3: it ends in 'a;b'" },
-		{ "a 1.5\n", "'1.5', which is not a whole count" },
-		{ "a 1.000\n", "'1.000'" },
-		{ "a 9223372036854775808\n", "not a whole count" },
+		{ "a 1,5\n", "'1,5', which is not a count" },
+		{ "a nan\n", "'nan', which is not a count" },
+		{ "a 7\nb 1.000\n", "line 2: '1.000' could be a fraction or thousands" },
+		{ "a 9223372036854775808\n", "not a count of up to 64 bits" },
+		{ "a 9223372036854775807\nb 0.5\n", "does not fit in 64 bits as thousandths" },
+		{ "P1;T0:1;a.py:f:1 5\n", "nothing says what it measures" },
+		{ AUSTIN "P1;T0:1;a.py:f:1\n", "line 3: it ends in" },
+		{ AUSTIN "P1;T0:1;a.py:f:1 5,0,0\n", "not what Austin writes in wall mode" },
+		{ AUSTIN "hello 5\n", "not one of Austin's samples" },
+		{ AUSTIN "# mode: memory\n", "changes from wall to memory" },
+		{ "# austin: 3.7.0\n", "only the start" },
+		{ "a 1 2.0: 9 cycles:\nb 1 3.0: 9 faults:\n", "cycles and faults cannot be added" },
+		{ "a 1 2.0: 9 cycles:\n  a.c:12\n", "line 2: it is neither a sample nor a frame" },
+		{ "[{\"ph\": \"i\"}]", "none of its events lasts a time" },
+		{ "[{\"ph\": \"X\", \"ts\": 1}]", "event 0: dur: expected a number" },
+		{ "[" SLICE("a", 0, 50) "," SLICE("b", 20, 50) "]", "event 1 overlaps" },
+		{ SPEEDSCOPE("\"type\": \"sampled\", \"samples\": [[2]], \"weights\": [1]"),
+		  "a frame is missing" },
+		{ SPEEDSCOPE("\"type\": \"sampled\", \"samples\": [[0]]"), "one weight for each" },
+		{ SPEEDSCOPE("\"type\": \"evented\", \"events\": [" EVENT("O", 0, 1) "]"),
+		  "never closed" },
+		{ SPEEDSCOPE("\"type\": \"evented\", \"events\": [" EVENT("C", 0, 1) "]"),
+		  "does not close" },
+		{ "heap profile: 1: 8 [1: 8] @ heap/2\n", "legacy formats" },
 		{ "a 9223372036854775807\na 1\n", "line 2: a stack's total does not fit" },
 		{ "a;b 3 0\na;c 1 2\n", "two counts" },
 		{ "{}", "no sample types" },
@@ -255,6 +352,8 @@ int main(void)
 		cmocka_unit_test(a_nul_does_not_cut_a_pprof_string),
 		cmocka_unit_test(folded_frames_get_their_parts_back),
 		cmocka_unit_test(folded_text_may_be_untidy),
+		cmocka_unit_test(other_tools_are_read_as_they_mean_it),
+		cmocka_unit_test(other_tools_files_may_be_cut_or_changed_anywhere),
 		cmocka_unit_test(mistakes_are_named),
 		cmocka_unit_test(a_gzip_file_that_is_cut_or_changed_is_refused),
 		cmocka_unit_test(changed_bytes_are_read_safely_or_refused),

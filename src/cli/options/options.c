@@ -12,6 +12,7 @@ struct parser {
 	const struct command *command;
 	char **rest;
 	char *settings;
+	const struct flag *last_flag; /* NULL once a word has followed it */
 };
 
 struct match {
@@ -62,6 +63,8 @@ static struct error *apply(struct parser *parser, struct match match, const char
 		value = *parser->rest++;
 	}
 
+	parser->last_flag = flag;
+
 	struct error *error = flag->set(match.settings, flag, value);
 	return error ? error_wrap(error, "--%s", flag->name) : NULL;
 }
@@ -96,9 +99,25 @@ static struct error *parse_letters(struct parser *parser, const char *argument)
 	return NULL;
 }
 
-static struct error *add_word(const struct command *command, struct operands *operands,
-			      const char *word)
+/* With the other words already given, one that follows a value most likely belongs to it. */
+static struct error *refuse_spill(const struct flag *flag, const char *word)
 {
+	char cure[MAX_CURE];
+
+	snprintf(cure, sizeof(cure),
+		 "quote a pattern, as in --%s 'old*', or repeat the flag; other files go before it",
+		 flag->name);
+	return error_new(EINVAL, cure, "--%s takes one value, but '%s' follows that", flag->name,
+			 word);
+}
+
+static struct error *add_word(struct parser *parser, struct operands *operands, const char *word)
+{
+	const struct command *command = parser->command;
+	const struct flag *flag = TAKE(parser->last_flag);
+
+	if (flag && flag->takes_pattern && operands->words.count)
+		return refuse_spill(flag, word);
 	if (command->takes_words)
 		return vector_push(&operands->words, word) ? NULL : error_oom();
 	return error_new(EINVAL,
@@ -111,7 +130,7 @@ static struct error *add_word(const struct command *command, struct operands *op
 struct error *options_parse(const struct command *command, char **arguments, void *settings,
 			    struct operands *operands, bool *wants_help)
 {
-	struct parser parser = { command, arguments, settings };
+	struct parser parser = { command, arguments, settings, NULL };
 	char **end = arguments;
 
 	for (; *end && !equals(*end, "--"); end++)
@@ -129,10 +148,11 @@ struct error *options_parse(const struct command *command, char **arguments, voi
 		else if (argument[0] == '-' && argument[1])
 			TRY(parse_letters(&parser, argument));
 		else
-			TRY(add_word(command, operands, argument));
+			TRY(add_word(&parser, operands, argument));
 	}
+	parser.last_flag = NULL;
 	while (!command->takes_command && *end && *++end)
-		TRY(add_word(command, operands, *end));
+		TRY(add_word(&parser, operands, *end));
 	return command->check ? command->check(settings, operands) : NULL;
 }
 

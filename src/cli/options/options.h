@@ -37,6 +37,7 @@ struct flag {
 	const char *const *choices; /* ends with NULL, or is NULL */
 	/* For choices from another table; NULL past the last. Help lists these by itself. */
 	const char *(*choice_at)(size_t index);
+	bool takes_pattern; /* which the shell makes several words of, unless it is quoted */
 };
 
 struct flag_group {

@@ -1,159 +1,30 @@
-/* Folded stacks, with the spellings of frames that folded.c writes taken apart again. */
+/* Folded stacks: on each line, frames with semicolons between them, and a count. */
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 
 #include "base/lines.h"
+#include "format/folded/spellings.h"
 #include "format/input.h"
 #include "format/readers.h"
-#include "profile/frames.h"
-#include "stack/plumbing.h"
+#include "profile/units.h"
 
 #define DIGITS "0123456789"
-#define KERNEL_SUFFIX "_[k]"
-#define LINE_CURE "folded stacks look like 'main;work 12'; pprof and its JSON form are read too"
+#define LINE_CURE \
+	"folded stacks look like 'main;work 12'; see 'stacktap convert --help' for the rest"
 
 struct reader {
-	struct profile *profile;
-	struct table locations; /* by spelling */
-	VECTOR(uint32_t) stack;
+	struct stack_builder builder;
+	int64_t parts_of_one; /* of the profile's present unit */
 	size_t line_count;
 	size_t lines_with_two_counts;
 	bool looks_like_comparison;
+	/* A count such as 1.500 is 1500 in some languages, unless another one rules that out. */
+	const char *doubtful_count;
+	size_t doubtful_line;
+	bool dot_is_decimal;
 };
-
-/* Cuts " (PLACE)" off the end of a name, and gives PLACE. */
-static char *cut_place(char *name)
-{
-	char *close = name + strlen(name) - 1;
-	size_t depth = 0;
-
-	if (*close != ')')
-		return NULL;
-	for (char *at = close; at > name + 1; at--) {
-		depth += (*at == ')') - (*at == '(');
-		if (depth)
-			continue;
-		if (at[-1] != ' ')
-			return NULL;
-		at[-1] = '\0';
-		*close = '\0';
-		return at + 1;
-	}
-	return NULL;
-}
-
-/* Cuts ":LINE" off the end of a place, and gives LINE or 0. */
-static uint32_t cut_line(char *place)
-{
-	char *colon = strrchr(place, ':');
-
-	if (!colon || colon == place || colon[1 + strspn(colon + 1, DIGITS)])
-		return 0;
-
-	unsigned long line = strtoul(colon + 1, NULL, 10);
-	if (!line || line > UINT32_MAX)
-		return 0;
-	*colon = '\0';
-	return (uint32_t)line;
-}
-
-static bool is_python_file(const char *file)
-{
-	return ends_with(file, ".py") || ends_with(file, ".pyw") || ends_with(file, ".pyc") ||
-	       ends_with(file, ".py:0") || (*file == '<' && ends_with(file, ">"));
-}
-
-/* Fills in a frame that is spelled NAME (PLACE), unless PLACE is not one. */
-static void read_place(char *name, struct frame *frame, struct frame_module *module)
-{
-	char *place = cut_place(name);
-
-	if (!place || !*place)
-		return;
-	frame->line = cut_line(place);
-	/* Scripts lack an extension, and so do the headers of C++. */
-	if (is_python_file(place) ||
-	    (frame->line && !strchr(base_name(place), '.') && !strchr(name, ':')))
-		frame->kind = FRAME_PYTHON;
-	if (frame_is_managed(frame) || frame->line) {
-		frame->file = place;
-	} else if (*place == '/' || !strpbrk(place, "/ ,()*&<:")) {
-		module->path = place;
-		frame->module = module;
-	} else {
-		return;
-	}
-	frame->name = name;
-}
-
-/* `scratch` is a copy of `spelling`, for the frame to borrow parts of. */
-static void read_frame(const char *spelling, char *scratch, struct frame *frame,
-		       struct frame_module *module)
-{
-	if (ends_with(spelling, KERNEL_SUFFIX)) {
-		scratch[strlen(scratch) - strlen(KERNEL_SUFFIX)] = '\0';
-		frame->kind = FRAME_KERNEL;
-		frame->name = scratch;
-	} else if (!*spelling || (*spelling == '[' && ends_with(spelling, "]"))) {
-		frame->kind = FRAME_MARKER;
-	} else if (!name_ends_in_offset(spelling)) {
-		read_place(scratch, frame, module);
-	} else if (strstr(spelling, ".so")) {
-		*strrchr(scratch, '+') = '\0';
-		module->path = scratch;
-		frame->module = module;
-	}
-}
-
-/* 0 when memory runs out. */
-static uint32_t location_of(struct reader *reader, const char *spelling)
-{
-	uint32_t *known =
-		table_ensure(&reader->locations, spelling, strlen(spelling), sizeof(*known));
-
-	if (!known || *known)
-		return known ? *known : 0;
-
-	AUTO_FREE char *scratch = strdup(spelling);
-	struct frame_module module = { .build_id = "" };
-	struct frame frame = {
-		.kind = FRAME_NATIVE, .name = spelling, .system_name = "", .file = ""
-	};
-	if (!scratch)
-		return 0;
-	read_frame(spelling, scratch, &frame, &module);
-	if (frame.module)
-		module.roles = plumbing_roles_by_path(module.path);
-
-	size_t depth;
-	uint32_t stack = profile_intern_frames(reader->profile, &frame, 1);
-	return *known = stack ? *profile_stack(reader->profile, stack, &depth) : 0;
-}
-
-static struct error *add_stack(struct reader *reader, char *frames, int64_t count)
-{
-	struct profile *profile = reader->profile;
-	struct profile_label no_label;
-	size_t depth = *frames != '\0';
-
-	for (const char *at = frames; *at; at++)
-		depth += *at == ';';
-	if (depth > MAX_INPUT_DEPTH)
-		return error_new(EFBIG, NULL, "the stack is past the limit of %d frames",
-				 MAX_INPUT_DEPTH);
-	if (!vector_reserve(&reader->stack, depth + 1))
-		return error_oom();
-	for (size_t i = depth; i--;) {
-		reader->stack.items[i] = location_of(reader, lines_trim(strsep(&frames, ";")));
-		if (!reader->stack.items[i])
-			return error_oom();
-	}
-
-	uint32_t stack = profile_intern_stack(profile, reader->stack.items, depth);
-	return profile_add_sample(profile, stack, profile_intern_labels(profile, &no_label, 0),
-				  &count);
-}
 
 static char *last_word(char *line)
 {
@@ -165,42 +36,103 @@ static char *last_word(char *line)
 	return word;
 }
 
-static bool parse_count(const char *word, int64_t *count)
+/* A long double holds every 64-bit integer exactly. */
+static bool parse_count(const char *word, long double *count)
 {
 	char *end;
 
-	errno = 0;
-	*count = strtoll(word, &end, 10);
-	/* Some tools count in floating point. With three zeros, it could mean thousands. */
-	return !errno && end > word && (!*end || equals(end, ".0") || equals(end, ".00"));
+	if (word[strspn(word, DIGITS "+-.eE")])
+		return false;
+	*count = strtold(word, &end);
+	return end > word && !*end && *count >= INT64_MIN && *count <= INT64_MAX;
+}
+
+static void note_dot(struct reader *reader, const char *word, size_t line)
+{
+	const char *digits = word + strspn(word, "+-");
+	size_t whole = strspn(digits, DIGITS);
+
+	if (digits[whole] != '.') {
+		reader->dot_is_decimal |= whole > 3;
+	} else if (!whole || whole > 3 || *digits == '0' || strlen(digits + whole) != 4 ||
+		   strpbrk(digits, "eE")) {
+		reader->dot_is_decimal = true;
+	} else if (!reader->doubtful_count) {
+		reader->doubtful_count = word;
+		reader->doubtful_line = line;
+	}
+}
+
+/* Changes to a smaller unit for as long as the count would lose digits that matter. */
+static struct error *make_whole(struct reader *reader, long double count, int64_t *value)
+{
+	static const char *const units[] = { UNIT_THOUSANDTHS, UNIT_MILLIONTHS, UNIT_BILLIONTHS };
+	long double scaled = count * reader->parts_of_one;
+
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+		/* Billionths would leave too little room for large counts. */
+		if (fabsl(count) >= 1 && equals(units[i], UNIT_BILLIONTHS))
+			break;
+		if (scaled == 0 || (roundl(scaled) != 0 && fabsl(scaled - roundl(scaled)) < 1e-7L))
+			break;
+		if (unit_parts_of_one(units[i]) <= reader->parts_of_one)
+			continue;
+		TRY(profile_change_unit(reader->builder.profile, 0, units[i]));
+		reader->parts_of_one = unit_parts_of_one(units[i]);
+		scaled = count * reader->parts_of_one;
+	}
+	if (scaled < INT64_MIN || scaled > INT64_MAX)
+		return error_new(EOVERFLOW, "round the counts",
+				 "with the fractions of others, the count does not fit in 64 bits");
+	*value = llroundl(scaled);
+	return NULL;
+}
+
+static struct error *add_stack(struct reader *reader, char *frames, long double count)
+{
+	struct stack_owner owner = { 0 };
+	frame_parser *parse = take_headings(&frames, &owner);
+	int64_t value = 0;
+
+	TRY(make_whole(reader, count, &value));
+	reader->builder.stack.count = 0;
+	if (frames && !*frames)
+		frames = NULL;
+	while (frames)
+		TRY(stack_builder_push_spelled(&reader->builder, lines_trim(strsep(&frames, ";")),
+					       parse));
+	return stack_builder_add(&reader->builder, &owner, &value);
 }
 
 /* "worker 3 12" is a count of 12, unless all lines are like it and one cannot be meant so. */
-static void note_second_count(struct reader *reader, char *frames, int64_t count)
+static void note_second_count(struct reader *reader, char *frames, long double count)
 {
 	const char *word = last_word(frames);
-	int64_t other;
+	long double other;
 
 	if (word < frames + 2 || !parse_count(word, &other))
 		return;
 	reader->lines_with_two_counts++;
-	reader->looks_like_comparison |= !count || word[-2] == ')' || word[-2] == ']';
+	reader->looks_like_comparison |= count == 0 || word[-2] == ')' || word[-2] == ']';
 }
 
 static struct error *read_line(void *context, char *line, size_t number)
 {
 	struct reader *reader = context;
 	char *word = last_word(line);
-	int64_t count;
+	long double count = 0;
 	bool has_count = parse_count(word, &count);
 
-	(void)number;
 	if (*line == '#' && (!has_count || line[1] == '#' || isblank((unsigned char)line[1])))
 		return NULL;
 	if (!has_count)
 		return error_new(EBADMSG, LINE_CURE,
-				 "it ends in '%.40s', which is not a whole count", word);
-	*word = '\0';
+				 "it ends in '%.40s', which is not a count of up to 64 bits", word);
+	note_dot(reader, word, number);
+	if (word == line)
+		line += strlen(line);
+	else
+		word[isblank((unsigned char)word[-1]) ? -1 : -2] = '\0';
 	line = lines_trim(line);
 	reader->line_count++;
 	note_second_count(reader, line, count);
@@ -209,21 +141,21 @@ static struct error *read_line(void *context, char *line, size_t number)
 
 struct error *folded_read(struct profile *profile, char *text, const char *name)
 {
-	struct reader reader = { .profile = profile };
-	struct profile_value_type type;
+	struct reader reader = { .builder.profile = profile, .parts_of_one = 1 };
 
-	type.type = profile_intern_string(profile, "samples");
-	type.unit = profile_intern_string(profile, "count");
-	if (!vector_push(&profile->sample_types, type))
-		return error_oom();
+	TRY(profile_add_type(profile, "samples", "count"));
 
 	struct error *error = lines_visit(text, name, read_line, &reader);
-	table_clear(&reader.locations);
-	vector_free(&reader.stack);
+	stack_builder_clear(&reader.builder);
 	if (error)
 		return error;
 	if (!reader.line_count)
 		return error_new(EBADMSG, INPUT_KIND_CURE, "%s is empty", name);
+	if (reader.doubtful_count && !reader.dot_is_decimal)
+		return error_new(EBADMSG,
+				 "write thousands without a dot, or a fraction with a fourth digit",
+				 "%s, line %zu: '%s' could be a fraction or thousands", name,
+				 reader.doubtful_line, reader.doubtful_count);
 	if (reader.looks_like_comparison && reader.lines_with_two_counts == reader.line_count)
 		return error_new(EBADMSG, "keep a comparison as pprof or json to read it again",
 				 "%s has two counts on each line", name);

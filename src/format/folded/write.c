@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "format/folded/distinct_stacks.h"
 #include "format/writers.h"
+#include "profile/units.h"
 
 #define PIECE_SIZE 256
 
@@ -84,17 +85,22 @@ static int compare_stacks(const void *left_stack, const void *right_stack, void 
 	return byte_at(left, depth, left_text) - byte_at(right, depth, right_text);
 }
 
-static void print_count(FILE *stream, weight_t count)
+static void print_count(FILE *stream, weight_t count, const char *unit)
 {
-	fprintf(stream, " %" PRId64, (int64_t)MAX(MIN(count, INT64_MAX), INT64_MIN));
+	char text[MAX_COUNT_TEXT];
+
+	fprintf(stream, " %s",
+		unit_spell_count(text, (int64_t)MAX(MIN(count, INT64_MAX), INT64_MIN), unit));
 }
 
 struct error *folded_write(const struct profile *profile, const struct format_options *options,
 			   FILE *stream)
 {
+	size_t type = profile_count_type(profile);
+	const char *unit = profile_string(profile, profile->sample_types.items[type].unit);
 	struct distinct_stacks distinct;
 
-	TRY(distinct_stacks_init(&distinct, profile, profile_count_type(profile), spell_frame));
+	TRY(distinct_stacks_init(&distinct, profile, type, spell_frame));
 	if (distinct.stacks.count)
 		qsort_r(distinct.stacks.items, distinct.stacks.count,
 			sizeof(*distinct.stacks.items), compare_stacks, &distinct.spellings);
@@ -107,8 +113,8 @@ struct error *folded_write(const struct profile *profile, const struct format_op
 			fputs(pool_bytes(&distinct.spellings, stack->frames[depth]), stream);
 		}
 		if (distinct.is_comparison)
-			print_count(stream, stack->base);
-		print_count(stream, stack->base + stack->weight);
+			print_count(stream, stack->base, unit);
+		print_count(stream, stack->base + stack->weight, unit);
 		fputc('\n', stream);
 	}
 	distinct_stacks_clear(&distinct);

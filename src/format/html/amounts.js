@@ -18,6 +18,9 @@ const STEPS = new Map([
 	["bytes", [[2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"], [1, "B"]]],
 ]);
 
+// The units in which counts with a fraction are kept.
+const PARTS_OF_ONE = new Map([["thousandths", 1e3], ["millionths", 1e6], ["billionths", 1e9]]);
+
 /** @param {SampleType} type */
 export function titleOf(type) {
 	return TITLES.get(type.name) || type.name;
@@ -30,7 +33,7 @@ export function titleOf(type) {
 export function spellAmount(value, unit) {
 	const step = (STEPS.get(unit) || []).find(([size]) => Math.abs(value) >= size);
 	if (!step)
-		return String(Math.round(value));
+		return String(Math.round(value) / (PARTS_OF_ONE.get(unit) || 1));
 	const scaled = value / step[0];
 	const digits = Math.abs(scaled) >= 100 ? 0 : Math.abs(scaled) >= 10 ? 1 : 2;
 	return `${scaled.toFixed(digits)} ${step[1]}`;

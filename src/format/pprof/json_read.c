@@ -12,33 +12,6 @@
 /* From here on, a number with a fraction or an exponent may have been rounded. */
 #define FIRST_INEXACT_REAL 0x1p53
 
-/* The parser needs up to a hundred times the text's size, so the text is measured first. */
-static struct error *check_limits(const char *text)
-{
-	long depth = 0;
-	size_t values = 0;
-	bool is_in_string = false;
-
-	for (; *text; text++) {
-		if (is_in_string && *text == '\\' && text[1])
-			text++;
-		else if (*text == '"')
-			is_in_string = !is_in_string;
-		if (is_in_string)
-			continue;
-		depth += (*text == '[' || *text == '{') - (*text == ']' || *text == '}');
-		values += *text == '[' || *text == '{' || *text == ',';
-		if (depth > MAX_JSON_NESTING)
-			return error_new(EBADMSG, INPUT_KIND_CURE,
-					 "its JSON nests deeper than the limit of %d levels",
-					 MAX_JSON_NESTING);
-	}
-	if (values > MAX_JSON_VALUES)
-		return error_new(EFBIG, "use the pprof format for a profile this large",
-				 "its JSON has more than the limit of %d values", MAX_JSON_VALUES);
-	return NULL;
-}
-
 static struct error *expected(const char *what)
 {
 	return error_new(EBADMSG, INPUT_KIND_CURE, "expected %s", what);
@@ -161,22 +134,15 @@ static struct error *read_message(struct arena *arena, const ProtobufCMessageDes
 	return NULL;
 }
 
-struct error *json_read(struct profile *profile, const char *text, size_t size)
+struct error *pprof_json_read(struct profile *profile, json_t *root)
 {
 	struct arena arena = { 0 };
 	ProtobufCMessage *message = NULL;
-	json_error_t problem;
-
-	TRY(check_limits(text));
-
-	json_t *root = json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
-	if (!root)
-		return error_new(EBADMSG, INPUT_KIND_CURE, "its JSON is damaged at line %d: %s",
-				 problem.line, problem.text);
-
 	struct error *error =
 		read_message(&arena, &perftools__profiles__profile__descriptor, root, &message);
-	json_decref(root);
+
+	/* The message has its own copy of everything, and the profile needs the memory. */
+	json_object_clear(root);
 	if (!error)
 		error = pprof_import(profile, (const WireProfile *)message);
 	arena_clear(&arena);

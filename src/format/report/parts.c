@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "format/style.h"
+#include "profile/units.h"
 
 #define WIDEST_NAME_COLUMN 40
 #define KIBI 1024
@@ -37,7 +38,10 @@ const char *report_amount(const struct report *report, char text[MAX_AMOUNT_TEXT
 		return report_time(text, (double)weight);
 	if (equals(report->unit, "bytes"))
 		return spell_size(text, (double)weight);
-	snprintf(text, MAX_AMOUNT_TEXT, "%.0f", (double)weight);
+	if (unit_parts_of_one(report->unit) > 1 && weight == (int64_t)weight)
+		return unit_spell_count(text, (int64_t)weight, report->unit);
+	snprintf(text, MAX_AMOUNT_TEXT, "%.0f",
+		 (double)weight / (double)unit_parts_of_one(report->unit));
 	return text;
 }
 
@@ -49,7 +53,8 @@ void report_print_amount(const struct report *report, weight_t weight)
 	if (strchr(text, ' '))
 		return;
 	fputc(' ', report->stream);
-	text_print(report->stream, equals(report->unit, "count") ? report->type : report->unit);
+	text_print(report->stream,
+		   unit_size_in("count", report->unit) ? report->type : report->unit);
 }
 
 bool report_is_of_cpu_time(const struct report *report)
@@ -66,6 +71,7 @@ const char *report_title(const struct report *report)
 		{ "gil_held", "Time holding the GIL" },
 		{ "gil_waited", "Time that others waited for the GIL" },
 		{ "samples", "Total" },
+		{ "time", "Time" },
 	};
 	const char *title = report->type;
 

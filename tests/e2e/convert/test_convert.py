@@ -132,7 +132,9 @@ def test_a_comparison_is_the_one_that_pprof_makes(stacktap, go_pprof, measure, f
     stacktap.run("convert", "new", "--base", "old", "--by", measure, "-o", "both.pprof")
     expected = go_pprof("-top", *flags, "-diff_base", "old.pprof", "new.pprof").stdout
     assert "parse" in expected
-    assert go_pprof("-top", "both.pprof").stdout == expected
+    sides = "".join(f"{side}, time of recording not known\n"
+                    for side in ("Before: 1 file (old)", "Now: 1 file (new)"))
+    assert go_pprof("-top", "both.pprof").stdout == expected.replace("Type:", sides + "Type:")
 
 
 def test_profiles_from_go_survive_json(stacktap, go_pprof, spawn, tmp_path):

@@ -1,0 +1,207 @@
+#include "profile/prune.h"
+
+#include <errno.h>
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include "base/dynamic_library.h"
+#include "profile/model.h"
+
+#define MAX_MATCH_STEPS 1000000
+
+/* The expressions are RE2's, whose syntax is Perl's and not that of regcomp(). */
+#define PCRE_FUNCTIONS(X)               \
+	X(pcre2_compile_8)              \
+	X(pcre2_code_free_8)            \
+	X(pcre2_match_8)                \
+	X(pcre2_match_data_create_8)    \
+	X(pcre2_match_data_free_8)      \
+	X(pcre2_match_context_create_8) \
+	X(pcre2_match_context_free_8)   \
+	X(pcre2_set_match_limit_8)      \
+	X(pcre2_get_error_message_8)
+
+static const struct dynamic_library libpcre = {
+	.package = "libpcre2-8-0",
+	.sonames = (const char *const[]){ "libpcre2-8.so.0", NULL },
+	.names = (const char *const[]){ PCRE_FUNCTIONS(LIBRARY_NAME) NULL },
+};
+
+/* What becomes of a location. */
+struct cut {
+	bool is_cut;
+	uint32_t rest; /* a location of its frames outside the cut, or 0 if there are none */
+};
+
+struct pruner {
+	struct {
+		PCRE_FUNCTIONS(LIBRARY_MEMBER)
+	} call;
+	struct profile *profile;
+	pcre2_code *drop;
+	pcre2_code *keep;
+	pcre2_match_data *match;
+	pcre2_match_context *limits;
+	bool *is_dropped; /* by function */
+	struct cut *cuts; /* by location */
+};
+
+static struct error *unusable(const struct pruner *pruner, int code)
+{
+	PCRE2_UCHAR reason[128] = "";
+
+	pruner->call.pcre2_get_error_message_8(code, reason, sizeof(reason));
+	return error_new(EILSEQ, NULL, "%s", (const char *)reason);
+}
+
+static struct error *compile(const struct pruner *pruner, uint32_t string, pcre2_code **out)
+{
+	const char *pattern = profile_string(pruner->profile, string);
+	PCRE2_SIZE offset;
+	int code;
+
+	*out = pruner->call.pcre2_compile_8((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
+					    PCRE2_ANCHORED | PCRE2_ENDANCHORED, &code, &offset,
+					    NULL);
+	return *out ? NULL : unusable(pruner, code);
+}
+
+/* pprof matches a name up to its list of arguments. */
+static size_t length_without_arguments(const char *name)
+{
+	const char *at = name;
+
+	while (*at) {
+		if (starts_with(at, "(anonymous namespace)") || starts_with(at, "operator()"))
+			at = strchr(at, ')');
+		else if (*at == '(')
+			break;
+		at++;
+	}
+	return (size_t)(at - name);
+}
+
+static struct error *matches(const struct pruner *pruner, const pcre2_code *expression,
+			     const char *name, bool *is_match)
+{
+	int status = pruner->call.pcre2_match_8(expression, (PCRE2_SPTR)name,
+						length_without_arguments(name), 0, 0, pruner->match,
+						pruner->limits);
+
+	*is_match = status >= 0;
+	return *is_match || status == PCRE2_ERROR_NOMATCH ? NULL : unusable(pruner, status);
+}
+
+static struct error *judge_function(struct pruner *pruner, uint32_t id)
+{
+	const char *name =
+		profile_string(pruner->profile, profile_function(pruner->profile, id)->name);
+	bool is_kept = false;
+
+	if (!*name)
+		return NULL;
+	name += *name == '.';
+	TRY(matches(pruner, pruner->drop, name, &pruner->is_dropped[id]));
+	if (pruner->is_dropped[id] && pruner->profile->keep_frames)
+		TRY(matches(pruner, pruner->keep, name, &is_kept));
+	pruner->is_dropped[id] &= !is_kept;
+	return NULL;
+}
+
+static struct cut cut_location(const struct pruner *pruner, uint32_t id)
+{
+	const struct profile_location *old = profile_location(pruner->profile, id);
+	size_t first_kept = old->line_count;
+
+	while (first_kept && !pruner->is_dropped[old->lines[first_kept - 1].function])
+		first_kept--;
+	if (!first_kept || first_kept == old->line_count)
+		return (struct cut){ .is_cut = first_kept };
+
+	size_t size = (old->line_count - first_kept) * sizeof(old->lines[0]);
+	AUTO_FREE struct profile_location *rest =
+		profile_scratch(pruner->profile, 1, sizeof(*rest) + size);
+	if (!rest)
+		return (struct cut){ 0 };
+	*rest = *old;
+	rest->line_count -= (uint32_t)first_kept;
+	memcpy(rest->lines, old->lines + first_kept, size);
+	return (struct cut){ true, profile_intern_location(pruner->profile, rest) };
+}
+
+/* Matches at the outer end do not count, or nothing would be left of the stack. */
+static uint32_t cut_stack(const struct pruner *pruner, uint32_t id)
+{
+	size_t depth;
+	const uint32_t *locations = profile_stack(pruner->profile, id, &depth);
+	size_t inner = depth;
+
+	while (inner && pruner->cuts[locations[inner - 1]].is_cut)
+		inner--;
+	while (inner && !pruner->cuts[locations[inner - 1]].is_cut)
+		inner--;
+	if (!inner)
+		return id;
+
+	size_t count = depth - inner + 1;
+	AUTO_FREE uint32_t *kept = profile_scratch(pruner->profile, count, sizeof(*kept));
+	if (!kept)
+		return 0;
+	memcpy(kept, locations + inner - 1, count * sizeof(*kept));
+	kept[0] = pruner->cuts[kept[0]].rest;
+	return profile_intern_stack(pruner->profile, kept + !kept[0], count - !kept[0]);
+}
+
+static struct error *cut_samples(const struct pruner *pruner, const struct table *samples)
+{
+	table_for_each(struct profile_sample, sample, samples)
+		TRY(profile_add_sample(pruner->profile, cut_stack(pruner, sample->stack),
+				       sample->labels, sample->values));
+	return NULL;
+}
+
+static struct error *prune(struct pruner *pruner)
+{
+	struct profile *profile = pruner->profile;
+	uint32_t location_count = pool_count(&profile->locations);
+
+	if (!pruner->match || !pruner->limits || !pruner->is_dropped || !pruner->cuts)
+		return error_oom();
+	pruner->call.pcre2_set_match_limit_8(pruner->limits, MAX_MATCH_STEPS);
+	TRY(compile(pruner, profile->drop_frames, &pruner->drop));
+	TRY(compile(pruner, profile->keep_frames, &pruner->keep));
+	for (uint32_t id = 1; id <= pool_count(&profile->functions); id++)
+		TRY(judge_function(pruner, id));
+	for (uint32_t id = 1; id <= location_count; id++)
+		pruner->cuts[id] = cut_location(pruner, id);
+
+	struct table samples = profile->samples;
+	profile->samples = (struct table){ 0 };
+	profile->drop_frames = profile->keep_frames = 0;
+
+	struct error *error = cut_samples(pruner, &samples);
+	table_clear(&samples);
+	return error;
+}
+
+struct error *profile_prune(struct profile *profile)
+{
+	struct pruner pruner = { .profile = profile };
+
+	if (!profile->drop_frames)
+		return NULL;
+	TRY(dynamic_library_load(&libpcre, &pruner.call));
+	pruner.match = pruner.call.pcre2_match_data_create_8(1, NULL);
+	pruner.limits = pruner.call.pcre2_match_context_create_8(NULL);
+	pruner.is_dropped = calloc(pool_count(&profile->functions) + 1, sizeof(bool));
+	pruner.cuts = calloc(pool_count(&profile->locations) + 1, sizeof(struct cut));
+
+	struct error *error = prune(&pruner);
+	pruner.call.pcre2_code_free_8(pruner.drop);
+	pruner.call.pcre2_code_free_8(pruner.keep);
+	pruner.call.pcre2_match_data_free_8(pruner.match);
+	pruner.call.pcre2_match_context_free_8(pruner.limits);
+	free(pruner.is_dropped);
+	free(pruner.cuts);
+	return error;
+}
