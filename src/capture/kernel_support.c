@@ -161,7 +161,8 @@ static struct error *explain_refusal(int code, const char *step, int plain_event
 	else if (code == EMFILE)
 		cure = "raise the limit on open files (ulimit -n)";
 	else if (code == ENOMEM)
-		cure = "free some memory, or lower --max-stack-bytes and --max-depth";
+		cure = "free some memory; record and the other commands that take stacks need less "
+		       "with a lower --max-stack-bytes and --max-depth";
 	return error_system(code, cure, "%s", step);
 }
 

@@ -45,7 +45,7 @@ struct error *format_by_name(const char *name, enum format *format)
 
 struct error *format_by_extension(const char *path, enum format *format)
 {
-	char cure[MAX_CURE] = "give --format, or end the name in one of ";
+	char cure[MAX_CURE] = "end the name in one of ";
 	size_t longest = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {

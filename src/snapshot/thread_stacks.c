@@ -79,14 +79,18 @@ static void on_sample(void *context, const struct sample *sample, const struct t
 	struct thread_stack *entry =
 		trigger->event ? NULL : find_open(taking, head->pid, head->tid);
 	struct observation observation;
+	/* These timers fill the ring themselves if stacks are large. The next round finds it empty.
+	 */
+	bool lacks_bytes = head->user_state == USER_STACK_DROPPED;
 
-	if (!entry ||
+	if (!entry || (lacks_bytes && entry->thread) ||
 	    !collector_observe(taking->collector, sample, taking->selection, &observation))
 		return;
 	entry->status.state = THREAD_RUNNING;
 	entry->detail = (struct thread_detail){ .record = *head, .system_call = -1 };
 	keep_stack(taking, entry, &observation);
-	count_attempt(entry, &observation);
+	if (!lacks_bytes)
+		count_attempt(entry, &observation);
 }
 
 static void on_reading(void *context, const struct thread_reading *reading)

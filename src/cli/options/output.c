@@ -47,6 +47,23 @@ void output_settings_name_by_time(struct output_settings *settings)
 	settings->path = path;
 }
 
+static struct error *choose_by_extension(struct output_settings *settings)
+{
+	struct error *error = format_by_extension(settings->path, &settings->format);
+	AUTO_FREE char *cure = NULL;
+
+	if (!error || !error->cure)
+		return error;
+	if (asprintf(&cure, "give --format, or %s", error->cure) < 0) {
+		cure = NULL;
+		return error;
+	}
+
+	struct error *fuller = error_new(error->code, cure, "%s", error->cause);
+	error_free(error);
+	return fuller;
+}
+
 struct error *output_settings_complete(struct output_settings *settings)
 {
 	if (!settings->path)
@@ -54,8 +71,7 @@ struct error *output_settings_complete(struct output_settings *settings)
 	if (settings->has_format)
 		return NULL;
 	settings->format = FORMAT_TEXT;
-	return equals(settings->path, "-") ? NULL
-					   : format_by_extension(settings->path, &settings->format);
+	return equals(settings->path, "-") ? NULL : choose_by_extension(settings);
 }
 
 struct error *output_settings_open(const struct output_settings *settings, struct output **out)
