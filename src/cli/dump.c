@@ -1,6 +1,8 @@
 #include <errno.h>
 #include <malloc.h>
 
+#include "base/marker.h"
+#include "cli/cures.h"
 #include "cli/messages.h"
 #include "cli/options/capture.h"
 #include "cli/options/output.h"
@@ -11,6 +13,8 @@
 #include "snapshot/snapshots.h"
 
 #define LARGEST_HEAP_BLOCK_BYTES (32 << 20)
+
+extern const struct command dump_command;
 
 struct dump_settings {
 	struct target_settings target;
@@ -112,6 +116,61 @@ static void report_ended(struct dumping *dumping, const pid_list *asked)
 	}
 }
 
+static void count_markers(const frame_list *frames, size_t counts[MARKER_COUNT])
+{
+	vector_for_each(frame, frames) {
+		if (frame->kind == FRAME_MARKER)
+			counts[marker_of(frame)]++;
+	}
+}
+
+static void suggest_cures(const struct snapshot *snapshot)
+{
+	size_t counts[MARKER_COUNT] = { 0 };
+
+	vector_for_each(process, &snapshot->processes) {
+		vector_for_each(thread, &process->threads)
+			count_markers(&thread->frames, counts);
+		vector_for_each(task, &process->tasks.list)
+			count_markers(&task->frames, counts);
+	}
+	for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
+		const char *cure = cure_for(cause, &dump_command);
+
+		if (counts[cause] && cure)
+			say("%8zu %s; %s", counts[cause], cause_marker(cause), cure);
+	}
+}
+
+static void warn_of_gaps(struct dumping *dumping)
+{
+	const struct dump_settings *settings = dumping->settings;
+	bool is_profile =
+		settings->output.format != FORMAT_TEXT && settings->output.format != FORMAT_JSON;
+
+	if (is_profile && settings->snapshot.with_locals)
+		say("warning: a profile has no room for locals; use -f text or -f json");
+	vector_for_each(process, &dumping->snapshot.processes) {
+		if (process->is_unread) {
+			say("the tasks and locals of process %d are missing, since %s",
+			    process->pid, process->tasks_obstacle);
+			dumping->failed_count++;
+		} else if (is_profile && process->has_tasks && process->tasks_obstacle) {
+			say("warning: process %d has no tasks, since %s", process->pid,
+			    process->tasks_obstacle);
+		}
+		if (process->lacks_locals)
+			say("warning: process %d: reading the locals of its threads ran out of "
+			    "time",
+			    process->pid);
+		for (unsigned int flaw = 1; flaw <= PYTHON_TASKS_LAST_FLAW; flaw <<= 1) {
+			if (process->tasks.flaws & flaw)
+				say("warning: process %d: %s", process->pid,
+				    python_tasks_flaw_text(flaw));
+		}
+	}
+}
+
 static struct error *dump(struct dumping *dumping, struct output *output)
 {
 	const struct dump_settings *settings = dumping->settings;
@@ -137,7 +196,10 @@ static struct error *dump(struct dumping *dumping, struct output *output)
 		return NULL;
 	TRY(snapshot_name(dumping->collector, settings->shaping.shaping, &dumping->snapshot));
 	TRY(write_result(dumping, output));
-	return output_commit(output);
+	TRY(output_commit(output));
+	warn_of_gaps(dumping);
+	suggest_cures(&dumping->snapshot);
+	return NULL;
 }
 
 /* A dump is over in a moment, much of which would go into page faults. This lets debug information

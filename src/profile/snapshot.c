@@ -2,14 +2,17 @@
 
 #include "base/clock.h"
 #include "capture/thread_scan.h"
+#include "profile/labels.h"
 
-const python_locals *snapshot_locals(const struct thread_snapshot *thread,
-				     const struct frame *frame)
+/* Threads, tasks, and both. A profile without tasks has only the first. */
+#define TYPE_COUNT 3
+
+const python_locals *snapshot_locals(const stack_locals *all, const struct frame *frame)
 {
-	if (frame->kind != FRAME_PYTHON || frame->address - 1 >= thread->locals.count)
+	if (frame->kind != FRAME_PYTHON || frame->address - 1 >= all->count)
 		return NULL;
 
-	const python_locals *locals = &thread->locals.items[frame->address - 1];
+	const python_locals *locals = &all->items[frame->address - 1];
 	return locals->count ? locals : NULL;
 }
 
@@ -26,7 +29,7 @@ struct error *snapshot_add_failure(struct snapshot *snapshot, pid_t pid, const c
 static struct error *add_threads(const struct process_snapshot *process, struct profile *profile)
 {
 	const struct frame no_frames = frame_named(FRAME_MARKER, "[no frames]");
-	const int64_t one = 1;
+	const int64_t values[TYPE_COUNT] = { 1, 0, 1 };
 
 	vector_for_each(thread, &process->threads) {
 		struct thread_identity identity = { process->pid, thread->tid, process->name,
@@ -37,21 +40,64 @@ static struct error *add_threads(const struct process_snapshot *process, struct 
 		size_t count = 1 + thread_labels(&identity, labels + 1);
 
 		TRY(profile_add(profile, thread->frames.count ? thread->frames.items : &no_frames,
-				thread->frames.count ?: 1, labels, count, &one));
+				thread->frames.count ?: 1, labels, count, values));
 	}
 	return NULL;
 }
 
+/* Folded stacks have no labels, so a marker tells a task from a thread. */
+static struct error *add_task(const struct process_snapshot *process,
+			      const struct python_task *task, frame_list *frames,
+			      struct profile *profile)
+{
+	const int64_t values[TYPE_COUNT] = { 0, 1, 1 };
+	struct thread_identity identity = { process->pid, 0, process->name, "",
+					    &process->workload };
+	struct label labels[2 + MAX_THREAD_LABELS] = {
+		{ LABEL_STATE, task->state == PYTHON_TASK_WAITING ? "awaiting" : "ready", 0 },
+		{ LABEL_TASK, task->name, 0 },
+	};
+	size_t count = 2 + thread_labels(&identity, labels + 2);
+
+	frames->count = 0;
+	if (!vector_push(frames, frame_named(FRAME_MARKER, "[task]")) ||
+	    !vector_append(frames, task->frames.items, task->frames.count))
+		return error_oom();
+	return profile_add(profile, frames->items, frames->count, labels, count, values);
+}
+
+/* A task that is running is counted as its thread. */
+static struct error *add_tasks(const struct process_snapshot *process, struct profile *profile)
+{
+	struct error *error = NULL;
+	frame_list frames = { 0 };
+
+	vector_for_each(task, &process->tasks.list) {
+		if (!error && task->state != PYTHON_TASK_RUNNING)
+			error = add_task(process, task, &frames, profile);
+	}
+	vector_free(&frames);
+	return error;
+}
+
 struct error *snapshot_to_profile(const struct snapshot *snapshot, struct profile **out)
 {
-	static const struct value_type type = { "threads", "count" };
-	struct profile_header header = { &type, 1, type, 1, (int64_t)clock_ns(CLOCK_REALTIME), 0 };
+	static const struct value_type types[TYPE_COUNT] = { { "threads", "count" },
+							     { "tasks", "count" },
+							     { "stacks", "count" } };
+	struct profile_header header = {
+		types, 1, types[0], 1, (int64_t)clock_ns(CLOCK_REALTIME), 0
+	};
 	struct error *error = NULL;
 	struct profile *profile;
 
+	vector_for_each(process, &snapshot->processes) {
+		if (process->has_tasks)
+			header.sample_type_count = TYPE_COUNT;
+	}
 	TRY(profile_new(&header, &profile));
 	vector_for_each(process, &snapshot->processes)
-		error = error ?: add_threads(process, profile);
+		error = error ?: add_threads(process, profile) ?: add_tasks(process, profile);
 	if (error)
 		profile_free(profile);
 	else
@@ -61,9 +107,7 @@ struct error *snapshot_to_profile(const struct snapshot *snapshot, struct profil
 
 static void clear_thread(struct thread_snapshot *thread)
 {
-	vector_for_each(locals, &thread->locals)
-		python_locals_clear(locals);
-	vector_free(&thread->locals);
+	stack_locals_cut(&thread->locals, 0);
 	vector_free(&thread->frames);
 	free(thread->call.object);
 	free(thread->name);

@@ -29,7 +29,7 @@ struct thread_snapshot {
 	frame_list frames; /* outermost first; empty until the snapshot is named */
 	/* On request, for each Python frame, outermost first. A Python frame's `address` is 1 more
 	 * than its place here, so that it survives shaping. */
-	VECTOR(python_locals) locals;
+	stack_locals locals;
 };
 
 struct process_snapshot {
@@ -46,6 +46,8 @@ struct process_snapshot {
 	bool has_tasks;
 	struct python_tasks tasks;
 	const char *tasks_obstacle;
+	bool is_unread;    /* the job that reads tasks and locals was given up on */
+	bool lacks_locals; /* of some threads, for which there was no time */
 };
 
 /* A zeroed one is empty. */
@@ -55,15 +57,15 @@ struct snapshot {
 	struct pool names;              /* those that shaping made */
 };
 
-/* NULL unless the frame, one of the thread's, has locals. */
-const python_locals *snapshot_locals(const struct thread_snapshot *thread,
-				     const struct frame *frame);
+/* NULL unless the frame, one of the thread's or task's whose locals these are, has any. */
+const python_locals *snapshot_locals(const stack_locals *all, const struct frame *frame);
 
 /* Records that a process could not be read. */
 MUST_USE struct error *snapshot_add_failure(struct snapshot *snapshot, pid_t pid,
 					    const char *cause);
 
-/* A profile that counts threads, for the formats that have no shape of their own for a snapshot. */
+/* A profile that counts threads, and tasks if they were asked for. It is for the formats that have
+ * no shape of their own for a snapshot. */
 MUST_USE struct error *snapshot_to_profile(const struct snapshot *snapshot, struct profile **out);
 
 void snapshot_clear(struct snapshot *snapshot);

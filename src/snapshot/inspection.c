@@ -1,10 +1,15 @@
 #include "snapshot/inspection.h"
 
+#include "base/clock.h"
 #include "process/command_line.h"
 #include "python/interpreter/gil.h"
 #include "runtime/cpython/cpython.h"
 
 #define MAX_LOCALS_ATTEMPTS 8
+
+/* A busy job is given up on after 30 s, and all that it has read with it. So it ends sooner. */
+#define JOB_TIME_NS (25 * NS_PER_SECOND)
+#define LOCALS_TIME_NS (10 * NS_PER_SECOND)
 
 struct inspection {
 	struct job job;
@@ -38,12 +43,6 @@ static size_t count_remaining(const struct thread_stack *entry, const struct pyt
 	return count;
 }
 
-static void drop_locals_from(struct thread_snapshot *thread, size_t count)
-{
-	while (thread->locals.count > count)
-		python_locals_clear(&thread->locals.items[--thread->locals.count]);
-}
-
 /* The thread may be running. Values count only if their frame is there before and after. */
 static void read_locals(const struct inspection *inspection, struct python_walker *walker,
 			const struct thread_stack *entry, struct thread_snapshot *thread)
@@ -68,20 +67,25 @@ static void read_locals(const struct inspection *inspection, struct python_walke
 					   &thread->locals.items[i]);
 		}
 		python_walker_walk(walker, &inspection->runtime, &memory, &walked, &walk);
-		drop_locals_from(thread, MAX(known, count_remaining(entry, &walk)));
+		stack_locals_cut(&thread->locals, MAX(known, count_remaining(entry, &walk)));
 	}
 }
 
 static void read_tasks(const struct inspection *inspection, const struct memory *memory,
-		       struct process_snapshot *process)
+		       uint64_t started_at, struct process_snapshot *process)
 {
 	struct python_asyncio asyncio;
 	enum python_asyncio_status status =
 		python_asyncio_find(&inspection->runtime, memory, &asyncio);
+	uint64_t spent_ns = MIN(monotonic_ns() - started_at, JOB_TIME_NS - NS_PER_SECOND);
+	struct python_task_options options = { inspection->max_python_frames,
+					       inspection->options.with_locals,
+					       JOB_TIME_NS - spent_ns };
 
 	process->tasks_obstacle = python_asyncio_obstacle(status);
-	if (status == PYTHON_ASYNCIO_FOUND)
-		python_read_tasks(&inspection->runtime, memory, &asyncio, &process->tasks);
+	if (!process->tasks_obstacle)
+		python_read_tasks(&inspection->runtime, memory, &asyncio, &options,
+				  &process->tasks);
 }
 
 static void inspect_python(struct inspection *inspection, pid_t tid,
@@ -91,14 +95,18 @@ static void inspect_python(struct inspection *inspection, pid_t tid,
 	struct python_walker *walker = inspection->options.with_locals
 					       ? python_walker_new(inspection->max_python_frames)
 					       : NULL;
+	uint64_t started_at = monotonic_ns();
 
 	inspection->has_gil = python_gil_is_enabled(&inspection->runtime, &memory);
-	for (size_t i = 0; walker && i < inspection->entries.count; i++)
-		read_locals(inspection, walker, &inspection->entries.items[i],
-			    &process->threads.items[i]);
+	for (size_t i = 0; walker && i < inspection->entries.count && !process->lacks_locals; i++) {
+		process->lacks_locals = monotonic_ns() - started_at > LOCALS_TIME_NS;
+		if (!process->lacks_locals)
+			read_locals(inspection, walker, &inspection->entries.items[i],
+				    &process->threads.items[i]);
+	}
 	python_walker_free(walker);
 	if (inspection->options.with_tasks)
-		read_tasks(inspection, &memory, process);
+		read_tasks(inspection, &memory, started_at, process);
 }
 
 static void run(struct job *job)
@@ -208,7 +216,7 @@ struct error *inspect_process(struct collector *collector, const struct snapshot
 		inspection->runtime = *python;
 		process->python = python->version;
 		process->has_tasks = options->with_tasks;
-		process->tasks_obstacle = "its memory could not be read";
+		process->tasks_obstacle = "it has ended";
 	}
 	if (!vector_push(&inspection->result.processes, *process) ||
 	    !add_threads(entries, count, inspection->result.processes.items) ||
@@ -223,6 +231,9 @@ struct error *inspect_process(struct collector *collector, const struct snapshot
 		*process = inspection->result.processes.items[--inspection->result.processes.count];
 		has_gil = inspection->has_gil;
 		discard(&inspection->job);
+	} else if (python && (options->with_tasks || options->with_locals)) {
+		process->is_unread = true;
+		process->tasks_obstacle = "reading its memory blocked, or ran out of time";
 	}
 	if (!process->threads.count && !add_threads(entries, count, process))
 		return error_oom();

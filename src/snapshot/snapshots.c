@@ -46,8 +46,8 @@ static void link_locals(struct thread_snapshot *thread)
 		if (frame->kind == FRAME_PYTHON)
 			frame->address = ++count;
 	}
-	while (count != thread->python_frame_count && thread->locals.count)
-		python_locals_clear(&thread->locals.items[--thread->locals.count]);
+	if (count != thread->python_frame_count)
+		stack_locals_cut(&thread->locals, 0);
 }
 
 struct error *snapshot_name_thread(struct collector *collector, const struct shaping *shaping,

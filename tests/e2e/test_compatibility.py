@@ -50,7 +50,9 @@ FLAGS = {
 }
 
 FOREIGN_TASK = """import asyncio
-task = asyncio.tasks._PyTask(asyncio.sleep(1), loop=asyncio.new_event_loop())
+task = type("Foreign", (), {})()
+task._loop = asyncio.new_event_loop()
+asyncio.tasks._register_task(task)
 input("ready\\n")"""
 
 

@@ -126,7 +126,8 @@ static bool read_tasks(const struct python_runtime *runtime, const struct memory
 
 	if (python_asyncio_find(runtime, memory, &asyncio) != PYTHON_ASYNCIO_FOUND)
 		return false;
-	python_read_tasks(runtime, memory, &asyncio, &tasks);
+	python_read_tasks(runtime, memory, &asyncio,
+			  &(struct python_task_options){ .max_depth = 1024 }, &tasks);
 	vector_for_each(task, &tasks.list) {
 		inspect(task->name);
 		vector_for_each(waiter, &task->waiters)

@@ -207,12 +207,12 @@ static json_t *read_tasks(struct target *target)
 		return json_string(obstacle);
 
 	json_t *list = json_array();
-	python_read_tasks(&target->runtime, &target->memory, &asyncio, &tasks);
+	python_read_tasks(&target->runtime, &target->memory, &asyncio,
+			  &(struct python_task_options){ .max_depth = 1024 }, &tasks);
 	vector_for_each(task, &tasks.list)
 		json_array_append_new(list, describe_task(&tasks, task));
 
-	json_t *result = json_pack("{so sb si}", "tasks", list, "incomplete", tasks.is_incomplete,
-				   "foreign", (int)tasks.foreign_count);
+	json_t *result = json_pack("{so si}", "tasks", list, "flaws", (int)tasks.flaws);
 	python_tasks_clear(&tasks);
 	return result;
 }

@@ -263,6 +263,7 @@ static void test_a_coroutine_that_awaits_itself_is_cut(void **state)
 	uint64_t coroutine = allocate(heap, 256);
 	uint64_t frame = coroutine + heap->layout.generator_frame;
 	AUTO_READER struct object_reader reader = reader_over(heap);
+	const struct await_start start = { .coroutine = coroutine, .max_links = 1024 };
 	struct await_chain chain = { 0 };
 
 	at(heap, coroutine)[0] = 1;
@@ -270,12 +271,12 @@ static void test_a_coroutine_that_awaits_itself_is_cut(void **state)
 	*(int8_t *)&heap->bytes[coroutine - HEAP_START + heap->layout.generator_state] = -1;
 	*at(heap, frame + heap->layout.frame_stack_top) = 1;
 	*at(heap, frame + heap->layout.frame_locals) = coroutine;
-	assert_true(await_chain_read(&reader, coroutine, &chain));
+	assert_true(await_chain_read(&reader, &start, &chain));
 	assert_true(chain.is_cut);
-	assert_int_equal(chain.links.count, AWAIT_CHAIN_MAX_LINKS);
+	assert_int_equal(chain.links.count, start.max_links);
 
 	*at(heap, frame + heap->layout.frame_stack_top) = 0;
-	assert_false(await_chain_read(&reader, coroutine, &chain));
+	assert_false(await_chain_read(&reader, &start, &chain));
 	await_chain_clear(&chain);
 }
 
@@ -286,7 +287,7 @@ static void test_a_ring_of_tasks_must_close(void **state)
 	AUTO_ADDRESSES object_addresses tasks = { 0 };
 	struct python_asyncio asyncio = {
 		.interpreter = allocate(heap, 1024),
-		.weak_tasks = OBJECT(heap, "set", 0, 0, 7, UNMAPPED),
+		.registers[0].weak_tasks = OBJECT(heap, "set", 0, 0, 7, UNMAPPED),
 		.task_ring = 16,
 		.interpreter_ring = 512,
 	};

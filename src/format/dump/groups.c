@@ -16,7 +16,7 @@ static bool add_text(key_bytes *key, const char *text)
 
 static bool add_frame(key_bytes *key, const struct dump_item *item, const struct frame *frame)
 {
-	const python_locals *locals = item->thread ? snapshot_locals(item->thread, frame) : NULL;
+	const python_locals *locals = snapshot_locals(item->locals, frame);
 	size_t numbers[] = { frame->kind, frame->line, frame->is_inlined,
 			     locals ? locals->count : 0 };
 	size_t size = sizeof(numbers);
@@ -57,7 +57,7 @@ static struct error *add_threads(struct gathering *gathering,
 	vector_for_each(thread, &process->threads)
 		TRY(add_item(gathering,
 			     &(struct dump_item){ process, thread, NULL, thread->frames.items,
-						  thread->frames.count }));
+						  thread->frames.count, &thread->locals }));
 	return NULL;
 }
 
@@ -66,7 +66,7 @@ static struct error *add_tasks(struct gathering *gathering, const struct process
 	vector_for_each(task, &process->tasks.list)
 		TRY(add_item(gathering,
 			     &(struct dump_item){ process, NULL, task, task->frames.items,
-						  task->frames.count }));
+						  task->frames.count, &task->locals }));
 	return NULL;
 }
 

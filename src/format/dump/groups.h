@@ -12,6 +12,7 @@ struct dump_item {
 	const struct python_task *task;
 	const struct frame *frames;
 	size_t frame_count;
+	const stack_locals *locals;
 };
 
 /* Items whose stacks would be printed alike. */

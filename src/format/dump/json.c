@@ -40,12 +40,12 @@ static json_t *from_locals(const python_locals *locals)
 	return array;
 }
 
-static json_t *from_stack(const struct thread_snapshot *thread)
+static json_t *from_stack(const frame_list *frames, const stack_locals *all)
 {
 	json_t *array = json_array();
 
-	vector_for_each(frame, &thread->frames) {
-		const python_locals *locals = snapshot_locals(thread, frame);
+	vector_for_each(frame, frames) {
+		const python_locals *locals = snapshot_locals(all, frame);
 		json_t *object = json_from_frame(frame);
 
 		if (locals)
@@ -73,7 +73,7 @@ static json_t *from_thread(const struct thread_snapshot *thread)
 		json_put(&object, "off_cpu_seconds", from_time(thread->off_cpu_ns));
 	if (thread->error)
 		json_put(&object, "error", json_string(thread->error));
-	json_put(&object, "frames", from_stack(thread));
+	json_put(&object, "frames", from_stack(&thread->frames, &thread->locals));
 	return object;
 }
 
@@ -98,7 +98,7 @@ static json_t *from_task(const struct python_tasks *tasks, const struct python_t
 	json_put(&object, "name", json_from_bytes(task->name));
 	json_put(&object, "state", json_string(states[task->state]));
 	json_put(&object, "awaited_by", waiters);
-	json_put(&object, "frames", json_from_frames(task->frames.items, task->frames.count));
+	json_put(&object, "frames", from_stack(&task->frames, &task->locals));
 	return object;
 }
 
@@ -112,6 +112,17 @@ static struct error *write_value(json_t *value, const char *before, size_t flags
 	json_dumpf(value, stream, ENCODING_FLAGS | flags);
 	json_decref(value);
 	return NULL;
+}
+
+static json_t *from_flaws(unsigned int flaws)
+{
+	json_t *array = json_array();
+
+	for (unsigned int flaw = 1; flaw <= PYTHON_TASKS_LAST_FLAW; flaw <<= 1) {
+		if (flaws & flaw)
+			json_push(&array, json_string(python_tasks_flaw_text(flaw)));
+	}
+	return array;
 }
 
 static json_t *describe_process(const struct process_snapshot *process)
@@ -128,8 +139,10 @@ static json_t *describe_process(const struct process_snapshot *process)
 		json_put(&object, "python", json_string(process->python.text));
 	if (process->has_tasks && process->tasks_obstacle)
 		json_put(&object, "tasks_error", json_string(process->tasks_obstacle));
-	if (process->tasks.is_incomplete || process->tasks.foreign_count)
+	if (process->tasks.flaws & PYTHON_TASKS_MISSING)
 		json_put(&object, "tasks_incomplete", json_true());
+	if (process->tasks.flaws)
+		json_put(&object, "tasks_warnings", from_flaws(process->tasks.flaws));
 	return object;
 }
 

@@ -22,7 +22,7 @@ static const char *source_line(void *context, const struct frame *frame)
 static void print_locals(void *context, const struct frame *frame, FILE *stream)
 {
 	const struct printing *printing = context;
-	const python_locals *locals = snapshot_locals(printing->item->thread, frame);
+	const python_locals *locals = snapshot_locals(printing->item->locals, frame);
 
 	for (size_t i = 0; locals && i < locals->count; i++) {
 		const struct python_local *local = &locals->items[i];
@@ -46,7 +46,7 @@ static void print_stack(FILE *stream, const struct dump_item *item,
 		.color = options->color,
 		.shorten_paths = true,
 		.source_line = source_line,
-		.print_under = item->thread && item->thread->locals.count ? print_locals : NULL,
+		.print_under = item->locals->count ? print_locals : NULL,
 		.context = &printing,
 	};
 
@@ -93,11 +93,12 @@ static void print_task_count(FILE *stream, const struct process_snapshot *proces
 		fprintf(stream, "; no tasks, since %s", process->tasks_obstacle);
 		return;
 	}
-	fprintf(stream, ", %s%zu task%s", tasks->is_incomplete ? "at least " : "",
+	fprintf(stream, ", %s%zu task%s", tasks->flaws & PYTHON_TASKS_MISSING ? "at least " : "",
 		tasks->list.count, tasks->list.count == 1 ? "" : "s");
-	if (tasks->foreign_count)
-		fprintf(stream, " and %zu written in Python, which are not shown",
-			tasks->foreign_count);
+	for (unsigned int flaw = 1; flaw <= PYTHON_TASKS_LAST_FLAW; flaw <<= 1) {
+		if (tasks->flaws & flaw)
+			fprintf(stream, "; %s", python_tasks_flaw_text(flaw));
+	}
 }
 
 static void print_process(FILE *stream, const struct process_snapshot *process, bool color)

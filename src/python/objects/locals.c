@@ -230,3 +230,11 @@ void python_locals_clear(python_locals *locals)
 	}
 	vector_free(locals);
 }
+
+void stack_locals_cut(stack_locals *locals, size_t count)
+{
+	while (locals->count > count)
+		python_locals_clear(&locals->items[--locals->count]);
+	if (!count)
+		vector_free(locals);
+}

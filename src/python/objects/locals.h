@@ -25,3 +25,9 @@ bool python_read_locals(const struct python_runtime *runtime, const struct memor
 			uint64_t frame, python_locals *locals);
 
 void python_locals_clear(python_locals *locals);
+
+/* The locals of each Python frame of a stack, outermost first. */
+typedef VECTOR(python_locals) stack_locals;
+
+/* Frees those of all frames but the first `count`. With 0, the list is left zeroed. */
+void stack_locals_cut(stack_locals *locals, size_t count);

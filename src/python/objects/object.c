@@ -1,5 +1,7 @@
 #include "python/objects/object.h"
 
+#include "base/clock.h"
+
 #define SMALLEST_PAGE_BYTES 4096
 #define BYTES_PER_READ 1024
 #define MAX_BASES 64
@@ -30,7 +32,8 @@ bool reader_copy(struct object_reader *reader, uint64_t address, void *buffer, s
 {
 	size_t cost = 1 + size / BYTES_PER_READ;
 
-	if (cost > reader->reads_left) {
+	reader->is_late = reader->deadline && monotonic_ns() > reader->deadline;
+	if (cost > reader->reads_left || reader->is_late) {
 		reader->reads_left = 0;
 		return false;
 	}
@@ -332,4 +335,14 @@ bool object_items(struct object_reader *reader, const struct object *object, siz
 		return reader_words(reader, object->address + layout->tuple_items, wanted, items);
 	return kind == OBJECT_LIST &&
 	       reader_words(reader, object_word(reader, object, layout->list_items), wanted, items);
+}
+
+bool object_items_at(struct object_reader *reader, uint64_t address, size_t limit,
+		     object_addresses *items)
+{
+	struct object object;
+	uint64_t total;
+
+	return object_load(reader, address, &object) &&
+	       object_items(reader, &object, limit, items, &total);
 }

@@ -49,6 +49,8 @@ struct object_reader {
 	const struct memory *memory;
 	struct object_layout layout;
 	size_t reads_left;
+	uint64_t deadline; /* on the monotonic clock, or 0. Passing it ends the allowance. */
+	bool is_late;
 	uint8_t unicode_width; /* Python 2: set by whoever needs unicode objects */
 	struct table types;
 	struct table names;
@@ -124,3 +126,7 @@ bool object_unsigned(struct object_reader *reader, const struct object *object, 
 /* Appends up to `limit` items of a tuple, list or set, and gives the number that it has in all. */
 bool object_items(struct object_reader *reader, const struct object *object, size_t limit,
 		  object_addresses *items, uint64_t *total);
+
+/* The same for the object at an address. */
+bool object_items_at(struct object_reader *reader, uint64_t address, size_t limit,
+		     object_addresses *items);

@@ -58,6 +58,7 @@ static void describe_inline_frames(int minor, struct object_layout *layout)
 	layout->function_qualname = body + 24;
 	layout->function_code = body + 32;
 	layout->function_closure = body + 56;
+	layout->future_state = body + (minor < 13 ? 72 : minor == 13 ? 80 : 88);
 
 	/* Frames and thread states have no header. */
 	layout->frame_stack_top = 64;
@@ -109,6 +110,7 @@ struct object_layout object_layout_of(const struct python_runtime *runtime)
 		.header = body,
 		.type_name = body + 8,
 		.type_basic_size = body + 16,
+		.type_async_methods = body + 64,
 		.type_flags = body + 152,
 		.type_methods = body + 216,
 		.type_base = body + 240,

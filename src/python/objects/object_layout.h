@@ -9,6 +9,7 @@ struct object_layout {
 	uint32_t header; /* its size, and so the place of most types' first member */
 
 	uint32_t type_name;
+	uint32_t type_async_methods; /* of which __await__ is the first */
 	uint32_t type_basic_size;
 	uint32_t type_flags;
 	uint32_t type_methods;
@@ -42,7 +43,8 @@ struct object_layout {
 	uint32_t function_qualname;
 	uint32_t function_code;
 	uint32_t function_closure;
-	uint32_t thread_dict; /* up to 3.12 */
+	uint32_t future_state; /* an int in _asyncio.Future, which is 0 until it is done */
+	uint32_t thread_dict;  /* up to 3.12 */
 
 	/* Only the interpreters that publish these have them, from 3.13. */
 	uint32_t thread_size;

@@ -13,6 +13,7 @@
 #define MAX_ATTEMPTS 5
 
 #define WORD sizeof(uint64_t)
+#define MAX_STATE_WORDS 16
 #define SEARCH_STEP_BYTES 4096
 #define MAX_SEARCHED_BYTES (16 << 20)
 
@@ -101,13 +102,38 @@ static bool find_registers(struct object_reader *reader, uint64_t module,
 
 	uint64_t weak_set = dict_find(
 		reader, &globals, reader_is_from(reader, 12) ? "_scheduled_tasks" : "_all_tasks");
-	asyncio->weak_tasks = dict_attribute(reader, weak_set, "data");
-	if (!reader_is_from(reader, 14)) {
-		asyncio->eager_tasks = dict_find(reader, &globals, "_eager_tasks");
-		asyncio->running.current_tasks = dict_find(reader, &globals, "_current_tasks");
-	}
+	asyncio->registers[0].weak_tasks = dict_attribute(reader, weak_set, "data");
+	asyncio->registers[0].eager_tasks = dict_find(reader, &globals, "_eager_tasks");
+	asyncio->current_tasks = dict_find(reader, &globals, "_current_tasks");
+	if (!reader_is_from(reader, 14))
+		asyncio->running.current_tasks = asyncio->current_tasks;
 	/* This is the last thing that the module does. Before it, the registers are stand-ins. */
-	return asyncio->weak_tasks && dict_find(reader, &globals, "_c_leave_task");
+	return asyncio->registers[0].weak_tasks &&
+	       dict_find(reader, &globals,
+			 asyncio->running.task_type ? "_c_leave_task" : "_py_leave_task");
+}
+
+/* From 3.14 the tasks that other libraries register go into a WeakSet in the module's C state,
+ * which no attribute leads to. The set of eager ones follows it there. */
+static bool find_own_register(struct object_reader *reader, const struct object *module,
+			      struct task_register *found)
+{
+	/* A module has its dict, up to 3.14 its definition, and then its state. */
+	uint64_t state =
+		object_word(reader, module,
+			    reader->layout.header + (reader_is_from(reader, 15) ? 1 : 2) * WORD);
+
+	for (uint64_t at = state; at < state + MAX_STATE_WORDS * WORD; at += WORD) {
+		struct object object;
+
+		if (object_load(reader, reader_word(reader, at), &object) &&
+		    equals(object.type->name, "WeakSet")) {
+			found->weak_tasks = dict_attribute(reader, object.address, "data");
+			found->eager_tasks = reader_word(reader, at + WORD);
+			break;
+		}
+	}
+	return found->weak_tasks;
 }
 
 static void describe_running(const struct object_reader *reader, struct python_asyncio *asyncio)
@@ -144,14 +170,17 @@ enum python_asyncio_status python_asyncio_find(const struct python_runtime *runt
 		return PYTHON_ASYNCIO_NOT_IMPORTED;
 	if (!reader_is_from(&reader, 11))
 		return PYTHON_ASYNCIO_TOO_OLD;
-	if (!object_load(&reader, dict_find(&reader, &modules, "_asyncio"), &accelerator) ||
-	    !object_is_builtin(&accelerator, "module"))
-		return PYTHON_ASYNCIO_NOT_ACCELERATED;
 
 	*asyncio = (struct python_asyncio){ .interpreter = interpreters.items[0] };
+	if (!object_load(&reader, dict_find(&reader, &modules, "_asyncio"), &accelerator) ||
+	    !object_is_builtin(&accelerator, "module"))
+		return find_registers(&reader, tasks, asyncio) ? PYTHON_ASYNCIO_NOT_ACCELERATED
+							       : PYTHON_ASYNCIO_UNREADABLE;
 	if (!find_offsets(&reader, accelerator.address, asyncio) ||
 	    !find_registers(&reader, tasks, asyncio))
 		return PYTHON_ASYNCIO_UNREADABLE;
+	asyncio->lacks_register = reader_is_from(&reader, 14) &&
+				  !find_own_register(&reader, &accelerator, &asyncio->registers[1]);
 	describe_running(&reader, asyncio);
 	return PYTHON_ASYNCIO_FOUND;
 }
@@ -160,23 +189,16 @@ const char *python_asyncio_obstacle(enum python_asyncio_status status)
 {
 	switch (status) {
 	case PYTHON_ASYNCIO_FOUND:
+	case PYTHON_ASYNCIO_NOT_ACCELERATED:
 		return NULL;
 	case PYTHON_ASYNCIO_NOT_IMPORTED:
 		return "it has not imported asyncio";
 	case PYTHON_ASYNCIO_TOO_OLD:
 		return "asyncio tasks can be read from Python 3.11 on";
-	case PYTHON_ASYNCIO_NOT_ACCELERATED:
-		return "its asyncio runs without the C module _asyncio, whose tasks alone can be "
-		       "read";
 	default:
 		return "asyncio's records could not be read; if it was starting or ending, try "
 		       "again";
 	}
-}
-
-bool asyncio_is_task(struct object_reader *reader, const struct object *object)
-{
-	return object_inherits(reader, object, "_asyncio.Task");
 }
 
 static char *default_name(uint64_t number)
@@ -186,10 +208,8 @@ static char *default_name(uint64_t number)
 	return asprintf(&name, "Task-%" PRIu64, number) < 0 ? NULL : name;
 }
 
-char *asyncio_task_name(struct object_reader *reader, const struct python_asyncio *asyncio,
-			uint64_t task)
+char *asyncio_task_name(struct object_reader *reader, uint64_t address)
 {
-	uint64_t address = reader_word(reader, task + asyncio->task_name);
 	char *name = object_text(reader, address, MAX_NAME_CHARACTERS);
 	struct object counter;
 	uint64_t number;
@@ -266,11 +286,11 @@ static bool append_set(struct object_reader *reader, uint64_t address, object_ad
 	return false;
 }
 
-bool asyncio_list_tasks(struct object_reader *reader, const struct python_asyncio *asyncio,
-			object_addresses *tasks)
+static bool append_register(struct object_reader *reader, const struct task_register *sets,
+			    object_addresses *tasks)
 {
 	AUTO_ADDRESSES object_addresses references = { 0 };
-	bool is_whole = append_set(reader, asyncio->weak_tasks, &references);
+	bool is_whole = append_set(reader, sets->weak_tasks, &references);
 
 	vector_for_each(address, &references) {
 		struct object reference;
@@ -280,8 +300,16 @@ bool asyncio_list_tasks(struct object_reader *reader, const struct python_asynci
 		    !vector_push(tasks, object_first_word(reader, &reference)))
 			return false;
 	}
-	if (asyncio->eager_tasks)
-		is_whole &= append_set(reader, asyncio->eager_tasks, tasks);
+	return (!sets->eager_tasks || append_set(reader, sets->eager_tasks, tasks)) && is_whole;
+}
+
+bool asyncio_list_tasks(struct object_reader *reader, const struct python_asyncio *asyncio,
+			object_addresses *tasks)
+{
+	bool is_whole = append_register(reader, &asyncio->registers[0], tasks);
+
+	if (asyncio->registers[1].weak_tasks)
+		is_whole &= append_register(reader, &asyncio->registers[1], tasks);
 	if (asyncio->task_ring)
 		is_whole &= append_rings(reader, asyncio, tasks);
 	return is_whole;

@@ -4,12 +4,19 @@
 
 #include "python/objects/object.h"
 
+/* From 3.14 these hold only tasks that are not made in C. */
+struct task_register {
+	uint64_t weak_tasks;  /* a set of weak references */
+	uint64_t eager_tasks; /* a set, from 3.12 */
+};
+
 /* Where a process's main interpreter keeps its asyncio tasks. It holds no pointers, and stays true
  * for as long as that interpreter lives. */
 struct python_asyncio {
 	uint64_t interpreter;
-	uint64_t weak_tasks;  /* a set of weak references; from 3.14 only to tasks not made in C */
-	uint64_t eager_tasks; /* a set: 3.12 and 3.13 */
+	struct task_register registers[2]; /* asyncio's, and from 3.14 also _asyncio's own */
+	uint64_t current_tasks;            /* a dict by loop; from 3.14 only of tasks in Python */
+	bool lacks_register;
 	struct py_asyncio running; /* for the walker */
 
 	/* Offsets. */
@@ -26,7 +33,7 @@ enum python_asyncio_status {
 	PYTHON_ASYNCIO_FOUND,
 	PYTHON_ASYNCIO_NOT_IMPORTED, /* so there are no tasks, for now */
 	PYTHON_ASYNCIO_TOO_OLD,
-	PYTHON_ASYNCIO_NOT_ACCELERATED,
+	PYTHON_ASYNCIO_NOT_ACCELERATED, /* its tasks can be listed, but the walker finds none */
 	PYTHON_ASYNCIO_UNREADABLE,
 };
 
@@ -35,7 +42,7 @@ enum python_asyncio_status python_asyncio_find(const struct python_runtime *runt
 					       const struct memory *memory,
 					       struct python_asyncio *asyncio);
 
-/* Why there are no tasks to show, as a clause. NULL for PYTHON_ASYNCIO_FOUND. */
+/* Why there are no tasks to show, as a clause. NULL if they can be listed. */
 const char *python_asyncio_obstacle(enum python_asyncio_status status);
 
 /* What the walker has found, as text. The caller frees it. NULL without memory. */
@@ -47,11 +54,8 @@ char *python_task_name(const struct py_task *task);
 bool asyncio_list_tasks(struct object_reader *reader, const struct python_asyncio *asyncio,
 			object_addresses *tasks);
 
-/* Whether it is a task made in C, or of a subclass of that. */
-bool asyncio_is_task(struct object_reader *reader, const struct object *object);
-
-/* The caller frees it. NULL if it cannot be read. */
-char *asyncio_task_name(struct object_reader *reader, const struct python_asyncio *asyncio,
-			uint64_t task);
+/* The text of a task's name, which is at this address. The caller frees it. NULL if it cannot be
+ * read. */
+char *asyncio_task_name(struct object_reader *reader, uint64_t address);
 
 #define ASYNCIO_MAX_TASKS 100000

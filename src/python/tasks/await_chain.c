@@ -1,10 +1,27 @@
 #include "python/tasks/await_chain.h"
 
+#include "python/objects/dict.h"
+#include "python/objects/object_text.h"
+#include "python/tasks/task_object.h"
+
 #define CODE_UNIT_BYTES 2
 #define MAX_STACK_BYTES (1 << 20)
 
+/* How far the search behind opaque links goes, for one chain. */
+#define MAX_OPAQUE_LINKS 64
+#define MAX_HELD_OBJECTS 64
+
 /* The argument of the RESUME that follows a `yield from`; after an `await` it is one more. */
 #define RESUME_AFTER_YIELD_FROM 2
+
+struct walk {
+	struct object_reader *reader;
+	const struct await_start *start;
+	struct await_chain *chain;
+	uint64_t opaque[MAX_OPAQUE_LINKS]; /* the links that are being looked behind */
+	size_t opaque_count;
+	size_t looks_left;
+};
 
 /* The start of a generator's frame. */
 struct frame_copy {
@@ -123,14 +140,110 @@ static bool add_link(struct object_reader *reader, const struct object *generato
 	return *next;
 }
 
-bool await_chain_read(struct object_reader *reader, uint64_t coroutine, struct await_chain *chain)
+static bool is_awaitable(struct object_reader *reader, const struct object *object)
 {
-	uint64_t next = coroutine;
+	uint64_t methods =
+		reader_word(reader, object->type->address + reader->layout.type_async_methods);
 
-	chain->state = AWAIT_FOREIGN;
-	chain->links.count = 0;
-	chain->is_cut = false;
-	for (int i = 0; i < AWAIT_CHAIN_MAX_LINKS; i++) {
+	return methods && reader_word(reader, methods);
+}
+
+static bool is_future_iterator(const struct object *object)
+{
+	return equals(object->type->name, "_asyncio.FutureIter");
+}
+
+/* Its attributes, and its words, which are its __slots__ or the members of its C struct. */
+static void list_held(struct object_reader *reader, const struct object *object,
+		      object_addresses *held)
+{
+	AUTO_ITEMS dict_items attributes = { 0 };
+	size_t size = MAX(object->type->basic_size, reader->layout.header) - reader->layout.header;
+
+	reader_words(reader, object->address + reader->layout.header,
+		     MIN(size / sizeof(uint64_t), MAX_HELD_OBJECTS), held);
+	dict_read_attributes(reader, object->address, &attributes);
+	for (size_t i = 0; i < MIN(attributes.count, MAX_HELD_OBJECTS); i++) {
+		if (!vector_push(held, attributes.items[i].value))
+			return;
+	}
+}
+
+/* A future's own members lead to other tasks, and not to anything that is being awaited. */
+static bool may_be_awaited_by(struct object_reader *reader, const struct object *object,
+			      const struct object *holder)
+{
+	return is_generator(object) || is_wrapper(object) || is_future_iterator(object) ||
+	       ((object->type == holder->type || is_awaitable(reader, object)) &&
+		!object_inherits(reader, object, "_asyncio.Future") &&
+		!object_inherits(reader, object, "Future"));
+}
+
+/* A future that is written in Python yields itself from its own __await__. 0 for another frame. */
+static uint64_t future_of(struct object_reader *reader, const struct await_link *link)
+{
+	uint64_t name =
+		reader_word(reader, link->code + reader->runtime->interpreter.layout.code_name);
+
+	return object_is_name(reader, name, "__await__")
+		       ? reader_word(reader, link->frame + reader->layout.frame_locals) &
+				 ~SLOT_TAG_BITS
+		       : 0;
+}
+
+static bool follow(struct walk *walk, uint64_t next, uint64_t *future);
+
+/* Adds the links behind an opaque one, if they can be known, and gives whether they were. */
+static bool look_behind(struct walk *walk, const struct object *opaque)
+{
+	AUTO_ADDRESSES object_addresses held = { 0 };
+	struct await_chain *chain = walk->chain;
+	size_t count = chain->links.count;
+
+	for (size_t i = 0; i < walk->opaque_count; i++) {
+		if (walk->opaque[i] == opaque->address)
+			return false;
+	}
+	if (!walk->start->awaited || !walk->looks_left ||
+	    (!walk->opaque_count &&
+	     !future_wakes_only(walk->reader, walk->start->awaited, walk->start->task)))
+		return false;
+	walk->looks_left--;
+	walk->opaque[walk->opaque_count++] = opaque->address;
+	list_held(walk->reader, opaque, &held);
+
+	/* If it holds several links of the chain, the one that it awaits is the outermost. */
+	struct await_chain best = { 0 };
+	bool is_found = false;
+	vector_for_each(address, &held) {
+		struct object object;
+		uint64_t future = 0;
+
+		if (object_load(walk->reader, *address, &object) &&
+		    may_be_awaited_by(walk->reader, &object, opaque) &&
+		    follow(walk, *address, &future) && future == walk->start->awaited &&
+		    (!is_found || chain->links.count - count > best.links.count)) {
+			best.links.count = 0;
+			is_found = vector_append(&best.links, chain->links.items + count,
+						 chain->links.count - count);
+		}
+		chain->links.count = count;
+		chain->is_cut = false;
+	}
+	walk->opaque_count--;
+	is_found = is_found && vector_append(&chain->links, best.links.items, best.links.count);
+	await_chain_clear(&best);
+	return is_found;
+}
+
+/* Appends the links from `next` on. Sets `future` to the one at their end, if that is known. */
+static bool follow(struct walk *walk, uint64_t next, uint64_t *future)
+{
+	struct object_reader *reader = walk->reader;
+	struct await_chain *chain = walk->chain;
+
+	/* Wrappers are no links, and must not be followed for ever either. */
+	for (size_t i = 0; i < 2 * walk->start->max_links; i++) {
 		struct object object;
 
 		if (!object_load(reader, next, &object))
@@ -139,15 +252,43 @@ bool await_chain_read(struct object_reader *reader, uint64_t coroutine, struct a
 			next = object_first_word(reader, &object);
 			continue;
 		}
-		if (!is_generator(&object))
+		if (is_future_iterator(&object)) {
+			*future = object_first_word(reader, &object);
 			return true;
+		}
+		if (chain->links.count == walk->start->max_links)
+			break;
+		if (!is_generator(&object)) {
+			if (!vector_push(&chain->links,
+					 (struct await_link){ .code = object.type->address }))
+				return false;
+			if (look_behind(walk, &object))
+				*future = walk->start->awaited;
+			return true;
+		}
 		if (!add_link(reader, &object, chain, &next))
 			return false;
-		if (!next)
+		if (!next) {
+			if (walk->opaque_count)
+				*future = future_of(reader,
+						    &chain->links.items[chain->links.count - 1]);
 			return true;
+		}
 	}
 	chain->is_cut = true;
 	return true;
+}
+
+bool await_chain_read(struct object_reader *reader, const struct await_start *start,
+		      struct await_chain *chain)
+{
+	struct walk walk = { reader, start, chain, .looks_left = MAX_OPAQUE_LINKS };
+	uint64_t future;
+
+	chain->state = AWAIT_OPAQUE;
+	chain->links.count = 0;
+	chain->is_cut = false;
+	return follow(&walk, start->coroutine, &future);
 }
 
 bool await_chain_equals(const struct await_chain *left, const struct await_chain *right)

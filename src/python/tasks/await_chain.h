@@ -1,23 +1,25 @@
 #pragma once
 
 /* An await chain leads from a coroutine to what it awaits, and on from there. It is read in 3.11
- * and later. */
+ * and later.
+ *
+ * An awaitable that is an instance of a class, or is compiled, has no frame and does not say what
+ * it awaits. It is an opaque link. The chain goes on past it only to something that it holds and
+ * that is suspended on the very future for which the task, and no other task, is waiting. */
 
 #include "python/objects/object.h"
-
-#define AWAIT_CHAIN_MAX_LINKS 1024
 
 enum await_state {
 	AWAIT_NOT_STARTED,
 	AWAIT_SUSPENDED,
 	AWAIT_RUNNING,
 	AWAIT_FINISHED,
-	AWAIT_FOREIGN, /* not written in Python, so nothing is known */
+	AWAIT_OPAQUE, /* the outermost link is, so its state is not known */
 };
 
 struct await_link {
-	uint64_t frame;
-	uint64_t code;
+	uint64_t frame;   /* 0 for an opaque link */
+	uint64_t code;    /* or the type of an opaque link */
 	int64_t position; /* bytes into the bytecode */
 };
 
@@ -27,8 +29,16 @@ struct await_chain {
 	bool is_cut;
 };
 
+struct await_start {
+	uint64_t task;
+	uint64_t coroutine;
+	uint64_t awaited; /* the future for which the task is waiting, or 0 */
+	size_t max_links;
+};
+
 /* Replaces the chain's contents. False if it cannot be read, or was caught changing. */
-bool await_chain_read(struct object_reader *reader, uint64_t coroutine, struct await_chain *chain);
+bool await_chain_read(struct object_reader *reader, const struct await_start *start,
+		      struct await_chain *chain);
 
 bool await_chain_equals(const struct await_chain *left, const struct await_chain *right);
 

@@ -1,22 +1,35 @@
 #include "python/tasks/tasks.h"
 
+#include <stdio.h>
+
+#include "base/clock.h"
 #include "base/marker.h"
 #include "python/frames/line_table.h"
 #include "python/objects/dict.h"
 #include "python/objects/object_text.h"
 #include "python/tasks/await_chain.h"
+#include "python/tasks/task_object.h"
 #include "python/tasks/waiters.h"
 
 #define MAX_READS 4000000
 #define MAX_ATTEMPTS 4
 #define MAX_COPIED_BYTES (64 << 20)
+#define MAX_FRAMES 4000000
 
-struct thread_stacks {
+/* By when each part must be done, in percent of the time. Tasks matter more than their locals. */
+#define LOCALS_PERCENT 40
+#define TASKS_PERCENT 80
+
+struct reading {
 	struct object_reader *reader;
 	const struct python_asyncio *asyncio;
 	struct python_tasks *tasks;
 	struct table codes; /* by address */
 	size_t copied_bytes;
+	size_t frame_count;
+	const struct python_task_options *options;
+	uint64_t locals_deadline;
+	size_t locals_bytes;
 };
 
 struct known_code {
@@ -28,33 +41,31 @@ struct known_code {
 
 /* What must read the same twice for a task to have held still. */
 struct task_search {
-	uint64_t coroutine;
-	uint64_t awaited;
+	struct task_members members;
 	struct await_chain chain;
 };
 
 /* Consumes `text`, which may be NULL. */
-static const char *keep(struct thread_stacks *thread_stacks, char *text)
+static const char *keep(struct reading *reading, char *text)
 {
 	AUTO_FREE char *consumed = text;
 
-	if (!consumed || thread_stacks->copied_bytes > MAX_COPIED_BYTES)
+	if (!consumed || reading->copied_bytes > MAX_COPIED_BYTES)
 		return NULL;
-	thread_stacks->copied_bytes += strlen(consumed);
-	return pool_string(&thread_stacks->tasks->strings, consumed);
+	reading->copied_bytes += strlen(consumed);
+	return pool_string(&reading->tasks->strings, consumed);
 }
 
-static const char *keep_member(struct thread_stacks *thread_stacks, const struct object *code,
-			       size_t offset, size_t limit)
+static const char *keep_member(struct reading *reading, const struct object *code, size_t offset,
+			       size_t limit)
 {
-	return keep(thread_stacks,
-		    object_text(thread_stacks->reader,
-				object_word(thread_stacks->reader, code, offset), limit));
+	return keep(reading, object_text(reading->reader,
+					 object_word(reading->reader, code, offset), limit));
 }
 
-static const struct known_code *learn_code(struct thread_stacks *thread_stacks, uint64_t address)
+static const struct known_code *learn_code(struct reading *reading, uint64_t address)
 {
-	struct object_reader *reader = thread_stacks->reader;
+	struct object_reader *reader = reading->reader;
 	const struct py_layout *layout = &reader->runtime->interpreter.layout;
 	struct object code;
 	struct object lines;
@@ -69,28 +80,25 @@ static const struct known_code *learn_code(struct thread_stacks *thread_stacks, 
 
 	struct frame frame = {
 		.kind = FRAME_PYTHON,
-		.name = keep_member(thread_stacks, &code, layout->code_qualname,
-				    PY_MAX_NAME_CHARACTERS),
-		.short_name = keep_member(thread_stacks, &code, layout->code_name,
-					  PY_MAX_NAME_CHARACTERS),
+		.name = keep_member(reading, &code, layout->code_qualname, PY_MAX_NAME_CHARACTERS),
+		.short_name =
+			keep_member(reading, &code, layout->code_name, PY_MAX_NAME_CHARACTERS),
 		.system_name = "",
-		.file = keep_member(thread_stacks, &code, layout->code_file,
-				    PY_MAX_FILE_CHARACTERS),
+		.file = keep_member(reading, &code, layout->code_file, PY_MAX_FILE_CHARACTERS),
 		.start_line = (uint32_t)object_word(reader, &code, layout->code_first_line),
 	};
 	if (!frame.name || !frame.short_name || !frame.file)
 		return NULL;
 
 	size_t size = sizeof(struct known_code) + text.size;
-	struct known_code *known =
-		table_add(&thread_stacks->codes, &address, sizeof(address), size);
+	struct known_code *known = table_add(&reading->codes, &address, sizeof(address), size);
 	if (!known)
 		return NULL;
 	if (!object_copy_text(reader, &lines, &text, known->line_bytes)) {
-		table_remove(&thread_stacks->codes, known);
+		table_remove(&reading->codes, known);
 		return NULL;
 	}
-	thread_stacks->copied_bytes += size;
+	reading->copied_bytes += size;
 	known->frame = frame;
 	known->bytecode_size = 2 * (int64_t)(uint32_t)object_first_word(reader, &code);
 	known->lines = (struct python_line_table){ known->line_bytes, text.size, frame.start_line,
@@ -98,27 +106,28 @@ static const struct known_code *learn_code(struct thread_stacks *thread_stacks, 
 	return known;
 }
 
-static struct frame marker(const char *name)
+static bool describe_opaque(struct reading *reading, const struct await_link *link,
+			    struct frame *frame)
 {
-	return (struct frame){ .kind = FRAME_MARKER,
-			       .name = name,
-			       .short_name = name,
-			       .system_name = "",
-			       .file = "" };
+	const struct object_type *type = object_type_at(reading->reader, link->code);
+	char name[sizeof(type->name) + sizeof("[awaitable: ]")];
+
+	snprintf(name, sizeof(name), "[awaitable: %s]", type ? type->name : "");
+	*frame = frame_named(FRAME_MARKER, pool_string(&reading->tasks->strings, name));
+	return frame->name;
 }
 
-static bool describe(struct thread_stacks *thread_stacks, const struct await_link *link,
-		     struct frame *frame)
+static bool describe(struct reading *reading, const struct await_link *link, struct frame *frame)
 {
 	const struct known_code *code =
-		table_find(&thread_stacks->codes, &link->code, sizeof(link->code));
+		table_find(&reading->codes, &link->code, sizeof(link->code));
 
 	if (!code)
-		code = learn_code(thread_stacks, link->code);
+		code = learn_code(reading, link->code);
 	if (!code || link->position < 0 || link->position > MIN(code->bytecode_size, INT32_MAX))
 		return false;
 
-	struct python_location location = python_locate(&thread_stacks->reader->runtime->version,
+	struct python_location location = python_locate(&reading->reader->runtime->version,
 							&code->lines, (int32_t)link->position);
 	*frame = code->frame;
 	frame->line = location.line;
@@ -126,7 +135,7 @@ static bool describe(struct thread_stacks *thread_stacks, const struct await_lin
 	return true;
 }
 
-static bool describe_chain(struct thread_stacks *thread_stacks, const struct await_chain *chain,
+static bool describe_chain(struct reading *reading, const struct await_chain *chain,
 			   struct python_task *task)
 {
 	task->frames.count = 0;
@@ -134,46 +143,92 @@ static bool describe_chain(struct thread_stacks *thread_stacks, const struct awa
 	vector_for_each(link, &chain->links) {
 		struct frame frame;
 
-		if (!describe(thread_stacks, link, &frame) || !vector_push(&task->frames, frame))
+		if (!(link->frame ? describe : describe_opaque)(reading, link, &frame))
 			return false;
-		task->innermost_frame = link->frame;
+		if (!equals(frame.name, "Future.__await__")) {
+			task->innermost_frame = link->frame;
+			task->innermost_index = task->frames.count;
+		}
+		frame.address = link->frame ? task->frames.count + 1 : 0;
+		if (!vector_push(&task->frames, frame))
+			return false;
 	}
-	return !chain->is_cut ||
-	       vector_push(&task->frames, marker(cause_marker(CAUSE_PYTHON_DEPTH)));
+	return !chain->is_cut || vector_push(&task->frames, *marker_frame(CAUSE_PYTHON_DEPTH));
 }
 
-static bool take_snapshot(const struct thread_stacks *thread_stacks, uint64_t task,
+static bool read_locals(struct reading *reading, const struct await_chain *chain,
+			struct python_task *task)
+{
+	const struct object_reader *reader = reading->reader;
+
+	stack_locals_cut(&task->locals, 0);
+	if (!reading->options->with_locals)
+		return true;
+	vector_for_each(link, &chain->links) {
+		if (reading->locals_bytes > MAX_COPIED_BYTES ||
+		    (reader->deadline && monotonic_ns() > reading->locals_deadline)) {
+			reading->tasks->flaws |= PYTHON_TASKS_LACK_LOCALS;
+			return true;
+		}
+		if (!vector_push(&task->locals, (python_locals){ 0 }))
+			return false;
+
+		python_locals *locals = &task->locals.items[task->locals.count - 1];
+		if (link->frame)
+			python_read_locals(reader->runtime, reader->memory, link->frame, locals);
+		vector_for_each(local, locals)
+			reading->locals_bytes += strlen(local->name) + strlen(local->value);
+	}
+	return true;
+}
+
+static bool take_snapshot(const struct reading *reading, uint64_t task, enum task_kind kind,
 			  struct task_search *search)
 {
-	search->awaited =
-		reader_word(thread_stacks->reader, task + thread_stacks->asyncio->task_awaited);
-	search->coroutine =
-		reader_word(thread_stacks->reader, task + thread_stacks->asyncio->task_coroutine);
-	return await_chain_read(thread_stacks->reader, search->coroutine, &search->chain);
+	search->members = task_members_of(reading->reader, reading->asyncio, task, kind);
+
+	struct await_start start = { task, search->members.coroutine, search->members.awaited,
+				     reading->options->max_depth };
+	return await_chain_read(reading->reader, &start, &search->chain);
+}
+
+/* An opaque coroutine does not tell its state, but its task does. */
+static enum await_state state_of(const struct reading *reading, uint64_t task, enum task_kind kind,
+				 const struct task_search *search)
+{
+	if (search->chain.state != AWAIT_OPAQUE || search->members.awaited)
+		return search->chain.state;
+	if (task_is_running(reading->reader, reading->asyncio, task))
+		return AWAIT_RUNNING;
+	return task_is_done(reading->reader, task, kind) ? AWAIT_FINISHED : AWAIT_OPAQUE;
 }
 
 /* Whatever is read between two equal snapshots belongs to both. */
-static bool read_still(struct thread_stacks *thread_stacks, struct python_task *task,
+static bool read_still(struct reading *reading, struct python_task *task, enum task_kind kind,
 		       enum await_state *state)
 {
 	struct task_search before = { 0 };
 	struct task_search after = { 0 };
-	bool is_still = take_snapshot(thread_stacks, task->address, &before);
+	bool is_still = take_snapshot(reading, task->address, kind, &before);
 
-	task->name = keep(thread_stacks, asyncio_task_name(thread_stacks->reader,
-							   thread_stacks->asyncio, task->address));
-	is_still = is_still && task->name && describe_chain(thread_stacks, &before.chain, task) &&
-		   take_snapshot(thread_stacks, task->address, &after) &&
-		   before.awaited == after.awaited && before.coroutine == after.coroutine &&
+	*state = state_of(reading, task->address, kind, &before);
+	task->name =
+		keep(reading, task_name_of(reading->reader, reading->asyncio, task->address, kind));
+	is_still = is_still && task->name && describe_chain(reading, &before.chain, task) &&
+		   read_locals(reading, &before.chain, task) &&
+		   take_snapshot(reading, task->address, kind, &after) &&
+		   before.members.awaited == after.members.awaited &&
+		   before.members.coroutine == after.members.coroutine &&
 		   await_chain_equals(&before.chain, &after.chain);
-	*state = before.chain.state;
-	task->awaited = before.awaited;
+	task->awaited = before.members.awaited;
 	task->root_frame =
-		*state == AWAIT_FOREIGN
+		before.chain.state == AWAIT_OPAQUE
 			? 0
-			: before.coroutine + thread_stacks->reader->layout.generator_frame;
+			: before.members.coroutine + reading->reader->layout.generator_frame;
+	if (*state == AWAIT_RUNNING)
+		task->frames.count = 0;
 	/* It has been freed since it was listed. */
-	if (!before.coroutine) {
+	if (!before.members.coroutine) {
 		*state = AWAIT_FINISHED;
 		is_still = true;
 	}
@@ -186,16 +241,23 @@ static void free_task(struct python_task *task)
 {
 	vector_free(&task->frames);
 	vector_free(&task->waiters);
+	stack_locals_cut(&task->locals, 0);
 }
 
-static void add_task(struct thread_stacks *thread_stacks, uint64_t address)
+static bool has_room(const struct reading *reading)
+{
+	return reading->reader->reads_left && reading->frame_count < MAX_FRAMES &&
+	       reading->copied_bytes <= MAX_COPIED_BYTES;
+}
+
+static void add_task(struct reading *reading, uint64_t address, enum task_kind kind)
 {
 	struct python_task task = { .address = address };
-	enum await_state state = AWAIT_FOREIGN;
+	enum await_state state = AWAIT_OPAQUE;
 	bool is_still = false;
 
 	for (int i = 0; i < MAX_ATTEMPTS && !is_still; i++)
-		is_still = read_still(thread_stacks, &task, &state);
+		is_still = read_still(reading, &task, kind, &state);
 
 	if (state == AWAIT_RUNNING)
 		task.state = PYTHON_TASK_RUNNING;
@@ -204,43 +266,95 @@ static void add_task(struct thread_stacks *thread_stacks, uint64_t address)
 	else
 		task.state = task.awaited ? PYTHON_TASK_WAITING : PYTHON_TASK_READY;
 
-	/* Of a foreign coroutine that awaits nothing, nobody can tell whether it has finished. */
-	bool is_over = state == AWAIT_FINISHED || (state == AWAIT_FOREIGN && !task.awaited);
-	if (is_still && !is_over && vector_push(&thread_stacks->tasks->list, task))
-		return;
-	thread_stacks->tasks->is_incomplete |= !is_still || !is_over;
+	/* Once the allowance is used up, reads that failed have been taken for zeroes. */
+	if (has_room(reading) && !(is_still && state == AWAIT_FINISHED)) {
+		if (is_still && vector_push(&reading->tasks->list, task)) {
+			reading->frame_count += task.frames.count;
+			return;
+		}
+		reading->tasks->flaws |= is_still ? PYTHON_TASKS_TOO_MANY : PYTHON_TASKS_MOVING;
+	}
 	free_task(&task);
 }
 
-void python_read_tasks(const struct python_runtime *runtime, const struct memory *memory,
-		       const struct python_asyncio *asyncio, struct python_tasks *tasks)
+static void add_tasks(struct reading *reading)
 {
-	AUTO_READER struct object_reader reader = object_reader_of(runtime, memory, MAX_READS);
+	struct object_reader *reader = reading->reader;
 	AUTO_ADDRESSES object_addresses addresses = { 0 };
-	struct thread_stacks thread_stacks = { .reader = &reader,
-					       .asyncio = asyncio,
-					       .tasks = tasks };
+	unsigned int *flaws = &reading->tasks->flaws;
 	struct table seen = { 0 };
 
-	tasks->is_incomplete = !asyncio_list_tasks(&reader, asyncio, &addresses);
-	vector_for_each(address, &addresses) {
+	if (!asyncio_list_tasks(reader, reading->asyncio, &addresses) && reader->reads_left)
+		*flaws |= addresses.count >= ASYNCIO_MAX_TASKS ? PYTHON_TASKS_TOO_MANY
+							       : PYTHON_TASKS_MOVING;
+	if (reading->asyncio->lacks_register)
+		*flaws |= PYTHON_TASKS_UNKNOWN_CLASS;
+	for (size_t i = 0; i < addresses.count && has_room(reading); i++) {
+		const uint64_t *address = &addresses.items[i];
 		struct object object;
 
 		/* One that moves from one register to another can be in both. */
 		if (table_find(&seen, address, sizeof(*address)) ||
 		    !table_add(&seen, address, sizeof(*address), 0) ||
-		    !object_load(&reader, *address, &object))
+		    !object_load(reader, *address, &object))
 			continue;
-		if (asyncio_is_task(&reader, &object))
-			add_task(&thread_stacks, *address);
+
+		enum task_kind kind = task_kind_of(reader, &object);
+		if (kind != TASK_NONE)
+			add_task(reading, *address, kind);
 		else if (object.type->kind == OBJECT_OTHER &&
-			 dict_attribute(&reader, *address, "_loop"))
-			tasks->foreign_count++;
+			 dict_attribute(reader, *address, "_loop"))
+			*flaws |= PYTHON_TASKS_UNKNOWN_CLASS;
 	}
+	if (!has_room(reading))
+		*flaws |= reader->is_late ? PYTHON_TASKS_LATE : PYTHON_TASKS_TOO_MANY;
 	table_clear(&seen);
-	table_clear(&thread_stacks.codes);
+}
+
+static void allow(struct object_reader *reader, uint64_t start, uint64_t time_ns)
+{
+	reader->reads_left = time_ns ? SIZE_MAX : MAX_READS;
+	reader->deadline = time_ns ? start + time_ns : 0;
+}
+
+void python_read_tasks(const struct python_runtime *runtime, const struct memory *memory,
+		       const struct python_asyncio *asyncio,
+		       const struct python_task_options *options, struct python_tasks *tasks)
+{
+	AUTO_READER struct object_reader reader = object_reader_of(runtime, memory, 0);
+	uint64_t start = monotonic_ns();
+	struct reading reading = {
+		.reader = &reader,
+		.asyncio = asyncio,
+		.tasks = tasks,
+		.options = options,
+		.locals_deadline = start + options->time_ns * LOCALS_PERCENT / 100,
+	};
+
+	allow(&reader, start, options->time_ns * TASKS_PERCENT / 100);
+	add_tasks(&reading);
+	table_clear(&reading.codes);
+	allow(&reader, start, options->time_ns);
 	if (!task_waiters_find(&reader, tasks) || !reader.reads_left)
-		tasks->is_incomplete = true;
+		tasks->flaws |= PYTHON_TASKS_LACK_WAITERS;
+}
+
+const char *python_tasks_flaw_text(enum python_tasks_flaw flaw)
+{
+	switch (flaw) {
+	case PYTHON_TASKS_LATE:
+		return "reading tasks ran out of time";
+	case PYTHON_TASKS_TOO_MANY:
+		return "there are more tasks or frames than can be held";
+	case PYTHON_TASKS_MOVING:
+		return "some tasks changed whenever they were read";
+	case PYTHON_TASKS_UNKNOWN_CLASS:
+		return "tasks of a class that is not built like asyncio's are left out";
+	case PYTHON_TASKS_LACK_WAITERS:
+		return "there was no time or room to find every waiter";
+	default:
+		return "there was no time or room for the locals of every task";
+	}
 }
 
 void python_tasks_clear(struct python_tasks *tasks)

@@ -2,18 +2,13 @@
 
 #include "python/objects/dict.h"
 #include "python/objects/object_text.h"
+#include "python/tasks/task_object.h"
 
 /* Only 3.14 and later record who waits, and not in what way. So this follows the objects with
  * which asyncio's own functions do their waiting, which are the same in every version. */
 
 #define MAX_NESTING 8
-#define MAX_CALLBACKS 64
 #define MAX_VARIABLES 64
-
-/* In a future, in words after the header: its first callback, and a list of (callback, context). */
-#define FUTURE_FIRST_CALLBACK 1
-#define FUTURE_MORE_CALLBACKS 3
-#define METHOD_SELF 1
 
 struct search {
 	struct object_reader *reader;
@@ -22,42 +17,14 @@ struct search {
 	bool failed;
 };
 
-static uint64_t member(struct object_reader *reader, const struct object *object, size_t index)
-{
-	return object_word(reader, object, reader->layout.header + index * sizeof(uint64_t));
-}
-
-static bool read_items(struct object_reader *reader, uint64_t address, size_t limit,
-		       object_addresses *items)
-{
-	struct object object;
-	uint64_t total;
-
-	return object_load(reader, address, &object) &&
-	       object_items(reader, &object, limit, items, &total);
-}
-
-static void read_callbacks(struct object_reader *reader, const struct object *future,
-			   object_addresses *callbacks)
-{
-	AUTO_ADDRESSES object_addresses pairs = { 0 };
-
-	if (!vector_push(callbacks, member(reader, future, FUTURE_FIRST_CALLBACK)) ||
-	    !read_items(reader, member(reader, future, FUTURE_MORE_CALLBACKS), MAX_CALLBACKS,
-			&pairs))
-		return;
-	vector_for_each(pair, &pairs)
-		read_items(reader, *pair, 1, callbacks);
-}
-
 /* Gives the number of a code object's variables, and where the named one is among them; else 0. */
 static size_t find_variable(struct object_reader *reader, uint64_t code, const char *name,
 			    size_t *index)
 {
 	AUTO_ADDRESSES object_addresses names = { 0 };
 
-	if (!read_items(reader, reader_word(reader, code + reader->layout.code_local_names),
-			MAX_VARIABLES, &names))
+	if (!object_items_at(reader, reader_word(reader, code + reader->layout.code_local_names),
+			     MAX_VARIABLES, &names))
 		return 0;
 	for (*index = 0; *index < names.count; ++*index)
 		if (object_is_name(reader, names.items[*index], name))
@@ -96,8 +63,8 @@ static uint64_t closure_variable(struct object_reader *reader, const struct obje
 		reader, object_word(reader, function, reader->layout.function_code), name, &index);
 
 	if (!count ||
-	    !read_items(reader, object_word(reader, function, reader->layout.function_closure),
-			MAX_VARIABLES, &cells) ||
+	    !object_items_at(reader, object_word(reader, function, reader->layout.function_closure),
+			     MAX_VARIABLES, &cells) ||
 	    count - index > cells.count)
 		return 0;
 	return out_of_cell(reader, cells.items[cells.count - (count - index)]);
@@ -109,7 +76,7 @@ static uint64_t shielded_by(struct object_reader *reader, const struct object *f
 	AUTO_ADDRESSES object_addresses callbacks = { 0 };
 	struct object function;
 
-	read_callbacks(reader, future, &callbacks);
+	future_read_callbacks(reader, future, &callbacks);
 	vector_for_each(callback, &callbacks) {
 		if (object_load(reader, *callback, &function) &&
 		    object_is_builtin(&function, "function") &&
@@ -140,7 +107,7 @@ static void follow_each(struct search *search, uint64_t container, struct python
 {
 	AUTO_ADDRESSES object_addresses futures = { 0 };
 
-	read_items(search->reader, container, ASYNCIO_MAX_TASKS, &futures);
+	object_items_at(search->reader, container, ASYNCIO_MAX_TASKS, &futures);
 	vector_for_each(future, &futures)
 		follow(search, *future, waiter, depth);
 }
@@ -153,7 +120,8 @@ static void follow(struct search *search, uint64_t address, struct python_waiter
 	struct object future;
 
 	if (depth == MAX_NESTING || !object_load(reader, address, &future) ||
-	    !object_inherits(reader, &future, "_asyncio.Future"))
+	    !(index || object_inherits(reader, &future, "_asyncio.Future") ||
+	      object_inherits(reader, &future, "Future")))
 		return;
 	if (index) {
 		add_waiter(search, &search->tasks->list.items[*index], waiter);
@@ -169,10 +137,10 @@ static void follow(struct search *search, uint64_t address, struct python_waiter
 
 static bool is_inside(const struct python_task *task, const char *function)
 {
-	if (!task->frames.count)
+	if (!task->innermost_frame)
 		return false;
 
-	const struct frame *innermost = &task->frames.items[task->frames.count - 1];
+	const struct frame *innermost = &task->frames.items[task->innermost_index];
 	return equals(innermost->name, function) && ends_with(innermost->file, "asyncio/tasks.py");
 }
 
@@ -204,11 +172,9 @@ static void find_group(struct search *search, struct python_task *task)
 	struct object group;
 
 	if (object_load(reader, task->address, &object))
-		read_callbacks(reader, &object, &callbacks);
+		future_read_callbacks(reader, &object, &callbacks);
 	vector_for_each(callback, &callbacks) {
-		if (!object_load(reader, *callback, &object) ||
-		    !object_is_builtin(&object, "method") ||
-		    !object_load(reader, member(reader, &object, METHOD_SELF), &group) ||
+		if (!callback_load_owner(reader, *callback, &group) ||
 		    !object_inherits(reader, &group, "TaskGroup"))
 			continue;
 
@@ -233,7 +199,7 @@ bool task_waiters_find(struct object_reader *reader, struct python_tasks *tasks)
 			*index = i;
 		search.failed = !index;
 	}
-	for (size_t i = 0; i < tasks->list.count && !search.failed; i++) {
+	for (size_t i = 0; i < tasks->list.count && !search.failed && reader->reads_left; i++) {
 		find_awaited(&search, i);
 		find_group(&search, &tasks->list.items[i]);
 	}

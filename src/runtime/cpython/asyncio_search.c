@@ -57,7 +57,7 @@ static void attempt(struct runtime_host *host, struct process *process, pid_t ti
 		state->asyncio.found_at = host->source->now(host->source);
 	}
 	log_detail(host->logger, "looking for asyncio in process %d: %s", process->pid,
-		   python_asyncio_obstacle(job->status) ?: "found");
+		   job->status == PYTHON_ASYNCIO_NOT_ACCELERATED ? "it runs without the C module _asyncio" : python_asyncio_obstacle(job->status) ?: "found");
 	free(job);
 }
 

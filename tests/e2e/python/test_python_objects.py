@@ -103,7 +103,7 @@ def test_locals_are_what_repr_gives(subject, version):
 def check_tasks(process):
     found = process.read("tasks")
     assert by_name(found.pop("tasks")) == by_name(process.expected)
-    assert found == {"incomplete": False, "foreign": 1}
+    assert found == {"flaws": 0}
     assert process.read("running", process.ident) == "main"
     assert process.reads <= 30
 
@@ -144,7 +144,6 @@ def test_a_task_runs_on_its_own_thread_only(subject, version):
 
 @pytest.mark.parametrize("version, statement, reason", [
     ("debian", "pass", "has not imported asyncio"),
-    ("debian", "sys.modules['_asyncio'] = None; import asyncio", "without the C module"),
     pytest.param("3.10", "import asyncio", "from Python 3.11 on", marks=pytest.mark.full),
 ])
 def test_why_there_are_no_tasks(subject, version, statement, reason):
@@ -173,6 +172,7 @@ def test_nothing_false_is_read_from_a_busy_process(subject, version):
 @pytest.mark.parametrize("version, command", [
     ("debian", ["values.py"]),
     ("debian", ["awaiting.py", "asyncio", 0]),
+    ("debian", ["wrapped.py", "python"]),
     pytest.param("2.7", ["values.py"], marks=pytest.mark.full),
     pytest.param("3.8", ["named_threads.py", 0], marks=pytest.mark.full),
     pytest.param("3.14t", ["awaiting.py", "asyncio", 0], marks=pytest.mark.full),

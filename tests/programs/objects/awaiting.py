@@ -154,7 +154,7 @@ async def main():
     start("spinning", awaits(yields_from_a_loop()))
     start("done", asyncio.sleep(0))
     start("cancelled", forever()).cancel()
-    start("pure Python", forever(), create=asyncio.tasks._PyTask)
+    in_python = start("pure Python", forever(), create=asyncio.tasks._PyTask)
     start_relations()
     start_other_threads()
     for index in range(int(sys.argv[2])):
@@ -162,8 +162,9 @@ async def main():
     await settle()
     start("fresh", forever())
     states.update(spinning="ready", fresh="not started")
-    hold([describe(task) for loop in loops for task in asyncio.all_tasks(loop)
-          if isinstance(task, asyncio.Task)])
+    # From 3.14, all_tasks() leaves out those that are written in Python.
+    tasks = {task for loop in loops for task in asyncio.all_tasks(loop)} | {in_python}
+    hold([describe(task) for task in tasks])
 
 
 asyncio.Runner(loop_factory=importlib.import_module(sys.argv[1]).new_event_loop).run(main())
