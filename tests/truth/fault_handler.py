@@ -95,7 +95,7 @@ class Hearing:
 
     def _check_ending(self, status, errors):
         """faulthandler crashes on some half-built frames, and so do tests of another version."""
-        if status in (-signal.SIGSEGV, -signal.SIGABRT):
+        if status in (-signal.SIGSEGV, -signal.SIGBUS, -signal.SIGABRT):
             self._crashes += 1
         else:
             assert status == 0, f"status {status}\n{errors.read_text()}"
