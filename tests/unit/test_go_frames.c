@@ -7,6 +7,7 @@
 
 #define TEXT 0x1000
 #define FUNCTION_BYTES 32
+#define WRITES_SP 2 /* Go's FuncFlagSPWrite */
 
 struct sections {
 	char names[16];
@@ -51,6 +52,23 @@ static void frame_sizes_follow_the_address(void **state)
 	}
 }
 
+static void a_function_that_changes_stacks_without_a_frame_ends_the_walk(void **state)
+{
+	struct sections switching = intact;
+	struct go_frames table = table_over(&switching, 1);
+	struct unwind_rule rule;
+
+	(void)state;
+	((uint8_t *)switching.functions.record)[table.flags_offset] = WRITES_SP;
+	assert_true(go_frames_rule_at(&table, TEXT, false, &rule));
+	assert_int_equal(rule.kind, RULE_STATED);
+	for (int is_return = 0; is_return < 2; is_return++) {
+		assert_true(go_frames_rule_at(&table, TEXT + 2, is_return, &rule));
+		assert_int_equal(rule.kind, RULE_MISSING);
+		assert_true(rule.switches_stack);
+	}
+}
+
 static void a_damaged_table_never_moves_the_stack_backwards(void **state)
 {
 	unsigned seed = 1;
@@ -78,6 +96,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(frame_sizes_follow_the_address),
+		cmocka_unit_test(a_function_that_changes_stacks_without_a_frame_ends_the_walk),
 		cmocka_unit_test(a_damaged_table_never_moves_the_stack_backwards),
 	};
 

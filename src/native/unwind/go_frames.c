@@ -186,8 +186,9 @@ static void describe_frame(const struct go_function *function, uint64_t address,
 	if (size < 0)
 		return;
 	if (may_have_switched && size == 0) {
-		/* As in morestack, which leaves no link from the new stack to the old. */
-		rule->switches_stack = is_return;
+		/* morestack leaves no link from the new stack to the old. In gogo, the frame
+		 * pointer is already that of a function whose place is on neither stack. */
+		rule->switches_stack = true;
 		return;
 	}
 	rule->kind = RULE_STATED;
