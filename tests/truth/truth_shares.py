@@ -26,6 +26,7 @@ class Measurement:
     clocked: dict
     recorded: dict
     profile: object
+    has_total: bool = True  # whether the parts are measured from end to end alike
 
 
 def scene(name, beat):
@@ -83,7 +84,9 @@ def shell(bench, mode, rate, length):
                   for minutes, rest in re.findall(r"(\d+)m([\d.]+)s", children))
         clocked[name] += cpu - cpu_before if mode == "cpu" else float(ended) - float(began)
         cpu_before = cpu
-    return Measurement(clocked, seconds_by_label(profile, mode, "pid", names), profile)
+    # The shell's wall clock also runs while it forks, and until it wakes from its wait.
+    return Measurement(clocked, seconds_by_label(profile, mode, "pid", names), profile,
+                       has_total=mode == "cpu")
 
 
 def compiler(bench, mode, rate, length):
@@ -175,7 +178,7 @@ def compare_case(bench, name, case, mode, judges_total):
         judge(tally, description, error, stolen, unobserved)
 
     total = f"{recorded_total:.2f} s for {clocked_total:.2f} s"
-    if judges_total:
+    if judges_total and found.has_total:
         judge(tally, total, abs(100 * recorded_total / clocked_total - 100), stolen, unobserved)
     tally.remarks = [f"at {case.rate} Hz: " + ", ".join(figures),
                      f"largest error {max(errors.values()):.1f} points; in all, {total}"]
