@@ -95,7 +95,6 @@ static struct error *write_result(struct dumping *dumping, struct output *output
 		return dump_write_json(&dumping->snapshot, output_stream(output));
 	if (settings->output.format != FORMAT_TEXT)
 		return write_as_profile(dumping, output_stream(output));
-	dumping->sources.processes = collector_processes(dumping->collector);
 	processes_visit(collector_processes(dumping->collector), add_source_owner,
 			&dumping->sources);
 	return dump_write_text(&dumping->snapshot, &options, output_stream(output));
@@ -184,6 +183,7 @@ static struct error *dump(struct dumping *dumping, struct output *output)
 	target_configure(target, &options.capture);
 	TRY(collector_open(&options, &dumping->collector));
 	privileges_reduce();
+	source_lines_follow(&dumping->sources, dumping->collector);
 	TRY(target_attach(target, dumping->collector, on_failure, dumping));
 	TRY(snapshot_take(dumping->collector, &wanted, &dumping->snapshot));
 	report_ended(dumping, &target->pids);

@@ -110,7 +110,7 @@ def test_only_files_that_the_target_can_read_are_shown(stacktap, target, tmp_pat
     (root / "closed").chmod(0o700)
     for path, mode in ((root / "public", 0o644), (root / "private", 0o640),
                        (root / "closed/file", 0o644), (tmp_path / "outside", 0o644)):
-        path.write_text(f"contents of {path.name}\n")
+        path.write_text(f"lambda: inner()  # {path.name}\n")
         path.chmod(mode)
     os.mkfifo(root / "fifo", 0o666)
     os.mknod(root / "zero", 0o20666, os.makedev(1, 5))
@@ -122,7 +122,8 @@ def test_only_files_that_the_target_can_read_are_shown(stacktap, target, tmp_pat
 
     text = stacktap.run("dump", "--frames", "python", process.pid).stdout
     assert "".join(f'  File "{path}", line 1, in <lambda>\n'
-                   + "    contents of public\n" * path.endswith("public") for path in paths) in text
+                   + "    lambda: inner()  # public\n" * path.endswith("public")
+                   for path in paths) in text
 
 
 def test_a_missing_process_does_not_cost_the_others(stacktap, hung, absent_pid):

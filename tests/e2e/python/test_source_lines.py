@@ -42,7 +42,7 @@ def wait_until_later(tmp_path):
     wait_until(lambda: clock.touch() or clock.stat().st_ctime > now + 0.02, "the clock has moved")
 
 
-@pytest.fixture(params=["watch"])
+@pytest.fixture(params=["dump", "watch"])
 def show(request, stacktap):
     """Return the result of a command that prints a process's traceback as text."""
     def run(process, pid=None):
@@ -111,7 +111,7 @@ def released(target, tmp_path):
     return start
 
 
-@pytest.mark.quick("watch-edit")
+@pytest.mark.quick("dump-edit")
 @pytest.mark.parametrize("deploy", DEPLOYS)
 def test_a_deploy(show, released, tmp_path, deploy):
     process = released()
