@@ -13,6 +13,9 @@
 	X(NO_UNWIND_INFO, LAYER_NATIVE, "[truncated: no unwind info]")        \
 	X(BAD_FRAME, LAYER_NATIVE, "[truncated: bad frame]")                  \
 	X(UNMAPPED_CODE, LAYER_NATIVE, "[truncated: unmapped code]")          \
+	X(MAPPINGS_LOST, LAYER_NATIVE, "[truncated: mappings lost]")          \
+	X(FILE_UNREADABLE, LAYER_NATIVE, "[truncated: file unreadable]")      \
+	X(FILE_STALLED, LAYER_NATIVE, "[truncated: file stalled]")            \
 	X(FRAME_POINTERS, LAYER_NATIVE, "[truncated: frame pointers]")        \
 	X(NATIVE_DEPTH, LAYER_NATIVE, "[truncated: native depth]")            \
 	X(KERNEL_DEPTH, LAYER_NATIVE, "[truncated: kernel depth]")            \

@@ -2,18 +2,20 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fiemap.h>
+#include <linux/fs.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 
 #include "base/vector.h"
 
 #define MAX_KERNEL_FILE_BYTES (1 << 20)
 #define READ_STEP_BYTES 4096
+#define ZFS_MAGIC 0x2fc12fc1
 
 /* Their files look regular, but reading one can block or consume what it shows. */
 static bool is_kernel_interface(long type)
@@ -23,8 +25,7 @@ static bool is_kernel_interface(long type)
 	       type == CGROUP2_SUPER_MAGIC || type == BPF_FS_MAGIC;
 }
 
-/* Takes `path_fd`, an O_PATH descriptor: looking through one has no effect on the file. */
-static int reopen_if_regular(int path_fd)
+int reopen_if_regular(int path_fd)
 {
 	struct stat status;
 	struct statfs file_system;
@@ -47,34 +48,28 @@ static int reopen_if_regular(int path_fd)
 	return fd;
 }
 
-static int resolve_in_root(int root_fd, const char *path, int flags)
-{
-	struct open_how how = {
-		.flags = flags | O_CLOEXEC,
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-	};
-
-	return (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-}
-
-int open_in_root(int root_fd, const char *path)
-{
-	return reopen_if_regular(resolve_in_root(root_fd, path, O_PATH));
-}
-
-int open_directory_in_root(int root_fd, const char *path)
-{
-	return resolve_in_root(root_fd, path, O_RDONLY | O_DIRECTORY);
-}
-
-int open_name_in_root(int root_fd, const char *path)
-{
-	return resolve_in_root(root_fd, path, O_PATH | O_NOFOLLOW);
-}
-
 int open_regular(const char *path)
 {
 	return reopen_if_regular(open(path, O_PATH | O_CLOEXEC));
+}
+
+/* An overlay passes FIEMAP on to the layer that has the file, and only a disk has extents. */
+bool file_is_local(int fd)
+{
+	static const long types[] = { EXT4_SUPER_MAGIC,     XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+				      F2FS_SUPER_MAGIC,     ZFS_MAGIC,       SQUASHFS_MAGIC,
+				      EROFS_SUPER_MAGIC_V1, TMPFS_MAGIC,     RAMFS_MAGIC,
+				      HUGETLBFS_MAGIC };
+	struct statfs system;
+
+	if (fstatfs(fd, &system) != 0)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
+		if (system.f_type == types[i])
+			return true;
+	}
+	return system.f_type == OVERLAYFS_SUPER_MAGIC &&
+	       ioctl(fd, FS_IOC_FIEMAP, &(struct fiemap){ .fm_length = 1 }) == 0;
 }
 
 char *read_all(int fd, size_t limit, size_t *size)

@@ -4,19 +4,18 @@
 
 #include "base/util.h"
 
-/* Opens a path that a target chose, as if `root_fd` were the root directory. Only a regular file
- * on a file system that stores data is opened, so no device, FIFO or kernel interface is touched.
- * Gives a read-only descriptor, or -1 with errno set. */
-int open_in_root(int root_fd, const char *path);
+/* Opens for reading what `path_fd`, an O_PATH descriptor, stands for, and closes that. Only a
+ * regular file on a file system that stores data is opened, so no device, FIFO or kernel interface
+ * is touched. Gives -1 with errno set otherwise, also for a `path_fd` of -1. */
+int reopen_if_regular(int path_fd);
 
-/* Likewise opens a directory, for listing. */
-int open_directory_in_root(int root_fd, const char *path);
-
-/* Likewise gives an O_PATH descriptor of whatever has that name, even a link. */
-int open_name_in_root(int root_fd, const char *path);
-
-/* open_in_root()'s guard for a path that is already resolved, such as a link under /proc. */
+/* The same by path, with stacktap's own rights. A path that a target chose goes to identity_open()
+ * instead. */
 int open_regular(const char *path);
+
+/* Whether this machine's own disks or memory hold the file, so that reading it waits for no server.
+ * The question itself may wait for one. */
+bool file_is_local(int fd);
 
 /* Reads up to `limit` bytes and appends a NUL. `size` may be NULL. NULL with errno on failure. */
 char *read_all(int fd, size_t limit, size_t *size);

@@ -23,6 +23,15 @@ void log_warning(const struct logger *logger, const char *format, ...)
 	va_end(arguments);
 }
 
+void log_wait(const struct logger *logger, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	deliver(logger, LOG_LEVEL_WAIT, format, arguments);
+	va_end(arguments);
+}
+
 void log_detail(const struct logger *logger, const char *format, ...)
 {
 	va_list arguments;

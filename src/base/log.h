@@ -7,6 +7,7 @@
 
 enum log_level {
 	LOG_LEVEL_WARNING, /* the result lacks something, and the user should know why */
+	LOG_LEVEL_WAIT,    /* what the run is waiting for, once that takes long */
 	LOG_LEVEL_DETAIL,  /* shown with --verbose */
 };
 
@@ -15,6 +16,7 @@ struct logger {
 	void *context;
 };
 
-/* Both functions accept a NULL or zeroed logger. */
+/* These accept a NULL or zeroed logger. */
 PRINTF_LIKE(2) void log_warning(const struct logger *logger, const char *format, ...);
+PRINTF_LIKE(2) void log_wait(const struct logger *logger, const char *format, ...);
 PRINTF_LIKE(2) void log_detail(const struct logger *logger, const char *format, ...);

@@ -250,6 +250,11 @@ bool output_flush(struct output *output)
 	return !output->write_error;
 }
 
+int output_fd(const struct output *output)
+{
+	return output->is_in_place ? output->fd : 0;
+}
+
 bool output_is_terminal(const struct output *output)
 {
 	return output->is_in_place && isatty(output->fd);

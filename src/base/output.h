@@ -21,6 +21,9 @@ void output_set_owner(struct output *output, uid_t user, gid_t group);
  * has no fileno(), and belongs to the output. */
 FILE *output_stream(struct output *output);
 
+/* The descriptor of a pipe or device, whose reader can hold writes up; 0 for a file. */
+int output_fd(const struct output *output);
+
 bool output_is_terminal(const struct output *output);
 
 /* Sends on what was written. False once a write has failed, as when the reader has gone. */

@@ -1,5 +1,7 @@
 #include "capture/change_queue.h"
 
+#include "base/clock.h"
+
 struct change_queue_entry {
 	struct process_change change;
 	uint64_t order; /* keeps changes of equal time as they came */
@@ -48,7 +50,9 @@ void change_queue_advance(struct change_queue *changes, uint64_t time,
 		sort_pending(changes);
 	if (changes->lost_some) {
 		changes->lost_some = false;
-		deliver(context, &(struct process_change){ .type = CHANGE_LOST, .time = time });
+		deliver(context, &(struct process_change){ .type = CHANGE_LOST,
+							   .time = time,
+							   .maps_lost_until = monotonic_ns() });
 	}
 	while (changes->next < changes->entries.count &&
 	       changes->entries.items[changes->next].change.time <= time) {

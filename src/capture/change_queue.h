@@ -15,7 +15,14 @@ enum process_change_type {
 	CHANGE_CANDIDATE, /* a process in the scope, not observed, may match the pattern now */
 	CHANGE_FORKED_CANDIDATE, /* the same, with the command line of a parent that does not */
 	CHANGE_MAP,              /* executable memory was mapped; unmapping leaves no change */
-	CHANGE_LOST,             /* some changes are missing */
+	CHANGE_LOST,             /* some changes from this time on are missing */
+};
+
+/* A mapping of the same file, beside or under one that may hold a copy of its code. */
+struct mapping_origin {
+	uint64_t start;
+	uint64_t end; /* 0 if there is none */
+	uint64_t file_offset;
 };
 
 struct mapping_change {
@@ -25,7 +32,27 @@ struct mapping_change {
 	dev_t device;
 	ino_t inode; /* 0 without a file */
 	const char *path;
+	struct mapping_origin origin; /* if set, the memory is not the file's, but may equal it */
 };
+
+/* Huge pages come from a file that has no name, or no longer has one. */
+static inline bool mapping_is_anonymous(const struct mapping_change *mapping)
+{
+	return mapping->inode ? starts_with(mapping->path, "/anon_hugepage") ||
+					strstr(mapping->path, "/libhugetlbfs.tmp.")
+			      : !equals(mapping->path, "[vdso]");
+}
+
+/* Says that `mapping` may hold a copy of the code of the file that `origin` maps. */
+static inline void mapping_set_origin(struct mapping_change *mapping,
+				      const struct mapping_change *origin)
+{
+	mapping->origin =
+		(struct mapping_origin){ origin->start, origin->end, origin->file_offset };
+	mapping->device = origin->device;
+	mapping->inode = origin->inode;
+	mapping->path = origin->path;
+}
 
 struct process_change {
 	enum process_change_type type;
@@ -34,6 +61,7 @@ struct process_change {
 	pid_t tid;                     /* CHANGE_MAP */
 	uint64_t space;                /* CHANGE_FORK, CHANGE_EXEC_END, CHANGE_EXIT */
 	uint64_t parent_space;         /* CHANGE_FORK */
+	uint64_t maps_lost_until;      /* CHANGE_LOST; 0 if no mapping is among them */
 	struct mapping_change mapping; /* CHANGE_MAP */
 };
 

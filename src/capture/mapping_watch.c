@@ -3,10 +3,12 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <limits.h>
 #include <linux/perf_event.h>
 #include <sys/sysmacros.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "bpf/arch/arch.h"
 #include "capture/kernel_support.h"
 
@@ -14,11 +16,19 @@
 #define PAGES_PER_CPU 32
 #define FEW_CPUS 16
 
+/* With less room than this, the kernel may have dropped a record: a path, and a report of loss. */
+#define LARGEST_WRITE_BYTES (PATH_MAX + 256)
+
 struct mapping_watch {
 	struct change_queue *changes;
 	uint64_t clock_offset;
 	int map_fd; /* libbpf wants a map to put the events in; nothing reads it */
 	struct perf_buffer *buffers;
+	uint64_t pulled_at;
+
+	/* Of the buffer that is being read. */
+	uint64_t safe_bytes; /* that it can yet hold without being nearly full */
+	uint64_t whole_until;
 };
 
 struct task_ids {
@@ -63,9 +73,10 @@ static enum bpf_perf_event_ret on_record(void *context, int cpu, struct perf_eve
 	(void)cpu;
 	memcpy(&event.time, (char *)header + header->size - sizeof(event.time), sizeof(event.time));
 	event.time += watch->clock_offset;
-	if (header->type == PERF_RECORD_LOST) {
-		event.type = CHANGE_LOST;
-	} else if (header->type == PERF_RECORD_MMAP2 && ids->pid) {
+	if (header->size <= watch->safe_bytes)
+		watch->whole_until = MAX(watch->whole_until, event.time);
+	watch->safe_bytes -= MIN(watch->safe_bytes, header->size);
+	if (header->type == PERF_RECORD_MMAP2 && ids->pid) {
 		event.type = CHANGE_MAP;
 		event.mapping = describe_mapping(header);
 	} else if (header->type == PERF_RECORD_COMM &&
@@ -103,6 +114,7 @@ struct error *mapping_watch_open(struct change_queue *changes, uint64_t clock_of
 	if (!watch)
 		return error_oom();
 	watch->changes = changes;
+	watch->pulled_at = monotonic_ns();
 	watch->clock_offset = clock_offset;
 	watch->map_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "mapping_events", sizeof(int),
 				       sizeof(int), (uint32_t)cpu_count, NULL);
@@ -135,7 +147,35 @@ int mapping_watch_fd(const struct mapping_watch *watch)
 	return perf_buffer__epoll_fd(watch->buffers);
 }
 
+/* The kernel reports a loss only with the next record that fits, which may come long after the
+ * samples that the loss concerns. So a buffer that was nearly full counts as a loss itself. */
+static void pull_buffer(struct mapping_watch *watch, size_t index)
+{
+	struct perf_event_mmap_page *page;
+	size_t size;
+
+	if (perf_buffer__buffer(watch->buffers, (int)index, (void **)&page, &size) != 0)
+		return;
+
+	uint64_t tail = page->data_tail;
+	if (__atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE) == tail)
+		return;
+	watch->safe_bytes = size - LARGEST_WRITE_BYTES;
+	watch->whole_until = watch->pulled_at;
+	perf_buffer__consume_buffer(watch->buffers, index);
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	if (__atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE) - tail > size - LARGEST_WRITE_BYTES)
+		change_queue_add(watch->changes,
+				 &(struct process_change){ .type = CHANGE_LOST,
+							   .time = watch->whole_until,
+							   .maps_lost_until = monotonic_ns() });
+}
+
 void mapping_watch_pull(struct mapping_watch *watch)
 {
-	perf_buffer__consume(watch->buffers);
+	uint64_t now = monotonic_ns();
+
+	for (size_t i = 0; i < perf_buffer__buffer_cnt(watch->buffers); i++)
+		pull_buffer(watch, i);
+	watch->pulled_at = now;
 }

@@ -46,6 +46,16 @@ bool sample_parse(const void *record, size_t size, struct sample *sample)
 	return !cursor.failed;
 }
 
+size_t sample_size(const struct sample *sample)
+{
+	const struct stack_segment *last =
+		&sample->stack.segments[ARRAY_SIZE(sample->stack.segments) - 1];
+
+	return last->bytes
+		       ? (size_t)(last->bytes - (const uint8_t *)sample->head) + PADDED(last->size)
+		       : 0;
+}
+
 bool code_copy_parse(const void *record, size_t size, struct code_copy *code)
 {
 	struct cursor cursor = cursor_over(record, size);

@@ -22,6 +22,9 @@ struct code_copy {
 	const uint8_t *parts[PY_PART_COUNT];
 };
 
+/* The size of the record that a sample was parsed from; 0 for one that was put together. */
+size_t sample_size(const struct sample *sample);
+
 /* Both give false if the record is shorter than its head says. */
 bool sample_parse(const void *record, size_t size, struct sample *sample);
 bool code_copy_parse(const void *record, size_t size, struct code_copy *code);

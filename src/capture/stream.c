@@ -124,7 +124,9 @@ static void follow_cpus(struct stream *stream)
 	stream->mappings = fresh;
 	stream->cpu_changes = changes;
 	change_queue_add(stream->changes,
-			 &(struct process_change){ .type = CHANGE_LOST, .time = monotonic_ns() });
+			 &(struct process_change){ .type = CHANGE_LOST,
+						   .time = stream->pulled_until,
+						   .maps_lost_until = monotonic_ns() });
 }
 
 bool stream_drain(struct stream *stream, const struct stream_sink *sink)

@@ -26,14 +26,32 @@ static bool become_invoking_user(void)
 	if (!invoking_user(&user, &group))
 		return true;
 
-	const struct passwd *thread_time = getpwuid(user);
-	if (thread_time) {
-		setenv("HOME", thread_time->pw_dir, true);
-		setenv("USER", thread_time->pw_name, true);
-		setenv("LOGNAME", thread_time->pw_name, true);
+	const struct passwd *account = getpwuid(user);
+	if (account) {
+		setenv("HOME", account->pw_dir, true);
+		setenv("USER", account->pw_name, true);
+		setenv("LOGNAME", account->pw_name, true);
 	}
-	return (thread_time ? initgroups(thread_time->pw_name, group) : setgroups(0, NULL)) == 0 &&
+	return (account ? initgroups(account->pw_name, group) : setgroups(0, NULL)) == 0 &&
 	       setresgid(group, group, group) == 0 && setresuid(user, user, user) == 0;
+}
+
+struct identity launch_identity(bool as_root)
+{
+	int count = MAX_IDENTITY_GROUPS;
+	uid_t user;
+	gid_t group;
+
+	if (as_root || !invoking_user(&user, &group))
+		return identity_of_stacktap;
+
+	struct identity identity = identity_of_user(user, group);
+	const struct passwd *account = getpwuid(user);
+	if (account) {
+		getgrouplist(account->pw_name, group, identity.groups, &count);
+		identity.group_count = (uint32_t)MIN(count, MAX_IDENTITY_GROUPS);
+	}
+	return identity;
 }
 
 static _Noreturn void run_child(int channel, char **command, bool as_root)

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "process/identity.h"
 
 struct launch {
 	pid_t pid;  /* 0 if there is none, or once it has been collected */
@@ -18,6 +18,9 @@ struct launch {
 /* Forks the command. Call it before any thread is started. Under sudo the command runs as the
  * invoking user, unless `as_root`. */
 MUST_USE struct error *launch_prepare(struct launch *launch, char **command, bool as_root);
+
+/* The rights that such a command has. */
+struct identity launch_identity(bool as_root);
 
 /* Lets the command exec. If that fails it is collected, and its status says why. */
 MUST_USE struct error *launch_release(struct launch *launch);

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <signal.h>
 
 #include "base/spelling.h"
 #include "cli/inheritance.h"
@@ -6,6 +7,7 @@
 #include "cli/messages.h"
 #include "native/image.h"
 #include "native/symbols/demangle.h"
+#include "process/apart.h"
 #include "stacktap.h"
 
 /* Says what is wrong, if it gives NULL. */
@@ -25,6 +27,26 @@ static const struct command *find_command(const char *name)
 		snprintf(cure, sizeof(cure), "did you mean '%s'?", spelling.best);
 	say_error(error_new(EINVAL, cure, "there is no command '%s'", name));
 	return NULL;
+}
+
+static void leave_and_die(int number)
+{
+	apart_leave_descriptors();
+	raise(number);
+}
+
+/* Closing a file of a stalled FUSE server would keep this process from ending. A session takes
+ * these signals itself. */
+static void leave_descriptors_on_signals(void)
+{
+	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
+	const struct sigaction action = { .sa_handler = leave_and_die, .sa_flags = SA_RESETHAND };
+	struct sigaction inherited;
+
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		if (sigaction(numbers[i], NULL, &inherited) == 0 && inherited.sa_handler == SIG_DFL)
+			sigaction(numbers[i], &action, NULL);
+	}
 }
 
 static int run(const struct command *command, char **arguments, bool wants_help)
@@ -49,9 +71,16 @@ static int run(const struct command *command, char **arguments, bool wants_help)
 		status = finish_printing();
 	} else {
 		privileges_plan(command->privileges);
+		if (command->privileges & PRIVILEGE_OBSERVING && !command->takes_command)
+			leave_descriptors_on_signals();
 		status = command->run(settings, &operands);
 	}
 	options_clear(command, settings, &operands);
+	if (apart_is_waiting()) {
+		fflush(NULL);
+		apart_leave_descriptors();
+		_exit(status);
+	}
 	return status;
 }
 

@@ -10,6 +10,7 @@
 #define MAX_PROGRESS 160
 
 static bool shows_progress;
+static const char *cure_for_waits;
 
 void erase_progress(void)
 {
@@ -73,17 +74,24 @@ void say_progress(const char *format, ...)
 	shows_progress = true;
 }
 
-static void write_warnings(void *context, enum log_level level, const char *message)
+void messages_set_cure_for_waits(const char *cure)
 {
-	(void)context;
-	if (level == LOG_LEVEL_WARNING)
-		say("warning: %s", message);
+	cure_for_waits = cure;
 }
 
 static void write_everything(void *context, enum log_level level, const char *message)
 {
 	(void)context;
-	say("%s%s", level == LOG_LEVEL_WARNING ? "warning: " : "", message);
+	if (level == LOG_LEVEL_WAIT && cure_for_waits)
+		say("%s; %s", message, cure_for_waits);
+	else
+		say("%s%s", level == LOG_LEVEL_WARNING ? "warning: " : "", message);
+}
+
+static void write_warnings(void *context, enum log_level level, const char *message)
+{
+	if (level != LOG_LEVEL_DETAIL)
+		write_everything(context, level, message);
 }
 
 const struct logger *message_logger(bool verbose)

@@ -14,5 +14,8 @@ void say_error(struct error *error);
 PRINTF_LIKE(1) void say_progress(const char *format, ...);
 void erase_progress(void);
 
-/* Passes warnings on, and with `verbose` details too. */
+/* What is added to a line that names a wait. It must last. */
+void messages_set_cure_for_waits(const char *cure);
+
+/* Passes warnings and waits on, and with `verbose` details too. */
 const struct logger *message_logger(bool verbose);

@@ -99,6 +99,7 @@ static struct error *write_result(const struct record_settings *settings,
 static struct error *record(const struct record_settings *settings, struct session *session,
 			    struct recording *recording, struct output *output)
 {
+	session_entrust(session, output_fd(output), NULL, NULL);
 	TRY(session_start(session, settings->duration_ns));
 	sample_until_over(settings, session, recording);
 
@@ -127,6 +128,7 @@ static int run(void *context, const struct operands *operands)
 	error = session_open(&session, &settings->target, &options, operands->command);
 	error = error ?: recording_start(session.collector, &settings->sampling, &recording);
 	error = error ?: record(settings, &session, recording, output);
+	session_entrust(&session, 0, NULL, NULL);
 	output_free(output);
 	recording_free(recording);
 	return session_close(&session, error);

@@ -52,7 +52,7 @@ static const char *advice(enum cause cause)
 
 void summary_show_counts(const struct recording_counts *counts, uint64_t elapsed_ns)
 {
-	double own_cpu = seconds(clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+	double own_cpu = seconds(clock_ns(CLOCK_PROCESS_CPUTIME_ID) + counts->cpu_apart_ns);
 
 	if (counts->samples)
 		say("%" PRIu64 " samples in %.2f s, %.1f%% whole; stacktap used %.2f s of CPU",

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
@@ -28,25 +29,18 @@ static struct error *catch_signals(struct session *session)
 	if (!is_ignored(SIGHUP))
 		sigaddset(&signals, SIGHUP);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
-	session->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
-	return session->signal_fd < 0 ? error_system(errno, NULL, "listening for signals") : NULL;
+	session->overseer.signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+	session->overseer.wake_fd = session->signal_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	return session->signal_fd < 0 || session->overseer.signal_fd < 0
+		       ? error_system(errno, NULL, "listening for signals")
+		       : NULL;
 }
 
-static void read_signals(struct session *session)
+static void forget_signals(const struct session *session)
 {
-	struct signalfd_siginfo signal;
-	pid_t command = session->launch.pid;
+	eventfd_t count;
 
-	while (read(session->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
-		int number = (int)signal.ssi_signo;
-
-		if (number == SIGCHLD)
-			continue;
-		session->was_signalled = true;
-		if (command && !(group_signal_was_seen(&session->listener, number) &&
-				 getpgid(command) == getpgrp()))
-			kill(command, number);
-	}
+	eventfd_read(session->signal_fd, &count);
 }
 
 /* The last is held back: if no process is left, it is the one error of the run. */
@@ -81,6 +75,7 @@ struct error *session_open(struct session *session, const struct target_settings
 
 	*session = (struct session){
 		.signal_fd = -1,
+		.overseer = { .signal_fd = -1, .listener = &session->listener },
 		.deadline = UINT64_MAX,
 		.has_command = command != NULL,
 		.target = &settings->target,
@@ -95,7 +90,28 @@ struct error *session_open(struct session *session, const struct target_settings
 	target_configure(session->target, &completed.capture);
 	TRY(collector_open(&completed, &session->collector));
 	privileges_reduce();
+	session->overseer.command = session->launch.pid;
+	session_entrust(session, 0, NULL, NULL);
+	TRY(overseer_start(&session->overseer));
+	messages_set_cure_for_waits(
+		"once the run is over, a further Ctrl-C or SIGTERM goes on without");
 	return attach(session);
+}
+
+void session_entrust(struct session *session, int output_fd, void (*on_over)(void *context),
+		     void *context)
+{
+	overseer_entrust(&session->overseer,
+			 (struct overseen){ session->collector, output_fd, on_over, context });
+}
+
+void session_stop_collecting(struct session *session)
+{
+	struct collector *collector = TAKE(session->collector);
+
+	session_entrust(session, 0, NULL, NULL);
+	collector_free(collector);
+	session->overseer.awaits_command = session->has_command;
 }
 
 struct error *session_start(struct session *session, uint64_t duration_ns)
@@ -106,17 +122,22 @@ struct error *session_start(struct session *session, uint64_t duration_ns)
 	session->started_at = monotonic_ns();
 	if (duration_ns)
 		session->deadline = session->started_at + duration_ns;
+	overseer_set_deadline(&session->overseer, session->deadline);
 	collector_drain(session->collector);
 	return error;
 }
 
 bool session_goes_on(struct session *session)
 {
-	read_signals(session);
-	if (session->was_signalled || monotonic_ns() >= session->deadline)
-		return false;
-	return session->has_command ? !launch_has_ended(&session->launch)
-				    : !target_has_ended(session->target, session->collector);
+	forget_signals(session);
+
+	bool is_over =
+		session->overseer.was_signalled || monotonic_ns() >= session->deadline ||
+		(session->has_command ? launch_has_ended(&session->launch)
+				      : target_has_ended(session->target, session->collector));
+	if (is_over)
+		overseer_note_end(&session->overseer);
+	return !is_over;
 }
 
 static void wait_for_command(struct session *session)
@@ -124,22 +145,24 @@ static void wait_for_command(struct session *session)
 	launch_cancel(&session->launch);
 	while (!launch_has_ended(&session->launch)) {
 		poll(&(struct pollfd){ session->signal_fd, POLLIN, 0 }, 1, -1);
-		read_signals(session);
+		forget_signals(session);
 	}
 }
 
 int session_close(struct session *session, struct error *error)
 {
-	bool failed = error || session->failed_count;
+	bool failed = error || session->failed_count || session->overseer.has_cut_output;
 
 	erase_progress();
 	if (error)
 		say_error(error);
 	error_free(TAKE(session->last_failure));
-	collector_free(TAKE(session->collector));
+	session_stop_collecting(session);
 	wait_for_command(session);
+	overseer_stop(&session->overseer);
 	group_signal_stop_listening(&session->listener);
 	close_if_open(session->signal_fd);
+	close_if_open(session->overseer.signal_fd);
 
 	if (!session->has_command)
 		return failed ? STATUS_FAILED : STATUS_OK;

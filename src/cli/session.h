@@ -12,10 +12,11 @@
 #include "cli/launch.h"
 #include "cli/options/capture.h"
 #include "cli/options/target.h"
+#include "cli/overseer.h"
 
 struct session {
 	struct collector *collector;
-	int signal_fd;
+	int signal_fd; /* readable after a signal */
 	uint64_t started_at;
 	uint64_t deadline; /* UINT64_MAX if there is none */
 	bool has_command;
@@ -23,7 +24,7 @@ struct session {
 	const struct target *target;
 	struct launch launch;
 	struct group_listener listener;
-	bool was_signalled;
+	struct overseer overseer;
 	bool could_not_run;
 	size_t failed_count;
 	struct error *last_failure;
@@ -33,6 +34,15 @@ struct session {
  * session_close() whatever it gives. `settings` must outlive the session. */
 MUST_USE struct error *session_open(struct session *session, const struct target_settings *settings,
 				    const struct collector_options *options, char **command);
+
+/* Has a wait for the reader of `output_fd` named and ended, and `on_over` called from another
+ * thread as soon as the run is over. Zeroes take both back, which must be done before either is
+ * freed. */
+void session_entrust(struct session *session, int output_fd, void (*on_over)(void *context),
+		     void *context);
+
+/* Frees the collector, ahead of session_close(). */
+void session_stop_collecting(struct session *session);
 
 /* Lets the command run. A duration of 0 is none. */
 MUST_USE struct error *session_start(struct session *session, uint64_t duration_ns);

@@ -1,8 +1,13 @@
 #include "collect/collector.h"
 
+#include <poll.h>
+
+#include "base/clock.h"
 #include "collect/budget.h"
 #include "collect/drain_interval.h"
+#include "collect/held_samples.h"
 #include "collect/task_labels.h"
+#include "native/patience.h"
 #include "process/live_source.h"
 #include "profile/labels.h"
 
@@ -12,6 +17,9 @@
 
 /* A record that another CPU is still writing takes microseconds to finish. */
 #define MAX_FINAL_DRAINS 1000
+
+#define MAX_SETTLING_NS (10 * NS_PER_SECOND)
+#define JOB_POLL_MS 20
 
 struct collector {
 	struct logger logger;
@@ -28,6 +36,9 @@ struct collector {
 	struct label_sets label_sets;
 	struct budget budget;
 	struct subscriber *subscribers;
+	struct held_samples held;
+	bool may_wait_for_files; /* a sample that is observed now has not been held */
+	uint64_t handled_until;
 	uint64_t drained_at;
 	struct drain_interval drain_interval;
 };
@@ -46,6 +57,7 @@ void collector_unsubscribe(struct collector *collector, struct subscriber *subsc
 		link = &(*link)->next;
 	if (*link)
 		*link = subscriber->next;
+	collector->modules.is_live &= collector->subscribers != NULL;
 }
 
 static void announce_change(const struct collector *collector, struct process *process)
@@ -75,10 +87,45 @@ static void on_file_mapped(void *context, struct process *process, const struct 
 	announce_change(collector, process);
 }
 
+struct loaded_file {
+	struct collector *collector;
+	const struct mapped_file *file;
+};
+
+/* A runtime is located with the help of the program, which may be the last to load. */
+static void announce_loaded(void *context, struct process *process)
+{
+	const struct loaded_file *loaded = context;
+	bool has_it = false;
+
+	if (!process->has_slow_files)
+		return;
+	vector_for_each(mapping, &process->mappings)
+		has_it |= mapping->file == loaded->file;
+	vector_for_each(mapping, &process->mappings) {
+		if (mapping->file == loaded->file ||
+		    (has_it && mapping->file && loaded->file->is_executable))
+			on_file_mapped(loaded->collector, process, mapping);
+	}
+}
+
+static void on_module_loaded(void *context, struct mapped_file *file)
+{
+	struct loaded_file loaded = { context, file };
+
+	processes_visit(loaded.collector->processes, announce_loaded, &loaded);
+}
+
+static void on_remapping(void *context, struct process *process)
+{
+	held_samples_flush(&((struct collector *)context)->held, process);
+}
+
 static void on_removing(void *context, struct process *process)
 {
 	struct collector *collector = context;
 
+	held_samples_flush(&collector->held, process);
 	for (const struct subscriber *each = collector->subscribers; each; each = each->next) {
 		if (each->on_removing)
 			each->on_removing(each->context, process);
@@ -95,12 +142,24 @@ static void on_file_closing(void *context, struct mapped_file *file)
 	drain_interval_on_file_closing(&collector->drain_interval, file);
 }
 
+static struct sites *sites_of(void *collector)
+{
+	return &((struct collector *)collector)->stacks.sites;
+}
+
 static void on_module_closing(void *context, struct module *module)
 {
-	struct collector *collector = context;
+	sites_on_closing(sites_of(context), module);
+}
 
-	sites_release_module(&collector->stacks.sites, module);
-	runtimes_release_module(module);
+static void on_module_named(void *context, struct module *module, const struct namer *namer)
+{
+	sites_on_named(sites_of(context), module, namer);
+}
+
+static void on_module_freeing(void *context, struct module *module)
+{
+	sites_on_freeing(sites_of(context), module);
 }
 
 static void on_change(void *context, const struct process_change *change)
@@ -141,7 +200,8 @@ static void learn_from(struct collector *collector, const struct observation *ob
 	const struct sample_record *head = observation->sample->head;
 	struct process *process = observation->process;
 
-	if (has_cause(observation, CAUSE_UNMAPPED_CODE))
+	if (has_cause(observation, CAUSE_UNMAPPED_CODE) ||
+	    has_cause(observation, CAUSE_MAPPINGS_LOST))
 		processes_request_scan(collector->processes, process);
 	if (has_cause(observation, CAUSE_PYTHON_MISSING)) {
 		for_each_runtime(runtime)
@@ -193,6 +253,25 @@ static bool identify(struct collector *collector, enum frame_selection selection
 							sample, selection, &observation->stack);
 }
 
+/* False if none has finished for a moment. */
+static bool await_file_jobs(struct collector *collector)
+{
+	struct worker *worker = collector->source->file_worker;
+	bool has_news = poll(&(struct pollfd){ worker_fd(worker), POLLIN, 0 }, 1, JOB_POLL_MS) > 0;
+
+	worker_collect(worker, NULL);
+	return has_news;
+}
+
+static void await_files_of(struct collector *collector, const struct observation *observation)
+{
+	for (uint64_t start = monotonic_ns();
+	     held_samples_may_wait(stacks_waiting_since(&collector->stacks, observation->process,
+							observation->sample)) &&
+	     held_samples_may_wait(start);)
+		await_file_jobs(collector);
+}
+
 bool collector_observe(struct collector *collector, const struct sample *sample,
 		       enum frame_selection selection, struct observation *observation)
 {
@@ -208,6 +287,10 @@ bool collector_observe(struct collector *collector, const struct sample *sample,
 			processes_for_sample(collector->processes, head->space, (pid_t)head->pid),
 		.gil = { head->python.holds_gil, false, head->gil_switches, head->sleeps },
 	};
+
+	if (observation->process && observation->process->has_slow_files &&
+	    collector->may_wait_for_files)
+		await_files_of(collector, observation);
 
 	size_t stored_before = stored_bytes(collector);
 	if (!observation->process || !identify(collector, selection, observation))
@@ -239,15 +322,31 @@ const struct thread *collector_thread_of(struct collector *collector,
 	return thread;
 }
 
-static void on_sample(void *context, const struct sample *sample)
+static void deliver(void *context, const struct sample *sample)
 {
-	const struct collector *collector = context;
+	struct collector *collector = context;
 	const struct trigger trigger = { sample->head->timer_period_ns, sample->event };
 
 	for (const struct subscriber *each = collector->subscribers; each; each = each->next) {
+		collector->may_wait_for_files = each->is_in_haste;
 		if (each->on_sample)
 			each->on_sample(each->context, sample, &trigger);
 	}
+	collector->may_wait_for_files = true;
+}
+
+static void on_sample(void *context, const struct sample *sample)
+{
+	struct collector *collector = context;
+	const struct subscriber *newest = collector->subscribers;
+	struct process *process = processes_by_space(collector->processes, sample->head->space);
+
+	collector->handled_until = sample->head->time;
+	if (process && process->has_slow_files && newest &&
+	    (!newest->is_in_haste || process->held_count))
+		held_samples_add(&collector->held, process, sample);
+	else
+		deliver(collector, sample);
 }
 
 static struct capture_options with_defaults(const struct capture_options *options)
@@ -262,29 +361,40 @@ static struct capture_options with_defaults(const struct capture_options *option
 /* False without memory. */
 static bool assemble(struct collector *collector, const struct collector_options *options)
 {
-	struct process_observer observer = { on_started, on_file_mapped, on_removing,
-					     on_file_closing, collector };
+	struct process_observer observer = { on_started,  on_file_mapped,  on_remapping,
+					     on_removing, on_file_closing, collector };
 
 	if (options->capture.logger)
 		collector->logger = *options->capture.logger;
 	collector->capture = with_defaults(&options->capture);
+	collector->source->file_worker = worker_new();
 	collector->debug_search = (struct debug_search){ .directories = options->debug_directories,
-							 .logger = &collector->logger };
-	collector->modules = (struct modules){ .source = collector->source,
-					       .search = &collector->debug_search,
-					       .on_closing = on_module_closing,
-					       .context = collector };
+							 .debuginfod = debuginfod_new() };
+	collector->modules = (struct modules){
+		.source = collector->source,
+		.search = &collector->debug_search,
+		.naming_worker = worker_new(),
+		.logger = &collector->logger,
+		.observer = { runtimes_prepare_module, runtimes_release_module, on_module_loaded,
+			      on_module_closing, on_module_named, on_module_freeing, collector },
+	};
+	collector->held = (struct held_samples){ .stacks = &collector->stacks,
+						 .deliver = deliver,
+						 .context = collector };
+	collector->may_wait_for_files = true;
 	collector->budget.limit = options->max_table_bytes ?: DEFAULT_BUDGET_BYTES;
 	collector->stacks.sites.max_name_bytes = collector->budget.limit;
 	collector->stacks.uses_frame_pointers = options->capture.use_frame_pointers;
 	collector->drain_interval.source = collector->source;
 	collector->processes = processes_new(collector->source, &observer, &collector->logger);
+	collector->stacks.processes = collector->processes;
 	collector->host = (struct runtime_host){ .source = collector->source,
 						 .processes = collector->processes,
 						 .modules = &collector->modules,
 						 .logger = &collector->logger,
 						 .max_code_bytes = collector->budget.limit };
-	return collector->processes &&
+	return collector->source->file_worker && collector->modules.naming_worker &&
+	       collector->processes &&
 	       sites_init(&collector->stacks.sites, &collector->modules, &collector->logger);
 }
 
@@ -312,14 +422,21 @@ struct error *collector_open(const struct collector_options *options, struct col
 	struct process_source *source;
 
 	TRY(live_source_open(&capture, &source));
-	return collector_new(source, options, out);
+	TRY(collector_new(source, options, out));
+
+	struct error *refusal = identity_check_opening();
+	if (refusal)
+		log_warning(&(*out)->logger, "%s; %s", refusal->cause, refusal->cure ?: "");
+	error_free(refusal);
+	return NULL;
 }
 
 void collector_free(struct collector *collector)
 {
 	if (!collector)
 		return;
-	/* First, so that the modules have nothing left to name as they close. */
+	held_samples_clear(&collector->held);
+	/* Early, so that the modules have nothing left to name as they close. */
 	stacks_clear(&collector->stacks);
 	thread_table_clear(&collector->threads);
 	label_sets_clear(&collector->label_sets);
@@ -328,20 +445,28 @@ void collector_free(struct collector *collector)
 	scope_free(collector->scope);
 	processes_free(collector->processes);
 	modules_clear(&collector->modules);
+	debuginfod_close(collector->debug_search.debuginfod);
+	worker_free(collector->modules.naming_worker);
+	worker_free(TAKE(collector->source->file_worker));
 	collector->source->free(collector->source);
 	free(collector);
 }
 
+/* Under lasting overload the stream never catches up, and what has ended must still be freed. */
 bool collector_drain(struct collector *collector)
 {
 	struct stream_sink sink = { on_change, on_code, on_sample, collector };
-	bool caught_up = collector->source->drain(collector->source, &sink);
+	uint64_t started_at = collector_now(collector);
 
+	worker_collect(collector->source->file_worker, NULL);
+	held_samples_retry(&collector->held);
+
+	bool caught_up = collector->source->drain(collector->source, &sink);
 	thread_table_read_names(&collector->threads, &collector->host);
-	if (caught_up && collector->scope)
+	if (collector->scope)
 		scope_admit(collector->scope);
-	if (caught_up)
-		processes_tidy(collector->processes);
+	processes_tidy(collector->processes, caught_up ? started_at : collector->handled_until);
+	patience_tidy(&collector->modules);
 	collector->drained_at = caught_up ? collector_now(collector) : 0;
 	return caught_up;
 }
@@ -350,6 +475,30 @@ void collector_drain_all(struct collector *collector)
 {
 	for (int round = 0; round < MAX_FINAL_DRAINS && !collector_drain(collector);)
 		round++;
+	while (collector->held.bytes) {
+		await_file_jobs(collector);
+		held_samples_retry(&collector->held);
+	}
+	collector->modules.is_live = false;
+}
+
+void collector_settle(struct collector *collector)
+{
+	uint64_t started_at = monotonic_ns();
+	uint64_t moved_at = started_at;
+
+	collector_drain(collector);
+	while ((processes_opening_count(collector->processes) ||
+		collector->modules.loading_count) &&
+	       held_samples_may_wait(moved_at) && monotonic_ns() - started_at < MAX_SETTLING_NS) {
+		if (await_file_jobs(collector))
+			moved_at = monotonic_ns();
+	}
+}
+
+void collector_hurry(struct collector *collector)
+{
+	collector->modules.is_hurried = true;
 }
 
 void collector_wait(struct collector *collector, uint64_t deadline, int fd)
@@ -358,6 +507,7 @@ void collector_wait(struct collector *collector, uint64_t deadline, int fd)
 	uint64_t due = collector->drained_at +
 		       drain_interval_ns(&collector->drain_interval, now, collector->scope);
 
+	collector->modules.is_live = collector->subscribers != NULL;
 	collector->source->wait(collector->source, MIN(deadline, due), fd);
 	collector_drain(collector);
 }
@@ -439,6 +589,12 @@ const struct logger *collector_logger(const struct collector *collector)
 const struct capture_options *collector_capture(const struct collector *collector)
 {
 	return &collector->capture;
+}
+
+uint64_t collector_cpu_apart_ns(const struct collector *collector)
+{
+	return worker_cpu_apart_ns(collector->source->file_worker) +
+	       worker_cpu_apart_ns(collector->modules.naming_worker);
 }
 
 uint64_t collector_now(const struct collector *collector)

@@ -44,6 +44,7 @@ struct subscriber {
 	void (*on_removing)(void *context, const struct process *process);
 	void (*on_code)(void *context, struct process *process, const struct code_copy *code);
 	void *context;
+	bool is_in_haste; /* a slow file may hold up the drain, rather than only its samples */
 
 	struct subscriber *next;
 };
@@ -57,8 +58,14 @@ void collector_unsubscribe(struct collector *collector, struct subscriber *subsc
 /* Handles what has arrived. False if more is waiting. */
 bool collector_drain(struct collector *collector);
 
-/* Handles all that is left, once the triggers have stopped. */
+/* Handles all that is left, once the triggers have stopped. Names are then waited for in full. */
 void collector_drain_all(struct collector *collector);
+
+/* Drains, and waits for the files that are being opened and loaded unless they stall. */
+void collector_settle(struct collector *collector);
+
+/* Ends all long waits for files and servers, from now on. Any thread may call it. */
+void collector_hurry(struct collector *collector);
 
 /* Waits for news, but not past `deadline` on the source's clock and not once `fd` is readable, and
  * then drains. `fd` may be -1. */
@@ -115,6 +122,9 @@ const struct logger *collector_logger(const struct collector *collector);
 
 /* With the defaults filled in. */
 const struct capture_options *collector_capture(const struct collector *collector);
+
+/* The CPU time that the process's own clock lacks. */
+uint64_t collector_cpu_apart_ns(const struct collector *collector);
 
 /* The time on the source's clock. */
 uint64_t collector_now(const struct collector *collector);

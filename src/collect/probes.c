@@ -5,11 +5,12 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "capture/watch_programs.h"
 #include "native/libraries.h"
+#include "native/patience.h"
 #include "native/symbols/function_search.h"
-#include "native/x86_64/throw_entry.h"
 
 /* The kernel takes tens of milliseconds to remove each. */
 #define MAX_PROBES 512
@@ -17,21 +18,21 @@
 #define MAX_KEPT_FILES 256
 #define MAX_KNOWN_FILES 16384
 
-struct file_version {
-	uint64_t device;
-	uint64_t inode;
-	struct timespec modified;
-};
-
-struct probe_site {
-	uint64_t offset;
-	uint32_t request;
-};
+#define CHECK_TIMEOUT_NS (200 * NS_PER_MS)
 
 struct probed_file {
-	int fd;            /* -1 unless it is kept */
+	int fd; /* -1 unless it is kept */
+	struct job_terms terms;
 	uint32_t searched; /* a bit for each request */
-	VECTOR(struct probe_site) sites;
+	probe_sites sites;
+};
+
+/* The search of one file, from its start on. */
+struct examination {
+	struct probes *probes;
+	struct job_terms terms;
+	struct ticket *ticket;    /* NULL once it has ended */
+	struct probed_file *file; /* NULL until then, and if it could not be read */
 };
 
 /* A process with probes. They outlast an exec, so it is known by its id. */
@@ -40,125 +41,150 @@ struct host {
 	VECTOR(int) probes;
 };
 
-static bool read_version(int fd, struct file_version *version)
+static struct worker *worker_of(const struct probes *probes)
 {
-	struct stat status;
-
-	if (fstat(fd, &status) != 0)
-		return false;
-	*version = (struct file_version){ status.st_dev, status.st_ino, status.st_mtim };
-	return true;
+	return collector_modules(probes->collector)->naming_worker;
 }
 
-/* "z", "libz" and "libz.so.1" all name libz.so.1.2.13. */
-static bool is_library(const char *library, const char *path, const struct file_version *version)
+static void note_unwatched(struct probes *probes, const char *path, const char *reason)
 {
-	const char *name = base_name(path);
-	struct stat status;
-
-	if (strchr(library, '/'))
-		return equals(library, path) ||
-		       (stat(library, &status) == 0 && status.st_dev == version->device &&
-			status.st_ino == version->inode);
-	if (!starts_with(name, library) && starts_with(name, "lib"))
-		name += strlen("lib");
-	return !*library || (starts_with(name, library) && strchr(".-", name[strlen(library)]));
+	if (!*probes->unwatched)
+		snprintf(probes->unwatched, sizeof(probes->unwatched), "%s, which %s",
+			 base_name(path), reason);
 }
 
-static void search_code(const struct image *image, struct function_entries *entries,
-			struct probe_findings *findings)
+static void add_findings(struct probe_findings *all, const struct probe_findings *found)
 {
-	uint64_t offset;
-	enum throw_entry result = throw_entry_find(image, &offset);
-
-	if (result == THROW_ENTRY_UNKNOWN ||
-	    (result == THROW_ENTRY_FOUND && !vector_push(&entries->offsets, offset)))
-		snprintf(findings->hidden_in, sizeof(findings->hidden_in), "%s",
-			 base_name(image_path(image)));
+	all->has_library |= found->has_library;
+	all->has_function |= found->has_function;
+	all->has_indirect |= found->has_indirect;
+	if (*found->hidden_in)
+		memcpy(all->hidden_in, found->hidden_in, sizeof(all->hidden_in));
 }
 
-static void search_file(struct probes *probes, struct probed_file *file, const struct image *image,
-			int root_fd, const struct identity *user)
+static struct probed_file *add_file(struct probes *probes, struct probe_search *search,
+				    struct job_terms terms)
 {
-	struct debug_search search = *collector_modules(probes->collector)->search;
+	struct probed_file *file =
+		table_add(&probes->files, &search->version, sizeof(search->version), sizeof(*file));
 
-	search.user = user;
-	for (uint32_t i = 0; i < probes->request_count; i++) {
-		const struct probe_request *request = &probes->requests[i];
-		struct probe_findings *findings = &probes->findings[i];
-		struct function_entries entries = { 0 };
-
-		if (!request->symbol ||
-		    !is_library(request->library, image_path(image), table_key(file)))
-			continue;
-		function_search(image, request->symbol, root_fd,
-				request->uses_debug_files ? &search : NULL, &entries);
-		if (request->is_throw && !entries.offsets.count)
-			search_code(image, &entries, findings);
-		file->searched |= 1U << i;
-		findings->has_library = true;
-		findings->has_indirect |= entries.has_indirect;
-		vector_for_each(offset, &entries.offsets)
-			findings->has_function |=
-				vector_push(&file->sites, (struct probe_site){ *offset, i });
-		vector_free(&entries.offsets);
-	}
-}
-
-static struct image *open_image(int fd, const char *path)
-{
-	struct image *image = NULL;
-
-	error_free(image_open(fcntl(fd, F_DUPFD_CLOEXEC, 0), path, &image));
-	return image;
-}
-
-/* NULL if it cannot be read. Its debug file is opened as `user`, if there is one. */
-static struct probed_file *examine(struct probes *probes, int fd, const char *path, int root_fd,
-				   const struct identity *user)
-{
-	struct file_version version;
-
-	if (!read_version(fd, &version))
-		return NULL;
-
-	struct probed_file *file = table_find(&probes->files, &version, sizeof(version));
-	if (file)
-		return file;
-	file = table_add(&probes->files, &version, sizeof(version), sizeof(*file));
 	if (!file)
 		return NULL;
-
-	struct image *image = open_image(fd, path);
-	if (image)
-		search_file(probes, file, image, root_fd, user);
-	image_free(image);
-
-	bool is_kept =
-		file->sites.count || (file->searched && probes->kept_count++ < MAX_KEPT_FILES);
-	file->fd = is_kept ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+	*file = (struct probed_file){ -1, terms, search->searched, search->sites };
+	search->sites = (probe_sites){ 0 };
+	if (file->sites.count || (file->searched && probes->kept_count++ < MAX_KEPT_FILES))
+		file->fd = take_fd(&search->fd);
+	for (uint32_t i = 0; i < probes->request_count; i++)
+		add_findings(&probes->findings[i], &search->findings[i]);
 	return file;
 }
 
-static struct probed_file *examine_mapped(struct probes *probes, const struct mapped_file *mapped)
+static void on_searched(void *context, struct job *job)
 {
-	struct probed_file **entry =
-		table_find(&probes->by_serial, &mapped->serial, sizeof(mapped->serial));
+	struct examination *examination = context;
+	struct probe_search *search = (struct probe_search *)job;
+	struct probes *probes = examination->probes;
 
-	if (entry || mapped->fd < 0)
-		return entry ? *entry : NULL;
-	entry = table_add(&probes->by_serial, &mapped->serial, sizeof(mapped->serial),
-			  sizeof(void *));
-	if (entry)
-		*entry = examine(probes, mapped->fd, mapped->path,
-				 mapped->root ? mapped->root->fd : -1, mapped->user);
-	return entry ? *entry : NULL;
+	examination->ticket = NULL;
+	probes->searching_count--;
+	job_search_report(&search->search, collector_logger(probes->collector));
+	if (search->has_version)
+		examination->file =
+			table_find(&probes->files, &search->version, sizeof(search->version))
+				?: add_file(probes, search, examination->terms);
+	probes->has_news |= examination->file && examination->file->sites.count;
+	worker_discard(worker_of(probes), job, examination->terms);
 }
 
-void probes_expect(struct probes *probes, const char *command)
+/* A server's file is waited for only before the watch begins. */
+static void examine(struct probes *probes, struct examination *examination,
+		    const struct mapped_file *file, int root_fd)
 {
-	struct libraries libraries = { 0 };
+	struct modules *modules = collector_modules(probes->collector);
+	struct probed_version version = { .image_start = file->image.start };
+	struct job_terms terms = file_job_terms(file->device, file->is_remote);
+
+	*examination = (struct examination){ .probes = probes, .terms = terms };
+	if (!file->is_remote && probed_version_read(file->fd, &version))
+		examination->file = table_find(&probes->files, &version, sizeof(version));
+
+	struct probe_search *search =
+		examination->file
+			? NULL
+			: probe_search_new(probes->requests, probes->request_count, file->path);
+	if (!search)
+		return;
+	job_search_init(&search->search, modules->search, root_fd, file->user);
+	search->fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+	search->version = version;
+	terms.on_done = on_searched;
+	terms.context = examination;
+	examination->ticket = worker_submit(worker_of(probes), &search->job, terms);
+	if (!examination->ticket) {
+		worker_discard(worker_of(probes), &search->job, terms);
+		return;
+	}
+	probes->searching_count++;
+
+	struct symbol_job job = { worker_of(probes), examination->ticket, &search->search.download,
+				  file->path };
+	if ((!file->is_remote || !probes->is_under_way) && patience_await(modules, &job))
+		worker_collect(worker_of(probes), examination->ticket);
+}
+
+static void abandon(struct probes *probes, struct examination *examination)
+{
+	if (!examination->ticket)
+		return;
+	worker_cancel(worker_of(probes), TAKE(examination->ticket));
+	probes->searching_count--;
+}
+
+static struct probed_file *examine_mapped(struct probes *probes, const struct process *process,
+					  const struct mapping *mapping)
+{
+	struct examination *examination = table_find(&probes->by_serial, &mapping->file->serial,
+						     sizeof(mapping->file->serial));
+
+	if (examination)
+		return examination->file;
+	processes_unpark(collector_processes(probes->collector), process, mapping);
+
+	const struct mapped_file *file = mapping->file;
+	if (file->state == FILE_UNREADABLE || file->state == FILE_PARKED)
+		note_unwatched(probes, file->path, "cannot be opened");
+	examination = file->state == FILE_OPEN
+			      ? table_ensure(&probes->by_serial, &file->serial,
+					     sizeof(file->serial), sizeof(*examination))
+			      : NULL;
+	if (examination && !examination->probes)
+		examine(probes, examination, file, file->root ? file->root->fd : -1);
+	return examination ? examination->file : NULL;
+}
+
+static void expect_file(struct probes *probes, struct libraries *libraries, const char *path)
+{
+	struct identity user = libraries->access->user;
+	struct mapped_file file = { .path = (char *)path,
+				    .fd = libraries_open(libraries, path),
+				    .user = &user };
+	struct examination examination;
+
+	if (file.fd < 0)
+		return;
+	file.is_remote = !file_is_local(file.fd);
+	examine(probes, &examination, &file, libraries->access->root_fd);
+	abandon(probes, &examination);
+	mapped_file_close(worker_of(probes), file.fd, examination.terms);
+	if (examination.file && examination.file->sites.count)
+		(void)!vector_push(&probes->expected, examination.file);
+}
+
+void probes_expect(struct probes *probes, const char *command, const struct identity *user)
+{
 	AUTO_CLOSE int root_fd = open("/", O_PATH | O_CLOEXEC);
+	struct file_access access = { root_fd, *user };
+	struct libraries libraries = { .access = &access };
 
 	if (command)
 		libraries_add_program(&libraries, command);
@@ -168,15 +194,61 @@ void probes_expect(struct probes *probes, const char *command)
 		if (request->likely_library)
 			libraries_add(&libraries, request->likely_library);
 	}
-	for (uint32_t i = 0; i < pool_count(&libraries.paths); i++) {
-		const char *path = pool_bytes(&libraries.paths, i);
-		AUTO_CLOSE int fd = open_regular(path);
-		struct probed_file *file = fd < 0 ? NULL : examine(probes, fd, path, root_fd, NULL);
-
-		if (file && file->sites.count && !vector_push(&probes->expected, file))
-			break;
-	}
+	for (uint32_t i = 0; i < pool_count(&libraries.paths); i++)
+		expect_file(probes, &libraries, pool_bytes(&libraries.paths, i));
 	libraries_clear(&libraries);
+}
+
+struct check {
+	struct job job;
+	int fd;
+	struct probed_version version;
+	bool is_unchanged;
+	size_t offset_count;
+	uint64_t offsets[];
+};
+
+/* Planting makes the kernel read each site. Having been read, they are in its cache. */
+static void run_check(struct job *job)
+{
+	struct check *check = (struct check *)job;
+	struct probed_version now = check->version;
+	AUTO_CLOSE int fd = take_fd(&check->fd);
+	char byte;
+
+	check->is_unchanged =
+		probed_version_read(fd, &now) && memcmp(&now, &check->version, sizeof(now)) == 0;
+	for (size_t i = 0; i < check->offset_count; i++)
+		check->is_unchanged &= pread(fd, &byte, 1, (off_t)check->offsets[i]) == 1;
+}
+
+static void discard_check(struct job *job)
+{
+	close_if_open(((struct check *)job)->fd);
+	free(job);
+}
+
+/* In a file that was overwritten, a probe could land inside an instruction. */
+static bool is_unchanged(const struct probes *probes, const struct probed_file *file)
+{
+	struct worker *worker = collector_source(probes->collector)->file_worker;
+	struct check *check = malloc(sizeof(*check) + file->sites.count * sizeof(uint64_t));
+
+	if (!check)
+		return false;
+	*check = (struct check){ .job = { run_check, discard_check },
+				 .fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0),
+				 .version = *(const struct probed_version *)table_key(file) };
+	vector_for_each(site, &file->sites)
+		check->offsets[check->offset_count++] = site->offset;
+	if (!file->terms.is_apart)
+		run_check(&check->job);
+	else if (!worker_run_on_terms(&worker, &check->job, file->terms, CHECK_TIMEOUT_NS))
+		return false;
+
+	bool result = check->is_unchanged;
+	free(check);
+	return result;
 }
 
 static struct error *plant_site(struct probes *probes, struct host *host, const struct probe *probe)
@@ -186,12 +258,16 @@ static struct error *plant_site(struct probes *probes, struct host *host, const 
 	if (probes->planted_count == MAX_PROBES)
 		return error_new(E2BIG, "watch fewer processes, or name the function more exactly",
 				 "more than %d probes are needed", MAX_PROBES);
-	if (!vector_reserve(&host->probes, host->probes.count + 1))
-		return error_oom();
 	TRY(watch_programs_plant(collector_source(probes->collector)->programs, probe, &fd));
-	host->probes.items[host->probes.count++] = fd;
-	probes->planted_count++;
-	return NULL;
+	pthread_mutex_lock(&probes->lock);
+
+	bool is_kept = !probes->is_withdrawn && vector_push(&host->probes, fd);
+	bool lacks_memory = !is_kept && !probes->is_withdrawn;
+	probes->planted_count += is_kept;
+	pthread_mutex_unlock(&probes->lock);
+	if (!is_kept)
+		watch_programs_remove(&fd, 1);
+	return lacks_memory ? error_oom() : NULL;
 }
 
 static bool is_planted(const struct probes *probes, pid_t pid, const struct probed_file *file)
@@ -209,19 +285,21 @@ static bool is_planted(const struct probes *probes, pid_t pid, const struct prob
 static struct error *plant(struct probes *probes, pid_t pid, const struct probed_file *file,
 			   bool is_late)
 {
-	struct file_version version;
-
 	if (!file || !file->sites.count || is_planted(probes, pid, file))
 		return NULL;
 	vector_for_each(site, &file->sites)
 		probes->findings[site->request].was_probed_late |= is_late;
 
+	pthread_mutex_lock(&probes->lock);
+
 	struct host *host = table_ensure(&probes->hosts, &pid, sizeof(pid), sizeof(*host));
+	pthread_mutex_unlock(&probes->lock);
 	if (!host)
 		return error_oom();
-	/* In a file that was overwritten, a probe could land inside an instruction. */
-	if (!read_version(file->fd, &version) || memcmp(&version, table_key(file), sizeof(version)))
+	if (!is_unchanged(probes, file)) {
+		note_unwatched(probes, "a file", "was overwritten or does not answer");
 		return NULL;
+	}
 	if (!vector_push(&host->files, file))
 		return error_oom();
 	vector_for_each(site, &file->sites) {
@@ -237,8 +315,12 @@ static struct error *plant_all(struct probes *probes, const struct process *proc
 {
 	vector_for_each(mapping, &process->mappings) {
 		const struct probed_file *file =
-			mapping->file ? examine_mapped(probes, mapping->file) : NULL;
+			mapping->file ? examine_mapped(probes, process, mapping) : NULL;
 
+		if (file && file->sites.count && mapping->is_copy)
+			note_unwatched(
+				probes, mapping->file->path,
+				"has its code moved to anonymous memory, where no probe goes");
 		TRY(plant(probes, process->pid, file, probes->is_under_way));
 	}
 	vector_for_each(file, &probes->expected)
@@ -255,13 +337,49 @@ struct error *probes_update(struct probes *probes, const struct process *process
 	return error;
 }
 
-static void remove_host(struct probes *probes, struct host *host)
+static void remove_probes(struct probes *probes, struct host *host)
 {
 	watch_programs_remove(host->probes.items, host->probes.count);
 	probes->planted_count -= host->probes.count;
 	vector_free(&host->probes);
+}
+
+static void remove_host(struct probes *probes, struct host *host)
+{
+	pthread_mutex_lock(&probes->lock);
+	remove_probes(probes, host);
 	vector_free(&host->files);
 	table_remove(&probes->hosts, host);
+	pthread_mutex_unlock(&probes->lock);
+}
+
+void probes_withdraw(struct probes *probes)
+{
+	pthread_mutex_lock(&probes->lock);
+	probes->is_withdrawn = true;
+	table_for_each(struct host, host, &probes->hosts)
+		remove_probes(probes, host);
+	pthread_mutex_unlock(&probes->lock);
+}
+
+bool probes_take_news(struct probes *probes)
+{
+	if (probes->searching_count)
+		worker_collect(worker_of(probes), NULL);
+
+	bool has_news = probes->has_news;
+	probes->has_news = false;
+	return has_news;
+}
+
+const char *probes_unwatched(const struct probes *probes)
+{
+	if (*probes->unwatched)
+		return probes->unwatched;
+	return probes->searching_count ||
+			       processes_opening_count(collector_processes(probes->collector))
+		       ? "a file, which does not answer"
+		       : NULL;
 }
 
 void probes_tidy(struct probes *probes)
@@ -271,7 +389,7 @@ void probes_tidy(struct probes *probes)
 				      *(const pid_t *)table_key(host)))
 			remove_host(probes, host);
 	}
-	if (table_count(&probes->by_serial) < MAX_KNOWN_FILES)
+	if (table_count(&probes->by_serial) < MAX_KNOWN_FILES || probes->searching_count)
 		return;
 	table_clear(&probes->by_serial);
 	table_for_each(struct probed_file, file, &probes->files) {
@@ -283,10 +401,12 @@ void probes_tidy(struct probes *probes)
 void probes_find_near(const struct probes *probes, uint32_t request, struct near_names *near)
 {
 	table_for_each(struct probed_file, file, &probes->files) {
-		struct image *image = file->fd >= 0 && file->searched >> request & 1
-					      ? open_image(file->fd, "")
-					      : NULL;
+		const struct probed_version *version = table_key(file);
+		struct image *image = NULL;
 
+		if (file->fd >= 0 && !file->terms.is_apart && file->searched >> request & 1)
+			error_free(image_open_at(fcntl(file->fd, F_DUPFD_CLOEXEC, 0),
+						 version->image_start, "", &image));
 		if (image)
 			function_search_near(image, probes->requests[request].symbol, near);
 		image_free(image);
@@ -298,9 +418,11 @@ void probes_clear(struct probes *probes)
 	table_for_each(struct host, host, &probes->hosts)
 		remove_host(probes, host);
 	table_for_each(struct probed_file, file, &probes->files) {
-		close_if_open(file->fd);
+		mapped_file_close(worker_of(probes), file->fd, file->terms);
 		vector_free(&file->sites);
 	}
+	table_for_each(struct examination, examination, &probes->by_serial)
+		abandon(probes, examination);
 	table_clear(&probes->files);
 	table_clear(&probes->by_serial);
 	vector_free(&probes->expected);

@@ -201,7 +201,7 @@ void source_lines_add_ended(struct source_lines *sources, const struct process *
 	if (!owner || (owner->root && owner->identity.user == user))
 		return;
 	owner->root = owner->root ?: root_share(process->root);
-	owner->identity = (struct identity){ .user = user, .group = group };
+	owner->identity = identity_of_user(user, group);
 	owner->started_at = owner->started_at ?: started_at;
 }
 
@@ -283,7 +283,8 @@ static enum source_state read_text(struct source_lines *sources, struct owner *o
 					  owner->identity, owner->started_at + START_ROUNDING_NS };
 	snprintf(job->path, sizeof(job->path), "%s/%s", directory, frame->file);
 	snprintf(job->built, sizeof(job->built), "%s", frame->module ? frame->module->path : "");
-	if (!worker_run(&sources->worker, &job->job, READ_TIMEOUT_NS)) {
+	if (!worker_run_on_terms(&sources->worker, &job->job,
+				 (struct job_terms){ .is_apart = true }, READ_TIMEOUT_NS)) {
 		owner->is_blocked = true;
 		return SOURCE_TOO_COSTLY;
 	}

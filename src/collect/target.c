@@ -97,7 +97,7 @@ struct error *target_attach(const struct target *target, struct collector *colle
 		error = attach_descendants(collector, &family);
 	vector_free(&family);
 	/* Opens the files and finds the interpreters, so that the first sample is whole. */
-	collector_drain(collector);
+	collector_settle(collector);
 	return error;
 }
 

@@ -7,16 +7,22 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/vector.h"
 #include "bpf/arch/arch.h"
+#include "native/dynamic_sections.h"
 
 #define MAX_LOAD_SEGMENTS 256
+#define MAX_DYNAMIC_ENTRIES 1024
+#define MAX_COPIED_BYTES (512 << 20)
 
 struct image {
 	char *path;
 	Elf *elf;
 	int fd; /* open only while libelf reads on demand */
 	char *own_bytes;
+	bool is_sealed;
+	bool has_lost_sections;
 	uint64_t entry_point;
 	VECTOR(GElf_Phdr) segments;
 	char build_id[BUILD_ID_TEXT_BYTES];
@@ -125,37 +131,117 @@ void image_survive_truncation(void)
 	sigaction(SIGBUS, &action, NULL);
 }
 
-struct error *image_open(int fd, const char *path, struct image **out)
+static bool lacks_sections(Elf *elf)
 {
-	struct image *image = image_new(path);
+	size_t count = 0;
+
+	return gelf_getclass(elf) == ELFCLASS64 && (elf_getshdrnum(elf, &count) != 0 || !count);
+}
+
+/* Takes `bytes`, which is NULL if memory ran out. */
+static struct error *open_bytes(char *bytes, size_t size, const char *path, struct image **out)
+{
+	struct image *image = bytes ? image_new(path) : NULL;
 
 	if (!image) {
-		close(fd);
+		free(bytes);
 		return error_oom();
 	}
-
-	bool mapped = only_root_can_write(fd);
-	image->fd = fd;
-	image->elf = elf_begin(fd, mapped ? ELF_C_READ_MMAP : ELF_C_READ, NULL);
-	if (mapped && image->elf && elf_rawfile(image->elf, NULL) &&
-	    elf_cntl(image->elf, ELF_C_FDDONE) == 0)
-		close(take_fd(&image->fd));
+	image->own_bytes = bytes;
+	image->elf = elf_memory(bytes, size);
+	if (lacks_sections(image->elf)) {
+		image->has_lost_sections = ((const Elf64_Ehdr *)bytes)->e_shnum != 0;
+		elf_end(TAKE(image->elf));
+		if (!dynamic_sections_add(&image->own_bytes, &size)) {
+			image_free(image);
+			return error_oom();
+		}
+		image->elf = elf_memory(image->own_bytes, size);
+	}
 	return finish(image, out);
+}
+
+/* An image inside another file ends with its last segment or with its section headers. */
+static uint64_t measure_image(int fd, uint64_t start, const Elf64_Ehdr *header)
+{
+	uint64_t size = header->e_shoff + (uint64_t)header->e_shnum * header->e_shentsize;
+	Elf64_Phdr segment;
+	struct stat status;
+
+	for (size_t i = 0;
+	     i < header->e_phnum &&
+	     pread(fd, &segment, sizeof(segment),
+		   (off_t)(start + header->e_phoff + i * sizeof(segment))) == sizeof(segment);
+	     i++)
+		size = MAX(size, segment.p_offset + segment.p_filesz);
+	return fstat(fd, &status) == 0 ? MIN(size, (uint64_t)status.st_size - start) : 0;
+}
+
+/* libelf can neither start inside a file nor take headers from elsewhere. */
+static struct error *open_copy(int fd, uint64_t start, const Elf64_Ehdr *header, const char *path,
+			       struct image **out)
+{
+	uint64_t size = measure_image(fd, start, header);
+
+	if (size > MAX_COPIED_BYTES)
+		return error_new(EFBIG, NULL, "%s has an image of over %d MiB that %s", path,
+				 MAX_COPIED_BYTES >> 20,
+				 start ? "does not start the file" : "lacks section headers");
+
+	char *bytes = malloc(size + 1);
+	ssize_t got = bytes ? pread(fd, bytes, size, (off_t)start) : 0;
+	return open_bytes(bytes, (size_t)MAX(got, 0), path, out);
+}
+
+struct error *image_open_at(int taken_fd, uint64_t start, const char *path, struct image **out)
+{
+	AUTO_CLOSE int fd = taken_fd;
+	Elf64_Ehdr header = { 0 };
+
+	if (pread(fd, &header, sizeof(header), (off_t)start) < 0)
+		return error_system(errno, NULL, "cannot read %s", path);
+	if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+		return error_new(EILSEQ, NULL, "%s is not an ELF file", path);
+	if (start)
+		return open_copy(fd, start, &header, path, out);
+
+	struct image *image = image_new(path);
+	if (!image)
+		return error_oom();
+
+	/* A fault that waits for a server can hold the lock on this process's memory. */
+	bool mapped = only_root_can_write(fd) && file_is_local(fd);
+	image->elf = elf_begin(fd, mapped ? ELF_C_READ_MMAP : ELF_C_READ, NULL);
+	if (lacks_sections(image->elf)) {
+		image_free(image);
+		return open_copy(fd, 0, &header, path, out);
+	}
+	if (!mapped || !image->elf || !elf_rawfile(image->elf, NULL) ||
+	    elf_cntl(image->elf, ELF_C_FDDONE) != 0)
+		image->fd = take_fd(&fd);
+	return finish(image, out);
+}
+
+struct error *image_open(int fd, const char *path, struct image **out)
+{
+	return image_open_at(fd, 0, path, out);
 }
 
 struct error *image_from_memory(const void *bytes, size_t size, const char *path,
 				struct image **out)
 {
-	struct image *image = image_new(path);
+	char *copy = malloc(size + 1);
 
-	if (image)
-		image->own_bytes = malloc(size + 1);
-	if (!image || !image->own_bytes) {
-		image_free(image);
-		return error_oom();
-	}
-	image->elf = elf_memory(memcpy(image->own_bytes, bytes, size), size);
-	return finish(image, out);
+	return open_bytes(copy ? memcpy(copy, bytes, size) : NULL, size, path, out);
+}
+
+void image_seal(struct image *image)
+{
+	if (image->fd < 0)
+		return;
+	elf_cntl(image->elf, ELF_C_FDDONE);
+	close(take_fd(&image->fd));
+	image->is_sealed = true;
 }
 
 Elf *image_elf(const struct image *image)
@@ -178,14 +264,32 @@ const char *image_build_id(const struct image *image)
 	return image->build_id;
 }
 
-bool image_address_of_code(const struct image *image, uint64_t file_offset, uint64_t *address)
+bool image_has_lost_sections(const struct image *image)
+{
+	return image->has_lost_sections;
+}
+
+struct code_extent image_code_extent(const struct image *image)
+{
+	struct code_extent extent = { 0 };
+
+	vector_for_each(segment, &image->segments) {
+		if (!(segment->p_flags & PF_X))
+			continue;
+		if (!extent.limit)
+			extent = (struct code_extent){ segment->p_vaddr, 0, segment->p_offset };
+		extent.limit = MAX(extent.limit, segment->p_vaddr + segment->p_memsz);
+	}
+	return extent;
+}
+
+bool image_address_of_code(const struct image *image, uint64_t file_offset, uint64_t size,
+			   uint64_t *address)
 {
 	/* lld and mold let segments share a page of the file, so the offset alone is ambiguous:
 	 * only executable segments count. */
 	vector_for_each(segment, &image->segments) {
-		uint64_t first_page = segment->p_offset & ~(uint64_t)(PAGE_BYTES - 1);
-
-		if ((segment->p_flags & PF_X) && file_offset >= first_page &&
+		if ((segment->p_flags & PF_X) && file_offset + size > segment->p_offset &&
 		    file_offset < segment->p_offset + segment->p_filesz) {
 			*address = segment->p_vaddr + file_offset - segment->p_offset;
 			return true;
@@ -196,7 +300,7 @@ bool image_address_of_code(const struct image *image, uint64_t file_offset, uint
 
 bool image_read_file(const struct image *image, uint64_t offset, void *buffer, size_t size)
 {
-	if (image->fd >= 0)
+	if (image->fd >= 0 || image->is_sealed)
 		return pread(image->fd, buffer, size, (off_t)offset) == (ssize_t)size;
 
 	size_t file_size;
@@ -248,10 +352,31 @@ Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *h
 	return NULL;
 }
 
+const char *image_next_dynamic_string(const struct image *image, int64_t tag, int *position)
+{
+	GElf_Shdr header;
+	GElf_Dyn entry;
+	Elf_Scn *section = image_section(image, ".dynamic", &header);
+	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+
+	while (data && *position < MAX_DYNAMIC_ENTRIES &&
+	       gelf_getdyn(data, (*position)++, &entry) && entry.d_tag != DT_NULL) {
+		const char *text = entry.d_tag == tag ? elf_strptr(image->elf, header.sh_link,
+								   entry.d_un.d_val)
+						      : NULL;
+
+		if (text)
+			return text;
+	}
+	return NULL;
+}
+
 void image_shed_pages(const struct image *image)
 {
 	size_t size = 0;
-	char *bytes = image->fd < 0 && !image->own_bytes ? elf_rawfile(image->elf, &size) : NULL;
+	char *bytes = image->fd < 0 && !image->own_bytes && !image->is_sealed
+			      ? elf_rawfile(image->elf, &size)
+			      : NULL;
 
 	if (bytes)
 		madvise(bytes, size, MADV_DONTNEED);

@@ -23,8 +23,16 @@ void format_build_id(const void *bytes, ssize_t size, char text[BUILD_ID_TEXT_BY
 /* Takes `fd`, also on failure. `path` is the name under which the target knows the file. */
 MUST_USE struct error *image_open(int fd, const char *path, struct image **out);
 
-/* Files that only root can write are mapped, and root may yet truncate one, as cp does. After this
- * call the lost part reads as zeroes. The call takes over SIGBUS, so a library must not make it. */
+/* The same for the image that starts `start` bytes into the file. Positions in the file then count
+ * from there. Without the ELF magic the error's code is EILSEQ. */
+MUST_USE struct error *image_open_at(int fd, uint64_t start, const char *path, struct image **out);
+
+/* Closes the file. What has been read stays at hand, and reading anything else fails at once. */
+void image_seal(struct image *image);
+
+/* Local files that only root can write are mapped, and root may yet truncate one, as cp does. After
+ * this call the lost part reads as zeroes. The call takes over SIGBUS, so a library must not make
+ * it. */
 void image_survive_truncation(void);
 
 /* Copies `bytes`. */
@@ -41,8 +49,22 @@ uint64_t image_entry_point(const struct image *image);
 /* The build id in lowercase hex; empty if the file has none. */
 const char *image_build_id(const struct image *image);
 
-/* The address at which an executable mapping that starts at `file_offset` begins. */
-bool image_address_of_code(const struct image *image, uint64_t file_offset, uint64_t *address);
+struct code_extent {
+	uint64_t start;
+	uint64_t limit;
+	uint64_t file_offset;
+};
+
+/* From the first executable segment to the end of the last. It reads nothing. */
+struct code_extent image_code_extent(const struct image *image);
+
+/* The address at which an executable mapping of `size` bytes from `file_offset` begins. False
+ * unless it holds code. */
+bool image_address_of_code(const struct image *image, uint64_t file_offset, uint64_t size,
+			   uint64_t *address);
+
+/* Whether the file promises section headers that it does not have, as when it was cut short. */
+bool image_has_lost_sections(const struct image *image);
 
 /* Where in the file the `size` bytes at `address` are. False unless it provides all of them. */
 bool image_file_offset(const struct image *image, uint64_t address, size_t size, uint64_t *offset);
@@ -58,6 +80,13 @@ Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *h
 
 /* Gives back the pages of the file that were touched so far. They come again when needed. */
 void image_shed_pages(const struct image *image);
+
+/* The string of the dynamic table's next entry with that tag, such as DT_NEEDED, or NULL.
+ * `*position` starts at 0. */
+const char *image_next_dynamic_string(const struct image *image, int64_t tag, int *position);
+
+/* Reads the dynamic symbol table ahead of image_seal(). */
+void image_read_exports(const struct image *image);
 
 /* Looks for a definition in the dynamic symbol table. `symbol` may be NULL. */
 bool image_find_export(const struct image *image, const char *name, struct image_symbol *symbol);

@@ -76,6 +76,15 @@ static void narrow_by_hash(const struct image *image, const char *name, int *fir
 	*end = (int)stop;
 }
 
+void image_read_exports(const struct image *image)
+{
+	struct symbol_list list = symbols_in(image, ".dynsym");
+
+	narrow_by_hash(image, "", &(int){ 0 }, &(int){ 0 });
+	if (list.entries)
+		elf_getdata(elf_getscn(list.elf, list.names), NULL);
+}
+
 bool image_find_export(const struct image *image, const char *name, struct image_symbol *symbol)
 {
 	int first = 0;

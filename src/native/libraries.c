@@ -4,14 +4,21 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "base/file.h"
 #include "native/image.h"
 
 #define MAX_LIBRARIES 512
-#define MAX_DYNAMIC_ENTRIES 1024
 #define SYSTEM_DIRECTORIES                                                                  \
 	"/usr/local/lib:/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:" \
 	"/lib:/usr/lib"
+
+int libraries_open(const struct libraries *libraries, const char *path)
+{
+	char real[PATH_MAX];
+
+	return realpath(path, real)
+		       ? identity_open(&libraries->access->user, libraries->access->root_fd, real)
+		       : -1;
+}
 
 static bool add_path(struct libraries *libraries, const char *path)
 {
@@ -64,23 +71,14 @@ static void add_directories(struct libraries *libraries, const char *file, const
 	}
 }
 
-static void follow_entries(struct libraries *libraries, const struct image *image, bool of_needs)
+static void follow_entries(struct libraries *libraries, const struct image *image, int64_t tag)
 {
-	GElf_Shdr header;
-	GElf_Dyn entry;
-	Elf_Scn *section = image_section(image, ".dynamic", &header);
-	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+	const char *text;
 
-	for (int i = 0; data && i < MAX_DYNAMIC_ENTRIES && gelf_getdyn(data, i, &entry); i++) {
-		bool is_wanted = of_needs ? entry.d_tag == DT_NEEDED
-					  : entry.d_tag == DT_RPATH || entry.d_tag == DT_RUNPATH;
-		const char *text =
-			is_wanted ? elf_strptr(image_elf(image), header.sh_link, entry.d_un.d_val)
-				  : NULL;
-
-		if (text && of_needs)
+	for (int position = 0; (text = image_next_dynamic_string(image, tag, &position));) {
+		if (tag == DT_NEEDED)
 			add_by_name(libraries, text);
-		else if (text)
+		else
 			add_directories(libraries, image_path(image), text);
 	}
 }
@@ -90,14 +88,15 @@ static void follow_needs(struct libraries *libraries)
 	while (libraries->followed_count < pool_count(&libraries->paths)) {
 		const char *path = pool_bytes(&libraries->paths, libraries->followed_count++);
 		struct image *image = NULL;
-		int fd = open_regular(path);
+		int fd = libraries_open(libraries, path);
 
 		if (fd >= 0)
 			error_free(image_open(fd, path, &image));
 		if (!image)
 			continue;
-		follow_entries(libraries, image, false);
-		follow_entries(libraries, image, true);
+		follow_entries(libraries, image, DT_RPATH);
+		follow_entries(libraries, image, DT_RUNPATH);
+		follow_entries(libraries, image, DT_NEEDED);
 		image_free(image);
 	}
 }
@@ -117,7 +116,7 @@ void libraries_add_program(struct libraries *libraries, const char *command)
 	if (!find_program(command, path))
 		return;
 
-	AUTO_CLOSE int fd = open_regular(path);
+	AUTO_CLOSE int fd = libraries_open(libraries, path);
 	if (fd >= 0 && read(fd, line, sizeof(line) - 1) > 0 && starts_with(line, "#!")) {
 		char *rest;
 

@@ -1,90 +1,200 @@
 #include "native/module.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
+#include "base/clock.h"
 #include "process/procfs.h"
 
 #define VDSO_PATH "[vdso]"
 
-struct generated_code {
-	const struct process *process;
-	struct process_status status; /* zeroed if the process had gone */
-	uint64_t started_at;
-	struct perf_map *names;
-};
-
 static struct module *new_module(struct modules *modules, const char *path)
 {
-	struct module *module = calloc(1, sizeof(*module));
+	AUTO_FREE struct module *module = calloc(1, sizeof(*module));
 
-	if (!module)
+	if (!module || !(module->path = strdup(path)))
 		return NULL;
+	module->set = modules;
 	module->serial = ++modules->last_serial;
-	module->path = path;
-	module->search = *modules->search;
-	return module;
+	module->naming_terms.is_apart =
+		modules->search->directories && *modules->search->directories;
+	return TAKE(module);
 }
 
-static void note_damage(struct modules *modules, struct module *module, const char *cause)
+void modules_note_damage(struct module *module, const char *cause)
 {
 	if (module->is_damaged)
 		return;
 	module->is_damaged = true;
-	__atomic_add_fetch(&modules->damaged_count, 1, __ATOMIC_RELAXED);
-	log_detail(modules->search->logger, "%s: %s", module->path, cause);
+	module->set->damaged_count++;
+	log_detail(module->set->logger, "%s: %s", module->path, cause);
 }
 
-/* Consumes `error`, the result of opening `module->image`. */
-static void finish_opening(struct modules *modules, struct module *module, struct error *error)
+/* Takes `fd`. */
+static struct error *open_image(struct module *module, int fd, uint64_t start)
 {
-	if (error) {
-		note_damage(modules, module, error->cause);
-		error_free(error);
-		return;
-	}
+	TRY(image_open_at(fd, start, module->path, &module->image));
 	module->cfi = cfi_new(module->image);
-	if (!module->cfi)
-		image_free(TAKE(module->image));
+	if (module->cfi)
+		return NULL;
+	image_free(TAKE(module->image));
+	return error_oom();
+}
+
+/* Consumes `error`. A file that is not ELF is no flaw: a JIT compiler may keep its code in one. */
+static void note_opening(struct module *module, struct error *error)
+{
+	if (!error)
+		return;
+	module->error = error->code;
+	if (error->code == ENOEXEC)
+		modules_note_damage(module, error->cause);
+	error_free(error);
+}
+
+struct loading {
+	struct job job;
+	struct module_observer observer;
+	struct module draft;
+	int fd;
+	uint64_t image_start;
+	struct error *error;
+};
+
+static void load(struct job *job)
+{
+	struct loading *loading = (struct loading *)job;
+
+	loading->error = open_image(&loading->draft, take_fd(&loading->fd), loading->image_start);
+	if (loading->error)
+		return;
+	loading->observer.prepare(&loading->draft);
+	image_seal(loading->draft.image);
+}
+
+static void discard_loading(struct job *job)
+{
+	struct loading *loading = (struct loading *)job;
+
+	loading->observer.release(&loading->draft);
+	cfi_free(loading->draft.cfi);
+	image_free(loading->draft.image);
+	free(loading->draft.path);
+	error_free(loading->error);
+	close_if_open(loading->fd);
+	free(loading);
+}
+
+static void on_loaded(void *context, struct job *job)
+{
+	struct loading *loading = (struct loading *)job;
+	struct module *module = context;
+	struct modules *modules = module->set;
+
+	module->loading = NULL;
+	modules->loading_count--;
+	if (loading->draft.cfi)
+		module->remote_rules =
+			remote_rules_new(modules->source->file_worker, module->file,
+					 loading->draft.cfi, &modules->missed_in, module);
+	if (module->remote_rules) {
+		module->image = TAKE(loading->draft.image);
+		module->cfi = TAKE(loading->draft.cfi);
+		module->attachment = TAKE(loading->draft.attachment);
+	} else {
+		note_opening(module, TAKE(loading->error) ?: error_oom());
+	}
+	discard_loading(job);
+	modules->observer.on_loaded(modules->observer.context, module->file);
+}
+
+static struct error *start_loading(struct module *module)
+{
+	const struct mapped_file *file = module->file;
+	struct worker *worker = module->set->source->file_worker;
+	struct job_terms terms = file_job_terms(file->device, true);
+	struct loading *loading = calloc(1, sizeof(*loading));
+
+	if (!loading)
+		return error_oom();
+	*loading = (struct loading){
+		.job = { load, discard_loading },
+		.observer = module->set->observer,
+		.draft = { .path = strdup(module->path), .is_executable = file->is_executable },
+		.fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0),
+		.image_start = file->image.start,
+	};
+	module->naming_terms = terms;
+	terms.on_done = on_loaded;
+	terms.context = module;
+	module->loading = loading->draft.path ? worker_submit(worker, &loading->job, terms) : NULL;
+	if (!module->loading) {
+		worker_discard(worker, &loading->job, terms);
+		return error_oom();
+	}
+	module->loading_since = monotonic_ns();
+	module->set->loading_count++;
+	return NULL;
 }
 
 static struct module *for_file(struct modules *modules, struct mapped_file *file)
 {
-	if (file->attachment)
+	if (file->attachment || file->state == FILE_OPENING || file->state == FILE_PARKED)
 		return file->attachment;
 
 	struct module *module = file->attachment = new_module(modules, file->path);
 	if (!module)
 		return NULL;
 	module->file = file;
-	module->search.user = file->user;
-	if (file->fd >= 0)
-		finish_opening(modules, module,
-			       image_open(fcntl(file->fd, F_DUPFD_CLOEXEC, 0), file->path,
-					  &module->image));
+	if (file->state == FILE_UNREADABLE)
+		module->error = file->error;
+	else if (file->is_remote)
+		note_opening(module, start_loading(module));
+	else
+		note_opening(module, open_image(module, fcntl(file->fd, F_DUPFD_CLOEXEC, 0),
+						file->image.start));
 	return module;
+}
+
+static struct image *copy_vdso(const struct modules *modules)
+{
+	const struct process_source *source = modules->source;
+	struct image *image = NULL;
+
+	if (source->vdso)
+		error_free(image_from_memory(source->vdso, source->vdso_size, VDSO_PATH, &image));
+	return image;
 }
 
 static struct module *for_vdso(struct modules *modules)
 {
-	const struct process_source *source = modules->source;
-
 	if (modules->vdso)
 		return modules->vdso;
 
 	struct module *module = modules->vdso = new_module(modules, VDSO_PATH);
-	if (module && source->vdso)
-		finish_opening(modules, module,
-			       image_from_memory(source->vdso, source->vdso_size, VDSO_PATH,
-						 &module->image));
+	if (module && (module->image = copy_vdso(modules)) &&
+	    !(module->cfi = cfi_new(module->image)))
+		image_free(TAKE(module->image));
 	return module;
 }
 
-static struct perf_map *names_of(struct generated_code *code)
+/* The perf map is opened now, since some runtimes remove it as they end. */
+static void open_perf_map(struct module *module, const struct process *process)
 {
-	if (!code->names && code->status.own_pid && code->process->root)
-		code->names = perf_map_open(code->process->root->fd, code->status.own_pid,
-					    code->status.user, code->started_at);
-	return code->names;
+	struct process_status status;
+	uint64_t started_at;
+
+	if (process->ended_at || !process->root || !procfs_start_time(process->pid, &started_at) ||
+	    !procfs_status(process->pid, &status))
+		return;
+	module->namer = namer_new(module->path, module->set->search, process->root->fd, NULL);
+	if (!module->namer)
+		return;
+	module->namer->own_pid = status.own_pid;
+	module->namer->owner = status.user;
+	module->namer->started_at = started_at;
+	module->naming_terms.is_apart = process->has_slow_files;
+	modules_submit_namer(module);
 }
 
 static struct module *for_generated_code(struct modules *modules, const struct process *process)
@@ -94,24 +204,18 @@ static struct module *for_generated_code(struct modules *modules, const struct p
 
 	if (!entry || *entry)
 		return entry ? *entry : NULL;
-
-	AUTO_FREE struct generated_code *code = calloc(1, sizeof(*code));
-	*entry = code ? new_module(modules, GENERATED_PATH) : NULL;
+	*entry = new_module(modules, GENERATED_PATH);
 	if (!*entry)
 		return NULL;
-	code->process = process;
-	/* Opened now, since some runtimes remove the file as they end. */
-	if (!process->ended_at && procfs_start_time(process->pid, &code->started_at) &&
-	    procfs_status(process->pid, &code->status))
-		names_of(code);
-	(*entry)->generated = TAKE(code);
+	(*entry)->is_generated = true;
+	open_perf_map(*entry, process);
 	return *entry;
 }
 
 struct module *modules_for_mapping(struct modules *modules, const struct process *process,
 				   const struct mapping *mapping, uint64_t *bias)
 {
-	uint64_t address = mapping->file_offset;
+	uint64_t address = mapping->file_offset - (mapping->file ? mapping->file->image.start : 0);
 
 	*bias = 0;
 	if (!mapping->file && !mapping->is_vdso)
@@ -119,62 +223,118 @@ struct module *modules_for_mapping(struct modules *modules, const struct process
 
 	struct module *module =
 		mapping->file ? for_file(modules, mapping->file) : for_vdso(modules);
-	/* A JIT compiler may keep its code in a file, which then is not ELF; or part of an ELF file
-	 * may be run that was not linked as code. */
-	bool is_foreign = module && mapping->file && mapping->file->fd >= 0 && !module->image;
-	if (is_foreign || (module && module->image &&
-			   !image_address_of_code(module->image, mapping->file_offset, &address)))
+	if (!module || module->loading)
+		return NULL;
+	/* Part of an ELF file may be run that was not linked as code. */
+	if (module->error == EILSEQ ||
+	    (module->image && !image_address_of_code(module->image, address,
+						     mapping->end - mapping->start, &address)))
 		return for_generated_code(modules, process);
+	module->is_executable = mapping->file && mapping->file->is_executable;
 	*bias = mapping->start - address;
 	return module;
 }
 
-static size_t name_generated_code(struct generated_code *code, uint64_t address,
-				  struct native_name *name)
-{
-	struct perf_map *names = names_of(code);
-
-	*name = (struct native_name){ .name = names ? perf_map_lookup(names, address) : NULL };
-	return name->name ? 1 : 0;
-}
-
-size_t modules_name_address(struct modules *modules, struct module *module, uint64_t address,
-			    struct native_name names[MAX_INLINE_DEPTH])
+struct namer *modules_namer(struct module *module)
 {
 	const struct mapped_file *file = module->file;
 
-	if (module->generated)
-		return name_generated_code(module->generated, address, names);
-	if (!module->image)
-		return 0;
-	if (file && !mapped_file_is_intact(file)) {
-		note_damage(modules, module, "it was overwritten while in use");
-		return 0;
-	}
-	if (!module->symbols)
-		module->symbols = symbols_new(module->image, &module->search);
-	if (!module->symbols)
-		return 0;
+	if (module->naming)
+		return NULL;
+	if (module->namer || !module->image)
+		return module->namer;
 
-	size_t count = symbols_lookup(module->symbols, file && file->root ? file->root->fd : -1,
-				      address, names);
-	if (symbols_damaged(module->symbols))
-		note_damage(modules, module, "its symbols or debug information are damaged");
-	return count;
+	struct namer *namer = module->namer =
+		namer_new(module->path, module->set->search,
+			  file && file->root ? file->root->fd : -1, file ? file->user : NULL);
+	if (namer && file) {
+		namer->fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+		namer->image_start = file->image.start;
+		namer->version = file->version;
+	} else if (namer && module == module->set->vdso) {
+		namer->image = copy_vdso(module->set);
+	}
+	return namer;
+}
+
+static void free_module(struct module *module)
+{
+	struct modules *modules = module->set;
+
+	modules->observer.on_freeing(modules->observer.context, module);
+	modules->observer.release(module);
+	if (module->naming) {
+		module->namer->is_cancelled = true;
+		worker_cancel(modules->naming_worker, module->naming);
+		modules->naming_count--;
+	} else if (module->namer) {
+		worker_discard(modules->naming_worker, &module->namer->job, module->naming_terms);
+	}
+	cfi_free(module->cfi);
+	remote_rules_free(module->remote_rules);
+	image_free(module->image);
+	free(module->path);
+	free(module);
+}
+
+void modules_abandon(struct module *module)
+{
+	struct modules *modules = module->set;
+	size_t kept = 0;
+
+	vector_for_each(entry, &modules->closed) {
+		if (*entry != module)
+			modules->closed.items[kept++] = *entry;
+	}
+	modules->closed.count = kept;
+	free_module(module);
+}
+
+static void on_named(void *context, struct job *job)
+{
+	struct namer *namer = (struct namer *)job;
+	struct module *module = context;
+	struct modules *modules = module->set;
+
+	module->naming = NULL;
+	module->patience_spent = 0;
+	modules->naming_count--;
+	job_search_report(&namer->search, modules->logger);
+	if (namer->damage)
+		modules_note_damage(module, namer->damage);
+	modules->observer.on_named(modules->observer.context, module, namer);
+	namer_reset(namer);
+	if (module->is_closed)
+		modules->observer.on_closing(modules->observer.context, module);
+	if (module->is_closed && !module->naming)
+		modules_abandon(module);
+}
+
+void modules_submit_namer(struct module *module)
+{
+	module->naming_terms.on_done = on_named;
+	module->naming_terms.context = module;
+	module->naming = worker_submit(module->set->naming_worker, &module->namer->job,
+				       module->naming_terms);
+	if (module->naming)
+		module->set->naming_count++;
+	else
+		namer_reset(module->namer);
 }
 
 static void close_module(struct modules *modules, struct module *module)
 {
 	if (!module)
 		return;
-	modules->on_closing(modules->context, module);
-	if (module->generated)
-		perf_map_free(module->generated->names);
-	free(module->generated);
-	symbols_free(module->symbols);
-	cfi_free(module->cfi);
-	image_free(module->image);
-	free(module);
+	if (module->loading) {
+		worker_cancel(modules->source->file_worker, TAKE(module->loading));
+		modules->loading_count--;
+	}
+	modules->observer.on_closing(modules->observer.context, module);
+	module->file = NULL;
+	module->is_closed = true;
+	if (!module->naming || !vector_push(&modules->closed, module))
+		free_module(module);
 }
 
 void modules_close_file(struct modules *modules, struct mapped_file *file)
@@ -196,4 +356,7 @@ void modules_close_process(struct modules *modules, const struct process *proces
 void modules_clear(struct modules *modules)
 {
 	close_module(modules, TAKE(modules->vdso));
+	while (modules->closed.count)
+		modules_abandon(modules->closed.items[0]);
+	vector_free(&modules->closed);
 }

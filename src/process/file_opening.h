@@ -5,18 +5,22 @@
 
 #include <sys/stat.h>
 
-#include "capture/change_queue.h"
+#include "process/code_layout.h"
 #include "process/identity.h"
 #include "process/worker.h"
 
-/* What a worker found out about a mapped file. The descriptors are -1 where opening failed. */
+/* What a job found out about a mapped file. The descriptors are -1 where opening failed. */
 struct opened_file {
 	int fd;
 	int error;
 	struct stat status;
 	bool is_executable;
+	bool is_remote;       /* not file_is_local() */
+	bool is_generated;    /* the memory has no file that could hold an image */
 	struct identity user; /* the process's or, if that has gone, the file's owner's */
 	bool can_be_recalled; /* the mapping's numbers identify it, and fstat() will not block */
+	struct image_place image;
+	uint64_t file_offset; /* of the mapping; found out for one that has an origin */
 	int root_fd;
 	struct root_identity {
 		uint64_t mount;
@@ -24,9 +28,12 @@ struct opened_file {
 	} root;
 };
 
-/* Opens the file of an CHANGE_MAP, if it has one, and its process's root directory.
- * `known_root_fd`, or -1, serves if the process is gone. False if the worker did not finish in
- * time. */
-bool open_mapped_file(struct worker **worker, uint64_t timeout_ns,
-		      const struct process_change *change, int known_root_fd,
-		      struct opened_file *out);
+/* A job that opens a file. Discarding it closes what is still in its result. */
+struct opening {
+	struct job job;
+	struct opened_file result;
+};
+
+/* For the file of a CHANGE_MAP, if it has one, and its process's root directory. `known_root_fd`,
+ * or -1, serves if the process is gone. NULL without memory. */
+struct opening *opening_new(const struct process_change *change, int known_root_fd);

@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <sys/resource.h>
 
+#include "base/clock.h"
+
 #define DELETED_SUFFIX " (deleted)"
 
-/* One for the table, and one that the file's reader may hold. */
-#define DESCRIPTORS_PER_FILE 2
+/* One for the table, and one each that the file's unwinder and its namer may hold. */
+#define DESCRIPTORS_PER_FILE 3
 #define DESCRIPTORS_PER_CPU 4
 
 struct inode_key {
@@ -14,13 +16,13 @@ struct inode_key {
 	uint64_t inode;
 };
 
-/* The size and time tell a file from what it is after being overwritten in place. They are 0 for
- * one that could not be opened. */
-struct file_version {
+/* All but the first member are 0 for a file that could not be opened. */
+struct file_key {
 	struct inode_key mapped;
 	uint64_t volume; /* on btrfs, inode numbers repeat within the mapping's device */
-	uint64_t size;
-	struct timespec modified;
+	struct file_version version;
+	uint64_t image_start;
+	uint64_t stand_in; /* the serial of one */
 };
 
 void file_table_set_budget(struct file_table *table)
@@ -47,7 +49,11 @@ struct mapped_file *file_table_recall(const struct file_table *table,
 	struct mapped_file **entry = table_find(&table->by_inode, &key, sizeof(key));
 
 	/* While it is open, no other file can get its inode number. */
-	return entry && mapped_file_is_intact(*entry) ? *entry : NULL;
+	return entry && !mapping->origin.end && mapping->file_offset >= (*entry)->image.start &&
+			       mapping->file_offset < (*entry)->image.code_end &&
+			       file_has_version((*entry)->fd, &(*entry)->version)
+		       ? *entry
+		       : NULL;
 }
 
 static void remember(struct file_table *table, struct mapped_file *file)
@@ -83,9 +89,10 @@ void root_release(struct file_table *table, struct root *root)
 	table_remove(&table->roots, root);
 }
 
-static void update_root(struct file_table *table, struct opened_file *opened, struct root **current)
+void file_table_adopt_root(struct file_table *table, struct opened_file *opened,
+			   struct root **current)
 {
-	AUTO_CLOSE int fd = opened->root_fd;
+	AUTO_CLOSE int fd = take_fd(&opened->root_fd);
 	struct root *root = fd < 0 ? NULL
 				   : table_ensure(&table->roots, &opened->root,
 						  sizeof(opened->root), sizeof(*root));
@@ -98,16 +105,6 @@ static void update_root(struct file_table *table, struct opened_file *opened, st
 	*current = root;
 }
 
-bool file_table_find_root(struct file_table *table, const struct process_change *change,
-			  struct root **root, struct process_source *source)
-{
-	struct opened_file opened;
-	bool finished = source->open_file(source, change, -1, &opened);
-
-	update_root(table, &opened, root);
-	return finished;
-}
-
 static char *copy_path(const char *path)
 {
 	size_t length = strlen(path);
@@ -116,78 +113,140 @@ static char *copy_path(const char *path)
 		       length - (ends_with(path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0));
 }
 
-static void report_unopened(struct file_table *table, const char *path, int error)
-{
-	const char *cure = error == EMFILE ? "raise the limit on open files (ulimit -n)"
-					   : "run as root, or grant CAP_SYS_PTRACE and "
-					     "CAP_DAC_READ_SEARCH";
+struct closing {
+	struct job job;
+	int fd;
+};
 
-	if (table->has_warned || (error != EMFILE && error != EACCES && error != EPERM)) {
-		log_detail(table->logger, "cannot open %s: %s", path, strerror(error));
-		return;
-	}
-	table->has_warned = true;
-	log_warning(table->logger, "cannot open %s (%s), so stacks will end there; %s", path,
-		    strerror(error), cure);
+static void discard_closing(struct job *job)
+{
+	close(((struct closing *)job)->fd);
+	free(job);
 }
 
-struct mapped_file *file_table_acquire(struct file_table *table,
-				       const struct process_change *change, struct root **root,
-				       struct process_source *source, bool *timed_out)
+void mapped_file_close(struct worker *worker, int fd, struct job_terms terms)
 {
-	struct opened_file opened = { .fd = -1, .root_fd = -1, .error = ETIMEDOUT };
-	struct file_version version = { .mapped = { change->mapping.device,
-						    change->mapping.inode } };
-	const struct file_version unopened = version;
+	struct closing *closing = fd >= 0 && terms.is_apart ? malloc(sizeof(*closing)) : NULL;
 
-	if (source && !source->open_file(source, change, *root ? (*root)->fd : -1, &opened))
-		*timed_out = true;
-	update_root(table, &opened, root);
-
-	AUTO_CLOSE int fd = opened.fd;
-	if (fd >= 0) {
-		version.volume = opened.status.st_dev;
-		version.size = (uint64_t)opened.status.st_size;
-		version.modified = opened.status.st_mtim;
+	if (closing) {
+		*closing = (struct closing){ { .discard = discard_closing }, fd };
+		worker_discard(worker, &closing->job, terms);
+	} else {
+		close_if_open(fd);
 	}
+}
 
-	struct mapped_file *file = table_find(&table->files, &version, sizeof(version));
-	if (!file && fd >= 0 && file_table_is_full(table)) {
-		close(take_fd(&fd));
-		opened.error = EMFILE;
-		version = unopened;
-		file = table_find(&table->files, &version, sizeof(version));
+static void close_file(struct file_table *table, struct mapped_file *file)
+{
+	table->on_closing(table->context, file);
+	forget(table, file);
+	if (file->fd < 0)
+		return;
+	table->open_count--;
+	mapped_file_close(table->source->file_worker, take_fd(&file->fd),
+			  file_job_terms(file->device, file->is_remote));
+	file->state = FILE_PARKED;
+}
+
+/* False if every file is needed. */
+static bool make_room(struct file_table *table)
+{
+	while (file_table_is_full(table)) {
+		struct mapped_file *oldest = NULL;
+
+		table_for_each(struct mapped_file, file, &table->files) {
+			if (file->fd >= 0 && !file->stays_open && !file->is_executable &&
+			    file->used_at <= table->use_count &&
+			    (!oldest || file->used_at < oldest->used_at))
+				oldest = file;
+		}
+		if (!oldest)
+			return false;
+		close_file(table, oldest);
 	}
-	if (file && !file->root)
-		file->root = root_share(*root);
-	if (file)
-		return file_table_share(table, file);
+	return true;
+}
 
-	AUTO_FREE char *path = copy_path(change->mapping.path);
-	AUTO_FREE struct identity *user = fd < 0 ? NULL : malloc(sizeof(*user));
-	if (!path || (fd >= 0 && !user))
-		return NULL;
-	file = table_add(&table->files, &version, sizeof(version), sizeof(*file));
+static struct mapped_file *add(struct file_table *table, const struct file_key *key,
+			       const struct mapping_change *mapping, enum file_state state)
+{
+	AUTO_FREE char *path = copy_path(mapping->path);
+	struct mapped_file *file =
+		path ? table_add(&table->files, key, sizeof(*key), sizeof(*file)) : NULL;
+
 	if (!file)
 		return NULL;
-	if (user)
-		*user = opened.user;
-	else
-		report_unopened(table, path, opened.error);
 	*file = (struct mapped_file){
 		.serial = ++table->last_serial,
-		.device = change->mapping.device,
-		.inode = change->mapping.inode,
+		.device = mapping->device,
+		.inode = mapping->inode,
 		.path = TAKE(path),
-		.fd = take_fd(&fd),
-		.root = root_share(*root),
-		.user = TAKE(user),
-		.is_executable = opened.is_executable,
+		.state = state,
+		.fd = -1,
+		.version = key->version,
 		.references = 1,
 	};
-	table->open_count += file->fd >= 0;
-	if (file->fd >= 0 && opened.can_be_recalled)
+	return file;
+}
+
+struct mapped_file *file_table_add_stand_in(struct file_table *table,
+					    const struct mapping_change *mapping)
+{
+	struct file_key key = { .mapped = { mapping->device, mapping->inode },
+				.stand_in = table->last_serial + 1 };
+	struct mapped_file *file = add(table, &key, mapping, FILE_OPENING);
+
+	if (!file)
+		return NULL;
+	file->opening_since = monotonic_ns();
+	file->first_offset = mapping->file_offset;
+	return file;
+}
+
+/* A file that finds no room stays parked. */
+static void take_descriptor(struct file_table *table, struct mapped_file *file,
+			    struct opened_file *opened)
+{
+	if (!file->user && (file->user = malloc(sizeof(*file->user)))) {
+		*file->user = opened->user;
+		file->is_executable = opened->is_executable;
+		file->is_remote = opened->is_remote;
+		file->image = opened->image;
+	}
+	if (!file->user || !make_room(table))
+		return;
+	file->fd = take_fd(&opened->fd);
+	file->state = FILE_OPEN;
+	table->open_count++;
+	if (opened->can_be_recalled)
 		remember(table, file);
+}
+
+struct mapped_file *file_table_adopt(struct file_table *table, const struct mapping_change *mapping,
+				     struct opened_file *opened, struct root *root)
+{
+	struct file_key key = { .mapped = { mapping->device, mapping->inode } };
+	bool is_open = opened->fd >= 0;
+
+	if (opened->is_generated)
+		return NULL;
+	if (is_open) {
+		key.volume = opened->status.st_dev;
+		key.version = (struct file_version){ (uint64_t)opened->status.st_size,
+						     opened->status.st_mtim };
+		key.image_start = opened->image.start;
+	}
+
+	struct mapped_file *file =
+		file_table_share(table, table_find(&table->files, &key, sizeof(key)))
+			?: add(table, &key, mapping, is_open ? FILE_PARKED : FILE_UNREADABLE);
+	if (!file)
+		return NULL;
+	file->root = file->root ?: root_share(root);
+	if (!is_open)
+		file->error = opened->error;
+	else if (file->fd < 0)
+		take_descriptor(table, file, opened);
 	return file;
 }
 
@@ -206,12 +265,11 @@ void file_table_release(struct file_table *table, struct mapped_file *file)
 	file->released_at = ++table->release_count;
 }
 
-bool mapped_file_is_intact(const struct mapped_file *file)
+bool file_has_version(int fd, const struct file_version *version)
 {
-	const struct file_version *version = table_key(file);
 	struct stat status;
 
-	return fstat(file->fd, &status) == 0 && (uint64_t)status.st_size == version->size &&
+	return fstat(fd, &status) == 0 && (uint64_t)status.st_size == version->size &&
 	       status.st_mtim.tv_sec == version->modified.tv_sec &&
 	       status.st_mtim.tv_nsec == version->modified.tv_nsec;
 }
@@ -223,10 +281,7 @@ void file_table_trim(struct file_table *table, size_t keep)
 			return;
 		if (file->references || table->release_count - file->released_at < keep)
 			continue;
-		table->on_closing(table->context, file);
-		forget(table, file);
-		table->open_count -= file->fd >= 0;
-		close_if_open(file->fd);
+		close_file(table, file);
 		root_release(table, file->root);
 		free(file->path);
 		free(file->user);

@@ -1,9 +1,9 @@
 #pragma once
 
 /* The files that processes run code from, and their root directories. Each is opened once, and
- * stays open for a while after its last use. */
+ * stays open for a while after its last use. When descriptors run short, the files that stacks have
+ * passed through least lately are parked: closed until a stack needs them again. */
 
-#include "base/log.h"
 #include "base/table.h"
 #include "process/source.h"
 
@@ -13,46 +13,69 @@ struct root {
 	uint32_t references;
 };
 
-/* A file that processes run code from. All that map the same file share one. */
+/* The size and time tell a file from what it is after being overwritten in place. */
+struct file_version {
+	uint64_t size;
+	struct timespec modified;
+};
+
+enum file_state {
+	FILE_OPEN,
+	FILE_OPENING,
+	FILE_PARKED,
+	FILE_UNREADABLE,
+};
+
+/* An image in a file that processes run code from. All that map the same one share this. */
 struct mapped_file {
 	uint32_t serial; /* never reused */
 	dev_t device;    /* these two as its mappings show them */
 	ino_t inode;
-	char *path;            /* as the first process to map it knows it */
-	int fd;                /* -1 if it could not be opened */
+	char *path; /* as the first process to map it knows it */
+	enum file_state state;
+	int fd;                 /* -1 unless it is open */
+	int error;              /* why it is unreadable */
+	uint64_t opening_since; /* on the monotonic clock */
+	uint64_t first_offset;  /* of the mapping for which a stand-in was made */
+	bool is_remote;         /* any use of `fd` may block, even closing it */
+	struct file_version version;
+	struct image_place image;
 	struct root *root;     /* of that first process; may be NULL */
-	struct identity *user; /* of that process too; NULL if `fd` is -1 */
+	struct identity *user; /* of that process too; NULL if it was never open */
 	bool is_executable;    /* the main program of that process */
-	void *attachment;      /* for a later stage, as are the next two */
+	void *attachment;      /* for a later stage, as are the next four */
 	uint64_t run_count;
 	bool needs_runtime;
+	bool stays_open;
+	uint64_t used_at; /* one more than `use_count` at its last stack; 0 if it was in none */
 
 	uint32_t references;
 	uint64_t released_at; /* by the table's count of releases */
 };
 
-/* A zeroed table, with these three set, is empty. */
+/* A zeroed table, with the first three members set, is empty. */
 struct file_table {
-	/* Called before a file is closed, which happens a while after its last mapping has gone. */
+	/* Called before a file is closed, which happens a while after its last mapping has gone,
+	 * and before one is parked. */
 	void (*on_closing)(void *context, struct mapped_file *file);
 	void *context;
-	const struct logger *logger;
+	struct process_source *source;
 
 	struct table files;
 	struct table roots;
 	struct table by_inode; /* of pointers, to the files that can be recalled */
 	size_t budget;         /* of descriptors; 0 for none */
 	size_t open_count;
+	uint64_t use_count; /* of stacks that are finished */
 	uint64_t release_count;
 	uint32_t last_serial;
 	size_t unused_count;
-	bool has_warned;
 };
 
 /* Leaves the rest of the program a share of the limit on open files. */
 void file_table_set_budget(struct file_table *table);
 
-/* Whether no more files will be opened until some are closed. */
+/* Whether another file can be opened only if one is closed or parked. */
 bool file_table_is_full(const struct file_table *table);
 
 /* The open file that a mapping is certainly of, or NULL. It costs far less than opening, and takes
@@ -60,17 +83,19 @@ bool file_table_is_full(const struct file_table *table);
 struct mapped_file *file_table_recall(const struct file_table *table,
 				      const struct mapping_change *mapping);
 
-/* Brings `*root` up to date for an CHANGE_MAP without a file. False if the target blocked that. */
-bool file_table_find_root(struct file_table *table, const struct process_change *change,
-			  struct root **root, struct process_source *source);
+/* Brings `*root` up to date with what a job found, and takes that descriptor. */
+void file_table_adopt_root(struct file_table *table, struct opened_file *opened,
+			   struct root **root);
 
-/* Opens the file behind a mapping, or finds it open. It is always the very file that was mapped,
- * never another at the same path. `*root` is the process's root, which this keeps up to date.
- * `source` is NULL for a process that must not be touched. Gives NULL without memory; sets
- * `*timed_out` if the target blocked the opening. */
-struct mapped_file *file_table_acquire(struct file_table *table,
-				       const struct process_change *change, struct root **root,
-				       struct process_source *source, bool *timed_out);
+/* A reference to the file that a job opened, or failed to. The descriptor is taken if it is needed.
+ * NULL for generated code, and without memory. */
+struct mapped_file *file_table_adopt(struct file_table *table, const struct mapping_change *mapping,
+				     struct opened_file *opened, struct root *root);
+
+/* A reference to a new entry, which stands in for a file while that is being opened. NULL without
+ * memory. */
+struct mapped_file *file_table_add_stand_in(struct file_table *table,
+					    const struct mapping_change *mapping);
 
 /* These four accept NULL. */
 struct mapped_file *file_table_share(struct file_table *table, struct mapped_file *file);
@@ -79,7 +104,16 @@ struct root *root_share(struct root *root);
 void root_release(struct file_table *table, struct root *root);
 
 /* False once the file has been written to: what it holds now is not what ran. */
-bool mapped_file_is_intact(const struct mapped_file *file);
+bool file_has_version(int fd, const struct file_version *version);
+
+/* The terms for a job that uses a descriptor of that device's, or closes one. */
+static inline struct job_terms file_job_terms(dev_t device, bool is_remote)
+{
+	return (struct job_terms){ .lane = is_remote ? device : 0, .is_apart = is_remote };
+}
+
+/* Closes a descriptor of a file without waiting for its server. */
+void mapped_file_close(struct worker *worker, int fd, struct job_terms terms);
 
 /* Closes unused files, longest unused first, until only `keep` of them are left. */
 void file_table_trim(struct file_table *table, size_t keep);

@@ -1,5 +1,8 @@
 #include "process/identity.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/capability.h>
 #include <sys/fsuid.h>
@@ -10,6 +13,8 @@
 
 #define READING_CAPABILITIES (CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH))
 #define FILE_SYSTEM_ID_COLUMN 3
+
+const struct identity identity_of_stacktap = { .is_known = true, .may_read_anything = true };
 
 /* Gives how many numbers follow the heading, though it stores at most `capacity`. */
 static size_t read_numbers(const char *status, const char *heading, uint32_t *numbers,
@@ -50,6 +55,7 @@ bool identity_read(pid_t pid, struct identity *identity)
 	    read_numbers(status, "\nUid:", users, ARRAY_SIZE(users)) != ARRAY_SIZE(users) ||
 	    read_numbers(status, "\nGid:", groups, ARRAY_SIZE(groups)) != ARRAY_SIZE(groups))
 		return false;
+	identity->is_known = true;
 	identity->user = users[FILE_SYSTEM_ID_COLUMN];
 	identity->group = groups[FILE_SYSTEM_ID_COLUMN];
 
@@ -91,17 +97,35 @@ static cap_t without_reading(cap_t held)
 	return NULL;
 }
 
+static int resolve_in_root(int root_fd, const char *path, int flags)
+{
+	struct open_how how = {
+		.flags = flags | O_CLOEXEC,
+		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+	};
+
+	return (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+}
+
+static int open_in_root(int root_fd, const char *path, int flags)
+{
+	int fd = resolve_in_root(root_fd, path, flags);
+
+	return flags == O_PATH ? reopen_if_regular(fd) : fd;
+}
+
 /* cap_set_proc() changes only the calling thread, as long as libpsx is not linked. */
-static int open_as(const struct identity *identity, int root_fd, const char *path,
-		   int (*opener)(int root_fd, const char *path))
+static int open_as(const struct identity *identity, int root_fd, const char *path, int flags)
 {
 	struct identity own;
 	int fd = -1;
 
 	if (identity->may_read_anything)
-		return opener(root_fd, path);
-	if (!identity_read(gettid(), &own))
+		return open_in_root(root_fd, path, flags);
+	if (!identity->is_known || !identity_read(gettid(), &own)) {
+		errno = EACCES;
 		return -1;
+	}
 
 	cap_t held = cap_get_proc();
 	cap_t lowered = held ? without_reading(held) : NULL;
@@ -109,7 +133,7 @@ static int open_as(const struct identity *identity, int root_fd, const char *pat
 		bool with_groups = !has_same_groups(identity, &own);
 
 		if (assume(identity, with_groups) && cap_set_proc(lowered) == 0)
-			fd = opener(root_fd, path);
+			fd = open_in_root(root_fd, path, flags);
 		assume(&own, with_groups);
 		cap_set_proc(held);
 	}
@@ -120,10 +144,26 @@ static int open_as(const struct identity *identity, int root_fd, const char *pat
 
 int identity_open(const struct identity *identity, int root_fd, const char *path)
 {
-	return open_as(identity, root_fd, path, open_in_root);
+	return open_as(identity, root_fd, path, O_PATH);
+}
+
+int identity_open_directory(const struct identity *identity, int root_fd, const char *path)
+{
+	return open_as(identity, root_fd, path, O_RDONLY | O_DIRECTORY);
 }
 
 int identity_open_name(const struct identity *identity, int root_fd, const char *path)
 {
-	return open_as(identity, root_fd, path, open_name_in_root);
+	return open_as(identity, root_fd, path, O_PATH | O_NOFOLLOW);
+}
+
+struct error *identity_check_opening(void)
+{
+	AUTO_CLOSE int fd = resolve_in_root(AT_FDCWD, "/", O_PATH);
+
+	if (fd >= 0 || (errno != ENOSYS && errno != EPERM))
+		return NULL;
+	return error_new(errno, "allow it in the seccomp profile or in SystemCallFilter=",
+			 "the system call openat2 is refused, so a target's source files, debug "
+			 "files and perf maps cannot be opened, nor programs that have just ended");
 }

@@ -34,6 +34,7 @@ static uint64_t now(const struct process_source *source)
 static void wait_for_news(struct process_source *source, uint64_t deadline, int fd)
 {
 	struct pollfd watched[] = { { stream_fd(live(source)->stream), POLLIN, 0 },
+				    { worker_fd(source->file_worker), POLLIN, 0 },
 				    { fd, POLLIN, 0 } };
 	uint64_t start = monotonic_ns();
 
@@ -101,9 +102,10 @@ static void find_workload(struct process_source *source, pid_t pid, uint64_t cgr
 		workload_of_process(workload, pid);
 }
 
-static bool run_job(struct process_source *source, struct job *job)
+static bool run_job(struct process_source *source, pid_t pid, struct job *job)
 {
-	return worker_run(&live(source)->worker, job, JOB_TIMEOUT_NS);
+	return worker_run_on_terms(&live(source)->worker, job,
+				   (struct job_terms){ .lane = (uint64_t)pid }, JOB_TIMEOUT_NS);
 }
 
 static int scan_mappings(struct process_source *source, pid_t pid)
@@ -111,10 +113,11 @@ static int scan_mappings(struct process_source *source, pid_t pid)
 	return maps_scan(&live(source)->worker, pid, JOB_TIMEOUT_NS, &live(source)->changes);
 }
 
-static bool open_file(struct process_source *source, const struct process_change *change,
-		      int known_root_fd, struct opened_file *out)
+static struct opening *new_opening(struct process_source *source,
+				   const struct process_change *change, int known_root_fd)
 {
-	return open_mapped_file(&live(source)->worker, JOB_TIMEOUT_NS, change, known_root_fd, out);
+	(void)source;
+	return opening_new(change, known_root_fd);
 }
 
 static struct error *scan_threads(struct process_source *source, struct thread_scan *scan,
@@ -164,7 +167,7 @@ struct error *live_source_open(const struct capture_options *options, struct pro
 		.memory = memory_of(0),
 		.run_job = run_job,
 		.scan_mappings = scan_mappings,
-		.open_file = open_file,
+		.new_opening = new_opening,
 		.vdso = vdso,
 		.vdso_size = vdso ? vdso->e_shoff + (size_t)vdso->e_shnum * vdso->e_shentsize : 0,
 		.scan_threads = scan_threads,

@@ -26,6 +26,20 @@ const struct mapping *mappings_find(const mapping_list *mappings, uint64_t addre
 		       : NULL;
 }
 
+bool mappings_differ_at(const mapping_list *mappings, const struct mapping *added)
+{
+	for (size_t i = first_after(mappings, added->start);
+	     i < mappings->count && mappings->items[i].start < added->end; i++) {
+		const struct mapping *old = &mappings->items[i];
+
+		if (old->file != added->file ||
+		    (old->file &&
+		     old->start - old->file_offset != added->start - added->file_offset))
+			return true;
+	}
+	return false;
+}
+
 static struct mapping part_of(const struct mapping *whole, uint64_t start, uint64_t end,
 			      struct file_table *files)
 {

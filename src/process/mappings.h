@@ -10,7 +10,10 @@ struct mapping {
 	uint64_t end;
 	uint64_t file_offset;
 	struct mapped_file *file; /* NULL for the vDSO and for generated code */
+	uint64_t seen_at;         /* the time of the change or the scan that showed it */
 	bool is_vdso;
+	bool is_copy;      /* the memory is anonymous, and holds the file's code */
+	bool is_permanent; /* the process cannot unload it; set only once that matters */
 };
 
 /* A process's executable memory: sorted, and without overlaps. Each holds a reference to its
@@ -22,6 +25,9 @@ typedef VECTOR(struct mapping) mapping_list;
 
 /* NULL if nothing is mapped there. */
 const struct mapping *mappings_find(const mapping_list *mappings, uint64_t address);
+
+/* Whether laying `added` over the mappings would give an address other code. */
+bool mappings_differ_at(const mapping_list *mappings, const struct mapping *added);
 
 /* Lays `added` over what is there, and takes its reference. Without room it still removes what it
  * can, so that no address is read against a file that has gone. */

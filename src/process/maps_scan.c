@@ -11,6 +11,14 @@
 
 #define MAX_MAPS_BYTES (64 << 20)
 
+#define MAX_SEGMENT_GAP_BYTES (4 << 20)
+
+struct maps_line {
+	struct mapping_change mapping;
+	bool is_executable;
+	bool is_private;
+};
+
 struct scan_job {
 	struct job job;
 	pid_t pid;
@@ -29,14 +37,19 @@ static uint64_t next_number(const char **text, int base)
 	return value;
 }
 
-bool maps_parse_line(const char *line, struct mapping_change *mapping)
+/* False for a line that describes no mapping. */
+static bool parse_line(const char *line, struct maps_line *parsed)
 {
 	const size_t permissions_length = strlen("r-xp ");
+	struct mapping_change *mapping = &parsed->mapping;
 
+	*parsed = (struct maps_line){ 0 };
 	mapping->start = next_number(&line, 16);
 	mapping->end = next_number(&line, 16);
-	if (strnlen(line, permissions_length) < permissions_length || line[2] != 'x')
+	if (strnlen(line, permissions_length) < permissions_length)
 		return false;
+	parsed->is_executable = line[2] == 'x';
+	parsed->is_private = line[3] == 'p';
 	line += permissions_length;
 	mapping->file_offset = next_number(&line, 16);
 
@@ -46,6 +59,40 @@ bool maps_parse_line(const char *line, struct mapping_change *mapping)
 	mapping->inode = next_number(&line, 10);
 	mapping->path = line + strspn(line, " ");
 	return mapping->start < mapping->end;
+}
+
+bool maps_parse_line(const char *line, struct mapping_change *mapping)
+{
+	struct maps_line parsed;
+	bool is_valid = parse_line(line, &parsed);
+
+	*mapping = parsed.mapping;
+	return is_valid && parsed.is_executable;
+}
+
+static bool may_be_origin(const struct maps_line *line)
+{
+	return line->mapping.inode && line->is_private && !mapping_is_anonymous(&line->mapping);
+}
+
+/* Code that was moved to huge pages stays at its address, between the rest of its file's mappings
+ * or, if it was the first segment, just before them. */
+static struct mapping_change with_origin(const struct maps_line lines[3])
+{
+	struct mapping_change mapping = lines[1].mapping;
+	const struct mapping_change *before = &lines[0].mapping;
+	const struct mapping_change *after = &lines[2].mapping;
+	const struct mapping_change *origin = NULL;
+
+	if (!mapping_is_anonymous(&mapping))
+		return mapping;
+	if (may_be_origin(&lines[2]) && after->start - mapping.end <= MAX_SEGMENT_GAP_BYTES)
+		origin = after;
+	else if (may_be_origin(&lines[0]) && before->end == mapping.start)
+		origin = before;
+	if (origin)
+		mapping_set_origin(&mapping, origin);
+	return mapping;
 }
 
 /* False if the thread shows no mappings, as one does that has ended. */
@@ -94,7 +141,8 @@ int maps_scan(struct worker **worker, pid_t pid, uint64_t timeout_ns, struct cha
 		return ENOMEM;
 	scan->job = (struct job){ run_scan, free_scan };
 	scan->pid = pid;
-	if (!worker_run(worker, &scan->job, timeout_ns))
+	if (!worker_run_on_terms(worker, &scan->job, (struct job_terms){ .lane = (uint64_t)pid },
+				 timeout_ns))
 		return ETIMEDOUT;
 
 	struct process_change change = {
@@ -103,9 +151,15 @@ int maps_scan(struct worker **worker, pid_t pid, uint64_t timeout_ns, struct cha
 		.pid = pid,
 		.tid = scan->tid,
 	};
-	for (char *rest = scan->text, *line; (line = strsep(&rest, "\n"));) {
-		if (maps_parse_line(line, &change.mapping))
-			change_queue_add(changes, &change);
+	struct maps_line lines[3] = { 0 }; /* the one before, the current one and the next */
+	for (char *rest = scan->text; rest || lines[2].is_executable;) {
+		memmove(lines, lines + 1, 2 * sizeof(*lines));
+		if (!parse_line(strsep(&rest, "\n") ?: "", &lines[2]))
+			lines[2] = (struct maps_line){ 0 };
+		if (!lines[1].is_executable)
+			continue;
+		change.mapping = with_origin(lines);
+		change_queue_add(changes, &change);
 	}
 
 	int error = scan->error;

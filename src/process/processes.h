@@ -17,6 +17,11 @@ struct process {
 	bool is_blocked;   /* it held a worker past the deadline, and is left alone for a while */
 	void *attachment;  /* for a later stage */
 
+	bool has_slow_files;  /* a stack may have to wait for one of its files */
+	uint32_t held_count;  /* of samples that wait. It keeps its mappings for them. */
+	bool knows_permanent; /* its mappings have `is_permanent` */
+
+	uint64_t serial;      /* unlike a space, it has one throughout an exec */
 	uint64_t attached_at; /* earlier changes are of its past, which the scan has replaced */
 	uint64_t blocked_at;
 	uint64_t scanned_at;
@@ -27,9 +32,11 @@ struct process {
 struct process_observer {
 	/* A process has got its space. `parent` is set if it came from a fork. */
 	void (*on_started)(void *context, struct process *process, const struct process *parent);
-	/* A process that has started has mapped a file. */
+	/* A process that has started has mapped a file, or that has been opened after a wait. */
 	void (*on_file_mapped)(void *context, struct process *process,
 			       const struct mapping *mapping);
+	/* An address of a process with held samples is about to get other code. */
+	void (*on_remapping)(void *context, struct process *process);
 	void (*on_removing)(void *context, struct process *process);
 	void (*on_file_closing)(void *context, struct mapped_file *file);
 	void *context;
@@ -73,8 +80,22 @@ bool processes_run_job(struct processes *processes, struct process *process, str
 /* Asks for the mappings to be read again, since an address was in none of them. */
 void processes_request_scan(struct processes *processes, struct process *process);
 
-/* Does the requested scans and frees what has ended. Call it when the stream has caught up. */
-void processes_tidy(struct processes *processes);
+/* Whether a mapping may have been replaced unseen, since reports of mappings were lost. */
+bool processes_may_have_missed(const struct processes *processes, const struct mapping *mapping);
+
+/* Opens a mapping's file again if it is parked. The mapping may have another file afterwards. */
+void processes_unpark(struct processes *processes, const struct process *process,
+		      const struct mapping *mapping);
+
+/* For marking the files of a stack as used. */
+struct file_table *processes_files(struct processes *processes);
+
+/* How many files are being opened. */
+size_t processes_opening_count(const struct processes *processes);
+
+/* Does the requested scans, and frees what has ended. All records before `handled_until` have been
+ * handled. */
+void processes_tidy(struct processes *processes, uint64_t handled_until);
 
 /* Ends a use of a process's root that root_share() began. */
 void processes_release_root(struct processes *processes, struct root *root);

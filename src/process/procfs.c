@@ -74,9 +74,9 @@ bool procfs_start_time(pid_t pid, uint64_t *time)
 	return true;
 }
 
-bool procfs_own_thread_is_runnable(pid_t tid)
+bool procfs_thread_is_runnable(pid_t tid)
 {
-	AUTO_FREE char *text = read_kernel_file(NULL, "/proc/self/task/%d/stat", tid);
+	AUTO_FREE char *text = read_kernel_file(NULL, "/proc/%d/task/%d/stat", tid, tid);
 	const char *state = stat_field(text, STATE_FIELD);
 
 	return state && *state == 'R';

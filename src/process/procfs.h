@@ -24,8 +24,8 @@ bool procfs_status(pid_t id, struct process_status *status);
 /* In nanoseconds since the Unix epoch, rounded down to a clock tick. */
 bool procfs_start_time(pid_t pid, uint64_t *time);
 
-/* Whether a thread of this process is on a CPU, or waiting for one. */
-bool procfs_own_thread_is_runnable(pid_t tid);
+/* Whether a thread is on a CPU, or waiting for one. */
+bool procfs_thread_is_runnable(pid_t tid);
 
 /* True once all its threads have ended, also if nobody has collected it yet. */
 bool procfs_has_ended(pid_t pid);

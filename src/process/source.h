@@ -15,10 +15,13 @@ struct process_source {
 	/* For timers, probes and the kernel's counters. NULL unless the source is live. */
 	struct programs *programs;
 
+	/* For the jobs that open and load files. The collector provides it. */
+	struct worker *file_worker;
+
 	/* The source's clock, on which all of its records are timed. A live one's is monotonic. */
 	uint64_t (*now)(const struct process_source *source);
 	/* Waits for news, but not past `deadline` and not once `fd`, which may be -1, is readable.
-	 */
+	 * A job of `file_worker` that has finished is news. */
 	void (*wait)(struct process_source *source, uint64_t deadline, int fd);
 	/* As stream_drain(). */
 	bool (*drain)(struct process_source *source, const struct stream_sink *sink);
@@ -41,14 +44,14 @@ struct process_source {
 
 	/* The memory of any process, once memory_via() has chosen one of its threads. */
 	struct memory memory;
-	/* Runs a job that reads memory or files. The result is as for worker_run(). */
-	bool (*run_job)(struct process_source *source, struct job *job);
+	/* Runs a job that reads a process's memory. The result is as for worker_run(). */
+	bool (*run_job)(struct process_source *source, pid_t pid, struct job *job);
 
 	/* Has a process's executable mappings come with the next drain. As maps_scan(). */
 	int (*scan_mappings)(struct process_source *source, pid_t pid);
-	/* As open_mapped_file(). */
-	bool (*open_file)(struct process_source *source, const struct process_change *change,
-			  int known_root_fd, struct opened_file *out);
+	/* As opening_new(). */
+	struct opening *(*new_opening)(struct process_source *source,
+				       const struct process_change *change, int known_root_fd);
 	/* The ELF image that the processes have as their vDSO. NULL if it is unknown. */
 	const void *vdso;
 	size_t vdso_size;

@@ -432,6 +432,7 @@ struct error *recording_harvest_mode(struct recording *recording, enum recording
 		tally_clear(&totals->tally);
 		totals->window_start = end;
 		totals->gap_ns = 0;
+		recording->counts.cpu_apart_ns = collector_cpu_apart_ns(recording->collector);
 		recording->counts.damaged_files =
 			collector_modules(recording->collector)->damaged_count;
 		error = keep_bounded(recording);

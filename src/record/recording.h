@@ -24,7 +24,8 @@ struct recording_counts {
 	uint64_t whole;
 	uint64_t by_cause[CAUSE_COUNT];
 	uint64_t damaged_files;
-	uint64_t gap_ns; /* in which no tick looked at the threads */
+	uint64_t cpu_apart_ns; /* as collector_cpu_apart_ns() */
+	uint64_t gap_ns;       /* in which no tick looked at the threads */
 };
 
 struct recording;

@@ -24,6 +24,17 @@ const struct module_traits *runtimes_examine_module(struct module *module)
 	return traits;
 }
 
+void runtimes_prepare_module(struct module *module)
+{
+	const struct module_traits *traits = runtimes_examine_module(module);
+
+	if (traits)
+		runtimes_role_at(traits, 0);
+	/* A program may have copies of a runtime's variables. */
+	if (module->is_executable)
+		image_read_exports(module->image);
+}
+
 enum code_role runtimes_role_at(const struct module_traits *traits, uint64_t address)
 {
 	for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++) {
@@ -58,8 +69,9 @@ void runtimes_on_mapped(struct runtime_host *host, struct process *process,
 
 	/* The runtimes count on the traits of every mapped file. */
 	struct module *module = modules_for_mapping(host->modules, process, mapping, &bias);
-	if (module)
-		runtimes_examine_module(module);
+	const struct module_traits *traits = module ? runtimes_examine_module(module) : NULL;
+	/* A runtime knows its module by a serial, which a parked file would lose. */
+	mapping->file->stays_open |= traits && (traits->roles & MODULE_RUNTIME);
 	for_each_runtime(runtime)
 		runtime->on_mapped(host, process, mapping);
 }

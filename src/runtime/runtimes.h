@@ -15,6 +15,9 @@ extern const struct runtime *const runtimes[RUNTIME_COUNT];
 /* A module's traits, worked out on first need. NULL without memory. */
 const struct module_traits *runtimes_examine_module(struct module *module);
 
+/* Also reads what would otherwise be read later, for a module whose image is about to be sealed. */
+void runtimes_prepare_module(struct module *module);
+
 enum code_role runtimes_role_at(const struct module_traits *traits, uint64_t address);
 
 /* Call it before the module closes. */

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 
-#include "stack/symbol_prefetch.h"
-
 static struct error *add_processes(struct collector *collector,
 				   const struct snapshot_options *options,
 				   const thread_stacks *threads, struct snapshot *snapshot)
@@ -73,8 +71,6 @@ struct error *snapshot_name_thread(struct collector *collector, const struct sha
 struct error *snapshot_name(struct collector *collector, const struct shaping *shaping,
 			    struct snapshot *snapshot)
 {
-	if (selection_layers(snapshot->selection) & LAYER_NATIVE)
-		sites_prefetch_symbols(&collector_stacks(collector)->sites);
 	vector_for_each(process, &snapshot->processes) {
 		vector_for_each(thread, &process->threads)
 			TRY(snapshot_name_thread(collector, shaping, snapshot, thread));

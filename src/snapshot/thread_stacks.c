@@ -196,7 +196,9 @@ static struct error *take(struct taking taking)
 	struct collector *collector = taking.collector;
 	struct thread_reader reader = { .collector = collector, .selection = taking.selection };
 	struct process_source *source = collector_source(collector);
-	struct subscriber subscriber = { .on_sample = on_sample, .context = &taking };
+	struct subscriber subscriber = { .on_sample = on_sample,
+					 .context = &taking,
+					 .is_in_haste = true };
 
 	source->unsettle_threads(source);
 	collector_subscribe(collector, &subscriber);

@@ -44,62 +44,41 @@ const struct frame *site_names_store(struct pool *contents, const struct frame *
 	return store_bytes(contents, copies, count * sizeof(*copies));
 }
 
-static void measure_code(const struct image *image, struct frame_module *description)
-{
-	GElf_Phdr segment;
-
-	for (int i = 0; gelf_getphdr(image_elf(image), i, &segment); i++) {
-		if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X))
-			continue;
-		if (!description->limit) {
-			description->start = segment.p_vaddr;
-			description->file_offset = segment.p_offset;
-		}
-		description->limit = MAX(description->limit, segment.p_vaddr + segment.p_memsz);
-	}
-}
-
 /* `module` is NULL for a kernel module, of which only the name is known. */
 static const struct frame_module *store_module(struct pool *contents, const char *path,
 					       const struct module *module)
 {
 	const struct image *image = module ? module->image : NULL;
 	const struct module_traits *traits = module_known_traits(module);
+	struct code_extent code = image ? image_code_extent(image) : (struct code_extent){ 0 };
 	struct frame_module description;
 
 	memset(&description, 0, sizeof(description));
 	description.path = pool_string(contents, path);
 	description.build_id = pool_string(contents, image ? image_build_id(image) : "");
-	description.is_executable = module && module->file && module->file->is_executable;
+	description.is_executable = module && module->is_executable;
 	description.roles = traits ? traits->roles : 0;
-	if (image)
-		measure_code(image, &description);
+	description.start = code.start;
+	description.limit = code.limit;
+	description.file_offset = code.file_offset;
 	if (!description.path || !description.build_id)
 		return NULL;
 	return store_bytes(contents, &description, sizeof(description));
 }
 
-/* The function's start, not the address itself, so that all of its samples add up. */
-static void describe_unnamed(const struct site *site, char *text, size_t size)
+void site_names_for_native(struct sites *sites, struct site *site, const struct native_name *names,
+			   size_t count, uint64_t function_start)
 {
-	struct image_symbol function;
-
-	if (!site->module->cfi || !cfi_function_at(site->module->cfi, site->address, &function))
-		function.address = site->address;
-	snprintf(text, size, "%s+0x%" PRIx64, base_name(site->module->path), function.address);
-}
-
-void site_names_for_native(struct sites *sites, struct site *site)
-{
-	struct native_name names[MAX_INLINE_DEPTH];
+	static const struct native_name nameless;
 	struct frame frames[MAX_INLINE_DEPTH];
 	char unnamed[NAME_MAX + 32] = "";
-	size_t count = modules_name_address(sites->modules, site->module, site->address, names);
 
-	if (!count && site->module->generated)
+	if (!count && site->module->is_generated)
 		return;
-	if (!count)
-		names[count++] = (struct native_name){ 0 };
+	if (!count) {
+		names = &nameless;
+		count = 1;
+	}
 
 	const struct frame_module *module =
 		store_module(&sites->contents, site->module->path, site->module);
@@ -107,8 +86,10 @@ void site_names_for_native(struct sites *sites, struct site *site)
 		const struct native_name *name = &names[count - 1 - i];
 		struct frame *frame = &frames[i];
 
+		/* The function's start, not the address itself, so that its samples add up. */
 		if (!name->name)
-			describe_unnamed(site, unnamed, sizeof(unnamed));
+			snprintf(unnamed, sizeof(unnamed), "%s+0x%" PRIx64,
+				 base_name(site->module->path), function_start);
 		*frame = frame_named(FRAME_NATIVE, name->name ?: unnamed);
 		frame->system_name = name->system_name ?: "";
 		frame->file = name->file ?: "";

@@ -9,6 +9,8 @@
 const struct frame *site_names_store(struct pool *contents, const struct frame *frames,
 				     size_t count);
 
-/* These leave `site->frames` NULL if nothing at all can be said. */
-void site_names_for_native(struct sites *sites, struct site *site);
+/* These leave `site->frames` NULL if nothing at all can be said. `names` are in the order of
+ * symbols_lookup(). Without any, the frame is named after `function_start`. */
+void site_names_for_native(struct sites *sites, struct site *site, const struct native_name *names,
+			   size_t count, uint64_t function_start);
 void site_names_for_kernel(struct sites *sites, struct site *site);

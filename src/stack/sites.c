@@ -1,6 +1,7 @@
 #include "stack/sites.h"
 
 #include "base/marker.h"
+#include "native/patience.h"
 #include "stack/site_names.h"
 
 /* For a site that cannot be told or stored. It is never cached. */
@@ -189,31 +190,130 @@ site_id sites_kernel(struct sites *sites, uint64_t address)
 	return entry->site ?: MARKER_UNKNOWN_NATIVE;
 }
 
+static void make_unknown_if_nameless(struct site *site)
+{
+	if (site->frames)
+		return;
+	site->frames = marker_frame(MARKER_UNKNOWN_NATIVE);
+	site->frame_count = 1;
+}
+
+static bool has_room_for_names(const struct sites *sites)
+{
+	return !sites->max_name_bytes || sites->contents.index.bytes < sites->max_name_bytes;
+}
+
+/* `answer` is NULL if no names are to be had. */
+static void name_native(struct sites *sites, struct site *site, const struct namer *namer,
+			const struct named_address *answer)
+{
+	if (has_room_for_names(sites))
+		site_names_for_native(sites, site,
+				      answer && answer->name_count
+					      ? namer->names.items + answer->first_name
+					      : NULL,
+				      answer ? answer->name_count : 0,
+				      answer ? answer->function_start : site->address);
+	make_unknown_if_nameless(site);
+	site->module = NULL;
+}
+
+static site_id *find_unnamed(const struct sites *sites, const struct module *module)
+{
+	return table_find(&sites->first_unnamed, &module->serial, sizeof(module->serial));
+}
+
+void sites_on_freeing(struct sites *sites, struct module *module)
+{
+	site_id *first = find_unnamed(sites, module);
+
+	if (!first)
+		return;
+	for (site_id id = *first; id; id = sites_get(sites, id)->next_unnamed) {
+		if (!sites_get(sites, id)->frames)
+			name_native(sites, &sites->all.items[id], NULL, NULL);
+	}
+	table_remove(&sites->first_unnamed, first);
+}
+
+/* Afterwards the namer is away, or the module's sites have all the names that they can get. */
+static void request_names(struct sites *sites, struct module *module)
+{
+	const site_id *first = find_unnamed(sites, module);
+
+	if (!first || module->naming)
+		return;
+
+	struct namer *namer = has_room_for_names(sites) ? modules_namer(module) : NULL;
+	for (site_id id = *first; namer && id; id = sites_get(sites, id)->next_unnamed) {
+		struct named_address wanted = { .address = sites_get(sites, id)->address };
+
+		if (!vector_push(&namer->addresses, wanted))
+			break;
+	}
+	if (namer && namer->addresses.count)
+		modules_submit_namer(module);
+	if (!module->naming)
+		sites_on_freeing(sites, module);
+}
+
+void sites_on_closing(struct sites *sites, struct module *module)
+{
+	request_names(sites, module);
+}
+
+/* The sites may have been reset since the request, so they are found by address. */
+void sites_on_named(struct sites *sites, struct module *module, const struct namer *namer)
+{
+	site_id *first = find_unnamed(sites, module);
+
+	for (size_t i = 0; first && i < namer->answered_count; i++) {
+		const struct named_address *answer = &namer->addresses.items[i];
+		struct address_key key = { 2 * (uint64_t)module->serial, answer->address };
+		const site_id *id = table_find(&sites->by_key, &key, sizeof(key));
+
+		if (id && *id && !sites_get(sites, *id)->frames)
+			name_native(sites, &sites->all.items[*id], namer, answer);
+	}
+	for (site_id *link = first; link && *link;) {
+		struct site *site = &sites->all.items[*link];
+
+		if (site->frames)
+			*link = site->next_unnamed;
+		else
+			link = &site->next_unnamed;
+	}
+	if (first && !*first)
+		table_remove(&sites->first_unnamed, first);
+}
+
+void sites_request_names(struct sites *sites)
+{
+	table_for_each(site_id, first, &sites->first_unnamed) {
+		if (*first)
+			request_names(sites, sites_get(sites, *first)->module);
+	}
+}
+
 const struct site *sites_get_named(struct sites *sites, site_id id)
 {
 	struct site *site = &sites->all.items[id];
 
-	if (site->frames)
-		return site;
-	if (site->kind == FRAME_KERNEL)
+	if (!site->frames && site->kind == FRAME_KERNEL) {
 		site_names_for_kernel(sites, site);
-	else if (!sites->max_name_bytes || sites->contents.index.bytes < sites->max_name_bytes)
-		site_names_for_native(sites, site);
-	site->module = NULL;
-	if (!site->frames) {
-		site->frames = marker_frame(MARKER_UNKNOWN_NATIVE);
-		site->frame_count = 1;
+		make_unknown_if_nameless(site);
+	}
+	/* Whoever wants one name will want the others. */
+	if (!site->frames && !site->module->naming)
+		sites_request_names(sites);
+	while (!site->frames) {
+		if (!patience_await_names(site->module)) {
+			sites->provisional = *site;
+			name_native(sites, &sites->provisional, NULL, NULL);
+			return &sites->provisional;
+		}
+		if (!site->frames)
+			request_names(sites, site->module);
 	}
 	return site;
-}
-
-void sites_release_module(struct sites *sites, const struct module *module)
-{
-	site_id *first = table_find(&sites->first_unnamed, &module->serial, sizeof(module->serial));
-
-	if (!first)
-		return;
-	for (site_id id = *first; id;)
-		id = sites_get_named(sites, id)->next_unnamed;
-	table_remove(&sites->first_unnamed, first);
 }

@@ -46,6 +46,7 @@ struct sites {
 	bool sample_predates_modules;
 	bool has_tried_kernel_symbols;
 	bool has_warned_of_kernel_symbols;
+	struct site provisional;
 	struct site_cache_entry cache[SITE_CACHE_ENTRIES];
 };
 
@@ -72,8 +73,14 @@ static inline const struct site *sites_get(const struct sites *sites, site_id id
 	return &sites->all.items[id];
 }
 
-/* The same, with its frames. Those last until the sites are reset. */
+/* The same, with its frames. Those last until the sites are reset. If its names do not come in
+ * time, this is a copy with a frame that has none, valid until the next call. */
 const struct site *sites_get_named(struct sites *sites, site_id id);
 
-/* Names the sites of a module that is about to close. */
-void sites_release_module(struct sites *sites, const struct module *module);
+/* Has jobs begin to name all sites that lack names, several modules at once. */
+void sites_request_names(struct sites *sites);
+
+/* These three are the members of struct module_observer. */
+void sites_on_closing(struct sites *sites, struct module *module);
+void sites_on_named(struct sites *sites, struct module *module, const struct namer *namer);
+void sites_on_freeing(struct sites *sites, struct module *module);

@@ -1,37 +1,14 @@
 #include "stack/stacks.h"
 
+#include "stack/code_locator.h"
 #include "stack/expansion.h"
 
 /* The smallest frame is a return address, so the stack copy runs out first unless it is huge. */
 #define MAX_NATIVE_FRAMES (MAX_STACK_BYTES / 16)
 
-/* Neighbouring frames are mostly in the same mapping. */
-struct locator {
-	struct modules *modules;
-	const struct process *process;
-	const struct mapping *mapping;
-	struct module *module;
-	uint64_t bias;
-};
-
 static bool locate(void *context, uint64_t pc, struct code_place *place)
 {
-	struct locator *locator = context;
-
-	if (!locator->mapping || pc < locator->mapping->start || pc >= locator->mapping->end) {
-		locator->mapping = mappings_find(&locator->process->mappings, pc);
-		if (!locator->mapping)
-			return false;
-		locator->module = modules_for_mapping(locator->modules, locator->process,
-						      locator->mapping, &locator->bias);
-	}
-	*place = (struct code_place){
-		.module = locator->module,
-		.image = locator->module ? locator->module->image : NULL,
-		.cfi = locator->module ? locator->module->cfi : NULL,
-		.address = pc - locator->bias,
-	};
-	return true;
+	return code_locator_locate(context, pc, place);
 }
 
 /* The stack of a thread that is off the CPU is always copied, since that costs the target nothing.
@@ -41,29 +18,39 @@ static bool has_only_addresses(const struct stacks *stacks, const struct sample 
 	return stacks->uses_frame_pointers && !sample->head->extents[0].size;
 }
 
-static enum cause unwind(const struct stacks *stacks, const struct process *process,
-			 const struct sample *sample, native_frames *frames)
+static enum cause walk(const struct stacks *stacks, const struct sample *sample,
+		       const struct code_map *code, native_frames *frames)
 {
-	struct locator locator = { .modules = stacks->sites.modules, .process = process };
-	struct code_map code = { locate, &locator };
 	const struct sample_record *head = sample->head;
 
 	if (has_only_addresses(stacks, sample))
-		return unwind_from_addresses(sample->user_addresses, head->user_count, &code,
+		return unwind_from_addresses(sample->user_addresses, head->user_count, code,
 					     frames);
 
 	uint64_t registers[REGISTER_COUNT];
 	memcpy(registers, head->registers, sizeof(registers));
 
-	enum cause cause =
-		unwind_stack(registers, &sample->stack, &code, MAX_NATIVE_FRAMES, frames);
+	enum cause cause = unwind_stack(registers, &sample->stack, code, MAX_NATIVE_FRAMES, frames);
 	return cause && head->user_state == USER_STACK_DROPPED ? CAUSE_STACK_DROPPED : cause;
 }
 
-enum cause stacks_unwind(const struct stacks *stacks, const struct process *process,
+static enum cause unwind(struct stacks *stacks, const struct process *process,
+			 const struct sample *sample, native_frames *frames)
+{
+	struct code_locator locator =
+		code_locator_begin(stacks->sites.modules, stacks->processes, process);
+	struct code_map code = { locate, &locator };
+	enum cause cause = code_locator_end(&locator, walk(stacks, sample, &code, frames), frames);
+
+	stacks->obstacle = locator.obstacle;
+	return cause;
+}
+
+enum cause stacks_unwind(struct stacks *stacks, const struct process *process,
 			 const struct sample *sample, native_frames *frames)
 {
 	frames->count = 0;
+	stacks->obstacle.cause = CAUSE_NONE;
 	switch (sample->head->user_state) {
 	case USER_CAPTURED:
 	case USER_STACK_DROPPED:
@@ -91,6 +78,14 @@ static bool store(struct stacks *stacks, const site_id *sites, size_t count, cau
 	return result->id != POOL_FAILED;
 }
 
+uint64_t stacks_waiting_since(struct stacks *stacks, const struct process *process,
+			      const struct sample *sample)
+{
+	return stacks_unwind(stacks, process, sample, &stacks->natives) == CAUSE_FILE_STALLED
+		       ? stacks->obstacle.waiting_since
+		       : 0;
+}
+
 bool stacks_add_sample(struct stacks *stacks, const struct process *process,
 		       const struct sample *sample, enum frame_selection selection,
 		       struct stack_result *result)
@@ -105,6 +100,8 @@ bool stacks_add_sample(struct stacks *stacks, const struct process *process,
 		.managed = runtimes_find_frames(process, sample),
 	};
 
+	if (layers.native_cause)
+		file_obstacle_report(stacks->sites.modules, &stacks->obstacle);
 	return merger_merge(merger, &stacks->sites, &layers, selection_layers(selection)) &&
 	       store(stacks, merger->stack.items, merger->stack.count, merger->causes, result);
 }

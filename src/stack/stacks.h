@@ -2,6 +2,7 @@
 
 /* The step from sample to stack: it unwinds and merges, and stores each distinct stack once. */
 
+#include "native/file_obstacle.h"
 #include "stack/merge.h"
 #include "stack/selection.h"
 
@@ -9,11 +10,13 @@ typedef uint32_t stack_id;
 
 struct stacks {
 	struct sites sites;
+	struct processes *processes;
 	bool uses_frame_pointers;
 
 	struct pool distinct; /* arrays of site ids, innermost first */
 	struct merger merger;
 	native_frames natives;
+	struct file_obstacle obstacle; /* of the latest walk */
 };
 
 struct stack_result {
@@ -23,8 +26,13 @@ struct stack_result {
 
 /* Replaces the contents of `frames` with a sample's native frames, and stores nothing. Gives the
  * cause for which they end early. */
-enum cause stacks_unwind(const struct stacks *stacks, const struct process *process,
+enum cause stacks_unwind(struct stacks *stacks, const struct process *process,
 			 const struct sample *sample, native_frames *frames);
+
+/* If a sample's stack would end in a file that a job is yet to read, the monotonic time at which
+ * that job began; otherwise 0. Asking has the job started. */
+uint64_t stacks_waiting_since(struct stacks *stacks, const struct process *process,
+			      const struct sample *sample);
 
 /* Only the layers that `selection` shows are worked out. False without memory. */
 MUST_USE bool stacks_add_sample(struct stacks *stacks, const struct process *process,

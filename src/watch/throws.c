@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "native/module_read.h"
 #include "native/symbols/demangle.h"
 #include "native/x86_64/getter.h"
 
@@ -15,7 +16,7 @@ struct reading {
 };
 
 /* The file that provides an address. Only code is in the mappings, so this asks each. */
-static const struct image *image_at(const struct reading *reading, uint64_t *address)
+static const struct module *module_at(const struct reading *reading, uint64_t *address)
 {
 	vector_for_each(mapping, &reading->process->mappings) {
 		uint64_t bias;
@@ -28,7 +29,7 @@ static const struct image *image_at(const struct reading *reading, uint64_t *add
 		if (module && module->image &&
 		    image_file_offset(module->image, *address - bias, 1, &offset)) {
 			*address -= bias;
-			return module->image;
+			return module;
 		}
 	}
 	return NULL;
@@ -38,12 +39,12 @@ static const struct image *image_at(const struct reading *reading, uint64_t *add
 static const char *read_constant(const struct reading *reading, uint64_t address, char *text,
 				 size_t size)
 {
-	const struct image *image = image_at(reading, &address);
+	const struct module *module = module_at(reading, &address);
 
 	memset(text, 0, size);
-	for (size_t done = 0, step = TEXT_STEP_BYTES; image && strlen(text) == done;) {
+	for (size_t done = 0, step = TEXT_STEP_BYTES; module && strlen(text) == done;) {
 		step = MIN(step, size - 1 - done);
-		if (step && image_read(image, address + done, text + done, step))
+		if (step && module_read(module, address + done, text + done, step))
 			done += step;
 		else if (step > 1)
 			step = 1;
@@ -117,8 +118,11 @@ static char *result_of_what(const struct reading *reading, size_t base)
 {
 	uint64_t function = reading->thrown->what_functions[base];
 	uint64_t address = function;
-	const struct image *image = image_at(reading, &address);
-	struct getter getter = image ? getter_decode(image, address) : (struct getter){ 0 };
+	const struct module *module = module_at(reading, &address);
+	uint8_t code[GETTER_BYTES];
+	struct getter getter = module && module_read(module, address, code, sizeof(code))
+				       ? getter_decode(code)
+				       : (struct getter){ 0 };
 	char text[THROWN_TEXT_BYTES];
 
 	if (getter.kind == GETTER_MEMBER && getter.offset % WORD_BYTES == 0)

@@ -154,6 +154,8 @@ static struct error *follow_changes(struct watch *watch)
 {
 	struct error *first = NULL;
 
+	if (probes_take_news(&watch->probes))
+		processes_visit(collector_processes(watch->collector), on_change, watch);
 	table_for_each(void, entry, &watch->changed) {
 		const struct process *process = processes_by_space(
 			collector_processes(watch->collector), *(const uint64_t *)table_key(entry));
@@ -291,7 +293,8 @@ static struct error *start(struct watch *watch, const char *command)
 						 .context = watch };
 	collector_subscribe(collector, &watch->subscriber);
 	if (watch->has_probes && !collector_scope(collector))
-		probes_expect(&watch->probes, command);
+		probes_expect(&watch->probes, command,
+			      command ? &watch->options->command_user : &identity_of_stacktap);
 	processes_visit(collector_processes(collector), on_change, watch);
 	TRY(follow_changes(watch));
 	note_headless(watch);
@@ -394,9 +397,15 @@ bool watch_is_over(const struct watch *watch)
 	return watch->options->limit && total >= watch->options->limit;
 }
 
+void watch_withdraw(struct watch *watch)
+{
+	probes_withdraw(&watch->probes);
+}
+
 struct error *watch_stop(struct watch *watch)
 {
 	watch_programs_stop(collector_source(watch->collector)->programs);
+	watch_withdraw(watch);
 	collector_drain_all(watch->collector);
 	note_headless(watch);
 	if (watch->stalls.least_ns)
@@ -430,6 +439,9 @@ void watch_explain(const struct watch *watch, uint32_t rule, struct watch_gaps *
 		watch_stalls_explain(&watch->stalls, gaps);
 	} else if (asked->symbol) {
 		*gaps = watch->probe_gaps;
+		if (probes_unwatched(&watch->probes))
+			watch_gaps_add(gaps, "could not watch %s",
+				       probes_unwatched(&watch->probes));
 		watch_functions_add_gaps(asked, &watch->probes.findings[rule], gaps);
 	}
 }

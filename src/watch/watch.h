@@ -16,6 +16,7 @@ struct watch_options {
 	uint64_t max_rate; /* stacks a second for each rule; 0 for the default */
 	enum frame_selection selection;
 	const struct shaping *shaping;
+	struct identity command_user; /* whose rights apply to the files that a command names */
 	/* The event lasts only for the call. An error ends the watch. */
 	struct error *(*on_event)(void *context, const struct event *event);
 	void *context;
@@ -39,6 +40,9 @@ MUST_USE struct error *watch_wait(struct watch *watch, uint64_t deadline, int fd
 
 /* Whether the limit has been reached. */
 bool watch_is_over(const struct watch *watch);
+
+/* Takes all probes out of the targets, for good. Any thread may call it. */
+void watch_withdraw(struct watch *watch);
 
 /* Stops counting, and reports what is under way. */
 MUST_USE struct error *watch_stop(struct watch *watch);

@@ -100,6 +100,7 @@ static void detect_python(const struct image *image)
 bool fuzz_symbols(const uint8_t *bytes, size_t size)
 {
 	const struct debug_search search = { 0 };
+	const struct file_access access = { .root_fd = -1 };
 	struct image *image;
 	bool has_named = false;
 	bool has_line = false;
@@ -111,7 +112,7 @@ bool fuzz_symbols(const uint8_t *bytes, size_t size)
 	uint64_t first = image_entry_point(image) - PROBED_BYTES / 4;
 	for (uint64_t offset = 0; offset < PROBED_BYTES; offset += PROBE_STEP) {
 		struct native_name names[MAX_INLINE_DEPTH];
-		size_t count = symbols_lookup(symbols, -1, first + offset, names);
+		size_t count = symbols_lookup(symbols, &access, first + offset, names);
 
 		for (size_t i = 0; i < count; i++) {
 			require(names[i].name);

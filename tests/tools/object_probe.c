@@ -86,7 +86,9 @@ static bool try_mapping(const struct mapping_change *mapping, struct python_runt
 
 	struct cfi *cfi = cfi_new(image);
 	struct python_build *build = python_build_detect(image, cfi);
-	bool found = build && image_address_of_code(image, mapping->file_offset, &address) &&
+	bool found = build &&
+		     image_address_of_code(image, mapping->file_offset,
+					   mapping->end - mapping->start, &address) &&
 		     python_runtime_locate(build, mapping->start - address, NULL, runtime);
 	python_build_free(build);
 	cfi_free(cfi);

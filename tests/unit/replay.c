@@ -135,10 +135,11 @@ static bool read_nothing(const struct memory *memory, uint64_t address, void *bu
 	return false;
 }
 
-static bool run_job(struct process_source *source, struct job *job)
+static bool run_job(struct process_source *source, pid_t pid, struct job *job)
 {
 	struct replay *replay = replay_of(source);
 
+	(void)pid;
 	replay->job_count++;
 	(replay->is_blocked ? job->discard : job->run)(job);
 	return !replay->is_blocked;
@@ -155,17 +156,33 @@ static int scan_mappings(struct process_source *source, pid_t pid)
 	return 0;
 }
 
-static bool open_file(struct process_source *source, const struct process_change *change,
-		      int known_root_fd, struct opened_file *out)
+static void leave_as_it_is(struct job *job)
 {
-	(void)change;
+	(void)job;
+}
+
+static void discard_opening(struct job *job)
+{
+	close_if_open(((struct opening *)job)->result.fd);
+	free(job);
+}
+
+static struct opening *new_opening(struct process_source *source,
+				   const struct process_change *change, int known_root_fd)
+{
+	struct opening *opening = calloc(1, sizeof(*opening));
+
 	(void)known_root_fd;
-	*out = (struct opened_file){
+	assert_non_null(opening);
+	opening->job = (struct job){ leave_as_it_is, discard_opening };
+	opening->result = (struct opened_file){
 		.fd = openat(replay_of(source)->workshop->fd, "program", O_RDONLY | O_CLOEXEC),
+		.is_generated = change->mapping.origin.end,
+		.file_offset = change->mapping.file_offset,
 		.root_fd = -1,
 	};
-	assert_int_equal(fstat(out->fd, &out->status), 0);
-	return true;
+	assert_int_equal(fstat(opening->result.fd, &opening->result.status), 0);
+	return opening;
 }
 
 static struct sample_record record_of(const struct replay *replay, pid_t pid, pid_t tid,
@@ -286,7 +303,7 @@ int replay_set_up(void **state)
 		.memory.read = read_nothing,
 		.run_job = run_job,
 		.scan_mappings = scan_mappings,
-		.open_file = open_file,
+		.new_opening = new_opening,
 		.scan_threads = scan_threads,
 		.settle_thread = settle_thread,
 		.unsettle_threads = do_nothing,

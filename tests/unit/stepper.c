@@ -59,7 +59,8 @@ static void add_module_at(pid_t id, uint64_t pc)
 	fclose(maps);
 
 	struct image *image = open_mapped(id, path, start, end - start);
-	assert_true(image_address_of_code(image, offset, &address) && module_count < MAX_MODULES);
+	assert_true(image_address_of_code(image, offset, PAGE_BYTES, &address) &&
+		    module_count < MAX_MODULES);
 	modules[module_count++] = (struct own_module){ .path = image_path(image),
 						       .start = start,
 						       .end = end,

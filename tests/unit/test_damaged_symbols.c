@@ -17,7 +17,7 @@ static struct sample build(struct workshop *workshop, const char *command)
 
 	workshop_run(workshop, "%s", command);
 
-	AUTO_CLOSE int fd = open_in_root(workshop->fd, "program");
+	AUTO_CLOSE int fd = identity_open(&identity_of_stacktap, workshop->fd, "program");
 	sample.bytes = read_all(fd, 1 << 24, &sample.size);
 	sample.physical = workshop_address(workshop, "program", "physical");
 	sample.main = workshop_address(workshop, "program", "main");
@@ -40,7 +40,7 @@ static bool name_everything(struct workshop *workshop, const struct sample *samp
 	for (uint64_t address = 0x1000; address < MAX(sample->physical, sample->main) + 64;
 	     address += 5) {
 		struct native_name names[MAX_INLINE_DEPTH];
-		size_t count = symbols_lookup(symbols, workshop->fd, address, names);
+		size_t count = symbols_lookup(symbols, &workshop->access, address, names);
 
 		for (size_t i = 0; i < count; i++)
 			assert_true(strlen(names[i].name) > 0);

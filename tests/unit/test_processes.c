@@ -53,7 +53,7 @@ static void on_change(void *context, const struct process_change *change)
 static void assert_told(struct replay *replay, const char *expected)
 {
 	replay->source.drain(&replay->source, &(struct stream_sink){ .on_change = on_change });
-	processes_tidy(processes);
+	processes_tidy(processes, replay->now);
 	assert_string_equal(told, expected);
 	*told = '\0';
 }
@@ -72,15 +72,22 @@ static void assert_mapped(pid_t pid, const char *expected)
 
 static void start(struct replay *replay)
 {
-	static const struct process_observer observer = { on_started, on_mapped, on_removing,
-							  on_file_closing, NULL };
+	static const struct process_observer observer = { on_started,  on_mapped,       NULL,
+							  on_removing, on_file_closing, NULL };
 
 	*told = '\0';
+	replay->source.file_worker = worker_new();
 	processes = processes_new(&replay->source, &observer, &replay->logger);
 	assert_non_null(processes);
 	assert_ok(processes_attach(processes, PARENT));
 	assert_told(replay, "started 10/1; mapped 10/1 /program; ");
 	replay_at(replay, 1);
+}
+
+static void stop(struct replay *replay)
+{
+	processes_free(processes);
+	worker_free(replay->source.file_worker);
 }
 
 static void map(struct replay *replay, pid_t pid, const char *path, uint64_t page, uint64_t pages)
@@ -118,7 +125,7 @@ static void a_child_has_the_mappings_of_the_moment_of_its_fork(void **state)
 	assert_mapped(PARENT, "/program 401-402; /before 500-503; /after 600-601; ");
 	assert_mapped(CHILD, "/program 401-402; /before 500-501; /own 501-502; /before 502-503; ");
 	assert_int_equal(replay->mapping_scan_count, 1);
-	processes_free(processes);
+	stop(*state);
 }
 
 static void an_exec_begins_a_space_with_only_the_new_mappings(void **state)
@@ -138,7 +145,7 @@ static void an_exec_begins_a_space_with_only_the_new_mappings(void **state)
 	assert_false(processes_by_pid(processes, PARENT)->mappings.items[1].file->is_executable);
 	replay_at(replay, 2.5);
 	assert_told(replay, "removed 10/1; ");
-	processes_free(processes);
+	stop(*state);
 }
 
 static void an_ended_process_lingers_for_its_last_samples(void **state)
@@ -156,7 +163,7 @@ static void an_ended_process_lingers_for_its_last_samples(void **state)
 	replay_at(replay, 2.001);
 	assert_told(replay, "removed 10/1; ");
 	assert_false(replay->source.find_member(&replay->source, PARENT, &member));
-	processes_free(processes);
+	stop(*state);
 }
 
 static void a_late_exit_does_not_end_the_next_owner_of_the_id(void **state)
@@ -171,7 +178,7 @@ static void a_late_exit_does_not_end_the_next_owner_of_the_id(void **state)
 	replay_at(replay, 3);
 	assert_told(replay, "removed 11/2; ");
 	assert_int_equal(processes_by_pid(processes, CHILD)->space, 3);
-	processes_free(processes);
+	stop(*state);
 }
 
 static void changes_from_before_an_attachment_are_not_applied(void **state)
@@ -185,7 +192,7 @@ static void changes_from_before_an_attachment_are_not_applied(void **state)
 	assert_ok(processes_attach(processes, CHILD));
 	assert_told(replay, "started 11/2; mapped 11/2 /program; ");
 	assert_mapped(CHILD, "/program 401-402; ");
-	processes_free(processes);
+	stop(*state);
 }
 
 static void lost_changes_are_made_up_for(void **state)
@@ -199,7 +206,7 @@ static void lost_changes_are_made_up_for(void **state)
 	assert_told(replay, "started 11/2; ");
 	assert_null(processes_by_pid(processes, PARENT));
 	assert_told(replay, "mapped 11/2 /program; ");
-	processes_free(processes);
+	stop(*state);
 }
 
 static void mappings_are_read_again_at_most_once_a_second(void **state)
@@ -214,7 +221,7 @@ static void mappings_are_read_again_at_most_once_a_second(void **state)
 	replay_at(replay, 1);
 	assert_told(replay, "");
 	assert_int_equal(replay->mapping_scan_count, 2);
-	processes_free(processes);
+	stop(*state);
 }
 
 static void do_nothing(struct job *job)
@@ -238,7 +245,7 @@ static void a_process_that_blocks_is_left_alone_for_30_seconds(void **state)
 	assert_true(processes_run_job(processes, processes_by_pid(processes, PARENT), &job));
 	assert_string_equal(replay->warnings,
 			    "reading process 10 blocks, so its frames may lack names\n");
-	processes_free(processes);
+	stop(*state);
 }
 
 int main(void)

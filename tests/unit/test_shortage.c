@@ -179,8 +179,8 @@ static void attempt_naming(void *context)
 	for (size_t i = 0; symbols && i < NAMED_BYTES; i += 8) {
 		struct native_name names[MAX_INLINE_DEPTH];
 		struct native_name truths[MAX_INLINE_DEPTH];
-		size_t count =
-			symbols_lookup(symbols, naming->workshop->fd, naming->first + i, names);
+		size_t count = symbols_lookup(symbols, &naming->workshop->access, naming->first + i,
+					      names);
 		bool was_short = is_short_of_memory();
 
 		shortage_pause(true);
@@ -215,7 +215,8 @@ static void naming_native_code(void **state)
 		workshop_open(naming.workshop, "/program");
 		assert_string_equal(workshop_name(naming.workshop, naming.first), "physical");
 
-		AUTO_CLOSE int fd = open_in_root(naming.workshop->fd, "program");
+		AUTO_CLOSE int fd =
+			identity_open(&identity_of_stacktap, naming.workshop->fd, "program");
 		naming.bytes = read_all(fd, 1 << 24, &naming.size);
 		assert_true(try_every_shortage(attempt_naming, &naming) > 0);
 		if (strstr(builds[i], "compress") || strstr(builds[i], "xz"))

@@ -1,8 +1,10 @@
 #include "unit.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdio.h>
 
 #include "base/clock.h"
 #include "process/worker.h"
@@ -112,6 +114,81 @@ static void an_endless_job_is_given_up_too(void **state)
 	assert_int_equal(sem_wait(&endless.discarded), 0);
 }
 
+static void a_lane_that_is_stuck_takes_no_second_thread(void **state)
+{
+	const struct job_terms terms = { .lane = 7 };
+	struct worker *worker = NULL;
+	static struct gated_job stuck; /* its thread may outlive this call */
+	struct gated_job next;
+
+	(void)state;
+	/* A job that has not started by its deadline is only discarded. */
+	do
+		assert_false(worker_run_on_terms(&worker, prepare(&stuck, false), terms,
+						 10 * NS_PER_MS));
+	while (sem_trywait(&stuck.discarded) == 0);
+	for (int i = 0; i < 2 * MAX_WORKER_THREADS; i++) {
+		assert_false(
+			worker_run_on_terms(&worker, prepare(&next, true), terms, PATIENCE_NS));
+		assert_int_equal(sem_trywait(&next.discarded), 0);
+		assert_int_equal(next.thread, 0);
+	}
+	assert_true(worker_run(&worker, prepare(&next, true), PATIENCE_NS));
+
+	sem_post(&stuck.may_finish);
+	while (worker_lane_is_taken(worker, terms.lane))
+		sched_yield();
+	assert_true(worker_run_on_terms(&worker, prepare(&next, true), terms, PATIENCE_NS));
+	worker_free(worker);
+}
+
+static void stuck_jobs_take_a_bounded_number_of_threads(void **state)
+{
+	struct worker *worker = NULL;
+	static struct gated_job stuck[3 * MAX_WORKER_THREADS];
+	size_t running_count = 0;
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(stuck); i++)
+		assert_false(worker_run(&worker, prepare(&stuck[i], false), 10 * NS_PER_MS));
+	for (size_t i = 0; i < ARRAY_SIZE(stuck); i++) {
+		sem_post(&stuck[i].may_finish);
+		sem_wait(&stuck[i].discarded);
+		running_count += stuck[i].thread != 0;
+	}
+	assert_in_range(running_count, 1, MAX_WORKER_THREADS);
+	worker_free(worker);
+}
+
+static void count_job(void *count, struct job *job)
+{
+	(void)job;
+	++*(int *)count;
+}
+
+static void a_job_that_runs_apart_shares_memory_and_comes_back(void **state)
+{
+	struct worker *worker = worker_new();
+	struct gated_job job;
+	char own_thread[32];
+	int count = 0;
+	struct job_terms terms = { .is_apart = true, .on_done = count_job, .context = &count };
+
+	(void)state;
+	assert_non_null(worker_submit(worker, prepare(&job, false), terms));
+	worker_collect(worker, NULL);
+	assert_int_equal(count, 0);
+	sem_post(&job.may_finish);
+	assert_int_equal(poll(&(struct pollfd){ worker_fd(worker), POLLIN, 0 }, 1, -1), 1);
+	worker_collect(worker, NULL);
+	assert_int_equal(count, 1);
+	assert_int_equal(poll(&(struct pollfd){ worker_fd(worker), POLLIN, 0 }, 1, 0), 0);
+
+	snprintf(own_thread, sizeof(own_thread), "/proc/self/task/%d", job.thread);
+	assert_true(job.thread > 0 && access(own_thread, F_OK) != 0);
+	worker_free(worker);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -119,6 +196,9 @@ int main(void)
 		cmocka_unit_test(a_stuck_job_holds_up_no_other_and_is_discarded_when_it_ends),
 		cmocka_unit_test(a_busy_job_is_not_taken_for_a_stuck_one),
 		cmocka_unit_test(an_endless_job_is_given_up_too),
+		cmocka_unit_test(a_lane_that_is_stuck_takes_no_second_thread),
+		cmocka_unit_test(stuck_jobs_take_a_bounded_number_of_threads),
+		cmocka_unit_test(a_job_that_runs_apart_shares_memory_and_comes_back),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

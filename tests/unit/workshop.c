@@ -27,6 +27,7 @@ int workshop_set_up(void **state)
 	snprintf(workshop->path, sizeof(workshop->path), "/tmp/stacktap-test-XXXXXX");
 	assert_non_null(mkdtemp(workshop->path));
 	workshop->fd = open(workshop->path, O_PATH | O_CLOEXEC);
+	workshop->access = (struct file_access){ workshop->fd, identity_of_stacktap };
 	workshop->logger = (struct logger){ keep_warning, workshop };
 	workshop->search = (struct debug_search){ .directories = workshop->debug_directories,
 						  .logger = &workshop->logger };
@@ -96,7 +97,7 @@ uint64_t workshop_address(struct workshop *workshop, const char *file, const cha
 size_t workshop_lookup(struct workshop *workshop, uint64_t address,
 		       struct native_name names[MAX_INLINE_DEPTH])
 {
-	return symbols_lookup(workshop->symbols, workshop->fd, address, names);
+	return symbols_lookup(workshop->symbols, &workshop->access, address, names);
 }
 
 const char *workshop_name(struct workshop *workshop, uint64_t address)

@@ -12,6 +12,7 @@ struct workshop {
 	struct logger logger;
 	const char *debug_directories[2];
 	struct debug_search search;
+	struct file_access access;
 	struct image *image;
 	struct symbols *symbols;
 };

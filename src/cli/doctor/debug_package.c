@@ -1,15 +1,19 @@
 #include "cli/doctor/debug_package.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "process/worker.h"
 
 #define LISTS "/var/lib/dpkg/info"
 #define MAX_ENTRIES 100000
 #define MAX_LIST_BYTES (16 << 20)
 #define MAX_TOTAL_BYTES (256 << 20)
+#define SEARCH_TIMEOUT_NS (5 * NS_PER_SECOND)
 #define NAME_SIZE 96
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789+-."
 
@@ -47,14 +51,15 @@ static void name_debug_package(const char *list, char name[NAME_SIZE])
 }
 
 /* Gives the bytes read. */
-static size_t search_list(struct debug_packages *packages, int root_fd, const char *list)
+static size_t search_list(struct debug_packages *packages, const struct file_access *access,
+			  const char *list)
 {
 	char path[PATH_MAX];
 	size_t size = 0;
 
 	snprintf(path, sizeof(path), LISTS "/%s", list);
 
-	AUTO_CLOSE int fd = open_in_root(root_fd, path);
+	AUTO_CLOSE int fd = identity_open(&access->user, access->root_fd, path);
 	AUTO_FREE char *text = fd < 0 ? NULL : read_all(fd, MAX_LIST_BYTES, &size);
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		char *name = entry_of(packages, line);
@@ -65,9 +70,9 @@ static size_t search_list(struct debug_packages *packages, int root_fd, const ch
 	return text || fd < 0 ? size : MAX_LIST_BYTES;
 }
 
-void debug_packages_search(struct debug_packages *packages, int root_fd)
+static void search_lists(struct debug_packages *packages, const struct file_access *access)
 {
-	int fd = open_directory_in_root(root_fd, LISTS);
+	int fd = identity_open_directory(&access->user, access->root_fd, LISTS);
 	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
 	const struct dirent *entry;
 	size_t total = 0;
@@ -79,9 +84,52 @@ void debug_packages_search(struct debug_packages *packages, int root_fd)
 	for (int i = 0; i < MAX_ENTRIES && total < MAX_TOTAL_BYTES && (entry = readdir(directory));
 	     i++) {
 		if (ends_with(entry->d_name, ".list"))
-			total += search_list(packages, root_fd, entry->d_name);
+			total += search_list(packages, access, entry->d_name);
 	}
 	closedir(directory);
+}
+
+struct search {
+	struct job job;
+	struct debug_packages packages;
+	struct file_access access;
+};
+
+static void run_search(struct job *job)
+{
+	struct search *search = (struct search *)job;
+
+	search_lists(&search->packages, &search->access);
+}
+
+static void discard_search(struct job *job)
+{
+	struct search *search = (struct search *)job;
+
+	debug_packages_clear(&search->packages);
+	close_if_open(search->access.root_fd);
+	free(search);
+}
+
+void debug_packages_search(struct debug_packages *packages, int root_fd,
+			   const struct identity *user)
+{
+	struct search *search = malloc(sizeof(*search));
+	struct worker *worker = NULL;
+
+	if (!search)
+		return;
+	*search = (struct search){ { run_search, discard_search },
+				   *packages,
+				   { fcntl(root_fd, F_DUPFD_CLOEXEC, 0), *user } };
+	*packages = (struct debug_packages){ 0 };
+	if (worker_run_on_terms(&worker, &search->job, (struct job_terms){ .is_apart = true },
+				SEARCH_TIMEOUT_NS)) {
+		*packages = search->packages;
+		search->packages = (struct debug_packages){ 0 };
+		discard_search(&search->job);
+	}
+	worker_free(worker);
 }
 
 const char *debug_packages_find(const struct debug_packages *packages, const char *path)

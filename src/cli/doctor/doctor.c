@@ -76,6 +76,7 @@ static void examine_machine(struct findings *findings, const struct capture_choi
 	examine_capabilities(findings);
 	findings_check(findings, VERDICT_FAILURE, "lockdown", kernel_lockdown_check(),
 		       "not in the way");
+	findings_check(findings, VERDICT_WARNING, "openat2", identity_check_opening(), "allowed");
 	findings_check(findings, VERDICT_WARNING, "kernel symbols",
 		       kernel_symbols_load(KERNEL_SYMBOLS_PATH, &symbols), "visible");
 	kernel_symbols_free(symbols);

@@ -6,12 +6,11 @@
 #include "base/file.h"
 #include "cli/doctor/debug_package.h"
 #include "collect/target.h"
+#include "native/file_obstacle.h"
+#include "native/patience.h"
 #include "runtime/cpython/cpython.h"
 
 #define MAX_CURE 512
-#define SAMPLED_ADDRESSES 64
-/* Less code than this may be all start-up stubs, which have no tables. */
-#define LEAST_JUDGED_BYTES 1024
 
 struct examination {
 	struct findings *findings;
@@ -71,9 +70,10 @@ static struct error *check_memory(const struct examination *examination)
 		       : NULL;
 }
 
-static void report_interpreter(struct examination *examination, struct module *module)
+static void report_interpreter(struct examination *examination, const struct mapped_file *file,
+			       struct module *module)
 {
-	const struct module_traits *traits = runtimes_examine_module(module);
+	const struct module_traits *traits = module ? runtimes_examine_module(module) : NULL;
 	const struct python_build *build = traits ? traits->builds[RUNTIME_CPYTHON] : NULL;
 
 	if (!build)
@@ -88,28 +88,12 @@ static void report_interpreter(struct examination *examination, struct module *m
 		findings_add(examination->findings, VERDICT_WARNING, "Python",
 			     "run the program on a release that stacktap knows, or update stacktap",
 			     "%s in %s %s, so there will be no Python frames", version->text,
-			     module->path, obstacle);
+			     file->path, obstacle);
 	else
 		findings_add(examination->findings, is_read ? VERDICT_OK : VERDICT_NOTE, "Python",
 			     NULL, "CPython %s%s in %s%s", version->text,
 			     version->is_free_threaded ? " (free-threaded)" : "", module->path,
 			     is_read ? "" : " is loaded, but is not the one that is read");
-}
-
-/* A section alone proves nothing: the start-up files bring a small one into every program. */
-static bool has_unwind_tables(const struct module *module)
-{
-	struct image_symbol function;
-	GElf_Shdr text;
-	size_t covered = 0;
-
-	if (!image_section(module->image, ".text", &text) || text.sh_size < LEAST_JUDGED_BYTES)
-		return true;
-	for (size_t i = 0; i < SAMPLED_ADDRESSES; i++)
-		covered += cfi_function_at(module->cfi,
-					   text.sh_addr + text.sh_size / SAMPLED_ADDRESSES * i,
-					   &function);
-	return covered >= SAMPLED_ADDRESSES / 4;
 }
 
 static void suggest_debug_file(const struct examination *examination, const struct module *module,
@@ -130,19 +114,10 @@ static void suggest_debug_file(const struct examination *examination, const stru
 
 static void report_symbols(const struct examination *examination, const struct module *module)
 {
-	const struct root *root = module->file->root;
-	int root_fd = root ? root->fd : -1;
-	struct symbols *symbols = symbols_new(module->image, &module->search);
+	enum symbol_detail detail = module->namer->detail;
 	char cure[MAX_CURE];
 
-	if (!symbols) {
-		findings_check(examination->findings, VERDICT_WARNING, "symbols", error_oom(),
-			       NULL);
-		return;
-	}
-
-	enum symbol_detail detail = symbols_detail(symbols, root_fd);
-	if (symbols_damaged(symbols)) {
+	if (module->is_damaged) {
 		findings_add(examination->findings, VERDICT_WARNING, "symbols",
 			     "install it, or its debug file, again", "%s: damaged", module->path);
 	} else if (detail == SYMBOLS_EXPORTS) {
@@ -153,50 +128,82 @@ static void report_symbols(const struct examination *examination, const struct m
 		findings_add(examination->findings, VERDICT_OK, "symbols", NULL, "%s: names%s",
 			     module->path, detail == SYMBOLS_LINES ? " and lines" : ", no lines");
 	}
-	symbols_free(symbols);
 }
 
-static void report_file(struct examination *examination, struct module *module)
+static void report_obstacle(struct findings *findings, struct file_obstacle obstacle)
+{
+	if (obstacle.cause == CAUSE_FILE_STALLED)
+		findings_add(findings, VERDICT_WARNING, "file", "check its file system",
+			     "%s: reading it stalls, so stacks end there", obstacle.path);
+	else
+		findings_add(findings, VERDICT_WARNING, "file", file_obstacle_cure(obstacle.error),
+			     "%s: cannot be read (%s), so stacks end there", obstacle.path,
+			     strerror(obstacle.error));
+}
+
+static bool survey(struct module *module)
+{
+	struct namer *namer = patience_await_names(module) ? modules_namer(module) : NULL;
+
+	if (!namer)
+		return false;
+	namer->wants_survey = true;
+	modules_submit_namer(module);
+	return module->naming && patience_await_names(module);
+}
+
+static void report_file(struct examination *examination, const struct mapped_file *file,
+			struct module *module)
 {
 	struct findings *findings = examination->findings;
 
-	if (!module->image) {
-		findings_add(
-			findings, VERDICT_WARNING, "file",
-			"run it with sudo, or grant CAP_DAC_READ_SEARCH and CAP_CHECKPOINT_RESTORE",
-			"%s: cannot be opened, so stacks end there", module->path);
-		return;
+	if (!module || !module->image) {
+		report_obstacle(findings, file_obstacle_find(file, module));
+	} else if (!survey(module)) {
+		findings_add(findings, VERDICT_WARNING, "symbols",
+			     "check its file system, and that of its debug file",
+			     "%s: reading them stalls", module->path);
+	} else {
+		report_symbols(examination, module);
+		if (!module->namer->has_unwind_tables)
+			findings_add(findings, VERDICT_WARNING, "unwind tables",
+				     "build it with -fasynchronous-unwind-tables",
+				     "%s: most of its code has none, so stacks may end there",
+				     module->path);
 	}
-	report_symbols(examination, module);
-	if (!has_unwind_tables(module))
-		findings_add(findings, VERDICT_WARNING, "unwind tables",
-			     "build it with -fasynchronous-unwind-tables",
-			     "%s: most of its code has none, so stacks may end there",
-			     module->path);
 }
 
-static void want_package(struct examination *examination, struct module *module)
+static void want_package(struct examination *examination, const struct mapped_file *file,
+			 struct module *module)
 {
-	debug_packages_want(&examination->packages, module->path);
+	(void)module;
+	debug_packages_want(&examination->packages, file->path);
 }
 
+/* The module is NULL for a file that has not been read. */
 static void visit_files(struct examination *examination,
-			void (*visit)(struct examination *examination, struct module *module))
+			void (*visit)(struct examination *examination,
+				      const struct mapped_file *file, struct module *module))
 {
+	struct collector *collector = examination->collector;
+
 	vector_for_each(mapping, &examination->process->mappings) {
 		uint64_t bias;
-		struct module *module =
-			modules_for_mapping(collector_modules(examination->collector),
-					    examination->process, mapping, &bias);
-		bool *is_seen = module && module->file
-					? table_ensure(&examination->seen, &module->serial,
-						       sizeof(module->serial), sizeof(*is_seen))
+
+		processes_unpark(collector_processes(collector), examination->process, mapping);
+
+		struct module *module = modules_for_mapping(collector_modules(collector),
+							    examination->process, mapping, &bias);
+		const struct mapped_file *file = mapping->file;
+		bool *is_seen = file && !(module && module->is_generated)
+					? table_ensure(&examination->seen, &file->serial,
+						       sizeof(file->serial), sizeof(*is_seen))
 					: NULL;
 
 		if (!is_seen || *is_seen)
 			continue;
 		*is_seen = true;
-		visit(examination, module);
+		visit(examination, file, module);
 	}
 	table_clear(&examination->seen);
 }
@@ -225,6 +232,7 @@ void doctor_examine_process(struct findings *findings, struct collector *collect
 {
 	struct examination examination = { .findings = findings, .collector = collector };
 	struct error *error = attach(collector, pid, &examination.process);
+	struct identity user;
 	AUTO_FREE char *name = read_kernel_file(NULL, "/proc/%d/comm", pid);
 
 	if (!examination.process) {
@@ -239,8 +247,8 @@ void doctor_examine_process(struct findings *findings, struct collector *collect
 		findings_add(findings, VERDICT_NOTE, "Python", NULL,
 			     "no CPython found, so stacks have native and kernel frames");
 	visit_files(&examination, want_package);
-	if (examination.process->root)
-		debug_packages_search(&examination.packages, examination.process->root->fd);
+	if (examination.process->root && identity_read(pid, &user))
+		debug_packages_search(&examination.packages, examination.process->root->fd, &user);
 	visit_files(&examination, report_file);
 	debug_packages_clear(&examination.packages);
 }

@@ -170,6 +170,7 @@ static struct error *show_until_over(struct top *top)
 
 static struct error *show(struct top *top)
 {
+	session_entrust(&top->session, STDOUT_FILENO, NULL, NULL);
 	TRY(session_start(&top->session, top->settings->duration_ns));
 	if (top->backlog.is_open)
 		TRY(top_screen_open(&top->backlog, &top->screen));
@@ -198,12 +199,12 @@ static void see_command_out(struct top *top)
 
 	if (!top->backlog.is_open || !session->started_at || launch_has_ended(&session->launch))
 		return;
-	collector_free(TAKE(session->collector));
-	if (!session->was_signalled)
+	session_stop_collecting(session);
+	if (!session->overseer.was_signalled)
 		say("waiting for %s to end; Ctrl-C interrupts it", session->launch.name);
 	while (!launch_has_ended(&session->launch)) {
 		poll(&(struct pollfd){ session->signal_fd, POLLIN, 0 }, 1, REPLAY_INTERVAL_MS);
-		/* This hands signals on to it. */
+		/* This takes the news of signals. */
 		session_goes_on(session);
 		top_backlog_replay(&top->backlog);
 	}

@@ -90,14 +90,21 @@ static struct error *write_profile(const struct watching *watching)
 				    &(struct format_options){ 0 }, output_stream(watching->output));
 }
 
+static void withdraw(void *watch)
+{
+	watch_withdraw(watch);
+}
+
 static struct error *watch_until_over(struct watching *watching, struct session *session)
 {
+	session_entrust(session, output_fd(watching->output), withdraw, watching->watch);
 	TRY(session_start(session, watching->settings->duration_ns));
 	if (!session->has_command)
 		say("watching; Ctrl-C ends it");
 	while (session_goes_on(session) && !watch_is_over(watching->watch) &&
 	       output_flush(watching->output))
 		TRY(watch_wait(watching->watch, session->deadline, session->signal_fd));
+	overseer_note_end(&session->overseer);
 	TRY(watch_stop(watching->watch));
 	if (watching->profile)
 		TRY(write_profile(watching));
@@ -125,6 +132,7 @@ static int run(void *context, const struct operands *operands)
 	settings->events.shaping = settings->shaping.shaping;
 	settings->events.on_event = on_event;
 	settings->events.context = &watching;
+	settings->events.command_user = launch_identity(settings->target.as_root);
 	watch_configure(&settings->events, &options.capture);
 	if (options.capture.events.has_calls || options.capture.events.has_throws)
 		privileges_add(PRIVILEGE_UPROBES);
@@ -136,6 +144,7 @@ static int run(void *context, const struct operands *operands)
 				       operands->command ? operands->command[0] : NULL,
 				       &watching.watch);
 	error = error ?: watch_until_over(&watching, &session);
+	session_entrust(&session, 0, NULL, NULL);
 	output_free(watching.output);
 	profile_free(watching.profile);
 	watch_summary_clear(&watching.summary);

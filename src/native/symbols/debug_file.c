@@ -22,7 +22,7 @@ enum side {
 /* One search. The first file that passes its checks ends it. */
 struct hunt {
 	const struct debug_search *search;
-	int root_fd;
+	const struct file_access *access;
 	const char *owner; /* the path of the file that wants this one */
 	const char *build_id;
 	char link[NAME_MAX + 1]; /* from .gnu_debuglink, with its checksum; or empty */
@@ -85,14 +85,6 @@ static void consider(struct hunt *hunt, int fd, const char *path, enum side side
 	image_free(candidate);
 }
 
-/* A link may name any file, and the names in that would end up in the profile. */
-static int open_in_target(const struct hunt *hunt, const char *path)
-{
-	const struct identity *user = hunt->search->user;
-
-	return user ? identity_open(user, hunt->root_fd, path) : open_in_root(hunt->root_fd, path);
-}
-
 PRINTF_LIKE(3) static void try_path(struct hunt *hunt, enum side side, const char *format, ...)
 {
 	char path[PATH_MAX];
@@ -101,10 +93,14 @@ PRINTF_LIKE(3) static void try_path(struct hunt *hunt, enum side side, const cha
 	va_start(arguments, format);
 	int length = vsnprintf(path, sizeof(path), format, arguments);
 	va_end(arguments);
-	if (hunt->found.image || length >= PATH_MAX || (side == TARGET && hunt->root_fd < 0))
+	if (hunt->found.image || length >= PATH_MAX ||
+	    (side == TARGET && hunt->access->root_fd < 0))
 		return;
 
-	AUTO_CLOSE int fd = side == HOST ? open_regular(path) : open_in_target(hunt, path);
+	/* A link may name any file, and the names in that would end up in the profile. */
+	AUTO_CLOSE int fd =
+		side == HOST ? open_regular(path)
+			     : identity_open(&hunt->access->user, hunt->access->root_fd, path);
 	if (fd >= 0)
 		consider(hunt, fd, path, side);
 }
@@ -112,9 +108,11 @@ PRINTF_LIKE(3) static void try_path(struct hunt *hunt, enum side side, const cha
 static void try_debuginfod(struct hunt *hunt)
 {
 	AUTO_FREE char *path = NULL;
-	AUTO_CLOSE int fd = hunt->found.image
-				    ? -1
-				    : debuginfod_fetch(hunt->build_id, hunt->search->logger, &path);
+	AUTO_CLOSE int fd =
+		hunt->found.image
+			? -1
+			: debuginfod_fetch(hunt->search->debuginfod, hunt->build_id,
+					   hunt->search->logger, hunt->search->download, &path);
 
 	/* What a server sends is trusted no more than the target. */
 	if (fd >= 0)
@@ -171,12 +169,12 @@ static void read_link(struct hunt *hunt, const struct image *image)
 		memcpy(hunt->link, bytes, length);
 }
 
-struct debug_file debug_file_find(const struct image *image, int root_fd,
+struct debug_file debug_file_find(const struct image *image, const struct file_access *access,
 				  const struct debug_search *search)
 {
 	const char *path = image_path(image);
 	struct hunt hunt = { .search = search,
-			     .root_fd = root_fd,
+			     .access = access,
 			     .owner = path,
 			     .build_id = image_build_id(image),
 			     .owner_has_symbols = image_section(image, ".symtab", NULL) };
@@ -199,10 +197,11 @@ struct debug_file debug_file_find(const struct image *image, int root_fd,
 
 struct debug_file debug_file_find_supplement(const struct supplement_link *link,
 					     const char *referrer, bool referrer_is_on_host,
-					     int root_fd, const struct debug_search *search)
+					     const struct file_access *access,
+					     const struct debug_search *search)
 {
 	struct hunt hunt = { .search = search,
-			     .root_fd = root_fd,
+			     .access = access,
 			     .owner = referrer,
 			     .build_id = link->build_id,
 			     .is_for_supplement = true };

@@ -10,11 +10,12 @@ struct debug_file {
 	bool is_on_host;     /* in a folder of this machine's, where the target has no say */
 };
 
-/* Finds the debug file of `image`. `root_fd` is the target's root directory, or -1. */
-struct debug_file debug_file_find(const struct image *image, int root_fd,
+/* Finds the debug file of `image`. */
+struct debug_file debug_file_find(const struct image *image, const struct file_access *access,
 				  const struct debug_search *search);
 
 /* Finds the supplement that `link`, from the file at `referrer`, names. */
 struct debug_file debug_file_find_supplement(const struct supplement_link *link,
 					     const char *referrer, bool referrer_is_on_host,
-					     int root_fd, const struct debug_search *search);
+					     const struct file_access *access,
+					     const struct debug_search *search);

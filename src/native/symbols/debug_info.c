@@ -18,14 +18,14 @@ static struct error *attach_supplement(struct debug_info *info)
 }
 
 static struct error *load_dwarf(struct debug_info *info, const struct image *image, bool is_on_host,
-				int root_fd, const struct debug_search *search)
+				const struct file_access *access, const struct debug_search *search)
 {
 	struct supplement_link link;
 
 	TRY(dwarf_file_open(image, &info->dwarf));
 	if (dwarf_file_needs_supplement(&info->dwarf, &link)) {
 		info->supplement = debug_file_find_supplement(&link, image_path(image), is_on_host,
-							      root_fd, search)
+							      access, search)
 					   .image;
 		if (!info->supplement) {
 			log_warning(search->logger,
@@ -49,18 +49,18 @@ static void note(struct debug_info *info, struct error *error, const struct debu
 	error_free(error);
 }
 
-void debug_info_load(struct debug_info *info, const struct image *image, int root_fd,
-		     const struct debug_search *search)
+void debug_info_load(struct debug_info *info, const struct image *image,
+		     const struct file_access *access, const struct debug_search *search)
 {
 	struct debug_file file = { 0 };
 
 	if (!has_dwarf(image))
-		file = debug_file_find(image, root_fd, search);
+		file = debug_file_find(image, access, search);
 	info->separate = file.image;
 
 	const struct image *described = file.image ? file.image : image;
 	if (has_dwarf(described))
-		note(info, load_dwarf(info, described, file.is_on_host, root_fd, search), search);
+		note(info, load_dwarf(info, described, file.is_on_host, access, search), search);
 	if (!info->separate)
 		note(info, mini_debug_info_open(image, &info->separate), search);
 }

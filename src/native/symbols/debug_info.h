@@ -16,7 +16,7 @@ struct debug_info {
 };
 
 /* Fills a zeroed `info`, which must then stay where it is. What goes wrong is logged. */
-void debug_info_load(struct debug_info *info, const struct image *image, int root_fd,
-		     const struct debug_search *search);
+void debug_info_load(struct debug_info *info, const struct image *image,
+		     const struct file_access *access, const struct debug_search *search);
 
 void debug_info_clear(struct debug_info *info);

@@ -122,8 +122,9 @@ static void visit(const struct image *image, uint32_t type,
 	symbol_table_clear(&table);
 }
 
-void function_search(const struct image *image, const char *wanted, int root_fd,
-		     const struct debug_search *search, struct function_entries *entries)
+void function_search(const struct image *image, const char *wanted,
+		     const struct file_access *access, const struct debug_search *search,
+		     struct function_entries *entries)
 {
 	struct search state = { .image = image, .wanted = wanted, .entries = entries };
 
@@ -134,7 +135,7 @@ void function_search(const struct image *image, const char *wanted, int root_fd,
 	    image_section(image, ".symtab", NULL))
 		return;
 
-	struct image *separate = debug_file_find(image, root_fd, search).image;
+	struct image *separate = debug_file_find(image, access, search).image;
 	visit(separate, SHT_SYMTAB, add_if_wanted, &state);
 	image_free(separate);
 }

@@ -12,8 +12,9 @@ struct function_entries {
 };
 
 /* Adds to `entries`. With `search`, the debug file of a stripped image is consulted too. */
-void function_search(const struct image *image, const char *wanted, int root_fd,
-		     const struct debug_search *search, struct function_entries *entries);
+void function_search(const struct image *image, const char *wanted,
+		     const struct file_access *access, const struct debug_search *search,
+		     struct function_entries *entries);
 
 #define MAX_NEAR_NAMES 4
 

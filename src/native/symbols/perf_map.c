@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "native/range_index.h"
+#include "process/identity.h"
 
 #define MAX_FILE_BYTES (64 << 20)
 #define MAX_LINE_BYTES 16384
@@ -49,7 +49,8 @@ struct perf_map *perf_map_open(int root_fd, pid_t own_pid, uid_t owner, uint64_t
 
 	snprintf(path, sizeof(path), "tmp/perf-%d.map", own_pid);
 
-	AUTO_CLOSE int fd = open_in_root(root_fd, path);
+	/* The file is kept only if it proves to be the process's own. */
+	AUTO_CLOSE int fd = identity_open(&identity_of_stacktap, root_fd, path);
 	if (fd < 0 || fstat(fd, &file) != 0 || !is_genuine(&file, root_fd, path, owner) ||
 	    is_stale(&file, started_at))
 		return NULL;

@@ -54,10 +54,10 @@ void symbols_free(struct symbols *symbols)
 	free(symbols);
 }
 
-static void load(struct symbols *symbols, int root_fd)
+static void load(struct symbols *symbols, const struct file_access *access)
 {
 	symbols->is_loaded = true;
-	debug_info_load(&symbols->debug, symbols->image, root_fd, symbols->search);
+	debug_info_load(&symbols->debug, symbols->image, access, symbols->search);
 	symbols->tables[TABLE_FULL] = symbol_table_of(symbols->image, SHT_SYMTAB);
 	symbols->tables[TABLE_SEPARATE] = symbol_table_of(symbols->debug.separate, SHT_SYMTAB);
 	symbols->tables[TABLE_DYNAMIC] = symbol_table_of(symbols->image, SHT_DYNSYM);
@@ -145,13 +145,13 @@ static size_t look_up_lines(struct symbols *symbols, uint64_t address,
 	return count;
 }
 
-size_t symbols_lookup(struct symbols *symbols, int root_fd, uint64_t address,
+size_t symbols_lookup(struct symbols *symbols, const struct file_access *access, uint64_t address,
 		      struct native_name names[MAX_INLINE_DEPTH])
 {
 	size_t count = 0;
 
 	if (!symbols->is_loaded)
-		load(symbols, root_fd);
+		load(symbols, access);
 	pool_clear(&symbols->strings);
 	if (name_stub(symbols, address, &names[0]))
 		return 1;
@@ -173,10 +173,10 @@ size_t symbols_lookup(struct symbols *symbols, int root_fd, uint64_t address,
 	return count;
 }
 
-enum symbol_detail symbols_detail(struct symbols *symbols, int root_fd)
+enum symbol_detail symbols_detail(struct symbols *symbols, const struct file_access *access)
 {
 	if (!symbols->is_loaded)
-		load(symbols, root_fd);
+		load(symbols, access);
 	if (symbols->debug.lines)
 		return SYMBOLS_LINES;
 	return symbols->tables[TABLE_FULL].entry_count ||
@@ -187,7 +187,8 @@ enum symbol_detail symbols_detail(struct symbols *symbols, int root_fd)
 
 bool symbols_damaged(const struct symbols *symbols)
 {
-	bool damaged = symbols->has_hostile_names || symbols->debug.damaged ||
+	bool damaged = symbols->has_hostile_names || image_has_lost_sections(symbols->image) ||
+		       symbols->debug.damaged ||
 		       (symbols->debug.lines && dwarf_lines_damaged(symbols->debug.lines));
 
 	for (size_t i = 0; i < TABLE_COUNT; i++)

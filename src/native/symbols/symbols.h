@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "native/image.h"
+#include "native/symbols/debuginfod.h"
 #include "process/identity.h"
 
 struct symbols;
@@ -15,7 +16,8 @@ struct debug_search {
 	const char *const
 		*directories; /* --debug-dir, on this machine; ends with NULL, or is NULL */
 	const struct logger *logger;
-	const struct identity *user; /* if set, files of the target's are opened as this */
+	struct debuginfod *debuginfod;   /* may be NULL */
+	struct download_state *download; /* may be NULL if that is */
 };
 
 /* One function at an address. Strings are NULL when unknown, hold raw bytes from the file, and
@@ -38,9 +40,9 @@ struct symbols *symbols_new(const struct image *image, const struct debug_search
 void symbols_free(struct symbols *symbols);
 
 /* Fills `names` with the innermost inlined function first and the physical one last, and gives
- * their number: 0 if no symbol covers the address. `root_fd` is the root directory of a process
- * that mapped the image, or -1; the first look-up searches it for a debug file. */
-size_t symbols_lookup(struct symbols *symbols, int root_fd, uint64_t address,
+ * their number: 0 if no symbol covers the address. `access` is that of a process that mapped
+ * the image; the first look-up searches for a debug file with it. */
+size_t symbols_lookup(struct symbols *symbols, const struct file_access *access, uint64_t address,
 		      struct native_name names[MAX_INLINE_DEPTH]);
 
 /* How much an image, with any debug file that is found, can tell. */
@@ -50,7 +52,7 @@ enum symbol_detail {
 	SYMBOLS_LINES,
 };
 
-enum symbol_detail symbols_detail(struct symbols *symbols, int root_fd);
+enum symbol_detail symbols_detail(struct symbols *symbols, const struct file_access *access);
 
 /* True if a part of the image's symbols or debug information proved to be damaged. */
 bool symbols_damaged(const struct symbols *symbols);

@@ -15,6 +15,8 @@ struct cfi {
 	struct callees callees;
 	struct rule_cache rules[2]; /* by is_return, then by address */
 	struct unwind_rule decoded;
+	void (*on_miss)(void *context, uint64_t address, bool is_return);
+	void *context;
 };
 
 struct cfi *cfi_new(const struct image *image)
@@ -130,8 +132,25 @@ const struct unwind_rule *cfi_rule_at(struct cfi *cfi, uint64_t address, bool is
 
 	if (rule)
 		return rule;
+	if (cfi->on_miss) {
+		cfi->on_miss(cfi->context, address, is_return);
+		return NULL;
+	}
 	decode_rule(cfi, address, is_return, &cfi->decoded);
 	unwind_rule_note_changes(&cfi->decoded);
 	rule_cache_add(&cfi->rules[is_return], address, &cfi->decoded);
 	return &cfi->decoded;
+}
+
+void cfi_defer(struct cfi *cfi, void (*on_miss)(void *context, uint64_t address, bool is_return),
+	       void *context)
+{
+	cfi->on_miss = on_miss;
+	cfi->context = context;
+}
+
+void cfi_teach(struct cfi *cfi, uint64_t address, bool is_return, const struct unwind_rule *rule)
+{
+	if (!cfi_cached_rule_at(cfi, address, is_return))
+		rule_cache_add(&cfi->rules[is_return], address, rule);
 }

@@ -20,9 +20,17 @@ void cfi_free(struct cfi *cfi);
 bool cfi_function_at(struct cfi *cfi, uint64_t address, struct image_symbol *function);
 
 /* How to leave the frame that is executing at `address` or, with `is_return`, that will resume
- * there. Never NULL. Valid until the next call. */
+ * there. NULL only after cfi_defer(). Valid until the next call. */
 const struct unwind_rule *cfi_rule_at(struct cfi *cfi, uint64_t address, bool is_return);
 
 /* Like cfi_rule_at(), but NULL if the rule would have to be decoded. */
 const struct unwind_rule *cfi_cached_rule_at(const struct cfi *cfi, uint64_t address,
 					     bool is_return);
+
+/* From now on cfi_rule_at() decodes nothing. It calls `on_miss` for a rule that it has not been
+ * taught. */
+void cfi_defer(struct cfi *cfi, void (*on_miss)(void *context, uint64_t address, bool is_return),
+	       void *context);
+
+/* Keeps a rule that other CFI of the same file gave, which must outlive this one. */
+void cfi_teach(struct cfi *cfi, uint64_t address, bool is_return, const struct unwind_rule *rule);

@@ -6,14 +6,9 @@
 #define OPCODE_BYTES 3
 #define RETURN 0xc3
 
-struct getter getter_decode(const struct image *image, uint64_t address)
+struct getter getter_decode(const uint8_t code[GETTER_BYTES])
 {
-	uint8_t code[12];
 	int32_t displacement;
-
-	if (!image_read(image, address, code, sizeof(code)))
-		return (struct getter){ 0 };
-
 	const uint8_t *start =
 		code + (memcmp(code, ENDBR64, strlen(ENDBR64)) ? 0 : strlen(ENDBR64));
 	const uint8_t *operand = start + OPCODE_BYTES;

@@ -3,7 +3,9 @@
 /* A getter is a method that does nothing but return a pointer. This module recognises one by its
  * code, so that its result can be had without calling it. */
 
-#include "native/image.h"
+#include "base/util.h"
+
+#define GETTER_BYTES 12
 
 struct getter {
 	enum getter_kind {
@@ -14,4 +16,4 @@ struct getter {
 	int64_t offset;
 };
 
-struct getter getter_decode(const struct image *image, uint64_t address);
+struct getter getter_decode(const uint8_t code[GETTER_BYTES]);

@@ -15,13 +15,21 @@ def check(result):
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
+def make_mounts_private():
+    check(libc.unshare(CLONE_NEWNS))
+    check(libc.mount(None, b"/", None, ctypes.c_ulong(MS_REC | MS_SLAVE), None))
+
+
+def detach(directory):
+    check(libc.umount2(bytes(directory), MNT_DETACH))
+
+
 @contextlib.contextmanager
 def hidden(directory):
     """Make a directory look empty."""
-    check(libc.unshare(CLONE_NEWNS))
-    check(libc.mount(None, b"/", None, ctypes.c_ulong(MS_REC | MS_SLAVE), None))
+    make_mounts_private()
     check(libc.mount(b"hidden", bytes(directory), b"tmpfs", ctypes.c_ulong(0), None))
     try:
         yield
     finally:
-        check(libc.umount2(bytes(directory), MNT_DETACH))
+        detach(directory)

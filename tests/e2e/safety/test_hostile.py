@@ -12,7 +12,7 @@ import pytest
 
 from harness.agent import Agent
 from harness.caps import capped
-from harness.processes import wait_for_cpu, wait_for_cpu_of_each, wait_until
+from harness.processes import read_until, wait_for_cpu, wait_for_cpu_of_each, wait_until
 from harness.stacktap import is_sampling
 from harness.tools import DEBIAN_PYTHON, PROGRAMS
 from harness.watching import start_watch
@@ -228,3 +228,14 @@ def test_watch_finds_no_function_in_a_file_that_the_target_cannot_read(stacktap,
 def test_doctor_counts_no_file_that_the_target_cannot_read(stacktap, linked):
     verdict = "names and lines" if linked.may_read else "stripped"
     assert f"/program: {verdict}" in stacktap.run("doctor", linked.pid).stdout
+
+
+def test_watch_reads_a_commands_debug_link_as_the_user_who_runs_it(stacktap, linked):
+    sudo = os.environ | {"SUDO_UID": str(USER), "SUDO_GID": str(USER)}
+    watch = stacktap.start("watch", "-v", "--on", "call:physical", "--count", 1, "--",
+                           linked.args[0], env=sudo)
+    read_until(watch.stdout.fileno(), b"ready\n")
+    watch.terminate()
+    _, said = watch.communicate()
+    assert ("reading " in said and "secret" in said) == linked.may_read, said
+    assert ("has no function 'physical'" in said) != linked.may_read, said

@@ -1,0 +1,130 @@
+"""A reader that does not read, or a debuginfod that does not answer, cannot hold stacktap."""
+import fcntl
+import http.server
+import os
+import signal
+import threading
+
+import pytest
+
+from harness import builds
+from harness.agent import Agent
+from harness.processes import read_until, wait_for_cpu, wait_until
+from harness.stacktap import is_sampling
+from harness.tools import DEBIAN_PYTHON
+
+pytestmark = pytest.mark.slow
+
+BREAKPOINT = b"\xcc"
+CALLER = """
+import ctypes, os
+print("ready", ctypes.cast(ctypes.CDLL(None).getppid, ctypes.c_void_p).value, sep="\\n", flush=True)
+while True:
+    os.getppid()
+"""
+
+
+@pytest.fixture
+def full_pipe():
+    """The end for writing."""
+    ends = os.pipe()
+    os.write(ends[1], bytes(fcntl.fcntl(ends[1], fcntl.F_GETPIPE_SZ)))
+    yield ends[1]
+    for end in ends:
+        os.close(end)
+
+
+def byte_at(pid, address):
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return os.pread(memory.fileno(), 1, address)
+
+
+def insist(process, number):
+    """Signals that come close together count as one."""
+    def has_ended():
+        process.send_signal(number)
+        return process.poll() is not None
+    wait_until(has_ended, "signals have ended stacktap")
+
+
+@pytest.mark.parametrize("ending, number", [(("-d", "2s"), signal.SIGTERM), ((), signal.SIGINT)])
+def test_watch_into_a_pipe_that_nobody_reads(stacktap, target, full_pipe, ending, number):
+    process = target(DEBIAN_PYTHON, "-c", CALLER)
+    function = int(process.read_line())
+    watch = stacktap.start("watch", "-p", process.pid, "--on", "call:libc:getppid", "-f", "json",
+                           *ending, stdout=full_pipe)
+    wait_until(lambda: byte_at(process.pid, function) == BREAKPOINT, "the probe is there")
+    read_until(watch.stderr.fileno(), b"waiting for the output to be read")
+    if not ending:
+        watch.send_signal(number)
+    wait_until(lambda: byte_at(process.pid, function) != BREAKPOINT, "the probe is gone")
+    assert watch.poll() is None, "a slow reader still gets everything"
+    insist(watch, number)
+    assert "cut short" in watch.finish(1).stderr
+
+
+@pytest.mark.parametrize("command", [("record", "-o", "-"), ("top", "--interval", "100ms")])
+def test_a_result_into_a_pipe_that_nobody_reads(stacktap, spinner, full_pipe, command):
+    process = stacktap.start(*command, "-p", spinner.pid, "-d", "500ms", stdout=full_pipe)
+    read_until(process.stderr.fileno(), b"waiting for the output to be read")
+    insist(process, signal.SIGTERM)
+    assert "cut short" in process.finish(1).stderr
+
+
+def test_a_full_standard_error_does_not_cost_the_result(stacktap, spinner, full_pipe, tmp_path):
+    """With --verbose there is something to say before the result is written."""
+    recording = stacktap.start_record("-v", "-p", spinner.pid, stderr=full_pipe)
+    wait_until(lambda: len(os.listdir(f"/proc/{recording.pid}/task")) > 1, "it takes signals")
+    insist(recording, signal.SIGTERM)
+    assert stacktap.finish_recording(recording).period > 0
+
+
+class Silent(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.released.wait()
+
+
+@pytest.fixture
+def silent_debuginfod(tmp_path):
+    """The environment with a server that takes requests, and never answers."""
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Silent) as server:
+        server.released = threading.Event()
+        threading.Thread(target=server.serve_forever).start()
+        yield {"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}", "no_proxy": "*",
+               "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache")}
+        server.released.set()
+        server.shutdown()
+
+
+@pytest.fixture
+def stripped(compiled, target, tmp_path):
+    return target(builds.stripped(compiled("naming/inlined.c", "-rdynamic"), tmp_path))
+
+
+def test_a_second_signal_writes_the_result_without_debuginfod(stacktap, stripped,
+                                                              silent_debuginfod):
+    recording = stacktap.start_recording(
+        "-p", stripped.pid, env=os.environ | silent_debuginfod | {"DEBUGINFOD_TIMEOUT": "1000"})
+    wait_for_cpu(stripped.pid, 0.3)
+    recording.send_signal(signal.SIGINT)
+    read_until(recording.stderr.fileno(), b"waiting for debuginfod")
+    recording.send_signal(signal.SIGINT)
+    profile = stacktap.finish_recording(recording)
+    profile.assert_share(0.95, lambda sample: sample.has("main"))
+    assert "without the debug files" in profile.stderr
+
+
+def test_a_silent_debuginfod_is_given_up_once(stacktap, stripped, silent_debuginfod):
+    result = stacktap.run("dump", "--frames", "all", stripped.pid,
+                          env=os.environ | silent_debuginfod | {"DEBUGINFOD_TIMEOUT": "2"})
+    assert "main" in result.stdout
+    assert result.stderr.count("debuginfod has sent nothing for 2 s") == 1, result.stderr
+
+
+def test_serve_does_not_wait_for_debuginfod(stacktap, stripped, silent_debuginfod):
+    agent = Agent(stacktap, "-p", stripped.pid,
+                  env=silent_debuginfod | {"DEBUGINFOD_TIMEOUT": "1000"})
+    wait_until(lambda: is_sampling(agent.process.pid), "it samples")
+    agent.profile().assert_share(0.95, lambda sample: sample.has("main"), at_least=20)
+    insist(agent.process, signal.SIGTERM)
+    assert "without the debug files" in agent.process.finish().stderr
