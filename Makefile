@@ -10,7 +10,7 @@ PKG_CONFIG ?= pkg-config
 
 CFLAGS ?= -O2 -g
 PACKAGES := libbpf libelf libdw libprotobuf-c zlib liblzma libdeflate libzstd libxxhash jansson \
-	libcap
+	libcap minizip
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wundef -Wwrite-strings -Werror

@@ -1,11 +1,13 @@
 #include "collect/source_file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/zip.h"
 
 #define MAX_STEPS 128
 
@@ -121,7 +123,7 @@ enum source_state source_file_read(const struct source_view *view, const char *p
 {
 	struct walk walk;
 
-	if (!walk_path(view, path, &walk) || *walk.rest)
+	if (!walk_path(view, path, &walk))
 		return SOURCE_ABSENT;
 
 	AUTO_CLOSE int fd = identity_open(&view->identity, view->root_fd, walk.done);
@@ -130,9 +132,12 @@ enum source_state source_file_read(const struct source_view *view, const char *p
 	if (walk.has_changed || (built && !was_built_since(view, built, &walk.file)))
 		return SOURCE_CHANGED;
 
-	AUTO_FREE char *contents = read_all(fd, MAX_SOURCE_BYTES + 1, size);
+	/* Python names a member of an archive as if that were a folder. */
+	const char *member = walk.rest + strspn(walk.rest, "/");
+	AUTO_FREE char *contents = *member ? zip_read_member(fd, member, MAX_SOURCE_BYTES, size)
+					   : read_all(fd, MAX_SOURCE_BYTES + 1, size);
 	if (!contents)
-		return SOURCE_ABSENT;
+		return errno == EFBIG ? SOURCE_TOO_COSTLY : SOURCE_ABSENT;
 	if (*size > MAX_SOURCE_BYTES)
 		return SOURCE_TOO_COSTLY;
 	if (!is_still(fd, &walk.file))

@@ -3,6 +3,7 @@
 /* Reads a source file that a target names, but only if the path still leads to what it led to when
  * the target started. A file's time of change cannot be set back, so it shows any edit, copy or
  * rename; the links and folders on the way show a deploy that swaps a whole tree.
+ * A path may lead into a zip archive.
  *
  * A target can block all of this, so it belongs in a job. */
 

@@ -23,11 +23,14 @@
 #define TIME_ALLOWED_NS (5 * NS_PER_SECOND)
 #define TIME_SHARE 10
 
-/* Where a relative path may have started from. */
+/* Where a relative path may have started from. The code in a pex file has paths that start from
+ * that archive, whose own path may be relative too. */
 enum {
 	FIRST_DIRECTORY,
 	CLAIMED_DIRECTORY,
 	PRESENT_DIRECTORY,
+	SCRIPT_IN_FIRST,
+	SCRIPT_IN_CLAIMED,
 	DIRECTORY_COUNT
 };
 
@@ -81,6 +84,7 @@ struct claim_job {
 	struct job job;
 	pid_t pid;
 	char directory[PATH_MAX];
+	char script[PATH_MAX];
 };
 
 static struct owner *find_owner(const struct source_lines *sources, uint64_t space)
@@ -150,8 +154,21 @@ static void read_claim(struct job *base)
 {
 	struct claim_job *job = (struct claim_job *)base;
 	AUTO_FREE char *directory = origin_claimed_directory(job->pid);
+	AUTO_FREE char *script = origin_claimed_script(job->pid);
 
+	snprintf(job->script, sizeof(job->script), "%s", script ?: "");
 	snprintf(job->directory, sizeof(job->directory), "%s", directory ?: "");
+}
+
+/* NULL if that cannot be told. */
+static char *locate_script(const char *directory, const char *script)
+{
+	char *path;
+
+	if (!directory || !*script ||
+	    asprintf(&path, "%s/%s", *script == '/' ? "" : directory, script) < 0)
+		return NULL;
+	return path;
 }
 
 static void ask_for_claim(struct source_lines *sources, struct owner *owner, uint64_t space)
@@ -168,6 +185,10 @@ static void ask_for_claim(struct source_lines *sources, struct owner *owner, uin
 		return;
 	if (*job->directory)
 		owner->directories[CLAIMED_DIRECTORY] = strdup(job->directory);
+	owner->directories[SCRIPT_IN_FIRST] =
+		locate_script(owner->directories[FIRST_DIRECTORY], job->script);
+	owner->directories[SCRIPT_IN_CLAIMED] =
+		locate_script(owner->directories[CLAIMED_DIRECTORY], job->script);
 	free(job);
 }
 

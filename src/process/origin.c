@@ -57,6 +57,22 @@ char *origin_claimed_directory(pid_t pid)
 	return NULL;
 }
 
+char *origin_claimed_script(pid_t pid)
+{
+	size_t size = 0;
+	AUTO_FREE char *words = read_kernel_file(&size, "/proc/%d/cmdline", pid);
+	bool is_skipped = true;
+
+	for (size_t at = 0; words && at < size; at += strlen(words + at) + 1) {
+		const char *word = words + at;
+
+		if (!is_skipped && *word != '-')
+			return strndup(word, PATH_MAX);
+		is_skipped = equals(word, "-W") || equals(word, "-X");
+	}
+	return NULL;
+}
+
 static bool read_link(pid_t pid, const char *name, char path[PATH_MAX])
 {
 	char link[48];

@@ -16,5 +16,9 @@ bool origin_time(pid_t pid, uint64_t *time);
  * reads the target's memory, so it belongs in a job. */
 char *origin_claimed_directory(pid_t pid);
 
+/* The first argument that is no option of Python's, which is mostly its script; or NULL. The same
+ * holds as for origin_claimed_directory(). */
+char *origin_claimed_script(pid_t pid);
+
 /* The working directory now, under the process's root; or NULL. The caller frees it. */
 char *origin_present_directory(pid_t pid);
