@@ -25,7 +25,8 @@ static __always_inline enum user_state read_user_state(struct task_struct *task,
 {
 	if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER))
 		return USER_NONE;
-	if (!task->mm || (task->flags & PF_EXITING))
+	/* An event of an exiting thread comes before its stack is given up. */
+	if (!task->mm || (task->flags & PF_EXITING && !record->event_bytes))
 		return USER_IN_EXIT;
 	/* The registers are the old program's, and the memory may be the new one's. */
 	// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): libbpf's switch is whole

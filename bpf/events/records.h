@@ -32,7 +32,7 @@ struct signal_facts {
 	__u32 sender;  /* 0 if unknown */
 	__u32 has_code;
 	__s32 system_call; /* that seccomp forbade; negative if none or unknown */
-	__u32 unused;
+	__u32 ends_thread_alone;
 };
 
 /* The processes that one signal ended without an event. */

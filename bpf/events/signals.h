@@ -13,6 +13,7 @@
 #define SENT_BY_TIMER (-2)
 #define SENT_BY_IO (-5)
 #define SENT_BY_SECCOMP 1
+#define ALREADY_PENDING 2              /* the fate of a signal that merges with its like */
 #define NATIVE_SYSTEM_CALLS 0xc000003e /* AUDIT_ARCH_X86_64 */
 
 /* ILL, BUS, FPE and SEGV. */
@@ -38,6 +39,7 @@ struct signal_head {
 };
 
 struct silent_deaths silent_deaths[SIGNAL_LIMIT];
+__u64 sent_signals[SIGNAL_LIMIT];
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -204,5 +206,48 @@ int on_signal(__u64 *arguments)
 		report_signal(arguments, &occasion, settings.events.crash_rule, &facts);
 	else if (may_crash && action > IGNORING_ACTION && is_among(OWN_SIGNALS, number))
 		note_handled_signal(&facts);
+	return 0;
+}
+
+/* For a thread that has siblings, SECCOMP_RET_KILL_THREAD sends no signal. It makes the thread
+ * exit with SIGSYS as its status, which nothing else does. Older kernels have let go of the
+ * thread's memory by now, so there the event has no stack. */
+SEC("?tp_btf/sched_process_exit")
+int on_thread_exit(__u64 *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct___events *exiting = (void *)task;
+	struct occasion occasion;
+
+	if (BPF_CORE_READ(exiting, exit_code) != SIGNAL_SYS || task->flags & PF_SIGNALED ||
+	    !is_observed(&occasion))
+		return 0;
+
+	struct signal_facts facts = { .number = SIGNAL_SYS,
+				      .code = SENT_BY_SECCOMP,
+				      .has_code = true,
+				      .system_call = (__s32)system_call_number(task),
+				      .ends_thread_alone = true };
+	report_signal(arguments, &occasion, settings.events.crash_rule, &facts);
+	return 0;
+}
+
+/* A signal that is ignored, or is taken by sigwait() or a signalfd, is sent but never delivered.
+ * The arguments are its number, its details, its receiver, its scope and its fate. */
+SEC("?tp_btf/signal_generate")
+int on_signal_sent(__u64 *arguments)
+{
+	__u64 number = (__u32)arguments[0];
+
+	PY_PIN(number);
+	if (number >= SIGNAL_LIMIT || !settings.events.signal_rules[number] || ignores_events ||
+	    (int)arguments[4] == ALREADY_PENDING)
+		return 0;
+
+	__u32 pid = visible_pid((struct task_struct *)arguments[2]);
+	struct member *member = bpf_map_lookup_elem(&members, &pid);
+	if (member && !(member->flags &
+			(MEMBER_AWAITS_EXEC | MEMBER_EXITED | MEMBER_KILLED | MEMBER_CRASHED)))
+		__sync_fetch_and_add(&sent_signals[number], 1);
 	return 0;
 }

@@ -70,6 +70,8 @@ static void configure_events(struct capture_bpf *skeleton, const struct event_se
 	bpf_program__set_autoload(skeleton->progs.on_throw, events->has_throws);
 	bpf_program__set_autoload(skeleton->progs.on_call_entry, events->stall_ns);
 	bpf_program__set_autoload(skeleton->progs.on_call_exit, events->stall_ns);
+	bpf_program__set_autoload(skeleton->progs.on_signal_sent, events->has_signal_rules);
+	bpf_program__set_autoload(skeleton->progs.on_thread_exit, events->crash_rule);
 	if (events->crash_rule)
 		bpf_map__set_max_entries(skeleton->maps.handled_signals, MAX_HANDLING_THREADS);
 	if (events->stall_ns)

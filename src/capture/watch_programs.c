@@ -22,6 +22,12 @@ struct silent_deaths watch_programs_silent_deaths(const struct programs *program
 	return programs_skeleton(programs)->bss->silent_deaths[signal];
 }
 
+uint64_t watch_programs_sent_signals(const struct programs *programs, int signal)
+{
+	return __atomic_load_n(&programs_skeleton(programs)->bss->sent_signals[signal],
+			       __ATOMIC_RELAXED);
+}
+
 void watch_programs_stop(struct programs *programs)
 {
 	__atomic_store_n(&programs_skeleton(programs)->bss->ignores_events, true, __ATOMIC_SEQ_CST);

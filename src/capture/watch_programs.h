@@ -12,6 +12,9 @@ uint64_t watch_programs_total(const struct programs *programs, uint32_t rule);
 /* The processes that a signal has ended, though no rule reported that. */
 struct silent_deaths watch_programs_silent_deaths(const struct programs *programs, int signal);
 
+/* How often a signal that has a rule was sent to an observed process. */
+uint64_t watch_programs_sent_signals(const struct programs *programs, int signal);
+
 /* Events from now on are ignored. */
 void watch_programs_stop(struct programs *programs);
 

@@ -16,6 +16,8 @@ static void print_signal(FILE *stream, const struct event_signal *signal)
 		fprintf(stream, " at 0x%" PRIx64, signal->address);
 	if (*signal->system_call)
 		fprintf(stream, " in %s", signal->system_call);
+	if (signal->ends_thread_alone)
+		fputs(", of this thread alone", stream);
 	if (signal->sender)
 		fprintf(stream, " from process %d", signal->sender);
 }
@@ -78,6 +80,8 @@ static void put_signal(json_t **object, const struct event_signal *signal)
 		json_put(object, "address", json_sprintf("0x%" PRIx64, signal->address));
 	if (*signal->system_call)
 		json_put(object, "system_call", json_string(signal->system_call));
+	if (signal->ends_thread_alone)
+		json_put(object, "thread_only", json_true());
 	if (signal->sender)
 		json_put(object, "sender", json_integer(signal->sender));
 }

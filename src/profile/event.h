@@ -17,8 +17,9 @@ enum event_kind {
 struct event_signal {
 	char name[16]; /* "SIGSEGV" */
 	int number;
-	const char *code;    /* "SEGV_MAPERR"; NULL if unknown */
-	const char *meaning; /* of the code */
+	const char *code;       /* "SEGV_MAPERR"; NULL if unknown */
+	const char *meaning;    /* of the code */
+	bool ends_thread_alone; /* the process goes on */
 	bool has_address;
 	uint64_t address;
 	pid_t sender;         /* 0 if unknown */

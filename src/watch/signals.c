@@ -90,6 +90,7 @@ struct event_signal signal_describe(const struct signal_facts *facts,
 				    const __u64 registers[REGISTER_COUNT])
 {
 	struct event_signal signal = { .number = facts->number,
+				       .ends_thread_alone = facts->ends_thread_alone,
 				       .has_address = is_fault(facts),
 				       .address = facts->address,
 				       .sender = (pid_t)facts->sender };

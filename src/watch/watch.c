@@ -428,6 +428,19 @@ struct rule_counts watch_counts(const struct watch *watch, uint32_t rule)
 				     watch->probes.findings[rule].was_probed_late };
 }
 
+static void explain_signal(const struct watch *watch, uint32_t rule, struct watch_gaps *gaps)
+{
+	uint64_t sent = watch_programs_sent_signals(collector_source(watch->collector)->programs,
+						    watch->options->rules.items[rule].signal);
+	uint64_t delivered = total_of(watch, rule);
+
+	if (sent > delivered && !watch_is_over(watch))
+		watch_gaps_add(gaps,
+			       "could not watch %llu of them: sent, but ignored, still blocked, or "
+			       "taken by sigwait or a signalfd",
+			       (unsigned long long)(sent - delivered));
+}
+
 void watch_explain(const struct watch *watch, uint32_t rule, struct watch_gaps *gaps)
 {
 	const struct watch_rule *asked = &watch->options->rules.items[rule];
@@ -437,6 +450,8 @@ void watch_explain(const struct watch *watch, uint32_t rule, struct watch_gaps *
 		gaps->is_total = true;
 	} else if (asked->kind == WATCH_STALL) {
 		watch_stalls_explain(&watch->stalls, gaps);
+	} else if (asked->kind == WATCH_SIGNAL) {
+		explain_signal(watch, rule, gaps);
 	} else if (asked->symbol) {
 		*gaps = watch->probe_gaps;
 		if (probes_unwatched(&watch->probes))

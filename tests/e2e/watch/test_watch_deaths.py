@@ -1,10 +1,12 @@
 """watch: every death that dumps core, and the deaths that give no event."""
+import os
+import re
 import signal
 
 import pytest
 
 from harness.sandbox import Sandbox
-from harness.tools import DEBIAN_PYTHON
+from harness.tools import DEBIAN_PYTHON, STACKTAP
 from harness.watching import RUN, events_of, line_of, names, start_watch
 
 PYTHON_CHAIN = ["<module>", "outer", "inner", "<module>"]
@@ -59,6 +61,46 @@ def test_a_forbidden_system_call(watched, setup):
     assert event["system_call"] == "getsid"
     assert names(event, "python") == PYTHON_CHAIN
     assert names(event)[-2:] == ["ask_for_session", "getsid"]
+
+
+ONE_THREAD_IS_KILLED = f"""\
+def sandboxed(): library.forbid({KILL_THREAD}); library.ask_for_session()
+threading.Thread(target=sandboxed, daemon=True).start()
+while len(os.listdir('/proc/self/task')) > 1: os.sched_yield()"""
+
+
+def killed_thread(result):
+    assert "crash: 1 event\n" in result.stderr
+    [event] = events_of(result)
+    assert (event["signal"], event["system_call"]) == ("SIGSYS", "getsid")
+    assert event["thread_only"] and event["tid"] != event["pid"]
+    return event
+
+
+def test_a_thread_that_is_killed_alone(watched):
+    event = killed_thread(watched(ONE_THREAD_IS_KILLED, 0))
+    # The stack is there if the tracepoint comes before the release of the memory.
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 16):
+        assert names(event, "python")[-1] == "sandboxed"
+        assert names(event)[-2:] == ["ask_for_session", "getsid"]
+
+
+def test_such_a_thread_on_debian_kernels(guest, deaths):
+    event = killed_thread(guest.run(
+        "sh", "-c", 'echo | "$@"', "sh", STACKTAP, "watch", "-f", "json", "--on", "crash", "--on",
+        "signal:HUP", "--", DEBIAN_PYTHON, RUN, deaths, ONE_THREAD_IS_KILLED))
+    assert names(event) == ["[truncated: exit]"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("before, after", [
+    ("signal.signal(10, signal.SIG_IGN)", "pass"),
+    ("signal.pthread_sigmask(signal.SIG_BLOCK, [10])", "signal.sigwait([10])"),
+], ids=["ignored", "sigwait"])
+def test_signals_that_are_not_delivered_are_counted(watched, before, after):
+    result = watched(f"{before}\nfor _ in range(3): os.kill(os.getpid(), 10); {after}", 0,
+                     "signal:USR1")
+    assert "signal:USR1: could not watch 3 of them: sent, but ignored" in result.stderr
 
 
 @pytest.mark.slow
@@ -140,7 +182,7 @@ def test_a_death_without_an_event_is_told(stacktap, rule, death):
 def test_other_ends_are_not(watched, statement, status, rule, count):
     result = watched(statement, status, rule)
     assert len(events_of(result)) == count
-    assert "without an event" not in result.stderr
+    assert result.stderr == f"stacktap: {rule}: {count} event{'s' * (count != 1)}\n"
 
 
 @pytest.mark.slow
