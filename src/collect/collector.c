@@ -388,6 +388,8 @@ static bool assemble(struct collector *collector, const struct collector_options
 	collector->drain_interval.source = collector->source;
 	collector->processes = processes_new(collector->source, &observer, &collector->logger);
 	collector->stacks.processes = collector->processes;
+	collector->stacks.live_code = (struct live_code){ .source = collector->source,
+							  .processes = collector->processes };
 	collector->host = (struct runtime_host){ .source = collector->source,
 						 .processes = collector->processes,
 						 .modules = &collector->modules,

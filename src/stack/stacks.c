@@ -1,14 +1,56 @@
 #include "stack/stacks.h"
 
+#include <signal.h>
+
 #include "stack/code_locator.h"
 #include "stack/expansion.h"
 
 /* The smallest frame is a return address, so the stack copy runs out first unless it is huge. */
 #define MAX_NATIVE_FRAMES (MAX_STACK_BYTES / 16)
 
+struct code_sources {
+	struct code_locator files;
+	struct live_view live;
+};
+
 static bool locate(void *context, uint64_t pc, struct code_place *place)
 {
-	return code_locator_locate(context, pc, place);
+	return code_locator_locate(&((struct code_sources *)context)->files, pc, place);
+}
+
+static const struct live_rule *find_live_rule(void *context, uint64_t pc, bool is_return)
+{
+	struct code_sources *sources = context;
+
+	return code_locator_is_stopped(&sources->files)
+		       ? NULL
+		       : live_view_rule_at(&sources->live, pc, is_return);
+}
+
+static bool is_fault_at(const struct signal_facts *facts, uint64_t address)
+{
+	return facts->number == SIGSEGV && facts->code > 0 && facts->address == address;
+}
+
+/* The registers of a crash may be those of a fault that went to a handler first. */
+static bool has_fetch_fault(const struct sample *sample)
+{
+	uint64_t pc = sample->head->registers[REGISTER_PC];
+
+	if (sample->head->event_bytes !=
+	    offsetof(struct event_detail, signal) + sizeof(struct signal_detail))
+		return false;
+
+	const struct signal_detail *detail = &sample->event->signal;
+	for (size_t i = 0; i < KEPT_HANDLED_SIGNALS; i++) {
+		const struct handled_signal *handled = &detail->handled.latest[i];
+
+		if (is_fault_at(&handled->facts, pc) &&
+		    memcmp(handled->registers, sample->head->registers,
+			   sizeof(handled->registers)) == 0)
+			return true;
+	}
+	return is_fault_at(&detail->facts, pc);
 }
 
 /* The stack of a thread that is off the CPU is always copied, since that costs the target nothing.
@@ -37,12 +79,18 @@ static enum cause walk(const struct stacks *stacks, const struct sample *sample,
 static enum cause unwind(struct stacks *stacks, const struct process *process,
 			 const struct sample *sample, native_frames *frames)
 {
-	struct code_locator locator =
-		code_locator_begin(stacks->sites.modules, stacks->processes, process);
-	struct code_map code = { locate, &locator };
-	enum cause cause = code_locator_end(&locator, walk(stacks, sample, &code, frames), frames);
+	struct code_sources sources = {
+		.files = code_locator_begin(stacks->sites.modules, stacks->processes, process),
+		.live = { .code = &stacks->live_code,
+			  .process = process,
+			  .tid = (pid_t)sample->head->tid,
+			  .time = sample->head->time },
+	};
+	struct code_map code = { locate, &sources, find_live_rule, has_fetch_fault(sample) };
+	enum cause cause =
+		code_locator_end(&sources.files, walk(stacks, sample, &code, frames), frames);
 
-	stacks->obstacle = locator.obstacle;
+	stacks->obstacle = sources.files.obstacle;
 	return cause;
 }
 
@@ -135,12 +183,14 @@ void stacks_reset(struct stacks *stacks)
 {
 	pool_clear(&stacks->distinct);
 	sites_reset(&stacks->sites);
+	live_code_clear(&stacks->live_code);
 }
 
 void stacks_clear(struct stacks *stacks)
 {
 	pool_clear(&stacks->distinct);
 	sites_clear(&stacks->sites);
+	live_code_clear(&stacks->live_code);
 	merger_clear(&stacks->merger);
 	vector_free(&stacks->natives);
 }

@@ -3,6 +3,7 @@
 /* The step from sample to stack: it unwinds and merges, and stores each distinct stack once. */
 
 #include "native/file_obstacle.h"
+#include "native/live_code.h"
 #include "stack/merge.h"
 #include "stack/selection.h"
 
@@ -11,6 +12,7 @@ typedef uint32_t stack_id;
 struct stacks {
 	struct sites sites;
 	struct processes *processes;
+	struct live_code live_code;
 	bool uses_frame_pointers;
 
 	struct pool distinct; /* arrays of site ids, innermost first */

@@ -2,6 +2,7 @@
 #include "native/symbols/line_table.h"
 #include "native/symbols/symbols.h"
 #include "native/unwind/dwarf_expression.h"
+#include "native/unwind/machine_code.h"
 #include "native/unwind/unwind.h"
 #include "python/interpreter/build.h"
 
@@ -35,6 +36,22 @@ static bool locate(void *context, uint64_t pc, struct code_place *place)
 	return pc < GENERATED_END;
 }
 
+/* The generated code is a copy of the file's. */
+static bool read_generated(const struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+	return image_read(memory->context, address % GENERATED_START, buffer, size);
+}
+
+static const struct live_rule *find_live_rule(void *context, uint64_t pc, bool is_return)
+{
+	static struct live_rule rule;
+	struct memory memory = { .read = read_generated,
+				 .context = (void *)((struct code_place *)context)->image };
+
+	machine_code_trace_live(&memory, pc, is_return, &rule);
+	return &rule;
+}
+
 /* A thread, and then the file that it runs. */
 bool fuzz_unwind(const uint8_t *bytes, size_t size)
 {
@@ -46,7 +63,9 @@ bool fuzz_unwind(const uint8_t *bytes, size_t size)
 		return false;
 
 	struct code_place file = { .image = image, .cfi = cfi_new(image) };
-	struct code_map code = { locate, &file };
+	struct code_map code = { .locate = locate,
+				 .context = &file,
+				 .find_live_rule = find_live_rule };
 	struct stack_copy stack = copy_of(&thread);
 	native_frames frames = { 0 };
 	struct image_symbol function;

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "native/unwind/machine_code.h"
 #include "unit.h"
 
 struct own_module modules[MAX_MODULES];
@@ -15,6 +16,7 @@ size_t module_count;
 uint8_t *generated_code;
 struct own_stack own_stack;
 native_frames frames;
+static pid_t stack_owner;
 
 static bool locate(void *context, uint64_t pc, struct code_place *place)
 {
@@ -30,7 +32,17 @@ static bool locate(void *context, uint64_t pc, struct code_place *place)
 	return pc - (uint64_t)generated_code < PAGE_BYTES;
 }
 
-const struct code_map own_code = { .locate = locate };
+static const struct live_rule *find_live_rule(void *context, uint64_t pc, bool is_return)
+{
+	static struct live_rule rule;
+	struct memory memory = memory_of(stack_owner);
+
+	(void)context;
+	machine_code_trace_live(&memory, pc, is_return, &rule);
+	return &rule;
+}
+
+const struct code_map own_code = { .locate = locate, .find_live_rule = find_live_rule };
 
 static int add_module(struct dl_phdr_info *info, size_t size, void *context)
 {
@@ -70,6 +82,7 @@ void copy_stack_of(pid_t id, size_t segment, uint64_t sp)
 	uint8_t *bytes = own_stack.bytes[segment];
 	uint64_t start = sp - RED_ZONE_BYTES;
 
+	stack_owner = id;
 	own_stack.stack.segments[segment] = (struct stack_segment){
 		.start = start, .size = read_memory(id, start, bytes, COPY_BYTES), .bytes = bytes
 	};

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <sys/auxv.h>
 
@@ -299,14 +300,40 @@ static void walks_through_a_perf_trampoline(void **state)
 	assert_walks_through_generated_code(1);
 }
 
+/* As for a process that has ended. */
+static enum cause unwind_without_live_code(void)
+{
+	const struct code_map files_only = { .locate = own_code.locate };
+
+	return unwind_stack(own_stack.registers, &own_stack.stack, &files_only, MAX_FRAMES,
+			    &frames);
+}
+
 static void does_not_follow_an_ancestors_frame_pointer(void **state)
 {
 	(void)state;
 	/* push $0, three times; call *%rdi; add $24, %rsp; ret */
 	CALL_GENERATED("\x6a\x00\x6a\x00\x6a\x00\xff\xd7\x48\x83\xc4\x18\xc3", take_snapshot);
-	assert_int_equal(unwind(MAX_FRAMES), CAUSE_NO_UNWIND_INFO);
+	assert_walks_through_generated_code(1);
+	assert_int_equal(unwind_without_live_code(), CAUSE_NO_UNWIND_INFO);
 	assert_int_equal(frames.count, 2);
 	assert_int_equal(frames.items[1].stack_high, 0);
+}
+
+static void a_leftover_raises_a_doubt_that_the_code_settles(void **state)
+{
+	(void)state;
+	/* push %rbp; mov %rsp, %rbp; push $0; push $0; call *%rdi; leave; ret */
+	CALL_GENERATED("\x55\x48\x89\xe5\x6a\x00\x6a\x00\xff\xd7\xc9\xc3", take_snapshot);
+	assert_int_equal(unwind_without_live_code(), CAUSE_NONE);
+	overwrite(frames.items[1].stack_low + 8, (uint64_t)true_return_address);
+	assert_walks_through_generated_code(1);
+	assert_int_equal(unwind_without_live_code(), CAUSE_NO_UNWIND_INFO);
+	assert_int_equal(frames.count, 2);
+}
+
+static void do_nothing(void)
+{
 }
 
 static void snapshot_at_trap(int number, siginfo_t *info, void *interrupted)
@@ -317,20 +344,76 @@ static void snapshot_at_trap(int number, siginfo_t *info, void *interrupted)
 
 static void walks_from_every_stage_of_a_generated_function(void **state)
 {
-	/* push %rbp; mov %rsp, %rbp; pop %rbp; ret, with an int3 at each place in turn */
-	static const char *const stages[] = {
-		"\xcc\x55\x48\x89\xe5\x5d\xc3",
-		"\x55\xcc\x48\x89\xe5\x5d\xc3",
-		"\x55\x48\x89\xe5\xcc\x5d\xc3",
-		"\x55\x48\x89\xe5\x5d\xcc\xc3",
+	/* Each has `~` between its instructions, where an int3 is put in turn. */
+	static const char *const functions[] = {
+		/* push %rbp; mov %rsp, %rbp; pop %rbp; ret */
+		"~\x55~\x48\x89\xe5~\x5d~\xc3",
+		/* push %rbp; sub $48, %rsp; xor %ebp, %ebp; add $48, %rsp; pop %rbp; ret */
+		"~\x55~\x48\x83\xec\x30~\x31\xed~\x48\x83\xc4\x30~\x5d~\xc3",
+		/* pop %rax; push %rax; push %rbp; mov %rsp, %rbp; push %rdi; leave; ret */
+		"~\x58~\x50~\x55~\x48\x89\xe5~\x57~\xc9~\xc3",
+		/* mov %rdi, -16(%rsp); push %rbx; pop %rbx; jmp *-16(%rsp) */
+		"~\x48\x89\x7c\x24\xf0~\x53~\x5b~\xff\x64\x24\xf0",
 	};
 	struct sigaction action = { .sa_sigaction = snapshot_at_trap, .sa_flags = SA_SIGINFO };
 
 	(void)state;
 	sigaction(SIGTRAP, &action, NULL);
-	for (size_t i = 0; i < ARRAY_SIZE(stages); i++) {
-		call_generated(stages[i], strlen(stages[i]), NULL);
-		assert_walks_through_generated_code(0);
+	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
+		for (const char *stage = functions[i]; (stage = strchr(stage, '~')); stage++) {
+			char bytes[32];
+			size_t size = 0;
+
+			for (const char *at = functions[i]; *at; at++) {
+				if (*at != '~' || at == stage)
+					bytes[size++] = at == stage ? '\xcc' : *at;
+			}
+			call_generated(bytes, size, do_nothing);
+			assert_walks_through_generated_code(0);
+		}
+	}
+}
+
+static sigjmp_buf after_fault;
+
+/* Not by take_snapshot(): the C library's backtrace() would fault in its turn. */
+static void snapshot_at_fault(int number)
+{
+	static ucontext_t context;
+
+	getcontext(&context);
+	take_registers(&context);
+	siglongjmp(after_fault, number);
+}
+
+static NOT_INLINED void call_through(void (*volatile target)(void))
+{
+	true_return_address = __builtin_return_address(0);
+	target();
+	__asm__ volatile("");
+}
+
+static void fault_at(void *target)
+{
+	struct sigaction previous;
+
+	sigaction(SIGSEGV, &(struct sigaction){ .sa_handler = snapshot_at_fault }, &previous);
+	if (!sigsetjmp(after_fault, true))
+		call_through((void (*)(void))target);
+	sigaction(SIGSEGV, &previous, NULL);
+}
+
+static void walks_from_a_handler_past_a_call_that_led_nowhere(void **state)
+{
+	void *const targets[] = { NULL, (void *)0x12345678000, &true_return_address };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(targets); i++) {
+		fault_at(targets[i]);
+		assert_int_equal(unwind(MAX_FRAMES), CAUSE_NONE);
+		assert_true(frames.items[1].is_signal_frame);
+		assert_int_equal(frames.items[2].pc, targets[i]);
+		assert_int_equal(frames.items[4].pc + 1, true_return_address);
 	}
 }
 
@@ -412,6 +495,8 @@ int main(void)
 		cmocka_unit_test(walks_through_generated_code_with_a_frame_pointer),
 		cmocka_unit_test(walks_through_a_perf_trampoline),
 		cmocka_unit_test(does_not_follow_an_ancestors_frame_pointer),
+		cmocka_unit_test(a_leftover_raises_a_doubt_that_the_code_settles),
+		cmocka_unit_test(walks_from_a_handler_past_a_call_that_led_nowhere),
 		cmocka_unit_test(walks_from_every_stage_of_a_generated_function),
 		cmocka_unit_test(frame_pointers_end_at_a_library_without_them),
 		cmocka_unit_test(frame_pointers_show_where_they_skip),

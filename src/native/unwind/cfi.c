@@ -5,10 +5,15 @@
 #include "native/unwind/machine_code.h"
 #include "native/unwind/rule_cache.h"
 
+/* The code without tables in a file that exports this is V8's built-ins. They were generated, and
+ * break the conventions by which a file's code is followed, so they are read as live code. */
+#define V8_EXPORT "_ZN2v82V810GetVersionEv"
+
 struct cfi {
 	const struct image *image;
 	bool is_open;
 	bool is_debug_frame_open;
+	bool has_sought_v8, has_v8;
 	struct go_frames go;
 	struct frame_table eh_frame;
 	struct frame_table debug_frame;
@@ -82,6 +87,14 @@ static bool has_frame_record(const struct unwind_rule *rule)
 	       saved.base == BASE_CFA && saved.offset == -2 * WORD_BYTES;
 }
 
+static bool has_v8(struct cfi *cfi)
+{
+	if (!cfi->has_sought_v8)
+		cfi->has_v8 = image_find_export(cfi->image, V8_EXPORT, NULL);
+	cfi->has_sought_v8 = true;
+	return cfi->has_v8;
+}
+
 static void decode_rule(struct cfi *cfi, uint64_t address, bool is_return, struct unwind_rule *rule)
 {
 	const struct image *image = cfi->image;
@@ -99,7 +112,13 @@ static void decode_rule(struct cfi *cfi, uint64_t address, bool is_return, struc
 		return;
 	}
 
-	if (find_entry(cfi, inside, &entry))
+	bool has_entry = find_entry(cfi, inside, &entry);
+	if (!has_entry && has_v8(cfi) && !machine_code_is_root(image, inside)) {
+		/* The deoptimizer makes frames that return to the start of a built-in. */
+		rule->arrival = call || !is_return ? call : ARRIVAL_INJECTED;
+		return;
+	}
+	if (has_entry)
 		frame_program_run(&entry, inside, rule);
 	else if (is_return && !call)
 		return;

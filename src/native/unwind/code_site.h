@@ -48,8 +48,8 @@ static inline bool code_site_locate(struct site_finder *finder, uint64_t pc, boo
 	return true;
 }
 
-/* Whether the site with this rule can be a return address. Generated code cannot be read, so any
- * address in it can. */
+/* Whether the site with this rule can be a return address. Any address in generated code can, since
+ * interpreters push theirs without a call. */
 static inline bool code_site_may_be_return(const struct unwind_rule *rule)
 {
 	return !rule || rule->arrival != ARRIVAL_NONE;

@@ -1,102 +1,183 @@
 #include "native/unwind/guess.h"
 
+#include "native/unwind/machine_code.h"
+
 #define MAX_FRAME_BYTES (64 << 10)
 
-/* Whether a word on the stack could be the return address of the frame in question. */
-enum verdict {
-	VERDICT_NO,
-	VERDICT_UNVERIFIABLE, /* it points into generated code */
-	VERDICT_UNLIKELY,     /* it follows a call that leads here only through a tail call */
-	VERDICT_YES,
-};
-
-struct guess {
-	const struct stack_copy *stack;
-	struct site_finder *finder;
-	const struct native_frame *frame;
-	const struct native_frame *callee;
-	uint64_t sp;
-};
-
-static enum verdict judge(const struct guess *guess, uint64_t slot, struct native_frame *caller)
+static uint64_t sp_of(const struct unruled_frame *frame)
 {
+	return frame->state->values[REGISTER_SP];
+}
+
+static uint64_t fp_of(const struct unruled_frame *frame)
+{
+	return frame->state->values[REGISTER_FP];
+}
+
+static bool may_be_return(const struct unruled_frame *frame, uint64_t word)
+{
+	struct native_frame caller;
 	const struct unwind_rule *rule;
+
+	return word >= PAGE_BYTES && code_site_locate(frame->finder, word, true, &caller, &rule) &&
+	       code_site_may_be_return(rule);
+}
+
+static bool may_hold_return(const struct unruled_frame *frame, uint64_t slot)
+{
 	uint64_t word;
 
-	if (stack_copy_read(guess->stack, slot, &word) || word < PAGE_BYTES ||
-	    !code_site_locate(guess->finder, word, true, caller, &rule))
-		return VERDICT_NO;
-	if (!rule)
-		return VERDICT_UNVERIFIABLE;
+	return !stack_copy_read(frame->stack, slot, &word) && may_be_return(frame, word);
+}
 
-	switch (rule->arrival) {
-	case ARRIVAL_INDIRECT_CALL:
-	case ARRIVAL_PLANTED:
-		return VERDICT_YES;
-	case ARRIVAL_DIRECT_CALL:
-		return guess->frame->place.image ? VERDICT_YES : VERDICT_UNLIKELY;
-	default:
-		return VERDICT_NO;
-	}
+/* A function such as _Exit has neither an exit nor a prologue. The word on top of the stack only
+ * shows where a function begins, so it does no harm if that word is a leftover. */
+static bool is_early_in_callee(const struct unruled_frame *frame)
+{
+	const struct image *image = frame->place->image;
+	const struct unwind_rule *rule;
+	struct native_frame caller;
+	uint64_t word;
+
+	return image && !frame->is_return && !stack_copy_read(frame->stack, sp_of(frame), &word) &&
+	       code_site_locate(frame->finder, word, true, &caller, &rule) &&
+	       caller.place.image == image && rule->arrival == ARRIVAL_DIRECT_CALL &&
+	       machine_code_is_frameless_callee(image, caller.place.address + 1,
+						frame->place->address);
+}
+
+static bool has_frame_record(const struct unruled_frame *frame)
+{
+	uint64_t fp = fp_of(frame);
+
+	return !frame->state->lost[REGISTER_FP] && fp >= sp_of(frame) && fp % WORD_BYTES == 0 &&
+	       may_hold_return(frame, fp + WORD_BYTES);
 }
 
 /* A function that keeps no frame pointer leaves an ancestor's in the register, and following that
- * would skip the frames between. Its own return address then lies below the record. */
-static bool owns_frame_record(const struct guess *guess, uint64_t fp)
+ * would skip the frames between. Its own return address then lies below the record or, while it
+ * rearranges its frame, in a register. */
+static bool has_no_other_caller(const struct unruled_frame *frame, unsigned idle_registers)
 {
-	struct native_frame caller;
+	const struct frame_state *state = frame->state;
 
-	if (fp < guess->sp || fp - guess->sp > MAX_FRAME_BYTES || fp % WORD_BYTES ||
-	    judge(guess, fp + WORD_BYTES, &caller) == VERDICT_NO)
+	if (fp_of(frame) - sp_of(frame) > MAX_FRAME_BYTES)
 		return false;
-	for (uint64_t slot = guess->sp; slot < fp; slot += WORD_BYTES) {
-		enum verdict verdict = judge(guess, slot, &caller);
-		/* Deeper in a frame, weak candidates are common: left-overs, and code pointers. */
-		bool is_at_top = slot - guess->sp <= WORD_BYTES;
+	for (uint64_t slot = sp_of(frame); slot < fp_of(frame); slot += WORD_BYTES) {
+		uint64_t word;
 
-		if (verdict == VERDICT_YES || (verdict != VERDICT_NO && is_at_top))
+		if (stack_copy_read(frame->stack, slot, &word) || may_be_return(frame, word))
+			return false;
+	}
+	for (size_t i = 0; !frame->is_return && i < REGISTER_PC; i++) {
+		if (!(idle_registers >> i & 1) && !state->lost[i] &&
+		    may_be_return(frame, state->values[i]))
 			return false;
 	}
 	return true;
 }
 
-/* The size of a frame that holds at most one word besides its return address, or 0. */
-static int32_t small_frame_size(const struct guess *guess)
+/* Whether a frame of `size` bytes ends at the frame record. HotSpot's interpreter extends its
+ * caller's frame, and notes the true stack pointer in the first word of its own. */
+static bool ends_at_frame_record(const struct unruled_frame *frame, int32_t size)
 {
-	const struct native_frame *callee = guess->callee;
-	int32_t size = guess->sp % STACK_ALIGNMENT ? WORD_BYTES : 2 * WORD_BYTES;
-	struct native_frame caller;
-	enum verdict verdict = judge(guess, guess->sp + size - WORD_BYTES, &caller);
+	uint64_t start = fp_of(frame) + 2 * WORD_BYTES - size;
+	uint64_t noted;
 
-	if (!callee)
-		return verdict == VERDICT_YES ? size : 0;
-	/* Python's perf trampolines are such frames. They call into their caller's file. */
-	bool is_stub = size > WORD_BYTES && verdict >= VERDICT_UNLIKELY &&
-		       !guess->frame->place.image && caller.place.image == callee->place.image;
-	return is_stub ? size : 0;
+	if (size <= WORD_BYTES)
+		return false;
+	return start == sp_of(frame) ||
+	       (!stack_copy_read(frame->stack, sp_of(frame) - 3 * WORD_BYTES, &noted) &&
+		start == noted);
 }
 
-enum cause unwind_guess_rule(const struct frame_state *state, const struct stack_copy *stack,
-			     struct site_finder *finder, const struct native_frame *frame,
-			     const struct native_frame *callee, struct unwind_rule *rule)
+/* A value of a live rule that is in terms of the stack pointer or of another register. */
+static bool evaluate(const struct unruled_frame *frame, struct recovery how, uint64_t *value)
 {
-	struct guess guess = { stack, finder, frame, callee, state->values[REGISTER_SP] };
+	if ((how.kind != RECOVER_SUM && how.kind != RECOVER_AT_SUM) ||
+	    frame_state_get(frame->state, how.base, value))
+		return false;
+	*value += (uint64_t)how.offset;
+	return how.kind == RECOVER_SUM || !stack_copy_read(frame->stack, *value, value);
+}
 
-	*rule = (struct unwind_rule){ .kind = RULE_INFERRED };
-	/* Nothing tells where the frame saved the registers that it changed. The frame pointer is
-	 * passed on regardless: any step that rests on a wrong one fails its checks. */
-	for (size_t i = 0; i < REGISTER_COUNT; i++) {
-		if (i != REGISTER_SP && i != REGISTER_FP)
-			rule->registers[i].kind = RECOVER_UNDEFINED;
-	}
-	rule->registers[REGISTER_PC] = recover_at(BASE_CFA, -WORD_BYTES);
+/* A function without a frame has a return address, and has left the frame pointer as it was. */
+static bool is_borne_out(const struct unruled_frame *frame, const struct unwind_rule *by_entry)
+{
+	uint64_t pc, fp;
 
-	uint64_t fp = state->values[REGISTER_FP];
-	if (!state->lost[REGISTER_FP] && owns_frame_record(&guess, fp)) {
-		rule->cfa = recover_sum(REGISTER_FP, 2 * WORD_BYTES);
-		rule->registers[REGISTER_FP] = recover_at(BASE_CFA, -2 * WORD_BYTES);
-		return CAUSE_NONE;
+	return by_entry->kind == RULE_INFERRED &&
+	       evaluate(frame, by_entry->registers[REGISTER_PC], &pc) && may_be_return(frame, pc) &&
+	       evaluate(frame, by_entry->registers[REGISTER_FP], &fp) && fp == fp_of(frame);
+}
+
+/* V8's bytecode handlers, which are in its file, work in the frame of their caller. */
+static bool shows_own_frame(const struct unruled_frame *frame, const struct live_rule *live)
+{
+	bool may_be_frameless =
+		live->may_precede_frame || (frame->place->image && !frame->is_return);
+	uint64_t fp;
+
+	return evaluate(frame, live->frame_pointer, &fp) && fp == fp_of(frame) &&
+	       !(may_be_frameless && may_hold_return(frame, sp_of(frame)));
+}
+
+static const struct live_rule *find_live_rule(const struct unruled_frame *frame)
+{
+	static const struct live_rule nothing_known;
+	const struct code_map *code = frame->finder->code;
+	uint64_t pc = frame->state->values[REGISTER_PC];
+
+	return (code->find_live_rule ? code->find_live_rule(code->context, pc, frame->is_return)
+				     : NULL)
+		       ?: &nothing_known;
+}
+
+/* A way to the exit is exact as far as the calls on it leave the stack as they found it, which
+ * V8's do not. So past a call, the frame pointer goes first. */
+bool unwind_find_rule(const struct unruled_frame *frame, struct unwind_rule *rule,
+		      bool *caller_has_loose_sp)
+{
+	const struct live_rule *live = find_live_rule(frame);
+	bool has_exit = live->by_exit.kind == RULE_INFERRED;
+
+	*caller_has_loose_sp = !has_exit || live->exit_moves_sp;
+	*rule = live->by_exit;
+	if (has_exit && !live->exit_passes_calls)
+		return true;
+	/* V8's built-ins have no computed gotos. */
+	if ((frame->place->image || !live->entry_may_be_goto) &&
+	    is_borne_out(frame, &live->by_entry)) {
+		*rule = live->by_entry;
+		*caller_has_loose_sp |= rule->cfa.offset != live->frame_size;
+		return true;
 	}
-	rule->cfa = recover_sum(REGISTER_SP, small_frame_size(&guess));
-	return rule->cfa.offset ? CAUSE_NONE : CAUSE_NO_UNWIND_INFO;
+	if (is_early_in_callee(frame)) {
+		*rule = unwind_rule_of(recover_sum(REGISTER_SP, WORD_BYTES),
+				       recover_at(BASE_CFA, -WORD_BYTES),
+				       recover_sum(REGISTER_FP, 0));
+		return true;
+	}
+
+	bool has_record = has_frame_record(frame);
+	bool owns_record = has_record && (shows_own_frame(frame, live) ||
+					  ends_at_frame_record(frame, live->frame_size));
+	if (!owns_record && has_exit && rule->cfa.base == REGISTER_SP && !frame->has_loose_sp)
+		return true;
+	*rule = unwind_rule_of(recover_sum(REGISTER_FP, 2 * WORD_BYTES),
+			       recover_at(BASE_CFA, -WORD_BYTES),
+			       recover_at(BASE_CFA, -2 * WORD_BYTES));
+	return owns_record || (has_record && has_no_other_caller(frame, live->idle_registers));
+}
+
+/* A call leaves the stack one word off its alignment, and a return to a smashed address, or a wild
+ * jump from the middle of a function that makes calls, does not. */
+bool unwind_rule_at_bad_target(const struct unruled_frame *frame, struct unwind_rule *rule)
+{
+	uint64_t sp = sp_of(frame);
+
+	*rule = (struct unwind_rule){ .kind = RULE_INFERRED,
+				      .cfa = recover_sum(REGISTER_SP, WORD_BYTES),
+				      .registers[REGISTER_PC] = recover_at(BASE_CFA, -WORD_BYTES) };
+	return sp % STACK_ALIGNMENT == WORD_BYTES && may_hold_return(frame, sp);
 }

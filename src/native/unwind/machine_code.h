@@ -5,6 +5,7 @@
 
 #include "native/unwind/callees.h"
 #include "native/unwind/rule.h"
+#include "process/memory.h"
 
 /* Whether a call instruction ends at `address`, and of which kind. */
 enum arrival machine_code_call_before(const struct image *image, uint64_t address);
@@ -30,3 +31,15 @@ bool machine_code_follows_clone(const struct image *image, uint64_t address);
  * if it cannot. */
 void machine_code_infer_rule(struct callees *callees, uint64_t address, bool is_return,
 			     struct unwind_rule *rule);
+
+/* Whether the call before `return_address` is a direct one, to a function that runs straight on to
+ * `address` and has no frame there. */
+bool machine_code_is_frameless_callee(const struct image *image, uint64_t return_address,
+				      uint64_t address);
+
+/* Like machine_code_infer_rule(), for code that is in no file, at a run-time address. */
+void machine_code_trace_live(const struct memory *code, uint64_t address, bool is_return,
+			     struct live_rule *found);
+
+/* Where a signal frame, from its stack pointer on, has the address of the latest page fault. */
+int32_t machine_code_fault_address_offset(void);

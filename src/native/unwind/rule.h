@@ -75,6 +75,24 @@ struct unwind_rule {
 	const uint8_t *expressions;
 };
 
+/* What the code ahead of an address, as a process has it, tells about the frame there. Each rule
+ * is RULE_INFERRED or RULE_MISSING. */
+struct live_rule {
+	struct unwind_rule by_exit;
+	/* By a prologue, or by a jump that may be a tail call. The stack must bear it out. */
+	struct unwind_rule by_entry;
+	/* The value that the code uses as its frame pointer; RECOVER_UNCHANGED if there is none. */
+	struct recovery frame_pointer;
+	/* A bit for each register that is neither put on the stack nor jumped to before a call. */
+	uint16_t idle_registers;
+	int32_t frame_size;     /* by any return, also a doubtful one; 0 if unknown */
+	bool entry_may_be_goto; /* the jump is through a register, as a computed goto also is */
+	bool exit_passes_calls;
+	bool exit_moves_sp; /* the caller does not go on with the CFA as its stack pointer */
+	/* Nothing shows a frame before the next call, which may be the one that builds it. */
+	bool may_precede_frame;
+};
+
 static inline void unwind_rule_note_changes(struct unwind_rule *rule)
 {
 	for (size_t i = 0; i < REGISTER_PC; i++)
@@ -89,4 +107,17 @@ static inline struct recovery recover_sum(uint8_t base, int32_t offset)
 static inline struct recovery recover_at(uint8_t base, int32_t offset)
 {
 	return (struct recovery){ .kind = RECOVER_AT_SUM, .base = base, .offset = offset };
+}
+
+/* An inferred rule that knows nothing of the other registers. */
+static inline struct unwind_rule unwind_rule_of(struct recovery cfa, struct recovery pc,
+						struct recovery fp)
+{
+	struct unwind_rule rule = { .kind = RULE_INFERRED, .cfa = cfa };
+
+	for (size_t i = 0; i < REGISTER_COUNT; i++)
+		rule.registers[i].kind = i == REGISTER_SP ? RECOVER_UNCHANGED : RECOVER_UNDEFINED;
+	rule.registers[REGISTER_PC] = pc;
+	rule.registers[REGISTER_FP] = fp;
+	return rule;
 }

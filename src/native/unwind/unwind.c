@@ -3,11 +3,15 @@
 #include "native/unwind/code_site.h"
 #include "native/unwind/dwarf_expression.h"
 #include "native/unwind/guess.h"
+#include "native/unwind/machine_code.h"
 
 #define FRAMES_BETWEEN_CHECKS 1024
 
 /* Only a change of stacks leads downwards. More of those than this are a loop. */
 #define MAX_STEPS_DOWN 16
+
+/* Linux maps nothing this low. */
+#define LOWEST_CODE_ADDRESS PAGE_BYTES
 
 struct walk {
 	const struct stack_copy *stack;
@@ -15,7 +19,9 @@ struct walk {
 	native_frames *frames;
 	struct frame_state state;
 	const struct unwind_rule *rule; /* of the frame that `state` is in */
-	bool is_return; /* the frame is waiting for a call, and was not interrupted */
+	bool is_return;        /* the frame is waiting for a call, and was not interrupted */
+	bool has_loose_sp;     /* as in struct unruled_frame */
+	bool is_at_bad_target; /* the frame was interrupted where no instruction can be fetched */
 	/* How many frames were found before the first step that no table stated; 0 if none. */
 	size_t certain_count;
 	int steps_down;
@@ -110,6 +116,16 @@ static bool may_be_empty(const struct walk *walk, const struct unwind_rule *rule
 	       (rule->kind == RULE_INFERRED && pc.kind == RECOVER_AT_SUM && pc.base != BASE_CFA);
 }
 
+static bool interrupts_at_bad_target(const struct walk *walk, const struct native_frame *trampoline)
+{
+	uint64_t fault;
+
+	return !stack_copy_read(walk->stack,
+				trampoline->stack_low + machine_code_fault_address_offset(),
+				&fault) &&
+	       fault == walk->state.values[REGISTER_PC];
+}
+
 /* Moves the walk on to the caller of `frame`, and notes where that frame ends. The caller is
  * described in the place after `frame`, and is not yet counted. */
 static enum cause step(struct walk *walk, const struct unwind_rule *rule,
@@ -137,22 +153,38 @@ static enum cause step(struct walk *walk, const struct unwind_rule *rule,
 
 	uint64_t pc = caller->values[REGISTER_PC];
 	walk->is_return = !rule->is_signal_frame && !rule->interrupts_caller;
-	if (pc < PAGE_BYTES)
+
+	bool is_mapped =
+		code_site_locate(&walk->finder, pc, walk->is_return, frame + 1, &walk->rule);
+	/* A page of real code can also have faulted, on its way into memory. */
+	walk->is_at_bad_target =
+		!is_mapped && rule->is_signal_frame && interrupts_at_bad_target(walk, frame);
+	if (walk->is_at_bad_target)
+		return CAUSE_NONE;
+	if (pc < LOWEST_CODE_ADDRESS)
 		return CAUSE_BAD_FRAME;
-	if (!code_site_locate(&walk->finder, pc, walk->is_return, frame + 1, &walk->rule))
+	if (!is_mapped)
 		return CAUSE_UNMAPPED_CODE;
 	return !walk->is_return || code_site_may_be_return(walk->rule) ? CAUSE_NONE
 								       : CAUSE_BAD_FRAME;
 }
 
-static enum cause step_by_guess(struct walk *walk, struct native_frame *frame)
+static enum cause step_without_rule(struct walk *walk, struct native_frame *frame)
 {
+	struct unruled_frame unruled = { .state = &walk->state,
+					 .stack = walk->stack,
+					 .finder = &walk->finder,
+					 .is_return = walk->is_return,
+					 .place = &frame->place,
+					 .has_loose_sp = walk->has_loose_sp };
 	struct unwind_rule rule;
-	enum cause cause = unwind_guess_rule(&walk->state, walk->stack, &walk->finder, frame,
-					     walk->is_return ? frame - 1 : NULL, &rule);
 
-	if (cause)
-		return cause;
+	if (walk->is_at_bad_target) {
+		if (!unwind_rule_at_bad_target(&unruled, &rule))
+			return CAUSE_UNMAPPED_CODE;
+	} else if (!unwind_find_rule(&unruled, &rule, &walk->has_loose_sp)) {
+		return CAUSE_NO_UNWIND_INFO;
+	}
 	unwind_rule_note_changes(&rule);
 	return step(walk, &rule, frame);
 }
@@ -176,15 +208,19 @@ static enum cause leave_frame(struct walk *walk, struct native_frame *frame)
 	const struct unwind_rule *rule = walk->rule;
 	enum rule_kind kind = rule ? rule->kind : RULE_MISSING;
 
+	if (walk->is_at_bad_target)
+		return step_without_rule(walk, frame);
 	if (kind == RULE_INFERRED && rule->is_signal_frame && is_past_trampoline(walk)) {
 		frame->is_signal_frame = false;
 		kind = RULE_MISSING;
 	}
 	if (kind == RULE_MISSING)
 		return rule && rule->switches_stack ? CAUSE_OTHER_STACK
-						    : step_by_guess(walk, frame);
+						    : step_without_rule(walk, frame);
 	if (kind == RULE_DAMAGED)
 		return CAUSE_BAD_FRAME;
+
+	walk->has_loose_sp = false;
 
 	enum cause cause = step(walk, rule, frame);
 	if (is_contradiction(cause))
@@ -211,8 +247,11 @@ static enum cause walk_outwards(struct walk *walk, size_t max_frames)
 	if (!max_frames || !vector_reserve(frames, 1))
 		return CAUSE_NATIVE_DEPTH;
 
-	bool is_mapped = code_site_locate(&walk->finder, walk->state.values[REGISTER_PC], false,
-					  frames->items, &walk->rule);
+	uint64_t pc = walk->state.values[REGISTER_PC];
+	bool is_mapped = code_site_locate(&walk->finder, pc, false, frames->items, &walk->rule);
+
+	walk->is_at_bad_target = walk->finder.code->has_fetch_fault || pc < LOWEST_CODE_ADDRESS;
+	is_mapped |= walk->is_at_bad_target;
 	while (frames->count < max_frames && vector_reserve(frames, frames->count + 2)) {
 		struct native_frame *frame = &frames->items[frames->count++];
 

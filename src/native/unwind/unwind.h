@@ -22,6 +22,10 @@ struct code_map {
 	/* False if nothing executable is mapped at `pc`. */
 	bool (*locate)(void *context, uint64_t pc, struct code_place *place);
 	void *context;
+	/* The rule by the process's own copy of the code, valid until the next call. The function
+	 * and its result are NULL where that cannot be read. */
+	const struct live_rule *(*find_live_rule)(void *context, uint64_t pc, bool is_return);
+	bool has_fetch_fault; /* the thread failed to fetch the instruction at its pc */
 };
 
 struct native_frame {

@@ -1,11 +1,17 @@
 #include "native/x86_64/decode.h"
 
+static bool read_code(struct code_reader *reader, uint64_t address, size_t size)
+{
+	return reader->image ? image_read(reader->image, address, reader->bytes, size)
+			     : memory_read(reader->memory, address, reader->bytes, size);
+}
+
 static void refill(struct code_reader *reader, uint64_t address)
 {
 	size_t size = sizeof(reader->bytes);
 
 	/* A read is all or nothing, and the segment may end sooner. */
-	while (size && !image_read(reader->image, address, reader->bytes, size))
+	while (size && !read_code(reader, address, size))
 		size = size > ZYDIS_MAX_INSTRUCTION_LENGTH + 1 ? size / 2 : size - 1;
 	reader->start = address;
 	reader->size = size;

@@ -1,19 +1,21 @@
 #pragma once
 
-/* The decoder reads x86-64 instructions from an image. */
+/* The decoder reads x86-64 instructions from an image, or from a process's memory. */
 
 #include <Zydis/Zydis.h>
 
 #include "native/image.h"
+#include "process/memory.h"
 
 struct instruction {
 	ZydisDecodedInstruction info;
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
-/* Reads an image a piece at a time, since a read may be a system call. Set `image` only. */
+/* Reads a piece at a time, since a read may be a system call. Set `image` or `memory` only. */
 struct code_reader {
 	const struct image *image;
+	const struct memory *memory;
 	uint64_t start;
 	size_t size;
 	uint8_t bytes[256];

@@ -188,6 +188,12 @@ void effects_apply(struct effects *effects, const struct instruction *instructio
 	case ZYDIS_MNEMONIC_PUSH:
 		push(effects, value_of(effects, &instruction->operands[0]));
 		break;
+	case ZYDIS_MNEMONIC_PUSHFQ:
+		push(effects, unknown);
+		break;
+	case ZYDIS_MNEMONIC_POPFQ:
+		pop(effects);
+		break;
 	case ZYDIS_MNEMONIC_LEAVE:
 		effects->registers[REGISTER_SP] = effects->registers[REGISTER_FP];
 		effects->registers[REGISTER_FP] = pop(effects);

@@ -1,7 +1,7 @@
 #include <sys/ucontext.h>
 
 #include "native/unwind/machine_code.h"
-#include "native/x86_64/decode.h"
+#include "native/x86_64/effects.h"
 
 #define MAX_IDIOM_BYTES 16
 #define MAX_CALL_BYTES 7 /* without prefixes, which need not be seen */
@@ -65,6 +65,26 @@ enum arrival machine_code_call_before(const struct image *image, uint64_t addres
 	return ARRIVAL_NONE;
 }
 
+bool machine_code_is_frameless_callee(const struct image *image, uint64_t return_address,
+				      uint64_t address)
+{
+	struct code_reader reader = { .image = image };
+	struct instruction next;
+
+	if (!x86_64_decode(&reader, return_address - DIRECT_CALL_BYTES, &next) ||
+	    next.info.mnemonic != ZYDIS_MNEMONIC_CALL || !next.info.raw.imm[0].is_relative)
+		return false;
+
+	uint64_t at = return_address + next.info.raw.imm[0].value.u;
+	for (; at != address; at += next.info.length) {
+		if (address - at > MAX_ENTRY_BYTES || !x86_64_decode(&reader, at, &next) ||
+		    !x86_64_falls_through(&next) || next.info.mnemonic == ZYDIS_MNEMONIC_CALL ||
+		    (written_registers(&next) & (1U << REGISTER_SP | 1U << REGISTER_FP)))
+			return false;
+	}
+	return true;
+}
+
 /* Once the handler has returned, the stack pointer is at the kernel's ucontext. */
 static void describe_signal_frame(struct unwind_rule *rule)
 {
@@ -78,6 +98,11 @@ static void describe_signal_frame(struct unwind_rule *rule)
 	for (size_t i = 0; i < REGISTER_COUNT; i++)
 		rule->registers[i] = recover_at(REGISTER_SP, first_slot + slots[i] * WORD_BYTES);
 	rule->cfa = rule->registers[REGISTER_SP];
+}
+
+int32_t machine_code_fault_address_offset(void)
+{
+	return offsetof(ucontext_t, uc_mcontext.gregs[REG_CR2]);
 }
 
 static uint64_t skip_endbr(const struct image *image, uint64_t address)

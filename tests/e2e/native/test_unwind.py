@@ -155,20 +155,14 @@ def test_a_makecontext_stack_has_a_root_of_its_own(record_shape):
 
 @pytest.mark.quick("generated_stub-omitted", "generated_with_frame-kept")
 @pytest.mark.parametrize("flags", [(), FRAME_POINTERS], ids=["omitted", "kept"])
-@pytest.mark.parametrize("shape", ["generated_with_frame", "generated_stub", "generated_leaf"])
+@pytest.mark.parametrize("shape", ["generated_with_frame", "generated_stub", "generated_leaf",
+                                   "generated_opaque"])
 def test_generated_code(record_shape, shape, flags):
     profile = record_shape(shape, flags=flags)
     assert_whole_through(profile, shape)
     profile.having("leaf").assert_share(
         1, lambda sample: sample.names().index("leaf") == sample.names().index(shape) + 2,
         at_least=0)
-
-
-@pytest.mark.slow
-def test_no_caller_is_skipped_above_generated_code(record_shape):
-    profile = record_shape("generated_opaque", flags=FRAME_POINTERS).having("leaf")
-    profile.assert_share(1, lambda sample: sample.names()[0] == "[truncated: no unwind info]"
-                         and sample.names()[2] == "leaf")
 
 
 def test_deep_recursion(record_shape):
