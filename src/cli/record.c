@@ -13,6 +13,8 @@
 #define DEFAULT_SPANS 250000
 #define MAX_SPANS 100000000
 
+extern const struct command record_command;
+
 struct record_settings {
 	struct target_settings target;
 	struct recording_options sampling;
@@ -105,7 +107,7 @@ static struct error *record(const struct record_settings *settings, struct sessi
 
 	uint64_t elapsed = monotonic_ns() - session->started_at;
 	TRY(write_result(settings, recording, output));
-	summary_show_counts(recording_counts(recording), elapsed);
+	summary_show_counts(&record_command, recording_counts(recording), elapsed);
 	summary_show_file(&settings->output);
 	return NULL;
 }

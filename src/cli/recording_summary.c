@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/marker.h"
+#include "cli/cures.h"
 #include "cli/messages.h"
 
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._/+-"
@@ -31,26 +32,8 @@ void summary_show_progress(const struct recording_counts *counts, uint64_t elaps
 		     seconds(elapsed_ns), planned, counts->samples, summary_whole_percent(counts));
 }
 
-static const char *advice(enum cause cause)
-{
-	switch (cause) {
-	case CAUSE_STACK_LIMIT:
-		return "; raise --max-stack-bytes";
-	case CAUSE_PYTHON_DEPTH:
-		return "; raise --max-depth";
-	case CAUSE_TOO_MANY:
-		return "; raise --max-table-bytes";
-	case CAUSE_FRAME_POINTERS:
-		return "; use --unwind tables";
-	case CAUSE_STACK_DROPPED:
-	case CAUSE_LOST:
-		return "; lower --rate";
-	default:
-		return "";
-	}
-}
-
-void summary_show_counts(const struct recording_counts *counts, uint64_t elapsed_ns)
+void summary_show_counts(const struct command *command, const struct recording_counts *counts,
+			 uint64_t elapsed_ns)
 {
 	double own_cpu = seconds(clock_ns(CLOCK_PROCESS_CPUTIME_ID) + counts->cpu_apart_ns);
 
@@ -61,14 +44,15 @@ void summary_show_counts(const struct recording_counts *counts, uint64_t elapsed
 		say("0 samples in %.2f s: the target hardly ran; stacktap used %.2f s of CPU",
 		    seconds(elapsed_ns), own_cpu);
 	for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
+		const char *cure = cure_for(cause, command);
+
 		if (counts->by_cause[cause])
-			say("%8" PRIu64 " %s%s", counts->by_cause[cause], cause_marker(cause),
-			    advice(cause));
+			say("%8" PRIu64 " %s%s%s", counts->by_cause[cause], cause_marker(cause),
+			    cure ? "; " : "", cure ?: "");
 	}
 	if (counts->gap_ns)
 		say("no look at waiting threads for %.2f s: stacktap was stopped, busy or without "
-		    "a "
-		    "CPU; threads that ended meanwhile may lack time",
+		    "a CPU; threads that ended meanwhile may lack time",
 		    seconds(counts->gap_ns));
 	if (counts->damaged_files)
 		say("%8" PRIu64 " damaged files left frames without names; --verbose lists them",

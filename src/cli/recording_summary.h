@@ -12,7 +12,9 @@ double summary_whole_percent(const struct recording_counts *counts);
 void summary_show_progress(const struct recording_counts *counts, uint64_t elapsed_ns,
 			   uint64_t duration_ns);
 
-void summary_show_counts(const struct recording_counts *counts, uint64_t elapsed_ns);
+/* The cures are in terms of the command's flags. */
+void summary_show_counts(const struct command *command, const struct recording_counts *counts,
+			 uint64_t elapsed_ns);
 
 /* Where the result is, and the command that views it. */
 void summary_show_file(const struct output_settings *output);

@@ -137,8 +137,8 @@ static void report_obstacle(struct findings *findings, struct file_obstacle obst
 			     "%s: reading it stalls, so stacks end there", obstacle.path);
 	else
 		findings_add(findings, VERDICT_WARNING, "file", file_obstacle_cure(obstacle.error),
-			     "%s: cannot be read (%s), so stacks end there", obstacle.path,
-			     strerror(obstacle.error));
+			     "%s: cannot be opened or read (%s), so stacks end there",
+			     obstacle.path, strerror(obstacle.error));
 }
 
 static bool survey(struct module *module)

@@ -16,6 +16,8 @@ static const struct definition variables[] = {
 	{ "STACKTAP_PYROSCOPE_AUTH, STACKTAP_PARCA_AUTH, STACKTAP_OTLP_AUTH",
 	  "USER:PASSWORD or a bearer token for --push. A command does not inherit them." },
 	{ "DEBUGINFOD_URLS", "Servers to ask for debug files. Without it none is asked." },
+	{ "DEBUGINFOD_TIMEOUT",
+	  "Seconds of silence after which a server is given up (default 10)." },
 	{ "NO_COLOR", "If not empty, no colours are used." },
 	{ "TERM", "If it is dumb, there are no colours and no progress line." },
 	{ "TMPDIR", "Where top keeps a command's output while it has the screen (default /tmp)." },

@@ -11,6 +11,8 @@
 
 #define SERVE_RATE_HZ 19
 
+extern const struct command serve_command;
+
 struct serve_settings {
 	struct target_settings target;
 	struct listen_settings listen;
@@ -101,7 +103,7 @@ static struct error *serve(struct serve_settings *settings, struct session *sess
 	agent_free(agent);
 	feed_free(feed);
 	if (!error)
-		summary_show_counts(recording_counts(recording), elapsed);
+		summary_show_counts(&serve_command, recording_counts(recording), elapsed);
 	return error;
 }
 

@@ -24,6 +24,8 @@
 #define PLAIN_WIDTH 160
 #define REPLAY_INTERVAL_MS 50
 
+extern const struct command top_command;
+
 struct view_settings {
 	uint64_t window_ns;
 	uint64_t interval_ns;
@@ -188,7 +190,7 @@ static struct error *show(struct top *top)
 	top->model.prompt = TOP_PROMPT_NONE;
 	TRY(renew(top));
 	TRY(print_table(top));
-	summary_show_counts(recording_counts(top->recording), elapsed);
+	summary_show_counts(&top_command, recording_counts(top->recording), elapsed);
 	return NULL;
 }
 

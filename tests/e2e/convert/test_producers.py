@@ -197,6 +197,31 @@ def test_cprofiles_file_is_named(stacktap, spawn):
     assert "pstats" in stacktap.refuses("convert", "calls", status=1)
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("flags, fields", [(("-g",), ("--header",)), ((), ("-F", "+pid"))])
+def test_perf_script(stacktap, spawn, read, flags, fields):
+    spawn("perf", "record", "--no-buildid-cache", "-e", "cpu-clock", "-F", 499, "-o", "perf.data",
+          *flags, "--", interpreter("3.12"), SUBJECT).finish()
+    assert "perf script -i FILE" in stacktap.refuses("convert", "perf.data", status=1)
+    profile = read("-", input=spawn("perf", "script", "-i", "perf.data", *fields).finish().stdout)
+
+    report = spawn("perf", "report", "-i", "perf.data", "--stdio", "--no-children", "-g", "none",
+                   "-t", "|", "-F", "sample,period,sym").finish().stdout
+    expected, found = Counter(), Counter()
+    for count, period, level, name in re.findall(r"^ *(\d+) *\| *(\d+) *\|\[(.)\] (\S+)", report,
+                                                 re.MULTILINE):
+        if not name.startswith("0x"):
+            expected[name, level == "k", "samples"] += int(count)
+            expected[name, level == "k", "cpu"] += int(period)
+    for sample in profile.samples:
+        for kind, value in sample.values.items():
+            if sample.frames[-1].name != "[unknown]":
+                found[sample.frames[-1].name, sample.frames[-1].kind == "kernel", kind] += value
+    assert found == expected and profile.total() > 50
+    assert profile.having(pprof.in_library("libz.so")).total() > 0
+    assert any(len(sample.frames) > 1 for sample in profile.samples) == bool(flags)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("mode, kind", [("cpu", "cpu"), ("wall", "wall")])
 @pytest.mark.parametrize("extension", ["speedscope.json", "trace.json"])

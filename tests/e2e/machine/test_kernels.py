@@ -58,7 +58,8 @@ def assert_verifier_has_room(run):
     """The command looks at its parent, which is stacktap with the programs loaded."""
     show = ("--max-depth", 32768, "--max-stack-bytes", "8M", "-o", "out.pb.gz", "--", "sh", "-c",
             "cat /proc/$PPID/fdinfo/*; /usr/sbin/bpftool prog show; true")
-    events = [f"--on={event}" for event in ("crash", "throw", "stall:1h", "call:libc:getpgid")]
+    events = [f"--on={event}"
+              for event in ("crash", "signal:USR1", "throw", "stall:1h", "call:libc:getpgid")]
     counts = {}
     for command in (["record", "--mode", "wall"], ["watch", *events]):
         result = run(STACKTAP, *command, *show)

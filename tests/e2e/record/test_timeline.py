@@ -141,8 +141,9 @@ def test_names_stay_text(stacktap, tmp_path, name):
 
 def test_refusals(stacktap, tmp_path):
     (tmp_path / "in.folded").write_text("a 1\n")
+    (tmp_path / "base.folded").write_text("a 1\n")
     assert "cannot show negative amounts" in stacktap.refuses(
-        "convert", "in.folded", "--base", "in.folded", "-f", "trace", status=1)
+        "convert", "in.folded", "--base", "base.folded", "-f", "trace", status=1)
     assert "-f speedscope" in stacktap.refuses(
         "record", "--max-spans", 5, "--", "true", status=125)
 

@@ -235,5 +235,5 @@ def test_a_file_that_cannot_be_read(stacktap, server, start_host, operation):
     profile.assert_share(1, lambda sample: sample.names()[0] == "[truncated: file unreadable]"
                          and sample.names()[1].startswith("served.so+0x"))
     assert profile.stderr.count("served.so (Input/output error)") == 1
-    assert "served.so: cannot be read (Input/output error)" \
+    assert "served.so: cannot be opened or read (Input/output error)" \
         in stacktap.run("doctor", host.pid).stdout
