@@ -389,7 +389,7 @@ static void snapshot_at_fault(int number)
 static NOT_INLINED void call_through(void (*volatile target)(void))
 {
 	true_return_address = __builtin_return_address(0);
-	target();
+	target(); // NOLINT(clang-analyzer-core.CallAndMessage): the fault is what is tested
 	__asm__ volatile("");
 }
 

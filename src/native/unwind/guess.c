@@ -41,7 +41,7 @@ static bool is_early_in_callee(const struct unruled_frame *frame)
 
 	return image && !frame->is_return && !stack_copy_read(frame->stack, sp_of(frame), &word) &&
 	       code_site_locate(frame->finder, word, true, &caller, &rule) &&
-	       caller.place.image == image && rule->arrival == ARRIVAL_DIRECT_CALL &&
+	       caller.place.image == image && rule && rule->arrival == ARRIVAL_DIRECT_CALL &&
 	       machine_code_is_frameless_callee(image, caller.place.address + 1,
 						frame->place->address);
 }
