@@ -17,6 +17,9 @@
 /* Nothing wakes stacktap when a library is loaded, and its calls are missed until it looks. */
 #define PROBING_INTERVAL_NS (5 * NS_PER_MS)
 
+#define SEARCH_WAIT_NS (500 * NS_PER_MS)
+#define DOWNLOAD_WAIT_NS (10 * NS_PER_SECOND)
+
 /* Naming a stack is slow, and a new thread's name is read only at the end of a drain. */
 struct waiting_event {
 	struct event event;
@@ -40,7 +43,8 @@ struct watch {
 	struct source_lines sources;
 	struct table changed; /* spaces, with no values */
 	VECTOR(struct waiting_event) waiting;
-	struct table numbers; /* by the hash of what is shown */
+	uint64_t waiting_since; /* for debug files */
+	struct table numbers;   /* by the hash of what is shown */
 	struct pool names;
 	frame_list frames;
 	uint64_t accepted_count;
@@ -238,6 +242,7 @@ static void drop_waiting(struct watch *watch)
 		free(waiting->event.exception.message);
 	}
 	watch->waiting.count = 0;
+	watch->waiting_since = 0;
 }
 
 static struct error *report_waiting(struct watch *watch)
@@ -248,6 +253,21 @@ static struct error *report_waiting(struct watch *watch)
 		error = error ?: report(watch, waiting);
 	drop_waiting(watch);
 	return error;
+}
+
+/* An event is printed once, so it is worth a download. Meanwhile the watch goes on. */
+static bool awaits_debug_files(struct watch *watch)
+{
+	const struct modules *modules = collector_modules(watch->collector);
+	struct debuginfod *debuginfod = modules->search->debuginfod;
+
+	if (!debuginfod || !watch->waiting.count)
+		return false;
+	watch->waiting_since = watch->waiting_since ?: monotonic_ns();
+	sites_request_names(&collector_stacks(watch->collector)->sites);
+	return modules->naming_count &&
+	       monotonic_ns() - watch->waiting_since <
+		       (debuginfod_is_downloading(debuginfod) ? DOWNLOAD_WAIT_NS : SEARCH_WAIT_NS);
 }
 
 static void tidy(struct watch *watch)
@@ -361,7 +381,7 @@ struct error *watch_wait(struct watch *watch, uint64_t deadline, int fd)
 		deadline = MIN(deadline, monotonic_ns() + PROBING_INTERVAL_NS);
 	if (has_stalls)
 		deadline = MIN(deadline, watch->stalls.due_at);
-	if (!watch->waiting.count && !table_count(&watch->changed))
+	if ((!watch->waiting.count || watch->waiting_since) && !table_count(&watch->changed))
 		collector_wait(watch->collector, deadline, fd);
 
 	/* One process that cannot be probed is no reason to give up on the others. */
@@ -376,6 +396,8 @@ struct error *watch_wait(struct watch *watch, uint64_t deadline, int fd)
 
 	if (has_stalls && monotonic_ns() >= watch->stalls.due_at)
 		TRY(watch_stalls_check(&watch->stalls));
+	if (awaits_debug_files(watch))
+		return NULL;
 	TRY(report_waiting(watch));
 	tidy(watch);
 	return NULL;

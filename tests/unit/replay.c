@@ -46,7 +46,7 @@ static bool drain(struct process_source *source, const struct stream_sink *sink)
 	}
 	replay->samples.count = 0;
 	change_queue_advance(&replay->changes, replay->now, sink->on_change, sink->context);
-	return true;
+	return !replay->is_overloaded;
 }
 
 static struct member *member_of(const struct replay *replay, pid_t pid)

@@ -37,7 +37,8 @@ struct replay {
 	struct process_source source;
 	struct workshop *workshop;
 	uint64_t now;
-	bool is_blocked; /* jobs are given up on */
+	bool is_blocked;    /* jobs are given up on */
+	bool is_overloaded; /* a drain never catches up */
 	unsigned int job_count;
 	unsigned int mapping_scan_count;
 	char warnings[1024];

@@ -334,9 +334,35 @@ static void a_snapshot_neither_ends_a_recording_nor_adds_to_it(void **state)
 	assert_recorded("11 compute 2\n11 parse 3\n");
 }
 
+static void ended_processes_are_freed_under_lasting_overload(void **state)
+{
+	struct replay *replay = *state;
+	const int children = 100;
+	int kept = 0;
+
+	start(replay, MODE_CPU);
+	replay->is_overloaded = true;
+	for (pid_t child = 100; child < 100 + children; child++) {
+		uint64_t space = replay_new_space(replay, child);
+
+		replay_change(replay, (struct process_change){ CHANGE_FORK, .pid = child,
+							       .space = space, .parent_space = 1 });
+		replay_change(replay,
+			      (struct process_change){ CHANGE_EXIT, .pid = child, .space = space });
+		replay_samples(replay, PID, PID, "compute", 1, PERIOD_NS);
+		tick(replay, child);
+	}
+	for (uint64_t space = 2; space <= replay->last_space; space++)
+		kept += processes_by_space(collector_processes(collector), space) != NULL;
+	assert_in_range(kept, 1, 3);
+	recording_free(recording);
+	collector_free(collector);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		replay_test(ended_processes_are_freed_under_lasting_overload),
 		replay_test(wall_time_is_weighed_by_the_counters),
 		replay_test(off_cpu_time_is_the_rest_of_wall_time),
 		replay_test(cpu_time_is_the_samples_alone),

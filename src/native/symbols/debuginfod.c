@@ -232,6 +232,11 @@ void debuginfod_stop_waiting(struct debuginfod *client)
 		client->impatient_until = monotonic_ns() + IMPATIENCE_NS;
 }
 
+bool debuginfod_is_downloading(struct debuginfod *client)
+{
+	return client && !is_paused(client) && worker_lane_is_taken(client->worker, LANE);
+}
+
 bool debuginfod_is_free(struct debuginfod *client)
 {
 	return client && !is_paused(client) && !worker_lane_is_taken(client->worker, LANE);

@@ -28,6 +28,9 @@ int debuginfod_fetch(struct debuginfod *client, const char *build_id, const stru
 /* Ends the waits that are under way, and those of the next moments. The download goes on. */
 void debuginfod_stop_waiting(struct debuginfod *client);
 
+/* Whether a download is under way, from a server that has not fallen silent. */
+bool debuginfod_is_downloading(struct debuginfod *client);
+
 /* Whether asking again for a file that was not waited for can be quick. */
 bool debuginfod_is_free(struct debuginfod *client);
 

@@ -1,7 +1,9 @@
 """A reader that does not read, or a debuginfod that does not answer, cannot hold stacktap."""
 import fcntl
+import functools
 import http.server
 import os
+import shutil
 import signal
 import threading
 
@@ -9,12 +11,13 @@ import pytest
 
 from harness import builds
 from harness.agent import Agent
-from harness.processes import read_until, wait_for_cpu, wait_until
+from harness.processes import TIMEOUT, read_until, wait_for_cpu, wait_until
 from harness.stacktap import is_sampling
 from harness.tools import DEBIAN_PYTHON
 
 pytestmark = pytest.mark.slow
 
+BUILD_ID = "5eed" * 10
 BREAKPOINT = b"\xcc"
 CALLER = """
 import ctypes, os
@@ -79,26 +82,38 @@ def test_a_full_standard_error_does_not_cost_the_result(stacktap, spinner, full_
     assert stacktap.finish_recording(recording).period > 0
 
 
-class Silent(http.server.BaseHTTPRequestHandler):
+class Silent(http.server.SimpleHTTPRequestHandler):
     def do_GET(self):
+        self.server.was_asked.set()
         self.server.released.wait()
+        super().do_GET()
 
 
 @pytest.fixture
-def silent_debuginfod(tmp_path):
-    """The environment with a server that takes requests, and never answers."""
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Silent) as server:
-        server.released = threading.Event()
+def debuginfod(tmp_path):
+    """A server that takes requests, and answers them from tmp_path once it is released."""
+    with http.server.ThreadingHTTPServer(
+            ("127.0.0.1", 0), functools.partial(Silent, directory=tmp_path)) as server:
+        server.was_asked, server.released = threading.Event(), threading.Event()
         threading.Thread(target=server.serve_forever).start()
-        yield {"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}", "no_proxy": "*",
-               "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache")}
+        yield server
         server.released.set()
         server.shutdown()
 
 
 @pytest.fixture
+def silent_debuginfod(debuginfod, tmp_path):
+    """The environment that names it."""
+    return {"DEBUGINFOD_URLS": f"http://127.0.0.1:{debuginfod.server_port}", "no_proxy": "*",
+            "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache")}
+
+
+@pytest.fixture
 def stripped(compiled, target, tmp_path):
-    return target(builds.stripped(compiled("naming/inlined.c", "-rdynamic"), tmp_path))
+    full = compiled("naming/inlined.c", "-g", "-rdynamic", f"-Wl,--build-id=0x{BUILD_ID}")
+    (tmp_path / "buildid" / BUILD_ID).mkdir(parents=True)
+    shutil.copy(full, tmp_path / "buildid" / BUILD_ID / "debuginfo")
+    return target(builds.stripped(full, tmp_path))
 
 
 def test_a_second_signal_writes_the_result_without_debuginfod(stacktap, stripped,
@@ -119,6 +134,18 @@ def test_a_silent_debuginfod_is_given_up_once(stacktap, stripped, silent_debugin
                           env=os.environ | silent_debuginfod | {"DEBUGINFOD_TIMEOUT": "2"})
     assert "main" in result.stdout
     assert result.stderr.count("debuginfod has sent nothing for 2 s") == 1, result.stderr
+
+
+def test_an_event_waits_for_its_debug_file(stacktap, stripped, debuginfod, silent_debuginfod):
+    watch = stacktap.start("watch", "-p", stripped.pid, "--on", "signal:WINCH",
+                           env=os.environ | silent_debuginfod)
+    read_until(watch.stderr.fileno(), b"Ctrl-C ends it\n")
+    wait_for_cpu(stripped.pid, 0.02)
+    stripped.send_signal(signal.SIGWINCH)
+    assert debuginfod.was_asked.wait(TIMEOUT)
+    wait_for_cpu(stripped.pid, 0.7)
+    debuginfod.released.set()
+    read_until(watch.stdout.fileno(), b"inlined.c")
 
 
 def test_serve_does_not_wait_for_debuginfod(stacktap, stripped, silent_debuginfod):
