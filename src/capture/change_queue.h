@@ -61,6 +61,7 @@ struct process_change {
 	pid_t tid;                     /* CHANGE_MAP */
 	uint64_t space;                /* CHANGE_FORK, CHANGE_EXEC_END, CHANGE_EXIT */
 	uint64_t parent_space;         /* CHANGE_FORK */
+	bool is_from_scan;             /* CHANGE_MAP: the mapping is not new */
 	uint64_t maps_lost_until;      /* CHANGE_LOST; 0 if no mapping is among them */
 	struct mapping_change mapping; /* CHANGE_MAP */
 };

@@ -4,6 +4,9 @@
 
 #include "base/cursor.h"
 
+/* Placing each looks at all the others. */
+#define MAX_SEGMENTS 256
+
 enum section {
 	NAMES = 1,
 	DYNAMIC,
@@ -64,7 +67,7 @@ static bool read_item(const struct file *file, uint64_t table, size_t index, voi
 
 static bool read_segment(const struct file *file, size_t index, Elf64_Phdr *segment)
 {
-	return index < file->header.e_phnum &&
+	return index < MIN(file->header.e_phnum, MAX_SEGMENTS) &&
 	       read_item(file, file->header.e_phoff, index, segment, sizeof(*segment));
 }
 

@@ -169,7 +169,7 @@ static uint64_t measure_image(int fd, uint64_t start, const Elf64_Ehdr *header)
 	struct stat status;
 
 	for (size_t i = 0;
-	     i < header->e_phnum &&
+	     i < MIN(header->e_phnum, MAX_LOAD_SEGMENTS) &&
 	     pread(fd, &segment, sizeof(segment),
 		   (off_t)(start + header->e_phoff + i * sizeof(segment))) == sizeof(segment);
 	     i++)

@@ -150,6 +150,7 @@ int maps_scan(struct worker **worker, pid_t pid, uint64_t timeout_ns, struct cha
 		.time = scan->time,
 		.pid = pid,
 		.tid = scan->tid,
+		.is_from_scan = true,
 	};
 	struct maps_line lines[3] = { 0 }; /* the one before, the current one and the next */
 	for (char *rest = scan->text; rest || lines[2].is_executable;) {

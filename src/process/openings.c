@@ -17,8 +17,8 @@ struct pending_key {
 	uint64_t device;
 	uint64_t inode;
 	uint64_t file_offset;
-	uint64_t process_serial; /* only for a copy, which is checked for each process */
-	uint64_t start;          /* likewise */
+	uint64_t process_serial; /* 0 if the opening serves all processes */
+	uint64_t start;          /* only for a copy */
 };
 
 struct pending {
@@ -128,12 +128,18 @@ static bool choose_terms(const struct openings *openings, const struct process_c
 	       !worker_lane_is_taken(openings->files->source->file_worker, terms->lane);
 }
 
-static struct pending_key key_of(const struct mapping_change *mapping, uint64_t process_serial)
+/* Processes share only the openings on a server, which they all wait for. Elsewhere, as on btrfs,
+ * one inode number can stand for several files. A copy is checked for each process. */
+static struct pending_key key_of(const struct openings *openings,
+				 const struct mapping_change *mapping, uint64_t process_serial)
 {
+	const bool *is_remote =
+		table_find(&openings->devices, &mapping->device, sizeof(mapping->device));
 	bool is_copy = mapping->origin.end;
+	bool is_shared = is_remote && *is_remote && !is_copy;
 
 	return (struct pending_key){ mapping->device, mapping->inode, mapping->file_offset,
-				     is_copy ? process_serial : 0, is_copy ? mapping->start : 0 };
+				     is_shared ? 0 : process_serial, is_copy ? mapping->start : 0 };
 }
 
 struct backing openings_start(struct openings *openings, const struct process_change *change,
@@ -141,7 +147,7 @@ struct backing openings_start(struct openings *openings, const struct process_ch
 {
 	struct process_source *source = openings->files->source;
 	const struct mapping_change *mapping = &change->mapping;
-	struct pending_key key = key_of(mapping, process_serial);
+	struct pending_key key = key_of(openings, mapping, process_serial);
 	struct pending *pending = table_find(&openings->pending, &key, sizeof(key));
 	struct job_terms terms;
 

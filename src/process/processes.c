@@ -330,11 +330,14 @@ static void apply_fork(struct processes *processes, const struct process_change 
 	give_space(processes, child, change->space, parent);
 }
 
-/* Teardown runs no user code, so the files need not linger with the process. */
-static void close_unused_files(struct processes *processes, size_t keep)
+/* Teardown runs no user code, so the files need not linger with the process. `in_use` may be NULL.
+ */
+static void close_unused_files(struct processes *processes, const struct process *in_use,
+			       size_t keep)
 {
 	vector_for_each(entry, &processes->ended) {
-		if (!(*entry)->held_count && (*entry)->ended_at <= processes->handled_until)
+		if (*entry != in_use && !(*entry)->held_count &&
+		    (*entry)->ended_at <= processes->handled_until)
 			mappings_clear(&(*entry)->mappings, &processes->files);
 	}
 	file_table_trim(&processes->files, keep);
@@ -362,10 +365,11 @@ static struct backing find_file(struct processes *processes, struct process *pro
 
 	/* A scan reports what is known already. Asking a server again would hold up its stacks. */
 	const struct mapping *known = mappings_find(&process->mappings, change->mapping.start);
-	if (known && is_same_remote_code(known, &change->mapping))
+	if (known && change->is_from_scan && !processes_may_have_missed(processes, known) &&
+	    is_same_remote_code(known, &change->mapping))
 		return (struct backing){ file_table_share(files, known->file), known->file_offset };
 	if (file_table_is_full(files))
-		close_unused_files(processes, 0);
+		close_unused_files(processes, process, 0);
 
 	struct backing backing =
 		openings_start(&processes->openings, change, process->serial, &process->root);
@@ -642,7 +646,7 @@ void processes_tidy(struct processes *processes, uint64_t handled_until)
 		scan_where_wanted(processes, now);
 
 	destroy_ended_before(processes, handled_until - MIN(handled_until, LINGER_NS));
-	close_unused_files(processes, UNUSED_FILES_KEPT);
+	close_unused_files(processes, NULL, UNUSED_FILES_KEPT);
 }
 
 void processes_release_root(struct processes *processes, struct root *root)

@@ -57,6 +57,7 @@ struct worker {
 	int event_fd;
 	uint64_t cpu_apart_ns;
 	bool is_stopping;
+	bool has_sole_thread;
 };
 
 #define for_each_runner(runner, worker)                 \
@@ -224,8 +225,17 @@ static void staff(struct worker *worker)
 	if (has_idle)
 		pthread_cond_signal(&worker->has_work);
 	else if (fresh_count < MAX_FRESH_JOBS && worker->runner_count < MAX_WORKER_THREADS &&
-		 !worker->is_stopping)
+		 !worker->is_stopping && !worker->has_sole_thread)
 		start_runner(worker);
+}
+
+void worker_start_sole_thread(struct worker *worker)
+{
+	pthread_mutex_lock(&worker->lock);
+	worker->has_sole_thread = true;
+	if (!worker->runner_count)
+		start_runner(worker);
+	pthread_mutex_unlock(&worker->lock);
 }
 
 static struct ticket *submit(struct worker *worker, struct ticket model)

@@ -38,6 +38,10 @@ struct job_terms {
 /* It starts threads only as they are needed. NULL without memory. */
 struct worker *worker_new(void);
 
+/* Starts the worker's one and only thread, unless it has it. A job that runs apart may submit only
+ * to such a worker, since a thread that it started would belong to its own short-lived process. */
+void worker_start_sole_thread(struct worker *worker);
+
 /* Gives up all jobs. Those that are stuck end with their threads later. Accepts NULL. */
 void worker_free(struct worker *worker);
 

@@ -78,6 +78,12 @@ struct debuginfod *debuginfod_share(struct debuginfod *client)
 	return client;
 }
 
+void debuginfod_start(struct debuginfod *client)
+{
+	if (client)
+		worker_start_sole_thread(client->worker);
+}
+
 void debuginfod_release(struct debuginfod *client)
 {
 	if (!client || --client->references)

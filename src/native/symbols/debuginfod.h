@@ -14,6 +14,9 @@ struct debuginfod *debuginfod_new(void);
 struct debuginfod *debuginfod_share(struct debuginfod *client);
 void debuginfod_release(struct debuginfod *client);
 
+/* Starts its thread. Call it before a fetch, and not from a job. */
+void debuginfod_start(struct debuginfod *client);
+
 /* How one search has fared. */
 struct download_state {
 	_Atomic bool is_waiting;

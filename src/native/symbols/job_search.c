@@ -33,6 +33,7 @@ static void copy_directories(struct job_search *search, const char *const *direc
 void job_search_init(struct job_search *search, const struct debug_search *model, int root_fd,
 		     const struct identity *user)
 {
+	debuginfod_start(model->debuginfod);
 	copy_directories(search, model->directories);
 	search->logger = (struct logger){ keep_message, search };
 	search->access.root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);

@@ -1,6 +1,7 @@
 """Code is recognised however its file is laid out, and wherever it has been put."""
 import io
 import shutil
+import struct
 import tarfile
 import zipfile
 
@@ -8,9 +9,10 @@ import pytest
 
 from harness import dumps
 from harness.builds import build_of
+from harness.caps import capped
 from harness.naming import address_of
 from harness.processes import wait_for_cpu
-from harness.tools import PROGRAMS
+from harness.tools import DEBIAN_PYTHON, PROGRAMS
 from harness.watching import start_watch
 
 PAGE = 4096
@@ -61,6 +63,17 @@ def test_exports_without_section_headers(stacktap, compiled, target, tmp_path, s
     print(without_sections(built, tmp_path), file=host.stdin, flush=True)
     unnamed = f"plugin+{address_of(built, 'hidden'):#x}"
     record(stacktap, host).assert_share(0.95, lambda sample: sample.has("main", "run", unnamed))
+
+
+@pytest.mark.slow
+def test_a_flood_of_program_headers(stacktap, target, library, tmp_path):
+    count = 60000
+    header = bytearray(without_sections(library, tmp_path).read_bytes()[:64])
+    header[0x38:0x3a] = struct.pack("H", count)
+    (tmp_path / "flood").write_bytes(header + count * struct.pack("2I6Q", 1, 5, 0, PAGE, 0, 0, 1, 1))
+    process = target(DEBIAN_PYTHON, "-c", "import mmap; file = open('flood');"
+                     "code = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_EXEC); input('ready\\n')")
+    assert "<module>" in stacktap.run("dump", process.pid, under=capped(cpu_seconds=5)).stdout
 
 
 def in_zip(contents):

@@ -99,6 +99,9 @@ def test_debuginfod_is_asked_only_when_named(full, app, target, stacktap, debugi
     write_debug_file(full, tmp_path / f"served/buildid/{BUILD_ID}/debuginfo")
 
     assert_fully_named(profile_of(target, stacktap, app, env=debuginfod))
+    debuginfod["DEBUGINFOD_CACHE_PATH"] += "-other"
+    (tmp_path / "empty").mkdir()
+    assert_fully_named(profile_of(target, stacktap, app, "--debug-dir", "empty", env=debuginfod))
     debuginfod["DEBUGINFOD_URLS"] = ""
     assert_unnamed(profile_of(target, stacktap, app, env=debuginfod), full)
 

@@ -82,6 +82,19 @@ def test_samples_wait_for_a_library_that_is_loading(stacktap, server, compiled, 
     assert "stall" not in profile.stderr
 
 
+def test_a_library_that_is_rewritten_and_loaded_again(stacktap, server, compiled, target):
+    host = target(compiled("naming/host.c"))
+    agent = Agent(stacktap, "-p", host.pid)
+    for name in ("first", "other"):
+        library = compiled("naming/plugin.c", "-shared", "-fPIC", f"-DNAME={name}")
+        print(server.add(library, "one.so"), file=host.stdin, flush=True)
+        host.read_line()
+        wait_for_cpu(host.pid, 0.2)
+        agent.profile().assert_share(0.95, lambda sample: sample.has("main", "run", name), 20)
+        host.send_signal(signal.SIGUSR1)
+        wait_until(lambda: "one.so" not in Path(f"/proc/{host.pid}/maps").read_text(), "it is gone")
+
+
 def test_an_interpreter_on_a_server(stacktap, server, target):
     process = target(server.add(DEBIAN_PYTHON.resolve()), "-S", PROGRAMS / "spin.py")
     profile = stacktap.record_while_running([process.pid], "-p", process.pid, "--frames", "all")
