@@ -136,14 +136,16 @@ def test_a_silent_debuginfod_is_given_up_once(stacktap, stripped, silent_debugin
     assert result.stderr.count("debuginfod has sent nothing for 2 s") == 1, result.stderr
 
 
-def test_an_event_waits_for_its_debug_file(stacktap, stripped, debuginfod, silent_debuginfod):
-    watch = stacktap.start("watch", "-p", stripped.pid, "--on", "signal:WINCH",
+def test_an_event_waits_for_its_debug_file(stacktap, stripped, spinner, debuginfod,
+                                           silent_debuginfod):
+    """The second process keeps the watch going."""
+    watch = stacktap.start("watch", "-p", f"{stripped.pid},{spinner.pid}", "--on", "crash",
                            env=os.environ | silent_debuginfod)
     read_until(watch.stderr.fileno(), b"Ctrl-C ends it\n")
     wait_for_cpu(stripped.pid, 0.02)
-    stripped.send_signal(signal.SIGWINCH)
+    stripped.send_signal(signal.SIGABRT)
     assert debuginfod.was_asked.wait(TIMEOUT)
-    wait_for_cpu(stripped.pid, 0.7)
+    wait_for_cpu(spinner.pid, 0.7)
     debuginfod.released.set()
     read_until(watch.stdout.fileno(), b"inlined.c")
 
