@@ -36,7 +36,7 @@ static struct error *load_dwarf(struct debug_info *info, const struct image *ima
 		}
 		TRY(attach_supplement(info));
 	}
-	info->lines = dwarf_lines_new(&info->dwarf);
+	info->lines = dwarf_lines_new(&info->dwarf, info->supplement_dwarf.dwarf);
 	return NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 #include <errno.h>
+#include <setjmp.h>
 
 #include "base/clock.h"
 #include "native/symbols/dwarf_name.h"
@@ -39,12 +40,23 @@ struct dwarf_lines {
 	bool lacked_memory; /* which is then why it gave up, or could not read a part */
 };
 
-struct dwarf_lines *dwarf_lines_new(const struct dwarf_file *file)
+/* libdw's own handler would end the process, and one may not return. */
+static _Thread_local jmp_buf *way_out;
+
+static __attribute__((noreturn)) void on_no_memory(void)
+{
+	longjmp(*way_out, 1);
+}
+
+struct dwarf_lines *dwarf_lines_new(const struct dwarf_file *file, Dwarf *supplement)
 {
 	struct dwarf_lines *lines = calloc(1, sizeof(*lines));
 
 	if (lines) {
 		lines->file = file;
+		dwarf_new_oom_handler(file->dwarf, on_no_memory);
+		if (supplement)
+			dwarf_new_oom_handler(supplement, on_no_memory);
 		lines->allowance_ns = MAX_ALLOWANCE_NS;
 	}
 	return lines;
@@ -310,8 +322,15 @@ static size_t describe(struct dwarf_lines *lines, uint64_t address, struct pool 
 size_t dwarf_lines_lookup(struct dwarf_lines *lines, uint64_t address, struct pool *strings,
 			  struct native_name names[MAX_INLINE_DEPTH])
 {
+	jmp_buf escape;
+
 	if (lines->gave_up)
 		return 0;
+	way_out = &escape;
+	if (setjmp(escape)) {
+		lines->gave_up = lines->lacked_memory = true;
+		return 0;
+	}
 	lines->deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + lines->allowance_ns;
 	errno = 0;
 	if (!lines->is_indexed)

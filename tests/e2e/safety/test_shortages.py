@@ -6,8 +6,9 @@ import signal
 
 import pytest
 
+from harness.caps import capped
 from harness.processes import wait_for_cpu
-from harness.tools import DEBIAN_PYTHON
+from harness.tools import DEBIAN_PYTHON, PROGRAMS, interpreter
 
 LOST = "[truncated: mappings lost]"
 
@@ -143,3 +144,14 @@ def test_names_are_back_after_lost_mappings(stacktap, compiled, spawn, target, p
     wait_for_cpu(host.pid, 2)
     recording.terminate()
     assert stacktap.finish_recording(recording).having("main", "run", "first").total() >= 300
+
+
+@pytest.mark.full
+@pytest.mark.unsanitized
+def test_too_little_memory_for_dwarf_is_called_that(stacktap, target):
+    """Among these limits are some at which unpacking fails, and some at which libdw does."""
+    process = target(interpreter("3.12"), PROGRAMS / "spin.py")
+    said = "".join(stacktap.start("dump", "--frames", "all", process.pid, under=capped(megabytes))
+                   .communicate()[1] for megabytes in range(20, 64, 2))
+    assert "out of memory; some frames may lack" in said
+    assert "libdw" not in said and "damaged" not in said, said
