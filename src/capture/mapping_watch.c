@@ -163,7 +163,8 @@ static void pull_buffer(struct mapping_watch *watch, size_t index)
 	watch->safe_bytes = size - LARGEST_WRITE_BYTES;
 	watch->whole_until = watch->pulled_at;
 	perf_buffer__consume_buffer(watch->buffers, index);
-	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	/* The kernel must see the room that was made before its position is read. */
+	__atomic_fetch_add(&page->data_tail, 0, __ATOMIC_SEQ_CST);
 	if (__atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE) - tail > size - LARGEST_WRITE_BYTES)
 		change_queue_add(watch->changes,
 				 &(struct process_change){ .type = CHANGE_LOST,

@@ -43,6 +43,15 @@ struct collector {
 	struct drain_interval drain_interval;
 };
 
+static bool has_sampler(const struct collector *collector)
+{
+	const struct subscriber *each = collector->subscribers;
+
+	while (each && !each->on_sample)
+		each = each->next;
+	return each != NULL;
+}
+
 void collector_subscribe(struct collector *collector, struct subscriber *subscriber)
 {
 	subscriber->next = collector->subscribers;
@@ -57,7 +66,7 @@ void collector_unsubscribe(struct collector *collector, struct subscriber *subsc
 		link = &(*link)->next;
 	if (*link)
 		*link = subscriber->next;
-	collector->modules.is_live &= collector->subscribers != NULL;
+	collector->modules.is_live &= has_sampler(collector);
 }
 
 static void announce_change(const struct collector *collector, struct process *process)
@@ -509,7 +518,7 @@ void collector_wait(struct collector *collector, uint64_t deadline, int fd)
 	uint64_t due = collector->drained_at +
 		       drain_interval_ns(&collector->drain_interval, now, collector->scope);
 
-	collector->modules.is_live = collector->subscribers != NULL;
+	collector->modules.is_live = has_sampler(collector);
 	collector->source->wait(collector->source, MIN(deadline, due), fd);
 	collector_drain(collector);
 }

@@ -251,6 +251,8 @@ struct namer *modules_namer(struct module *module)
 		namer->fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
 		namer->image_start = file->image.start;
 		namer->version = file->version;
+		if (namer->fd < 0)
+			modules_note_damage(module, "no descriptor was left to read its names");
 	} else if (namer && module == module->set->vdso) {
 		namer->image = copy_vdso(module->set);
 	}

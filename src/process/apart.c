@@ -13,6 +13,8 @@
 /* For the caller's own call of clone(). */
 #define STACK_GAP_BYTES 8192
 
+#define EARLY_DESCRIPTORS 1024
+
 struct call {
 	void (*action)(void *argument);
 	void *argument;
@@ -62,8 +64,8 @@ bool apart_is_waiting(void)
 	return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WCLONE) == 0;
 }
 
-/* The standard streams go first, and one by one: a reader sees the end of a pipe only once the call
- * that closes it has returned. */
+/* The standard streams and the output, which were opened early, go first and one by one: a reader
+ * sees the end of a pipe only once the call that closes it has returned. */
 void apart_leave_descriptors(void)
 {
 	int own = (int)syscall(SYS_pidfd_open, getpid(), 0);
@@ -72,8 +74,7 @@ void apart_leave_descriptors(void)
 		return;
 	while (poll(&(struct pollfd){ own, POLLIN, 0 }, 1, -1) < 1)
 		;
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+	for (int fd = 0; fd < EARLY_DESCRIPTORS; fd++)
 		close(fd);
-	closefrom(STDERR_FILENO + 1);
 	syscall(SYS_exit_group, 0);
 }

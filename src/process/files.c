@@ -7,8 +7,8 @@
 
 #define DELETED_SUFFIX " (deleted)"
 
-/* One for the table, and one each that the file's unwinder and its namer may hold. */
-#define DESCRIPTORS_PER_FILE 3
+/* One for the table and one for the unwinder. A namer may hold the file twice, and a root. */
+#define DESCRIPTORS_PER_FILE 5
 #define DESCRIPTORS_PER_CPU 4
 
 struct inode_key {

@@ -14,6 +14,9 @@ KERNELS = ("6.1", "6.12")
 HERE = Path(__file__).resolve().parent
 BOOT_TIMEOUT = 300
 OUTPUTS = ("stdout", "stderr")
+# The kernel patches its own code by way of a breakpoint. With a thread for each CPU, QEMU now and
+# then runs its translation of that breakpoint after it is gone, and the kernel panics.
+EMULATOR_FAULT = "Oops: int3"
 
 
 class GuestError(Exception):
@@ -28,18 +31,32 @@ class Guest:
         self.shared = Path(shared).resolve()
         self._scratch = tempfile.TemporaryDirectory(prefix="guest-", dir=self.shared)
         self._files = Path(self._scratch.name)
-        self._qemu = None
+        self._command = self._qemu = None
 
     def __enter__(self):
         fetch = subprocess.run([HERE.parent.parent / "scripts/guest-kernel", self.kernel],
                                stdout=subprocess.PIPE, text=True)
         if fetch.returncode:
             raise GuestError(f"kernel {self.kernel} is not available")
-        kernel = Path(fetch.stdout.strip())
-        self._qemu = subprocess.Popen(self._qemu_command(kernel), bufsize=0,
+        self._command = self._qemu_command(Path(fetch.stdout.strip()))
+        self._despite_emulator(lambda: None if self._qemu else self._boot())
+        return self
+
+    def _boot(self):
+        self._qemu = subprocess.Popen(self._command, bufsize=0,
                                       stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._answer(BOOT_TIMEOUT)
-        return self
+
+    def _despite_emulator(self, action):
+        """After that one fault, and no other, the action is done once more in a new guest."""
+        try:
+            return action()
+        except GuestError:
+            if EMULATOR_FAULT not in self.console():
+                raise
+        self._qemu.wait()
+        self._boot()
+        return action()
 
     def __exit__(self, *_):
         self._qemu.kill()
@@ -53,8 +70,11 @@ class Guest:
         (job / "script").write_text(
             "export PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/run TMPDIR=/run LANG=C.UTF-8\n"
             f"cd {shlex.quote(str(cwd or self.shared))} && exec {shlex.join(command)}\n")
-        self._qemu.stdin.write(bytes(job) + b"\n")
-        status, *sizes = map(int, self._answer(timeout).split())
+
+        def ask():
+            self._qemu.stdin.write(bytes(job) + b"\n")
+            return self._answer(timeout)
+        status, *sizes = map(int, self._despite_emulator(ask).split())
         outputs = [self._output(job / name, size) for name, size in zip(OUTPUTS, sizes)]
         return subprocess.CompletedProcess(command, status, *outputs)
 

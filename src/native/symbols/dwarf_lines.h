@@ -9,7 +9,8 @@
 
 struct dwarf_lines;
 
-/* `file`, and its `supplement` if it has one, must outlive the result. NULL when memory runs out. */
+/* `file`, and its `supplement` if it has one, must outlive the result. NULL when memory runs out.
+ */
 struct dwarf_lines *dwarf_lines_new(const struct dwarf_file *file, Dwarf *supplement);
 
 /* Accepts NULL. */
