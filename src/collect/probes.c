@@ -229,11 +229,16 @@ static void discard_check(struct job *job)
 }
 
 /* In a file that was overwritten, a probe could land inside an instruction. */
-static bool is_unchanged(const struct probes *probes, const struct probed_file *file)
+static bool is_unchanged(struct probes *probes, const struct probed_file *file)
 {
 	struct worker *worker = collector_source(probes->collector)->file_worker;
-	struct check *check = malloc(sizeof(*check) + file->sites.count * sizeof(uint64_t));
 
+	/* After a check that came too late, none is tried until the server has caught up. */
+	if (file->terms.is_apart && probes->has_late_check &&
+	    worker_lane_is_taken(worker, file->terms.lane))
+		return false;
+
+	struct check *check = malloc(sizeof(*check) + file->sites.count * sizeof(uint64_t));
 	if (!check)
 		return false;
 	*check = (struct check){ .job = { run_check, discard_check },
@@ -241,10 +246,14 @@ static bool is_unchanged(const struct probes *probes, const struct probed_file *
 				 .version = *(const struct probed_version *)table_key(file) };
 	vector_for_each(site, &file->sites)
 		check->offsets[check->offset_count++] = site->offset;
-	if (!file->terms.is_apart)
+	if (file->terms.is_apart) {
+		probes->has_late_check =
+			!worker_run_on_terms(&worker, &check->job, file->terms, CHECK_TIMEOUT_NS);
+		if (probes->has_late_check)
+			return false;
+	} else {
 		run_check(&check->job);
-	else if (!worker_run_on_terms(&worker, &check->job, file->terms, CHECK_TIMEOUT_NS))
-		return false;
+	}
 
 	bool result = check->is_unchanged;
 	free(check);

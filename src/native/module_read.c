@@ -38,8 +38,9 @@ bool module_read(const struct module *module, uint64_t address, void *buffer, si
 
 	if (!module->remote_rules)
 		return image_read(module->image, address, buffer, size);
-	if (!image_file_offset(module->image, address, size, &offset) ||
-	    worker_lane_is_taken(worker, file->device))
+	/* After a read that came too late, none is tried until the server has caught up. */
+	module->set->has_late_read &= worker_lane_is_taken(worker, file->device);
+	if (module->set->has_late_read || !image_file_offset(module->image, address, size, &offset))
 		return false;
 
 	struct reading *reading = malloc(sizeof(*reading) + size);
@@ -50,8 +51,9 @@ bool module_read(const struct module *module, uint64_t address, void *buffer, si
 				     file->image.start + offset,
 				     size,
 				     false };
-	if (!worker_run_on_terms(&worker, &reading->job, file_job_terms(file->device, true),
-				 READ_TIMEOUT_NS))
+	module->set->has_late_read = !worker_run_on_terms(
+		&worker, &reading->job, file_job_terms(file->device, true), READ_TIMEOUT_NS);
+	if (module->set->has_late_read)
 		return false;
 
 	bool is_whole = reading->is_whole && memcpy(buffer, reading->bytes, size);

@@ -15,6 +15,10 @@
 
 #define EARLY_DESCRIPTORS 1024
 
+/* clone() by its other name. ThreadSanitizer takes every call of the usual one for a fork. */
+int clone_unobserved(int (*function)(void *), void *stack, int flags, void *argument,
+		     ...) __asm__("__clone");
+
 struct call {
 	void (*action)(void *argument);
 	void *argument;
@@ -41,9 +45,9 @@ uint64_t apart_call(void (*action)(void *argument), void *argument, pid_t *pid)
 	struct call call = { action, argument };
 	struct rusage usage = { 0 };
 	int status = 0;
-	pid_t child = clone(run_call, (char *)__builtin_frame_address(0) - STACK_GAP_BYTES,
-			    CLONE_VM | CLONE_FILES | CLONE_FS | CLONE_VFORK | CLONE_PARENT_SETTID,
-			    &call, pid);
+	pid_t child = clone_unobserved(
+		run_call, (char *)__builtin_frame_address(0) - STACK_GAP_BYTES,
+		CLONE_VM | CLONE_FILES | CLONE_FS | CLONE_VFORK | CLONE_PARENT_SETTID, &call, pid);
 
 	if (child < 0) {
 		action(argument);

@@ -49,7 +49,7 @@ def test_more_libraries_than_descriptors(stacktap, target, plugin, tmp_path, str
     process = target(DEBIAN_PYTHON, "-c", MANY_LIBRARIES, stride, *paths)
     profile = stacktap.record_while_running([process.pid], "-p", process.pid, cpu=1.0,
                                             under=("prlimit", "--nofile=256"))
-    profile.assert_share(0.98, lambda sample: not any("truncated" in name for name in sample.names()))
+    profile.assert_share(0.98, lambda sample: "[truncated" not in " ".join(sample.names()))
     in_libraries = profile.where(lambda sample: any(
         frame.mapping.startswith(str(tmp_path)) for frame in sample.frames))
     in_libraries.assert_share(0.98, lambda sample: sample.has(

@@ -115,8 +115,8 @@ def test_watching_code_on_a_server(stacktap, server, compiled, target):
     library = server.add(compiled("watch/throws.cc", "-shared", "-fPIC", compiler="g++"))
     remote, local = exceptions_of(library), exceptions_of(server.folder / library.name)
     assert len(local) > 1
-    assert [(event["exception"], names(event)) for event in remote] \
-        == [(event["exception"], names(event)) for event in local]
+    assert [(event["type"], event.get("message"), names(event)) for event in remote] \
+        == [(event["type"], event.get("message"), names(event)) for event in local]
 
 
 @pytest.mark.parametrize("operation", EVERYTHING)
