@@ -194,7 +194,8 @@ struct error *overseer_start(struct overseer *overseer)
 	if (code)
 		return error_system(code, NULL, "starting a thread that listens for signals");
 	overseer->has_thread = true;
-	news_fd = command_fd = -1;
+	take_fd(&news_fd);
+	take_fd(&command_fd);
 	return NULL;
 }
 

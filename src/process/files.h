@@ -83,9 +83,9 @@ bool file_table_is_full(const struct file_table *table);
 struct mapped_file *file_table_recall(const struct file_table *table,
 				      const struct mapping_change *mapping);
 
-/* Brings `*root` up to date with what a job found, and takes that descriptor. */
+/* Brings `*current` up to date with what a job found, and takes that descriptor. */
 void file_table_adopt_root(struct file_table *table, struct opened_file *opened,
-			   struct root **root);
+			   struct root **current);
 
 /* A reference to the file that a job opened, or failed to. The descriptor is taken if it is needed.
  * NULL for generated code, and without memory. */

@@ -78,7 +78,7 @@ void worker_discard(struct worker *worker, struct job *job, struct job_terms ter
 int worker_fd(const struct worker *worker);
 
 /* Calls `on_done` of one finished job, or with NULL of all. */
-void worker_collect(struct worker *worker, struct ticket *ticket);
+void worker_collect(struct worker *worker, struct ticket *wanted);
 
 /* The CPU time of the jobs that ran apart, which this process's own clock leaves out. */
 uint64_t worker_cpu_apart_ns(struct worker *worker);

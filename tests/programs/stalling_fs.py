@@ -21,7 +21,7 @@ FIELDS = ("st_mode", "st_size", "st_uid", "st_gid", "st_nlink", "st_mtime", "st_
 
 def is_stacktap():
     try:
-        return Path(f"/proc/{fusepy.fuse_get_context()[2]}/comm").read_text() == "stacktap\n"
+        return Path(f"/proc/{fusepy.fuse_get_context()[2]}/comm").read_text().startswith("stacktap")
     except OSError:
         return False
 

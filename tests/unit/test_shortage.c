@@ -202,8 +202,7 @@ static void naming_native_code(void **state)
 		"cp whole program",
 		"objcopy --compress-debug-sections whole program",
 		"objcopy --compress-debug-sections=zstd whole program",
-		"xz <whole >mini; objcopy --strip-all --add-section .gnu_debugdata=mini whole "
-		"program",
+		"xz <whole >mini; objcopy -S --add-section .gnu_debugdata=mini whole program",
 		"objcopy --strip-all --add-gnu-debuglink=whole whole program",
 	};
 	struct naming naming = { .workshop = *state };

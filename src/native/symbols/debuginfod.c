@@ -161,7 +161,7 @@ static struct download *new_download(struct debuginfod *client, const char *buil
 	download->job = (struct job){ run_download, discard_download };
 	download->client = debuginfod_share(client);
 	download->result = -ENOSYS;
-	memcpy(download->build_id, build_id, strlen(build_id));
+	memcpy(download->build_id, build_id, strlen(build_id) + 1);
 	return TAKE(download);
 }
 
