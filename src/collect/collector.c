@@ -58,6 +58,11 @@ void collector_subscribe(struct collector *collector, struct subscriber *subscri
 	collector->subscribers = subscriber;
 }
 
+void collector_go_live(struct collector *collector)
+{
+	collector->modules.is_live = true;
+}
+
 void collector_unsubscribe(struct collector *collector, struct subscriber *subscriber)
 {
 	struct subscriber **link = &collector->subscribers;
@@ -518,7 +523,6 @@ void collector_wait(struct collector *collector, uint64_t deadline, int fd)
 	uint64_t due = collector->drained_at +
 		       drain_interval_ns(&collector->drain_interval, now, collector->scope);
 
-	collector->modules.is_live = has_sampler(collector);
 	collector->source->wait(collector->source, MIN(deadline, due), fd);
 	collector_drain(collector);
 }

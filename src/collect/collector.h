@@ -55,6 +55,10 @@ void collector_subscribe(struct collector *collector, struct subscriber *subscri
 /* Accepts one that is not subscribed. */
 void collector_unsubscribe(struct collector *collector, struct subscriber *subscriber);
 
+/* Says that a subscriber's triggers are on, so that names are waited for only briefly. That lasts
+ * until collector_drain_all(), or until no subscriber takes samples. */
+void collector_go_live(struct collector *collector);
+
 /* Handles what has arrived. False if more is waiting. */
 bool collector_drain(struct collector *collector);
 

@@ -285,6 +285,7 @@ static struct error *start(struct recording *recording)
 						     .on_removing = on_removing,
 						     .context = recording };
 	collector_subscribe(collector, &recording->subscriber);
+	collector_go_live(collector);
 	if (recording->notes)
 		TRY(recording->notes->check_targets(collector));
 	TRY(recording_add_mode(recording, recording->mode));

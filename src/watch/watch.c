@@ -319,6 +319,7 @@ static struct error *start(struct watch *watch, const char *command)
 	TRY(follow_changes(watch));
 	note_headless(watch);
 	watch->probes.is_under_way = true;
+	collector_go_live(collector);
 	TRY(check_at_start(watch, command || collector_scope(collector)));
 	for (uint32_t i = 0; i < watch->options->rules.count; i++) {
 		if (watch->options->rules.items[i].kind == WATCH_STALL)

@@ -1,4 +1,5 @@
 """A reader that does not read, or a debuginfod that does not answer, cannot hold stacktap."""
+import contextlib
 import fcntl
 import functools
 import http.server
@@ -86,7 +87,8 @@ class Silent(http.server.SimpleHTTPRequestHandler):
     def do_GET(self):
         self.server.was_asked.set()
         self.server.released.wait()
-        super().do_GET()
+        with contextlib.suppress(ConnectionError):
+            super().do_GET()
 
 
 @pytest.fixture
