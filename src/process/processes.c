@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "process/openings.h"
+#include "process/mapped_code.h"
 #include "process/procfs.h"
 
 #define BLOCKED_PAUSE_NS (30 * NS_PER_SECOND)
@@ -13,27 +13,6 @@
 #define LINGER_NS NS_PER_SECOND
 #define UNUSED_FILES_KEPT 32
 #define MAX_LISTED_MEMBERS (1 << 17)
-
-struct processes {
-	struct process_source *source;
-	struct process_observer observer;
-	const struct logger *logger;
-	struct file_table files;
-	struct openings openings;
-	struct table by_serial;         /* of pointers, to those that wait for a file */
-	struct table by_pid;            /* of pointers, to living processes */
-	struct table by_space;          /* of pointers, to all that have a space */
-	VECTOR(struct process *) ended; /* oldest first */
-	uint64_t last_serial;
-	uint64_t handled_until;
-	uint64_t maps_lost_until;
-	bool wants_scans;
-	bool lost_changes;
-	bool has_warned_of_refusal;
-};
-
-static void on_opened(void *context, uint64_t serial, const struct mapped_file *stand_in,
-		      struct backing backing, struct root *root);
 
 struct processes *processes_new(struct process_source *source,
 				const struct process_observer *observer,
@@ -50,7 +29,7 @@ struct processes *processes_new(struct process_source *source,
 	processes->files.context = observer->context;
 	processes->files.source = source;
 	processes->openings = (struct openings){ .files = &processes->files,
-						 .on_opened = on_opened,
+						 .on_opened = mapped_code_on_opened,
 						 .context = processes };
 	file_table_set_budget(&processes->files);
 	return processes;
@@ -284,37 +263,6 @@ struct error *processes_attach_at_exec(struct processes *processes, pid_t pid)
 	return NULL;
 }
 
-static bool is_being_opened(const struct mapped_file *file)
-{
-	return file && file->state == FILE_OPENING;
-}
-
-static void note_file(struct processes *processes, struct process *process,
-		      const struct mapped_file *file)
-{
-	struct process **entry = is_being_opened(file)
-					 ? table_ensure(&processes->by_serial, &process->serial,
-							sizeof(process->serial), sizeof(void *))
-					 : NULL;
-
-	if (entry)
-		*entry = process;
-	process->has_slow_files |= is_being_opened(file) || (file && file->is_remote);
-}
-
-static void inherit_mappings(struct processes *processes, struct process *child,
-			     const struct process *parent)
-{
-	mappings_copy(&child->mappings, &parent->mappings, &processes->files);
-	if (!parent->has_slow_files)
-		return;
-	vector_for_each(mapping, &child->mappings) {
-		note_file(processes, child, mapping->file);
-		if (is_being_opened(mapping->file))
-			openings_share(&processes->openings, mapping->file, child->serial);
-	}
-}
-
 static void apply_fork(struct processes *processes, const struct process_change *change)
 {
 	struct process *parent = processes_by_space(processes, change->parent_space);
@@ -324,195 +272,10 @@ static void apply_fork(struct processes *processes, const struct process_change 
 	if (!child)
 		return;
 	if (parent)
-		inherit_mappings(processes, child, parent);
+		mapped_code_inherit(processes, child, parent);
 	if (!child->mappings.count)
 		processes_request_scan(processes, child);
 	give_space(processes, child, change->space, parent);
-}
-
-/* Teardown runs no user code, so the files need not linger with the process. `in_use` may be NULL.
- */
-static void close_unused_files(struct processes *processes, const struct process *in_use,
-			       size_t keep)
-{
-	vector_for_each(entry, &processes->ended) {
-		if (*entry != in_use && !(*entry)->held_count &&
-		    (*entry)->ended_at <= processes->handled_until)
-			mappings_clear(&(*entry)->mappings, &processes->files);
-	}
-	file_table_trim(&processes->files, keep);
-}
-
-static bool is_same_remote_code(const struct mapping *known, const struct mapping_change *reported)
-{
-	const struct mapped_file *file = known->file;
-
-	return file && file->is_remote && file->state == FILE_OPEN && !reported->origin.end &&
-	       file->device == reported->device && file->inode == reported->inode &&
-	       known->start == reported->start && known->file_offset == reported->file_offset;
-}
-
-static struct backing find_file(struct processes *processes, struct process *process,
-				const struct process_change *change)
-{
-	struct file_table *files = &processes->files;
-	struct mapped_file *file = file_table_recall(files, &change->mapping);
-
-	/* A file that was first seen under another root suggests that the process has moved. */
-	if (file && (process->root_is_checked || file->root == process->root))
-		return (struct backing){ file_table_share(files, file),
-					 change->mapping.file_offset };
-
-	/* A scan reports what is known already. Asking a server again would hold up its stacks. */
-	const struct mapping *known = mappings_find(&process->mappings, change->mapping.start);
-	if (known && change->is_from_scan && !processes_may_have_missed(processes, known) &&
-	    is_same_remote_code(known, &change->mapping))
-		return (struct backing){ file_table_share(files, known->file), known->file_offset };
-	if (file_table_is_full(files))
-		close_unused_files(processes, process, 0);
-
-	struct backing backing =
-		openings_start(&processes->openings, change, process->serial, &process->root);
-	process->root_is_checked |= !is_being_opened(backing.file);
-	note_file(processes, process, backing.file);
-	return backing;
-}
-
-/* The names of generated code, and source files, are looked for under the root. */
-static void check_root(struct processes *processes, struct process *process, pid_t tid)
-{
-	if (!process->root_is_checked && !process->ended_at)
-		process->root_is_checked =
-			openings_find_root(&processes->openings, process->pid, tid, &process->root);
-}
-
-static void announce(struct processes *processes, struct process *process,
-		     const struct mapping *mapping)
-{
-	if (mapping && mapping->file && process->space)
-		processes->observer.on_file_mapped(processes->observer.context, process, mapping);
-}
-
-/* Takes a reference for the mapping. A stand-in may have been split by later mappings. */
-static void replace_file(struct processes *processes, struct mapping *mapping,
-			 struct backing backing, uint64_t first_offset)
-{
-	struct mapped_file *old = mapping->file;
-
-	mapping->file = file_table_share(&processes->files, backing.file);
-	mapping->file_offset += backing.file_offset - first_offset;
-	mapping->is_copy &= backing.file != NULL;
-	if (backing.file && old->is_executable)
-		backing.file->is_executable = true;
-	file_table_release(&processes->files, old);
-}
-
-static void on_opened(void *context, uint64_t serial, const struct mapped_file *stand_in,
-		      struct backing backing, struct root *root)
-{
-	struct processes *processes = context;
-	struct process **entry = table_find(&processes->by_serial, &serial, sizeof(serial));
-	struct process *process = entry ? *entry : NULL;
-
-	if (!process)
-		return;
-	if (root) {
-		root_share(root);
-		root_release(&processes->files, process->root);
-		process->root = root;
-		process->root_is_checked = true;
-	}
-	check_root(processes, process, process->pid);
-	vector_for_each(mapping, &process->mappings) {
-		if (mapping->file != stand_in)
-			continue;
-		replace_file(processes, mapping, backing, stand_in->first_offset);
-		announce(processes, process, mapping);
-	}
-}
-
-static struct mapping_change describe(const struct mapping *mapping)
-{
-	return (struct mapping_change){ mapping->start,       mapping->end,
-					mapping->file_offset, mapping->file->device,
-					mapping->file->inode, .path = mapping->file->path };
-}
-
-/* Programs move their code to huge pages by mapping memory over it. */
-static struct process_change with_origin(const struct process *process,
-					 const struct process_change *change)
-{
-	const struct mapping *under = mappings_find(&process->mappings, change->mapping.start);
-	struct process_change completed = *change;
-
-	if (mapping_is_anonymous(&change->mapping) && under && under->file) {
-		struct mapping_change origin = describe(under);
-
-		mapping_set_origin(&completed.mapping, &origin);
-	}
-	return completed;
-}
-
-static void apply_map(struct processes *processes, struct process *process,
-		      const struct process_change *reported)
-{
-	struct process_change change = with_origin(process, reported);
-	struct backing backing = { 0 };
-
-	if (change.mapping.inode)
-		backing = find_file(processes, process, &change);
-
-	struct mapping mapping = {
-		.start = change.mapping.start,
-		.end = change.mapping.end,
-		.file_offset = backing.file_offset,
-		.file = backing.file,
-		.seen_at = change.time,
-		.is_vdso = !change.mapping.inode && !mapping_is_anonymous(&change.mapping),
-		.is_copy = backing.file && change.mapping.origin.end,
-	};
-	if (!mapping.file && !mapping.is_vdso)
-		check_root(processes, process, change.tid);
-	/* An exec maps the program first. /proc no longer tells once the process is gone. */
-	if (mapping.file && !process->space && !process->mappings.count)
-		mapping.file->is_executable = true;
-	if (process->held_count && mappings_differ_at(&process->mappings, &mapping))
-		processes->observer.on_remapping(processes->observer.context, process);
-	process->knows_permanent = false;
-	mappings_insert(&process->mappings, &processes->files, &mapping);
-	announce(processes, process, mappings_find(&process->mappings, mapping.start));
-}
-
-void processes_unpark(struct processes *processes, const struct process *process,
-		      const struct mapping *mapping)
-{
-	if (!mapping->file || mapping->file->state != FILE_PARKED)
-		return;
-
-	/* The table owns both, and lends them as constants. */
-	struct process *own = (struct process *)process;
-	struct process_change change = { CHANGE_MAP, mapping->seen_at, process->pid, process->pid,
-					 .mapping = describe(mapping) };
-	struct backing backing = find_file(processes, own, &change);
-	if (!backing.file)
-		return;
-	replace_file(processes, (struct mapping *)mapping, backing, mapping->file_offset);
-	file_table_release(&processes->files, backing.file);
-}
-
-bool processes_may_have_missed(const struct processes *processes, const struct mapping *mapping)
-{
-	return mapping->seen_at < processes->maps_lost_until;
-}
-
-struct file_table *processes_files(struct processes *processes)
-{
-	return &processes->files;
-}
-
-size_t processes_opening_count(const struct processes *processes)
-{
-	return table_count(&processes->openings.pending);
 }
 
 /* A process can be attached to, or sampled, before the changes that led up to that are seen. */
@@ -554,7 +317,7 @@ void processes_apply(struct processes *processes, const struct process_change *c
 		break;
 	case CHANGE_MAP:
 		if (process)
-			apply_map(processes, process, change);
+			mapped_code_apply(processes, process, change);
 		break;
 	case CHANGE_LOST:
 		processes->lost_changes = true;
@@ -646,7 +409,7 @@ void processes_tidy(struct processes *processes, uint64_t handled_until)
 		scan_where_wanted(processes, now);
 
 	destroy_ended_before(processes, handled_until - MIN(handled_until, LINGER_NS));
-	close_unused_files(processes, NULL, UNUSED_FILES_KEPT);
+	mapped_code_close_unused(processes, NULL, UNUSED_FILES_KEPT);
 }
 
 void processes_release_root(struct processes *processes, struct root *root)
