@@ -41,11 +41,11 @@ struct dwarf_lines {
 };
 
 /* libdw's own handler would end the process, and one may not return. */
-static _Thread_local jmp_buf *way_out;
+static _Thread_local jmp_buf way_out;
 
 static __attribute__((noreturn)) void on_no_memory(void)
 {
-	longjmp(*way_out, 1);
+	longjmp(way_out, 1);
 }
 
 struct dwarf_lines *dwarf_lines_new(const struct dwarf_file *file, Dwarf *supplement)
@@ -322,12 +322,9 @@ static size_t describe(struct dwarf_lines *lines, uint64_t address, struct pool 
 size_t dwarf_lines_lookup(struct dwarf_lines *lines, uint64_t address, struct pool *strings,
 			  struct native_name names[MAX_INLINE_DEPTH])
 {
-	jmp_buf escape;
-
 	if (lines->gave_up)
 		return 0;
-	way_out = &escape;
-	if (setjmp(escape)) {
+	if (setjmp(way_out)) {
 		lines->gave_up = lines->lacked_memory = true;
 		return 0;
 	}

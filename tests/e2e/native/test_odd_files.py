@@ -70,7 +70,8 @@ def test_a_flood_of_program_headers(stacktap, target, library, tmp_path):
     count = 60000
     header = bytearray(without_sections(library, tmp_path).read_bytes()[:64])
     header[0x38:0x3a] = struct.pack("H", count)
-    (tmp_path / "flood").write_bytes(header + count * struct.pack("2I6Q", 1, 5, 0, PAGE, 0, 0, 1, 1))
+    empty_code = struct.pack("2I6Q", 1, 5, 0, PAGE, 0, 0, 1, 1)
+    (tmp_path / "flood").write_bytes(header + count * empty_code)
     process = target(DEBIAN_PYTHON, "-c", "import mmap; file = open('flood');"
                      "code = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_EXEC); input('ready\\n')")
     assert "<module>" in stacktap.run("dump", process.pid, under=capped(cpu_seconds=5)).stdout
