@@ -49,7 +49,8 @@ def link_of(frame):
     if frame["kind"] == "python":
         return frame["name"] if frame["file"] == str(PROGRAM) else None
     if frame.get("module") == "chains.so":
-        return frame["name"] if frame["name"].startswith("c_") else None
+        # A thread in a stub of the PLT is on its way into that function.
+        return frame["name"].removesuffix("@plt") if frame["name"].startswith("c_") else None
     if re.search("qsort|msort", frame["name"]):
         return "c_qsort"
     return "c_task" if frame["name"] == "task_step_impl" else None
