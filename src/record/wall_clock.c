@@ -31,8 +31,9 @@ struct entry {
 	uint64_t space;
 	uint64_t alive_at; /* the latest time at which it is known to have existed */
 	uint64_t sampled_at;
-	uint64_t gone_at;   /* the first tick without it; it is kept for its late samples */
-	uint64_t settle_by; /* while a settlement is put off for them */
+	uint64_t gone_at;     /* the first tick without it; it is kept for its late samples */
+	bool goes_by_samples; /* its running time is theirs, and not the counters' */
+	uint64_t settle_by;   /* while a settlement is put off for them */
 
 	struct thread_sample resting; /* while it has not run since it was read */
 	struct thread_status rested_as;
@@ -126,6 +127,8 @@ static void settle(struct wall_clock *clock, struct entry *entry, bool is_final)
 		time->split.owed[TIME_RUNNING] += (int64_t)entry->unticked_ns;
 		entry->unticked_ns = 0;
 	}
+	if (entry->goes_by_samples)
+		time->split.owed[TIME_RUNNING] = (int64_t)time->seen[TIME_RUNNING];
 	if (!time->thread && entry->is_open)
 		time->thread = collector_thread_of(clock->collector, &time->split.last);
 	thread_time_settle(time, is_final, &clock->sink);
@@ -154,6 +157,9 @@ static void add_last_wait(const struct wall_clock *clock, struct entry *entry)
 		/* Its counters cover only its start, so they overrate the wait for a CPU. */
 		split->owed[TIME_QUEUED] = split->owed[TIME_ASLEEP] = 0;
 		tail = interval;
+		/* It often has no sample, and so no stack for the time that it is known to have
+		 * run. Those of its kind that have one make up for it. */
+		entry->goes_by_samples = kind == TIME_RUNNING;
 	}
 	if (kind != TIME_RUNNING)
 		split->owed[kind] += (int64_t)(tail - MIN(tail, entry->unticked_ns));

@@ -161,6 +161,24 @@ static void a_thread_that_one_tick_met_stands_for_those_that_none_did(void **sta
 	assert_recorded("10 take_lock sleeping 6\n11 read_file sleeping 3\n");
 }
 
+/* Of two such threads, one happens to have a sample. */
+static void a_brief_running_thread_has_the_time_of_its_samples(void **state)
+{
+	struct replay *replay = *state;
+	const struct replayed_thread idle = THREAD(PID, THREAD_SLEEPING, .function = "take_lock");
+
+	replay_threads(replay, idle);
+	start(replay, MODE_WALL);
+	replay_at(replay, 2.75);
+	replay_samples(replay, PID, OTHER_TID, "compute", 1, PERIOD_NS);
+	replay_threads(replay, idle, THREAD(OTHER_TID, THREAD_RUNNING, .cpu = 0.5, .born = 2.5),
+		       THREAD(OTHER_TID + 1, THREAD_RUNNING, .cpu = 0.5, .born = 2.5));
+	tick(replay, 3);
+	replay_threads(replay, idle);
+	tick(replay, 6);
+	assert_recorded("10 take_lock sleeping 6\n11 compute running 1\n");
+}
+
 static void an_id_that_is_used_again_begins_afresh(void **state)
 {
 	struct replay *replay = *state;
@@ -369,6 +387,7 @@ int main(void)
 		replay_test(a_long_wait_for_a_cpu_is_counted_once),
 		replay_test(a_thread_counts_from_its_birth_to_its_last_sample),
 		replay_test(a_thread_that_one_tick_met_stands_for_those_that_none_did),
+		replay_test(a_brief_running_thread_has_the_time_of_its_samples),
 		replay_test(an_id_that_is_used_again_begins_afresh),
 		replay_test(an_exec_from_a_thread_does_not_bring_its_time_along),
 		replay_test(a_stack_that_moved_while_it_was_read_is_a_marker),
