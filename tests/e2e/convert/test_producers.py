@@ -133,8 +133,10 @@ def test_py_spy_names_processes_and_threads(read, py_spy):
     assert resting("rest") <= places(profile, "rest")
     assert profile.kinds() == {"python"}
     pid = int(re.match(r"process (\d+)", lines[0])[1])
-    [rest, *_] = profile.having("rest").samples
-    assert (rest.labels["pid"], rest.labels["tid"], rest.labels["process"]) == (pid, pid, "python")
+    # py-spy may read the command line in the middle of the exec, when it is empty.
+    name = None if lines[0].startswith(f'process {pid}:"";') else "python"
+    labels = profile.having("rest").samples[0].labels
+    assert (labels["pid"], labels["tid"], labels.get("process")) == (pid, pid, name)
 
 
 @pytest.mark.full

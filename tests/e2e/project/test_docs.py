@@ -32,7 +32,7 @@ NOT_RUN = {
     r"(sudo )?make (demo|deb|dist)": "test_make.py and test_install.py run it, outside build/",
     r"(sudo )?make (-j4|docs|format)": "it writes to the checkout",
     r"(sudo )?(make (test(-\w+)*|lint)|\.ci/run|\S+python3 -B -m pytest .*)": "it runs the tests",
-    r"(sudo )?(make (bench|fuzz)\b.*|.* tests/bench/.*|scripts/try-bare-debian)":
+    r"(sudo )?(make (bench|fuzz|truth)\b.*|.* tests/bench/.*|scripts/try-bare-debian)":
         "it takes minutes",
     r"scripts/run-in-guest .*": "it boots a guest of its own",
 }
