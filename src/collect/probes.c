@@ -233,9 +233,7 @@ static bool is_unchanged(struct probes *probes, const struct probed_file *file)
 {
 	struct worker *worker = collector_source(probes->collector)->file_worker;
 
-	/* After a check that came too late, none is tried until the server has caught up. */
-	if (file->terms.is_apart && probes->has_late_check &&
-	    worker_lane_is_taken(worker, file->terms.lane))
+	if (file->terms.is_apart && worker_lane_is_late(worker, file->terms.lane))
 		return false;
 
 	struct check *check = malloc(sizeof(*check) + file->sites.count * sizeof(uint64_t));
@@ -246,14 +244,10 @@ static bool is_unchanged(struct probes *probes, const struct probed_file *file)
 				 .version = *(const struct probed_version *)table_key(file) };
 	vector_for_each(site, &file->sites)
 		check->offsets[check->offset_count++] = site->offset;
-	if (file->terms.is_apart) {
-		probes->has_late_check =
-			!worker_run_on_terms(&worker, &check->job, file->terms, CHECK_TIMEOUT_NS);
-		if (probes->has_late_check)
-			return false;
-	} else {
+	if (!file->terms.is_apart)
 		run_check(&check->job);
-	}
+	else if (!worker_run_on_terms(&worker, &check->job, file->terms, CHECK_TIMEOUT_NS))
+		return false;
 
 	bool result = check->is_unchanged;
 	free(check);

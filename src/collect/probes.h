@@ -22,7 +22,6 @@ struct probes {
 	_Atomic size_t planted_count;
 	size_t searching_count;
 	bool has_news;
-	bool has_late_check;
 	char unwatched[256];
 	size_t kept_count;
 	bool is_under_way; /* the owner sets it once hits count */

@@ -70,7 +70,6 @@ struct modules {
 	struct module *vdso;
 	struct table generated; /* of pointers, by space */
 	VECTOR(struct module *) closed;
-	bool has_late_read;
 	bool has_warned_of_unreadable;
 	bool has_warned_of_stall;
 	bool has_warned_of_names;

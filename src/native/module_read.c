@@ -38,9 +38,10 @@ bool module_read(const struct module *module, uint64_t address, void *buffer, si
 
 	if (!module->remote_rules)
 		return image_read(module->image, address, buffer, size);
-	/* After a read that came too late, none is tried until the server has caught up. */
-	module->set->has_late_read &= worker_lane_is_taken(worker, file->device);
-	if (module->set->has_late_read || !image_file_offset(module->image, address, size, &offset))
+
+	struct job_terms terms = file_job_terms(file->device, true);
+	if (worker_lane_is_late(worker, terms.lane) ||
+	    !image_file_offset(module->image, address, size, &offset))
 		return false;
 
 	struct reading *reading = malloc(sizeof(*reading) + size);
@@ -51,9 +52,7 @@ bool module_read(const struct module *module, uint64_t address, void *buffer, si
 				     file->image.start + offset,
 				     size,
 				     false };
-	module->set->has_late_read = !worker_run_on_terms(
-		&worker, &reading->job, file_job_terms(file->device, true), READ_TIMEOUT_NS);
-	if (module->set->has_late_read)
+	if (!worker_run_on_terms(&worker, &reading->job, terms, READ_TIMEOUT_NS))
 		return false;
 
 	bool is_whole = reading->is_whole && memcpy(buffer, reading->bytes, size);

@@ -413,7 +413,13 @@ void worker_cancel(struct worker *worker, struct ticket *ticket)
 	pthread_mutex_unlock(&worker->lock);
 }
 
-static bool is_held_up(struct worker *worker, uint64_t lane)
+/* A job that only closes a file is cancelled from the start, but was not given up on. */
+static bool is_late(const struct ticket *ticket)
+{
+	return ticket && ticket->is_cancelled && ticket->is_awaited;
+}
+
+bool worker_lane_is_late(struct worker *worker, uint64_t lane)
 {
 	size_t stuck_count = 0;
 
@@ -422,7 +428,10 @@ static bool is_held_up(struct worker *worker, uint64_t lane)
 		stuck_count += runner->ticket && runner->ticket->is_cancelled;
 
 	const struct runner *ahead = runner_in_lane(worker, lane);
-	bool is_stuck = stuck_count == MAX_WORKER_THREADS || (ahead && ahead->ticket->is_cancelled);
+	bool is_stuck = stuck_count == MAX_WORKER_THREADS || (ahead && is_late(ahead->ticket));
+	const struct ticket *ticket;
+	TAILQ_FOREACH(ticket, &worker->queued, link)
+		is_stuck |= lane && ticket->terms.lane == lane && is_late(ticket);
 	pthread_mutex_unlock(&worker->lock);
 	return is_stuck;
 }
@@ -432,7 +441,7 @@ bool worker_run_on_terms(struct worker **slot, struct job *job, struct job_terms
 {
 	struct worker *worker = *slot = *slot ?: worker_new();
 	struct ticket *ticket =
-		worker && !is_held_up(worker, terms.lane)
+		worker && !worker_lane_is_late(worker, terms.lane)
 			? submit(worker,
 				 (struct ticket){ .job = job, .terms = terms, .is_awaited = true })
 			: NULL;
@@ -500,7 +509,7 @@ uint64_t worker_cpu_apart_ns(struct worker *worker)
 static bool has_stuck_job(struct worker *worker)
 {
 	for_each_runner(runner, worker) {
-		if (runner->ticket && runner->ticket->is_cancelled && runner->ticket->is_awaited)
+		if (is_late(runner->ticket))
 			return true;
 	}
 	return false;

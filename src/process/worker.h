@@ -49,7 +49,7 @@ void worker_free(struct worker *worker);
  * After false it is gone. The deadline is as for worker_await(). */
 bool worker_run(struct worker **worker, struct job *job, uint64_t timeout_ns);
 
-/* The same, on terms. It fails at once while a job that was given up on still holds the lane. */
+/* The same, on terms. It fails at once while worker_lane_is_late(). */
 bool worker_run_on_terms(struct worker **worker, struct job *job, struct job_terms terms,
 			 uint64_t timeout_ns);
 
@@ -67,6 +67,10 @@ uint64_t worker_stalled_ns(struct worker *worker, const struct ticket *ticket);
 
 /* Whether a job of that lane is running or waiting. */
 bool worker_lane_is_taken(struct worker *worker, uint64_t lane);
+
+/* Whether the lane has yet to get past a job that missed its deadline, or all threads are stuck.
+ * Ask before making a job that runs apart: even its discarding has to queue. */
+bool worker_lane_is_late(struct worker *worker, uint64_t lane);
 
 /* Gives a job up. It is discarded as soon as it does not run. */
 void worker_cancel(struct worker *worker, struct ticket *ticket);

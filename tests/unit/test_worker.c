@@ -142,6 +142,49 @@ static void a_lane_that_is_stuck_takes_no_second_thread(void **state)
 	worker_free(worker);
 }
 
+static void a_lane_is_late_until_it_is_past_the_job_that_missed_its_deadline(void **state)
+{
+	const struct job_terms terms = { .lane = 7, .is_apart = true };
+	struct worker *worker = worker_new();
+	static struct gated_job ahead; /* its thread may outlive this call */
+	static struct gated_job missed;
+
+	(void)state;
+	assert_non_null(worker_submit(worker, prepare(&ahead, false), terms));
+	assert_false(worker_lane_is_late(worker, terms.lane));
+	assert_false(worker_run_on_terms(&worker, prepare(&missed, true), terms, NS_PER_MS));
+	assert_true(worker_lane_is_late(worker, terms.lane));
+	assert_false(worker_lane_is_late(worker, terms.lane + 1));
+
+	sem_post(&ahead.may_finish);
+	while (worker_lane_is_taken(worker, terms.lane))
+		sched_yield();
+	assert_false(worker_lane_is_late(worker, terms.lane));
+	assert_int_equal(missed.thread, 0);
+	worker_free(worker);
+}
+
+static void discard_slowly(struct job *base)
+{
+	discard(base);
+	sem_wait(&((struct gated_job *)base)->may_finish);
+}
+
+static void closing_a_file_does_not_make_its_lane_late(void **state)
+{
+	const struct job_terms terms = { .lane = 7, .is_apart = true };
+	struct worker *worker = worker_new();
+	static struct gated_job closing; /* its thread may outlive this call */
+
+	(void)state;
+	prepare(&closing, false)->discard = discard_slowly;
+	worker_discard(worker, &closing.job, terms);
+	assert_int_equal(sem_wait(&closing.discarded), 0);
+	assert_false(worker_lane_is_late(worker, terms.lane));
+	sem_post(&closing.may_finish);
+	worker_free(worker);
+}
+
 static void stuck_jobs_take_a_bounded_number_of_threads(void **state)
 {
 	struct worker *worker = NULL;
@@ -197,6 +240,8 @@ int main(void)
 		cmocka_unit_test(a_busy_job_is_not_taken_for_a_stuck_one),
 		cmocka_unit_test(an_endless_job_is_given_up_too),
 		cmocka_unit_test(a_lane_that_is_stuck_takes_no_second_thread),
+		cmocka_unit_test(a_lane_is_late_until_it_is_past_the_job_that_missed_its_deadline),
+		cmocka_unit_test(closing_a_file_does_not_make_its_lane_late),
 		cmocka_unit_test(stuck_jobs_take_a_bounded_number_of_threads),
 		cmocka_unit_test(a_job_that_runs_apart_shares_memory_and_comes_back),
 	};
