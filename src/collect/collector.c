@@ -1,11 +1,9 @@
 #include "collect/collector.h"
 
-#include <poll.h>
-
 #include "base/clock.h"
 #include "collect/budget.h"
 #include "collect/drain_interval.h"
-#include "collect/held_samples.h"
+#include "collect/file_waits.h"
 #include "collect/task_labels.h"
 #include "native/patience.h"
 #include "process/live_source.h"
@@ -17,9 +15,6 @@
 
 /* A record that another CPU is still writing takes microseconds to finish. */
 #define MAX_FINAL_DRAINS 1000
-
-#define MAX_SETTLING_NS (10 * NS_PER_SECOND)
-#define JOB_POLL_MS 20
 
 struct collector {
 	struct logger logger;
@@ -38,7 +33,7 @@ struct collector {
 	struct subscriber *subscribers;
 	struct held_samples held;
 	bool may_wait_for_files; /* a sample that is observed now has not been held */
-	uint64_t handled_until;
+	uint64_t last_sample_time;
 	uint64_t drained_at;
 	struct drain_interval drain_interval;
 };
@@ -101,33 +96,10 @@ static void on_file_mapped(void *context, struct process *process, const struct 
 	announce_change(collector, process);
 }
 
-struct loaded_file {
-	struct collector *collector;
-	const struct mapped_file *file;
-};
-
-/* A runtime is located with the help of the program, which may be the last to load. */
-static void announce_loaded(void *context, struct process *process)
-{
-	const struct loaded_file *loaded = context;
-	bool has_it = false;
-
-	if (!process->has_slow_files)
-		return;
-	vector_for_each(mapping, &process->mappings)
-		has_it |= mapping->file == loaded->file;
-	vector_for_each(mapping, &process->mappings) {
-		if (mapping->file == loaded->file ||
-		    (has_it && mapping->file && loaded->file->is_executable))
-			on_file_mapped(loaded->collector, process, mapping);
-	}
-}
-
 static void on_module_loaded(void *context, struct mapped_file *file)
 {
-	struct loaded_file loaded = { context, file };
-
-	processes_visit(loaded.collector->processes, announce_loaded, &loaded);
+	file_waits_announce(((struct collector *)context)->processes, file, on_file_mapped,
+			    context);
 }
 
 static void on_remapping(void *context, struct process *process)
@@ -267,25 +239,6 @@ static bool identify(struct collector *collector, enum frame_selection selection
 							sample, selection, &observation->stack);
 }
 
-/* False if none has finished for a moment. */
-static bool await_file_jobs(struct collector *collector)
-{
-	struct worker *worker = collector->source->file_worker;
-	bool has_news = poll(&(struct pollfd){ worker_fd(worker), POLLIN, 0 }, 1, JOB_POLL_MS) > 0;
-
-	worker_collect(worker, NULL);
-	return has_news;
-}
-
-static void await_files_of(struct collector *collector, const struct observation *observation)
-{
-	for (uint64_t start = monotonic_ns();
-	     held_samples_may_wait(stacks_waiting_since(&collector->stacks, observation->process,
-							observation->sample)) &&
-	     held_samples_may_wait(start);)
-		await_file_jobs(collector);
-}
-
 bool collector_observe(struct collector *collector, const struct sample *sample,
 		       enum frame_selection selection, struct observation *observation)
 {
@@ -304,7 +257,8 @@ bool collector_observe(struct collector *collector, const struct sample *sample,
 
 	if (observation->process && observation->process->has_slow_files &&
 	    collector->may_wait_for_files)
-		await_files_of(collector, observation);
+		file_waits_for_sample(&collector->stacks, collector->source->file_worker,
+				      observation->process, sample);
 
 	size_t stored_before = stored_bytes(collector);
 	if (!observation->process || !identify(collector, selection, observation))
@@ -355,7 +309,7 @@ static void on_sample(void *context, const struct sample *sample)
 	const struct subscriber *newest = collector->subscribers;
 	struct process *process = processes_by_space(collector->processes, sample->head->space);
 
-	collector->handled_until = sample->head->time;
+	collector->last_sample_time = sample->head->time;
 	if (process && process->has_slow_files && newest &&
 	    (!newest->is_in_haste || process->held_count))
 		held_samples_add(&collector->held, process, sample);
@@ -481,7 +435,7 @@ bool collector_drain(struct collector *collector)
 	thread_table_read_names(&collector->threads, &collector->host);
 	if (collector->scope)
 		scope_admit(collector->scope);
-	processes_tidy(collector->processes, caught_up ? started_at : collector->handled_until);
+	processes_tidy(collector->processes, caught_up ? started_at : collector->last_sample_time);
 	patience_tidy(&collector->modules);
 	collector->drained_at = caught_up ? collector_now(collector) : 0;
 	return caught_up;
@@ -491,25 +445,14 @@ void collector_drain_all(struct collector *collector)
 {
 	for (int round = 0; round < MAX_FINAL_DRAINS && !collector_drain(collector);)
 		round++;
-	while (collector->held.bytes) {
-		await_file_jobs(collector);
-		held_samples_retry(&collector->held);
-	}
+	file_waits_for_held(&collector->held, collector->source->file_worker);
 	collector->modules.is_live = false;
 }
 
 void collector_settle(struct collector *collector)
 {
-	uint64_t started_at = monotonic_ns();
-	uint64_t moved_at = started_at;
-
 	collector_drain(collector);
-	while ((processes_opening_count(collector->processes) ||
-		collector->modules.loading_count) &&
-	       held_samples_may_wait(moved_at) && monotonic_ns() - started_at < MAX_SETTLING_NS) {
-		if (await_file_jobs(collector))
-			moved_at = monotonic_ns();
-	}
+	file_waits_for_all(collector->processes, &collector->modules);
 }
 
 void collector_hurry(struct collector *collector)
