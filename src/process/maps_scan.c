@@ -13,12 +13,6 @@
 
 #define MAX_SEGMENT_GAP_BYTES (4 << 20)
 
-struct maps_line {
-	struct mapping_change mapping;
-	bool is_executable;
-	bool is_private;
-};
-
 struct scan_job {
 	struct job job;
 	pid_t pid;
@@ -37,8 +31,7 @@ static uint64_t next_number(const char **text, int base)
 	return value;
 }
 
-/* False for a line that describes no mapping. */
-static bool parse_line(const char *line, struct maps_line *parsed)
+bool maps_parse_line(const char *line, struct maps_line *parsed)
 {
 	const size_t permissions_length = strlen("r-xp ");
 	struct mapping_change *mapping = &parsed->mapping;
@@ -59,15 +52,6 @@ static bool parse_line(const char *line, struct maps_line *parsed)
 	mapping->inode = next_number(&line, 10);
 	mapping->path = line + strspn(line, " ");
 	return mapping->start < mapping->end;
-}
-
-bool maps_parse_line(const char *line, struct mapping_change *mapping)
-{
-	struct maps_line parsed;
-	bool is_valid = parse_line(line, &parsed);
-
-	*mapping = parsed.mapping;
-	return is_valid && parsed.is_executable;
 }
 
 static bool may_be_origin(const struct maps_line *line)
@@ -155,7 +139,7 @@ int maps_scan(struct worker **worker, pid_t pid, uint64_t timeout_ns, struct cha
 	struct maps_line lines[3] = { 0 }; /* the one before, the current one and the next */
 	for (char *rest = scan->text; rest || lines[2].is_executable;) {
 		memmove(lines, lines + 1, 2 * sizeof(*lines));
-		if (!parse_line(strsep(&rest, "\n") ?: "", &lines[2]))
+		if (!maps_parse_line(strsep(&rest, "\n") ?: "", &lines[2]))
 			lines[2] = (struct maps_line){ 0 };
 		if (!lines[1].is_executable)
 			continue;

@@ -9,6 +9,12 @@
  * been made just now. Gives 0 or an errno value: ETIMEDOUT if the target blocked the read. */
 int maps_scan(struct worker **worker, pid_t pid, uint64_t timeout_ns, struct change_queue *changes);
 
-/* Parses one line of /proc/PID/maps, to which the result's path points. False unless it describes
- * executable memory. */
-bool maps_parse_line(const char *line, struct mapping_change *mapping);
+struct maps_line {
+	struct mapping_change mapping;
+	bool is_executable;
+	bool is_private;
+};
+
+/* Parses one line of /proc/PID/maps, to which the result's path points. False if it describes no
+ * mapping. */
+bool maps_parse_line(const char *line, struct maps_line *parsed);

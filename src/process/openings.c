@@ -115,12 +115,11 @@ static struct backing wait_as_stand_in(struct pending *pending, uint64_t process
 }
 
 /* Gives whether the job is worth waiting for. A device is remote until a file proves otherwise. On
- * a local one, what blocks an opening is its process. */
+ * a local one, what blocks an opening is its process. `is_remote` is NULL for a new device. */
 static bool choose_terms(const struct openings *openings, const struct process_change *change,
-			 struct job_terms *terms)
+			 const bool *is_remote, struct job_terms *terms)
 {
 	dev_t device = change->mapping.device;
-	const bool *is_remote = table_find(&openings->devices, &device, sizeof(device));
 
 	*terms = file_job_terms(device, is_remote ? *is_remote : major(device) == 0);
 	terms->lane = terms->lane ?: lane_of_process(change->pid);
@@ -130,11 +129,9 @@ static bool choose_terms(const struct openings *openings, const struct process_c
 
 /* Processes share only the openings on a server, which they all wait for. Elsewhere, as on btrfs,
  * one inode number can stand for several files. A copy is checked for each process. */
-static struct pending_key key_of(const struct openings *openings,
-				 const struct mapping_change *mapping, uint64_t process_serial)
+static struct pending_key key_of(const struct mapping_change *mapping, const bool *is_remote,
+				 uint64_t process_serial)
 {
-	const bool *is_remote =
-		table_find(&openings->devices, &mapping->device, sizeof(mapping->device));
 	bool is_copy = mapping->origin.end;
 	bool is_shared = is_remote && *is_remote && !is_copy;
 
@@ -147,7 +144,9 @@ struct backing openings_start(struct openings *openings, const struct process_ch
 {
 	struct process_source *source = openings->files->source;
 	const struct mapping_change *mapping = &change->mapping;
-	struct pending_key key = key_of(openings, mapping, process_serial);
+	const bool *is_remote =
+		table_find(&openings->devices, &mapping->device, sizeof(mapping->device));
+	struct pending_key key = key_of(mapping, is_remote, process_serial);
 	struct pending *pending = table_find(&openings->pending, &key, sizeof(key));
 	struct job_terms terms;
 
@@ -159,7 +158,7 @@ struct backing openings_start(struct openings *openings, const struct process_ch
 	if (!pending)
 		return give_up(openings, mapping, *root, ENOMEM);
 
-	bool is_awaited = choose_terms(openings, change, &terms);
+	bool is_awaited = choose_terms(openings, change, is_remote, &terms);
 	struct opening *opening = source->new_opening(source, change, *root ? (*root)->fd : -1);
 	terms.on_done = on_done;
 	terms.context = pending;

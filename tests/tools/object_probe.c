@@ -98,7 +98,7 @@ static bool try_mapping(const struct mapping_change *mapping, struct python_runt
 
 static void find_runtime(pid_t pid, struct python_runtime *runtime)
 {
-	struct mapping_change mapping;
+	struct maps_line parsed;
 	char line[4096];
 	bool found = false;
 
@@ -109,7 +109,8 @@ static void find_runtime(pid_t pid, struct python_runtime *runtime)
 		err(1, "%s", line);
 	while (!found && fgets(line, sizeof(line), maps)) {
 		line[strcspn(line, "\n")] = '\0';
-		found = maps_parse_line(line, &mapping) && try_mapping(&mapping, runtime);
+		found = maps_parse_line(line, &parsed) && parsed.is_executable &&
+			try_mapping(&parsed.mapping, runtime);
 	}
 	fclose(maps);
 	if (!found)

@@ -76,32 +76,35 @@ static void a_full_list_still_forgets_what_was_replaced(void **state)
 
 static void a_line_of_maps_gives_every_field(void **state)
 {
-	struct mapping_change mapping;
+	struct maps_line line;
 
 	(void)state;
 	assert_true(maps_parse_line(
-		"7f00a000-7f00c000 r-xp 0001f000 103:0a 4242      /a b (deleted)", &mapping));
-	assert_int_equal(mapping.start, 0x7f00a000);
-	assert_int_equal(mapping.end, 0x7f00c000);
-	assert_int_equal(mapping.file_offset, 0x1f000);
-	assert_int_equal(mapping.device, makedev(0x103, 10));
-	assert_int_equal(mapping.inode, 4242);
-	assert_string_equal(mapping.path, "/a b (deleted)");
+		"7f00a000-7f00c000 r-xp 0001f000 103:0a 4242      /a b (deleted)", &line));
+	assert_int_equal(line.mapping.start, 0x7f00a000);
+	assert_int_equal(line.mapping.end, 0x7f00c000);
+	assert_int_equal(line.mapping.file_offset, 0x1f000);
+	assert_int_equal(line.mapping.device, makedev(0x103, 10));
+	assert_int_equal(line.mapping.inode, 4242);
+	assert_string_equal(line.mapping.path, "/a b (deleted)");
+	assert_true(line.is_executable && line.is_private);
 
-	assert_true(maps_parse_line("1000-2000 rwxp 00000000 00:00 0", &mapping));
-	assert_string_equal(mapping.path, "");
+	assert_true(maps_parse_line("1000-2000 rwxp 00000000 00:00 0", &line));
+	assert_string_equal(line.mapping.path, "");
+
+	assert_true(maps_parse_line("1000-2000 rw-s 00000000 08:01 7 /data", &line));
+	assert_false(line.is_executable || line.is_private);
 }
 
-static void data_and_cut_lines_are_passed_over(void **state)
+static void cut_and_backward_lines_are_passed_over(void **state)
 {
 	static const char *const lines[] = { "", "1000", "1000-2000 r-x",
-					     "1000-2000 rw-p 00000000 08:01 7 /data",
 					     "2000-1000 r-xp 00000000 08:01 7 /backwards" };
-	struct mapping_change mapping;
+	struct maps_line line;
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(lines); i++)
-		assert_false(maps_parse_line(lines[i], &mapping));
+		assert_false(maps_parse_line(lines[i], &line));
 }
 
 static void keep_mapping(void *mappings, const struct process_change *event)
@@ -136,7 +139,7 @@ int main(void)
 		cmocka_unit_test(overlays_agree_with_a_table_of_every_address),
 		cmocka_unit_test(a_full_list_still_forgets_what_was_replaced),
 		cmocka_unit_test(a_line_of_maps_gives_every_field),
-		cmocka_unit_test(data_and_cut_lines_are_passed_over),
+		cmocka_unit_test(cut_and_backward_lines_are_passed_over),
 		cmocka_unit_test(a_scan_finds_this_programs_code_and_not_its_stack),
 	};
 

@@ -1,7 +1,5 @@
 #include "python/frames/line_table.h"
 
-#include "base/cursor.h"
-
 #define CODE_UNIT_BYTES 2
 
 static const struct python_location nowhere;
@@ -83,38 +81,44 @@ enum entry_kind {
 	KIND_NO_LOCATION = 15,
 };
 
-/* Moves `line` on, and gives the entry's column. */
-static int64_t read_entry(struct cursor *cursor, int kind, int64_t *line)
+bool python_read_extent(struct cursor *cursor, struct python_extent *extent)
 {
-	int64_t column = 0;
+	uint8_t head = cursor_byte(cursor);
+	int kind = head >> 3 & 15;
 
+	cursor->failed |= !(head & 0x80);
+	extent->code_bytes = ((head & 7) + 1) * CODE_UNIT_BYTES;
+	extent->column = extent->end_column = -1;
 	if (kind < KIND_NEAR_LINE) {
-		column = 1 + 8 * kind + (cursor_byte(cursor) >> 4 & 7);
+		uint8_t columns = cursor_byte(cursor);
+
+		extent->column = 8 * kind + (columns >> 4 & 7);
+		extent->end_column = extent->column + (columns & 15);
 	} else if (kind < KIND_NO_COLUMN) {
-		*line += kind - KIND_NEAR_LINE;
-		column = 1 + cursor_byte(cursor);
-		cursor_byte(cursor); /* the last column */
-	} else if (kind == KIND_NO_COLUMN) {
-		*line += read_signed_varint(cursor);
-	} else if (kind == KIND_LONG) {
-		*line += read_signed_varint(cursor);
-		read_varint(cursor); /* the last line */
-		column = read_varint(cursor);
-		read_varint(cursor); /* the last column */
+		extent->line += kind - KIND_NEAR_LINE;
+		extent->column = cursor_byte(cursor);
+		extent->end_column = cursor_byte(cursor);
+	} else if (kind != KIND_NO_LOCATION) {
+		extent->line += read_signed_varint(cursor);
 	}
-	return column;
+	extent->last_line = extent->line;
+	if (kind == KIND_LONG) {
+		extent->last_line += read_varint(cursor);
+		extent->column = read_varint(cursor) - 1;
+		extent->end_column = read_varint(cursor) - 1;
+	}
+	return kind != KIND_NO_LOCATION && !cursor->failed;
 }
 
 /* From 3.11: entries of varying length, each for up to eight code units. */
 static struct python_location read_3_11(struct cursor *cursor, struct python_line_mark *mark)
 {
-	uint8_t head = cursor_byte(cursor);
-	int kind = head >> 3 & 15;
-	int64_t column = read_entry(cursor, kind, &mark->line);
+	struct python_extent extent = { .line = mark->line };
+	bool has_place = python_read_extent(cursor, &extent);
 
-	cursor->failed |= !(head & 0x80);
-	mark->end += (int64_t)((head & 7) + 1) * CODE_UNIT_BYTES;
-	return kind == KIND_NO_LOCATION ? nowhere : location_at(mark->line, column);
+	mark->line = extent.line;
+	mark->end += extent.code_bytes;
+	return has_place ? location_at(extent.line, extent.column + 1) : nowhere;
 }
 
 static entry_reader *reader_of(const struct python_version *version)

@@ -3,6 +3,7 @@
 /* Decoding a code object's line table, which gives the line and column of a place in the
  * bytecode. */
 
+#include "base/cursor.h"
 #include "python/interpreter/version.h"
 
 struct python_line_table {
@@ -21,6 +22,19 @@ struct python_location {
 /* `position` is in bytes into the bytecode, and negative before the first instruction. */
 struct python_location python_locate(const struct python_version *version,
 				     const struct python_line_table *table, int32_t position);
+
+/* The text of some instructions. Columns count bytes from 0, and are negative if unknown. */
+struct python_extent {
+	int64_t line;
+	int64_t last_line;
+	int64_t column;
+	int64_t end_column;
+	int code_bytes;
+};
+
+/* Reads an entry of a table from 3.11. `extent` holds the one before, or the code's first line.
+ * False for instructions without a place. */
+bool python_read_extent(struct cursor *cursor, struct python_extent *extent);
 
 /* A table can only be decoded from its start, and generated code has megabytes of it. A mark is a
  * place at which a later search can take up the decoding. */

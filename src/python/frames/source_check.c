@@ -2,26 +2,8 @@
 
 #include <ctype.h>
 
-#include "base/cursor.h"
-
 #define BLANKS " \t\f"
 #define MAX_DECORATOR_LINES 4096
-
-/* The forms of an entry in a line table from 3.11. Lower numbers are the short form. */
-enum {
-	ONE_LINE_FORM = 10,
-	NO_COLUMN_FORM = 13,
-	LONG_FORM,
-	NO_LOCATION_FORM
-};
-
-/* The text of one instruction. Columns count bytes from 0, and are negative if unknown. */
-struct extent {
-	int64_t line;
-	int64_t last_line;
-	int64_t column;
-	int64_t end_column;
-};
 
 static const char *line_at(const struct source_text *source, int64_t number)
 {
@@ -117,7 +99,7 @@ static bool is_boundary(const char *line, int64_t column, bool is_end)
 	       !splits_word(line, column) && !has_stray_blank(line, column, is_end);
 }
 
-static bool extent_fits(const struct source_text *source, const struct extent *extent)
+static bool extent_fits(const struct source_text *source, const struct python_extent *extent)
 {
 	const char *first = line_at(source, extent->line);
 
@@ -127,54 +109,15 @@ static bool extent_fits(const struct source_text *source, const struct extent *e
 	       is_boundary(line_at(source, extent->last_line), extent->end_column, true);
 }
 
-static int64_t read_number(struct cursor *cursor)
-{
-	int64_t value = 0;
-	uint8_t byte = 0x40;
-
-	for (int shift = 0; byte & 0x40 && shift < 36; shift += 6)
-		value |= (int64_t)((byte = cursor_byte(cursor)) & 0x3f) << shift;
-	return value;
-}
-
-/* `extent` holds the entry before. False for an instruction without a place. */
-static bool read_extent(struct cursor *cursor, struct extent *extent)
-{
-	int form = cursor_byte(cursor) >> 3 & 15;
-
-	extent->column = extent->end_column = -1;
-	if (form == NO_COLUMN_FORM || form == LONG_FORM) {
-		int64_t step = read_number(cursor);
-
-		extent->line += step & 1 ? -(step >> 1) : step >> 1;
-	} else if (form >= ONE_LINE_FORM && form < NO_COLUMN_FORM) {
-		extent->line += form - ONE_LINE_FORM;
-		extent->column = cursor_byte(cursor);
-		extent->end_column = cursor_byte(cursor);
-	} else if (form < ONE_LINE_FORM) {
-		uint8_t columns = cursor_byte(cursor);
-
-		extent->column = 8 * form + (columns >> 4 & 7);
-		extent->end_column = extent->column + (columns & 15);
-	}
-	extent->last_line = extent->line;
-	if (form == LONG_FORM) {
-		extent->last_line += read_number(cursor);
-		extent->column = read_number(cursor) - 1;
-		extent->end_column = read_number(cursor) - 1;
-	}
-	return form != NO_LOCATION_FORM && !cursor->failed;
-}
-
 static bool columns_fit(const struct source_text *source, const struct python_line_table *table)
 {
 	struct cursor cursor = cursor_over(table->bytes, table->size);
-	struct extent extent = { .line = table->first_line };
-	struct extent tall = { 0 }; /* the latest of several lines */
+	struct python_extent extent = { .line = table->first_line };
+	struct python_extent tall = { 0 }; /* the latest of several lines */
 
 	while (cursor_has_more(&cursor)) {
 		/* Instructions that are added have an empty extent, or the code's first column. */
-		if (!read_extent(&cursor, &extent) || extent.line < 1 ||
+		if (!python_read_extent(&cursor, &extent) || extent.line < 1 ||
 		    (extent.column <= 0 && extent.end_column <= 1 &&
 		     extent.line == table->first_line) ||
 		    (!extent.column && !extent.end_column))
@@ -184,7 +127,7 @@ static bool columns_fit(const struct source_text *source, const struct python_li
 
 		/* The compiler starts a method call of several lines at the length of its name
 		 * before its end. If pytest has put the call into an assert, no name is there. */
-		struct extent checked = extent;
+		struct python_extent checked = extent;
 		if (extent.last_line == tall.last_line && extent.end_column == tall.end_column)
 			checked = tall;
 		if (!extent_fits(source, &checked))

@@ -7,19 +7,35 @@
 #define MAX_CONSTRUCTOR_BYTES (16 << 10)
 #define MAX_ACCESSOR_BYTES 64
 
+/* A pass over a function's instructions, in the order in which they lie. */
+struct scan {
+	struct code_reader reader;
+	uint64_t end;
+	uint64_t at;
+	struct instruction next;
+};
+
+static struct scan scan_of(const struct image *image, uint64_t start, uint64_t size)
+{
+	return (struct scan){ .reader.image = image, .end = start + size, .at = start };
+}
+
+/* False at the end, and at bytes that are no instruction. */
+static bool advance(struct scan *scan)
+{
+	scan->at += scan->next.info.length;
+	return scan->at < scan->end && x86_64_decode(&scan->reader, scan->at, &scan->next);
+}
+
 void python_code_find_exits(const struct image *image, struct image_symbol code, branches *exits)
 {
-	struct code_reader reader = { .image = image };
-	struct instruction next;
+	for (struct scan scan = scan_of(image, code.address, MIN(code.size, MAX_FUNCTION_BYTES));
+	     advance(&scan);) {
+		struct branch found = { .is_call = scan.next.info.mnemonic == ZYDIS_MNEMONIC_CALL };
 
-	for (uint64_t at = code.address; at - code.address < MIN(code.size, MAX_FUNCTION_BYTES) &&
-					 x86_64_decode(&reader, at, &next);
-	     at += next.info.length) {
-		struct branch found = { .is_call = next.info.mnemonic == ZYDIS_MNEMONIC_CALL };
-
-		if (next.info.raw.imm[0].is_relative &&
-		    ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&next.info, &next.operands[0], at,
-							  &found.target)) &&
+		if (scan.next.info.raw.imm[0].is_relative &&
+		    ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&scan.next.info, &scan.next.operands[0],
+							  scan.at, &found.target)) &&
 		    found.target - code.address >= code.size && !vector_push(exits, found))
 			return;
 	}
@@ -27,17 +43,14 @@ void python_code_find_exits(const struct image *image, struct image_symbol code,
 
 bool python_code_calls(const struct image *image, struct image_symbol code, uint64_t target)
 {
-	struct code_reader reader = { .image = image };
-	struct instruction next;
 	uint64_t called;
 
-	for (uint64_t at = code.address;
-	     at - code.address < MIN(code.size, MAX_CONSTRUCTOR_BYTES) &&
-	     x86_64_decode(&reader, at, &next);
-	     at += next.info.length) {
-		if (next.info.mnemonic == ZYDIS_MNEMONIC_CALL && next.info.raw.imm[0].is_relative &&
-		    ZYAN_SUCCESS(
-			    ZydisCalcAbsoluteAddress(&next.info, &next.operands[0], at, &called)) &&
+	for (struct scan scan = scan_of(image, code.address, MIN(code.size, MAX_CONSTRUCTOR_BYTES));
+	     advance(&scan);) {
+		if (scan.next.info.mnemonic == ZYDIS_MNEMONIC_CALL &&
+		    scan.next.info.raw.imm[0].is_relative &&
+		    ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&scan.next.info, &scan.next.operands[0],
+							  scan.at, &called)) &&
 		    called == target)
 			return true;
 	}
@@ -79,27 +92,24 @@ static bool sets(const struct instruction *instruction, ZydisMnemonic mnemonic,
 struct thread_local_place python_code_returned_thread_local(const struct image *image,
 							    struct image_symbol function)
 {
-	struct code_reader reader = { .image = image };
 	struct thread_local_place place = { 0 };
-	struct instruction next;
 	uint64_t argument = 0;
 	uint64_t offset = 0;
 	bool has_called = false;
 
-	for (uint64_t at = function.address;
-	     at - function.address < MAX_ACCESSOR_BYTES && x86_64_decode(&reader, at, &next);
-	     at += next.info.length) {
-		const ZydisDecodedOperand *source = &next.operands[1];
-		bool loads_result = sets(&next, ZYDIS_MNEMONIC_MOV, ZYDIS_REGISTER_RAX);
+	for (struct scan scan = scan_of(image, function.address, MAX_ACCESSOR_BYTES);
+	     advance(&scan);) {
+		const ZydisDecodedOperand *source = &scan.next.operands[1];
+		bool loads_result = sets(&scan.next, ZYDIS_MNEMONIC_MOV, ZYDIS_REGISTER_RAX);
 
-		if (next.info.mnemonic == ZYDIS_MNEMONIC_RET)
+		if (scan.next.info.mnemonic == ZYDIS_MNEMONIC_RET)
 			return place;
-		if (next.info.mnemonic == ZYDIS_MNEMONIC_CALL) {
+		if (scan.next.info.mnemonic == ZYDIS_MNEMONIC_CALL) {
 			has_called = argument && image_read(image, argument + sizeof(offset),
 							    &offset, sizeof(offset));
-		} else if (sets(&next, ZYDIS_MNEMONIC_LEA, ZYDIS_REGISTER_RDI)) {
-			if (!ZYAN_SUCCESS(
-				    ZydisCalcAbsoluteAddress(&next.info, source, at, &argument)))
+		} else if (sets(&scan.next, ZYDIS_MNEMONIC_LEA, ZYDIS_REGISTER_RDI)) {
+			if (!ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&scan.next.info, source, scan.at,
+								   &argument)))
 				break;
 		} else if (loads_result && source->mem.segment == ZYDIS_REGISTER_FS &&
 			   !source->mem.base) {
@@ -108,10 +118,10 @@ struct thread_local_place python_code_returned_thread_local(const struct image *
 			   source->mem.base == ZYDIS_REGISTER_RAX) {
 			place = (struct thread_local_place){ offset + source->mem.disp.value,
 							     argument };
-		} else if (next.info.operand_count_visible &&
-			   next.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-			   next.operands[0].reg.value == ZYDIS_REGISTER_RAX &&
-			   next.info.mnemonic != ZYDIS_MNEMONIC_PUSH) {
+		} else if (scan.next.info.operand_count_visible &&
+			   scan.next.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+			   scan.next.operands[0].reg.value == ZYDIS_REGISTER_RAX &&
+			   scan.next.info.mnemonic != ZYDIS_MNEMONIC_PUSH) {
 			break;
 		}
 	}
@@ -150,27 +160,26 @@ struct counter_place python_code_copied_counter(const struct image *image,
 		0
 	}; /* where each register's value is from */
 	struct counter_place copied = { 0 };
-	struct code_reader reader = { .image = image };
-	struct instruction next;
 	uint64_t copied_at = 0;
 
-	for (uint64_t at = function.address;
-	     at - function.address < MIN(function.size, MAX_CONSTRUCTOR_BYTES) &&
-	     x86_64_decode(&reader, at, &next);
-	     at += next.info.length) {
-		struct counter_place stored = place_of(&next, 0, at);
+	for (struct scan scan =
+		     scan_of(image, function.address, MIN(function.size, MAX_CONSTRUCTOR_BYTES));
+	     advance(&scan);) {
+		struct counter_place stored = place_of(&scan.next, 0, scan.at);
 
 		if (stored.where && stored.where == copied.where &&
-		    stored.is_member == copied.is_member && at - copied_at < MAX_ACCESSOR_BYTES)
+		    stored.is_member == copied.is_member &&
+		    scan.at - copied_at < MAX_ACCESSOR_BYTES)
 			return copied;
 		if (stored.is_member && stored.where == member) {
-			copied = loaded[register_number(&next.operands[1])];
-			copied_at = at;
+			copied = loaded[register_number(&scan.next.operands[1])];
+			copied_at = scan.at;
 		}
-		for (size_t i = 0; i < next.info.operand_count; i++) {
-			if (next.operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-			    (next.operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
-				loaded[register_number(&next.operands[i])] = place_of(&next, 1, at);
+		for (size_t i = 0; i < scan.next.info.operand_count; i++) {
+			if (scan.next.operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+			    (scan.next.operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+				loaded[register_number(&scan.next.operands[i])] =
+					place_of(&scan.next, 1, scan.at);
 		}
 	}
 	return (struct counter_place){ 0 };
@@ -178,18 +187,15 @@ struct counter_place python_code_copied_counter(const struct image *image,
 
 uint64_t python_code_first_variable(const struct image *image, struct image_symbol function)
 {
-	struct code_reader reader = { .image = image };
-	struct instruction next;
 	uint64_t variable;
 
-	for (uint64_t at = function.address;
-	     at - function.address < MIN(function.size, MAX_ACCESSOR_BYTES) &&
-	     x86_64_decode(&reader, at, &next);
-	     at += next.info.length) {
-		for (size_t i = 0; i < next.info.operand_count_visible; i++) {
-			if (next.operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
-			    ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&next.info, &next.operands[i], at,
-								  &variable)))
+	for (struct scan scan =
+		     scan_of(image, function.address, MIN(function.size, MAX_ACCESSOR_BYTES));
+	     advance(&scan);) {
+		for (size_t i = 0; i < scan.next.info.operand_count_visible; i++) {
+			if (scan.next.operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+			    ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(
+				    &scan.next.info, &scan.next.operands[i], scan.at, &variable)))
 				return variable;
 		}
 	}
@@ -198,22 +204,20 @@ uint64_t python_code_first_variable(const struct image *image, struct image_symb
 
 uint64_t python_code_returned_variable(const struct image *image, struct image_symbol function)
 {
-	struct code_reader reader = { .image = image };
-	struct instruction next;
 	uint64_t variable = 0;
 
-	for (uint64_t at = function.address;
-	     at - function.address < MAX_ACCESSOR_BYTES && x86_64_decode(&reader, at, &next);
-	     at += next.info.length) {
-		const ZydisDecodedOperand *source = &next.operands[1];
+	for (struct scan scan = scan_of(image, function.address, MAX_ACCESSOR_BYTES);
+	     advance(&scan);) {
+		const ZydisDecodedOperand *source = &scan.next.operands[1];
 
-		if (next.info.mnemonic == ZYDIS_MNEMONIC_RET)
+		if (scan.next.info.mnemonic == ZYDIS_MNEMONIC_RET)
 			return variable;
-		if (next.info.mnemonic == ZYDIS_MNEMONIC_MOV &&
-		    next.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-		    next.operands[0].reg.value == ZYDIS_REGISTER_RAX &&
+		if (scan.next.info.mnemonic == ZYDIS_MNEMONIC_MOV &&
+		    scan.next.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		    scan.next.operands[0].reg.value == ZYDIS_REGISTER_RAX &&
 		    (source->type != ZYDIS_OPERAND_TYPE_MEMORY ||
-		     !ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&next.info, source, at, &variable))))
+		     !ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&scan.next.info, source, scan.at,
+							    &variable))))
 			variable = 0;
 	}
 	return 0;
@@ -221,21 +225,19 @@ uint64_t python_code_returned_variable(const struct image *image, struct image_s
 
 uint64_t python_code_raised_flag(const struct image *image, struct image_symbol function)
 {
-	struct code_reader reader = { .image = image };
-	struct instruction next;
 	uint64_t variable;
 
-	for (uint64_t at = function.address;
-	     at - function.address < MIN(function.size, MAX_FUNCTION_BYTES) &&
-	     x86_64_decode(&reader, at, &next);
-	     at += next.info.length) {
-		const ZydisDecodedOperand *target = &next.operands[0];
-		const ZydisDecodedOperand *source = &next.operands[1];
+	for (struct scan scan =
+		     scan_of(image, function.address, MIN(function.size, MAX_FUNCTION_BYTES));
+	     advance(&scan);) {
+		const ZydisDecodedOperand *target = &scan.next.operands[0];
+		const ZydisDecodedOperand *source = &scan.next.operands[1];
 
-		if (next.info.mnemonic == ZYDIS_MNEMONIC_MOV && target->size == 32 &&
+		if (scan.next.info.mnemonic == ZYDIS_MNEMONIC_MOV && target->size == 32 &&
 		    target->type == ZYDIS_OPERAND_TYPE_MEMORY &&
 		    source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && source->imm.value.u == 1 &&
-		    ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&next.info, target, at, &variable)))
+		    ZYAN_SUCCESS(
+			    ZydisCalcAbsoluteAddress(&scan.next.info, target, scan.at, &variable)))
 			return variable;
 	}
 	return 0;
