@@ -13,8 +13,12 @@
 
 #define PF_EXITING 0x00000004
 #define PF_IO_WORKER 0x00000010
+#define PF_FORKNOEXEC 0x00000040
+#define PF_SIGNALED 0x00000400
 #define PF_USER_WORKER 0x00004000
 #define PF_KTHREAD 0x00200000
+
+#define SIGNAL_UNKILLABLE 0x00000040
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -56,6 +60,7 @@ struct signal_struct {
 	atomic_t live;
 	int nr_threads;
 	int group_exit_code;
+	unsigned int flags;
 };
 
 typedef struct {
@@ -146,9 +151,11 @@ struct task_struct {
 	unsigned int __state;
 	unsigned int on_cpu; /* its size varies, which CO-RE allows for only if it is unsigned */
 	int exit_state;
+	int exit_code;
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	__u64 start_time;
+	__u64 start_boottime;
 	struct sched_entity se;
 	struct sched_info sched_info;
 	unsigned int flags;
@@ -156,6 +163,7 @@ struct task_struct {
 	int tgid;
 	unsigned int in_execve : 1;
 	struct mm_struct *mm;
+	struct task_struct *real_parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct signal_struct *signal;

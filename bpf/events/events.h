@@ -3,7 +3,6 @@
 /* Events are what `watch` reports. All kinds share this code, which counts them, limits their rate
  * and gives them a scratch of their own. */
 
-#include "bpf/events/kernel_types.h"
 #include "bpf/task.h"
 
 #define BURST_NS 1000000000ULL /* a rule may use up this much of its allowance at once */
@@ -79,16 +78,14 @@ __noinline int note_program_age(struct event_detail *detail)
 	struct task_struct *first = BPF_CORE_READ(task, group_leader);
 
 	for (int i = 0; i < MAX_FORK_DEPTH && BPF_CORE_READ(first, flags) & PF_FORKNOEXEC; i++) {
-		struct task_struct___events *child = (void *)first;
-		struct task_struct *parent = BPF_CORE_READ(child, real_parent);
+		struct task_struct *parent = BPF_CORE_READ(first, real_parent);
 
 		if (BPF_CORE_READ(parent, mm, start_stack) != stack)
 			break;
 		first = BPF_CORE_READ(parent, group_leader);
 	}
 
-	struct task_struct___events *oldest = (void *)first;
-	__u64 started_at = BPF_CORE_READ(oldest, start_boottime);
+	__u64 started_at = BPF_CORE_READ(first, start_boottime);
 	if (detail)
 		detail->program_age_ns = bpf_ktime_get_boot_ns() - started_at;
 	return 0;

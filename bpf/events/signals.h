@@ -147,7 +147,7 @@ static __always_inline void report_signal(void *context, struct occasion *occasi
  * is told so. The first process of a PID namespace survives what it has no handler for. */
 static __always_inline bool is_death(struct member *member, __u64 number, __u64 action)
 {
-	struct signal_struct___events *signal = (void *)bpf_get_current_task_btf()->signal;
+	struct signal_struct *signal = bpf_get_current_task_btf()->signal;
 	__u64 flag = is_among(CORE_SIGNALS, number) ? MEMBER_CRASHED : MEMBER_KILLED;
 
 	return action == DEFAULT_ACTION && !is_among(HARMLESS_SIGNALS, number) &&
@@ -216,11 +216,9 @@ SEC("?tp_btf/sched_process_exit")
 int on_thread_exit(__u64 *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct task_struct___events *exiting = (void *)task;
 	struct occasion occasion;
 
-	if (BPF_CORE_READ(exiting, exit_code) != SIGNAL_SYS || task->flags & PF_SIGNALED ||
-	    !is_observed(&occasion))
+	if (task->exit_code != SIGNAL_SYS || task->flags & PF_SIGNALED || !is_observed(&occasion))
 		return 0;
 
 	struct signal_facts facts = { .number = SIGNAL_SYS,
