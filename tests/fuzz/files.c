@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/zip.h"
 #include "format/format.h"
 #include "format/input.h"
 #include "format/readers.h"
@@ -147,4 +148,18 @@ bool fuzz_perf_map(const uint8_t *bytes, size_t size)
 	}
 	perf_map_free(map);
 	return has_named;
+}
+
+bool fuzz_zip_archive(const uint8_t *bytes, size_t size)
+{
+	const size_t limit = 1 << 20;
+	struct scratch scratch = scratch_with(bytes, size);
+	AUTO_CLOSE int fd = open(scratch.path, O_RDONLY | O_CLOEXEC);
+	size_t member_size = 0;
+
+	scratch_remove(&scratch);
+
+	AUTO_FREE char *member = zip_read_member(fd, "app/work.py", limit, &member_size);
+	require(!member || (member_size <= limit && member[member_size] == '\0'));
+	return member != NULL;
 }

@@ -4,6 +4,7 @@
 
 const struct fuzz_target fuzz_targets[] = {
 	{ "line_table", fuzz_line_table },
+	{ "source_check", fuzz_source_check },
 	{ "python_memory", fuzz_python_memory },
 	{ "unwind", fuzz_unwind },
 	{ "expression", fuzz_expression },
@@ -15,6 +16,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "rules", fuzz_rules },
 	{ "source_map", fuzz_source_map },
 	{ "perf_map", fuzz_perf_map },
+	{ "zip_archive", fuzz_zip_archive },
 	{ 0 },
 };
 

@@ -14,9 +14,10 @@ struct fuzz_target {
 /* Ends with a zeroed entry. */
 extern const struct fuzz_target fuzz_targets[];
 
-fuzz_function fuzz_line_table, fuzz_python_memory;
+fuzz_function fuzz_line_table, fuzz_source_check, fuzz_python_memory;
 fuzz_function fuzz_unwind, fuzz_expression, fuzz_symbols, fuzz_dwarf_lines;
 fuzz_function fuzz_pprof, fuzz_json, fuzz_folded, fuzz_rules, fuzz_source_map, fuzz_perf_map;
+fuzz_function fuzz_zip_archive;
 
 /* Ends the program, saying what was wrong. */
 #define require(condition) ((condition) ? (void)0 : fuzz_fail(#condition))

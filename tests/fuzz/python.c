@@ -2,6 +2,7 @@
 #include "memory_image.h"
 #include "python/frames/codes.h"
 #include "python/frames/line_table.h"
+#include "python/frames/source_check.h"
 #include "python/frames/walker.h"
 #include "python/interpreter/gil.h"
 #include "python/objects/locals.h"
@@ -35,6 +36,32 @@ bool fuzz_line_table(const uint8_t *bytes, size_t size)
 	struct python_version version = known_version(head.minor, 0, false);
 	struct python_line_table table = { bytes, size, head.first_line, head.is_cut };
 	return python_locate(&version, &table, head.position).line;
+}
+
+/* The line table of a function `work`, and then the text of its file. */
+bool fuzz_source_check(const uint8_t *bytes, size_t size)
+{
+	struct {
+		uint8_t minor;
+		uint8_t first_line;
+		uint16_t table_size;
+	} head;
+	struct source_text source = { 0 };
+
+	if (!take_front(&bytes, &size, &head, sizeof(head)) || size < head.table_size)
+		return false;
+
+	struct python_version version = known_version(head.minor, 0, false);
+	struct python_line_table table = { bytes, head.table_size, head.first_line, false };
+	size_t text_size = size - table.size;
+	char *text = calloc(1, text_size + 1);
+
+	require(text);
+	source_text_adopt(&source, memcpy(text, bytes + table.size, text_size), text_size);
+
+	bool fits = source_text_fits(&source, &version, "work", &table);
+	source_text_clear(&source);
+	return fits;
 }
 
 static bool read_pieces(const struct memory *memory, uint64_t address, void *buffer, size_t size)

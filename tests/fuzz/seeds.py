@@ -5,12 +5,14 @@ usage: seeds.py BUILD             all of them, in BUILD/fuzz/seeds/TARGET/
 """
 import ctypes
 import gzip
+import io
 import os
 import re
 import struct
 import subprocess
 import sys
 import tempfile
+import zipfile
 from json import loads
 from pathlib import Path
 
@@ -38,6 +40,28 @@ head = struct.pack("<BBHIi", minor, 0, 0, code.co_firstlineno, len(code.co_code)
 getattr(sys.stdout, "buffer", sys.stdout).write(head + table)
 """
 
+SOURCE = b"""# coding: latin-1
+@staticmethod
+def work(items, name="caf\\xe9"):
+    total = sum(len(item) for item in items
+                if item != name)
+    return "%d" % total
+"""
+SOURCE_AND_TABLE = """
+import struct, sys
+source = getattr(sys.stdin, "buffer", sys.stdin).read()
+code = [each for each in compile(source, "a.py", "exec").co_consts if hasattr(each, "co_code")][0]
+minor = sys.version_info[1] if sys.version_info[0] == 3 else 0
+table = code.co_linetable if minor >= 10 else code.co_lnotab
+head = struct.pack("<BBH", minor, code.co_firstlineno, len(table))
+getattr(sys.stdout, "buffer", sys.stdout).write(head + table + source)
+"""
+
+AUSTIN = b"# austin: 3.7.0\n# interval: 100\n# mode: wall\n\nP7;T0:7;/a.py:main:3;/a.py:f:9 153\n"
+PERF_SCRIPT = (b"my app 7/8 [001] 12.000001:     250000 cpu-clock:pppH: \n"
+               b"\tffffffff81000010 do_syscall_64+0x10 ([kernel.kallsyms])\n"
+               b"\t          401136 main+0x16 (/srv/app)\n\n")
+
 
 def output(*command, **options):
     return subprocess.check_output([str(word) for word in command], **options)
@@ -59,6 +83,10 @@ def with_go_table(program):
 
 def line_table(build):
     return [output(python, "-c", LINE_TABLE) for python in INTERPRETERS]
+
+
+def source_check(build):
+    return [output(python, "-c", SOURCE_AND_TABLE, input=SOURCE) for python in INTERPRETERS]
 
 
 def allow_any_reader():
@@ -138,11 +166,12 @@ def pprof(build):
 
 
 def json(build):
-    return converted(build, "json")
+    return *converted(build, "json"), *converted(build, "speedscope"), *converted(build, "trace")
 
 
 def folded(build):
-    return *converted(build, "folded"), FOLDED.decode().encode("utf-16"), gzip.compress(FOLDED)
+    return (*converted(build, "folded"), FOLDED.decode().encode("utf-16"), gzip.compress(FOLDED),
+            AUSTIN, PERF_SCRIPT)
 
 
 def rules(build):
@@ -159,9 +188,20 @@ def perf_map(build):
     return [b"1000 20 first name\n0x1010 8 second\n7f0000001000 ffff py::run:/a.py\n"]
 
 
+def zip_archive(build):
+    for method, is_large in ((zipfile.ZIP_DEFLATED, False), (zipfile.ZIP_STORED, True)):
+        stream = io.BytesIO()
+        stream.write(b"#!/usr/bin/env python3\n")
+        with zipfile.ZipFile(stream, "w", method) as archive:
+            archive.writestr("__main__.py", "import app.work\n")
+            with archive.open("app/work.py", "w", force_zip64=is_large) as member:
+                member.write(SOURCE)
+        yield stream.getvalue()
+
+
 TARGETS = {make.__name__: make for make in (
-    line_table, python_memory, unwind, expression, symbols, dwarf_lines, pprof, json, folded, rules,
-    source_map, perf_map)}
+    line_table, source_check, python_memory, unwind, expression, symbols, dwarf_lines, pprof, json,
+    folded, rules, source_map, perf_map, zip_archive)}
 
 
 def store(path, seed):
