@@ -3,10 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/random.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 
+#include "base/apart.h"
 #include "base/clock.h"
 #include "base/destination.h"
 
@@ -14,9 +18,12 @@ struct output {
 	char *description; /* for messages */
 	struct destination destination;
 	bool is_in_place; /* a pipe, device or inherited descriptor: nothing can be taken back */
+	bool is_on_fuse;
 	int fd;
 	char temporary_name[sizeof(".stacktap-.tmp") + 16]; /* empty while no such file exists */
 	FILE *stream;
+	const char *unwritten;
+	size_t unwritten_size;
 	int write_error;
 	uid_t user;
 	gid_t group;
@@ -160,16 +167,16 @@ static struct error *open_in_place(struct output *output)
 	return NULL;
 }
 
-static int write_all(struct output *output, const char *bytes, size_t size)
+static int write_all(struct output *output)
 {
 	int code = output->fd < 0 ? create_named(output) : 0;
 
-	while (code == 0 && size) {
-		ssize_t written = write(output->fd, bytes, size);
+	while (code == 0 && output->unwritten_size) {
+		ssize_t written = write(output->fd, output->unwritten, output->unwritten_size);
 
 		if (written > 0) {
-			bytes += written;
-			size -= (size_t)written;
+			output->unwritten += written;
+			output->unwritten_size -= (size_t)written;
 		} else if (written == 0) {
 			code = EIO;
 		} else if (errno == EAGAIN) {
@@ -182,14 +189,52 @@ static int write_all(struct output *output, const char *bytes, size_t size)
 	return code;
 }
 
+struct step {
+	int (*take)(struct output *output);
+	struct output *output;
+	int code;
+};
+
+/* Signals for the whole group are the caller's to handle. */
+static void take_without_signals(void *argument)
+{
+	struct step *step = argument;
+	sigset_t signals;
+
+	sigfillset(&signals);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	step->code = step->take(step->output);
+}
+
+/* For all that the file system is asked once the output is open. */
+static int take_step(struct output *output, int (*take)(struct output *output))
+{
+	struct step step = { take, output, 0 };
+
+	if (!output->is_on_fuse)
+		return take(output);
+	apart_call(take_without_signals, &step, &(pid_t){ 0 });
+	return step.code;
+}
+
 /* stdio remembers that a write failed, but not why. */
 static ssize_t write_for_stream(void *cookie, const char *bytes, size_t size)
 {
 	struct output *output = cookie;
 
+	output->unwritten = bytes;
+	output->unwritten_size = size;
 	if (!output->write_error)
-		output->write_error = write_all(output, bytes, size);
+		output->write_error = take_step(output, write_all);
+	output->unwritten_size = 0;
 	return (ssize_t)size;
+}
+
+static bool is_on_fuse(int fd)
+{
+	struct statfs system;
+
+	return fstatfs(fd, &system) == 0 && system.f_type == FUSE_SUPER_MAGIC;
 }
 
 static struct error *prepare(struct output *output, const char *path)
@@ -203,6 +248,7 @@ static struct error *prepare(struct output *output, const char *path)
 		TRY(at->exists && !S_ISREG(at->status.st_mode) ? open_in_place(output)
 							       : open_file(output));
 	}
+	output->is_on_fuse = is_on_fuse(output->is_in_place ? output->fd : at->directory);
 	output->stream =
 		fopencookie(output, "w", (cookie_io_functions_t){ .write = write_for_stream });
 	return output->stream ? NULL : error_oom();
@@ -313,14 +359,11 @@ static int give_final_name(struct output *output)
 	return 0;
 }
 
-static int finish(struct output *output)
+static int put_in_place(struct output *output)
 {
-	fflush(output->stream);
-	if (output->is_in_place)
-		return output->write_error == EPIPE ? 0 : output->write_error;
-
 	/* An empty result may not have its file yet. */
-	int code = output->write_error ?: write_all(output, "", 0);
+	int code = write_all(output);
+
 	if (code)
 		return code;
 	set_permissions(output);
@@ -328,6 +371,14 @@ static int finish(struct output *output)
 	if (fsync(output->fd) != 0 && errno != EINVAL)
 		return errno;
 	return give_final_name(output);
+}
+
+static int finish(struct output *output)
+{
+	fflush(output->stream);
+	if (output->is_in_place)
+		return output->write_error == EPIPE ? 0 : output->write_error;
+	return output->write_error ?: take_step(output, put_in_place);
 }
 
 struct error *output_commit(struct output *output)
@@ -339,6 +390,14 @@ struct error *output_commit(struct output *output)
 	return NULL;
 }
 
+static int close_files(struct output *output)
+{
+	close_if_open(output->fd);
+	remove_temporary_name(output);
+	close_if_open(output->destination.directory);
+	return 0;
+}
+
 void output_free(struct output *output)
 {
 	if (!output)
@@ -347,11 +406,7 @@ void output_free(struct output *output)
 	output->write_error = ECANCELED;
 	if (output->stream)
 		fclose(output->stream);
-	if (output->fd >= 0)
-		close(output->fd);
-	remove_temporary_name(output);
-	if (output->destination.directory >= 0)
-		close(output->destination.directory);
+	take_step(output, close_files);
 	free(output->description);
 	free(output);
 }

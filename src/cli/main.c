@@ -1,13 +1,13 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "base/apart.h"
 #include "base/spelling.h"
 #include "cli/inheritance.h"
 #include "cli/manual/help.h"
 #include "cli/messages.h"
 #include "native/image.h"
 #include "native/symbols/demangle.h"
-#include "process/apart.h"
 #include "stacktap.h"
 
 /* Says what is wrong, if it gives NULL. */

@@ -10,10 +10,10 @@
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 
+#include "base/apart.h"
 #include "base/clock.h"
 #include "cli/messages.h"
 #include "cli/options/options.h"
-#include "process/apart.h"
 
 #define LOOK_INTERVAL_NS (500 * NS_PER_MS)
 #define LOOKS_FOR_A_PIPE 2

@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
+#include "base/apart.h"
 #include "base/clock.h"
 #include "base/output.h"
 #include "profile/model.h"
@@ -97,24 +98,38 @@ static struct error *encode(const struct sink *sink, const struct profile *profi
 	return outbox_post(outbox, pprof, profile->time_ns);
 }
 
+struct delivery {
+	const struct archive_options *options;
+	const struct bytes *payload;
+	char name[NAME_SIZE];
+	struct error *error;
+};
+
+static void store(void *argument)
+{
+	struct delivery *delivery = argument;
+	const struct bytes *payload = delivery->payload;
+	struct output *output = NULL;
+
+	prune(delivery->options, payload->size);
+	delivery->error = open_file(delivery->options, delivery->name, &output);
+	if (!delivery->error) {
+		fwrite(payload->data, 1, payload->size, output_stream(output));
+		delivery->error = output_commit(output);
+	}
+	output_free(output);
+}
+
+/* The directory is looked up afresh each time, so any of it may be on a FUSE server by then. */
 static struct attempt deliver(struct sink *sink, const struct bytes *payload, int64_t time_ns,
 			      struct outbox *outbox)
 {
-	const struct archive_options *options = &((struct archive *)sink)->options;
-	struct output *output = NULL;
-	char name[NAME_SIZE];
+	struct delivery delivery = { &((struct archive *)sink)->options, payload, "", NULL };
 
 	(void)outbox;
-	name_by_time(name, time_ns);
-	prune(options, payload->size);
-
-	struct error *error = open_file(options, name, &output);
-	if (!error) {
-		fwrite(payload->data, 1, payload->size, output_stream(output));
-		error = output_commit(output);
-	}
-	output_free(output);
-	return (struct attempt){ .error = error, .max_attempts = MAX_ATTEMPTS };
+	name_by_time(delivery.name, time_ns);
+	apart_call(store, &delivery, &(pid_t){ 0 });
+	return (struct attempt){ .error = delivery.error, .max_attempts = MAX_ATTEMPTS };
 }
 
 static void free_archive(struct sink *sink)

@@ -5,8 +5,8 @@
 #include <sys/eventfd.h>
 #include <sys/queue.h>
 
+#include "base/apart.h"
 #include "base/clock.h"
-#include "process/apart.h"
 #include "process/memory.h"
 #include "process/procfs.h"
 

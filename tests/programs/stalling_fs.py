@@ -1,4 +1,4 @@
-"""A read-only FUSE view of a folder, which treats stacktap as its input says.
+"""A FUSE view of a folder, which treats stacktap as its input says.
 
 usage: stalling_fs.py FOLDER MOUNT_POINT
 
@@ -71,9 +71,22 @@ class View(fusepy.Operations):
     def read(self, path, size, offset, info):
         return os.pread(info.fh, size, offset)
 
+    def create(self, path, mode, info):
+        info.fh = os.open(path, info.flags, mode)
+        return 0
+
+    def write(self, path, data, offset, info):
+        return os.pwrite(info.fh, data, offset)
+
+    def rename(self, path, name):
+        os.rename(path, self.folder + name)
+
+    def unlink(self, path):
+        os.unlink(path)
+
     def release(self, path, info):
         os.close(info.fh)
 
 
-fusepy.FUSE(View(sys.argv[1]), sys.argv[2], raw_fi=True, foreground=True, ro=True, use_ino=True,
+fusepy.FUSE(View(sys.argv[1]), sys.argv[2], raw_fi=True, foreground=True, use_ino=True,
             attr_timeout=0)

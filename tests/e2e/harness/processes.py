@@ -119,3 +119,11 @@ class Terminal:
     def close(self):
         os.close(self._ours)
         os.close(self._theirs)
+
+
+def insist(process, number):
+    """Signals that come close together count as one."""
+    def has_ended():
+        process.send_signal(number)
+        return process.poll() is not None
+    wait_until(has_ended, "signals have ended stacktap")

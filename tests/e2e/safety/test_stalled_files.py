@@ -9,7 +9,7 @@ import pytest
 from harness import dumps
 from harness.agent import Agent
 from harness.mounts import detach, make_mounts_private
-from harness.processes import read_until, wait_for_cpu, wait_for_cpu_of_each, wait_until
+from harness.processes import insist, read_until, wait_for_cpu, wait_for_cpu_of_each, wait_until
 from harness.tools import DEBIAN_PYTHON, PROGRAMS
 from harness.watching import events_of, names, start_watch
 
@@ -220,6 +220,33 @@ def test_a_signal_ends_a_dump_that_waits(stacktap, server, start_host):
     wait_until(lambda: has_open(dump.pid, "served.so"), "the dump has opened the file")
     dump.terminate()
     dump.finish(-signal.SIGTERM)
+
+
+def test_a_result_on_a_server(stacktap, server, spinner):
+    stacktap.run("record", "-p", spinner.pid, "-d", "300ms", "-o", server.mount / "out.folded")
+    assert "outer" in (server.folder / "out.folded").read_text()
+    assert [path.name for path in server.folder.iterdir()] == ["out.folded"]
+
+
+@pytest.mark.parametrize("operation", ["write", "rename"])
+def test_signals_end_a_recording_whose_own_file_stalls(stacktap, server, spinner, operation):
+    server.tell("stall", operation)
+    recording = stacktap.start("record", "-p", spinner.pid, "-d", "300ms",
+                               "-o", server.mount / "out.pb.gz")
+    read_until(recording.stderr.fileno(), b"waiting for a disk or the output's file system")
+    insist(recording, signal.SIGTERM)
+    assert "nothing is written" in recording.finish(1).stderr
+    assert not (server.folder / "out.pb.gz").exists()
+
+
+def test_serve_answers_and_ends_while_its_directory_stalls(stacktap, server, spinner):
+    (server.folder / "kept").mkdir()
+    agent = Agent(stacktap, "-p", spinner.pid, "--dir", server.mount / "kept", "--interval", "1s")
+    wait_until(lambda: agent.deliveries("dir", "delivered"), "a profile is stored")
+    server.tell("stall", *EVERYTHING)
+    assert_healthy(agent.profile(), spinner)
+    agent.process.terminate()
+    assert "dir: gave up waiting" in agent.process.finish().stderr
 
 
 def test_a_source_file_that_stalls(stacktap, server, target):

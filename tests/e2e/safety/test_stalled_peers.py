@@ -12,7 +12,7 @@ import pytest
 
 from harness import builds
 from harness.agent import Agent
-from harness.processes import TIMEOUT, read_until, wait_for_cpu, wait_until
+from harness.processes import TIMEOUT, insist, read_until, wait_for_cpu, wait_until
 from harness.stacktap import is_sampling
 from harness.tools import DEBIAN_PYTHON
 
@@ -41,14 +41,6 @@ def full_pipe():
 def byte_at(pid, address):
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         return os.pread(memory.fileno(), 1, address)
-
-
-def insist(process, number):
-    """Signals that come close together count as one."""
-    def has_ended():
-        process.send_signal(number)
-        return process.poll() is not None
-    wait_until(has_ended, "signals have ended stacktap")
 
 
 @pytest.mark.parametrize("ending, number", [(("-d", "2s"), signal.SIGTERM), ((), signal.SIGINT)])

@@ -1,4 +1,4 @@
-#include "process/apart.h"
+#include "base/apart.h"
 
 #include <poll.h>
 #include <sched.h>
