@@ -153,7 +153,7 @@ def converted(build, form):
 
     Path("base.folded").write_bytes(FOLDED + b"other 5\n")
     yield convert("-")
-    if form != "folded":
+    if form in ("pprof", "json"):
         yield convert("-", "--base", "base.folded")
     for mode in ("cpu", "wall"):
         output(build / "stacktap", "record", "--mode", mode, "-o", "recorded.pb.gz", "--",
