@@ -119,9 +119,10 @@ class Guest:
             "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "2G",
             "-nodefaults", "-display", "none", "-no-reboot",
             "-kernel", kernel / "vmlinuz", "-initrd", self._initramfs(kernel),
-            # On a busy host, the check of the timer at boot fails and the kernel panics.
+            # On a busy host, the check of the timer at boot fails and the kernel panics. Pages
+            # are unreadable while they are merged into a huge one, which is slow under emulation.
             "-append", "console=ttyS0 loglevel=5 panic=-1 mitigations=off cryptomgr.notests"
-                       " no_timer_check",
+                       " no_timer_check transparent_hugepage=madvise",
             "-serial", f"file:{self._files / 'console'}", "-serial", "stdio",
             "-virtfs", f"{export},mount_tag=host,path=/,readonly=on",
             "-virtfs", f"{export},mount_tag=shared,path={self.shared}",

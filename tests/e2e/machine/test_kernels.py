@@ -43,11 +43,14 @@ def test_frame_pointers(record, compiled):
 
 
 def test_serve(guest, compiled, tmp_path):
+    """A guest's clock goes on while the host gives it no CPU, so a pull can hold few samples."""
     fetch = """"$0" 600 >/dev/null &
-        until /bin/busybox wget -qO pulled.pb.gz "$1"; do sleep 0.2; done; kill $!"""
+        until /bin/busybox wget -qO pulled.pb.gz "$1" && "$2" convert -f folded pulled.pb.gz |
+            awk '/;inner/ { total += $NF } END { exit total < 20 }'; do sleep 0.2; done; kill $!"""
     result = guest.run(STACKTAP, "serve", "--listen", 6061, "--dir", "kept", "-r", 99, "--", "sh",
                        "-c", fetch, compiled("spin.c", "-static"),
-                       "http://127.0.0.1:6061/debug/pprof/profile?seconds=2", cwd=tmp_path)
+                       "http://127.0.0.1:6061/debug/pprof/profile?seconds=2", STACKTAP,
+                       cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     for path in (tmp_path / "pulled.pb.gz", min((tmp_path / "kept").iterdir())):
         pprof.read(path).having("inner").assert_share(

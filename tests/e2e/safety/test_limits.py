@@ -72,6 +72,8 @@ def test_code_is_sent_again_after_a_flood_has_pushed_it_out(stacktap, target):
     top.terminate()
     last_table = top.finish().stdout.rpartition("CPU time:")[2]
 
-    # The oldest code is the first to go, and it is in every stack.
+    # The oldest code is the first to go, and it is in every stack. How many samples get no stack
+    # at all depends on the CPU that `top` is given.
     [share] = re.findall(r"% +([\d.]+)% .* python +<module> ", last_table)
-    assert float(share) >= 70, last_table
+    stackless = re.findall(rf"([\d.]+)% .*% .*(?:{re.escape(TOO_MANY)}|\[lost])", last_table)
+    assert float(share) >= 0.93 * (100 - sum(map(float, stackless))) > 0, last_table[:2000]

@@ -49,7 +49,9 @@ def test_more_libraries_than_descriptors(stacktap, target, plugin, tmp_path, str
     process = target(DEBIAN_PYTHON, "-c", MANY_LIBRARIES, stride, *paths)
     profile = stacktap.record_while_running([process.pid], "-p", process.pid, cpu=1.0,
                                             under=("prlimit", "--nofile=256"))
-    profile.assert_share(0.98, lambda sample: "[truncated" not in " ".join(sample.names()))
+    # The timers' threads end all the time, and then have no user stack.
+    profile.where(lambda sample: not sample.has("[truncated: exit]")).assert_share(
+        0.99, lambda sample: "[truncated" not in " ".join(sample.names()))
     in_libraries = profile.where(lambda sample: any(
         frame.mapping.startswith(str(tmp_path)) for frame in sample.frames))
     in_libraries.assert_share(0.98, lambda sample: sample.has(
