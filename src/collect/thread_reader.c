@@ -74,8 +74,14 @@ static struct error *run_job(struct thread_reader *reader, struct copying_job **
 	struct collector *collector = reader->collector;
 	struct copying_job *job = *slot;
 	const struct sample_record *first = &job->threads.items[0].detail.record;
-	struct process *process = processes_for_sample(collector_processes(collector), first->space,
-						       (pid_t)first->pid);
+	struct processes *processes = collector_processes(collector);
+
+	/* It has forked or run a program since the last drain, and the changes tell more than a
+	 * scan. */
+	if (!processes_by_space(processes, first->space))
+		collector_drain(collector);
+
+	struct process *process = processes_for_present(processes, first->space, (pid_t)first->pid);
 	const struct process_state *state = process ? process_state(process) : NULL;
 
 	if (!reader->tools)
@@ -92,7 +98,7 @@ static struct error *run_job(struct thread_reader *reader, struct copying_job **
 	job->max_stack_bytes = collector_capture(collector)->max_stack_bytes;
 	job->foreign_stack_bytes = state->settings.foreign_stack_bytes;
 	job->budget = *budget;
-	if (!processes_run_job(collector_processes(collector), process, &job->job)) {
+	if (!processes_run_job(processes, process, &job->job)) {
 		*slot = twin;
 		return NULL;
 	}

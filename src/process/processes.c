@@ -82,11 +82,23 @@ static void end(struct processes *processes, struct process *process, uint64_t t
 		destroy(processes, process);
 }
 
+static struct process *new_process(struct processes *processes, pid_t pid)
+{
+	struct process *process = calloc(1, sizeof(*process));
+
+	if (!process)
+		return NULL;
+	process->pid = pid;
+	process->serial = ++processes->last_serial;
+	process->memory = memory_via(&processes->source->memory, pid);
+	return process;
+}
+
 /* Takes the place of whatever had this id. */
 static struct process *begin(struct processes *processes, pid_t pid, struct root *root,
 			     uint64_t time)
 {
-	AUTO_FREE struct process *process = calloc(1, sizeof(*process));
+	AUTO_FREE struct process *process = new_process(processes, pid);
 
 	root_share(root);
 	end(processes, processes_by_pid(processes, pid), time);
@@ -97,11 +109,19 @@ static struct process *begin(struct processes *processes, pid_t pid, struct root
 		root_release(&processes->files, root);
 		return NULL;
 	}
-	process->pid = pid;
-	process->serial = ++processes->last_serial;
-	process->memory = memory_via(&processes->source->memory, pid);
 	process->root = root;
 	return *entry = TAKE(process);
+}
+
+/* For a space that came and went before the one that now has its id. */
+static struct process *add_ended(struct processes *processes, pid_t pid)
+{
+	AUTO_FREE struct process *process = new_process(processes, pid);
+
+	if (!process || !vector_push(&processes->ended, process))
+		return NULL;
+	process->ended_at = time_now(processes);
+	return TAKE(process);
 }
 
 static bool give_space(struct processes *processes, struct process *process, uint64_t space,
@@ -133,12 +153,26 @@ struct process *processes_for_sample(struct processes *processes, uint64_t space
 
 	/* A sample can come between the kernel's change of space and its report of that. */
 	process = processes_by_pid(processes, pid);
-	if (!process || process->space) {
+	if (process && process->space > space) {
+		process = add_ended(processes, pid);
+	} else if (!process || process->space) {
 		process = begin(processes, pid, NULL, time_now(processes));
 		if (process)
 			processes_request_scan(processes, process);
 	}
 	return process && give_space(processes, process, space, NULL) ? process : NULL;
+}
+
+struct process *processes_for_present(struct processes *processes, uint64_t space, pid_t pid)
+{
+	bool is_known = processes_by_space(processes, space);
+	struct process *process = processes_for_sample(processes, space, pid);
+
+	if (process && !is_known) {
+		process->attached_at = time_now(processes);
+		processes_request_scan(processes, process);
+	}
+	return process;
 }
 
 static void set_aside(struct processes *processes, struct process *process)
@@ -347,7 +381,7 @@ static void adopt_unseen_members(struct processes *processes, uint64_t now)
 		    processes_by_space(processes, member.space))
 			continue;
 
-		struct process *process = processes_for_sample(processes, member.space, *pid);
+		struct process *process = processes_for_present(processes, member.space, *pid);
 		if (member.flags & MEMBER_EXITED)
 			end(processes, process, now);
 	}

@@ -70,6 +70,9 @@ void processes_apply(struct processes *processes, const struct process_change *c
  */
 struct process *processes_for_sample(struct processes *processes, uint64_t space, pid_t pid);
 
+/* The same for a space that was seen just now, ahead of the changes that have yet to be applied. */
+struct process *processes_for_present(struct processes *processes, uint64_t space, pid_t pid);
+
 /* NULL if unknown. */
 struct process *processes_by_space(const struct processes *processes, uint64_t space);
 struct process *processes_by_pid(const struct processes *processes, pid_t pid);

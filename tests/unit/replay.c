@@ -237,6 +237,8 @@ static struct error *scan_threads(struct process_source *source, struct thread_s
 
 	(void)pids;
 	(void)count;
+	if (replay->before_scan)
+		TAKE(replay->before_scan)(replay);
 	replay->thread_scan_count++;
 	scan->threads.count = 0;
 	assert_true(

@@ -37,8 +37,9 @@ struct replay {
 	struct process_source source;
 	struct workshop *workshop;
 	uint64_t now;
-	bool is_blocked;    /* jobs are given up on */
-	bool is_overloaded; /* a drain never catches up */
+	bool is_blocked;                            /* jobs are given up on */
+	bool is_overloaded;                         /* a drain never catches up */
+	void (*before_scan)(struct replay *replay); /* called once, by the next scan of threads */
 	unsigned int job_count;
 	unsigned int mapping_scan_count;
 	char warnings[1024];

@@ -195,6 +195,34 @@ static void changes_from_before_an_attachment_are_not_applied(void **state)
 	stop(*state);
 }
 
+static void run_program(struct replay *replay, const char *path)
+{
+	replay_change(replay, (struct process_change){ CHANGE_EXEC_BEGIN, .pid = PARENT });
+	map(replay, PARENT, path, 0x700, 1);
+	replay_change(replay, (struct process_change){ CHANGE_EXEC_END, .pid = PARENT,
+						       .space = replay_new_space(replay, PARENT) });
+}
+
+static void a_space_that_is_met_ahead_of_its_changes_outlasts_them(void **state)
+{
+	struct replay *replay = *state;
+
+	start(replay);
+	run_program(replay, "/wrapper");
+	run_program(replay, "/next");
+	replay_at(replay, 1.5);
+
+	const struct process *present = processes_for_present(processes, 3, PARENT);
+	assert_told(replay, "started 10/3; ");
+	assert_true(processes_for_sample(processes, 2, PARENT)->ended_at);
+	assert_told(replay, "started 10/2; mapped 10/3 /program; ");
+	assert_ptr_equal(processes_by_pid(processes, PARENT), present);
+	assert_mapped(PARENT, "/program 401-402; ");
+	replay_at(replay, 3);
+	assert_told(replay, "removed 10/1; removed 10/2; ");
+	stop(*state);
+}
+
 static void lost_changes_are_made_up_for(void **state)
 {
 	struct replay *replay = *state;
@@ -256,6 +284,7 @@ int main(void)
 		replay_test(an_ended_process_lingers_for_its_last_samples),
 		replay_test(a_late_exit_does_not_end_the_next_owner_of_the_id),
 		replay_test(changes_from_before_an_attachment_are_not_applied),
+		replay_test(a_space_that_is_met_ahead_of_its_changes_outlasts_them),
 		replay_test(lost_changes_are_made_up_for),
 		replay_test(mappings_are_read_again_at_most_once_a_second),
 		replay_test(a_process_that_blocks_is_left_alone_for_30_seconds),

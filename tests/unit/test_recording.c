@@ -205,6 +205,29 @@ static void an_exec_from_a_thread_does_not_bring_its_time_along(void **state)
 	assert_recorded("10 read_file sleeping 10\n10 take_lock sleeping 10\n");
 }
 
+static void run_another_program(struct replay *replay)
+{
+	replay_change(replay, (struct process_change){ CHANGE_EXEC_BEGIN, .pid = PID });
+	replay->source.scan_mappings(&replay->source, PID);
+	replay_change(replay, (struct process_change){ CHANGE_EXEC_END, .pid = PID,
+						       .space = replay_new_space(replay, PID) });
+}
+
+static void an_exec_between_the_drain_and_the_scan_loses_nothing(void **state)
+{
+	struct replay *replay = *state;
+
+	replay_threads(replay, THREAD(PID, THREAD_SLEEPING, "read_file", .sleeps = 1));
+	start(replay, MODE_WALL);
+	tick(replay, 10);
+	replay->before_scan = run_another_program;
+	replay_threads(replay, THREAD(PID, THREAD_SLEEPING, "take_lock", .sleeps = 2));
+	tick(replay, 20);
+	tick(replay, 30);
+	assert_int_equal(processes_by_pid(collector_processes(collector), PID)->space, 2);
+	assert_recorded("10 read_file sleeping 10\n10 take_lock sleeping 20\n");
+}
+
 static void a_stack_that_moved_while_it_was_read_is_a_marker(void **state)
 {
 	struct replay *replay = *state;
@@ -390,6 +413,7 @@ int main(void)
 		replay_test(a_brief_running_thread_has_the_time_of_its_samples),
 		replay_test(an_id_that_is_used_again_begins_afresh),
 		replay_test(an_exec_from_a_thread_does_not_bring_its_time_along),
+		replay_test(an_exec_between_the_drain_and_the_scan_loses_nothing),
 		replay_test(a_stack_that_moved_while_it_was_read_is_a_marker),
 		replay_test(a_process_that_blocks_keeps_its_time),
 		replay_test(a_gap_is_marked_where_nothing_is_known_of_it),
