@@ -97,7 +97,7 @@ def addresses_by_symbol(paths):
     for path in paths:
         for table in ((), ("--dynamic",)):
             for line in output_of("nm", "--defined-only", *table, path).splitlines():
-                address, _, symbol = line.split(maxsplit=2)
+                address, _, symbol = line.split(" ", 2)  # A symbol's name may be empty.
                 addresses[stem(symbol)].add(address)
     return addresses
 
