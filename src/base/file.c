@@ -53,6 +53,13 @@ int open_regular(const char *path)
 	return reopen_if_regular(open(path, O_PATH | O_CLOEXEC));
 }
 
+long file_system_of(int fd)
+{
+	struct statfs system;
+
+	return fstatfs(fd, &system) == 0 ? system.f_type : 0;
+}
+
 /* An overlay passes FIEMAP on to the layer that has the file, and only a disk has extents. */
 bool file_is_local(int fd)
 {

@@ -13,6 +13,9 @@ int reopen_if_regular(int path_fd);
  * instead. */
 int open_regular(const char *path);
 
+/* The magic number of its file system, or 0 if that cannot be told. */
+long file_system_of(int fd);
+
 /* Whether this machine's own disks or memory hold the file, so that reading it waits for no server.
  * The question itself may wait for one. */
 bool file_is_local(int fd);

@@ -7,12 +7,12 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/random.h>
-#include <sys/statfs.h>
 #include <sys/statvfs.h>
 
 #include "base/apart.h"
 #include "base/clock.h"
 #include "base/destination.h"
+#include "base/file.h"
 
 struct output {
 	char *description; /* for messages */
@@ -230,13 +230,6 @@ static ssize_t write_for_stream(void *cookie, const char *bytes, size_t size)
 	return (ssize_t)size;
 }
 
-static bool is_on_fuse(int fd)
-{
-	struct statfs system;
-
-	return fstatfs(fd, &system) == 0 && system.f_type == FUSE_SUPER_MAGIC;
-}
-
 static struct error *prepare(struct output *output, const char *path)
 {
 	struct destination *at = &output->destination;
@@ -248,7 +241,8 @@ static struct error *prepare(struct output *output, const char *path)
 		TRY(at->exists && !S_ISREG(at->status.st_mode) ? open_in_place(output)
 							       : open_file(output));
 	}
-	output->is_on_fuse = is_on_fuse(output->is_in_place ? output->fd : at->directory);
+	output->is_on_fuse = file_system_of(output->is_in_place ? output->fd : at->directory) ==
+			     FUSE_SUPER_MAGIC;
 	output->stream =
 		fopencookie(output, "w", (cookie_io_functions_t){ .write = write_for_stream });
 	return output->stream ? NULL : error_oom();

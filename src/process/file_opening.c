@@ -6,7 +6,6 @@
 #include <linux/magic.h>
 #include <stdio.h>
 #include <sys/sysmacros.h>
-#include <sys/vfs.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -42,13 +41,6 @@ static bool changed_since(const struct stat *status, uint64_t monotonic_time)
 	uint64_t then = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - monotonic_time);
 
 	return (uint64_t)status->st_ctim.tv_sec * NS_PER_SECOND + status->st_ctim.tv_nsec > then;
-}
-
-static long file_system_of(int fd)
-{
-	struct statfs system;
-
-	return fstatfs(fd, &system) == 0 ? system.f_type : 0;
 }
 
 static bool has_stable_numbers(long type)
