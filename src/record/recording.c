@@ -41,6 +41,7 @@ struct recording {
 	uint64_t aged_at;
 	uint64_t stopped_at;
 	bool has_warned_of_ticks;
+	bool has_warned_of_tables;
 };
 
 void recording_configure(const struct recording_options *options, struct capture_options *capture)
@@ -334,6 +335,18 @@ void recording_free(struct recording *recording)
 	free(recording);
 }
 
+/* The summary would say so only when it is too late to begin again, and `serve` has none. */
+static void warn_of_full_tables(struct recording *recording)
+{
+	if (recording->has_warned_of_tables || !recording->counts.by_cause[CAUSE_TOO_MANY])
+		return;
+	recording->has_warned_of_tables = true;
+	log_warning(collector_logger(recording->collector),
+		    "a process has filled its share of the tables, so its further time is only "
+		    "summed up, under %s; raise --max-table-bytes",
+		    cause_marker(CAUSE_TOO_MANY));
+}
+
 void recording_wait(struct recording *recording, uint64_t deadline, int fd)
 {
 	bool ticks = recording->wall_clock && !recording->stopped_at;
@@ -350,6 +363,7 @@ void recording_wait(struct recording *recording, uint64_t deadline, int fd)
 	if (has_timers)
 		cpu_clock_follow_cpus(&recording->clock, programs_cpu_changes(recording->programs));
 	add_losses(recording);
+	warn_of_full_tables(recording);
 }
 
 void recording_stop(struct recording *recording)

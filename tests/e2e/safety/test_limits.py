@@ -5,12 +5,17 @@ import signal
 import pytest
 
 from harness.caps import capped
-from harness.processes import cpu_seconds, wait_for_cpu
+from harness.processes import cpu_seconds, read_until, wait_for_cpu
 from harness.steal import Steal
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT
 
 FLOODS = PROGRAMS / "hostile/floods.py"
 TOO_MANY = "[truncated: too many stacks]"
+
+
+def wait_for_full_tables(recording):
+    """No amount of CPU time is sure to fill them: stacks are cheaper when stacktap falls behind."""
+    read_until(recording.stderr.fileno(), f"under {TOO_MANY}; raise --max-table-bytes\n".encode())
 
 
 def test_every_marker_is_documented():
@@ -20,18 +25,19 @@ def test_every_marker_is_documented():
     assert [marker for marker in markers if f"`{marker}`" not in page] == []
 
 
-@pytest.mark.quick("stacks-1.0-cpu-1M")
-@pytest.mark.parametrize("what, cpu, mode, size", [
-    ("stacks", 1.0, "cpu", "1M"), ("stacks", 1.0, "wall", "1M"), ("code", 0.4, "cpu", "512K"),
-    ("threads", 1.2, "cpu", "512K"), ("names", 1.2, "cpu", "512K")])
-def test_a_flood_fills_only_its_own_share(stacktap, target, spinner, what, cpu, mode, size):
+@pytest.mark.quick("stacks-cpu-1M")
+@pytest.mark.parametrize("what, mode, size", [
+    ("stacks", "cpu", "1M"), ("stacks", "wall", "1M"), ("code", "cpu", "512K"),
+    ("threads", "cpu", "512K"), ("names", "cpu", "512K")])
+def test_a_flood_fills_only_its_own_share(stacktap, target, spinner, what, mode, size):
     """The healthy process begins its work only after the flood has filled the tables."""
     flood = target(DEBIAN_PYTHON, FLOODS, what)
     spinner.send_signal(signal.SIGSTOP)
     recording = stacktap.start_recording("-p", f"{flood.pid},{spinner.pid}", "--mode", mode,
                                          "--max-table-bytes", size, under=capped())
     before, steal = cpu_seconds(flood.pid), Steal()
-    wait_for_cpu(flood.pid, cpu)
+    wait_for_full_tables(recording)
+    wait_for_cpu(flood.pid, 0.4)
     flood.send_signal(signal.SIGSTOP)
     used = cpu_seconds(flood.pid) - before
     spinner.send_signal(signal.SIGCONT)
@@ -39,7 +45,7 @@ def test_a_flood_fills_only_its_own_share(stacktap, target, spinner, what, cpu, 
     recording.terminate()
     profile = stacktap.finish_recording(recording)
 
-    assert f"{TOO_MANY}; raise --max-table-bytes" in profile.stderr
+    assert profile.stderr.count(f"{TOO_MANY}; raise --max-table-bytes") == 1  # in the summary
     running = profile.labelled(state="running") if mode == "wall" else profile
     own = running.labelled(pid=flood.pid)
     assert own.having(TOO_MANY).label_values("thread") == {"[others]"}
@@ -51,9 +57,12 @@ def test_a_flood_fills_only_its_own_share(stacktap, target, spinner, what, cpu, 
 def test_full_tables_keep_the_total(stacktap, target):
     """Each of so many processes stays within its share, so together they fill the reserve too."""
     floods = [target(DEBIAN_PYTHON, "-IS", FLOODS, "stacks") for _ in range(8)]
-    pids = [flood.pid for flood in floods]
-    profile = stacktap.record_while_running(pids[:1], "-p", ",".join(map(str, pids)),
-                                            "--max-table-bytes", "512K", cpu=0.15, under=capped())
+    recording = stacktap.start_recording("-p", ",".join(str(flood.pid) for flood in floods),
+                                         "--max-table-bytes", "512K", under=capped())
+    wait_for_full_tables(recording)
+    wait_for_cpu(floods[0].pid, 0.15)
+    recording.terminate()
+    profile = stacktap.finish_recording(recording)
     assert len(profile.samples) < 500
     assert profile.having(TOO_MANY).total() > profile.total() / 2
     assert f"{profile.total()} samples" in profile.stderr
