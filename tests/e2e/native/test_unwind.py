@@ -11,6 +11,7 @@ from harness.tools import PROGRAMS
 FRAME_POINTERS = ("-fno-omit-frame-pointer",)
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 CALLERS = ["main", "outer", "middle"]
+UNREADABLE = "[truncated: stack unreadable]"
 
 BUILDS = {
     "no frame pointers": ("gcc",),
@@ -33,7 +34,11 @@ BUILDS = {
 def record(stacktap, target):
     def run(*command, options=(), cpu=0.25):
         pid = target(*command).pid
-        return stacktap.record_while_running([pid], "-p", pid, "--frames", "all", *options, cpu=cpu)
+        profile = stacktap.record_while_running([pid], "-p", pid, "--frames", "all", *options,
+                                                cpu=cpu)
+        # The kernel moves pages at any time, to compact memory. A sample can meet one on its way.
+        assert profile.having(UNREADABLE).total() <= 2, profile.having(UNREADABLE)
+        return profile.where(lambda sample: not sample.has(UNREADABLE))
     return run
 
 
@@ -160,9 +165,14 @@ def test_a_makecontext_stack_has_a_root_of_its_own(record_shape):
 def test_generated_code(record_shape, shape, flags):
     profile = record_shape(shape, flags=flags)
     assert_whole_through(profile, shape)
-    profile.having("leaf").assert_share(
-        1, lambda sample: sample.names().index("leaf") == sample.names().index(shape) + 2,
-        at_least=0)
+
+    def skips_no_caller(sample):
+        """A stack that is cut, as the check above lets a few be, ends before the shape."""
+        callers = sample.names()[:sample.names().index("leaf")]
+        if truncations(sample):
+            return callers[1:] in ([], ["[unknown]"])
+        return callers[-2:-1] == [shape]
+    profile.having("leaf").assert_share(1, skips_no_caller, at_least=0)
 
 
 def test_deep_recursion(record_shape):

@@ -136,11 +136,14 @@ def test_a_profile_of_many_small_samples_is_split(stacktap, target, store):
     pyroscope.reads_later = True
     agent = Agent(stacktap, "-p", busy.pid, *pyroscope.flags, "--interval", "30m", "-r", 9999,
                   "--frames", "python", "--service", "scattered")
-    wait_until(lambda: agent.metric("stacktap_whole_samples_total") > 22000, "there are enough")
+    # 70 to 80% of them have a stack of their own, by the load of the machine.
+    wait_until(lambda: agent.metric("stacktap_whole_samples_total") > 45000, "there are enough")
     assert agent.stop() == pyroscope.total()
-    assert sum(len(push.profile.samples) for push in pyroscope.accepted) > 16000
-    # Their size alone would have let them go in one request.
-    assert sum(len(gzip.decompress(push.raw)) for push in pyroscope.accepted) < 1 << 20
+    count = sum(len(push.profile.samples) for push in pyroscope.accepted)
+    size = sum(len(gzip.decompress(push.raw)) for push in pyroscope.accepted)
+    assert count > 16000
+    # Their size alone would have let more than that go in one request.
+    assert size / count * 20000 < 1 << 20
 
 
 @pytest.mark.quick("pyroscope-400-False", "parca-503-True")
