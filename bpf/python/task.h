@@ -11,6 +11,7 @@
 #define PY_SEARCHED_ENTRIES 170
 #define PY_ENTRY_WORDS 3
 #define PY_MAX_SUBCLASS_DEPTH 8
+#define PY_LOOK_UP_TRIES 4
 
 #define PY_TYPE_IS_INT (1ULL << 24)
 #define PY_TYPE_IS_STR (1ULL << 28)
@@ -38,10 +39,14 @@ struct py_task_search {
 /* Fills `entries` from the keys object at `address`. */
 PY_INLINE bool py_load_entries(struct py_walk *walk, struct py_task_search *search, __u64 address)
 {
-	const struct py_dict_keys *keys = &search->keys;
+	struct py_dict_keys *keys = &search->keys;
 
 	if (!py_read(walk, &search->keys, sizeof(*keys), address))
 		return false;
+	/* A resize counts the entries only after it has put them in place. Unused ones are zero. */
+	if (!keys->entry_count)
+		keys->entry_count =
+			keys->usable < PY_SEARCHED_ENTRIES ? keys->usable : PY_SEARCHED_ENTRIES;
 	search->entry_words = PY_ENTRY_WORDS - (keys->has_only_str_keys != 0);
 	search->entry_count =
 		keys->entry_count < PY_SEARCHED_ENTRIES ? keys->entry_count : PY_SEARCHED_ENTRIES;
@@ -79,26 +84,29 @@ PY_FUNCTION int py_try_entry(struct py_walk *walk, struct py_task_search *search
 	return is_wanted;
 }
 
-/* Sets `value` to that of `wanted_key` in a dict, or to 0. */
+/* Sets `value` to that of `wanted_key` in a dict, or to 0. Gives true, and 0, if another thread has
+ * replaced the entries meanwhile, and so may have freed those that were read. */
 PY_FUNCTION int py_look_up(struct py_walk *walk, struct py_task_search *search, __u64 dict)
 {
 	if (!walk || !search)
-		return 0;
+		return false;
 
 	__u64 member = dict + walk->interpreter.asyncio.dict_keys;
 	__u64 keys = dict ? py_read_word(walk, member) : 0;
 
 	search->value = 0;
-	if (!keys || !py_load_entries(walk, search, keys))
-		return 0;
+	if (!keys)
+		return false;
+	if (!py_load_entries(walk, search, keys))
+		search->entry_count = 0;
 	for (__u32 index = 0; index < PY_SEARCHED_ENTRIES && index < search->entry_count; index++) {
 		if (py_try_entry(walk, search, index))
 			break;
 	}
-	/* Another thread may have replaced the entries, and freed those that were read. */
-	if (search->value && py_read_word(walk, member) != keys)
-		search->value = 0;
-	return 0;
+	if (py_read_word(walk, member) == keys)
+		return false;
+	search->value = 0;
+	return true;
 }
 
 PY_INLINE __u64 py_running_loop(struct py_walk *walk, struct py_task_search *search)
@@ -124,7 +132,11 @@ PY_INLINE __u64 py_running_task(struct py_walk *walk, struct py_task_search *sea
 		return 0;
 	if (asyncio->thread_task)
 		return py_read_word(walk, walk->stack.thread_state + asyncio->thread_task);
-	py_look_up(walk, search, asyncio->current_tasks);
+	/* All loops share this dict, and without the GIL the others change it at any time. */
+	for (int tries = 0; tries < PY_LOOK_UP_TRIES; tries++) {
+		if (!py_look_up(walk, search, asyncio->current_tasks))
+			break;
+	}
 	return search->value;
 }
 

@@ -60,6 +60,13 @@ def test_short_tasks_on_several_threads_are_never_confused_and_labels_are_bounde
         assert len({name[0] for name in names}) == 1
 
 
+@pytest.mark.full
+def test_a_label_is_found_while_other_threads_resize_the_dict_of_running_tasks(record):
+    """Only 3.13 without the GIL has both. One sample in 350 meets a resize."""
+    profile, _ = record("3.13t", "churn_in_threads", "asyncio", "-r", 9999)
+    profile.having("briefly").assert_share(1, lambda sample: "task" in sample.labels, at_least=1000)
+
+
 @pytest.mark.slow
 def test_numbered_names_are_folded(record):
     profile, _ = record("debian", "churn_in_threads", "asyncio", "-r", 9999)
