@@ -10,6 +10,7 @@ from collections import Counter
 import pytest
 
 from harness import pprof
+from harness.processes import wait_until
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, conda_prefix, interpreter
 
 SUBJECT = PROGRAMS / "two_phases.py"
@@ -33,6 +34,21 @@ def produce(spawn):
     return produce
 
 
+@pytest.fixture
+def produce_text(produce, tmp_path):
+    """For a profiler that looks from outside, and can lose an interpreter while it starts."""
+    def produce_text(name, *command):
+        path = tmp_path / name
+
+        def has_followed():
+            path.unlink(missing_ok=True)
+            produce(*command)
+            return path.exists() and b"compute" in path.read_bytes()
+        wait_until(has_followed, f"{command[0]} has followed the program past its start")
+        return path.read_text(errors="replace")
+    return produce_text
+
+
 def total_of(lines, text, value=int):
     return sum(value(line.rpartition(" ")[2]) for line in lines if text in line)
 
@@ -49,11 +65,10 @@ def resting(name):
 
 
 @pytest.fixture
-def austin(produce, tmp_path):
+def austin(produce_text):
     def austin(*flags, program="austin", version="3.12"):
-        produce(conda_prefix("austin") / "bin" / program, "-i", "5ms", "-t", "10s", "-o", "austin",
-                *flags, interpreter(version), SUBJECT)
-        text = (tmp_path / "austin").read_text(errors="replace")
+        text = produce_text("austin", conda_prefix("austin") / "bin" / program, "-i", "5ms", "-t",
+                            "10s", "-o", "austin", *flags, interpreter(version), SUBJECT)
         return [line for line in text.splitlines() if line.startswith("P")]
     return austin
 
@@ -116,11 +131,11 @@ def test_austins_binary_format_is_named(stacktap, austin):
 
 
 @pytest.fixture
-def py_spy(produce, tmp_path):
+def py_spy(produce_text):
     def py_spy(kind, *flags):
-        produce(conda_prefix("py-spy") / "bin/py-spy", "record", "--idle", "-f", kind, "-o", "spy",
-                *flags, "--", interpreter("3.12"), "-Xsome;option", SUBJECT)
-        return (tmp_path / "spy").read_text()
+        return produce_text("spy", conda_prefix("py-spy") / "bin/py-spy", "record", "--idle", "-f",
+                            kind, "-o", "spy", *flags, "--", interpreter("3.12"), "-Xsome;option",
+                            SUBJECT)
     return py_spy
 
 
