@@ -335,7 +335,7 @@ void recording_free(struct recording *recording)
 	free(recording);
 }
 
-/* The summary would say so only when it is too late to begin again, and `serve` has none. */
+/* The closing summary would say so only when it is too late to begin again. */
 static void warn_of_full_tables(struct recording *recording)
 {
 	if (recording->has_warned_of_tables || !recording->counts.by_cause[CAUSE_TOO_MANY])
