@@ -87,7 +87,6 @@ struct go_routine {
 
 /* Where `m` has its current goroutine from Go 1.25 on. Before that it was one word further. */
 #define GO_CURRENT_ROUTINE_OFFSET 184
-#define GO_ROUTINE_REGISTER REGISTER_R14
 
 static inline __attribute__((always_inline)) bool read_current_routine(void *target, __u64 machine,
 								       struct go_routine *routine)

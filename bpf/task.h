@@ -3,7 +3,7 @@
 /* These helpers fill a sample from the kernel's description of a task, whether it is running or
  * not. */
 
-#include "bpf/arch/x86_64.h"
+#include "bpf/arch/registers.h"
 #include "bpf/membership.h"
 
 static __always_inline void begin_record(struct sample_record *record, struct task_struct *task,

@@ -77,7 +77,10 @@ struct cred {
 };
 
 struct thread_struct {
-	unsigned long fsbase;
+	unsigned long fsbase; /* on x86-64 */
+	struct {
+		unsigned long tp_value;
+	} uw; /* on arm64 */
 };
 
 struct kernfs_node {

@@ -106,7 +106,8 @@ struct event_signal signal_describe(const struct signal_facts *facts,
 	if (facts->system_call >= 0)
 		name_system_call(&signal, facts->system_call);
 	/* The kernel sends this one as if the process had. */
-	if (facts->number == SIGXFSZ && signal.code && (int64_t)registers[REGISTER_RAX] == -EFBIG) {
+	if (facts->number == SIGXFSZ && signal.code &&
+	    (int64_t)registers[REGISTER_RESULT] == -EFBIG) {
 		signal.meaning = "limit on file size reached";
 		signal.sender = 0;
 	}

@@ -1,6 +1,6 @@
 #pragma once
 
-/* The x86-64 side of capture reads a thread's user registers from the kernel. */
+/* The x86-64 side of bpf/arch/registers.h. */
 
 #include <asm/ptrace.h>
 
@@ -34,32 +34,28 @@ static __always_inline __s64 saved_system_call(const struct pt_regs *registers)
 	return registers->orig_rax;
 }
 
-/* Negative if the task entered the kernel in another way. */
-static __always_inline __s64 system_call_number(struct task_struct *task)
+static __always_inline __s64 read_system_call(const struct pt_regs *saved)
 {
-	struct pt_regs *saved = (void *)bpf_task_pt_regs(task);
 	__s64 number = -1;
 
 	bpf_probe_read_kernel(&number, sizeof(number), &saved->orig_rax);
 	return number;
 }
 
-/* Where the task last entered the kernel. */
-static __always_inline __u64 user_pc(struct task_struct *task)
+static __always_inline __u64 read_pc(const struct pt_regs *saved)
 {
-	struct pt_regs *saved = (void *)bpf_task_pt_regs(task);
 	__u64 pc;
 
 	bpf_probe_read_kernel(&pc, sizeof(pc), &saved->rip);
 	return pc;
 }
 
-/* The registers with which the task last entered the kernel. False for 32-bit code. */
-static __noinline bool read_user_registers(struct task_struct *task, __u64 *out)
+/* False for 32-bit code. */
+static __always_inline bool read_registers(const struct pt_regs *address, __u64 *out)
 {
 	struct pt_regs saved;
 
-	if (bpf_probe_read_kernel(&saved, sizeof(saved), (void *)bpf_task_pt_regs(task)))
+	if (bpf_probe_read_kernel(&saved, sizeof(saved), address))
 		return false;
 	out[REGISTER_RAX] = saved.rax;
 	out[REGISTER_RDX] = saved.rdx;

@@ -1,0 +1,55 @@
+#pragma once
+
+/* The x86-64 side of bpf/arch/arch.h. */
+
+/* In DWARF's order, so that unwind rules index them directly. */
+enum user_register {
+	REGISTER_RAX,
+	REGISTER_RDX,
+	REGISTER_RCX,
+	REGISTER_RBX,
+	REGISTER_RSI,
+	REGISTER_RDI,
+	REGISTER_FP,
+	REGISTER_SP,
+	REGISTER_R8,
+	REGISTER_R9,
+	REGISTER_R10,
+	REGISTER_R11,
+	REGISTER_R12,
+	REGISTER_R13,
+	REGISTER_R14,
+	REGISTER_R15,
+	REGISTER_PC,
+	REGISTER_COUNT
+};
+
+#define REGISTER_RESULT REGISTER_RAX
+
+#define SYSTEM_CALL_ARGUMENTS                                                                    \
+	{                                                                                        \
+		REGISTER_RDI, REGISTER_RSI, REGISTER_RDX, REGISTER_R10, REGISTER_R8, REGISTER_R9 \
+	}
+
+/* No module lies below this. The kernel proper, placed at random, may lie above it. */
+#define LOWEST_MODULE_ADDRESS 0xffffffffa0000000ULL
+
+/* How the names of the kernel's entry points for interrupts and exceptions begin. */
+#define KERNEL_INTERRUPT_ENTRY_PREFIX "asm_"
+
+/* A leaf function may keep data this far below the stack pointer. */
+#define RED_ZONE_BYTES 128
+
+/* In glibc's thread descriptor: the first block of keys, and the pointers to all blocks. */
+#define GLIBC_FIRST_KEY_BLOCK 0x310
+#define GLIBC_KEY_BLOCKS 0x510
+
+/* From the thread pointer: the address of the array of thread-local blocks. */
+#define GLIBC_TLS_BLOCKS 8
+
+#define SIGNAL_CONTEXT_ALIGNMENT 64
+#define SIGNAL_CONTEXT_SEARCH_STEPS 256
+#define SIGNAL_CONTEXT_SP 160
+
+/* Where Go's code keeps its `g`. */
+#define GO_ROUTINE_REGISTER REGISTER_R14
