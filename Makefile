@@ -1,7 +1,9 @@
 # `make` builds build/stacktap. docs/install.md and docs/testing.md list the other targets.
 
 VERSION := 0.1.0
-BUILD ?= build
+
+# What a build for another architecture needs comes first, since all else depends on it.
+include mk/architecture.mk
 
 CLANG ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
@@ -30,7 +32,8 @@ SKELETONS := $(patsubst bpf/%.bpf.c,$(GENERATED)/%.skel.h,$(wildcard bpf/*.bpf.c
 GENERATED_FILES := $(PROTO_SOURCES) $(SKELETONS)
 
 CLI_SOURCES := $(call files_under,src/cli,*.c)
-CORE_SOURCES := $(filter-out $(CLI_SOURCES),$(call files_under,src,*.c)) $(PROTO_SOURCES)
+CORE_SOURCES := $(filter-out $(CLI_SOURCES),$(call for_arch,$(call files_under,src,*.c))) \
+	$(PROTO_SOURCES)
 CORE_OBJECTS := $(CORE_SOURCES:%.c=$(BUILD)/obj/%.o)
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/obj/%.o)
 
@@ -53,8 +56,8 @@ $(GENERATED)/%.pb-c.c: proto/%.proto
 	$(say) PROTO $<
 	$(Q)$(PROTOC_C) --proto_path=proto --c_out=$(GENERATED) $<
 
-BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -D__TARGET_ARCH_x86 -I. $(PACKAGE_CFLAGS) \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null)
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -D__TARGET_ARCH_$(KERNEL_ARCH) -I. \
+	$(PACKAGE_CFLAGS) $(SYSROOT:%=--sysroot=%) -idirafter $(SYSROOT)/usr/include/$(TRIPLET)
 
 # The headers are named, since a compilation that fails takes its list of them with it.
 $(BUILD)/bpf/%.o: bpf/%.bpf.c $(call files_under,bpf,*.h)
@@ -74,5 +77,5 @@ clean:
 Q := $(if $(V),,@)
 say = @mkdir -p $(@D); printf '  %-9s%s\n'
 
-include $(sort $(wildcard mk/*.mk))
+include $(filter-out mk/architecture.mk,$(sort $(wildcard mk/*.mk)))
 -include $(CORE_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d) $(wildcard $(BUILD)/bpf/*.d)

@@ -12,7 +12,7 @@ TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out tests/programs/%,$(c
 
 .PHONY: lint lint-format lint-tidy lint-python lint-shell format
 lint:
-	+$(call provisioned,lint,--keep-going lint-format lint-python lint-shell lint-page lint-tidy)
+	+$(call provisioned,lint cross,--keep-going lint-format lint-python lint-shell lint-page lint-tidy)
 
 format:
 	$(Q)clang-format -i $(call sources,*.[ch])
@@ -36,6 +36,8 @@ lint-tidy: $(TIDY_STAMPS)
 ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=25000
 
 $(BUILD)/tidy/%.ok: TIDY_FLAGS = $(PREPROCESS)
+$(call only_for,arm64,$(TIDY_STAMPS)): TIDY_FLAGS = $(PREPROCESS) --target=$(call triplet_of,arm64) \
+	-idirafter /usr/include
 $(BUILD)/tidy/bpf/%.ok: TIDY_FLAGS = $(BPF_FLAGS) -O2
 $(BUILD)/tidy/%.ok: % .clang-tidy $(wildcard */.clang-tidy) | $(GENERATED_FILES)
 	$(say) TIDY $<

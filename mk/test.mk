@@ -12,21 +12,25 @@ test:
 	+$(call provisioned,test,run-quick-tests)
 
 test-full:
-	+$(call provisioned,test test-all,run-full-tests)
+	+$(call provisioned,test test-all cross,run-full-tests)
 
 test-vm:
-	+$(call provisioned,test test-all,run-vm-tests)
+	+$(call provisioned,test test-all cross,run-vm-tests)
 
 test-all:
 	$(Q)STACKTAP_NO_SKIPS=1 $(MAKE) --no-print-directory test
 	$(Q)$(MAKE) --no-print-directory test-full
 
+.PHONY: for-arm64-guests
+for-arm64-guests:
+	+$(Q)$(MAKE) --no-print-directory ARCH=arm64 BUILD=$(BUILD)/arm64 all
+
 run-quick-tests: all test-unit-plain
 	$(Q)$(PYTEST) -m 'not full and not slow'
 
-run-full-tests: all
+run-full-tests: all for-arm64-guests
 	$(Q)scripts/conda-tools >/dev/null
-	$(Q)STACKTAP_NO_SKIPS=1 $(PYTEST) -m 'full or slow'
+	$(Q)STACKTAP_NO_SKIPS=1 $(PYTEST) -m '(full or slow) and not vm_only'
 
-run-vm-tests: all
-	$(Q)STACKTAP_NO_SKIPS=1 $(PYTEST) -m guest
+run-vm-tests: all for-arm64-guests
+	$(Q)STACKTAP_NO_SKIPS=1 $(PYTEST) -m 'guest or vm_only'

@@ -3,8 +3,8 @@
 # links them with the executable's own objects, which spares `make test` a second build of src/.
 
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
-UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
-UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+UNIT_SOURCES := $(call for_arch,$(wildcard tests/unit/test_*.c tests/unit/*/test_*.c))
+UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(call for_arch,$(call files_under,tests/unit,*.c)))
 UNIT_PROGRAMS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 PLAIN_UNIT_PROGRAMS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit-plain/%)
 TESTED_SOURCES := $(CORE_SOURCES) $(filter-out src/cli/main.c,$(CLI_SOURCES))

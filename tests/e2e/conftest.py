@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from guest import KERNELS, Guest
+from harness.guests import DEFAULT_GUESTS, GuestKeeper
 from harness.mounts import hidden
 from harness.processes import Terminal, spawner
 from harness.sanitizers import IS_SANITIZED, no_reports
@@ -41,6 +41,18 @@ def check_quick_ids(items):
                 raise pytest.UsageError(f"{item.originalname} has no case [{case}] to keep quick")
 
 
+def pytest_generate_tests(metafunc):
+    if "guest" in metafunc.fixturenames:
+        mark = metafunc.definition.get_closest_marker("guests") or DEFAULT_GUESTS
+        cases = [pytest.param(name, marks=() if name in mark.kwargs.get("ci", ())
+                              else pytest.mark.vm_only) for name in mark.args]
+        metafunc.parametrize("guest", cases, indirect=True)
+
+
+def guest_of(item):
+    return item.callspec.params["guest"] if "guest" in item.fixturenames else None
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     if not any("[" in word for word in config.args):
@@ -52,11 +64,13 @@ def pytest_collection_modifyitems(config, items):
         for fixture in item.fixturenames:
             for mark in MARKS_OF_FIXTURES.get(fixture, ()):
                 item.add_marker(mark)
-        if "guest" in item.fixturenames:
+        if item.get_closest_marker("vm_only"):
+            item.add_marker("full")
+        if guest_of(item):
             # One worker runs all the tests of a guest, so that it boots once.
-            item.add_marker(pytest.mark.xdist_group(item.callspec.params["guest"]))
+            item.add_marker(pytest.mark.xdist_group(guest_of(item)))
     # They take longest, and would leave the other workers idle at the end.
-    items.sort(key=lambda item: "guest" not in item.fixturenames)
+    items.sort(key=lambda item: (guest_of(item) is None, guest_of(item) or ""))
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -209,11 +223,16 @@ def go_pprof(spawn, tmp_path):
     return lambda *arguments: spawn(program, *arguments, env=environment).finish()
 
 
-@pytest.fixture(scope="session", params=KERNELS)
-def guest(request, tmp_path_factory):
-    """A running Guest, which can write to tmp_path. The test runs once for each kernel."""
-    with Guest(request.param, tmp_path_factory.getbasetemp()) as booted:
-        yield booted
+@pytest.fixture(scope="session")
+def guest_keeper(tmp_path_factory):
+    with contextlib.closing(GuestKeeper(tmp_path_factory.getbasetemp())) as keeper:
+        yield keeper
+
+
+@pytest.fixture
+def guest(request, guest_keeper):
+    """A running guest, which can write to tmp_path. The mark `guests` says which ones."""
+    return guest_keeper.running(request.param)
 
 
 @pytest.fixture

@@ -1,17 +1,19 @@
 """A virtual machine that runs commands on one of Debian's kernels.
 
 The guest sees the host's files at their usual paths, read-only, except for one shared directory
-that both sides can write. It has no network beyond its own loopback.
+that both sides can write. A guest of another architecture has its own /usr and /etc. It has no
+network beyond its own loopback.
 """
 import select
 import shlex
 import shutil
 import subprocess
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
-KERNELS = ("6.1", "6.12")
 HERE = Path(__file__).resolve().parent
+SCRIPTS = HERE.parent.parent / "scripts"
 BOOT_TIMEOUT = 300
 OUTPUTS = ("stdout", "stderr")
 # The kernel patches its own code by way of a breakpoint. With a thread for each CPU, QEMU now and
@@ -19,26 +21,63 @@ OUTPUTS = ("stdout", "stderr")
 EMULATOR_FAULT = "Oops: int3"
 
 
+@dataclass(frozen=True)
+class Machine:
+    arch: str  # as ARCH names it to make
+    compiler: str
+    emulator: tuple
+    console: str
+    job_port: str
+    job_device: tuple
+
+
+MACHINES = {
+    "amd64": Machine("x86_64", "gcc", ("qemu-system-x86_64", "-cpu", "max"),
+                     "ttyS0", "/dev/ttyS1", ("-serial", "chardev:jobs")),
+    # QEMU's own way to sign pointers is several times cheaper than the architecture's.
+    "arm64": Machine("arm64", "aarch64-linux-gnu-gcc",
+                     ("qemu-system-aarch64", "-machine", "virt", "-cpu", "max,pauth-impdef=on"),
+                     "ttyAMA0", "/dev/ttyS0", ("-device", "pci-serial,chardev=jobs")),
+}
+
+
+def _read_guests():
+    lines = (SCRIPTS / "packages/guests.txt").read_text().splitlines()
+    rows = (line.split() for line in lines if not line.startswith("#"))
+    return {name: (MACHINES[architecture], None if root == "-" else root)
+            for name, architecture, _, _, root in rows}
+
+
+# For each name, the machine and the name of its root.
+GUESTS = _read_guests()
+
+
 class GuestError(Exception):
     pass
+
+
+def _fetch(script, name):
+    fetch = subprocess.run([SCRIPTS / script, name], stdout=subprocess.PIPE, text=True)
+    if fetch.returncode:
+        raise GuestError(f"{script} could not provide {name}")
+    return Path(fetch.stdout.strip())
 
 
 class Guest:
     """Boots on entering a `with` block, and is switched off on leaving it."""
 
-    def __init__(self, kernel, shared):
-        self.kernel = kernel
+    def __init__(self, name, shared):
+        self.name = name
+        self.machine, root = GUESTS[name]
+        # Where the host has the guest's /usr and /etc.
+        self.root = _fetch("debian-root", root) if root else Path("/")
         self.shared = Path(shared).resolve()
         self._scratch = tempfile.TemporaryDirectory(prefix="guest-", dir=self.shared)
         self._files = Path(self._scratch.name)
         self._command = self._qemu = None
 
     def __enter__(self):
-        fetch = subprocess.run([HERE.parent.parent / "scripts/guest-kernel", self.kernel],
-                               stdout=subprocess.PIPE, text=True)
-        if fetch.returncode:
-            raise GuestError(f"kernel {self.kernel} is not available")
-        self._command = self._qemu_command(Path(fetch.stdout.strip()))
+        self._command = self._qemu_command(_fetch("guest-kernel", self.name))
         self._despite_emulator(lambda: None if self._qemu else self._boot())
         return self
 
@@ -87,7 +126,7 @@ class Guest:
         """Output that is lost on the way must not be taken for a command that printed nothing."""
         if (arrived := path.stat().st_size) < size:
             raise GuestError(f"{arrived} of {size} bytes of {path.name} came from the "
-                             f"{self.kernel} guest; its console:\n{self.console()}")
+                             f"{self.name} guest; its console:\n{self.console()}")
         return path.read_text(errors="replace")
 
     def _answer(self, timeout):
@@ -96,15 +135,18 @@ class Guest:
         if not line:
             self._qemu.kill()  # A late answer would be taken for that of the next command.
             what = "stopped" if answered else f"did not answer within {timeout} s"
-            raise GuestError(f"the {self.kernel} guest {what}; its console:\n{self.console()}")
+            raise GuestError(f"the {self.name} guest {what}; its console:\n{self.console()}")
         return line
 
     def _initramfs(self, kernel):
         root = shutil.copytree(kernel / "root", self._files / "root")
         (root / "bin").mkdir()
-        shutil.copy("/bin/busybox", root / "bin")
+        shutil.copy(self.root / "bin/busybox", root / "bin")
         shutil.copy(HERE / "init", root)
         (root / "shared-path").write_bytes(bytes(self.shared))
+        (root / "job-port").write_text(self.machine.job_port)
+        if self.root != Path("/"):
+            (root / "root-path").write_bytes(bytes(self.root))
         names = "".join(f"{path.relative_to(root)}\n" for path in sorted(root.rglob("*")))
         archive = self._files / "initramfs"
         subprocess.run(["cpio", "--quiet", "--create", "--format=newc", "--file", archive],
@@ -116,14 +158,15 @@ class Guest:
         return [
             # The guest must not outlive a test run that is killed.
             "setpriv", "--pdeathsig", "KILL",
-            "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "2G",
+            *self.machine.emulator, "-accel", "tcg", "-smp", "2", "-m", "2G",
             "-nodefaults", "-display", "none", "-no-reboot",
             "-kernel", kernel / "vmlinuz", "-initrd", self._initramfs(kernel),
             # On a busy host, the check of the timer at boot fails and the kernel panics. Pages
             # are unreadable while they are merged into a huge one, which is slow under emulation.
-            "-append", "console=ttyS0 loglevel=5 panic=-1 mitigations=off cryptomgr.notests"
-                       " no_timer_check transparent_hugepage=madvise",
-            "-serial", f"file:{self._files / 'console'}", "-serial", "stdio",
+            "-append", f"console={self.machine.console} loglevel=5 panic=-1 mitigations=off"
+                       " cryptomgr.notests no_timer_check transparent_hugepage=madvise",
+            "-serial", f"file:{self._files / 'console'}",
+            "-chardev", "stdio,id=jobs", *self.machine.job_device,
             "-virtfs", f"{export},mount_tag=host,path=/,readonly=on",
             "-virtfs", f"{export},mount_tag=shared,path={self.shared}",
         ]

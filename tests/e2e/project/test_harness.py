@@ -61,7 +61,7 @@ def test_the_reader_agrees_with_go_about_a_profile_that_go_wrote(spawn, go_pprof
 def test_a_guest_runs_commands_on_its_own_kernel(guest, tmp_path):
     result = guest.run("sh", "-c", "uname -r; echo complaint >&2; echo text >file; exit 3",
                        cwd=tmp_path)
-    assert result.stdout.startswith(guest.kernel + ".")
+    assert result.stdout.startswith(guest.name + ".")
     assert (result.stderr, result.returncode) == ("complaint\n", 3)
     assert (tmp_path / "file").read_text() == "text\n"
     assert "Read-only file system" in guest.run("touch", ROOT / "Makefile").stderr
