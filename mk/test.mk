@@ -15,7 +15,7 @@ test-full:
 	+$(call provisioned,test test-all cross,run-full-tests)
 
 test-vm:
-	+$(call provisioned,test test-all cross,run-vm-tests)
+	+$(call provisioned,test test-all cross test-vm,run-vm-tests)
 
 test-all:
 	$(Q)STACKTAP_NO_SKIPS=1 $(MAKE) --no-print-directory test

@@ -7,7 +7,7 @@ from guest import GUESTS, Guest
 from harness.tools import STACKTAP
 
 ARM64_GUESTS = tuple(name for name, (machine, _) in GUESTS.items() if machine.arch == "arm64")
-DEFAULT_GUESTS = pytest.mark.guests("5.10", "6.1", "6.12", ci=("6.1", "6.12")).mark
+DEFAULT_GUESTS = pytest.mark.guests("5.10", "6.1", "6.12", ci=("6.1",)).mark
 
 
 class GuestWithTools(Guest):
