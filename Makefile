@@ -17,7 +17,7 @@ PACKAGES := libbpf libelf libdw libprotobuf-c zlib liblzma libdeflate libzstd li
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wundef -Wwrite-strings -Werror
 PREPROCESS = -std=gnu11 -D_GNU_SOURCE -DSTACKTAP_VERSION='"$(VERSION)"' -Iinclude -Isrc -I. \
-	-isystem $(GENERATED) $(PACKAGE_CFLAGS) $(CPPFLAGS)
+	-isystem $(GENERATED) $(PACKAGE_CFLAGS) $(ARCH_CFLAGS) $(CPPFLAGS)
 HARDENING := -fPIC -fno-semantic-interposition -fstack-protector-strong -fstack-clash-protection
 PACKAGE_CFLAGS := $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null)
 LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null) -liberty -pthread -lm

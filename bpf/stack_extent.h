@@ -3,9 +3,7 @@
 /* A stack extent is the part of a thread's C stack that is in use. User space shares this header;
  * the includer defines read_target(). */
 
-#include <stdbool.h>
-
-#include "bpf/records.h"
+#include "bpf/arch/threads.h"
 
 /* How far below a landmark the stack pointer can be and still belong to its stack. */
 #define MAIN_STACK_REACH (1ULL << 30)
@@ -16,8 +14,6 @@ struct stack_limits {
 	__u64 foreign_bytes;
 };
 
-static bool read_target(void *target, void *buffer, __u32 size, __u64 address);
-
 static inline __attribute__((always_inline)) void set_extent(struct stack_extent *extent, __u64 sp,
 							     __u64 end, __u64 max_bytes)
 {
@@ -25,15 +21,6 @@ static inline __attribute__((always_inline)) void set_extent(struct stack_extent
 
 	extent->start = sp - RED_ZONE_BYTES;
 	extent->size = size < max_bytes ? size : max_bytes;
-}
-
-/* A C library's thread descriptor starts with its own address. Go's thread pointer, which leads
- * into the heap among the stacks of goroutines, does not. */
-static inline __attribute__((always_inline)) bool is_thread_descriptor(void *target, __u64 address)
-{
-	__u64 word;
-
-	return read_target(target, &word, sizeof(word), address) && word == address;
 }
 
 static inline __attribute__((always_inline)) void
@@ -45,9 +32,9 @@ measure_ordinary_stack(void *target, struct stack_extent *extent, __u64 sp, __u6
 	if (landmarks->main_stack_top - sp < MAIN_STACK_REACH) {
 		end = landmarks->main_stack_top;
 	} else if (thread_pointer - sp < THREAD_STACK_REACH &&
-		   is_thread_descriptor(target, thread_pointer)) {
+		   is_c_library_thread(target, thread_pointer)) {
 		/* libc puts a thread's descriptor right above its stack. */
-		end = thread_pointer;
+		end = thread_pointer & ~(__u64)THREAD_POINTER_IS_ROUGH;
 	} else {
 		/* A goroutine or a coroutine, whose mapping may be a whole heap. */
 		end = sp + (limits->foreign_bytes ?: DEFAULT_FOREIGN_STACK_BYTES);
@@ -61,7 +48,7 @@ static inline __attribute__((always_inline)) __u64
 find_interrupted_sp(void *target, const struct stack_landmarks *landmarks)
 {
 	__u64 top = landmarks->signal_stack + landmarks->signal_stack_size;
-	__u64 context = top & ~(__u64)(SIGNAL_CONTEXT_ALIGNMENT - 1);
+	__u64 context = (top - SIGNAL_CONTEXT_LEAST_DEPTH) & ~(__u64)(SIGNAL_CONTEXT_ALIGNMENT - 1);
 	__u64 words[3]; /* a stack_t */
 
 	for (int step = 0; step < SIGNAL_CONTEXT_SEARCH_STEPS; step++) {
@@ -75,15 +62,6 @@ find_interrupted_sp(void *target, const struct stack_landmarks *landmarks)
 	}
 	return 0;
 }
-
-/* The start of Go's `g`, which describes a goroutine or a thread's system stack. */
-struct go_routine {
-	__u64 stack_low;
-	__u64 stack_high;
-	__u64 unused[4];
-	__u64 machine; /* Go's `m` */
-	__u64 parked_sp;
-};
 
 /* Where `m` has its current goroutine from Go 1.25 on. Before that it was one word further. */
 #define GO_CURRENT_ROUTINE_OFFSET 184
@@ -105,28 +83,13 @@ static inline __attribute__((always_inline)) bool read_current_routine(void *tar
 	return false;
 }
 
-/* Go keeps its `g` below the thread pointer, and in a register except while foreign code runs. One
- * read rules out a thread of any other program, whose thread pointer points to itself. */
-static inline __attribute__((always_inline)) __u64 find_routine(void *target,
-								const struct sample_record *record)
-{
-	__u64 words[2];
-
-	if (!read_target(target, words, sizeof(words), record->thread_pointer - sizeof(words[0])))
-		return 0;
-	return words[0] == record->registers[GO_ROUTINE_REGISTER] ||
-			       words[1] != record->thread_pointer
-		       ? words[0]
-		       : 0;
-}
-
 /* Go collects garbage, and calls the vDSO, on a system stack. The callers are then on the
  * goroutine's own stack. */
 static inline __attribute__((always_inline)) void
 measure_left_goroutine(void *target, struct stack_extent *extent,
 		       const struct sample_record *record, __u64 max_bytes)
 {
-	__u64 address = record->thread_pointer ? find_routine(target, record) : 0;
+	__u64 address = find_routine(target, record);
 	__u64 sp = record->registers[REGISTER_SP];
 	struct go_routine routine;
 	__u64 word;

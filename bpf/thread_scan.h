@@ -89,7 +89,6 @@ static __always_inline void write_detail(struct seq_file *out, struct task_struc
 
 static __always_inline __u64 switches_of(struct task_struct *task)
 {
-	asm volatile("" ::: "memory");
 	return task->nvcsw + task->nivcsw;
 }
 
@@ -123,7 +122,9 @@ int scan_thread(struct bpf_iter__task *context)
 	};
 	__builtin_memcpy(status.process_name, task->group_leader->comm, TASK_NAME_BYTES);
 	__builtin_memcpy(status.thread_name, task->comm, TASK_NAME_BYTES);
+	order_reads();
 	status.state = state_of(task);
+	order_reads();
 	if (switches_of(task) != status.switches)
 		status.state = THREAD_RUNNING;
 	status.has_detail =

@@ -15,6 +15,9 @@ TRIPLET := $(call triplet_of,$(ARCH))
 KERNEL_ARCH := $(subst x86_64,x86,$(ARCH))
 DEBIAN_ARCH := $(subst x86_64,amd64,$(ARCH))
 
+# A plain char is then the same type in every build.
+ARCH_CFLAGS := $(if $(filter arm64,$(ARCH)),-fsigned-char)
+
 ifeq ($(ARCH),$(HOST_ARCH))
 BUILD ?= build
 else

@@ -5,7 +5,8 @@ SYSTEM_CALL_NAMES := $(GENERATED)/system_call_names.inc
 $(SYSTEM_CALL_NAMES): | $(BUILD)/dependencies.ok
 	$(say) NAMES $@
 	$(Q)$(CC) -E -dM -include sys/syscall.h -xc /dev/null | \
-		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' > $@
+		sed -n 's/^#define __NR_\([a-z0-9_]*\) .*/[__NR_\1] = "\1",/p' | \
+		grep -v -e '"syscalls"' -e '"arch_specific_syscall"' > $@
 
 # Each kind of build has a folder of its own.
 $(foreach kind,obj sanitized,$(BUILD)/$(kind)/src/process/system_call.o) \

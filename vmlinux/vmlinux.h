@@ -176,6 +176,7 @@ struct task_struct {
 	char comm[16];
 	unsigned long sas_ss_sp;
 	unsigned long sas_ss_size;
+	void *robust_list;
 	struct thread_struct thread;
 };
 

@@ -13,6 +13,11 @@
  * own pages may be larger. */
 #define PAGE_BYTES 4096
 
+static inline unsigned long long untagged(unsigned long long address)
+{
+	return address & ~POINTER_TAG_BITS;
+}
+
 /* glibc keeps the values of the first thread-specific keys inside the thread's descriptor, and
  * those of later keys in blocks of the same shape. */
 #define GLIBC_KEY_LIMIT 1024
@@ -22,6 +27,8 @@
 
 /* Each library's block of thread-local variables has a slot in an array of the thread's. */
 #define GLIBC_TLS_BLOCK_SLOT_BYTES 16
+
+#define MUSL_MUTEX_BYTES 40
 
 /* Where in a pthread_cond_t its waiters' futexes are. From glibc 2.41 they are one word nearer. */
 #define GLIBC_CONDITION_FUTEX 40

@@ -125,6 +125,6 @@ static __always_inline __u64 user_word(__u64 address)
 {
 	__u64 word;
 
-	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	bpf_probe_read_user(&word, sizeof(word), (void *)untagged(address));
 	return word;
 }

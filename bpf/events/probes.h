@@ -79,7 +79,8 @@ __noinline int read_thrown(struct throw_detail *thrown, __u64 object, __u64 info
 		__u64 word = thrown->words[i] = user_word(object + i * sizeof(__u64));
 
 		thrown->what_functions[i] = user_word(word + VIRTUAL_WHAT);
-		bpf_probe_read_user_str(thrown->texts[i], THROWN_TEXT_BYTES, (void *)word);
+		bpf_probe_read_user_str(thrown->texts[i], THROWN_TEXT_BYTES,
+					(void *)untagged(word));
 	}
 	return 0;
 }

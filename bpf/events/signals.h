@@ -13,8 +13,7 @@
 #define SENT_BY_TIMER (-2)
 #define SENT_BY_IO (-5)
 #define SENT_BY_SECCOMP 1
-#define ALREADY_PENDING 2              /* the fate of a signal that merges with its like */
-#define NATIVE_SYSTEM_CALLS 0xc000003e /* AUDIT_ARCH_X86_64 */
+#define ALREADY_PENDING 2 /* the fate of a signal that merges with its like */
 
 /* ILL, BUS, FPE and SEGV. */
 #define FAULT_SIGNALS (1ULL << 4 | 1ULL << 7 | 1ULL << 8 | 1ULL << 11)

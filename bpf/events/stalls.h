@@ -22,14 +22,16 @@ const volatile struct stall_mark no_stall_mark = {};
 
 static __always_inline bool is_epoll(__s64 call)
 {
-	return call == __NR_epoll_wait || call == __NR_epoll_pwait || call == __NR_epoll_pwait2;
+	return call == OLD_SYSTEM_CALL(epoll_wait) || call == __NR_epoll_pwait ||
+	       call == __NR_epoll_pwait2;
 }
 
 /* A poll() that was stopped and continued goes on as restart_syscall(). */
 static __always_inline bool is_poll(__s64 call)
 {
-	return is_epoll(call) || call == __NR_poll || call == __NR_ppoll || call == __NR_select ||
-	       call == __NR_pselect6 || call == __NR_restart_syscall;
+	return is_epoll(call) || call == OLD_SYSTEM_CALL(poll) || call == __NR_ppoll ||
+	       call == OLD_SYSTEM_CALL(select) || call == __NR_pselect6 ||
+	       call == __NR_restart_syscall;
 }
 
 static __always_inline const struct py_interpreter *interpreter_of(struct occasion *occasion)
@@ -87,7 +89,7 @@ static __always_inline bool find_poller(__u64 *ids, __u64 space)
 	walk->slot = slot;
 	walk->interpreter = known->python;
 	walk->space = space;
-	walk->thread_pointer = thread_pointer(task);
+	py_set_thread(walk, NULL, thread_pointer(task));
 	walk->thread_hint = *hint;
 	walk->max_frames = POLLER_FRAMES;
 	py_walk_thread(walk);
@@ -126,7 +128,7 @@ static __always_inline void note_poll(__s64 call, const struct pt_regs *register
 
 	__u32 tid = visible_id(bpf_get_current_task_btf());
 	if (is_epoll(call))
-		mark = mark_of(&occasion, tid, epoll_key(first_argument(registers)));
+		mark = mark_of(&occasion, tid, epoll_key(first_call_argument(registers)));
 
 	bool is_found = (!mark || !mark->has_poller) && find_poller(ids, occasion.member->space);
 	if (!is_epoll(call) && is_found && ids[0])
@@ -217,11 +219,11 @@ int on_call_exit(__u64 *arguments)
 
 	if (is_poll(call))
 		note_poll(call, registers, true);
-	else if ((call == __NR_epoll_create1 || call == __NR_epoll_create) &&
+	else if ((call == __NR_epoll_create1 || call == OLD_SYSTEM_CALL(epoll_create)) &&
 		 (__s64)arguments[1] >= 0)
 		note_new_epoll(epoll_key(arguments[1]));
 	else if (call == __NR_futex &&
 		 (second_argument(registers) & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET)
-		note_wait(first_argument(registers), (__s64)arguments[1] == -ETIMEDOUT);
+		note_wait(first_call_argument(registers), (__s64)arguments[1] == -ETIMEDOUT);
 	return 0;
 }

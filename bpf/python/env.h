@@ -29,7 +29,8 @@ struct py_walk {
 	/* Set by the caller. */
 	struct py_interpreter interpreter;
 	__u64 space;
-	__u64 thread_pointer;
+	__u64 thread_pointer; /* these two by py_set_thread() */
+	__u64 thread_id;
 	__u64 thread_hint; /* this thread's state last time, or 0 */
 	__u32 max_frames;
 	__u32 slot; /* the caller's own */

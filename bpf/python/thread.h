@@ -2,9 +2,13 @@
 
 /* This part of the Python walker finds a thread's PyThreadState. */
 
+#include "bpf/arch/threads.h"
 #include "bpf/python/env.h"
 
 #define PY_MAX_SEARCH_STEPS 8192
+
+/* No program, and so no heap, lies below this. */
+#define PY_MAX_STATIC_TLS_BYTES (2 << 20)
 
 /* In `_status`, from 3.12: of the states of one thread, this is the one it used last. */
 #define PY_STATUS_BOUND_GILSTATE (1U << 3)
@@ -14,6 +18,15 @@ enum py_match {
 	PY_MATCH_IDLE, /* this thread's, but another of its states may be the running one */
 	PY_MATCH_RUNNING,
 };
+
+/* `target` is for read_target(). */
+PY_INLINE void py_set_thread(struct py_walk *walk, void *target, __u64 thread_pointer)
+{
+	_Static_assert(sizeof(walk->text_bytes) >= THREAD_ID_ROOM * sizeof(__u64), "too small");
+
+	walk->thread_pointer = thread_pointer;
+	walk->thread_id = thread_id_of(target, thread_pointer, walk->text_bytes);
+}
 
 /* Reads a thread state and, if it is this thread's, readies the walk to start from it. */
 PY_FUNCTION int py_try_thread(struct py_walk *walk, __u64 address)
@@ -29,7 +42,7 @@ PY_FUNCTION int py_try_thread(struct py_walk *walk, __u64 address)
 		*(py_word *)(walk->thread_bytes + layout->thread_next) = 0;
 		return PY_MATCH_NONE;
 	}
-	if (py_u64(thread, layout->thread_id) != walk->thread_pointer)
+	if (py_u64(thread, layout->thread_id) != walk->thread_id)
 		return PY_MATCH_NONE;
 	if (layout->thread_status && !(thread[layout->thread_status] & PY_STATUS_BOUND_GILSTATE))
 		return PY_MATCH_NONE;
@@ -78,16 +91,30 @@ PY_INLINE bool py_read_thread_local(struct py_walk *walk)
 {
 	const struct py_interpreter *known = &walk->interpreter;
 
+	if (walk->thread_pointer & THREAD_POINTER_IS_ROUGH)
+		return false;
 	if (!known->thread_variable_module)
 		return py_read(walk, &walk->word, sizeof(walk->word),
 			       walk->thread_pointer + known->thread_variable);
 
+	__u64 module = py_read_word(walk, known->thread_variable_module);
+	__u64 offset = known->thread_variable;
+
+	/* A TLS descriptor has an offset from the thread pointer or, if the loader found no room
+	 * there, a pointer to the block's number and an offset in the block. */
+	if (USES_TLS_DESCRIPTORS) {
+		if (module < PY_MAX_STATIC_TLS_BYTES)
+			return module && py_read(walk, &walk->word, sizeof(walk->word),
+						 walk->thread_pointer + module + offset);
+		offset += py_read_word(walk, module + sizeof(__u64));
+		module = py_read_word(walk, module);
+	}
+
 	/* A thread's array of blocks is brought up to date lazily, so an empty slot proves nothing.
 	 */
-	__u64 module = py_read_word(walk, known->thread_variable_module);
 	__u64 blocks = py_read_word(walk, walk->thread_pointer + GLIBC_TLS_BLOCKS);
 	__u64 block = py_read_word(walk, blocks + module * GLIBC_TLS_BLOCK_SLOT_BYTES);
-	return py_read_word(walk, block + known->thread_variable) != 0;
+	return py_read_word(walk, block + offset) != 0;
 }
 
 /* Reads the slot in which the thread keeps its state, which unlike `_Py_tss_tstate` stays set
@@ -106,9 +133,9 @@ PY_INLINE bool py_read_own_slot(struct py_walk *walk)
 	if (is_initialized != 1 || key >= GLIBC_KEY_LIMIT)
 		return false;
 
-	__u64 block = walk->thread_pointer + GLIBC_FIRST_KEY_BLOCK;
+	__u64 block = walk->thread_id + GLIBC_FIRST_KEY_BLOCK;
 	if (key >= GLIBC_KEYS_PER_BLOCK)
-		block = py_read_word(walk, walk->thread_pointer + GLIBC_KEY_BLOCKS +
+		block = py_read_word(walk, walk->thread_id + GLIBC_KEY_BLOCKS +
 						   key / GLIBC_KEYS_PER_BLOCK * sizeof(__u64));
 	return py_read(walk, &walk->word, sizeof(walk->word),
 		       block + (__u64)(key % GLIBC_KEYS_PER_BLOCK) * GLIBC_KEY_SLOT_BYTES +
@@ -118,7 +145,8 @@ PY_INLINE bool py_read_own_slot(struct py_walk *walk)
 /* Sets `stack.thread_state`, whose bytes are then in `thread_bytes` if it has frames. */
 PY_FUNCTION int py_find_thread(struct py_walk *walk)
 {
-	if (!walk)
+	/* A state that no thread has taken yet has the id 0. */
+	if (!walk || !walk->thread_id)
 		return 0;
 
 	const struct py_layout *layout = &walk->interpreter.layout;

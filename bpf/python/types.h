@@ -99,7 +99,7 @@ struct py_interpreter {
 	/* From 3.15 a thread-local variable holds the thread's state. This is its offset from the
 	 * thread pointer or, in a library, from the start of the library's block. */
 	__u64 thread_variable;
-	__u64 thread_variable_module; /* where the loader put the number of that block */
+	__u64 thread_variable_module; /* where the loader put what leads to that block */
 	/* From 3.12, the number of the next code object: an address, or an offset in the
 	 * interpreter. */
 	__u64 code_counter;

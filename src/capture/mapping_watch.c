@@ -9,11 +9,10 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "bpf/arch/arch.h"
 #include "capture/kernel_support.h"
 
 /* A program's start takes about 1 KiB. With few CPUs a burst of them falls on fewer buffers. */
-#define PAGES_PER_CPU 32
+#define BYTES_PER_CPU (128 << 10)
 #define FEW_CPUS 16
 
 /* With less room than this, the kernel may have dropped a record: a path, and a report of loss. */
@@ -93,7 +92,7 @@ struct error *mapping_watch_open(struct change_queue *changes, uint64_t clock_of
 				 struct mapping_watch **out)
 {
 	int cpu_count = libbpf_num_possible_cpus();
-	uint32_t pages = cpu_count <= FEW_CPUS ? 2 * PAGES_PER_CPU : PAGES_PER_CPU;
+	uint32_t pages = (cpu_count <= FEW_CPUS ? 2 : 1) * BYTES_PER_CPU / getpagesize();
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof(attributes),
@@ -107,7 +106,7 @@ struct error *mapping_watch_open(struct change_queue *changes, uint64_t clock_of
 		.use_clockid = true,
 		.clockid = CLOCK_MONOTONIC,
 		.watermark = true,
-		.wakeup_watermark = PAGES_PER_CPU * PAGE_BYTES / 4,
+		.wakeup_watermark = BYTES_PER_CPU / 4,
 	};
 	struct mapping_watch *watch = calloc(1, sizeof(*watch));
 

@@ -44,6 +44,8 @@ static bool copy_stack(struct copying_job *job, struct thread_copy *copy, struct
 	struct sample_record *record = &copy->detail.record;
 	struct stack_limits limits = { job->max_stack_bytes, job->foreign_stack_bytes };
 
+	if (copy->detail.system_call < 0)
+		copy->detail.system_call = interrupted_call(memory, record);
 	measure_stack(memory, record, &copy->detail.landmarks, &limits);
 
 	size_t first = copy_bytes(&record->extents[0]);

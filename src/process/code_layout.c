@@ -6,7 +6,6 @@
 
 #define MAX_SEGMENTS 64
 #define MAX_SEARCHED_BYTES (64 << 20)
-#define HUGE_PAGE_BYTES (2 << 20)
 
 /* Breakpoints and patches change a few pages. */
 #define COMPARED_PAGES 16
@@ -19,7 +18,13 @@ struct segments {
 
 static uint64_t page_start(uint64_t address)
 {
-	return address - address % PAGE_BYTES;
+	return address - address % (uint64_t)getpagesize();
+}
+
+/* What one page of 8-byte entries maps. */
+static uint64_t huge_page_bytes(void)
+{
+	return (uint64_t)getpagesize() / sizeof(uint64_t) * (uint64_t)getpagesize();
 }
 
 static bool read_segments(int fd, uint64_t start, struct segments *segments)
@@ -67,7 +72,7 @@ struct image_place code_layout_find_image(int fd, uint64_t file_offset, bool may
 
 	for (uint64_t start = page_start(file_offset);
 	     file_offset >= outer.code_end && start && file_offset - start <= MAX_SEARCHED_BYTES;
-	     start -= PAGE_BYTES) {
+	     start -= (uint64_t)getpagesize()) {
 		struct image_place inner = { start, code_end_of(fd, start) };
 
 		if (file_offset < inner.code_end)
@@ -107,7 +112,7 @@ static bool is_copy_at(int fd, const struct memory *memory, const struct segment
 		uint64_t offset = each->p_offset + mapping->start - start;
 
 		if (!is_code(each) || mapping->start < page_start(start) || mapping->start >= end ||
-		    mapping->end > roundup(end, HUGE_PAGE_BYTES) ||
+		    mapping->end > roundup(end, huge_page_bytes()) ||
 		    !has_same_bytes(fd, memory, mapping->start, offset,
 				    MIN(end, mapping->end) - mapping->start))
 			continue;

@@ -97,16 +97,18 @@ static size_t count_alike(struct reader *reader, uint64_t page, size_t most, boo
 static bool read_with(struct reader *reader, pid_t tid, uint64_t address, uint8_t *buffer,
 		      size_t size)
 {
+	size_t page_bytes = (size_t)getpagesize();
+
 	if (reader->tid != tid) {
 		close_reader(reader);
 		*reader = (struct reader){ tid, open_file_of(tid, "pagemap"), .memory_fd = -1 };
 	}
-	while (size) {
-		size_t offset = address % PAGE_BYTES;
+	for (address = untagged(address); size;) {
+		size_t offset = address % page_bytes;
 		bool are_shared;
-		size_t pages = count_alike(reader, address / PAGE_BYTES,
-					   (offset + size - 1) / PAGE_BYTES + 1, &are_shared);
-		size_t part = MIN(size, pages * PAGE_BYTES - offset);
+		size_t pages = count_alike(reader, address / page_bytes,
+					   (offset + size - 1) / page_bytes + 1, &are_shared);
+		size_t part = MIN(size, pages * page_bytes - offset);
 
 		if (!(are_shared ? read_shared(reader, address, buffer, part)
 				 : read_pinning(tid, address, buffer, part)))

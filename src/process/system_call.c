@@ -46,11 +46,11 @@ static const struct call_shape {
 	int timeout_argument;
 } shapes[] = {
 	{ SYS_futex, ON_FUTEX, TIMESPEC_BY_OPERATION, 3 },
-	{ SYS_poll, ON_POLL_LIST, MILLISECONDS, 2 },
+	{ OLD_SYSTEM_CALL(poll), ON_POLL_LIST, MILLISECONDS, 2 },
 	{ SYS_ppoll, ON_POLL_LIST, TIMESPEC, 2 },
-	{ SYS_select, ON_SELECT_SETS, TIMEVAL, 4 },
+	{ OLD_SYSTEM_CALL(select), ON_SELECT_SETS, TIMEVAL, 4 },
 	{ SYS_pselect6, ON_SELECT_SETS, TIMESPEC, 4 },
-	{ SYS_epoll_wait, ON_DESCRIPTOR, MILLISECONDS, 3 },
+	{ OLD_SYSTEM_CALL(epoll_wait), ON_DESCRIPTOR, MILLISECONDS, 3 },
 	{ SYS_epoll_pwait, ON_DESCRIPTOR, MILLISECONDS, 3 },
 	{ SYS_epoll_pwait2, ON_DESCRIPTOR, TIMESPEC, 3 },
 	{ SYS_nanosleep, ON_NOTHING, TIMESPEC, 0 },
@@ -62,7 +62,7 @@ static const struct call_shape {
 	{ SYS_waitid, ON_CHILD_BY_TYPE, NEVER, 0 },
 	{ SYS_flock, ON_DESCRIPTOR, NEVER, 0 },
 	{ SYS_fcntl, ON_DESCRIPTOR, NEVER, 0 },
-	{ SYS_pause, ON_NOTHING, NEVER, 0 },
+	{ OLD_SYSTEM_CALL(pause), ON_NOTHING, NEVER, 0 },
 	{ SYS_rt_sigsuspend, ON_NOTHING, NEVER, 0 },
 	{ SYS_semop, ON_NOTHING, NEVER, 0 },
 };
@@ -75,10 +75,13 @@ static const int descriptor_calls[] = {
 	SYS_connect, SYS_fsync,     SYS_fdatasync, SYS_syncfs,     SYS_ioctl,    SYS_sendfile,
 	SYS_splice,  SYS_ftruncate, SYS_fallocate, SYS_getdents64, SYS_fstat,    SYS_io_uring_enter,
 };
-static const int second_path_calls[] = { SYS_openat, SYS_openat2,  SYS_newfstatat,
-					 SYS_statx,  SYS_unlinkat, SYS_mkdirat };
-static const int first_path_calls[] = { SYS_open,   SYS_stat,  SYS_lstat,  SYS_access,
-					SYS_unlink, SYS_mkdir, SYS_rename, SYS_statfs };
+static const int second_path_calls[] = { SYS_openat,   SYS_openat2,  SYS_newfstatat, SYS_statx,
+					 SYS_unlinkat, SYS_mkdirat,  SYS_faccessat,  SYS_faccessat2,
+					 SYS_renameat, SYS_renameat2 };
+static const int first_path_calls[] = { OLD_SYSTEM_CALL(open),   OLD_SYSTEM_CALL(stat),
+					OLD_SYSTEM_CALL(lstat),  OLD_SYSTEM_CALL(access),
+					OLD_SYSTEM_CALL(unlink), OLD_SYSTEM_CALL(mkdir),
+					OLD_SYSTEM_CALL(rename), SYS_statfs };
 
 struct reading {
 	struct descriptor_namer *namer;

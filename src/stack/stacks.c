@@ -29,7 +29,10 @@ static const struct live_rule *find_live_rule(void *context, uint64_t pc, bool i
 
 static bool is_fault_at(const struct signal_facts *facts, uint64_t address)
 {
-	return facts->number == SIGSEGV && facts->code > 0 && facts->address == address;
+	bool is_misaligned = facts->number == SIGBUS && facts->code == BUS_ADRALN;
+
+	return (is_misaligned || (facts->number == SIGSEGV && facts->code > 0)) &&
+	       facts->address == address;
 }
 
 /* The registers of a crash may be those of a fault that went to a handler first. */

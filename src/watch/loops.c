@@ -67,9 +67,10 @@ static const char *module_of(const struct site *site)
 
 static bool is_poll(int64_t call)
 {
-	return call == SYS_epoll_wait || call == SYS_epoll_pwait || call == SYS_epoll_pwait2 ||
-	       call == SYS_poll || call == SYS_ppoll || call == SYS_select ||
-	       call == SYS_pselect6 || call == SYS_restart_syscall;
+	return call == OLD_SYSTEM_CALL(epoll_wait) || call == SYS_epoll_pwait ||
+	       call == SYS_epoll_pwait2 || call == OLD_SYSTEM_CALL(poll) || call == SYS_ppoll ||
+	       call == OLD_SYSTEM_CALL(select) || call == SYS_pselect6 ||
+	       call == SYS_restart_syscall;
 }
 
 /* The two frames are the ends of the Python frames inside those of the loop; NULL if none are. */

@@ -29,6 +29,8 @@ static const struct signal_code {
 	CODE(SIGSEGV, SEGV_MAPERR, "address not mapped"),
 	CODE(SIGSEGV, SEGV_ACCERR, "access not permitted"),
 	CODE(SIGSEGV, SEGV_PKUERR, "access denied by a protection key"),
+	CODE(SIGSEGV, SEGV_MTEAERR, "an earlier access had the wrong memory tag"),
+	CODE(SIGSEGV, SEGV_MTESERR, "wrong memory tag"),
 	CODE(SIGBUS, BUS_ADRALN, "address not aligned"),
 	CODE(SIGBUS, BUS_ADRERR, "nothing behind the address"),
 	CODE(SIGBUS, BUS_OBJERR, "hardware error"),
@@ -83,7 +85,7 @@ static void name_system_call(struct event_signal *signal, int number)
 void signal_find_instruction(const struct signal_facts *facts, __u64 registers[REGISTER_COUNT])
 {
 	if (facts->number == SIGTRAP && facts->code == SI_KERNEL)
-		registers[REGISTER_PC]--;
+		registers[REGISTER_PC] -= BREAKPOINT_ADVANCE;
 }
 
 struct event_signal signal_describe(const struct signal_facts *facts,
@@ -91,7 +93,9 @@ struct event_signal signal_describe(const struct signal_facts *facts,
 {
 	struct event_signal signal = { .number = facts->number,
 				       .ends_thread_alone = facts->ends_thread_alone,
-				       .has_address = is_fault(facts),
+				       .has_address =
+					       is_fault(facts) && !(facts->number == SIGSEGV &&
+								    facts->code == SEGV_MTEAERR),
 				       .address = facts->address,
 				       .sender = (pid_t)facts->sender };
 
@@ -124,7 +128,9 @@ static const struct handled_signal *handled_at(const struct handled_signals *han
 		const struct handled_signal *entry =
 			&handled->latest[(handled->count - age) % KEPT_HANDLED_SIGNALS];
 
-		if (entry->registers[REGISTER_PC] == pc && entry->registers[REGISTER_SP] == sp &&
+		if (pc - entry->registers[REGISTER_PC] <=
+			    (entry->facts.code > 0 ? 0 : SIGNAL_CONTEXT_ADVANCE) &&
+		    entry->registers[REGISTER_SP] == sp &&
 		    (!found || entry->facts.code > 0 || found->facts.code <= 0))
 			found = entry;
 	}

@@ -109,7 +109,8 @@ static bool derive_layout(struct python_runtime *runtime)
 		memcpy(&is_present, &runtime->debug.is_present[member], 1);
 		runtime->debug.is_present[member] = is_present && version->minor >= 13;
 	}
-	if (!python_layout_of(version, runtime->interpreter.runtime_size, &runtime->debug, &layout))
+	if (!python_layout_of(version, runtime->interpreter.runtime_size, GLIBC_MUTEX_BYTES,
+			      &runtime->debug, &layout))
 		return false;
 	runtime->interpreter.layout = layout.walker;
 	return true;

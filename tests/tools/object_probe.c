@@ -131,8 +131,8 @@ static json_t *read_names(struct target *target)
 
 	python_read_thread_names(&target->runtime, &target->memory, &names);
 	vector_for_each(name, &names)
-		json_array_append_new(result, json_pack("[Io]", (json_int_t)name->thread_pointer,
-							text_of(name->name)));
+		json_array_append_new(
+			result, json_pack("[Io]", (json_int_t)name->ident, text_of(name->name)));
 	python_thread_names_clear(&names);
 	return result;
 }

@@ -136,7 +136,7 @@ static bool finds_own_state(void *library, struct thread_local_place place)
 	struct link_map *loaded;
 	void (*set_state)(void *);
 
-	assert_true(python_layout_of(&runtime.version, 0, NULL, &layout));
+	assert_true(python_layout_of(&runtime.version, 0, GLIBC_MUTEX_BYTES, NULL, &layout));
 	assert_int_equal(dlinfo(library, RTLD_DI_LINKMAP, &loaded), 0);
 	runtime.interpreter.layout = layout.walker;
 	runtime.interpreter.thread_variable = place.offset;

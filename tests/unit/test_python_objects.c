@@ -88,7 +88,8 @@ static int set_up(void **state)
 
 	assert_non_null(heap);
 	heap->runtime.version = (struct python_version){ .major = 3, .minor = 12 };
-	assert_true(python_layout_of(&heap->runtime.version, 0, &heap->runtime.debug, &layout));
+	assert_true(python_layout_of(&heap->runtime.version, 0, GLIBC_MUTEX_BYTES,
+				     &heap->runtime.debug, &layout));
 	heap->runtime.interpreter.layout = layout.walker;
 	heap->memory = (struct memory){ .read = read_heap, .context = heap };
 	heap->layout = object_layout_of(&heap->runtime);

@@ -133,7 +133,8 @@ static int set_up(void **state)
 	struct python_layout layout;
 
 	target->runtime.version = (struct python_version){ .major = 3, .minor = 12 };
-	assert_true(python_layout_of(&target->runtime.version, 0, NULL, &layout));
+	assert_true(
+		python_layout_of(&target->runtime.version, 0, GLIBC_MUTEX_BYTES, NULL, &layout));
 	interpreter->layout = layout.walker;
 	interpreter->code_type = CODE_TYPE;
 	interpreter->interpreters = allocate(target, 8);

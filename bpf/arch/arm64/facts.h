@@ -50,9 +50,11 @@ enum user_register {
 /* Modules lie on either side of the kernel proper. */
 #define LOWEST_MODULE_ADDRESS 0xfff0000000000000ULL
 
-#define KERNEL_INTERRUPT_ENTRY_PREFIX "el1h_64_"
+/* How the names of the kernel's entry points for its own interrupts and exceptions begin. */
+#define KERNEL_INTERRUPT_ENTRY_PREFIX "el1"
 
-#define RED_ZONE_BYTES 0
+/* The ABI has none, but Go keeps its caller's frame pointer just below the stack pointer. */
+#define RED_ZONE_BYTES 16
 
 /* In glibc's thread descriptor: the first block of keys, and the pointers to all blocks. */
 #define GLIBC_FIRST_KEY_BLOCK 0x110
@@ -61,9 +63,31 @@ enum user_register {
 /* From the thread pointer: the address of the array of thread-local blocks. */
 #define GLIBC_TLS_BLOCKS 0
 
+/* Whether a library finds its thread-local variables by TLSDESC, not by __tls_get_addr(). */
+#define USES_TLS_DESCRIPTORS 1
+
 #define SIGNAL_CONTEXT_ALIGNMENT 16
-#define SIGNAL_CONTEXT_SEARCH_STEPS 1024
+#define SIGNAL_CONTEXT_LEAST_DEPTH 4544
+#define SIGNAL_CONTEXT_SEARCH_STEPS 256
 #define SIGNAL_CONTEXT_SP 432
 
-/* Where Go's code keeps its `g`. */
-#define GO_ROUTINE_REGISTER REGISTER_X28
+/* A signal's handler may find its context this far past the place at which it was delivered: the
+ * kernel prepares to repeat an interrupted system call, and then thinks better of it. */
+#define SIGNAL_CONTEXT_ADVANCE 4
+
+/* How far past a breakpoint instruction its thread is said to be. */
+#define BREAKPOINT_ADVANCE 0
+
+/* How seccomp names the architecture: AUDIT_ARCH_AARCH64. */
+#define NATIVE_SYSTEM_CALLS 0xc00000b7
+
+/* The calls that arm64 has only in a later form, such as poll, get a number that is none's. */
+#define OLD_SYSTEM_CALL(name) 0x7fffffff
+
+/* The bits of a pointer that the processor ignores. */
+#define POINTER_TAG_BITS (0xffULL << 56)
+
+/* Set in a thread pointer that is only near the true one. */
+#define THREAD_POINTER_IS_ROUGH 1
+
+#define GLIBC_MUTEX_BYTES 48

@@ -6,6 +6,9 @@
 
 #include "bpf/maps.h"
 
+/* About how far below the thread pointer glibc has the list of robust mutexes. */
+#define GLIBC_ROBUST_LIST_DEPTH 0x660
+
 /* The kernel's public headers have only the start of this. */
 struct pt_regs {
 	struct user_pt_regs user;
@@ -22,11 +25,26 @@ static __always_inline bool is_user_mode(const struct user_pt_regs *registers)
 	return (registers->pstate & PSR_MODE_MASK) == PSR_MODE_EL0t;
 }
 
+/* A program sets its first thread's pointer without the kernel, which keeps that of the program
+ * before until the thread next leaves the CPU. But glibc tells it of a list in the descriptor. */
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
-	return task->thread.uw.tp_value;
+	__u64 saved = task->thread.uw.tp_value;
+	__u64 list = (__u64)task->robust_list;
+
+	if (!list || saved - list < PAGE_BYTES || task->pid != task->tgid)
+		return saved;
+	return (list + GLIBC_ROBUST_LIST_DEPTH) | THREAD_POINTER_IS_ROUGH;
 }
 
+/* Keeps the reads before it and after it in that order. BPF has no instruction for that, but the
+ * kernel reads its clock between barriers. */
+static __always_inline void order_reads(void)
+{
+	bpf_ktime_get_ns();
+}
+
+/* Of a function that is being entered. */
 static __always_inline __u64 first_argument(const struct pt_regs *registers)
 {
 	return registers->user.regs[0];
@@ -35,6 +53,12 @@ static __always_inline __u64 first_argument(const struct pt_regs *registers)
 static __always_inline __u64 second_argument(const struct pt_regs *registers)
 {
 	return registers->user.regs[1];
+}
+
+/* Of a system call, which may be returning. Its second is still where a function's would be. */
+static __always_inline __u64 first_call_argument(const struct pt_regs *registers)
+{
+	return ((const struct pt_regs___whole *)registers)->orig_x0;
 }
 
 static __always_inline __s64 saved_system_call(const struct pt_regs *registers)
@@ -55,12 +79,16 @@ static __always_inline __u64 read_pc(const struct pt_regs *saved)
 	return pc;
 }
 
-/* False for 32-bit code. */
+/* False for 32-bit code. A system call's result takes the place of its first argument before the
+ * call has ended, so the argument is put back. */
 static __always_inline bool read_registers(const struct pt_regs *saved, __u64 *out)
 {
 	__u64 state;
 
-	return !bpf_probe_read_kernel(out, REGISTER_COUNT * sizeof(*out), saved) &&
-	       !bpf_probe_read_kernel(&state, sizeof(state), &saved->user.pstate) &&
-	       !(state & PSR_MODE32_BIT);
+	if (bpf_probe_read_kernel(out, REGISTER_COUNT * sizeof(*out), saved) ||
+	    bpf_probe_read_kernel(&state, sizeof(state), &saved->user.pstate))
+		return false;
+	if (read_system_call(saved) >= 0)
+		out[REGISTER_X0] = BPF_CORE_READ((const struct pt_regs___whole *)saved, orig_x0);
+	return !(state & PSR_MODE32_BIT);
 }

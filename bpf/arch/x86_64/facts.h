@@ -47,9 +47,30 @@ enum user_register {
 /* From the thread pointer: the address of the array of thread-local blocks. */
 #define GLIBC_TLS_BLOCKS 8
 
+/* Whether a library finds its thread-local variables by TLSDESC, not by __tls_get_addr(). */
+#define USES_TLS_DESCRIPTORS 0
+
 #define SIGNAL_CONTEXT_ALIGNMENT 64
+#define SIGNAL_CONTEXT_LEAST_DEPTH 0
 #define SIGNAL_CONTEXT_SEARCH_STEPS 256
 #define SIGNAL_CONTEXT_SP 160
 
-/* Where Go's code keeps its `g`. */
-#define GO_ROUTINE_REGISTER REGISTER_R14
+/* A signal's handler may find its context this far past the place at which it was delivered. */
+#define SIGNAL_CONTEXT_ADVANCE 0
+
+/* How far past a breakpoint instruction its thread is said to be. */
+#define BREAKPOINT_ADVANCE 1
+
+/* How seccomp names the architecture: AUDIT_ARCH_X86_64. */
+#define NATIVE_SYSTEM_CALLS 0xc000003e
+
+/* The number of a call that newer architectures have only in a later form. */
+#define OLD_SYSTEM_CALL(name) __NR_##name
+
+/* The bits of a pointer that the processor ignores. */
+#define POINTER_TAG_BITS 0ULL
+
+/* Set in a thread pointer that is only near the true one. */
+#define THREAD_POINTER_IS_ROUGH 0
+
+#define GLIBC_MUTEX_BYTES 40

@@ -18,7 +18,13 @@ static __always_inline __u64 thread_pointer(struct task_struct *task)
 	return task->thread.fsbase;
 }
 
-/* Of a function that is being entered, or of a system call. */
+/* Keeps the reads before it and after it in that order. */
+static __always_inline void order_reads(void)
+{
+	asm volatile("" ::: "memory");
+}
+
+/* Of a function that is being entered. */
 static __always_inline __u64 first_argument(const struct pt_regs *registers)
 {
 	return registers->rdi;
@@ -27,6 +33,12 @@ static __always_inline __u64 first_argument(const struct pt_regs *registers)
 static __always_inline __u64 second_argument(const struct pt_regs *registers)
 {
 	return registers->rsi;
+}
+
+/* Of a system call, which may be returning. Its second is still where a function's would be. */
+static __always_inline __u64 first_call_argument(const struct pt_regs *registers)
+{
+	return registers->rdi;
 }
 
 static __always_inline __s64 saved_system_call(const struct pt_regs *registers)

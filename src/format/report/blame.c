@@ -124,7 +124,8 @@ struct blamed_line blame_line(const struct distinct_stacks *distinct,
 /* Why a thread is in the kernel, if this frame tells. It is the same with any C library. */
 static const char *kernel_entry(const struct frame *frame)
 {
-	static const char *const prefixes[] = { "__x64_sys_", "__se_sys_", "__do_sys_" };
+	static const char *const prefixes[] = { "__x64_sys_", "__arm64_sys_", "__se_sys_",
+						"__do_sys_" };
 
 	if (frame->kind != FRAME_KERNEL)
 		return NULL;
@@ -132,7 +133,9 @@ static const char *kernel_entry(const struct frame *frame)
 		if (starts_with(frame->name, prefixes[i]))
 			return frame->name + strlen(prefixes[i]);
 	}
-	return ends_with(frame->name, "exc_page_fault") ? "page fault" : NULL;
+	return ends_with(frame->name, "exc_page_fault") || equals(frame->name, "do_mem_abort")
+		       ? "page fault"
+		       : NULL;
 }
 
 static void append(char text[MAX_CALL_TEXT], const char *name)

@@ -26,6 +26,11 @@ static struct python_walker *walker_of(struct py_walk *walk)
 	return (struct python_walker *)walk;
 }
 
+static bool read_target(void *target, void *buffer, __u32 size, __u64 address)
+{
+	return memory_read(target, address, buffer, size);
+}
+
 PY_INLINE bool py_read(struct py_walk *walk, void *buffer, __u32 size, __u64 address)
 {
 	return memory_read(walker_of(walk)->memory, address, buffer, size);
@@ -133,7 +138,7 @@ void python_walker_walk(struct python_walker *walker, const struct python_runtim
 	walker->memory = memory;
 	walk->interpreter = runtime->interpreter;
 	walk->space = thread->space;
-	walk->thread_pointer = thread->thread_pointer;
+	py_set_thread(walk, (void *)memory, thread->thread_pointer);
 	walk->thread_hint = thread->hint;
 	py_walk_thread(walk);
 	if (walk->interpreter.asyncio.task_type)
@@ -146,6 +151,13 @@ void python_walker_walk(struct python_walker *walker, const struct python_runtim
 		.code_count = walker->codes.count,
 		.task = &walker->task_search.task,
 	};
+}
+
+uint64_t python_thread_ident(const struct memory *memory, uint64_t thread_pointer)
+{
+	__u64 room[THREAD_ID_ROOM];
+
+	return thread_id_of((void *)memory, thread_pointer, room);
 }
 
 static void forget_known_codes(struct python_walker *walker)

@@ -41,3 +41,6 @@ void python_walker_retract(struct python_walker *walker);
 
 /* All code will be handed out again. */
 void python_walker_forget(struct python_walker *walker);
+
+/* What threading.get_ident() gives in the thread, or 0. */
+uint64_t python_thread_ident(const struct memory *memory, uint64_t thread_pointer);

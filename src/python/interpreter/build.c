@@ -1,5 +1,6 @@
 #include "python/interpreter/build.h"
 
+#include "bpf/arch/arch.h"
 #include "python/interpreter/machine_code.h"
 #include "python/interpreter/roles.h"
 
@@ -133,15 +134,20 @@ static const char *examine(struct python_build *build)
 		return "was built with Py_TRACE_REFS, which changes every object";
 	if (!find_runtime_variables(build))
 		return "keeps its list of interpreters in an unknown place";
+	anatomy->uses_glibc = needs_glibc(image);
+	/* A program that has glibc linked in still has its note. */
+	anatomy->mutex_bytes = anatomy->uses_glibc || image_section(image, ".note.ABI-tag", NULL)
+				       ? GLIBC_MUTEX_BYTES
+				       : MUSL_MUTEX_BYTES;
 	if ((python_is_at_least(version, 3, 13) &&
 	     !python_debug_offsets_read(image, anatomy->runtime.address, version,
 					&anatomy->debug)) ||
-	    !python_layout_of(version, anatomy->runtime.size, &anatomy->debug, &anatomy->layout))
+	    !python_layout_of(version, anatomy->runtime.size, anatomy->mutex_bytes, &anatomy->debug,
+			      &anatomy->layout))
 		return "describes its structures in an unknown way";
 	if (anatomy->layout.walker.code_version)
 		anatomy->code_counter = python_find_code_counter(
 			image, build->cfi, anatomy->layout.walker.code_version);
-	anatomy->uses_glibc = needs_glibc(image);
 	anatomy->frame_type = address_of(image, "PyFrame_Type");
 
 	struct image_symbol accessor;

@@ -36,6 +36,7 @@ struct python_anatomy {
 	struct image_symbol gil_variables; /* as in struct python_runtime */
 	uint64_t collecting;
 	struct counter_place code_counter;
+	uint32_t mutex_bytes; /* of a pthread_mutex_t */
 	bool uses_glibc;
 };
 

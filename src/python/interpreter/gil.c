@@ -1,14 +1,14 @@
 #include "python/interpreter/gil.h"
 
 /* Two mutexes, two condition variables and a few words. */
-#define GIL_BYTES 224
+#define GIL_BYTES_BUT_MUTEXES 144
 /* A semaphore, or in some builds a mutex with a condition variable. */
 #define OLD_LOCK_BYTES 32
 
 #define INTERPRETER_GIL_3_12 384
 
 /* From 3.7 to 3.11 the GIL ends one word before the runtime's pointer to the holder. */
-#define HEAD_TO_HOLDER_BYTES 208
+#define HEAD_TO_HOLDER_BYTES_BUT_MUTEXES 128
 
 static uint32_t gil_pointer_offset(const struct python_runtime *runtime)
 {
@@ -31,8 +31,9 @@ struct gil_place python_gil_place(const struct python_runtime *runtime)
 		return (struct gil_place){ 0, gil_pointer_offset(runtime), head_offset };
 	if (!python_is_at_least(&runtime->version, 3, 7) || !runtime->interpreter.gil_holder)
 		return (struct gil_place){ 0 };
-	return (struct gil_place){ .address =
-					   runtime->interpreter.gil_holder - HEAD_TO_HOLDER_BYTES };
+	return (struct gil_place){ .address = runtime->interpreter.gil_holder -
+					      HEAD_TO_HOLDER_BYTES_BUT_MUTEXES -
+					      2ULL * runtime->mutex_bytes };
 }
 
 bool python_gil_is_enabled(const struct python_runtime *runtime, const struct memory *memory)
@@ -65,5 +66,6 @@ bool python_gil_owns_futex(const struct python_runtime *runtime, const struct me
 
 	/* A sub-interpreter may have a GIL of its own. */
 	uint64_t own = memory_word(memory, thread_state + interpreter->layout.thread_interpreter);
-	return address - gil_of(runtime, memory, own) < GIL_BYTES;
+	return address - gil_of(runtime, memory, own) <
+	       GIL_BYTES_BUT_MUTEXES + 2ULL * runtime->mutex_bytes;
 }

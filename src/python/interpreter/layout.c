@@ -3,6 +3,7 @@
 #define POINTER_BYTES 8
 #define INT_BYTES 4
 #define GENERATOR_RESUMER_DISTANCE 24
+#define TABLED_MUTEX_BYTES 40
 
 /* Each version is written as its changes to the one before. */
 
@@ -134,7 +135,8 @@ static const struct {
 };
 
 /* Members have been added to `_PyRuntime` within a minor version, so a row with a size holds only
- * for that size. The head of the list comes before all such members. */
+ * for that size. The head of the list comes before all such members. Up to 3.11 the GIL's two
+ * mutexes come between `collecting` and the holder. */
 static const struct {
 	uint8_t minor;
 	uint16_t size;
@@ -150,8 +152,10 @@ static const struct {
 };
 
 static void describe_from_tables(const struct python_version *version, uint64_t runtime_size,
-				 struct python_layout *layout)
+				 uint32_t mutex_bytes, struct python_layout *layout)
 {
+	uint32_t growth = version->minor <= 11 ? 2 * (mutex_bytes - TABLED_MUTEX_BYTES) : 0;
+
 	describe_2_7(&layout->walker);
 	if (version->major == 2)
 		return;
@@ -162,8 +166,11 @@ static void describe_from_tables(const struct python_version *version, uint64_t 
 		if (runtimes[i].minor != version->minor)
 			continue;
 		layout->runtime.interpreters = runtimes[i].members.interpreters;
-		if (!runtimes[i].size || runtimes[i].size == runtime_size)
-			layout->runtime = runtimes[i].members;
+		if (runtimes[i].size && runtimes[i].size + growth != runtime_size)
+			continue;
+		layout->runtime = runtimes[i].members;
+		layout->runtime.gil_holder += growth;
+		layout->runtime.thread_key += growth;
 	}
 }
 
@@ -281,13 +288,14 @@ static bool describe_from_debug_offsets(const struct python_version *version,
 }
 
 bool python_layout_of(const struct python_version *version, uint64_t runtime_size,
-		      const struct python_debug_offsets *debug, struct python_layout *layout)
+		      uint32_t mutex_bytes, const struct python_debug_offsets *debug,
+		      struct python_layout *layout)
 {
 	struct py_layout *walker = &layout->walker;
 
 	*layout = (struct python_layout){ 0 };
 	if (!python_is_at_least(version, 3, 13))
-		describe_from_tables(version, runtime_size, layout);
+		describe_from_tables(version, runtime_size, mutex_bytes, layout);
 	else if (!describe_from_debug_offsets(version, debug, layout))
 		return false;
 

@@ -20,7 +20,9 @@ struct python_layout {
 	struct python_runtime_layout runtime;
 };
 
-/* `version` is 2.7, or from 3.6 to the newest. `runtime_size` is that of `_PyRuntime`. False if
- * `debug` describes structures that the walker cannot follow. */
+/* `version` is 2.7, or from 3.6 to the newest. `runtime_size` is that of `_PyRuntime`, and
+ * `mutex_bytes` that of a pthread_mutex_t. False if `debug` describes structures that the walker
+ * cannot follow. */
 bool python_layout_of(const struct python_version *version, uint64_t runtime_size,
-		      const struct python_debug_offsets *debug, struct python_layout *layout);
+		      uint32_t mutex_bytes, const struct python_debug_offsets *debug,
+		      struct python_layout *layout);

@@ -1,7 +1,7 @@
 #pragma once
 
 /* Reading an interpreter's machine code, to find the variables and functions that no symbol names.
- * x86_64_code.c is the implementation for x86-64. */
+ * x86_64_code.c and arm64_code.c implement it. */
 
 #include "base/vector.h"
 #include "native/image.h"
@@ -24,9 +24,10 @@ uint64_t python_code_stored_pointer(const struct image *image, uint64_t address)
 
 /* A zeroed one is unknown. */
 struct thread_local_place {
-	uint64_t offset; /* from the thread pointer, or with a `module` from the start of its block
-			  */
-	uint64_t module; /* the address at which the loader stores the number of the file's block */
+	uint64_t offset; /* from the thread pointer, or from what `module` leads to */
+	/* The address at which the loader stores the number of the file's block or, where there are
+	 * TLS descriptors, the argument of one. */
+	uint64_t module;
 };
 
 /* The thread-local variable that a function does nothing but return. */

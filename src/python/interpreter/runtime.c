@@ -53,6 +53,7 @@ bool python_runtime_locate(const struct python_build *build, uint64_t bias,
 	memset(runtime, 0, sizeof(*runtime));
 	runtime->version = *python_build_version(build);
 	runtime->debug = anatomy->debug;
+	runtime->mutex_bytes = anatomy->mutex_bytes;
 	runtime->has_gil_head = anatomy->uses_glibc && python_is_at_least(&runtime->version, 3, 7);
 	interpreter->layout = anatomy->layout.walker;
 	if (may_restart(executable))

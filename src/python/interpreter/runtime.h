@@ -15,6 +15,7 @@ struct python_runtime {
 	/* In 2.7 the pointer to the GIL. In 3.6 all zeroed variables, with no other lock among
 	 * them. */
 	struct image_symbol gil_variables;
+	uint32_t mutex_bytes;
 	bool has_gil_head; /* its GIL is laid out as bpf/python/gil_head.h says */
 };
 

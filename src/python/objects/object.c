@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 
-#define SMALLEST_PAGE_BYTES 4096
 #define BYTES_PER_READ 1024
 #define MAX_BASES 64
 #define SET_SLOTS_PER_READ 128
@@ -64,7 +63,7 @@ bool reader_words(struct object_reader *reader, uint64_t address, size_t count,
 /* For something of unknown size, which may end where its mapping does. Gives the bytes copied. */
 static size_t copy_up_to(struct object_reader *reader, uint64_t address, void *buffer, size_t size)
 {
-	size_t on_page = SMALLEST_PAGE_BYTES - address % SMALLEST_PAGE_BYTES;
+	size_t on_page = PAGE_BYTES - address % PAGE_BYTES;
 
 	if (reader_copy(reader, address, buffer, size))
 		return size;
@@ -82,8 +81,8 @@ static uint64_t word_in(const uint8_t *bytes, size_t size, size_t offset)
 
 static bool is_plausible(uint64_t address)
 {
-	return address >= SMALLEST_PAGE_BYTES && address % sizeof(uint64_t) == 0 &&
-	       !(address >> 56);
+	return address >= PAGE_BYTES && address % sizeof(uint64_t) == 0 &&
+	       !(untagged(address) >> 56);
 }
 
 static enum object_kind kind_named(const struct object_reader *reader, const char *name)

@@ -78,12 +78,12 @@ bool python_read_thread_names(const struct python_runtime *runtime, const struct
 }
 
 char *python_read_name_in_frame(const struct python_runtime *runtime, const struct memory *memory,
-				uint64_t frame, uint64_t thread_pointer)
+				uint64_t frame, uint64_t ident)
 {
 	AUTO_READER struct object_reader reader = object_reader_of(runtime, memory, MAX_READS);
 	uint64_t self = reader_word(&reader, frame + reader.layout.frame_locals) & ~SLOT_TAG_BITS;
 
-	return read_name(&reader, self, thread_pointer);
+	return read_name(&reader, self, ident);
 }
 
 void python_thread_names_clear(python_thread_names *names)

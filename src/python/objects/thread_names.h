@@ -6,7 +6,7 @@
 #include "python/interpreter/runtime.h"
 
 struct python_thread_name {
-	uint64_t thread_pointer; /* which is also the thread's ident */
+	uint64_t ident;
 	char *name;
 };
 
@@ -21,6 +21,6 @@ bool python_read_thread_names(const struct python_runtime *runtime, const struct
 /* The name of a thread whose outermost frame is at that address, for the caller to free. NULL
  * unless that is a method of the thread's own Thread, as it is if threading started the thread. */
 char *python_read_name_in_frame(const struct python_runtime *runtime, const struct memory *memory,
-				uint64_t frame, uint64_t thread_pointer);
+				uint64_t frame, uint64_t ident);
 
 void python_thread_names_clear(python_thread_names *names);

@@ -22,10 +22,10 @@ static bool is_alive(const struct naming_job *job, const struct thread_naming *t
 	return memory_read(&memory, thread->thread_pointer, &byte, sizeof(byte));
 }
 
-static int by_thread_pointer(const void *left, const void *right)
+static int by_ident(const void *left, const void *right)
 {
-	uint64_t first = ((const struct python_thread_name *)left)->thread_pointer;
-	uint64_t second = ((const struct python_thread_name *)right)->thread_pointer;
+	uint64_t first = ((const struct python_thread_name *)left)->ident;
+	uint64_t second = ((const struct python_thread_name *)right)->ident;
 
 	return (first > second) - (first < second);
 }
@@ -48,7 +48,7 @@ static void read_names_in_frames(struct naming_job *job)
 			thread->name = python_read_name_in_frame(
 				&job->runtime, &memory,
 				walk.frame_addresses[walk.stack.frame_count - 1],
-				thread->thread_pointer);
+				python_thread_ident(&memory, thread->thread_pointer));
 	}
 	python_walker_free(walker);
 }
@@ -67,12 +67,14 @@ static void read_names(struct job *base)
 		has_modules = python_read_thread_names(&job->runtime, &memory, &names);
 		break;
 	}
-	vector_sort(&names, by_thread_pointer);
+	vector_sort(&names, by_ident);
 	for (size_t i = 0; names.count && i < job->threads.count; i++) {
 		struct thread_naming *thread = &job->threads.items[i];
-		struct python_thread_name key = { .thread_pointer = thread->thread_pointer };
+		struct memory memory = memory_via(&job->memory, thread->tid);
+		struct python_thread_name key = { .ident = python_thread_ident(
+							  &memory, thread->thread_pointer) };
 		struct python_thread_name *entry =
-			bsearch(&key, names.items, names.count, sizeof(key), by_thread_pointer);
+			bsearch(&key, names.items, names.count, sizeof(key), by_ident);
 
 		if (entry && is_alive(job, thread))
 			thread->name = TAKE(entry->name);
