@@ -42,7 +42,8 @@ dist:
 	$(Q)echo "$(DISTDIR)/stacktap-$(VERSION).tar.gz"
 
 deb: all library
-	+$(Q)packaging/debian/make-deb $(VERSION) "$(DISTDIR)" $(MAKE) --no-print-directory
+	+$(Q)packaging/debian/make-deb $(VERSION) $(DEBIAN_ARCH) "$(DISTDIR)" \
+		$(MAKE) --no-print-directory
 
 docs: all
 	$(Q)$(BUILD)/stacktap generate markdown > $(BUILD)/reference.md

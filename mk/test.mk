@@ -12,10 +12,10 @@ test:
 	+$(call provisioned,test,run-quick-tests)
 
 test-full:
-	+$(call provisioned,test test-all cross,run-full-tests)
+	+$(call provisioned,test test-all cross static,run-full-tests)
 
 test-vm:
-	+$(call provisioned,test test-all cross test-vm,run-vm-tests)
+	+$(call provisioned,test test-all cross static test-vm,run-vm-tests)
 
 test-all:
 	$(Q)STACKTAP_NO_SKIPS=1 $(MAKE) --no-print-directory test
@@ -28,9 +28,9 @@ for-arm64-guests:
 run-quick-tests: all test-unit-plain
 	$(Q)$(PYTEST) -m 'not full and not slow'
 
-run-full-tests: all for-arm64-guests
+run-full-tests: all for-arm64-guests static-inventory
 	$(Q)scripts/conda-tools >/dev/null
 	$(Q)STACKTAP_NO_SKIPS=1 $(PYTEST) -m '(full or slow) and not vm_only'
 
-run-vm-tests: all for-arm64-guests
+run-vm-tests: all for-arm64-guests static-inventory
 	$(Q)STACKTAP_NO_SKIPS=1 $(PYTEST) -m 'guest or vm_only'

@@ -12,12 +12,23 @@ static struct {
 	struct rlimit open_files;
 } inherited;
 
+int open_empty_input(void)
+{
+	int fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	int ends[2];
+
+	if (fd >= 0 || pipe2(ends, O_CLOEXEC) != 0)
+		return fd;
+	close(ends[1]);
+	return ends[0];
+}
+
 /* Otherwise a file that stacktap opens would get the number, and messages would go into it. */
 static void occupy_closed_streams(void)
 {
 	int fd;
 
-	while ((fd = open("/dev/null", O_RDONLY | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+	while ((fd = open_empty_input()) >= 0 && fd <= STDERR_FILENO)
 		;
 	close_if_open(fd);
 }

@@ -15,3 +15,6 @@ void inheritance_restore(void);
 
 /* Who ran sudo. False if stacktap is not root through sudo. */
 bool invoking_user(uid_t *user, gid_t *group);
+
+/* Opens /dev/null for reading, or in a root without it an ended pipe. -1 on failure. */
+int open_empty_input(void);

@@ -6,7 +6,9 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/dynamic_library.h"
 #include "cli/inheritance.h"
+#include "cli/messages.h"
 #include "cli/options/options.h"
 
 #define SIGNAL_STATUS_BASE 128
@@ -71,10 +73,26 @@ static _Noreturn void run_child(int channel, char **command, bool as_root)
 	_exit(failure.status);
 }
 
+static void warn_of_unknown_user(const char *name)
+{
+	uid_t user;
+	gid_t group;
+
+	if (invoking_user(&user, &group) && !getpwuid(user))
+		log_warning(
+			message_logger(false),
+			"user %u is not in /etc/passwd, and this executable cannot ask LDAP or "
+			"the like, so %s gets root's HOME and none of the user's further groups; "
+			"start it yourself and pass -p",
+			user, name);
+}
+
 struct error *launch_prepare(struct launch *launch, char **command, bool as_root)
 {
 	int ends[2];
 
+	if (IS_ONE_FILE && !as_root)
+		warn_of_unknown_user(command[0]);
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
 		return error_system(errno, NULL, "preparing to run %s", command[0]);
 

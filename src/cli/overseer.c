@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 
@@ -70,6 +71,8 @@ static void cut_off(struct overseer *overseer, int fd)
 {
 	AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
 
+	if (nowhere < 0)
+		nowhere = memfd_create("nowhere", MFD_CLOEXEC);
 	if (fd != STDERR_FILENO && !atomic_exchange(&overseer->has_cut_output, true))
 		tell("the output was not read, so it is cut short");
 	dup2(nowhere, fd);

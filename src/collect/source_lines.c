@@ -38,7 +38,8 @@ enum warning {
 	WARNING_CHANGED,
 	WARNING_MISFIT,
 	WARNING_AMBIGUOUS,
-	WARNING_COSTLY
+	WARNING_COSTLY,
+	WARNING_ENCODING
 };
 
 /* What a code object tells of its source. */
@@ -266,8 +267,15 @@ static void warn(struct source_lines *sources, enum warning warning, const struc
 				      "from the present one",
 		[WARNING_COSTLY] = "is too large or too slow to read",
 	};
+	bool is_new = sources->collector && !(sources->warnings >> warning & 1);
 
-	if (sources->collector && !(sources->warnings >> warning & 1))
+	if (is_new && warning == WARNING_ENCODING)
+		log_warning(
+			collector_logger(sources->collector),
+			"this executable cannot convert the encoding of %s in process %d, so its "
+			"lines show bytes in place of characters; save it in UTF-8",
+			path, owner->pid);
+	else if (is_new)
 		log_warning(collector_logger(sources->collector),
 			    "no source lines are shown of a file that %s, such as %s in process %d",
 			    causes[warning], path, owner->pid);
@@ -355,6 +363,8 @@ static void load(struct source_lines *sources, struct owner *owner, const struct
 			forget_texts(source);
 			return;
 		}
+		if (text->is_unconverted)
+			warn(sources, WARNING_ENCODING, owner, frame->file);
 		if (state == SOURCE_READ && !fits(owner, source, text)) {
 			has_misfit = true;
 			source_text_clear(text);

@@ -33,7 +33,7 @@
 static const struct dynamic_library libcurl = {
 	.package = "libcurl3-gnutls",
 	.sonames = (const char *const[]){ "libcurl-gnutls.so.4", "libcurl.so.4", NULL },
-	.names = (const char *const[]){ CURL_FUNCTIONS(LIBRARY_NAME) NULL },
+	.functions = (const struct library_function[]){ CURL_FUNCTIONS(LIBRARY_FUNCTION){ 0 } },
 };
 
 struct client {
@@ -247,6 +247,15 @@ static bool list_headers(const struct client *client, struct curl_slist **header
 			  basic ?: client->credentials);
 }
 
+static const char *cure_for_code(CURLcode code)
+{
+	if (code == CURLE_PEER_FAILED_VERIFICATION)
+		return "check the URL, or name the server's authority with --push-ca";
+	if (IS_ONE_FILE && code == CURLE_COULDNT_RESOLVE_HOST)
+		return "check the URL; this executable looks for names only in /etc/hosts and DNS";
+	return NULL;
+}
+
 static struct error *explain(const struct client *client, CURLcode code)
 {
 	long sent = 0;
@@ -254,12 +263,9 @@ static struct error *explain(const struct client *client, CURLcode code)
 	if (code == CURLE_ABORTED_BY_CALLBACK)
 		return error_new(ETIMEDOUT, NULL, "the server did not answer before the shutdown");
 	client->call.curl_easy_getinfo(client->handle, CURLINFO_REQUEST_SIZE, &sent);
-	return error_new(
-		sent ? EIO : ENOTCONN,
-		code == CURLE_PEER_FAILED_VERIFICATION
-			? "check the URL, or name the server's authority with --push-ca"
-			: NULL,
-		"%s", *client->failure ? client->failure : client->call.curl_easy_strerror(code));
+	return error_new(sent ? EIO : ENOTCONN, cure_for_code(code), "%s",
+			 *client->failure ? client->failure
+					  : client->call.curl_easy_strerror(code));
 }
 
 struct error *client_post(struct client *client, const struct bytes *body, struct outbox *outbox,

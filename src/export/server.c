@@ -42,7 +42,7 @@
 static const struct dynamic_library libmicrohttpd = {
 	.package = "libmicrohttpd12",
 	.sonames = (const char *const[]){ "libmicrohttpd.so.12", NULL },
-	.names = (const char *const[]){ HTTPD_FUNCTIONS(LIBRARY_NAME) NULL },
+	.functions = (const struct library_function[]){ HTTPD_FUNCTIONS(LIBRARY_FUNCTION){ 0 } },
 };
 
 struct server {

@@ -24,7 +24,7 @@
 static const struct dynamic_library libpcre = {
 	.package = "libpcre2-8-0",
 	.sonames = (const char *const[]){ "libpcre2-8.so.0", NULL },
-	.names = (const char *const[]){ PCRE_FUNCTIONS(LIBRARY_NAME) NULL },
+	.functions = (const struct library_function[]){ PCRE_FUNCTIONS(LIBRARY_FUNCTION){ 0 } },
 };
 
 /* What becomes of a location. */

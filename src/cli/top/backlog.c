@@ -3,7 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+
+#include "cli/inheritance.h"
 
 #define CURE "set TMPDIR to a directory that can be written to, or pass --plain"
 
@@ -21,11 +24,15 @@ static struct error *create_file(int *out)
 	return NULL;
 }
 
-struct error *top_backlog_open(struct top_backlog *backlog)
+struct error *top_backlog_open(struct top_backlog *backlog, bool has_command)
 {
-	AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int nothing = open_empty_input();
 
-	TRY(create_file(&backlog->fd));
+	/* A command can print more than memory holds. stacktap's own messages need no /tmp. */
+	if (has_command)
+		TRY(create_file(&backlog->fd));
+	else if ((backlog->fd = memfd_create("backlog", MFD_CLOEXEC)) < 0)
+		return error_system(errno, "pass --plain", "cannot create a file in memory");
 	backlog->is_open = true;
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
 		backlog->originals[fd] = isatty(fd) ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;

@@ -14,7 +14,7 @@ struct top_backlog {
 };
 
 /* Diverts those standard streams that are terminals. */
-MUST_USE struct error *top_backlog_open(struct top_backlog *backlog);
+MUST_USE struct error *top_backlog_open(struct top_backlog *backlog, bool has_command);
 
 /* The latest line, as raw text. */
 void top_backlog_last_line(const struct top_backlog *backlog, char *line, size_t size);

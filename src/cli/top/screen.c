@@ -10,6 +10,7 @@
 #include <sys/signalfd.h>
 #include <term.h>
 
+#include "cli/messages.h"
 #include "cli/top/drawing.h"
 #include "cli/top/keys.h"
 
@@ -31,9 +32,15 @@ bool top_screen_is_possible(void)
 {
 	int problem;
 
-	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) ||
-	    setupterm(NULL, STDOUT_FILENO, &problem) != OK)
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return false;
+	if (setupterm(NULL, STDOUT_FILENO, &problem) != OK) {
+		log_warning(message_logger(false),
+			    "there is no description of the terminal '%s', so tables are printed; "
+			    "set TERM to one like xterm, or pass --plain",
+			    getenv("TERM") ?: "");
+		return false;
+	}
 
 	bool can_draw = cursor_address != NULL;
 	del_curterm(cur_term);

@@ -224,7 +224,7 @@ static int run(void *context, const struct operands *operands)
 			   .layout = shaping_layout(settings->shaping.shaping) },
 	};
 	bool has_screen = !view->is_plain && top_screen_is_possible();
-	struct error *error = has_screen ? top_backlog_open(&top.backlog) : NULL;
+	struct error *error = has_screen ? top_backlog_open(&top.backlog, operands->command) : NULL;
 
 	if (error) {
 		say_error(error);

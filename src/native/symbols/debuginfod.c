@@ -15,19 +15,22 @@
 #define LANE 1
 
 /* Declared here, so that building needs no header of the library's. */
-struct debuginfod_functions {
-	void *(*begin)(void);
-	int (*find_debuginfo)(void *client, const char *build_id, int length, char **path);
-	void (*end)(void *client);
-	void (*set_progress_function)(void *client,
-				      int (*report)(void *client, long done, long total));
-};
+void *debuginfod_begin(void);
+int debuginfod_find_debuginfo(void *client, const char *build_id, int length, char **path);
+void debuginfod_end(void *client);
+void debuginfod_set_progressfn(void *client, int (*report)(void *client, long done, long total));
+
+#define DEBUGINFOD_FUNCTIONS(X)      \
+	X(debuginfod_begin)          \
+	X(debuginfod_find_debuginfo) \
+	X(debuginfod_end)            \
+	X(debuginfod_set_progressfn)
 
 static const struct dynamic_library libdebuginfod = {
 	.package = "libdebuginfod1",
 	.sonames = (const char *const[]){ "libdebuginfod.so.1", NULL },
-	.names = (const char *const[]){ "debuginfod_begin", "debuginfod_find_debuginfo",
-					"debuginfod_end", "debuginfod_set_progressfn", NULL },
+	.functions =
+		(const struct library_function[]){ DEBUGINFOD_FUNCTIONS(LIBRARY_FUNCTION){ 0 } },
 };
 
 struct debuginfod {
@@ -46,7 +49,9 @@ struct debuginfod {
 struct download {
 	struct job job;
 	struct debuginfod *client;
-	struct debuginfod_functions call;
+	struct {
+		DEBUGINFOD_FUNCTIONS(LIBRARY_MEMBER)
+	} call;
 	long received;
 	int result; /* a descriptor, or minus an errno value */
 	char *path;
@@ -120,16 +125,16 @@ static void run_download(struct job *job)
 {
 	struct download *download = current_download = (struct download *)job;
 	struct debuginfod *client = download->client;
-	void *handle = is_paused(client) ? NULL : download->call.begin();
+	void *handle = is_paused(client) ? NULL : download->call.debuginfod_begin();
 
 	if (!handle)
 		return;
 	client->heard_at = monotonic_ns();
-	download->call.set_progress_function(handle, on_progress);
+	download->call.debuginfod_set_progressfn(handle, on_progress);
 	/* A length of 0 says that the id is in hex. */
-	download->result =
-		download->call.find_debuginfo(handle, download->build_id, 0, &download->path);
-	download->call.end(handle);
+	download->result = download->call.debuginfod_find_debuginfo(handle, download->build_id, 0,
+								    &download->path);
+	download->call.debuginfod_end(handle);
 	if (is_paused(client) || download->result == -ETIME)
 		client->paused_until = monotonic_ns() + PAUSE_NS;
 	client->heard_at = 0;

@@ -26,17 +26,33 @@ static bool find_encoding(const char *text, char *name, size_t size)
 	return false;
 }
 
-/* NULL if the bytes should stay as they are. */
-static char *convert(char *bytes, size_t *size)
+/* Common spellings of Python's that glibc's iconv does not know, or musl's in the one file. */
+static const char *respell(char *name)
 {
-	char name[32];
+	static const char *const aliases[][2] = { { "latin-1", "ISO-8859-1" },
+						  { "latin2", "ISO-8859-2" },
+						  { "cp936", "GBK" } };
 
-	if (!find_encoding(bytes, name, sizeof(name)) || strncasecmp(name, "utf", 3) == 0)
-		return NULL;
+	for (char *underscore = name; (underscore = strchr(underscore, '_'));)
+		*underscore = '-';
+	for (size_t i = 0; i < ARRAY_SIZE(aliases); i++) {
+		if (strcasecmp(name, aliases[i][0]) == 0)
+			return aliases[i][1];
+	}
+	return name;
+}
 
-	/* The C library does not know the spelling that most files use. */
-	bool is_latin1 = strcasecmp(name, "latin-1") == 0 || strcasecmp(name, "latin_1") == 0;
-	iconv_t converter = iconv_open("UTF-8", is_latin1 ? "ISO-8859-1" : name);
+static bool is_ascii(const char *text)
+{
+	while (*text && !(*text & 0x80))
+		text++;
+	return !*text;
+}
+
+/* NULL if it cannot be done. */
+static char *convert(char *bytes, size_t *size, const char *encoding)
+{
+	iconv_t converter = iconv_open("UTF-8", encoding);
 	if (converter == (iconv_t)-1)
 		return NULL;
 
@@ -56,8 +72,12 @@ static char *convert(char *bytes, size_t *size)
 
 void source_text_adopt(struct source_text *source, char *bytes, size_t size)
 {
-	char *text = convert(bytes, &size);
+	char name[32];
+	bool is_other =
+		find_encoding(bytes, name, sizeof(name)) && strncasecmp(name, "utf", 3) != 0;
+	char *text = is_other ? convert(bytes, &size, respell(name)) : NULL;
 
+	source->is_unconverted = is_other && !text && !is_ascii(bytes);
 	if (text)
 		free(bytes);
 	source->text = text = text ?: bytes;
@@ -84,4 +104,5 @@ void source_text_clear(struct source_text *source)
 {
 	free(TAKE(source->text));
 	vector_free(&source->line_starts);
+	source->is_unconverted = false;
 }

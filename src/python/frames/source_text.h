@@ -8,6 +8,7 @@
 struct source_text {
 	char *text;
 	VECTOR(uint32_t) line_starts;
+	bool is_unconverted; /* it is still in another encoding, and has more than ASCII */
 };
 
 /* Takes `bytes`, which are from malloc() and have a NUL after them. They are converted to UTF-8 if
