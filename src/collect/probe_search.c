@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "native/symbols/function_search.h"
-#include "native/x86_64/throw_entry.h"
+#include "native/throw_entry.h"
 
 bool probed_version_read(int fd, struct probed_version *version)
 {

@@ -4,12 +4,13 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/vector.h"
-#include "bpf/arch/arch.h"
+#include "native/arch.h"
 #include "native/dynamic_sections.h"
 
 #define MAX_LOAD_SEGMENTS 256
@@ -23,6 +24,7 @@ struct image {
 	char *own_bytes;
 	bool is_sealed;
 	bool has_lost_sections;
+	bool is_native;
 	uint64_t entry_point;
 	VECTOR(GElf_Phdr) segments;
 	char build_id[BUILD_ID_TEXT_BYTES];
@@ -80,6 +82,7 @@ static struct error *read_headers(struct image *image)
 	if (!image->elf || elf_kind(image->elf) != ELF_K_ELF || !gelf_getehdr(image->elf, &header))
 		return error_new(ENOEXEC, NULL, "%s is not a readable ELF file", image->path);
 	image->entry_point = header.e_entry;
+	image->is_native = header.e_machine == ELF_MACHINE;
 
 	for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++) {
 		if (segment.p_type != PT_LOAD || image->segments.count == MAX_LOAD_SEGMENTS)
@@ -113,11 +116,12 @@ static bool only_root_can_write(int fd)
 
 static void on_bus_error(int number, siginfo_t *details, void *context)
 {
-	char *page = (char *)details->si_addr - (uintptr_t)details->si_addr % PAGE_BYTES;
+	size_t size = getauxval(AT_PAGESZ);
+	char *page = (char *)details->si_addr - (uintptr_t)details->si_addr % size;
 
 	(void)context;
 	if (details->si_code == BUS_ADRERR &&
-	    mmap(page, PAGE_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
+	    mmap(page, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
 		    MAP_FAILED)
 		return;
 	signal(number, SIG_DFL);
@@ -257,6 +261,11 @@ const char *image_path(const struct image *image)
 uint64_t image_entry_point(const struct image *image)
 {
 	return image->entry_point;
+}
+
+bool image_is_native(const struct image *image)
+{
+	return image->is_native;
 }
 
 const char *image_build_id(const struct image *image)

@@ -46,6 +46,9 @@ Elf *image_elf(const struct image *image);
 const char *image_path(const struct image *image);
 uint64_t image_entry_point(const struct image *image);
 
+/* Whether its code is for this machine. An emulator maps files whose code is not. */
+bool image_is_native(const struct image *image);
+
 /* The build id in lowercase hex; empty if the file has none. */
 const char *image_build_id(const struct image *image);
 

@@ -4,12 +4,13 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "native/arch.h"
 #include "native/image.h"
 
 #define MAX_LIBRARIES 512
-#define SYSTEM_DIRECTORIES                                                                  \
-	"/usr/local/lib:/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:" \
-	"/lib:/usr/lib"
+#define SYSTEM_DIRECTORIES                                                    \
+	"/usr/local/lib:/lib/" MULTIARCH_FOLDER ":/usr/lib/" MULTIARCH_FOLDER \
+	":/lib64:/usr/lib64:/lib:/usr/lib"
 
 int libraries_open(const struct libraries *libraries, const char *path)
 {
@@ -139,8 +140,8 @@ void libraries_add(struct libraries *libraries, const char *name)
 
 	if (add_by_name(libraries, name) || strchr(name, '/'))
 		return;
-	snprintf(pattern, sizeof(pattern), "/usr/lib{,64,/x86_64-linux-gnu}/{,lib}%s{.so,}.[0-9]*",
-		 name);
+	snprintf(pattern, sizeof(pattern),
+		 "/usr/lib{,64,/" MULTIARCH_FOLDER "}/{,lib}%s{.so,}.[0-9]*", name);
 	if (glob(pattern, GLOB_BRACE, NULL, &found) != 0)
 		return;
 	for (size_t i = 0; i < found.gl_pathc; i++)

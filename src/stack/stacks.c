@@ -67,13 +67,12 @@ static enum cause walk(const struct stacks *stacks, const struct sample *sample,
 		       const struct code_map *code, native_frames *frames)
 {
 	const struct sample_record *head = sample->head;
-
-	if (has_only_addresses(stacks, sample))
-		return unwind_from_addresses(sample->user_addresses, head->user_count, code,
-					     frames);
-
 	uint64_t registers[REGISTER_COUNT];
+
 	memcpy(registers, head->registers, sizeof(registers));
+	if (has_only_addresses(stacks, sample))
+		return unwind_from_addresses(registers, sample->user_addresses, head->user_count,
+					     code, frames);
 
 	enum cause cause = unwind_stack(registers, &sample->stack, code, MAX_NATIVE_FRAMES, frames);
 	return cause && head->user_state == USER_STACK_DROPPED ? CAUSE_STACK_DROPPED : cause;

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
+#include "native/getter.h"
 #include "native/module_read.h"
 #include "native/symbols/demangle.h"
-#include "native/x86_64/getter.h"
 
 #define MAX_TYPE_NAME_BYTES 1000
 #define TEXT_STEP_BYTES 32
@@ -121,7 +121,7 @@ static char *result_of_what(const struct reading *reading, size_t base)
 	const struct module *module = module_at(reading, &address);
 	uint8_t code[GETTER_BYTES];
 	struct getter getter = module && module_read(module, address, code, sizeof(code))
-				       ? getter_decode(code)
+				       ? getter_decode(code, function)
 				       : (struct getter){ 0 };
 	char text[THROWN_TEXT_BYTES];
 

@@ -78,7 +78,7 @@ bool fuzz_unwind(const uint8_t *bytes, size_t size)
 		cfi_function_at(file.cfi, thread.registers[REGISTER_PC], &function);
 		thread.registers[REGISTER_PC] += PROBE_STEP;
 	}
-	unwind_from_addresses(thread.stack, WALKS, &code, &frames);
+	unwind_from_addresses(thread.registers, thread.stack, WALKS, &code, &frames);
 	vector_free(&frames);
 	cfi_free(file.cfi);
 	image_free(image);

@@ -312,7 +312,8 @@ static enum rule_kind run_program(const uint8_t *program, size_t size)
 				     .program = cursor_over(program, size),
 				     .section = program,
 				     .code_alignment = 1,
-				     .data_alignment = -8 };
+				     .data_alignment = -8,
+				     .return_column = REGISTER_RETURN };
 	struct unwind_rule rule;
 
 	frame_program_run(&entry, 0, &rule);

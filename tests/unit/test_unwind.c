@@ -428,7 +428,7 @@ static enum cause unwind_by_frame_pointers(void)
 	       !stack_copy_read(&own_stack.stack, fp + 8, &addresses[count]) &&
 	       !stack_copy_read(&own_stack.stack, fp, &fp))
 		count++;
-	return unwind_from_addresses(addresses, count, &own_code, &frames);
+	return unwind_from_addresses(own_stack.registers, addresses, count, &own_code, &frames);
 }
 
 static void frame_pointers_end_at_a_library_without_them(void **state)

@@ -44,7 +44,7 @@ void kernel_symbols_free(struct kernel_symbols *symbols)
 static bool is_function(const char *name)
 {
 	if (name[0] != '_')
-		return name[0] != '\0';
+		return name[0] != '\0' && !symbol_name_is_mapping(name);
 	return !starts_with(name, "__pfx_") && !starts_with(name, "__cfi_") &&
 	       !ends_with(name, "_text_start") && !ends_with(name, "_text_end") &&
 	       !equals(name, "_text") && !equals(name, "_stext") && !equals(name, "_etext");

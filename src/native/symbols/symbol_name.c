@@ -41,3 +41,8 @@ int symbol_name_compare(const char *left, const char *right)
 		return vdso;
 	return underscores ? underscores : (int)strlen(left) - (int)strlen(right);
 }
+
+bool symbol_name_is_mapping(const char *name)
+{
+	return name[0] == '$' && (name[1] == 'x' || name[1] == 'd') && (!name[2] || name[2] == '.');
+}

@@ -276,6 +276,16 @@ char *symbol_table_name_at(struct symbol_table *table, uint64_t address)
 	return best_at(table, &table->functions, address).name;
 }
 
+static bool is_mapping_symbol(const struct symbol_table *table, const Elf64_Sym *entry)
+{
+	char start[3];
+
+	return entry->st_info == ELF64_ST_INFO(STB_LOCAL, STT_NOTYPE) && !entry->st_size &&
+	       image_read_file(table->image, table->names_offset + entry->st_name, start,
+			       sizeof(start)) &&
+	       symbol_name_is_mapping(start);
+}
+
 static bool describe_landmark(const struct symbol_table *table, const Elf64_Sym *entry,
 			      struct landmark *landmark)
 {
@@ -285,7 +295,7 @@ static bool describe_landmark(const struct symbol_table *table, const Elf64_Sym 
 	if (entry->st_shndx >= SHN_LORESERVE || type == STT_SECTION ||
 	    !gelf_getshdr(elf_getscn(image_elf(table->image), entry->st_shndx), &section) ||
 	    !(section.sh_flags & SHF_EXECINSTR) ||
-	    entry->st_value - section.sh_addr >= section.sh_size)
+	    entry->st_value - section.sh_addr >= section.sh_size || is_mapping_symbol(table, entry))
 		return false;
 	*landmark = (struct landmark){
 		.address = entry->st_value,

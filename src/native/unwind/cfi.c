@@ -78,15 +78,6 @@ bool cfi_function_at(struct cfi *cfi, uint64_t address, struct image_symbol *fun
 	return true;
 }
 
-static bool has_frame_record(const struct unwind_rule *rule)
-{
-	struct recovery saved = rule->registers[REGISTER_FP];
-
-	return rule->cfa.kind == RECOVER_SUM && rule->cfa.base == REGISTER_FP &&
-	       rule->cfa.offset == 2 * WORD_BYTES && saved.kind == RECOVER_AT_SUM &&
-	       saved.base == BASE_CFA && saved.offset == -2 * WORD_BYTES;
-}
-
 static bool has_v8(struct cfi *cfi)
 {
 	if (!cfi->has_sought_v8)
@@ -104,6 +95,8 @@ static void decode_rule(struct cfi *cfi, uint64_t address, bool is_return, struc
 	struct frame_entry entry;
 
 	*rule = (struct unwind_rule){ 0 };
+	if (!image_is_native(image))
+		return;
 	open_tables(cfi);
 	if (!call && machine_code_trampoline_at(image, address, is_return, rule))
 		return;
@@ -131,12 +124,7 @@ static void decode_rule(struct cfi *cfi, uint64_t address, bool is_return, struc
 		rule->arrival = ARRIVAL_PLANTED;
 	else
 		rule->arrival = !call && rule->kind == RULE_ROOT ? ARRIVAL_INJECTED : call;
-	rule->keeps_frame_pointer = has_frame_record(rule);
-	if (call == ARRIVAL_INDIRECT_CALL && machine_code_starts_thread(image, address))
-		rule->start = START_CALL;
-	else if (!is_return && rule->kind == RULE_INFERRED &&
-		 machine_code_follows_clone(image, address))
-		rule->start = START_AFTER_CLONE;
+	machine_code_complete_rule(image, has_entry ? &entry : NULL, address, is_return, rule);
 }
 
 const struct unwind_rule *cfi_cached_rule_at(const struct cfi *cfi, uint64_t address,

@@ -163,7 +163,9 @@ static void execute(struct machine *machine, uint8_t operation)
 			code->failed = true;
 		break;
 	default:
-		define_register(machine, operation, cursor_uleb128(code));
+		/* Every return address is stripped, whether it was signed or not. */
+		if (!toggles_signature(operation))
+			define_register(machine, operation, cursor_uleb128(code));
 	}
 }
 
@@ -177,6 +179,18 @@ static bool run(struct machine *machine, struct cursor code, uint64_t address)
 		execute(machine, cursor_byte(&machine->code));
 	}
 	return !machine->code.failed;
+}
+
+/* Where a call leaves the return address in a register, the table describes that register. The
+ * call has overwritten the caller's own value of it. */
+static void find_return_address(struct unwind_rule *rule, uint8_t column)
+{
+	struct recovery how = rule->registers[column];
+
+	if (column == REGISTER_PC)
+		return;
+	rule->registers[REGISTER_PC] = how.kind == RECOVER_UNCHANGED ? recover_sum(column, 0) : how;
+	rule->registers[column] = (struct recovery){ .kind = RECOVER_UNDEFINED };
 }
 
 static enum rule_kind classify(const struct unwind_rule *rule)
@@ -203,6 +217,7 @@ void frame_program_run(const struct frame_entry *entry, uint64_t address, struct
 	is_sound = is_sound && run(&machine, entry->program, address);
 
 	*rule = machine.rule;
+	find_return_address(rule, entry->return_column);
 	rule->kind = is_sound ? classify(rule) : RULE_DAMAGED;
 	rule->is_signal_frame = entry->is_signal_frame;
 	rule->expressions = entry->section;

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-#include "bpf/arch/arch.h"
+#include "native/arch.h"
 #include "native/leb128.h"
 
 #define MAX_TABLE_BYTES (512 << 20)
@@ -70,7 +70,7 @@ static bool read_augmentation(const Dwarf_CIE *cie, struct frame_entry *entry)
 			cursor_byte(&data);
 		else if (*letter == 'S')
 			entry->is_signal_frame = true;
-		else if (*letter != 'z')
+		else if (!strchr("z" IDLE_AUGMENTATIONS, *letter))
 			return false;
 	}
 	return !data.failed;
@@ -113,7 +113,7 @@ static bool read_entry(struct frame_table *table, const Dwarf_CFI_Entry *record,
 	if (dwarf_cfi_cie_p(record) || fde->start > fde->end ||
 	    !read_record(table, fde->CIE_pointer, &next, &common) || !dwarf_cfi_cie_p(&common) ||
 	    cie->initial_instructions > cie->initial_instructions_end ||
-	    cie->return_address_register != REGISTER_PC)
+	    !may_be_return_column(cie->return_address_register))
 		return false;
 
 	*entry = (struct frame_entry){
@@ -124,6 +124,7 @@ static bool read_entry(struct frame_table *table, const Dwarf_CFI_Entry *record,
 		.section = table->data.d_buf,
 		.code_alignment = cie->code_alignment_factor,
 		.data_alignment = (uint64_t)cie->data_alignment_factor,
+		.return_column = (uint8_t)cie->return_address_register,
 	};
 	if (!read_augmentation(cie, entry))
 		return false;

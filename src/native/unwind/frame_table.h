@@ -33,6 +33,7 @@ struct frame_entry {
 	uint64_t code_alignment;
 	uint64_t data_alignment;
 	uint8_t address_encoding;
+	uint8_t return_column;
 	bool is_signal_frame;
 };
 

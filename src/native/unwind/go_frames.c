@@ -1,6 +1,7 @@
 #include "native/unwind/go_frames.h"
 
 #include "native/leb128.h"
+#include "native/unwind/go_layout.h"
 
 #define MAGIC_GO_1_18 0xfffffff0
 #define MAGIC_GO_1_20 0xfffffff1
@@ -80,6 +81,7 @@ void go_frames_open(struct go_frames *table, const struct image *image)
 	if (magic != MAGIC_GO_1_18 && magic != MAGIC_GO_1_20)
 		return;
 	*table = (struct go_frames){
+		.image = image,
 		.names = tail(header, field(header, HEADER_NAMES, WORD_BYTES)),
 		.values = tail(header, field(header, HEADER_VALUES, WORD_BYTES)),
 		.functions = tail(header, field(header, HEADER_FUNCTIONS, WORD_BYTES)),
@@ -147,7 +149,7 @@ static bool is_named(const struct go_function *function, const char *name)
 	return bytes && memcmp(bytes, name, strlen(name) + 1) == 0;
 }
 
-/* The bytes between the stack pointer and the return address; negative if unknown. */
+/* How far the function has moved the stack pointer; negative if unknown. */
 static int32_t frame_size_at(const struct go_function *function, uint64_t address)
 {
 	struct cursor changes = function->frame_sizes;
@@ -158,11 +160,11 @@ static int32_t frame_size_at(const struct go_function *function, uint64_t addres
 		uint32_t zigzag = (uint32_t)cursor_uleb128(&changes);
 
 		size += -(zigzag & 1) ^ (zigzag >> 1);
-		end += cursor_uleb128(&changes);
+		end += cursor_uleb128(&changes) * INSTRUCTION_ALIGNMENT;
 		if (changes.failed || (i > 0 && zigzag == 0))
 			break;
 		if (address < end)
-			return size < INT32_MAX - WORD_BYTES ? (int32_t)size : -1;
+			return size < INT32_MAX - 4 * WORD_BYTES ? (int32_t)size : -1;
 	}
 	return -1;
 }
@@ -176,36 +178,25 @@ static bool is_root(const struct go_function *function, bool is_return)
 	return (function->flags & FLAG_TOP_FRAME) && !is_named(function, "runtime.sigtramp");
 }
 
-static void describe_frame(const struct go_function *function, uint64_t address, bool is_return,
-			   struct unwind_rule *rule)
+static void describe_frame(const struct go_frames *table, const struct go_function *function,
+			   uint64_t address, bool is_return, struct unwind_rule *rule)
 {
-	int32_t size = frame_size_at(function, address);
-	bool may_have_switched =
-		(function->flags & FLAG_WRITES_SP) && address != function->extent.address;
+	struct go_frame frame = {
+		.image = table->image,
+		.address = address,
+		.size = frame_size_at(function, address),
+		.is_return = is_return,
+		.may_have_switched =
+			(function->flags & FLAG_WRITES_SP) && address != function->extent.address,
+		.is_injected = rule->interrupts_caller || is_named(function, "runtime.sigpanic"),
+	};
 
-	if (size < 0)
-		return;
-	if (may_have_switched && size == 0) {
-		/* morestack leaves no link from the new stack to the old. In gogo, the frame
-		 * pointer is already that of a function whose place is on neither stack. */
+	/* morestack leaves no link from the new stack to the old. In gogo, the frame pointer is
+	 * already that of a function whose place is on neither stack. */
+	if (frame.may_have_switched && frame.size == 0)
 		rule->switches_stack = true;
-		return;
-	}
-	rule->kind = RULE_STATED;
-	rule->cfa = recover_sum(REGISTER_SP, size + WORD_BYTES);
-	rule->registers[REGISTER_PC] = recover_at(BASE_CFA, -WORD_BYTES);
-	if (size == 0)
-		return;
-
-	/* With one word pushed, a running function may not have set its frame pointer yet. */
-	rule->keeps_frame_pointer = is_return || size > WORD_BYTES;
-	rule->registers[REGISTER_FP] = recover_at(BASE_CFA, -2 * WORD_BYTES);
-	if (may_have_switched && rule->keeps_frame_pointer) {
-		rule->cfa = recover_sum(REGISTER_FP, 2 * WORD_BYTES);
-		rule->switches_stack = true;
-	} else if (may_have_switched) {
-		rule->kind = RULE_MISSING;
-	}
+	else if (frame.size >= 0)
+		go_layout_describe(&frame, rule);
 }
 
 bool go_frames_rule_at(const struct go_frames *table, uint64_t address, bool is_return,
@@ -218,10 +209,10 @@ bool go_frames_rule_at(const struct go_frames *table, uint64_t address, bool is_
 	if (!find_function(table, address, &function))
 		return false;
 	*rule = (struct unwind_rule){ .arrival = ARRIVAL_INJECTED };
+	rule->interrupts_caller = is_named(&function, "runtime.asyncPreempt");
 	if (is_root(&function, is_return))
 		rule->kind = RULE_ROOT;
 	else
-		describe_frame(&function, address, is_return, rule);
-	rule->interrupts_caller = is_named(&function, "runtime.asyncPreempt");
+		describe_frame(table, &function, address, is_return, rule);
 	return true;
 }

@@ -9,6 +9,7 @@
 
 /* A zeroed table is empty. */
 struct go_frames {
+	const struct image *image;
 	struct cursor names;
 	struct cursor values;
 	struct cursor functions;

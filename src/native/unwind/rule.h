@@ -3,17 +3,10 @@
 /* An unwind rule is the step from a frame to its caller at one address: how to recover the caller's
  * registers. Every source of rules gives them in this form. */
 
-#include "base/util.h"
-#include "bpf/arch/arch.h"
+#include "native/arch.h"
 
 /* As a base: the canonical frame address, which is the stack pointer before the call. */
 #define BASE_CFA REGISTER_COUNT
-
-/* Where a system call leaves its result. */
-#define REGISTER_RESULT REGISTER_RAX
-
-/* Where a system call keeps the address that it returns to. */
-#define REGISTER_RESUME REGISTER_RCX
 
 #define WORD_BYTES 8
 
@@ -64,12 +57,12 @@ enum start {
 struct unwind_rule {
 	uint8_t kind;
 	uint8_t arrival; /* only in the rule for a return address */
-	bool is_signal_frame;
-	bool switches_stack;
-	bool keeps_frame_pointer : 1;
-	bool interrupts_caller : 1; /* a runtime made it look as if there had been a call */
+	bool is_signal_frame : 1;
+	bool switches_stack : 1;
+	bool keeps_frame_pointer : 1; /* that register points to this frame's record */
+	bool interrupts_caller : 1;   /* a runtime made it look as if there had been a call */
 	uint8_t start;
-	uint16_t changed; /* a bit for each general register that is not RECOVER_UNCHANGED */
+	uint32_t changed; /* a bit for each general register that is not RECOVER_UNCHANGED */
 	struct recovery cfa;
 	struct recovery registers[REGISTER_COUNT];
 	const uint8_t *expressions;
@@ -91,12 +84,14 @@ struct live_rule {
 	bool exit_moves_sp; /* the caller does not go on with the CFA as its stack pointer */
 	/* Nothing shows a frame before the next call, which may be the one that builds it. */
 	bool may_precede_frame;
+	/* Where calls leave the return address in a register: the code has no use for its value. */
+	bool has_spent_return_register;
 };
 
 static inline void unwind_rule_note_changes(struct unwind_rule *rule)
 {
 	for (size_t i = 0; i < REGISTER_PC; i++)
-		rule->changed |= (rule->registers[i].kind != RECOVER_UNCHANGED) << i;
+		rule->changed |= (uint32_t)(rule->registers[i].kind != RECOVER_UNCHANGED) << i;
 }
 
 static inline struct recovery recover_sum(uint8_t base, int32_t offset)

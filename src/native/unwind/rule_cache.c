@@ -2,7 +2,7 @@
 
 /* Together under 4 MiB. */
 #define MAX_KEYS (1 << 16)
-#define MAX_DISTINCT_RULES (1 << 13)
+#define MAX_DISTINCT_RULES ((1280 << 10) / sizeof(struct unwind_rule))
 
 #define FIRST_CAPACITY 64
 

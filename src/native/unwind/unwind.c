@@ -70,14 +70,14 @@ static enum cause recover_caller(struct walk *walk, const struct unwind_rule *ru
 {
 	struct frame_state *state = &walk->state;
 	struct frame_state caller;
-	unsigned changed = rule->changed | 1U << REGISTER_PC;
+	uint64_t changed = rule->changed | 1ULL << REGISTER_PC;
 	uint64_t cfa = 0;
 	enum cause cause = recover(walk, rule, rule->cfa, NULL, &cfa);
 
 	if (cause)
 		return cause;
-	for (unsigned left = changed; left; left &= left - 1) {
-		int i = __builtin_ctz(left);
+	for (uint64_t left = changed; left; left &= left - 1) {
+		int i = __builtin_ctzll(left);
 
 		caller.values[i] = 0;
 		caller.lost[i] =
@@ -86,8 +86,8 @@ static enum cause recover_caller(struct walk *walk, const struct unwind_rule *ru
 				: recover(walk, rule, rule->registers[i], &cfa, &caller.values[i]);
 	}
 	state->values[REGISTER_SP] = cfa;
-	for (unsigned left = changed; left; left &= left - 1) {
-		int i = __builtin_ctz(left);
+	for (uint64_t left = changed; left; left &= left - 1) {
+		int i = __builtin_ctzll(left);
 
 		state->values[i] = caller.values[i];
 		state->lost[i] = caller.lost[i];
@@ -107,12 +107,12 @@ static bool in_one_segment(const struct stack_copy *stack, uint64_t low, uint64_
 }
 
 /* A frame is empty if its return address is elsewhere: in a register while vfork runs, and in the
- * jump buffer while musl's sigsetjmp calls setjmp. */
+ * jump buffer while musl's sigsetjmp calls setjmp. Where calls push nothing, any frame can be. */
 static bool may_be_empty(const struct walk *walk, const struct unwind_rule *rule)
 {
 	struct recovery pc = rule->registers[REGISTER_PC];
 
-	return !walk->is_return ||
+	return CALL_PUSH_BYTES == 0 || !walk->is_return ||
 	       (rule->kind == RULE_INFERRED && pc.kind == RECOVER_AT_SUM && pc.base != BASE_CFA);
 }
 
@@ -131,7 +131,7 @@ static bool interrupts_at_bad_target(const struct walk *walk, const struct nativ
 static enum cause step(struct walk *walk, const struct unwind_rule *rule,
 		       struct native_frame *frame)
 {
-	const struct frame_state *caller = &walk->state;
+	struct frame_state *caller = &walk->state;
 	enum cause cause = recover_caller(walk, rule);
 
 	if (rule->kind == RULE_INFERRED && !walk->certain_count)
@@ -151,6 +151,9 @@ static enum cause step(struct walk *walk, const struct unwind_rule *rule,
 	if (caller->lost[REGISTER_PC])
 		return caller->lost[REGISTER_PC];
 
+	if (!rule->is_signal_frame)
+		caller->values[REGISTER_PC] = strip_signature(caller->values[REGISTER_PC]);
+
 	uint64_t pc = caller->values[REGISTER_PC];
 	walk->is_return = !rule->is_signal_frame && !rule->interrupts_caller;
 
@@ -161,7 +164,7 @@ static enum cause step(struct walk *walk, const struct unwind_rule *rule,
 		!is_mapped && rule->is_signal_frame && interrupts_at_bad_target(walk, frame);
 	if (walk->is_at_bad_target)
 		return CAUSE_NONE;
-	if (pc < LOWEST_CODE_ADDRESS)
+	if (pc < LOWEST_CODE_ADDRESS || pc % INSTRUCTION_ALIGNMENT)
 		return CAUSE_BAD_FRAME;
 	if (!is_mapped)
 		return CAUSE_UNMAPPED_CODE;
@@ -198,15 +201,14 @@ static bool is_contradiction(enum cause cause)
  * of a function. A thread there is in the one or in the other. */
 static bool is_past_trampoline(const struct walk *walk)
 {
-	const uint64_t *values = walk->state.values;
-
-	return values[REGISTER_RESUME] != values[REGISTER_PC];
+	return !is_in_signal_return(walk->state.values);
 }
 
 static enum cause leave_frame(struct walk *walk, struct native_frame *frame)
 {
 	const struct unwind_rule *rule = walk->rule;
 	enum rule_kind kind = rule ? rule->kind : RULE_MISSING;
+	struct unwind_rule adapted;
 
 	if (walk->is_at_bad_target)
 		return step_without_rule(walk, frame);
@@ -220,7 +222,12 @@ static enum cause leave_frame(struct walk *walk, struct native_frame *frame)
 	if (kind == RULE_DAMAGED)
 		return CAUSE_BAD_FRAME;
 
-	walk->has_loose_sp = false;
+	if (walk->has_loose_sp) {
+		if (!unwind_rule_for_loose_sp(rule, &adapted))
+			return CAUSE_NO_UNWIND_INFO;
+		rule = &adapted;
+		walk->has_loose_sp = false;
+	}
 
 	enum cause cause = step(walk, rule, frame);
 	if (is_contradiction(cause))
@@ -238,6 +245,23 @@ static bool is_at_root(const struct walk *walk)
 	return walk->rule->kind == RULE_ROOT ||
 	       (walk->rule->start == START_AFTER_CLONE && !state->lost[REGISTER_RESULT] &&
 		state->values[REGISTER_RESULT] == 0);
+}
+
+/* Whether the frame just left was given its stack by the kernel, and no return address. A zero
+ * anywhere else in a stack is damage. */
+static bool has_left_entry(const struct walk *walk)
+{
+	const struct frame_state *state = &walk->state;
+
+	if (!ENTRY_MAY_JUMP || state->lost[REGISTER_PC] || state->values[REGISTER_PC])
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(walk->stack->segments); i++) {
+		const struct stack_segment *segment = &walk->stack->segments[i];
+
+		if (segment->size && state->values[REGISTER_SP] == segment->start + segment->size)
+			return true;
+	}
+	return false;
 }
 
 static enum cause walk_outwards(struct walk *walk, size_t max_frames)
@@ -266,7 +290,7 @@ static enum cause walk_outwards(struct walk *walk, size_t max_frames)
 
 		enum cause cause = leave_frame(walk, frame);
 		if (cause)
-			return cause;
+			return has_left_entry(walk) ? CAUSE_NONE : cause;
 	}
 	return CAUSE_NATIVE_DEPTH;
 }

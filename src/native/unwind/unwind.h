@@ -50,5 +50,6 @@ enum cause unwind_stack(const uint64_t registers[REGISTER_COUNT], const struct s
 /* Like unwind_stack(), from the kernel's frame-pointer walk: the sampled pc, then return addresses.
  * That walk cannot tell a frame pointer from other data, so only as much of it as is plausible is
  * kept. A zeroed frame stands for callers that the walk is known to have skipped. */
-enum cause unwind_from_addresses(const uint64_t *addresses, size_t count,
+enum cause unwind_from_addresses(const uint64_t registers[REGISTER_COUNT],
+				 const uint64_t *addresses, size_t count,
 				 const struct code_map *code, native_frames *frames);

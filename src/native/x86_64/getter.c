@@ -1,4 +1,4 @@
-#include "native/x86_64/getter.h"
+#include "native/getter.h"
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define LOAD_MEMBER "\x48\x8b\x47"  /* mov disp8(%rdi), %rax */
@@ -6,8 +6,10 @@
 #define OPCODE_BYTES 3
 #define RETURN 0xc3
 
-struct getter getter_decode(const uint8_t code[GETTER_BYTES])
+struct getter getter_decode(const uint8_t code[GETTER_BYTES], uint64_t address)
 {
+	(void)address;
+
 	int32_t displacement;
 	const uint8_t *start =
 		code + (memcmp(code, ENDBR64, strlen(ENDBR64)) ? 0 : strlen(ENDBR64));

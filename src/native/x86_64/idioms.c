@@ -65,26 +65,6 @@ enum arrival machine_code_call_before(const struct image *image, uint64_t addres
 	return ARRIVAL_NONE;
 }
 
-bool machine_code_is_frameless_callee(const struct image *image, uint64_t return_address,
-				      uint64_t address)
-{
-	struct code_reader reader = { .image = image };
-	struct instruction next;
-
-	if (!x86_64_decode(&reader, return_address - DIRECT_CALL_BYTES, &next) ||
-	    next.info.mnemonic != ZYDIS_MNEMONIC_CALL || !next.info.raw.imm[0].is_relative)
-		return false;
-
-	uint64_t at = return_address + next.info.raw.imm[0].value.u;
-	for (; at != address; at += next.info.length) {
-		if (address - at > MAX_ENTRY_BYTES || !x86_64_decode(&reader, at, &next) ||
-		    !x86_64_falls_through(&next) || next.info.mnemonic == ZYDIS_MNEMONIC_CALL ||
-		    (written_registers(&next) & (1U << REGISTER_SP | 1U << REGISTER_FP)))
-			return false;
-	}
-	return true;
-}
-
 /* Once the handler has returned, the stack pointer is at the kernel's ucontext. */
 static void describe_signal_frame(struct unwind_rule *rule)
 {
@@ -187,7 +167,9 @@ bool machine_code_is_root(const struct image *image, uint64_t address)
 	return is_in_entry_code(image, address) || is_in_clone_call(image, address);
 }
 
-bool machine_code_starts_thread(const struct image *image, uint64_t address)
+/* Whether the call that returns to `address` is the C library's call of main() or of a thread's
+ * function. */
+static bool starts_thread(const struct image *image, uint64_t address)
 {
 	uint8_t bytes[THREAD_START_REACH];
 
@@ -195,8 +177,10 @@ bool machine_code_starts_thread(const struct image *image, uint64_t address)
 	       memmem(bytes, sizeof(bytes), SET_CANCEL_BUFFER, LENGTH(SET_CANCEL_BUFFER));
 }
 
-/* The system call, a test of its result, nothing but branches and a return, and then the mark. */
-bool machine_code_follows_clone(const struct image *image, uint64_t address)
+/* Whether `address` lies between the C library's clone system call and the place where the new
+ * thread, on its empty stack, parts from the old. glibc's tables leave that stretch out. It has a
+ * test of the result, nothing but branches and a return, and then the mark. */
+static bool follows_clone(const struct image *image, uint64_t address)
 {
 	struct code_reader reader = { .image = image };
 	struct instruction next;
@@ -221,4 +205,24 @@ bool machine_code_follows_clone(const struct image *image, uint64_t address)
 			return false;
 	}
 	return false;
+}
+
+static bool has_frame_record(const struct unwind_rule *rule)
+{
+	struct recovery saved = rule->registers[REGISTER_FP];
+
+	return rule->cfa.kind == RECOVER_SUM && rule->cfa.base == REGISTER_FP &&
+	       rule->cfa.offset == 2 * WORD_BYTES && saved.kind == RECOVER_AT_SUM &&
+	       saved.base == BASE_CFA && saved.offset == -2 * WORD_BYTES;
+}
+
+void machine_code_complete_rule(const struct image *image, const struct frame_entry *entry,
+				uint64_t address, bool is_return, struct unwind_rule *rule)
+{
+	(void)entry;
+	rule->keeps_frame_pointer = has_frame_record(rule);
+	if (rule->arrival == ARRIVAL_INDIRECT_CALL && starts_thread(image, address))
+		rule->start = START_CALL;
+	else if (!is_return && rule->kind == RULE_INFERRED && follows_clone(image, address))
+		rule->start = START_AFTER_CLONE;
 }

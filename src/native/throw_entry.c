@@ -1,24 +1,16 @@
-#include "native/x86_64/throw_entry.h"
+#include "native/throw_entry.h"
 
+#include "native/throw_code.h"
 #include "native/unwind/cfi.h"
-#include "native/x86_64/decode.h"
 
 #define CHUNK_BYTES 65536
 #define OVERLAP_BYTES 16
-#define MAX_FUNCTION_BYTES 320
 /* These three bound what a crafted file can cost. */
 #define MAX_SEGMENTS 4
 #define MAX_CONSIDERED 65536
 #define MAX_STAMPERS 16
 
-#define CALL_OPCODE 0xe8
-#define CALL_BYTES 5
-#define UNCAUGHT_COUNT_OFFSET 8 /* in __cxa_eh_globals, by the Itanium C++ ABI */
-
-/* A runtime stamps each exception with its class, "GNUCC++" or "CLNGC++" and a zero. That constant
- * is in __cxa_throw or in a function that it calls. Here, such a function is a stamper. */
-static const char classes[][8] = { "\0++CCUNG", "\0++CGNLC" };
-
+/* A stamper is a function that has the class of exceptions in its code. */
 struct search {
 	const struct image *image;
 	struct cfi *cfi;
@@ -60,49 +52,6 @@ static void scan_code(struct search *search, chunk_visitor *visit)
 	}
 }
 
-static bool counts_an_exception(const struct instruction *instruction)
-{
-	const ZydisDecodedOperand *operands = instruction->operands;
-	ZydisMnemonic mnemonic = instruction->info.mnemonic;
-
-	return operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY && operands[0].size == 32 &&
-	       operands[0].mem.disp.value == UNCAUGHT_COUNT_OFFSET &&
-	       (mnemonic == ZYDIS_MNEMONIC_INC ||
-		(mnemonic == ZYDIS_MNEMONIC_ADD &&
-		 operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operands[1].imm.value.u == 1));
-}
-
-static bool saves(const struct instruction *instruction, ZydisRegister argument)
-{
-	return instruction->info.mnemonic == ZYDIS_MNEMONIC_MOV &&
-	       instruction->operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-	       instruction->operands[1].reg.value == argument;
-}
-
-/* __cxa_throw(object, type, destructor) counts one more uncaught exception and never returns. A
- * rethrow does that too, but has no such arguments. std::make_exception_ptr does neither. */
-static bool throws(const struct image *image, const struct image_symbol *function)
-{
-	struct code_reader reader = { .image = image };
-	struct instruction instruction;
-	bool has_called = false;
-	bool has_type = false;
-	bool has_destructor = false;
-	bool counts = false;
-
-	for (uint64_t at = 0; at < function->size; at += instruction.info.length) {
-		if (at > MAX_FUNCTION_BYTES ||
-		    !x86_64_decode(&reader, function->address + at, &instruction) ||
-		    instruction.info.mnemonic == ZYDIS_MNEMONIC_RET)
-			return false;
-		has_called |= instruction.info.mnemonic == ZYDIS_MNEMONIC_CALL;
-		has_type |= !has_called && saves(&instruction, ZYDIS_REGISTER_RSI);
-		has_destructor |= !has_called && saves(&instruction, ZYDIS_REGISTER_RDX);
-		counts |= counts_an_exception(&instruction);
-	}
-	return has_type && has_destructor && counts;
-}
-
 /* Judges the function that holds `address`, and gives its start, or 0. */
 static uint64_t consider(struct search *search, uint64_t address)
 {
@@ -111,7 +60,7 @@ static uint64_t consider(struct search *search, uint64_t address)
 	if (search->considered_count++ >= MAX_CONSIDERED ||
 	    !cfi_function_at(search->cfi, address, &function))
 		return 0;
-	if (function.address != search->entry && throws(search->image, &function)) {
+	if (function.address != search->entry && throw_code_throws(search->image, &function)) {
 		search->is_ambiguous |= search->entry != 0;
 		search->entry = function.address;
 	}
@@ -127,10 +76,10 @@ static void find_import(struct search *search, const uint8_t *bytes, size_t size
 static void find_stampers(struct search *search, const uint8_t *bytes, size_t size,
 			  uint64_t address)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(classes); i++) {
+	for (size_t runtime = 0; runtime < RUNTIME_COUNT; runtime++) {
 		for (const uint8_t *at = bytes;
-		     (at = memmem(at, size - (size_t)(at - bytes), classes[i], sizeof(*classes)));
-		     at++) {
+		     (at = throw_code_find_class(at, size - (size_t)(at - bytes), runtime));
+		     at += INSTRUCTION_ALIGNMENT) {
 			uint64_t stamper = consider(search, address + (uint64_t)(at - bytes));
 
 			search->has_class = true;
@@ -142,16 +91,15 @@ static void find_stampers(struct search *search, const uint8_t *bytes, size_t si
 
 static void find_callers(struct search *search, const uint8_t *bytes, size_t size, uint64_t address)
 {
-	for (size_t at = 0; at + CALL_BYTES <= size; at++) {
-		int32_t distance;
+	uint64_t callee;
 
-		if (bytes[at] != CALL_OPCODE)
-			continue;
-		memcpy(&distance, bytes + at + 1, sizeof(distance));
+	for (const uint8_t *at = bytes;
+	     (at = throw_code_find_call(at, size - (size_t)(at - bytes),
+					address + (uint64_t)(at - bytes), &callee));
+	     at += INSTRUCTION_ALIGNMENT) {
 		for (size_t i = 0; i < search->stamper_count; i++) {
-			if (address + at + CALL_BYTES + (uint64_t)(int64_t)distance ==
-			    search->stampers[i])
-				consider(search, address + at);
+			if (callee == search->stampers[i])
+				consider(search, address + (uint64_t)(at - bytes));
 		}
 	}
 }
@@ -173,7 +121,7 @@ enum throw_entry throw_entry_find(const struct image *image, uint64_t *offset)
 {
 	struct search search = { .image = image };
 
-	if (!may_have_runtime(&search))
+	if (!image_is_native(image) || !may_have_runtime(&search))
 		return THROW_ENTRY_NONE;
 	search.cfi = cfi_new(image);
 	if (!search.cfi)

@@ -1,11 +1,9 @@
 #pragma once
 
 /* A getter is a method that does nothing but return a pointer. This module recognises one by its
- * code, so that its result can be had without calling it. */
+ * code, so that its result can be had without calling it. Each architecture implements it. */
 
-#include "base/util.h"
-
-#define GETTER_BYTES 12
+#include "native/arch.h"
 
 struct getter {
 	enum getter_kind {
@@ -16,4 +14,5 @@ struct getter {
 	int64_t offset;
 };
 
-struct getter getter_decode(const uint8_t code[GETTER_BYTES]);
+/* `address` is where the process has the code. */
+struct getter getter_decode(const uint8_t code[GETTER_BYTES], uint64_t address);

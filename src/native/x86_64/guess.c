@@ -1,33 +1,30 @@
 #include "native/unwind/guess.h"
 
-#include "native/unwind/machine_code.h"
+#include "native/x86_64/effects.h"
 
-#define MAX_FRAME_BYTES (64 << 10)
+#define DIRECT_CALL_BYTES 5
+#define MAX_ENTRY_BYTES 128
 
-static uint64_t sp_of(const struct unruled_frame *frame)
+/* Whether the call before `return_address` is a direct one, to a function that runs straight on to
+ * `address` and has no frame there. */
+static bool is_frameless_callee(const struct image *image, uint64_t return_address,
+				uint64_t address)
 {
-	return frame->state->values[REGISTER_SP];
-}
+	struct code_reader reader = { .image = image };
+	struct instruction next;
 
-static uint64_t fp_of(const struct unruled_frame *frame)
-{
-	return frame->state->values[REGISTER_FP];
-}
+	if (!x86_64_decode(&reader, return_address - DIRECT_CALL_BYTES, &next) ||
+	    next.info.mnemonic != ZYDIS_MNEMONIC_CALL || !next.info.raw.imm[0].is_relative)
+		return false;
 
-static bool may_be_return(const struct unruled_frame *frame, uint64_t word)
-{
-	struct native_frame caller;
-	const struct unwind_rule *rule;
-
-	return word >= PAGE_BYTES && code_site_locate(frame->finder, word, true, &caller, &rule) &&
-	       code_site_may_be_return(rule);
-}
-
-static bool may_hold_return(const struct unruled_frame *frame, uint64_t slot)
-{
-	uint64_t word;
-
-	return !stack_copy_read(frame->stack, slot, &word) && may_be_return(frame, word);
+	uint64_t at = return_address + next.info.raw.imm[0].value.u;
+	for (; at != address; at += next.info.length) {
+		if (address - at > MAX_ENTRY_BYTES || !x86_64_decode(&reader, at, &next) ||
+		    !x86_64_falls_through(&next) || next.info.mnemonic == ZYDIS_MNEMONIC_CALL ||
+		    (written_registers(&next) & (1U << REGISTER_SP | 1U << REGISTER_FP)))
+			return false;
+	}
+	return true;
 }
 
 /* A function such as _Exit has neither an exit nor a prologue. The word on top of the stack only
@@ -42,16 +39,7 @@ static bool is_early_in_callee(const struct unruled_frame *frame)
 	return image && !frame->is_return && !stack_copy_read(frame->stack, sp_of(frame), &word) &&
 	       code_site_locate(frame->finder, word, true, &caller, &rule) &&
 	       caller.place.image == image && rule && rule->arrival == ARRIVAL_DIRECT_CALL &&
-	       machine_code_is_frameless_callee(image, caller.place.address + 1,
-						frame->place->address);
-}
-
-static bool has_frame_record(const struct unruled_frame *frame)
-{
-	uint64_t fp = fp_of(frame);
-
-	return !frame->state->lost[REGISTER_FP] && fp >= sp_of(frame) && fp % WORD_BYTES == 0 &&
-	       may_hold_return(frame, fp + WORD_BYTES);
+	       is_frameless_callee(image, caller.place.address + 1, frame->place->address);
 }
 
 /* A function that keeps no frame pointer leaves an ancestor's in the register, and following that
@@ -61,17 +49,11 @@ static bool has_no_other_caller(const struct unruled_frame *frame, unsigned idle
 {
 	const struct frame_state *state = frame->state;
 
-	if (fp_of(frame) - sp_of(frame) > MAX_FRAME_BYTES)
+	if (!unruled_frame_is_bare(frame))
 		return false;
-	for (uint64_t slot = sp_of(frame); slot < fp_of(frame); slot += WORD_BYTES) {
-		uint64_t word;
-
-		if (stack_copy_read(frame->stack, slot, &word) || may_be_return(frame, word))
-			return false;
-	}
 	for (size_t i = 0; !frame->is_return && i < REGISTER_PC; i++) {
 		if (!(idle_registers >> i & 1) && !state->lost[i] &&
-		    may_be_return(frame, state->values[i]))
+		    unruled_frame_may_return_to(frame, state->values[i]))
 			return false;
 	}
 	return true;
@@ -91,24 +73,16 @@ static bool ends_at_frame_record(const struct unruled_frame *frame, int32_t size
 		start == noted);
 }
 
-/* A value of a live rule that is in terms of the stack pointer or of another register. */
-static bool evaluate(const struct unruled_frame *frame, struct recovery how, uint64_t *value)
-{
-	if ((how.kind != RECOVER_SUM && how.kind != RECOVER_AT_SUM) ||
-	    frame_state_get(frame->state, how.base, value))
-		return false;
-	*value += (uint64_t)how.offset;
-	return how.kind == RECOVER_SUM || !stack_copy_read(frame->stack, *value, value);
-}
-
 /* A function without a frame has a return address, and has left the frame pointer as it was. */
 static bool is_borne_out(const struct unruled_frame *frame, const struct unwind_rule *by_entry)
 {
 	uint64_t pc, fp;
 
 	return by_entry->kind == RULE_INFERRED &&
-	       evaluate(frame, by_entry->registers[REGISTER_PC], &pc) && may_be_return(frame, pc) &&
-	       evaluate(frame, by_entry->registers[REGISTER_FP], &fp) && fp == fp_of(frame);
+	       unruled_frame_evaluate(frame, by_entry->registers[REGISTER_PC], &pc) &&
+	       unruled_frame_may_return_to(frame, pc) &&
+	       unruled_frame_evaluate(frame, by_entry->registers[REGISTER_FP], &fp) &&
+	       fp == fp_of(frame);
 }
 
 /* V8's bytecode handlers, which are in its file, work in the frame of their caller. */
@@ -118,19 +92,8 @@ static bool shows_own_frame(const struct unruled_frame *frame, const struct live
 		live->may_precede_frame || (frame->place->image && !frame->is_return);
 	uint64_t fp;
 
-	return evaluate(frame, live->frame_pointer, &fp) && fp == fp_of(frame) &&
-	       !(may_be_frameless && may_hold_return(frame, sp_of(frame)));
-}
-
-static const struct live_rule *find_live_rule(const struct unruled_frame *frame)
-{
-	static const struct live_rule nothing_known;
-	const struct code_map *code = frame->finder->code;
-	uint64_t pc = frame->state->values[REGISTER_PC];
-
-	return (code->find_live_rule ? code->find_live_rule(code->context, pc, frame->is_return)
-				     : NULL)
-		       ?: &nothing_known;
+	return unruled_frame_evaluate(frame, live->frame_pointer, &fp) && fp == fp_of(frame) &&
+	       !(may_be_frameless && unruled_frame_may_hold_return(frame, sp_of(frame)));
 }
 
 /* A way to the exit is exact as far as the calls on it leave the stack as they found it, which
@@ -138,7 +101,7 @@ static const struct live_rule *find_live_rule(const struct unruled_frame *frame)
 bool unwind_find_rule(const struct unruled_frame *frame, struct unwind_rule *rule,
 		      bool *caller_has_loose_sp)
 {
-	const struct live_rule *live = find_live_rule(frame);
+	const struct live_rule *live = unruled_frame_live_rule(frame);
 	bool has_exit = live->by_exit.kind == RULE_INFERRED;
 
 	*caller_has_loose_sp = !has_exit || live->exit_moves_sp;
@@ -159,7 +122,7 @@ bool unwind_find_rule(const struct unruled_frame *frame, struct unwind_rule *rul
 		return true;
 	}
 
-	bool has_record = has_frame_record(frame);
+	bool has_record = unruled_frame_has_record(frame);
 	bool owns_record = has_record && (shows_own_frame(frame, live) ||
 					  ends_at_frame_record(frame, live->frame_size));
 	if (!owns_record && has_exit && rule->cfa.base == REGISTER_SP && !frame->has_loose_sp)
@@ -179,5 +142,13 @@ bool unwind_rule_at_bad_target(const struct unruled_frame *frame, struct unwind_
 	*rule = (struct unwind_rule){ .kind = RULE_INFERRED,
 				      .cfa = recover_sum(REGISTER_SP, WORD_BYTES),
 				      .registers[REGISTER_PC] = recover_at(BASE_CFA, -WORD_BYTES) };
-	return sp % STACK_ALIGNMENT == WORD_BYTES && may_hold_return(frame, sp);
+	return sp % STACK_ALIGNMENT == WORD_BYTES && unruled_frame_may_hold_return(frame, sp);
+}
+
+/* A frame record ends its frame, so only generated code leaves its caller a loose stack pointer,
+ * and code in files does not call that kind. */
+bool unwind_rule_for_loose_sp(const struct unwind_rule *rule, struct unwind_rule *adapted)
+{
+	*adapted = *rule;
+	return true;
 }

@@ -1,0 +1,46 @@
+/* Go has the return address at the bottom of a frame, and the caller's x29 just below that. */
+
+#include "native/unwind/go_layout.h"
+
+#include "native/arm64/decode.h"
+
+/* The signal handler moves the stack pointer by this much, and puts the interrupted x30 there. */
+#define INJECTED_BYTES 16
+
+/* A prologue makes the frame first, and then saves x29 and sets it. An epilogue restores it first.
+ */
+static bool has_own_frame_pointer(const struct go_frame *frame)
+{
+	struct code_reader reader = { .image = frame->image };
+
+	if (frame->is_return)
+		return true;
+
+	struct instruction next = arm64_decode(&reader, frame->address);
+	struct instruction last = arm64_decode(&reader, frame->address - INSTRUCTION_BYTES);
+	return !transfers(&next, OPERATION_STORE, REGISTER_FP) && !sets_frame_pointer(&next) &&
+	       !transfers(&last, OPERATION_LOAD, REGISTER_FP);
+}
+
+void go_layout_describe(const struct go_frame *frame, struct unwind_rule *rule)
+{
+	int32_t added = frame->is_injected ? INJECTED_BYTES : 0;
+	int32_t size = frame->size + added;
+
+	rule->kind = RULE_STATED;
+	rule->cfa = recover_sum(REGISTER_SP, size);
+	rule->registers[REGISTER_PC] =
+		frame->size ? recover_at(BASE_CFA, -size) : recover_sum(REGISTER_LR, 0);
+	rule->registers[REGISTER_LR] = frame->is_injected
+					       ? recover_at(BASE_CFA, -added)
+					       : (struct recovery){ .kind = RECOVER_UNDEFINED };
+	if (!frame->size || !has_own_frame_pointer(frame))
+		return;
+
+	rule->keeps_frame_pointer = true;
+	rule->registers[REGISTER_FP] = recover_at(BASE_CFA, -size - WORD_BYTES);
+	if (frame->may_have_switched) {
+		rule->cfa = recover_sum(REGISTER_FP, size + WORD_BYTES);
+		rule->switches_stack = true;
+	}
+}

@@ -1,0 +1,47 @@
+/* Unwind rules for code that is read from a running process, as a JIT compiler's is.
+ *
+ * As in a file, the way to the function's exit gives the rule. But such code follows its own
+ * conventions and leaves through jumps that cannot be followed, so the trace also reports what it
+ * has seen of a frame pointer. */
+
+#include "native/arm64/paths.h"
+#include "native/unwind/machine_code.h"
+
+#define MAX_INSTRUCTIONS 2048
+
+/* Whether the instructions that lead straight to `address` use a frame pointer, or set one. */
+static bool follows_frame_use(struct code_reader *reader, uint64_t address)
+{
+	bool has_used = false;
+
+	for (uint64_t at = run_start(reader, address, true); at != address;
+	     at += INSTRUCTION_BYTES) {
+		struct instruction next = arm64_decode(reader, at);
+
+		if (next.written >> REGISTER_FP & 1)
+			has_used = sets_frame_pointer(&next);
+		else
+			has_used |= uses_frame_pointer(&next);
+	}
+	return has_used;
+}
+
+void machine_code_trace_live(const struct memory *code, uint64_t address, bool is_return,
+			     struct live_rule *found)
+{
+	struct code_reader reader = { .memory = code };
+	struct search search = { .reader = &reader, .budget = MAX_INSTRUCTIONS };
+	struct path path;
+
+	*found = (struct live_rule){ 0 };
+	if (search_from(&search, address, is_return, &path) &&
+	    effects_rule_before(&path.effects, path.pc, &found->by_exit)) {
+		found->exit_passes_calls = path.calls;
+		found->exit_moves_sp = path.has_lost_sp;
+	}
+	found->has_spent_return_register = search.has_seen_frame;
+	/* V8's code often ends in a call that gives up on it, with no way to an exit. */
+	if (search.has_seen_frame_pointer ||
+	    follows_frame_use(&reader, address - (is_return ? INSTRUCTION_BYTES : 0)))
+		found->frame_pointer = recover_sum(REGISTER_FP, 0);
+}

@@ -1,0 +1,20 @@
+#include "native/unwind/go_layout.h"
+
+void go_layout_describe(const struct go_frame *frame, struct unwind_rule *rule)
+{
+	rule->kind = RULE_STATED;
+	rule->cfa = recover_sum(REGISTER_SP, frame->size + WORD_BYTES);
+	rule->registers[REGISTER_PC] = recover_at(BASE_CFA, -WORD_BYTES);
+	if (frame->size == 0)
+		return;
+
+	/* With one word pushed, a running function may not have set its frame pointer yet. */
+	rule->keeps_frame_pointer = frame->is_return || frame->size > WORD_BYTES;
+	rule->registers[REGISTER_FP] = recover_at(BASE_CFA, -2 * WORD_BYTES);
+	if (frame->may_have_switched && rule->keeps_frame_pointer) {
+		rule->cfa = recover_sum(REGISTER_FP, 2 * WORD_BYTES);
+		rule->switches_stack = true;
+	} else if (frame->may_have_switched) {
+		rule->kind = RULE_MISSING;
+	}
+}
