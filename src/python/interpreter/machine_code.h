@@ -19,9 +19,6 @@ void python_code_find_exits(const struct image *image, struct image_symbol code,
 /* Whether `code` has a direct call of `target`. */
 bool python_code_calls(const struct image *image, struct image_symbol code, uint64_t target);
 
-/* The address within the file that the loader leaves in the pointer at `address`, or 0. */
-uint64_t python_code_stored_pointer(const struct image *image, uint64_t address);
-
 /* A zeroed one is unknown. */
 struct thread_local_place {
 	uint64_t offset; /* from the thread pointer, or from what `module` leads to */

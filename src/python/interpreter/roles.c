@@ -120,13 +120,13 @@ static void find_exits(struct survey *survey, struct image_symbol code, branches
 	python_code_find_exits(survey->image, code, exits);
 }
 
-/* A tail call arrives with only a return address on the stack. A jump to another part of the same
- * function brings the whole frame along. */
+/* A tail call arrives with at most a return address on the stack. A jump to another part of the
+ * same function brings the whole frame along. */
 static bool continues_frame(struct cfi *cfi, uint64_t target)
 {
 	struct recovery cfa = cfi_rule_at(cfi, target, false)->cfa;
 
-	return cfa.kind == RECOVER_SUM && (cfa.base != REGISTER_SP || cfa.offset > WORD_BYTES);
+	return cfa.kind == RECOVER_SUM && (cfa.base != REGISTER_SP || cfa.offset > CALL_PUSH_BYTES);
 }
 
 static void add_with_parts(struct survey *survey, struct image_symbol function, code_parts *parts)
@@ -298,6 +298,27 @@ void python_find_collector(const struct image *image, struct cfi *cfi, code_part
 	vector_free(&survey.exports);
 }
 
+/* The address within the file that the loader leaves in the pointer at `address`, or 0. */
+static uint64_t stored_pointer(const struct image *image, uint64_t address)
+{
+	uint64_t pointer;
+	GElf_Rela entry;
+
+	if (!image_read(image, address, &pointer, sizeof(pointer)))
+		return 0;
+	if (pointer)
+		return pointer;
+
+	/* Some linkers write the value only into the relocation. */
+	Elf_Scn *section = image_section(image, ".rela.dyn", NULL);
+	Elf_Data *entries = section ? elf_getdata(section, NULL) : NULL;
+	for (int i = 0; entries && gelf_getrela(entries, i, &entry); i++) {
+		if (entry.r_offset == address && GELF_R_TYPE(entry.r_info) == RELOCATION_RELATIVE)
+			return (uint64_t)entry.r_addend;
+	}
+	return 0;
+}
+
 /* The function behind a generator's throw(), or 0. */
 static uint64_t find_throw_method(const struct image *image, uint32_t header_bytes)
 {
@@ -307,14 +328,12 @@ static uint64_t find_throw_method(const struct image *image, uint32_t header_byt
 	if (!image_find_symbol(image, "PyGen_Type", &type))
 		return 0;
 
-	uint64_t method = python_code_stored_pointer(image, type.address + header_bytes +
-								    TYPE_METHODS_OFFSET);
+	uint64_t method = stored_pointer(image, type.address + header_bytes + TYPE_METHODS_OFFSET);
 	for (int i = 0; method && i < MAX_METHODS; i++, method += METHOD_BYTES) {
-		if (!image_read(image, python_code_stored_pointer(image, method), name,
-				sizeof(name)))
+		if (!image_read(image, stored_pointer(image, method), name, sizeof(name)))
 			break;
 		if (memcmp(name, "throw", sizeof(name)) == 0)
-			return python_code_stored_pointer(image, method + WORD_BYTES);
+			return stored_pointer(image, method + WORD_BYTES);
 	}
 	return 0;
 }

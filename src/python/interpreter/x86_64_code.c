@@ -57,26 +57,6 @@ bool python_code_calls(const struct image *image, struct image_symbol code, uint
 	return false;
 }
 
-uint64_t python_code_stored_pointer(const struct image *image, uint64_t address)
-{
-	uint64_t pointer;
-	GElf_Rela entry;
-
-	if (!image_read(image, address, &pointer, sizeof(pointer)))
-		return 0;
-	if (pointer)
-		return pointer;
-
-	/* Some linkers write the value only into the relocation. */
-	Elf_Scn *section = image_section(image, ".rela.dyn", NULL);
-	Elf_Data *entries = section ? elf_getdata(section, NULL) : NULL;
-	for (int i = 0; entries && gelf_getrela(entries, i, &entry); i++) {
-		if (entry.r_offset == address && GELF_R_TYPE(entry.r_info) == R_X86_64_RELATIVE)
-			return (uint64_t)entry.r_addend;
-	}
-	return 0;
-}
-
 static bool sets(const struct instruction *instruction, ZydisMnemonic mnemonic,
 		 ZydisRegister target)
 {
