@@ -7,6 +7,7 @@
 #include <err.h>
 #include <fcntl.h>
 #include <jansson.h>
+#include <pthread.h>
 
 #include "base/text.h"
 #include "process/maps_scan.h"
@@ -292,7 +293,9 @@ static json_t *write_image(struct target *target, const struct python_thread *th
 static json_t *read_thread(struct target *target, const char *command, const char *ident)
 {
 	struct python_walker *walker = python_walker_new(MAX_FRAMES);
-	struct python_thread thread = { .thread_pointer = strtoull(ident, NULL, 10) };
+	/* The target has the same C library, and so the same distance between the two. */
+	uint64_t distance = (uintptr_t)__builtin_thread_pointer() - pthread_self();
+	struct python_thread thread = { .thread_pointer = strtoull(ident, NULL, 10) + distance };
 	struct python_walk walk;
 	struct table pieces = { 0 };
 

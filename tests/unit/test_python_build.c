@@ -128,7 +128,7 @@ static bool read_own(const struct memory *memory, uint64_t address, void *buffer
 static bool finds_own_state(void *library, struct thread_local_place place)
 {
 	struct python_runtime runtime = { .version = { .major = 3, .minor = 12 } };
-	struct python_thread thread = { .thread_pointer = pthread_self() };
+	struct python_thread thread = { .thread_pointer = (uintptr_t)__builtin_thread_pointer() };
 	struct python_walker *walker = python_walker_new(1);
 	uint64_t state[32] = { 0 };
 	struct python_layout layout;
@@ -142,7 +142,7 @@ static bool finds_own_state(void *library, struct thread_local_place place)
 	runtime.interpreter.thread_variable = place.offset;
 	runtime.interpreter.thread_variable_module =
 		place.module ? place.module + loaded->l_addr : 0;
-	state[layout.walker.thread_id / 8] = thread.thread_pointer;
+	state[layout.walker.thread_id / 8] = pthread_self();
 	state[layout.walker.thread_status / 8] = UINT8_MAX;
 	*(void **)&set_state = dlsym(library, "set_state");
 	set_state(state);

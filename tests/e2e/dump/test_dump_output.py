@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from harness.architecture import SYSTEM_CALL_ENTRY
 from harness.builds import build_of
 from harness.dumps import DUMPED, dump, names, start_hung, threads_of, tids_of, wait_until_still
 from harness.processes import wait_for_cpu
@@ -59,7 +60,7 @@ def test_the_json_contract(stacktap, hung):
     assert re.fullmatch("p+n+k+", kinds) and debit["state"] == "sleeping"
     for wanted in ({"kind": "python", "name": "transfer", "qualname": "Account.transfer",
                     "file": str(DUMPED / "hung.py")}, {"kind": "native", "module": "libc.so.6"},
-                   {"kind": "kernel", "name": "do_syscall_64"}):
+                   {"kind": "kernel", "name": SYSTEM_CALL_ENTRY}):
         assert any(wanted.items() <= frame.items() for frame in debit["frames"])
 
 
@@ -78,7 +79,7 @@ def test_identical_stacks_are_printed_once_and_the_rarest_first(stacktap, target
 @pytest.mark.parametrize("variables, is_coloured", [({}, True), ({"NO_COLOR": "1"}, False)])
 def test_colour(stacktap, hung, terminal, variables, is_coloured):
     stacktap.start("dump", hung.pid, env=os.environ | variables, **terminal.streams)
-    assert ("\x1b[" in terminal.read_until("do_syscall_64")) == is_coloured
+    assert ("\x1b[" in terminal.read_until(SYSTEM_CALL_ENTRY)) == is_coloured
 
 
 @pytest.mark.parametrize("contents", [

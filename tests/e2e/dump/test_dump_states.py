@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.architecture import IS_ARM64, is_in_call
 from harness.builds import build_of
 from harness.dumps import (DUMPED, dump, names, start_hung, state_of, threads_of, tids_of,
                            wait_until_still)
@@ -50,7 +51,8 @@ def test_disk_wait(stacktap, states):
     wait_until(lambda: "D" in map(state_of, tids_of(pid)), "vfork blocks")
     forker = threads_of(stacktap, pid)["forker"]
 
-    assert (forker["state"], forker["syscall"]["name"]) == ("disk", "vfork")
+    assert forker["state"] == "disk"
+    assert forker["syscall"]["name"] == ("clone" if IS_ARM64 else "vfork")
     assert names(forker, "native")[0] == "forker" and "kernel_clone" in names(forker, "kernel")
 
 
@@ -87,6 +89,7 @@ def test_a_held_process_is_read_and_stays_as_it_is(stacktap, spawn, target, hold
     assert {thread["state"] for thread in threads.values()} == {state}
     assert names(threads["debit"])[-2:] == ["transfer", "block_on"]
     assert threads["debit"]["gil"] == "released"
+    assert threads["debit"]["syscall"]["name"] == "futex"
 
 
 @pytest.mark.slow
@@ -124,13 +127,12 @@ def test_the_gil(stacktap, target, python):
                      env=os.environ | {"GO": str(reader)})
     wait_until_still(process.pid)
     os.write(writer, b".")
-    wait_until(lambda: Path(f"/proc/{process.pid}/syscall").read_text().startswith("34 "),
-               "the holder sleeps")
+    wait_until(lambda: is_in_call(process.pid, "pause"), "the holder sleeps")
     os.write(process.stdin.fileno(), b".")
     os.close(reader)
     os.close(writer)
-    wait_until(lambda: not any(Path(f"/proc/{tid}/syscall").read_text().startswith("0 ")
-                               for tid in tids_of(process.pid)), "the waiter has woken")
+    wait_until(lambda: not any(is_in_call(tid, "read") for tid in tids_of(process.pid)),
+               "the waiter has woken")
 
     def look():
         threads = threads_of(stacktap, process.pid)
@@ -155,7 +157,8 @@ def test_system_calls(stacktap, target, tmp_path):
 
     text = stacktap.run("dump", "--no-group", pid).stdout
     assert f'"futex": sleeping in futex {expected["futex"]["object"]} with no timeout' in text
-    assert f'"poll": sleeping in poll on {expected["poll"]["object"]} with a timeout of 15' in text
+    assert '"poll": sleeping in {name} on {object} with a timeout of 15'.format(
+        **expected["poll"]) in text
     assert "\x1b" not in text
 
 

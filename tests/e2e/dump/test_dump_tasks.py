@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import pprof
+from harness.architecture import is_in_call
 from harness.processes import wait_until
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, PYTHON_VERSIONS, interpreter
 
@@ -20,8 +21,7 @@ VERSIONS = ["debian", *(pytest.param(version, marks=pytest.mark.full)
 def blocked(target):
     def start(python, program, *arguments):
         pid = target(python, OBJECTS / program, *arguments).pid
-        wait_until(lambda: Path(f"/proc/{pid}/syscall").read_text().startswith("0 0x0 "),
-                   "the program has blocked")
+        wait_until(lambda: is_in_call(pid, "read", 0), "the program has blocked")
         return pid
     return start
 

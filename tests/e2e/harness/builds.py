@@ -7,8 +7,10 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.architecture import TRIPLET
+
 DEBUG_PYTHON = Path("/usr/bin/python3-dbg")
-DEBIAN_LIBRARY = Path("/usr/lib/x86_64-linux-gnu/libpython3.11.so.1.0")
+DEBIAN_LIBRARY = Path(f"/usr/lib/{TRIPLET}/libpython3.11.so.1.0")
 
 QUESTIONS = """import json, platform, sys, sysconfig
 print(json.dumps([platform.python_version(), sys.version_info[:2], sysconfig.get_path("include"),

@@ -6,12 +6,13 @@ import struct
 
 import pytest
 
+from harness.architecture import TRIPLET
 from harness.builds import DEBIAN_LIBRARY, DEBUG_PYTHON, patched
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, conda_prefix
 
 SPIN = ("outer", "middle", "inner", "burn")
 HEADERS = "-I/usr/include/python3.11"
-ARCHIVE = "/usr/lib/python3.11/config-3.11-x86_64-linux-gnu/libpython3.11-pic.a"
+ARCHIVE = f"/usr/lib/python3.11/config-3.11-{TRIPLET}/libpython3.11-pic.a"
 
 
 def assert_spins(profile, share=0.99):

@@ -6,10 +6,10 @@ import ast
 import json
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
+from harness.architecture import is_in_call
 from harness.processes import wait_until
 from harness.sanitizers import IS_SANITIZED
 from harness.tools import PROGRAMS, PYTHON_VERSIONS, STACKTAP, interpreter
@@ -28,8 +28,7 @@ class Subject:
 
     def __init__(self, process, directory, probe):
         self.pid, self.probe = process.pid, STACKTAP.with_name(probe)
-        wait_until(lambda: Path(f"/proc/{self.pid}/syscall").read_text().startswith("0 0x0 "),
-                   "the program has blocked")
+        wait_until(lambda: is_in_call(self.pid, "read", 0), "the program has blocked")
         if (directory / "expected.json").exists():
             told = json.loads((directory / "expected.json").read_text())
             self.ident, self.expected = told["ident"], told["expected"]

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from harness.architecture import SYSTEM_CALL_ENTRY
 from harness.expected import C_CHAIN, SANDWICH
 from harness.pprof import in_library, of_kind
 from harness.steal import Steal
@@ -107,7 +108,7 @@ def test_kernel_frames_sit_below_the_libc_call(stacktap, compiled):
                 and sample.frames[len(user)].name.startswith("entry_SYSCALL_64"))
 
     profile = stacktap.record("--", compiled("spin.c"), 0.4, "syscalls")
-    profile.having("do_syscall_64", "vfs_read").assert_share(0.99, is_below_read, at_least=200)
+    profile.having(SYSTEM_CALL_ENTRY, "vfs_read").assert_share(0.99, is_below_read, at_least=200)
 
 
 def is_plumbing(frame):

@@ -7,6 +7,7 @@ import pytest
 from pytest import approx
 
 from harness import pprof
+from harness.architecture import SYSTEM_CALL_ENTRY
 from harness.latency import LATENCY, scheduled, seconds, stop, tell, thread_states
 from harness.processes import read_until, wait_until
 from harness.sandbox import Sandbox
@@ -92,7 +93,7 @@ def test_threads_that_blocked_before_the_attach(stacktap, target, python):
         waits.append(sample.names("python")[-1])
         assert sample.labels["state"] == "sleeping"
         assert sample.weight == approx(profile.duration_nanos, rel=0.01)
-        assert sample.has(pprof.of_kind("python"), pprof.in_library("libc.so"), "do_syscall_64")
+        assert sample.has(pprof.of_kind("python"), pprof.in_library("libc.so"), SYSTEM_CALL_ENTRY)
         assert sample.names("marker") == []
     assert sorted(waits) == ["wait_for_lock"] * 3 + ["wait_for_pipe"]
 
@@ -174,7 +175,7 @@ def test_a_process_whose_memory_blocks_is_set_aside(stacktap, target, waits):
 
     [sleeper] = set(scheduled(stuck.pid)) - {stuck.pid}
     profile.labelled(tid=sleeper).assert_share(
-        1, lambda sample: sample.has("[truncated: memory blocked]", "do_syscall_64"),
+        1, lambda sample: sample.has("[truncated: memory blocked]", SYSTEM_CALL_ENTRY),
         at_least=0.95 * profile.duration_nanos)
     others = profile.labelled(tid=healthy.pid)
     assert seconds(others) == approx(profile.duration_nanos / 1e9, rel=0.05)
@@ -205,7 +206,7 @@ def test_on_debians_kernels(guest, tmp_path):
     profile = pprof.read(tmp_path / "out.pb.gz")
 
     assert seconds(profile.labelled(state="sleeping").having(
-        "hog", "dozes", pprof.in_library("libc.so"), "do_syscall_64")) >= 1.5
+        "hog", "dozes", pprof.in_library("libc.so"), SYSTEM_CALL_ENTRY)) >= 1.5
     assert seconds(profile.labelled(state="gil").having("starve")) >= 3 * 1.5
     assert seconds(profile.labelled(state="running").having("digest")) > 0
     for tid in profile.label_values("tid"):

@@ -7,7 +7,8 @@ from collections import Counter
 
 import pytest
 
-from harness.processes import read_until
+from harness.architecture import IS_ARM64, is_in_call
+from harness.processes import read_until, wait_until
 from harness.sandbox import Sandbox
 from harness.tools import DEBIAN_PYTHON, STACKTAP
 from harness.watching import RUN, events_of, line_of, names, start_watch, step
@@ -48,8 +49,11 @@ def test_a_fault(crash, some_python):
 
 
 @pytest.mark.parametrize("statement, death, code, function", [
-    ("library.divide(0)", signal.SIGFPE, "FPE_INTDIV", "divide"),
-    ("library.illegal()", signal.SIGILL, "ILL_ILLOPN", "illegal"),
+    # arm64 divides by zero without a fault, and its instructions must be aligned.
+    *([("library.illegal()", signal.SIGTRAP, "TRAP_BRKPT", "illegal"),
+       ("library.jump_to(0x1001)", signal.SIGBUS, "BUS_ADRALN", "jump_to")] if IS_ARM64 else
+      [("library.divide(0)", signal.SIGFPE, "FPE_INTDIV", "divide"),
+       ("library.illegal()", signal.SIGILL, "ILL_ILLOPN", "illegal")]),
     ("library.give_up()", signal.SIGABRT, "SI_TKILL", "abort"),
 ])
 def test_other_deaths(crash, statement, death, code, function):
@@ -70,6 +74,18 @@ def test_other_deaths(crash, statement, death, code, function):
 ])
 def test_a_handler_that_ends_the_process(crash, handlers, death):
     assert_at_the_store(crash(f"{handlers}; library.write_to(16)", death))
+
+
+@pytest.mark.slow
+def test_a_handled_signal_that_interrupts_a_call_keeps_its_sender(stacktap, target):
+    process = target(DEBIAN_PYTHON, "-X", "faulthandler", "-c",
+                     "import signal; print('ready', flush=True); signal.pause()")
+    watch = start_watch(stacktap, process, "--on", "crash", "-f", "json")
+    wait_until(lambda: is_in_call(process.pid, "pause"), "it waits")
+    process.send_signal(signal.SIGABRT)
+    process.finish(-signal.SIGABRT)
+    [event] = events_of(watch.finish())
+    assert (event["code"], event["sender"]) == ("SI_USER", os.getpid())
 
 
 def test_a_survived_fault_is_not_blamed_for_a_later_abort(crash):

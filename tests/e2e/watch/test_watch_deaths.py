@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from harness.architecture import IS_ARM64
 from harness.sandbox import Sandbox
 from harness.tools import DEBIAN_PYTHON, STACKTAP
 from harness.watching import RUN, events_of, line_of, names, start_watch
@@ -39,11 +40,12 @@ def watched(stacktap, target, deaths):
 ])
 def test_a_breakpoint(watched, statement, function, comment):
     [event] = events_of(watched(statement, -signal.SIGTRAP))
-    assert (event["signal"], event["code"]) == ("SIGTRAP", "SI_KERNEL")
+    assert event["signal"] == "SIGTRAP"
+    assert event["code"] == ("TRAP_BRKPT" if IS_ARM64 else "SI_KERNEL")
     assert names(event, "python") == PYTHON_CHAIN
     assert not names(event, "marker")
     assert names(event)[-1] == function
-    assert event["frames"][-1]["line"] == line_of("watch/deaths.c", f"int3 # {comment}")
+    assert event["frames"][-1]["line"] == line_of("watch/deaths.c", f"BREAKPOINT(); /* {comment}")
 
 
 @pytest.mark.quick("process")

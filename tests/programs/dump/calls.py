@@ -10,7 +10,9 @@ import threading
 import time
 
 libc = ctypes.CDLL(None)
-SYS_FUTEX, FUTEX_WAIT = 202, 0
+IS_ARM64 = os.uname().machine == "aarch64"
+SYS_FUTEX, FUTEX_WAIT = 98 if IS_ARM64 else 202, 0
+POLL, EPOLL_WAIT = ("ppoll", "epoll_pwait") if IS_ARM64 else ("poll", "epoll_wait")
 expected = {}
 
 
@@ -39,10 +41,10 @@ block("pipe", lambda: os.read(pipe, 1), "read", opened(pipe))
 block("select", lambda: select.select([pipe], [], []), "pselect6", opened(pipe), has_timeout=False)
 poller = select.poll()
 poller.register(pipe)
-block("poll", lambda: poller.poll(900000), "poll", opened(pipe), has_timeout=True,
+block("poll", lambda: poller.poll(900000), POLL, opened(pipe), has_timeout=True,
       timeout_seconds=900)
 epoll = select.epoll()
-block("epoll", epoll.poll, "epoll_wait", opened(epoll.fileno()), has_timeout=False)
+block("epoll", epoll.poll, EPOLL_WAIT, opened(epoll.fileno()), has_timeout=False)
 
 server = socket.create_server(("127.0.0.1", 0))
 client = socket.create_connection(server.getsockname())

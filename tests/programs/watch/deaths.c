@@ -8,18 +8,24 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifdef __aarch64__
+#define BREAKPOINT() __asm__ volatile("brk 0")
+#else
+#define BREAKPOINT() __asm__ volatile("int3")
+#endif
+
 static volatile long result;
 
 /* The breakpoint is its last instruction, as in a failed check of Chromium or V8. */
 void stop_here(void)
 {
-	__asm__ volatile("int3 # the last");
+	BREAKPOINT(); /* the last */
 	__builtin_unreachable();
 }
 
 void pass_a_breakpoint(void)
 {
-	__asm__ volatile("int3 # passed");
+	BREAKPOINT(); /* passed */
 	result++;
 }
 

@@ -27,6 +27,12 @@ void illegal(void)
 	__builtin_trap();
 }
 
+void jump_to(long address)
+{
+	((void (*)(void))address)();
+	depth++;
+}
+
 void give_up(void)
 {
 	abort();
