@@ -6,3 +6,10 @@ $(BUILD)/python_probe: $(BUILD)/obj/tests/tools/python_probe.o $(CORE_OBJECTS)
 run-quick-tests run-full-tests: $(BUILD)/python_probe
 
 -include $(BUILD)/obj/tests/tools/python_probe.d
+
+.PHONY: arm64-probes
+arm64-probes: for-arm64-guests
+	+$(Q)$(MAKE) --no-print-directory ARCH=arm64 BUILD=$(BUILD)/arm64 \
+		$(addprefix $(BUILD)/arm64/,python_probe object_probe)
+
+run-vm-tests: arm64-probes

@@ -35,6 +35,7 @@ static void describe(const struct python_build *build)
 	}
 	printf("interp_head=%" PRIu64 "\n", anatomy->interpreters);
 	printf("collecting=%" PRIu64 "\n", anatomy->collecting);
+	printf("gil_variables=%" PRIu64 "\n", anatomy->gil_variables.address);
 	printf("code_counter=%" PRIu64 "\n",
 	       anatomy->code_counter.is_member ? 0 : anatomy->code_counter.where);
 	printf("layout.interpreter_code_counter=%" PRIu64 "\n",

@@ -61,3 +61,28 @@ def patched(file, symbol, contents, directory):
         stream.seek(position + address - start)
         stream.write(contents)
     return copy
+
+
+def section(description, prefix):
+    """Return those numbers of python_probe's description whose names begin so."""
+    return {name.removeprefix(prefix): int(value) for name, value in description.items()
+            if name.startswith(prefix)}
+
+
+def named_roles(file, release):
+    """Return the role, start and end of each stretch of code, by the file's symbols."""
+    stems = {"_PyEval_EvalFrameDefault" if release >= [3, 6] else "PyEval_EvalFrameEx": "evaluator",
+             "gc_collect_main" if release >= [3, 10] else "collect": "collector"}
+    if release >= [3, 9]:
+        stems |= {"gen_throw": "thrower", "_gen_throw": "thrower"}
+    ends = {}
+    for name, address, size in sorted(symbols(file), key=lambda symbol: -symbol[1]):
+        if role := stems.get(name.split(".")[0]):
+            # The probe prints neighbours with one role as one range.
+            ends[role, address] = ends.pop((role, address + size), address + size)
+    return {(role, start, end) for (role, start), end in ends.items()}
+
+
+def separate_symbols(file, root=""):
+    build_id = re.search(r"Build ID: (..)(\w+)", output("readelf", "-n", file))
+    return "{}/usr/lib/debug/.build-id/{}/{}.debug".format(root, *build_id.groups())

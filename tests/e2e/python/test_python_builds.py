@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.builds import (DEBIAN_LIBRARY, DEBUG_PYTHON, build_of, output, patched, stripped,
-                            symbols)
+from harness.builds import (DEBIAN_LIBRARY, DEBUG_PYTHON, build_of, named_roles, output, patched,
+                            section, separate_symbols, stripped, symbols)
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, PYTHON_VERSIONS, STACKTAP, interpreter
 
 PROBE = STACKTAP.with_name("python_probe")
@@ -21,11 +21,6 @@ def build(request):
 
 def describe(file):
     return dict(line.split("=", 1) for line in output(PROBE, "describe", file).splitlines())
-
-
-def section(description, prefix):
-    return {name.removeprefix(prefix): int(value) for name, value in description.items()
-            if name.startswith(prefix)}
 
 
 def test_a_stripped_file_tells_its_version(build, tmp_path):
@@ -78,24 +73,6 @@ def test_every_instruction_of_the_standard_library_has_its_line(python):
 def roles(file):
     return {(role, int(start), int(end))
             for role, start, end in map(str.split, output(PROBE, "roles", file).splitlines())}
-
-
-def named_roles(file, release):
-    stems = {"_PyEval_EvalFrameDefault" if release >= [3, 6] else "PyEval_EvalFrameEx": "evaluator",
-             "gc_collect_main" if release >= [3, 10] else "collect": "collector"}
-    if release >= [3, 9]:
-        stems |= {"gen_throw": "thrower", "_gen_throw": "thrower"}
-    ends = {}
-    for name, address, size in sorted(symbols(file), key=lambda symbol: -symbol[1]):
-        if role := stems.get(name.split(".")[0]):
-            # The probe prints neighbours with one role as one range.
-            ends[role, address] = ends.pop((role, address + size), address + size)
-    return {(role, start, end) for (role, start), end in ends.items()}
-
-
-def separate_symbols(file):
-    build_id = re.search(r"Build ID: (..)(\w+)", output("readelf", "-n", file))
-    return "/usr/lib/debug/.build-id/{}/{}.debug".format(*build_id.groups())
 
 
 @pytest.mark.full
