@@ -2,6 +2,7 @@
 
 #include "native/arm64/decode.h"
 #include "python/interpreter/machine_code.h"
+#include "python/interpreter/stored_pointer.h"
 
 /* Several times the largest evaluator. */
 #define MAX_FUNCTION_BYTES (512 << 10)
@@ -99,9 +100,10 @@ static bool is_indexed_load(uint32_t word)
 	return (word & 0xffe0fc00) == 0xf8606800;
 }
 
-static bool is_access_of_int(const struct instruction *instruction, enum operation kind)
+static bool stores_int(const struct instruction *instruction)
 {
-	return instruction->operation == kind && (instruction->word & 0xfe800000) == 0xb8000000;
+	return instruction->operation == OPERATION_STORE &&
+	       (instruction->word & 0xfe800000) == 0xb8000000;
 }
 
 static uint8_t first_register(const struct instruction *instruction)
@@ -249,8 +251,20 @@ struct thread_local_place python_code_returned_thread_local(const struct image *
 		       : (struct thread_local_place){ 0 };
 }
 
-static struct counter_place place_of(struct sum address)
+/* The address of a variable that is not static may come from the global offset table. */
+static struct counter_place place_of(const struct image *image, struct sum address)
 {
+	GElf_Shdr table;
+
+	if (address.variable && image_section(image, ".got", &table) &&
+	    address.variable - table.sh_addr < table.sh_size) {
+		uint64_t pointer = python_stored_pointer(image, address.variable);
+
+		if (!pointer)
+			return (struct counter_place){ 0 };
+		address.number += pointer;
+		address.variable = 0;
+	}
 	return address.has_thread_pointer || (int64_t)address.number <= 0
 		       ? (struct counter_place){ 0 }
 		       : (struct counter_place){ address.number, !is_constant(address) };
@@ -265,10 +279,10 @@ struct counter_place python_code_copied_counter(const struct image *image,
 	for (struct scan scan =
 		     scan_of(image, function.address, MIN(function.size, MAX_CONSTRUCTOR_BYTES));
 	     advance(&scan);) {
-		struct counter_place stored = place_of(accessed(&scan));
-
-		if (!is_access_of_int(&scan.next, OPERATION_STORE))
+		if (!stores_int(&scan.next))
 			continue;
+
+		struct counter_place stored = place_of(image, accessed(&scan));
 		/* The counter lies far into the interpreter. A small offset has lost its first
 		 * part. */
 		if (stored.where >= OFFSET_UNIT && stored.where == copied.where &&
@@ -276,7 +290,7 @@ struct counter_place python_code_copied_counter(const struct image *image,
 		    scan.at - copied_at < MAX_ACCESSOR_BYTES)
 			return copied;
 		if (stored.is_member && stored.where == member) {
-			copied = place_of(scan.now.sources[first_register(&scan.next)]);
+			copied = place_of(image, scan.now.sources[first_register(&scan.next)]);
 			copied_at = scan.at;
 		}
 	}
@@ -311,8 +325,8 @@ uint64_t python_code_raised_flag(const struct image *image, struct image_symbol 
 		struct sum value = value_of(&scan, first_register(&scan.next), 0);
 		struct sum address = accessed(&scan);
 
-		if (is_access_of_int(&scan.next, OPERATION_STORE) && is_constant(value) &&
-		    value.number == 1 && is_constant(address))
+		if (stores_int(&scan.next) && is_constant(value) && value.number == 1 &&
+		    is_constant(address))
 			return address.number;
 	}
 	return 0;

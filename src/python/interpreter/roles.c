@@ -2,6 +2,7 @@
 
 #include "native/symbols/symbol_name.h"
 #include "python/interpreter/machine_code.h"
+#include "python/interpreter/stored_pointer.h"
 
 #define MAX_PARTS 32
 #define MAX_REACHED 64
@@ -298,27 +299,6 @@ void python_find_collector(const struct image *image, struct cfi *cfi, code_part
 	vector_free(&survey.exports);
 }
 
-/* The address within the file that the loader leaves in the pointer at `address`, or 0. */
-static uint64_t stored_pointer(const struct image *image, uint64_t address)
-{
-	uint64_t pointer;
-	GElf_Rela entry;
-
-	if (!image_read(image, address, &pointer, sizeof(pointer)))
-		return 0;
-	if (pointer)
-		return pointer;
-
-	/* Some linkers write the value only into the relocation. */
-	Elf_Scn *section = image_section(image, ".rela.dyn", NULL);
-	Elf_Data *entries = section ? elf_getdata(section, NULL) : NULL;
-	for (int i = 0; entries && gelf_getrela(entries, i, &entry); i++) {
-		if (entry.r_offset == address && GELF_R_TYPE(entry.r_info) == RELOCATION_RELATIVE)
-			return (uint64_t)entry.r_addend;
-	}
-	return 0;
-}
-
 /* The function behind a generator's throw(), or 0. */
 static uint64_t find_throw_method(const struct image *image, uint32_t header_bytes)
 {
@@ -328,12 +308,13 @@ static uint64_t find_throw_method(const struct image *image, uint32_t header_byt
 	if (!image_find_symbol(image, "PyGen_Type", &type))
 		return 0;
 
-	uint64_t method = stored_pointer(image, type.address + header_bytes + TYPE_METHODS_OFFSET);
+	uint64_t method =
+		python_stored_pointer(image, type.address + header_bytes + TYPE_METHODS_OFFSET);
 	for (int i = 0; method && i < MAX_METHODS; i++, method += METHOD_BYTES) {
-		if (!image_read(image, stored_pointer(image, method), name, sizeof(name)))
+		if (!image_read(image, python_stored_pointer(image, method), name, sizeof(name)))
 			break;
 		if (memcmp(name, "throw", sizeof(name)) == 0)
-			return stored_pointer(image, method + WORD_BYTES);
+			return python_stored_pointer(image, method + WORD_BYTES);
 	}
 	return 0;
 }

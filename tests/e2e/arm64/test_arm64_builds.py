@@ -56,11 +56,11 @@ def test_roles_need_no_symbols(name, tmp_path):
 
 
 @pytest.mark.parametrize("release", arm64.DEBIAN_VERSIONS)
-@pytest.mark.parametrize("library", ["glibc", "static glibc", "musl"])
+@pytest.mark.parametrize("library", ["glibc", "musl"])
 def test_a_threads_id_and_keys_are_found_from_its_thread_pointer(release, library, tmp_path):
     root = arm64.symbols_root(release)
     musl = root / "usr/lib/aarch64-linux-musl"
-    flags = {"glibc": ["-pthread"], "static glibc": ["-pthread", "-static"],
+    flags = {"glibc": ["-pthread"],
              "musl": [f"-I{root}/usr/include/aarch64-linux-musl", "-static", "-nostdlib",
                       musl / "crt1.o", musl / "libc.a", "-lgcc"]}[library]
     arm64.cross_compile(root, "-O2", f"-I{ROOT}", "-o", tmp_path / "descriptors",

@@ -58,3 +58,18 @@ def build_named(name):
                else conda_interpreter(name))
     answers = json.loads(emulated(root, program, "-c", QUESTIONS))
     return Build(*answers, program, program.resolve()), root
+
+
+def run_tests_inside(guest, directory, *arguments, timeout=3600):
+    """Run pytest in an arm64 guest, with a compiler and the interpreters that arm64 has."""
+    cache = directory / "cache"
+    cache.mkdir()
+    for version in CONDA_VERSIONS:
+        (cache / f"python-{version}").symlink_to(conda_interpreter(version).parents[1])
+    script = """mount --bind "$0/etc" /etc && mount --bind "$0/usr" /usr || exit
+        exec env "$@" """
+    return guest.run("unshare", "--mount", "sh", "-c", script,
+                     root_of(f"{guest.root.name.removeprefix('root-')}-tests"),
+                     f"STACKTAP={guest.stacktap}", f"STACKTAP_TEST_CACHE={cache}",
+                     "python3", "-B", "-m", "pytest", "--basetemp=/run/pytest", *arguments,
+                     cwd=ROOT / "tests/e2e", timeout=timeout)

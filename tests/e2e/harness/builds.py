@@ -75,8 +75,12 @@ def named_roles(file, release):
              "gc_collect_main" if release >= [3, 10] else "collect": "collector"}
     if release >= [3, 9]:
         stems |= {"gen_throw": "thrower", "_gen_throw": "thrower"}
+    named = sorted(symbols(file), key=lambda symbol: -symbol[1])
+    # The first releases of 3.14 have an incremental collector.
+    if release == [3, 14] and not any(name.startswith("gc_collect_main") for name, _, _ in named):
+        stems["_PyGC_Collect"] = "collector"
     ends = {}
-    for name, address, size in sorted(symbols(file), key=lambda symbol: -symbol[1]):
+    for name, address, size in named:
         if role := stems.get(name.split(".")[0]):
             # The probe prints neighbours with one role as one range.
             ends[role, address] = ends.pop((role, address + size), address + size)
