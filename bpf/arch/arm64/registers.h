@@ -30,9 +30,9 @@ static __always_inline bool is_user_mode(const struct user_pt_regs *registers)
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
 	__u64 saved = task->thread.uw.tp_value;
-	__u64 list = (__u64)task->robust_list;
+	__u64 list = task->pid == task->tgid ? (__u64)BPF_CORE_READ(task, robust_list) : 0;
 
-	if (!list || saved - list < PAGE_BYTES || task->pid != task->tgid)
+	if (!list || saved - list < PAGE_BYTES)
 		return saved;
 	return (list + GLIBC_ROBUST_LIST_DEPTH) | THREAD_POINTER_IS_ROUGH;
 }
