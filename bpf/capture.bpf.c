@@ -1,5 +1,6 @@
 /* Captures a running thread in its own context, so that a stack is never a mix of two moments. */
 
+#include "bpf/cookies.h"
 #include "bpf/emit.h"
 #include "bpf/events/probes.h"
 #include "bpf/events/signals.h"
@@ -51,7 +52,7 @@ PY_INLINE bool py_secure_code(struct py_walk *walk)
 		if (set->ids[way] == id)
 			return true;
 	}
-	if (!py_describe_code(walk) || !emit_code(walk))
+	if (!py_describe_code(PY_HANDLE(walk)) || !emit_code(walk->slot))
 		return false;
 	for (int way = CODES_PER_SET - 1; way > 0; way--)
 		set->ids[way] = set->ids[way - 1];
@@ -74,9 +75,9 @@ static __always_inline void capture_python(struct scratch *scratch,
 	py_set_thread(walk, NULL, record->thread_pointer);
 	walk->thread_hint = *hint;
 	walk->max_frames = settings.max_python_frames;
-	py_walk_thread(walk);
+	py_walk_thread(PY_HANDLE(walk));
 	if (interpreter->asyncio.task_type)
-		py_find_task(walk, &scratch->task_search);
+		py_find_task(PY_HANDLE(walk));
 	record->python = walk->stack;
 
 	if (walk->stack.thread_state) {
@@ -86,14 +87,15 @@ static __always_inline void capture_python(struct scratch *scratch,
 	}
 }
 
-__noinline int measure_current_stack(struct sample_record *record, __u64 foreign_bytes)
+__noinline int measure_current_stack(__u32 slot, __u64 foreign_bytes)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct scratch *scratch = scratch_at(slot);
+	struct task_struct *task = current_task();
 	struct stack_limits limits = { settings.max_stack_bytes, foreign_bytes };
 	struct stack_landmarks landmarks = landmarks_of(task);
 
-	if (record)
-		measure_stack(NULL, record, &landmarks, &limits);
+	if (scratch)
+		measure_stack(NULL, &scratch->record, &landmarks, &limits);
 	return 0;
 }
 
@@ -120,7 +122,7 @@ static __always_inline void capture_user(void *context, struct task_struct *task
 	if (settings.use_frame_pointers)
 		record->user_count = walk_stack(context, scratch->user_addresses, BPF_F_USER_STACK);
 	else
-		measure_current_stack(record, known ? known->foreign_stack_bytes : 0);
+		measure_current_stack(scratch->walk.slot, known ? known->foreign_stack_bytes : 0);
 }
 
 /* False if the record was lost. */
@@ -128,8 +130,8 @@ static __always_inline bool capture_current(void *context, struct member *member
 					    __u32 slot, bool in_kernel, __u32 event_bytes,
 					    __u32 timer_period_ns)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &slot);
+	struct task_struct *task = current_task();
+	struct scratch *scratch = scratch_at(slot);
 
 	if (!scratch)
 		return false;
@@ -149,7 +151,7 @@ static __always_inline bool capture_current(void *context, struct member *member
 		capture_user(context, task, scratch);
 	if (event_bytes)
 		scratch->is_news = true;
-	return emit_sample(scratch);
+	return emit_sample(slot);
 }
 
 /* The cookie is the period that a sample stands for, which is not its timer's own. */
@@ -160,7 +162,7 @@ int on_cpu_clock(struct bpf_perf_event_data *context)
 
 	if (is_observed(&occasion) &&
 	    !capture_current(context, occasion.member, occasion.pid, bpf_get_smp_processor_id(),
-			     !is_user_mode(&context->regs), 0, bpf_get_attach_cookie(context)))
-		__sync_fetch_and_add(&lost_samples, 1);
+			     !is_user_mode(&context->regs), 0, timer_cookie(context)))
+		ADD_ATOMICALLY(&lost_samples, 1);
 	return 0;
 }

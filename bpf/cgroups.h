@@ -3,7 +3,7 @@
 /* The cgroup helpers tell where a task is in the cgroup v2 tree, and keep the names on the way
  * there. */
 
-#include "bpf/maps.h"
+#include "bpf/kernel.h"
 
 #define MAX_NAMED_CGROUP_LEVELS 32
 
@@ -72,7 +72,7 @@ __noinline int keep_cgroup_names(__u64 id, __u64 cgroup)
 					bpf_map_lookup_elem(&cgroup_names, &id) };
 	if (!naming.names)
 		return 0;
-	bpf_loop(MAX_NAMED_CGROUP_LEVELS, add_cgroup_name, &naming, 0);
+	REPEAT(MAX_NAMED_CGROUP_LEVELS, add_cgroup_name, &naming);
 	naming.names->is_complete = true;
 	return 0;
 }

@@ -3,7 +3,7 @@
 /* The clock on which all records are timed: stacktap's own monotonic one. In a time namespace that
  * differs from the kernel's, so bpf_ktime_get_ns() must not be compared with it. */
 
-#include "bpf/maps.h"
+#include "bpf/kernel.h"
 
 /* What stacktap's time namespace adds to the kernel's clock. It wraps if that is negative. */
 __u64 clock_offset_ns;

@@ -9,7 +9,7 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 __u64 address;
 char answer[640]; /* names stop at 512 bytes, and those of modules at 56 */
 
-SEC("syscall")
+SEC("raw_tp")
 int name_address(void *context)
 {
 	static const char format[] = "%pS";

@@ -12,7 +12,7 @@ __u64 modules_changed_at;
 SEC("?tp_btf/cpuhp_exit")
 int on_cpu_change(void *arguments)
 {
-	__sync_fetch_and_add(&cpu_changes, 1);
+	ADD_ATOMICALLY(&cpu_changes, 1);
 	return 0;
 }
 

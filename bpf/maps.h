@@ -19,7 +19,7 @@
 
 const volatile struct capture_settings settings = {};
 
-__u64 last_space;
+__u64 space_count;
 __u64 lost_samples;
 __u64 lost_lifecycle_records;
 
@@ -63,13 +63,36 @@ struct scratch {
 	struct sample_record record;
 	__u64 kernel_addresses[MAX_WALKED_FRAMES];
 	__u64 user_addresses[MAX_WALKED_FRAMES];
-	bool is_news;     /* user space should look at once */
-	__u64 is_claimed; /* by an event */
-	struct py_task_search task_search;
+	bool is_news; /* user space should look at once */
+	__u64 claims; /* by events */
 	struct py_walk walk;
 };
 
-/* These three are indexed by slot, since the values of per-CPU maps stop at 32 KiB. A timer's slot
+#define MAX_STAGED_PARTS 10
+#define PIECE_BYTES (32 << 10)
+#define MAX_BITMAP_BYTES (MAX_STACK_BYTES / PAGE_BYTES / 8 + 8)
+
+/* What is left to copy of one part of a record. */
+struct staged_part {
+	__u64 address;
+	__u32 size;
+	__u16 padding;
+	__u16 source;
+};
+
+/* A record on its way into the ring, in the plain build. */
+struct staging {
+	struct staged_part parts[MAX_STAGED_PARTS];
+	__u32 part_count;
+	__u32 current_part;
+	__u32 current_page;
+	__u32 used; /* of `bytes` */
+	__u8 absent_pages[MAX_BITMAP_BYTES];
+	struct piece_record piece;
+	__u8 bytes[PIECE_BYTES + PAGE_BYTES + 8];
+};
+
+/* These four are indexed by slot, since the values of per-CPU maps stop at 32 KiB. A timer's slot
  * is its CPU. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -91,6 +114,31 @@ struct {
 	__type(key, __u32);
 	__type(value, struct event_detail);
 } event_details SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct staging);
+} stagings SEC(".maps");
+
+/* Before 5.12 a global function can take no pointer, so it takes a slot and calls these. */
+static __always_inline struct scratch *scratch_at(__u32 slot)
+{
+	return bpf_map_lookup_elem(&scratches, &slot);
+}
+
+static __always_inline struct py_walk *walk_at(__u32 slot)
+{
+	struct scratch *scratch = scratch_at(slot);
+
+	return scratch ? &scratch->walk : NULL;
+}
+
+static __always_inline struct event_detail *event_detail_at(__u32 slot)
+{
+	return bpf_map_lookup_elem(&event_details, &slot);
+}
 
 static __always_inline struct managed_frame *python_frames_of(const struct py_walk *walk)
 {

@@ -3,6 +3,7 @@
 /* Membership says which processes are observed. It follows them through fork, exec, exit and moves
  * between cgroups. */
 
+#include "bpf/arch/registers.h"
 #include "bpf/cgroups.h"
 #include "bpf/clock.h"
 
@@ -38,7 +39,7 @@ static __always_inline __u32 visible_id(struct task_struct *task)
 	__u32 number;
 
 	if (level == 0)
-		return task->pid;
+		return FIELD(task, pid);
 
 	struct pid *pid = pid_of(task);
 	if (!pid || BPF_CORE_READ(pid, level) < level ||
@@ -49,25 +50,27 @@ static __always_inline __u32 visible_id(struct task_struct *task)
 
 static __always_inline __u32 visible_pid(struct task_struct *task)
 {
-	return own_pid_level == 0 ? task->tgid : visible_id(task->group_leader);
+	return own_pid_level == 0 ? FIELD(task, tgid) : visible_id(FIELD(task, group_leader));
 }
 
-/* Run once, by stacktap itself, before anything is attached. */
-SEC("syscall")
+/* Run once, by stacktap itself, before anything is attached. Gives the id of the thread, or
+ * 0 if its registers were not found. */
+SEC("raw_tp")
 int find_own_namespace(void *context)
 {
-	struct pid *pid = pid_of(bpf_get_current_task_btf());
+	struct pid *pid = pid_of(current_task());
 	__u32 number = 0;
 
-	find_clock_offset(bpf_get_current_task_btf());
+	find_clock_offset(current_task());
 	own_pid_level = BPF_CORE_READ(pid, level);
 	read_upid(pid, own_pid_level, &number, &own_pid_namespace);
-	return (int)number;
+	return find_saved_registers(current_task()) ? (int)number : 0;
 }
 
 static __always_inline __u64 new_space(void)
 {
-	return __sync_fetch_and_add(&last_space, 1) + 1;
+	ADD_ATOMICALLY(&space_count, 1);
+	return space_number(space_count, (__u32)bpf_get_current_pid_tgid());
 }
 
 static __always_inline bool is_in_scope(struct task_struct *task, __u32 pid)
@@ -79,13 +82,12 @@ static __always_inline bool is_in_scope(struct task_struct *task, __u32 pid)
 /* A move between cgroups takes effect a moment before it is reported. */
 __noinline int has_left_scope(void)
 {
-	return scope_cgroup &&
-	       !cgroup_is_under(cgroup_of(bpf_get_current_task_btf()), scope_cgroup);
+	return scope_cgroup && !cgroup_is_under(cgroup_of(current_task()), scope_cgroup);
 }
 
 static __always_inline bool runs_familiar_program(void)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct inode *inode = BPF_CORE_READ(task, mm, exe_file, f_inode);
 	__u32 device = BPF_CORE_READ(inode, i_sb, s_dev);
 	struct program_id id = { BPF_CORE_READ(inode, i_ino), device >> MINOR_BITS,
@@ -121,7 +123,7 @@ static __always_inline void report(enum lifecycle_type type, __u32 pid, __u64 sp
 
 	if (bpf_ringbuf_output(&lifecycle, &record, sizeof(record),
 			       is_urgent(type, parent) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
-		__sync_fetch_and_add(&lost_lifecycle_records, 1);
+		ADD_ATOMICALLY(&lost_lifecycle_records, 1);
 }
 
 /* `parent_space` is 0 for a process whose past is unknown. */
@@ -130,7 +132,7 @@ static __always_inline void enrol(__u32 pid, __u64 parent_space)
 	struct member member = { .space = new_space() };
 
 	if (bpf_map_update_elem(&members, &pid, &member, BPF_ANY)) {
-		__sync_fetch_and_add(&lost_lifecycle_records, 1);
+		ADD_ATOMICALLY(&lost_lifecycle_records, 1);
 		return;
 	}
 

@@ -15,8 +15,17 @@
 #define PADDED(size) (((size) + 7) & ~7U)
 
 /* A "space" is one address space: a process from its fork or exec until its next exec or its exit.
- * Spaces are numbered from 1 and, unlike process ids, never reused. Process and thread ids are
- * those of stacktap's own PID namespace. */
+ * Its number is not 0 and, unlike a process id, is never reused. Process and thread ids are those
+ * of stacktap's own PID namespace. */
+
+#define THREAD_ID_BITS 22 /* as in the kernel's PID_MAX_LIMIT */
+
+/* A thread adds 1 to the count of spaces and then reads it. Several threads can read the same
+ * count, but no thread does so twice. `maker` is the kernel's id of it, or 0 for user space. */
+static inline __u64 space_number(__u64 count, __u32 maker)
+{
+	return count << THREAD_ID_BITS | maker;
+}
 
 /* Set before loading. */
 struct capture_settings {
@@ -27,6 +36,7 @@ struct capture_settings {
 	__u8 follow_children;
 	__u8 has_pattern; /* user space decides which processes in the scope are members */
 	__u8 use_frame_pointers;
+	__u8 has_cookies;
 	struct event_settings events;
 };
 
@@ -97,6 +107,16 @@ struct lifecycle_record {
 enum record_type {
 	RECORD_SAMPLE,
 	RECORD_CODE,
+	RECORD_PIECE,
+};
+
+/* Followed by some or all of the bytes of another record. The pieces of one slot come in order,
+ * but break off if the record is lost. */
+struct piece_record {
+	__u32 type;
+	__u32 slot;
+	__u32 offset;
+	__u32 whole_size;
 };
 
 /* Followed by each part's bytes, PADDED. */
@@ -138,7 +158,7 @@ static inline __u32 stack_extent_bitmap_bytes(const struct stack_extent *extent)
 
 /* Followed by an event's detail if there is one, the kernel's addresses, the user addresses and
  * the Python frames, each innermost first, the task if there is one, and then for each extent its
- * bitmap of absent pages and its bytes, PADDED. */
+ * bytes, PADDED, and its bitmap of absent pages. */
 struct sample_record {
 	__u32 type;
 	__u32 user_state;

@@ -14,32 +14,37 @@ static __always_inline void begin_record(struct sample_record *record, struct ta
 	record->time = now_ns();
 	record->space = space;
 	record->pid = pid;
-	record->sleeps = task->nvcsw;
+	record->sleeps = FIELD(task, nvcsw);
 	record->tid = visible_id(task);
-	bpf_probe_read_kernel(record->process_name, TASK_NAME_BYTES, task->group_leader->comm);
+	bpf_probe_read_kernel(record->process_name, TASK_NAME_BYTES,
+			      FIELD(task, group_leader)->comm);
 	bpf_probe_read_kernel(record->thread_name, TASK_NAME_BYTES, task->comm);
 }
 
 static __always_inline enum user_state read_user_state(struct task_struct *task,
 						       struct sample_record *record)
 {
-	if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER))
+	unsigned int flags = FIELD(task, flags);
+
+	if (flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER))
 		return USER_NONE;
 	/* An event of an exiting thread comes before its stack is given up. */
-	if (!task->mm || (task->flags & PF_EXITING && !record->event_bytes))
+	if (!FIELD(task, mm) || (flags & PF_EXITING && !record->event_bytes))
 		return USER_IN_EXIT;
 	/* The registers are the old program's, and the memory may be the new one's. */
 	// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): libbpf's switch is whole
-	if (BPF_CORE_READ_BITFIELD(task, in_execve))
+	if (BIT_FIELD(task, in_execve))
 		return USER_IN_EXEC;
 	return read_user_registers(task, record->registers) ? USER_CAPTURED : USER_COMPAT;
 }
 
 static __always_inline struct stack_landmarks landmarks_of(struct task_struct *task)
 {
+	struct mm_struct *memory = FIELD(task, mm);
+
 	return (struct stack_landmarks){
-		.main_stack_top = task->mm->start_stack,
-		.signal_stack = task->sas_ss_sp,
-		.signal_stack_size = task->sas_ss_size,
+		.main_stack_top = FIELD(memory, start_stack),
+		.signal_stack = FIELD(task, sas_ss_sp),
+		.signal_stack_size = FIELD(task, sas_ss_size),
 	};
 }

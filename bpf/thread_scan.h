@@ -16,7 +16,7 @@ struct {
 
 static __always_inline enum thread_state state_of(struct task_struct *task)
 {
-	unsigned int state = task->__state;
+	unsigned int state = bpf_core_field_exists(task->__state) ? task->__state : task->state;
 
 	if (task->on_cpu)
 		return THREAD_RUNNING;
@@ -57,7 +57,7 @@ static __always_inline __u64 time_off_cpu(struct task_struct *task, enum thread_
 	    !bpf_core_field_exists(((struct cfs_rq *)0)->rq))
 		return 0;
 
-	struct task_struct *current = bpf_get_current_task_btf();
+	struct task_struct *current = current_task();
 	__u64 now = BPF_CORE_READ(current, se.cfs_rq, rq, clock);
 	__u64 left = end_of_last_turn(task, state);
 
@@ -118,7 +118,8 @@ int scan_thread(struct bpf_iter__task *context)
 		.started_at = from_kernel_time(task->start_time),
 		.identity = (__u64)task,
 		.thread_count = task->signal->nr_threads,
-		.cpu = task->thread_info.cpu,
+		.cpu = bpf_core_field_exists(task->thread_info.cpu) ? task->thread_info.cpu
+								    : task->cpu,
 	};
 	__builtin_memcpy(status.process_name, task->group_leader->comm, TASK_NAME_BYTES);
 	__builtin_memcpy(status.thread_name, task->comm, TASK_NAME_BYTES);

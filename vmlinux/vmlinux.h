@@ -149,9 +149,38 @@ struct nsproxy {
 	struct time_namespace *time_ns;
 };
 
+struct uprobe_task {
+	unsigned long vaddr;
+};
+
+struct trace_uprobe {
+	char *filename;
+};
+
+struct uprobe_dispatch_data {
+	struct trace_uprobe *tu;
+};
+
+struct perf_event_attr___own {
+	__u64 config1;
+};
+
+struct perf_event {
+	struct perf_event_attr___own attr;
+};
+
+struct bpf_perf_event_data_kern {
+	struct perf_event *event;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
+	unsigned long state; /* its name before 5.14 */
+	unsigned int cpu;    /* in `thread_info` from 5.16 */
+	void *stack;
+	int pagefault_disabled;
+	struct uprobe_task *utask;
 	unsigned int on_cpu; /* its size varies, which CO-RE allows for only if it is unsigned */
 	int exit_state;
 	int exit_code;

@@ -3,15 +3,37 @@
 /* Events are what `watch` reports. All kinds share this code, which counts them, limits their rate
  * and gives them a scratch of their own. */
 
+#include <asm/errno.h>
+
 #include "bpf/task.h"
 
 #define BURST_NS 1000000000ULL /* a rule may use up this much of its allowance at once */
 #define MAX_FORK_DEPTH 8
+#define MAX_RIVAL_EVENTS 32 /* that are being counted at one moment */
 
 bool ignores_events;
 __u64 event_count;
 __u64 event_totals[MAX_EVENT_RULES];
 __u64 event_allowance_used_until[MAX_EVENT_RULES];
+
+enum contest {
+	CONTEST_PLACE,  /* among the events that the limit allows */
+	CONTEST_KILLED, /* to report the end of a space */
+	CONTEST_CRASHED,
+};
+
+struct prize {
+	__u64 contest;
+	__u64 number;
+};
+
+/* An entry matters only until its winner has left a lasting mark elsewhere. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__type(key, struct prize);
+	__type(value, __u8);
+} taken_prizes SEC(".maps");
 
 static __always_inline bool capture_current(void *context, struct member *member, __u32 pid,
 					    __u32 slot, bool in_kernel, __u32 event_bytes,
@@ -27,12 +49,42 @@ struct occasion {
 /* Every program asks this before it reads anything of the process. */
 static __always_inline bool is_observed(struct occasion *occasion)
 {
-	__u32 pid = visible_pid(bpf_get_current_task_btf());
+	__u32 pid = visible_pid(current_task());
 
 	occasion->pid = pid;
 	occasion->member = bpf_map_lookup_elem(&members, &pid);
 	return occasion->member && !(occasion->member->flags & MEMBER_AWAITS_EXEC) &&
 	       !has_left_scope();
+}
+
+/* True for only the first of the threads that ask for a prize. Older kernels have no atomic
+ * operation that could tell. */
+__noinline int wins(__u32 contest, __u64 number)
+{
+	struct prize prize = { contest, number };
+	__u8 nothing = 0;
+
+	return (int)bpf_map_update_elem(&taken_prizes, &prize, &nothing, BPF_NOEXIST) != -EEXIST;
+}
+
+/* False if the events that the limit allows have all come. */
+__noinline int take_place(void)
+{
+	__u64 first = event_count;
+
+	for (__u64 i = 0; i < MAX_RIVAL_EVENTS; i++) {
+		if (first + i >= settings.events.limit)
+			return false;
+		if (wins(CONTEST_PLACE, first + i))
+			break;
+	}
+	ADD_ATOMICALLY(&event_count, 1);
+	return true;
+}
+
+static __always_inline void release_slot(struct scratch *scratch)
+{
+	ADD_ATOMICALLY(&scratch->claims, -1);
 }
 
 /* Gives a free slot, or 0. A probe's program can be preempted, so a slot is claimed. The timer's
@@ -41,10 +93,14 @@ __noinline int claim_slot(void)
 {
 	for (__u32 i = 1; i <= EVENT_SLOTS_PER_CPU; i++) {
 		__u32 slot = i * settings.events.cpu_count + bpf_get_smp_processor_id();
-		struct scratch *scratch = bpf_map_lookup_elem(&scratches, &slot);
+		struct scratch *scratch = scratch_at(slot);
 
-		if (scratch && !__sync_val_compare_and_swap(&scratch->is_claimed, 0, 1))
+		if (!scratch)
+			break;
+		ADD_ATOMICALLY(&scratch->claims, 1);
+		if (scratch->claims == 1)
 			return (int)slot;
+		release_slot(scratch);
 	}
 	return 0;
 }
@@ -52,14 +108,13 @@ __noinline int claim_slot(void)
 /* Counts an event, and gives the slot for its stack, or 0 if it gets none. */
 __noinline int admit_event(__u32 rule)
 {
-	__u64 limit = settings.events.limit;
 	__u64 checked = rule;
 
 	PY_PIN(checked);
 	if (checked >= MAX_EVENT_RULES || ignores_events ||
-	    (limit && __sync_fetch_and_add(&event_count, 1) >= limit))
+	    (settings.events.limit && !take_place()))
 		return 0;
-	__sync_fetch_and_add(&event_totals[checked], 1);
+	ADD_ATOMICALLY(&event_totals[checked], 1);
 
 	__u64 now = now_ns();
 	__u64 used_until = event_allowance_used_until[checked];
@@ -71,9 +126,10 @@ __noinline int admit_event(__u32 rule)
 }
 
 /* A fork has code that its parent loaded, and it shares the place of its stack with that. */
-__noinline int note_program_age(struct event_detail *detail)
+__noinline int note_program_age(__u32 slot)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct event_detail *detail = event_detail_at(slot);
+	struct task_struct *task = current_task();
 	unsigned long stack = BPF_CORE_READ(task, mm, start_stack);
 	struct task_struct *first = BPF_CORE_READ(task, group_leader);
 
@@ -94,16 +150,17 @@ __noinline int note_program_age(struct event_detail *detail)
 /* After true, fill in the detail and call finish_event(). */
 static __always_inline bool begin_event(struct occasion *occasion, __u32 rule)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 slot = admit_event(rule);
-	struct event_detail *detail = slot ? bpf_map_lookup_elem(&event_details, &slot) : NULL;
+	struct event_detail *detail = slot ? event_detail_at(slot) : NULL;
 
 	if (!detail)
 		return false;
+
+	const struct cred *rights = FIELD(current_task(), cred);
 	detail->rule = rule;
-	detail->user = task->cred->fsuid.val;
-	detail->group = task->cred->fsgid.val;
-	note_program_age(detail);
+	detail->user = FIELD(rights, fsuid.val);
+	detail->group = FIELD(rights, fsgid.val);
+	note_program_age(slot);
 	occasion->slot = slot;
 	occasion->detail = detail;
 	return true;
@@ -113,12 +170,12 @@ static __always_inline void finish_event(void *context, const struct occasion *o
 					 __u32 detail_bytes)
 {
 	__u32 slot = occasion->slot;
-	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &slot);
+	struct scratch *scratch = scratch_at(slot);
 
 	capture_current(context, occasion->member, occasion->pid, slot, false,
 			__builtin_offsetof(struct event_detail, signal) + detail_bytes, 0);
 	if (scratch)
-		__sync_lock_test_and_set(&scratch->is_claimed, 0);
+		release_slot(scratch);
 }
 
 static __always_inline __u64 user_word(__u64 address)

@@ -3,6 +3,7 @@
 /* Probes on the first instruction of a function report calls and C++ exceptions. A probe's cookie
  * is the number of its rule. */
 
+#include "bpf/cookies.h"
 #include "bpf/events/events.h"
 
 /* From the Itanium C++ ABI. */
@@ -20,13 +21,22 @@ int on_call(struct pt_regs *context)
 {
 	struct occasion occasion;
 
-	if (is_observed(&occasion) && begin_event(&occasion, bpf_get_attach_cookie(context)))
+	if (is_observed(&occasion) && begin_event(&occasion, probe_cookie(context)))
 		finish_event(context, &occasion, 0);
 	return 0;
 }
 
-__noinline int add_thrown_type(struct throw_detail *thrown, __u64 info, __u32 derived, __u32 offset)
+static __always_inline struct throw_detail *thrown_at(__u32 slot)
 {
+	struct event_detail *detail = event_detail_at(slot);
+
+	return detail ? &detail->thrown : NULL;
+}
+
+__noinline int add_thrown_type(__u32 slot, __u64 info, __u32 derived, __u32 offset)
+{
+	struct throw_detail *thrown = thrown_at(slot);
+
 	if (!thrown)
 		return 0;
 
@@ -43,8 +53,10 @@ __noinline int add_thrown_type(struct throw_detail *thrown, __u64 info, __u32 de
 }
 
 /* A class with one plain base has a pointer to that. Any other has flags, a count and a list. */
-__noinline int add_bases(struct throw_detail *thrown, __u64 place)
+__noinline int add_bases(__u32 slot, __u64 place)
 {
+	struct throw_detail *thrown = thrown_at(slot);
+
 	if (!thrown || place >= THROWN_TYPES)
 		return 0;
 
@@ -52,7 +64,7 @@ __noinline int add_bases(struct throw_detail *thrown, __u64 place)
 	__u64 next = type.info + TYPE_INFO_BASES;
 	__u64 word = user_word(next);
 	if ((__u32)word > MAX_BASE_FLAGS)
-		return add_thrown_type(thrown, word, place, type.offset);
+		return add_thrown_type(slot, word, place, type.offset);
 
 	for (__u32 i = 0; i < MAX_DIRECT_BASES && i < word >> 32; i++) {
 		__u64 info = user_word(next += sizeof(__u64));
@@ -61,20 +73,22 @@ __noinline int add_bases(struct throw_detail *thrown, __u64 place)
 
 		if (flags & BASE_IS_VIRTUAL)
 			offset = user_word(user_word(thrown->object + type.offset) + offset);
-		add_thrown_type(thrown, info, place, type.offset + offset);
+		add_thrown_type(slot, info, place, type.offset + offset);
 	}
 	return 0;
 }
 
-__noinline int read_thrown(struct throw_detail *thrown, __u64 object, __u64 info)
+__noinline int read_thrown(__u32 slot, __u64 object, __u64 info)
 {
+	struct throw_detail *thrown = thrown_at(slot);
+
 	if (!thrown)
 		return 0;
 	thrown->object = object;
 	thrown->type_count = 0;
-	add_thrown_type(thrown, info, 0, 0);
+	add_thrown_type(slot, info, 0, 0);
 	for (__u64 i = 0; i < THROWN_TYPES && i < thrown->type_count; i++)
-		add_bases(thrown, i);
+		add_bases(slot, i);
 	for (__u64 i = 0; i < THROWN_WORDS; i++) {
 		__u64 word = thrown->words[i] = user_word(object + i * sizeof(__u64));
 
@@ -91,9 +105,9 @@ int on_throw(struct pt_regs *context)
 {
 	struct occasion occasion;
 
-	if (!is_observed(&occasion) || !begin_event(&occasion, bpf_get_attach_cookie(context)))
+	if (!is_observed(&occasion) || !begin_event(&occasion, probe_cookie(context)))
 		return 0;
-	read_thrown(&occasion.detail->thrown, first_argument(context), second_argument(context));
+	read_thrown(occasion.slot, first_argument(context), second_argument(context));
 	finish_event(context, &occasion, sizeof(struct throw_detail));
 	return 0;
 }

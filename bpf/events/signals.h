@@ -54,16 +54,26 @@ static __always_inline bool is_among(__u64 set, __u64 number)
 	return number < 64 && (set >> number & 1);
 }
 
+/* Sets MEMBER_KILLED or MEMBER_CRASHED. True for the one thread that did. */
+static __always_inline bool is_first_to_mark(struct member *member, __u64 flag)
+{
+	if (member->flags & flag ||
+	    !wins(flag == MEMBER_KILLED ? CONTEST_KILLED : CONTEST_CRASHED, member->space))
+		return false;
+	member->flags |= flag;
+	return true;
+}
+
 /* A signal that ends a process without a core is turned into SIGKILL for each of its threads.
  * This gives the original to one of them, if possible the first, and 0 to the others. */
 static __always_inline __u32 killing_signal(struct task_struct *task, struct member *member)
 {
-	__u32 number = task->signal->group_exit_code & EXIT_SIGNAL_MASK;
+	__u32 number = BPF_CORE_READ(task, signal, group_exit_code) & EXIT_SIGNAL_MASK;
 
-	if (is_among(CORE_SIGNALS, number) ||
-	    (task->pid != task->tgid && !task->group_leader->exit_state))
+	if (is_among(CORE_SIGNALS, number) || (FIELD(task, pid) != FIELD(task, tgid) &&
+					       !BPF_CORE_READ(task, group_leader, exit_state)))
 		return 0;
-	return __sync_fetch_and_or(&member->flags, MEMBER_KILLED) & MEMBER_KILLED ? 0 : number;
+	return is_first_to_mark(member, MEMBER_KILLED) ? number : 0;
 }
 
 static __always_inline void read_facts(struct signal_facts *facts, __u32 number, void *information)
@@ -82,7 +92,7 @@ static __always_inline void read_facts(struct signal_facts *facts, __u32 number,
 		facts->system_call = head.system_call;
 	/* The id is one of the receiver's namespace. */
 	if (head.code <= 0 && head.code != SENT_BY_TIMER && head.code != SENT_BY_IO &&
-	    BPF_CORE_READ(pid_of(bpf_get_current_task_btf()), level) == own_pid_level)
+	    BPF_CORE_READ(pid_of(current_task()), level) == own_pid_level)
 		facts->sender = head.sender;
 }
 
@@ -109,15 +119,15 @@ static __always_inline struct handled_signal *place_for(struct handled_signals *
 
 /* Only the registers are kept, which costs a JVM little. If the handler goes on to end the
  * process, the stack of the fault is still there. */
-__noinline int note_handled_signal(struct signal_facts *facts)
+static __noinline int note_handled_signal(struct signal_facts *facts)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u32 thread = task->pid;
+	struct task_struct *task = current_task();
+	__u32 thread = FIELD(task, pid);
 
 	bpf_map_update_elem(&handled_signals, &thread, (void *)&no_handled_signals, BPF_NOEXIST);
 
 	struct handled_signals *handled = bpf_map_lookup_elem(&handled_signals, &thread);
-	if (!handled || !facts)
+	if (!handled)
 		return 0;
 
 	struct handled_signal *entry = place_for(handled, facts, user_pc(task));
@@ -129,7 +139,7 @@ __noinline int note_handled_signal(struct signal_facts *facts)
 static __always_inline void report_signal(void *context, struct occasion *occasion, __u32 rule,
 					  const struct signal_facts *facts)
 {
-	__u32 thread = bpf_get_current_task_btf()->pid;
+	__u32 thread = FIELD(current_task(), pid);
 
 	if (!rule || !begin_event(occasion, rule - 1))
 		return;
@@ -146,12 +156,12 @@ static __always_inline void report_signal(void *context, struct occasion *occasi
  * is told so. The first process of a PID namespace survives what it has no handler for. */
 static __always_inline bool is_death(struct member *member, __u64 number, __u64 action)
 {
-	struct signal_struct *signal = bpf_get_current_task_btf()->signal;
+	struct signal_struct *signal = FIELD(current_task(), signal);
 	__u64 flag = is_among(CORE_SIGNALS, number) ? MEMBER_CRASHED : MEMBER_KILLED;
 
 	return action == DEFAULT_ACTION && !is_among(HARMLESS_SIGNALS, number) &&
 	       !(BPF_CORE_READ(signal, flags) & SIGNAL_UNKILLABLE) &&
-	       !(__sync_fetch_and_or(&member->flags, flag) & flag);
+	       is_first_to_mark(member, flag);
 }
 
 __noinline int note_silent_death(__u64 number, __u32 pid)
@@ -163,8 +173,8 @@ __noinline int note_silent_death(__u64 number, __u32 pid)
 	struct silent_deaths *deaths = &silent_deaths[number];
 	deaths->last_pid = pid;
 	bpf_probe_read_kernel(deaths->last_name, sizeof(deaths->last_name),
-			      bpf_get_current_task_btf()->group_leader->comm);
-	__sync_fetch_and_add(&deaths->count, 1);
+			      FIELD(current_task(), group_leader)->comm);
+	ADD_ATOMICALLY(&deaths->count, 1);
 	return 0;
 }
 
@@ -183,7 +193,7 @@ int on_signal(__u64 *arguments)
 	__u64 number = (__u32)arguments[0];
 	void *information = (void *)arguments[1];
 	if (number == SIGNAL_KILL) {
-		number = killing_signal(bpf_get_current_task_btf(), occasion.member);
+		number = killing_signal(current_task(), occasion.member);
 		information = NULL;
 	} else {
 		/* The handler is the first member. */
@@ -214,10 +224,11 @@ int on_signal(__u64 *arguments)
 SEC("?tp_btf/sched_process_exit")
 int on_thread_exit(__u64 *arguments)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct occasion occasion;
 
-	if (task->exit_code != SIGNAL_SYS || task->flags & PF_SIGNALED || !is_observed(&occasion))
+	if (FIELD(task, exit_code) != SIGNAL_SYS || FIELD(task, flags) & PF_SIGNALED ||
+	    !is_observed(&occasion))
 		return 0;
 
 	struct signal_facts facts = { .number = SIGNAL_SYS,
@@ -245,6 +256,6 @@ int on_signal_sent(__u64 *arguments)
 	struct member *member = bpf_map_lookup_elem(&members, &pid);
 	if (member && !(member->flags &
 			(MEMBER_AWAITS_EXEC | MEMBER_EXITED | MEMBER_KILLED | MEMBER_CRASHED)))
-		__sync_fetch_and_add(&sent_signals[number], 1);
+		ADD_ATOMICALLY(&sent_signals[number], 1);
 	return 0;
 }

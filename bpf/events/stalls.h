@@ -75,12 +75,12 @@ static __always_inline void end_span(struct stall_mark *mark, __u64 time)
  * walker all is inlined, since older kernels allow only eight nested calls. */
 static __always_inline bool find_poller(__u64 *ids, __u64 space)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct space_settings *known = bpf_map_lookup_elem(&spaces, &space);
 	__u32 index = (__u32)visible_id(task) % THREAD_HINTS;
 	__u64 *hint = bpf_map_lookup_elem(&thread_hints, &index);
 	__u32 slot = known && hint ? claim_slot() : 0;
-	struct scratch *scratch = slot ? bpf_map_lookup_elem(&scratches, &slot) : NULL;
+	struct scratch *scratch = slot ? scratch_at(slot) : NULL;
 
 	if (!scratch)
 		return false;
@@ -92,7 +92,7 @@ static __always_inline bool find_poller(__u64 *ids, __u64 space)
 	py_set_thread(walk, NULL, thread_pointer(task));
 	walk->thread_hint = *hint;
 	walk->max_frames = POLLER_FRAMES;
-	py_walk_thread(walk);
+	py_walk_thread(PY_HANDLE(walk));
 	if (walk->stack.thread_state)
 		*hint = walk->stack.thread_state;
 
@@ -105,7 +105,7 @@ static __always_inline bool find_poller(__u64 *ids, __u64 space)
 		ids[i] = is_there ? frames[i].code_id : 0;
 		is_found &= !is_there || ids[i];
 	}
-	__sync_lock_test_and_set(&scratch->is_claimed, 0);
+	release_slot(scratch);
 	return is_found;
 }
 
@@ -126,7 +126,7 @@ static __always_inline void note_poll(__s64 call, const struct pt_regs *register
 	if (!interpreter_of(&occasion))
 		return;
 
-	__u32 tid = visible_id(bpf_get_current_task_btf());
+	__u32 tid = visible_id(current_task());
 	if (is_epoll(call))
 		mark = mark_of(&occasion, tid, epoll_key(first_call_argument(registers)));
 
@@ -155,10 +155,9 @@ static __always_inline void note_poll(__s64 call, const struct pt_regs *register
 __noinline int note_new_epoll(__u64 poll)
 {
 	struct occasion occasion;
-	struct stall_mark *mark =
-		interpreter_of(&occasion)
-			? mark_of(&occasion, visible_id(bpf_get_current_task_btf()), poll)
-			: NULL;
+	struct stall_mark *mark = interpreter_of(&occasion)
+					  ? mark_of(&occasion, visible_id(current_task()), poll)
+					  : NULL;
 
 	if (!mark)
 		return 0;

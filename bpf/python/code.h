@@ -27,8 +27,10 @@ PY_INLINE __u32 py_part_limit(__u32 part)
 
 /* Fills `walk->text` for the object at `address`. Gives how many of the object's bytes are now in
  * `text_bytes`, or 0 if it is not what that part should be. */
-PY_FUNCTION int py_locate_text(struct py_walk *walk, __u64 address, __u32 part)
+PY_FUNCTION int py_locate_text(py_handle handle, __u64 address, __u32 part)
 {
+	struct py_walk *walk = PY_WALK(handle);
+
 	if (!walk)
 		return 0;
 
@@ -69,8 +71,10 @@ PY_FUNCTION int py_locate_text(struct py_walk *walk, __u64 address, __u32 part)
 }
 
 /* Mixes `size` bytes of `text_bytes` into `walk->digest`. */
-PY_FUNCTION int py_digest_bytes(struct py_walk *walk, __u32 offset, __u32 size)
+PY_FUNCTION int py_digest_bytes(py_handle handle, __u32 offset, __u32 size)
 {
+	struct py_walk *walk = PY_WALK(handle);
+
 	if (!walk)
 		return false;
 
@@ -86,6 +90,8 @@ PY_FUNCTION int py_digest_bytes(struct py_walk *walk, __u32 offset, __u32 size)
 
 	/* What follows the contents is not part of them, and changes. */
 	*(py_word *)(bytes + count) = 0;
+	/* Or the compiler drops the constant bound below, by which the verifier sees the end. */
+	PY_PIN(count);
 	for (__u64 at = 0; at < PY_DIGEST_BYTES && at < count; at += sizeof(py_word))
 		digest = py_mix(digest, *(py_word *)(bytes + at));
 	walk->digest = digest;
@@ -93,30 +99,32 @@ PY_FUNCTION int py_digest_bytes(struct py_walk *walk, __u32 offset, __u32 size)
 }
 
 /* Mixes an object's contents into `walk->digest`: of a long one, its place, size and ends. */
-PY_FUNCTION int py_digest_text(struct py_walk *walk, __u64 address, __u32 part)
+PY_FUNCTION int py_digest_text(py_handle handle, __u64 address, __u32 part)
 {
+	struct py_walk *walk = PY_WALK(handle);
+
 	if (!walk)
 		return false;
 
-	__u32 got = py_locate_text(walk, address, part);
+	__u32 got = py_locate_text(PY_HANDLE(walk), address, part);
 	if (!got)
 		return false;
 
 	__u64 offset = walk->text.address - address;
 	__u64 size = walk->text.size;
 	if (offset <= got && size <= got - offset)
-		return py_digest_bytes(walk, offset, size);
+		return py_digest_bytes(PY_HANDLE(walk), offset, size);
 
 	PY_PIN(size);
 	if (size <= PY_DIGEST_BYTES)
 		return py_read(walk, walk->text_bytes, size, walk->text.address) &&
-		       py_digest_bytes(walk, 0, size);
+		       py_digest_bytes(PY_HANDLE(walk), 0, size);
 
 	const __u32 half = PY_DIGEST_BYTES / 2;
 	walk->digest = py_mix(py_mix(walk->digest, address), size);
 	return py_read(walk, walk->text_bytes, half, walk->text.address) &&
 	       py_read(walk, walk->text_bytes + half, half, walk->text.address + size - half) &&
-	       py_digest_bytes(walk, 0, PY_DIGEST_BYTES);
+	       py_digest_bytes(PY_HANDLE(walk), 0, PY_DIGEST_BYTES);
 }
 
 PY_INLINE __u64 py_part_address(const struct py_walk *walk, __u32 part)
@@ -136,14 +144,16 @@ PY_INLINE __u64 py_part_address(const struct py_walk *walk, __u32 part)
 }
 
 /* Fills `walk->code` from the code object in `code_bytes`. */
-PY_FUNCTION int py_describe_code(struct py_walk *walk)
+PY_FUNCTION int py_describe_code(py_handle handle)
 {
+	struct py_walk *walk = PY_WALK(handle);
+
 	if (!walk)
 		return false;
 
 	walk->code.first_line = py_u32(walk->code_bytes, walk->interpreter.layout.code_first_line);
 	for (__u32 part = 0; part < PY_PART_COUNT; part++) {
-		if (!py_locate_text(walk, py_part_address(walk, part), part))
+		if (!py_locate_text(PY_HANDLE(walk), py_part_address(walk, part), part))
 			return false;
 		walk->code.parts[part] = walk->text;
 	}
@@ -164,19 +174,22 @@ PY_INLINE bool py_digest_contents(struct py_walk *walk)
 
 	if (file != walk->file_address) {
 		walk->digest = 0;
-		if (!py_digest_text(walk, file, PY_PART_FILE))
+		if (!py_digest_text(PY_HANDLE(walk), file, PY_PART_FILE))
 			return false;
 		walk->file_address = file;
 		walk->file_digest = walk->digest;
 	}
 	walk->digest = walk->file_digest;
-	return py_digest_text(walk, py_part_address(walk, PY_PART_QUALNAME), PY_PART_QUALNAME) &&
-	       py_digest_text(walk, py_part_address(walk, PY_PART_LINES), PY_PART_LINES);
+	return py_digest_text(PY_HANDLE(walk), py_part_address(walk, PY_PART_QUALNAME),
+			      PY_PART_QUALNAME) &&
+	       py_digest_text(PY_HANDLE(walk), py_part_address(walk, PY_PART_LINES), PY_PART_LINES);
 }
 
 /* Sets `walk->code.id` for the code object in `code_bytes`, or to 0 if it cannot be read. */
-PY_FUNCTION int py_identify_code(struct py_walk *walk)
+PY_FUNCTION int py_identify_code(py_handle handle)
 {
+	struct py_walk *walk = PY_WALK(handle);
+
 	if (!walk)
 		return false;
 

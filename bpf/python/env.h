@@ -25,6 +25,22 @@ struct py_known_code {
 	__u32 first_traceable;
 };
 
+/* New entries go at the end, and this many are all that a dict of 85 items can have. */
+#define PY_SEARCHED_ENTRIES 170
+#define PY_ENTRY_WORDS 3
+
+struct py_task_search {
+	struct py_task task; /* the result */
+
+	__u64 wanted_key; /* 0 for the key of a thread's loop */
+	__u64 value;
+	__u64 entry_words;
+	__u64 entry_count;
+	__u64 words[PY_ENTRY_WORDS];
+	struct py_dict_keys keys;
+	__u64 entries[PY_SEARCHED_ENTRIES * PY_ENTRY_WORDS];
+};
+
 struct py_walk {
 	/* Set by the caller. */
 	struct py_interpreter interpreter;
@@ -68,35 +84,76 @@ struct py_walk {
 	/* A window onto the frame stack, and behind it room for one frame from elsewhere. */
 	__u8 frame_bytes[PY_WINDOW_BYTES + PY_OBJECT_BYTES];
 
+	struct py_task_search task_search;
+
 	/* These last from one walk to the next. The owner zeroes them if it loses any code. */
 	struct py_known_code known_codes[PY_KNOWN_CODES];
 };
+
+#define PY_INLINE static inline __attribute__((always_inline))
 
 #ifdef __bpf__
 /* The verifier checks a global function once, not at each call, and takes its pointer to be
  * possibly NULL. */
 #define PY_FUNCTION __attribute__((noinline))
 #define PY_UNALIGNED
-#define PY_REPEAT(limit, step, walk)                \
-	do {                                        \
-		struct py_walk *context = (walk);   \
-		bpf_loop(limit, step, &context, 0); \
-	} while (0)
 /* Keeps the compiler from using a copy of a value other than the one whose bound was checked. */
 #define PY_PIN(value) asm volatile("" : "+r"(value))
 #else
 #define PY_FUNCTION static
 #define PY_UNALIGNED __attribute__((aligned(1)))
-#define PY_REPEAT(limit, step, walk)                                                      \
+#define PY_PIN(value) ((void)0)
+#endif
+
+/* A PY_FUNCTION is given its walk by a handle, since in the plain build it can take no pointer. */
+#ifdef PLAIN_BUILD
+typedef __u32 py_handle;
+PY_INLINE struct py_walk *walk_at(__u32 slot);
+#define PY_HANDLE(walk) ((walk)->slot)
+#define PY_WALK(handle) walk_at(handle)
+#else
+typedef struct py_walk *py_handle;
+#define PY_HANDLE(walk) (walk)
+#define PY_WALK(handle) (handle)
+#endif
+
+/* PY_REPEAT() calls a step until it gives true, at most `limit` times. That is no more than the
+ * constant `ceiling`. PY_REPEATABLE() follows the definition of the step. */
+#if defined(PLAIN_BUILD)
+/* The verifier goes through every round of an ordinary loop, but through a batch only once. */
+#define PY_BATCH_STEPS 256
+#define PY_REPEATABLE(step)                                                        \
+	PY_FUNCTION int step##_batch(py_handle handle, __u32 first, __u32 limit)   \
+	{                                                                          \
+		struct py_walk *walk = PY_WALK(handle);                            \
+                                                                                   \
+		_Pragma("nounroll") for (__u32 i = 0; i < PY_BATCH_STEPS; i++)     \
+		{                                                                  \
+			if (!walk || first + i >= limit || step(first + i, &walk)) \
+				return true;                                       \
+		}                                                                  \
+		return false;                                                      \
+	}
+#define PY_REPEAT(limit, ceiling, step, walk)                                                   \
+	_Pragma("nounroll") for (__u32 first = 0; first < (ceiling) &&                          \
+						  !step##_batch(PY_HANDLE(walk), first, limit); \
+				 first += PY_BATCH_STEPS)
+#elif defined(__bpf__)
+#define PY_REPEATABLE(step)
+#define PY_REPEAT(limit, ceiling, step, walk)       \
+	do {                                        \
+		struct py_walk *context = (walk);   \
+		bpf_loop(limit, step, &context, 0); \
+	} while (0)
+#else
+#define PY_REPEATABLE(step)
+#define PY_REPEAT(limit, ceiling, step, walk)                                             \
 	do {                                                                              \
 		struct py_walk *context = (walk);                                         \
 		for (__u32 index = 0; index < (limit) && !step(index, &context); index++) \
 			;                                                                 \
 	} while (0)
-#define PY_PIN(value) ((void)0)
 #endif
-
-#define PY_INLINE static inline __attribute__((always_inline))
 
 /* The includer defines these three. */
 

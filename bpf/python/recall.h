@@ -51,13 +51,15 @@ PY_INLINE bool py_load_code(struct py_walk *walk, __u64 address)
 	    py_u64(walk->code_bytes, layout->object_type) != walk->interpreter.code_type)
 		return false;
 	walk->code_address = address;
-	py_identify_code(walk);
+	py_identify_code(PY_HANDLE(walk));
 	return true;
 }
 
 /* Fills the slot of the frame that is being visited. False if there is no code at `address`. */
-PY_FUNCTION int py_learn_code(struct py_walk *walk, __u64 address, __u32 copy)
+PY_FUNCTION int py_learn_code(py_handle handle, __u64 address, __u32 copy)
 {
+	struct py_walk *walk = PY_WALK(handle);
+
 	if (!walk || !py_load_code(walk, address))
 		return false;
 
@@ -91,5 +93,5 @@ PY_INLINE struct py_known_code *py_recall_code(struct py_walk *walk, __u64 addre
 
 	if (walk->epoch && code->tag && code->tag == py_known_tag(walk, address, copy))
 		return code;
-	return py_learn_code(walk, address, copy) ? code : 0;
+	return py_learn_code(PY_HANDLE(walk), address, copy) ? code : 0;
 }

@@ -7,9 +7,6 @@
 
 #include "bpf/python/code.h"
 
-/* New entries go at the end, and this many are all that a dict of 85 items can have. */
-#define PY_SEARCHED_ENTRIES 170
-#define PY_ENTRY_WORDS 3
 #define PY_MAX_SUBCLASS_DEPTH 8
 #define PY_LOOK_UP_TRIES 4
 
@@ -23,18 +20,6 @@
 /* The first characters of "__asyncio_running_event_loop__", as two words. */
 #define PY_LOOP_KEY_START 0x69636e7973615f5fULL
 #define PY_LOOP_KEY_NEXT 0x6e696e6e75725f6fULL
-
-struct py_task_search {
-	struct py_task task; /* the result */
-
-	__u64 wanted_key; /* 0 for the key of a thread's loop */
-	__u64 value;
-	__u64 entry_words;
-	__u64 entry_count;
-	__u64 words[PY_ENTRY_WORDS];
-	struct py_dict_keys keys;
-	__u64 entries[PY_SEARCHED_ENTRIES * PY_ENTRY_WORDS];
-};
 
 /* Fills `entries` from the keys object at `address`. */
 PY_INLINE bool py_load_entries(struct py_walk *walk, struct py_task_search *search, __u64 address)
@@ -61,11 +46,14 @@ PY_INLINE bool py_load_entries(struct py_walk *walk, struct py_task_search *sear
 }
 
 /* Takes the value of an entry, counted from the last, if it has the wanted key. */
-PY_FUNCTION int py_try_entry(struct py_walk *walk, struct py_task_search *search, __u32 index)
+PY_FUNCTION int py_try_entry(py_handle handle, __u32 index)
 {
-	if (!walk || !search)
+	struct py_walk *walk = PY_WALK(handle);
+
+	if (!walk)
 		return false;
 
+	struct py_task_search *search = &walk->task_search;
 	__u64 at = (search->entry_count - index) * search->entry_words - 2;
 	PY_PIN(at);
 	if (at > PY_SEARCHED_ENTRIES * PY_ENTRY_WORDS - 2)
@@ -86,11 +74,14 @@ PY_FUNCTION int py_try_entry(struct py_walk *walk, struct py_task_search *search
 
 /* Sets `value` to that of `wanted_key` in a dict, or to 0. Gives true, and 0, if another thread has
  * replaced the entries meanwhile, and so may have freed those that were read. */
-PY_FUNCTION int py_look_up(struct py_walk *walk, struct py_task_search *search, __u64 dict)
+PY_FUNCTION int py_look_up(py_handle handle, __u64 dict)
 {
-	if (!walk || !search)
+	struct py_walk *walk = PY_WALK(handle);
+
+	if (!walk)
 		return false;
 
+	struct py_task_search *search = &walk->task_search;
 	__u64 member = dict + walk->interpreter.asyncio.dict_keys;
 	__u64 keys = dict ? py_read_word(walk, member) : 0;
 
@@ -100,7 +91,7 @@ PY_FUNCTION int py_look_up(struct py_walk *walk, struct py_task_search *search, 
 	if (!py_load_entries(walk, search, keys))
 		search->entry_count = 0;
 	for (__u32 index = 0; index < PY_SEARCHED_ENTRIES && index < search->entry_count; index++) {
-		if (py_try_entry(walk, search, index))
+		if (py_try_entry(PY_HANDLE(walk), index))
 			break;
 	}
 	if (py_read_word(walk, member) == keys)
@@ -117,7 +108,7 @@ PY_INLINE __u64 py_running_loop(struct py_walk *walk, struct py_task_search *sea
 	if (asyncio->thread_loop)
 		return py_read_word(walk, thread + asyncio->thread_loop);
 	search->wanted_key = 0;
-	py_look_up(walk, search, py_read_word(walk, thread + asyncio->thread_dict));
+	py_look_up(PY_HANDLE(walk), py_read_word(walk, thread + asyncio->thread_dict));
 	return search->value && asyncio->holder_loop
 		       ? py_read_word(walk, search->value + asyncio->holder_loop)
 		       : search->value;
@@ -134,7 +125,7 @@ PY_INLINE __u64 py_running_task(struct py_walk *walk, struct py_task_search *sea
 		return py_read_word(walk, walk->stack.thread_state + asyncio->thread_task);
 	/* All loops share this dict, and without the GIL the others change it at any time. */
 	for (int tries = 0; tries < PY_LOOK_UP_TRIES; tries++) {
-		if (!py_look_up(walk, search, asyncio->current_tasks))
+		if (!py_look_up(PY_HANDLE(walk), asyncio->current_tasks))
 			break;
 	}
 	return search->value;
@@ -165,18 +156,20 @@ PY_INLINE bool py_copy_task_number(struct py_walk *walk, struct py_task *task, _
 	return task->number && (tag == 1 << PY_INT_TAG_BITS || tag == 2 << PY_INT_TAG_BITS);
 }
 
-PY_FUNCTION int py_copy_task_name(struct py_walk *walk, struct py_task_search *search, __u64 name)
+PY_FUNCTION int py_copy_task_name(py_handle handle, __u64 name)
 {
-	if (!walk || !search)
+	struct py_walk *walk = PY_WALK(handle);
+
+	if (!walk)
 		return false;
 
-	struct py_task *task = &search->task;
+	struct py_task *task = &walk->task_search.task;
 	__u64 type = py_read_word(walk, name + walk->interpreter.layout.object_type);
 	__u64 flags = py_read_word(walk, type + walk->interpreter.asyncio.type_flags);
 
 	if (flags & PY_TYPE_IS_INT)
 		return py_copy_task_number(walk, task, name);
-	if (!(flags & PY_TYPE_IS_STR) || !py_locate_text(walk, name, PY_PART_NAME))
+	if (!(flags & PY_TYPE_IS_STR) || !py_locate_text(PY_HANDLE(walk), name, PY_PART_NAME))
 		return false;
 	task->number = 0;
 	task->text = walk->text;
@@ -191,14 +184,16 @@ PY_FUNCTION int py_copy_task_name(struct py_walk *walk, struct py_task_search *s
 	       py_read(walk, task->contents, size, task->text.address);
 }
 
-/* Call it after a walk, if `asyncio.task_type` is set. Fills `search->task` and `stack.has_task`.
- */
-PY_FUNCTION int py_find_task(struct py_walk *walk, struct py_task_search *search)
+/* Call it after a walk, if `asyncio.task_type` is set. Fills `task_search.task` and
+ * `stack.has_task`. */
+PY_FUNCTION int py_find_task(py_handle handle)
 {
-	if (!walk || !search || !walk->stack.thread_state)
+	struct py_walk *walk = PY_WALK(handle);
+
+	if (!walk || !walk->stack.thread_state)
 		return 0;
 
-	__u64 task = py_running_task(walk, search);
+	__u64 task = py_running_task(walk, &walk->task_search);
 	if (!task || !py_is_task(walk, task))
 		return 0;
 
@@ -206,6 +201,6 @@ PY_FUNCTION int py_find_task(struct py_walk *walk, struct py_task_search *search
 	__u64 member = task + walk->interpreter.asyncio.task_name;
 	__u64 name = py_read_word(walk, member);
 	walk->stack.has_task =
-		py_copy_task_name(walk, search, name) && py_read_word(walk, member) == name;
+		py_copy_task_name(PY_HANDLE(walk), name) && py_read_word(walk, member) == name;
 	return 0;
 }

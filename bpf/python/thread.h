@@ -29,8 +29,10 @@ PY_INLINE void py_set_thread(struct py_walk *walk, void *target, __u64 thread_po
 }
 
 /* Reads a thread state and, if it is this thread's, readies the walk to start from it. */
-PY_FUNCTION int py_try_thread(struct py_walk *walk, __u64 address)
+PY_FUNCTION int py_try_thread(py_handle handle, __u64 address)
 {
+	struct py_walk *walk = PY_WALK(handle);
+
 	if (!walk)
 		return PY_MATCH_NONE;
 
@@ -79,13 +81,14 @@ static long py_search_step(__u32 index, struct py_walk **context)
 		walk->searched_interpreter =
 			py_read_word(walk, interpreter + layout->interpreter_next);
 	}
-	if (py_try_thread(walk, walk->searched_thread) == PY_MATCH_RUNNING)
+	if (py_try_thread(PY_HANDLE(walk), walk->searched_thread) == PY_MATCH_RUNNING)
 		return 1;
 	walk->searched_thread = py_u64(walk->thread_bytes, layout->thread_next);
 	if (index == PY_MAX_SEARCH_STEPS - 1)
 		walk->stack.outcome = PY_UNREADABLE;
 	return 0;
 }
+PY_REPEATABLE(py_search_step)
 
 PY_INLINE bool py_read_thread_local(struct py_walk *walk)
 {
@@ -143,8 +146,10 @@ PY_INLINE bool py_read_own_slot(struct py_walk *walk)
 }
 
 /* Sets `stack.thread_state`, whose bytes are then in `thread_bytes` if it has frames. */
-PY_FUNCTION int py_find_thread(struct py_walk *walk)
+PY_FUNCTION int py_find_thread(py_handle handle)
 {
+	struct py_walk *walk = PY_WALK(handle);
+
 	/* A state that no thread has taken yet has the id 0. */
 	if (!walk || !walk->thread_id)
 		return 0;
@@ -153,7 +158,7 @@ PY_FUNCTION int py_find_thread(struct py_walk *walk)
 	__u64 likely = walk->thread_hint;
 
 	if (walk->interpreter.gil_holder &&
-	    py_try_thread(walk, py_read_word(walk, walk->interpreter.gil_holder))) {
+	    py_try_thread(PY_HANDLE(walk), py_read_word(walk, walk->interpreter.gil_holder))) {
 		walk->stack.holds_gil = true;
 		return 0;
 	}
@@ -163,7 +168,7 @@ PY_FUNCTION int py_find_thread(struct py_walk *walk)
 			return 0;
 	}
 
-	int match = py_try_thread(walk, likely);
+	int match = py_try_thread(PY_HANDLE(walk), likely);
 	if (match && layout->thread_status)
 		return 0;
 
@@ -177,6 +182,6 @@ PY_FUNCTION int py_find_thread(struct py_walk *walk)
 	walk->stack.thread_state = 0;
 	walk->next_frame = 0;
 	walk->searched_thread = 0;
-	PY_REPEAT(PY_MAX_SEARCH_STEPS, py_search_step, walk);
+	PY_REPEAT(PY_MAX_SEARCH_STEPS, PY_MAX_SEARCH_STEPS, py_search_step, walk);
 	return 0;
 }

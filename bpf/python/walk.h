@@ -16,7 +16,7 @@
 #define PY_FRAME_OBJECT_BYTES 256
 
 /* Entry frames and hidden frames take steps too, and a cycle of them must end. */
-#define PY_STEPS_PER_FRAME 3
+#define PY_STEPS_FOR(frames) (3 * ((frames) + 2))
 
 enum py_step {
 	PY_STEP_ON,
@@ -36,8 +36,10 @@ PY_INLINE __u32 py_line_table_room(void)
 
 /* From 3.11 ordinary frames lie side by side, and since reads cost by the call, one fetches all
  * that share a page. */
-PY_FUNCTION int py_fetch_frame(struct py_walk *walk, __u64 address)
+PY_FUNCTION int py_fetch_frame(py_handle handle, __u64 address)
 {
+	struct py_walk *walk = PY_WALK(handle);
+
 	if (!walk)
 		return false;
 
@@ -62,7 +64,7 @@ PY_INLINE bool py_load_frame(struct py_walk *walk, __u64 address)
 
 	if (inside >= walk->window_size ||
 	    inside + walk->interpreter.layout.frame_size > walk->window_size)
-		return py_fetch_frame(walk, address);
+		return py_fetch_frame(PY_HANDLE(walk), address);
 	walk->frame_offset = inside;
 	return true;
 }
@@ -117,8 +119,10 @@ PY_INLINE bool py_is_suspended(struct py_walk *walk, const __u8 *frame)
 }
 
 /* Gives the origin of the frame that is being visited. */
-PY_FUNCTION int py_find_origin(struct py_walk *walk)
+PY_FUNCTION int py_find_origin(py_handle handle)
 {
+	struct py_walk *walk = PY_WALK(handle);
+
 	/* A frame that the evaluator does not run can only have called native code. */
 	if (!walk || !walk->at_activation_end)
 		return ORIGIN_EVALUATOR;
@@ -179,8 +183,10 @@ PY_INLINE void py_drop_unconfirmed_frames(struct py_walk *walk)
 }
 
 /* Leaves one call of the evaluator, whose C stack frame holds `anchor`. */
-PY_FUNCTION int py_end_activation(struct py_walk *walk, __u64 anchor)
+PY_FUNCTION int py_end_activation(py_handle handle, __u64 anchor)
 {
+	struct py_walk *walk = PY_WALK(handle);
+
 	if (!walk)
 		return PY_STEP_FAILED;
 
@@ -218,8 +224,10 @@ PY_FUNCTION int py_end_activation(struct py_walk *walk, __u64 anchor)
 	return PY_STEP_ON;
 }
 
-PY_FUNCTION int py_visit_frame(struct py_walk *walk)
+PY_FUNCTION int py_visit_frame(py_handle handle)
 {
+	struct py_walk *walk = PY_WALK(handle);
+
 	if (!walk)
 		return PY_STEP_FAILED;
 
@@ -241,11 +249,11 @@ PY_FUNCTION int py_visit_frame(struct py_walk *walk)
 		__u8 owner = frame[layout->frame_owner];
 
 		if (owner >= PY_OWNED_BY_EVALUATOR && layout->frame_model == PY_FRAMES_ENTRY)
-			return py_end_activation(walk, address);
+			return py_end_activation(PY_HANDLE(walk), address);
 		if (owner == PY_OWNED_BY_THREAD)
 			walk->last_stacked_frame = address;
 	}
-	walk->origin = py_find_origin(walk);
+	walk->origin = py_find_origin(PY_HANDLE(walk));
 	walk->at_activation_end =
 		layout->frame_model == PY_FRAMES_HEAP || walk->origin != ORIGIN_EVALUATOR;
 
@@ -255,10 +263,10 @@ PY_FUNCTION int py_visit_frame(struct py_walk *walk)
 	/* Such a frame can be the outermost only if no call of the evaluator is left. */
 	if (walk->origin != ORIGIN_EVALUATOR)
 		return !walk->next_frame && layout->cframe_previous && walk->outer_cframe
-			       ? py_end_activation(walk, 0)
+			       ? py_end_activation(PY_HANDLE(walk), 0)
 			       : PY_STEP_ON;
 	if (layout->frame_model == PY_FRAMES_FLAGGED && frame[layout->frame_is_entry])
-		return py_end_activation(walk, walk->cframe);
+		return py_end_activation(PY_HANDLE(walk), walk->cframe);
 	return PY_STEP_ON;
 }
 
@@ -273,7 +281,7 @@ PY_INLINE enum py_outcome py_outcome_at_end(const struct py_walk *walk)
 static long py_frame_step(__u32 index, struct py_walk **context)
 {
 	struct py_walk *walk = *context;
-	int step = py_visit_frame(walk);
+	int step = py_visit_frame(PY_HANDLE(walk));
 
 	(void)index;
 	if (step == PY_STEP_FULL)
@@ -284,6 +292,7 @@ static long py_frame_step(__u32 index, struct py_walk **context)
 		py_drop_unconfirmed_frames(walk);
 	return step != PY_STEP_ON || !walk->next_frame;
 }
+PY_REPEATABLE(py_frame_step)
 
 PY_INLINE void py_read_thread_status(struct py_walk *walk)
 {
@@ -311,14 +320,16 @@ PY_INLINE void py_read_thread_status(struct py_walk *walk)
 }
 
 /* Fills `walk->stack` and the frames. The thread must not run meanwhile. */
-PY_FUNCTION int py_walk_thread(struct py_walk *walk)
+PY_FUNCTION int py_walk_thread(py_handle handle)
 {
+	struct py_walk *walk = PY_WALK(handle);
+
 	if (!walk)
 		return 0;
 
 	walk->stack = (struct py_stack){ .outcome = PY_WHOLE };
 	walk->next_frame = 0;
-	py_find_thread(walk);
+	py_find_thread(PY_HANDLE(walk));
 	if (walk->stack.thread_state &&
 	    (walk->next_frame || walk->interpreter.layout.thread_status))
 		py_read_thread_status(walk);
@@ -332,6 +343,7 @@ PY_FUNCTION int py_walk_thread(struct py_walk *walk)
 	walk->file_address = 0;
 	walk->left_first_activation = false;
 	walk->at_activation_end = true;
-	PY_REPEAT((walk->max_frames + 2) * PY_STEPS_PER_FRAME, py_frame_step, walk);
+	PY_REPEAT(PY_STEPS_FOR(walk->max_frames), PY_STEPS_FOR(settings.max_python_frames),
+		  py_frame_step, walk);
 	return 0;
 }

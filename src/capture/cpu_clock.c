@@ -1,6 +1,5 @@
 #include "capture/cpu_clock.h"
 
-#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -32,10 +31,9 @@ static uint64_t interval_ns(const struct cpu_clock *clock, bool is_slower)
 	return (uint64_t)(1 / (rate * (is_slower ? 1 - share : share)));
 }
 
-static struct error *add_timer(struct cpu_clock *clock, struct cpu_timer timer, int program_fd,
-			       uint64_t period_ns, uint64_t interval)
+static struct error *add_timer(struct cpu_clock *clock, struct cpu_timer timer,
+			       struct perf_program program, uint64_t period_ns, uint64_t interval)
 {
-	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = period_ns);
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof(attributes),
@@ -43,15 +41,17 @@ static struct error *add_timer(struct cpu_clock *clock, struct cpu_timer timer, 
 		.sample_period = interval,
 		.exclude_idle = true,
 	};
+
+	perf_program_mark_timer(program, &attributes, period_ns);
+
 	AUTO_CLOSE int event_fd = (int)syscall(SYS_perf_event_open, &attributes, -1, timer.cpu, -1,
 					       PERF_FLAG_FD_CLOEXEC);
-
 	if (event_fd < 0 && errno == ENODEV)
 		return NULL; /* offline */
 	if (event_fd < 0)
 		return kernel_refusal(errno, "opening the sampling timer");
 
-	AUTO_CLOSE int link_fd = bpf_link_create(program_fd, event_fd, BPF_PERF_EVENT, &options);
+	AUTO_CLOSE int link_fd = perf_program_attach(program, event_fd, period_ns);
 	if (link_fd < 0)
 		return kernel_refusal(errno, "attaching to the sampling timer");
 	timer.event_fd = event_fd;
@@ -63,13 +63,14 @@ static struct error *add_timer(struct cpu_clock *clock, struct cpu_timer timer, 
 	return NULL;
 }
 
-struct error *cpu_clock_add(struct cpu_clock *clock, int cpu, int program_fd, uint64_t period_ns)
+struct error *cpu_clock_add(struct cpu_clock *clock, int cpu, struct perf_program program,
+			    uint64_t period_ns)
 {
 	vector_for_each(timer, &clock->timers) {
 		if (timer->cpu == cpu)
 			return NULL;
 	}
-	return add_timer(clock, (struct cpu_timer){ .cpu = cpu }, program_fd, period_ns, period_ns);
+	return add_timer(clock, (struct cpu_timer){ .cpu = cpu }, program, period_ns, period_ns);
 }
 
 /* At a random time, or each turn could begin at the same place in a beat. */
@@ -82,15 +83,16 @@ static void plan_turn(struct cpu_clock *clock)
 		now + (uint64_t)((double)turn_ns(clock) * (0.75 + 0.5 * rand_r(&seed) / RAND_MAX));
 }
 
-struct error *cpu_clock_start(struct cpu_clock *clock, int program_fd, uint64_t period_ns)
+struct error *cpu_clock_start(struct cpu_clock *clock, struct perf_program program,
+			      uint64_t period_ns)
 {
-	clock->program_fd = program_fd;
+	clock->program = program;
 	clock->period_ns = period_ns;
 	plan_turn(clock);
 	for (int i = 0; i < 2 * libbpf_num_possible_cpus(); i++) {
 		struct cpu_timer timer = { .cpu = i / 2, .is_slower = i % 2 };
 
-		TRY(add_timer(clock, timer, program_fd, period_ns,
+		TRY(add_timer(clock, timer, program, period_ns,
 			      interval_ns(clock, timer.is_slower)));
 	}
 	return NULL;
@@ -115,7 +117,7 @@ void cpu_clock_follow_cpus(struct cpu_clock *clock, uint64_t cpu_changes)
 		return;
 	cpu_clock_clear(clock);
 
-	struct error *error = cpu_clock_start(clock, clock->program_fd, clock->period_ns);
+	struct error *error = cpu_clock_start(clock, clock->program, clock->period_ns);
 	if (!error)
 		clock->cpu_changes = cpu_changes;
 	error_free(error);

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/vector.h"
+#include "capture/perf_program.h"
 
 struct cpu_timer {
 	int cpu;
@@ -20,7 +21,7 @@ struct cpu_timer {
 /* A zeroed clock has no timers. */
 struct cpu_clock {
 	VECTOR(struct cpu_timer) timers;
-	int program_fd;
+	struct perf_program program;
 	uint64_t period_ns;
 	uint64_t cpu_changes;
 	unsigned int turn; /* how often the ratio has changed */
@@ -29,11 +30,12 @@ struct cpu_clock {
 
 /* Starts the timers of each online CPU. Timers that follow tasks instead would miss short-lived
  * ones, since each new task starts a period afresh. The program's cookie is `period_ns`. */
-MUST_USE struct error *cpu_clock_start(struct cpu_clock *clock, int program_fd, uint64_t period_ns);
+MUST_USE struct error *cpu_clock_start(struct cpu_clock *clock, struct perf_program program,
+				       uint64_t period_ns);
 
 /* Starts a single, even timer on this CPU, unless it has one or is offline. That suits a caller who
  * wants one sample soon, rather than fair shares. */
-MUST_USE struct error *cpu_clock_add(struct cpu_clock *clock, int cpu, int program_fd,
+MUST_USE struct error *cpu_clock_add(struct cpu_clock *clock, int cpu, struct perf_program program,
 				     uint64_t period_ns);
 
 /* Changes the ratio if `turn_due` has come. Wake up for that: a change starts the timers' periods

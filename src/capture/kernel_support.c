@@ -1,59 +1,18 @@
 #include "capture/kernel_support.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include "base/file.h"
 #include "capture/capabilities.h"
+#include "capture/deadlock.h"
+#include "capture/features.h"
+#include "capture/libbpf_log.h"
 
 #define HIGHEST_MAINLINE_PARANOIA 2
-
-#define RELEASE(major, minor, patch) ((major) << 24 | (minor) << 16 | (patch))
-
-static unsigned long parse_release(const char *text)
-{
-	unsigned long parts[3] = { 0 };
-	char *end;
-
-	for (size_t i = 0; i < ARRAY_SIZE(parts) && isdigit((unsigned char)*text); i++) {
-		parts[i] = strtoul(text, &end, 10);
-		text = *end == '.' ? end + 1 : "";
-	}
-	return RELEASE(parts[0], parts[1], parts[2]);
-}
-
-/* Debian calls each kernel of a series X.Y.0, and gives the true version in the other string. */
-static unsigned long true_release(const char *release, const char *version)
-{
-	const char *debian = strstr(version, "Debian ");
-
-	return MAX(parse_release(release), debian ? parse_release(debian + strlen("Debian ")) : 0);
-}
-
-struct error *kernel_version_check(const char *release, const char *version,
-				   bool allow_unsafe_kernel)
-{
-	unsigned long found = true_release(release, version);
-
-	if (found >= RELEASE(6, 3, 10) || (found >= RELEASE(6, 1, 36) && found < RELEASE(6, 2, 0)))
-		return NULL;
-	if (allow_unsafe_kernel)
-		return NULL;
-	if (found < RELEASE(6, 1, 0))
-		return error_new(
-			ENOSYS,
-			"upgrade to 6.1.36 or later, or pass --allow-unsafe-kernel if your "
-			"vendor has backported its BPF features and fixes",
-			"Linux %s is too old", release);
-	return error_new(ENOSYS,
-			 "upgrade to 6.1.36, 6.3.10 or later, or pass --allow-unsafe-kernel if "
-			 "your vendor has backported the fix",
-			 "on Linux %s reading a process's memory from BPF can deadlock the machine",
-			 release);
-}
 
 struct error *kernel_capabilities_check(void)
 {
@@ -88,15 +47,36 @@ struct error *kernel_proc_check(void)
 			 "/proc is not that of this PID namespace");
 }
 
-struct error *kernel_support_check(bool allow_unsafe_kernel)
+struct error *kernel_fitness_check(bool allow_unsafe_kernel, unsigned int *lacking)
 {
-	struct utsname kernel;
+	struct utsname kernel = { 0 };
 
-	if (uname(&kernel) == 0)
-		TRY(kernel_version_check(kernel.release, kernel.version, allow_unsafe_kernel));
+	uname(&kernel);
+	TRY(features_turned_off(lacking));
+	libbpf_log_to(NULL);
+
+	/* What else keeps the probes from loading stops the programs too, and is explained then. */
+	features_probe(lacking);
+	if (*lacking & FEATURE(BASICS))
+		return error_new(ENOSYS, "upgrade to 5.10 or later",
+				 "Linux %s is too old: it lacks basic BPF features",
+				 kernel.release);
+	if (allow_unsafe_kernel || !(*lacking & FEATURE(SAFE_READS) ||
+				     deadlock_is_possible(kernel.release, kernel.version)))
+		return NULL;
+	return error_new(ENOSYS,
+			 "upgrade to 6.1.36, 6.3.10 or later, or pass --allow-unsafe-kernel if "
+			 "your vendor has backported the fix",
+			 "on Linux %s reading a process's memory from BPF can deadlock the machine",
+			 kernel.release);
+}
+
+struct error *kernel_support_check(bool allow_unsafe_kernel, unsigned int *lacking)
+{
 	TRY(kernel_capabilities_check());
 	TRY(kernel_btf_check());
-	return kernel_proc_check();
+	TRY(kernel_proc_check());
+	return kernel_fitness_check(allow_unsafe_kernel, lacking);
 }
 
 /* Opens and closes an event that counts nothing, on this thread. Gives 0 or an errno value. */
@@ -143,6 +123,16 @@ bool kernel_restricts_perf_events(void)
 	return level && strtol(level, NULL, 10) > HIGHEST_MAINLINE_PARANOIA;
 }
 
+/* Only advice depends on this, so the number will do. */
+static bool limits_memory_of_maps(void)
+{
+	struct utsname kernel;
+	struct rlimit limit;
+
+	return uname(&kernel) == 0 && release_parse(kernel.release) < RELEASE(5, 11, 0) &&
+	       getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
 static struct error *explain_refusal(int code, const char *step, int plain_event_code)
 {
 	const char *cure = "run again with --verbose, and report what it prints";
@@ -151,7 +141,10 @@ static struct error *explain_refusal(int code, const char *step, int plain_event
 
 	if (lockdown)
 		return error_wrap(lockdown, "%s", step);
-	if (code == EPERM)
+	if (code == EPERM && plain_event_code != EPERM && limits_memory_of_maps())
+		cure = "raise the limit on locked memory (ulimit -l), or grant CAP_SYS_RESOURCE: "
+		       "before Linux 5.11 BPF maps count against it";
+	else if (code == EPERM)
 		cure = "run it as the machine's own root, with no seccomp or security policy that "
 		       "blocks bpf and perf_event_open";
 	else if (forbids_events && kernel_restricts_perf_events())

@@ -7,15 +7,13 @@
 
 #define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
 
-/* Checks, before anything is loaded, what can be known to stand in the way: the kernel's version,
- * its BTF, this process's capabilities and its view of /proc. */
-MUST_USE struct error *kernel_support_check(bool allow_unsafe_kernel);
+/* Checks, before the programs are loaded, what can be known to stand in the way: this process's
+ * capabilities and its view of /proc, the kernel's BTF, and its features and faults. Gives the
+ * features that need a stand-in. */
+MUST_USE struct error *kernel_support_check(bool allow_unsafe_kernel, unsigned int *lacking);
 
-/* The check of the version, from the two strings that uname gives. */
-MUST_USE struct error *kernel_version_check(const char *release, const char *version,
-					    bool allow_unsafe_kernel);
-
-/* The other checks of kernel_support_check(), for `doctor` to report one by one. */
+/* Its parts, for `doctor` to report one by one. */
+MUST_USE struct error *kernel_fitness_check(bool allow_unsafe_kernel, unsigned int *lacking);
 MUST_USE struct error *kernel_capabilities_check(void);
 MUST_USE struct error *kernel_btf_check(void);
 MUST_USE struct error *kernel_proc_check(void);

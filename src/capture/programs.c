@@ -3,11 +3,13 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <stdio.h>
 #include <sys/sysmacros.h>
 
 #include "capture.skel.h"
+#include "capture/features.h"
 #include "capture/kernel_support.h"
+#include "capture/libbpf_log.h"
+#include "capture_plain.skel.h"
 
 #define MIN_RING_BYTES (2U << 20)
 #define MAX_RING_BYTES (64U << 20)
@@ -15,27 +17,12 @@
 #define DEEPEST_STACKS_PER_RING 4
 #define CODE_SETS 4096
 #define MAX_HANDLING_THREADS 2048
+#define PRIZES_PER_CPU 256 /* each CPU takes 128 free entries of such a map at a time */
 
 struct programs {
 	struct capture_bpf *skeleton;
+	unsigned int lacking; /* features */
 };
-
-/* libbpf's print callback has no context, so this holds one for the duration of a load. */
-static _Thread_local const struct logger *load_logger;
-
-__attribute__((format(printf, 2, 0))) static int
-forward_libbpf_message(enum libbpf_print_level level, const char *format, va_list arguments)
-{
-	char *text;
-	char *rest;
-
-	if (level == LIBBPF_DEBUG || vasprintf(&text, format, arguments) < 0)
-		return 0;
-	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-		log_detail(load_logger, "%s", line);
-	free(text);
-	return 0;
-}
 
 static uint32_t choose_ring_bytes(const struct capture_options *options)
 {
@@ -81,6 +68,7 @@ static void configure_events(struct capture_bpf *skeleton, const struct event_se
 	bpf_map__set_max_entries(skeleton->maps.scratches, slots);
 	bpf_map__set_max_entries(skeleton->maps.python_frames, slots);
 	bpf_map__set_max_entries(skeleton->maps.event_details, slots);
+	bpf_map__set_max_entries(skeleton->maps.taken_prizes, (cpus + 1) * PRIZES_PER_CPU);
 }
 
 static void configure(struct capture_bpf *skeleton, const struct capture_options *options)
@@ -110,37 +98,83 @@ static void configure(struct capture_bpf *skeleton, const struct capture_options
 	configure_events(skeleton, &options->events);
 }
 
+static void choose_stand_ins(struct capture_bpf *skeleton, unsigned int lacking)
+{
+	skeleton->rodata->settings.has_cookies = !(lacking & FEATURE(COOKIES));
+	if (lacking & FULL_BUILD_FEATURES)
+		bpf_map__set_max_entries(skeleton->maps.stagings,
+					 bpf_map__max_entries(skeleton->maps.scratches));
+	if (lacking & FEATURE(GROWING_MAPS)) {
+		bpf_map__set_map_flags(skeleton->maps.members, 0);
+		bpf_map__set_map_flags(skeleton->maps.spaces, 0);
+	}
+}
+
+/* Both builds have the same programs, maps and variables, so one skeleton serves for either. */
+static struct error *open_build(struct programs *programs)
+{
+	struct capture_bpf *skeleton = programs->skeleton = calloc(1, sizeof(*skeleton));
+
+	if (!skeleton || capture_bpf__create_skeleton(skeleton) != 0)
+		return error_oom();
+
+	struct bpf_object_skeleton *parts = skeleton->skeleton;
+	if (programs->lacking & FULL_BUILD_FEATURES)
+		parts->data = (void *)capture_plain_bpf__elf_bytes(&parts->data_sz);
+	if (bpf_object__open_skeleton(parts, NULL) != 0)
+		return kernel_refusal(errno, "opening the BPF programs");
+	return NULL;
+}
+
+/* A kernel that knows these filters objects to both at once. Any other finds the request too long.
+ */
+static bool scans_single_processes(const struct programs *programs)
+{
+	union bpf_iter_link_info filter = { .task = { .tid = 1, .pid = 1 } };
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &filter,
+		    .iter_info_len = sizeof(filter));
+	AUTO_CLOSE int link =
+		bpf_link_create(programs_scanner_fd(programs), 0, BPF_TRACE_ITER, &options);
+
+	return link == -EINVAL;
+}
+
 static struct error *load(struct programs *programs, const struct capture_options *options)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run);
-	struct capture_bpf *skeleton = programs->skeleton = capture_bpf__open();
 
-	if (!skeleton)
-		return kernel_refusal(errno, "opening the BPF programs");
+	TRY(open_build(programs));
+
+	struct capture_bpf *skeleton = programs->skeleton;
 	configure(skeleton, options);
+	choose_stand_ins(skeleton, programs->lacking);
 	if (capture_bpf__load(skeleton) != 0)
 		return kernel_refusal(errno, "loading the BPF programs");
 	if (bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.find_own_namespace), &run) != 0)
 		return kernel_refusal(errno, "finding this process's PID namespace");
 	if ((pid_t)run.retval != gettid())
-		return kernel_refusal(EPROTO, "reading process ids from BPF");
+		return kernel_refusal(EPROTO, "reading this process's id and registers from BPF");
 	if (capture_bpf__attach(skeleton) != 0)
 		return kernel_refusal(errno, "attaching to the scheduler's tracepoints");
+	if (options->scans_threads && !scans_single_processes(programs))
+		programs->lacking |= FEATURE(PROCESS_SCANS);
 	return NULL;
 }
 
 struct error *programs_load(const struct capture_options *options, struct programs **out)
 {
-	TRY(kernel_support_check(options->allow_unsafe_kernel));
+	unsigned int lacking;
+
+	TRY(kernel_support_check(options->allow_unsafe_kernel, &lacking));
 
 	struct programs *programs = calloc(1, sizeof(*programs));
 	if (!programs)
 		return error_oom();
 
-	libbpf_set_print(forward_libbpf_message);
-	load_logger = options->logger;
+	programs->lacking = lacking;
+	libbpf_log_to(options->logger);
 	struct error *error = load(programs, options);
-	load_logger = NULL;
+	libbpf_log_to(NULL);
 
 	if (error)
 		programs_free(programs);
@@ -162,9 +196,21 @@ struct capture_bpf *programs_skeleton(const struct programs *programs)
 	return programs->skeleton;
 }
 
-int programs_sampler_fd(const struct programs *programs)
+unsigned int programs_lacking_features(const struct programs *programs)
 {
-	return bpf_program__fd(programs->skeleton->progs.on_cpu_clock);
+	return programs->lacking;
+}
+
+struct perf_program programs_for_perf(const struct programs *programs,
+				      const struct bpf_program *program)
+{
+	return (struct perf_program){ bpf_program__fd(program),
+				      programs->lacking & FEATURE(COOKIES) };
+}
+
+struct perf_program programs_sampler(const struct programs *programs)
+{
+	return programs_for_perf(programs, programs->skeleton->progs.on_cpu_clock);
 }
 
 int programs_scanner_fd(const struct programs *programs)
@@ -202,6 +248,11 @@ int programs_lifecycle_ring_fd(const struct programs *programs)
 uint64_t programs_lost_samples(const struct programs *programs)
 {
 	return __atomic_load_n(&programs->skeleton->bss->lost_samples, __ATOMIC_RELAXED);
+}
+
+void programs_count_lost_sample(struct programs *programs)
+{
+	__atomic_add_fetch(&programs->skeleton->bss->lost_samples, 1, __ATOMIC_RELAXED);
 }
 
 uint64_t programs_lost_lifecycle_records(const struct programs *programs)
@@ -264,7 +315,8 @@ struct error *programs_add_member(struct programs *programs, pid_t pid, enum mem
 {
 	struct capture_bpf *skeleton = programs->skeleton;
 	struct member member = {
-		.space = __atomic_add_fetch(&skeleton->bss->last_space, 1, __ATOMIC_RELAXED),
+		.space = space_number(
+			__atomic_add_fetch(&skeleton->bss->space_count, 1, __ATOMIC_RELAXED), 0),
 		.flags = flags,
 	};
 

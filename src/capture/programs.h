@@ -7,7 +7,9 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "bpf/records.h"
+#include "capture/perf_program.h"
 
+struct bpf_program;
 struct programs;
 
 #define DEFAULT_PYTHON_DEPTH 1024
@@ -36,13 +38,19 @@ void programs_free(struct programs *programs);
 
 /* libbpf's handles on the programs and maps, for watch_programs.c. */
 struct capture_bpf *programs_skeleton(const struct programs *programs);
+struct perf_program programs_for_perf(const struct programs *programs,
+				      const struct bpf_program *program);
 
-int programs_sampler_fd(const struct programs *programs);
+/* The features for which something stands in. Scans are tried only with `scans_threads`. */
+unsigned int programs_lacking_features(const struct programs *programs);
+
+struct perf_program programs_sampler(const struct programs *programs);
 int programs_scanner_fd(const struct programs *programs); /* needs `scans_threads` */
 int programs_sample_ring_fd(const struct programs *programs);
 int programs_lifecycle_ring_fd(const struct programs *programs);
 
 uint64_t programs_lost_samples(const struct programs *programs);
+void programs_count_lost_sample(struct programs *programs);
 uint64_t programs_lost_lifecycle_records(const struct programs *programs);
 
 /* Whether scans give the details of threads that are off the CPU and not settled. */

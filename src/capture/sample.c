@@ -39,21 +39,22 @@ bool sample_parse(const void *record, size_t size, struct sample *sample)
 
 		segment->start = extent->start;
 		segment->size = extent->size;
+		segment->bytes = cursor_take(&cursor, PADDED(extent->size));
 		segment->absent_pages =
 			stack_absent_pages(cursor_take(&cursor, bitmap_bytes), bitmap_bytes);
-		segment->bytes = cursor_take(&cursor, PADDED(extent->size));
 	}
 	return !cursor.failed;
 }
 
 size_t sample_size(const struct sample *sample)
 {
-	const struct stack_segment *last =
-		&sample->stack.segments[ARRAY_SIZE(sample->stack.segments) - 1];
+	size_t last = ARRAY_SIZE(sample->stack.segments) - 1;
+	const struct stack_segment *segment = &sample->stack.segments[last];
 
-	return last->bytes
-		       ? (size_t)(last->bytes - (const uint8_t *)sample->head) + PADDED(last->size)
-		       : 0;
+	if (!segment->bytes)
+		return 0;
+	return (size_t)(segment->bytes - (const uint8_t *)sample->head) + PADDED(segment->size) +
+	       stack_extent_bitmap_bytes(&sample->head->extents[last]);
 }
 
 bool code_copy_parse(const void *record, size_t size, struct code_copy *code)

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "capture/kernel_support.h"
 #include "capture/mapping_watch.h"
+#include "capture/pieces.h"
 
 #define MAX_DRAIN_NS (100 * NS_PER_MS)
 
@@ -18,6 +19,7 @@ struct stream {
 	struct mapping_watch *mappings;
 	struct ring_buffer *samples;
 	struct ring_buffer *lifecycle;
+	struct pieces pieces;
 	int epoll_fd;
 	uint64_t pulled_until;
 	uint64_t drain_deadline;
@@ -72,9 +74,8 @@ static void advance(struct stream *stream, uint64_t time)
 	change_queue_advance(stream->changes, time, stream->sink.on_change, stream->sink.context);
 }
 
-static int on_ring_record(void *context, void *data, size_t size)
+static void deliver(struct stream *stream, const void *data, size_t size)
 {
-	struct stream *stream = context;
 	uint32_t type = *(const uint32_t *)data;
 	struct code_copy code;
 	struct sample sample;
@@ -86,6 +87,19 @@ static int on_ring_record(void *context, void *data, size_t size)
 		advance(stream, sample.head->time);
 		stream->sink.on_sample(stream->sink.context, &sample);
 	}
+}
+
+static int on_ring_record(void *context, void *data, size_t size)
+{
+	struct stream *stream = context;
+	enum piece_outcome outcome = *(const uint32_t *)data == RECORD_PIECE
+					     ? pieces_add(&stream->pieces, &data, &size)
+					     : PIECE_ENDS;
+
+	if (outcome == PIECE_ENDS)
+		deliver(stream, data, size);
+	else if (outcome == PIECE_LOSES)
+		programs_count_lost_sample(stream->programs);
 	return monotonic_ns() < stream->drain_deadline ? 0 : -EAGAIN;
 }
 
@@ -198,6 +212,7 @@ void stream_free(struct stream *stream)
 	ring_buffer__free(stream->samples);
 	ring_buffer__free(stream->lifecycle);
 	mapping_watch_free(stream->mappings);
+	pieces_clear(&stream->pieces);
 	if (stream->epoll_fd >= 0)
 		close(stream->epoll_fd);
 	free(stream);

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/cursor.h"
+#include "capture/features.h"
 #include "capture/kernel_support.h"
 
 /* The size of the kernel's own buffer. */
@@ -87,7 +88,8 @@ static bool is_complete(const struct thread_scan *scan, size_t start)
 static struct error *gather(struct thread_scan *scan, const struct programs *programs,
 			    const pid_t *pids, size_t count)
 {
-	bool is_whole = count <= MAX_SINGLY_SCANNED;
+	bool is_whole = count <= MAX_SINGLY_SCANNED &&
+			!(count && programs_lacking_features(programs) & FEATURE(PROCESS_SCANS));
 
 	scan->bytes.count = 0;
 	for (size_t i = 0; is_whole && i < count; i++) {

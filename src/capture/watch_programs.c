@@ -1,11 +1,9 @@
 #include "capture/watch_programs.h"
 
-#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <sys/syscall.h>
 
 #include "base/file.h"
@@ -38,12 +36,14 @@ struct error *watch_programs_plant(const struct programs *programs, const struct
 {
 	const struct capture_bpf *skeleton = programs_skeleton(programs);
 	AUTO_FREE char *type = read_kernel_file(NULL, "/sys/bus/event_source/devices/uprobe/type");
-	char path[32];
+	struct perf_program program = programs_for_perf(
+		programs, probe->is_throw ? skeleton->progs.on_throw : skeleton->progs.on_call);
+	char path[PROBE_PATH_SIZE];
 
 	if (!type)
 		return error_new(ENOTSUP, "mount /sys, and use a kernel with CONFIG_UPROBE_EVENTS",
 				 "this kernel offers no uprobes");
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", probe->file_fd);
+	perf_program_probe_path(program, path, probe->file_fd, probe->rule);
 
 	/* Never `inherit`: the kernel would look for the path in the target, and fail its fork. */
 	struct perf_event_attr attributes = {
@@ -60,10 +60,7 @@ struct error *watch_programs_plant(const struct programs *programs, const struct
 						    : NULL,
 				    "planting a probe in process %d", probe->pid);
 
-	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = probe->rule);
-	int link_fd = bpf_link_create(bpf_program__fd(probe->is_throw ? skeleton->progs.on_throw
-								      : skeleton->progs.on_call),
-				      event_fd, BPF_PERF_EVENT, &options);
+	int link_fd = perf_program_attach(program, event_fd, probe->rule);
 	if (link_fd < 0)
 		return error_system(errno, NULL, "attaching to a probe in process %d", probe->pid);
 	*fd = link_fd;

@@ -10,6 +10,7 @@ static struct {
 	sigset_t blocked_signals;
 	struct sigaction on_child;
 	struct rlimit open_files;
+	struct rlimit locked_memory;
 } inherited;
 
 int open_empty_input(void)
@@ -50,11 +51,15 @@ void inheritance_take_over(void)
 	getrlimit(RLIMIT_NOFILE, &inherited.open_files);
 	setrlimit(RLIMIT_NOFILE,
 		  &(struct rlimit){ inherited.open_files.rlim_max, inherited.open_files.rlim_max });
+
+	/* Before Linux 5.11 BPF maps count against this, so libbpf lifts it. */
+	getrlimit(RLIMIT_MEMLOCK, &inherited.locked_memory);
 }
 
 void inheritance_restore(void)
 {
 	setrlimit(RLIMIT_NOFILE, &inherited.open_files);
+	setrlimit(RLIMIT_MEMLOCK, &inherited.locked_memory);
 	sigaction(SIGCHLD, &inherited.on_child, NULL);
 	sigprocmask(SIG_SETMASK, &inherited.blocked_signals, NULL);
 }

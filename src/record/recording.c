@@ -292,7 +292,7 @@ static struct error *start(struct recording *recording)
 	TRY(recording_add_mode(recording, recording->mode));
 	if (!recording->programs)
 		return NULL;
-	return cpu_clock_start(&recording->clock, programs_sampler_fd(recording->programs),
+	return cpu_clock_start(&recording->clock, programs_sampler(recording->programs),
 			       recording->period_ns);
 }
 

@@ -125,7 +125,7 @@ static bool wants(void *context, const struct scanned_thread *thread)
 	if ((status->state <= THREAD_RUNNABLE || (taking->round && !entry->flawed_count)) &&
 	    programs && !taking->error)
 		taking->error = cpu_clock_add(&taking->clock, status->cpu,
-					      programs_sampler_fd(programs), SAMPLE_PERIOD_NS);
+					      programs_sampler(programs), SAMPLE_PERIOD_NS);
 	return true;
 }
 

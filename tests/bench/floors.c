@@ -24,9 +24,10 @@ int main(int count, char **arguments)
 	if (floors_bpf__load(skeleton) != 0)
 		return 1;
 
-	struct error *error =
-		cpu_clock_start(&clock, bpf_program__fd(skeleton->progs.on_floor_clock),
-				NS_PER_SECOND / strtoul(arguments[2], NULL, 10));
+	struct error *error = cpu_clock_start(
+		&clock,
+		(struct perf_program){ .fd = bpf_program__fd(skeleton->progs.on_floor_clock) },
+		NS_PER_SECOND / strtoul(arguments[2], NULL, 10));
 	if (error) {
 		fprintf(stderr, "floors: %s\n", error->cause);
 		return 1;

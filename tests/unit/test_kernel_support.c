@@ -2,44 +2,45 @@
 
 #include <errno.h>
 
+#include "capture/features.h"
 #include "capture/kernel_support.h"
 
-static void kernels_are_judged_by_their_true_version(void **state)
+#define AFTER_5_15 \
+	(FEATURE(LOOPS) | FEATURE(DYNPTRS) | FEATURE(GROWING_MAPS) | FEATURE(PROCESS_SCANS))
+
+static void features_are_turned_off_by_name_or_by_version(void **state)
 {
 	static const struct {
-		const char *release, *version, *complaint;
-	} kernels[] = {
-		{ "6.1.36", "#1 SMP", NULL },
-		{ "6.1.300-custom", "#1 SMP", NULL },
-		{ "6.3.10", "#1 SMP", NULL },
-		{ "6.4-rc1", "#1 SMP", NULL },
-		{ "6.12.9+bpo-amd64", "#1 SMP Debian 6.12.9-1~bpo12+1", NULL },
-		{ "10.0.0", "#1 SMP", NULL },
-		{ "6.1.0-18-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.76-1 (2024-02-01)", NULL },
-		{ "6.1.0-9-amd64", "#1 SMP Debian 6.1.27-1 (2023-05-08)", "deadlock" },
-		{ "6.1.0-99-generic", "#99-Ubuntu", "deadlock" },
-		{ "6.1.35", "#1 SMP", "deadlock" },
-		{ "6.2.16", "#1 SMP", "deadlock" },
-		{ "6.3.9", "#1 SMP", "deadlock" },
-		{ "6.0.19", "#1 SMP", "too old" },
-		{ "5.15.300", "#1 SMP", "too old" },
-		{ "", "Debian ", "too old" },
+		const char *text;
+		unsigned int expected;
+	} cases[] = {
+		{ "", 0 },
+		{ "6.1", 0 },
+		{ "10.0", 0 },
+		{ "loops", FEATURE(LOOPS) },
+		{ "cookies,safe-reads,", FEATURE(COOKIES) | FEATURE(SAFE_READS) },
+		{ "5.15", AFTER_5_15 },
+		{ "5.14", AFTER_5_15 | FEATURE(COOKIES) | FEATURE(TASK_REGISTERS) },
+		{ "formatting,5.15", AFTER_5_15 | FEATURE(FORMATTING) },
+		{ "5.4", (1U << FEATURE_COUNT) - 1 - FEATURE(SAFE_READS) },
 	};
+	static const char *const wrong[] = {
+		"loop", "5", "5.", "5.15.3", "5.15x", "-5.15", "500.1"
+	};
+	unsigned int found;
 
 	(void)state;
-	for (size_t i = 0; i < ARRAY_SIZE(kernels); i++) {
-		const char *release = kernels[i].release;
-		struct error *error = kernel_version_check(release, kernels[i].version, false);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_ok(features_parse(cases[i].text, &found));
+		assert_int_equal(found, cases[i].expected);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
+		struct error *error = features_parse(wrong[i], &found);
 
-		if (!error != !kernels[i].complaint)
-			fail_msg("%s was %s", release, error ? "refused" : "accepted");
-		if (error && kernels[i].complaint) {
-			assert_non_null(strstr(error->cause, kernels[i].complaint));
-			assert_non_null(strstr(error->cause, release));
-			assert_non_null(strstr(error->cure, "--allow-unsafe-kernel"));
-		}
+		assert_non_null(error);
+		assert_non_null(strstr(error->cause, wrong[i]));
+		assert_non_null(strstr(error->cure, "process-scans"));
 		error_free(error);
-		assert_ok(kernel_version_check(release, kernels[i].version, true));
 	}
 }
 
@@ -56,7 +57,7 @@ static void a_refusal_names_the_step_and_a_cure(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(kernels_are_judged_by_their_true_version),
+		cmocka_unit_test(features_are_turned_off_by_name_or_by_version),
 		cmocka_unit_test(a_refusal_names_the_step_and_a_cure),
 	};
 

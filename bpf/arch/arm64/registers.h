@@ -4,7 +4,7 @@
 
 #include <asm/ptrace.h>
 
-#include "bpf/maps.h"
+#include "bpf/kernel.h"
 
 /* About how far below the thread pointer glibc has the list of robust mutexes. */
 #define GLIBC_ROBUST_LIST_DEPTH 0x660
@@ -29,8 +29,9 @@ static __always_inline bool is_user_mode(const struct user_pt_regs *registers)
  * before until the thread next leaves the CPU. But glibc tells it of a list in the descriptor. */
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
-	__u64 saved = task->thread.uw.tp_value;
-	__u64 list = task->pid == task->tgid ? (__u64)BPF_CORE_READ(task, robust_list) : 0;
+	__u64 saved = FIELD(task, thread.uw.tp_value);
+	__u64 list =
+		FIELD(task, pid) == FIELD(task, tgid) ? (__u64)BPF_CORE_READ(task, robust_list) : 0;
 
 	if (!list || saved - list < PAGE_BYTES)
 		return saved;

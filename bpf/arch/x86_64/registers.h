@@ -4,7 +4,7 @@
 
 #include <asm/ptrace.h>
 
-#include "bpf/maps.h"
+#include "bpf/kernel.h"
 
 #define USER_CODE_SEGMENT_64 0x33
 
@@ -15,7 +15,7 @@ static __always_inline bool is_user_mode(const struct pt_regs *registers)
 
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
-	return task->thread.fsbase;
+	return FIELD(task, thread.fsbase);
 }
 
 /* Keeps the reads before it and after it in that order. */

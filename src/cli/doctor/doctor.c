@@ -3,6 +3,8 @@
 
 #include "base/clock.h"
 #include "capture/capabilities.h"
+#include "capture/deadlock.h"
+#include "capture/features.h"
 #include "capture/kernel_support.h"
 #include "cli/doctor/process.h"
 #include "cli/manual/help.h"
@@ -60,16 +62,33 @@ static void examine_capabilities(struct findings *findings)
 	}
 }
 
+/* Why a kernel that was accepted is safe. Its code is read even where its version would do. */
+static const char *deadlock_defence(void)
+{
+	switch (deadlock_by_own_code()) {
+	case DEADLOCK_NO_CHECK:
+		return "ruled out: the kernel has no hardened usercopy";
+	case DEADLOCK_NO_LOCK:
+		return "ruled out: the kernel's code does not take the lock";
+	case DEADLOCK_FIXED:
+		return "ruled out: the kernel's code has the fix";
+	default:
+		return "ruled out by the kernel's version alone";
+	}
+}
+
 static void examine_machine(struct findings *findings, const struct capture_choices *choices)
 {
 	struct kernel_symbols *symbols = NULL;
 	struct utsname kernel = { 0 };
+	unsigned int lacking;
 
 	uname(&kernel);
-	findings_check(
-		findings, VERDICT_FAILURE, "kernel",
-		kernel_version_check(kernel.release, kernel.version, choices->allow_unsafe_kernel),
-		kernel.release);
+	if (findings_check(findings, VERDICT_FAILURE, "kernel",
+			   kernel_fitness_check(choices->allow_unsafe_kernel, &lacking),
+			   kernel.release) &&
+	    !choices->allow_unsafe_kernel)
+		findings_add(findings, VERDICT_OK, "deadlock", NULL, "%s", deadlock_defence());
 	findings_check(findings, VERDICT_FAILURE, "BTF", kernel_btf_check(), KERNEL_BTF_PATH);
 	findings_check(findings, VERDICT_FAILURE, "/proc", kernel_proc_check(),
 		       "that of this PID namespace");
@@ -80,6 +99,22 @@ static void examine_machine(struct findings *findings, const struct capture_choi
 	findings_check(findings, VERDICT_WARNING, "kernel symbols",
 		       kernel_symbols_load(KERNEL_SYMBOLS_PATH, &symbols), "visible");
 	kernel_symbols_free(symbols);
+}
+
+static void show_stand_ins(struct findings *findings, const struct programs *programs)
+{
+	unsigned int lacking = programs_lacking_features(programs);
+
+	findings_add(findings, VERDICT_OK, "BPF build", NULL, "%s",
+		     lacking & FULL_BUILD_FEATURES ? "plain, for older kernels" : "full");
+	for (enum feature feature = 0; feature < FEATURE_COUNT; feature++) {
+		const struct feature_facts *facts = feature_facts(feature);
+
+		if (lacking >> feature & 1 && facts->stand_in)
+			findings_add(findings, VERDICT_NOTE, "stand-in", NULL,
+				     "no %s (Linux %s): %s", facts->name, facts->since,
+				     facts->stand_in);
+	}
 }
 
 /* Records this very process, until a stack has come all the way. */
@@ -113,6 +148,7 @@ static void try_recording(struct findings *findings, const struct doctor_setting
 	if (!findings_check(findings, VERDICT_FAILURE, "BPF programs",
 			    collector_open(&options, &collector), "loaded and attached"))
 		return;
+	show_stand_ins(findings, collector_source(collector)->programs);
 	privileges_reduce();
 	findings_check(findings, VERDICT_FAILURE, "sampling", try_sampling(collector),
 		       "stacktap has sampled itself");

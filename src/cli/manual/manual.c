@@ -15,6 +15,9 @@ static const struct definition variables[] = {
 	{ "STACKTAP_LIMIT", "The default of --limit." },
 	{ "STACKTAP_PYROSCOPE_AUTH, STACKTAP_PARCA_AUTH, STACKTAP_OTLP_AUTH",
 	  "USER:PASSWORD or a bearer token for --push. A command does not inherit them." },
+	{ "STACKTAP_OLDER_KERNEL",
+	  "For tests: kernel features to do without, separated by commas. A version such as 5.15 "
+	  "stands for all that came later." },
 	{ "DEBUGINFOD_URLS", "Servers to ask for debug files. Without it none is asked." },
 	{ "DEBUGINFOD_TIMEOUT",
 	  "Seconds of silence after which a server is given up (default 10)." },

@@ -3,6 +3,8 @@
 #include <bpf/bpf.h>
 
 #include "base/pool.h"
+#include "capture/features.h"
+#include "capture/libbpf_log.h"
 #include "kernel_names.skel.h"
 #include "native/symbols/symbol_name.h"
 
@@ -16,8 +18,14 @@ struct kernel_query {
 
 struct kernel_query *kernel_query_open(void)
 {
-	struct kernel_query *query = calloc(1, sizeof(*query));
+	unsigned int turned_off = 0;
 
+	error_free(features_turned_off(&turned_off));
+	if (turned_off & FEATURE(FORMATTING))
+		return NULL;
+
+	struct kernel_query *query = calloc(1, sizeof(*query));
+	libbpf_log_to(NULL);
 	if (query)
 		query->skeleton = kernel_names_bpf__open_and_load();
 	if (query && !query->skeleton)

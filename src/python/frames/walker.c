@@ -12,7 +12,6 @@
 
 struct python_walker {
 	struct py_walk walk; /* first, so that the hooks find the rest */
-	struct py_task_search task_search;
 	const struct memory *memory;
 	struct managed_frame *frames;
 	uint64_t *frame_addresses;
@@ -142,14 +141,14 @@ void python_walker_walk(struct python_walker *walker, const struct python_runtim
 	walk->thread_hint = thread->hint;
 	py_walk_thread(walk);
 	if (walk->interpreter.asyncio.task_type)
-		py_find_task(walk, &walker->task_search);
+		py_find_task(walk);
 	*result = (struct python_walk){
 		.stack = walk->stack,
 		.frames = walker->frames,
 		.frame_addresses = walker->frame_addresses,
 		.codes = walker->codes.items,
 		.code_count = walker->codes.count,
-		.task = &walker->task_search.task,
+		.task = &walker->walk.task_search.task,
 	};
 }
 

@@ -11,7 +11,8 @@ from harness.tools import DEBIAN_PYTHON, PROGRAMS
 OBSTACLES = {
     "user": ("capabilities", "sudo", ("setpriv", "--reuid=65534", "--regid=65534",
                                       "--clear-groups")),
-    "old kernel": ("kernel", "6.1.36", ("setarch", "--uname-2.6")),
+    "old kernel": ("kernel", "5.10", ("env", "STACKTAP_OLDER_KERNEL=5.4")),
+    "deadlock": ("kernel", "6.1.36", ("env", "STACKTAP_OLDER_KERNEL=safe-reads")),
     "no BTF": ("BTF", "CONFIG_DEBUG_INFO_BTF", (
         "unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "-")),
     "foreign /proc": ("/proc", "--mount-proc", ("unshare", "--pid", "--fork")),

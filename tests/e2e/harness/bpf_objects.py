@@ -1,12 +1,14 @@
 """The BPF objects that a process holds, followed by their ids."""
 import contextlib
 import ctypes
+import errno
 import os
 import re
 from pathlib import Path
 
 SYS_BPF = 321
 NEXT_ID_COMMANDS = {"prog": 11, "map": 12, "link": 31}
+TASK_FD_QUERY = 20
 
 
 def descriptions(pid):
@@ -30,3 +32,23 @@ def exists(kind, number):
     attributes = (ctypes.c_uint32 * 2)(number - 1, 0)
     status = ctypes.CDLL(None).syscall(SYS_BPF, NEXT_ID_COMMANDS[kind], attributes, 8)
     return status == 0 and attributes[1] == number
+
+
+def count_attached_events(pid):
+    """Count the perf events that have a program but no link, as before Linux 5.15.
+
+    The kernel describes a probe's, and declines to describe a timer's, of which stacktap has two
+    descriptors."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    probes = timers = 0
+    with contextlib.suppress(OSError):
+        for name in os.listdir(f"/proc/{pid}/fd"):
+            with contextlib.suppress(OSError):
+                if os.readlink(f"/proc/{pid}/fd/{name}") != "anon_inode:[perf_event]":
+                    continue
+                attributes = (ctypes.c_uint32 * 12)(pid, int(name))
+                if libc.syscall(SYS_BPF, TASK_FD_QUERY, attributes, 48) == 0:
+                    probes += 1
+                elif ctypes.get_errno() == errno.EOPNOTSUPP:
+                    timers += 1
+    return probes + timers // 2

@@ -64,7 +64,8 @@ class Stacktap:
 
 def count_timers(pid):
     """Return to how many perf events a process has attached a BPF program."""
-    return sum("link_type:\tperf" in text for text in bpf_objects.descriptions(pid))
+    return (sum("link_type:\tperf" in text for text in bpf_objects.descriptions(pid))
+            or bpf_objects.count_attached_events(pid))
 
 
 def is_sampling(pid):

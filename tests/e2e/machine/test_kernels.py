@@ -3,14 +3,21 @@ import re
 
 import pytest
 
+from guest import GUESTS
 from harness import pprof
 from harness.expected import C_CHAIN, SANDWICH
 from harness.pprof import in_library
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT, STACKTAP
 
 VERIFIER_LIMIT = 1_000_000
-# Short programs that take another kind of target, a kernel frame, or a kernel with modules.
-NOT_ALWAYS_LOADED = {"on_cgroup_move", "name_address", "on_module_load", "on_module_free"}
+# Short programs that take another kind of target, or a kernel with modules.
+NOT_ALWAYS_LOADED = {"on_cgroup_move", "on_module_load", "on_module_free"}
+LARGEST = ("--max-depth", 32768, "--max-stack-bytes", "8M")
+EVENTS = [f"--on={event}"
+          for event in ("crash", "signal:USR1", "throw", "stall:1h", "call:libc:getpgid")]
+# The command looks at its parent, which is stacktap with the programs loaded.
+SHOW = ("-o", "out.pb.gz", "--", "sh", "-c",
+        "cat /proc/$PPID/fdinfo/*; /usr/sbin/bpftool prog show; true")
 
 
 @pytest.fixture
@@ -57,28 +64,63 @@ def test_serve(guest, compiled, tmp_path):
             0.98, lambda sample: sample.has(*C_CHAIN), at_least=20)
 
 
-def assert_verifier_has_room(run):
-    """The command looks at its parent, which is stacktap with the programs loaded."""
-    show = ("--max-depth", 32768, "--max-stack-bytes", "8M", "-o", "out.pb.gz", "--", "sh", "-c",
-            "cat /proc/$PPID/fdinfo/*; /usr/sbin/bpftool prog show; true")
-    events = [f"--on={event}"
-              for event in ("crash", "signal:USR1", "throw", "stall:1h", "call:libc:getpgid")]
+def capture_programs():
+    """The other files *.bpf.c are loaded apart, for a moment."""
+    paths = [ROOT / "bpf/capture.bpf.c", *ROOT.glob("bpf/**/*.h")]
+    return set(re.findall(r'SEC\(".*"\)\nint (\w+)', "".join(path.read_text() for path in paths)))
+
+
+def loaded_programs(shown):
+    return dict(re.findall(r"^(\d+): \w+ +name (\w+)", shown, re.MULTILINE))
+
+
+def assert_verifier_has_room(run, older):
     counts = {}
-    for command in (["record", "--mode", "wall"], ["watch", *events]):
-        result = run(STACKTAP, *command, *show)
-        names = dict(re.findall(r"^(\d+): \w+ +name (\w+)", result.stdout, re.MULTILINE))
+    for command in (["record", "--mode", "wall"], ["watch", *EVENTS]):
+        result = run("env", f"STACKTAP_OLDER_KERNEL={older}", STACKTAP, *command, *LARGEST, *SHOW)
+        names = loaded_programs(result.stdout)
         for number, count in re.findall(
                 r"prog_id:\t(\d+)\n(?:(?!pos:).*\n)*?verified_insns:\t(\d+)", result.stdout):
             counts[names[number]] = max(int(count), counts.get(names[number], 0))
     print(counts)
-    sources = "".join(path.read_text() for path in ROOT.glob("bpf/**/*.[ch]"))
-    assert set(re.findall(r'SEC\(".*"\)\nint (\w+)', sources)) - set(counts) <= NOT_ALWAYS_LOADED
+    assert capture_programs() - set(counts) <= NOT_ALWAYS_LOADED
     assert max(counts.values()) < VERIFIER_LIMIT / 2
 
 
-def test_the_verifier_has_room(spawn):
-    assert_verifier_has_room(lambda *command: spawn(*command).finish())
+@pytest.mark.quick("full")
+@pytest.mark.parametrize("older", ["", "5.10"], ids=["full", "plain"])
+def test_the_verifier_has_room(spawn, older):
+    assert_verifier_has_room(lambda *command: spawn(*command).finish(), older)
 
 
-def test_older_verifiers_have_room(guest, tmp_path):
-    assert_verifier_has_room(lambda *command: guest.run(*command, cwd=tmp_path))
+@pytest.mark.guests("6.1", "6.12", ci=("6.1",))  # Linux tells the count from 5.16.
+@pytest.mark.parametrize("older", ["", pytest.param("5.10", marks=pytest.mark.vm_only)],
+                         ids=["full", "plain"])
+def test_older_verifiers_have_room(guest, tmp_path, older):
+    assert_verifier_has_room(lambda *command: guest.run(*command, cwd=tmp_path), older)
+
+
+@pytest.mark.guests("5.10", "6.1", "6.12", ci=("5.10", "6.1"))
+@pytest.mark.parametrize("executable", [STACKTAP, STACKTAP.parent / "clang-19/stacktap"],
+                         ids=["clang", "clang-19"])
+def test_all_programs_of_each_compiler_load(guest, tmp_path, executable):
+    """Of the guests, 5.10 is the oldest for the plain build, and 6.1 for the full one."""
+    script = """mount -t cgroup2 none /sys/fs/cgroup; group=/sys/fs/cgroup/loaded; mkdir $group
+        trap 'rmdir $group' EXIT; mkfifo /run/told; exec 3<>/run/told; rm /run/told
+        sh -c 'echo $$ >$0/cgroup.procs; exec sleep 600' $group >/dev/null & target=$!
+        until grep -q . $group/cgroup.procs; do sleep 0.1; done
+        { "$0" watch --cgroup $group "$@" 2>&3; echo ended >&3; } &
+        while read -r line <&3; do echo "$line" >&2; case $line in *Ctrl-C*|ended) break; esac; done
+        bpftool prog show; kill $target; wait $target; rmdir $group; trap - EXIT; wait"""
+    result = guest.run("unshare", "--mount", "sh", "-c", script, executable, *EVENTS, *LARGEST)
+    assert capture_programs() <= set(loaded_programs(result.stdout).values()), result.stderr
+
+
+@pytest.mark.guests(*GUESTS, ci=())
+def test_what_doctor_finds_out(guest):
+    """Debian hardens usercopy in all its kernels. The fault came with 5.19, and they have the fix."""
+    report = guest.run(guest.stacktap, "doctor").stdout
+    is_old = "5.10" in guest.name
+    assert ("code does not take the lock" if is_old else "code has the fix") in report
+    assert re.search(r"ok +BPF build +(\w+)", report)[1] == ("plain" if is_old else "full")
+    assert ("stand-in" in report) == is_old and "has sampled itself" in report

@@ -5,11 +5,16 @@ set -e
 stacktap=$1
 spin=$2
 
+# Each CPU has one perf event for mappings, and the timers come after those.
+is_sampling() {
+	[ "$(find "/proc/$1/fd" -lname '*perf_event*' 2>/dev/null | wc -l)" -gt "$(nproc --all)" ]
+}
+
 # start FLAG...: records to recorded.pb.gz, and returns once it samples.
 start() {
 	"$stacktap" record -r 199 -o recorded.pb.gz "$@" &
 	recorder=$!
-	until grep -qs 'link_type:.perf' /proc/$recorder/fdinfo/*; do
+	until is_sampling $recorder; do
 		kill -0 $recorder
 		sleep 0.2
 	done
