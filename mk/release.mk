@@ -13,11 +13,11 @@ release:
 make_wheel = $(PYTHON) packaging/wheel/make-wheel $(VERSION) $(firstword $(subst -, ,$(TRIPLET))) \
 	$(STATIC)
 
-pack-wheel: static-inventory
+pack-wheel: static-files
 	$(Q)$(make_wheel) "$(DISTDIR)"
 
 # The manual in each package is written by HOST_BUILD's executable, which this machine can run.
-pack-architecture: static-inventory
+pack-architecture: static-files
 	$(Q)install $(STATIC)/stacktap "$(RELEASED)-linux-$(ARCH)"
 	$(Q)install -m 644 $(STATIC)/third-party.txt "$(RELEASED)-third-party-$(ARCH).txt"
 	$(Q)$(make_wheel) "$(RELEASE)" >/dev/null

@@ -12,12 +12,11 @@ STATIC_ARCHIVES = $(patsubst -l%,lib%.a,$(sort $(filter -l%,$(LIBRARIES)) \
 	-lcurl -ldebuginfod -liconv -lmicrohttpd -lpcre2-8 \
 	-lbz2 -lgmp -lgnutls -lhogweed -lidn2 -lnettle -ltasn1 -lunistring))
 
-.PHONY: static static-executable static-inventory ask-the-cache
+.PHONY: static static-files ask-the-cache
 static:
-	+$(call provisioned,static $(if $(SYSROOT),cross),static-executable)
+	+$(call provisioned,static $(if $(SYSROOT),cross),static-files)
 
-static-executable: $(STATIC)/stacktap
-static-inventory: $(STATIC)/third-party.txt
+static-files: $(STATIC)/stacktap $(STATIC)/third-party.txt
 
 # It lists the cache's folders, and is newer than the executable only if one of them has changed.
 $(STATIC)/libraries: ask-the-cache | $(BUILD)/dependencies.ok

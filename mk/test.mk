@@ -28,9 +28,9 @@ for-arm64-guests:
 run-quick-tests: all test-unit-plain
 	$(Q)$(PYTEST) -m 'not full and not slow'
 
-run-full-tests: all for-arm64-guests static-inventory
+run-full-tests: all for-arm64-guests static-files
 	$(Q)scripts/conda-tools >/dev/null
 	$(Q)STACKTAP_NO_SKIPS=1 $(PYTEST) -m '(full or slow) and not vm_only'
 
-run-vm-tests: all for-arm64-guests static-inventory
+run-vm-tests: all for-arm64-guests static-files
 	$(Q)STACKTAP_NO_SKIPS=1 $(PYTEST) -m 'guest or vm_only'

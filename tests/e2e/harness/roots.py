@@ -8,11 +8,12 @@ from harness.stacktap import Stacktap
 from harness.tools import ROOT, STACKTAP
 
 ONE_FILE = STACKTAP.parent / "static/stacktap"
+OWN_ROOTS = {"empty": "empty", "debian-12": "/"}
 
 # What is written to the root goes to memory. Whoever enters the namespace gets the mount over /.
 MOUNTS = """
 mkdir -p layers; mount -t tmpfs layers layers; cd layers; mkdir empty upper work root
-mount -t overlay -o "lowerdir=${1:-empty},upperdir=upper,workdir=work" root root; cd root
+mount -t overlay -o "lowerdir=$1,upperdir=upper,workdir=work" root root; cd root
 mkdir -p proc sys; mount --rbind /proc proc; mount --rbind /sys sys
 test ! -d dev || mount --rbind /dev dev
 mount --no-mtab --no-canonicalize --move . /
@@ -26,14 +27,14 @@ def debian_root(name):
 
 
 class ForeignRoot:
-    """A root of scripts/packages/roots.txt, or "empty", with the one file as /stacktap.
+    """A root of scripts/packages/roots.txt or of OWN_ROOTS, with the one file as /stacktap.
 
     `path` leads into it. `stacktap` is like the fixture, and takes paths under `path`.
     """
 
     def __init__(self, spawn, name):
         holder = spawn("unshare", "--mount", "sh", "-ec", MOUNTS, "sh",
-                       "" if name == "empty" else debian_root(name))
+                       OWN_ROOTS.get(name) or debian_root(name))
         assert holder.read_line() == "ready"
         self.name, self._spawn = name, spawn
         self.path = Path(f"/proc/{holder.pid}/cwd")

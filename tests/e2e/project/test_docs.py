@@ -30,6 +30,8 @@ NOT_RUN = {
     r"sudo systemctl .*": "it takes a running systemd",
     r"sudo (apt install|scripts/debian-packages) .*": "it installs packages on the machine",
     r"(sudo )?make (demo|deb|dist)": "test_make.py and test_install.py run it, outside build/",
+    r"(sudo )?make (static|wheel|release)( ARCH=arm64)?|pipx install .*|sudo ~/\.local/bin/.*":
+        "the tests in one_file/ run it",
     r"(sudo )?make (-j4|docs|format)": "it writes to the checkout",
     r"(sudo )?(make (test(-\w+)*|lint)|\.ci/run|\S+python3 -B -m pytest .*)": "it runs the tests",
     r"(sudo )?(make (bench|fuzz|truth)\b.*|.* tests/bench/.*|scripts/try-bare-debian)":
@@ -92,11 +94,11 @@ class Desk:
         self.sandbox.run("sh", "-ec", PRELUDE)
         self.pid = self.sandbox.target(DEBIAN_PYTHON, PROGRAMS / "light_server.py", "celery",
                                        "worker").inner_pid
-        for name in ("bin", "build", "symbols", "profiles"):
+        for name in ("bin", "build", "build/static", "symbols", "profiles"):
             (directory / name).mkdir()
         for name in ("examples", "packaging"):
             (directory / name).symlink_to(ROOT / name)
-        for name in ("bin", "build"):
+        for name in ("bin", "build", "build/static"):
             (directory / name / "stacktap").symlink_to(STACKTAP)
         for name in ("app.py", "job.py", "train.py"):
             (directory / name).write_text("sum(range(10 ** 6))")

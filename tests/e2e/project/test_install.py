@@ -1,5 +1,4 @@
 """The ways to install. Nothing here touches this machine's own files or package database."""
-import os
 import re
 import subprocess
 import tarfile
@@ -7,6 +6,7 @@ import tarfile
 import pytest
 
 from harness import pprof
+from harness.making import Workshop
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT, STACKTAP
 
 needs_git = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is no git checkout")
@@ -16,24 +16,12 @@ RECORD = ("record", "-r", "999", "-o", "out.pb.gz", "--",
 
 @pytest.fixture
 def run(spawn, tmp_path):
-    """Runs a command to its end, with none of the variables of a make that runs these tests."""
-    (tmp_path / ".gitconfig").write_text("[safe]\ndirectory = *\n")
-    environment = {"PATH": os.environ["PATH"] + ":/usr/sbin:/sbin", "HOME": str(tmp_path),
-                   "PYTHONDONTWRITEBYTECODE": "1"}
-
-    def run_command(*command):
-        process = spawn(*command, env=environment)
-        # A whole build can outlast the usual patience.
-        stdout, stderr = process.communicate(timeout=1200)
-        assert process.returncode == 0, stdout + stderr
-        return stdout
-    return run_command
+    return Workshop(spawn, tmp_path).run
 
 
 @pytest.fixture
-def make(run):
-    return lambda *arguments: run("make", "-s", "-C", ROOT,
-                                  f"BUILD={os.path.relpath(STACKTAP.parent, ROOT)}", *arguments)
+def make(spawn, tmp_path):
+    return Workshop(spawn, tmp_path).make
 
 
 def files_in(directory):
