@@ -30,8 +30,8 @@ pack-architecture: static-files
 	$(Q)cd "$(RELEASE)/sources" && while read -r suite name version; do \
 		$(CURDIR)/scripts/debian-apt $$suite $(subst x86_64,amd64,$(HOST_ARCH)) source \
 			--only-source --download-only "$$name=$$version" </dev/null >/dev/null || { \
-		echo "Debian has replaced $$name $$version; delete the folders static-* and apt-* of" \
-			"the cache, to link what it has now" >&2; exit 1; }; done < $(abspath $(STATIC))/sources
+		echo "the mirror lacks the source of $$name $$version; if Debian has replaced it," \
+			"delete the cache's folders static-* and apt-*, to link what it has now" >&2; exit 1; }; done < $(abspath $(STATIC))/sources
 
 # The checksums come last, so a folder that has them is whole.
 pack-release: all

@@ -1,6 +1,8 @@
 # `make static` links the one file, which needs no library on the machine that runs it.
 
 STATIC := $(BUILD)/static
+# bookworm-security adds the fixes that have come since Debian's last point release.
+SUITE = bookworm
 # The files that ask which build they are in are compiled again; all other objects are reused.
 STATIC_VARIANTS := $(shell grep -lF '"base/dynamic_library.h"' \
 	$(filter src/%,$(CLI_SOURCES) $(CORE_SOURCES)))
@@ -20,7 +22,7 @@ static-files: $(STATIC)/stacktap $(STATIC)/third-party.txt
 
 # It lists the cache's folders, and is newer than the executable only if one of them has changed.
 $(STATIC)/libraries: ask-the-cache | $(BUILD)/dependencies.ok
-	$(Q)mkdir -p $(@D) && scripts/static-libraries $(DEBIAN_ARCH) $(CC) > $@.new
+	$(Q)mkdir -p $(@D) && scripts/static-libraries $(SUITE) $(DEBIAN_ARCH) $(CC) > $@.new
 	$(Q)if cmp -s $@.new $@ && [ -z "$$(find $$(cat $@) -name .ready -newer $@)" ]; \
 		then rm $@.new; else mv $@.new $@; fi
 
