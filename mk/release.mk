@@ -25,7 +25,7 @@ pack-architecture: static-files
 		$(MAKE) --no-print-directory ARCH=$(HOST_ARCH) BUILD=$(HOST_BUILD) >/dev/null
 	$(Q)tar --create --gzip --file "$(RELEASED)-relink-$(ARCH).tar.gz" --dereference --sort=name \
 		--owner=0 --group=0 --transform 's|^|stacktap-$(VERSION)-relink-$(ARCH)/|' \
-		-C $(abspath $(STATIC)) stacktap.o lib libc sources third-party.txt \
+		-C $(abspath $(STATIC)) stacktap.o lib libc third-party.txt \
 		-C $(CURDIR)/packaging/static link relinking.txt musl -C $(CURDIR)/scripts static-libraries
 	$(Q)cd "$(RELEASE)/sources" && while read -r suite name version; do \
 		$(CURDIR)/scripts/debian-apt $$suite $(subst x86_64,amd64,$(HOST_ARCH)) source \

@@ -138,10 +138,11 @@ def test_the_package_installs(release, spawn, spinner, name):
 
 @pytest.mark.vm_only
 @each_architecture
-def test_the_exact_sources_are_there(release, run, architecture):
+def test_the_exact_sources_of_lgpl_libraries_are_there(release, run, architecture):
     sources = listed_sources(the(release, f"*-third-party-{architecture}.txt").read_text())
-    del sources["gcc-12"]
-    for name, version in sources.items():
+    for name in ("elfutils", "glibc", "gmp", "gnutls28", "libbpf", "libiberty", "libidn2",
+                 "libmicrohttpd", "libtasn1-6", "libunistring", "nettle"):
+        version = sources[name]
         text = (release / f"sources/{name}_{version.rpartition(':')[2]}.dsc").read_text()
         sums = re.findall(r"^ (\w{64}) \d+ (\S+)$", text, re.MULTILINE)
         assert f"\nVersion: {version}\n" in text and sums
