@@ -32,7 +32,7 @@ $(STATIC)/obj/%.o: %.c | $(GENERATED_FILES)
 		$(CFLAGS) $(EMBEDDING) -MD -MP -c -o $@ $<
 
 STATIC_EMBEDDERS := $(patsubst %,$(STATIC)/obj/packaging/static/%.o,characters terminals)
-$(STATIC_EMBEDDERS): EMBEDDING = -Wa,-I$$(head -n 1 $(STATIC)/libraries)/data
+$(STATIC_EMBEDDERS): EMBEDDING = -Wa,-I$$(head -n 1 $(STATIC)/libraries)
 $(STATIC_EMBEDDERS): $(STATIC)/libraries
 
 $(STATIC)/stacktap.o: $(STATIC_OBJECTS)

@@ -7,8 +7,8 @@
 	typeof(name) real_##name __asm__("__real_" #name); \
 	typeof(name) wrapped_##name __asm__("__wrap_" #name)
 
-/* The bytes of a file lie from `name` to `name_end`. */
-#define EMBED(name, file)                                                                   \
-	__asm__(".pushsection .rodata\n.balign 16\n" #name ": .incbin \"" file "\"\n" #name \
-		"_end:\n.popsection");                                                      \
+/* The bytes of a file that scripts/static-libraries put in data/ lie from `name` to `name_end`. */
+#define EMBED(name, file)                                                                        \
+	__asm__(".pushsection .rodata\n.balign 16\n" #name ": .incbin \"data/" file "\"\n" #name \
+		"_end:\n.popsection");                                                           \
 	__attribute__((visibility("hidden"))) extern const char(name)[], name##_end[]

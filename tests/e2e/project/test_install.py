@@ -61,7 +61,7 @@ def test_the_debian_package(make, run, tmp_path):
     for library in linked + loaded:
         owner = subprocess.run(["dpkg", "--search", f"*/x86_64-linux-gnu/{library}"],
                                capture_output=True, text=True).stdout.partition(":")[0]
-        assert owner in re.split(r"[ ,\n]+", relations), library
+        assert owner.removesuffix("t64") in re.split(r"(?:t64)?[ ,\n]+", relations), library
 
     # dpkg checks the dependencies, and runs the triggers, on overlays that end with the shell.
     shown = run("unshare", "--mount", "sh", "-ec", """

@@ -19,7 +19,7 @@ def test_make_names_what_is_missing_and_the_cure(spawn, tmp_path):
 def test_a_package_is_installed_only_if_its_program_is_missing(spawn, tmp_path):
     (tmp_path / "packages").mkdir()
     (tmp_path / "packages/some.txt").write_text(
-        "# Comment\nbash\nabsent-one\nabsent-two sh\nabsent-three absent-program\n")
+        "# Comment\nbash\nawk\nabsent-one\nabsent-two sh\nabsent-three absent-program\n")
     (tmp_path / "debian-packages").symlink_to(ROOT / "scripts/debian-packages")
     (tmp_path / "apt-get").write_text('#!/bin/sh\necho "$@" > "$0.said"\n')
     (tmp_path / "apt-get").chmod(0o755)
