@@ -5,7 +5,7 @@ Outermost first, its hottest stack is:
     Python   main > shuffle
     C        libffi > the C library's qsort
     Python   compare > coin_toss
-    C        the C library's getrandom
+    C        the C library's syscall
     kernel   the system call > the random number generator
 """
 import ctypes
@@ -18,7 +18,7 @@ Comparison = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
 
 def coin_toss() -> bool:
     # The mistake to be found: this asks the kernel for 64 KiB, to use one bit.
-    return os.urandom(65536)[0] % 2 == 0
+    return os.getrandom(65536)[0] % 2 == 0
 
 
 def compare(left: int, right: int) -> int:

@@ -54,4 +54,10 @@ $(STATIC)/stacktap: $(STATIC)/stacktap.o $(STATIC)/libraries packaging/static/li
 $(STATIC)/third-party.txt: $(STATIC)/stacktap packaging/static/inventory
 	$(Q)$(PYTHON) packaging/static/inventory $(STATIC) $(STATIC_OBJECTS:.o=.d)
 
+.PHONY: static-for-arm64-guests
+static-for-arm64-guests: for-arm64-guests
+	+$(Q)$(MAKE) --no-print-directory ARCH=arm64 BUILD=$(BUILD)/arm64 static-files
+
+run-vm-tests: static-for-arm64-guests
+
 -include $(STATIC_OWN:.o=.d)

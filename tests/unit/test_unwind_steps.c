@@ -43,7 +43,8 @@ static void check_step(int number, siginfo_t *info, void *interrupted)
 	greg_t *registers = ((ucontext_t *)interrupted)->uc_mcontext.gregs;
 	void *found[MAX_FRAMES];
 	size_t count = backtrace(found, MAX_FRAMES);
-	uint64_t pcs[MAX_FRAMES];
+	static uint64_t pcs[MAX_FRAMES];
+	static size_t depth;
 	size_t first = 0;
 
 	(void)number, (void)info;
@@ -52,8 +53,12 @@ static void check_step(int number, siginfo_t *info, void *interrupted)
 		first++;
 	for (size_t i = first; i < count; i++)
 		pcs[i - first] = (uint64_t)found[i] - (i > first);
+	/* backtrace() finds no caller in the padding that glibc 2.41's __memcpy_chk runs through,
+	 * which has no table. The callers are then those of the step before. */
+	if (count - first != 1)
+		depth = count - first;
 	take_registers(interrupted);
-	score_walk(pcs, count - first);
+	score_walk(pcs, depth);
 }
 
 static int compare(const void *left, const void *right)

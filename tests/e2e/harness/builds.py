@@ -56,7 +56,9 @@ def patched(file, symbol, contents, directory):
     segments = re.findall(r"LOAD +(\w+) (\w+)", output("readelf", "-lW", file))
     position, start = [(int(position, 16), int(start, 16)) for position, start in segments
                        if int(start, 16) <= address][-1]
-    copy = Path(shutil.copy(file, directory / "patched"))
+    copy = directory / "patched"
+    if file != copy:
+        shutil.copy(file, copy)
     with copy.open("r+b") as stream:
         stream.seek(position + address - start)
         stream.write(contents)

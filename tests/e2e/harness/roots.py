@@ -1,4 +1,4 @@
-"""Running a program in the root of another system, as in a container that shares the host's PIDs."""
+"""Running a program in the root of another system, as in a container with the host's PIDs."""
 import shutil
 import subprocess
 from functools import cache

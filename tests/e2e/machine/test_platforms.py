@@ -44,7 +44,7 @@ def test_a_mixed_stack(run, tmp_path):
         "Py_BytesMain", "<module>", "deal") and "[truncated" not in "".join(sample.names()))
     profile.having("get_random_bytes_user").assert_share(0.99, lambda sample: sample.has(
         "deal", "shuffle", in_library("libffi"), in_library("libc.so"), "compare", "coin_toss",
-        "getrandom", lambda frame: frame.name.endswith("_sys_getrandom")), at_least=50)
+        "syscall", lambda frame: frame.name.endswith("_sys_getrandom")), at_least=50)
 
 
 def test_a_dump(run, tmp_path):

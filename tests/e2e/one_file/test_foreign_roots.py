@@ -165,7 +165,7 @@ def test_it_opens_no_module_and_maps_no_code(root, tmp_path):
             "serve", "--rules", "rules", "-r", 999, *secure.flags, "--push-ca", "pkcs11:token",
             "--push", f"pyroscope=http://store:{store.server_port}", "--", "busybox", "dd",
             "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=30", env=SUDO,
-            under=("/usr/bin/strace", "-f", "-o", tmp_path / "calls", "--trace=%file,mmap,mprotect"))
+            under=("strace", "-f", "-o", tmp_path / "calls", "--trace=%file,mmap,mprotect"))
         assert store.total() > 0 and not secure.attempts
 
     calls = (tmp_path / "calls").read_text().partition('execve("/stacktap"')[2]

@@ -68,12 +68,14 @@ def test_each_library_has_its_licence(wheel):
     sources = listed_sources(licences)
     assert sources.keys() >= {"glibc", "gcc-12", "elfutils", "gnutls28", "curl", "musl", "uthash"}
     for source in sources:
-        assert re.search(rf"^=+\n{re.escape(source)}\n=+\n\n[^=]*copyright", licences, re.M | re.I)
+        rule = "=" * 80
+        notice = licences.partition(f"{rule}\n{source}\n{rule}\n")[2].partition(rule)[0]
+        assert "copyright" in notice.lower(), source
     for cited in set(re.findall(r"/usr/share/common-licenses/[\w.-]*\w", licences)):
         assert Path(cited).read_text() in licences
 
-    linked = re.findall(r"\[(lib\w+)[.-]", subprocess.check_output(["readelf", "-d", STACKTAP],
-                                                                  text=True))
+    needs = subprocess.check_output(["readelf", "--dynamic", STACKTAP], text=True)
+    linked = re.findall(r"\[(lib\w+)[.-]", needs)
     assert linked and [name for name in linked if f" {name}" not in licences] == []
 
 

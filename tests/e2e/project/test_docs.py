@@ -16,7 +16,7 @@ from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT, STACKTAP, conda_prefix
 
 # A command runs as root, so each must match one of these. NOT_RUN comes first.
 RUN = (
-    r"(sudo )?(DEBUGINFOD_URLS=\S+ )?(\./)?stacktap [^|;&<]*",
+    r"(sudo )?((DEBUGINFOD_URLS|STACKTAP_OLDER_KERNEL)=\S+ )?(\./)?stacktap [^|;&<]*",
     r"stacktap generate man \| man -l -", r"source <\(stacktap generate bash\)",
     r"go tool pprof .*", r"objcopy --only-keep-debug app .*",
     r"(sudo )?make (install|uninstall)( && sudo ldconfig)?",

@@ -32,6 +32,6 @@ def test_the_demo_shows_every_layer_in_its_hottest_stack(spawn, tmp_path):
     result = spawn("make", "-C", ROOT, f"BUILD={tmp_path}", "--assume-old=all", "run-demo",
                    env={"PATH": os.environ["PATH"]}).finish()
     [_, hottest] = re.split(r"\nStack \d+:", result.stdout)
-    layers = ("in shuffle", "libffi", "libc.so", "in compare", "in coin_toss", "getrandom",
+    layers = ("in shuffle", "libffi", "libc.so", "in compare", "in coin_toss", "syscall",
               "do_syscall_64")
     assert re.search(".*".join(layers), hottest, re.DOTALL), result.stdout

@@ -117,6 +117,11 @@ def test_other_files_hold_no_interpreter():
     ("PyCode_Type", 0, "3.11.", "Py_TRACE_REFS"),
 ])
 def test_what_cannot_be_read_is_an_obstacle(symbol, value, version, obstacle, tmp_path):
-    found = describe(patched(DEBIAN_PYTHON, symbol, struct.pack("Q", value), tmp_path))
+    file = DEBIAN_PYTHON
+    if build_of(file).release >= [3, 13]:
+        # Without the description of itself that these have, it passes for a 3.11.
+        file = patched(file, "_PyRuntime", bytes(1024), tmp_path)
+        file = patched(file, "Py_Version", struct.pack("Q", 0x030b02f0), tmp_path)
+    found = describe(patched(file, symbol, struct.pack("Q", value), tmp_path))
     assert found["version"].startswith(version)
     assert obstacle in found["obstacle"]

@@ -37,7 +37,7 @@ def test_debug_files_add_inlined_calls_and_keep_the_order(stacktap):
 def test_debians_python_is_seen_stripped(stacktap):
     profile = stacktap.record("--", DEBIAN_PYTHON, PROGRAMS / "sandwich.py", 0.3)
     profile.having("checksum", in_library("libz.so")).assert_share(0.99, lambda sample: sample.has(
-        "checksum", lambda frame: frame.name.startswith("python3.11+0x")))
+        "checksum", lambda frame: frame.name.startswith(f"{DEBIAN_PYTHON.resolve().name}+0x")))
 
 
 def test_no_stack_is_a_mix_of_two_moments(stacktap, python):
@@ -103,8 +103,10 @@ def test_c_without_frame_pointers_reaches_main(stacktap, target, compiled, compi
 def test_kernel_frames_sit_below_the_libc_call(stacktap, compiled):
     def is_below_read(sample):
         user = [frame for frame in sample.frames if frame.kind != "kernel"]
+        # From glibc 2.41, read() makes its call through functions that are not exported.
+        named = [frame for frame in user if not frame.name.startswith("libc.so.6+0x")]
         return (sample.frames[:len(user)] == user and sample.has(*C_CHAIN)
-                and in_library("libc.so")(user[-1]) and "read" in user[-1].name
+                and in_library("libc.so")(user[-1]) and "read" in named[-1].name
                 and sample.frames[len(user)].name.startswith("entry_SYSCALL_64"))
 
     profile = stacktap.record("--", compiled("spin.c"), 0.4, "syscalls")

@@ -2,6 +2,7 @@
 import pytest
 
 from harness import pprof, timeline
+from harness.builds import build_of
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, PYTHON_VERSIONS, STACKTAP, interpreter
 
 PROGRAM = PROGRAMS / "objects/named_tasks.py"
@@ -23,7 +24,8 @@ def record(stacktap, target):
     return run
 
 
-def check_kinds(profile, default_name, has_eager_tasks=False):
+def check_kinds(profile, default_name, version="debian"):
+    has_eager_tasks = build_of(interpreter(version)).release >= [3, 12]
     same = ("plain", "café", "задача", "🐍", "thrown", "before", "after", "subclass")
     expected = dict(zip(same, same)) | {
         "unnamed": default_name, "long": "x" * 256 + "...", "no task": None}
@@ -38,7 +40,7 @@ def check_kinds(profile, default_name, has_eager_tasks=False):
 
 @each_loop
 def test_every_kind_of_task_has_its_name(record, version, loop):
-    check_kinds(*record(version, "kinds", loop), has_eager_tasks=version not in ("debian", "3.11"))
+    check_kinds(*record(version, "kinds", loop), version)
 
 
 @pytest.mark.slow

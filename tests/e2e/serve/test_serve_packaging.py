@@ -11,7 +11,7 @@ from harness.tools import DEBIAN_PYTHON, ROOT, STACKTAP
 
 UNIT = (ROOT / "packaging/systemd/stacktap.service").read_text()
 CAPABILITIES = re.search(r"AmbientCapabilities=(.*)", UNIT)[1].replace("CAP_", "").split()
-BUSY = 'import os\nprint("ready", flush=True)\ndef busy():\n while 1: os.urandom(99999)\nbusy()'
+BUSY = 'import os\nprint("ready", flush=True)\ndef busy():\n while 1: os.getrandom(99999)\nbusy()'
 
 
 def as_user(user, *options):
@@ -29,7 +29,7 @@ def test_the_unit_s_capabilities_suffice(stacktap, target, tmp_path):
             "bounding-set", "inh-caps", "ambient-caps"))))
     wall = agent.ask("/debug/pprof/wall?seconds=1")
     for profile in agent.profile(), profile_from(wall):
-        profile.assert_share(0.5, lambda sample: sample.has("busy", "getrandom", of_kind("kernel")),
+        profile.assert_share(0.5, lambda sample: sample.has("busy", "syscall", of_kind("kernel")),
                              at_least=10)
 
 

@@ -1,6 +1,6 @@
 """Print "ready", with one thread busy and one asleep below frames that have been tampered with.
 
-Neither thread ever returns to them, so the interpreter does not notice. It needs Python 3.11.
+Neither thread ever returns to them, so the interpreter does not notice. For Python 3.11 to 3.13.
 
 usage: forgeries.py cycle | wild_frame | wild_code | huge_name | huge_lines | thread_cycle
 """
@@ -10,7 +10,8 @@ import threading
 import time
 
 WILD = 0x00dead0000000000
-FRAME_DATA, FRAME_CODE, FRAME_PREVIOUS = 24, 32, 48
+FRAME_DATA = 24
+FRAME_CODE, FRAME_PREVIOUS = (32, 48) if sys.version_info < (3, 12) else (0, 8)
 THREAD_NEXT, OBJECT_LENGTH = 8, 16
 
 ctypes.pythonapi.PyThreadState_Get.restype = ctypes.c_void_p
