@@ -32,7 +32,7 @@ NOT_RUN = {
     r"(sudo )?make (demo|deb|dist)": "test_make.py and test_install.py run it, outside build/",
     r"(sudo )?make (static|wheel|release)( ARCH=arm64)?|pipx install .*|sudo ~/\.local/bin/.*":
         "the tests in one_file/ run it",
-    r"(sudo )?make (-j4|docs|format)": "it writes to the checkout",
+    r"(sudo )?make (-j4|ARCH=arm64|docs|format)": "it writes to the checkout",
     r"(sudo )?(make (test(-\w+)*|lint)|\.ci/run|\S+python3 -B -m pytest .*)": "it runs the tests",
     r"(sudo )?(make (bench|fuzz|truth)\b.*|.* tests/bench/.*|scripts/try-bare-debian)":
         "it takes minutes",
