@@ -7,6 +7,7 @@
 #include "bpf/kernel.h"
 
 #define COPY_SLACK_BYTES 0
+#define PAGES_PER_BATCH 8
 
 enum part_source {
 	FROM_SCRATCH,
@@ -102,13 +103,8 @@ static __always_inline bool send_piece(struct staging *staging, bool is_news)
 }
 
 /* Copies up to the end of a page, and sends the buffer if it is full or the record is whole. */
-__noinline int stage_page(__u32 slot, __u32 is_news)
+static __always_inline enum staging_step stage_page(struct staging *staging, bool is_news)
 {
-	struct staging *staging = bpf_map_lookup_elem(&stagings, &slot);
-
-	if (!staging)
-		return STAGING_FAILED;
-
 	__u64 place = staging->current_part;
 	__u64 used = staging->used;
 	PY_PIN(place);
@@ -138,14 +134,27 @@ __noinline int stage_page(__u32 slot, __u32 is_news)
 									 : STAGING_FAILED;
 }
 
+/* The verifier's time grows with the square of a loop's rounds, so two short loops are nested. A
+ * call for each page is not possible: the walker has used up the depth of calls. */
+__noinline int stage_batch(__u32 slot, __u32 is_news)
+{
+	struct staging *staging = bpf_map_lookup_elem(&stagings, &slot);
+	int step = staging ? STAGING_ON : STAGING_FAILED;
+
+#pragma nounroll
+	for (int i = 0; i < PAGES_PER_BATCH && step == STAGING_ON; i++)
+		step = stage_page(staging, is_news);
+	return step;
+}
+
 /* `max_size` must be a constant to the verifier, which goes through every round. */
 static __always_inline bool finish_copy(struct copy *copy, __u32 size, __u32 max_size, bool is_news)
 {
-	__u32 rounds = max_size / PAGE_BYTES + 2 * MAX_STAGED_PARTS;
+	__u32 rounds = (max_size / PAGE_BYTES + 2 * MAX_STAGED_PARTS) / PAGES_PER_BATCH + 1;
 	int step = STAGING_ON;
 
 #pragma nounroll
 	for (__u32 round = 0; round < rounds && step == STAGING_ON; round++)
-		step = stage_page(copy->slot, is_news);
+		step = stage_batch(copy->slot, is_news);
 	return step == STAGING_DONE;
 }

@@ -31,7 +31,7 @@ enum deadlock_verdict deadlock_by_number(const char *release, const char *versio
 	return found < RELEASE(5, 19, 0) ? DEADLOCK_NO_LOCK : DEADLOCK_POSSIBLE;
 }
 
-/* A line is "ADDRESS TYPE NAME". False unless all of the kernel's own functions were seen. */
+/* A line is "ADDRESS TYPE NAME". False if the list ends too soon to tell. */
 static bool find_places(FILE *symbols, struct places *places)
 {
 	char line[1024];
@@ -43,7 +43,9 @@ static bool find_places(FILE *symbols, struct places *places)
 		name += strnlen(name, strlen(" T "));
 		if (!vector_push(&places->functions, address))
 			return false;
-		if (equals(name, "_etext\n"))
+		/* The kernel is slow to write the list. */
+		if (equals(name, "_etext\n") || (places->check && places->locker &&
+						 address > places->check + CHECK_REACH_BYTES))
 			return true;
 		if (equals(name, "find_vmap_area\n"))
 			places->locker = address;

@@ -6,7 +6,9 @@ import os
 import re
 from pathlib import Path
 
-SYS_BPF = 321
+from harness.architecture import SYSTEM_CALLS
+
+SYS_BPF = SYSTEM_CALLS["bpf"]
 NEXT_ID_COMMANDS = {"prog": 11, "map": 12, "link": 31}
 TASK_FD_QUERY = 20
 
