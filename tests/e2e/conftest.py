@@ -207,10 +207,10 @@ def go_build(tmp_path_factory):
                                 "CGO_ENABLED": "0", "GOTOOLCHAIN": "local", "GOPROXY": "off"}
 
     @functools.cache
-    def build(source, *flags):
+    def build(source, *flags, **variables):
         output = tmp_path_factory.mktemp("go") / Path(source).stem
         subprocess.run([conda_prefix("go") / "bin/go", "build", *flags, "-o", output,
-                        PROGRAMS / source], env=environment, check=True)
+                        PROGRAMS / source], env=environment | variables, check=True)
         return output
     return build
 

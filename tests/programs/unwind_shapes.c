@@ -64,6 +64,18 @@ FRAME void in_vdso(void)
  * interrupts a stub that is only passed through depends on the processor. */
 FRAME void in_plt(void)
 {
+#ifdef __aarch64__
+	/* The stub's adrp and ldr give the slot. A landing pad may come before them. */
+	const int *call, *stub;
+
+	__asm__("adr %0, 1f; b 2f; 1: bl getppid; 2:" : "=r"(call));
+	stub = call + (int)((unsigned)*call << 6) / 64;
+
+	const unsigned *page = (const unsigned *)stub + ((unsigned)*stub >> 24 == 0xd5);
+	long pages = (int)(*page >> 5 << 13) / 2048 + (*page >> 29 & 3);
+	const int *volatile *slots = (void *)(((long)page & -4096L) + pages * 4096);
+	slots[page[1] >> 10 & 4095] = stub;
+#else
 	char *stub;
 	int distance;
 
@@ -72,6 +84,7 @@ FRAME void in_plt(void)
 	char *jump = memmem(stub, 16, "\xff\x25", 2);
 	memcpy(&distance, jump + 2, sizeof(distance));
 	*(char *volatile *)(jump + 6 + distance) = stub;
+#endif
 	alarm(600);
 	sink += getppid();
 }
@@ -173,6 +186,16 @@ FRAME void realigned(void)
 
 /* Like a kernel of OpenBLAS: no table, a realigned stack, and a long way to the exit. */
 void unrolled(void);
+#ifdef __aarch64__
+__asm__(".pushsection .text\n"
+	".type unrolled, %function\n"
+	"unrolled: stp x19, x30, [sp, -16]!; mov x19, sp; and sp, x19, -4096; mov x0, 1 << 20\n"
+	"1: subs x0, x0, 1; b.ne 1b; b.eq 2f\n"
+	".rept 20000; add x1, x1, 1; .endr\n"
+	"2: mov sp, x19; ldp x19, x30, [sp], 16; ret\n"
+	".size unrolled, . - unrolled\n"
+	".popsection");
+#else
 __asm__(".pushsection .text\n"
 	".type unrolled, @function\n"
 	"unrolled: push %rbx; mov %rsp, %rbx; and $-4096, %rsp; mov $1000000, %ecx\n"
@@ -181,6 +204,19 @@ __asm__(".pushsection .text\n"
 	"2: mov %rbx, %rsp; pop %rbx; ret\n"
 	".size unrolled, . - unrolled\n"
 	".popsection");
+#endif
+
+#ifdef __ARM_FEATURE_SVE
+/* The size of its frame depends on the length of a vector. */
+FRAME void scalable(void)
+{
+	__SVInt64_t vector;
+
+	__asm__ volatile("" : : "r"(&vector) : "memory");
+	leaf();
+	NO_TAIL_CALL();
+}
+#endif
 
 #ifdef __GLIBC__
 FRAME void in_context(void)
@@ -204,6 +240,7 @@ static generated_function *generate(const char *bytes, size_t size)
 	if (!page) {
 		page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 		memcpy(page, bytes, size);
+		__builtin___clear_cache(page, (char *)page + size);
 		mprotect(page, size, PROT_READ | PROT_EXEC);
 	}
 	return (generated_function *)page;
@@ -216,6 +253,17 @@ static generated_function *generate(const char *bytes, size_t size)
 		NO_TAIL_CALL();                       \
 	}
 
+#ifdef __aarch64__
+/* stp x29, x30, [sp, -32]!; mov x29, sp; blr x0; ldp x29, x30, [sp], 32; ret */
+GENERATED(generated_with_frame,
+	  "\xfd\x7b\xbe\xa9\xfd\x03\x00\x91\x00\x00\x3f\xd6\xfd\x7b\xc2\xa8\xc0\x03\x5f\xd6")
+/* str x30, [sp, -16]!; blr x0; ldr x30, [sp], 16; ret */
+GENERATED(generated_stub, "\xfe\x0f\x1f\xf8\x00\x00\x3f\xd6\xfe\x07\x41\xf8\xc0\x03\x5f\xd6")
+/* mov x0, 1 << 20; 1: subs x0, x0, 1; b.ne 1b; ret */
+GENERATED(generated_leaf, "\x00\x02\xa0\xd2\x00\x04\x00\xf1\xe1\xff\xff\x54\xc0\x03\x5f\xd6")
+/* str x30, [sp, -48]!; blr x0; ldr x30, [sp], 48; ret */
+GENERATED(generated_opaque, "\xfe\x0f\x1d\xf8\x00\x00\x3f\xd6\xfe\x07\x43\xf8\xc0\x03\x5f\xd6")
+#else
 /* push %rbp; mov %rsp, %rbp; push $0; push $0; call *%rdi; leave; ret */
 GENERATED(generated_with_frame, "\x55\x48\x89\xe5\x6a\x00\x6a\x00\xff\xd7\xc9\xc3")
 /* sub $8, %rsp; call *%rdi; add $8, %rsp; ret */
@@ -224,6 +272,7 @@ GENERATED(generated_stub, "\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3")
 GENERATED(generated_leaf, "\xb9\x40\x42\x0f\x00\xff\xc9\x75\xfc\xc3")
 /* push $0, three times; call *%rdi; add $24, %rsp; ret */
 GENERATED(generated_opaque, "\x6a\x00\x6a\x00\x6a\x00\xff\xd7\x48\x83\xc4\x18\xc3")
+#endif
 
 FRAME void recurse(int depth)
 {
@@ -281,6 +330,9 @@ int main(int argc, char **argv)
 	const struct shape shapes[] = {
 #ifdef __GLIBC__
 		SHAPE(in_context),
+#endif
+#ifdef __ARM_FEATURE_SVE
+		SHAPE(scalable),
 #endif
 		SHAPE(plain),
 		SHAPE(in_libc),

@@ -6,28 +6,29 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
-#include "native/x86_64/decode.h"
+#include "processor.h"
 #include "unit.h"
 
 #define MAX_THREADS 8
-#define OPCODE_INT3 0xccL
 
 struct caller {
 	uint64_t pc;
-	uint64_t slot; /* the frame is gone once the stack pointer is above this */
+	uint64_t sp; /* before its call, which is over once the stack pointer is back there */
 };
 
 struct thread {
 	pid_t id;
-	struct user_regs_struct last; /* zeroed before the first step */
+	uint64_t last[REGISTER_COUNT]; /* zeroed before the first step */
 	bool is_entering_handler;
 	struct caller callers[MAX_FRAMES];
 	size_t depth;
 };
+
+/* Where the kernel left the first stack pointer. A capture copies nothing above. */
+static uint64_t main_stack_top;
+static bool erases_tables;
 
 static struct image *open_mapped(pid_t id, const char *path, uint64_t start, size_t size)
 {
@@ -59,7 +60,7 @@ static void add_module_at(pid_t id, uint64_t pc)
 	fclose(maps);
 
 	struct image *image = open_mapped(id, path, start, end - start);
-	assert_true(image_address_of_code(image, offset, PAGE_BYTES, &address) &&
+	assert_true(image_address_of_code(image, offset, end - start, &address) &&
 		    module_count < MAX_MODULES);
 	modules[module_count++] = (struct own_module){ .path = image_path(image),
 						       .start = start,
@@ -67,72 +68,65 @@ static void add_module_at(pid_t id, uint64_t pc)
 						       .bias = start - address,
 						       .image = image,
 						       .cfi = cfi_new(image) };
+	if (erases_tables)
+		erase_tables(&modules[module_count - 1]);
 }
 
-static void add_caller(struct thread *thread, uint64_t pc, uint64_t slot)
+static void add_caller(struct thread *thread, uint64_t pc, uint64_t sp)
 {
 	assert_true(thread->depth < MAX_FRAMES - 1);
-	thread->callers[thread->depth++] = (struct caller){ pc, slot };
+	thread->callers[thread->depth++] = (struct caller){ pc, sp };
 }
 
 static void drop_callers_below(struct thread *thread, uint64_t sp)
 {
-	while (thread->depth && thread->callers[thread->depth - 1].slot < sp)
+	while (thread->depth && thread->callers[thread->depth - 1].sp <= sp)
 		thread->depth--;
 }
 
 /* Accounts for the instruction that took the thread from `thread->last` to `now`. */
-static void follow_step(struct thread *thread, const struct user_regs_struct *now)
+static void follow_step(struct thread *thread, const uint64_t now[REGISTER_COUNT])
 {
-	const struct user_regs_struct *last = &thread->last;
-	struct instruction done;
+	const uint64_t *last = thread->last;
 	struct code_place place;
-	uint64_t trampoline;
 
 	if (thread->is_entering_handler) {
-		assert_int_equal(read_memory(thread->id, now->rsp, &trampoline, WORD_BYTES),
-				 WORD_BYTES);
-		add_caller(thread, last->rip, now->rsp + WORD_BYTES);
-		add_caller(thread, trampoline, now->rsp);
+		add_caller(thread, last[REGISTER_PC], last[REGISTER_SP]);
+		add_caller(thread, processor_return_address(thread->id, now),
+			   now[REGISTER_SP] + CALL_PUSH_BYTES);
 		return;
 	}
-	if (!last->rip || last->rip == now->rip)
+	if (!last[REGISTER_PC] || last[REGISTER_PC] == now[REGISTER_PC])
 		return;
-	assert_true(own_code.locate(NULL, last->rip, &place));
-	assert_true(
-		x86_64_decode(&(struct code_reader){ .image = place.image }, place.address, &done));
+	assert_true(own_code.locate(NULL, last[REGISTER_PC], &place));
 
-	ZydisMnemonic mnemonic = done.info.mnemonic;
-	if (mnemonic == ZYDIS_MNEMONIC_CALL)
-		add_caller(thread, last->rip + done.info.length - 1, now->rsp);
-	else if (mnemonic == ZYDIS_MNEMONIC_RET ||
-		 (mnemonic == ZYDIS_MNEMONIC_SYSCALL && last->rax == SYS_rt_sigreturn))
+	struct step done = processor_step_at(&place, last);
+	if (done.kind == STEP_CALL)
+		add_caller(thread, last[REGISTER_PC] + done.length - 1, last[REGISTER_SP]);
+	else if (done.kind == STEP_RETURN)
 		thread->depth--;
-	else if (mnemonic == ZYDIS_MNEMONIC_JMP && !done.info.raw.imm[0].is_relative)
-		drop_callers_below(thread, now->rsp); /* as after longjmp */
+	else if (done.kind == STEP_LONG_JUMP)
+		drop_callers_below(thread, now[REGISTER_SP]);
 }
 
 static void visit_thread(struct thread *thread, step_visitor *visit)
 {
-	struct user_regs_struct now;
+	uint64_t *now = own_stack.registers;
+	struct stack_segment *copy = own_stack.stack.segments;
 	struct code_place place;
 	uint64_t pcs[MAX_FRAMES];
 
-	assert_int_equal(ptrace(PTRACE_GETREGS, thread->id, NULL, &now), 0);
-	if (!own_code.locate(NULL, now.rip, &place))
-		add_module_at(thread->id, now.rip);
-	follow_step(thread, &now);
-	thread->last = now;
+	processor_read_registers(thread->id, now);
+	if (!own_code.locate(NULL, now[REGISTER_PC], &place))
+		add_module_at(thread->id, now[REGISTER_PC]);
+	follow_step(thread, now);
+	memcpy(thread->last, now, sizeof(thread->last));
 
-	const uint64_t registers[REGISTER_COUNT] = {
-		now.rax, now.rdx, now.rcx, now.rbx, now.rsi, now.rdi, now.rbp, now.rsp, now.r8,
-		now.r9,  now.r10, now.r11, now.r12, now.r13, now.r14, now.r15, now.rip,
-	};
-	memcpy(own_stack.registers, registers, sizeof(registers));
 	own_stack.stack = (struct stack_copy){ 0 };
-	copy_stack_of(thread->id, 0, now.rsp);
+	copy_stack_of(thread->id, 0, now[REGISTER_SP]);
+	copy->size = MIN(copy->size, main_stack_top - copy->start);
 
-	pcs[0] = now.rip;
+	pcs[0] = now[REGISTER_PC];
 	for (size_t i = 0; i < thread->depth; i++)
 		pcs[thread->depth - i] = thread->callers[i].pc;
 	visit(pcs, thread->depth + 1);
@@ -177,17 +171,6 @@ static uint64_t entry_point_of(pid_t pid)
 	return item.a_un.a_val;
 }
 
-static void run_to(pid_t pid, uint64_t address)
-{
-	long original = ptrace(PTRACE_PEEKTEXT, pid, address, NULL);
-
-	assert_int_equal(ptrace(PTRACE_POKETEXT, pid, address, OPCODE_INT3), 0);
-	ptrace(PTRACE_CONT, pid, NULL, NULL);
-	assert_int_equal(waitpid(pid, NULL, 0), pid);
-	assert_int_equal(ptrace(PTRACE_POKETEXT, pid, address, original), 0);
-	ptrace(PTRACE_POKEUSER, pid, offsetof(struct user, regs.rip), address);
-}
-
 /* Waking another CPU twice for each step would take several times as long. */
 static void stay_on_one_cpu(cpu_set_t *before)
 {
@@ -206,11 +189,14 @@ void step_through(char *const command[], enum stepping stepping, step_visitor *v
 	int status;
 
 	forget_modules();
+	erases_tables = stepping == STEP_WITHOUT_TABLES;
 	stay_on_one_cpu(&cpus);
 
 	pid_t pid = start_traced(command), id;
+	processor_read_registers(pid, own_stack.registers);
+	main_stack_top = own_stack.registers[REGISTER_SP];
 	if (stepping == STEP_AFTER_LOADING)
-		run_to(pid, entry_point_of(pid));
+		processor_run_to(pid, entry_point_of(pid));
 	visit_thread(thread_with(threads, pid), visit);
 	ptrace(PTRACE_SINGLESTEP, pid, NULL, NULL);
 	while ((id = waitpid(-pid, &status, __WALL)) != pid || WIFSTOPPED(status)) {
@@ -225,7 +211,7 @@ void step_through(char *const command[], enum stepping stepping, step_visitor *v
 			signal = 0;
 		visit_thread(thread, visit);
 		thread->is_entering_handler = signal != 0;
-		ptrace(PTRACE_SINGLESTEP, id, NULL, signal);
+		processor_step(id, thread->last, signal);
 	}
 	sched_setaffinity(0, sizeof(cpus), &cpus);
 	assert_int_equal(status, 0);

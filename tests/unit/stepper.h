@@ -10,6 +10,7 @@ typedef void step_visitor(const uint64_t *pcs, size_t count);
 
 enum stepping {
 	STEP_ALL,
+	STEP_WITHOUT_TABLES, /* the same, as if no file had an .eh_frame */
 	STEP_AFTER_LOADING, /* from the program's own entry point, where it has no callers either */
 };
 

@@ -7,6 +7,7 @@
 #define SP 0x7000
 #define INITIAL 100
 #define BYTES(...) (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ })
+#define BREG_SP (DW_OP_breg0 + REGISTER_SP)
 #define GIVES(value) CAUSE_NONE, (uint64_t)(value)
 #define FAILS(cause) CAUSE_##cause, 0
 #define MINUS(number) DW_OP_const1s, (uint8_t)(-(number))
@@ -20,13 +21,13 @@ static const struct expression_case {
 } cases[] = {
 	{ "the initial value", BYTES(DW_OP_nop), GIVES(INITIAL) },
 	{ "a PLT entry after its push",
-	  BYTES(DW_OP_breg7, 8, DW_OP_breg16, 0, DW_OP_lit15, DW_OP_and, DW_OP_lit11, DW_OP_ge,
-		DW_OP_lit3, DW_OP_shl, DW_OP_plus),
+	  BYTES(BREG_SP, 8, DW_OP_bregx, REGISTER_PC, 0, DW_OP_lit15, DW_OP_and, DW_OP_lit11,
+		DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus),
 	  GIVES(SP + 16) },
-	{ "a saved stack pointer", BYTES(DW_OP_breg7, 8, DW_OP_deref, DW_OP_plus_uconst, 8),
+	{ "a saved stack pointer", BYTES(BREG_SP, 8, DW_OP_deref, DW_OP_plus_uconst, 8),
 	  GIVES(0x1122334455667790) },
-	{ "a narrow load", BYTES(DW_OP_bregx, 7, 8, DW_OP_deref_size, 2), GIVES(0x7788) },
-	{ "a negative offset", BYTES(DW_OP_breg7, 0x78), GIVES(SP - 8) },
+	{ "a narrow load", BYTES(DW_OP_bregx, REGISTER_SP, 8, DW_OP_deref_size, 2), GIVES(0x7788) },
+	{ "a negative offset", BYTES(BREG_SP, 0x78), GIVES(SP - 8) },
 	{ "an unsigned constant", BYTES(DW_OP_const2u, 0xfe, 0xff), GIVES(0xfffe) },
 	{ "a signed constant", BYTES(DW_OP_const4s, 0xfe, 0xff, 0xff, 0xff), GIVES(-2) },
 	{ "a long constant", BYTES(DW_OP_constu, 0xb9, 0x64), GIVES(12857) },
@@ -52,9 +53,9 @@ static const struct expression_case {
 	{ "division by zero", BYTES(DW_OP_lit0, DW_OP_div), FAILS(BAD_FRAME) },
 	{ "a missing operand", BYTES(DW_OP_const8u, 1), FAILS(BAD_FRAME) },
 	{ "an unknown operation", BYTES(DW_OP_lit1, DW_OP_hi_user), FAILS(BAD_FRAME) },
-	{ "a vector register", BYTES(DW_OP_breg17, 0), FAILS(BAD_FRAME) },
-	{ "a lost register", BYTES(DW_OP_breg3, 0), FAILS(STACK_UNREADABLE) },
-	{ "memory outside the copy", BYTES(DW_OP_breg7, 16, DW_OP_deref), FAILS(STACK_LIMIT) },
+	{ "a vector register", BYTES(DW_OP_bregx, REGISTER_COUNT, 0), FAILS(BAD_FRAME) },
+	{ "a lost register", BYTES(DW_OP_breg0 + REGISTER_FP, 0), FAILS(STACK_UNREADABLE) },
+	{ "memory outside the copy", BYTES(BREG_SP, 16, DW_OP_deref), FAILS(STACK_LIMIT) },
 };
 
 static void check_expression(void **state)
@@ -66,7 +67,7 @@ static void check_expression(void **state)
 	};
 	const struct frame_state frame = {
 		.values = { [REGISTER_SP] = SP, [REGISTER_PC] = 0x102b },
-		.lost = { [REGISTER_RBX] = CAUSE_STACK_UNREADABLE },
+		.lost = { [REGISTER_FP] = CAUSE_STACK_UNREADABLE },
 	};
 	uint64_t value;
 

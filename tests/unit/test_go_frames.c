@@ -21,13 +21,34 @@ struct sections {
 /* One function. Its frame is empty for 4 bytes of code, and takes 24 bytes for the other 28. */
 static const struct sections intact = {
 	.names = "main.work",
-	.values = { 0, 2, 4, 48, 28, 0 },
+	.values = { 0, 2, 4 / INSTRUCTION_ALIGNMENT, 48, 28 / INSTRUCTION_ALIGNMENT, 0 },
 	.functions = { .index = { 0, 16, FUNCTION_BYTES }, .record[4] = 1 },
 };
+
+/* It has no code. */
+static struct image *image;
+
+static int open_image(void **state)
+{
+	const Elf64_Ehdr header = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
+						 ELFDATA2LSB, EV_CURRENT } };
+
+	(void)state;
+	assert_ok(image_from_memory(&header, sizeof(header), "program", &image));
+	return 0;
+}
+
+static int close_image(void **state)
+{
+	(void)state;
+	image_free(image);
+	return 0;
+}
 
 static struct go_frames table_over(const struct sections *sections, uint64_t count)
 {
 	return (struct go_frames){
+		.image = image,
 		.names = cursor_over(sections->names, sizeof(sections->names)),
 		.values = cursor_over(sections->values, sizeof(sections->values)),
 		.functions = cursor_over(&sections->functions, sizeof(sections->functions)),
@@ -48,7 +69,7 @@ static void frame_sizes_follow_the_address(void **state)
 	for (uint64_t i = 0; i < FUNCTION_BYTES; i++) {
 		assert_true(go_frames_rule_at(&table, TEXT + i, false, &rule));
 		assert_int_equal(rule.kind, RULE_STATED);
-		assert_int_equal(rule.cfa.offset, i < 4 ? 8 : 32);
+		assert_int_equal(rule.cfa.offset, (i < 4 ? 0 : 24) + CALL_PUSH_BYTES);
 	}
 }
 
@@ -85,7 +106,7 @@ static void a_damaged_table_never_moves_the_stack_backwards(void **state)
 				(uint8_t)rand_r(&seed);
 		if (go_frames_rule_at(&table, TEXT + round % 37, round % 3, &rule) &&
 		    rule.kind == RULE_STATED) {
-			assert_in_range(rule.cfa.offset, WORD_BYTES, INT32_MAX);
+			assert_in_range(rule.cfa.offset, CALL_PUSH_BYTES, INT32_MAX);
 			stated++;
 		}
 	}
@@ -100,5 +121,5 @@ int main(void)
 		cmocka_unit_test(a_damaged_table_never_moves_the_stack_backwards),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, open_image, close_image);
 }

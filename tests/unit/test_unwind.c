@@ -2,7 +2,6 @@
 
 #include "unit.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -10,25 +9,8 @@
 
 #include "base/clock.h"
 #include "own_stack.h"
+#include "processor.h"
 #include "shortage.h"
-
-/* backtrace() gives return addresses as they are. */
-static void assert_callers_match(size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		const struct native_frame *frame = &frames.items[i + 1];
-		bool is_exact = frame->is_signal_frame || frame[-1].is_signal_frame;
-
-		assert_int_equal(frame->pc + !is_exact, own_stack.expected[i]);
-	}
-}
-
-static void assert_whole(void)
-{
-	assert_int_equal(unwind(MAX_FRAMES), CAUSE_NONE);
-	assert_int_equal(frames.count, own_stack.expected_count + 1);
-	assert_callers_match(own_stack.expected_count);
-}
 
 static int compare_and_snapshot(const void *left, const void *right)
 {
@@ -57,8 +39,8 @@ static void frames_divide_the_stack_exactly(void **state)
 	take_snapshot();
 	assert_whole();
 	assert_int_equal(frames.items[0].stack_low, own_stack.registers[REGISTER_SP]);
-	assert_int_equal(frames.items[0].stack_high, own_stack.local + 16);
-	assert_int_equal(frames.items[1].stack_high, (uint64_t)__builtin_frame_address(0) + 16);
+	assert_int_equal(frames.items[0].stack_high, own_stack.cfa);
+	assert_int_equal(frames.items[1].stack_high, (uint64_t)__builtin_dwarf_cfa());
 	for (size_t i = 1; i < frames.count; i++)
 		assert_int_equal(frames.items[i].stack_low, frames.items[i - 1].stack_high);
 }
@@ -81,9 +63,12 @@ static void walks_a_thread_to_its_start(void **state)
 
 static void snapshot_in_handler(int number, siginfo_t *info, void *interrupted)
 {
+	uint64_t registers[REGISTER_COUNT];
+
 	(void)number, (void)info;
 	take_snapshot();
-	copy_stack(1, ((ucontext_t *)interrupted)->uc_mcontext.gregs[REG_RSP]);
+	processor_read_context(interrupted, registers);
+	copy_stack(1, registers[REGISTER_SP]);
 }
 
 static const struct native_frame *walk_from_handler(int flags)
@@ -107,14 +92,14 @@ static void walks_through_a_signal_frame(void **state)
 
 static void walks_from_inside_the_signal_return(void **state)
 {
-	static const uint64_t offsets[] = { 0, 7, 9 }; /* mov; syscall; in the kernel */
 	struct native_frame trampoline = *walk_from_handler(0);
 	size_t count = frames.count - 2;
 
 	(void)state;
 	own_stack.registers[REGISTER_SP] = trampoline.stack_low;
-	for (size_t i = 0; i < ARRAY_SIZE(offsets); i++) {
-		own_stack.registers[REGISTER_PC] = trampoline.pc + offsets[i];
+	for (size_t i = 0; i < ARRAY_SIZE(processor_signal_return); i++) {
+		own_stack.registers[REGISTER_PC] = trampoline.pc + processor_signal_return[i];
+		processor_select_signal_return(own_stack.registers);
 		assert_int_equal(unwind(MAX_FRAMES), CAUSE_NONE);
 		assert_int_equal(frames.count, count);
 		assert_int_equal(frames.items[1].pc, own_stack.expected[2]);
@@ -192,10 +177,15 @@ static void slow_decoding_ends_the_walk(void **state)
 	assert_whole();
 }
 
-static void overwrite(uint64_t address, uint64_t value)
+static void replace_in(const struct native_frame *frame, uint64_t value, uint64_t replacement)
 {
-	memcpy(own_stack.bytes[0] + (address - own_stack.stack.segments[0].start), &value,
-	       sizeof(value));
+	for (uint64_t slot = frame->stack_low; slot < frame->stack_high; slot += WORD_BYTES) {
+		uint64_t word;
+
+		if (!stack_copy_read(&own_stack.stack, slot, &word) &&
+		    strip_signature(word) == value)
+			overwrite(slot, replacement);
+	}
 }
 
 static void a_smashed_return_address_is_not_a_frame(void **state)
@@ -205,37 +195,28 @@ static void a_smashed_return_address_is_not_a_frame(void **state)
 		enum cause cause;
 	} cases[] = {
 		{ 0, CAUSE_BAD_FRAME },
-		{ 0x4141414141414141, CAUSE_UNMAPPED_CODE },
+		{ 0x4040404040404040, CAUSE_UNMAPPED_CODE },
 		{ (uint64_t)take_snapshot + 1, CAUSE_BAD_FRAME },
+		{ (uint64_t)take_snapshot + INSTRUCTION_ALIGNMENT, CAUSE_BAD_FRAME },
 	};
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		snapshot_inside_libc();
 		assert_whole();
-		overwrite(frames.items[2].stack_high - 8, cases[i].value);
+		replace_in(&frames.items[2], frames.items[3].pc + 1, cases[i].value);
 		assert_int_equal(unwind(MAX_FRAMES), cases[i].cause);
 		assert_int_equal(frames.count, 3);
 	}
 }
 
-static void a_looping_frame_pointer_ends_the_walk(void **state)
-{
-	(void)state;
-	take_snapshot();
-	overwrite(own_stack.local, own_stack.local);
-	assert_int_equal(unwind(MAX_FRAMES), CAUSE_BAD_FRAME);
-	assert_int_equal(frames.count, 2);
-}
-
 static void a_signal_frame_that_returns_to_itself_ends_the_walk(void **state)
 {
 	struct native_frame trampoline = *walk_from_handler(0);
-	const ucontext_t *context = (const ucontext_t *)trampoline.stack_low;
 
 	(void)state;
-	overwrite((uint64_t)&context->uc_mcontext.gregs[REG_RIP], trampoline.pc);
-	overwrite((uint64_t)&context->uc_mcontext.gregs[REG_RSP], trampoline.stack_low);
+	replace_in(&trampoline, frames.items[3].pc, trampoline.pc);
+	replace_in(&trampoline, trampoline.stack_high, trampoline.stack_low);
 	assert_int_equal(unwind(MAX_FRAMES), CAUSE_BAD_FRAME);
 }
 
@@ -262,115 +243,6 @@ static void garbage_stacks_end_in_order(void **state)
 		assert_in_range(frames.count, 1, MAX_FRAMES);
 		vector_for_each(frame, &frames)
 			assert_true(!frame->stack_high || frame->stack_high >= frame->stack_low);
-	}
-}
-
-static void *true_return_address;
-
-static NOT_INLINED void call_generated(const char *bytes, size_t size, void (*callee)(void))
-{
-	memcpy(generated_code, bytes, size);
-	true_return_address = __builtin_return_address(0);
-	((void (*)(void (*)(void)))generated_code)(callee);
-	__asm__ volatile("");
-}
-
-#define CALL_GENERATED(bytes, callee) call_generated(bytes, sizeof(bytes) - 1, callee)
-
-static void assert_walks_through_generated_code(size_t position)
-{
-	assert_int_equal(unwind(MAX_FRAMES), CAUSE_NONE);
-	assert_null(frames.items[position].place.image);
-	assert_int_equal(frames.items[position + 2].pc + 1, true_return_address);
-}
-
-static void walks_through_generated_code_with_a_frame_pointer(void **state)
-{
-	(void)state;
-	/* push %rbp; mov %rsp, %rbp; push $0; push $0; call *%rdi; leave; ret */
-	CALL_GENERATED("\x55\x48\x89\xe5\x6a\x00\x6a\x00\xff\xd7\xc9\xc3", take_snapshot);
-	assert_walks_through_generated_code(1);
-}
-
-static void walks_through_a_perf_trampoline(void **state)
-{
-	(void)state;
-	/* sub $8, %rsp; call *%rdi; add $8, %rsp; ret */
-	CALL_GENERATED("\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3", take_snapshot);
-	assert_walks_through_generated_code(1);
-}
-
-/* As for a process that has ended. */
-static enum cause unwind_without_live_code(void)
-{
-	const struct code_map files_only = { .locate = own_code.locate };
-
-	return unwind_stack(own_stack.registers, &own_stack.stack, &files_only, MAX_FRAMES,
-			    &frames);
-}
-
-static void does_not_follow_an_ancestors_frame_pointer(void **state)
-{
-	(void)state;
-	/* push $0, three times; call *%rdi; add $24, %rsp; ret */
-	CALL_GENERATED("\x6a\x00\x6a\x00\x6a\x00\xff\xd7\x48\x83\xc4\x18\xc3", take_snapshot);
-	assert_walks_through_generated_code(1);
-	assert_int_equal(unwind_without_live_code(), CAUSE_NO_UNWIND_INFO);
-	assert_int_equal(frames.count, 2);
-	assert_int_equal(frames.items[1].stack_high, 0);
-}
-
-static void a_leftover_raises_a_doubt_that_the_code_settles(void **state)
-{
-	(void)state;
-	/* push %rbp; mov %rsp, %rbp; push $0; push $0; call *%rdi; leave; ret */
-	CALL_GENERATED("\x55\x48\x89\xe5\x6a\x00\x6a\x00\xff\xd7\xc9\xc3", take_snapshot);
-	assert_int_equal(unwind_without_live_code(), CAUSE_NONE);
-	overwrite(frames.items[1].stack_low + 8, (uint64_t)true_return_address);
-	assert_walks_through_generated_code(1);
-	assert_int_equal(unwind_without_live_code(), CAUSE_NO_UNWIND_INFO);
-	assert_int_equal(frames.count, 2);
-}
-
-static void do_nothing(void)
-{
-}
-
-static void snapshot_at_trap(int number, siginfo_t *info, void *interrupted)
-{
-	(void)number, (void)info;
-	take_registers(interrupted);
-}
-
-static void walks_from_every_stage_of_a_generated_function(void **state)
-{
-	/* Each has `~` between its instructions, where an int3 is put in turn. */
-	static const char *const functions[] = {
-		/* push %rbp; mov %rsp, %rbp; pop %rbp; ret */
-		"~\x55~\x48\x89\xe5~\x5d~\xc3",
-		/* push %rbp; sub $48, %rsp; xor %ebp, %ebp; add $48, %rsp; pop %rbp; ret */
-		"~\x55~\x48\x83\xec\x30~\x31\xed~\x48\x83\xc4\x30~\x5d~\xc3",
-		/* pop %rax; push %rax; push %rbp; mov %rsp, %rbp; push %rdi; leave; ret */
-		"~\x58~\x50~\x55~\x48\x89\xe5~\x57~\xc9~\xc3",
-		/* mov %rdi, -16(%rsp); push %rbx; pop %rbx; jmp *-16(%rsp) */
-		"~\x48\x89\x7c\x24\xf0~\x53~\x5b~\xff\x64\x24\xf0",
-	};
-	struct sigaction action = { .sa_sigaction = snapshot_at_trap, .sa_flags = SA_SIGINFO };
-
-	(void)state;
-	sigaction(SIGTRAP, &action, NULL);
-	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
-		for (const char *stage = functions[i]; (stage = strchr(stage, '~')); stage++) {
-			char bytes[32];
-			size_t size = 0;
-
-			for (const char *at = functions[i]; *at; at++) {
-				if (*at != '~' || at == stage)
-					bytes[size++] = at == stage ? '\xcc' : *at;
-			}
-			call_generated(bytes, size, do_nothing);
-			assert_walks_through_generated_code(0);
-		}
 	}
 }
 
@@ -417,42 +289,6 @@ static void walks_from_a_handler_past_a_call_that_led_nowhere(void **state)
 	}
 }
 
-/* What the kernel does for `--unwind fp`. */
-static enum cause unwind_by_frame_pointers(void)
-{
-	uint64_t addresses[MAX_FRAMES] = { own_stack.registers[REGISTER_PC] };
-	uint64_t fp = own_stack.registers[REGISTER_FP];
-	size_t count = 1;
-
-	while (count < MAX_FRAMES &&
-	       !stack_copy_read(&own_stack.stack, fp + 8, &addresses[count]) &&
-	       !stack_copy_read(&own_stack.stack, fp, &fp))
-		count++;
-	return unwind_from_addresses(own_stack.registers, addresses, count, &own_code, &frames);
-}
-
-static void frame_pointers_end_at_a_library_without_them(void **state)
-{
-	(void)state;
-	take_snapshot();
-	assert_int_equal(unwind_by_frame_pointers(), CAUSE_FRAME_POINTERS);
-	assert_int_equal(frames.count, 3); /* the last is cmocka's */
-	assert_callers_match(2);
-}
-
-static void frame_pointers_show_where_they_skip(void **state)
-{
-	void *libc = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
-
-	(void)state;
-	take_snapshot();
-	own_stack.registers[REGISTER_PC] = (uint64_t)dlsym(libc, "getpid");
-	dlclose(libc);
-	unwind_by_frame_pointers();
-	assert_int_equal(frames.items[1].pc, 0);
-	assert_int_equal(frames.items[2].pc + 1, own_stack.expected[0]);
-}
-
 static void attempt_unwinding(void *context)
 {
 	(void)context;
@@ -489,17 +325,9 @@ int main(void)
 		cmocka_unit_test(an_empty_bitmap_of_absent_pages_is_dropped),
 		cmocka_unit_test(slow_decoding_ends_the_walk),
 		cmocka_unit_test(a_smashed_return_address_is_not_a_frame),
-		cmocka_unit_test(a_looping_frame_pointer_ends_the_walk),
 		cmocka_unit_test(a_signal_frame_that_returns_to_itself_ends_the_walk),
 		cmocka_unit_test(garbage_stacks_end_in_order),
-		cmocka_unit_test(walks_through_generated_code_with_a_frame_pointer),
-		cmocka_unit_test(walks_through_a_perf_trampoline),
-		cmocka_unit_test(does_not_follow_an_ancestors_frame_pointer),
-		cmocka_unit_test(a_leftover_raises_a_doubt_that_the_code_settles),
 		cmocka_unit_test(walks_from_a_handler_past_a_call_that_led_nowhere),
-		cmocka_unit_test(walks_from_every_stage_of_a_generated_function),
-		cmocka_unit_test(frame_pointers_end_at_a_library_without_them),
-		cmocka_unit_test(frame_pointers_show_where_they_skip),
 		cmocka_unit_test(without_memory_a_walk_is_only_cut_short),
 	};
 

@@ -112,3 +112,8 @@ static inline bool is_landing_pad(uint32_t word)
 {
 	return (word & 0xffffff3f) == 0xd503241f; /* bti */
 }
+
+static inline bool is_idle(uint32_t word)
+{
+	return word == WORD_NOP || is_landing_pad(word);
+}

@@ -241,11 +241,10 @@ static struct recovery carry(const struct effects *effects, struct recovery cfa,
 		return is_same(now, how) ? unchanged : how;
 	if (how.kind != RECOVER_UNCHANGED)
 		return undefined;
-	if (is_original(effects->registers[number], number))
-		return unchanged;
-	return place.kind == RECOVER_SUM && place.base == cfa.base
-		       ? recover_at(BASE_CFA, place.offset - cfa.offset)
-		       : undefined;
+	/* Another path to the same place may have changed a register that is saved. */
+	if (place.kind == RECOVER_SUM && place.base == cfa.base)
+		return recover_at(BASE_CFA, place.offset - cfa.offset);
+	return is_original(effects->registers[number], number) ? unchanged : undefined;
 }
 
 bool effects_rule_after(const struct effects *effects, const struct unwind_rule *earlier,

@@ -60,11 +60,6 @@ int32_t machine_code_fault_address_offset(void)
 	return IN_SIGNAL_FRAME(fault_address);
 }
 
-static bool is_idle(uint32_t word)
-{
-	return word == WORD_NOP || is_landing_pad(word);
-}
-
 /* glibc's __startcontext: mov x0, x19; cbnz x0, setcontext; b exit. Later versions branch the other
  * way. */
 static bool is_context_start(struct code_reader *reader, uint64_t address)

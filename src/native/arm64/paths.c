@@ -36,6 +36,17 @@ uint64_t run_start(struct code_reader *reader, uint64_t address, bool passes_bra
 	return start;
 }
 
+uint64_t run_end(struct code_reader *reader, uint64_t address)
+{
+	uint64_t end = address;
+
+	for (; end - address < MAX_RUN_BYTES / 2; end += INSTRUCTION_BYTES) {
+		if (arm64_decode(reader, end).operation > OPERATION_BRANCH)
+			break;
+	}
+	return end;
+}
+
 void run_effects(struct code_reader *reader, uint64_t start, uint64_t end, struct effects *effects)
 {
 	effects_init(effects);
@@ -152,6 +163,13 @@ static bool holds_original_lr(const struct effects *effects)
 	return effects_place_of(effects, REGISTER_LR).kind == RECOVER_SUM;
 }
 
+static bool uses_unsaved(const struct effects *effects, uint8_t number)
+{
+	return number >= REGISTER_X19 && number < REGISTER_FP &&
+	       is_original(effects->registers[number], number) &&
+	       effects_place_of(effects, number).kind != RECOVER_SUM;
+}
+
 static void apply(struct search *search, struct path *path, const struct instruction *next)
 {
 	struct recovery *registers = path->effects.registers;
@@ -160,8 +178,14 @@ static void apply(struct search *search, struct path *path, const struct instruc
 
 	search->has_seen_frame_pointer |=
 		uses_frame_pointer(next) && is_original(registers[REGISTER_FP], REGISTER_FP);
+	search->has_seen_saved_register |=
+		uses_unsaved(&path->effects, next->base) ||
+		(next->written && next->base != REGISTER_X0 &&
+		 uses_unsaved(&path->effects, __builtin_ctz(next->written)));
 	effects_apply(&path->effects, next);
-	if (had_lr && !is_original(registers[REGISTER_LR], REGISTER_LR))
+	/* longjmp has no frame either, but loads x30 from its argument. */
+	if (had_lr &&
+	    (next->written >> REGISTER_LR & 1 ? next->base != REGISTER_X0 : is_call(next)))
 		search->has_seen_frame |= !holds_original_lr(&path->effects);
 
 	/* V8's functions remove their arguments, whose number is in a register. */
@@ -240,6 +264,19 @@ static bool follow(struct walker *walker, struct path *path)
 	return outcome == ARRIVES;
 }
 
+/* The size of a large frame is put in a register before it is added. */
+static void look_back(struct code_reader *reader, struct path *path)
+{
+	struct effects before;
+
+	path->is_in_epilogue = approach_to(reader, path->address, NO_REGISTER).follows_epilogue;
+	run_effects(reader, run_start(reader, path->address, false), path->address, &before);
+	for (size_t i = REGISTER_X12; i <= REGISTER_X17; i++) {
+		if (before.registers[i].kind == VALUE_CONSTANT)
+			path->effects.registers[i] = before.registers[i];
+	}
+}
+
 bool search_from(struct search *search, uint64_t start, bool is_return, struct path *path)
 {
 	struct walker walker = { .search = search };
@@ -252,8 +289,7 @@ bool search_from(struct search *search, uint64_t start, bool is_return, struct p
 		path->calls = 1;
 		search->has_seen_frame = true;
 	} else if (!search->goal) {
-		path->is_in_epilogue =
-			approach_to(search->reader, start, NO_REGISTER).follows_epilogue;
+		look_back(search->reader, path);
 	}
 	while (!(is_found = follow(&walker, path)) && take_safest(&walker, path))
 		continue;

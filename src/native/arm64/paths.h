@@ -31,6 +31,8 @@ struct search {
 
 	/* On some path, x30 is overwritten before it is saved. So it is not the return address. */
 	bool has_seen_frame;
+	/* On some path, a register that calls preserve is put to use before it is saved. */
+	bool has_seen_saved_register;
 	/* On some path, x29 is used as a frame pointer before it is changed. */
 	bool has_seen_frame_pointer;
 	bool is_stuck;
@@ -44,6 +46,9 @@ bool search_from(struct search *search, uint64_t start, bool is_return, struct p
  * back than a prologue or an epilogue is long. With `passes_branches`, a conditional one may be in
  * the run. */
 uint64_t run_start(struct code_reader *reader, uint64_t address, bool passes_branches);
+
+/* The end of such a run from `address` on, with conditional branches. */
+uint64_t run_end(struct code_reader *reader, uint64_t address);
 
 /* The effects of such a run. */
 void run_effects(struct code_reader *reader, uint64_t start, uint64_t end, struct effects *effects);

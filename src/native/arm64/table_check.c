@@ -25,6 +25,23 @@ static bool needs_vector_length(const struct unwind_rule *rule, struct recovery 
 	       memmem(rule->expressions + how.offset, how.size, read_length, sizeof(read_length));
 }
 
+/* glibc's table for lazy binding leaves out the two words that the PLT has pushed, although the
+ * return address is one of them. */
+static void include_pushed_words(struct unwind_rule *rule)
+{
+	const int32_t pushed = 2 * WORD_BYTES;
+
+	if (rule->cfa.kind != RECOVER_SUM || rule->cfa.base < REGISTER_FP ||
+	    !is_same(rule->registers[REGISTER_PC], recover_at(BASE_CFA, WORD_BYTES)))
+		return;
+	rule->cfa = value_plus(rule->cfa, pushed);
+	for (struct recovery *how = rule->registers; how < rule->registers + REGISTER_COUNT;
+	     how++) {
+		if (how->kind == RECOVER_AT_SUM && how->base == BASE_CFA)
+			how->offset = MAX(how->offset, INT32_MIN + pushed) - pushed;
+	}
+}
+
 static bool finds_caller_alike(const struct unwind_rule *left, const struct unwind_rule *right)
 {
 	return (left->cfa.base != right->cfa.base || is_same(left->cfa, right->cfa)) &&
@@ -121,7 +138,13 @@ void machine_code_complete_rule(const struct image *image, const struct frame_en
 		*rule = (struct unwind_rule){ .arrival = rule->arrival };
 		return;
 	}
-	if (entry && !is_return)
+	/* glibc's assembly says what is special about a function only after its landing pad. */
+	if (entry && !is_return && address == entry->function.address &&
+	    is_idle(arm64_word_at(&reader, address)))
+		frame_program_run(entry, address + INSTRUCTION_BYTES, rule);
+	if (entry)
+		include_pushed_words(rule);
+	if (entry && !is_return && rule->kind == RULE_STATED)
 		correct(&reader, entry, address, rule);
 	rule->keeps_frame_pointer = has_frame_record(&reader, entry, address, is_return, rule);
 	if (!is_return && follows_clone(&reader, address))

@@ -71,11 +71,29 @@ static bool can_return(struct code_reader *reader, uint64_t callee)
 	       arm64_decode(reader, path.address).operation == OPERATION_RETURN;
 }
 
-/* Past a call that never returns, a path may have run into a function without a frame. */
-static bool rule_from_prologue(struct code_reader *reader, uint64_t address, bool is_return,
-			       bool has_frame, struct unwind_rule *rule)
+/* The cases of a switch have the frame of its jump. But the code that follows a function with a
+ * switch may also be another function, without a frame. */
+static bool is_in_case(const struct search *from_prologue, uint64_t prologue,
+		       const struct search *onwards)
 {
-	uint64_t start = address;
+	const struct path *to_jump = &from_prologue->stuck;
+	bool leads_to_same_jump =
+		onwards->is_stuck && onwards->stuck.address == to_jump->address &&
+		is_original(onwards->stuck.effects.registers[REGISTER_SP], REGISTER_SP);
+
+	return from_prologue->is_stuck &&
+	       (onwards->has_seen_frame || onwards->has_seen_saved_register ||
+		leads_to_same_jump) &&
+	       effects_place_of(&to_jump->effects, REGISTER_LR).kind == RECOVER_SUM &&
+	       prologue_before(onwards->reader, to_jump->address) == prologue;
+}
+
+/* `onwards` is the search for an exit, which has failed. */
+static bool rule_from_prologue(const struct search *onwards, uint64_t address, bool is_return,
+			       struct unwind_rule *rule)
+{
+	struct code_reader *reader = onwards->reader;
+	uint64_t start = is_return ? address : run_end(reader, address);
 
 	for (int i = 0; i < MAX_PROLOGUES && (start = prologue_before(reader, start)); i++) {
 		struct search search = { .reader = reader,
@@ -84,13 +102,14 @@ static bool rule_from_prologue(struct code_reader *reader, uint64_t address, boo
 					 .budget = MAX_INSTRUCTIONS };
 		struct path path;
 
+		/* Past a call that never returns, a path may run into a function without a frame.
+		 */
 		if (search_from(&search, start, false, &path))
-			return (!path.calls || has_frame || can_return(reader, path.callee)) &&
+			return (!path.calls || onwards->has_seen_frame ||
+				onwards->has_seen_saved_register ||
+				can_return(reader, path.callee)) &&
 			       rule_at_end(&path, rule);
-		/* The cases of a switch have the frame of its jump. */
-		if (i == 0 && has_frame && search.is_stuck && search.stuck.address < address &&
-		    search.stuck.address > start &&
-		    effects_place_of(&search.stuck.effects, REGISTER_LR).kind == RECOVER_SUM)
+		if (i == 0 && is_in_case(&search, start, onwards))
 			return rule_at_end(&search.stuck, rule);
 	}
 	return false;
@@ -113,5 +132,5 @@ void machine_code_infer_rule(struct callees *callees, uint64_t address, bool is_
 	if (has_exit)
 		effects_rule_before(&path.effects, path.pc, rule);
 	else
-		rule_from_prologue(&reader, address, is_return, search.has_seen_frame, rule);
+		rule_from_prologue(&search, address, is_return, rule);
 }

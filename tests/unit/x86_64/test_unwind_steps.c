@@ -1,42 +1,21 @@
 /* Single-steps real code, and at every instruction compares a walk with the true callers:
  * those of backtrace() in this program, and those of the stepper in others. */
 
-#include "unit.h"
+#include "../unit.h"
 
 #include <execinfo.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <zlib.h>
 
-#include "base/table.h"
-#include "stepper.h"
-#include "workshop.h"
+#include "../step_score.h"
+#include "../workshop.h"
 
 #define TRAP_FLAG 0x100
-#define MAX_REPORTS 20
 
-static struct {
-	size_t steps, whole, wrong;
-} score;
 static volatile sig_atomic_t is_stepping;
-
-/* Unwinds the snapshot. True if the walk is whole and right. */
-static bool score_walk(const uint64_t *pcs, size_t count)
-{
-	bool is_whole = unwind(MAX_FRAMES) == CAUSE_NONE;
-	bool is_right = is_whole ? frames.count == count : frames.count <= count;
-
-	for (size_t i = 0; is_right && i < frames.count; i++)
-		is_right = frames.items[i].pc == pcs[i];
-	score.steps++;
-	score.whole += is_whole;
-	score.wrong += !is_right;
-	return is_whole && is_right;
-}
 
 static void check_step(int number, siginfo_t *info, void *interrupted)
 {
@@ -105,24 +84,6 @@ static void tables_are_right_at_every_instruction(void **state)
 	assert_int_equal(score.whole, score.steps);
 }
 
-static void erase_tables(struct own_module *module)
-{
-	AUTO_CLOSE int fd = open(module->path, O_RDONLY | O_CLOEXEC);
-	struct stat status;
-	GElf_Shdr header;
-
-	assert_int_equal(fstat(fd, &status), 0);
-
-	AUTO_FREE uint8_t *bytes = malloc(status.st_size);
-	assert_int_equal(read(fd, bytes, status.st_size), status.st_size);
-	if (image_section(module->image, ".eh_frame", &header))
-		memset(bytes + header.sh_offset, 0, header.sh_size);
-	cfi_free(module->cfi);
-	image_free(module->image);
-	assert_ok(image_from_memory(bytes, status.st_size, module->path, &module->image));
-	module->cfi = cfi_new(module->image);
-}
-
 static void machine_code_gives_no_wrong_frame(void **state)
 {
 	(void)state;
@@ -133,50 +94,13 @@ static void machine_code_gives_no_wrong_frame(void **state)
 	assert_in_range(score.whole, score.steps * 999 / 1000, score.steps);
 }
 
-/* For each address that was executed, whether a walk from there has ever fallen short. */
-static struct table has_failed_at;
-static size_t failed_addresses;
-
-static void check_traced_step(const uint64_t *pcs, size_t count)
-{
-	bool *has_failed = table_ensure(&has_failed_at, pcs, sizeof(*pcs), sizeof(*has_failed));
-	size_t wrong_before = score.wrong;
-
-	if (score_walk(pcs, count) || *has_failed)
-		return;
-	*has_failed = true;
-	if (failed_addresses++ < MAX_REPORTS)
-		print_message("%s at %#lx in %s: %zu of %zu frames\n",
-			      score.wrong > wrong_before ? "wrong" : "short",
-			      frames.items[0].place.address,
-			      image_path(frames.items[0].place.image), frames.count, count);
-}
-
-struct demand {
-	enum stepping stepping;
-	size_t min_addresses;
-	size_t whole_per_mille;
-};
-
-/* Steps are counted by address too, so that a hot loop cannot hide a failure in cold code. */
 static void assert_unwinds(struct workshop *workshop, const char *build, struct demand demand)
 {
 	char program[sizeof(workshop->path) + sizeof("/program")];
 
 	workshop_run(workshop, "PROGRAMS=$SOURCES/..; %s -s -o program", build);
 	snprintf(program, sizeof(program), "%s/program", workshop->path);
-	memset(&score, 0, sizeof(score));
-	failed_addresses = 0;
-	step_through((char *[]){ program, NULL }, demand.stepping, check_traced_step);
-
-	size_t addresses = table_count(&has_failed_at);
-	table_clear(&has_failed_at);
-	print_message("%s: whole at %zu of %zu steps, and at %zu of %zu addresses\n", build,
-		      score.whole, score.steps, addresses - failed_addresses, addresses);
-	assert_int_equal(score.wrong, 0);
-	assert_true(addresses >= demand.min_addresses);
-	assert_true(score.whole * 1000 >= score.steps * demand.whole_per_mille);
-	assert_true((addresses - failed_addresses) * 1000 >= addresses * demand.whole_per_mille);
+	assert_steps_unwind((char *[]){ program, NULL }, build, demand);
 }
 
 #define NO_TABLES " -fno-asynchronous-unwind-tables -fno-unwind-tables"
