@@ -51,6 +51,7 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             # Where kernel.perf_event_paranoid is above 2, as on Debian, add SYS_ADMIN.
+            # On Linux 5.10, add SYS_RESOURCE.
             capabilities:
               drop: [ALL]
               add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]

@@ -80,8 +80,8 @@ const struct flag_group capture_flags = {
 			{ "debug-dir", 0, "DIR", "also look here for debug files; may be repeated",
 			  add_debug_directory, .kind = VALUE_DIRECTORY },
 			{ "allow-unsafe-kernel", 0, NULL,
-			  "run on a kernel whose version is refused, if its vendor has backported "
-			  "the fixes",
+			  "run on a kernel that is refused for a known deadlock, if you know that "
+			  "it has the fix",
 			  flag_set_true,
 			  .member = offsetof(struct capture_choices, allow_unsafe_kernel) },
 			{ "verbose", 'v', NULL,

@@ -54,8 +54,9 @@ def test_only_serve_loads_the_http_libraries():
 def test_debian_s_kernels_also_want_cap_sys_admin(guest):
     def serve(*more):
         granted = ",+".join(["-all", *CAPABILITIES, *more]).lower()
-        return guest.run("setpriv", f"--bounding-set={granted}", STACKTAP, "serve", "--listen", "0",
-                         "--", "true")
+        return guest.run("prlimit", "--memlock=unlimited", "setpriv", f"--bounding-set={granted}",
+                         STACKTAP, "serve", "--listen", "0", "--", "true")
 
+    assert "\nLimitMEMLOCK=infinity\n" in UNIT
     assert "perf_event_paranoid" in serve().stderr
     assert serve("sys_admin").returncode == 0
