@@ -21,6 +21,7 @@ static __always_inline __u64 probe_cookie(void *context)
 {
 	if (!IS_PLAIN_BUILD || settings.has_cookies)
 		return bpf_get_attach_cookie(context);
+	/* Such a kernel has no probes, which user space says when it tries to plant one. */
 	if (!bpf_core_type_exists(struct uprobe_dispatch_data))
 		return MAX_EVENT_RULES;
 

@@ -118,7 +118,7 @@ def test_all_programs_of_each_compiler_load(guest, tmp_path, executable):
 
 @pytest.mark.guests(*GUESTS, ci=())
 def test_what_doctor_finds_out(guest):
-    """Debian hardens usercopy in all its kernels. The fault came with 5.19, and they have the fix."""
+    """Debian's kernels harden usercopy. Those that have the fault of 5.19 have its fix too."""
     report = guest.run(guest.stacktap, "doctor").stdout
     is_old = "5.10" in guest.name
     assert ("code does not take the lock" if is_old else "code has the fix") in report

@@ -84,8 +84,9 @@ class Scenes:
         """Two rules name one function, and the last has the highest number that a rule can."""
         library = compiled("watch/throws.cc", "-g", "-shared", "-fPIC", compiler="g++")
         unused = [f"--on=signal:{number}" for number in range(35, 62)]
-        result = run('python=$1 script=$2 library=$3 statement=$4; shift 4; "$0" watch -f json "$@" '
-                     '-- "$python" -B "$script" "$library" "$statement" </dev/null', RUN, library,
+        result = run('python=$1 script=$2 library=$3 statement=$4; shift 4; "$0" watch -f json '
+                     '"$@" -- "$python" -B "$script" "$library" "$statement" </dev/null',
+                     RUN, library,
                      "signal.signal(1, lambda *_: 0); os.kill(os.getpid(), 1); library.sell(-1)",
                      f"--on=call:{library}:check", "--on=signal:HUP", "--on=crash",
                      f"--on=call:{library}:shop::check", *unused, "--on=throw",
@@ -154,9 +155,9 @@ class TestOnLinux510(Scenes):
         for path in (tmp_path / "out.pb.gz", min((tmp_path / "kept").iterdir())):
             busy = pprof.read(path).having("<module>", "outer", "middle", "inner")
             assert busy.label_values("pid") == expected
-        assert expected == {
-            process["pid"] for process in json.loads((tmp_path / "dump.json").read_text())["processes"]
-            if "middle" in dumps.names(process["threads"][0])}
+        dumped = json.loads((tmp_path / "dump.json").read_text())["processes"]
+        assert expected == {process["pid"] for process in dumped
+                            if "middle" in dumps.names(process["threads"][0])}
         assert re.search(r"%.* middle\b", result.stdout)
 
     def test_a_held_gil(self, run):
@@ -175,12 +176,14 @@ class TestOnLinux510(Scenes):
 
 
 def test_a_feature_that_does_not_exist(stacktap):
-    message = stacktap.refuses("dump", os.getpid(), under=("env", f"{VARIABLE}=loops,lops"), status=1)
+    message = stacktap.refuses("dump", os.getpid(), under=("env", f"{VARIABLE}=loops,lops"),
+                               status=1)
     assert f"{VARIABLE}: 'lops'" in message and "5.15" in message and "loops" in message
 
 
 def test_a_kernel_that_can_deadlock_is_used_on_request(stacktap):
-    result = stacktap.run("doctor", "--allow-unsafe-kernel", under=("env", f"{VARIABLE}=safe-reads"))
+    result = stacktap.run("doctor", "--allow-unsafe-kernel",
+                          under=("env", f"{VARIABLE}=safe-reads"))
     assert "has sampled itself" in result.stdout
 
 
@@ -189,6 +192,7 @@ def test_a_kernel_is_not_refused_for_its_number(stacktap):
 
 
 def test_every_stand_in_is_documented():
-    rows = re.findall(r"^\| `([a-z-]+)` \| (\d+)\.(\d+)", (ROOT / "docs/kernels.md").read_text(), re.M)
+    page = (ROOT / "docs/kernels.md").read_text()
+    rows = re.findall(r"^\| `([a-z-]+)` \| (\d+)\.(\d+)", page, re.M)
     assert {name: (int(major), int(minor)) for name, major, minor in rows} == {
         "basics": (5, 10), **SINCE}

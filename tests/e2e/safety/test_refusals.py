@@ -74,8 +74,9 @@ def test_an_unwritable_output(stacktap, tmp_path, pid, path, cause):
 
 def test_a_kernel_that_is_too_old(stacktap, pid):
     # This personality makes uname() report Linux 2.6.
-    message = stacktap.refuses("record", "-p", pid, under=("setarch", "--uname-2.6"), status=1)
-    assert "2.6" in message and "6.1" in message
+    under = ("env", "STACKTAP_OLDER_KERNEL=5.9", "setarch", "--uname-2.6")
+    message = stacktap.refuses("record", "-p", pid, under=under, status=1)
+    assert "2.6" in message and "5.10" in message
 
 
 def test_what_libbpf_says_of_a_failed_load_is_shown_only_on_request(stacktap, pid):
