@@ -1,6 +1,7 @@
 #include "collect/collector.h"
 
 #include "base/clock.h"
+#include "capture/features.h"
 #include "collect/budget.h"
 #include "collect/drain_interval.h"
 #include "collect/file_waits.h"
@@ -393,6 +394,10 @@ struct error *collector_open(const struct collector_options *options, struct col
 
 	TRY(live_source_open(&capture, &source));
 	TRY(collector_new(source, options, out));
+
+	/* Reading the whole list later would hold up the first samples and ticks. */
+	if (programs_lacking_features(source->programs) & FEATURE(FORMATTING))
+		sites_prepare_kernel(sites_of(*out));
 
 	struct error *refusal = identity_check_opening();
 	if (refusal)

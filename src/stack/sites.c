@@ -28,20 +28,27 @@ bool sites_init(struct sites *sites, struct modules *modules, const struct logge
 	return true;
 }
 
+static void forget_kernel_symbols(struct sites *sites)
+{
+	kernel_symbols_free(TAKE(sites->kernel_symbols));
+	sites->has_tried_kernel_symbols = false;
+}
+
 void sites_reset(struct sites *sites)
 {
 	sites->all.count = MIN(sites->all.count, SITE_FIRST_ORDINARY);
 	table_clear(&sites->by_key);
 	table_clear(&sites->first_unnamed);
 	pool_clear(&sites->contents);
-	kernel_symbols_free(TAKE(sites->kernel_symbols));
-	sites->has_tried_kernel_symbols = false;
+	if (!kernel_symbols_are_listed(sites->kernel_symbols))
+		forget_kernel_symbols(sites);
 	memset(sites->cache, 0, sizeof(sites->cache));
 }
 
 void sites_clear(struct sites *sites)
 {
 	sites_reset(sites);
+	forget_kernel_symbols(sites);
 	vector_free(&sites->all);
 }
 
@@ -148,12 +155,17 @@ site_id sites_native(struct sites *sites, struct module *module, uint64_t addres
 	return entry->site ?: MARKER_UNKNOWN_NATIVE;
 }
 
+void sites_prepare_kernel(struct sites *sites)
+{
+	error_free(kernel_symbols_load(KERNEL_SYMBOLS_PATH, &sites->kernel_symbols));
+	sites->has_tried_kernel_symbols = sites->kernel_symbols != NULL;
+}
+
 void sites_date_kernel(struct sites *sites, uint64_t modules_changed_at, uint64_t sample_time)
 {
 	if (modules_changed_at != sites->modules_changed_at) {
 		sites->modules_changed_at = modules_changed_at;
-		kernel_symbols_free(TAKE(sites->kernel_symbols));
-		sites->has_tried_kernel_symbols = false;
+		forget_kernel_symbols(sites);
 	}
 	sites->sample_predates_modules = sample_time < modules_changed_at;
 }

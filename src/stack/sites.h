@@ -63,6 +63,10 @@ site_id sites_managed(struct sites *sites, const struct managed_stack *stack,
 site_id sites_native(struct sites *sites, struct module *module, uint64_t address);
 site_id sites_kernel(struct sites *sites, uint64_t address);
 
+/* Loads the kernel's symbols ahead of the first kernel frame, which is left to warn of a failure.
+ */
+void sites_prepare_kernel(struct sites *sites);
+
 /* Call it before the kernel frames of each sample, so that none is named after a module that was
  * at its address earlier or later. */
 void sites_date_kernel(struct sites *sites, uint64_t modules_changed_at, uint64_t sample_time);

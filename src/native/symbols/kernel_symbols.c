@@ -156,6 +156,11 @@ struct error *kernel_symbols_load(const char *path, struct kernel_symbols **out)
 	return error;
 }
 
+bool kernel_symbols_are_listed(const struct kernel_symbols *symbols)
+{
+	return symbols && !symbols->query;
+}
+
 static size_t count_up_to(const struct kernel_symbols *symbols, uint64_t address)
 {
 	size_t low = 0;

@@ -15,6 +15,10 @@ MUST_USE struct error *kernel_symbols_load(const char *path, struct kernel_symbo
 /* Accepts NULL. */
 void kernel_symbols_free(struct kernel_symbols *symbols);
 
+/* Whether they hold the whole list, which is slow to read. Otherwise they ask the kernel, and grow
+ * with each answer. Accepts NULL. */
+bool kernel_symbols_are_listed(const struct kernel_symbols *symbols);
+
 /* The function that holds `address`, or NULL. `*module` is NULL for the kernel proper. Both last
  * as long as `symbols`. */
 const char *kernel_symbols_lookup(const struct kernel_symbols *symbols, uint64_t address,

@@ -134,7 +134,7 @@ class TestOnLinux510(Scenes):
         assert seconds(off_cpu.having("hog", "dozes", "do_syscall_64")) >= 1.5
         assert not off_cpu.labelled(state="running").samples
         assert seconds(gil.having("dozes"), "gil_held") >= 1.5
-        assert seconds(gil.having("starve"), "gil_waited") >= 3 * 1.5
+        assert seconds(gil.having("dozes"), "gil_waited") >= 3 * 1.5
 
     @pytest.mark.parametrize("target", [
         "-p $!", "-a", "--cgroup /sys/fs/cgroup/chosen", "--match 'spin.py 60[1]'"])
