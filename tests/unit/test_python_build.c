@@ -158,10 +158,17 @@ static void a_library_s_thread_local_state_is_found_or_not_claimed(void **state)
 		bool is_known;
 	} cases[] = {
 		{ "", true },
+		{ "-DBEFORE=100000", true }, /* too much to lie beside the program's own */
 		{ "-ftls-model=local-dynamic -fno-plt", true },
+#ifdef __aarch64__
+		{ "-mbranch-protection=standard", true },
+		{ "-ftls-model=initial-exec", true },
+		{ "-mtls-dialect=trad", false },
+#else
 		{ "-fno-omit-frame-pointer -fcf-protection", true },
 		{ "-ftls-model=initial-exec", false },
 		{ "-mtls-dialect=gnu2", false },
+#endif
 	};
 	struct workshop *workshop = *state;
 
@@ -171,11 +178,11 @@ static void a_library_s_thread_local_state_is_found_or_not_claimed(void **state)
 
 		snprintf(path, sizeof(path), "%s/%zu.so", workshop->path, i);
 		workshop_run(workshop,
-			     "echo '__thread long before = 1; "
+			     "echo '__thread long before[BEFORE] = { 1 }; "
 			     "__attribute__((visibility(\"hidden\"))) __thread void *state; "
 			     "void *get_state(void) { return state; } "
 			     "void set_state(void *new) { state = new; }' | "
-			     "gcc -O2 -shared -fPIC -o %s -xc - %s",
+			     "gcc -O2 -shared -fPIC -DBEFORE=1 -w -o %s -xc - %s",
 			     path, cases[i].flags);
 		workshop_open(workshop, path + strlen(workshop->path));
 		assert_true(image_find_export(workshop->image, "get_state", &accessor));
@@ -190,12 +197,35 @@ static void a_library_s_thread_local_state_is_found_or_not_claimed(void **state)
 	}
 }
 
+static void a_program_s_thread_local_state_is_found(void **state)
+{
+	struct workshop *workshop = *state;
+	struct image_symbol accessor;
+	long offset = strtol(
+		workshop_run(workshop,
+			     "echo '__thread long before[999] = { 1 }; __thread void *state; "
+			     "void *get_state(void) { return state; } "
+			     "int main(void) { printf(\"%%ld\", "
+			     "(char *)&state - (char *)__builtin_thread_pointer()); }' | "
+			     "gcc -O2 -include stdio.h -o program -xc - && ./program"),
+		NULL, 10);
+
+	workshop_open(workshop, "/program");
+	assert_true(image_find_symbol(workshop->image, "get_state", &accessor));
+
+	struct thread_local_place place =
+		python_code_returned_thread_local(workshop->image, accessor);
+	assert_int_equal(place.offset, offset);
+	assert_int_equal(place.module, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_damaged_interpreter_is_survived),
 		workshop_test(only_glibc_builds_from_3_7_have_a_gil_head),
 		workshop_test(a_library_s_thread_local_state_is_found_or_not_claimed),
+		workshop_test(a_program_s_thread_local_state_is_found),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,7 +7,12 @@
 #define ARENA_START 0x7f0000000000
 #define ARENA_BYTES (1 << 16)
 #define CODE_TYPE 0x5000
-#define THREAD_POINTER 0x7e0000001000
+#define THREAD_POINTER (ARENA_START + ARENA_BYTES)
+#ifdef __aarch64__
+#define THREAD_ID (THREAD_POINTER - 200) /* as with musl */
+#else
+#define THREAD_ID THREAD_POINTER
+#endif
 #define MAX_FRAMES 8
 #define BOUND_AND_ACTIVE 0x18
 #define GENERATOR_OWNER 1
@@ -145,7 +150,8 @@ static int set_up(void **state)
 	put(target, interpreter->interpreters, target->interpreter);
 	put(target, target->interpreter + layout.walker.interpreter_threads, target->thread);
 	put(target, target->thread + layout.walker.thread_interpreter, target->interpreter);
-	put(target, target->thread + layout.walker.thread_id, THREAD_POINTER);
+	put(target, target->thread + layout.walker.thread_id, THREAD_ID);
+	put(target, THREAD_POINTER - 200, THREAD_POINTER - 200);
 	put(target, target->thread + layout.walker.thread_status, BOUND_AND_ACTIVE);
 	enter_evaluator(target);
 	target->walker = python_walker_new(MAX_FRAMES);
@@ -396,7 +402,7 @@ static void another_threads_state_is_not_taken(void **state)
 	struct target *target = *state;
 
 	call(target, "f");
-	put(target, target->thread + target->layout->thread_id, THREAD_POINTER + 1);
+	put(target, target->thread + target->layout->thread_id, THREAD_ID + 1);
 	assert_int_equal(walk(target), PY_WHOLE);
 	assert_int_equal(target->walk.stack.thread_state, 0);
 	assert_int_equal(target->walk.stack.frame_count, 0);

@@ -60,16 +60,19 @@ def build_named(name):
     return Build(*answers, program, program.resolve()), root
 
 
-def run_tests_inside(guest, directory, *arguments, timeout=3600):
-    """Run pytest in an arm64 guest, with a compiler and the interpreters that arm64 has."""
+def run_with_tools(guest, *command, **options):
+    """Run a command in an arm64 guest, in a root that also has a compiler and pytest."""
+    script = 'mount --bind "$0/etc" /etc && mount --bind "$0/usr" /usr && exec env "$@"'
+    return guest.run("unshare", "--mount", "sh", "-c", script,
+                     root_of(f"{guest.root.name.removeprefix('root-')}-tests"), *command, **options)
+
+
+def run_tests_inside(guest, directory, *arguments):
+    """Run pytest there, with conda-forge's arm64 interpreters in the place of this machine's."""
     cache = directory / "cache"
     cache.mkdir()
     for version in CONDA_VERSIONS:
         (cache / f"python-{version}").symlink_to(conda_interpreter(version).parents[1])
-    script = """mount --bind "$0/etc" /etc && mount --bind "$0/usr" /usr || exit
-        exec env "$@" """
-    return guest.run("unshare", "--mount", "sh", "-c", script,
-                     root_of(f"{guest.root.name.removeprefix('root-')}-tests"),
-                     f"STACKTAP={guest.stacktap}", f"STACKTAP_TEST_CACHE={cache}",
-                     "python3", "-B", "-m", "pytest", "--basetemp=/run/pytest", *arguments,
-                     cwd=ROOT / "tests/e2e", timeout=timeout)
+    return run_with_tools(guest, f"STACKTAP={guest.stacktap}", f"STACKTAP_TEST_CACHE={cache}",
+                          "python3", "-B", "-m", "pytest", "--basetemp=/run/pytest", *arguments,
+                          cwd=ROOT / "tests/e2e", timeout=3600)

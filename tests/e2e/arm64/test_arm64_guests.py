@@ -1,0 +1,137 @@
+"""stacktap in arm64 guests: what is particular to arm64, and other folders' tests run there."""
+import json
+import re
+
+import pytest
+
+from harness import arm64, dumps, pprof
+from harness.guests import ARM64_GUESTS
+from harness.pprof import in_library
+from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT
+
+pytestmark = pytest.mark.guests("arm64")
+
+# The demo would spend its one second of CPU time on starting, so its clock is made slower.
+DEMO = """import ctypes, sys, time
+clock, start = time.process_time, time.process_time()
+time.process_time = lambda: (clock() - start) / 6
+exec(compile(open(sys.argv[1]).read(), sys.argv[1], "exec"))"""
+
+OUTDATED = """import ctypes, sys, time
+outdate = ctypes.CDLL(sys.argv[1]).outdate
+def work():
+    for _ in range(1000):
+        pass
+end = time.process_time() + 4
+while time.process_time() < end:
+    outdate()
+    for _ in range(20):
+        work()"""
+
+
+@pytest.fixture
+def record(guest, tmp_path):
+    def run(*arguments):
+        result = guest.run(guest.stacktap, "record", "-o", "out.pb.gz", *arguments, cwd=tmp_path)
+        assert result.returncode == 0, result.stderr
+        return pprof.read(tmp_path / "out.pb.gz")
+    return run
+
+
+def is_whole(sample):
+    return not any(name.startswith(("[truncated", "[unknown")) for name in sample.names())
+
+
+def assert_the_demo_is_whole(record, *python):
+    """That is from the interpreter's first instruction to its last."""
+    profile = record("--", *python, "-Bc", DEMO, ROOT / "examples/mixed_stack.py").where(
+        lambda sample: not {"[truncated: exec]", "[truncated: exit]"} & set(sample.names()))
+    print(profile.where(is_whole).total(), "of", profile.total(), "samples are whole")
+
+    profile.assert_share(0.99, is_whole, at_least=200)
+    profile.having("get_random_bytes_user").assert_share(0.99, lambda sample: sample.has(
+        "main", "shuffle", in_library("libffi"), in_library("libc.so"), "compare", "coin_toss",
+        "__arm64_sys_getrandom"), at_least=50)
+
+
+@pytest.mark.parametrize("version", arm64.CONDA_VERSIONS)
+def test_the_demo(record, version):
+    assert_the_demo_is_whole(record, arm64.conda_interpreter(version))
+
+
+@pytest.mark.guests("arm64", "arm64-16k")
+def test_the_demo_with_debians_interpreter(record):
+    assert_the_demo_is_whole(record, DEBIAN_PYTHON)
+
+
+def test_objects_behind_tagged_pointers(guest, record, compiled, tmp_path):
+    library = compiled("arm64/tagging.c", "-shared", "-fPIC", compiler=guest.compiler)
+    python = ("env", f"LD_PRELOAD={library}", "PYTHONMALLOC=malloc", str(DEBIAN_PYTHON))
+    assert guest.run(*python, "-c", "print(id([]) >> 56)").stdout == f"{0xb4}\n"
+    assert_the_demo_is_whole(record, *python)
+
+    script = """mkfifo /run/tagged; "$@" >/run/tagged & read line </run/tagged; rm /run/tagged
+        "$0" dump -f json --locals $!; kill $!"""
+    result = guest.run("sh", "-c", script, guest.stacktap, *python, "-B", dumps.DUMPED / "hung.py",
+                       1, cwd=tmp_path)
+    [process] = json.loads(result.stdout)["processes"]
+    told = json.loads((tmp_path / f"expected-{process['pid']}.json").read_text())
+    assert {thread["name"]: dumps.names(thread) for thread in process["threads"]
+            if thread["name"] != "MainThread"} == \
+        {name: [frame[2] for frame in stack["frames"]] for name, stack in told.items()}
+    assert "{'password': 'hunter2', 'sizes': [1, 2.5, None]}" in result.stdout
+
+
+def test_a_thread_pointer_that_the_kernel_has_not_saved(guest, record, compiled):
+    library = compiled("arm64/unsaved.c", "-shared", "-fPIC", compiler=guest.compiler)
+    profile = record("--", DEBIAN_PYTHON, "-c", OUTDATED, library)
+
+    profile.where(lambda sample: "[truncated: exit]" not in sample.names()).assert_share(
+        0.98, is_whole)
+    assert profile.having("<module>", "work").labelled(thread="python3").total() >= 100
+
+
+def test_a_32_bit_program_is_marked(record, tmp_path):
+    arm64.output("clang", "--target=armv7a-linux-gnueabihf", "-nostdlib", "-static",
+                 "-fuse-ld=lld", "-o", tmp_path / "narrow", PROGRAMS / "arm64/narrow.s")
+    profile = record("--", "sh", "-c", "timeout 3 ./narrow; true").labelled(process="narrow")
+    profile.assert_share(0.9, lambda sample: sample.has("[truncated: 32-bit]"), at_least=50)
+
+
+@pytest.mark.parametrize("name", ["python_build", "python_walker", "python_objects"])
+def test_unit_tests(guest, name):
+    result = arm64.run_with_tools(guest, f"LD_LIBRARY_PATH={guest.root}/usr/lib/aarch64-linux-gnu",
+                                  guest.stacktap.parent / f"unit-plain/test_{name}", cwd=ROOT,
+                                  timeout=1800)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+# Each is a file, and the tests of it that depend on the architecture and not on speed.
+ON_EACH_KERNEL = {
+    "dump/test_dump_states.py": "system_calls or (the_gil and debian) or (held and signal)",
+    "safety/test_shared_pages.py": "private_memory",
+    "watch/test_watch_calls.py": "types_and_messages or each_stack_once",
+    "watch/test_watch_stalls.py": "(blocked_loop and asyncio) or (held_gil and debian)",
+}
+ON_ONE_KERNEL = {
+    "dump/test_dump_output.py": "extract_stack or contract or test_locals or test_tasks",
+    "dump/test_dump_states.py": "the_gil or disk_wait or zombie or a_running_thread",
+}
+
+
+def assert_pass_inside(guest, directory, file, choice):
+    lacking = "2.7 or 3.6 or 3.7 or 3.8 or 3.15 or debug or uvloop"
+    result = arm64.run_tests_inside(guest, directory, file, "-k", f"({choice}) and not ({lacking})")
+    assert result.returncode == 0 and re.search(r"\d+ passed", result.stdout), \
+        result.stdout + result.stderr
+
+
+@pytest.mark.guests(*ARM64_GUESTS)
+@pytest.mark.parametrize("file", ON_EACH_KERNEL)
+def test_with_each_size_of_page(guest, tmp_path, file):
+    assert_pass_inside(guest, tmp_path, file, ON_EACH_KERNEL[file])
+
+
+@pytest.mark.parametrize("file", ON_ONE_KERNEL)
+def test_commands_and_interpreters(guest, tmp_path, file):
+    assert_pass_inside(guest, tmp_path, file, ON_ONE_KERNEL[file])

@@ -1,0 +1,3 @@
+@ A 32-bit program that spins.
+	.global _start
+_start:	b _start
