@@ -74,5 +74,6 @@ def run_tests_inside(guest, directory, *arguments):
     for version in CONDA_VERSIONS:
         (cache / f"python-{version}").symlink_to(conda_interpreter(version).parents[1])
     return run_with_tools(guest, f"STACKTAP={guest.stacktap}", f"STACKTAP_TEST_CACHE={cache}",
-                          "python3", "-B", "-m", "pytest", "--basetemp=/run/pytest", *arguments,
-                          cwd=ROOT / "tests/e2e", timeout=3600)
+                          "SWITCH_INTERVAL=1000", "python3", "-B", "-m", "pytest",
+                          "--basetemp=/run/pytest", *arguments, cwd=ROOT / "tests/e2e",
+                          timeout=3600)

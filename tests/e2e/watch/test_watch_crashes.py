@@ -51,7 +51,7 @@ def test_a_fault(crash, some_python):
 @pytest.mark.parametrize("statement, death, code, function", [
     # arm64 divides by zero without a fault, and its instructions must be aligned.
     *([("library.illegal()", signal.SIGTRAP, "TRAP_BRKPT", "illegal"),
-       ("library.jump_to(0x1001)", signal.SIGBUS, "BUS_ADRALN", "jump_to")] if IS_ARM64 else
+       ("library.jump_askew()", signal.SIGBUS, "BUS_ADRALN", "jump_askew")] if IS_ARM64 else
       [("library.divide(0)", signal.SIGFPE, "FPE_INTDIV", "divide"),
        ("library.illegal()", signal.SIGILL, "ILL_ILLOPN", "illegal")]),
     ("library.give_up()", signal.SIGABRT, "SI_TKILL", "abort"),

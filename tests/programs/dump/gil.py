@@ -1,6 +1,7 @@
 """The main thread sleeps without releasing the GIL. One thread wants that, and one wants a lock."""
 import ctypes
 import os
+import sys
 import threading
 
 libc = ctypes.PyDLL(None)
@@ -23,6 +24,9 @@ def hog():
     libc.pause()
 
 
+# Under emulation no thread can be read in the 5 ms for which it waits at a time.
+if "SWITCH_INTERVAL" in os.environ:
+    sys.setswitchinterval(float(os.environ["SWITCH_INTERVAL"]))
 lock.acquire()
 for function in (wants_lock, wants_gil):
     threading.Thread(name=function.__name__, target=function).start()

@@ -27,9 +27,11 @@ void illegal(void)
 	__builtin_trap();
 }
 
-void jump_to(long address)
+void jump_askew(void)
 {
-	((void (*)(void))address)();
+	void (*volatile target)(void) = (void (*)(void))((char *)illegal + 1);
+
+	target();
 	depth++;
 }
 
