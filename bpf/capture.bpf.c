@@ -18,12 +18,10 @@
 /* The kernel lends its memory-reading helpers only to programs under a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-/* Some kernels refuse an address with a tag, and memory whose tags are checked needs it. */
+/* The kernel refuses an address with a tag. */
 static __always_inline bool read_target(void *target, void *buffer, __u32 size, __u64 address)
 {
-	return bpf_probe_read_user(buffer, size, (void *)address) == 0 ||
-	       (address != untagged(address) &&
-		bpf_probe_read_user(buffer, size, (void *)untagged(address)) == 0);
+	return bpf_probe_read_user(buffer, size, (void *)untagged(address)) == 0;
 }
 
 PY_INLINE bool py_read(struct py_walk *walk, void *buffer, __u32 size, __u64 address)

@@ -44,7 +44,7 @@ static long copy_page(__u32 index, struct copy *copy)
 		return 1;
 	}
 
-	bool is_absent = bpf_probe_read_user(slice, size, (void *)from) != 0;
+	bool is_absent = bpf_probe_read_user(slice, size, (void *)untagged(from)) != 0;
 	__u8 *bits = copy->bitmap_offset
 			     ? bpf_dynptr_data(&copy->record, copy->bitmap_offset + index / 8, 1)
 			     : NULL;

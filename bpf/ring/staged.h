@@ -75,7 +75,7 @@ static __always_inline bool read_part(struct staging *staging, const struct stag
 	if (part->source == FROM_SCRATCH)
 		return !bpf_probe_read_kernel(room, size, (void *)part->address);
 
-	bool is_absent = bpf_probe_read_user(room, size, (void *)part->address) != 0;
+	bool is_absent = bpf_probe_read_user(room, size, (void *)untagged(part->address)) != 0;
 	if (part->source == FROM_TARGET)
 		return !is_absent;
 

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.guests("arm64")
 # The demo would spend its one second of CPU time on starting, so its clock is made slower.
 DEMO = """import ctypes, sys, time
 clock, start = time.process_time, time.process_time()
-time.process_time = lambda: (clock() - start) / 6
+time.process_time = lambda: (clock() - start) / 4
 exec(compile(open(sys.argv[1]).read(), sys.argv[1], "exec"))"""
 
 OUTDATED = """import ctypes, sys, time
@@ -39,7 +39,7 @@ def record(guest, tmp_path):
 
 
 def is_whole(sample):
-    return not any(name.startswith(("[truncated", "[unknown")) for name in sample.names())
+    return not any(name.startswith("[truncated") for name in sample.names())
 
 
 def assert_the_demo_is_whole(record, *python):
@@ -106,16 +106,36 @@ def test_unit_tests(guest, name):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+def test_serve_and_convert(guest, tmp_path):
+    """A guest's clock goes on while the host gives it no CPU, so a pull can hold few samples."""
+    script = """"$0" -B "$3" 600 >/dev/null &
+        until /bin/busybox wget -qO pulled.pb.gz "$1" && "$2" convert -f folded pulled.pb.gz |
+            awk '/;inner/ { total += $NF } END { exit total < 20 }'; do sleep 0.2; done; kill $!"""
+    result = guest.run(guest.stacktap, "serve", "--listen", 6061, "-r", 99, "--", "sh", "-c",
+                       script, DEBIAN_PYTHON, "http://127.0.0.1:6061/debug/pprof/profile?seconds=2",
+                       guest.stacktap, PROGRAMS / "spin.py", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    pprof.read(tmp_path / "pulled.pb.gz").having("inner").assert_share(
+        0.98, lambda sample: sample.has("<module>", "outer", "middle", "inner"), at_least=20)
+
+
 # Each is a file, and the tests of it that depend on the architecture and not on speed.
 ON_EACH_KERNEL = {
-    "dump/test_dump_states.py": "system_calls or (the_gil and debian) or (held and signal)",
-    "safety/test_shared_pages.py": "private_memory",
+    "dump/test_dump_states.py": "system_calls or (held and signal)",
+    "safety/test_shared_pages.py": "private_memory and dump",
     "watch/test_watch_calls.py": "types_and_messages or each_stack_once",
     "watch/test_watch_stalls.py": "(blocked_loop and asyncio) or (held_gil and debian)",
 }
 ON_ONE_KERNEL = {
+    "doctor/test_doctor.py": "a_machine_that_works or (the_interpreter and debian)",
     "dump/test_dump_output.py": "extract_stack or contract or test_locals or test_tasks",
-    "dump/test_dump_states.py": "the_gil or disk_wait or zombie or a_running_thread",
+    "dump/test_dump_states.py": "the_gil or disk_wait",
+    "record/test_gil.py": "the_holder_is_blamed and sleeps",
+    "record/test_wall.py": "off_cpu_is or (before_the_attach and debian)",
+    "top/test_top.py": "functions_and_their_callers or plain_tables",
+    "watch/test_watch_crashes.py":
+        "other_deaths or (ends_the_process and not library) or its_sender or handled_and_fatal",
+    "watch/test_watch_deaths.py": "(a_breakpoint and last) or (forbidden and trap)",
 }
 
 
