@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import arm64, dumps, pprof
+from harness import arm64, dumps, pprof, watching
 from harness.guests import ARM64_GUESTS
 from harness.pprof import in_library
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT
@@ -13,9 +13,10 @@ pytestmark = pytest.mark.guests("arm64")
 
 # The demo would spend its one second of CPU time on starting, so its clock is made slower.
 DEMO = """import ctypes, sys, time
+demo = compile(open(sys.argv[1]).read(), sys.argv[1], "exec")
 clock, start = time.process_time, time.process_time()
 time.process_time = lambda: (clock() - start) / 4
-exec(compile(open(sys.argv[1]).read(), sys.argv[1], "exec"))"""
+exec(demo)"""
 
 OUTDATED = """import ctypes, sys, time
 outdate = ctypes.CDLL(sys.argv[1]).outdate
@@ -106,6 +107,23 @@ def test_unit_tests(guest, name):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+@pytest.mark.guests(*ARM64_GUESTS)
+def test_a_call_a_throw_and_a_crash(guest, compiled):
+    library = compiled("watch/throws.cc", "-g", "-shared", "-fPIC",
+                       compiler="aarch64-linux-gnu-g++")
+    result = guest.run(guest.stacktap, "watch", "-f", "json", "--on", "crash", "--on", "throw",
+                       "--on", f"call:{library}:sell", "--", DEBIAN_PYTHON, "-B", watching.RUN,
+                       library, "library.sell(-1)")
+    events = watching.events_of(result)
+    assert [event["event"] for event in events] == ["call", "throw", "crash"], result.stderr
+
+    # The C++ runtime tells of an exception that nothing has caught.
+    assert "instance of '{type}'\n  what():  {message}".format(**events[1]) in result.stderr
+    for event in events:
+        assert watching.names(event, "python") == ["<module>", "outer", "inner", "<module>"]
+        assert "sell" in watching.names(event) and not watching.names(event, "marker")
+
+
 def test_serve_and_convert(guest, tmp_path):
     """A guest's clock goes on while the host gives it no CPU, so a pull can hold few samples."""
     script = """"$0" -B "$3" 600 >/dev/null &
@@ -123,7 +141,6 @@ def test_serve_and_convert(guest, tmp_path):
 ON_EACH_KERNEL = {
     "dump/test_dump_states.py": "system_calls or (held and signal)",
     "safety/test_shared_pages.py": "private_memory and dump",
-    "watch/test_watch_calls.py": "types_and_messages or each_stack_once",
     "watch/test_watch_stalls.py": "(blocked_loop and asyncio) or (held_gil and debian)",
 }
 ON_ONE_KERNEL = {
