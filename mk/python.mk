@@ -8,7 +8,7 @@ run-quick-tests run-full-tests: $(BUILD)/python_probe
 -include $(BUILD)/obj/tests/tools/python_probe.d
 
 .PHONY: arm64-probes
-arm64-probes: for-arm64-guests
+arm64-probes: arm64-unit-programs
 	+$(Q)$(MAKE) --no-print-directory ARCH=arm64 BUILD=$(BUILD)/arm64 \
 		$(addprefix $(BUILD)/arm64/,python_probe object_probe)
 
