@@ -1,6 +1,6 @@
 #pragma once
 
-/* The programs are compiled twice. The plain build does without what a kernel before 5.19 may
+/* The programs are compiled twice. The plain build does without what a kernel before 6.1 may
  * lack, since a verifier refuses some of that even in code that never runs. This is what the two
  * do differently, apart from the way into the ring and the calls of the Python walker. */
 

@@ -21,12 +21,20 @@ static __always_inline void begin_record(struct sample_record *record, struct ta
 	bpf_probe_read_kernel(record->thread_name, TASK_NAME_BYTES, task->comm);
 }
 
+/* Until 5.16 the bit of PF_USER_WORKER meant something else, which every process inherits. */
+static __always_inline unsigned int kernel_worker_flags(void)
+{
+	bool has_user_workers = bpf_core_field_exists(((struct kernel_clone_args *)0)->user_worker);
+
+	return PF_KTHREAD | PF_IO_WORKER | (has_user_workers ? PF_USER_WORKER : 0);
+}
+
 static __always_inline enum user_state read_user_state(struct task_struct *task,
 						       struct sample_record *record)
 {
 	unsigned int flags = FIELD(task, flags);
 
-	if (flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER))
+	if (flags & kernel_worker_flags())
 		return USER_NONE;
 	/* An event of an exiting thread comes before its stack is given up. */
 	if (!FIELD(task, mm) || (flags & PF_EXITING && !record->event_bytes))

@@ -149,6 +149,10 @@ struct nsproxy {
 	struct time_namespace *time_ns;
 };
 
+struct kernel_clone_args {
+	__u32 user_worker : 1;
+};
+
 struct uprobe_task {
 	unsigned long vaddr;
 };

@@ -17,6 +17,7 @@ struct places {
 	uint64_t check;
 	uint64_t locker;
 	bool has_check;
+	bool is_locker_global; /* the change that brought the call made it so */
 };
 
 enum deadlock_verdict deadlock_by_number(const char *release, const char *version)
@@ -47,8 +48,10 @@ static bool find_places(FILE *symbols, struct places *places)
 		if (equals(name, "_etext\n") || (places->check && places->locker &&
 						 address > places->check + CHECK_REACH_BYTES))
 			return true;
-		if (equals(name, "find_vmap_area\n"))
+		if (equals(name, "find_vmap_area\n")) {
 			places->locker = address;
+			places->is_locker_global = ends_with(line, " T find_vmap_area\n");
+		}
 		if (equals(name, "__check_object_size\n")) {
 			places->check = address;
 			places->has_check = true;
@@ -60,20 +63,22 @@ static bool find_places(FILE *symbols, struct places *places)
 static enum deadlock_verdict judge_check(const struct places *places, kernel_code_reader *read,
 					 void *context)
 {
+	enum deadlock_verdict unread =
+		places->is_locker_global ? DEADLOCK_HIDDEN : DEADLOCK_UNKNOWN;
 	enum deadlock_verdict verdict = DEADLOCK_NO_LOCK;
 	struct kernel_code code;
 
 	if (!places->has_check)
 		return DEADLOCK_NO_CHECK;
 	if (!places->check || !places->locker)
-		return DEADLOCK_UNKNOWN;
+		return unread;
 	for (size_t i = 0; i + 1 < places->functions.count; i++) {
 		code.address = places->functions.items[i];
 		if (code.address - places->check + CHECK_REACH_BYTES > 2 * CHECK_REACH_BYTES)
 			continue;
 		code.size = MIN(places->functions.items[i + 1] - code.address, sizeof(code.bytes));
 		if (!read(context, &code))
-			return DEADLOCK_UNKNOWN;
+			return unread;
 		if (!kernel_code_calls(&code, places->locker))
 			continue;
 		if (!kernel_code_reads_member(&code, code.fault_depth_offset))
@@ -126,10 +131,9 @@ enum deadlock_verdict deadlock_by_own_code(void)
 	return verdict;
 }
 
-bool deadlock_is_possible(const char *release, const char *version)
+enum deadlock_verdict deadlock_judge(const char *release, const char *version)
 {
 	enum deadlock_verdict by_number = deadlock_by_number(release, version);
 
-	return by_number != DEADLOCK_FIXED &&
-	       (deadlock_by_own_code() ?: by_number) == DEADLOCK_POSSIBLE;
+	return by_number == DEADLOCK_FIXED ? by_number : deadlock_by_own_code() ?: by_number;
 }

@@ -10,14 +10,15 @@
 enum deadlock_verdict {
 	DEADLOCK_UNKNOWN,
 	DEADLOCK_POSSIBLE,
+	DEADLOCK_HIDDEN,   /* the symbols allow for the call, and the code cannot be read */
 	DEADLOCK_NO_CHECK, /* the kernel was built without the check */
 	DEADLOCK_NO_LOCK,  /* the check does not make the call */
 	DEADLOCK_FIXED,
 };
 
 /* Takes the two strings that uname gives. A version that has the fix is believed, which costs
- * nothing. Any other is believed only if the code cannot be read. */
-bool deadlock_is_possible(const char *release, const char *version);
+ * nothing. Any other is believed only if the kernel itself tells nothing. */
+enum deadlock_verdict deadlock_judge(const char *release, const char *version);
 
 /* Its parts. */
 enum deadlock_verdict deadlock_by_number(const char *release, const char *version);

@@ -27,10 +27,10 @@ enum feature {
 #define FEATURE(name) (1U << FEATURE_##name)
 
 /* Without any one of these the plain build of the programs is loaded, which uses none of them but
- * cookies. */
+ * cookies. The last is here since no verifier before 6.1 has been tried with the full build. */
 #define FULL_BUILD_FEATURES                                                         \
 	(FEATURE(TASK_POINTERS) | FEATURE(POINTER_ARGS) | FEATURE(TASK_REGISTERS) | \
-	 FEATURE(COOKIES) | FEATURE(LOOPS) | FEATURE(DYNPTRS))
+	 FEATURE(COOKIES) | FEATURE(LOOPS) | FEATURE(DYNPTRS) | FEATURE(GROWING_MAPS))
 
 struct feature_facts {
 	const char *name;

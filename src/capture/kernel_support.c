@@ -47,6 +47,25 @@ struct error *kernel_proc_check(void)
 			 "/proc is not that of this PID namespace");
 }
 
+static struct error *check_deadlock(enum deadlock_verdict verdict, const char *release)
+{
+	if (verdict == DEADLOCK_HIDDEN)
+		return error_new(ENOSYS,
+				 "run as root or with CAP_SYSLOG, and with the sysctl "
+				 "kernel.kptr_restrict at 0 or 1, or pass --allow-unsafe-kernel if "
+				 "your vendor has backported the fix",
+				 "Linux %s may deadlock when BPF reads a process's memory, and its "
+				 "code cannot be checked for the fix",
+				 release);
+	if (verdict != DEADLOCK_POSSIBLE)
+		return NULL;
+	return error_new(ENOSYS,
+			 "upgrade to 6.1.36, 6.3.10 or later, or pass --allow-unsafe-kernel if "
+			 "your vendor has backported the fix",
+			 "on Linux %s reading a process's memory from BPF can deadlock the machine",
+			 release);
+}
+
 struct error *kernel_fitness_check(bool allow_unsafe_kernel, unsigned int *lacking)
 {
 	struct utsname kernel = { 0 };
@@ -61,14 +80,12 @@ struct error *kernel_fitness_check(bool allow_unsafe_kernel, unsigned int *lacki
 		return error_new(ENOSYS, "upgrade to 5.10 or later",
 				 "Linux %s is too old: it lacks basic BPF features",
 				 kernel.release);
-	if (allow_unsafe_kernel || !(*lacking & FEATURE(SAFE_READS) ||
-				     deadlock_is_possible(kernel.release, kernel.version)))
+	if (allow_unsafe_kernel)
 		return NULL;
-	return error_new(ENOSYS,
-			 "upgrade to 6.1.36, 6.3.10 or later, or pass --allow-unsafe-kernel if "
-			 "your vendor has backported the fix",
-			 "on Linux %s reading a process's memory from BPF can deadlock the machine",
-			 kernel.release);
+	return check_deadlock(*lacking & FEATURE(SAFE_READS)
+				      ? DEADLOCK_POSSIBLE
+				      : deadlock_judge(kernel.release, kernel.version),
+			      kernel.release);
 }
 
 struct error *kernel_support_check(bool allow_unsafe_kernel, unsigned int *lacking)

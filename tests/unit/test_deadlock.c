@@ -125,13 +125,14 @@ static void the_call_may_be_in_a_neighbour_of_the_check(void **state)
 			 DEADLOCK_POSSIBLE);
 }
 
-static void what_cannot_be_read_tells_nothing(void **state)
+static void without_the_code_only_the_symbols_tell(void **state)
 {
+#define HIDDEN(type) "0 " type " find_vmap_area\n0 T __check_object_size\n0 T _etext\n"
 	(void)state;
-	assert_int_equal(judge(false, CHECK END, AT(early)), DEADLOCK_UNKNOWN);
+	assert_int_equal(judge(false, CHECK END, AT(early)), DEADLOCK_HIDDEN);
+	assert_int_equal(judge(true, HIDDEN("T")), DEADLOCK_HIDDEN);
+	assert_int_equal(judge(true, HIDDEN("t")), DEADLOCK_UNKNOWN);
 	assert_int_equal(judge(true, "1000 T cut_short\n"), DEADLOCK_UNKNOWN);
-	assert_int_equal(judge(true, "0 T find_vmap_area\n0 T __check_object_size\n0 T _etext\n"),
-			 DEADLOCK_UNKNOWN);
 	assert_int_equal(deadlock_by_code("/nonexistent", read_function, NULL), DEADLOCK_UNKNOWN);
 }
 
@@ -141,7 +142,7 @@ int main(void)
 		cmocka_unit_test(kernels_are_judged_by_their_true_version),
 		cmocka_unit_test(the_code_tells_whether_the_lock_is_taken),
 		cmocka_unit_test(the_call_may_be_in_a_neighbour_of_the_check),
-		cmocka_unit_test(what_cannot_be_read_tells_nothing),
+		cmocka_unit_test(without_the_code_only_the_symbols_tell),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

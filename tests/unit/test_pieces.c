@@ -1,5 +1,7 @@
 #include "unit.h"
 
+#include <stdio.h>
+
 #include "bpf/records.h"
 #include "capture/pieces.h"
 
@@ -16,9 +18,9 @@ static const char *add(struct pieces *pieces, uint32_t slot, uint32_t offset, ui
 	size_t size = sizeof(piece.head) + strlen(text);
 
 	memcpy(piece.text, text, strlen(text) + 1);
-	memset(record, 0, sizeof(record));
-	if (pieces_add(pieces, &data, &size) == PIECE_ENDS)
-		memcpy(record, data, size);
+	if (pieces_add(pieces, &data, &size) != PIECE_ENDS)
+		return "";
+	snprintf(record, sizeof(record), "%.*s", (int)size, (const char *)data);
 	return record;
 }
 

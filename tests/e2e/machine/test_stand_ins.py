@@ -21,7 +21,7 @@ VARIABLE = "STACKTAP_OLDER_KERNEL"
 SINCE = {"task-pointers": (5, 11), "pointer-args": (5, 12), "formatting": (5, 13),
          "task-registers": (5, 15), "cookies": (5, 15), "loops": (5, 17), "dynptrs": (5, 19),
          "growing-maps": (6, 1), "process-scans": (6, 1)}
-KEEP_THE_FULL_BUILD = {"formatting", "growing-maps", "process-scans"}
+KEEP_THE_FULL_BUILD = {"formatting", "process-scans"}
 PYTHON_CHAIN = ["<module>", "outer", "inner", "<module>"]
 # For a script. It starts a program that prints a line when it is ready, as process $!.
 START = 'start() { mkfifo "$pipe"; "$@" >"$pipe" & read -r line <"$pipe"; rm "$pipe"; }; '
