@@ -20,7 +20,8 @@ def test_every_command(guest, tmp_path):
     shutil.copy(guest.stacktap.parent / "static/stacktap", root)
     make_certificate(root)
 
-    result = guest.run(DEBIAN_PYTHON, PROGRAMS / "one_file_tour.py", root)
+    # It loads the BPF programs six times, each of which can take a minute on a busy host.
+    result = guest.run(DEBIAN_PYTHON, PROGRAMS / "one_file_tour.py", root, timeout=1200)
     assert result.returncode == 0, result.stderr
     seen = json.loads(result.stdout)
 
