@@ -3,7 +3,7 @@
 RELEASE = $(DISTDIR)/release-$(VERSION)
 RELEASED = $(RELEASE)/stacktap-$(VERSION)
 
-.PHONY: wheel release pack-wheel pack-release pack-architecture
+.PHONY: wheel release pack-wheel pack-release pack-architectures pack-architecture
 wheel:
 	+$(call provisioned,static $(if $(SYSROOT),cross),pack-wheel)
 
@@ -30,16 +30,27 @@ pack-architecture: static-files
 	$(Q)cd "$(RELEASE)/sources" && while read -r suite name version; do \
 		$(CURDIR)/scripts/debian-apt $$suite $(subst x86_64,amd64,$(HOST_ARCH)) source \
 			--only-source --download-only "$$name=$$version" </dev/null >/dev/null || { \
+		echo "$$name $$version" > ../lacking; \
 		echo "the mirror lacks the source of $$name $$version; if Debian has replaced it," \
-			"delete the cache's folders static-* and apt-*, to link what it has now" >&2; exit 1; }; done < $(abspath $(STATIC))/sources
+			"delete the cache's folders static-* and apt-*, to link what it has now" >&2; \
+		exit 1; }; done < $(abspath $(STATIC))/sources
 
-# The checksums come last, so a folder that has them is whole.
-pack-release: all
+pack-architectures:
 	$(Q)rm -rf "$(RELEASE)" && mkdir -p "$(RELEASE)/sources"
 	+$(Q)$(foreach arch,$(ARCHITECTURES),$(MAKE) --no-print-directory pack-architecture \
 		ARCH=$(arch) BUILD=$(BUILD)$(addprefix /,$(filter-out $(HOST_ARCH),$(arch))) \
 		HOST_BUILD=$(BUILD) DISTDIR="$(DISTDIR)" &&) true
-	$(Q)cd "$(RELEASE)" && sha256sum stacktap[-_]* sources/* > SHA256SUMS
+
+# Some mirrors have a security update but not its source, without which it cannot be handed on.
+# The checksums come last, so a folder that has them is whole.
+pack-release: all
+	+$(Q)$(MAKE) --no-print-directory pack-architectures || { \
+		lacking=$$(cat "$(RELEASE)/lacking" 2>/dev/null) && \
+		$(MAKE) --no-print-directory pack-architectures SUITE=bookworm && \
+		echo "The libraries of this release lack the security updates since Debian's last point" \
+			"release, because the mirror had no source of $$lacking. Make it again with a" \
+			"mirror that has." | tee "$(RELEASE)/WARNING.txt" >&2; }
+	$(Q)cd "$(RELEASE)" && files=$$(find * -type f | sort) && sha256sum $$files > SHA256SUMS
 	$(Q)echo "$(RELEASE)"
 
 ifneq ($(and $(SYSROOT),$(filter release,$(MAKECMDGOALS))),)

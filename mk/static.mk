@@ -1,8 +1,8 @@
 # `make static` links the one file, which needs no library on the machine that runs it.
 
-STATIC := $(BUILD)/static
-# bookworm-security adds the fixes that have come since Debian's last point release.
-SUITE = bookworm
+# Only `make release` sets another: plain bookworm, which is Debian's last point release.
+SUITE = bookworm-security
+STATIC := $(BUILD)/static$(if $(filter %-security,$(SUITE)),,-$(SUITE))
 # The files that ask which build they are in are compiled again; all other objects are reused.
 STATIC_VARIANTS := $(shell grep -lF '"base/dynamic_library.h"' \
 	$(filter src/%,$(CLI_SOURCES) $(CORE_SOURCES)))

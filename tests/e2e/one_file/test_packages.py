@@ -9,7 +9,7 @@ import pytest
 
 from harness.making import Workshop
 from harness.processes import spawner
-from harness.roots import ForeignRoot
+from harness.roots import ONE_FILE, ForeignRoot
 from harness.tools import DEBIAN_PYTHON, STACKTAP
 
 pytestmark = [pytest.mark.full, pytest.mark.unsanitized, pytest.mark.xdist_group("packages")]
@@ -83,6 +83,13 @@ def test_each_library_has_its_licence(wheel):
 def test_pipx_installs_the_command(wheel, run, spinner):
     run(*OFFLINE, "pipx", "install", wheel)
     assert ", in inner\n" in run(".local/bin/stacktap", "dump", spinner.pid)
+
+
+@pytest.mark.vm_only
+def test_a_release_without_security_updates_says_so(release):
+    newest = listed_sources(ONE_FILE.with_name("third-party.txt").read_text())
+    released = listed_sources(the(release, "*-third-party-x86_64.txt").read_text())
+    assert (released != newest) == (release / "WARNING.txt").exists()
 
 
 @pytest.mark.vm_only
