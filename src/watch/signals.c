@@ -127,9 +127,10 @@ static const struct handled_signal *handled_at(const struct handled_signals *han
 	for (uint64_t age = MIN(handled->count, KEPT_HANDLED_SIGNALS); age; age--) {
 		const struct handled_signal *entry =
 			&handled->latest[(handled->count - age) % KEPT_HANDLED_SIGNALS];
+		uint64_t advance = pc - entry->registers[REGISTER_PC];
 
-		if (pc - entry->registers[REGISTER_PC] <=
-			    (entry->facts.code > 0 ? 0 : SIGNAL_CONTEXT_ADVANCE) &&
+		if ((advance == 0 ||
+		     (advance == SIGNAL_CONTEXT_ADVANCE && entry->facts.code <= 0)) &&
 		    entry->registers[REGISTER_SP] == sp &&
 		    (!found || entry->facts.code > 0 || found->facts.code <= 0))
 			found = entry;
