@@ -29,6 +29,17 @@ while time.process_time() < end:
     for _ in range(20):
         work()"""
 
+# Each function lies on pages of its own, even if they have 64 KiB.
+FORKED = """import os
+def level8():
+    if child := os.fork():
+        print(child, flush=True)
+    os.read(0, 1)
+for n in range(1, 8):
+    exec(f"def level{n}():\\n level{n + 1}()\\n" + " n = 0\\n" * 200)
+    globals()[f"gap{n}"] = [bytes(1000) for _ in range(100)]
+level1()"""
+
 
 @pytest.fixture
 def record(guest, tmp_path):
@@ -101,9 +112,12 @@ def test_a_32_bit_program_is_marked(record, tmp_path):
 
 @pytest.mark.parametrize("name", ["python_build", "python_walker", "python_objects"])
 def test_unit_tests(guest, name):
+    """They write to /tmp, and the tree may be in there."""
+    script = """mkdir -p /run/tree && mount --bind "$0" /run/tree && cp "$1" /run/unit-test &&
+        mount -t tmpfs tmp /tmp && cd /run/tree && exec /run/unit-test"""
     result = arm64.run_with_tools(guest, f"LD_LIBRARY_PATH={guest.root}/usr/lib/aarch64-linux-gnu",
-                                  guest.stacktap.parent / f"unit-plain/test_{name}", cwd=ROOT,
-                                  timeout=1800)
+                                  "sh", "-c", script, ROOT,
+                                  guest.stacktap.parent / f"unit-plain/test_{name}", timeout=1800)
     assert result.returncode == 0, result.stdout + result.stderr
 
 
@@ -124,6 +138,20 @@ def test_a_call_a_throw_and_a_crash(guest, compiled):
         assert "sell" in watching.names(event) and not watching.names(event, "marker")
 
 
+@pytest.mark.guests(*ARM64_GUESTS)
+def test_pages_that_a_fork_shares_stay_shared(guest):
+    """The map that tells which those are has an entry for each of the kernel's own pages."""
+    script = """mkfifo /run/forked; "$1" -c "$2" <>/run/forked | { read pid
+        until grep -q '^63 ' /proc/$pid/syscall; do sleep 0.1; done
+        grep Private_Dirty /proc/$pid/smaps_rollup
+        "$0" dump $pid | grep -c 'in level'
+        grep Private_Dirty /proc/$pid/smaps_rollup
+        echo .. >/run/forked; }; rm /run/forked"""
+    before, found, after = guest.run("sh", "-c", script, guest.stacktap, DEBIAN_PYTHON,
+                                     FORKED).stdout.splitlines()
+    assert int(found) == 8 and int(after.split()[1]) <= int(before.split()[1])
+
+
 def test_serve_and_convert(guest, tmp_path):
     """A guest's clock goes on while the host gives it no CPU, so a pull can hold few samples."""
     script = """"$0" -B "$3" 600 >/dev/null &
@@ -140,7 +168,6 @@ def test_serve_and_convert(guest, tmp_path):
 # Each is a file, and the tests of it that depend on the architecture and not on speed.
 ON_EACH_KERNEL = {
     "dump/test_dump_states.py": "system_calls or (held and signal)",
-    "safety/test_shared_pages.py": "private_memory and dump",
     "watch/test_watch_stalls.py": "(blocked_loop and asyncio) or (held_gil and debian)",
 }
 ON_ONE_KERNEL = {
