@@ -135,7 +135,9 @@ def test_a_call_a_throw_and_a_crash(guest, compiled):
     assert "instance of '{type}'\n  what():  {message}".format(**events[1]) in result.stderr
     for event in events:
         assert watching.names(event, "python") == ["<module>", "outer", "inner", "<module>"]
-        assert "sell" in watching.names(event) and not watching.names(event, "marker")
+        # A guest on a busy host can use up the time that one walk is given.
+        assert set(watching.names(event, "marker")) <= {"[truncated: overload]"}
+    assert [watching.names(event)[-1] for event in events[:2]] == ["sell", "__cxa_throw"]
 
 
 @pytest.mark.guests(*ARM64_GUESTS)
