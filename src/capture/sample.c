@@ -36,12 +36,13 @@ bool sample_parse(const void *record, size_t size, struct sample *sample)
 		const struct stack_extent *extent = &head->extents[i];
 		struct stack_segment *segment = &sample->stack.segments[i];
 		size_t bitmap_bytes = stack_extent_bitmap_bytes(extent);
+		size_t written_bytes = (stack_extent_pages(extent) + 7) / 8; /* the rest is stale */
 
 		segment->start = extent->start;
 		segment->size = extent->size;
 		segment->bytes = cursor_take(&cursor, PADDED(extent->size));
 		segment->absent_pages =
-			stack_absent_pages(cursor_take(&cursor, bitmap_bytes), bitmap_bytes);
+			stack_absent_pages(cursor_take(&cursor, bitmap_bytes), written_bytes);
 	}
 	return !cursor.failed;
 }
