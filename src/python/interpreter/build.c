@@ -135,10 +135,10 @@ static const char *examine(struct python_build *build)
 	if (!find_runtime_variables(build))
 		return "keeps its list of interpreters in an unknown place";
 	anatomy->uses_glibc = needs_glibc(image);
+	anatomy->mutex_bytes = MUSL_MUTEX_BYTES;
 	/* A program that has glibc linked in still has its note. */
-	anatomy->mutex_bytes = anatomy->uses_glibc || image_section(image, ".note.ABI-tag", NULL)
-				       ? GLIBC_MUTEX_BYTES
-				       : MUSL_MUTEX_BYTES;
+	if (anatomy->uses_glibc || image_section(image, ".note.ABI-tag", NULL))
+		anatomy->mutex_bytes = GLIBC_MUTEX_BYTES;
 	if ((python_is_at_least(version, 3, 13) &&
 	     !python_debug_offsets_read(image, anatomy->runtime.address, version,
 					&anatomy->debug)) ||
