@@ -91,9 +91,12 @@ static void follow_step(struct thread *thread, const uint64_t now[REGISTER_COUNT
 	struct code_place place;
 
 	if (thread->is_entering_handler) {
+		uint64_t trampoline = processor_return_address(thread->id, now);
+
+		if (!own_code.locate(NULL, trampoline, &place))
+			add_module_at(thread->id, trampoline);
 		add_caller(thread, last[REGISTER_PC], last[REGISTER_SP]);
-		add_caller(thread, processor_return_address(thread->id, now),
-			   now[REGISTER_SP] + CALL_PUSH_BYTES);
+		add_caller(thread, trampoline, now[REGISTER_SP] + CALL_PUSH_BYTES);
 		return;
 	}
 	if (!last[REGISTER_PC] || last[REGISTER_PC] == now[REGISTER_PC])

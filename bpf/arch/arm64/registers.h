@@ -3,6 +3,7 @@
 /* The arm64 side of bpf/arch/registers.h. */
 
 #include <asm/ptrace.h>
+#include <asm/unistd.h>
 
 #include "bpf/kernel.h"
 
@@ -89,7 +90,10 @@ static __always_inline bool read_registers(const struct pt_regs *saved, __u64 *o
 	if (bpf_probe_read_kernel(out, REGISTER_COUNT * sizeof(*out), saved) ||
 	    bpf_probe_read_kernel(&state, sizeof(state), &saved->user.pstate))
 		return false;
-	if (read_system_call(saved) >= 0)
+
+	/* A new thread is in its parent's call, and only the result tells the two apart. */
+	__s64 call = read_system_call(saved);
+	if (call >= 0 && call != __NR_clone && call != __NR_clone3)
 		out[REGISTER_X0] = BPF_CORE_READ((const struct pt_regs___whole *)saved, orig_x0);
 	return !(state & PSR_MODE32_BIT);
 }

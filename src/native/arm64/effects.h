@@ -30,7 +30,7 @@ struct effects {
 void effects_init(struct effects *effects);
 
 /* Adds one instruction. A call counts together with the return from it. */
-void effects_apply(struct effects *effects, const struct instruction *instruction);
+void effects_apply(struct effects *effects, const struct instruction *next);
 
 /* The word that is now at `place`. */
 struct recovery effects_load(const struct effects *effects, struct recovery place);

@@ -82,8 +82,11 @@ bool unwind_find_rule(const struct unruled_frame *frame, struct unwind_rule *rul
 	*caller_has_loose_sp = false;
 	if (is_early_in_callee(frame, rule))
 		return true;
-	*rule = rule_by_record();
 	*caller_has_loose_sp = true;
+	*rule = live->by_entry;
+	if (unruled_frame_bears_out(frame, rule))
+		return true;
+	*rule = rule_by_record();
 	return has_record && owns_record(frame, live);
 }
 

@@ -26,6 +26,18 @@ static bool follows_frame_use(struct code_reader *reader, uint64_t address)
 	return has_used;
 }
 
+/* The rule by the record that a prologue ahead points x29 to. Its CFA may be too low. */
+static struct unwind_rule rule_by_prologue(const struct effects *effects)
+{
+	struct recovery record = effects->registers[REGISTER_FP];
+
+	if (record.kind != RECOVER_SUM || record.base != REGISTER_SP)
+		return (struct unwind_rule){ 0 };
+	return unwind_rule_of(recover_sum(REGISTER_SP, MAX(record.offset + 2 * WORD_BYTES, 0)),
+			      effects_load(effects, value_plus(record, WORD_BYTES)),
+			      effects_load(effects, record));
+}
+
 void machine_code_trace_live(const struct memory *code, uint64_t address, bool is_return,
 			     struct live_rule *found)
 {
@@ -39,6 +51,8 @@ void machine_code_trace_live(const struct memory *code, uint64_t address, bool i
 		found->exit_passes_calls = path.calls;
 		found->exit_moves_sp = path.has_lost_sp;
 	}
+	if (search.has_set_frame_pointer)
+		found->by_entry = rule_by_prologue(&search.to_frame.effects);
 	found->has_spent_return_register = search.has_seen_frame;
 	/* V8's code often ends in a call that gives up on it, with no way to an exit. */
 	if (search.has_seen_frame_pointer ||

@@ -188,6 +188,11 @@ static void apply(struct search *search, struct path *path, const struct instruc
 	    (next->written >> REGISTER_LR & 1 ? next->base != REGISTER_X0 : is_call(next)))
 		search->has_seen_frame |= !holds_original_lr(&path->effects);
 
+	if (sets_frame_pointer(next) && !path->calls && !search->has_set_frame_pointer) {
+		search->to_frame = *path;
+		search->has_set_frame_pointer = true;
+	}
+
 	/* V8's functions remove their arguments, whose number is in a register. */
 	if (search->reader->memory && path->is_in_epilogue &&
 	    next->operation == OPERATION_ADD_REGISTER && next->offset > 0 &&

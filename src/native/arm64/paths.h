@@ -35,6 +35,8 @@ struct search {
 	bool has_seen_saved_register;
 	/* On some path, x29 is used as a frame pointer before it is changed. */
 	bool has_seen_frame_pointer;
+	bool has_set_frame_pointer;
+	struct path to_frame; /* the first that did so, before any call */
 	bool is_stuck;
 	struct path stuck; /* the first that ended at a jump with unknown targets */
 };

@@ -138,6 +138,11 @@ void machine_code_complete_rule(const struct image *image, const struct frame_en
 		*rule = (struct unwind_rule){ .arrival = rule->arrival };
 		return;
 	}
+	/* The tables of longjmp and setcontext take their argument for the stack. */
+	if (entry && is_same(rule->cfa, recover_sum(REGISTER_X0, 0))) {
+		*rule = (struct unwind_rule){ .arrival = rule->arrival, .switches_stack = true };
+		return;
+	}
 	/* glibc's assembly says what is special about a function only after its landing pad. */
 	if (entry && !is_return && address == entry->function.address &&
 	    is_idle(arm64_word_at(&reader, address)))

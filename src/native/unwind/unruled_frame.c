@@ -52,6 +52,17 @@ bool unruled_frame_evaluate(const struct unruled_frame *frame, struct recovery h
 	return how.kind == RECOVER_SUM || !stack_copy_read(frame->stack, *value, value);
 }
 
+bool unruled_frame_bears_out(const struct unruled_frame *frame, const struct unwind_rule *by_entry)
+{
+	uint64_t pc, fp;
+
+	return by_entry->kind == RULE_INFERRED &&
+	       unruled_frame_evaluate(frame, by_entry->registers[REGISTER_PC], &pc) &&
+	       unruled_frame_may_return_to(frame, pc) &&
+	       unruled_frame_evaluate(frame, by_entry->registers[REGISTER_FP], &fp) &&
+	       fp == fp_of(frame);
+}
+
 const struct live_rule *unruled_frame_live_rule(const struct unruled_frame *frame)
 {
 	static const struct live_rule nothing_known;

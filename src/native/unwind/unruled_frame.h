@@ -39,5 +39,8 @@ bool unruled_frame_is_bare(const struct unruled_frame *frame);
 bool unruled_frame_evaluate(const struct unruled_frame *frame, struct recovery how,
 			    uint64_t *value);
 
+/* A function without a frame has a return address, and has left the frame pointer as it was. */
+bool unruled_frame_bears_out(const struct unruled_frame *frame, const struct unwind_rule *by_entry);
+
 /* Never NULL. */
 const struct live_rule *unruled_frame_live_rule(const struct unruled_frame *frame);

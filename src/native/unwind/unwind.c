@@ -253,7 +253,7 @@ static bool has_left_entry(const struct walk *walk)
 {
 	const struct frame_state *state = &walk->state;
 
-	if (!ENTRY_MAY_JUMP || state->lost[REGISTER_PC] || state->values[REGISTER_PC])
+	if (state->lost[REGISTER_PC] || state->values[REGISTER_PC])
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(walk->stack->segments); i++) {
 		const struct stack_segment *segment = &walk->stack->segments[i];
@@ -290,7 +290,7 @@ static enum cause walk_outwards(struct walk *walk, size_t max_frames)
 
 		enum cause cause = leave_frame(walk, frame);
 		if (cause)
-			return has_left_entry(walk) ? CAUSE_NONE : cause;
+			return ENTRY_MAY_JUMP && has_left_entry(walk) ? CAUSE_NONE : cause;
 	}
 	return CAUSE_NATIVE_DEPTH;
 }

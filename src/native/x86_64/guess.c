@@ -73,18 +73,6 @@ static bool ends_at_frame_record(const struct unruled_frame *frame, int32_t size
 		start == noted);
 }
 
-/* A function without a frame has a return address, and has left the frame pointer as it was. */
-static bool is_borne_out(const struct unruled_frame *frame, const struct unwind_rule *by_entry)
-{
-	uint64_t pc, fp;
-
-	return by_entry->kind == RULE_INFERRED &&
-	       unruled_frame_evaluate(frame, by_entry->registers[REGISTER_PC], &pc) &&
-	       unruled_frame_may_return_to(frame, pc) &&
-	       unruled_frame_evaluate(frame, by_entry->registers[REGISTER_FP], &fp) &&
-	       fp == fp_of(frame);
-}
-
 /* V8's bytecode handlers, which are in its file, work in the frame of their caller. */
 static bool shows_own_frame(const struct unruled_frame *frame, const struct live_rule *live)
 {
@@ -110,7 +98,7 @@ bool unwind_find_rule(const struct unruled_frame *frame, struct unwind_rule *rul
 		return true;
 	/* V8's built-ins have no computed gotos. */
 	if ((frame->place->image || !live->entry_may_be_goto) &&
-	    is_borne_out(frame, &live->by_entry)) {
+	    unruled_frame_bears_out(frame, &live->by_entry)) {
 		*rule = live->by_entry;
 		*caller_has_loose_sp |= rule->cfa.offset != live->frame_size;
 		return true;

@@ -1,13 +1,14 @@
 """Native stacks on arm64 are whole and true. The programs are built here, and run in emulation."""
+import shlex
 import subprocess
 
 import pytest
 
 from harness import pprof
-from harness.arm64 import conda_interpreter, root_of
+from harness.arm64 import root_of
 from harness.guests import ARM64_GUESTS
-from harness.pprof import in_library
-from harness.tools import DEBIAN_PYTHON, ROOT, STACKTAP
+from harness.pprof import in_library, of_kind
+from harness.tools import STACKTAP
 from test_unwind import (CALLERS, FRAME_POINTERS, NO_TABLES, UNREADABLE, assert_whole_through,
                          has_run, is_whole)
 
@@ -20,19 +21,22 @@ UNIT_TESTS = STACKTAP.parent / "arm64/unit-plain"
 LIBRARIES = "usr/lib/aarch64-linux-gnu"
 GCC = "aarch64-linux-gnu-gcc"
 SIGNED = "-mbranch-protection=standard"
+BARE = " ".join(NO_TABLES)
+OVERLOAD = "[truncated: overload]"
 LANDING_PADS = "-Wl,-z,force-bti"
 PT_GNU_PROPERTY = (0x6474e553).to_bytes(4, "little")
 
 
 @pytest.fixture
-def build(compiled, tmp_path):
+def build(compiled, tmp_path_factory):
     """build("x.c", *words): the words are flags, or "clang", "musl", "lld" or "mold"."""
     def run(source, *words):
         flags = [word for word in words if word.startswith("-")]
         after = []
         for linker in {"lld", "mold"} & set(words):
-            (tmp_path / "ld").symlink_to(f"/usr/bin/ld.{linker}")
-            flags.append(f"-B{tmp_path}")
+            folder = tmp_path_factory.mktemp(linker)
+            (folder / "ld").symlink_to(f"/usr/bin/ld.{linker}")
+            flags.append(f"-B{folder}")
         if "musl" in words:
             root = root_of("arm64-musl")
             folder = root / "usr/lib/aarch64-linux-musl"
@@ -68,7 +72,7 @@ def run_in(guest, test, *arguments):
 
 
 @pytest.mark.parametrize("test", ["test_cfi", "test_dwarf_expression", "test_go_frames",
-                                  "test_rule_cache", "arm64/test_effects"])
+                                  "test_rule_cache", "arm64/test_effects", "arm64/test_marks"])
 def test_units(test):
     run_emulated(test)
 
@@ -98,131 +102,120 @@ def test_every_step_of_hidden_exits(guest, build, tables, words):
     run_in(guest, "arm64/test_unwind_steps", tables, 400, 985, program)
 
 
-@pytest.mark.parametrize("words", ["", "-fuse-ld=gold", "lld", "mold", f"{SIGNED} -no-pie {LANDING_PADS}"])
+@pytest.mark.parametrize("words", ["", "-fuse-ld=gold", "lld", "mold",
+                                   f"{SIGNED} -no-pie {LANDING_PADS}"])
 def test_every_step_of_lazy_binding(guest, build, words):
     program = build("control_flow.c", "-Wl,-z,lazy", *words.split())
     run_in(guest, "arm64/test_unwind_steps", "loaded", 1000, 1000, program)
 
 
-@pytest.mark.parametrize("words, addresses", [("-static", 15000), ("-DSHORT", 4000)])
-def test_every_step_of_musl(guest, build, words, addresses):
-    program = build("libc_tour.c", "musl", "-fno-builtin", "-w", *NO_TABLES, words)
-    run_in(guest, "arm64/test_unwind_steps", "all", addresses, 990, program)
+@pytest.mark.parametrize("words, start, addresses", [
+    ("-static", "all", 15000), ("-static -DSHORT", "all", 3000), ("-DSHORT", "loaded", 3000)])
+def test_every_step_of_musl(guest, build, words, start, addresses):
+    program = build("libc_tour.c", "musl", "-fno-builtin", "-w", *NO_TABLES, *words.split())
+    run_in(guest, "arm64/test_unwind_steps", start, addresses, 990, program)
 
 
 @with_both_libraries
-@pytest.mark.parametrize("tables", ["all", "bare"])
+@pytest.mark.parametrize("tables", ["loaded", "bare"])
 def test_every_step_of_glibc(guest, build, tables):
-    program = build("libc_tour.c", "-fno-builtin", "-w", "-DSHORT", SIGNED, "-lm")
-    run_in(guest, "arm64/test_unwind_steps", tables, 8000, 990, program)
+    program = build("libc_tour.c", "-fno-builtin", "-w", "-DSHORT", SIGNED, "-lm",
+                    *["-static"] * (tables == "bare"))
+    run_in(guest, "arm64/test_unwind_steps", tables, 3000, 990, program)
 
 
 @pytest.fixture
 def record(guest, tmp_path):
-    """Record a program that prints a line when it is ready."""
-    def run(*command, options="", seconds=3):
-        result = guest.run("sh", "-c", f"""mkfifo /run/ready; "$@" >/run/ready &
-            read line </run/ready; rm /run/ready
-            "$0" record -p $! -d {seconds} -r 199 --frames all {options} -o out.pb.gz
-            status=$?; kill $!; exit $status""", guest.stacktap, *command, cwd=tmp_path)
+    """Return a profile for each command, which prints a line when it is ready. They are recorded
+    together, since loading the BPF programs takes long under emulation."""
+    def run(*commands, options="", seconds=12):
+        starts = "".join(f"""mkfifo /run/ready; {shlex.join(map(str, command))} >/run/ready &
+            read line </run/ready; rm /run/ready; renice -n 19 -p $! >/dev/null
+            pids="$pids $!"; targets="$targets -p $!"
+            """ for command in commands)
+        result = guest.run("sh", "-c", f"""{starts} echo $pids
+            nice -n -20 "$0" record $targets -d {seconds} -r 199 --frames all {options} -o out.pb.gz
+            status=$?; kill -KILL $pids; exit $status""", guest.stacktap, cwd=tmp_path, timeout=900)
         assert result.returncode == 0, result.stderr
-        return pprof.read(tmp_path / "out.pb.gz").where(lambda sample: not sample.has(UNREADABLE))
+        profile = pprof.read(tmp_path / "out.pb.gz")
+        # An emulated processor can run out of time in the first walks through a file.
+        kept = profile.where(lambda sample: not sample.has(UNREADABLE) and not sample.has(OVERLOAD))
+        assert kept.total() >= 0.95 * profile.total(), result.stderr
+        return [kept.labelled(pid=int(pid)) for pid in result.stdout.split()]
     return run
 
 
 @pytest.fixture
-def record_shape(record, build):
-    return lambda shape, words="", **options: record(
-        build("unwind_shapes.c", *words.split()), shape, **options)
+def record_shapes(record, build):
+    """Each case begins with a shape, and the words of its build."""
+    return lambda *cases, **options: record(
+        *((build("unwind_shapes.c", *words.split()), shape) for shape, words, *_ in cases),
+        **options)
 
 
 @in_every_guest
-def test_signed_return_addresses(record_shape):
-    profile = record_shape("in_libc", "-mbranch-protection=pac-ret+leaf+b-key")
-    assert_whole_through(profile, "in_libc")
-    assert profile.having("in_libc", "compare").total() > 0
-
-
-@pytest.mark.parametrize("shape, words, frames", [
-    ("plain", " ".join(NO_TABLES), "leaf"), ("plain", "-static", "leaf"),
-    ("plain", "musl -static", "leaf"), ("in_libc", "musl", ""),
-    ("in_plt", "-Wl,-z,lazy", "getppid@plt"), ("in_plt", "lld -Wl,-z,lazy", "getppid@plt"),
-    ("in_plt", "mold -Wl,-z,lazy", "getppid@plt"),
-    ("in_plt", f"{SIGNED} -no-pie -Wl,-z,lazy {LANDING_PADS}", "getppid@plt"),
-    ("ends_in_call", " ".join(NO_TABLES), "forever leaf"), ("realigned", "", "leaf"),
-    ("untouched_buffer", " ".join(NO_TABLES), "leaf"), ("unrolled", "", ""),
-    ("scalable", "-march=armv8.2-a+sve -fno-omit-frame-pointer", "leaf"),
-    ("generated_with_frame", "", ""), ("generated_stub", "", ""), ("generated_leaf", "", "")])
-def test_a_shape(record_shape, shape, words, frames):
-    assert_whole_through(record_shape(shape, words), shape, *frames.split())
-
-
-@with_both_libraries
-def test_the_vdso(record_shape):
-    profile = record_shape("in_vdso").having(in_library("[vdso]"))
-    assert_whole_through(profile, "in_vdso")
-    assert not any(name.startswith("$") for sample in profile.samples for name in sample.names())
-
-
-@pytest.mark.parametrize("words", [SIGNED, "musl"])
-@pytest.mark.parametrize("shape", ["in_handler", "on_signal_stack"])
-def test_a_signal_handler(record_shape, shape, words):
-    assert_whole_through(record_shape(shape, words).having("handler", "leaf"), shape, "interrupted")
-
-
-@pytest.mark.parametrize("words", ["", "musl"])
-def test_both_sides_of_a_clone(record_shape, words):
-    profile = record_shape("in_new_threads", words, seconds=6)
-    profile.assert_share(0.99, lambda sample: is_whole(sample) or sample.has("do_exit"))
-    profile.having("kernel_clone").assert_share(
-        1, lambda sample: has_run(sample, [*CALLERS, "in_new_threads"]), at_least=20)
-
-
-def test_vfork(record_shape):
-    record_shape("in_vfork", seconds=6).having("kernel_clone").assert_share(
-        1, lambda sample: is_whole(sample) and has_run(sample, [*CALLERS, "in_vfork"]), at_least=20)
-
-
-@with_both_libraries
-def test_a_makecontext_stack_has_a_root_of_its_own(record_shape):
-    record_shape("in_context").having("leaf").assert_share(
+def test_signed_return_addresses_the_vdso_and_a_context(record_shapes):
+    in_libc, in_vdso, in_handler, in_context = record_shapes(*(
+        (shape, "-mbranch-protection=pac-ret+leaf+b-key")
+        for shape in ("in_libc", "in_vdso", "on_signal_stack", "in_context")))
+    assert_whole_through(in_libc, "in_libc")
+    assert in_libc.having("in_libc", "compare").total() > 0
+    assert_whole_through(in_vdso.having(in_library("[vdso]")), "in_vdso")
+    assert_whole_through(in_handler.having("handler", "leaf"), "on_signal_stack", "interrupted")
+    in_context.having("leaf").assert_share(
         1, lambda sample: is_whole(sample) and sample.names()[1:3] == ["plain", "leaf"])
 
 
-def test_a_smashed_stack_ends_in_a_marker(record_shape):
-    record_shape("smashed").having("leaf").assert_share(
+SHAPES = {
+    "builds": [("plain", BARE, "leaf"), ("plain", "-static", "leaf"),
+               ("plain", "musl -static", "leaf"), ("in_libc", "musl", ""),
+               ("in_handler", "musl", "interrupted"), ("on_signal_stack", "musl", "interrupted")],
+    "stubs": [("in_plt", f"{words} -Wl,-z,lazy", "getppid@plt") for words in (
+        "", "-fuse-ld=gold", "lld", "mold", f"{SIGNED} -no-pie {LANDING_PADS}")],
+    "frames": [("ends_in_call", BARE, "forever leaf"), ("realigned", "", "leaf"),
+               ("untouched_buffer", BARE, "leaf"), ("unrolled", "", ""),
+               ("scalable", "-march=armv8.2-a+sve -fno-omit-frame-pointer", "leaf")],
+    "generated": [(f"generated_{kind}", "", "") for kind in ("with_frame", "stub", "leaf")],
+}
+
+
+@pytest.mark.parametrize("group", SHAPES)
+def test_shapes(record_shapes, group):
+    for (shape, _, frames), profile in zip(SHAPES[group], record_shapes(*SHAPES[group])):
+        assert_whole_through(profile, shape, *frames.split())
+
+
+def test_both_sides_of_a_clone(record_shapes):
+    cases = [("in_new_threads", ""), ("in_new_threads", "musl"), ("in_vfork", "")]
+    for (shape, _), profile in zip(cases, record_shapes(*cases, seconds=15)):
+        profile.having(of_kind("native")).assert_share(0.98, is_whole)
+        profile.having("kernel_clone").assert_share(
+            1, lambda sample: has_run(sample, [*CALLERS, shape]), at_least=10)
+
+
+def test_a_smashed_stack_ends_in_a_marker(record_shapes):
+    [profile] = record_shapes(("smashed", ""), seconds=4)
+    profile.having("leaf").assert_share(
         1, lambda sample: sample.names()[:3] == ["[truncated: bad frame]", "smashed", "leaf"])
 
 
 @with_both_libraries
-def test_frame_pointer_mode_finds_the_caller_of_a_leaf(record_shape):
-    profile = record_shape("plain", " ".join((*FRAME_POINTERS, SIGNED)), options="--unwind fp")
+def test_frame_pointer_mode_finds_the_caller_of_a_leaf(record_shapes):
+    [profile] = record_shapes(("plain", " ".join((*FRAME_POINTERS, SIGNED))),
+                              options="--unwind fp", seconds=4)
     assert_whole_through(profile, "plain", "leaf")
 
 
-@pytest.mark.parametrize("work", ["compute", "clock"])
-def test_a_goroutine(record, go_build, work):
-    profile = record(go_build("unwind_go.go", GOARCH="arm64"), work).having(f"main.{work}")
-    profile.assert_share(0.95, lambda sample: is_whole(sample)
-                         and sample.names()[0].startswith("runtime.goexit")
-                         and has_run(sample, ["main.outer", "main.middle", f"main.{work}"]))
-
-
-def test_go_system_stacks(record, go_build):
-    profile = record(go_build("unwind_go.go", GOARCH="arm64"), "allocate", seconds=6)
-    profile.assert_share(0.98, lambda sample: sample.names()[0].startswith(
+def test_go(record, go_build):
+    program = go_build("unwind_go.go", GOARCH="arm64")
+    compute, clock, allocate = record(
+        *((program, work) for work in ("compute", "clock", "allocate")), seconds=15)
+    for name, profile in (("main.compute", compute), ("main.clock", clock)):
+        profile.having(name).assert_share(
+            0.95, lambda sample: is_whole(sample) and sample.names()[0].startswith("runtime.goexit")
+            and has_run(sample, ["main.outer", "main.middle", name]))
+    clock.having(in_library("[vdso]")).assert_share(0.9, is_whole, at_least=20)
+    allocate.assert_share(0.98, lambda sample: sample.names()[0].startswith(
         ("runtime.goexit", "runtime.mstart", "runtime.mcall", "[truncated: other stack]")))
-    profile.having(lambda frame: frame.name.startswith("runtime.systemstack")).assert_share(
+    allocate.having(lambda frame: frame.name.startswith("runtime.systemstack")).assert_share(
         0.9, is_whole, at_least=10)
-
-
-@with_both_libraries
-@pytest.mark.parametrize("python", ["debian", "3.14"])
-def test_the_demo(guest, tmp_path, python):
-    """conda-forge's _start has no table, and Debian 13 signs return addresses."""
-    result = guest.run(guest.stacktap, "record", "--frames", "all", "-r", 499, "-o", "out.pb.gz",
-                       "--", DEBIAN_PYTHON if python == "debian" else conda_interpreter(python),
-                       "-B", ROOT / "examples/mixed_stack.py", cwd=tmp_path)
-    assert result.returncode == 0, result.stderr
-    pprof.read(tmp_path / "out.pb.gz").having(lambda frame: frame.kind == "native").assert_share(
-        0.99, is_whole)

@@ -11,7 +11,8 @@
 #include "../unit.h"
 
 #define BREAKPOINT 0xd4200000UL
-#define MAX_EXCLUSIVE_INSTRUCTIONS 16
+#define MAX_EXCLUSIVE_INSTRUCTIONS 8
+#define MAX_EXITS 64
 
 void processor_read_context(const ucontext_t *context, uint64_t registers[REGISTER_COUNT])
 {
@@ -67,7 +68,7 @@ static uint32_t word_at(pid_t id, uint64_t address)
 /* Another thread that meets one of the breakpoints stops there too, having run nothing. */
 static void run_to_any(pid_t id, const uint64_t *addresses, size_t count)
 {
-	unsigned long originals[MAX_EXCLUSIVE_INSTRUCTIONS];
+	unsigned long originals[MAX_EXITS];
 	siginfo_t stop;
 
 	for (size_t i = 0; i < count; i++) {
@@ -88,25 +89,44 @@ void processor_run_to(pid_t id, uint64_t address)
 	assert_int_equal(waitpid(id, NULL, 0), id);
 }
 
+/* Adds the places where the ways from `at` have made an exclusive store, or given that up. */
+static size_t add_exits(pid_t id, uint64_t at, int budget, uint64_t *exits, size_t count)
+{
+	uint32_t word = word_at(id, at);
+	bool is_store = (word & 0x3fe00000) == 0x08000000;
+	bool leaves = word >> 26 == 0x25 || word >> 25 == 0x6b || word >> 24 == 0xd4;
+
+	if (is_store || leaves || !budget) {
+		assert_true(count < MAX_EXITS);
+		exits[count] = is_store ? at + sizeof(word) : at;
+		return count + 1;
+	}
+	if (word >> 26 == 0x05) /* b */
+		return add_exits(id, at + ((int32_t)(word << 6) >> 6) * 4L, budget - 1, exits,
+				 count);
+	if (word >> 24 == 0x54 || (word & 0x7e000000) == 0x34000000) /* b.cond, cbz */
+		count = add_exits(id, at + ((int32_t)(word << 8) >> 13) * 4L, budget - 1, exits,
+				  count);
+	else if ((word & 0x7e000000) == 0x36000000) /* tbz */
+		count = add_exits(id, at + ((int32_t)(word << 13) >> 18) * 4L, budget - 1, exits,
+				  count);
+	return add_exits(id, at + sizeof(word), budget - 1, exits, count);
+}
+
 /* A stop between an exclusive load and its store makes the store fail, and so for ever. */
 void processor_step(pid_t id, const uint64_t registers[REGISTER_COUNT], long signal)
 {
-	uint64_t exits[MAX_EXCLUSIVE_INSTRUCTIONS], at = registers[REGISTER_PC];
-	size_t count = 0;
-	bool is_exclusive = !signal && (word_at(id, at) & 0x3fe00000) == 0x08400000;
+	uint64_t exits[MAX_EXITS], pc = registers[REGISTER_PC];
 
-	for (int i = 1; is_exclusive && i < MAX_EXCLUSIVE_INSTRUCTIONS; i++) {
-		uint32_t word = word_at(id, at += sizeof(word));
-
-		if ((word & 0x3fe00000) == 0x08000000) {
-			exits[count++] = at + sizeof(word);
-			run_to_any(id, exits, count);
-			return;
-		}
-		if (word >> 24 == 0x54 || (word & 0x7e000000) == 0x34000000) /* b.cond, cbz */
-			exits[count++] = at + ((int32_t)(word << 8) >> 13) * 4L;
-		else if ((word & 0x7e000000) == 0x36000000) /* tbz */
-			exits[count++] = at + ((int32_t)(word << 13) >> 18) * 4L;
+	if (signal || (word_at(id, pc) & 0x3fe00000) != 0x08400000) {
+		ptrace(PTRACE_SINGLESTEP, id, NULL, signal);
+		return;
 	}
-	ptrace(PTRACE_SINGLESTEP, id, NULL, signal);
+
+	size_t count = add_exits(id, pc, MAX_EXCLUSIVE_INSTRUCTIONS, exits, 0), kept = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (exits[i] != pc)
+			exits[kept++] = exits[i];
+	}
+	run_to_any(id, exits, kept);
 }

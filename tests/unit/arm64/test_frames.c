@@ -164,7 +164,7 @@ static void snapshot_in_handler(int number)
 static void frame_pointers_show_what_a_signal_frame_hides(void **state)
 {
 	(void)state;
-	signal(SIGUSR1, snapshot_in_handler);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = snapshot_in_handler }, NULL);
 	raise(SIGUSR1);
 	assert_int_equal(unwind_by_frame_pointers(), CAUSE_NONE);
 	assert_true(frames.items[2].is_signal_frame);
