@@ -128,7 +128,7 @@ def test_every_step_of_glibc(guest, build, tables):
 def record(guest, tmp_path):
     """Return a profile for each command, which prints a line when it is ready. They are recorded
     together, since loading the BPF programs takes long under emulation."""
-    def run(*commands, options="", seconds=12):
+    def run(*commands, options="", seconds=20):
         starts = "".join(f"""mkfifo /run/ready; {shlex.join(map(str, command))} >/run/ready &
             read line </run/ready; rm /run/ready; renice -n 19 -p $! >/dev/null
             pids="$pids $!"; targets="$targets -p $!"
@@ -160,7 +160,8 @@ def test_signed_return_addresses_the_vdso_and_a_context(record_shapes):
         for shape in ("in_libc", "in_vdso", "on_signal_stack", "in_context")))
     assert_whole_through(in_libc, "in_libc")
     assert in_libc.having("in_libc", "compare").total() > 0
-    assert_whole_through(in_vdso.having(in_library("[vdso]")), "in_vdso")
+    assert_whole_through(in_vdso, "in_vdso")
+    in_vdso.having(in_library("[vdso]")).assert_share(1, is_whole, at_least=20)
     assert_whole_through(in_handler.having("handler", "leaf"), "on_signal_stack", "interrupted")
     in_context.having("leaf").assert_share(
         1, lambda sample: is_whole(sample) and sample.names()[1:3] == ["plain", "leaf"])
@@ -187,7 +188,7 @@ def test_shapes(record_shapes, group):
 
 def test_both_sides_of_a_clone(record_shapes):
     cases = [("in_new_threads", ""), ("in_new_threads", "musl"), ("in_vfork", "")]
-    for (shape, _), profile in zip(cases, record_shapes(*cases, seconds=15)):
+    for (shape, _), profile in zip(cases, record_shapes(*cases, seconds=25)):
         profile.having(of_kind("native")).assert_share(0.98, is_whole)
         profile.having("kernel_clone").assert_share(
             1, lambda sample: has_run(sample, [*CALLERS, shape]), at_least=10)
@@ -209,7 +210,7 @@ def test_frame_pointer_mode_finds_the_caller_of_a_leaf(record_shapes):
 def test_go(record, go_build):
     program = go_build("unwind_go.go", GOARCH="arm64")
     compute, clock, allocate = record(
-        *((program, work) for work in ("compute", "clock", "allocate")), seconds=15)
+        *((program, work) for work in ("compute", "clock", "allocate")), seconds=25)
     for name, profile in (("main.compute", compute), ("main.clock", clock)):
         profile.having(name).assert_share(
             0.95, lambda sample: is_whole(sample) and sample.names()[0].startswith("runtime.goexit")
