@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -144,6 +145,7 @@ class Guest:
         shutil.copy(self.root / "bin/busybox", root / "bin")
         shutil.copy(HERE / "init", root)
         (root / "shared-path").write_bytes(bytes(self.shared))
+        (root / "time").write_text(str(int(time.time())))
         (root / "job-port").write_text(self.machine.job_port)
         if self.root != Path("/"):
             (root / "root-path").write_bytes(bytes(self.root))
