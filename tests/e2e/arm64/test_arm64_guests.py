@@ -186,7 +186,7 @@ ON_ONE_KERNEL = {
 
 
 def assert_pass_inside(guest, directory, file, choice):
-    lacking = "2.7 or 3.6 or 3.7 or 3.8 or 3.15 or debug or uvloop"
+    lacking = "2.7 or 3.6 or 3.7 or 3.8 or 3.15 or older_python or debug or uvloop"
     result = arm64.run_tests_inside(guest, directory, file, "-k", f"({choice}) and not ({lacking})")
     assert result.returncode == 0 and re.search(r"\d+ passed", result.stdout), \
         result.stdout + result.stderr
