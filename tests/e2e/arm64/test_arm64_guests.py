@@ -29,6 +29,17 @@ while time.process_time() < end:
     for _ in range(20):
         work()"""
 
+# The first thread sleeps for good with the GIL, which the other wants.
+HELD = """import ctypes, os, sys, threading, time
+def want():
+    time.sleep(1)
+def hold():
+    ctypes.PyDLL(None).pause()
+sys.setswitchinterval(1000)
+threading.Thread(target=want).start()
+os.write(1, b"ready\\n")
+hold()"""
+
 # Each function lies on pages of its own, even if they have 64 KiB.
 FORKED = """import os
 def level8():
@@ -154,6 +165,18 @@ def test_pages_that_a_fork_shares_stay_shared(guest):
     assert int(found) == 8 and int(after.split()[1]) <= int(before.split()[1])
 
 
+def test_the_modes_gil_and_off_cpu(guest, tmp_path):
+    script = """mkfifo /run/held; "$1" -c "$2" >/run/held & read line </run/held; rm /run/held
+        for mode in gil off-cpu; do "$0" record --mode $mode -d 3s -o $mode.pb.gz -p $!; done
+        kill $!"""
+    guest.run("sh", "-c", script, guest.stacktap, DEBIAN_PYTHON, HELD, cwd=tmp_path)
+    held, off_cpu = (pprof.read(tmp_path / f"{mode}.pb.gz") for mode in ("gil", "off-cpu"))
+
+    assert held.having("hold", "__arm64_sys_ppoll").total("gil_waited") >= 1e9
+    assert off_cpu.having("hold").labelled(state="sleeping").total() >= 1e9
+    assert off_cpu.having("want").labelled(state="gil").total() >= 1e9
+
+
 def test_serve_and_convert(guest, tmp_path):
     """A guest's clock goes on while the host gives it no CPU, so a pull can hold few samples."""
     script = """"$0" -B "$3" 600 >/dev/null &
@@ -176,8 +199,7 @@ ON_ONE_KERNEL = {
     "doctor/test_doctor.py": "a_machine_that_works or (the_interpreter and debian)",
     "dump/test_dump_output.py": "extract_stack or contract or test_locals or test_tasks",
     "dump/test_dump_states.py": "the_gil or disk_wait",
-    "record/test_gil.py": "the_holder_is_blamed and sleeps",
-    "record/test_wall.py": "off_cpu_is or (before_the_attach and debian)",
+    "record/test_wall.py": "before_the_attach and debian",
     "top/test_top.py": "functions_and_their_callers or plain_tables",
     "watch/test_watch_crashes.py":
         "other_deaths or (ends_the_process and not library) or its_sender or handled_and_fatal",
