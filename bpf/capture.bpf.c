@@ -123,7 +123,7 @@ static __always_inline void capture_user(void *context, struct task_struct *task
 		measure_current_stack(scratch->walk.slot, known ? known->foreign_stack_bytes : 0);
 }
 
-/* False if the record was lost. */
+/* False if the record was lost. Only a timer's context may be `in_kernel`. */
 static __always_inline bool capture_current(void *context, struct member *member, __u32 pid,
 					    __u32 slot, bool in_kernel, __u32 event_bytes,
 					    __u32 timer_period_ns)
@@ -142,8 +142,11 @@ static __always_inline bool capture_current(void *context, struct member *member
 	scratch->is_news = false;
 	record->cgroup = note_cgroup(member, task, bpf_get_current_cgroup_id());
 
-	if (in_kernel)
+	if (in_kernel) {
 		record->kernel_count = walk_stack(context, scratch->kernel_addresses, 0);
+		record->last_kernel_call =
+			last_kernel_call(&((struct bpf_perf_event_data *)context)->regs);
+	}
 	record->user_state = read_user_state(task, record);
 	if (record->user_state == USER_CAPTURED)
 		capture_user(context, task, scratch);

@@ -156,6 +156,14 @@ static inline __u32 stack_extent_bitmap_bytes(const struct stack_extent *extent)
 	return (stack_extent_pages(extent) + 63) / 64 * 8;
 }
 
+/* Where a call leaves its return address in a register, the kernel's own walk misses the caller of
+ * a function that has not saved it. This is the direct call that the register leads back to, if
+ * any, as distances from the interrupted instruction. */
+struct kernel_call {
+	__s32 return_address; /* 0 if there is none */
+	__s32 target;
+};
+
 /* Followed by an event's detail if there is one, the kernel's addresses, the user addresses and
  * the Python frames, each innermost first, the task if there is one, and then for each extent its
  * bytes, PADDED, and its bitmap of absent pages. */
@@ -174,6 +182,7 @@ struct sample_record {
 	__u64 sleeps;       /* how often the thread has gone to sleep */
 	__u64 gil_switches; /* if it holds a GIL whose place is known: how often that changed hands
 			     */
+	struct kernel_call last_kernel_call;
 	__u32 kernel_count;
 	__u32 user_count;
 	__u32 event_bytes;     /* 0 unless an event caused it */

@@ -30,6 +30,30 @@ static void add_marker(const struct merging *merging, enum cause cause)
 	merging->merger->causes |= 1U << cause;
 }
 
+static const char *kernel_name(const struct merging *merging, uint64_t address)
+{
+	return sites_get(merging->sites, sites_kernel(merging->sites, address))->frames->name;
+}
+
+/* The last call is the interrupted function's own only if it went there, and from elsewhere. */
+static void add_unsaved_caller(const struct merging *merging)
+{
+	const struct sample *sample = merging->layers->sample;
+	struct kernel_call call = sample->head->last_kernel_call;
+	uint64_t pc = sample->kernel_addresses[0];
+	uint64_t link = pc + call.return_address;
+
+	if (!call.return_address || call.target > 0 ||
+	    (sample->head->kernel_count > 1 && sample->kernel_addresses[1] == link))
+		return;
+
+	const char *function = kernel_name(merging, pc);
+	if (!equals(function, marker_frame(MARKER_UNKNOWN)->name) &&
+	    equals(function, kernel_name(merging, pc + call.target)) &&
+	    !equals(function, kernel_name(merging, link - 1)))
+		add(merging, sites_kernel(merging->sites, link - 1));
+}
+
 static void add_kernel(const struct merging *merging)
 {
 	const struct sample *sample = merging->layers->sample;
@@ -43,6 +67,8 @@ static void add_kernel(const struct merging *merging)
 					    sample->kernel_addresses[i] - !was_interrupted);
 
 		add(merging, site);
+		if (i == 0)
+			add_unsaved_caller(merging);
 		was_interrupted = starts_with(sites_get(merging->sites, site)->frames->name,
 					      KERNEL_INTERRUPT_ENTRY_PREFIX);
 	}
@@ -218,8 +244,9 @@ static bool prepare(struct merger *merger, struct sites *sites, const struct lay
 {
 	const struct sample_record *head = layers->sample->head;
 	size_t native_count = layers->natives->count;
-	/* Each native frame may bring a [gc] with it. */
-	size_t most = head->kernel_count + 2 * native_count + layers->managed.count + MAX_MARKERS;
+	/* Each native frame may bring a [gc] with it, and the kernel's leaf its caller. */
+	size_t most =
+		head->kernel_count + 1 + 2 * native_count + layers->managed.count + MAX_MARKERS;
 
 	if (!vector_reserve(&merger->stack, most) ||
 	    !vector_reserve(&merger->native_sites, native_count) ||

@@ -10,6 +10,8 @@
 /* About how far below the thread pointer glibc has the list of robust mutexes. */
 #define GLIBC_ROBUST_LIST_DEPTH 0x660
 
+#define DIRECT_CALL_OPCODE 0x25 /* bl */
+
 /* The kernel's public headers have only the start of this. */
 struct pt_regs {
 	struct user_pt_regs user;
@@ -24,6 +26,26 @@ struct pt_regs___whole {
 static __always_inline bool is_user_mode(const struct user_pt_regs *registers)
 {
 	return (registers->pstate & PSR_MODE_MASK) == PSR_MODE_EL0t;
+}
+
+/* The link register may be signed. The kernel's code lies within 2 GiB, so its low half suffices.
+ */
+static __always_inline struct kernel_call last_kernel_call(const struct user_pt_regs *registers)
+{
+	__u64 pc = registers->pc;
+	__u64 link = registers->regs[REGISTER_LR];
+	__u32 call;
+
+	/* The verifier allows only whole registers to be read from the context. */
+	asm volatile("" : "+r"(pc), "+r"(link));
+	__s32 distance = link - pc;
+	if (bpf_probe_read_kernel(&call, sizeof(call), (void *)(pc + distance - sizeof(call))) ||
+	    call >> 26 != DIRECT_CALL_OPCODE)
+		return (struct kernel_call){ 0 };
+
+	/* The other 26 bits are a signed count of instructions. */
+	__s32 reach = (__s32)(call << 6) >> 4;
+	return (struct kernel_call){ distance, distance - sizeof(call) + reach };
 }
 
 /* A program sets its first thread's pointer without the kernel, which keeps that of the program

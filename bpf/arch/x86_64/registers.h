@@ -13,6 +13,12 @@ static __always_inline bool is_user_mode(const struct pt_regs *registers)
 	return registers->cs & 3;
 }
 
+/* A call leaves its return address on the stack, where the kernel's walk finds it. */
+static __always_inline struct kernel_call last_kernel_call(const struct pt_regs *registers)
+{
+	return (struct kernel_call){ 0 };
+}
+
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
 	return FIELD(task, thread.fsbase);

@@ -36,7 +36,7 @@ def run(guest, tmp_path):
     return run_script
 
 
-def test_a_mixed_stack(run, tmp_path):
+def test_a_mixed_stack(run, guest, tmp_path):
     run('"$0" record --frames all -o out.pb.gz -- "$1" -Bc "$2" "$3"', SHUFFLE, ROOT / "examples")
     profile = pprof.read(tmp_path / "out.pb.gz").having("deal")
 
@@ -45,6 +45,11 @@ def test_a_mixed_stack(run, tmp_path):
     profile.having("get_random_bytes_user").assert_share(0.99, lambda sample: sample.has(
         "deal", "shuffle", in_library("libffi"), in_library("libc.so"), "compare", "coin_toss",
         "syscall", lambda frame: frame.name.endswith("_sys_getrandom")), at_least=50)
+    # arm64's copy keeps its return address in a register, where the kernel's walk does not look.
+    if guest.machine.arch == "arm64":
+        profile.having("get_random_bytes_user").where(
+            lambda sample: sample.names()[-1] == "__arch_copy_to_user"
+        ).assert_share(1, lambda sample: sample.has("_copy_to_iter"), at_least=1)
 
 
 def test_a_dump(run, tmp_path):
@@ -65,7 +70,7 @@ def test_a_dump(run, tmp_path):
 
 
 def test_wall_time(run, tmp_path):
-    """One thread sleeps for 3 s with the GIL, for which three others wait."""
+    """One thread sleeps for 3 s or more with the GIL, for which three others wait."""
     run('"$0" record --mode wall -o out.pb.gz -- "$1" -B "$2" dozes </dev/null', LATENCY / "hog.py")
     profile = pprof.read(tmp_path / "out.pb.gz")
 
