@@ -12,7 +12,7 @@ from harness.latency import LATENCY, scheduled, seconds, stop, tell, thread_stat
 from harness.processes import read_until, wait_until
 from harness.sandbox import Sandbox
 from harness.steal import Steal
-from harness.tools import DEBIAN_PYTHON, STACKTAP
+from harness.tools import DEBIAN_PYTHON
 
 WALL = ("--mode", "wall")
 ONE_CPU = ("taskset", "-c", min(os.sched_getaffinity(0)))
@@ -194,20 +194,3 @@ def test_go_reads_the_sample_types(stacktap, go_pprof, tmp_path, mode, types):
     assert pprof.read(path).sample_types == [(name, "nanoseconds") for name in types]
     top = go_pprof("-top", "-cum", "-tagfocus=state=sleeping", path).stdout
     assert f"Type: {types[-1]}\n" in top and " sleeps\n" in top
-
-
-def test_on_debians_kernels(guest, tmp_path):
-    """GIL waits, sleeps and work, in one run."""
-    console = guest.console()
-    result = guest.run("sh", "-c", '"$@" </dev/null', "sh", STACKTAP, "record", *WALL, "-o",
-                       "out.pb.gz", "--", DEBIAN_PYTHON, LATENCY / "hog.py", "dozes", cwd=tmp_path)
-    assert result.returncode == 0, result.stderr
-    assert "Call Trace" not in guest.console().removeprefix(console)
-    profile = pprof.read(tmp_path / "out.pb.gz")
-
-    assert seconds(profile.labelled(state="sleeping").having(
-        "hog", "dozes", pprof.in_library("libc.so"), SYSTEM_CALL_ENTRY)) >= 1.5
-    assert seconds(profile.labelled(state="gil").having("starve")) >= 3 * 1.5
-    assert seconds(profile.labelled(state="running").having("digest")) > 0
-    for tid in profile.label_values("tid"):
-        assert seconds(profile.labelled(tid=tid)) <= 1.05 * profile.duration_nanos / 1e9

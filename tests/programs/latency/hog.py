@@ -8,11 +8,19 @@ import ctypes
 import hashlib
 import itertools
 import json
+import os
 import sys
 import threading
 import time
 
+
+def parent_cpu_time():
+    with open("/proc/%d/stat" % os.getppid()) as stat:
+        return sum(map(float, stat.read().rpartition(")")[2].split()[11:13])) / 100
+
+
 NAP = 0.002
+parent_began = parent_cpu_time() if sys.argv[1] == "dozes" else None
 holding_libc = ctypes.PyDLL(None)
 holds, waits, over = [], [], []
 data = b"x" * 20000000
@@ -27,9 +35,10 @@ def sleeps():
 
 
 def dozes():
-    """For a slow machine: the threads that wait stay still, too."""
-    sys.setswitchinterval(10)
-    holding_libc.sleep(3)
+    """For a slow machine, as stacktap's command: the threads that wait stay still, too."""
+    sys.setswitchinterval(1000)
+    # After two costly ticks the next can be 7.5 times their CPU time away.
+    holding_libc.usleep(int(1e6 * (3 + 7.5 * (parent_cpu_time() - parent_began))))
 
 
 def hog(hold):
