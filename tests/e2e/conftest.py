@@ -69,8 +69,10 @@ def pytest_collection_modifyitems(config, items):
         if guest_of(item):
             # One worker runs all the tests of a guest, so that it boots once.
             item.add_marker(pytest.mark.xdist_group(guest_of(item)))
-    # They take longest, and would leave the other workers idle at the end.
-    items.sort(key=lambda item: (guest_of(item) is None, guest_of(item) or ""))
+    # Guests take longest, and would leave the other workers idle at the end. A test that runs alone
+    # would leave them idle while it waits for a guest's.
+    items.sort(key=lambda item: (guest_of(item) is None, guest_of(item) or "",
+                                 item.get_closest_marker("alone") is not None))
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -191,6 +191,7 @@ def test_the_time_blocked_of_threads_that_were_moved_in_their_sleep(stacktap, sp
             if not least - steal.seconds() - 0.02 < seconds[tid] < now - at + 0.02} == {}
 
 
+@pytest.mark.vm_only
 def test_a_cgroup_on_other_kernels(guest, tmp_path):
     script = """mkfifo /run/dump-ready
         "$1" "$2" 3 >/run/dump-ready 2>&1 & hung=$!

@@ -59,6 +59,7 @@ def test_nor_for_a_program_that_starts_later(stacktap, twins, disguise):
     assert not decoy.label_values("pid") & real.label_values("pid")
 
 
+@pytest.mark.vm_only
 def test_overlays_on_older_kernels(guest, twins, tmp_path):
     for disguise in ("overlay-of-two-systems", "copied-up"):
         result = guest.run("unshare", "--mount", "sh", "-ec", """

@@ -94,7 +94,7 @@ def test_the_source_archive_has_what_is_committed(make, run, tmp_path):
 
 
 @needs_git
-@pytest.mark.full
+@pytest.mark.vm_only
 def test_from_a_clone(run, tmp_path):
     run("git", "clone", "--quiet", "--depth=1", ROOT.as_uri(), "clone")
     run("make", "-C", "clone", "-j2", "CFLAGS=-O0", "install", f"PREFIX={tmp_path}/prefix")

@@ -102,6 +102,7 @@ def test_only_a_process_with_asyncio_is_searched(stacktap, program, is_searched)
     assert ("looking for asyncio" in result.stderr) == is_searched
 
 
+@pytest.mark.vm_only
 def test_on_older_kernels(guest, tmp_path):
     result = guest.run(STACKTAP, "record", "-o", "out.pb.gz", "--frames", "python", "--",
                        "sh", "-c", f"{DEBIAN_PYTHON} {PROGRAM} kinds asyncio </dev/null",

@@ -35,6 +35,7 @@ def test_private_memory_does_not_grow(stacktap, target, version, command):
         assert private_kib(pid) <= kib
 
 
+@pytest.mark.vm_only
 def test_on_debians_kernels(guest):
     script = """mkfifo /run/forked; "$2" "$3" <>/run/forked | { read _; read pid
         until grep -q '^0 ' /proc/$pid/syscall; do sleep 0.1; done

@@ -87,6 +87,7 @@ def test_a_thread_that_is_killed_alone(watched):
         assert names(event)[-2:] == ["ask_for_session", "getsid"]
 
 
+@pytest.mark.vm_only
 def test_such_a_thread_on_debian_kernels(guest, deaths):
     event = killed_thread(guest.run(
         "sh", "-c", 'echo | "$@"', "sh", STACKTAP, "watch", "-f", "json", "--on", "crash", "--on",

@@ -91,6 +91,7 @@ def test_a_program_without_python_is_not_said_to_have_no_stalls(stacktap):
         "seen\n")
 
 
+@pytest.mark.vm_only
 def test_a_poll_on_debian_kernels(guest):
     result = guest.run("sh", "-c", 'echo | "$@"', "sh", STACKTAP, "watch", "-f", "json", "--on",
                        "stall:3s", "--", DEBIAN_PYTHON, LOOPS, "PollSelector", "receive", 6)
