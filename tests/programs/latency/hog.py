@@ -38,7 +38,7 @@ def dozes():
     """For a slow machine, as stacktap's command: the threads that wait stay still, too."""
     sys.setswitchinterval(1000)
     # After two costly ticks the next can be 7.5 times their CPU time away.
-    holding_libc.usleep(int(1e6 * (3 + 7.5 * (parent_cpu_time() - parent_began))))
+    holding_libc.sleep(3 + int(7.5 * (parent_cpu_time() - parent_began) + 0.99))
 
 
 def hog(hold):
