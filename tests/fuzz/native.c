@@ -88,7 +88,7 @@ bool fuzz_unwind(const uint8_t *bytes, size_t size)
 bool fuzz_expression(const uint8_t *bytes, size_t size)
 {
 	struct thread_image thread;
-	struct frame_state state = { .lost[REGISTER_RAX] = CAUSE_STACK_LIMIT };
+	struct frame_state state = { .lost[0] = CAUSE_STACK_LIMIT };
 	struct stack_copy stack = copy_of(&thread);
 	uint64_t initial = STACK_START;
 	uint64_t result;
