@@ -121,8 +121,8 @@ def test_what_doctor_finds_out(guest):
     """Debian's kernels harden usercopy. Those that have the fault of 5.19 have its fix too."""
     report = guest.run(guest.stacktap, "doctor").stdout
     is_old = "5.10" in guest.name
-    defences = {"5.10": "code does not take the lock",
-                "arm64-5.10": "version alone",  # The function with the lock has been inlined.
+    # In 5.10 the function with the lock has been inlined, so there is no call to look for.
+    defences = {"5.10": "version alone", "arm64-5.10": "version alone",
                 "arm64-64k": "no hardened usercopy"}  # This one is not Debian's.
     assert defences.get(guest.name, "code has the fix") in report
     assert re.search(r"ok +BPF build +(\w+)", report)[1] == ("plain" if is_old else "full")

@@ -103,7 +103,7 @@ def test_a_target_that_is_swapped_out(run, tmp_path):
         within swapped {DEBIAN_PYTHON} -BS {PROGRAMS}/spin.py >/run/swapped & target=$!
         read -r _ </run/swapped
         swap_out() {{
-            echo 1G >/sys/fs/cgroup/swapped/memory.reclaim || true
+            echo 0 >/sys/fs/cgroup/swapped/memory.high; echo max >/sys/fs/cgroup/swapped/memory.high
             grep -q 'VmSwap:.*[0-9][0-9][0-9][0-9] kB' /proc/$target/status
         }}
         kill -STOP $target; swap_out
