@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from harness.caps import capped
-from harness.processes import cpu_seconds, read_until, wait_for_cpu
+from harness.processes import cpu_seconds, read_until, wait_for_cpu, wait_until
 from harness.steal import Steal
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT
 
@@ -72,17 +72,18 @@ def test_full_tables_keep_the_total(stacktap, target):
 def test_code_is_sent_again_after_a_flood_has_pushed_it_out(stacktap, target):
     """`top` starts its tables afresh, so only the store of code stays full."""
     flood = target(DEBIAN_PYTHON, FLOODS, "code")
-    top = stacktap.start("top", "-p", flood.pid, "-r", 499, "--interval", "100ms", "--rows", 400,
-                         "--window", "60s", "--frames", "python", "--max-table-bytes", "256K",
+    top = stacktap.start("top", "-p", flood.pid, "-r", 199, "--interval", "100ms", "--rows", 400,
+                         "--window", "100ms", "--frames", "python", "--max-table-bytes", "256K",
                          under=capped())
+
+    def next_table():
+        return read_until(top.stdout.fileno(), b"\n\n").decode()
+
     names = set()
     while len(names) < 200:  # Their code takes six times the limit.
-        names.update(re.findall(r"made_\d+", top.read_line()))
-    top.terminate()
-    last_table = top.finish().stdout.rpartition("CPU time:")[2]
+        names.update(re.findall(r"made_\d+", next_table()))
 
-    # The oldest code is the first to go, and it is in every stack. How many samples get no stack
-    # at all depends on the CPU that `top` is given.
-    [share] = re.findall(r"% +([\d.]+)% .* python +<module> ", last_table)
-    stackless = re.findall(rf"([\d.]+)% .*% .*(?:{re.escape(TOO_MANY)}|\[lost])", last_table)
-    assert float(share) >= 0.93 * (100 - sum(map(float, stackless))) > 0, last_table[:2000]
+    # The oldest code is the first to go, and it is in every stack. Samples that wait in the ring
+    # meanwhile lose it, so only a table from a time when `top` kept up has it in all of them.
+    wait_until(lambda: re.search(r"% +100.0% .* python +<module> ", next_table()),
+               "every stack of a table has <module>")
