@@ -2,6 +2,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "base/dynamic_library.h"
 #include "capture/capabilities.h"
 #include "capture/deadlock.h"
 #include "capture/features.h"
@@ -101,6 +102,18 @@ static void examine_machine(struct findings *findings, const struct capture_choi
 	kernel_symbols_free(symbols);
 }
 
+/* Nothing fails for lack of these, so no other message would tell of them. */
+static void show_limits_of_one_file(struct findings *findings)
+{
+	static const char *const limits[] = {
+		"a command that is run for sudo's user gets only the groups in /etc/group",
+		"requests use HTTP/1.1; RHEL's crypto policy and FIPS mode do not apply to TLS",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
+		findings_add(findings, VERDICT_NOTE, "one file", NULL, "%s", limits[i]);
+}
+
 static void show_stand_ins(struct findings *findings, const struct programs *programs)
 {
 	unsigned int lacking = programs_lacking_features(programs);
@@ -166,6 +179,8 @@ static int run(void *context, const struct operands *operands)
 
 	(void)operands;
 	examine_machine(&findings, &settings->capture);
+	if (IS_ONE_FILE)
+		show_limits_of_one_file(&findings);
 	if (!findings.counts[VERDICT_FAILURE])
 		try_recording(&findings, settings);
 	target_clear(&settings->target.target);

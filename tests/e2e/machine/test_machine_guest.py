@@ -92,18 +92,17 @@ def test_a_cgroup_as_processes_come_and_go(run):
     assert profile.labelled(process="joiner").where(is_spinning).total() >= 30, profile
 
 
-def test_a_target_that_is_swapped_out(run, tmp_path):
+def test_a_target_that_is_swapped_out(run, compiled, tmp_path):
     """BPF cannot bring a page back, so frames may be missing. A dump can."""
     profile = run(f"""
         chroot /proc/1/root /bin/modprobe brd rd_nr=1 rd_size=65536
         /bin/busybox mkswap /dev/ram0; /bin/busybox swapon /dev/ram0
-        trap '/bin/busybox swapoff /dev/ram0' EXIT
-        echo +memory >/sys/fs/cgroup/cgroup.subtree_control
         mkfifo /run/swapped
-        within swapped {DEBIAN_PYTHON} -BS {PROGRAMS}/spin.py >/run/swapped & target=$!
+        {DEBIAN_PYTHON} -BS {PROGRAMS}/spin.py >/run/swapped & target=$!
+        trap 'kill -KILL $target; wait $target || true; /bin/busybox swapoff /dev/ram0' EXIT
         read -r _ </run/swapped
         swap_out() {{
-            echo 0 >/sys/fs/cgroup/swapped/memory.high; echo max >/sys/fs/cgroup/swapped/memory.high
+            {compiled("machine/page_out.c", "-static")} $target
             grep -q 'VmSwap:.*[0-9][0-9][0-9][0-9] kB' /proc/$target/status
         }}
         kill -STOP $target; swap_out
@@ -111,9 +110,7 @@ def test_a_target_that_is_swapped_out(run, tmp_path):
         swap_out; kill -CONT $target; run_for $target 50
         kill -STOP $target; swap_out
         stop
-        "$stacktap" dump -o dumped.pb.gz $target
-        kill -KILL $target; wait $target || true
-        rmdir /sys/fs/cgroup/swapped""")
+        "$stacktap" dump -o dumped.pb.gz $target""")
 
     chain = ["<module>", "outer", "middle", "inner", "burn"]
     # Which pages stay out depends on where the stack lies and on the kernel's read-ahead.

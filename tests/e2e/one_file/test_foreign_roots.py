@@ -129,7 +129,9 @@ def test_convert_doctor_and_generate(root):
     assert root.stacktap.run("convert", "pruned.pb", "-f", "folded").stdout == (
         "main 3\nmain;other 2\n")
 
-    assert "Recording will work" in root.stacktap.run("doctor").stdout
+    report = root.stacktap.run("doctor").stdout
+    assert re.search("only the groups in /etc/group.*crypto policy.*Recording will work", report,
+                     re.DOTALL)
     reference = root.stacktap.run("generate", "markdown").stdout
     assert reference == (ROOT / "docs/reference.md").read_text()
 
