@@ -310,3 +310,15 @@ uint32_t arm64_word_at(struct code_reader *reader, uint64_t address)
 		return 0;
 	return reader->words[(address - reader->start) / INSTRUCTION_BYTES];
 }
+
+struct instruction arm64_decode(struct code_reader *reader, uint64_t address)
+{
+	struct instruction out = arm64_decode_word(arm64_word_at(reader, address), address);
+
+	/* Only b.eq and b.ne show that the two become equal. HotSpot and V8 compare the stack
+	 * pointer with a limit, which says nothing of its value. */
+	if (out.operation == OPERATION_COMPARE_SP &&
+	    !matches(arm64_word_at(reader, address + INSTRUCTION_BYTES), 0xff00001e, 0x54000000))
+		out.operation = OPERATION_OTHER;
+	return out;
+}

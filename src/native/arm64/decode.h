@@ -20,7 +20,7 @@ enum operation {
 	OPERATION_CONSTANT,     /* first = target */
 	OPERATION_INSERT,       /* the 16 bits of first from bit `offset` on = target */
 	OPERATION_ADDRESS,      /* first = target, by adr or adrp */
-	OPERATION_COMPARE_SP,   /* with second */
+	OPERATION_COMPARE_SP,   /* with second, for equality */
 	/* Of first at base + offset, and of second in the next word. Either is NO_REGISTER unless
 	 * it is a whole general register. Afterwards `writeback` is added to base. */
 	OPERATION_LOAD,
@@ -62,10 +62,7 @@ uint32_t arm64_word_at(struct code_reader *reader, uint64_t address);
 struct instruction arm64_decode_word(uint32_t word, uint64_t address);
 
 /* What cannot be read is an OPERATION_TRAP. */
-static inline struct instruction arm64_decode(struct code_reader *reader, uint64_t address)
-{
-	return arm64_decode_word(arm64_word_at(reader, address), address);
-}
+struct instruction arm64_decode(struct code_reader *reader, uint64_t address);
 
 static inline bool is_control(const struct instruction *instruction)
 {

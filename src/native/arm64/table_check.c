@@ -42,6 +42,24 @@ static void include_pushed_words(struct unwind_rule *rule)
 	}
 }
 
+/* glibc keeps x30 in another register for one call before a fork, and its table then takes that for
+ * the return address, though the true one is still in the frame. */
+static void prefer_saved_return(const struct frame_entry *entry, uint64_t address,
+				struct unwind_rule *rule)
+{
+	const uint64_t reach = 2UL * INSTRUCTION_BYTES;
+	struct recovery *pc = &rule->registers[REGISTER_PC];
+	struct unwind_rule earlier;
+
+	if (pc->kind != RECOVER_SUM || pc->base == REGISTER_LR ||
+	    address - entry->function.address < reach)
+		return;
+	frame_program_run(entry, address - reach, &earlier);
+	if (earlier.kind == RULE_STATED && is_same(earlier.cfa, rule->cfa) &&
+	    earlier.registers[REGISTER_PC].kind == RECOVER_AT_SUM)
+		*pc = earlier.registers[REGISTER_PC];
+}
+
 static bool finds_caller_alike(const struct unwind_rule *left, const struct unwind_rule *right)
 {
 	return (left->cfa.base != right->cfa.base || is_same(left->cfa, right->cfa)) &&
@@ -147,8 +165,10 @@ void machine_code_complete_rule(const struct image *image, const struct frame_en
 	if (entry && !is_return && address == entry->function.address &&
 	    is_idle(arm64_word_at(&reader, address)))
 		frame_program_run(entry, address + INSTRUCTION_BYTES, rule);
-	if (entry)
+	if (entry) {
 		include_pushed_words(rule);
+		prefer_saved_return(entry, is_return ? address - INSTRUCTION_BYTES : address, rule);
+	}
 	if (entry && !is_return && rule->kind == RULE_STATED)
 		correct(&reader, entry, address, rule);
 	rule->keeps_frame_pointer = has_frame_record(&reader, entry, address, is_return, rule);

@@ -1,5 +1,6 @@
 """Native stacks on arm64 are whole and true. The programs are built here, and run in emulation."""
 import shlex
+import shutil
 import subprocess
 
 import pytest
@@ -8,7 +9,8 @@ from harness import pprof
 from harness.arm64 import root_of
 from harness.guests import ARM64_GUESTS
 from harness.pprof import in_library, of_kind
-from harness.tools import STACKTAP
+from harness.tools import PROGRAMS, STACKTAP, conda_prefix
+from test_generated_code import KEEP, assert_chain, depths_of_first_step
 from test_unwind import (CALLERS, FRAME_POINTERS, NO_TABLES, UNREADABLE, assert_whole_through,
                          has_run, is_whole)
 
@@ -220,3 +222,47 @@ def test_go(record, go_build):
         ("runtime.goexit", "runtime.mstart", "runtime.mcall", "[truncated: other stack]")))
     allocate.having(lambda frame: frame.name.startswith("runtime.systemstack")).assert_share(
         0.9, is_whole, at_least=10)
+
+
+@pytest.fixture
+def record_runtime(guest, tmp_path):
+    """Give the samples in the chain of a runtime that has written a perf map by its end.
+
+    It gets a /tmp of its own for that, with the test's files. A descriptor keeps it mounted.
+    """
+    script = """mount --bind "$0/etc" /etc; mount --bind "$0/usr" /usr
+        mount -t tmpfs tmp /tmp; cp ./[cC]hain.* /tmp; cd /tmp; exec "$@" """
+
+    def run(*command):
+        words = ["unshare", "--mount", "sh", "-c", script, root_of("arm64-runtimes"), *command]
+        result = guest.run("unshare", "--mount", "sh", PROGRAMS / "machine/recording.sh",
+                           guest.stacktap, "", f"""
+            mkfifo /run/ready; {shlex.join(map(str, words))} >/run/ready & target=$!
+            read -r line </run/ready; rm /run/ready; renice -n 19 -p $target
+            exec 3</proc/$target/ns/mnt
+            start -p $target -r 29 --frames all
+            run_for $target 1500; kill $target; wait $recorder""", cwd=tmp_path, timeout=900)
+        assert result.returncode == 0, result.stderr
+        print(result.stderr)
+        return pprof.read(tmp_path / "recorded.pb.gz").where(
+            lambda sample: bool(depths_of_first_step(sample)) and not sample.has(OVERLOAD))
+    return run
+
+
+def test_node(record_runtime, tmp_path):
+    shutil.copy(PROGRAMS / "generated/chain.js", tmp_path)
+    assert_chain(record_runtime("node", "--perf-basic-prof", "--no-turbo-inlining", "chain.js"),
+                 0.95)
+
+
+@pytest.mark.parametrize("flags, share", [
+    ((KEEP,), 0.95), ((), 0.95), (("-XX:TieredStopAtLevel=1",), 0)],
+    ids=["kept", "omitted", "omitted-C1"])
+def test_java(record_runtime, spawn, tmp_path, flags, share):
+    """C1 gives the endless main no exit, so without a frame pointer a stack is marked there."""
+    spawn(conda_prefix("jdk") / "bin/javac", "--release", 17, "-d", tmp_path,
+          PROGRAMS / "generated/Chain.java").finish()
+    assert_chain(record_runtime(
+        "/usr/lib/jvm/java-17-openjdk-arm64/bin/java", "-Xbatch", "-XX:+UnlockDiagnosticVMOptions",
+        "-XX:+DumpPerfMapAtExit", "-XX:CompileCommand=quiet",
+        "-XX:CompileCommand=dontinline,Chain::*", *flags, "Chain"), share)

@@ -7,7 +7,7 @@ spin=$2
 
 # Each CPU has one perf event for mappings, and the timers come after those.
 is_sampling() {
-	[ "$(find "/proc/$1/fd" -lname '*perf_event*' 2>/dev/null | wc -l)" -gt "$(nproc --all)" ]
+	[ "$(readlink "/proc/$1"/fd/* | grep -c perf_event)" -gt "$(nproc --all)" ]
 }
 
 # start FLAG...: records to recorded.pb.gz, and returns once it samples.

@@ -23,9 +23,10 @@
 /* As CPython's perf trampoline. */
 GENERATED(with_record,
 	  "stp x29, x30, [sp, -16]!; mov x29, sp; blr x0; ldp x29, x30, [sp], 16; ret");
-/* As HotSpot's methods, where x29 is a register like any other. */
+/* As HotSpot's methods, where x29 is a register like any other, and which poll as they return. */
 GENERATED(without_record, "sub sp, sp, 48; stp x29, x30, [sp, 32]; blr x0;"
-			  "ldp x29, x30, [sp, 32]; add sp, sp, 48; ret");
+			  "ldp x29, x30, [sp, 32]; add sp, sp, 48;"
+			  "ldr x8, [sp]; cmp sp, x8; b.hi 1f; 1: ret");
 /* As V8's functions, which remove a number of arguments. */
 GENERATED(with_arguments, "stp x29, x30, [sp, -16]!; mov x29, sp; stp xzr, xzr, [sp, -16]!; blr x0;"
 			  "ldur x1, [x29, -8]; mov sp, x29; ldp x29, x30, [sp], 16;"
