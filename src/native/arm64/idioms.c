@@ -125,6 +125,17 @@ static bool is_in_entry_code(struct code_reader *reader, uint64_t address)
 	return is_marked && address < after(at, 1);
 }
 
+/* It is a landing pad and a jump, right after the two calls with which the entry code ends. */
+bool is_in_wrapper_of_main(struct code_reader *reader, uint64_t address)
+{
+	uint64_t jump = after(address, is_idle(arm64_word_at(reader, address)));
+
+	return arm64_decode(reader, jump).operation == OPERATION_JUMP &&
+	       is_idle(arm64_word_at(reader, after(jump, -1))) &&
+	       arm64_decode(reader, after(jump, -2)).operation == OPERATION_CALL &&
+	       arm64_decode(reader, after(jump, -3)).operation == OPERATION_CALL;
+}
+
 /* A new thread calls its function without a frame, and then exits. Gives the end of that, or 0. */
 static uint64_t end_of_thread_start(struct code_reader *reader, uint64_t start)
 {

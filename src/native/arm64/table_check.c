@@ -148,6 +148,8 @@ void machine_code_complete_rule(const struct image *image, const struct frame_en
 {
 	struct code_reader reader = { .image = image };
 
+	if (rule->kind == RULE_ROOT && !is_return && is_in_wrapper_of_main(&reader, address))
+		*rule = frameless_rule();
 	if ((rule->kind != RULE_STATED && rule->kind != RULE_INFERRED) || rule->is_signal_frame)
 		return;
 	/* No sample has the thread's vector length, so a frame with SVE vectors needs a guess. */

@@ -18,7 +18,9 @@ def stall(stacktap, target):
         process = target(python, STALLS, kind, 1.5)
         watch = start_watch(stacktap, process, "--on", "stall:700ms", "-f", "json", *flags)
         length = float(process.finish(0, "\n").stdout)
-        [event] = events_of(watch.finish())
+        result = watch.finish()
+        print(result.stderr)
+        [event] = events_of(result)
         assert event["seconds"] == pytest.approx(length, abs=0.3)
         assert (event["tid"], event["ongoing"]) == (process.pid, False)
         return event
