@@ -118,6 +118,10 @@ class Guest:
         outputs = [self._output(job / name, size) for name, size in zip(OUTPUTS, sizes)]
         return subprocess.CompletedProcess(command, status, *outputs)
 
+    def is_running(self):
+        """It is switched off if a command takes too long."""
+        return self._qemu.poll() is None
+
     def console(self):
         """Return what the kernel has printed: its warnings and worse."""
         path = self._files / "console"
@@ -135,6 +139,7 @@ class Guest:
         line = self._qemu.stdout.readline() if answered else b""
         if not line:
             self._qemu.kill()  # A late answer would be taken for that of the next command.
+            self._qemu.wait()
             what = "stopped" if answered else f"did not answer within {timeout} s"
             raise GuestError(f"the {self.name} guest {what}; its console:\n{self.console()}")
         return line

@@ -31,7 +31,7 @@ class GuestKeeper:
         self._stack = contextlib.ExitStack()
 
     def running(self, name):
-        if not self._guest or self._guest.name != name:
+        if not self._guest or self._guest.name != name or not self._guest.is_running():
             self.close()
             self._guest = self._stack.enter_context(GuestWithTools(name, self._shared))
         return self._guest
