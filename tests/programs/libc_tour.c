@@ -152,7 +152,8 @@ static void calculate(void)
 
 static void use_files(void)
 {
-	FILE *file = tmpfile();
+	/* A guest cannot write to /tmp. */
+	FILE *file = tmpfile() ?: fopen("/run/libc_tour", "w+");
 	char *line = NULL;
 	size_t size = 0;
 

@@ -12,6 +12,7 @@
 #include "unit.h"
 
 #define MAX_THREADS 8
+#define MAX_STEPS_IN_VDSO 1000
 
 struct caller {
 	uint64_t pc;
@@ -22,6 +23,7 @@ struct thread {
 	pid_t id;
 	uint64_t last[REGISTER_COUNT]; /* zeroed before the first step */
 	bool is_entering_handler;
+	size_t steps_in_vdso; /* in a row */
 	struct caller callers[MAX_FRAMES];
 	size_t depth;
 };
@@ -135,6 +137,27 @@ static void visit_thread(struct thread *thread, step_visitor *visit)
 	visit(pcs, thread->depth + 1);
 }
 
+static bool is_in_vdso(uint64_t pc)
+{
+	struct code_place place;
+
+	return own_code.locate(NULL, pc, &place) && equals(image_path(place.image), "[vdso]");
+}
+
+/* The vDSO reads the clock again if a tick came between, as one always does if steps are slow. */
+static void leave_endless_retries(struct thread *thread, step_visitor *visit)
+{
+	thread->steps_in_vdso =
+		is_in_vdso(thread->last[REGISTER_PC]) ? thread->steps_in_vdso + 1 : 0;
+	if (thread->steps_in_vdso < MAX_STEPS_IN_VDSO)
+		return;
+	while (is_in_vdso(thread->callers[--thread->depth].pc))
+		continue;
+	processor_run_to(thread->id, thread->callers[thread->depth].pc + 1);
+	memset(thread->last, 0, sizeof(thread->last));
+	visit_thread(thread, visit);
+}
+
 static struct thread *thread_with(struct thread threads[MAX_THREADS], pid_t id)
 {
 	size_t i = 0;
@@ -213,6 +236,8 @@ void step_through(char *const command[], enum stepping stepping, step_visitor *v
 		if (signal == SIGTRAP || signal == SIGSTOP || signal == SIGCHLD)
 			signal = 0;
 		visit_thread(thread, visit);
+		if (!signal)
+			leave_endless_retries(thread, visit);
 		thread->is_entering_handler = signal != 0;
 		processor_step(id, thread->last, signal);
 	}
