@@ -74,6 +74,6 @@ def run_tests_inside(guest, directory, *arguments):
     for version in CONDA_VERSIONS:
         (cache / f"python-{version}").symlink_to(conda_interpreter(version).parents[1])
     return run_with_tools(guest, f"STACKTAP={guest.stacktap}", f"STACKTAP_TEST_CACHE={cache}",
-                          "SWITCH_INTERVAL=1000", "python3", "-B", "-m", "pytest",
-                          "--basetemp=/run/pytest", *arguments, cwd=ROOT / "tests/e2e",
+                          "SWITCH_INTERVAL=1000", "STALL_SECONDS=4.5", "python3", "-B", "-m",
+                          "pytest", "--basetemp=/run/pytest", *arguments, cwd=ROOT / "tests/e2e",
                           timeout=3600)

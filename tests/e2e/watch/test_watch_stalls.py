@@ -1,5 +1,6 @@
 """watch: stalls of an event loop and of the GIL."""
 import json
+import os
 import re
 import signal
 
@@ -9,13 +10,15 @@ from harness.tools import DEBIAN_PYTHON, PROGRAMS, interpreter
 from harness.watching import events_of, names, start_watch
 
 STALLS = PROGRAMS / "watch/stalls.py"
+# Under emulation on a busy host, taking a stack can outlast the usual stall.
+STALL_SECONDS = os.environ.get("STALL_SECONDS", 1.5)
 
 
 @pytest.fixture
 def stall(stacktap, target):
     """Return the one event of a stall, after comparing its length with the program's own."""
     def run(kind, *flags, python=DEBIAN_PYTHON):
-        process = target(python, STALLS, kind, 1.5)
+        process = target(python, STALLS, kind, STALL_SECONDS)
         watch = start_watch(stacktap, process, "--on", "stall:700ms", "-f", "json", *flags)
         length = float(process.finish(0, "\n").stdout)
         result = watch.finish()
