@@ -4,7 +4,7 @@
  * conventions and leaves through jumps that cannot be followed, so the trace also reports what it
  * has seen of a frame pointer. */
 
-#include "native/arm64/paths.h"
+#include "native/arm64/trace.h"
 #include "native/unwind/machine_code.h"
 
 #define MAX_INSTRUCTIONS 2048
@@ -38,6 +38,19 @@ static struct unwind_rule rule_by_prologue(const struct effects *effects)
 			      effects_load(effects, record));
 }
 
+/* A method of HotSpot's that loops for ever has neither an exit nor a frame pointer. */
+static void trace_endless_loop(const struct search *onwards, uint64_t address, bool is_return,
+			       struct live_rule *found)
+{
+	struct unwind_rule rule;
+
+	if (onwards->is_stuck || onwards->budget <= 0 || !onwards->has_seen_frame ||
+	    !rule_from_prologue(onwards, address, is_return, &rule) || rule.cfa.base != REGISTER_SP)
+		return;
+	found->by_exit = rule;
+	found->exit_passes_calls = true;
+}
+
 void machine_code_trace_live(const struct memory *code, uint64_t address, bool is_return,
 			     struct live_rule *found)
 {
@@ -58,4 +71,6 @@ void machine_code_trace_live(const struct memory *code, uint64_t address, bool i
 	if (search.has_seen_frame_pointer ||
 	    follows_frame_use(&reader, address - (is_return ? INSTRUCTION_BYTES : 0)))
 		found->frame_pointer = recover_sum(REGISTER_FP, 0);
+	else if (found->by_exit.kind != RULE_INFERRED)
+		trace_endless_loop(&search, address, is_return, found);
 }

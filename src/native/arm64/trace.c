@@ -88,9 +88,8 @@ static bool is_in_case(const struct search *from_prologue, uint64_t prologue,
 	       prologue_before(onwards->reader, to_jump->address) == prologue;
 }
 
-/* `onwards` is the search for an exit, which has failed. */
-static bool rule_from_prologue(const struct search *onwards, uint64_t address, bool is_return,
-			       struct unwind_rule *rule)
+bool rule_from_prologue(const struct search *onwards, uint64_t address, bool is_return,
+			struct unwind_rule *rule)
 {
 	struct code_reader *reader = onwards->reader;
 	uint64_t start = is_return ? address : run_end(reader, address);

@@ -255,14 +255,13 @@ def test_node(record_runtime, tmp_path):
                  0.95)
 
 
-@pytest.mark.parametrize("flags, share", [
-    ((KEEP,), 0.95), ((), 0.95), (("-XX:TieredStopAtLevel=1",), 0)],
-    ids=["kept", "omitted", "omitted-C1"])
-def test_java(record_runtime, spawn, tmp_path, flags, share):
-    """C1 gives the endless main no exit, so without a frame pointer a stack is marked there."""
+@pytest.mark.parametrize("flags", [(KEEP,), (), ("-XX:TieredStopAtLevel=1",)],
+                         ids=["kept", "omitted", "omitted-C1"])
+def test_java(record_runtime, spawn, tmp_path, flags):
+    """C1 gives the endless main no exit."""
     spawn(conda_prefix("jdk") / "bin/javac", "--release", 17, "-d", tmp_path,
           PROGRAMS / "generated/Chain.java").finish()
     assert_chain(record_runtime(
         "/usr/lib/jvm/java-17-openjdk-arm64/bin/java", "-Xbatch", "-XX:+UnlockDiagnosticVMOptions",
         "-XX:+DumpPerfMapAtExit", "-XX:CompileCommand=quiet",
-        "-XX:CompileCommand=dontinline,Chain::*", *flags, "Chain"), share)
+        "-XX:CompileCommand=dontinline,Chain::*", *flags, "Chain"), 0.95)

@@ -32,4 +32,4 @@ function turn() {
 }
 
 console.log("ready");
-turn();
+setImmediate(turn);
