@@ -492,7 +492,10 @@ void collector_reset(struct collector *collector)
 
 void collector_charge(struct collector *collector, uint64_t space, size_t bytes)
 {
-	budget_charge(&collector->budget, space, bytes);
+	/* Wall time is charged seconds after its stacks. What is still due from a process that has
+	 * been cut off meanwhile would use up the reserve of the others. */
+	if (budget_allows(&collector->budget, space))
+		budget_charge(&collector->budget, space, bytes);
 }
 
 void collector_age_code(struct collector *collector)

@@ -36,8 +36,12 @@ def test_a_flood_fills_only_its_own_share(stacktap, target, spinner, what, mode,
     recording = stacktap.start_recording("-p", f"{flood.pid},{spinner.pid}", "--mode", mode,
                                          "--max-table-bytes", size, under=capped())
     before, steal = cpu_seconds(flood.pid), Steal()
+    if mode == "wall":  # What piles up is stored at once, and charged for up to 3 s later.
+        recording.send_signal(signal.SIGSTOP)
+        wait_for_cpu(flood.pid, 1)
+        recording.send_signal(signal.SIGCONT)
     wait_for_full_tables(recording)
-    wait_for_cpu(flood.pid, 0.4)
+    wait_for_cpu(flood.pid, 3.5 if mode == "wall" else 0.4)
     flood.send_signal(signal.SIGSTOP)
     used = cpu_seconds(flood.pid) - before
     spinner.send_signal(signal.SIGCONT)
