@@ -4,6 +4,7 @@ The guest sees the host's files at their usual paths, read-only, except for one 
 that both sides can write. A guest of another architecture has its own /usr and /etc. It has no
 network beyond its own loopback.
 """
+import re
 import select
 import shlex
 import shutil
@@ -18,8 +19,10 @@ SCRIPTS = HERE.parent.parent / "scripts"
 BOOT_TIMEOUT = 300
 OUTPUTS = ("stdout", "stderr")
 # The kernel patches its own code by way of a breakpoint. With a thread for each CPU, QEMU now and
-# then runs its translation of that breakpoint after it is gone, and the kernel panics.
-EMULATOR_FAULT = "Oops: int3"
+# then runs its translation of that breakpoint after it is gone. The kernel panics, or stalls in
+# the breakpoint's handler and says so.
+EMULATOR_FAULT = re.compile(r"Oops: int3|detected stall.*(poke_int3_handler|exc_int3)", re.DOTALL)
+CONSOLE_INTERVAL = 5
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,7 @@ class Guest:
         return self
 
     def _boot(self):
+        (self._files / "console").unlink(missing_ok=True)
         self._qemu = subprocess.Popen(self._command, bufsize=0,
                                       stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._answer(BOOT_TIMEOUT)
@@ -92,7 +96,7 @@ class Guest:
         try:
             return action()
         except GuestError:
-            if EMULATOR_FAULT not in self.console():
+            if not EMULATOR_FAULT.search(self.console()):
                 raise
         self._qemu.wait()
         self._boot()
@@ -134,8 +138,17 @@ class Guest:
                              f"{self.name} guest; its console:\n{self.console()}")
         return path.read_text(errors="replace")
 
+    def _has_answered(self, timeout):
+        deadline = time.monotonic() + timeout
+        while (left := deadline - time.monotonic()) > 0:
+            if select.select([self._qemu.stdout], [], [], min(left, CONSOLE_INTERVAL))[0]:
+                return True
+            if EMULATOR_FAULT.search(self.console()):
+                break
+        return False
+
     def _answer(self, timeout):
-        answered = select.select([self._qemu.stdout], [], [], timeout)[0]
+        answered = self._has_answered(timeout)
         line = self._qemu.stdout.readline() if answered else b""
         if not line:
             self._qemu.kill()  # A late answer would be taken for that of the next command.
