@@ -98,7 +98,6 @@ class Guest:
         except GuestError:
             if not EMULATOR_FAULT.search(self.console()):
                 raise
-        self._qemu.wait()
         self._boot()
         return action()
 

@@ -91,3 +91,5 @@ def test_code_is_sent_again_after_a_flood_has_pushed_it_out(stacktap, target):
     # meanwhile lose it, so only a table from a time when `top` kept up has it in all of them.
     wait_until(lambda: re.search(r"% +100.0% .* python +<module> ", next_table()),
                "every stack of a table has <module>")
+    top.terminate()
+    top.finish()
