@@ -13,6 +13,7 @@ static const struct {
 	[MARKER_UNKNOWN] = MARKER(LAYER_BOTH, "[unknown]", ""),
 	[MARKER_UNKNOWN_NATIVE] = MARKER(LAYER_NATIVE, "[unknown]", "[unknown native]"),
 	[MARKER_UNKNOWN_MANAGED] = MARKER(LAYER_MANAGED, "[unknown]", "[unknown managed]"),
+	[MARKER_JIT] = MARKER(LAYER_NATIVE, "[JIT code]", ""),
 	[MARKER_GC] = MARKER(LAYER_MANAGED, "[gc]", ""),
 	[MARKER_NO_PYTHON] = MARKER(LAYER_BOTH, "[no python frames]", ""),
 	[MARKER_HIDDEN] = MARKER(LAYER_BOTH, "[hidden]", ""),

@@ -11,6 +11,7 @@ enum marker {
 	MARKER_UNKNOWN = CAUSE_NONE, /* for a whole stack */
 	MARKER_UNKNOWN_NATIVE = CAUSE_COUNT,
 	MARKER_UNKNOWN_MANAGED,
+	MARKER_JIT, /* for code without a name, in memory that no file provides */
 	MARKER_GC,
 	MARKER_NO_PYTHON, /* for a stack that `--frames python` left empty */
 	MARKER_HIDDEN,    /* for one that shaping left empty */

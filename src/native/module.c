@@ -197,19 +197,24 @@ static void open_perf_map(struct module *module, const struct process *process)
 	modules_submit_namer(module);
 }
 
-static struct module *for_generated_code(struct modules *modules, const struct process *process)
+/* Code in a file that is not ELF may be a JIT compiler's, or as well a program for Windows. */
+static struct module *for_generated_code(struct modules *modules, const struct process *process,
+					 const struct mapping *mapping)
 {
-	struct module **entry = table_ensure(&modules->generated, &process->space,
-					     sizeof(process->space), sizeof(void *));
+	bool is_anonymous = !mapping->file || path_is_of_memory(mapping->file->path);
+	struct module **pair = table_ensure(&modules->generated, &process->space,
+					    sizeof(process->space), 2 * sizeof(void *));
 
-	if (!entry || *entry)
-		return entry ? *entry : NULL;
-	*entry = new_module(modules, GENERATED_PATH);
-	if (!*entry)
+	if (!pair || pair[is_anonymous])
+		return pair ? pair[is_anonymous] : NULL;
+
+	struct module *module = pair[is_anonymous] = new_module(modules, GENERATED_PATH);
+	if (!module)
 		return NULL;
-	(*entry)->is_generated = true;
-	open_perf_map(*entry, process);
-	return *entry;
+	module->is_generated = true;
+	module->is_anonymous = is_anonymous;
+	open_perf_map(module, process);
+	return module;
 }
 
 struct module *modules_for_mapping(struct modules *modules, const struct process *process,
@@ -219,7 +224,7 @@ struct module *modules_for_mapping(struct modules *modules, const struct process
 
 	*bias = 0;
 	if (!mapping->file && !mapping->is_vdso)
-		return for_generated_code(modules, process);
+		return for_generated_code(modules, process, mapping);
 
 	struct module *module =
 		mapping->file ? for_file(modules, mapping->file) : for_vdso(modules);
@@ -229,7 +234,7 @@ struct module *modules_for_mapping(struct modules *modules, const struct process
 	if (module->error == EILSEQ ||
 	    (module->image && !image_address_of_code(module->image, address,
 						     mapping->end - mapping->start, &address)))
-		return for_generated_code(modules, process);
+		return for_generated_code(modules, process, mapping);
 	module->is_executable = mapping->file && mapping->file->is_executable;
 	*bias = mapping->start - address;
 	return module;
@@ -346,13 +351,14 @@ void modules_close_file(struct modules *modules, struct mapped_file *file)
 
 void modules_close_process(struct modules *modules, const struct process *process)
 {
-	struct module **entry =
+	struct module **pair =
 		table_find(&modules->generated, &process->space, sizeof(process->space));
 
-	if (!entry)
+	if (!pair)
 		return;
-	close_module(modules, *entry);
-	table_remove(&modules->generated, entry);
+	close_module(modules, pair[false]);
+	close_module(modules, pair[true]);
+	table_remove(&modules->generated, pair);
 }
 
 void modules_clear(struct modules *modules)

@@ -21,6 +21,7 @@ struct module {
 	struct mapped_file *file; /* NULL unless it is one, and once that has closed */
 	void *attachment;         /* for a later stage */
 	bool is_generated;
+	bool is_anonymous;  /* generated, and in memory that no file provides */
 	bool is_executable; /* a process's main program */
 	bool is_damaged;
 	int error; /* why its file could not be read; EILSEQ if that is not ELF */
@@ -68,7 +69,7 @@ struct modules {
 	size_t loading_count;
 	size_t naming_count;
 	struct module *vdso;
-	struct table generated; /* of pointers, by space */
+	struct table generated; /* of pairs of pointers, by space and then by `is_anonymous` */
 	VECTOR(struct module *) closed;
 	bool has_warned_of_unreadable;
 	bool has_warned_of_stall;

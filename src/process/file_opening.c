@@ -158,8 +158,7 @@ static bool open_file(struct open_job *open_job)
 	return false;
 }
 
-/* Such a file is memory that a JIT compiler shares, or was written in order to be loaded. */
-static bool is_memory_file(const char *path)
+bool path_is_of_memory(const char *path)
 {
 	return starts_with(path, "/memfd:") || starts_with(path, "/dev/zero") ||
 	       starts_with(path, "/SYSV") || starts_with(path, "/anon_hugepage") || *path != '/';
@@ -177,7 +176,7 @@ static void run_open(struct job *job)
 		return;
 	if (!open_file(open_job)) {
 		result->is_generated = mapping->origin.end || result->error == EINVAL ||
-				       is_memory_file(open_job->path);
+				       path_is_of_memory(open_job->path);
 		return;
 	}
 	if (mapping->origin.end && !code_layout_is_copy(result->fd, &memory, mapping)) {
@@ -187,7 +186,7 @@ static void run_open(struct job *job)
 	}
 	result->file_offset = mapping->file_offset;
 	result->image = code_layout_find_image(result->fd, mapping->file_offset,
-					       !is_memory_file(open_job->path));
+					       !path_is_of_memory(open_job->path));
 	result->is_executable = !result->image.start && is_main_program(open_job);
 	if (!identity_read(open_job->tid, &result->user))
 		result->user = identity_of_owner(&result->status);

@@ -37,3 +37,7 @@ struct opening {
 /* For the file of a CHANGE_MAP, if it has one, and its process's root directory. `known_root_fd`,
  * or -1, serves if the process is gone. NULL without memory. */
 struct opening *opening_new(const struct process_change *change, int known_root_fd);
+
+/* Whether a mapped file is memory that a JIT compiler shares, or that was written in order to be
+ * loaded. */
+bool path_is_of_memory(const char *path);

@@ -44,7 +44,8 @@ static bool is_in_module(const struct frame *frame, const struct pool *modules)
 
 static bool is_unknown(const struct frame *frame)
 {
-	return frame->is_unnamed || !*frame->name || equals(frame->name, "[unknown]");
+	return frame->is_unnamed || !*frame->name || equals(frame->name, "[unknown]") ||
+	       equals(frame->name, marker_frame(MARKER_JIT)->name);
 }
 
 static verdict_t judge_names(const struct shaping *shaping, const struct frame *frame)

@@ -206,7 +206,8 @@ static void make_unknown_if_nameless(struct site *site)
 {
 	if (site->frames)
 		return;
-	site->frames = marker_frame(MARKER_UNKNOWN_NATIVE);
+	site->frames = marker_frame(
+		site->module && site->module->is_anonymous ? MARKER_JIT : MARKER_UNKNOWN_NATIVE);
 	site->frame_count = 1;
 }
 

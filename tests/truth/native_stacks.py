@@ -158,7 +158,7 @@ class Judge:
     def _wrong_name(self, place, frames):
         symbol, inlined = self._testimony.names[place]
         found = stem(frames[0].system_name or frames[0].name)
-        if symbol and not re.search(r"\+0x|^\[unknown", found) and "@plt" not in symbol:
+        if symbol and not re.search(r"\+0x|^\[(unknown|JIT)", found) and "@plt" not in symbol:
             self.named_frames += 1
             if found != stem(symbol) and not self._are_aliases(place, found, stem(symbol)):
                 return f"{place} is {symbol}, not {found}"

@@ -276,6 +276,9 @@ static enum cause walk_outwards(struct walk *walk, size_t max_frames)
 
 	walk->is_at_bad_target = walk->finder.code->has_fetch_fault || pc < LOWEST_CODE_ADDRESS;
 	is_mapped |= walk->is_at_bad_target;
+	/* The mappings keep memory that has ceased to be code. */
+	if (walk->is_at_bad_target && !frames->items->place.image)
+		frames->items->place = (struct code_place){ 0 };
 	while (frames->count < max_frames && vector_reserve(frames, frames->count + 2)) {
 		struct native_frame *frame = &frames->items[frames->count++];
 

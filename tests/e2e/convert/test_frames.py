@@ -42,10 +42,10 @@ def test_a_stored_profile_gives_what_a_live_command_gives(stacktap, parked, tmp_
         assert run("convert", "live.pprof", "--frames", frames) == live
         shown[frames] = {name for stack in live.values() for _, name, _ in stack}
 
-    assert {"[gc]", "[unknown]", "park", "pause"} <= shown["mixed"]
+    assert {"[gc]", "[JIT code]", "park", "pause"} <= shown["mixed"]
     assert "_PyEval_EvalFrameDefault" in shown["native"] - shown["mixed"]
     assert {"[gc]", "[no python frames]"} <= shown["python"] - shown["native"]
-    assert "[unknown]" in shown["native"] - shown["python"]
+    assert "[JIT code]" in shown["native"] - shown["python"]
 
 
 def test_a_merge_by_pprof_keeps_what_is_plumbing(stacktap, parked, tmp_path, go_pprof):

@@ -10,7 +10,7 @@ from harness.processes import wait_for_cpu
 from harness.tools import PROGRAMS, conda_prefix
 from harness.watching import events_of, names
 
-GENERATED = "[unknown]"
+GENERATED = "[JIT code]"
 CUT = "[truncated: no unwind info]"
 
 
@@ -81,6 +81,18 @@ def test_code_that_is_replaced_gives_no_wrong_caller(stacktap, target, compiled)
     profile = stacktap.finish_recording(recording).where(
         lambda sample: user_names(sample)[-1] == GENERATED)
     profile.assert_share(1, lambda sample: is_right(sample, "n72"), at_least=100)
+
+
+def test_unnamed_code_is_native_and_unknown_in_every_stored_format(stacktap, target, compiled):
+    pid = target(compiled("generated/frames.c"), "p32").pid
+    wait_for_cpu(pid, 0.01)
+    stacktap.run("dump", pid, "--frames", "all", "-o", "first.pprof")
+    for stored in "again.pprof", "again.json", "again.folded":
+        stacktap.run("convert", "first.pprof", "-o", stored)
+        for flags, is_shown in [("--frames=native", True), ("--frames=mixed", True),
+                                ("--frames=python", False), ("--drop-unknown", False)]:
+            folded = stacktap.run("convert", stored, flags, "-f", "folded", "-o", "-").stdout
+            assert (f";{GENERATED}" in folded) == is_shown, (stored, flags, folded)
 
 
 @pytest.mark.quick("call-null-")

@@ -166,6 +166,6 @@ def test_node_with_its_code_in_huge_pages(stacktap, target):
 def test_generated_code_in_a_file_is_not_damage(stacktap, compiled, target):
     process = target(compiled("naming/placer.c"), "shared")
     profile = record(stacktap, process)
-    profile.assert_share(0.95, lambda sample: sample.has("main", "[unknown]"))
+    profile.assert_share(0.95, lambda sample: sample.has("main", "[JIT code]"))
     assert "damaged" not in profile.stderr and "warning" not in profile.stderr
     assert "warn" not in stacktap.run("doctor", process.pid).stdout.partition("process")[2]

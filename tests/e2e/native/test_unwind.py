@@ -170,7 +170,7 @@ def test_generated_code(record_shape, shape, flags):
         """A stack that is cut, as the check above lets a few be, ends before the shape."""
         callers = sample.names()[:sample.names().index("leaf")]
         if truncations(sample):
-            return callers[1:] in ([], ["[unknown]"])
+            return callers[1:] in ([], ["[JIT code]"])
         return callers[-2:-1] == [shape]
     profile.having("leaf").assert_share(1, skips_no_caller, at_least=0)
 

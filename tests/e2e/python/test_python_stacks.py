@@ -211,4 +211,4 @@ def test_compiled_traces_keep_the_python_stack(stacktap, version):
     profile = stacktap.record("--frames", "all", "--", interpreter(version), PROGRAMS / "spin.py",
                               0.4, env=os.environ | {"PYTHON_JIT": "1"})
     profile.having("burn").assert_share(1, lambda sample: sample.names("python") == SPIN)
-    profile.assert_share(0.4, lambda sample: sample.has("burn", "[unknown]"))
+    profile.assert_share(0.4, lambda sample: sample.has("burn", "[JIT code]"))

@@ -27,9 +27,9 @@ def is_whole(sample):
 
 
 def is_in_generated_code(sample):
-    """Such code has neither names nor unwind tables. An unmapped address gets another marker."""
+    """Such code has neither names nor unwind tables."""
     user = [frame.name for frame in sample.frames if frame.kind != "kernel"]
-    return user[-1:] == ["[unknown]"] and not sample.has("[truncated: unmapped code]")
+    return user[-1:] == ["[JIT code]"]
 
 
 def is_adams_arithmetic(frame):
