@@ -21,6 +21,7 @@ struct stacktap_recording {
 struct stacktap_profile {
 	struct profile *inner;
 	struct format_options options;
+	struct own_code own;
 };
 
 static struct error *start(struct stacktap_recording *recording, pid_t pid,
@@ -112,9 +113,18 @@ struct stacktap_error *stacktap_profile_shape(struct stacktap_profile *profile,
 {
 	struct error *error = profile_reshape(&profile->inner, shaping_from_public(shaping));
 
-	if (!error)
-		profile->options.layout = shaping_layout(shaping_from_public(shaping));
-	return error_to_public(error);
+	if (error)
+		return error_to_public(error);
+	profile->options.layout = shaping_layout(shaping_from_public(shaping));
+	profile->options.own = &profile->own;
+
+	/* The shaping may be freed before the profile is written. */
+	const struct pool *paths = &shaping_own_code(shaping_from_public(shaping))->paths;
+	for (uint32_t i = 0; i < pool_count(paths); i++) {
+		if (!own_code_add(&profile->own, pool_bytes(paths, i)))
+			return error_to_public(error_oom());
+	}
+	return NULL;
 }
 
 struct stacktap_error *stacktap_profile_write(const struct stacktap_profile *profile,
@@ -139,5 +149,6 @@ void stacktap_profile_free(struct stacktap_profile *profile)
 	if (!profile)
 		return;
 	profile_free(profile->inner);
+	own_code_clear(&profile->own);
 	free(profile);
 }

@@ -53,21 +53,36 @@ char *text_to_utf8(const char *bytes)
 	return copy;
 }
 
-static void print_escape(FILE *stream, uint32_t character, bool is_byte)
+static const char *spell_escape(char text[MAX_SHOWN_BYTES], uint32_t character, bool is_byte)
 {
-	if (character == '\n')
-		fputs("\\n", stream);
-	else if (character == '\r')
-		fputs("\\r", stream);
-	else if (character == '\t')
-		fputs("\\t", stream);
+	const char *letter = character == '\n' ? "n" : character == '\r' ? "r" : "t";
+
+	if (character == '\n' || character == '\r' || character == '\t')
+		snprintf(text, MAX_SHOWN_BYTES, "\\%s", letter);
 	else
-		fprintf(stream, is_byte ? "\\x%02x" : "\\u%04x", character);
+		snprintf(text, MAX_SHOWN_BYTES, is_byte ? "\\x%02x" : "\\u%04x",
+			 (uint16_t)character);
+	return text;
+}
+
+uint32_t text_take(const char **bytes, char shown[MAX_SHOWN_BYTES])
+{
+	uint32_t character;
+	size_t length = decode(*bytes, &character);
+	bool is_escaped = !length || is_obeyed(character);
+
+	if (is_escaped)
+		spell_escape(shown, character, length <= 1);
+	else
+		*(char *)mempcpy(shown, *bytes, length) = '\0';
+	*bytes += MAX(length, 1);
+	return is_escaped ? '\\' : character;
 }
 
 void text_print(FILE *stream, const char *bytes)
 {
 	const char *unwritten = bytes;
+	char escape[MAX_SHOWN_BYTES];
 
 	while (*bytes) {
 		uint32_t character;
@@ -75,7 +90,7 @@ void text_print(FILE *stream, const char *bytes)
 
 		if (!length || is_obeyed(character)) {
 			fwrite(unwritten, 1, (size_t)(bytes - unwritten), stream);
-			print_escape(stream, character, length <= 1);
+			fputs(spell_escape(escape, character, length <= 1), stream);
 			unwritten = bytes + MAX(length, 1);
 		}
 		bytes += MAX(length, 1);

@@ -70,7 +70,9 @@ static const struct flag_group stored_frame_flags = {
 		(const struct flag[]){
 			{ "frames", 0, "WHICH",
 			  "all that the input has (default); mixed, less the interpreter's "
-			  "plumbing; python; or native",
+			  "plumbing; python; native; or own: the program's own frames, each with "
+			  "the "
+			  "library call that it made",
 			  flag_set_shaping, .choices = frame_selection_names },
 			{ 0 },
 		},
@@ -126,6 +128,7 @@ static struct error *convert(const struct convert_settings *settings,
 	const struct format_options options = {
 		.color = output_wants_color(output),
 		.layout = shaping_layout(shaping),
+		.own = shaping_own_code(shaping),
 		.by_share = settings->comparison.measure == MEASURE_SHARE,
 	};
 	bool is_shaped = !is_lossless || shaping_is_requested(shaping);
@@ -171,8 +174,7 @@ const struct command convert_command = {
 		       "not. Several files are merged, and - is standard input.",
 	.examples =
 		(const struct example[]){
-			{ "stacktap convert train.pb.gz --frames python --exclude-file "
-			  "site-packages",
+			{ "stacktap convert train.pb.gz --frames own",
 			  "Show where the time goes in your own Python code." },
 			{ "stacktap convert monday.pb.gz tuesday.pb.gz -o both.folded",
 			  "Merge two profiles into folded stacks." },

@@ -44,7 +44,7 @@ static struct error *check(void *context, const struct operands *operands)
 				 "nothing to dump");
 	settings->target.target.is_looked_at_once = true;
 	TRY(target_settings_check(&settings->target, operands));
-	TRY(shaping_settings_complete(&settings->shaping));
+	TRY(shaping_settings_complete_for(&settings->shaping, settings->capture.selection));
 	return output_settings_complete(&settings->output);
 }
 
@@ -70,12 +70,14 @@ static const char *source_line(void *context, const struct process_snapshot *pro
 
 static struct error *write_as_profile(const struct dumping *dumping, FILE *stream)
 {
+	const struct format_options options = { .own = shaping_own_code(
+							dumping->settings->shaping.shaping) };
 	struct profile *profile;
 
 	TRY(snapshot_to_profile(&dumping->snapshot, &profile));
 
-	struct error *error = format_write_profile(dumping->settings->output.format, profile,
-						   &(struct format_options){ 0 }, stream);
+	struct error *error =
+		format_write_profile(dumping->settings->output.format, profile, &options, stream);
 	profile_free(profile);
 	return error;
 }

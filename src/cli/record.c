@@ -47,7 +47,7 @@ static struct error *check(void *context, const struct operands *operands)
 	struct record_settings *settings = context;
 
 	TRY(target_settings_check(&settings->target, operands));
-	TRY(shaping_settings_complete(&settings->shaping));
+	TRY(shaping_settings_complete_for(&settings->shaping, settings->capture.selection));
 	if (!settings->output.path)
 		output_settings_name_by_time(&settings->output);
 	TRY(output_settings_complete(&settings->output));
@@ -85,7 +85,8 @@ static struct error *write_result(const struct record_settings *settings,
 {
 	const struct shaping *shaping = settings->shaping.shaping;
 	struct format_options options = { .color = output_wants_color(output),
-					  .layout = shaping_layout(shaping) };
+					  .layout = shaping_layout(shaping),
+					  .own = shaping_own_code(shaping) };
 	struct profile *profile;
 
 	TRY(recording_harvest(recording, &profile));

@@ -94,7 +94,7 @@ static struct error *encode(const struct sink *sink, const struct profile *profi
 	struct bytes pprof;
 
 	(void)sink;
-	TRY(bytes_from_profile(FORMAT_PPROF, profile, &pprof));
+	TRY(bytes_from_profile(FORMAT_PPROF, profile, NULL, &pprof));
 	return outbox_post(outbox, pprof, profile->time_ns);
 }
 

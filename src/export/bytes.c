@@ -12,14 +12,13 @@ struct error *bytes_finish(struct bytes *bytes, FILE *stream, struct error *erro
 }
 
 struct error *bytes_from_profile(enum format format, const struct profile *profile,
-				 struct bytes *out)
+				 const struct format_options *options, struct bytes *out)
 {
-	struct format_options options = { 0 };
 	FILE *stream = open_memstream(&out->data, &out->size);
 
 	if (!stream)
 		return error_oom();
-	return bytes_finish(out, stream, format_write_profile(format, profile, &options, stream));
+	return bytes_finish(out, stream, format_write_profile(format, profile, options, stream));
 }
 
 char *bytes_to_base64(const char *data, size_t size)

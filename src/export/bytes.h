@@ -10,8 +10,9 @@ struct bytes {
 	size_t size;
 };
 
+/* `options` may be NULL. */
 MUST_USE struct error *bytes_from_profile(enum format format, const struct profile *profile,
-					  struct bytes *out);
+					  const struct format_options *options, struct bytes *out);
 
 /* Closes a stream from open_memstream() over `bytes`. If that fails, or `error` says that writing
  * did, it frees the bytes and gives the error. */

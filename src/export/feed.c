@@ -338,3 +338,8 @@ void window_free(struct window *window)
 	close(window->news_fd);
 	free(window);
 }
+
+const struct shaping *feed_shaping(const struct feed *feed)
+{
+	return feed->shaping;
+}

@@ -16,6 +16,8 @@ MUST_USE struct error *feed_new(struct recording *recording, enum recording_mode
 				const struct shaping *shaping, const struct logger *logger,
 				struct feed **out);
 
+const struct shaping *feed_shaping(const struct feed *feed);
+
 /* Accepts NULL. No window may be left. */
 void feed_free(struct feed *feed);
 

@@ -68,6 +68,8 @@ static struct error *send_profile(struct pages *pages, const struct request *req
 				  profile_source *take, const struct window_options *options,
 				  enum format format, struct response *response)
 {
+	const struct format_options writing = { .own = shaping_own_code(
+							feed_shaping(pages->feed)) };
 	struct profile *profile = NULL;
 	struct error *error =
 		++pages->open_requests > MAX_OPEN_REQUESTS
@@ -75,7 +77,7 @@ static struct error *send_profile(struct pages *pages, const struct request *req
 				    "%d profiles are being served already", MAX_OPEN_REQUESTS)
 			: take(pages, request, options, &profile);
 
-	error = error ?: bytes_from_profile(format, profile, &response->body);
+	error = error ?: bytes_from_profile(format, profile, &writing, &response->body);
 	profile_free(profile);
 	pages->open_requests--;
 	return error;

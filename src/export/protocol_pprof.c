@@ -92,7 +92,7 @@ static struct error *encode(const struct shipment *shipment, typeof(wrap_for_par
 	label_list labels = { 0 };
 	struct bytes pprof;
 
-	TRY(bytes_from_profile(FORMAT_PPROF, shipment->profile, &pprof));
+	TRY(bytes_from_profile(FORMAT_PPROF, shipment->profile, NULL, &pprof));
 
 	/* A gzip file ends with the size of what is in it. */
 	struct cursor trailer = cursor_over(pprof.data + pprof.size - 4, 4);

@@ -37,6 +37,11 @@ struct format_options {
 	bool color;                 /* text only */
 	struct stack_layout layout; /* text, and for folded the direction */
 	bool by_share; /* a comparison is of shares of each side's total, not of amounts */
+	const struct own_code *own; /* text and html; may be NULL */
+	/* Gives the text of a frame's line, as in struct traceback_options. It may be NULL. The
+	 * text format asks for the few lines that it shows, and html for all that it holds. */
+	const char *(*source_line)(void *context, const struct frame *frame);
+	void *source_context;
 };
 
 MUST_USE struct error *format_write_profile(enum format format, const struct profile *profile,

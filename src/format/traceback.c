@@ -133,7 +133,7 @@ static void print_frame(const struct printer *printer, size_t position)
 		options->print_under(options->context, frame, stream);
 }
 
-static bool look_alike(const struct frame *left, const struct frame *right)
+bool traceback_frames_look_alike(const struct frame *left, const struct frame *right)
 {
 	return left->kind == right->kind && left->line == right->line &&
 	       left->is_inlined == right->is_inlined &&
@@ -147,7 +147,7 @@ static size_t count_rounds(const struct printer *printer, size_t start, size_t l
 	size_t end = start + length;
 
 	while (end < printer->count &&
-	       look_alike(frame_at(printer, end), frame_at(printer, end - length)))
+	       traceback_frames_look_alike(frame_at(printer, end), frame_at(printer, end - length)))
 		end++;
 	return (end - start) / length;
 }

@@ -24,3 +24,5 @@ struct traceback_options {
  * folding of a frame that repeats are spelled as Python 3.11 spells them. */
 void traceback_print(FILE *stream, const struct frame *frames, size_t count,
 		     const struct traceback_options *options);
+
+bool traceback_frames_look_alike(const struct frame *left, const struct frame *right);

@@ -15,6 +15,7 @@ struct reshaper {
 	uint32_t *whole_locations; /* by old id: the new location with all of its frames */
 	uint32_t *stacks;          /* by old id */
 	VECTOR(verdict_t) kept;    /* of the stack in hand, outermost first */
+	frame_list stack;          /* likewise, if shaping makes frames */
 	VECTOR(uint32_t) locations;
 };
 
@@ -82,15 +83,31 @@ static uint32_t shape_location(struct reshaper *reshaper, uint32_t id, const ver
 
 static bool gather_verdicts(struct reshaper *reshaper, const uint32_t *locations, size_t depth)
 {
-	reshaper->kept.count = 0;
+	bool needs_frames = shaping_makes_frames(reshaper->shaping);
+
+	reshaper->kept.count = reshaper->stack.count = 0;
 	while (depth--) {
 		size_t count;
 		size_t first = profile_frames_at(&reshaper->frames, locations[depth], &count);
 
-		if (!vector_append(&reshaper->kept, reshaper->verdicts + first, count))
+		if (!vector_append(&reshaper->kept, reshaper->verdicts + first, count) ||
+		    (needs_frames &&
+		     !vector_append(&reshaper->stack, reshaper->renamed + first, count)))
 			return false;
 	}
 	return true;
+}
+
+/* Only a view in which few of the frames are left is rebuilt from its frames. */
+static struct error *rebuild_stack(struct reshaper *reshaper, uint32_t id)
+{
+	frame_list *stack = &reshaper->stack;
+
+	TRY(shaping_finish(reshaper->shaping, stack->items, reshaper->kept.items, &stack->count,
+			   &reshaper->names));
+	reshaper->stacks[id] =
+		profile_intern_frames(reshaper->transfer.to, stack->items, stack->count);
+	return profile_check(reshaper->transfer.to);
 }
 
 static struct error *shape_stack(struct reshaper *reshaper, uint32_t id)
@@ -102,6 +119,8 @@ static struct error *shape_stack(struct reshaper *reshaper, uint32_t id)
 	if (!gather_verdicts(reshaper, locations, depth) ||
 	    !vector_reserve(&reshaper->locations, depth + 1))
 		return error_oom();
+	if (shaping_makes_frames(reshaper->shaping))
+		return rebuild_stack(reshaper, id);
 
 	const struct frame *stand_in =
 		shaping_select(reshaper->shaping, reshaper->kept.items, reshaper->kept.count);
@@ -179,6 +198,7 @@ struct error *profile_reshape(struct profile **profile, const struct shaping *sh
 	free(reshaper.whole_locations);
 	free(reshaper.stacks);
 	vector_free(&reshaper.kept);
+	vector_free(&reshaper.stack);
 	vector_free(&reshaper.locations);
 	profile_free(error ? shaped : *profile);
 	if (!error)

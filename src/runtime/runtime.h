@@ -44,6 +44,7 @@ struct runtime {
 	bool (*is_own_file)(const char *base_name);
 	bool (*is_evaluator)(const char *function);
 	bool (*is_plumbing)(const char *function);   /* of a module that holds the runtime */
+	bool (*is_operation)(const char *function);  /* likewise */
 	bool (*is_trampoline)(const char *function); /* of generated code */
 
 	/* Processes. on_started() makes the runtime's state, and on_removing() frees it. */

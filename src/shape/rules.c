@@ -17,6 +17,7 @@ enum rule_kind {
 	RULE_NUMBER,
 	RULE_CHOICE,
 	RULE_PATTERN,
+	RULE_OWN,
 	RULE_SIMPLIFY,
 	RULE_SOURCE_MAP,
 	RULE_FILE,
@@ -37,9 +38,10 @@ static const struct rule {
 	size_t field;
 	const char *const *choices;
 	enum rule_kind kind;
-	bool is_layout;
+	bool changes_no_stack;
 } rules[] = {
 	{ "source-map", .kind = RULE_SOURCE_MAP },
+	{ "own", .kind = RULE_OWN, .changes_no_stack = true },
 	{ "exclude-file", FIELD(excluded_files), .kind = RULE_PATTERN },
 	{ "exclude-module", FIELD(excluded_modules), .kind = RULE_PATTERN },
 	{ "exclude-symbol", FIELD(excluded_symbols), .kind = RULE_PATTERN },
@@ -50,8 +52,8 @@ static const struct rule {
 	{ "limit", FIELD(limit), .kind = RULE_NUMBER },
 	{ "simplify", .kind = RULE_SIMPLIFY },
 	{ "no-simplify", FIELD(no_simplify), switch_choices, .kind = RULE_SWITCH },
-	{ "reverse", FIELD(reverse), switch_choices, RULE_SWITCH, .is_layout = true },
-	{ "style", FIELD(style), style_choices, RULE_CHOICE, .is_layout = true },
+	{ "reverse", FIELD(reverse), switch_choices, RULE_SWITCH, .changes_no_stack = true },
+	{ "style", FIELD(style), style_choices, RULE_CHOICE, .changes_no_stack = true },
 	{ "frames", FIELD(frames), frame_selection_names, .kind = RULE_CHOICE },
 	{ "rules", .kind = RULE_FILE },
 };
@@ -77,6 +79,7 @@ void shaping_free(struct shaping *shaping)
 	pool_clear(&shaping->excluded_modules);
 	pool_clear(&shaping->excluded_symbols);
 	pool_clear(&shaping->boundaries);
+	own_code_clear(&shaping->own);
 	free(shaping);
 }
 
@@ -142,6 +145,8 @@ static struct error *store(struct shaping *shaping, const struct rule *rule, con
 		return simplifier_add(&shaping->simplifier, text);
 	if (rule->kind == RULE_SOURCE_MAP)
 		return source_map_load(&shaping->source_map, text);
+	if (rule->kind == RULE_OWN)
+		return own_code_add(&shaping->own, text) ? NULL : error_oom();
 	if (rule->kind == RULE_PATTERN)
 		return pool_string(field, text) ? NULL : error_oom();
 
@@ -165,7 +170,7 @@ static struct error *set_rule(struct shaping *shaping, const struct rule *rule, 
 	if (is_bare && rule->kind != RULE_SWITCH)
 		return needs_value(rule);
 	TRY(store(shaping, rule, is_bare ? "yes" : text, origin));
-	shaping->is_requested |= !rule->is_layout;
+	shaping->is_requested |= !rule->changes_no_stack;
 	return NULL;
 }
 
@@ -248,6 +253,11 @@ struct error *shaping_read_environment(struct shaping *shaping)
 bool shaping_is_requested(const struct shaping *shaping)
 {
 	return shaping->is_requested;
+}
+
+const struct own_code *shaping_own_code(const struct shaping *shaping)
+{
+	return &shaping->own;
 }
 
 struct stack_layout shaping_layout(const struct shaping *shaping)

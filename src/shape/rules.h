@@ -27,6 +27,7 @@ struct shaping {
 	struct pool excluded_modules;
 	struct pool excluded_symbols;
 	struct pool boundaries;
+	struct own_code own;
 	struct setting frames;
 	struct setting drop_unknown;
 	struct setting stop_at_python;

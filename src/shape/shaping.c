@@ -1,6 +1,7 @@
 #include "shape/shaping.h"
 
 #include "base/marker.h"
+#include "shape/own_view.h"
 #include "shape/rules.h"
 #include "stack/plumbing.h"
 
@@ -44,7 +45,8 @@ static bool is_in_module(const struct frame *frame, const struct pool *modules)
 
 static bool is_unknown(const struct frame *frame)
 {
-	return frame->is_unnamed || !*frame->name || equals(frame->name, "[unknown]") ||
+	return frame->is_unnamed || own_view_is_unnamed_run(frame) || !*frame->name ||
+	       equals(frame->name, "[unknown]") ||
 	       equals(frame->name, marker_frame(MARKER_JIT)->name);
 }
 
@@ -90,7 +92,8 @@ struct error *shaping_judge(const struct shaping *shaping, struct frame *frame, 
 {
 	/* A stored frame has not been through this test, which is slow. */
 	if (frame->kind == FRAME_NATIVE &&
-	    (shaping->frames.value == FRAMES_MIXED || shaping->stop_at_python.value))
+	    (selection_hides_plumbing((enum frame_selection)shaping->frames.value) ||
+	     shaping->stop_at_python.value))
 		frame->has_plumbing_name |= plumbing_has_name(frame);
 	source_map_apply(&shaping->source_map, frame);
 
@@ -148,20 +151,56 @@ static bool cut(const struct shaping *shaping, verdict_t *verdicts, size_t count
 	return kept > 0;
 }
 
-const struct frame *shaping_select(const struct shaping *shaping, verdict_t *verdicts, size_t count)
+static enum frame_selection selection_of(const struct shaping *shaping)
 {
-	enum frame_selection selection = (enum frame_selection)shaping->frames.value;
-	bool shows_any = selection_settle(selection, verdicts, count);
+	return (enum frame_selection)shaping->frames.value;
+}
 
+static const struct frame *cut_or_stand_in(const struct shaping *shaping, verdict_t *verdicts,
+					   size_t count, bool shows_any)
+{
 	if (cut(shaping, verdicts, count) || !count)
 		return NULL;
 	if (shows_any)
 		return marker_frame(MARKER_HIDDEN);
 
 	/* The rules apply to the selection's stand-in, as they do to one that was recorded. */
-	const struct frame *stand_in = selection_stand_in(selection);
+	const struct frame *stand_in = selection_stand_in(selection_of(shaping));
 	verdict_t verdict = VERDICT_SHOWN | judge_names(shaping, stand_in);
 	return cut(shaping, &verdict, 1) ? stand_in : marker_frame(MARKER_HIDDEN);
+}
+
+const struct frame *shaping_select(const struct shaping *shaping, verdict_t *verdicts, size_t count)
+{
+	return cut_or_stand_in(shaping, verdicts, count,
+			       selection_settle(selection_of(shaping), verdicts, count));
+}
+
+bool shaping_makes_frames(const struct shaping *shaping)
+{
+	return selection_of(shaping) == FRAMES_OWN;
+}
+
+struct error *shaping_finish(const struct shaping *shaping, struct frame *frames,
+			     verdict_t *verdicts, size_t *count, struct pool *names)
+{
+	bool shows_any = selection_settle(selection_of(shaping), verdicts, *count);
+
+	if (shaping_makes_frames(shaping)) {
+		if (!own_view_mark(&shaping->own, frames, verdicts, *count, names))
+			return error_oom();
+		for (size_t i = 0; i < *count; i++) {
+			if (verdicts[i] == VERDICT_SHOWN)
+				verdicts[i] |= judge_names(shaping, &frames[i]) |
+					       judge_place(shaping, &frames[i]);
+		}
+	}
+
+	const struct frame *stand_in = cut_or_stand_in(shaping, verdicts, *count, shows_any);
+	*count = selection_keep_shown(frames, verdicts, *count);
+	if (stand_in)
+		frames[(*count)++] = *stand_in;
+	return NULL;
 }
 
 struct error *shaping_apply(const struct shaping *shaping, struct frame *frames, size_t *count,
@@ -173,10 +212,5 @@ struct error *shaping_apply(const struct shaping *shaping, struct frame *frames,
 		return error_oom();
 	for (size_t i = 0; i < *count; i++)
 		TRY(shaping_judge(shaping, &frames[i], names, &verdicts[i]));
-
-	const struct frame *stand_in = shaping_select(shaping, verdicts, *count);
-	*count = selection_keep_shown(frames, verdicts, *count);
-	if (stand_in)
-		frames[(*count)++] = *stand_in;
-	return NULL;
+	return shaping_finish(shaping, frames, verdicts, count, names);
 }

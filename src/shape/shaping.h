@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/pool.h"
+#include "shape/own_code.h"
 #include "stack/selection.h"
 
 /* Once it is set up, many threads may use one at a time. */
@@ -40,6 +41,15 @@ MUST_USE struct error *shaping_judge(const struct shaping *shaping, struct frame
 				     struct pool *names, verdict_t *verdict);
 const struct frame *shaping_select(const struct shaping *shaping, verdict_t *verdicts,
 				   size_t count);
+
+/* Whether shaping makes new frames. Then the second half is this one, which takes the renamed
+ * frames too, and leaves those that are shown. */
+bool shaping_makes_frames(const struct shaping *shaping);
+MUST_USE struct error *shaping_finish(const struct shaping *shaping, struct frame *frames,
+				      verdict_t *verdicts, size_t *count, struct pool *names);
+
+/* It lasts as long as the shaping. */
+const struct own_code *shaping_own_code(const struct shaping *shaping);
 
 enum stack_style {
 	STACK_STYLE_DEFAULT,

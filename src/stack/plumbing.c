@@ -11,6 +11,15 @@ bool plumbing_is_evaluator(const char *name)
 	return false;
 }
 
+bool plumbing_is_operation(const char *name)
+{
+	for_each_runtime(runtime) {
+		if (runtime->is_operation(name))
+			return true;
+	}
+	return false;
+}
+
 bool plumbing_has_name(const struct frame *frame)
 {
 	const struct frame_module *module = frame->module;

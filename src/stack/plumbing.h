@@ -11,6 +11,10 @@ bool plumbing_has_name(const struct frame *frame);
 /* Whether a name is that of a function that runs a runtime's code. */
 bool plumbing_is_evaluator(const char *name);
 
+/* Whether a runtime's function of this name carries out an operator or manages objects. It is no
+ * plumbing, since it does work, but that is the work of the line itself and not of a call. */
+bool plumbing_is_operation(const char *name);
+
 /* Whether the C function of this name only starts a program or a thread. */
 bool plumbing_starts_threads(const char *name);
 

@@ -12,11 +12,10 @@ enum {
 	IS_MANAGED = 1 << 9,
 };
 
-const char *const frame_selection_names[] = { [FRAMES_MIXED] = "mixed",
-					      [FRAMES_ALL] = "all",
-					      [FRAMES_PYTHON] = "python",
-					      [FRAMES_NATIVE] = "native",
-					      NULL };
+const char *const frame_selection_names[] = {
+	[FRAMES_MIXED] = "mixed",   [FRAMES_ALL] = "all", [FRAMES_PYTHON] = "python",
+	[FRAMES_NATIVE] = "native", [FRAMES_OWN] = "own", NULL
+};
 
 layer_set selection_layers(enum frame_selection selection)
 {
@@ -112,7 +111,7 @@ static void mark_start_up(verdict_t *verdicts, size_t count)
 bool selection_settle(enum frame_selection selection, verdict_t *verdicts, size_t count)
 {
 	layer_set layers = selection_layers(selection);
-	verdict_t hidden = selection == FRAMES_MIXED ? VERDICT_PLUMBING : 0;
+	verdict_t hidden = selection_hides_plumbing(selection) ? VERDICT_PLUMBING : 0;
 	bool shows_any = false;
 
 	mark_unnamed(verdicts, count, mark_inlined(verdicts, count));

@@ -10,10 +10,16 @@ enum frame_selection {
 	FRAMES_ALL,
 	FRAMES_PYTHON,
 	FRAMES_NATIVE,
+	FRAMES_OWN, /* here the same as mixed; shape/own_view.h does the rest */
 };
 
 /* As --frames spells them. It ends with NULL. */
 extern const char *const frame_selection_names[];
+
+static inline bool selection_hides_plumbing(enum frame_selection selection)
+{
+	return selection == FRAMES_MIXED || selection == FRAMES_OWN;
+}
 
 /* The layers that a selection shows. Work on any other can be saved. */
 layer_set selection_layers(enum frame_selection selection);

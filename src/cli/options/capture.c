@@ -62,8 +62,9 @@ const struct flag_group capture_flags = {
 		(const struct flag[]){
 			{ "frames", 0, "WHICH",
 			  "mixed (default): Python, native and kernel, less the interpreter's "
-			  "plumbing; "
-			  "all; python; or native",
+			  "plumbing; all; python; native; or own: the program's own frames, each "
+			  "with "
+			  "the library call that it made",
 			  flag_set_choice, .member = offsetof(struct capture_choices, selection),
 			  .choices = frame_selection_names },
 			{ "unwind", 0, "HOW",

@@ -27,6 +27,15 @@ struct error *shaping_settings_complete(struct shaping_settings *settings)
 	return shaping_read_environment(settings->shaping);
 }
 
+struct error *shaping_settings_complete_for(struct shaping_settings *settings,
+					    enum frame_selection selection)
+{
+	TRY(shaping_settings_complete(settings));
+	return selection == FRAMES_OWN
+		       ? shaping_set(settings->shaping, "frames", frame_selection_names[selection])
+		       : NULL;
+}
+
 static void clear(void *settings)
 {
 	stacktap_shaping_free(shaping_to_public(((struct shaping_settings *)settings)->shaping));
@@ -37,6 +46,10 @@ static const struct flag flags[] = {
 	  .kind = VALUE_FILE },
 	{ "source-map", 0, "FILE",
 	  "move generated code to its source, by lines like 'gen.py:12 -> page.html:3 header'",
+	  flag_set_shaping, .kind = VALUE_FILE },
+	{ "own", 0, "PATH",
+	  "count this file, folder or package as the program's own code, wherever it is "
+	  "installed; may be repeated",
 	  flag_set_shaping, .kind = VALUE_FILE },
 	{ "exclude-file", 0, "TEXT",
 	  "hide frames whose source path contains this, except the innermost; may be repeated",

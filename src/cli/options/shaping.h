@@ -17,3 +17,7 @@ struct error *flag_set_shaping(void *settings, const struct flag *flag, const ch
 
 /* Takes in the environment. After this there is a shaping, even if no flag was given. */
 MUST_USE struct error *shaping_settings_complete(struct shaping_settings *settings);
+
+/* The same for a command that captures the frames of `selection`. */
+MUST_USE struct error *shaping_settings_complete_for(struct shaping_settings *settings,
+						     enum frame_selection selection);

@@ -41,9 +41,9 @@ long top_drawing_page(void)
  * move on to the next line. */
 static void put(attr_t look, const char *raw, bool keeps_end)
 {
-	struct top_text text;
+	struct fitted_text text;
 
-	top_text_fit(&text, raw, COLS - 1 - getcurx(stdscr), keeps_end);
+	text_fit(&text, raw, COLS - 1 - getcurx(stdscr), keeps_end);
 	attrset(look);
 	addstr(text.bytes);
 }
@@ -65,7 +65,7 @@ static void draw_heading(const struct top_model *model)
 		put(view == model->query.view ? A_REVERSE : A_NORMAL, tab, false);
 	}
 
-	const struct top_text scope = top_text_scope(model);
+	const struct fitted_text scope = top_text_scope(model);
 	move(2, 0);
 	if (!equals(scope.bytes, top_view_titles[model->query.view]))
 		put(A_BOLD, scope.bytes, true);

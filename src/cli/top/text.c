@@ -1,15 +1,11 @@
 #include "cli/top/text.h"
 
 #include <inttypes.h>
-#include <langinfo.h>
 #include <stdarg.h>
-#include <wchar.h>
 
-#include "base/text.h"
 #include "cli/recording_summary.h"
 #include "format/report/parts.h"
 
-#define ELLIPSIS ".."
 #define GAP 2
 #define SHARE_WIDTH 7
 #define AMOUNT_WIDTH 11
@@ -26,7 +22,7 @@
 const char *const top_view_titles[TOP_VIEW_COUNT] = { "Functions", "Lines", "Threads", "Processes",
 						      "States" };
 
-PRINTF_LIKE(2) static void append(struct top_text *text, const char *format, ...)
+PRINTF_LIKE(2) static void append(struct fitted_text *text, const char *format, ...)
 {
 	size_t length = strlen(text->bytes);
 	va_list arguments;
@@ -34,67 +30,6 @@ PRINTF_LIKE(2) static void append(struct top_text *text, const char *format, ...
 	va_start(arguments, format);
 	vsnprintf(text->bytes + length, sizeof(text->bytes) - length, format, arguments);
 	va_end(arguments);
-}
-
-/* The next character of valid UTF-8. One that the terminal cannot show is a question mark. */
-struct glyph {
-	const char *bytes;
-	int size;
-	int width;
-};
-
-static struct glyph take_glyph(const char **text)
-{
-	const char *start = *text;
-	wchar_t character;
-
-	while ((*++*text & 0xc0) == 0x80)
-		;
-
-	int size = (int)(*text - start);
-	bool is_known = (size == 1 || equals(nl_langinfo(CODESET), "UTF-8")) &&
-			mbtowc(&character, start, (size_t)size) == size;
-	int width = is_known ? wcwidth(character) : -1;
-	return width < 0 ? (struct glyph){ "?", 1, 1 } : (struct glyph){ start, size, width };
-}
-
-static struct top_text escape(const char *raw)
-{
-	struct top_text text = { "" };
-	FILE *stream = fmemopen(text.bytes, sizeof(text.bytes) / 2, "w");
-
-	if (stream) {
-		text_print(stream, raw);
-		fclose(stream);
-	}
-	return text;
-}
-
-int top_text_fit(struct top_text *out, const char *raw, int columns, bool keeps_end)
-{
-	const struct top_text safe = escape(raw);
-	const char *rest = safe.bytes;
-	int left = 0;
-	int width = 0;
-
-	while (*rest)
-		left += take_glyph(&rest).width;
-
-	const char *mark = left > columns && columns > (int)strlen(ELLIPSIS) ? ELLIPSIS : "";
-	int room = columns - (int)strlen(mark);
-	char *end = stpcpy(out->bytes, keeps_end ? mark : "");
-	for (rest = safe.bytes; keeps_end && *rest && left > room;)
-		left -= take_glyph(&rest).width;
-	while (*rest) {
-		struct glyph glyph = take_glyph(&rest);
-
-		if (width + glyph.width > room)
-			break;
-		end = mempcpy(end, glyph.bytes, (size_t)glyph.size);
-		width += glyph.width;
-	}
-	stpcpy(end, keeps_end ? "" : mark);
-	return width + (int)strlen(mark);
 }
 
 /* The text format's spelling of amounts is used here too. */
@@ -108,14 +43,14 @@ static struct report report_for(const struct top_model *model)
 				.unit = profile_string(profile, type.unit) };
 }
 
-struct top_text top_text_summary(const struct top_model *model)
+struct fitted_text top_text_summary(const struct top_model *model)
 {
-	struct top_text text = { "" };
+	struct fitted_text text = { "" };
 	char amount[MAX_AMOUNT_TEXT];
 	char duration[MAX_AMOUNT_TEXT];
 
 	if (!model->profile)
-		return (struct top_text){ "Sampling..." };
+		return (struct fitted_text){ "Sampling..." };
 
 	const struct report report = report_for(model);
 	int64_t span = model->profile->duration_ns;
@@ -130,7 +65,7 @@ struct top_text top_text_summary(const struct top_model *model)
 	return text;
 }
 
-struct top_text top_text_scope(const struct top_model *model)
+struct fitted_text top_text_scope(const struct top_model *model)
 {
 	static const char *const nouns[TOP_VIEW_COUNT] = {
 		[TOP_THREADS] = "thread",
@@ -139,7 +74,7 @@ struct top_text top_text_scope(const struct top_model *model)
 	};
 	const struct top_query *query = &model->query;
 	const char *link = top_view_is_of_code(query->view) ? ", callers of " : ", in ";
-	struct top_text text = { "" };
+	struct fitted_text text = { "" };
 
 	append(&text, "%s", top_view_titles[query->view]);
 	if (query->python_only)
@@ -152,9 +87,10 @@ struct top_text top_text_scope(const struct top_model *model)
 	for (size_t i = 0; i < query->step_count; i++) {
 		bool is_skipped = equals(link, " < ") && i + STEPS_SHOWN < query->step_count;
 
-		if (nouns[query->steps[i].view] || (is_skipped && ends_with(text.bytes, ELLIPSIS)))
+		if (nouns[query->steps[i].view] ||
+		    (is_skipped && ends_with(text.bytes, TEXT_ELLIPSIS)))
 			continue;
-		append(&text, "%s%.60s", link, is_skipped ? ELLIPSIS : query->steps[i].name);
+		append(&text, "%s%.60s", link, is_skipped ? TEXT_ELLIPSIS : query->steps[i].name);
 		link = " < ";
 	}
 	if (query->filter[0])
@@ -181,11 +117,11 @@ struct top_columns top_text_columns(const struct top_model *model, int width, si
 		       0);
 	int names = 0;
 	int places = 0;
-	struct top_text text;
+	struct fitted_text text;
 
 	for (size_t i = first_row; i < MIN(first_row + row_count, ranking->rows.count); i++) {
-		int name = top_text_fit(&text, ranking->rows.items[i].name, room, false);
-		int place = top_text_fit(&text, ranking->rows.items[i].where, room, false);
+		int name = text_fit(&text, ranking->rows.items[i].name, room, false);
+		int place = text_fit(&text, ranking->rows.items[i].where, room, false);
 
 		names = MAX(names, name);
 		places = MAX(places, place);
@@ -202,7 +138,7 @@ struct top_columns top_text_columns(const struct top_model *model, int width, si
 	return columns;
 }
 
-static void write_numbers(struct top_text *text, const struct top_columns *columns,
+static void write_numbers(struct fitted_text *text, const struct top_columns *columns,
 			  const char *const cells[4])
 {
 	text->bytes[0] = '\0';
@@ -217,9 +153,9 @@ static void write_numbers(struct top_text *text, const struct top_columns *colum
 static void write_names(struct top_line *line, const struct top_columns *columns, const char *name,
 			const char *where, bool is_path)
 {
-	int width = top_text_fit(&line->name, name, columns->name, false);
+	int width = text_fit(&line->name, name, columns->name, false);
 
-	top_text_fit(&line->where, where, columns->where, is_path);
+	text_fit(&line->where, where, columns->where, is_path);
 	if (line->where.bytes[0])
 		append(&line->name, "%*s", columns->name - width + GAP, "");
 }
@@ -239,7 +175,7 @@ static void write_titles(struct top_line *line, const struct top_model *model,
 	const char *share = is_by_name ? "Share" : "*Share";
 	const char *total = is_by_total ? "*Total" : "Total";
 	const char *time = "Time";
-	struct top_text name = { "" };
+	struct fitted_text name = { "" };
 
 	if (is_of_code) {
 		share = query->order == TOP_BY_SELF ? "*Self" : "Self";
@@ -286,7 +222,7 @@ void top_text_print(FILE *stream, const struct top_model *model, int width, size
 
 	fprintf(stream, "%s\n", top_text_summary(model).bytes);
 	if (model->query.step_count || model->query.filter[0] || model->query.python_only) {
-		top_text_fit(&line.name, top_text_scope(model).bytes, width, true);
+		text_fit(&line.name, top_text_scope(model).bytes, width, true);
 		fprintf(stream, "%s\n", line.name.bytes);
 	}
 	for (size_t i = 0; shown && i <= shown; i++) {

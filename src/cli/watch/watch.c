@@ -38,7 +38,7 @@ static struct error *check(void *context, const struct operands *operands)
 			EINVAL,
 			"give --on crash, signal:NAME, throw, call:SYMBOL or stall:DURATION",
 			"nothing to watch for");
-	TRY(shaping_settings_complete(&settings->shaping));
+	TRY(shaping_settings_complete_for(&settings->shaping, settings->capture.selection));
 	return output_settings_complete(&settings->output);
 }
 
@@ -86,8 +86,11 @@ static struct error *write_profile(const struct watching *watching)
 			TRY(event_profile_add_skipped(watching->profile, rules->items[i].text,
 						      skipped));
 	}
-	return format_write_profile(watching->settings->output.format, watching->profile,
-				    &(struct format_options){ 0 }, output_stream(watching->output));
+	return format_write_profile(
+		watching->settings->output.format, watching->profile,
+		&(struct format_options){
+			.own = shaping_own_code(watching->settings->shaping.shaping) },
+		output_stream(watching->output));
 }
 
 static void withdraw(void *watch)

@@ -137,6 +137,26 @@ static struct error *print_changes(const struct report *report, const struct tab
 	return error;
 }
 
+/* Lines move with every edit, so own code is compared by function. */
+static struct error *print_own_changes(const struct report *report)
+{
+	static const struct table_kind own = { false, PYTHON_FUNCTIONS_SHOWN,
+					       " in own code (self includes library calls)" };
+	struct report part = *report;
+	struct own_costs costs;
+	size_t changed = 0;
+
+	own_costs_init(&costs, &report->distinct, report->options->own);
+
+	struct error *error = own_costs_add_all(&costs, &report->distinct) ? NULL : error_oom();
+	part.distinct = costs.own_stacks;
+	/* Without any library, the next tables say the same. */
+	if (!error && table_count(&costs.libraries.parts) > 1)
+		error = print_changes(&part, &own, &changed);
+	own_costs_clear(&costs);
+	return error;
+}
+
 static void print_header(const struct report *report)
 {
 	report_print_title(report);
@@ -162,6 +182,8 @@ struct error *report_print_comparison(const struct report *report)
 	size_t changed = 0;
 
 	print_header(report);
+	if (report->is_of_python)
+		TRY(print_own_changes(report));
 	TRY(print_changes(report, &all, &changed));
 	if (report_needs_python_table(report))
 		TRY(print_changes(report, &python, &changed));

@@ -84,20 +84,6 @@ bool latency_applies(const struct profile *profile)
 	return table_count(&profile->samples) > 0;
 }
 
-const double *latency_next_greatest(const struct table *table, const double *after)
-{
-	const double *greatest = NULL;
-	bool is_later = false;
-
-	table_for_each(double, value, table) {
-		if ((!after || *value < *after || (is_later && *value == *after)) &&
-		    (!greatest || *value > *greatest))
-			greatest = value;
-		is_later |= value == after;
-	}
-	return greatest;
-}
-
 static void add_to_sum(struct latency_sum *sum, const struct reading *reading)
 {
 	sum->ns += reading->ns;
@@ -142,7 +128,7 @@ static bool add_to_thread(struct latency *latency, const struct reading *reading
 
 static bool stays_parked(const struct profile *profile, const struct latency_row *thread)
 {
-	const double *slept = latency_next_greatest(&thread->stacks, NULL);
+	const double *slept = next_greatest(&thread->stacks, NULL);
 	/* An off-CPU profile shows a thread's work only as time that is missing. */
 	double share_of_run = default_is(profile, "wall") ? PARKED_SHARE_OF_RUN : PARKED_SHARE;
 
@@ -151,8 +137,8 @@ static bool stays_parked(const struct profile *profile, const struct latency_row
 	       *slept >= share_of_run * (double)profile->duration_ns;
 }
 
-static bool add_call(struct latency_row *row, const struct distinct_stacks *distinct,
-		     const struct distinct_stack *stack, const struct reading *reading)
+static bool add_call(struct latency_row *row, const struct ranked_stack *stack,
+		     const struct blame *blame, const struct reading *reading)
 {
 	bool is_waiting = reading->state == LATENCY_SLEEPING || reading->state == LATENCY_DISK;
 	struct latency_call call;
@@ -160,7 +146,7 @@ static bool add_call(struct latency_row *row, const struct distinct_stacks *dist
 	if (!is_waiting && reading->state != LATENCY_RUNNING)
 		return true;
 	call.state = reading->state;
-	blame_call(distinct, stack, row->line.frame, is_waiting, call.text);
+	blame_spell_chain(stack, blame, is_waiting, call.text);
 	return !*call.text ||
 	       add_under(&row->calls, &call, sizeof(call.state) + strlen(call.text), reading->ns);
 }
@@ -169,7 +155,12 @@ static bool add_to_line(struct latency *latency, const struct distinct_stacks *d
 			const struct reading *reading, uint32_t sequence, bool is_parked)
 {
 	struct distinct_stack stack = distinct_stacks_sequence(distinct, sequence);
-	struct blamed_line line = blame_line(distinct, &stack);
+	struct blame blame;
+
+	if (!blame_distinct_stack(distinct, &stack, &latency->ranked, &latency->names, &blame))
+		return false;
+
+	struct blamed_line line = { stack.frames[blame.line], blame.is_own };
 	enum latency_section section =
 		line.is_own || latency->is_of_gil ? SECTION_OWN_LINES : SECTION_OTHER_LINES;
 
@@ -185,8 +176,8 @@ static bool add_to_line(struct latency *latency, const struct distinct_stacks *d
 	add_to_row(row, reading);
 	add_to_sum(&latency->sections[section].sum, reading);
 	return add_under(&row->stacks, &sequence, sizeof(sequence),
-			 reading->ns + reading->waited_ns) &&
-	       add_call(row, distinct, &stack, reading);
+			 latency_weight(latency, reading->ns, reading->waited_ns)) &&
+	       add_call(row, &latency->ranked, &blame, reading);
 }
 
 /* A parked thread goes to its line in one piece. */
@@ -204,9 +195,25 @@ static bool place_thread(struct latency *latency, const struct profile *profile,
 				 .process = thread->process,
 				 .ids[1] = thread->tid,
 				 .ns = thread->sum.ns };
-	const uint32_t *sequence = table_key(latency_next_greatest(&thread->stacks, NULL));
+	const uint32_t *sequence = table_key(next_greatest(&thread->stacks, NULL));
 
 	return add_to_line(latency, distinct, &whole, *sequence, true);
+}
+
+/* A program that hangs has no other own lines. */
+static bool promote_parked_lines(struct latency *latency)
+{
+	struct latency_sum *sum = &latency->sections[SECTION_OWN_LINES].sum;
+
+	vector_for_each(row, &latency->sections[SECTION_PARKED].rows) {
+		if (!row->line.is_own)
+			continue;
+		if (!vector_push(&latency->sections[SECTION_OWN_LINES].rows, *row))
+			return false;
+		sum->ns += row->sum.ns;
+		sum->by_state[LATENCY_SLEEPING] += row->sum.ns;
+	}
+	return true;
 }
 
 static int descending(double left, double right)
@@ -241,12 +248,12 @@ static int compare_threads(const void *left_row, const void *right_row)
 }
 
 struct error *latency_init(struct latency *latency, const struct profile *profile,
-			   const struct distinct_stacks *distinct)
+			   const struct distinct_stacks *distinct, const struct own_code *own)
 {
 	const uint32_t *sequence = distinct->sequence_of_sample.items;
 	bool is_whole = true;
 
-	*latency = (struct latency){ .is_of_gil = is_of_gil(profile) };
+	*latency = (struct latency){ .is_of_gil = is_of_gil(profile), .ranked.own = own };
 	table_for_each(struct profile_sample, sample, &profile->samples) {
 		struct reading reading = read_sample(profile, sample);
 
@@ -270,6 +277,8 @@ struct error *latency_init(struct latency *latency, const struct profile *profil
 
 		is_whole = is_whole && vector_push(&latency->sections[*section].rows, *row);
 	}
+	if (!latency->sections[SECTION_OWN_LINES].rows.count)
+		is_whole = is_whole && promote_parked_lines(latency);
 	for (enum latency_section section = 0; section < SECTION_COUNT; section++)
 		vector_sort(&latency->sections[section].rows,
 			    section == SECTION_THREADS ? compare_threads : compare_lines);
@@ -291,4 +300,6 @@ void latency_clear(struct latency *latency)
 		vector_free(&latency->sections[section].rows);
 	clear_rows(&latency->lines);
 	clear_rows(&latency->threads);
+	ranked_stack_clear(&latency->ranked);
+	pool_clear(&latency->names);
 }

@@ -3,7 +3,12 @@
 /* The sums behind the report of a wall, off-CPU or GIL profile: time in each state, by line and by
  * thread. */
 
-#include "format/report/blame.h"
+#include "format/report/own_costs.h"
+
+struct blamed_line {
+	uint32_t frame;  /* the number of its spelling */
+	uint32_t is_own; /* the program's code, not a library's */
+};
 
 enum latency_state {
 	LATENCY_RUNNING,
@@ -18,7 +23,7 @@ enum latency_state {
 extern const char *const latency_state_names[LATENCY_STATE_COUNT];
 
 enum latency_section {
-	SECTION_OWN_LINES, /* in a GIL profile, all lines */
+	SECTION_OWN_LINES, /* in a GIL profile, all lines; without any others, the parked ones */
 	SECTION_OTHER_LINES,
 	SECTION_PARKED,  /* the lines of threads that slept in one place throughout */
 	SECTION_THREADS, /* the others */
@@ -63,17 +68,22 @@ struct latency {
 
 	struct table lines;
 	struct table threads;
+	struct ranked_stack ranked;
+	struct pool names;
 };
+
+/* A GIL profile is about the waiting, if there was any. */
+static inline double latency_weight(const struct latency *latency, double ns, double waited_ns)
+{
+	return latency->total.waited_ns > 0 ? waited_ns : ns;
+}
 
 /* Whether this is a wall, off-CPU or GIL profile that still has its states. */
 bool latency_applies(const struct profile *profile);
 
 /* Clear the result whether or not this fails. */
 MUST_USE struct error *latency_init(struct latency *latency, const struct profile *profile,
-				    const struct distinct_stacks *distinct);
+				    const struct distinct_stacks *distinct,
+				    const struct own_code *own);
 
 void latency_clear(struct latency *latency);
-
-/* The greatest value in a table of doubles that is less than `*after`, or equal and later in the
- * table. Without `after`, the greatest. NULL if there is none. */
-const double *latency_next_greatest(const struct table *table, const double *after);

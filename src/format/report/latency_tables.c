@@ -18,6 +18,7 @@
 
 #define TIME_WIDTH 9
 #define SHARE_WIDTH 7
+#define WIDEST_SOURCE 64
 
 struct page {
 	const struct report *report;
@@ -79,31 +80,22 @@ static void print_sum(const struct page *page, const struct latency_sum *sum, do
 	fputs("  ", page->stream);
 }
 
-/* With its directory, which tells one views.py from another. The stacks have the whole path. */
-static const char *path_ending(const char *path)
+static const struct frame *frame_of(const struct page *page, const struct latency_row *row)
 {
-	const char *start = base_name(path);
-
-	if (start > path)
-		start--;
-	while (start > path && start[-1] != '/')
-		start--;
-	return start;
+	return &page->report->distinct.examples.items[row->line.frame];
 }
 
 static void print_line_name(const struct page *page, const struct latency_row *row)
 {
-	const struct frame *frame = &page->report->distinct.examples.items[row->line.frame];
-	const char *place = *frame->file || !frame->module ? path_ending(frame->file)
-							   : base_name(frame->module->path);
+	const struct frame *frame = frame_of(page, row);
+	char place[MAX_PLACE_TEXT];
 
+	report_spell_place(place, frame);
 	style_print(page->stream, page->report->color, style_of_kind(frame->kind), frame->name);
 	if (!*place)
 		return;
 	fputs(" (", page->stream);
 	text_print(page->stream, place);
-	if (frame->line)
-		fprintf(page->stream, ":%" PRIu32, frame->line);
 	fputc(')', page->stream);
 }
 
@@ -112,7 +104,7 @@ static void print_calls(const struct page *page, const struct latency_row *row)
 	const double *ns = NULL;
 	char text[MAX_AMOUNT_TEXT];
 
-	for (int shown = 0; shown < CALLS_SHOWN && (ns = latency_next_greatest(&row->calls, ns));) {
+	for (int shown = 0; shown < CALLS_SHOWN && (ns = next_greatest(&row->calls, ns));) {
 		const struct latency_call *call = table_key(ns);
 		double share = share_of(*ns, row->sum.ns);
 
@@ -140,12 +132,16 @@ static void print_thread_name(const struct page *page, const struct latency_row 
 /* Room for it was reserved. */
 static void keep_stack(struct page *page, const struct latency_row *row)
 {
-	const double *ns = latency_next_greatest(&row->stacks, NULL);
+	const double *ns = next_greatest(&row->stacks, NULL);
 	struct distinct_stack stack =
 		distinct_stacks_sequence(&page->report->distinct, *(const uint32_t *)table_key(ns));
 
 	if (page->stacks.count == STACKS_SHOWN)
 		return;
+	vector_for_each(kept, &page->stacks) {
+		if (kept->frames == stack.frames)
+			return;
+	}
 	vector_for_each(whole, &page->report->distinct.stacks)
 		stack.weight = whole->frames == stack.frames ? whole->weight : stack.weight;
 	page->stacks.items[page->stacks.count++] = stack;
@@ -179,18 +175,35 @@ static void print_lines(struct page *page, enum latency_section section, const c
 {
 	const latency_rows *rows = &page->latency.sections[section].rows;
 	const struct latency_sum *whole = &page->latency.sections[section].sum;
+	struct fitted_text sources[LINES_SHOWN];
+	char titles[WIDEST_SOURCE + sizeof("  Line")];
+	int widths[LINES_SHOWN];
+	int column = 0;
 	size_t shown = 0;
 
 	if (!rows->count)
 		return;
-	report_print_heading(page->report, heading);
-	print_titles(page, "Line");
 	for (; shown < MIN(rows->count, limit); shown++) {
 		const struct latency_row *row = &rows->items[shown];
 
 		if (shown && !matters(&row->sum, whole))
 			break;
+		widths[shown] = row->line.is_own ? report_source(page->report, frame_of(page, row),
+								 WIDEST_SOURCE, &sources[shown])
+						 : 0;
+		if (widths[shown])
+			column =
+				MAX(column, MAX(widths[shown], (int)strlen("Source")) + COLUMN_GAP);
+	}
+	snprintf(titles, sizeof(titles), "%-*.*sLine", column, column, "Source");
+	report_print_heading(page->report, heading);
+	print_titles(page, titles);
+	for (size_t i = 0; i < shown; i++) {
+		const struct latency_row *row = &rows->items[i];
+
 		print_sum(page, &row->sum, whole->ns);
+		fprintf(page->stream, "%s%*s", widths[i] ? sources[i].bytes : "",
+			column - widths[i], "");
 		print_line_name(page, row);
 		fputc('\n', page->stream);
 		print_calls(page, row);
@@ -203,6 +216,8 @@ static void print_parked(struct page *page)
 {
 	const latency_rows *rows = &page->latency.sections[SECTION_PARKED].rows;
 	size_t hidden = page->latency.parked_count;
+	double hidden_ns = page->latency.sections[SECTION_PARKED].sum.ns;
+	char text[MAX_AMOUNT_TEXT];
 
 	if (!rows->count)
 		return;
@@ -220,9 +235,11 @@ static void print_parked(struct page *page)
 		print_calls(page, row);
 		keep_stack(page, row);
 		hidden -= row->thread_count;
+		hidden_ns -= row->sum.ns;
 	}
 	if (hidden)
-		fprintf(page->stream, "  %zu more thread%s elsewhere\n", hidden, plural(hidden));
+		fprintf(page->stream, "  %zu more thread%s elsewhere, for %s\n", hidden,
+			plural(hidden), report_time(text, hidden_ns));
 }
 
 static void print_threads(const struct page *page, const char *heading)
@@ -291,6 +308,45 @@ static void print_waiters(const struct page *page)
 	}
 }
 
+static bool add_stacks(const struct page *page, const struct latency_row *row,
+		       struct own_costs *costs, weight_t *total)
+{
+	table_for_each(double, weight, &row->stacks) {
+		struct distinct_stack stack = distinct_stacks_sequence(
+			&page->report->distinct, *(const uint32_t *)table_key(weight));
+
+		stack.weight = (weight_t)*weight;
+		*total += stack.weight;
+		if (!own_costs_add(costs, &stack))
+			return false;
+	}
+	return true;
+}
+
+/* These tables divide the time of the first one, since all else may be waiting for work. */
+static struct error *print_own_totals(const struct page *page)
+{
+	const latency_rows *rows = &page->latency.sections[SECTION_OWN_LINES].rows;
+	struct report part = *page->report;
+	struct own_costs costs;
+	bool is_whole = true;
+
+	if (!part.is_of_python)
+		return NULL;
+	part.total = 0;
+	own_costs_init(&costs, &part.distinct, part.options->own);
+	vector_for_each(row, rows)
+		is_whole = is_whole && add_stacks(page, row, &costs, &part.total);
+
+	struct error *error = is_whole ? NULL : error_oom();
+	if (!error && !costs.lines.count)
+		report_print_own_hint(&part);
+	if (!error && rows->count)
+		error = report_print_own_totals(&part, &costs);
+	own_costs_clear(&costs);
+	return error;
+}
+
 static struct error *print_page(struct page *page)
 {
 	const struct latency *latency = &page->latency;
@@ -304,11 +360,13 @@ static struct error *print_page(struct page *page)
 		print_lines(page, SECTION_OWN_LINES,
 			    "Lines that held the GIL, and how long others waited meanwhile",
 			    LINES_SHOWN);
+		TRY(print_own_totals(page));
 		print_threads(page, "Threads that held it");
 		print_waiters(page);
 	} else {
 		print_lines(page, SECTION_OWN_LINES, "Time under the program's own lines",
 			    LINES_SHOWN);
+		TRY(print_own_totals(page));
 		print_lines(page, SECTION_OTHER_LINES,
 			    has_own ? "Time outside them (a server's wait for work is here)"
 				    : "Time by line",
@@ -328,7 +386,8 @@ static struct error *print_page(struct page *page)
 struct error *report_print_latency(const struct report *report)
 {
 	struct page page = { .report = report, .stream = report->stream };
-	struct error *error = latency_init(&page.latency, report->profile, &report->distinct)
+	struct error *error = latency_init(&page.latency, report->profile, &report->distinct,
+					   report->options->own)
 				      ?: print_page(&page);
 
 	latency_clear(&page.latency);

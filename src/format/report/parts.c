@@ -7,7 +7,7 @@
 #include "format/style.h"
 #include "profile/units.h"
 
-#define WIDEST_NAME_COLUMN 40
+#define WIDEST_NAME_COLUMN 56
 #define KIBI 1024
 
 const char *report_time(char text[MAX_AMOUNT_TEXT], double ns)
@@ -103,27 +103,72 @@ void report_print_heading(const struct report *report, const char *heading)
 	fputc('\n', report->stream);
 }
 
-/* Counts characters, which for all but wide and escaped ones are columns. */
-static int width_of(const char *name)
+void report_widen(int *width, const char *text, int widest)
 {
-	int width = 0;
+	struct fitted_text fitted;
+	int needed = text_fit(&fitted, text, widest, false);
 
-	for (; *name && width <= WIDEST_NAME_COLUMN; name++)
-		width += (*name & 0xc0) != 0x80;
-	return width;
+	*width = MAX(*width, needed);
+}
+
+void report_print_cell(const struct report *report, const char *style, const char *text, int width,
+		       bool keeps_end)
+{
+	struct fitted_text fitted;
+	int used = text_fit(&fitted, text, width, keeps_end);
+
+	style_set(report->stream, report->color, style);
+	fputs(fitted.bytes, report->stream);
+	style_set(report->stream, report->color, STYLE_PLAIN);
+	fprintf(report->stream, "%*s", width - used + COLUMN_GAP, "");
+}
+
+/* With its directory, which tells one views.py from another. The stacks have the whole path. */
+static const char *path_ending(const char *path)
+{
+	const char *start = base_name(path);
+
+	if (start > path)
+		start--;
+	while (start > path && start[-1] != '/')
+		start--;
+	return start;
+}
+
+void report_spell_place(char text[MAX_PLACE_TEXT], const struct frame *frame)
+{
+	const char *place = *frame->file || !frame->module ? path_ending(frame->file)
+							   : base_name(frame->module->path);
+
+	snprintf(text, MAX_PLACE_TEXT, "%.*s", MAX_PLACE_TEXT / 2, place);
+	if (*text && frame->line)
+		sprintf(strchr(text, '\0'), ":%" PRIu32, frame->line);
+}
+
+int report_source(const struct report *report, const struct frame *frame, int widest,
+		  struct fitted_text *out)
+{
+	const struct format_options *options = report->options;
+	const char *line =
+		options->source_line ? options->source_line(options->source_context, frame) : NULL;
+	size_t length;
+	size_t start = text_trim(line ?: "", &length);
+	char stripped[MAX_FITTED_BYTES];
+
+	snprintf(stripped, sizeof(stripped), "%.*s", (int)MIN(length, sizeof(stripped)),
+		 (line ?: "") + start);
+	for (char *tab = stripped; (tab = strchr(tab, '\t'));)
+		*tab = ' ';
+	return text_fit(out, stripped, widest, false);
 }
 
 int report_print_name_titles(const struct report *report, const struct hot_function *functions,
 			     size_t count)
 {
-	int name_width = width_of("Function");
+	int name_width = (int)strlen("Function");
 
-	for (size_t i = 0; i < count; i++) {
-		int width = width_of(functions[i].frame->name);
-
-		if (width <= WIDEST_NAME_COLUMN)
-			name_width = MAX(name_width, width);
-	}
+	for (size_t i = 0; i < count; i++)
+		report_widen(&name_width, functions[i].frame->name, WIDEST_NAME_COLUMN);
 	fprintf(report->stream, "  Kind    %-*s  Where\n", name_width, "Function");
 	return name_width;
 }
@@ -132,19 +177,54 @@ void report_print_name(const struct report *report, const struct frame *frame, i
 {
 	struct function_home home = function_home(frame);
 	const char *place = frame->module ? base_name(home.path) : home.path;
+	const char *style = style_of_kind(frame->kind);
 	FILE *stream = report->stream;
 
 	fprintf(stream, "  %-6s  ",
 		frame->kind == FRAME_MARKER ? "" : frame_kind_name(frame->kind));
-	style_print(stream, report->color, style_of_kind(frame->kind), frame->name);
 	/* An unnamed frame has its library in its name. */
 	if (*place && !frame->is_unnamed) {
-		fprintf(stream, "%*s", MAX(name_width - width_of(frame->name), 0) + 2, "");
+		/* The end of a qualified name tells the most. */
+		report_print_cell(report, style, frame->name, name_width, true);
 		text_print(stream, place);
 		if (home.line)
 			fprintf(stream, ":%" PRIu32, home.line);
+	} else {
+		style_print(stream, report->color, style, frame->name);
 	}
 	fputc('\n', stream);
+}
+
+void report_print_functions(const struct report *report, const struct hot_functions *functions,
+			    size_t limit, const char *remainder)
+{
+	size_t shown = MIN(functions->list.count, limit);
+	size_t hidden = functions->list.count - shown;
+	weight_t rest = 0;
+	weight_t outside = report->total;
+
+	fputs("    Self   Total", report->stream);
+
+	int name_width = report_print_name_titles(report, functions->list.items, shown);
+	for (size_t i = 0; i < functions->list.count; i++) {
+		const struct hot_function *function = &functions->list.items[i];
+
+		outside -= function->cost.self;
+		if (i >= shown) {
+			rest += function->cost.self;
+			continue;
+		}
+		fprintf(report->stream, "  %5.1f%%  %5.1f%%",
+			percent(function->cost.self, report->total),
+			percent(function->cost.total, report->total));
+		report_print_name(report, function->frame, name_width);
+	}
+	if (hidden)
+		fprintf(report->stream, "  %5.1f%%%18sin %zu more function%s\n",
+			percent(rest, report->total), "", hidden, plural(hidden));
+	if (outside)
+		fprintf(report->stream, "  %5.1f%%%18s%s\n", percent(outside, report->total), "",
+			remainder);
 }
 
 bool report_needs_python_table(const struct report *report)

@@ -3,18 +3,23 @@
 /* The parts of the text format, which the reports of a profile, of latency and of a comparison
  * share. */
 
+#include "base/text_fit.h"
 #include "format/format.h"
 #include "format/report/hot_functions.h"
+#include "format/report/own_costs.h"
 
 #define FUNCTIONS_SHOWN 15
 #define PYTHON_FUNCTIONS_SHOWN 10
 #define MAX_AMOUNT_TEXT 64
+#define MAX_PLACE_TEXT 1024
+#define COLUMN_GAP 2
 
 struct report {
 	const struct profile *profile;
 	const struct format_options *options;
 	FILE *stream;
 	bool color;
+	bool is_of_python; /* so that own code comes first */
 	const char *type;
 	const char *unit;
 	struct distinct_stacks distinct;
@@ -51,12 +56,30 @@ void report_print_title(const struct report *report);
 void report_print_comments(const struct report *report);
 void report_print_heading(const struct report *report, const char *heading);
 
+/* Makes a column wide enough for a raw text, up to `widest`. */
+void report_widen(int *width, const char *text, int widest);
+
+/* Prints raw text so that it fills a column, and the gap after that. */
+void report_print_cell(const struct report *report, const char *style, const char *text, int width,
+		       bool keeps_end);
+
+/* A frame's line in short, as "shop/orders.py:39", or else its library. It may be empty. */
+void report_spell_place(char text[MAX_PLACE_TEXT], const struct frame *frame);
+
+/* The text of a frame's line, without its indentation. Gives its width: 0 if there is none. */
+int report_source(const struct report *report, const struct frame *frame, int widest,
+		  struct fitted_text *out);
+
 /* Prints the titles of a table's last columns, and gives the width for the names under them. */
 int report_print_name_titles(const struct report *report, const struct hot_function *functions,
 			     size_t count);
 
 /* Ends a row with a function's kind, name and place. */
 void report_print_name(const struct report *report, const struct frame *frame, int name_width);
+
+/* Prints a table of functions. `remainder` names the time that is in none of them. */
+void report_print_functions(const struct report *report, const struct hot_functions *functions,
+			    size_t limit, const char *remainder);
 
 /* Whether a table of Python functions alone would differ from that of all functions. */
 bool report_needs_python_table(const struct report *report);
@@ -65,6 +88,15 @@ void report_print_stacks_heading(const struct report *report, const char *title)
 
 /* `rank` is the stack's place among the distinct stacks. */
 MUST_USE struct error *report_print_stack(const struct report *report, size_t rank);
+
+void report_print_own_lines(const struct report *report, const struct own_costs *costs);
+
+/* Says why a Python program has no own lines. */
+void report_print_own_hint(const struct report *report);
+
+/* The tables of own functions and of libraries. */
+MUST_USE struct error *report_print_own_totals(const struct report *report,
+					       const struct own_costs *costs);
 
 MUST_USE struct error *report_print_latency(const struct report *report);
 MUST_USE struct error *report_print_labels(const struct report *report);

@@ -1,12 +1,15 @@
 /* The text format: a report for a person at a terminal. */
 
+#include <errno.h>
 #include <inttypes.h>
+#include <locale.h>
 #include <math.h>
 
 #include "base/clock.h"
 #include "format/report/latency.h"
 #include "format/report/parts.h"
 #include "format/writers.h"
+#include "profile/managed_share.h"
 
 #define STACKS_SHOWN 10
 
@@ -51,30 +54,6 @@ static void print_header(const struct report *report)
 	report_print_comments(report);
 }
 
-static void print_table(const struct report *report, const struct hot_functions *functions,
-			size_t limit)
-{
-	size_t shown = MIN(functions->list.count, limit);
-	size_t hidden = functions->list.count - shown;
-	weight_t rest = 0;
-
-	fputs("    Self   Total", report->stream);
-
-	int name_width = report_print_name_titles(report, functions->list.items, shown);
-	for (size_t i = 0; i < shown; i++) {
-		const struct hot_function *function = &functions->list.items[i];
-
-		fprintf(report->stream, "  %5.1f%%  %5.1f%%", share(report, function->cost.self),
-			share(report, function->cost.total));
-		report_print_name(report, function->frame, name_width);
-	}
-	for (size_t i = shown; i < functions->list.count; i++)
-		rest += functions->list.items[i].cost.self;
-	if (hidden)
-		fprintf(report->stream, "  %5.1f%%%18sin %zu more function%s\n",
-			share(report, rest), "", hidden, plural(hidden));
-}
-
 static struct error *print_functions(const struct report *report, const char *heading,
 				     bool python_only, size_t limit)
 {
@@ -83,10 +62,26 @@ static struct error *print_functions(const struct report *report, const char *he
 	TRY(hot_functions_rank(&functions, &report->distinct, python_only));
 	if (functions.list.count) {
 		report_print_heading(report, heading);
-		print_table(report, &functions, limit);
+		report_print_functions(report, &functions, limit, "under no Python function");
 	}
 	vector_free(&functions.list);
 	return NULL;
+}
+
+/* Where Python is only a part of the whole, it has these tables only if it has own lines. */
+static struct error *print_own_code(const struct report *report)
+{
+	struct own_costs costs;
+
+	own_costs_init(&costs, &report->distinct, report->options->own);
+
+	struct error *error = own_costs_add_all(&costs, &report->distinct) ? NULL : error_oom();
+	if (!error && (report->is_of_python || costs.lines.count)) {
+		report_print_own_lines(report, &costs);
+		error = report_print_own_totals(report, &costs);
+	}
+	own_costs_clear(&costs);
+	return error;
 }
 
 static struct error *print_stacks(const struct report *report)
@@ -117,13 +112,34 @@ static struct error *print_report(const struct report *report)
 		fputs("\nNo samples.\n", report->stream);
 		return NULL;
 	}
+	if (report->is_of_python)
+		TRY(print_own_code(report));
 	TRY(print_functions(report, "Hottest functions", false, FUNCTIONS_SHOWN));
 	if (report_needs_python_table(report))
 		TRY(print_functions(
 			report, "Hottest Python functions (self includes native and kernel calls)",
 			true, PYTHON_FUNCTIONS_SHOWN));
+	if (!report->is_of_python)
+		TRY(print_own_code(report));
 	TRY(report_print_labels(report));
 	return print_stacks(report);
+}
+
+/* The text is UTF-8 in any locale, and its columns are measured so. */
+static struct error *print_in_utf8(const struct report *report)
+{
+	locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+
+	if (!utf8 && errno == ENOMEM)
+		return error_oom();
+
+	locale_t before = uselocale(utf8);
+	struct error *error = report->distinct.is_comparison ? report_print_comparison(report)
+							     : print_report(report);
+	uselocale(before);
+	if (utf8)
+		freelocale(utf8);
+	return error;
 }
 
 /* Everything that the report shows of a frame, which leaves out its address and column. */
@@ -168,8 +184,9 @@ struct error *report_write(const struct profile *profile, const struct format_op
 		report.base_total += stack->base;
 	}
 
-	struct error *error = report.distinct.is_comparison ? report_print_comparison(&report)
-							    : print_report(&report);
+	struct error *error =
+		profile_is_mostly_managed(profile, &report.distinct.frames, &report.is_of_python)
+			?: print_in_utf8(&report);
 	distinct_stacks_clear(&report.distinct);
 	return error;
 }

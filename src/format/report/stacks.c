@@ -3,34 +3,67 @@
 #include "format/report/parts.h"
 #include "format/style.h"
 #include "format/traceback.h"
+#include "shape/own_view.h"
 
 #define MAX_HEADING_TEXT 100
 /* A stack that shares this many outer frames with an earlier one repeats only the last few. */
 #define LONG_SHARED_DEPTH 20
 #define SHARED_FRAMES_SHOWN 3
 
-/* Refers to an earlier stack for a long run of outer frames, and returns how many that covers. */
-static size_t print_shared_frames(const struct report *report, size_t rank)
+/* The other layouts number or turn the frames, so they need them all. */
+static bool may_shorten(const struct report *report)
 {
-	const struct distinct_stack *stacks = report->distinct.stacks.items;
 	const struct stack_layout *layout = &report->options->layout;
+
+	return !layout->reverse && layout->style == STACK_STYLE_DEFAULT;
+}
+
+/* The frames of a stack as they are printed. */
+static bool list_frames(const struct report *report, size_t rank, struct pool *names,
+			frame_list *frames)
+{
+	const struct distinct_stack *stack = &report->distinct.stacks.items[rank];
+
+	frames->count = 0;
+	for (size_t i = 0; i < stack->depth; i++) {
+		if (!vector_push(frames, report->distinct.examples.items[stack->frames[i]]))
+			return false;
+	}
+	return !may_shorten(report) || fold_stack(frames->items, &frames->count, names);
+}
+
+static size_t shared_depth(const frame_list *left, const frame_list *right)
+{
+	size_t depth = 0;
+
+	while (depth < MIN(left->count, right->count) &&
+	       traceback_frames_look_alike(&left->items[depth], &right->items[depth]))
+		depth++;
+	return depth;
+}
+
+/* Refers to an earlier stack for a long run of outer frames, and sets how many that covers. */
+static bool print_shared_frames(const struct report *report, size_t rank, const frame_list *frames,
+				struct pool *names, size_t *covered)
+{
+	frame_list other = { 0 };
 	size_t longest = 0;
 	size_t earlier = 0;
+	bool is_whole = true;
 
-	for (size_t i = 0; i < rank; i++) {
-		size_t depth = distinct_stacks_shared_depth(&stacks[i], &stacks[rank]);
-
-		if (depth > longest) {
-			longest = depth;
+	for (size_t i = 0; is_whole && may_shorten(report) && i < rank; i++) {
+		is_whole = list_frames(report, i, names, &other);
+		if (is_whole && shared_depth(&other, frames) > longest) {
+			longest = shared_depth(&other, frames);
 			earlier = i;
 		}
 	}
-	/* The other layouts number or turn the frames, so they need them all. */
-	if (longest < LONG_SHARED_DEPTH || layout->reverse || layout->style != STACK_STYLE_DEFAULT)
-		return 0;
-	longest -= SHARED_FRAMES_SHOWN;
-	fprintf(report->stream, "  [First %zu frames as in stack %zu]\n", longest, earlier + 1);
-	return longest;
+	vector_free(&other);
+	*covered = longest < LONG_SHARED_DEPTH ? 0 : longest - SHARED_FRAMES_SHOWN;
+	if (*covered)
+		fprintf(report->stream, "  [First %zu frames as in stack %zu]\n", *covered,
+			earlier + 1);
+	return is_whole;
 }
 
 struct error *report_print_stack(const struct report *report, size_t rank)
@@ -40,13 +73,10 @@ struct error *report_print_stack(const struct report *report, size_t rank)
 						   .color = report->color,
 						   .fold_cycles = true,
 						   .shorten_paths = true };
-	AUTO_FREE struct frame *frames = calloc(stack->depth, sizeof(*frames));
 	FILE *stream = report->stream;
-
-	if (!frames)
-		return error_oom();
-	for (size_t i = 0; i < stack->depth; i++)
-		frames[i] = report->distinct.examples.items[stack->frames[i]];
+	frame_list frames = { 0 };
+	struct pool names = { 0 };
+	size_t skipped = 0;
 
 	fputc('\n', stream);
 	style_set(stream, report->color, STYLE_BOLD);
@@ -56,9 +86,13 @@ struct error *report_print_stack(const struct report *report, size_t rank)
 	report_print_amount(report, stack->weight);
 	fputs(")\n", stream);
 
-	size_t skipped = print_shared_frames(report, rank);
-	traceback_print(stream, frames + skipped, stack->depth - skipped, &options);
-	return NULL;
+	bool is_whole = list_frames(report, rank, &names, &frames) &&
+			print_shared_frames(report, rank, &frames, &names, &skipped);
+	if (is_whole)
+		traceback_print(stream, frames.items + skipped, frames.count - skipped, &options);
+	vector_free(&frames);
+	pool_clear(&names);
+	return is_whole ? NULL : error_oom();
 }
 
 void report_print_stacks_heading(const struct report *report, const char *title)

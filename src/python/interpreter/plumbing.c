@@ -37,9 +37,24 @@ static const char *const plumbing[] = {
 	"builtin_exec", "builtin_exec_impl", "builtin_eval", "builtin_eval_impl", "exec_statement",
 	"builtin___build_class__", "thread_run", "t_bootstrap", "pythread_wrapper",
 };
+
+static const char *const operations[] = {
+	/* The C API, and the slots of types. */
+	"Py*", "*_dealloc*", "*_finalize", "*_traverse", "*_richcompare", "*_hash",
+	"*_subscript", "*_ass_*", "*_item", "*_contains", "*_concat", "*_repeat", "*_length", "*_bool",
+	"*_getattro", "*_setattro", "*_descr_*", "*_iter", "*iter_next*", "*_iternext*", "*_alloc",
+	"object_*", "type_*", "super_*", "getset_*", "member_*", "func_*", "frame_*", "wrap_*",
+	/* Arithmetic. */
+	"long_*", "float_*", "complex_*", "x_*", "k_*", "l_*", "binary_*", "ternary_*", "do_richcompare",
+	"compactlong*", "fast_*", "maybe_small_long", "medium_from_stwodigits", "get_small_int",
+	/* Memory, and what the evaluator does between calls. */
+	"*malloc*", "*_free", "free_*", "new_*", "gc_*", "*_gil", "lookdict*", "insertdict", "dictresize",
+	"*keys_lookup*", "find_name_in_mro", "list_resize", "tuple_alloc", "unpack_iterable",
+	"initialize_locals", "clear_*_frame", "specialize_*", "make_gen", "tls_get_addr",
+};
 /* clang-format on */
 
-bool python_is_plumbing(const char *name)
+static bool matches_any(const char *name, const char *const *patterns, size_t count)
 {
 	char stem[MAX_NAME_BYTES];
 
@@ -50,9 +65,23 @@ bool python_is_plumbing(const char *name)
 		return false;
 	memcpy(stem, name, length);
 	stem[length] = '\0';
-	for (size_t i = 0; i < ARRAY_SIZE(plumbing); i++) {
-		if (fnmatch(plumbing[i], stem, 0) == 0)
+	for (size_t i = 0; i < count; i++) {
+		if (fnmatch(patterns[i], stem, 0) == 0)
 			return true;
 	}
 	return false;
+}
+
+bool python_is_plumbing(const char *name)
+{
+	return matches_any(name, plumbing, ARRAY_SIZE(plumbing));
+}
+
+bool python_is_operation(const char *name)
+{
+	/* The stem of a method's name is only its type. */
+	if (strstr(name, ".__") && ends_with(name, "__"))
+		return true;
+	return !starts_with(name, "builtin_") &&
+	       matches_any(name, operations, ARRAY_SIZE(operations));
 }

@@ -113,6 +113,7 @@ const struct runtime cpython_runtime = {
 	.is_own_file = is_own_file,
 	.is_evaluator = is_evaluator,
 	.is_plumbing = python_is_plumbing,
+	.is_operation = python_is_operation,
 	.is_trampoline = is_trampoline,
 	.on_started = interpreters_on_started,
 	.on_mapped = interpreters_on_mapped,

@@ -62,7 +62,8 @@ def test_waiting_threads_are_in_state_gil(record_hog):
 def test_the_report_names_the_holder_and_those_that_waited(stacktap, record_hog, tmp_path):
     profile, measured = record_hog(DEBIAN_PYTHON, "sleeps")
     report = report_of(stacktap, profile, tmp_path)
-    [longest], lines, holders, waiters = list(report.values())[:4]
+    [longest], lines = list(report.values())[:2]
+    holders, waiters = report["Threads that held it"], report["Threads that waited"]
 
     assert lines[1].endswith(f"sleeps ({line_of(HOG, 'usleep')})")
     assert times_in(lines[1]) == approx([seconds(profile.having("sleeps"), kind)

@@ -1,0 +1,56 @@
+#include "profile/managed_share.h"
+
+#include <math.h>
+
+#include "profile/labels.h"
+
+struct process_weight {
+	double weight;
+	bool has_managed;
+};
+
+static bool has_managed(const struct profile *profile, const struct profile_frames *frames,
+			uint32_t stack)
+{
+	size_t depth;
+	const uint32_t *locations = profile_stack(profile, stack, &depth);
+
+	while (depth--) {
+		size_t count;
+
+		if (frame_is_managed(&frames->all.items[profile_frames_at(frames, locations[depth],
+									  &count)]))
+			return true;
+	}
+	return false;
+}
+
+struct error *profile_is_mostly_managed(const struct profile *profile,
+					const struct profile_frames *frames, bool *answer)
+{
+	size_t type = profile_count_type(profile);
+	struct table processes = { 0 };
+	double balance = 0;
+	bool has_any = false;
+
+	table_for_each(struct profile_sample, sample, &profile->samples) {
+		int64_t pid = label_number(profile, sample->labels, LABEL_PID);
+		struct process_weight *process =
+			table_ensure(&processes, &pid, sizeof(pid), sizeof(*process));
+
+		if (!process) {
+			table_clear(&processes);
+			return error_oom();
+		}
+		process->weight += fabs((double)sample->values[type]);
+		process->has_managed =
+			process->has_managed || has_managed(profile, frames, sample->stack);
+	}
+	table_for_each(struct process_weight, process, &processes) {
+		balance += process->has_managed ? process->weight : -process->weight;
+		has_any |= process->has_managed;
+	}
+	table_clear(&processes);
+	*answer = has_any && balance >= 0;
+	return NULL;
+}

@@ -1,0 +1,137 @@
+#include "shape/libraries.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "stack/plumbing.h"
+
+#define FROZEN "<frozen "
+
+const char *installed_path(const struct frame *frame)
+{
+	return frame->module ? frame->module->path : frame->file;
+}
+
+const char *path_in_packages(const char *path)
+{
+	static const char ending[] = "-packages/";
+	const size_t kind_length = strlen("site");
+	const char *rest = NULL;
+
+	for (const char *found = path; (found = strstr(found, ending)); found++) {
+		const char *kind = (size_t)(found - path) >= kind_length ? found - kind_length : "";
+
+		if ((starts_with(kind, "site") || starts_with(kind, "dist")) &&
+		    (kind == path || kind[-1] == '/'))
+			rest = found + strlen(ending);
+	}
+	return rest;
+}
+
+static const char *after_versioned(const char *path, const char *folder)
+{
+	const char *found = strstr(path, folder);
+	const char *version = found ? found + strlen(folder) : "";
+	const char *slash = isdigit((unsigned char)*version) ? strchr(version, '/') : NULL;
+
+	return slash ? slash + 1 : NULL;
+}
+
+const char *path_in_standard_library(const char *path)
+{
+	static const char extensions[] = "lib-dynload/";
+
+	if (starts_with(path, FROZEN))
+		return path + strlen(FROZEN);
+
+	const char *rest =
+		after_versioned(path, "/lib/python") ?: after_versioned(path, "/lib64/python");
+	return rest && starts_with(rest, extensions) ? rest + strlen(extensions) : rest;
+}
+
+bool is_in_interpreter(const struct frame *frame)
+{
+	const struct frame_module *module = frame->kind == FRAME_NATIVE ? frame->module : NULL;
+
+	return module && ((module->roles | plumbing_roles_by_path(module->path)) & MODULE_RUNTIME);
+}
+
+bool is_c_library(const struct frame *frame)
+{
+	static const char *const prefixes[] = { "libc.so", "libc-2.", "libpthread", "ld-musl" };
+
+	for (size_t i = 0; frame->module && i < ARRAY_SIZE(prefixes); i++) {
+		if (starts_with(base_name(frame->module->path), prefixes[i]))
+			return true;
+	}
+	return false;
+}
+
+static struct library_name name_from(const char *text, size_t length)
+{
+	struct library_name name;
+
+	snprintf(name.text, sizeof(name.text), "%.*s", (int)MIN(length, NAME_MAX), text);
+	return name;
+}
+
+/* The private and the compiled parts of a library count as it: _pytest, _json, numpy.libs,
+ * _polars_runtime_32. */
+static struct library_name library_at(const char *rest)
+{
+	const char *start = rest + (rest[0] == '_' && isalpha((unsigned char)rest[1]));
+	struct library_name name = name_from(start, strcspn(start, "/.>-"));
+	char *runtime = start > rest ? strstr(name.text, "_runtime") : NULL;
+
+	if (runtime)
+		*runtime = '\0';
+	return name;
+}
+
+struct library_name library_of(const struct frame *frame)
+{
+	const char *path = installed_path(frame);
+	const char *rest = path_in_packages(path) ?: path_in_standard_library(path);
+
+	if (frame->kind == FRAME_KERNEL)
+		return (struct library_name){ LIBRARY_KERNEL };
+	if (is_in_interpreter(frame))
+		return (struct library_name){ LIBRARY_INTERPRETER };
+	if (rest && *library_at(rest).text)
+		return library_at(rest);
+
+	/* A format without modules keeps the library of an unnamed frame only in its name. */
+	const char *name = *path ? base_name(path) : frame->is_unnamed ? frame->name : "[unknown]";
+	const char *end = strstr(name, ".cpython-") ?: strstr(name, ".so") ?: strstr(name, "+0x");
+	return name_from(name, end && end > name ? (size_t)(end - name) : strlen(name));
+}
+
+/* A package's own module has the name of its folder. */
+static const char *last_part_of_module(const char *path)
+{
+	const char *start = base_name(path);
+
+	if (start == path || !starts_with(start, "__init__."))
+		return start;
+	for (start--; start > path && start[-1] != '/';)
+		start--;
+	return start;
+}
+
+struct library_name module_of(const struct frame *frame)
+{
+	const char *path = installed_path(frame);
+	const char *rest = path_in_packages(path) ?: path_in_standard_library(path);
+	const char *start = rest ?: last_part_of_module(path);
+	const char *file = base_name(start);
+	size_t length =
+		(size_t)(file - start) + strcspn(file, starts_with(path, FROZEN) ? ">" : ".");
+
+	if (file > start && starts_with(file, "__init__."))
+		length = (size_t)(file - start) - 1;
+
+	struct library_name name = name_from(start, length);
+	for (char *slash = name.text; (slash = strchr(slash, '/'));)
+		*slash = '.';
+	return name;
+}

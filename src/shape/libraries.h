@@ -1,0 +1,36 @@
+#pragma once
+
+/* What the path of a frame's file tells: where its code is installed, and as which library and
+ * module. Paths are all that a stored profile has. */
+
+#include <limits.h>
+
+#include "base/frame.h"
+
+#define LIBRARY_INTERPRETER "the interpreter"
+#define LIBRARY_KERNEL "the kernel"
+
+struct library_name {
+	char text[NAME_MAX + 1];
+};
+
+/* The file that holds a frame's code: a Python frame's source, or a native frame's module. */
+const char *installed_path(const struct frame *frame);
+
+/* What follows the last site-packages or dist-packages in a path, or NULL. */
+const char *path_in_packages(const char *path);
+
+/* What follows the standard library's folder in a path, or NULL. It may be a package's, too. */
+const char *path_in_standard_library(const char *path);
+
+/* Whether a native frame is a part of the interpreter itself, not of an extension. */
+bool is_in_interpreter(const struct frame *frame);
+
+bool is_c_library(const struct frame *frame);
+
+/* The library of a frame that is no marker, as in "pandas", "json" or "libz". */
+struct library_name library_of(const struct frame *frame);
+
+/* The Python module of a frame, as in "pandas.core.frame". One that is not installed has only its
+ * last part. */
+struct library_name module_of(const struct frame *frame);

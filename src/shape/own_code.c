@@ -1,0 +1,185 @@
+#include "shape/own_code.h"
+
+#include "shape/libraries.h"
+
+bool own_code_add(struct own_code *own, const char *path)
+{
+	size_t length;
+
+	while (starts_with(path, "./") || starts_with(path, "../"))
+		path = strchr(path, '/') + 1;
+	for (length = strlen(path); length && path[length - 1] == '/';)
+		length--;
+	return pool_intern(&own->paths, path, length) != POOL_FAILED;
+}
+
+void own_code_clear(struct own_code *own)
+{
+	pool_clear(&own->paths);
+}
+
+/* Where the whole parts of `given` end in `path`, if it begins with them. A package may be given as
+ * it is imported or installed, as in google.cloud and my-app, and a file without its extension. */
+static const char *pass_parts(const char *path, const char *given)
+{
+	for (; *given; given++, path++) {
+		if (*path != *given && !(*given == '.' && *path == '/') &&
+		    !(*given == '-' && *path == '_'))
+			return NULL;
+	}
+	return !*path || *path == '/' || (*path == '.' && !strchr(path, '/')) ? path : NULL;
+}
+
+static bool is_covered(const char *path, const char *given)
+{
+	const char *package = path_in_packages(path);
+	const char *installed = package ?: path_in_standard_library(path);
+
+	/* A checkout stands for the package that was installed from it. */
+	if (package && pass_parts(package, base_name(given)))
+		return true;
+	for (const char *part = path; part;) {
+		const char *end = pass_parts(part, given);
+
+		/* A project's folder often holds its virtual environment, which is not its own. */
+		if (end && (!installed || end + 1 >= installed))
+			return true;
+		part = *given == '/' ? NULL : strchr(part, '/');
+		part = part ? part + 1 : NULL;
+	}
+	return false;
+}
+
+static bool is_given(const struct own_code *own, const struct frame *frame)
+{
+	const char *module = frame->module ? frame->module->path : "";
+	/* The sources of an installed library lay wherever it was built. */
+	const char *source =
+		path_in_packages(module) || is_in_interpreter(frame) ? "" : frame->file;
+
+	for (uint32_t i = 0; own && i < pool_count(&own->paths); i++) {
+		const char *given = pool_bytes(&own->paths, i);
+
+		if (*given && (is_covered(module, given) || is_covered(source, given)))
+			return true;
+	}
+	return false;
+}
+
+/* An executable that runs a program is not that program. It may be only a launcher, with the
+ * runtime in a library, or of a language whose frames stacktap does not read. */
+static bool is_interpreter(const struct frame *frame)
+{
+	static const char *const others[] = { "java", "lua", "luajit",  "node", "nodejs",
+					      "perl", "php", "php-fpm", "pypy", "ruby" };
+	const char *name = base_name(frame->module->path);
+	size_t length = strcspn(name, "0123456789");
+
+	if (is_in_interpreter(frame))
+		return true;
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
+		if (strlen(others[i]) == length && starts_with(name, others[i]))
+			return !name[length + strspn(name + length, "0123456789.")];
+	}
+	return false;
+}
+
+/* An extension counts as own where it is the program's Cython source. */
+static bool is_own_cython(const struct frame *frame)
+{
+	const char *path = installed_path(frame);
+
+	return ends_with(frame->file, ".pyx") && !path_in_packages(path) &&
+	       !path_in_standard_library(path);
+}
+
+static enum rank rank_of_native(const struct frame *frame)
+{
+	if (is_c_library(frame))
+		return RANK_C_LIBRARY;
+	if (is_own_cython(frame))
+		return RANK_OWN_CODE;
+	return frame->module && frame->module->is_executable && !is_interpreter(frame)
+		       ? RANK_EXECUTABLE
+		       : RANK_NATIVE;
+}
+
+/* A package's entry point, such as /usr/bin/gunicorn. */
+static bool is_launcher(const struct frame *frame)
+{
+	const char *name = base_name(frame->file);
+	size_t length = strlen("/bin/");
+
+	return equals(frame->name, "<module>") && (size_t)(name - frame->file) >= length &&
+	       starts_with(name - length, "/bin/") && !ends_with(name, ".py");
+}
+
+static bool has_no_file(const struct frame *frame)
+{
+	return frame->file[0] == '<' && ends_with(frame->file, ">");
+}
+
+/* Code without a file is the program if that was typed or given with -c. Otherwise it is text that
+ * was run with exec(), such as a dataclass's methods, whose lines would tell the user nothing. */
+static bool is_typed(const struct ranked_stack *stack, const struct frame *frame)
+{
+	if (starts_with(frame->file, "<ipython-input-") || starts_with(frame->file, "<doctest "))
+		return true;
+	if (stack->has_program_file || starts_with(frame->name, "__create_fn__."))
+		return false;
+	return !(stack->has_managed && equals(frame->file, "<string>") &&
+		 equals(frame->name, "<module>"));
+}
+
+static enum rank rank_of_python(const struct ranked_stack *stack, const struct frame *frame)
+{
+	if (path_in_packages(frame->file))
+		return RANK_PACKAGE;
+	if (path_in_standard_library(frame->file) || is_launcher(frame))
+		return RANK_STANDARD_LIBRARY;
+	return !has_no_file(frame) || is_typed(stack, frame) ? RANK_OWN_CODE : RANK_NATIVE;
+}
+
+static enum rank rank_of(const struct ranked_stack *stack, const struct frame *frame)
+{
+	if (frame->kind == FRAME_MARKER)
+		return RANK_MARKER;
+	if (frame->kind == FRAME_KERNEL || frame->is_unnamed)
+		return RANK_NAMELESS;
+	if (is_given(stack->own, frame))
+		return RANK_OWN_CODE;
+	return frame_is_managed(frame) ? rank_of_python(stack, frame) : rank_of_native(frame);
+}
+
+void ranked_stack_restart(struct ranked_stack *stack)
+{
+	*stack = (struct ranked_stack){ .own = stack->own, .frames = stack->frames };
+	stack->frames.count = 0;
+}
+
+bool ranked_stack_push(struct ranked_stack *stack, const struct frame *frame)
+{
+	enum rank rank = rank_of(stack, frame);
+
+	stack->best = MAX(stack->best, rank);
+	if (frame_is_managed(frame)) {
+		stack->has_managed = true;
+		stack->has_program_file |= rank >= RANK_PACKAGE && !has_no_file(frame);
+	}
+	return vector_push(&stack->frames, (struct ranked_frame){ frame, rank });
+}
+
+bool ranked_stack_fill(struct ranked_stack *stack, const struct frame *frames, size_t count)
+{
+	ranked_stack_restart(stack);
+	for (size_t i = 0; i < count; i++) {
+		if (!ranked_stack_push(stack, &frames[i]))
+			return false;
+	}
+	return true;
+}
+
+void ranked_stack_clear(struct ranked_stack *stack)
+{
+	vector_free(&stack->frames);
+}
