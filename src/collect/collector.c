@@ -117,6 +117,7 @@ static void on_removing(void *context, struct process *process)
 		if (each->on_removing)
 			each->on_removing(each->context, process);
 	}
+	registered_code_close_process(&collector->stacks.registered_code, process);
 	modules_close_process(&collector->modules, process);
 	runtimes_on_removing(&collector->host, process);
 }

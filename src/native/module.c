@@ -240,11 +240,35 @@ struct module *modules_for_mapping(struct modules *modules, const struct process
 	return module;
 }
 
+struct module *modules_open_object(struct modules *modules, const void *image, size_t size)
+{
+	struct module *module = new_module(modules, GENERATED_PATH);
+
+	if (!module)
+		return NULL;
+	module->is_generated = module->is_anonymous = true;
+	error_free(image_from_memory(image, size, GENERATED_PATH, &module->image));
+	if (module->image && !(module->cfi = cfi_new_for_generated_code(module->image)))
+		image_free(TAKE(module->image));
+	return module;
+}
+
+static struct image *copy_object(const struct module *module)
+{
+	struct image *copy = NULL;
+	size_t size;
+	const char *bytes = elf_rawfile(image_elf(module->image), &size);
+
+	if (bytes)
+		error_free(image_from_memory(bytes, size, module->path, &copy));
+	return copy;
+}
+
 struct namer *modules_namer(struct module *module)
 {
 	const struct mapped_file *file = module->file;
 
-	if (module->naming)
+	if (module->naming || module->is_doubted)
 		return NULL;
 	if (module->namer || !module->image)
 		return module->namer;
@@ -260,6 +284,8 @@ struct namer *modules_namer(struct module *module)
 			modules_note_damage(module, "no descriptor was left to read its names");
 	} else if (namer && module == module->set->vdso) {
 		namer->image = copy_vdso(module->set);
+	} else if (namer && module->is_generated) {
+		namer->image = copy_object(module);
 	}
 	return namer;
 }
@@ -342,6 +368,12 @@ static void close_module(struct modules *modules, struct module *module)
 	module->is_closed = true;
 	if (!module->naming || !vector_push(&modules->closed, module))
 		free_module(module);
+}
+
+void modules_close_object(struct module *module)
+{
+	if (module)
+		close_module(module->set, module);
 }
 
 void modules_close_file(struct modules *modules, struct mapped_file *file)

@@ -1,7 +1,8 @@
 #pragma once
 
-/* A module is where native code comes from: a file, the vDSO, or one process's generated code. It
- * holds what is needed to unwind that code; its namer names it.
+/* A module is where native code comes from: a file, the vDSO, one process's generated code, or
+ * an object in which that process has registered some of it. It holds what is needed to unwind that
+ * code; its namer names it.
  *
  * A file on a local disk is read in place. One that a server holds is only ever read by jobs: it is
  * loading at first, and later it can lack a rule for a while. */
@@ -16,7 +17,7 @@ struct module {
 	struct modules *set;
 	uint32_t serial; /* never reused */
 	char *path;
-	struct image *image;      /* NULL for generated code, and for a file that cannot be read */
+	struct image *image;      /* NULL if there is none, or it cannot be read */
 	struct cfi *cfi;          /* NULL if `image` is */
 	struct mapped_file *file; /* NULL unless it is one, and once that has closed */
 	void *attachment;         /* for a later stage */
@@ -24,7 +25,11 @@ struct module {
 	bool is_anonymous;  /* generated, and in memory that no file provides */
 	bool is_executable; /* a process's main program */
 	bool is_damaged;
-	int error; /* why its file could not be read; EILSEQ if that is not ELF */
+	bool is_doubted; /* its samples may have been in other code, so they get no names */
+	int error;       /* why its file could not be read; EILSEQ if that is not ELF */
+
+	uint64_t jit_descriptor; /* 0 unless one has been found in it */
+	uint8_t jit_searches;
 
 	struct ticket *loading; /* NULL once it is ready */
 	uint64_t loading_since;
@@ -82,6 +87,12 @@ struct modules {
  * memory. */
 struct module *modules_for_mapping(struct modules *modules, const struct process *process,
 				   const struct mapping *mapping, uint64_t *bias);
+
+/* A module for registered code, from a copy of its linked image. NULL without memory. */
+struct module *modules_open_object(struct modules *modules, const void *image, size_t size);
+
+/* Accepts NULL. */
+void modules_close_object(struct module *module);
 
 void modules_note_damage(struct module *module, const char *cause);
 

@@ -11,11 +11,18 @@
 struct code_sources {
 	struct code_locator files;
 	struct live_view live;
+	struct registered_view registered;
 };
 
 static bool locate(void *context, uint64_t pc, struct code_place *place)
 {
-	return code_locator_locate(&((struct code_sources *)context)->files, pc, place);
+	struct code_sources *sources = context;
+
+	if (!code_locator_locate(&sources->files, pc, place))
+		return false;
+	if (place->module && ((const struct module *)place->module)->is_generated)
+		registered_view_locate(&sources->registered, pc, place);
+	return true;
 }
 
 static const struct live_rule *find_live_rule(void *context, uint64_t pc, bool is_return)
@@ -87,6 +94,12 @@ static enum cause unwind(struct stacks *stacks, const struct process *process,
 			  .process = process,
 			  .tid = (pid_t)sample->head->tid,
 			  .time = sample->head->time },
+		.registered = { .code = &stacks->registered_code,
+				.access = { .modules = stacks->sites.modules,
+					    .processes = stacks->processes,
+					    .process = process,
+					    .tid = (pid_t)sample->head->tid,
+					    .time = sample->head->time } },
 	};
 	struct code_map code = { locate, &sources, find_live_rule, has_fetch_fault(sample) };
 	enum cause cause =

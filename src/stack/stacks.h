@@ -3,6 +3,7 @@
 /* The step from sample to stack: it unwinds and merges, and stores each distinct stack once. */
 
 #include "native/file_obstacle.h"
+#include "native/jit/registered_code.h"
 #include "native/live_code.h"
 #include "stack/merge.h"
 #include "stack/selection.h"
@@ -13,6 +14,7 @@ struct stacks {
 	struct sites sites;
 	struct processes *processes;
 	struct live_code live_code;
+	struct registered_code registered_code;
 	bool uses_frame_pointers;
 
 	struct pool distinct; /* arrays of site ids, innermost first */

@@ -10,6 +10,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "expression", fuzz_expression },
 	{ "symbols", fuzz_symbols },
 	{ "dwarf_lines", fuzz_dwarf_lines },
+	{ "jit_object", fuzz_jit_object },
 	{ "pprof", fuzz_pprof },
 	{ "json", fuzz_json },
 	{ "folded", fuzz_folded },

@@ -1,4 +1,6 @@
+#include "base/cursor.h"
 #include "fuzz.h"
+#include "native/jit/object.h"
 #include "native/symbols/line_table.h"
 #include "native/symbols/symbols.h"
 #include "native/unwind/dwarf_expression.h"
@@ -175,4 +177,42 @@ bool fuzz_dwarf_lines(const uint8_t *bytes, size_t size)
 	pool_clear(&strings);
 	line_table_clear(&table);
 	return has_found;
+}
+
+/* The object is at address 0, and again at every multiple of GENERATED_START, to serve as code. */
+static bool read_object(const struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+	struct cursor object = *(struct cursor *)memory->context;
+
+	cursor_take(&object, address % GENERATED_START);
+
+	const uint8_t *bytes = cursor_take(&object, size);
+	return bytes && memcpy(buffer, bytes, size);
+}
+
+bool fuzz_jit_object(const uint8_t *bytes, size_t size)
+{
+	const struct debug_search search = { 0 };
+	const struct file_access access = { .root_fd = -1 };
+	struct cursor contents = cursor_over(bytes, size);
+	struct memory memory = { .read = read_object, .context = &contents };
+	struct jit_object object = { 0 };
+	struct image *image = NULL;
+	bool is_described = false;
+
+	if (jit_object_read(&memory, &(struct jit_entry){ .size = size }, &object) &&
+	    succeeds(image_from_memory(object.image, object.image_size, "/object", &image))) {
+		struct symbols *symbols = symbols_new(image, &search);
+		struct cfi *cfi = cfi_new_for_generated_code(image);
+		struct native_name names[MAX_INLINE_DEPTH];
+		uint64_t address = object.code.items->start;
+
+		is_described = symbols_lookup(symbols, &access, address, names) && names->line;
+		is_described &= cfi_rule_at(cfi, address, false)->kind == RULE_STATED;
+		cfi_free(cfi);
+		symbols_free(symbols);
+	}
+	image_free(image);
+	jit_object_clear(&object);
+	return is_described;
 }

@@ -146,6 +146,14 @@ def dwarf_lines(build):
         yield entry + Path("lines").read_bytes()
 
 
+def jit_object(build):
+    for compiler, flag in ("gcc", "-g"), ("clang", "-g"), ("gcc", "-gdwarf-4"):
+        output(compiler, "-O2", flag, "-c", "-DNAME=work", "-o", "object",
+               PROGRAMS / "generated/payload.c")
+        output("objcopy", "--change-section-vma", ".text=0x10000", "object")
+        yield Path("object").read_bytes()
+
+
 def converted(build, form):
     """Plain stacks, recordings of both kinds of time and, where it can be read, a comparison."""
     def convert(*arguments):
@@ -201,7 +209,7 @@ def zip_archive(build):
 
 TARGETS = {make.__name__: make for make in (
     line_table, source_check, python_memory, unwind, expression, symbols, dwarf_lines, pprof, json,
-    folded, rules, source_map, perf_map, zip_archive)}
+    folded, rules, source_map, perf_map, jit_object, zip_archive)}
 
 
 def store(path, seed):

@@ -92,6 +92,37 @@ static size_t count_back_references(const char *name)
 	return count;
 }
 
+/* Matches what numba makes of a name such as <locals>, and gives the length of the word. */
+static size_t match_escaped_word(const char *text)
+{
+	size_t length =
+		starts_with(text, "_3c") ? strspn(text + 3, "abcdefghijklmnopqrstuvwxyz") : 0;
+
+	return length && starts_with(text + 3 + length, "_3e") ? length : 0;
+}
+
+/* numba tags each of its functions with a serial number, as in [abi:v1]. */
+static void unescape_numba_name(char *text)
+{
+	char *out = text;
+
+	if (!strstr(text, "[abi:v"))
+		return;
+	for (const char *in = text; *in;) {
+		size_t length = match_escaped_word(in);
+
+		if (!length) {
+			*out++ = *in++;
+			continue;
+		}
+		*out++ = '<';
+		out = (char *)memmove(out, in + 3, length) + length;
+		*out++ = '>';
+		in += 3 + length + 3;
+	}
+	*out = '\0';
+}
+
 static void set_timer(const timer_t *timer, uint64_t ns)
 {
 	if (timer)
@@ -120,6 +151,8 @@ static enum demangling run(const char *mangled, struct attempt *attempt, const t
 		result = DEMANGLING_DECLINED;
 	}
 	set_timer(timer, 0);
+	if (result == DEMANGLING_DONE)
+		unescape_numba_name(attempt->text);
 	return result;
 }
 

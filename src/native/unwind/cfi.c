@@ -13,7 +13,8 @@ struct cfi {
 	const struct image *image;
 	bool is_open;
 	bool is_debug_frame_open;
-	bool has_sought_v8, has_v8;
+	bool has_sought_v8;
+	bool has_generated_code; /* wherever it has no tables */
 	struct go_frames go;
 	struct frame_table eh_frame;
 	struct frame_table debug_frame;
@@ -30,6 +31,15 @@ struct cfi *cfi_new(const struct image *image)
 
 	if (cfi)
 		cfi->image = cfi->callees.image = image;
+	return cfi;
+}
+
+struct cfi *cfi_new_for_generated_code(const struct image *image)
+{
+	struct cfi *cfi = cfi_new(image);
+
+	if (cfi)
+		cfi->has_sought_v8 = cfi->has_generated_code = true;
 	return cfi;
 }
 
@@ -78,12 +88,12 @@ bool cfi_function_at(struct cfi *cfi, uint64_t address, struct image_symbol *fun
 	return true;
 }
 
-static bool has_v8(struct cfi *cfi)
+static bool has_generated_code(struct cfi *cfi)
 {
 	if (!cfi->has_sought_v8)
-		cfi->has_v8 = image_find_export(cfi->image, V8_EXPORT, NULL);
+		cfi->has_generated_code = image_find_export(cfi->image, V8_EXPORT, NULL);
 	cfi->has_sought_v8 = true;
-	return cfi->has_v8;
+	return cfi->has_generated_code;
 }
 
 static void decode_rule(struct cfi *cfi, uint64_t address, bool is_return, struct unwind_rule *rule)
@@ -106,7 +116,7 @@ static void decode_rule(struct cfi *cfi, uint64_t address, bool is_return, struc
 	}
 
 	bool has_entry = find_entry(cfi, inside, &entry);
-	if (!has_entry && has_v8(cfi) && !machine_code_is_root(image, inside)) {
+	if (!has_entry && has_generated_code(cfi) && !machine_code_is_root(image, inside)) {
 		/* The deoptimizer makes frames that return to the start of a built-in. */
 		rule->arrival = call || !is_return ? call : ARRIVAL_INJECTED;
 		return;

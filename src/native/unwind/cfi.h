@@ -12,6 +12,9 @@ struct cfi;
 /* `image` must outlive the result. NULL when memory runs out. */
 struct cfi *cfi_new(const struct image *image);
 
+/* The same for an image that describes generated code. What its tables leave out gets no rule. */
+struct cfi *cfi_new_for_generated_code(const struct image *image);
+
 /* Accepts NULL. */
 void cfi_free(struct cfi *cfi);
 

@@ -13,7 +13,7 @@
 struct code_place {
 	void *module;              /* the caller's own; passed through to the frame */
 	const struct image *image; /* NULL for generated code, and for a file that cannot be read */
-	struct cfi *cfi;           /* NULL if `image` is */
+	struct cfi *cfi;           /* NULL if `image` is, except for registered code */
 	uint64_t address;          /* in the image's terms, if there is one */
 };
 
