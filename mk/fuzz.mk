@@ -23,10 +23,11 @@ $(BUILD)/fuzz/fuzzer: $(FUZZ_OBJECTS) $(BUILD)/fuzz/core.a
 
 # These inputs hold compiled code or this build's structs, so they are made instead of kept.
 $(BUILD)/fuzz/made.ok: tests/fuzz/seeds.py $(BUILD)/object_probe \
-		$(wildcard tests/programs/naming/inlined.* tests/programs/objects/*.py)
+		$(wildcard tests/programs/naming/inlined.* tests/programs/naming/tables.c \
+			tests/programs/objects/*.py)
 	$(say) SEEDS $(@:.ok=)
 	$(Q)$(PYTHON) tests/fuzz/seeds.py $(BUILD) symbols unwind python_memory source_check \
-		jit_object zip_archive && touch $@
+		jit_object zip_archive method_tables cython && touch $@
 
 $(BUILD)/unit/test_fuzz_inputs: $(FUZZ_SOURCES:%.c=$(BUILD)/sanitized/%.o) | $(BUILD)/fuzz/made.ok
 $(BUILD)/unit-plain/test_fuzz_inputs: $(FUZZ_SOURCES:%.c=$(BUILD)/plain/%.o) | $(BUILD)/fuzz/made.ok

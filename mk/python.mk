@@ -10,6 +10,6 @@ run-quick-tests run-full-tests: $(BUILD)/python_probe
 .PHONY: arm64-probes
 arm64-probes: arm64-unit-programs
 	+$(Q)$(MAKE) --no-print-directory ARCH=arm64 BUILD=$(BUILD)/arm64 \
-		$(addprefix $(BUILD)/arm64/,python_probe object_probe)
+		$(addprefix $(BUILD)/arm64/,python_probe object_probe name_probe)
 
 run-vm-tests: arm64-probes

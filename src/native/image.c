@@ -26,6 +26,7 @@ struct image {
 	bool has_lost_sections;
 	bool is_native;
 	uint64_t entry_point;
+	struct timespec modified;
 	VECTOR(GElf_Phdr) segments;
 	char build_id[BUILD_ID_TEXT_BYTES];
 };
@@ -106,12 +107,9 @@ static struct error *finish(struct image *image, struct image **out)
 }
 
 /* Whoever can write a file can truncate it, which kills with SIGBUS those who have it mapped. */
-static bool only_root_can_write(int fd)
+static bool only_root_can_write(const struct stat *status)
 {
-	struct stat status;
-
-	return fstat(fd, &status) == 0 && status.st_uid == 0 &&
-	       !(status.st_mode & (S_IWGRP | S_IWOTH));
+	return status->st_uid == 0 && !(status->st_mode & (S_IWGRP | S_IWOTH));
 }
 
 static void on_bus_error(int number, siginfo_t *details, void *context)
@@ -214,7 +212,9 @@ struct error *image_open_at(int taken_fd, uint64_t start, const char *path, stru
 		return error_oom();
 
 	/* A fault that waits for a server can hold the lock on this process's memory. */
-	bool mapped = only_root_can_write(fd) && file_is_local(fd);
+	struct stat status = { 0 };
+	bool mapped = fstat(fd, &status) == 0 && only_root_can_write(&status) && file_is_local(fd);
+	image->modified = status.st_mtim;
 	image->elf = elf_begin(fd, mapped ? ELF_C_READ_MMAP : ELF_C_READ, NULL);
 	if (lacks_sections(image->elf)) {
 		image_free(image);
@@ -261,6 +261,11 @@ const char *image_path(const struct image *image)
 uint64_t image_entry_point(const struct image *image)
 {
 	return image->entry_point;
+}
+
+struct timespec image_modified(const struct image *image)
+{
+	return image->modified;
 }
 
 bool image_is_native(const struct image *image)

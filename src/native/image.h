@@ -4,6 +4,7 @@
  * here are the file's own virtual addresses. Not thread-safe. */
 
 #include <gelf.h>
+#include <time.h>
 
 #include "base/error.h"
 
@@ -45,6 +46,9 @@ void image_free(struct image *image);
 Elf *image_elf(const struct image *image);
 const char *image_path(const struct image *image);
 uint64_t image_entry_point(const struct image *image);
+
+/* When its file was last written; zero for an image that was copied into memory. */
+struct timespec image_modified(const struct image *image);
 
 /* Whether its code is for this machine. An emulator maps files whose code is not. */
 bool image_is_native(const struct image *image);

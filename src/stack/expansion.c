@@ -1,10 +1,22 @@
 #include "stack/expansion.h"
 
+#include "native/symbols/cython_name.h"
+
 struct expansion {
 	struct sites *sites;
 	layer_set layers;
 	frame_list *frames;
 };
+
+/* Cython's wrapper and the body that it calls are one call to their author. */
+static void drop_wrapper_of(frame_list *frames, const struct frame *body)
+{
+	const struct frame *last = frames->count ? &frames->items[frames->count - 1] : NULL;
+
+	if (last && cython_passes_on(last->system_name, body->system_name) &&
+	    last->module == body->module && equals(last->name, body->name))
+		frames->count--;
+}
 
 /* Adds the frames of one site from `first` up to `end`. */
 static bool add_frames(const struct expansion *expansion, site_id id, size_t first, size_t end)
@@ -18,6 +30,8 @@ static bool add_frames(const struct expansion *expansion, site_id id, size_t fir
 		struct frame frame = site->frames[i];
 
 		frame.is_inlined = i > first;
+		if (*frame.system_name && !frame.is_inlined)
+			drop_wrapper_of(expansion->frames, &frame);
 		if (!vector_push(expansion->frames, frame))
 			return false;
 	}

@@ -1,5 +1,6 @@
 #include "stack/plumbing.h"
 
+#include "native/symbols/cython_name.h"
 #include "runtime/runtimes.h"
 
 bool plumbing_is_evaluator(const char *name)
@@ -33,7 +34,12 @@ bool plumbing_has_name(const struct frame *frame)
 		    (is_in_runtime && runtime->is_plumbing(frame->name)))
 			return true;
 	}
-	return plumbing_is_evaluator(frame->name);
+	return plumbing_is_evaluator(frame->name) || cython_is_plumbing(frame->name);
+}
+
+bool plumbing_is_built_in(const struct frame *frame)
+{
+	return strchr(frame->name, '.') || cython_part_of(frame->system_name);
 }
 
 bool plumbing_starts_threads(const char *name)

@@ -8,6 +8,9 @@
 /* Whether a native frame is a runtime's function that only starts it up or passes a call along. */
 bool plumbing_has_name(const struct frame *frame);
 
+/* Whether a named native frame has the name by which a runtime's code calls it, as in list.sort. */
+bool plumbing_is_built_in(const struct frame *frame);
+
 /* Whether a name is that of a function that runs a runtime's code. */
 bool plumbing_is_evaluator(const char *name);
 

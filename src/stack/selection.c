@@ -10,6 +10,7 @@ enum {
 	IS_UNNAMED_IN_RUNTIME = 1 << 7,
 	MAY_START_THREAD = 1 << 8,
 	IS_MANAGED = 1 << 9,
+	IS_BUILT_IN = 1 << 10,
 };
 
 const char *const frame_selection_names[] = {
@@ -37,7 +38,8 @@ static verdict_t judge_native(const struct frame *frame)
 	if (frame->is_in_evaluator || frame->has_plumbing_name)
 		verdict |= VERDICT_PLUMBING;
 	if (!frame->is_unnamed)
-		return verdict | (plumbing_starts_threads(frame->name) ? MAY_START_THREAD : 0);
+		return verdict | (plumbing_starts_threads(frame->name) ? MAY_START_THREAD : 0) |
+		       (plumbing_is_built_in(frame) ? IS_BUILT_IN : 0);
 	return verdict | IS_UNNAMED | (roles & MODULE_RUNTIME ? IS_UNNAMED_IN_RUNTIME : 0) |
 	       (roles & MODULE_C_LIBRARY ? MAY_START_THREAD : 0);
 }
@@ -67,20 +69,21 @@ static bool mark_inlined(verdict_t *verdicts, size_t count)
 
 /* Without names, a runtime's functions on the way to a managed frame cannot be told from plumbing,
  * and nearly all are. Beyond the last managed frame they are doing its work, and of several in a
- * row the innermost stands for all. A stack without plumbing has been filtered before, and the
- * neighbours in it may not have called each other. */
+ * row the innermost stands for all, as does a built-in function that they call. A stack without
+ * plumbing has been filtered before, and the neighbours in it may not have called each other. */
 static void mark_unnamed(verdict_t *verdicts, size_t count, bool has_plumbing)
 {
 	bool leads_to_managed = false;
-	bool calls_unnamed_work = false;
+	bool calls_work = false;
 
 	for (size_t i = count; i--;) {
 		verdict_t verdict = verdicts[i];
 		bool is_unnamed = verdict & IS_UNNAMED_IN_RUNTIME;
 
-		if (is_unnamed && (leads_to_managed || calls_unnamed_work))
+		if (is_unnamed && (leads_to_managed || calls_work))
 			verdicts[i] |= VERDICT_PLUMBING;
-		calls_unnamed_work = has_plumbing && is_unnamed && !(verdict & VERDICT_PLUMBING);
+		calls_work = has_plumbing && ((is_unnamed && !(verdict & VERDICT_PLUMBING)) ||
+					      (verdict & IS_BUILT_IN));
 		leads_to_managed |= (verdict & IS_MANAGED) != 0;
 	}
 }

@@ -36,7 +36,7 @@ typedef uint16_t verdict_t;
 enum {
 	VERDICT_SHOWN = 1 << 2, /* below these two is the frame's layer_set */
 	VERDICT_PLUMBING = 1 << 3,
-	VERDICT_FIRST_FREE = 1 << 10, /* this bit and those above it are the caller's */
+	VERDICT_FIRST_FREE = 1 << 11, /* this bit and those above it are the caller's */
 };
 
 verdict_t selection_judge(const struct frame *frame);

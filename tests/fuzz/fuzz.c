@@ -17,6 +17,8 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "rules", fuzz_rules },
 	{ "source_map", fuzz_source_map },
 	{ "perf_map", fuzz_perf_map },
+	{ "method_tables", fuzz_method_tables },
+	{ "cython", fuzz_cython },
 	{ "zip_archive", fuzz_zip_archive },
 	{ 0 },
 };

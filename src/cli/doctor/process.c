@@ -123,7 +123,7 @@ static void report_symbols(const struct examination *examination, const struct m
 	} else if (detail == SYMBOLS_EXPORTS) {
 		suggest_debug_file(examination, module, cure);
 		findings_add(examination->findings, VERDICT_NOTE, "symbols", cure,
-			     "%s: stripped, so only exported functions have names", module->path);
+			     "%s: stripped, so many functions have no names", module->path);
 	} else {
 		findings_add(examination->findings, VERDICT_OK, "symbols", NULL, "%s: names%s",
 			     module->path, detail == SYMBOLS_LINES ? " and lines" : ", no lines");

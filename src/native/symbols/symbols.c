@@ -2,9 +2,12 @@
 
 #include <stdio.h>
 
+#include "native/symbols/cython_name.h"
+#include "native/symbols/cython_sources.h"
 #include "native/symbols/debug_info.h"
 #include "native/symbols/demangle.h"
 #include "native/symbols/go_functions.h"
+#include "native/symbols/method_tables.h"
 #include "native/symbols/plt.h"
 #include "native/symbols/symbol_name.h"
 #include "native/unwind/frame_table.h"
@@ -23,10 +26,14 @@ struct symbols {
 	struct symbol_table tables[TABLE_COUNT];
 	struct go_frames go;
 	struct plt plt;
-	struct frame_table frames; /* opened for the first label */
+	struct method_tables methods; /* loaded for the first address without a symbol */
+	struct frame_table frames;    /* opened on first need */
 	struct debug_info debug;
+	struct cython_names cython_names;
+	struct cython_sources cython_sources;
 	struct pool strings; /* of the latest answer */
 	bool is_loaded;
+	bool has_loaded_methods;
 	bool has_hostile_names;
 };
 
@@ -48,7 +55,10 @@ void symbols_free(struct symbols *symbols)
 	for (size_t i = 0; i < TABLE_COUNT; i++)
 		symbol_table_clear(&symbols->tables[i]);
 	plt_clear(&symbols->plt);
+	method_tables_clear(&symbols->methods);
 	frame_table_close(&symbols->frames);
+	cython_names_clear(&symbols->cython_names);
+	cython_sources_clear(&symbols->cython_sources);
 	debug_info_clear(&symbols->debug);
 	pool_clear(&symbols->strings);
 	free(symbols);
@@ -62,6 +72,11 @@ static void load(struct symbols *symbols, const struct file_access *access)
 	symbols->tables[TABLE_SEPARATE] = symbol_table_of(symbols->debug.separate, SHT_SYMTAB);
 	symbols->tables[TABLE_DYNAMIC] = symbol_table_of(symbols->image, SHT_DYNSYM);
 	go_frames_open(&symbols->go, symbols->image);
+	symbols->cython_names = (struct cython_names){ .image = symbols->image,
+						       .tables = symbols->tables,
+						       .table_count = TABLE_DYNAMIC };
+	cython_sources_load(&symbols->cython_sources, &symbols->tables[TABLE_DYNAMIC],
+			    symbols->debug.lines, access, symbols->search->logger);
 }
 
 /* Turns the name that a compiler gave into the one that a programmer knows. */
@@ -88,6 +103,32 @@ static bool make_readable(struct symbols *symbols, struct native_name *name, con
 	return name->name;
 }
 
+static void undo_cython(struct symbols *symbols, struct native_name *name)
+{
+	const char *authors = cython_name_of(&symbols->cython_names, name->name);
+
+	cython_sources_place(&symbols->cython_sources, name);
+	if (authors) {
+		name->system_name = name->system_name ?: name->name;
+		name->name = authors;
+	}
+}
+
+/* Gives the new count. stack/expansion.c does the same where the body was not inlined. */
+static size_t drop_cython_wrappers(struct native_name *names, size_t count)
+{
+	size_t kept = 1;
+
+	for (size_t i = 1; i < count; i++) {
+		const struct native_name *callee = &names[kept - 1];
+
+		if (!cython_passes_on(names[i].system_name, callee->system_name) ||
+		    !equals(names[i].name, callee->name))
+			names[kept++] = names[i];
+	}
+	return kept;
+}
+
 static bool name_stub(struct symbols *symbols, uint64_t address, struct native_name *name)
 {
 	AUTO_FREE char *target =
@@ -101,21 +142,34 @@ static bool name_stub(struct symbols *symbols, uint64_t address, struct native_n
 	return true;
 }
 
+/* By the unwind tables; 0 if they do not cover the address. */
+static uint64_t function_start(struct symbols *symbols, uint64_t address)
+{
+	struct frame_entry entry;
+
+	if (!symbols->frames.identification)
+		frame_table_open_eh_frame(&symbols->frames, symbols->image);
+	return frame_table_find(&symbols->frames, address, &entry) ? entry.function.address : 0;
+}
+
 /* An object that was stripped before it was linked leaves a gap even in a full table. Its unwind
  * tables then show that another function has begun since the label. */
 static char *label_at(struct symbols *symbols, struct symbol_table *table, uint64_t address)
 {
 	uint64_t start;
-	struct frame_entry entry;
 	AUTO_FREE char *label = symbol_table_label_at(table, address, &start);
 
-	if (!label)
-		return NULL;
-	if (!symbols->frames.identification)
-		frame_table_open_eh_frame(&symbols->frames, symbols->image);
-	return frame_table_find(&symbols->frames, address, &entry) && entry.function.address > start
-		       ? NULL
-		       : TAKE(label);
+	return label && function_start(symbols, address) <= start ? TAKE(label) : NULL;
+}
+
+static const char *method_at(struct symbols *symbols, uint64_t address)
+{
+	if (!symbols->has_loaded_methods)
+		method_tables_load(&symbols->methods, &symbols->tables[TABLE_DYNAMIC]);
+	symbols->has_loaded_methods = true;
+	return table_count(&symbols->methods.functions)
+		       ? method_tables_name(&symbols->methods, function_start(symbols, address))
+		       : NULL;
 }
 
 /* Symbols go before DWARF, so that a function is called the same with and without it. */
@@ -163,14 +217,18 @@ size_t symbols_lookup(struct symbols *symbols, const struct file_access *access,
 	const char *symbol = symbol_at(symbols, address);
 	if (symbol)
 		names[count - 1].name = symbol;
+	/* Python's names are readable as they are, and a method may be called cold. */
+	if (count == 1 && !names[0].name)
+		return (names[0].name = method_at(symbols, address)) != NULL;
 	for (size_t i = 0; i < count; i++) {
 		/* To Go, main.cold is a function of its own. */
 		bool is_go = symbols->go.count && names[i].name && names[i].name[0] != '_';
 
 		if (!names[i].name || (!is_go && !make_readable(symbols, &names[i], "")))
 			return 0;
+		undo_cython(symbols, &names[i]);
 	}
-	return count;
+	return drop_cython_wrappers(names, count);
 }
 
 enum symbol_detail symbols_detail(struct symbols *symbols, const struct file_access *access)

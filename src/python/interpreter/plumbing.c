@@ -36,6 +36,15 @@ static const char *const plumbing[] = {
 	"run_mod", "run_eval_code_obj", "run_file", "run_command", "run_pyc_file", "RunModule",
 	"builtin_exec", "builtin_exec_impl", "builtin_eval", "builtin_eval_impl", "exec_statement",
 	"builtin___build_class__", "thread_run", "t_bootstrap", "pythread_wrapper",
+	/* The same functions, as the method tables of a stripped interpreter name them. */
+	"builtins.exec", "builtins.eval", "builtins.__build_class__", "new__", "type.__call__",
+	"function.__call__", "builtin_function_or_method.__call__", "method.__call__",
+	"instancemethod.__call__", "instance.__call__", "method-wrapper.__call__",
+	"*_descriptor.__call__", "functools.partial.__call__", "property.__get__",
+	"property.tp_descr_set", "generator.__next__", "generator.next", "generator.send",
+	"generator.throw", "coroutine_wrapper.__next__", "coroutine_wrapper.send",
+	"async_generator_asend.__next__", "async_generator_asend.send", "Context.run",
+	"contextvars.Context.run", "eval",
 };
 
 static const char *const operations[] = {
@@ -44,6 +53,7 @@ static const char *const operations[] = {
 	"*_subscript", "*_ass_*", "*_item", "*_contains", "*_concat", "*_repeat", "*_length", "*_bool",
 	"*_getattro", "*_setattro", "*_descr_*", "*_iter", "*iter_next*", "*_iternext*", "*_alloc",
 	"object_*", "type_*", "super_*", "getset_*", "member_*", "func_*", "frame_*", "wrap_*",
+	"*.tp_*",
 	/* Arithmetic. */
 	"long_*", "float_*", "complex_*", "x_*", "k_*", "l_*", "binary_*", "ternary_*", "do_richcompare",
 	"compactlong*", "fast_*", "maybe_small_long", "medium_from_stwodigits", "get_small_int",

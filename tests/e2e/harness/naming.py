@@ -1,9 +1,12 @@
 """What the tests of native names share."""
+import json
 import subprocess
+from types import SimpleNamespace
 
-from harness.tools import PROGRAMS
+from harness.tools import PROGRAMS, STACKTAP
 
 SOURCES = PROGRAMS / "naming"
+NAME_PROBE = (STACKTAP.with_name("name_probe"),)
 
 
 def tool(*command, **options):
@@ -15,6 +18,31 @@ def address_of(file, symbol):
     address, = (line.split()[0] for line in tool("nm", file).splitlines()
                 if line.endswith(f" {symbol}"))
     return int(address, 16)
+
+
+def functions_of(file):
+    """Return the symbols at the start of each function, by address."""
+    functions = {}
+    for line in tool("nm", "--defined-only", file).splitlines():
+        address, kind, symbol = line.split(" ", 2)
+        if kind in "tT" and not symbol.startswith("$"):
+            functions.setdefault(int(address, 16), []).append(symbol)
+    return functions
+
+
+def frames_at(file, addresses, probe=NAME_PROBE):
+    """Return stacktap's frames for each address of a file, innermost first."""
+    lines = tool(*probe, file, input="".join(f"{address:x}\n" for address in addresses))
+    return {address: json.loads(line, object_hook=lambda frame: SimpleNamespace(**frame))
+            for address, line in zip(addresses, lines.splitlines(), strict=True)}
+
+
+def stripped(file, folder):
+    """Return a copy of a file without symbols, for which no debug file can be found."""
+    copy = folder / "stripped" / file.name
+    copy.parent.mkdir(exist_ok=True)
+    tool("llvm-strip", "-R", ".gnu_debuglink", "-R", ".note.gnu.build-id", "-o", copy, file)
+    return copy
 
 
 def marked_line(file, mark):

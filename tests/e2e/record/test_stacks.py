@@ -37,7 +37,7 @@ def test_debug_files_add_inlined_calls_and_keep_the_order(stacktap):
 def test_debians_python_is_seen_stripped(stacktap):
     profile = stacktap.record("--", DEBIAN_PYTHON, PROGRAMS / "sandwich.py", 0.3)
     profile.having("checksum", in_library("libz.so")).assert_share(0.99, lambda sample: sample.has(
-        "checksum", lambda frame: frame.name.startswith(f"{DEBIAN_PYTHON.resolve().name}+0x")))
+        "checksum", lambda frame: frame.name == "zlib.compress" and not frame.file))
 
 
 def test_no_stack_is_a_mix_of_two_moments(stacktap, python):

@@ -1,0 +1,93 @@
+#include "native/symbols/type_slots.h"
+
+#define NUMBER TYPE_AS_NUMBER
+#define SEQUENCE TYPE_AS_SEQUENCE
+#define MAPPING TYPE_AS_MAPPING
+#define ASYNC TYPE_AS_ASYNC
+#define NONE NO_POSITION
+
+/* Left out are the slots that mostly hold a general function, such as tp_alloc and tp_free, and
+ * those that only some versions of Python 3 have. */
+const struct type_slot type_slots[] = {
+	{ "tp_dealloc", 52, 0, 3, 3 },
+	{ "__getattribute__", 57, 0, 5, 5 },
+	{ "tp_setattr", 68, 0, 6, 6 },
+	{ "__cmp__", 0, 0, NONE, 7 },
+	{ "__repr__", 66, 0, 8, 8 },
+	{ "__hash__", 59, 0, 12, 12 },
+	{ "__call__", 50, 0, 13, 13 },
+	{ "__str__", 70, 0, 14, 14 },
+	{ "__getattribute__", 58, 0, 15, 15 },
+	{ "tp_setattro", 69, 0, 16, 16 },
+	{ "tp_traverse", 71, 0, 20, 20 },
+	{ "tp_clear", 51, 0, 21, 21 },
+	{ "tp_richcompare", 67, 0, 22, 22 },
+	{ "__iter__", 62, 0, 24, 24 },
+	{ "__next__", 63, 0, 25, NONE },
+	{ "next", 0, 0, NONE, 25 },
+	{ "__get__", 54, 0, 31, 31 },
+	{ "tp_descr_set", 55, 0, 32, 32 },
+	{ "__init__", 60, 0, 34, 34 },
+	{ "__new__", 65, 0, 36, 36 },
+	{ "__del__", 80, 0, 46, NONE },
+
+	{ "__await__", 77, ASYNC, 0, NONE },
+	{ "__aiter__", 78, ASYNC, 1, NONE },
+	{ "__anext__", 79, ASYNC, 2, NONE },
+
+	{ "__add__", 7, NUMBER, 0, 0 },
+	{ "__sub__", 36, NUMBER, 1, 1 },
+	{ "__mul__", 29, NUMBER, 2, 2 },
+	{ "__div__", 0, NUMBER, NONE, 3 },
+	{ "__mod__", 34, NUMBER, 3, 4 },
+	{ "__divmod__", 10, NUMBER, 4, 5 },
+	{ "__pow__", 33, NUMBER, 5, 6 },
+	{ "__neg__", 30, NUMBER, 6, 7 },
+	{ "__pos__", 32, NUMBER, 7, 8 },
+	{ "__abs__", 6, NUMBER, 8, 9 },
+	{ "__bool__", 9, NUMBER, 9, NONE },
+	{ "__nonzero__", 0, NUMBER, NONE, 10 },
+	{ "__invert__", 27, NUMBER, 10, 11 },
+	{ "__lshift__", 28, NUMBER, 11, 12 },
+	{ "__rshift__", 35, NUMBER, 12, 13 },
+	{ "__and__", 8, NUMBER, 13, 14 },
+	{ "__xor__", 38, NUMBER, 14, 15 },
+	{ "__or__", 31, NUMBER, 15, 16 },
+	{ "__int__", 26, NUMBER, 16, 18 },
+	{ "__float__", 11, NUMBER, 18, 20 },
+	{ "__iadd__", 14, NUMBER, 19, 23 },
+	{ "__isub__", 23, NUMBER, 20, 24 },
+	{ "__imul__", 18, NUMBER, 21, 25 },
+	{ "__imod__", 21, NUMBER, 22, 27 },
+	{ "__ipow__", 20, NUMBER, 23, 28 },
+	{ "__ilshift__", 17, NUMBER, 24, 29 },
+	{ "__irshift__", 22, NUMBER, 25, 30 },
+	{ "__iand__", 15, NUMBER, 26, 31 },
+	{ "__ixor__", 25, NUMBER, 27, 32 },
+	{ "__ior__", 19, NUMBER, 28, 33 },
+	{ "__floordiv__", 12, NUMBER, 29, 34 },
+	{ "__truediv__", 37, NUMBER, 30, 35 },
+	{ "__ifloordiv__", 16, NUMBER, 31, 36 },
+	{ "__itruediv__", 24, NUMBER, 32, 37 },
+	{ "__index__", 13, NUMBER, 33, 38 },
+	{ "__matmul__", 75, NUMBER, 34, NONE },
+	{ "__imatmul__", 76, NUMBER, 35, NONE },
+
+	{ "__len__", 45, SEQUENCE, 0, 0 },
+	{ "__add__", 40, SEQUENCE, 1, 1 },
+	{ "__mul__", 46, SEQUENCE, 2, 2 },
+	{ "__getitem__", 44, SEQUENCE, 3, 3 },
+	{ "__getslice__", 0, SEQUENCE, NONE, 4 },
+	{ "sq_ass_item", 39, SEQUENCE, 5, 5 },
+	{ "__contains__", 41, SEQUENCE, 7, 7 },
+	{ "__iadd__", 42, SEQUENCE, 8, 8 },
+	{ "__imul__", 43, SEQUENCE, 9, 9 },
+
+	{ "__len__", 4, MAPPING, 0, 0 },
+	{ "__getitem__", 5, MAPPING, 1, 1 },
+	{ "mp_ass_subscript", 3, MAPPING, 2, 2 },
+	/* Python 3.15 gave these two new ids. */
+	{ "__len__", 91, 0, NONE, NONE },
+	{ "mp_ass_subscript", 90, 0, NONE, NONE },
+	{ 0 },
+};
