@@ -31,7 +31,8 @@ __noinline int emit_code(__u32 slot)
 	if (!walk)
 		return false;
 
-	__u64 head[] = { RECORD_CODE, now_ns(), walk->space };
+	__u64 head[] = { RECORD_CODE | (bpf_get_current_uid_gid() + 1) << 32, now_ns(),
+			 walk->space };
 	__u32 size = sizeof(struct code_record) + COPY_SLACK_BYTES;
 	for (int part = 0; part < PY_PART_COUNT; part++)
 		size += PADDED(walk->code.parts[part].size);

@@ -122,7 +122,7 @@ struct piece_record {
 /* Followed by each part's bytes, PADDED. */
 struct code_record {
 	__u32 type;
-	__u32 unused;
+	__u32 user_plus_one; /* of the thread that ran it; 0 if unknown */
 	__u64 time;
 	__u64 space;
 	struct py_code code;

@@ -57,6 +57,7 @@ struct frame {
 	uint32_t line;    /* these count from 1; 0 is unknown */
 	uint32_t column;
 	uint32_t start_line;
+	uint32_t cell;   /* the number of the notebook cell that `file` stands for, or 0 */
 	bool is_inlined; /* into the frame before it, with which it shares an address */
 	bool is_unnamed;
 	bool is_in_evaluator;   /* its address is in the function that runs a runtime's code */

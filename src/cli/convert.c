@@ -1,10 +1,12 @@
 #include <errno.h>
 
 #include "cli/convert_side.h"
+#include "cli/launch.h"
 #include "cli/messages.h"
 #include "cli/options/capture.h"
 #include "cli/options/output.h"
 #include "cli/options/shaping.h"
+#include "collect/source_stored.h"
 #include "profile/compare.h"
 #include "profile/reshape.h"
 #include "profile/units.h"
@@ -117,6 +119,14 @@ static struct error *read_sides(const struct convert_settings *settings,
 	return NULL;
 }
 
+/* When the earliest file was begun. 0 unless all of them tell. */
+static int64_t sides_start(const struct convert_side *now, const struct convert_side *base)
+{
+	if (now->dated_count < now->paths.count || base->dated_count < base->paths.count)
+		return 0;
+	return base->paths.count ? MIN(now->start_ns, base->start_ns) : now->start_ns;
+}
+
 static struct error *convert(const struct convert_settings *settings,
 			     const struct operands *operands, struct convert_side *now,
 			     struct convert_side *base, struct output *output)
@@ -125,7 +135,11 @@ static struct error *convert(const struct convert_settings *settings,
 	const struct shaping *shaping = settings->shaping.shaping;
 	enum format format = settings->output.format;
 	bool is_lossless = format == FORMAT_PPROF || format == FORMAT_JSON;
+	AUTO_STORED_SOURCES struct stored_sources sources = { .logger = message_logger(false) };
+	bool shows_source = output_settings_show_source(&settings->output);
 	const struct format_options options = {
+		.source_line = shows_source ? stored_sources_line : NULL,
+		.source_context = &sources,
 		.color = output_wants_color(output),
 		.layout = shaping_layout(shaping),
 		.own = shaping_own_code(shaping),
@@ -136,6 +150,9 @@ static struct error *convert(const struct convert_settings *settings,
 	TRY(read_sides(settings, operands, !is_shaped, now, base));
 	if (settings->comparison.measure && !profile_is_comparison(*profile))
 		return error_new(EINVAL, "give --base FILE too", "--by needs a comparison");
+	if (shows_source)
+		TRY(stored_sources_prepare(&sources, *profile, launch_identity(false),
+					   sides_start(now, base)));
 	if (is_shaped)
 		TRY(profile_reshape(profile, shaping));
 	if (!is_lossless && format != FORMAT_FOLDED)
@@ -185,12 +202,13 @@ const struct command convert_command = {
 	.groups =
 		(const struct group_use[]){
 			{ &output_flags, offsetof(struct convert_settings, output) },
+			{ &source_flags, offsetof(struct convert_settings, output) },
 			{ &comparison_flags, offsetof(struct convert_settings, comparison) },
 			{ &stored_frame_flags, offsetof(struct convert_settings, shaping) },
 			{ &shaping_flags, offsetof(struct convert_settings, shaping) },
 			{ 0 },
 		},
-	.privileges = PRIVILEGE_FILES,
+	.privileges = PRIVILEGE_FILES | PRIVILEGE_SOURCES,
 	.settings_size = sizeof(struct convert_settings),
 	.takes_words = true,
 	.word_kind = VALUE_FILE,

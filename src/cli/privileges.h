@@ -11,6 +11,7 @@ enum privilege {
 	PRIVILEGE_LISTENING = 1 << 2,
 	PRIVILEGE_UPROBES = 1 << 3,
 	PRIVILEGE_SIGNALLING = 1 << 4, /* passes signals on to a command */
+	PRIVILEGE_SOURCES = 1 << 5,    /* reads source files as the user who ran sudo */
 };
 
 /* Notes what a command needs. A command that observes nothing is reduced at once. */

@@ -6,6 +6,7 @@
 #include "cli/options/shaping.h"
 #include "cli/recording_summary.h"
 #include "cli/session.h"
+#include "collect/source_pool.h"
 #include "profile/reshape.h"
 
 #define PROGRESS_INTERVAL_NS (200 * NS_PER_MS)
@@ -81,12 +82,15 @@ static void sample_until_over(const struct record_settings *settings, struct ses
 }
 
 static struct error *write_result(const struct record_settings *settings,
-				  struct recording *recording, struct output *output)
+				  struct recording *recording, struct source_pool *sources,
+				  struct output *output)
 {
 	const struct shaping *shaping = settings->shaping.shaping;
 	struct format_options options = { .color = output_wants_color(output),
 					  .layout = shaping_layout(shaping),
-					  .own = shaping_own_code(shaping) };
+					  .own = shaping_own_code(shaping),
+					  .source_line = sources ? source_pool_line : NULL,
+					  .source_context = sources };
 	struct profile *profile;
 
 	TRY(recording_harvest(recording, &profile));
@@ -100,14 +104,15 @@ static struct error *write_result(const struct record_settings *settings,
 }
 
 static struct error *record(const struct record_settings *settings, struct session *session,
-			    struct recording *recording, struct output *output)
+			    struct recording *recording, struct source_pool *sources,
+			    struct output *output)
 {
 	session_entrust(session, output_fd(output), NULL, NULL);
 	TRY(session_start(session, settings->duration_ns));
 	sample_until_over(settings, session, recording);
 
 	uint64_t elapsed = monotonic_ns() - session->started_at;
-	TRY(write_result(settings, recording, output));
+	TRY(write_result(settings, recording, sources, output));
 	summary_show_counts(&record_command, recording_counts(recording), elapsed);
 	summary_show_file(&settings->output);
 	return NULL;
@@ -118,6 +123,7 @@ static int run(void *context, const struct operands *operands)
 	struct record_settings *settings = context;
 	struct collector_options options = collector_options_for(&settings->capture);
 	struct recording *recording = NULL;
+	struct source_pool *sources = NULL;
 	struct output *output = NULL;
 	struct session session;
 
@@ -129,11 +135,14 @@ static int run(void *context, const struct operands *operands)
 	settings->sampling.selection = settings->capture.selection;
 	recording_configure(&settings->sampling, &options.capture);
 	error = session_open(&session, &settings->target, &options, operands->command);
+	if (!error && output_settings_show_source(&settings->output))
+		error = source_pool_follow(session.collector, &sources);
 	error = error ?: recording_start(session.collector, &settings->sampling, &recording);
-	error = error ?: record(settings, &session, recording, output);
+	error = error ?: record(settings, &session, recording, sources, output);
 	session_entrust(&session, 0, NULL, NULL);
 	output_free(output);
 	recording_free(recording);
+	source_pool_free(sources);
 	return session_close(&session, error);
 }
 
@@ -158,6 +167,7 @@ const struct command record_command = {
 			{ &sampling_flags, offsetof(struct record_settings, sampling) },
 			{ &duration_flags, offsetof(struct record_settings, duration_ns) },
 			{ &output_flags, offsetof(struct record_settings, output) },
+			{ &source_flags, offsetof(struct record_settings, output) },
 			{ &timeline_flags, offsetof(struct record_settings, sampling.max_spans) },
 			{ &capture_flags, offsetof(struct record_settings, capture) },
 			{ &shaping_flags, offsetof(struct record_settings, shaping) },

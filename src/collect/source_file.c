@@ -118,12 +118,18 @@ static bool was_built_since(const struct source_view *view, const char *built,
 	       time_of(walk.file.stx_mtime) >= time_of(source->stx_mtime);
 }
 
+static const char *extension_of(const char *path)
+{
+	return strrchr(base_name(path), '.') ?: "";
+}
+
 enum source_state source_file_read(const struct source_view *view, const char *path,
 				   const char *built, char **bytes, size_t *size)
 {
 	struct walk walk;
 
-	if (!walk_path(view, path, &walk))
+	if (!walk_path(view, path, &walk) || (view->keeps_extension && !*walk.rest &&
+					      !equals(extension_of(path), extension_of(walk.done))))
 		return SOURCE_ABSENT;
 
 	AUTO_CLOSE int fd = identity_open(&view->identity, view->root_fd, walk.done);

@@ -15,7 +15,8 @@
 struct source_view {
 	int root_fd;
 	struct identity identity;
-	uint64_t started_at; /* in nanoseconds since the Unix epoch */
+	uint64_t started_at;  /* in nanoseconds since the Unix epoch */
+	bool keeps_extension; /* links may not lead to a file of another kind */
 };
 
 enum source_state {

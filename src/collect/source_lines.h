@@ -2,7 +2,8 @@
 
 /* Gives the line of source that a frame runs, or none. A file is read from the process's own file
  * system and with its rights. It counts only if it has not changed since the process started, and
- * if the Python code that names it fits its text. */
+ * if the Python code that names it fits its text. Code without a file has the text that its process
+ * keeps for tracebacks, if that fits. */
 
 #include "collect/collector.h"
 
@@ -13,6 +14,9 @@ struct source_lines {
 	struct collector *collector;
 	struct subscriber subscriber;
 	struct table owners; /* by space */
+	struct table groups; /* of owners, as are the modules; see source_pool.c */
+	struct table modules;
+	struct table texts; /* by their hash */
 	struct worker *worker;
 	size_t bytes;
 	uint32_t warnings; /* a bit for each that has been given */
@@ -37,5 +41,11 @@ void source_lines_remove_gone(struct source_lines *sources);
  */
 const char *source_lines_find(struct source_lines *sources, uint64_t space,
 			      const struct frame *frame);
+
+/* For source_pool.c, which follows the collector itself. The second gives the source that new code
+ * names. Either may give NULL. */
+struct owner *source_lines_owner(const struct source_lines *sources, uint64_t space);
+struct source *source_lines_add_code(struct source_lines *sources, const struct process *process,
+				     const struct code_copy *copy);
 
 void source_lines_clear(struct source_lines *sources);

@@ -73,6 +73,13 @@ static bool has_same_groups(const struct identity *left, const struct identity *
 	       memcmp(left->groups, right->groups, left->group_count * sizeof(gid_t)) == 0;
 }
 
+bool identity_equals(const struct identity *left, const struct identity *right)
+{
+	return left->is_known == right->is_known &&
+	       left->may_read_anything == right->may_read_anything && left->user == right->user &&
+	       left->group == right->group && has_same_groups(left, right);
+}
+
 /* By the bare system call, since libc's setgroups() changes every thread. The other two report no
  * failure, so they are asked again. */
 static bool assume(const struct identity *identity, bool with_groups)

@@ -32,6 +32,8 @@ extern const struct identity identity_of_stacktap;
 /* False if the process is gone. */
 bool identity_read(pid_t pid, struct identity *identity);
 
+bool identity_equals(const struct identity *left, const struct identity *right);
+
 /* Without capabilities and further groups. */
 static inline struct identity identity_of_user(uid_t user, gid_t group)
 {

@@ -73,6 +73,30 @@ char *origin_claimed_script(pid_t pid)
 	return NULL;
 }
 
+char *origin_claimed_command(pid_t pid)
+{
+	size_t size = 0;
+	AUTO_FREE char *words = read_kernel_file(&size, "/proc/%d/cmdline", pid);
+	bool is_skipped = true;
+
+	for (size_t at = 0; words && at < size; at += strlen(words + at) + 1) {
+		const char *word = words + at;
+		/* These options take a value, in the rest of their word or else in the next. */
+		const char *option = word + strcspn(word, "cmWX");
+
+		if (is_skipped)
+			is_skipped = false;
+		else if (*word != '-' || word[1] == '-' || *option == 'm')
+			return NULL;
+		else if (*option == 'c')
+			return option + 2 < words + size ? strdup(option + (option[1] ? 1 : 2))
+							 : NULL;
+		else
+			is_skipped = *option && !option[1];
+	}
+	return NULL;
+}
+
 static bool read_link(pid_t pid, const char *name, char path[PATH_MAX])
 {
 	char link[48];

@@ -20,5 +20,8 @@ char *origin_claimed_directory(pid_t pid);
  * holds as for origin_claimed_directory(). */
 char *origin_claimed_script(pid_t pid);
 
+/* The program that Python was given with -c; or NULL. The same holds for it. */
+char *origin_claimed_command(pid_t pid);
+
 /* The working directory now, under the process's root; or NULL. The caller frees it. */
 char *origin_present_directory(pid_t pid);

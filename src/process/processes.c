@@ -305,11 +305,24 @@ static void apply_fork(struct processes *processes, const struct process_change 
 		begin(processes, change->pid, parent ? parent->root : NULL, change->time);
 	if (!child)
 		return;
-	if (parent)
+	if (parent) {
 		mapped_code_inherit(processes, child, parent);
+		child->parent_space = parent->space;
+		child->origin_time = parent->origin_time;
+	}
 	if (!child->mappings.count)
 		processes_request_scan(processes, child);
 	give_space(processes, child, change->space, parent);
+}
+
+static void apply_exec(struct processes *processes, const struct process_change *change,
+		       struct root *root)
+{
+	struct process *process = begin(processes, change->pid, root, change->time);
+
+	if (process)
+		process->origin_time =
+			clock_ns(CLOCK_REALTIME) - (time_now(processes) - change->time);
 }
 
 /* A process can be attached to, or sampled, before the changes that led up to that are seen. */
@@ -339,7 +352,7 @@ void processes_apply(struct processes *processes, const struct process_change *c
 		break;
 	case CHANGE_EXEC_BEGIN:
 		if (process)
-			begin(processes, change->pid, process->root, change->time);
+			apply_exec(processes, change, process->root);
 		break;
 	case CHANGE_EXEC_END:
 		processes_for_sample(processes, change->space, change->pid);
@@ -458,6 +471,13 @@ void processes_visit(const struct processes *processes,
 		if ((*entry)->space)
 			visit(context, *entry);
 	}
+}
+
+void processes_visit_lingering(const struct processes *processes,
+			       void (*visit)(void *context, struct process *process), void *context)
+{
+	table_for_each(struct process *, entry, &processes->by_space)
+		visit(context, *entry);
 }
 
 size_t processes_alive(const struct processes *processes)

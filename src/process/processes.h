@@ -17,6 +17,9 @@ struct process {
 	bool is_blocked;   /* it held a worker past the deadline, and is left alone for a while */
 	void *attachment;  /* for a later stage */
 
+	uint64_t parent_space; /* of the one that it is a fork of, or 0 */
+	uint64_t origin_time;  /* of its program's exec, since the Unix epoch; 0 if unknown */
+
 	bool has_slow_files;  /* a stack may have to wait for one of its files */
 	uint32_t held_count;  /* of samples that wait. It keeps its mappings for them. */
 	bool knows_permanent; /* its mappings have `is_permanent` */
@@ -106,5 +109,10 @@ void processes_release_root(struct processes *processes, struct root *root);
 /* Calls `visit` for each living process that has a space. It must not add or end any. */
 void processes_visit(const struct processes *processes,
 		     void (*visit)(void *context, struct process *process), void *context);
+
+/* The same, with those that have ended and have yet to be removed. */
+void processes_visit_lingering(const struct processes *processes,
+			       void (*visit)(void *context, struct process *process),
+			       void *context);
 
 size_t processes_alive(const struct processes *processes);

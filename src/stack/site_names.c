@@ -34,6 +34,7 @@ const struct frame *site_names_store(struct pool *contents, const struct frame *
 		copy->line = frame->line;
 		copy->column = frame->column;
 		copy->start_line = frame->start_line;
+		copy->cell = frame->cell;
 		copy->is_inlined = frame->is_inlined;
 		copy->is_unnamed = frame->is_unnamed;
 		copy->is_in_evaluator = frame->is_in_evaluator;

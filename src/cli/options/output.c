@@ -29,6 +29,17 @@ const struct flag_group output_flags = {
 		},
 };
 
+const struct flag_group source_flags = {
+	.title = "Output",
+	.flags =
+		(const struct flag[]){
+			{ "with-source", 0, NULL,
+			  "put the text of the sampled source lines into an html page",
+			  flag_set_true, .member = offsetof(struct output_settings, with_source) },
+			{ 0 },
+		},
+};
+
 void output_settings_name_by_time(struct output_settings *settings)
 {
 	char *path = settings->default_path;
@@ -68,10 +79,22 @@ struct error *output_settings_complete(struct output_settings *settings)
 {
 	if (!settings->path)
 		settings->path = "-";
-	if (settings->has_format)
-		return NULL;
-	settings->format = FORMAT_TEXT;
-	return equals(settings->path, "-") ? NULL : choose_by_extension(settings);
+	if (!settings->has_format && equals(settings->path, "-"))
+		settings->format = FORMAT_TEXT;
+	else if (!settings->has_format)
+		TRY(choose_by_extension(settings));
+	if (settings->with_source && !output_settings_show_source(settings))
+		return error_new(
+			EINVAL, "give -f html or -f text",
+			"--with-source needs a format that can hold source, which %s cannot",
+			format_name_at(settings->format));
+	return NULL;
+}
+
+bool output_settings_show_source(const struct output_settings *settings)
+{
+	return settings->format == FORMAT_TEXT ||
+	       (settings->format == FORMAT_HTML && settings->with_source);
 }
 
 struct error *output_settings_open(const struct output_settings *settings, struct output **out)

@@ -161,3 +161,81 @@ bool source_text_fits(const struct source_text *source, const struct python_vers
 	return python_is_at_least(version, 3, 11) ? columns_fit(source, table)
 						  : lines_fit(source, version, table);
 }
+
+/* What is open at the end of a line, and so makes the next one a part of the same statement. */
+struct openings {
+	const char *quote;
+	size_t brackets;
+	bool is_continued;
+};
+
+static const char *quote_at(const char *text)
+{
+	static const char *const quotes[] = { "\"\"\"", "'''", "\"", "'" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(quotes); i++) {
+		if (starts_with(text, quotes[i]))
+			return quotes[i];
+	}
+	return NULL;
+}
+
+static void pass_line(struct openings *open, const char *text)
+{
+	open->is_continued = false;
+	for (; *text && (open->quote || *text != '#'); text++) {
+		if (*text == '\\') {
+			open->is_continued = !text[1];
+			text += !open->is_continued;
+		} else if (open->quote) {
+			if (starts_with(text, open->quote))
+				text += strlen(TAKE(open->quote)) - 1;
+		} else if (strchr("\"'", *text)) {
+			open->quote = quote_at(text);
+			text += strlen(open->quote) - 1;
+		} else if (strchr("([{", *text)) {
+			open->brackets++;
+		} else if (strchr(")]}", *text) && open->brackets) {
+			open->brackets--;
+		}
+	}
+	if (open->quote && !open->quote[1] && !open->is_continued)
+		open->quote = NULL;
+}
+
+/* Whether the definition that begins on line `first` goes on to line `last`, which must exist. */
+static bool reaches(const struct source_text *source, uint32_t first, uint32_t last)
+{
+	size_t depth = strspn(line_at(source, first), BLANKS);
+	struct openings open = { 0 };
+	bool is_in_body = false;
+
+	for (uint32_t number = first; number <= last; number++) {
+		const char *line = line_at(source, number);
+		const char *start = skip_blanks(line);
+
+		if (!open.quote && !open.brackets && !open.is_continued && *start &&
+		    *start != '#') {
+			if (is_in_body && (size_t)(start - line) <= depth)
+				return false;
+			is_in_body |= defined_in(line) != NULL;
+		}
+		pass_line(&open, line);
+	}
+	return true;
+}
+
+bool source_text_fits_frame(const struct source_text *source, const struct frame *frame)
+{
+	const char *name = frame->short_name;
+	const char *line = line_at(source, frame->line);
+
+	if (!equals(name, "<module>") && !has_definition(source, name, frame->start_line, true))
+		return false;
+	if (!frame->line || frame->line == frame->start_line)
+		return true;
+	if (!has_code(line) || (frame->column > 1 && !is_boundary(line, frame->column - 1, false)))
+		return false;
+	return *name == '<' || equals(name, "__annotate__") ||
+	       (frame->line > frame->start_line && reaches(source, frame->start_line, frame->line));
+}

@@ -80,9 +80,14 @@ void source_text_adopt(struct source_text *source, char *bytes, size_t size)
 	source->is_unconverted = is_other && !text && !is_ascii(bytes);
 	if (text)
 		free(bytes);
-	source->text = text = text ?: bytes;
+	source_text_adopt_decoded(source, text ?: bytes, size);
+}
 
+void source_text_adopt_decoded(struct source_text *source, char *text, size_t size)
+{
 	size_t at = starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+
+	source->text = text;
 	while (at < size && vector_push(&source->line_starts, (uint32_t)at)) {
 		while (at < size && text[at] != '\n' && text[at] != '\r')
 			at++;

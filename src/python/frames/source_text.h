@@ -15,6 +15,9 @@ struct source_text {
  * the file declares another encoding. */
 void source_text_adopt(struct source_text *source, char *bytes, size_t size);
 
+/* The same for bytes that are UTF-8 whatever they declare, as those of a str are. */
+void source_text_adopt_decoded(struct source_text *source, char *text, size_t size);
+
 /* Without its ending. NULL if there is no such line. */
 const char *source_text_line(const struct source_text *source, uint32_t number);
 

@@ -2,6 +2,7 @@
 
 #include "python/objects/object_text.h"
 
+#define MAX_SEARCHED_KEYS 65536
 #define ENTRIES_PER_READ 128
 #define MAX_ATTRIBUTES 4096
 
@@ -227,4 +228,17 @@ uint64_t dict_attribute(struct object_reader *reader, uint64_t address, const ch
 	return dict_read_attributes(reader, address, &attributes)
 		       ? dict_find(reader, &attributes, name)
 		       : 0;
+}
+
+uint64_t dict_lookup(struct object_reader *reader, uint64_t address, const char *key)
+{
+	AUTO_ITEMS dict_items items = { 0 };
+
+	if (!dict_read(reader, address, MAX_SEARCHED_KEYS, &items))
+		return 0;
+	while (items.count--) {
+		if (object_has_text(reader, items.items[items.count].key, key))
+			return items.items[items.count].value;
+	}
+	return 0;
 }

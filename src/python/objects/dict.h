@@ -28,3 +28,6 @@ bool dict_read_attributes(struct object_reader *reader, uint64_t address, dict_i
 /* These give the value under a name, or 0. */
 uint64_t dict_find(struct object_reader *reader, const dict_items *items, const char *name);
 uint64_t dict_attribute(struct object_reader *reader, uint64_t address, const char *name);
+
+/* The value under a key of any length and script, or 0. The latest keys are tried first. */
+uint64_t dict_lookup(struct object_reader *reader, uint64_t address, const char *key);

@@ -52,6 +52,14 @@ bool modules_read(struct object_reader *reader, uint64_t interpreter, dict_items
 	return false;
 }
 
+bool modules_read_main(struct object_reader *reader, dict_items *modules)
+{
+	AUTO_ADDRESSES object_addresses interpreters = { 0 };
+
+	modules_list_interpreters(reader, &interpreters);
+	return interpreters.count && modules_read(reader, interpreters.items[0], modules);
+}
+
 uint64_t modules_global(struct object_reader *reader, const dict_items *modules, const char *module,
 			const char *name)
 {

@@ -345,3 +345,13 @@ bool object_items_at(struct object_reader *reader, uint64_t address, size_t limi
 	return object_load(reader, address, &object) &&
 	       object_items(reader, &object, limit, items, &total);
 }
+
+uint64_t object_method_self(struct object_reader *reader, uint64_t address)
+{
+	const char *type = reader_is_from(reader, 0) ? "method" : "instancemethod";
+	struct object method;
+
+	return object_load(reader, address, &method) && object_is_builtin(&method, type)
+		       ? object_word(reader, &method, reader->layout.header + sizeof(uint64_t))
+		       : 0;
+}

@@ -107,6 +107,9 @@ uint64_t object_word(struct object_reader *reader, const struct object *object, 
 /* The word after the header: a cell's contents, a module's dict, a sequence's length. */
 uint64_t object_first_word(struct object_reader *reader, const struct object *object);
 
+/* The instance that a method of a Python class is bound to, or 0. */
+uint64_t object_method_self(struct object_reader *reader, uint64_t address);
+
 /* Whether its type is the interpreter's own of that name, and not a class named alike. */
 bool object_is_builtin(const struct object *object, const char *type_name);
 

@@ -76,3 +76,10 @@ bool object_is_name(struct object_reader *reader, uint64_t address, const char *
 	       object_copy_text(reader, &object, &text, contents) &&
 	       memcmp(contents, name, text.size) == 0;
 }
+
+bool object_has_text(struct object_reader *reader, uint64_t address, const char *text)
+{
+	AUTO_FREE char *own = object_text(reader, address, strlen(text) + 1);
+
+	return own && equals(own, text);
+}
