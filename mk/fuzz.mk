@@ -27,7 +27,7 @@ $(BUILD)/fuzz/made.ok: tests/fuzz/seeds.py $(BUILD)/object_probe \
 			tests/programs/objects/*.py)
 	$(say) SEEDS $(@:.ok=)
 	$(Q)$(PYTHON) tests/fuzz/seeds.py $(BUILD) symbols unwind python_memory source_check \
-		jit_object zip_archive method_tables cython && touch $@
+		split_dwarf jit_object zip_archive method_tables cython && touch $@
 
 $(BUILD)/unit/test_fuzz_inputs: $(FUZZ_SOURCES:%.c=$(BUILD)/sanitized/%.o) | $(BUILD)/fuzz/made.ok
 $(BUILD)/unit-plain/test_fuzz_inputs: $(FUZZ_SOURCES:%.c=$(BUILD)/plain/%.o) | $(BUILD)/fuzz/made.ok

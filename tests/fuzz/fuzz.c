@@ -11,6 +11,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "symbols", fuzz_symbols },
 	{ "dwarf_lines", fuzz_dwarf_lines },
 	{ "jit_object", fuzz_jit_object },
+	{ "split_dwarf", fuzz_split_dwarf },
 	{ "pprof", fuzz_pprof },
 	{ "json", fuzz_json },
 	{ "folded", fuzz_folded },

@@ -2,6 +2,7 @@
 #include "fuzz.h"
 #include "native/jit/object.h"
 #include "native/symbols/line_table.h"
+#include "native/symbols/split_dwarf.h"
 #include "native/symbols/symbols.h"
 #include "native/unwind/dwarf_expression.h"
 #include "native/unwind/machine_code.h"
@@ -177,6 +178,52 @@ bool fuzz_dwarf_lines(const uint8_t *bytes, size_t size)
 	pool_clear(&strings);
 	line_table_clear(&table);
 	return has_found;
+}
+
+static _Noreturn void on_no_memory(void)
+{
+	fuzz_fail("libdw has memory");
+}
+
+static size_t count_ranges(const struct split_unit *unit, Dwarf_Die *parent, int *steps_left)
+{
+	size_t count = 0;
+	Dwarf_Die entry;
+
+	for (int status = dwarf_child(parent, &entry); status == 0 && --*steps_left > 0;
+	     status = dwarf_siblingof(&entry, &entry)) {
+		struct range_walk walk = { .entry = &entry, .split = &unit->addresses };
+
+		inspect(dwarf_diename(&entry));
+		while (range_walk_next(&walk) == 0)
+			count++;
+		count += count_ranges(unit, &entry, steps_left);
+	}
+	return count;
+}
+
+/* A unit's id, and then a .dwo or .dwp file, whose bytes also serve as the linked file's part. */
+bool fuzz_split_dwarf(const uint8_t *bytes, size_t size)
+{
+	struct split_unit unit = { 0 };
+	struct split_sections sections;
+	struct image *image;
+	size_t count = 0;
+	uint64_t id;
+
+	if (!take_front(&bytes, &size, &id, sizeof(id)) ||
+	    !succeeds(image_from_memory(bytes, size, "/program.dwp", &image)))
+		return false;
+	if (split_file_read(&unit.file, image, 1 << 20) &&
+	    split_file_sections_of(&unit.file, id, &sections) &&
+	    split_unit_open(&unit, &sections, id, on_no_memory)) {
+		unit.addresses.addresses = cursor_over(bytes, size);
+		if (unit.addresses.version < 5)
+			unit.addresses.lists = unit.addresses.addresses;
+		count = count_ranges(&unit, &unit.root, &(int){ PROBED_BYTES });
+	}
+	split_unit_close(&unit);
+	return count > 0;
 }
 
 /* The object is at address 0, and again at every multiple of GENERATED_START, to serve as code. */

@@ -160,6 +160,15 @@ def dwarf_lines(build):
         yield entry + Path("lines").read_bytes()
 
 
+def split_dwarf(build):
+    for compiler, flag in ("clang", "-gdwarf-5"), ("gcc", "-gdwarf-4"):
+        output(compiler, "-O2", flag, "-gsplit-dwarf", "-c", "-o", "unit.o", INLINED)
+        output("llvm-dwp", "-o", "unit.dwp", "unit.dwo")
+        found = re.search(rb"(?i)dwo_id\W+0x(\w+)", output("llvm-dwarfdump", "unit.o"))
+        for name in "unit.dwp", "unit.dwo":
+            yield struct.pack("<Q", int(found[1], 16)) + Path(name).read_bytes()
+
+
 def jit_object(build):
     for compiler, flag in ("gcc", "-g"), ("clang", "-g"), ("gcc", "-gdwarf-4"):
         output(compiler, "-O2", flag, "-c", "-DNAME=work", "-o", "object",
@@ -223,7 +232,8 @@ def zip_archive(build):
 
 TARGETS = {make.__name__: make for make in (
     line_table, source_check, python_memory, unwind, expression, symbols, dwarf_lines, pprof, json,
-    folded, rules, source_map, perf_map, jit_object, zip_archive, method_tables, cython)}
+    folded, rules, source_map, perf_map, split_dwarf, jit_object, zip_archive, method_tables,
+    cython)}
 
 
 def store(path, seed):

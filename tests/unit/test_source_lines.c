@@ -201,17 +201,87 @@ static void a_dwz_link_leads_neither_outside_the_root_nor_to_a_fifo(void **state
 	assert_name_without_line(workshop);
 }
 
-static void dwo_files_are_not_opened(void **state)
+/* Two units, so that the second one's addresses and lists do not begin their sections. The same
+ * code is also built whole, since llvm-symbolizer 14 misreads some split units. */
+static void build_split(struct workshop *workshop, const char *compiler)
+{
+	workshop_run(workshop,
+		     "rm -f *.dw[op]; cp $SOURCES/inlined.[ch] .; cp inlined.c other.c;"
+		     "build() { %s $2 -O2 -c inlined.c; %s $2 -O3 -c other.c;"
+		     "objcopy --localize-symbol=main other.o; gcc -o $1 other.o inlined.o; };"
+		     "build whole; build program -gsplit-dwarf",
+		     compiler, compiler);
+}
+
+static void split_dwarf_gives_what_llvm_finds_in_a_whole_build(void **state)
+{
+	static const char *const builds[][2] = {
+		{ "gcc -gdwarf-4", "dwp" },
+		{ "gcc -gdwarf-5", NULL },
+		{ "gcc -g -gz=zlib -ffunction-sections", NULL },
+		{ "clang -gdwarf-4 -fno-split-dwarf-inlining", "llvm-dwp" },
+		{ "clang -gdwarf-5 -fno-split-dwarf-inlining -ffunction-sections", "llvm-dwp" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(builds); i++) {
+		build_split(*state, builds[i][0]);
+		workshop_open(*state, "/program");
+		assert_int_equal(compare_with_llvm(*state, "whole", true), 3);
+		if (!builds[i][1])
+			continue;
+		workshop_run(*state, "%s -o program.dwp *.dwo; rm *.dwo", builds[i][1]);
+		workshop_open(*state, "/program");
+		assert_int_equal(compare_with_llvm(*state, "whole", true), 3);
+	}
+	assert_string_equal(((struct workshop *)*state)->warnings, "");
+}
+
+static void split_cxx_has_qualified_names(void **state)
+{
+	workshop_run(*state, "g++ -g -O2 -gsplit-dwarf -fdebug-types-section -c $SOURCES/shapes.cc;"
+			     "g++ -o program shapes.o");
+	workshop_open(*state, "/program");
+	assert_true(
+		has_function(*state, "_ZN8geometry5Shape4spinEl",
+			     "geometry::(anonymous namespace)::Counter<long unsigned int>::step"));
+}
+
+static size_t deepest_inlining(struct workshop *workshop)
 {
 	struct native_name names[MAX_INLINE_DEPTH];
+	size_t deepest = 0;
 
-	workshop_run(*state, "gcc -g -gsplit-dwarf -c $SOURCES/inlined.c; gcc -o program inlined.o;"
-			     "rm inlined.dwo; mkfifo inlined.dwo");
-	workshop_open(*state, "/program");
-	assert_int_equal(
-		workshop_lookup(*state, workshop_address(*state, "program", "main"), names), 1);
-	assert_string_equal(names[0].name, "main");
-	assert_true(ends_with(names[0].file, "/inlined.c"));
+	workshop_open(workshop, "/program");
+
+	uint64_t start = workshop_address(workshop, "program", "main");
+	assert_true(workshop_lookup(workshop, start, names) && names[0].line);
+	for (uint64_t address = start; address < start + 512; address++)
+		deepest = MAX(deepest, workshop_lookup(workshop, address, names));
+	return deepest;
+}
+
+/* The workshop is the target's root, so the path that the program states is outside of it. */
+static void a_dwo_file_must_be_the_targets_and_of_the_same_build(void **state)
+{
+	struct workshop *workshop = *state;
+
+	workshop_run(workshop,
+		     "mkdir built; cd built; gcc -g -O2 -gsplit-dwarf -c $SOURCES/inlined.c;"
+		     "gcc -o ../program inlined.o");
+	assert_int_equal(deepest_inlining(workshop), 1);
+	assert_non_null(strstr(workshop->warnings, "such as inlined.dwo"));
+
+	workshop_run(workshop, "mkdir -p .$PWD/built; mkfifo .$PWD/built/inlined.dwo;"
+			       "gcc -g -O3 -gsplit-dwarf -Dmain=other -c $SOURCES/inlined.c");
+	assert_int_equal(deepest_inlining(workshop), 1);
+
+	workshop_run(workshop, "rm .$PWD/built/inlined.dwo; cp built/inlined.dwo .$PWD/built");
+	assert_int_equal(deepest_inlining(workshop), 3);
+
+	AUTO_FREE char *folder =
+		strdup(workshop_run(workshop, "rm .$PWD/built/*; printf $PWD/built"));
+	workshop->debug_directories[0] = folder;
+	assert_int_equal(deepest_inlining(workshop), 3);
 }
 
 int main(void)
@@ -225,7 +295,9 @@ int main(void)
 		workshop_test(each_kind_of_compression_is_read),
 		workshop_test(a_dwz_file_is_found_under_the_targets_root),
 		workshop_test(a_dwz_link_leads_neither_outside_the_root_nor_to_a_fifo),
-		workshop_test(dwo_files_are_not_opened),
+		workshop_test(split_dwarf_gives_what_llvm_finds_in_a_whole_build),
+		workshop_test(split_cxx_has_qualified_names),
+		workshop_test(a_dwo_file_must_be_the_targets_and_of_the_same_build),
 	};
 
 	alarm(300);

@@ -27,6 +27,8 @@ struct hunt {
 	const char *build_id;
 	char link[NAME_MAX + 1]; /* from .gnu_debuglink, with its checksum; or empty */
 	uint32_t checksum;
+	const struct split_link *split; /* NULL unless that is what is wanted */
+	bool has_found_split;
 	bool is_for_supplement;
 	bool owner_has_symbols;
 	bool warned;
@@ -71,7 +73,12 @@ static void consider(struct hunt *hunt, int fd, const char *path, enum side side
 	struct image *candidate = NULL;
 
 	error_free(image_open(fcntl(fd, F_DUPFD_CLOEXEC, 0), path, &candidate));
-	if (!candidate || !matches(hunt, candidate, fd)) {
+	if (hunt->split) {
+		hunt->has_found_split =
+			candidate && hunt->split->consider(hunt->split->context, TAKE(candidate));
+		log_detail(hunt->search->logger, "%s %s for %s",
+			   hunt->has_found_split ? "reading" : "no use in", path, hunt->owner);
+	} else if (!candidate || !matches(hunt, candidate, fd)) {
 		if (!hunt->warned)
 			log_warning(hunt->search->logger,
 				    "ignoring %s, which does not match %s; install the debug file "
@@ -93,7 +100,7 @@ PRINTF_LIKE(3) static void try_path(struct hunt *hunt, enum side side, const cha
 	va_start(arguments, format);
 	int length = vsnprintf(path, sizeof(path), format, arguments);
 	va_end(arguments);
-	if (hunt->found.image || length >= PATH_MAX ||
+	if (hunt->found.image || hunt->has_found_split || length >= PATH_MAX ||
 	    (side == TARGET && hunt->access->root_fd < 0))
 		return;
 
@@ -213,4 +220,30 @@ struct debug_file debug_file_find_supplement(const struct supplement_link *link,
 								: base_name(path));
 	try_debuginfod(&hunt);
 	return hunt.found;
+}
+
+/* A folder that is not absolute is what a reproducible build left of it. */
+bool debug_file_find_split(const struct split_link *link, const char *owner,
+			   const struct file_access *access, const struct debug_search *search)
+{
+	struct hunt hunt = {
+		.search = search, .access = access, .owner = owner, .build_id = "", .split = link
+	};
+	bool has_folder = link->name[0] != '/' && link->folder && link->folder[0] == '/';
+	char path[2 * PATH_MAX];
+
+	if (link->wants_package) {
+		snprintf(path, sizeof(path), "%s.dwp", owner);
+		try_folders(&hunt, path);
+		try_path(&hunt, TARGET, "%s", path);
+	}
+	try_folders(&hunt, link->name);
+	if (has_folder)
+		try_path(&hunt, TARGET, "%.*s/%.*s", PATH_MAX, link->folder, PATH_MAX, link->name);
+	try_path(&hunt, TARGET, "%.*s%s", link->name[0] == '/' ? 0 : folder_length(owner), owner,
+		 link->name);
+	if (strchr(link->name, '/'))
+		try_path(&hunt, TARGET, "%.*s%s", folder_length(owner), owner,
+			 base_name(link->name));
+	return hunt.has_found_split;
 }

@@ -19,3 +19,17 @@ struct debug_file debug_file_find_supplement(const struct supplement_link *link,
 					     const char *referrer, bool referrer_is_on_host,
 					     const struct file_access *access,
 					     const struct debug_search *search);
+
+/* What a skeleton unit says of the file that has the rest of it. */
+struct split_link {
+	const char *name;
+	const char *folder; /* in which it was compiled; may be NULL */
+	bool wants_package; /* a .dwp file will do too */
+	/* Takes the image. True if it has the unit, which ends the search. */
+	bool (*consider)(void *context, struct image *image);
+	void *context;
+};
+
+/* Searches on behalf of the image at `owner`. False if no file had the unit. */
+bool debug_file_find_split(const struct split_link *link, const char *owner,
+			   const struct file_access *access, const struct debug_search *search);

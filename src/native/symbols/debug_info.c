@@ -18,7 +18,8 @@ static struct error *attach_supplement(struct debug_info *info)
 }
 
 static struct error *load_dwarf(struct debug_info *info, const struct image *image, bool is_on_host,
-				const struct file_access *access, const struct debug_search *search)
+				const char *owner, const struct file_access *access,
+				const struct debug_search *search)
 {
 	struct supplement_link link;
 
@@ -36,7 +37,8 @@ static struct error *load_dwarf(struct debug_info *info, const struct image *ima
 		}
 		TRY(attach_supplement(info));
 	}
-	info->lines = dwarf_lines_new(&info->dwarf, info->supplement_dwarf.dwarf);
+	info->split = split_dwarf_new(&info->dwarf, owner, access, search);
+	info->lines = dwarf_lines_new(&info->dwarf, info->supplement_dwarf.dwarf, info->split);
 	return NULL;
 }
 
@@ -60,7 +62,10 @@ void debug_info_load(struct debug_info *info, const struct image *image,
 
 	const struct image *described = file.image ? file.image : image;
 	if (has_dwarf(described))
-		note(info, load_dwarf(info, described, file.is_on_host, access, search), search);
+		note(info,
+		     load_dwarf(info, described, file.is_on_host, image_path(image), access,
+				search),
+		     search);
 	if (!info->separate)
 		note(info, mini_debug_info_open(image, &info->separate), search);
 }
@@ -68,6 +73,7 @@ void debug_info_load(struct debug_info *info, const struct image *image,
 void debug_info_clear(struct debug_info *info)
 {
 	dwarf_lines_free(info->lines);
+	split_dwarf_free(info->split);
 	dwarf_file_close(&info->dwarf);
 	dwarf_file_close(&info->supplement_dwarf);
 	image_free(info->separate);

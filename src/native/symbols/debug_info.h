@@ -11,6 +11,7 @@ struct debug_info {
 	struct image *supplement;
 	struct dwarf_file dwarf;
 	struct dwarf_file supplement_dwarf;
+	struct split_dwarf *split;
 	struct dwarf_lines *lines;
 	bool damaged;
 };

@@ -1,25 +1,21 @@
 #include "native/symbols/dwarf_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <endian.h>
 #include <errno.h>
 
 #include "native/symbols/dwarf_unpack.h"
 
-#define MAX_DWARF_BYTES (2ULL << 30)
-#define MAX_COMPRESSION_RATIO 64
-#define SMALL_SECTION_BYTES (16 << 20)
-#define GNU_COMPRESSION_MAGIC "ZLIB"
-
 /* What follows ".debug_" or ".zdebug_". The unwinder shares the file, and needs "frame". */
 static const char *const needed_sections[] = {
-	"line", "line_str", "str",    "info",     "abbrev",
-	"addr", "frame",    "ranges", "rnglists", "str_offsets",
+	"line", "line_str", "str",   "addr",     "ranges",
+	"info", "abbrev",   "frame", "rnglists", "str_offsets",
 };
 enum {
 	LINE_SECTION,
 	LINE_STRING_SECTION,
 	STRING_SECTION,
+	ADDRESS_SECTION,
+	RANGE_SECTION,
 	LINK_SECTION = ARRAY_SIZE(needed_sections),
 	SECTION_COUNT
 };
@@ -46,32 +42,6 @@ static int needed_section_number(const char *name)
 	return -1;
 }
 
-/* The section's size once unpacked; UINT64_MAX if that cannot be believed. */
-static uint64_t full_size(Elf_Scn *section, const GElf_Shdr *header, const char *name)
-{
-	uint64_t size = header->sh_size;
-	GElf_Chdr compression;
-
-	if (size > MAX_DWARF_BYTES)
-		return UINT64_MAX;
-	if (header->sh_flags & SHF_COMPRESSED) {
-		if (name[1] == 'z' || !gelf_getchdr(section, &compression))
-			return UINT64_MAX;
-		size = compression.ch_size;
-	} else if (name[1] == 'z') {
-		const Elf_Data *data = elf_getdata(section, NULL);
-		size_t magic_size = strlen(GNU_COMPRESSION_MAGIC);
-
-		if (data && data->d_buf && data->d_size >= magic_size + sizeof(size) &&
-		    memcmp(data->d_buf, GNU_COMPRESSION_MAGIC, magic_size) == 0) {
-			memcpy(&size, (const char *)data->d_buf + magic_size, sizeof(size));
-			size = be64toh(size);
-		}
-	}
-	return size > SMALL_SECTION_BYTES + MAX_COMPRESSION_RATIO * header->sh_size ? UINT64_MAX
-										    : size;
-}
-
 /* libdw reads and unpacks every section that it knows, so the others are marked as empty in
  * libelf's copy of the headers. False if those that remain are too large. */
 static bool select_sections(Elf *elf, struct named_section selected[SECTION_COUNT])
@@ -94,14 +64,10 @@ static bool select_sections(Elf *elf, struct named_section selected[SECTION_COUN
 
 		int number = needed_section_number(name);
 		if (number >= 0 && !selected[number].section) {
-			uint64_t size = full_size(section, &header, name);
-
-			if (size > room)
+			selected[number] = dwarf_measure_section(section, name);
+			if (selected[number].full_size > room)
 				return false;
-			room -= size;
-			selected[number] =
-				(struct named_section){ section, name, size,
-							header.sh_flags & SHF_COMPRESSED };
+			room -= selected[number].full_size;
 		} else if (strstr(name, "debug_") || strstr(name, "gdb_index") ||
 			   strstr(name, "gnu_debugaltlink")) {
 			header.sh_type = SHT_NOBITS;
@@ -154,6 +120,8 @@ static struct error *open_sections(const struct image *image, struct dwarf_file 
 		(struct line_sections){ contents(selected[LINE_SECTION].section),
 					contents(selected[LINE_STRING_SECTION].section),
 					contents(selected[STRING_SECTION].section) };
+	file->addresses = contents(selected[ADDRESS_SECTION].section);
+	file->ranges = contents(selected[RANGE_SECTION].section);
 	return NULL;
 }
 

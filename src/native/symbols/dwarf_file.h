@@ -11,6 +11,8 @@
 struct dwarf_file {
 	Dwarf *dwarf;
 	struct line_sections line_sections;
+	struct cursor addresses; /* these two sections also serve split units */
+	struct cursor ranges;
 	Elf *unpacked; /* with its bytes; NULL unless the sections were compressed */
 	char *unpacked_bytes;
 };

@@ -21,12 +21,14 @@
 
 struct unit {
 	Dwarf_Die root;
-	struct range_index functions; /* the values are offsets from `root` */
-	struct line_table *table;     /* NULL until the unit is first needed */
+	const struct split_addresses *split; /* once `root` has become that of its split half */
+	struct range_index functions;        /* the values are offsets from `root` */
+	struct line_table *table;            /* NULL until the unit is first needed */
 };
 
 struct dwarf_lines {
 	const struct dwarf_file *file;
+	struct split_dwarf *split;
 	VECTOR(struct unit) units;
 	struct range_index unit_ranges;
 	size_t range_count;
@@ -48,12 +50,14 @@ static __attribute__((noreturn)) void on_no_memory(void)
 	longjmp(way_out, 1);
 }
 
-struct dwarf_lines *dwarf_lines_new(const struct dwarf_file *file, Dwarf *supplement)
+struct dwarf_lines *dwarf_lines_new(const struct dwarf_file *file, Dwarf *supplement,
+				    struct split_dwarf *split)
 {
 	struct dwarf_lines *lines = calloc(1, sizeof(*lines));
 
 	if (lines) {
 		lines->file = file;
+		lines->split = split;
 		dwarf_new_oom_handler(file->dwarf, on_no_memory);
 		if (supplement)
 			dwarf_new_oom_handler(supplement, on_no_memory);
@@ -102,25 +106,32 @@ static bool arrived(struct dwarf_lines *lines, int status)
 	return status == 0 && may_step(lines);
 }
 
-static void index_ranges(struct dwarf_lines *lines, Dwarf_Die *entry, struct range_index *index,
-			 uint32_t value)
+static void index_ranges(struct dwarf_lines *lines, const struct unit *unit, Dwarf_Die *entry,
+			 struct range_index *index, uint32_t value)
 {
-	Dwarf_Addr base;
-	Dwarf_Addr start;
-	Dwarf_Addr end;
-	ptrdiff_t position = 0;
+	struct range_walk walk = { .entry = entry, .split = unit->split };
 
-	while ((position = dwarf_ranges(entry, position, &base, &start, &end)) > 0 &&
-	       may_step(lines)) {
+	while (arrived(lines, range_walk_next(&walk))) {
 		/* A linker moves the functions that it discards to address 0, where a large one
 		 * overlaps real code. */
-		if (start == 0)
+		if (walk.start == 0)
 			continue;
 		if (++lines->range_count > MAX_RANGES ||
-		    !range_index_add(index, start, end - start, value))
+		    !range_index_add(index, walk.start, walk.end - walk.start, value))
 			lines->gave_up = true;
 	}
-	lines->damaged |= position < 0;
+}
+
+static bool covers(struct dwarf_lines *lines, const struct unit *unit, Dwarf_Die *entry,
+		   uint64_t address)
+{
+	struct range_walk walk = { .entry = entry, .split = unit->split };
+
+	while (range_walk_next(&walk) == 0 && may_step(lines)) {
+		if (address >= walk.start && address < walk.end)
+			return true;
+	}
+	return false;
 }
 
 static bool is_unit(int tag)
@@ -146,7 +157,7 @@ static void index_units(struct dwarf_lines *lines)
 		else if (number == MAX_UNITS || !vector_push(&lines->units, unit))
 			lines->gave_up = true;
 		else
-			index_ranges(lines, &unit.root, &lines->unit_ranges, number);
+			index_ranges(lines, &unit, &unit.root, &lines->unit_ranges, number);
 	}
 	lines->damaged |= lines->units.count == 0;
 }
@@ -169,7 +180,7 @@ static void index_functions(struct dwarf_lines *lines, struct unit *unit, Dwarf_
 		int tag = dwarf_tag(&entry);
 
 		if (tag == DW_TAG_subprogram)
-			index_ranges(lines, &entry, &unit->functions,
+			index_ranges(lines, unit, &entry, &unit->functions,
 				     dwarf_dieoffset(&entry) - dwarf_dieoffset(&unit->root));
 		if (may_hold_functions(tag) && depth < MAX_NESTING)
 			index_functions(lines, unit, &entry, depth + 1);
@@ -194,6 +205,18 @@ static void load_table(struct dwarf_lines *lines, struct unit *unit)
 		table->landmarks.count + table->files.files.count + table->files.directories.count;
 }
 
+/* The lines are the skeleton's, so they must have been loaded. */
+static void enter_split_half(struct dwarf_lines *lines, struct unit *unit)
+{
+	const struct split_unit *half =
+		lines->split ? split_dwarf_find(lines->split, &unit->root, on_no_memory) : NULL;
+
+	if (half) {
+		unit->root = half->root;
+		unit->split = &half->addresses;
+	}
+}
+
 /* Several units claim an address if the linker merged their copies of a function. */
 static struct unit *find_function(struct dwarf_lines *lines, uint64_t address, Dwarf_Die *function)
 {
@@ -208,18 +231,19 @@ static struct unit *find_function(struct dwarf_lines *lines, uint64_t address, D
 		if (!unit->table)
 			return NULL;
 		load_table(lines, unit);
+		enter_split_half(lines, unit);
 		index_functions(lines, unit, &unit->root, 0);
 	}
 
 	const struct range *found = range_index_lowest(&unit->functions, address);
-	if (!found || !dwarf_offdie(lines->file->dwarf, dwarf_dieoffset(&unit->root) + found->value,
-				    function))
+	if (!found || !dwarf_offdie(dwarf_cu_getdwarf(unit->root.cu),
+				    dwarf_dieoffset(&unit->root) + found->value, function))
 		function->addr = NULL;
 	return unit;
 }
 
-static bool find_inlined_call(struct dwarf_lines *lines, Dwarf_Die *parent, uint64_t address,
-			      int depth, Dwarf_Die *call)
+static bool find_inlined_call(struct dwarf_lines *lines, const struct unit *unit, Dwarf_Die *parent,
+			      uint64_t address, int depth, Dwarf_Die *call)
 {
 	Dwarf_Die entry;
 
@@ -227,7 +251,7 @@ static bool find_inlined_call(struct dwarf_lines *lines, Dwarf_Die *parent, uint
 	     status = dwarf_siblingof(&entry, &entry)) {
 		int tag = dwarf_tag(&entry);
 
-		if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&entry, address) == 1) {
+		if (tag == DW_TAG_inlined_subroutine && covers(lines, unit, &entry, address)) {
 			*call = entry;
 			return true;
 		}
@@ -235,7 +259,7 @@ static bool find_inlined_call(struct dwarf_lines *lines, Dwarf_Die *parent, uint
 		if ((tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
 		     tag == DW_TAG_catch_block) &&
 		    depth < MAX_NESTING &&
-		    find_inlined_call(lines, &entry, address, depth + 1, call))
+		    find_inlined_call(lines, unit, &entry, address, depth + 1, call))
 			return true;
 	}
 	return false;
@@ -292,7 +316,7 @@ static size_t describe(struct dwarf_lines *lines, uint64_t address, struct pool 
 	if (!unit)
 		return 0;
 	while (calls[0].addr && depth < ARRAY_SIZE(calls) &&
-	       find_inlined_call(lines, &calls[depth - 1], address, 0, &calls[depth]))
+	       find_inlined_call(lines, unit, &calls[depth - 1], address, 0, &calls[depth]))
 		depth++;
 
 	size_t count = MIN(depth, MAX_INLINE_DEPTH);

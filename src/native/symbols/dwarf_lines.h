@@ -4,14 +4,14 @@
  * unit is read when an address first falls in it. */
 
 #include "base/pool.h"
-#include "native/symbols/dwarf_file.h"
-#include "native/symbols/symbols.h"
+#include "native/symbols/split_dwarf.h"
 
 struct dwarf_lines;
 
-/* `file`, and its `supplement` if it has one, must outlive the result. NULL when memory runs out.
- */
-struct dwarf_lines *dwarf_lines_new(const struct dwarf_file *file, Dwarf *supplement);
+/* The arguments, of which the last two may be NULL, must outlive the result. NULL when memory runs
+ * out. */
+struct dwarf_lines *dwarf_lines_new(const struct dwarf_file *file, Dwarf *supplement,
+				    struct split_dwarf *split);
 
 /* Accepts NULL. */
 void dwarf_lines_free(struct dwarf_lines *lines);
