@@ -1,5 +1,6 @@
 #include <errno.h>
 
+#include "cli/convert_names.h"
 #include "cli/convert_side.h"
 #include "cli/launch.h"
 #include "cli/messages.h"
@@ -24,6 +25,7 @@ struct comparison_settings {
 
 struct convert_settings {
 	struct comparison_settings comparison;
+	struct naming_settings naming;
 	struct output_settings output;
 	struct shaping_settings shaping;
 };
@@ -108,6 +110,8 @@ static struct error *read_sides(const struct convert_settings *settings,
 		TRY(convert_side_add(base, *path, true));
 	TRY(convert_side_read(now, keeps_all && now->paths.count + base->paths.count == 1));
 	TRY(convert_side_read(base, false));
+	if (now->naming)
+		TRY(naming_report(now->naming));
 	if (base->profile)
 		TRY(convert_side_compare(now, base));
 	convert_side_warn_of_repeats(now, base);
@@ -145,7 +149,8 @@ static struct error *convert(const struct convert_settings *settings,
 		.own = shaping_own_code(shaping),
 		.by_share = settings->comparison.measure == MEASURE_SHARE,
 	};
-	bool is_shaped = !is_lossless || shaping_is_requested(shaping);
+	/* New names are simplified, as they are in a recording. */
+	bool is_shaped = !is_lossless || shaping_is_requested(shaping) || now->naming;
 
 	TRY(read_sides(settings, operands, !is_shaped, now, base));
 	if (settings->comparison.measure && !profile_is_comparison(*profile))
@@ -167,14 +172,16 @@ static struct error *convert(const struct convert_settings *settings,
 static int run(void *context, const struct operands *operands)
 {
 	const struct convert_settings *settings = context;
-	struct convert_side now = { 0 };
-	struct convert_side base = { 0 };
+	struct naming naming = { 0 };
+	struct convert_side now = { .naming = naming_settings_open(&settings->naming, &naming) };
+	struct convert_side base = { .naming = now.naming };
 	struct output *output = NULL;
 	struct error *error = output_settings_open(&settings->output, &output);
 
 	error = error ?: convert(settings, operands, &now, &base, output);
 	convert_side_clear(&now);
 	convert_side_clear(&base);
+	naming_clear(&naming);
 	output_free(output);
 	if (!error)
 		return STATUS_OK;
@@ -204,6 +211,7 @@ const struct command convert_command = {
 			{ &output_flags, offsetof(struct convert_settings, output) },
 			{ &source_flags, offsetof(struct convert_settings, output) },
 			{ &comparison_flags, offsetof(struct convert_settings, comparison) },
+			{ &naming_flags, offsetof(struct convert_settings, naming) },
 			{ &stored_frame_flags, offsetof(struct convert_settings, shaping) },
 			{ &shaping_flags, offsetof(struct convert_settings, shaping) },
 			{ 0 },

@@ -77,7 +77,9 @@ struct error *convert_side_read(struct convert_side *side, bool is_copy)
 		TRY(input_read(*path, &next));
 		note_times(side, next);
 
-		struct error *error = is_copy ? NULL : drop_frames(next, *path);
+		struct error *error = side->naming ? naming_apply(side->naming, &next) : NULL;
+		if (!error && !is_copy)
+			error = drop_frames(next, *path);
 		if (!side->profile) {
 			side->profile = next;
 			TRY(error);

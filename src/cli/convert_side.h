@@ -2,10 +2,11 @@
 
 /* One side of `convert`: the files that it merges, either as the input or as the base. */
 
-#include "profile/profile.h"
+#include "profile/naming.h"
 
 /* A zeroed one is empty. */
 struct convert_side {
+	struct naming *naming; /* for each file as it is read; may be NULL */
 	struct profile *profile;
 	VECTOR(char *) paths;
 	/* Since the Unix epoch, over the files that tell; 0 if none does. */

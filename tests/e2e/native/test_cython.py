@@ -5,7 +5,9 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
+from harness import pprof
 from harness.naming import SOURCES, frames_at, functions_of, stripped, tool
+from harness.processes import wait_for_cpu
 from harness.tools import DEBIAN_PYTHON, conda_prefix
 
 pytestmark = pytest.mark.full
@@ -158,3 +160,21 @@ def test_only_the_c_that_was_compiled_gives_lines(tmp_path):
     assert place() == in_c
     rewrite(original, built_at - 1)
     assert place()[0] == str(build.source)
+
+
+@pytest.mark.vm_only
+def test_names_that_come_afterwards_are_those_of_a_recording(stacktap, target, tmp_path):
+    build = build_module(tmp_path, "0.29", "-O0", "-g")
+    (tmp_path / "symbols").mkdir()
+    tool("objcopy", "--only-keep-debug", build.library, tmp_path / "symbols/my_mod.so.debug")
+    tool("objcopy", "--strip-all", build.library)
+    live = stacks_in_kernel(stacktap, target, "--frames", "all", "--debug-dir", "symbols")
+
+    process = target(DEBIAN_PYTHON, "-B", "-c", RUN)
+    wait_for_cpu(process.pid, 0.02)
+    stacktap.run("dump", process.pid, "--frames", "all", "-o", "bare.pprof")
+    stacktap.run("convert", "bare.pprof", "--debug-dir", "symbols", "-o", "named.pprof")
+
+    def names(frames):
+        return [frame.name for frame in frames if frame.name in NAMES]
+    assert names(pprof.read(tmp_path / "named.pprof").samples[0].frames) == names(live[0])
