@@ -10,7 +10,8 @@
 #define LINES_ABOVE 4
 #define LINES_BELOW 2
 #define LOW_TERMINAL 10
-#define ROOM_FOR_TABS 60
+#define ROOM_FOR_TABS 70
+#define ROOM_FOR_LONG_PROMPT 60
 
 static bool is_low(void)
 {
@@ -60,7 +61,7 @@ static void draw_heading(const struct top_model *model)
 	for (enum top_view view = 0; view < TOP_VIEW_COUNT; view++) {
 		char tab[32];
 
-		snprintf(tab, sizeof(tab), " %d %.*s ", view + 1,
+		snprintf(tab, sizeof(tab), " %d %.*s ", view,
 			 COLS >= ROOM_FOR_TABS ? (int)sizeof(tab) / 2 : 3, top_view_titles[view]);
 		put(view == model->query.view ? A_REVERSE : A_NORMAL, tab, false);
 	}
@@ -80,6 +81,7 @@ static void draw_line(int y, const struct top_line *line, attr_t look, attr_t na
 	addstr(line->name.bytes);
 	attrset(look);
 	addstr(line->where.bytes);
+	addstr(line->source.bytes);
 }
 
 static const char *why_empty(const struct top_model *model)
@@ -150,8 +152,8 @@ static void draw_last_line(const struct top_model *model)
 		put(A_NORMAL, model->query.filter, true);
 	} else if (model->prompt == TOP_PROMPT_FILE) {
 		put(A_BOLD,
-		    COLS >= ROOM_FOR_TABS ? "Save as (Enter for stacktap-TIME.pb.gz): "
-					  : "Save as: ",
+		    COLS >= ROOM_FOR_LONG_PROMPT ? "Save as (Enter for stacktap-TIME.pb.gz): "
+						 : "Save as: ",
 		    false);
 		put(A_NORMAL, model->file, true);
 	} else if (model->notice[0]) {

@@ -11,7 +11,7 @@
 #define SPECIAL(code) (0x200000 + (code))
 
 const char *const top_key_help[] = {
-	"1 to 5, Tab   functions, lines, threads, processes, states",
+	"0 to 5, Tab   own lines, functions, lines, threads, processes, states",
 	"Up, Down      choose a row; also j, k, PgUp, PgDn, Home, End",
 	"Enter, Right  open it: a function's callers, or what a thread does",
 	"Esc, Left     drop the filter, or go back",
@@ -26,6 +26,7 @@ const char *const top_key_help[] = {
 	"",
 	"Self is the share of the window in which a function was the innermost frame.",
 	"Total is the share in which it was anywhere on the stack.",
+	"An own line's self includes the libraries that it called.",
 	NULL,
 };
 
@@ -92,8 +93,8 @@ static void obey(struct top_model *model, wint_t code)
 	struct top_query *query = &model->query;
 
 	switch (code) {
-	case '1' ... '0' + TOP_VIEW_COUNT:
-		top_model_set_view(model, (enum top_view)(code - '1'));
+	case '0' ... '0' + TOP_VIEW_COUNT - 1:
+		top_model_set_view(model, (enum top_view)(code - '0'));
 		break;
 	case '\t':
 		top_model_set_view(model, (query->view + 1) % TOP_VIEW_COUNT);
@@ -116,7 +117,9 @@ static void obey(struct top_model *model, wint_t code)
 		top_model_move(model, INT_MIN);
 		break;
 	case 'y':
-		query->python_only = !query->python_only;
+		query->python_only = !query->python_only || query->view == TOP_OWN_LINES;
+		if (query->view <= TOP_FUNCTIONS)
+			top_model_set_view(model, TOP_FUNCTIONS);
 		break;
 	case 'v':
 		query->type_shift++;

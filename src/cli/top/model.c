@@ -23,6 +23,14 @@ struct error *top_model_show(struct top_model *model, struct profile *profile)
 {
 	profile_free(model->profile);
 	model->profile = profile;
+
+	bool has_own_lines = false;
+	if (model->awaits_own_lines)
+		TRY(top_has_own_lines(profile, &model->query, &has_own_lines));
+	if (has_own_lines) {
+		model->home = TOP_OWN_LINES;
+		top_model_set_view(model, TOP_OWN_LINES);
+	}
 	return top_model_rank(model);
 }
 
@@ -43,16 +51,14 @@ void top_model_move(struct top_model *model, long rows)
 void top_model_set_view(struct top_model *model, enum top_view view)
 {
 	model->query.view = view;
+	model->awaits_own_lines = false;
 	follow(model, NULL);
 }
 
 void top_model_open_row(struct top_model *model)
 {
-	static const enum top_view inside[TOP_VIEW_COUNT] = {
-		[TOP_LINES] = TOP_LINES,
-		[TOP_PROCESSES] = TOP_THREADS,
-	};
 	struct top_query *query = &model->query;
+	enum top_view inside = top_view_is_of_code(query->view) ? query->view : model->home;
 
 	if (!model->ranking.rows.count || query->step_count == TOP_MAX_STEPS)
 		return;
@@ -65,7 +71,7 @@ void top_model_open_row(struct top_model *model)
 	query->steps[query->step_count++] = (struct top_step){ query->view, TAKE(key), TAKE(name) };
 	/* It served to find this row, and would hide what is inside. */
 	query->filter[0] = '\0';
-	top_model_set_view(model, inside[query->view]);
+	top_model_set_view(model, query->view == TOP_PROCESSES ? TOP_THREADS : inside);
 }
 
 void top_model_go_back(struct top_model *model)
@@ -85,13 +91,16 @@ void top_model_go_back(struct top_model *model)
 
 static struct error *save(const struct top_model *model, struct output_settings *settings)
 {
-	const struct format_options options = { .layout = model->layout };
+	struct format_options options = model->query.writing;
 	struct profile *shown = NULL;
 	struct output *output = NULL;
 
 	if (!model->ranking.rows.count)
 		return error_new(ENODATA, NULL, "there are no samples to save");
 	TRY(format_by_extension(settings->path, &settings->format));
+	/* Pages get passed around. */
+	if (settings->format != FORMAT_TEXT)
+		options.source_line = NULL;
 
 	struct error *error = top_extract(model->profile, &model->query, &shown);
 	error = error ?: output_settings_open(settings, &output);

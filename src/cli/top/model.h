@@ -18,9 +18,10 @@ enum top_prompt {
 struct top_model {
 	struct profile *profile; /* NULL until the first interval is over */
 	struct recording_counts counts;
-	struct stack_layout layout;
 	struct top_query query;
 	struct top_ranking ranking;
+	enum top_view home;    /* what a thread or a state opens on */
+	bool awaits_own_lines; /* it turns to them when there are some, unless a view was chosen */
 	size_t cursor;
 	char *followed; /* the key of the row that the cursor stays with; NULL keeps it on top */
 	enum top_prompt prompt;

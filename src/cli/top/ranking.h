@@ -3,6 +3,7 @@
 /* The ranking turns a profile into the rows of top's table, as a query asks. */
 
 #include "base/pool.h"
+#include "format/format.h"
 #include "profile/cost.h"
 #include "profile/profile.h"
 
@@ -10,6 +11,7 @@
 #define TOP_MAX_TYPED 256
 
 enum top_view {
+	TOP_OWN_LINES,
 	TOP_FUNCTIONS,
 	TOP_LINES,
 	TOP_THREADS,
@@ -37,17 +39,20 @@ struct top_query {
 	enum top_view view;
 	enum top_order order;
 	bool python_only;  /* other frames count as the Python function that called them */
+	bool keeps_waits;  /* a wait keeps the frames that follow its call */
 	size_t type_shift; /* how many sample types after the default one */
 	char filter[TOP_MAX_TYPED];
 	struct top_step steps[TOP_MAX_STEPS];
 	size_t step_count;
+	struct format_options writing; /* what is own code, and where its text comes from */
 };
 
 /* A row of the table. Its strings are a target's raw text. */
 struct top_row {
 	const char *key; /* the same in every ranking */
 	const char *name;
-	const char *where;
+	const char *where;  /* for an own line, what its time went into */
+	const char *source; /* of an own line; else NULL */
 	enum frame_kind kind;
 	bool is_listed; /* it passes the filter */
 	struct cost cost;
@@ -63,7 +68,7 @@ struct top_ranking {
 
 static inline bool top_view_is_of_code(enum top_view view)
 {
-	return view == TOP_FUNCTIONS || view == TOP_LINES;
+	return view <= TOP_LINES;
 }
 
 /* Whether the rows of a view of code are callers. */
@@ -71,6 +76,10 @@ bool top_query_follows_callers(const struct top_query *query);
 
 /* The position of the sample type that is asked for. */
 size_t top_query_type(const struct top_query *query, const struct profile *profile);
+
+/* Whether a profile is of Python programs, and has a line of their own. */
+MUST_USE struct error *top_has_own_lines(const struct profile *profile,
+					 const struct top_query *query, bool *answer);
 
 /* Replaces what `ranking` holds. */
 MUST_USE struct error *top_rank(struct top_ranking *ranking, const struct profile *profile,

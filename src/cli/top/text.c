@@ -15,12 +15,14 @@
 #define ROOM_FOR_WHERE 50
 #define ROOM_FOR_AMOUNT 72
 #define ROOM_FOR_KIND 80
+#define ROOM_FOR_OWN_TOTAL 100
+#define ROOM_FOR_OWN_AMOUNT 130
 #define USUAL_NAME_WIDTH 32
 #define WIDEST_TABLE 400
 #define STEPS_SHOWN 4
 
-const char *const top_view_titles[TOP_VIEW_COUNT] = { "Functions", "Lines", "Threads", "Processes",
-						      "States" };
+const char *const top_view_titles[TOP_VIEW_COUNT] = { "Own lines", "Functions", "Lines",
+						      "Threads",   "Processes", "States" };
 
 PRINTF_LIKE(2) static void append(struct fitted_text *text, const char *format, ...)
 {
@@ -77,7 +79,7 @@ struct fitted_text top_text_scope(const struct top_model *model)
 	struct fitted_text text = { "" };
 
 	append(&text, "%s", top_view_titles[query->view]);
-	if (query->python_only)
+	if (query->python_only && query->view != TOP_OWN_LINES)
 		append(&text, ", Python only");
 	for (size_t i = 0; i < query->step_count; i++) {
 		if (nouns[query->steps[i].view])
@@ -98,9 +100,49 @@ struct fitted_text top_text_scope(const struct top_model *model)
 	return text;
 }
 
+/* The widths that some rows need of the three columns of text. */
+static struct top_columns measure(const struct top_ranking *ranking, size_t first_row,
+				  size_t row_count, int room)
+{
+	struct top_columns needed = { 0 };
+
+	for (size_t i = first_row; i < MIN(first_row + row_count, ranking->rows.count); i++) {
+		const struct top_row *row = &ranking->rows.items[i];
+
+		report_widen(&needed.name, row->name, room);
+		report_widen(&needed.where, row->where, room);
+		report_widen(&needed.source, row->source ?: "", room);
+	}
+	return needed;
+}
+
+/* Own lines have three texts, so their figures are the first to give way. */
+static struct top_columns own_columns(const struct top_ranking *ranking, int width,
+				      size_t first_row, size_t row_count)
+{
+	struct top_columns columns = { .total = width >= ROOM_FOR_OWN_TOTAL ? SHARE_WIDTH : 0,
+				       .amount = width >= ROOM_FOR_OWN_AMOUNT ? AMOUNT_WIDTH : 0 };
+	int room = MAX(
+		MIN(width, WIDEST_TABLE) - SHARE_WIDTH - columns.total - columns.amount - GAP, 0);
+	const struct top_columns needed = measure(ranking, first_row, row_count, room);
+
+	columns.name = room;
+	if (width < ROOM_FOR_WHERE)
+		return columns;
+	columns.name = MIN(MAX(needed.name, (int)strlen("*Caller")), room / 3);
+	room -= columns.name + 2 * GAP;
+	columns.where = MIN(MAX(needed.where, room / 3), MAX(room / 2, room - needed.source));
+	columns.where = MIN(columns.where, room - (int)strlen("Source"));
+	columns.source = room - columns.where;
+	return columns;
+}
+
 struct top_columns top_text_columns(const struct top_model *model, int width, size_t first_row,
 				    size_t row_count)
 {
+	if (model->query.view == TOP_OWN_LINES)
+		return own_columns(&model->ranking, width, first_row, row_count);
+
 	const struct top_ranking *ranking = &model->ranking;
 	bool is_of_code = top_view_is_of_code(model->query.view);
 	/* Lines cannot be told apart without their place, so the total gives way to it. */
@@ -115,24 +157,15 @@ struct top_columns top_text_columns(const struct top_model *model, int width, si
 	int room = MAX(MIN(width, WIDEST_TABLE) - SHARE_WIDTH - columns.total - columns.amount -
 			       columns.kind - GAP,
 		       0);
-	int names = 0;
-	int places = 0;
-	struct fitted_text text;
+	const struct top_columns needed = measure(ranking, first_row, row_count, room);
 
-	for (size_t i = first_row; i < MIN(first_row + row_count, ranking->rows.count); i++) {
-		int name = text_fit(&text, ranking->rows.items[i].name, room, false);
-		int place = text_fit(&text, ranking->rows.items[i].where, room, false);
-
-		names = MAX(names, name);
-		places = MAX(places, place);
-	}
 	/* Names get their usual width unless the rows need another, so columns rarely move. */
 	columns.name = room;
 	if (width >= (is_of_lines ? ROOM_FOR_TOTAL : ROOM_FOR_WHERE)) {
-		int spare = room - places - GAP;
+		int spare = room - needed.where - GAP;
 		int usual = MIN(USUAL_NAME_WIDTH, MAX(spare, room / 3));
 
-		columns.name = MIN(MAX(names, usual), MAX(room * 3 / 5, spare));
+		columns.name = MIN(MAX(needed.name, usual), MAX(room * 3 / 5, spare));
 		columns.where = MAX(room - columns.name - GAP, 0);
 	}
 	return columns;
@@ -150,22 +183,27 @@ static void write_numbers(struct fitted_text *text, const struct top_columns *co
 	append(text, "%*s%-*.*s", GAP, "", columns->kind, columns->kind, cells[3]);
 }
 
-static void write_names(struct top_line *line, const struct top_columns *columns, const char *name,
-			const char *where, bool is_path)
+/* A path keeps its end. */
+static void write_names(struct top_line *line, const struct top_columns *columns,
+			const struct top_row *row, enum top_view view)
 {
-	int width = text_fit(&line->name, name, columns->name, false);
+	int name = text_fit(&line->name, row->name, columns->name, view == TOP_OWN_LINES);
+	int where = text_fit(&line->where, row->where, columns->where,
+			     view == TOP_FUNCTIONS || view == TOP_LINES);
 
-	text_fit(&line->where, where, columns->where, is_path);
+	text_fit(&line->source, row->source ?: "", columns->source, false);
+	if (line->source.bytes[0])
+		append(&line->where, "%*s", columns->where - where + GAP, "");
 	if (line->where.bytes[0])
-		append(&line->name, "%*s", columns->name - width + GAP, "");
+		append(&line->name, "%*s", columns->name - name + GAP, "");
 }
 
 static void write_titles(struct top_line *line, const struct top_model *model,
 			 const struct top_columns *columns)
 {
 	static const char *const titles[TOP_VIEW_COUNT][2] = {
-		{ "Function", "Where" }, { "Function", "Line" }, { "Thread", "Id" },
-		{ "Process", "Id" },     { "State", "" },
+		{ "Line", "Went into" }, { "Function", "Where" }, { "Function", "Line" },
+		{ "Thread", "Id" },      { "Process", "Id" },     { "State", "" },
 	};
 	const struct top_query *query = &model->query;
 	bool is_of_code = top_view_is_of_code(query->view);
@@ -186,7 +224,11 @@ static void write_titles(struct top_line *line, const struct top_model *model,
 		      (const char *[]){ share, total, counts ? "Samples" : time, "Kind" });
 	append(&name, "%s%s", is_by_name ? "*" : "",
 	       is_of_code && top_query_follows_callers(query) ? "Caller" : titles[query->view][0]);
-	write_names(line, columns, name.bytes, titles[query->view][1], false);
+	write_names(line, columns,
+		    &(struct top_row){ .name = name.bytes,
+				       .where = titles[query->view][1],
+				       .source = "Source" },
+		    query->view);
 }
 
 void top_text_line(struct top_line *line, const struct top_model *model,
@@ -210,7 +252,7 @@ void top_text_line(struct top_line *line, const struct top_model *model,
 	write_numbers(&line->numbers, columns,
 		      (const char *[]){ shares[0], shares[1],
 					report_amount(&report, amount, sorted), kinds[row->kind] });
-	write_names(line, columns, row->name, row->where, top_view_is_of_code(model->query.view));
+	write_names(line, columns, row, model->query.view);
 }
 
 void top_text_print(FILE *stream, const struct top_model *model, int width, size_t row_limit)
@@ -219,6 +261,7 @@ void top_text_print(FILE *stream, const struct top_model *model, int width, size
 	const struct top_columns columns = top_text_columns(model, width, 0, row_limit);
 	size_t shown = MIN(row_limit, ranking->rows.count);
 	struct top_line line;
+	weight_t rest = 0;
 
 	fprintf(stream, "%s\n", top_text_summary(model).bytes);
 	if (model->query.step_count || model->query.filter[0] || model->query.python_only) {
@@ -227,9 +270,13 @@ void top_text_print(FILE *stream, const struct top_model *model, int width, size
 	}
 	for (size_t i = 0; shown && i <= shown; i++) {
 		top_text_line(&line, model, &columns, i ? &ranking->rows.items[i - 1] : NULL);
-		fprintf(stream, "%s%s%s\n", line.numbers.bytes, line.name.bytes, line.where.bytes);
+		fprintf(stream, "%s%s%s%s\n", line.numbers.bytes, line.name.bytes, line.where.bytes,
+			line.source.bytes);
 	}
+	for (size_t i = shown; i < ranking->rows.count; i++)
+		rest += ranking->rows.items[i].cost.self;
 	if (shown < ranking->rows.count)
-		fprintf(stream, "  and %zu more\n", ranking->rows.count - shown);
+		fprintf(stream, "  (%.1f%%)  and %zu more\n", percent(rest, ranking->total),
+			ranking->rows.count - shown);
 	fputc('\n', stream);
 }

@@ -14,6 +14,7 @@ struct top_columns {
 	int kind;
 	int name;
 	int where;
+	int source;
 };
 
 /* A line of the table. Its parts are safe to show, and each fills its columns. */
@@ -21,6 +22,7 @@ struct top_line {
 	struct fitted_text numbers;
 	struct fitted_text name;
 	struct fitted_text where;
+	struct fitted_text source;
 };
 
 extern const char *const top_view_titles[TOP_VIEW_COUNT];

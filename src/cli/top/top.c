@@ -32,6 +32,7 @@ struct view_settings {
 	uint64_t rows;
 	enum top_view view;
 	enum top_order order;
+	bool has_view;
 	bool is_plain;
 };
 
@@ -60,6 +61,14 @@ static struct error *set_rows(void *settings, const struct flag *flag, const cha
 	return parse_count(value, 1, UINT32_MAX, &((struct view_settings *)settings)->rows);
 }
 
+static struct error *set_view(void *settings, const struct flag *flag, const char *value)
+{
+	struct view_settings *view = settings;
+
+	view->has_view = true;
+	return flag_set_choice(&view->view, flag, value);
+}
+
 static const struct flag_group view_flags = {
 	.title = "View",
 	.flags =
@@ -70,9 +79,10 @@ static const struct flag_group view_flags = {
 			  flag_set_duration,
 			  .member = offsetof(struct view_settings, interval_ns) },
 			{ "view", 0, "WHAT",
-			  "functions (default), lines, threads, processes or states",
-			  flag_set_choice, .member = offsetof(struct view_settings, view),
-			  .choices = (const char *const[]){ "functions", "lines", "threads",
+			  "own (the default for Python: the program's own lines), functions (the "
+			  "default otherwise), lines, threads, processes or states",
+			  set_view,
+			  .choices = (const char *const[]){ "own", "functions", "lines", "threads",
 							    "processes", "states", NULL } },
 			{ "sort", 0, "BY", "self (default), total or name", flag_set_choice,
 			  .member = offsetof(struct view_settings, order),
@@ -212,6 +222,25 @@ static void see_command_out(struct top *top)
 	}
 }
 
+static struct top_model first_model(const struct top_settings *settings)
+{
+	const struct view_settings *view = &settings->view;
+	const struct shaping *shaping = settings->shaping.shaping;
+	enum frame_selection selection = settings->capture.selection;
+
+	return (struct top_model){
+		.query = { .view = view->has_view ? view->view : TOP_FUNCTIONS,
+			   .order = view->order,
+			   .keeps_waits = selection == FRAMES_ALL,
+			   .writing = { .layout = shaping_layout(shaping),
+					.own = shaping_own_code(shaping) } },
+		.home = view->has_view && view->view == TOP_OWN_LINES ? TOP_OWN_LINES
+								      : TOP_FUNCTIONS,
+		/* Whoever asks for other frames wants to see them. */
+		.awaits_own_lines = !view->has_view && selection_hides_plumbing(selection),
+	};
+}
+
 static int run(void *context, const struct operands *operands)
 {
 	struct top_settings *settings = context;
@@ -220,8 +249,7 @@ static int run(void *context, const struct operands *operands)
 	struct top top = {
 		.settings = settings,
 		.window.limits.span_ns = view->window_ns,
-		.model = { .query = { .view = view->view, .order = view->order },
-			   .layout = shaping_layout(settings->shaping.shaping) },
+		.model = first_model(settings),
 	};
 	bool has_screen = !view->is_plain && top_screen_is_possible();
 	struct error *error = has_screen ? top_backlog_open(&top.backlog, operands->command) : NULL;
@@ -253,7 +281,8 @@ const struct command top_command = {
 	.summary = "show live where a target spends its time",
 	.synopsis = "[FLAGS] -p PID[,PID] | -a | --cgroup PATH | -- COMMAND...",
 	.description =
-		"Shows the hottest functions, lines, threads or processes of the last few "
+		"Shows the hottest own lines, functions, lines, threads or processes of the last "
+		"few "
 		"seconds. The key ? lists the other keys. When not on a terminal it prints a "
 		"table at every interval.",
 	.examples =

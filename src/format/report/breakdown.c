@@ -65,16 +65,19 @@ void breakdown_spell(const struct breakdown *breakdown, char text[MAX_CALL_TEXT]
 
 bool line_causes_add(struct line_causes *causes, const struct blame *blame, double weight)
 {
-	return breakdown_add(&causes->calls, *blame->call ? blame->call : CALL_OF_NOTHING,
-			     weight) &&
-	       (!*blame->work || breakdown_add(&causes->works, blame->work, weight));
+	const char *call = *blame->call || !blame->is_own ? blame->call : CALL_OF_NOTHING;
+	bool is_said = !*blame->work || equals(blame->work, blame->is_own ? call : blame->library);
+
+	return breakdown_add(&causes->calls, call, weight) &&
+	       (is_said || breakdown_add(&causes->works, blame->work, weight));
 }
 
 void line_causes_spell(const struct line_causes *causes, char text[MAX_CALL_TEXT])
 {
 	*text = '\0';
 	append_parts(text, &causes->calls, causes->calls.total, "", ROOM_FOR_CALLS);
-	append_parts(text, &causes->works, causes->calls.total, ", incl. ", ROOM_FOR_WORKS);
+	append_parts(text, &causes->works, causes->calls.total, *text ? ", incl. " : "incl. ",
+		     ROOM_FOR_WORKS);
 }
 
 void line_causes_clear(struct line_causes *causes)

@@ -145,20 +145,25 @@ void report_spell_place(char text[MAX_PLACE_TEXT], const struct frame *frame)
 		sprintf(strchr(text, '\0'), ":%" PRIu32, frame->line);
 }
 
+void report_strip_source(char text[MAX_FITTED_BYTES], const char *line)
+{
+	size_t length;
+	size_t start = text_trim(line, &length);
+
+	snprintf(text, MAX_FITTED_BYTES, "%.*s", (int)MIN(length, MAX_FITTED_BYTES), line + start);
+	for (char *tab = text; (tab = strchr(tab, '\t'));)
+		*tab = ' ';
+}
+
 int report_source(const struct report *report, const struct frame *frame, int widest,
 		  struct fitted_text *out)
 {
 	const struct format_options *options = report->options;
 	const char *line =
 		options->source_line ? options->source_line(options->source_context, frame) : NULL;
-	size_t length;
-	size_t start = text_trim(line ?: "", &length);
 	char stripped[MAX_FITTED_BYTES];
 
-	snprintf(stripped, sizeof(stripped), "%.*s", (int)MIN(length, sizeof(stripped)),
-		 (line ?: "") + start);
-	for (char *tab = stripped; (tab = strchr(tab, '\t'));)
-		*tab = ' ';
+	report_strip_source(stripped, line ?: "");
 	return text_fit(out, stripped, widest, false);
 }
 

@@ -66,7 +66,10 @@ void report_print_cell(const struct report *report, const char *style, const cha
 /* A frame's line in short, as "shop/orders.py:39", or else its library. It may be empty. */
 void report_spell_place(char text[MAX_PLACE_TEXT], const struct frame *frame);
 
-/* The text of a frame's line, without its indentation. Gives its width: 0 if there is none. */
+/* A line of source without its indentation, and with spaces for tabs. It is still raw text. */
+void report_strip_source(char text[MAX_FITTED_BYTES], const char *line);
+
+/* The same of a frame's line, fitted. Gives its width: 0 if there is none. */
 int report_source(const struct report *report, const struct frame *frame, int widest,
 		  struct fitted_text *out);
 
