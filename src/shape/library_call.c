@@ -159,7 +159,10 @@ static struct library_call find_native(const struct ranked_stack *stack, size_t 
 			if (is_operating || frame->is_unnamed)
 				continue;
 		} else if (is_c_library(frame) && (stack->has_managed || frame->is_unnamed)) {
-			if (frame->is_unnamed || !makes_system_call(stack, i, end))
+			/* Alone, it is the call of a stack that has been through the view. */
+			bool is_alone = i == first && i + 1 == end;
+
+			if (frame->is_unnamed || !(is_alone || makes_system_call(stack, i, end)))
 				continue;
 		}
 		return frame->is_unnamed ? unnamed_run_at(stack, i, end) : call_of_frame(i);

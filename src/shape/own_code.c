@@ -50,17 +50,22 @@ static bool is_covered(const char *path, const char *given)
 	return false;
 }
 
-static bool is_given(const struct own_code *own, const struct frame *frame)
+bool own_path_covers(const char *given, const struct frame *frame)
 {
 	const char *module = frame->module ? frame->module->path : "";
+
+	if (!*given)
+		return false;
 	/* The sources of an installed library lay wherever it was built. */
-	const char *source =
-		path_in_packages(module) || is_in_interpreter(frame) ? "" : frame->file;
+	return is_covered(module, given) ||
+	       (!path_in_packages(module) && !is_in_interpreter(frame) &&
+		is_covered(frame->file, given));
+}
 
+static bool is_given(const struct own_code *own, const struct frame *frame)
+{
 	for (uint32_t i = 0; own && i < pool_count(&own->paths); i++) {
-		const char *given = pool_bytes(&own->paths, i);
-
-		if (*given && (is_covered(module, given) || is_covered(source, given)))
+		if (own_path_covers(pool_bytes(&own->paths, i), frame))
 			return true;
 	}
 	return false;

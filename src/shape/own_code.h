@@ -1,7 +1,7 @@
 #pragma once
 
 /* Own code is what the user wrote and can change, as opposed to what is installed beside it. This
- * module ranks the frames of a stack by how near to that they are. docs/shaping.md has the rules.
+ * module ranks the frames of a stack by how near to that they are. docs/own-code.md has the rules.
  */
 
 #include "base/frame.h"
@@ -13,6 +13,10 @@ struct own_code {
 };
 
 MUST_USE bool own_code_add(struct own_code *own, const char *path);
+
+/* Whether one of its paths makes a frame own. */
+bool own_path_covers(const char *given, const struct frame *frame);
+
 void own_code_clear(struct own_code *own);
 
 enum rank {

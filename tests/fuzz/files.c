@@ -41,6 +41,7 @@ static bool use_profile(struct profile *profile, struct error *outcome, size_t c
 		write_and_reread(profile, choice % (FORMAT_TRACE + 1));
 		require(succeeds(shaping_new(&shaping)));
 		require(succeeds(shaping_set(shaping, "limit", "3")));
+		require(choice % 3 || succeeds(shaping_set(shaping, "frames", "own")));
 		succeeds(profile_reshape(&profile, shaping));
 		shaping_free(shaping);
 	}

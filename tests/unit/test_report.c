@@ -146,6 +146,28 @@ static void the_only_escape_codes_are_colours_that_were_asked_for(void **state)
 	assert_null(strstr(colored, "\033[2J"));
 }
 
+static void long_and_wide_names_keep_the_columns(void **state)
+{
+	static const char *const rows[] = {
+		"  Kind    Function                                                  Where\n",
+		"  python  ..xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx.end  a.py\n",
+		"  python  \u8a08\u7b97                                                      "
+		"a.py\n",
+		"  python  a\\nb                                                      a.py\n",
+	};
+	struct profile *profile = new_cpu_profile();
+	char name[3000] = "";
+
+	(void)state;
+	strcpy((char *)memset(name, 'x', sizeof(name) - 5) + sizeof(name) - 5, ".end");
+	ADD(profile, 1, PYTHON(name, "a.py", 1), PYTHON("\u8a08\u7b97", "a.py", 2),
+	    PYTHON("a\nb", "a.py", 3));
+
+	AUTO_FREE char *text = render(profile, FORMAT_TEXT, false, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+		assert_contains(text, rows[i]);
+}
+
 static void no_samples_are_said_to_be_none(void **state)
 {
 	AUTO_FREE char *text = render(new_cpu_profile(), FORMAT_TEXT, false, NULL);
@@ -186,6 +208,7 @@ int main(void)
 		cmocka_unit_test(a_report_reads_like_this),
 		cmocka_unit_test(what_is_left_out_is_accounted_for),
 		cmocka_unit_test(the_only_escape_codes_are_colours_that_were_asked_for),
+		cmocka_unit_test(long_and_wide_names_keep_the_columns),
 		cmocka_unit_test(no_samples_are_said_to_be_none),
 	};
 

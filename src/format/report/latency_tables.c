@@ -338,11 +338,7 @@ static struct error *print_own_totals(const struct page *page)
 	vector_for_each(row, rows)
 		is_whole = is_whole && add_stacks(page, row, &costs, &part.total);
 
-	struct error *error = is_whole ? NULL : error_oom();
-	if (!error && !costs.lines.count)
-		report_print_own_hint(&part);
-	if (!error && rows->count)
-		error = report_print_own_totals(&part, &costs);
+	struct error *error = is_whole ? report_print_own_totals(&part, &costs) : error_oom();
 	own_costs_clear(&costs);
 	return error;
 }

@@ -73,10 +73,8 @@ void report_print_own_lines(const struct report *report, const struct own_costs 
 	char text[MAX_CALL_TEXT];
 	double rest = 0;
 
-	if (!count) {
-		report_print_own_hint(report);
+	if (!count)
 		return;
-	}
 	while (shown > 1 &&
 	       share(report, costs->lines.items[shown - 1].causes.calls.total) < LEAST_PERCENT)
 		shown--;
@@ -97,15 +95,31 @@ void report_print_own_lines(const struct report *report, const struct own_costs 
 	fputc('\n', report->stream);
 }
 
-void report_print_own_hint(const struct report *report)
+static bool covers_any(const struct report *report, const char *given)
+{
+	vector_for_each(frame, &report->distinct.examples) {
+		if (own_path_covers(given, frame))
+			return true;
+	}
+	return false;
+}
+
+static void print_hints(const struct report *report, const struct own_costs *costs)
 {
 	const struct own_code *own = report->options->own;
 
-	fputs(own && pool_count(&own->paths)
-		      ? "\nNo line is the program's own: --own matches none of the files below.\n"
-		      : "\nNo line is the program's own. If it is installed, name its package with "
-			"--own.\n",
-	      report->stream);
+	if (!costs->lines.count)
+		fputs("\nNo line is the program's own. If it is installed, name its package with "
+		      "--own.\n",
+		      report->stream);
+	for (uint32_t i = 0; own && i < pool_count(&own->paths); i++) {
+		if (covers_any(report, pool_bytes(&own->paths, i)))
+			continue;
+		fputs("\n--own ", report->stream);
+		text_print(report->stream, pool_bytes(&own->paths, i));
+		fputs(" matches no frame. Give a package's name, or a part of a path below.\n",
+		      report->stream);
+	}
 }
 
 /* Of equals, the caller was seen last. */
@@ -151,8 +165,10 @@ static void print_libraries(const struct report *report, const struct breakdown 
 
 struct error *report_print_own_totals(const struct report *report, const struct own_costs *costs)
 {
+	print_hints(report, costs);
 	if (costs->lines.count)
 		TRY(print_functions(report, costs));
-	print_libraries(report, &costs->libraries);
+	if (table_count(&costs->libraries.parts))
+		print_libraries(report, &costs->libraries);
 	return NULL;
 }

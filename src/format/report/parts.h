@@ -94,10 +94,7 @@ MUST_USE struct error *report_print_stack(const struct report *report, size_t ra
 
 void report_print_own_lines(const struct report *report, const struct own_costs *costs);
 
-/* Says why a Python program has no own lines. */
-void report_print_own_hint(const struct report *report);
-
-/* The tables of own functions and of libraries. */
+/* The tables of own functions and of libraries, after any hint on --own. */
 MUST_USE struct error *report_print_own_totals(const struct report *report,
 					       const struct own_costs *costs);
 
