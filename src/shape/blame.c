@@ -147,6 +147,13 @@ void blame_spell_chain(const struct ranked_stack *stack, const struct blame *bla
 	const char *python = NULL;
 	const char *last = "";
 
+	*text = '\0';
+	/* Work is spread over many functions, each of which would be too small to show. */
+	if (!is_waiting && blame->is_own && stack->has_managed) {
+		append(text, blame->work, &last);
+		append(text, blame->call, &last);
+		return;
+	}
 	for (size_t i = stack->frames.count; --i > blame->line && !python;) {
 		const struct frame *frame = frame_at(stack, i);
 		enum rank rank = stack->frames.items[i].rank;
@@ -159,7 +166,6 @@ void blame_spell_chain(const struct ranked_stack *stack, const struct blame *bla
 		else if (rank != RANK_NAMELESS && !native)
 			native = frame->name;
 	}
-	*text = '\0';
 	append(text, entry ?: is_waiting ? wrapper : NULL, &last);
 	append(text, native, &last);
 	/* The frames of an import say nothing that its name does not. */

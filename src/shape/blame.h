@@ -29,7 +29,8 @@ MUST_USE bool blame_stack(const struct ranked_stack *stack, struct pool *names,
 void blame_only_sources(const struct ranked_stack *stack, struct pool *names, struct blame *blame);
 
 /* What a stack does beyond its line, innermost first: the system call, the native function behind
- * it, the Python function behind that, and the own line's call. */
+ * it, the Python function behind that, and the own line's call. A Python line that runs has only
+ * its work and its call. */
 void blame_spell_chain(const struct ranked_stack *stack, const struct blame *blame, bool is_waiting,
 		       char text[MAX_CALL_TEXT]);
 

@@ -11,6 +11,7 @@
 #include "cli/session.h"
 #include "cli/top/screen.h"
 #include "cli/top/text.h"
+#include "collect/source_pool.h"
 #include "profile/history.h"
 #include "profile/reshape.h"
 
@@ -49,6 +50,8 @@ struct top {
 	const struct top_settings *settings;
 	struct session session;
 	struct recording *recording;
+	struct source_pool *sources;
+	uint64_t sources_tidied_at;
 	struct history window;
 	struct top_model model;
 	struct top_backlog backlog; /* open if there is to be a screen */
@@ -139,7 +142,13 @@ static struct error *renew(struct top *top)
 		return NULL;
 	TRY(history_sum(&top->window, &sum));
 	top->model.counts = *recording_counts(top->recording);
-	return top_model_show(&top->model, sum);
+	TRY(top_model_show(&top->model, sum));
+	/* A program that is edited and started again gets its new text after a window. */
+	if (monotonic_ns() - top->sources_tidied_at >= top->settings->view.window_ns) {
+		source_pool_forget_ended(top->sources);
+		top->sources_tidied_at = monotonic_ns();
+	}
+	return NULL;
 }
 
 /* A reader that has left, like `head`, ends the run and is no error. */
@@ -264,11 +273,16 @@ static int run(void *context, const struct operands *operands)
 	settings->sampling.selection = settings->capture.selection;
 	recording_configure(&settings->sampling, &options.capture);
 	error = session_open(&top.session, &settings->target, &options, operands->command);
+	error = error ?: source_pool_follow(top.session.collector, &top.sources);
+	top.model.query.writing.source_line = source_pool_line;
+	top.model.query.writing.source_context = top.sources;
+	top.sources_tidied_at = monotonic_ns();
 	error = error
 			?: recording_start(top.session.collector, &settings->sampling,
 					   &top.recording);
 	error = error ?: show(&top);
 	recording_free(top.recording);
+	source_pool_free(top.sources);
 	history_clear(&top.window);
 	top_model_clear(&top.model);
 	see_command_out(&top);

@@ -11,9 +11,10 @@
 #define CALLS_SHOWN 3
 #define STACKS_SHOWN 5
 
-/* In percent: of its section for a line, and of its line for a call. */
+/* In percent: of its section for a line, of its line for a call, and of its line's running time for
+ * work. */
 #define LEAST_LINE_SHARE 1
-#define LEAST_WAIT_SHARE 5
+#define LEAST_CALL_SHARE 5
 #define LEAST_WORK_SHARE 20
 
 #define TIME_WIDTH 9
@@ -108,9 +109,10 @@ static void print_calls(const struct page *page, const struct latency_row *row)
 		const struct latency_call *call = table_key(ns);
 		double share = share_of(*ns, row->sum.ns);
 
-		if (share < LEAST_WAIT_SHARE)
+		if (share < LEAST_CALL_SHARE)
 			return;
-		if (call->state == LATENCY_RUNNING && share < LEAST_WORK_SHARE)
+		if (call->state == LATENCY_RUNNING &&
+		    share_of(*ns, row->sum.by_state[LATENCY_RUNNING]) < LEAST_WORK_SHARE)
 			continue;
 		fprintf(page->stream, "%*s%s %s in ", TIME_WIDTH + 2, "", report_time(text, *ns),
 			latency_state_names[call->state]);

@@ -228,8 +228,9 @@ def test_top_opens_on_own_lines(tmux, target, shop, installed):
     tmux.type(f"/{place('package').strip()}\n")
     tmux.wait_for(lambda screen: "matching" in screen and re.search(row, screen))
     tmux.press("Enter")
-    screen = tmux.wait_for(lambda screen: "callers of" in screen and "prepare(10)" in screen)
-    assert "prepare(30)" in screen and "timed(step)" in screen
+    screen = tmux.wait_for(lambda screen: "callers of" in screen and "prepare(10)" in screen
+                           and "prepare(30)" in screen)
+    assert "zlib" not in screen
     tmux.press("Escape", "1")
     tmux.wait_for(lambda screen: re.search(r"python +add_up ", screen))
     tmux.press("0")
