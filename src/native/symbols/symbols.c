@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "native/symbols/cold_parts.h"
 #include "native/symbols/cython_name.h"
 #include "native/symbols/cython_sources.h"
 #include "native/symbols/debug_info.h"
@@ -28,6 +29,7 @@ struct symbols {
 	struct plt plt;
 	struct method_tables methods; /* loaded for the first address without a symbol */
 	struct frame_table frames;    /* opened on first need */
+	struct cold_parts cold_parts;
 	struct debug_info debug;
 	struct cython_names cython_names;
 	struct cython_sources cython_sources;
@@ -56,6 +58,7 @@ void symbols_free(struct symbols *symbols)
 		symbol_table_clear(&symbols->tables[i]);
 	plt_clear(&symbols->plt);
 	method_tables_clear(&symbols->methods);
+	cold_parts_clear(&symbols->cold_parts);
 	frame_table_close(&symbols->frames);
 	cython_names_clear(&symbols->cython_names);
 	cython_sources_clear(&symbols->cython_sources);
@@ -142,14 +145,11 @@ static bool name_stub(struct symbols *symbols, uint64_t address, struct native_n
 	return true;
 }
 
-/* By the unwind tables; 0 if they do not cover the address. */
-static uint64_t function_start(struct symbols *symbols, uint64_t address)
+static bool find_function(struct symbols *symbols, uint64_t address, struct frame_entry *entry)
 {
-	struct frame_entry entry;
-
 	if (!symbols->frames.identification)
 		frame_table_open_eh_frame(&symbols->frames, symbols->image);
-	return frame_table_find(&symbols->frames, address, &entry) ? entry.function.address : 0;
+	return frame_table_find(&symbols->frames, address, entry);
 }
 
 /* An object that was stripped before it was linked leaves a gap even in a full table. Its unwind
@@ -157,19 +157,12 @@ static uint64_t function_start(struct symbols *symbols, uint64_t address)
 static char *label_at(struct symbols *symbols, struct symbol_table *table, uint64_t address)
 {
 	uint64_t start;
+	struct frame_entry entry;
 	AUTO_FREE char *label = symbol_table_label_at(table, address, &start);
 
-	return label && function_start(symbols, address) <= start ? TAKE(label) : NULL;
-}
-
-static const char *method_at(struct symbols *symbols, uint64_t address)
-{
-	if (!symbols->has_loaded_methods)
-		method_tables_load(&symbols->methods, &symbols->tables[TABLE_DYNAMIC]);
-	symbols->has_loaded_methods = true;
-	return table_count(&symbols->methods.functions)
-		       ? method_tables_name(&symbols->methods, function_start(symbols, address))
-		       : NULL;
+	if (!label || (find_function(symbols, address, &entry) && entry.function.address > start))
+		return NULL;
+	return TAKE(label);
 }
 
 /* Symbols go before DWARF, so that a function is called the same with and without it. */
@@ -182,6 +175,25 @@ static const char *symbol_at(struct symbols *symbols, uint64_t address)
 	for (size_t i = 0; !symbol && i < TABLE_DYNAMIC; i++)
 		symbol = label_at(symbols, &symbols->tables[i], address);
 	return symbol ? pool_string(&symbols->strings, symbol) : NULL;
+}
+
+/* A cold part has the name of its function, which may be a symbol. */
+static bool name_built_in(struct symbols *symbols, uint64_t address, struct native_name *name)
+{
+	struct frame_entry entry;
+
+	if (!symbols->has_loaded_methods)
+		method_tables_load(&symbols->methods, &symbols->tables[TABLE_DYNAMIC]);
+	symbols->has_loaded_methods = true;
+	if (!table_count(&symbols->methods.functions) || !find_function(symbols, address, &entry))
+		return false;
+
+	uint64_t owner = cold_parts_owner(&symbols->cold_parts, &symbols->methods, &symbols->frames,
+					  symbols->image, &entry);
+	if (owner && (name->name = symbol_at(symbols, owner)))
+		return make_readable(symbols, name, "");
+	name->name = method_tables_name(&symbols->methods, owner ?: entry.function.address);
+	return name->name;
 }
 
 static size_t look_up_lines(struct symbols *symbols, uint64_t address,
@@ -217,9 +229,8 @@ size_t symbols_lookup(struct symbols *symbols, const struct file_access *access,
 	const char *symbol = symbol_at(symbols, address);
 	if (symbol)
 		names[count - 1].name = symbol;
-	/* Python's names are readable as they are, and a method may be called cold. */
 	if (count == 1 && !names[0].name)
-		return (names[0].name = method_at(symbols, address)) != NULL;
+		return name_built_in(symbols, address, &names[0]);
 	for (size_t i = 0; i < count; i++) {
 		/* To Go, main.cold is a function of its own. */
 		bool is_go = symbols->go.count && names[i].name && names[i].name[0] != '_';

@@ -307,3 +307,12 @@ bool frame_table_find(struct frame_table *table, uint64_t address, struct frame_
 	       read_entry(table, &record, entry) && address >= entry->function.address &&
 	       address - entry->function.address < entry->function.size;
 }
+
+bool frame_table_next(struct frame_table *table, const struct frame_entry *entry,
+		      struct frame_entry *next)
+{
+	Dwarf_Off offset = entry->program.bytes + entry->program.size - entry->section;
+	Dwarf_CFI_Entry record;
+
+	return read_record(table, offset, &offset, &record) && read_entry(table, &record, next);
+}

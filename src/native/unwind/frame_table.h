@@ -44,3 +44,7 @@ void frame_table_open_debug_frame(struct frame_table *table, const struct image 
 void frame_table_close(struct frame_table *table);
 
 bool frame_table_find(struct frame_table *table, uint64_t address, struct frame_entry *entry);
+
+/* The entry that follows one in the section. */
+bool frame_table_next(struct frame_table *table, const struct frame_entry *entry,
+		      struct frame_entry *next);

@@ -5,7 +5,6 @@
 #include "python/interpreter/stored_pointer.h"
 
 /* Several times the largest evaluator. */
-#define MAX_FUNCTION_BYTES (512 << 10)
 #define MAX_CONSTRUCTOR_BYTES (16 << 10)
 #define MAX_ACCESSOR_BYTES 128
 
@@ -41,22 +40,6 @@ struct scan {
 	uint64_t branch_target;
 	struct registers at_branch;
 };
-
-void python_code_find_exits(const struct image *image, struct image_symbol code, branches *exits)
-{
-	struct code_reader reader = { .image = image };
-
-	for (uint64_t done = 0; done < MIN(code.size, MAX_FUNCTION_BYTES);
-	     done += INSTRUCTION_BYTES) {
-		struct instruction next = arm64_decode(&reader, code.address + done);
-		struct branch found = { next.target, next.operation == OPERATION_CALL };
-
-		if ((found.is_call || next.operation == OPERATION_JUMP ||
-		     next.operation == OPERATION_BRANCH) &&
-		    found.target - code.address >= code.size && !vector_push(exits, found))
-			return;
-	}
-}
 
 bool python_code_calls(const struct image *image, struct image_symbol code, uint64_t target)
 {

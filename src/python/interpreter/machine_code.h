@@ -3,18 +3,7 @@
 /* Reading an interpreter's machine code, to find the variables and functions that no symbol names.
  * x86_64_code.c and arm64_code.c implement it. */
 
-#include "base/vector.h"
 #include "native/image.h"
-
-struct branch {
-	uint64_t target;
-	bool is_call;
-};
-
-typedef VECTOR(struct branch) branches;
-
-/* Appends the direct calls and jumps that leave `code`. */
-void python_code_find_exits(const struct image *image, struct image_symbol code, branches *exits);
 
 /* Whether `code` has a direct call of `target`. */
 bool python_code_calls(const struct image *image, struct image_symbol code, uint64_t target);

@@ -1,6 +1,8 @@
 #include "python/interpreter/roles.h"
 
+#include "native/exits.h"
 #include "native/symbols/symbol_name.h"
+#include "native/unwind/frame_program.h"
 #include "python/interpreter/machine_code.h"
 #include "python/interpreter/stored_pointer.h"
 
@@ -118,16 +120,7 @@ static void find_exits(struct survey *survey, struct image_symbol code, branches
 	if (code.size > MAX_DECODED_BYTES - survey->decoded_bytes)
 		return;
 	survey->decoded_bytes += code.size;
-	python_code_find_exits(survey->image, code, exits);
-}
-
-/* A tail call arrives with at most a return address on the stack. A jump to another part of the
- * same function brings the whole frame along. */
-static bool continues_frame(struct cfi *cfi, uint64_t target)
-{
-	struct recovery cfa = cfi_rule_at(cfi, target, false)->cfa;
-
-	return cfa.kind == RECOVER_SUM && (cfa.base != REGISTER_SP || cfa.offset > CALL_PUSH_BYTES);
+	exits_find(survey->image, code, exits);
 }
 
 static void add_with_parts(struct survey *survey, struct image_symbol function, code_parts *parts)
@@ -140,7 +133,7 @@ static void add_with_parts(struct survey *survey, struct image_symbol function, 
 	vector_for_each(branch, &exits) {
 		if (!branch->is_call && !code_parts_hold(parts, branch->target) &&
 		    cfi_function_at(survey->cfi, branch->target, &part) &&
-		    continues_frame(survey->cfi, branch->target))
+		    rule_continues_frame(cfi_rule_at(survey->cfi, branch->target, false)))
 			add_part(parts, part, MAX_PARTS);
 	}
 	vector_free(&exits);

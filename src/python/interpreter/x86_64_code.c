@@ -27,20 +27,6 @@ static bool advance(struct scan *scan)
 	return scan->at < scan->end && x86_64_decode(&scan->reader, scan->at, &scan->next);
 }
 
-void python_code_find_exits(const struct image *image, struct image_symbol code, branches *exits)
-{
-	for (struct scan scan = scan_of(image, code.address, MIN(code.size, MAX_FUNCTION_BYTES));
-	     advance(&scan);) {
-		struct branch found = { .is_call = scan.next.info.mnemonic == ZYDIS_MNEMONIC_CALL };
-
-		if (scan.next.info.raw.imm[0].is_relative &&
-		    ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&scan.next.info, &scan.next.operands[0],
-							  scan.at, &found.target)) &&
-		    found.target - code.address >= code.size && !vector_push(exits, found))
-			return;
-	}
-}
-
 bool python_code_calls(const struct image *image, struct image_symbol code, uint64_t target)
 {
 	uint64_t called;

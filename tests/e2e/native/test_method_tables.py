@@ -151,6 +151,20 @@ def has_word_of(name, symbols):
     return any(word[:3] in symbols for word in member.lower().split("_") if word)
 
 
+def check_cold_parts(functions, frames):
+    """Each must have the name of the very function that its symbol says it is a part of."""
+    names = {}
+    for address, frame in frames.items():
+        for symbol in functions[address]:
+            names.setdefault(symbol, set()).add(frame.name)
+    # An empty part shares its address with the next.
+    parts = {address: [symbol.partition(".cold")[0] for symbol in symbols]
+             for address, symbols in functions.items() if all(".cold" in each for each in symbols)}
+    assert len(parts.keys() & frames) >= len(parts) // 10
+    for address in parts.keys() & frames:
+        assert any(frames[address].name in names.get(owner, ()) for owner in parts[address])
+
+
 def check_against_symbols(file, with_symbols, folder, probe=NAME_PROBE):
     functions = functions_of(with_symbols)
     frames = table_names(file, functions, folder, probe)
@@ -166,6 +180,8 @@ def check_against_symbols(file, with_symbols, folder, probe=NAME_PROBE):
                   or has_word_of(frame.name, symbols)):
             unlike.append((frame.name, symbols))
     assert len(unlike) < 10, unlike
+
+    check_cold_parts(functions, names_without_symbols(file, functions, folder, probe))
 
     # What a mixed stack hides must not depend on where its names came from.
     tool("llvm-strip", "--strip-debug", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink", "-o",
