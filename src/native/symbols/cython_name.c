@@ -5,6 +5,7 @@
 
 #define MAX_NAME_BYTES 512
 #define MAX_SCOPES 16
+#define MAX_WRAPPERS_TRIED 16
 #define MAX_CONSTANTS_BYTES (64 << 20)
 #define DIGITS "0123456789"
 #define PREFIX "__pyx_"
@@ -210,6 +211,7 @@ struct wrapper_search {
 	char found[MAX_NAME_BYTES];
 	const struct image *image;
 	size_t scope_count;
+	int tried;
 };
 
 static void consider_wrapper(void *context, const struct function_symbol *symbol)
@@ -221,7 +223,8 @@ static void consider_wrapper(void *context, const struct function_symbol *symbol
 	struct parts parts;
 
 	if (*search->found || !starts_with(wrapper, search->prefix) ||
-	    strspn(wrapper + strlen(search->prefix), DIGITS))
+	    strspn(wrapper + strlen(search->prefix), DIGITS) ||
+	    search->tried++ >= MAX_WRAPPERS_TRIED)
 		return;
 
 	size_t length = start == symbol->name

@@ -87,12 +87,12 @@ static bool read_name(struct scan *scan, uint64_t address, const char *allowed, 
 {
 	size_t size = MAX_NAME_BYTES;
 
-	if (!is_in_file(scan, address) || !may_step(scan))
+	if (!is_in_file(scan, address))
 		return false;
-	while (!image_file_offset(scan->image, address, size, &(uint64_t){ 0 }))
+	while (may_step(scan) && !image_file_offset(scan->image, address, size, &(uint64_t){ 0 }))
 		size--;
-	return image_read(scan->image, address, name, size) && memchr(name, '\0', size) &&
-	       strspn(name, LETTERS) && !name[strspn(name, allowed)];
+	return !scan->has_failed && image_read(scan->image, address, name, size) &&
+	       memchr(name, '\0', size) && strspn(name, LETTERS) && !name[strspn(name, allowed)];
 }
 
 /* Cython has a second record of each method, which belongs to no table. */
@@ -325,17 +325,17 @@ static void try_owner(struct scan *scan, uint64_t address, const uint64_t *word)
 }
 
 /* Documentation that is filled in at run time lies beyond the file's bytes. */
-static bool may_be_documentation(const struct scan *scan, uint64_t address)
+static bool may_be_documentation(struct scan *scan, uint64_t address)
 {
 	uint8_t first;
 
 	if (!is_in_file(scan, address))
 		return !address || address >= scan->code.limit;
-	return image_read(scan->image, address, &first, 1) &&
+	return may_step(scan) && image_read(scan->image, address, &first, 1) &&
 	       (!first || first == '\n' || (first >= ' ' && first <= '~'));
 }
 
-static bool has_method_details(const struct scan *scan, const uint64_t *method)
+static bool has_method_details(struct scan *scan, const uint64_t *method)
 {
 	return is_calling_convention(method[METHOD_FLAGS]) &&
 	       may_be_documentation(scan, method[METHOD_DOC]);

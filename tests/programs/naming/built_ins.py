@@ -60,7 +60,7 @@ def functions():
             yield address, text(word(id(owner) + HEADER, 1)) + "." + name
     for module in list(sys.modules.values()):
         for value in list(getattr(module, "__dict__", {}).values()):
-            if type(value) is not types.BuiltinFunctionType:
+            if not issubclass(type(value), types.BuiltinFunctionType):
                 continue
             address = word(word(id(value) + HEADER), 1)
             if isinstance(value.__self__, types.ModuleType) and sys.version_info[0] > 2:
