@@ -87,6 +87,7 @@ static struct error *write_result(const struct record_settings *settings,
 {
 	const struct shaping *shaping = settings->shaping.shaping;
 	struct format_options options = { .color = output_wants_color(output),
+					  .columns = output_columns(output),
 					  .layout = shaping_layout(shaping),
 					  .own = shaping_own_code(shaping),
 					  .source_line = sources ? source_pool_line : NULL,

@@ -35,6 +35,7 @@ bool format_keeps_time_order(enum format format);
 
 struct format_options {
 	bool color;                 /* text only */
+	int columns;                /* text only: those of the terminal, or 0 */
 	struct stack_layout layout; /* text, and for folded the direction */
 	bool by_share; /* a comparison is of shares of each side's total, not of amounts */
 	const struct own_code *own; /* text and html; may be NULL */

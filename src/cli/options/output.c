@@ -1,6 +1,7 @@
 #include "cli/options/output.h"
 
 #include <errno.h>
+#include <sys/ioctl.h>
 #include <time.h>
 
 #include "cli/inheritance.h"
@@ -113,6 +114,15 @@ struct error *output_settings_open(const struct output_settings *settings, struc
 		output_set_owner(output, user, group);
 	*out = output;
 	return NULL;
+}
+
+int output_columns(const struct output *output)
+{
+	struct winsize size = { 0 };
+
+	return output_is_terminal(output) && ioctl(output_fd(output), TIOCGWINSZ, &size) == 0
+		       ? size.ws_col
+		       : 0;
 }
 
 bool output_wants_color(const struct output *output)

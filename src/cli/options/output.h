@@ -35,3 +35,6 @@ MUST_USE struct error *output_settings_open(const struct output_settings *settin
 
 /* True on a terminal, unless NO_COLOR is set. */
 bool output_wants_color(const struct output *output);
+
+/* The width of the terminal, or 0 if the output is none. */
+int output_columns(const struct output *output);

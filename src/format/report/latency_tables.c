@@ -20,6 +20,7 @@
 #define TIME_WIDTH 9
 #define SHARE_WIDTH 7
 #define WIDEST_SOURCE 64
+#define NARROWEST_SOURCE 24
 
 struct page {
 	const struct report *report;
@@ -172,6 +173,26 @@ static void print_rest(const struct page *page, const latency_rows *rows, size_t
 	fprintf(page->stream, "%zu more\n", rows->count - shown);
 }
 
+/* How wide a source line may be. 0 if the terminal has no room beside the figures and names. */
+static int room_for_source(const struct page *page, const latency_rows *rows, size_t shown)
+{
+	int room = page->report->options->columns - 2 * TIME_WIDTH - 2 * COLUMN_GAP - 1;
+	int longest = 0;
+
+	if (!page->report->options->columns)
+		return WIDEST_SOURCE;
+	for (enum latency_state state = 0; state < LATENCY_STATE_COUNT; state++)
+		room -= page->latency.total.by_state[state] > 0 ? column_width(state) : 0;
+	for (size_t i = 0; i < shown; i++) {
+		const struct frame *frame = frame_of(page, &rows->items[i]);
+		char place[MAX_PLACE_TEXT];
+
+		report_spell_place(place, frame);
+		longest = MAX(longest, (int)(strlen(frame->name) + strlen(place) + strlen(" ()")));
+	}
+	return room - longest < NARROWEST_SOURCE ? 0 : MIN(room - longest, WIDEST_SOURCE);
+}
+
 static void print_lines(struct page *page, enum latency_section section, const char *heading,
 			size_t limit)
 {
@@ -185,17 +206,19 @@ static void print_lines(struct page *page, enum latency_section section, const c
 
 	if (!rows->count)
 		return;
-	for (; shown < MIN(rows->count, limit); shown++) {
-		const struct latency_row *row = &rows->items[shown];
+	while (shown < MIN(rows->count, limit) &&
+	       (!shown || matters(&rows->items[shown].sum, whole)))
+		shown++;
 
-		if (shown && !matters(&row->sum, whole))
-			break;
-		widths[shown] = row->line.is_own ? report_source(page->report, frame_of(page, row),
-								 WIDEST_SOURCE, &sources[shown])
-						 : 0;
-		if (widths[shown])
-			column =
-				MAX(column, MAX(widths[shown], (int)strlen("Source")) + COLUMN_GAP);
+	int room = room_for_source(page, rows, shown);
+	for (size_t i = 0; i < shown; i++) {
+		const struct latency_row *row = &rows->items[i];
+
+		widths[i] = row->line.is_own ? report_source(page->report, frame_of(page, row),
+							     room ?: WIDEST_SOURCE, &sources[i])
+					     : 0;
+		if (widths[i] && room)
+			column = MAX(column, MAX(widths[i], (int)strlen("Source")) + COLUMN_GAP);
 	}
 	snprintf(titles, sizeof(titles), "%-*.*sLine", column, column, "Source");
 	report_print_heading(page->report, heading);
@@ -204,10 +227,14 @@ static void print_lines(struct page *page, enum latency_section section, const c
 		const struct latency_row *row = &rows->items[i];
 
 		print_sum(page, &row->sum, whole->ns);
-		fprintf(page->stream, "%s%*s", widths[i] ? sources[i].bytes : "",
-			column - widths[i], "");
+		if (column)
+			fprintf(page->stream, "%s%*s", widths[i] ? sources[i].bytes : "",
+				column - widths[i], "");
 		print_line_name(page, row);
 		fputc('\n', page->stream);
+		if (widths[i] && !column)
+			fprintf(page->stream, "%*s%s\n", TIME_WIDTH + COLUMN_GAP, "",
+				sources[i].bytes);
 		print_calls(page, row);
 		keep_stack(page, row);
 	}

@@ -12,6 +12,10 @@
 #define WIDEST_PLACE 40
 #define WIDEST_CAUSES 72
 #define WIDEST_SOURCE 100
+#define NARROWEST_SOURCE 36
+#define CAUSES_INDENT 12
+#define WENT_INTO "into "
+#define SHARE_WIDTH 10
 #define SHARE_FORMAT "  %5.1f%%  "
 
 struct line_cells {
@@ -19,51 +23,89 @@ struct line_cells {
 	char causes[MAX_CALL_TEXT];
 };
 
+/* The widths of the columns. */
+struct line_columns {
+	int place;
+	int causes;
+	int source;
+	bool has_two_rows; /* the terminal is too narrow for one, so the causes go below the source
+			    */
+};
+
 static double share(const struct report *report, double weight)
 {
 	return report->total ? 100 * weight / (double)report->total : 0;
 }
 
-static void print_source(const struct report *report, const struct frame *frame)
+static void print_source(const struct report *report, const struct frame *frame, int width)
 {
 	struct fitted_text text;
 
-	if (report_source(report, frame, WIDEST_SOURCE, &text)) {
-		fputs(text.bytes, report->stream);
+	if (report_source(report, frame, width, &text)) {
+		fprintf(report->stream, "%s\n", text.bytes);
 		return;
 	}
-	text_fit(&text, frame->name, WIDEST_SOURCE, false);
+	text_fit(&text, frame->name, width - (int)strlen("(in )"), true);
 	style_set(report->stream, report->color, STYLE_FAINT);
 	fprintf(report->stream, "(in %s)", text.bytes);
 	style_set(report->stream, report->color, STYLE_PLAIN);
+	fputc('\n', report->stream);
+}
+
+static void fit_to_terminal(const struct report *report, struct line_columns *columns)
+{
+	int room = report->options->columns - SHARE_WIDTH - columns->place - COLUMN_GAP;
+	int beside = room - columns->causes - COLUMN_GAP;
+
+	if (!report->options->columns)
+		return;
+	columns->has_two_rows = beside < NARROWEST_SOURCE;
+	columns->source = MAX(columns->has_two_rows ? room : beside, NARROWEST_SOURCE);
+	if (columns->has_two_rows)
+		columns->causes =
+			MAX(report->options->columns - CAUSES_INDENT - (int)strlen(WENT_INTO),
+			    NARROWEST_SOURCE);
+}
+
+static void print_line(const struct report *report, const struct own_line *line,
+		       const struct line_cells *cells, const struct line_columns *columns)
+{
+	const char *style = style_of_kind(FRAME_NATIVE);
+	struct fitted_text causes;
+
+	fprintf(report->stream, SHARE_FORMAT, share(report, line->causes.calls.total));
+	report_print_cell(report, style_of_kind(FRAME_PYTHON), cells->place, columns->place, true);
+	if (!columns->has_two_rows)
+		report_print_cell(report, style, cells->causes, columns->causes, false);
+	print_source(report, line->frame, columns->source);
+	if (!columns->has_two_rows)
+		return;
+	text_fit(&causes, cells->causes, columns->causes, false);
+	fprintf(report->stream, "%*s" WENT_INTO, CAUSES_INDENT, "");
+	style_print(report->stream, report->color, style, causes.bytes);
+	fputc('\n', report->stream);
 }
 
 static void print_lines(const struct report *report, const struct own_costs *costs, size_t shown)
 {
 	struct line_cells cells[LINES_SHOWN];
-	int place_width = (int)strlen("Line");
-	int causes_width = (int)strlen("Went into");
-	FILE *stream = report->stream;
+	struct line_columns columns = { .place = (int)strlen("Line"),
+					.causes = (int)strlen("Went into"),
+					.source = WIDEST_SOURCE };
 
 	for (size_t i = 0; i < shown; i++) {
 		report_spell_place(cells[i].place, costs->lines.items[i].frame);
 		line_causes_spell(&costs->lines.items[i].causes, cells[i].causes);
-		report_widen(&place_width, cells[i].place, WIDEST_PLACE);
-		report_widen(&causes_width, cells[i].causes, WIDEST_CAUSES);
+		report_widen(&columns.place, cells[i].place, WIDEST_PLACE);
+		report_widen(&columns.causes, cells[i].causes, WIDEST_CAUSES);
 	}
-	fprintf(stream, "   Share  %-*s  %-*s  Source\n", place_width, "Line", causes_width,
-		"Went into");
-	for (size_t i = 0; i < shown; i++) {
-		const struct own_line *line = &costs->lines.items[i];
-
-		fprintf(stream, SHARE_FORMAT, share(report, line->causes.calls.total));
-		report_print_cell(report, style_of_kind(FRAME_PYTHON), cells[i].place, place_width,
-				  true);
-		report_print_cell(report, style_of_kind(FRAME_NATIVE), cells[i].causes,
-				  causes_width, false);
-		print_source(report, line->frame);
-		fputc('\n', stream);
-	}
+	fit_to_terminal(report, &columns);
+	fprintf(report->stream, "   Share  %-*s  ", columns.place, "Line");
+	if (!columns.has_two_rows)
+		fprintf(report->stream, "%-*s  ", columns.causes, "Went into");
+	fputs("Source\n", report->stream);
+	for (size_t i = 0; i < shown; i++)
+		print_line(report, &costs->lines.items[i], &cells[i], &columns);
 }
 
 void report_print_own_lines(const struct report *report, const struct own_costs *costs)

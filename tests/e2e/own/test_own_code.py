@@ -218,6 +218,21 @@ def tmux(spawn, tmp_path):
         yield started
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["cpu", "wall"])
+def test_own_lines_fit_a_narrow_terminal(stacktap, tmux, shop, installed, tmp_path, mode):
+    profile = stacktap.record("--mode", mode, "--", DEBIAN_PYTHON, shop, env=installed)
+    (tmp_path / "shop.pb.gz").write_bytes(profile.stored)
+    tmux.resize(80, 900)
+    tmux.run(STACKTAP, "convert", "shop.pb.gz", then="; echo status $?")
+    rows = tmux.wait_for("status 0").split("\n\n")[1].splitlines()[1:]
+
+    assert all(row.startswith("  ") for row in rows), "a row has wrapped"
+    start = rows.index(row_with(rows, place("package").strip()))
+    for text in "ledger.balance(4000)", "balance (ledger)":
+        assert text in "".join(rows[start:start + 3])
+
+
 def test_top_opens_on_own_lines(tmux, target, shop, installed):
     process = target(DEBIAN_PYTHON, shop, "--forever", env=installed)
     tmux.resize(120, 24)
