@@ -11,9 +11,6 @@
 #define MAX_SECTIONS 4096
 #define MAX_CODE_SECTIONS 256
 
-/* Whoever decodes an instruction reads around it, as a file's other code would allow. */
-#define MARGIN_BYTES 64UL
-
 /* Of each end of an object. The symbols and the section headers are at one of them. */
 #define MAX_DIGESTED_BYTES (128 << 10)
 
@@ -47,9 +44,9 @@ static bool read_headers(const struct memory *memory, const struct jit_entry *en
 
 static bool is_code(const Elf64_Shdr *section)
 {
-	return (section->sh_flags & SHF_EXECINSTR) && section->sh_addr >= MARGIN_BYTES &&
-	       section->sh_size && section->sh_size <= MAX_CODE_BYTES &&
-	       section->sh_addr <= UINT64_MAX - MARGIN_BYTES - section->sh_size;
+	return (section->sh_flags & SHF_EXECINSTR) && section->sh_addr && section->sh_size &&
+	       section->sh_size <= MAX_CODE_BYTES &&
+	       section->sh_addr <= UINT64_MAX - section->sh_size;
 }
 
 static void add_code(const struct linking *linking, code_ranges *code)
@@ -168,16 +165,6 @@ static void link_sections(struct linking *linking, uint64_t code)
 	}
 }
 
-/* A margin that is not mapped stays zero. */
-static bool read_with_margins(const struct memory *memory, struct code_range range, char *bytes)
-{
-	size_t size = range.end - range.start;
-
-	memory_read(memory, range.start - MARGIN_BYTES, bytes, MARGIN_BYTES);
-	memory_read(memory, range.end, bytes + MARGIN_BYTES + size, MARGIN_BYTES);
-	return memory_read(memory, range.start, bytes + MARGIN_BYTES, size);
-}
-
 /* Appends a segment for each range of code. The object's own copy, if any, is not relocated. */
 static bool add_segments(const struct memory *memory, struct linking *linking,
 			 struct jit_object *object)
@@ -187,21 +174,21 @@ static bool add_segments(const struct memory *memory, struct linking *linking,
 	size_t code_size = 0;
 
 	vector_for_each(range, &object->code)
-		code_size += range->end - range->start + 2 * MARGIN_BYTES;
+		code_size += range->end - range->start;
 	if (code_size > MAX_CODE_BYTES || !(object->image = calloc(1, offset + code_size)))
 		return false;
 	object->image_size = offset + code_size;
 
 	Elf64_Phdr *segment = (Elf64_Phdr *)(object->image + headers);
 	vector_for_each(range, &object->code) {
-		size_t size = range->end - range->start + 2 * MARGIN_BYTES;
+		size_t size = range->end - range->start;
 
-		if (!read_with_margins(memory, *range, object->image + offset))
+		if (!memory_read(memory, range->start, object->image + offset, size))
 			return false;
 		*segment++ = (Elf64_Phdr){ .p_type = PT_LOAD,
 					   .p_flags = PF_R | PF_X,
 					   .p_offset = offset,
-					   .p_vaddr = range->start - MARGIN_BYTES,
+					   .p_vaddr = range->start,
 					   .p_filesz = size,
 					   .p_memsz = size };
 		offset += size;

@@ -9,12 +9,16 @@
  * break the conventions by which a file's code is followed, so they are read as live code. */
 #define V8_EXPORT "_ZN2v82V810GetVersionEv"
 
+/* Each object that V8 registers has this symbol. Its tables suppose that a function makes its frame
+ * with its first instructions, and so skip a caller. */
+#define V8_OBJECT_SYMBOL "V8 Code"
+
 struct cfi {
 	const struct image *image;
 	bool is_open;
 	bool is_debug_frame_open;
-	bool has_sought_v8;
-	bool has_generated_code; /* wherever it has no tables */
+	bool has_sought_v8, has_v8;
+	bool is_generated;
 	struct go_frames go;
 	struct frame_table eh_frame;
 	struct frame_table debug_frame;
@@ -38,8 +42,10 @@ struct cfi *cfi_new_for_generated_code(const struct image *image)
 {
 	struct cfi *cfi = cfi_new(image);
 
-	if (cfi)
-		cfi->has_sought_v8 = cfi->has_generated_code = true;
+	if (!cfi)
+		return NULL;
+	cfi->is_generated = true;
+	cfi->is_open = image_find_symbol(image, V8_OBJECT_SYMBOL, NULL);
 	return cfi;
 }
 
@@ -88,12 +94,12 @@ bool cfi_function_at(struct cfi *cfi, uint64_t address, struct image_symbol *fun
 	return true;
 }
 
-static bool has_generated_code(struct cfi *cfi)
+static bool has_v8(struct cfi *cfi)
 {
 	if (!cfi->has_sought_v8)
-		cfi->has_generated_code = image_find_export(cfi->image, V8_EXPORT, NULL);
+		cfi->has_v8 = image_find_export(cfi->image, V8_EXPORT, NULL);
 	cfi->has_sought_v8 = true;
-	return cfi->has_generated_code;
+	return cfi->has_v8;
 }
 
 static void decode_rule(struct cfi *cfi, uint64_t address, bool is_return, struct unwind_rule *rule)
@@ -108,6 +114,9 @@ static void decode_rule(struct cfi *cfi, uint64_t address, bool is_return, struc
 	if (!image_is_native(image))
 		return;
 	open_tables(cfi);
+	/* Generated code calls out of its image, and interpreters push return addresses. */
+	if (cfi->is_generated && is_return && !call)
+		call = ARRIVAL_INDIRECT_CALL;
 	if (!call && machine_code_trampoline_at(image, address, is_return, rule))
 		return;
 	if (go_frames_rule_at(&cfi->go, address, is_return, rule)) {
@@ -116,7 +125,8 @@ static void decode_rule(struct cfi *cfi, uint64_t address, bool is_return, struc
 	}
 
 	bool has_entry = find_entry(cfi, inside, &entry);
-	if (!has_entry && has_generated_code(cfi) && !machine_code_is_root(image, inside)) {
+	if (!has_entry &&
+	    (cfi->is_generated || (has_v8(cfi) && !machine_code_is_root(image, inside)))) {
 		/* The deoptimizer makes frames that return to the start of a built-in. */
 		rule->arrival = call || !is_return ? call : ARRIVAL_INJECTED;
 		return;

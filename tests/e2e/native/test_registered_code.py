@@ -5,7 +5,8 @@ import pytest
 
 from harness import dumps
 from harness.processes import wait_for_cpu
-from harness.tools import PROGRAMS
+from harness.tools import PROGRAMS, conda_prefix
+from test_generated_code import assert_chain, depths_of_first_step, is_whole
 
 PAYLOAD = PROGRAMS / "generated/payload.c"
 UNNAMED = "[JIT code]"
@@ -15,10 +16,6 @@ FOREVER = 1e9, 1
 def line_of(text):
     return next(number for number, line in enumerate(PAYLOAD.read_text().splitlines(), 1)
                 if text in line)
-
-
-def is_whole(sample):
-    return not any(name.startswith("[truncated") for name in sample.names("marker"))
 
 
 @pytest.fixture
@@ -130,3 +127,11 @@ def test_llvm(stacktap, target, tmp_path, engine):
     profile.assert_share(0.95, lambda sample: is_whole(sample) and sample.has(
         "main", "main", "outer", "inner",
         lambda frame: (frame.name, frame.file) == ("stir", str(source)) and frame.line in (8, 9)))
+
+
+@pytest.mark.full
+def test_node_has_names_and_is_not_unwound_by_its_false_tables(stacktap, target):
+    pid = target(conda_prefix("node") / "bin/node", "--gdbjit-full", "--no-turbo-inlining",
+                 "--no-maglev-inlining", PROGRAMS / "generated/calls.js").pid
+    profile = stacktap.record_while_running([pid], "-p", pid, "--frames", "all", cpu=0.7)
+    assert_chain(profile.where(lambda sample: bool(depths_of_first_step(sample))), 0.95)

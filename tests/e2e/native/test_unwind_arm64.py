@@ -209,6 +209,19 @@ def test_frame_pointer_mode_finds_the_caller_of_a_leaf(record_shapes):
     assert_whole_through(profile, "plain", "leaf")
 
 
+@pytest.mark.parametrize("compiler", [[GCC], ["clang", "--target=aarch64-linux-gnu"]],
+                         ids=["gcc", "clang"])
+def test_registered_code(guest, build, tmp_path, compiler):
+    subprocess.run([*compiler, "-O2", "-g", "-fomit-frame-pointer", "-c", "-DNAME=first", "-o",
+                    tmp_path / "first.o", PROGRAMS / "generated/payload.c"], check=True)
+    result = guest.run(guest.stacktap, "record", "-r", 29, "-o", "out.pb.gz", "--",
+                       build("generated/registering.c"), 4000, 1, "sound", "first.o", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    pprof.read(tmp_path / "out.pb.gz").having("work").assert_share(
+        0.7, lambda sample: is_whole(sample)
+        and has_run(sample, ["main", "turn_0", "first", "repeat", "work"]), at_least=20)
+
+
 def test_go(record, go_build):
     program = go_build("unwind_go.go", GOARCH="arm64")
     compute, clock, allocate = record(

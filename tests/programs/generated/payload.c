@@ -1,4 +1,4 @@
-/* Code for registering.c to load, as a function called NAME. It refers to nothing outside itself.
+/* Code for registering.c to load, as a function called NAME. It needs no relocating.
  */
 typedef int step(void);
 
@@ -15,7 +15,8 @@ void NAME(step *more)
 	__asm__ volatile("");
 }
 #else
-/* Only the unwind table tells how large the frame is: no way leads out, and it has a leftover. */
+/* Only the unwind table tells how large the frame is: no way leads out, and it has a leftover. It
+ * calls the stub that registering.c puts after it, which is no part of the object. */
 __asm__(".text\n"
 	".type opaque, @function\n"
 	"opaque: .cfi_startproc\n"
@@ -24,7 +25,7 @@ __asm__(".text\n"
 	"	push %rax\n .cfi_adjust_cfa_offset 8\n"
 	"	push %rax\n .cfi_adjust_cfa_offset 8\n"
 	"	mov %rdi, %rbx\n"
-	"1:	call *%rbx\n"
+	"1:	call opaque + 2048\n"
 	"	jmp 1b\n"
 	"	.cfi_endproc\n"
 	".size opaque, . - opaque\n");

@@ -95,6 +95,7 @@ int main(int count, char **words)
 
 	code = mmap(NULL, CODE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
 		    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	memcpy(code + CODE_BYTES / 2, "\xff\xe3", 2); /* jmp *%rbx, for payload.c */
 	if (strcmp(words[3], "sound") != 0)
 		add_junk(words[3]);
 	puts("ready");
