@@ -162,7 +162,8 @@ static struct library_call find_native(const struct ranked_stack *stack, size_t 
 			/* Alone, it is the call of a stack that has been through the view. */
 			bool is_alone = i == first && i + 1 == end;
 
-			if (frame->is_unnamed || !(is_alone || makes_system_call(stack, i, end)))
+			if (frame->is_unnamed || is_operating ||
+			    !(is_alone || makes_system_call(stack, i, end)))
 				continue;
 		}
 		return frame->is_unnamed ? unnamed_run_at(stack, i, end) : call_of_frame(i);

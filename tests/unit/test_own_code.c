@@ -75,6 +75,11 @@ static void each_own_frame_keeps_one_call(void **state)
 		    "a");
 	assert_view("", STACK(OWN("a"), NATIVE("int.__mul__", &python, 1)), "a");
 	assert_view("",
+		    STACK(OWN("a"), NATIVE("list.tp_dealloc", &python, 1),
+			  NATIVE("munmap", &libc, 2), KERNEL("__x64_sys_munmap")),
+		    "a");
+	assert_view("", STACK(OWN("a"), NATIVE("int.bit_length", &python, 1)), "a;int.bit_length");
+	assert_view("",
 		    STACK(OWN("a"), NATIVE("PyNumber_Add", &python, 1), NATIVE("add", &polars, 2)),
 		    "a;add");
 	assert_view("",

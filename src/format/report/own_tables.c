@@ -151,8 +151,8 @@ static void print_hints(const struct report *report, const struct own_costs *cos
 	const struct own_code *own = report->options->own;
 
 	if (!costs->lines.count)
-		fputs("\nNo line is the program's own. If it is installed, name its package with "
-		      "--own.\n",
+		fputs("\nThe program's own code did not run, or it is installed: then name its "
+		      "package with --own.\n",
 		      report->stream);
 	for (uint32_t i = 0; own && i < pool_count(&own->paths); i++) {
 		if (covers_any(report, pool_bytes(&own->paths, i)))

@@ -10,8 +10,10 @@
 #include "format/report/parts.h"
 #include "format/writers.h"
 #include "profile/managed_share.h"
+#include "shape/libraries.h"
 
 #define STACKS_SHOWN 10
+#define DEEP_STACK 10 /* in frames of packages */
 
 static double share(const struct report *report, weight_t weight)
 {
@@ -68,6 +70,15 @@ static struct error *print_functions(const struct report *report, const char *he
 	return NULL;
 }
 
+static bool may_have_own_code(const struct report *report)
+{
+	vector_for_each(frame, &report->distinct.examples) {
+		if (frame_is_managed(frame))
+			return true;
+	}
+	return report->options->own && pool_count(&report->options->own->paths);
+}
+
 /* Where Python is only a part of the whole, it has these tables only if it has own lines. */
 static struct error *print_own_code(const struct report *report)
 {
@@ -84,22 +95,38 @@ static struct error *print_own_code(const struct report *report)
 	return error;
 }
 
+static size_t count_installed(const struct report *report, const struct distinct_stack *stack)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < stack->depth; i++)
+		count += path_in_packages(report->distinct.examples.items[stack->frames[i]].file) !=
+			 NULL;
+	return count;
+}
+
 static struct error *print_stacks(const struct report *report)
 {
 	size_t shown = MIN(report->distinct.stacks.count, STACKS_SHOWN);
 	size_t hidden = report->distinct.stacks.count - shown;
 	weight_t rest = report->total;
+	size_t deepest = 0;
 
 	report_print_stacks_heading(report, "Hottest stacks");
 	for (size_t rank = 0; rank < shown; rank++) {
 		TRY(report_print_stack(report, rank));
 		rest -= report->distinct.stacks.items[rank].weight;
+		deepest =
+			MAX(deepest, count_installed(report, &report->distinct.stacks.items[rank]));
 	}
 	if (hidden)
 		fprintf(report->stream,
 			"\nNot shown: %.1f%% in %zu more stack%s. "
 			"The pprof and folded formats keep them all.\n",
 			share(report, rest), hidden, plural(hidden));
+	if (report->is_of_python && deepest > DEEP_STACK)
+		fputs("\n--frames own leaves the frames of libraries out of these stacks.\n",
+		      report->stream);
 	return NULL;
 }
 
@@ -119,7 +146,7 @@ static struct error *print_report(const struct report *report)
 		TRY(print_functions(
 			report, "Hottest Python functions (self includes native and kernel calls)",
 			true, PYTHON_FUNCTIONS_SHOWN));
-	if (!report->is_of_python)
+	if (!report->is_of_python && may_have_own_code(report))
 		TRY(print_own_code(report));
 	TRY(report_print_labels(report));
 	return print_stacks(report);

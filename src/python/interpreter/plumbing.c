@@ -89,9 +89,11 @@ bool python_is_plumbing(const char *name)
 
 bool python_is_operation(const char *name)
 {
-	/* The stem of a method's name is only its type. */
-	if (strstr(name, ".__") && ends_with(name, "__"))
-		return true;
+	const char *dot = strrchr(name, '.');
+
+	/* A name from a method table is that of a call, unless it is of a type's slot. */
+	if (dot && !name[symbol_name_stem(name)])
+		return ends_with(dot, "__") || starts_with(dot, ".tp_");
 	return !starts_with(name, "builtin_") &&
 	       matches_any(name, operations, ARRAY_SIZE(operations));
 }
