@@ -172,7 +172,7 @@ static void a_given_path_matches_whole_parts(void **state)
 		"own=my_app",        "own=my-app",
 		"own=my_app.views",  "own=my_app/views.py",
 		"own=views",         "own=site-packages/my_app/",
-		"own=../src/my_app", "own=" PACKAGES "my_app",
+		"own=../src/my_app", ("own=" PACKAGES "my_app"),
 	};
 	static const char *const others[] = { "own=my", "own=app",        "own=/app",       "own=.",
 					      "own=/",  "own=python3.12", "own=my_app/view" };

@@ -159,7 +159,8 @@ static void long_and_wide_names_keep_the_columns(void **state)
 	char name[3000] = "";
 
 	(void)state;
-	strcpy((char *)memset(name, 'x', sizeof(name) - 5) + sizeof(name) - 5, ".end");
+	memset(name, 'x', sizeof(name));
+	memcpy(name + sizeof(name) - sizeof(".end"), ".end", sizeof(".end"));
 	ADD(profile, 1, PYTHON(name, "a.py", 1), PYTHON("\u8a08\u7b97", "a.py", 2),
 	    PYTHON("a\nb", "a.py", 3));
 
