@@ -1,7 +1,8 @@
 # The page of the html format is put together from its sources, and compiled in.
 
 PAGE := src/format/html
-PAGE_SCRIPTS := $(patsubst %,$(PAGE)/%.js,elements amounts profile tree graph table main)
+PAGE_SCRIPTS := $(patsubst %,$(PAGE)/%.js,caches elements amounts profile sums state search tree \
+	view graph table functions answer panel controls main)
 
 $(GENERATED)/html_page.inc: scripts/embed-page $(PAGE)/page.html $(PAGE)/page.css $(PAGE_SCRIPTS)
 	$(say) EMBED $@

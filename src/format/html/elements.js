@@ -24,37 +24,52 @@ export function element(tag, className, ...children) {
 }
 
 /**
- * @param {string} text
+ * @param {Node | string} content
  * @param {() => void} onClick
+ * @param {string} name by which the focus finds it again, once it has been drawn anew
  */
-export function button(text, onClick) {
-	const made = element("button", "", text);
+export function button(content, onClick, name) {
+	const made = element("button", "", content);
+	made.name = name;
 	made.addEventListener("click", onClick);
 	return made;
 }
 
 /**
- * Adds a labelled menu to the bar of choices.
- * @param {string} title
- * @param {string[][]} options each a value and its text
- * @param {string} chosen
- * @param {(value: string) => void} onChange
+ * Text that loses its start, not its end, when there is no room for it.
+ * @param {string} text
  */
-export function addMenu(title, options, chosen, onChange) {
-	const menu = element("select", "");
-	menu.name = title;
-	setOptions(menu, options, chosen);
-	menu.addEventListener("change", () => onChange(menu.value));
-	byId("choices").append(element("label", "", title, menu));
-	return menu;
+export function ending(text) {
+	return element("span", "ending", element("span", "", text));
 }
 
 /**
- * @param {HTMLSelectElement} menu
- * @param {string[][]} options
- * @param {string} chosen
+ * Redraws a part of the page. If that removes the button that has the focus, its namesake gets it,
+ * or else the part itself.
+ * @param {HTMLElement} part
+ * @param {() => void} redraw
  */
-export function setOptions(menu, options, chosen) {
-	menu.replaceChildren(...options.map(([value, text]) => new Option(text, value)));
-	menu.value = chosen;
+export function keepingFocus(part, redraw) {
+	const focused = document.activeElement;
+	redraw();
+	if (focused instanceof HTMLButtonElement && !focused.isConnected) {
+		const namesake = [...part.querySelectorAll("button")].find(({ name }) =>
+			name === focused.name);
+		(namesake || part).focus({ preventScroll: true });
+	}
+}
+
+/**
+ * Copies an element's text, and tells whether it could. Pages on plain http are not given
+ * navigator.clipboard, so there it is selected and copied as a user would.
+ * @param {HTMLElement} source
+ */
+export async function copyText(source) {
+	try {
+		await navigator.clipboard.writeText(source.textContent || "");
+		return true;
+	} catch (error) {
+		/** @type {Selection} */ (getSelection()).selectAllChildren(source);
+		return document.execCommand("copy");
+	}
 }

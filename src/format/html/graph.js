@@ -1,33 +1,47 @@
-import { byId, element, inputById } from "./elements.js";
-import { baseName, ensure, spellPlace } from "./profile.js";
+// The flame graph.
+
+import { ensure } from "./caches.js";
+import { byId, element } from "./elements.js";
+import { baseName, spellPlace } from "./profile.js";
+import { zoomField } from "./view.js";
 
 /** @typedef {import("./tree.js").Box} Box */
-/** @typedef {{box: Box, left: number, width: number}} Placed */
-/**
- * @typedef {object} GraphView
- * @property {Box} root
- * @property {import("./amounts.js").Scale} scale
- * @property {string} widths the side that gives them: "now", "base" or "both"
- * @property {Set<import("./profile.js").Func> | null} matches
- */
+/** @typedef {import("./view.js").View} View */
+/** @typedef {{box: Box, above: Placed | null, left: number, width: number}} Placed */
 
 const ROW_HEIGHT = 18;
 const NARROWEST_BOX = 1;
+// A zoomed box shows its crowd however light, since there is no other way to it.
+const NARROWEST_LAST_CROWD = 4;
+// Opening a crowd enlarges what is in it at least so many times.
+const CROWDS_IN_A_ROW = 5;
 const NARROWEST_LABEL = 28;
 const LONGEST_LABEL = 400;
+const ROWS_ABOVE_ZOOM = 3;
 const PADDING = 4;
 const FADED = 0.45;
 const TOOLTIP_GAP = 14;
 
 /** Draws only the rows that are scrolled into view, since a stack can be thousands deep. */
 export class FlameGraph {
-	/** @param {GraphView} view */
-	constructor(view) {
+	/**
+	 * @param {import("./state.js").Store} store
+	 * @param {View} view
+	 */
+	constructor(store, view) {
+		this.store = store;
 		this.view = view;
-		this.zoomed = view.root;
-		this.cursor = view.root;
 		/** @type {Placed[][]} */
 		this.rows = [];
+		/** @type {Placed} */
+		this.cursor = { box: view.zoomed, above: null, left: 0, width: 0 };
+		/** @type {Map<Box, number>} */
+		this.markedParts = new Map();
+		/** @type {Map<string, number>} how far each zoom was scrolled when it was left */
+		this.scrolls = new Map();
+		this.place = "";
+		this.width = 0;
+		this.fontFamily = "";
 		this.frame = byId("graph");
 		this.canvas = /** @type {HTMLCanvasElement} */ (byId("canvas"));
 		this.pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
@@ -38,65 +52,103 @@ export class FlameGraph {
 		this.canvas.addEventListener("pointermove", event => this.onHover(event));
 		this.canvas.addEventListener("pointerleave", () => { byId("tooltip").hidden = true; });
 		this.canvas.addEventListener("click", event => {
-			const box = this.boxAt(event);
-			if (box)
-				this.zoom(box);
+			const placed = this.placedAt(event);
+			if (placed)
+				this.zoom(placed.box);
 		});
 		matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.draw());
-		new ResizeObserver(() => requestAnimationFrame(() => this.arrange())).observe(this.frame);
-	}
-
-	/** @param {GraphView} view */
-	show(view) {
-		this.view = view;
-		this.zoom(view.root.counterpart(this.zoomed));
+		new ResizeObserver(() => requestAnimationFrame(() => this.show(this.view)))
+			.observe(this.frame);
 	}
 
 	/** @param {Box} box */
 	zoom(box) {
-		this.zoomed = box.crowdSize && box.parent || box;
-		inputById("reset").disabled = !this.zoomed.parent;
-		byId("tooltip").hidden = true;
-		this.arrange();
-		this.moveCursor(this.zoomed);
+		const steps = box.steps();
+		this.store.select(box.site ? steps[steps.length - 1] : "",
+			{ [zoomField(this.view.state)]: steps.join(".") });
 	}
 
-	/** @param {import("./amounts.js").Weight} weight */
-	breadth(weight) {
-		const { scale, widths } = this.view;
-		const { now, base } = scale.sides(weight);
-		return Math.max((widths === "base" ? 0 : now) + (widths === "now" ? 0 : base), 0);
+	/** @param {View} view */
+	show(view) {
+		const { frame, view: last } = this;
+		const { state, zoomed } = view;
+		const place = [state.frames, state.inverted, state[zoomField(state)]].join();
+		this.scrolls.set(this.place, frame.scrollTop);
+		this.view = view;
+		if (zoomed !== last.zoomed || view.marks !== last.marks)
+			this.markedParts.clear();
+		if (zoomed !== last.zoomed || frame.clientWidth !== this.width)
+			this.arrange();
+		if (place !== this.place) {
+			const top = zoomed.depth * ROW_HEIGHT;
+			frame.scrollTop = ensure(this.scrolls, place, () =>
+				top < frame.clientHeight / 2 ? 0 : top - ROWS_ABOVE_ZOOM * ROW_HEIGHT);
+		}
+		this.place = place;
+		this.draw();
 	}
 
 	/**
-	 * @param {Placed} parent
+	 * @param {Box} parent
+	 * @param {Placed} above
 	 * @param {number} pixels for each unit of breadth
-	 * @returns {Placed[]}
 	 */
-	placeChildren(parent, pixels) {
+	placeChildren(parent, above, pixels) {
 		/** @param {Box} box */
-		const isDrawn = box => this.breadth(box.total) * pixels >= NARROWEST_BOX;
-		const children = parent.box.children().filter(box => this.breadth(box.total) > 0);
-		const crowd = parent.box.crowd(children.filter(box => !isDrawn(box)));
-		let right = parent.left;
-		return [...children, crowd].filter(isDrawn).map(box => {
-			const width = this.breadth(box.total) * pixels;
-			right += width;
-			return { box, left: right - width, width };
-		});
+		const widthOf = box => box.shape.breadth(box.total) * pixels;
+		const children = parent.children();
+		/** @type {Placed[]} */
+		const row = [];
+		for (let start = 0, end = 0, left = above.left; start < children.length; start = end) {
+			let width = widthOf(children[end++]);
+			const isCrowd = width < NARROWEST_BOX;
+			while (isCrowd && end < children.length && width < this.width / CROWDS_IN_A_ROW)
+				width += widthOf(children[end++]);
+			if (isCrowd && parent === this.view.zoomed && width < NARROWEST_LAST_CROWD) {
+				width = NARROWEST_LAST_CROWD;
+				left = Math.min(left, this.width - width);
+			}
+			if (width >= NARROWEST_BOX) {
+				const box = isCrowd ? parent.crowd(start, end) : children[start];
+				row.push({ box, above, left, width });
+			}
+			left += width;
+		}
+		return row;
 	}
 
+	/** An opened crowd, and a function that is split into lines, give their row to their parts. */
 	arrange() {
-		const full = this.frame.clientWidth;
-		const pixels = full / (this.breadth(this.zoomed.total) || Infinity);
-		this.rows = this.zoomed.path().map(box => [{ box, left: 0, width: full }]);
-		for (let row = this.rows[this.zoomed.depth]; row.length;) {
-			row = row.flatMap(parent => this.placeChildren(parent, pixels));
-			if (row.length)
-				this.rows.push(row);
+		const { zoomed } = this.view;
+		this.width = this.frame.clientWidth;
+		const pixels = this.width / (zoomed.shape.breadth(zoomed.total) || Infinity);
+		this.rows = [];
+		for (const box of zoomed.path().filter(each => !each.range)) {
+			const above = this.firstIn(box.depth - 1);
+			this.rows.push([{ box, above, left: 0, width: this.width }]);
 		}
+		if (zoomed.range || zoomed.isSplit())
+			this.rows.length = zoomed.depth;
+
+		let row = this.placeChildren(zoomed, this.rows[this.rows.length - 1][0], pixels);
+		while (row.length) {
+			this.rows.push(row);
+			row = row.flatMap(above =>
+				above.box.range ? [] : this.placeChildren(above.box, above, pixels));
+		}
+		const { box } = this.cursor;
+		this.setCursor((this.rows[box.depth] || []).find(placed => placed.box === box &&
+			box.depth >= zoomed.depth) || this.firstIn(zoomed.depth) || this.rows[0][0]);
 		byId("extent").style.height = `${this.rows.length * ROW_HEIGHT}px`;
-		this.draw();
+		byId("tooltip").hidden = true;
+	}
+
+	/**
+	 * @param {number} depth
+	 * @returns {Placed | null}
+	 */
+	firstIn(depth) {
+		return this.rows[depth] ? this.rows[depth][0] : null;
 	}
 
 	draw() {
@@ -112,7 +164,7 @@ export class FlameGraph {
 		canvas.width = Math.round(frame.clientWidth * devicePixelRatio);
 		canvas.height = Math.round(height * devicePixelRatio);
 		pen.scale(devicePixelRatio, devicePixelRatio);
-		pen.font = `12px ${style.fontFamily}`;
+		this.fontFamily = style.fontFamily;
 		pen.textBaseline = "middle";
 		const scrolled = Math.round(frame.scrollTop);
 		const first = Math.max(Math.floor(scrolled / ROW_HEIGHT), 0);
@@ -123,15 +175,26 @@ export class FlameGraph {
 	}
 
 	/**
+	 * How much of a box is marked: all of a function that is, or the part of it that is one line.
+	 * @param {Box} box
+	 */
+	markedPart(box) {
+		const { marks } = this.view;
+		const { breadth } = box.shape;
+		if (!marks || !(box.range || box.site && marks.functions.has(box.site.func)))
+			return 0;
+		return ensure(this.markedParts, box,
+			() => breadth(box.weighMarked(marks.sites)) / breadth(box.total));
+	}
+
+	/**
 	 * The colours of a box, each painted over the last, with their opacities.
 	 * @param {Box} box
 	 * @returns {[string, number][]}
 	 */
 	coats(box) {
-		const { scale, matches } = this.view;
-		if (matches && box.site && matches.has(box.site.func))
-			return [["match", 1]];
-		const opacity = matches || box.depth < this.zoomed.depth ? FADED : 1;
+		const { scale, marks, zoomed } = this.view;
+		const opacity = marks || box.depth < zoomed.depth ? FADED : 1;
 		if (!scale.comparison)
 			return [[box.site ? box.site.func.kind : "same", opacity]];
 		const { now, base } = scale.sides(box.total);
@@ -144,38 +207,45 @@ export class FlameGraph {
 	 * @param {number} top
 	 * @param {(name: string) => string} color
 	 */
-	drawBox({ box, left, width }, top, color) {
+	drawBox(placed, top, color) {
 		const { pen } = this;
-		for (const [name, opacity] of this.coats(box)) {
+		const { box, left, width } = placed;
+		const filled = width > 3 ? width - 1 : width;
+		const marked = this.markedPart(box);
+		for (const [name, opacity] of marked < 1 ? this.coats(box) : []) {
 			pen.globalAlpha = opacity;
 			pen.fillStyle = color(name);
-			pen.fillRect(left, top, width > 3 ? width - 1 : width, ROW_HEIGHT - 1);
+			pen.fillRect(left, top, filled, ROW_HEIGHT - 1);
 		}
 		pen.globalAlpha = 1;
-		if (box.crowdSize && this.view.matches) {
-			const matched = box.weighMatches(this.view.matches);
-			const part = this.breadth(matched) / this.breadth(box.total);
+		if (marked) {
 			pen.fillStyle = color("match");
-			pen.fillRect(left, top, width * part, ROW_HEIGHT - 1);
+			pen.fillRect(left, top, Math.max(filled * marked, NARROWEST_BOX), ROW_HEIGHT - 1);
 		}
-		pen.fillStyle = pen.strokeStyle = color("text");
 		if (width >= NARROWEST_LABEL) {
+			pen.fillStyle = color("text");
+			pen.font = `${box.site && box.site.func.isOwn ? "bold " : ""}12px ${this.fontFamily}`;
 			const label = this.fit(this.label(box), width - 2 * PADDING);
 			pen.fillText(label, left + PADDING, top + ROW_HEIGHT / 2);
 		}
-		if (box === this.cursor && document.activeElement === this.frame)
+		const hasCursor = placed === this.cursor && document.activeElement === this.frame;
+		if (hasCursor || box.site && box.site.func === this.view.picked) {
+			pen.strokeStyle = color(hasCursor ? "text" : "focus");
 			pen.strokeRect(left + 0.5, top + 0.5, Math.max(width - 2, 1), ROW_HEIGHT - 2);
+		}
 	}
 
 	/** @param {Box} box */
-	label({ site, shape, stacks, crowdSize }) {
-		if (crowdSize)
-			return `${crowdSize} frames too narrow to draw`;
+	label({ site, isLine, stacks, range }) {
+		if (range) {
+			const count = range[1] - range[0];
+			return `Open ${count} frame${count === 1 ? "" : "s"} too narrow to draw`;
+		}
 		if (!site)
 			return stacks.length ? "all" : "no samples";
 		// A Go function's name starts with the whole path of its package.
 		const name = site.func.name.replace(/^[\w.-]+(\/[\w.-]+)*\/(?=[\w-]+\.)/, "");
-		if (shape.byLine && site.line)
+		if (isLine && site.line)
 			return `${name} (${baseName(spellPlace(site))})`;
 		return name === "<module>" ? `${name} (${baseName(site.path)})` : name;
 	}
@@ -202,33 +272,34 @@ export class FlameGraph {
 			const title = element("b", "", this.label(box));
 			return [element("span", "", title), element("span", "", total)];
 		}
-		const { func } = box.site;
-		const place = spellPlace(box.shape.byLine && box.site.line ? box.site : func);
+		const { func, line, source } = box.site;
+		const place = element("span", "place", spellPlace(box.isLine && line ? box.site : func));
+		const text = box.isLine && source ? [" ", element("code", "", source)] : [];
 		return [
-			element("span", "", element("b", "", func.name), " ", element("span", "place", place)),
+			element("span", "", element("b", "", func.name), " ", place, ...text),
 			element("span", `swatch ${func.kind}`,
 				`${func.kind}, total ${total}, self ${scale.spell(box.self())}`),
 		];
 	}
 
 	/** @param {MouseEvent} event */
-	boxAt({ clientX, clientY }) {
+	placedAt({ clientX, clientY }) {
 		const bounds = this.canvas.getBoundingClientRect();
 		const x = clientX - bounds.left;
 		const depth = Math.floor((clientY - bounds.top + this.frame.scrollTop) / ROW_HEIGHT);
-		const hit = (this.rows[depth] || []).find(({ left, width }) =>
-			x >= left && x < left + width);
-		return hit && hit.box;
+		// A crowd that was widened lies over its neighbour.
+		return (this.rows[depth] || []).filter(({ left, width }) =>
+			x >= left && x < left + width).pop();
 	}
 
 	/** @param {MouseEvent} event */
 	onHover(event) {
 		const tooltip = byId("tooltip");
-		const box = this.boxAt(event);
-		tooltip.hidden = !box;
-		if (!box)
+		const placed = this.placedAt(event);
+		tooltip.hidden = !placed;
+		if (!placed)
 			return;
-		tooltip.replaceChildren(...this.describe(box));
+		tooltip.replaceChildren(...this.describe(placed.box));
 		// Near the right edge it would be measured as narrower than it is.
 		tooltip.style.left = "0";
 		const { clientWidth, clientHeight } = document.documentElement;
@@ -240,33 +311,39 @@ export class FlameGraph {
 		tooltip.style.top = `${below + offsetHeight > clientHeight ? above : below}px`;
 	}
 
-	/** @param {Box} box */
-	moveCursor(box) {
+	/** @param {Placed} placed */
+	setCursor(placed) {
+		this.cursor = placed;
+		byId("details").replaceChildren(...this.describe(placed.box));
+	}
+
+	/** @param {Placed} placed */
+	moveCursor(placed) {
 		const { frame } = this;
-		const top = box.depth * ROW_HEIGHT;
-		this.cursor = box;
+		const top = placed.box.depth * ROW_HEIGHT;
+		this.setCursor(placed);
 		frame.scrollTop = Math.min(top,
 			Math.max(frame.scrollTop, top + 2 * ROW_HEIGHT - frame.clientHeight));
-		byId("details").replaceChildren(...this.describe(box));
 		this.draw();
 	}
 
 	/** @param {KeyboardEvent} event */
 	onKey(event) {
 		const { cursor } = this;
-		/** @param {number} depth */
-		const boxesAt = depth => (this.rows[depth] || []).map(placed => placed.box);
-		const row = boxesAt(cursor.depth);
+		const row = this.rows[cursor.box.depth];
+		const below = this.rows[cursor.box.depth + 1] || [];
 		const moves = new Map([
-			["ArrowUp", cursor.parent],
-			["ArrowDown", boxesAt(cursor.depth + 1).find(box => box.parent === cursor)],
+			["ArrowUp", cursor.above],
+			["ArrowDown", below.find(placed => placed.above === cursor)],
 			["ArrowLeft", row[row.indexOf(cursor) - 1]],
 			["ArrowRight", row[row.indexOf(cursor) + 1]],
+			["Home", row[0]],
+			["End", row[row.length - 1]],
 		]);
 		if (event.altKey || event.ctrlKey || event.metaKey)
 			return;
 		if (event.key === "Enter" || event.key === " ")
-			this.zoom(cursor);
+			this.zoom(cursor.box);
 		else if (moves.has(event.key))
 			this.moveCursor(moves.get(event.key) || cursor);
 		else

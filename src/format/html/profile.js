@@ -1,4 +1,6 @@
-// Reads the JSON that html.c writes, and selects samples from it.
+// Reads the JSON that html.c writes. page_tables.h describes its tables.
+
+import { ensure } from "./caches.js";
 
 /**
  * @typedef {object} Stored
@@ -8,22 +10,52 @@
  * @property {number} defaultType
  * @property {import("./amounts.js").SampleType[]} types
  * @property {string[]} comments
+ * @property {boolean} opensOnOwn
+ * @property {boolean} isLatency
+ * @property {boolean} hasSource
  * @property {string[]} texts
  * @property {number[]} functions
  * @property {number[]} sites
+ * @property {number[]} sources
  * @property {number[]} calls
+ * @property {number[]} views
+ * @property {number[]} parked
  * @property {[string, string | number][][]} labelSets
  * @property {number[]} samples
  */
-/** @typedef {{kind: string, name: string, path: string, line: number}} Func */
-/** @typedef {{func: Func, path: string, line: number}} Site */
-/** @typedef {{sites: Site[], now: number, base: number}} Stack outermost first */
-/** @typedef {{isBase: boolean, values: Map<string, string>}} Labels */
-/** @typedef {{sites: Site[], labels: Labels, values: number[]}} Sample */
+/**
+ * @typedef {object} Func
+ * @property {string} key what a URL calls it
+ * @property {string} kind
+ * @property {string} name
+ * @property {string} path
+ * @property {number} line its first
+ * @property {boolean} isOwn
+ */
+/**
+ * @typedef {object} Site one line of a function
+ * @property {number} id its position among all
+ * @property {string} key
+ * @property {Func} func
+ * @property {string} path
+ * @property {number} line
+ * @property {string} source
+ */
+/** @typedef {{line: Site | null, call: string, work: string, library: string}} Blame */
+/** @typedef {{isBase: boolean, isParked: boolean, values: Map<string, string>}} Labels */
+/**
+ * @typedef {object} Sample
+ * @property {Record<string, Site[]>} frames outermost first: all, python, own and ownFunctions
+ * @property {Blame} blame
+ * @property {Labels} labels
+ * @property {number[]} values
+ */
+/** @typedef {ReturnType<typeof readProfile>} Profile */
 
 export const KINDS = ["python", "native", "kernel", "marker"];
 const BASE_LABEL = "pprof::base";
 const ID_LABELS = new Map([["process", "pid"], ["thread", "tid"]]);
+const NO_BLAME = { line: null, call: "", work: "", library: "" };
 
 /**
  * @param {number[]} numbers
@@ -45,23 +77,17 @@ export function spellPlace(place) {
 }
 
 /**
- * @template Key, Value
- * @param {Map<Key, Value>} map
- * @param {Key} key
- * @param {() => Value} make
+ * With only the last folder, which tells one `views.py` from another.
+ * @param {{path: string, line: number}} place
  */
-export function ensure(map, key, make) {
-	let value = map.get(key);
-	if (value === undefined)
-		map.set(key, value = make());
-	return value;
+export function spellShortPlace(place) {
+	return spellPlace(place).split("/").slice(-2).join("/");
 }
 
 /**
  * Ids tell namesakes apart, except in a comparison, whose two runs share none.
  * @param {[string, string | number][]} pairs
  * @param {boolean} isComparison
- * @returns {Labels}
  */
 function readLabels(pairs, isComparison) {
 	const all = new Map(pairs);
@@ -80,15 +106,10 @@ function readLabels(pairs, isComparison) {
 /**
  * Two versions of a program are often in two directories. As in the text format, a function that
  * is gone and one that is new are the same if they alone have their name and their file's name.
- * @param {Sample[]} samples
- * @param {Site[]} sites
+ * @param {Set<Func>} before
+ * @param {Set<Func>} after
  */
-function joinMovedFunctions(samples, sites) {
-	const [before, after] = [new Set(), new Set()];
-	for (const sample of samples) {
-		for (const site of sample.sites)
-			(sample.labels.isBase ? before : after).add(site.func);
-	}
+function findMoves(before, after) {
 	/** @type {Map<string, Func[]>} */
 	const namesakes = new Map();
 	for (const func of [...before, ...after]) {
@@ -96,83 +117,135 @@ function joinMovedFunctions(samples, sites) {
 		if (before.has(func) !== after.has(func))
 			ensure(namesakes, key, () => []).push(func);
 	}
+	/** @type {Map<Func, Func>} */
 	const moves = new Map();
 	for (const [gone, added, third] of namesakes.values()) {
 		if (before.has(gone) && after.has(added) && !third)
 			moves.set(gone, added);
 	}
-	for (const site of sites)
-		site.func = moves.get(site.func) || site.func;
+	return moves;
 }
 
-/** @param {Stored} stored */
-export function readProfile(stored) {
-	const { texts, calls } = stored;
-	const isComparison = stored.labelSets.some(pairs => readLabels(pairs, true).isBase);
-	const labelSets = stored.labelSets.map(pairs => readLabels(pairs, isComparison));
-	const functions = rowsOf(stored.functions, 4).map(([kind, name, path, line]) =>
-		({ kind: KINDS[kind], name: texts[name], path: texts[path], line }));
-	const sites = rowsOf(stored.sites, 3).map(([func, path, line]) =>
-		({ func: functions[func], path: texts[path], line }));
+/**
+ * Gives for each site the one that stands for it on both sides of a comparison.
+ * @param {Site[]} sites
+ * @param {Sample[]} samples
+ */
+function joinSides(sites, samples) {
+	/** @type {Set<Site>[]} */
+	const [before, after] = [new Set(), new Set()];
+	for (const { frames, labels } of samples)
+		frames.all.forEach(site => (labels.isBase ? before : after).add(site));
+	/** @param {Set<Site>} side */
+	const functionsOf = side => new Set([...side].map(site => site.func));
+	const moves = findMoves(functionsOf(before), functionsOf(after));
+	/** @type {Map<string, Site>} */
+	const lines = new Map();
+	/** @param {Site} site */
+	function join(site) {
+		const func = moves.get(site.func) || site.func;
+		const path = site.path === site.func.path ? func.path : site.path;
+		return ensure(lines, `${func.key} ${site.line} ${baseName(path)}`,
+			() => Object.assign(site, { func, path }));
+	}
+	after.forEach(join);
+	return sites.map(join);
+}
 
+/**
+ * FNV-1a.
+ * @param {string} text
+ */
+function hashText(text) {
+	let hash = 0x811c9dc5;
+	for (let at = 0; at < text.length; at++)
+		hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193);
+	return (hash >>> 0).toString(36);
+}
+
+/**
+ * Keys come from names, not from positions, so that a link to `serve` still means the same function
+ * when the page holds a later profile.
+ * @param {Stored} stored
+ */
+function readSites(stored) {
+	const { texts } = stored;
+	/** @type {Map<string, Func | Site>} */
+	const byKey = new Map();
+	/**
+	 * @template {Func | Site} Item
+	 * @param {Item} item
+	 */
+	function register(item) {
+		const stem = item.key;
+		for (let count = 2; byKey.has(item.key); count++)
+			item.key = `${stem}*${count}`;
+		byKey.set(item.key, item);
+		return item;
+	}
+	const functions = rowsOf(stored.functions, 4).map(([kind, name, path, line]) => register({
+		key: hashText(`${texts[name]} ${texts[path]} ${line}`),
+		kind: KINDS[kind], name: texts[name], path: texts[path], line, isOwn: false,
+	}));
+	const sites = rowsOf(stored.sites, 3).map(([func, path, line], id) => register({
+		id, key: `${functions[func].key}_${line}`,
+		func: functions[func], path: texts[path], line, source: "",
+	}));
+	for (const [site, text] of rowsOf(stored.sources, 2))
+		sites[site].source = texts[text];
+	return { sites, byKey };
+}
+
+/**
+ * @param {Stored} stored
+ * @param {Site[]} sites
+ * @param {Labels[]} labelSets
+ * @returns {Sample[]}
+ */
+function readSamples(stored, sites, labelSets) {
+	const { texts, calls } = stored;
+	/** @type {Map<number, Site[]>} */
+	const stacks = new Map();
 	/** @param {number} innermost */
-	function sitesOf(innermost) {
+	const sitesOf = innermost => ensure(stacks, innermost, () => {
 		const found = [];
 		for (let call = innermost; call; call = calls[2 * call - 2])
 			found.push(sites[calls[2 * call - 1]]);
 		return found.reverse();
-	}
+	});
+	const views = rowsOf(stored.views, 8).map(row => {
+		const [all, python, own, ownFunctions] = row.slice(0, 4).map(sitesOf);
+		const [call, work, library] = row.slice(5).map(text => texts[text]);
+		const line = row[4] ? sites[row[4] - 1] : null;
+		ownFunctions.forEach(({ func }) => { func.isOwn = true; });
+		return { frames: { all, python, own, ownFunctions }, blame: { line, call, work, library } };
+	});
+	return rowsOf(stored.samples, 2 + stored.types.length).map(([stack, labels, ...values]) => {
+		const { frames, blame } = views[stack] ||
+			{ frames: { all: sitesOf(stack) }, blame: NO_BLAME };
+		return { frames, blame, labels: labelSets[labels], values };
+	});
+}
 
-	/** @type {Map<number, Site[]>} */
-	const stacks = new Map();
-	const rows = rowsOf(stored.samples, 2 + stored.types.length);
-	const samples = rows.map(([call, labels, ...values]) =>
-		({ sites: ensure(stacks, call, () => sitesOf(call)), labels: labelSets[labels], values }));
+/** @param {Stored} stored */
+export function readProfile(stored) {
+	const isComparison = stored.labelSets.some(pairs => readLabels(pairs, true).isBase);
+	const parked = new Set(stored.parked);
+	const labelSets = stored.labelSets.map((pairs, set) =>
+		({ ...readLabels(pairs, isComparison), isParked: parked.has(set) }));
+	const { sites, byKey } = readSites(stored);
+	let samples = readSamples(stored, sites, labelSets);
 	if (isComparison)
-		joinMovedFunctions(samples, sites);
-	return { functions, samples, isComparison };
+		samples = readSamples(stored, joinSides(sites, samples), labelSets);
+	return { stored, sites, byKey, samples, isComparison, hasViews: stored.views.length > 0 };
 }
 
 /**
- * @param {Sample[]} samples
- * @param {Map<string, string>} filters the value that each of some labels must have
- */
-export function filterSamples(samples, filters) {
-	const wanted = [...filters];
-	return samples.filter(({ labels }) =>
-		wanted.every(([key, value]) => labels.values.get(key) === value));
-}
-
-/**
- * The distinct stacks that have weight in a sample type.
- * @param {Sample[]} samples
- * @param {number} type
- */
-export function sumStacks(samples, type) {
-	/** @type {Map<Site[], Stack>} */
-	const stacks = new Map();
-	for (const { sites, labels, values } of samples) {
-		const stack = ensure(stacks, sites, () => ({ sites, now: 0, base: 0 }));
-		if (labels.isBase)
-			stack.base -= values[type];
-		else
-			stack.now += values[type];
-	}
-	return [...stacks.values()].filter(stack => stack.now || stack.base);
-}
-
-/**
- * The values of a label with their weights, heaviest first. Samples without it count as "".
- * @param {Sample[]} samples
+ * The function that a key names, itself or by one of its lines.
+ * @param {Profile} profile
  * @param {string} key
- * @param {number} type
  */
-export function weighLabel(samples, key, type) {
-	/** @type {Map<string, number>} */
-	const weights = new Map();
-	for (const { labels, values } of samples) {
-		const value = labels.values.get(key) || "";
-		weights.set(value, (weights.get(value) || 0) + Math.abs(values[type]));
-	}
-	return [...weights].sort((left, right) => right[1] - left[1]);
+export function functionByKey(profile, key) {
+	const item = profile.byKey.get(key);
+	return item && "func" in item ? item.func : item || null;
 }

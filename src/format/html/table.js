@@ -1,172 +1,209 @@
-import { addWeight, spellShare } from "./amounts.js";
-import { button, byId, element } from "./elements.js";
-import { ensure, spellPlace } from "./profile.js";
+// The one way in which the page draws a table.
 
-/** @typedef {import("./profile.js").Func} Func */
-/** @typedef {import("./amounts.js").Weight} Weight */
+import { spellShare } from "./amounts.js";
+import { remembering } from "./caches.js";
+import { button, byId, element, ending, keepingFocus } from "./elements.js";
+import { sumWeights } from "./sums.js";
+
 /** @typedef {import("./amounts.js").Scale} Scale */
-/** @typedef {{func: Func, self: Weight, total: Weight, lastCounted: object | null}} Row */
+/** @typedef {import("./amounts.js").Weight} Weight */
+/** @typedef {import("./sums.js").Row<any>} AnyRow */
 /**
  * @typedef {object} Column
+ * @property {string} id
  * @property {string} title
  * @property {string} look its classes
- * @property {(row: Row) => number | string} key
- * @property {(row: Row) => string} text
- * @property {(row: Row) => string} [accent] more classes for a cell
+ * @property {(row: AnyRow) => string} text
+ * @property {(row: AnyRow) => number} [size] only for numbers
+ * @property {(row: AnyRow) => string} [accent] more classes for a cell
+ * @property {(row: AnyRow) => string} [hint] what pointing at a cell shows, if not its text
+ * @property {"function" | "line"} [selects] which of its row's a cell is the button of
+ */
+/**
+ * @typedef {object} Content
+ * @property {Column[]} columns numbers come first
+ * @property {AnyRow[]} rows
+ * @property {boolean} [addsUp] so that the rows which are not shown have a sum
+ * @property {{text: string, total: Weight, isApart?: boolean}[]} [rests] what has no row; if it is
+ * apart, it is no share of the whole
+ * @property {{by: Column, isDescending: boolean, onSort: (column: Column) => void}} [order]
  */
 
-const ROWS_AT_A_TIME = 100;
-
 /**
- * A stack counts once in a function's total, however often the function is in it.
- * @param {import("./profile.js").Stack[]} stacks
- */
-export function sumFunctions(stacks) {
-	/** @type {Map<Func, Row>} */
-	const rows = new Map();
-	/** @param {Func} func */
-	const rowOf = func => ensure(rows, func, () =>
-		({ func, self: { now: 0, base: 0 }, total: { now: 0, base: 0 }, lastCounted: null }));
-	for (const stack of stacks) {
-		for (const { func } of stack.sites) {
-			const row = rows.get(func) || rowOf(func);
-			if (row.lastCounted !== stack)
-				addWeight(row.total, stack);
-			row.lastCounted = stack;
-		}
-		addWeight(rowOf(stack.sites[stack.sites.length - 1].func).self, stack);
-	}
-	return [...rows.values()];
-}
-
-/**
+ * A share and its amount, or in a comparison the change and for a total its two sides.
  * @param {Scale} scale
  * @param {string} title
  * @param {"self" | "total"} part
  * @returns {Column[]}
  */
-function weightColumns(scale, title, part) {
-	/**
-	 * @param {string} heading
-	 * @param {"now" | "base"} side
-	 * @returns {Column}
-	 */
+export function weightColumns(scale, title, part) {
+	const { name, unit } = scale.type;
+	const isOnly = title === "Share";
+	/** @type {(heading: string, side: "now" | "base") => Column} */
 	const amount = (heading, side) => ({
-		title: heading,
-		look: "number wide",
-		key: row => row[part][side],
+		id: `${part}_${side}`,
+		title: isOnly ? heading[0].toUpperCase() + heading.slice(1) : `${title} ${heading}`,
+		look: isOnly ? "number amount" : "number amount wide",
+		size: row => row[part][side],
 		text: row => scale.spellSide(row[part], side),
 	});
 	if (!scale.comparison) {
-		const { name, unit } = scale.type;
 		return [{
+			id: part,
 			title,
 			look: "number",
-			key: row => row[part].now,
+			size: row => row[part].now,
 			text: row => spellShare(row[part].now, scale.total.now),
-		}, amount(`${title} ${unit === "nanoseconds" ? "time" : name}`, "now")];
+		}, amount(unit === "nanoseconds" ? "time" : name || "count", "now")];
 	}
 	/** @type {Column} */
 	const change = {
-		title: `Δ ${title}`,
+		id: part,
+		title: isOnly ? "Change" : `Δ ${title}`,
 		look: "number change",
-		key: row => scale.change(row[part]),
+		size: row => scale.change(row[part]),
 		text: row => scale.spellChange(row[part]),
 		accent: row => ["less", "", "more"][Math.sign(scale.change(row[part])) + 1],
 	};
-	return part === "self" ? [change]
-		: [change, amount("Total before", "base"), amount("Total now", "now")];
+	return part === "self" ? [change] : [change, amount("before", "base"), amount("now", "now")];
 }
 
 /**
- * @param {Scale} scale
- * @returns {Column[]}
+ * @param {string} id also its class
+ * @param {string} title
+ * @param {Column["text"]} text
+ * @param {Partial<Column>} more
+ * @returns {Column}
  */
-function columnsFor(scale) {
-	/** @type {(title: string, look: string, text: (row: Row) => string) => Column} */
-	const words = (title, look, text) => ({ title, look, text, key: text });
-	return [
-		...weightColumns(scale, "Self", "self"),
-		...weightColumns(scale, "Total", "total"),
-		{
-			...words("Kind", "kind optional", row => row.func.kind),
-			accent: row => `swatch ${row.func.kind}`,
-		},
-		words("Function", "name", row => row.func.name),
-		words("Where", "place optional", row => spellPlace(row.func)),
-	];
+export function textColumn(id, title, text, more = {}) {
+	return { id, title, look: id, text, ...more };
 }
 
-export class FunctionTable {
-	/** @param {(func: Func | null) => void} onChoose */
-	constructor(onChoose) {
-		this.onChoose = onChoose;
-		/** @type {Row[]} */
-		this.rows = [];
-		/** @type {Column[]} */
-		this.columns = [];
-		this.sortedBy = 0;
-		this.isDescending = true;
-		byId("more").addEventListener("click", () => this.addRows());
+/** Shows the first rows, and twice as many at each request. */
+export class Listing {
+	/**
+	 * @param {import("./state.js").Store} store
+	 * @param {string} id its table's
+	 * @param {number} firstCount
+	 */
+	constructor(store, id, firstCount) {
+		this.store = store;
+		this.field = `rows.${id}`;
+		this.firstCount = firstCount;
+		this.table = /** @type {HTMLTableElement} */ (byId(id));
+		this.head = this.table.createTHead();
+		this.body = this.table.createTBody();
+		this.foot = this.table.createTFoot();
+		this.table.tabIndex = -1;
+		this.table.addEventListener("keydown", event => this.onKey(event));
+		this.redraw = remembering((/** @type {Content} */ content, /** @type {number} */ count) =>
+			keepingFocus(this.table, () => this.draw(content, count)));
 	}
 
 	/**
-	 * @param {Row[]} rows
-	 * @param {Scale} scale
+	 * @param {Content} content
+	 * @param {import("./view.js").View} view
 	 */
-	show(rows, scale) {
-		this.rows = rows.slice().sort((left, right) => right.total.now - left.total.now);
-		this.columns = columnsFor(scale);
-		byId("columns").replaceChildren(...this.columns.map(({ title, look }, position) =>
-			element("th", look, button(title, () => this.sortBy(position)))));
-		this.sort();
+	show(content, { state, selected }) {
+		const keys = selected ? [state.selected, selected.key] : [];
+		this.redraw(content, Number(state[this.field]) || this.firstCount);
+		for (const choice of this.body.querySelectorAll("button"))
+			choice.setAttribute("aria-pressed", String(keys.includes(choice.name)));
 	}
 
-	/** @param {number} position */
-	sortBy(position) {
-		this.isDescending = position === this.sortedBy ? !this.isDescending
-			: this.columns[position].look.includes("number");
-		this.sortedBy = position;
-		this.sort();
-	}
+	/**
+	 * @param {Content} content
+	 * @param {number} count
+	 */
+	draw({ columns, rows, addsUp, rests, order }, count) {
+		this.head.replaceChildren(element("tr", "", ...columns.map(column => {
+			const heading = element("th", column.look,
+				order ? button(column.title, () => order.onSort(column), column.id)
+					: column.title);
+			if (order && order.by.id === column.id)
+				heading.setAttribute("aria-sort", order.isDescending ? "descending" : "ascending");
+			return heading;
+		})));
+		const lines = document.createDocumentFragment();
+		for (const row of rows.slice(0, count))
+			lines.append(element("tr", "", ...columns.map(column => this.cell(column, row))));
+		this.body.replaceChildren(lines);
 
-	sort() {
-		const { key } = this.columns[this.sortedBy];
-		const sign = this.isDescending ? -1 : 1;
-		this.rows.sort((left, right) =>
-			key(left) < key(right) ? -sign : key(left) > key(right) ? sign : 0);
-		[...byId("columns").children].forEach((heading, position) => {
-			const order = this.isDescending ? "descending" : "ascending";
-			heading.setAttribute("aria-sort", position === this.sortedBy ? order : "none");
-		});
-		byId("rows").replaceChildren();
-		this.addRows();
-	}
-
-	addRows() {
-		const body = byId("rows");
-		const shown = body.childElementCount;
-		body.append(...this.rows.slice(shown, shown + ROWS_AT_A_TIME).map(row => this.line(row)));
-		const left = this.rows.length - body.childElementCount;
-		byId("more").hidden = !left;
-		byId("more").textContent = `Show more (${left} left)`;
-	}
-
-	/** @param {Row} row */
-	line(row) {
-		const line = element("tr", "");
-		const choose = () => {
-			const wasChosen = line.classList.contains("chosen");
-			for (const other of byId("rows").children)
-				other.classList.toggle("chosen", other === line && !wasChosen);
-			this.onChoose(wasChosen ? null : row.func);
-		};
-		for (const { look, text, accent } of this.columns) {
-			const content = look === "name" ? button(text(row), choose) : text(row);
-			const cell = element("td", `${look} ${accent ? accent(row) : ""}`, content);
-			cell.title = text(row);
-			line.append(cell);
+		this.foot.replaceChildren(...(rests || []).map(({ text, total, isApart }) =>
+			this.restLine(columns, text, total, isApart)));
+		if (rows.length > count) {
+			const more = button(`Show more (${rows.length - count} left)`,
+				() => this.showMore(count), "more");
+			const total = addsUp ? sumWeights(rows.slice(count).map(row => row.total)) : null;
+			more.id = this.table.id === "functions" ? "more" : `more-${this.table.id}`;
+			this.foot.prepend(this.restLine(columns, more, total));
 		}
-		return line;
+	}
+
+	/**
+	 * @param {Column} column
+	 * @param {AnyRow} row
+	 */
+	cell({ id, look, text, accent, hint, selects }, row) {
+		const { item } = row;
+		const words = text(row);
+		const cell = element("td", `${look} ${accent ? accent(row) : ""}`);
+		const content = id === "place" ? ending(words) : words;
+		if (selects && item) {
+			const { key } = selects === "line" ? item : item.func;
+			cell.append(button(content, () => this.choose(key), key));
+		} else {
+			cell.append(content);
+		}
+		cell.title = hint ? hint(row) : words;
+		return cell;
+	}
+
+	/**
+	 * A second click drops the selection, except in the panel, which that would close.
+	 * @param {string} key
+	 */
+	choose(key) {
+		const drops = key === this.store.state.selected && !this.table.closest("#selected");
+		this.store.select(drops ? "" : key);
+	}
+
+	/**
+	 * @param {Column[]} columns
+	 * @param {Node | string} content
+	 * @param {Weight | null} total
+	 * @param {boolean} isApart
+	 */
+	restLine(columns, content, total, isApart = false) {
+		const numbers = columns.filter(column => column.size);
+		const words = element("td", "", content);
+		words.colSpan = columns.length - numbers.length;
+		return element("tr", "", ...numbers.map(column =>
+			total && (!isApart || column.look.includes("amount"))
+				? this.cell(column, { item: null, self: total, total, lastCounted: null })
+				: element("td", column.look)), words);
+	}
+
+	/** @param {number} count */
+	showMore(count) {
+		this.store.change({ [this.field]: String(2 * count) }, this.field);
+		const first = this.body.rows[count].querySelector("button");
+		if (first)
+			first.focus({ preventScroll: true });
+	}
+
+	/** @param {KeyboardEvent} event */
+	onKey(event) {
+		const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+		if (!step || event.altKey || event.ctrlKey || event.metaKey)
+			return;
+		/** @type {HTMLElement[]} */
+		const buttons = [...this.body.querySelectorAll("button"),
+			...this.foot.querySelectorAll("button")];
+		const next = buttons[buttons.findIndex(each => each === event.target) + step];
+		if (next) {
+			next.focus();
+			event.preventDefault();
+		}
 	}
 }

@@ -45,6 +45,9 @@ const char *report_amount(const struct report *report, char text[MAX_AMOUNT_TEXT
 /* The same, and a bare number is followed by what it counts. */
 void report_print_amount(const struct report *report, weight_t weight);
 
+/* Everything that the report shows of a frame, which leaves out its address and column. */
+void report_spell_frame(FILE *stream, const struct frame *frame);
+
 bool report_is_of_cpu_time(const struct report *report);
 
 /* What the profile measures. */

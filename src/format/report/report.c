@@ -169,8 +169,7 @@ static struct error *print_in_utf8(const struct report *report)
 	return error;
 }
 
-/* Everything that the report shows of a frame, which leaves out its address and column. */
-static void spell_frame(FILE *stream, const struct frame *frame)
+void report_spell_frame(FILE *stream, const struct frame *frame)
 {
 	fprintf(stream, "%d %d %" PRIu32 " %" PRIu32 " %s%c%s%c%s", (int)frame->kind,
 		frame->is_inlined, frame->line, frame->start_line, frame->name, '\0', frame->file,
@@ -204,7 +203,7 @@ struct error *report_write(const struct profile *profile, const struct format_op
 		.unit = profile_string(profile, profile->sample_types.items[type].unit),
 	};
 
-	TRY(distinct_stacks_init(&report.distinct, profile, type, spell_frame));
+	TRY(distinct_stacks_init(&report.distinct, profile, type, report_spell_frame));
 	vector_sort(&report.distinct.stacks, compare_stacks);
 	vector_for_each(stack, &report.distinct.stacks) {
 		report.total += stack->weight;

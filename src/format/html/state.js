@@ -1,0 +1,162 @@
+// The page's one state, which is also the fragment of its URL. Controls only ever change this, and
+// all that is shown is drawn from it.
+
+import { weighLabel } from "./sums.js";
+
+/** @typedef {Readonly<Record<string, string>>} State it has every field of `fieldsFor` */
+/** @typedef {{initial: string, accepts: (value: string) => boolean}} Field */
+
+export const FIRST_FILTERS = ["container", "process", "thread", "state"];
+const MOST_FILTERS = 8;
+const LISTINGS = ["own-lines", "own-functions", "libraries", "functions", "callers", "callees",
+	"function-lines"];
+// Browsers refuse more than some 20 changes of the URL a second.
+const TYPING_PAUSE_MS = 100;
+
+/**
+ * The labels that have several values, and so a menu.
+ * @param {import("./profile.js").Profile} profile
+ */
+export function filterKeys({ samples }) {
+	const keys = new Set(FIRST_FILTERS);
+	for (const { values } of new Set(samples.map(sample => sample.labels)))
+		values.forEach((_, key) => keys.add(key));
+	/** @type {string[]} */
+	const found = [];
+	for (const key of keys) {
+		if (found.length < MOST_FILTERS && weighLabel(samples, key, 0).length > 1)
+			found.push(key);
+	}
+	return found;
+}
+
+/**
+ * What the state calls each sample type: its name, unless an earlier one has that.
+ * @param {import("./profile.js").Stored} stored
+ */
+export function typeKeys({ types }) {
+	const names = types.map(({ name }) => name);
+	return names.map((name, at) => names.indexOf(name) === at ? name : `${name} ${at}`);
+}
+
+/**
+ * @param {import("./profile.js").Profile} profile
+ * @param {string[]} filters
+ */
+export function fieldsFor(profile, filters) {
+	const { stored, isComparison } = profile;
+	/** @type {(initial: string, others: string[]) => Field} */
+	const oneOf = (initial, others) => ({ initial, accepts: value => others.includes(value) });
+	/** @type {(pattern: RegExp) => Field} */
+	const like = pattern => ({ initial: "", accepts: value => pattern.test(value) });
+	const flag = oneOf("", ["1"]);
+	const steps = like(/^[\w*.-]+$/);
+	const types = typeKeys(stored);
+	/** @type {Record<string, Field>} */
+	const fields = {
+		frames: oneOf(stored.opensOnOwn ? "own" : "all",
+			profile.hasViews ? ["own", "python", "all"] : []),
+		show: oneOf(types[stored.defaultType], types),
+		compare: isComparison ? oneOf(stored.byShare ? "share" : "time", ["share", "time"])
+			: oneOf("", []),
+		widths: oneOf("both", isComparison ? ["now", "base"] : []),
+		awake: oneOf("", stored.parked.length ? ["1"] : []),
+		search: like(/^/),
+		inverted: flag,
+		lines: flag,
+		zoom: steps,
+		invertedZoom: steps,
+		selected: { initial: "", accepts: key => profile.byKey.has(key) },
+		sort: like(/^\w+$/),
+		reversed: flag,
+	};
+	for (const key of filters) {
+		const values = weighLabel(profile.samples, key, 0).map(([value]) => value);
+		fields[`where.${key}`] = oneOf("", values);
+	}
+	for (const id of LISTINGS)
+		fields[`rows.${id}`] = like(/^[1-9]\d{0,8}$/);
+	return new Map(Object.entries(fields));
+}
+
+export class Store {
+	/**
+	 * @param {Map<string, Field>} fields
+	 * @param {() => void} onChange
+	 */
+	constructor(fields, onChange) {
+		this.fields = fields;
+		this.onChange = onChange;
+		this.state = this.read();
+		this.gesture = "";
+		this.timer = 0;
+		addEventListener("popstate", () => {
+			this.cancelWrite();
+			this.gesture = "";
+			this.state = this.read();
+			onChange();
+		});
+	}
+
+	/**
+	 * What the URL lacks or gets wrong is as at the start.
+	 * @returns {State}
+	 */
+	read() {
+		const given = new URLSearchParams(location.hash.slice(1));
+		return Object.fromEntries([...this.fields].map(([name, { initial, accepts }]) => {
+			const value = given.get(name);
+			return [name, value !== null && accepts(value) ? value : initial];
+		}));
+	}
+
+	cancelWrite() {
+		clearTimeout(this.timer);
+		this.timer = 0;
+	}
+
+	/** @param {"pushState" | "replaceState"} how */
+	write(how) {
+		const url = new URL(location.href);
+		url.hash = String(new URLSearchParams([...this.fields]
+			.filter(([name, { initial }]) => this.state[name] !== initial)
+			.map(([name]) => [name, this.state[name]])));
+		this.cancelWrite();
+		try {
+			history[how](null, "", url);
+		} catch (error) {
+			// A sandboxed frame has no history to write to, and the page works without.
+		}
+	}
+
+	/**
+	 * Each change is a step for Back, except that those of one gesture in a row make one step.
+	 * @param {State} changes
+	 * @param {string} gesture
+	 */
+	change(changes, gesture = "") {
+		if (Object.entries(changes).every(([name, value]) => this.state[name] === value))
+			return;
+		const continues = gesture && gesture === this.gesture;
+		if (this.timer && !continues)
+			this.write("replaceState");
+		this.state = { ...this.state, ...changes };
+		this.gesture = gesture;
+		this.cancelWrite();
+		if (continues)
+			this.timer = setTimeout(() => this.write("replaceState"), TYPING_PAUSE_MS);
+		else
+			this.write("pushState");
+		this.onChange();
+	}
+
+	/**
+	 * @param {string} key a function's or a site's, or empty
+	 * @param {State} changes any others
+	 */
+	select(key, changes = {}) {
+		const lengths = { "rows.callers": "", "rows.callees": "", "rows.function-lines": "" };
+		this.change(key === this.state.selected ? changes
+			: { ...changes, ...lengths, selected: key });
+	}
+}
