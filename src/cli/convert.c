@@ -97,7 +97,8 @@ static struct error *check(void *context, const struct operands *operands)
 	if (stdin_uses > 1)
 		return error_new(EINVAL, "give - only once", "standard input holds one profile");
 	TRY(shaping_settings_complete(&settings->shaping));
-	return output_settings_complete(&settings->output);
+	TRY(output_settings_complete(&settings->output));
+	return output_settings_check_source(&settings->output);
 }
 
 static struct error *read_sides(const struct convert_settings *settings,

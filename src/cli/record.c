@@ -52,6 +52,7 @@ static struct error *check(void *context, const struct operands *operands)
 	if (!settings->output.path)
 		output_settings_name_by_time(&settings->output);
 	TRY(output_settings_complete(&settings->output));
+	TRY(output_settings_check_source(&settings->output));
 	if (format_keeps_time_order(settings->output.format))
 		settings->sampling.max_spans = settings->sampling.max_spans ?: DEFAULT_SPANS;
 	else if (settings->sampling.max_spans)

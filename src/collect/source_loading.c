@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "base/clock.h"
+#include "base/time_share.h"
 #include "collect/source_file.h"
 #include "python/frames/cell.h"
 #include "python/objects/linecache.h"
@@ -18,9 +18,8 @@
 /* /proc rounds a start down to its clock tick, and no program has loaded its code that soon. */
 #define START_ROUNDING_NS (10 * NS_PER_MS)
 
-/* A process's files may take this long, and then a share of the time that passes. */
-#define TIME_ALLOWED_NS (5 * NS_PER_SECOND)
-#define TIME_SHARE 10
+/* A target chooses its files and their number. */
+static const struct time_share loading_share = { 5 * NS_PER_SECOND, 10 };
 
 struct reading_job {
 	struct job job;
@@ -190,9 +189,12 @@ static void search_memory(struct source_lines *sources, struct owner *owner, str
 {
 	struct process *process = processes_by_space(sources->processes, owner->space);
 	bool is_mixed = source_is_mixed(source);
+	/* A suspended task's code has no outline, but a kernel names a cell after its text. */
+	bool can_be_checked =
+		table_count(&source->outlines) || cell_is_of_kernel(source_path(source));
 
-	if (!process || !sources->collector || !table_count(&source->outlines) ||
-	    (is_mixed && !owner->command) || sources->bytes > MAX_KEPT_BYTES ||
+	if (!process || !sources->collector || !can_be_checked || (is_mixed && !owner->command) ||
+	    sources->bytes > MAX_KEPT_BYTES ||
 	    (source->asked_at &&
 	     (is_mixed || !source->kept || source->asked_at > source->named_at)))
 		return;
@@ -204,7 +206,8 @@ static void search_memory(struct source_lines *sources, struct owner *owner, str
 		struct process *parent =
 			processes_by_space(sources->processes, process->parent_space);
 		const char *path = source_path(source);
-		uint64_t since = start_of(owner, source);
+		/* Older versions of IPython date a cell by when it was entered. */
+		uint64_t since = names_no_file(path) ? UINT64_MAX : start_of(owner, source);
 
 		text = shared_text_adopt_string(
 			sources, ask_process(sources, process, path, since)
@@ -277,13 +280,12 @@ static void make_room(struct source_lines *sources)
 	}
 }
 
-/* A target chooses its files and their number, so their cost is bounded by time. */
 void source_load(struct source_lines *sources, struct owner *owner, struct source *source,
 		 const struct source *model)
 {
 	uint64_t start = monotonic_ns();
 
-	if (owner->busy_until > start + TIME_ALLOWED_NS * TIME_SHARE) {
+	if (!time_share_allows(&loading_share, owner->busy_until)) {
 		source_unload(sources, source);
 		source->problem = PROBLEM_COSTLY;
 		return;
@@ -293,7 +295,7 @@ void source_load(struct source_lines *sources, struct owner *owner, struct sourc
 	find_texts(sources, owner, source, model, READ_TIMEOUT_NS);
 	judge_texts(owner, source);
 	source->is_loaded = true;
-	owner->busy_until = MAX(owner->busy_until, start) + (monotonic_ns() - start) * TIME_SHARE;
+	time_share_charge(&loading_share, &owner->busy_until, start);
 }
 
 const char *source_line_of(struct source_lines *sources, const struct owner *owner,

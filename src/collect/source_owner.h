@@ -67,7 +67,7 @@ struct owner {
 	struct python_version version;
 	struct table sources; /* by path; for native code, a NUL and the module's path follow */
 	size_t outline_bytes;
-	uint64_t busy_until; /* the time that its files took, stretched by their share */
+	uint64_t busy_until; /* by the time that its files took */
 	bool has_asked_for_claim;
 	bool is_blocked;
 };

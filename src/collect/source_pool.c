@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "base/clock.h"
+#include "base/time_share.h"
 #include "collect/source_loading.h"
 #include "process/origin.h"
 #include "runtime/cpython/cpython.h"
@@ -12,9 +12,7 @@
 #define MAX_MODULES 4096
 #define NO_GROUP 65534
 
-/* Reading ahead of need may take this long, and then a share of the time that passes. */
-#define EARLY_ALLOWED_NS (500 * NS_PER_MS)
-#define EARLY_SHARE 20
+static const struct time_share early_share = { 500 * NS_PER_MS, 20 };
 
 /* Besides the living processes, `lines` has the groups, each of processes that have ended and saw
  * the same, and an owner for each file of native code. */
@@ -24,7 +22,7 @@ struct source_pool {
 	bool has_lost_process;         /* since the modules were last forgotten */
 	char *answer;
 	size_t group_bytes;
-	uint64_t busy_until; /* the time of reading ahead, stretched by EARLY_SHARE */
+	uint64_t busy_until; /* by the time of reading ahead */
 };
 
 /* Where a process began, and with which arguments, is best seen at once. */
@@ -67,10 +65,10 @@ static void read_ahead(struct source_pool *pool, struct owner *owner, struct sou
 {
 	uint64_t start = monotonic_ns();
 
-	if (pool->busy_until > start + EARLY_ALLOWED_NS * EARLY_SHARE)
+	if (!time_share_allows(&early_share, pool->busy_until))
 		return;
 	source_load_early(&pool->lines, owner, source);
-	pool->busy_until = MAX(pool->busy_until, start) + (monotonic_ns() - start) * EARLY_SHARE;
+	time_share_charge(&early_share, &pool->busy_until, start);
 }
 
 static void on_code(void *context, struct process *process, const struct code_copy *copy)

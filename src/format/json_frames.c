@@ -1,6 +1,7 @@
 #include "format/json_frames.h"
 
 #include "base/text.h"
+#include "python/frames/cell.h"
 
 json_t *json_from_bytes(const char *bytes)
 {
@@ -50,6 +51,8 @@ json_t *json_from_frame(const struct frame *frame)
 		json_put(&object, "line", json_integer(frame->line));
 	if (frame->column)
 		json_put(&object, "column", json_integer(frame->column));
+	if (cell_number(frame))
+		json_put(&object, "cell", json_integer(cell_number(frame)));
 	if (frame->is_inlined)
 		json_put(&object, "inlined", json_true());
 	return object;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "format/style.h"
+#include "python/frames/cell.h"
 
 #define REPEATS_SHOWN 3 /* as in Python */
 #define LONGEST_CYCLE 32
@@ -37,12 +38,19 @@ static const char *file_or_module(const struct frame *frame)
 	return frame->kind == FRAME_KERNEL ? "[kernel]" : "[unknown]";
 }
 
-static void print_python(FILE *stream, const struct frame *frame, bool color)
+/* A cell is spelled as IPython does, except in the style that tools parse. */
+static void print_python(FILE *stream, const struct frame *frame,
+			 const struct traceback_options *options)
 {
-	fputs("File \"", stream);
-	text_print(stream, file_or_module(frame));
-	fprintf(stream, "\", line %" PRIu32 ", in ", frame->line);
-	style_print(stream, color, style_of_kind(frame->kind), frame->short_name);
+	if (cell_number(frame) && options->layout.style != STACK_STYLE_PYTHON) {
+		fputs(cell_title_or(frame, ""), stream);
+	} else {
+		fputs("File \"", stream);
+		text_print(stream, file_or_module(frame));
+		fputc('"', stream);
+	}
+	fprintf(stream, ", line %" PRIu32 ", in ", frame->line);
+	style_print(stream, options->color, style_of_kind(frame->kind), frame->short_name);
 }
 
 /* The last directory and the name, if the path is long. */
@@ -59,7 +67,7 @@ static void print_details(FILE *stream, const struct frame *frame,
 {
 	bool color = options->color;
 	bool shortens = options->shorten_paths && frame->kind == FRAME_NATIVE;
-	const char *file = shortens ? end_of_path(frame->file) : frame->file;
+	const char *file = shortens ? end_of_path(frame->file) : cell_title_or(frame, frame->file);
 	/* An unnamed frame has its library in its name. */
 	const char *details[] = { frame->is_unnamed ? "" : module_name(frame), file,
 				  frame->is_inlined ? "inlined" : "" };
@@ -72,7 +80,7 @@ static void print_details(FILE *stream, const struct frame *frame,
 			style_set(stream, color, STYLE_FAINT);
 		fputs(is_open ? ", " : " (", stream);
 		is_open = true;
-		if (details[i] == file && file != frame->file)
+		if (details[i] == file && shortens && file != frame->file)
 			fputs("...", stream);
 		text_print(stream, details[i]);
 		if (details[i] == file && frame->line)
@@ -117,7 +125,7 @@ static void print_frame(const struct printer *printer, size_t position)
 	fputs("  ", stream);
 	if (style == STACK_STYLE_PYTHON ||
 	    (style == STACK_STYLE_DEFAULT && frame_is_managed(frame))) {
-		print_python(stream, frame, options->color);
+		print_python(stream, frame, options);
 	} else {
 		if (style == STACK_STYLE_NUMBERED)
 			print_number(printer, frame);

@@ -57,6 +57,7 @@ static void read_line(struct frame *frame, const struct profile *profile,
 	if (function->name && function->system_name != function->name)
 		frame->system_name = profile_string(profile, function->system_name);
 	frame->file = profile_string(profile, function->file);
+	frame->cell = profile_cell(profile, (uint32_t)function->file);
 	/* Other profilers of Python have no mapping for it. */
 	if (frame->kind == FRAME_NATIVE && !frame->address && ends_with(frame->file, ".py")) {
 		frame->kind = FRAME_PYTHON;

@@ -20,6 +20,7 @@ void profile_free(struct profile *profile)
 		return;
 	vector_free(&profile->sample_types);
 	vector_free(&profile->comments);
+	table_clear(&profile->cells);
 	pool_clear(&profile->strings);
 	pool_clear(&profile->mappings);
 	pool_clear(&profile->functions);
@@ -95,6 +96,18 @@ uint32_t profile_intern_labels(struct profile *profile, struct profile_label *la
 {
 	qsort(labels, count, sizeof(*labels), compare_keys);
 	return intern(profile, &profile->label_sets, labels, count * sizeof(*labels));
+}
+
+void profile_note_cell(struct profile *profile, uint32_t file, uint32_t cell)
+{
+	if (!file || !cell)
+		return;
+
+	uint32_t *known = table_ensure(&profile->cells, &file, sizeof(file), sizeof(*known));
+	if (known)
+		*known = MAX(*known, cell);
+	else
+		profile->is_out_of_memory = true;
 }
 
 void *profile_scratch(struct profile *profile, size_t count, size_t size)

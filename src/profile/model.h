@@ -87,6 +87,7 @@ struct profile {
 	int64_t time_ns;
 	int64_t duration_ns;
 	VECTOR(uint32_t) comments;
+	struct table cells; /* of the uint32_t numbers of notebook cells, by their file's string */
 	uint32_t drop_frames;
 	uint32_t keep_frames;
 	uint32_t doc_url;
@@ -127,6 +128,9 @@ uint32_t profile_intern_frames(struct profile *profile, const struct frame *fram
 uint32_t profile_intern_label_texts(struct profile *profile, const struct label *labels,
 				    size_t count);
 
+/* Likewise, notes that a file is that cell, unless it is 0. A cell that ran again has the later. */
+void profile_note_cell(struct profile *profile, uint32_t file, uint32_t cell);
+
 /* calloc(), for building an entry. A failure is left for profile_check(). */
 void *profile_scratch(struct profile *profile, size_t count, size_t size);
 
@@ -145,6 +149,14 @@ size_t profile_count_type(const struct profile *profile);
 static inline const char *profile_string(const struct profile *profile, uint32_t number)
 {
 	return pool_bytes(&profile->strings, number);
+}
+
+/* 0 if the file is not known to be a cell. */
+static inline uint32_t profile_cell(const struct profile *profile, uint32_t file)
+{
+	const uint32_t *cell = table_find(&profile->cells, &file, sizeof(file));
+
+	return cell ? *cell : 0;
 }
 
 static inline const struct profile_mapping *profile_mapping(const struct profile *profile,

@@ -91,6 +91,7 @@ static uint32_t intern_function(struct profile *profile, const struct frame *fra
 	function.name = profile_intern_string(profile, *frame->name ? frame->name : "[unknown]");
 	function.file =
 		profile_intern_string(profile, is_in_module ? frame->module->path : frame->file);
+	profile_note_cell(profile, (uint32_t)function.file, frame->cell);
 	/* pprof cuts <...> out of a name that equals its system name, which empties <module>. */
 	if (!equals(frame->system_name, frame->name))
 		function.system_name = profile_intern_string(profile, frame->system_name);

@@ -36,6 +36,7 @@ static struct profile_line shape_line(struct reshaper *reshaper, struct profile_
 	function.name = profile_intern_string(transfer->to, after->name);
 	function.system_name = profile_intern_string(transfer->to, after->system_name);
 	function.file = profile_intern_string(transfer->to, after->file);
+	profile_note_cell(transfer->to, (uint32_t)function.file, after->cell);
 	return (struct profile_line){ profile_intern_function(transfer->to, &function), after->line,
 				      after->column };
 }

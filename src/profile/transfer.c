@@ -47,9 +47,12 @@ static void *copy_entry(struct transfer *transfer, const struct pool *pool, uint
 
 uint32_t transfer_string(struct transfer *transfer, uint32_t number)
 {
-	if (number && !transfer->strings[number])
+	if (number && !transfer->strings[number]) {
 		transfer->strings[number] =
 			profile_intern_string(transfer->to, profile_string(transfer->from, number));
+		profile_note_cell(transfer->to, transfer->strings[number],
+				  profile_cell(transfer->from, number));
+	}
 	return transfer->strings[number];
 }
 

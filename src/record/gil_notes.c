@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "profile/model.h"
+#include "python/frames/cell.h"
 #include "python/interpreter/gil.h"
 #include "record/gil_holds.h"
 #include "record/tick_plan.h"
@@ -167,8 +168,8 @@ static struct error *write_longest(const struct gil_hold *hold, struct collector
 	}
 	vector_free(&frames);
 	if (place.line)
-		snprintf(line, sizeof(line), " (%s:%" PRIu32 ")", base_name(place.file),
-			 place.line);
+		snprintf(line, sizeof(line), " (%s:%" PRIu32 ")",
+			 cell_title_or(&place, base_name(place.file)), place.line);
 	return comment(
 		profile, "Longest hold of the GIL seen: %.0f ms, by thread %d \"%s\" in %s%s",
 		(double)hold->ns / NS_PER_MS, thread->tid, thread_name(thread), place.name, line);

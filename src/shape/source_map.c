@@ -195,7 +195,7 @@ void source_map_apply(const struct source_map *map, struct frame *frame)
 	frame->file = entry->file;
 	frame->line = entry->line;
 	frame->column = 0;
-	frame->start_line = 0;
+	frame->start_line = frame->cell = 0;
 	if (*entry->function) {
 		frame->name = entry->function;
 		frame->short_name = entry->function;

@@ -84,6 +84,11 @@ struct error *output_settings_complete(struct output_settings *settings)
 		settings->format = FORMAT_TEXT;
 	else if (!settings->has_format)
 		TRY(choose_by_extension(settings));
+	return NULL;
+}
+
+struct error *output_settings_check_source(const struct output_settings *settings)
+{
 	if (settings->with_source && !output_settings_show_source(settings))
 		return error_new(
 			EINVAL, "give -f html or -f text",

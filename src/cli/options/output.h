@@ -26,6 +26,9 @@ void output_settings_name_by_time(struct output_settings *settings);
 /* Settles the format, if no flag did, by the path. No path means standard output. */
 MUST_USE struct error *output_settings_complete(struct output_settings *settings);
 
+/* For settings that are complete, of a command that has the source flags. */
+MUST_USE struct error *output_settings_check_source(const struct output_settings *settings);
+
 /* Whether a profile that is written so shows the text of source lines. */
 bool output_settings_show_source(const struct output_settings *settings);
 

@@ -1,4 +1,4 @@
-#include "format/pprof/module_notes.h"
+#include "format/pprof/cell_notes.h"
 #include "format/pprof/wire.h"
 #include "profile/model.h"
 
@@ -201,7 +201,8 @@ static bool write_profile(struct writer *writer)
 bool pprof_export(const struct profile *profile, part_writer *write, void *context)
 {
 	struct writer writer = { .profile = profile, .write = write, .context = context };
-	bool is_written = module_notes_write(profile, &writer.notes) && write_profile(&writer);
+	bool is_written = module_notes_write(profile, &writer.notes) &&
+			  cell_notes_write(profile, &writer.notes) && write_profile(&writer);
 
 	module_notes_free(&writer.notes);
 	return is_written;

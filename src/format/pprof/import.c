@@ -6,6 +6,7 @@
 
 #include "format/input.h"
 #include "format/pprof/arena.h"
+#include "format/pprof/cell_notes.h"
 #include "format/pprof/module_notes.h"
 #include "format/readers.h"
 #include "stack/plumbing.h"
@@ -48,11 +49,12 @@ static uint32_t damaged(struct importer *importer, const char *noun, uint64_t id
 	return 0;
 }
 
-/* NULL unless the string at that index is a module note. */
+/* NULL unless the string at that index is a note. */
 static const char *note_at(const WireProfile *message, int64_t index)
 {
 	return (uint64_t)index < message->n_string_table &&
-			       module_notes_is_note(message->string_table[index])
+			       (module_notes_is_note(message->string_table[index]) ||
+				cell_notes_is_note(message->string_table[index]))
 		       ? message->string_table[index]
 		       : NULL;
 }
@@ -126,9 +128,11 @@ static void import_header(struct importer *importer)
 	for (size_t i = 0; i < message->n_comment; i++) {
 		const char *note = note_at(message, message->comment[i]);
 
-		if (note ? !module_notes_add(&importer->notes, note)
-			 : !vector_push(&profile->comments,
-					string_at(importer, message->comment[i])))
+		if (note && cell_notes_is_note(note))
+			cell_notes_read(profile, note);
+		else if (note ? !module_notes_add(&importer->notes, note)
+			      : !vector_push(&profile->comments,
+					     string_at(importer, message->comment[i])))
 			fail(importer, error_oom());
 	}
 	if (message->period_type)

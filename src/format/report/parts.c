@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "format/style.h"
 #include "profile/units.h"
+#include "python/frames/cell.h"
 
 #define WIDEST_NAME_COLUMN 56
 #define KIBI 1024
@@ -140,7 +141,7 @@ void report_spell_place(char text[MAX_PLACE_TEXT], const struct frame *frame)
 	const char *place = *frame->file || !frame->module ? path_ending(frame->file)
 							   : base_name(frame->module->path);
 
-	snprintf(text, MAX_PLACE_TEXT, "%.*s", MAX_PLACE_TEXT / 2, place);
+	snprintf(text, MAX_PLACE_TEXT, "%.*s", MAX_PLACE_TEXT / 2, cell_title_or(frame, place));
 	if (*text && frame->line)
 		sprintf(strchr(text, '\0'), ":%" PRIu32, frame->line);
 }
@@ -181,7 +182,7 @@ int report_print_name_titles(const struct report *report, const struct hot_funct
 void report_print_name(const struct report *report, const struct frame *frame, int name_width)
 {
 	struct function_home home = function_home(frame);
-	const char *place = frame->module ? base_name(home.path) : home.path;
+	const char *place = frame->module ? base_name(home.path) : cell_title_or(frame, home.path);
 	const char *style = style_of_kind(frame->kind);
 	FILE *stream = report->stream;
 

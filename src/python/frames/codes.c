@@ -8,6 +8,7 @@
 
 struct stored_code {
 	char *texts[PY_PART_LINES]; /* by part */
+	uint32_t cell;
 	struct python_line_table lines;
 	struct python_line_mark marks[]; /* the table's bytes follow these */
 };
@@ -51,6 +52,14 @@ void python_codes_add(struct python_codes *codes, const struct code_copy *code)
 	codes->bytes += size + ENTRY_OVERHEAD_BYTES;
 }
 
+void python_codes_set_cell(struct python_codes *codes, uint64_t id, uint32_t cell)
+{
+	struct stored_code *stored = table_find(&codes->by_id, &id, sizeof(id));
+
+	if (stored)
+		stored->cell = cell;
+}
+
 bool python_codes_describe(const struct python_codes *codes, const struct python_version *version,
 			   const struct managed_frame *raw, struct frame *frame)
 {
@@ -72,6 +81,7 @@ bool python_codes_describe(const struct python_codes *codes, const struct python
 		.line = location.line,
 		.column = location.column,
 		.start_line = stored->lines.first_line,
+		.cell = stored->cell,
 	};
 	return true;
 }

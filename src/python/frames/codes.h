@@ -17,6 +17,8 @@ struct python_codes {
 /* Without memory the code stays unknown. */
 void python_codes_add(struct python_codes *codes, const struct code_copy *code);
 
+void python_codes_set_cell(struct python_codes *codes, uint64_t id, uint32_t cell);
+
 /* Fills in a frame, whose strings last until the store is cleared. False if the id is unknown. */
 bool python_codes_describe(const struct python_codes *codes, const struct python_version *version,
 			   const struct managed_frame *raw, struct frame *frame);

@@ -4,8 +4,10 @@
 
 #include "base/clock.h"
 #include "base/marker.h"
+#include "python/frames/cell.h"
 #include "python/frames/line_table.h"
 #include "python/objects/dict.h"
+#include "python/objects/ipython.h"
 #include "python/objects/object_text.h"
 #include "python/tasks/await_chain.h"
 #include "python/tasks/task_object.h"
@@ -89,6 +91,8 @@ static const struct known_code *learn_code(struct reading *reading, uint64_t add
 	};
 	if (!frame.name || !frame.short_name || !frame.file)
 		return NULL;
+	if (cell_is_of_kernel(frame.file))
+		frame.cell = python_read_cell_number(reader, frame.file);
 
 	size_t size = sizeof(struct known_code) + text.size;
 	struct known_code *known = table_add(&reading->codes, &address, sizeof(address), size);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "runtime/cpython/asyncio_search.h"
+#include "runtime/cpython/cell_numbers.h"
 #include "runtime/module_traits.h"
 
 /* For each generation of a process's code. A large program's hot code takes a tenth of this. */
@@ -182,6 +183,10 @@ void interpreters_add_code(struct runtime_host *host, struct process *process,
 	struct managed_frame start = { .code_id = code->head->code.id };
 	struct frame frame;
 	if (python_codes_describe(&state->codes[0], &state->runtime.version, &start, &frame)) {
+		uint32_t cell = frame.cell ? 0 : cell_numbers_ask(host, process, frame.file);
+
+		if (cell)
+			python_codes_set_cell(&state->codes[0], start.code_id, cell);
 		asyncio_search_note_file(state, frame.file);
 		warn_of_cut_lines(host, process, &code->head->code.parts[PY_PART_LINES]);
 	}
