@@ -34,3 +34,20 @@ const char *cure_for(enum cause cause, const struct command *command)
 	}
 	return NULL;
 }
+
+const char *cure_in_file(enum cause cause, const char *path, const struct command *command)
+{
+	switch (cause) {
+	case CAUSE_NO_UNWIND_INFO:
+		return *path == '[' ? "have its compiler keep frame pointers"
+				    : "build it with -fasynchronous-unwind-tables";
+	case CAUSE_OTHER_STACK:
+		return "try --unwind fp";
+	case CAUSE_FILE_UNREADABLE:
+		return "stacktap doctor tells why";
+	case CAUSE_FILE_STALLED:
+		return "run it from a local disk";
+	default:
+		return cure_for(cause, command);
+	}
+}

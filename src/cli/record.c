@@ -84,7 +84,7 @@ static void sample_until_over(const struct record_settings *settings, struct ses
 
 static struct error *write_result(const struct record_settings *settings,
 				  struct recording *recording, struct source_pool *sources,
-				  struct output *output)
+				  struct unnamed_files *unnamed, struct output *output)
 {
 	const struct shaping *shaping = settings->shaping.shaping;
 	struct format_options options = { .color = output_wants_color(output),
@@ -98,6 +98,7 @@ static struct error *write_result(const struct record_settings *settings,
 	TRY(recording_harvest(recording, &profile));
 
 	struct error *error = profile_reshape(&profile, shaping);
+	error = error ?: unnamed_files_count(unnamed, profile);
 	error = error
 			?: format_write_profile(settings->output.format, profile, &options,
 						output_stream(output));
@@ -113,11 +114,23 @@ static struct error *record(const struct record_settings *settings, struct sessi
 	TRY(session_start(session, settings->duration_ns));
 	sample_until_over(settings, session, recording);
 
-	uint64_t elapsed = monotonic_ns() - session->started_at;
-	TRY(write_result(settings, recording, sources, output));
-	summary_show_counts(&record_command, recording_counts(recording), elapsed);
-	summary_show_file(&settings->output);
-	return NULL;
+	enum format format = settings->output.format;
+	struct unnamed_files unnamed = { 0 };
+	const struct summary summary = {
+		.command = &record_command,
+		.collector = session->collector,
+		.recording = recording,
+		.unnamed = &unnamed,
+		.elapsed_ns = monotonic_ns() - session->started_at,
+		.keeps_addresses = format == FORMAT_PPROF || format == FORMAT_JSON,
+	};
+	struct error *error = write_result(settings, recording, sources, &unnamed, output);
+	if (!error) {
+		summary_show_counts(&summary);
+		summary_show_file(&settings->output);
+	}
+	unnamed_files_clear(&unnamed);
+	return error;
 }
 
 static int run(void *context, const struct operands *operands)

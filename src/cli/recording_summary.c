@@ -7,6 +7,10 @@
 #include "cli/cures.h"
 #include "cli/messages.h"
 
+/* Fewer samples than this say little about shares, and a cause matters from one in twenty. */
+#define TELLING_SAMPLES 20
+#define MUCH_ONE_IN 20
+
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._/+-"
 
 static double seconds(uint64_t ns)
@@ -32,9 +36,29 @@ void summary_show_progress(const struct recording_counts *counts, uint64_t elaps
 		     seconds(elapsed_ns), planned, counts->samples, summary_whole_percent(counts));
 }
 
-void summary_show_counts(const struct command *command, const struct recording_counts *counts,
-			 uint64_t elapsed_ns)
+static void show_cause(const struct summary *summary, enum cause cause)
 {
+	const struct recording_counts *counts = recording_counts(summary->recording);
+	uint64_t count = counts->by_cause[cause];
+	struct stop stop = stops_commonest(recording_stops(summary->recording), cause);
+	bool is_much = stop.path && counts->samples >= TELLING_SAMPLES &&
+		       stop.samples * MUCH_ONE_IN > counts->samples;
+	const char *cure = is_much ? cure_in_file(cause, stop.path, summary->command)
+				   : cure_for(cause, summary->command);
+	char where[48] = "";
+
+	if (is_much && stop.samples == count)
+		strcpy(where, ", all in ");
+	else if (is_much)
+		snprintf(where, sizeof(where), ", %" PRIu64 " of them in ", stop.samples);
+	say("%8" PRIu64 " %s%s%s%s%s", count, cause_marker(cause), where, is_much ? stop.path : "",
+	    cure ? "; " : "", cure ?: "");
+}
+
+void summary_show_counts(const struct summary *summary)
+{
+	const struct recording_counts *counts = recording_counts(summary->recording);
+	uint64_t elapsed_ns = summary->elapsed_ns;
 	double own_cpu = seconds(clock_ns(CLOCK_PROCESS_CPUTIME_ID) + counts->cpu_apart_ns);
 
 	if (counts->samples)
@@ -44,12 +68,11 @@ void summary_show_counts(const struct command *command, const struct recording_c
 		say("0 samples in %.2f s: the target hardly ran; stacktap used %.2f s of CPU",
 		    seconds(elapsed_ns), own_cpu);
 	for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
-		const char *cure = cure_for(cause, command);
-
 		if (counts->by_cause[cause])
-			say("%8" PRIu64 " %s%s%s", counts->by_cause[cause], cause_marker(cause),
-			    cure ? "; " : "", cure ?: "");
+			show_cause(summary, cause);
 	}
+	if (summary->unnamed && counts->samples >= TELLING_SAMPLES)
+		unnamed_files_show(summary->unnamed, summary->collector, summary->keeps_addresses);
 	if (counts->gap_ns)
 		say("no look at waiting threads for %.2f s: stacktap was stopped, busy or without "
 		    "a CPU; threads that ended meanwhile may lack time",

@@ -41,7 +41,8 @@ struct source {
 	uint64_t started_at;   /* of the earliest process that named it */
 	uint64_t named_at;     /* by its latest code, on the collector's clock */
 
-	bool is_loaded; /* since the last outline came */
+	bool is_loaded;     /* since the last outline came */
+	uint64_t loaded_at; /* on the collector's clock; only a pool keeps it */
 	bool is_from_file;
 	enum source_problem problem;
 	/* What the path leads to from each directory; for an absolute one the first. */

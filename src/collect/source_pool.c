@@ -10,6 +10,7 @@
 #define MAX_GROUPS 256
 #define MAX_GROUP_BYTES (32 << 20) /* of all their outlines */
 #define MAX_MODULES 4096
+#define TEXT_LIFETIME_NS (5 * NS_PER_SECOND)
 #define NO_GROUP 65534
 
 static const struct time_share early_share = { 500 * NS_PER_MS, 20 };
@@ -215,6 +216,7 @@ struct error *source_pool_follow(struct collector *collector, struct source_pool
 struct poll {
 	struct source_pool *pool;
 	const struct frame *frame;
+	uint64_t now;
 	char *line;
 	const struct owner *model_owner; /* of the latest source that was read for it */
 	const struct source *model;
@@ -246,6 +248,11 @@ static bool ask(struct poll *poll, struct owner *owner)
 
 	if (!source)
 		return false;
+	/* Up to 3.11, code from an edit that moves nothing is not told from the code before it. */
+	if (!source->is_loaded || poll->now - source->loaded_at > TEXT_LIFETIME_NS) {
+		source->is_loaded = false;
+		source->loaded_at = source->named_at = poll->now;
+	}
 	if (!source->is_loaded && can_follow_model(poll, owner, source)) {
 		source_load(lines, owner, source, poll->model);
 	} else if (!source->is_loaded) {
@@ -289,7 +296,9 @@ static bool ask_modules(struct poll *poll)
 const char *source_pool_line(void *context, const struct frame *frame)
 {
 	struct source_pool *pool = context;
-	struct poll poll = { .pool = pool, .frame = frame };
+	struct poll poll = { .pool = pool,
+			     .frame = frame,
+			     .now = collector_now(pool->lines.collector) };
 
 	if (!frame->line || !*frame->file)
 		return NULL;

@@ -12,7 +12,8 @@ struct source_pool;
 MUST_USE struct error *source_pool_follow(struct collector *collector, struct source_pool **out);
 
 /* As `source_line` of struct format_options, with the pool as its context. The line is in UTF-8,
- * and valid until the next call or drain. A file is read again only when new code has named it. */
+ * and valid until the next call or drain. A text is read again when new code has named it, or after
+ * some seconds. */
 const char *source_pool_line(void *context, const struct frame *frame);
 
 /* Forgets the processes that have ended, for when none of their samples is shown any more. Until

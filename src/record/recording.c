@@ -35,6 +35,7 @@ struct recording {
 	const struct mode_notes *notes; /* of its own mode; may be NULL */
 	void *notes_state;
 	struct recording_counts counts;
+	struct stops stops;
 	uint64_t uncounted_ns;
 	uint64_t untallied_count;
 	uint64_t accounted_losses;
@@ -49,8 +50,12 @@ void recording_configure(const struct recording_options *options, struct capture
 	capture->scans_threads |= mode_needs_wall_clock(options->mode);
 }
 
-static void count_causes(struct recording_counts *counts, cause_set causes, uint64_t samples)
+static void count_causes(struct recording *recording, struct stack_result stack, uint64_t samples)
 {
+	struct recording_counts *counts = &recording->counts;
+	cause_set causes = stack.causes;
+
+	stops_count(&recording->stops, collector_stacks(recording->collector), stack, samples);
 	counts->samples += samples;
 	if (!causes)
 		counts->whole += samples;
@@ -114,7 +119,7 @@ static bool add_samples(struct recording *recording, const struct thread_sample 
 	if (!enter(recording, MODE_CPU, &charge, where->labels, count, charge.ns))
 		return false;
 	if (!mode_needs_wall_clock(recording->mode))
-		count_causes(&recording->counts, where->stack.causes, count);
+		count_causes(recording, where->stack, count);
 	return true;
 }
 
@@ -161,7 +166,7 @@ static void on_sighting(void *context, const struct sighting *sighting)
 	if (!recording->totals[recording->mode].is_open)
 		return;
 	if (belongs_in(recording->mode, &sighting->where))
-		count_causes(&recording->counts, sighting->where.stack.causes, 1);
+		count_causes(recording, sighting->where.stack, 1);
 	if (recording->notes)
 		recording->notes->add_sighting(recording->notes_state, sighting,
 					       recording->period_ns);
@@ -172,7 +177,7 @@ static void count_unobserved(struct recording *recording, const struct charge *c
 {
 	uint64_t ns = recording->uncounted_ns + charge->ns;
 
-	count_causes(&recording->counts, charge->where.stack.causes, ns / recording->period_ns);
+	count_causes(recording, charge->where.stack, ns / recording->period_ns);
 	recording->uncounted_ns = ns % recording->period_ns;
 }
 
@@ -216,7 +221,7 @@ static void add_losses(struct recording *recording)
 		return;
 	recording->accounted_losses += lost;
 	if (mode_needs_wall_clock(recording->mode))
-		count_causes(&recording->counts, stack.causes, lost);
+		count_causes(recording, stack, lost);
 }
 
 /* The next tick makes up for one that fails. */
@@ -332,6 +337,7 @@ void recording_free(struct recording *recording)
 	if (recording->notes)
 		recording->notes->forget_threads(recording->notes_state);
 	free(recording->notes_state);
+	stops_clear(&recording->stops);
 	free(recording);
 }
 
@@ -467,4 +473,9 @@ struct error *recording_harvest(struct recording *recording, struct profile **ou
 const struct recording_counts *recording_counts(const struct recording *recording)
 {
 	return &recording->counts;
+}
+
+const struct stops *recording_stops(const struct recording *recording)
+{
+	return &recording->stops;
 }

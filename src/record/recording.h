@@ -4,6 +4,7 @@
 
 #include "collect/collector.h"
 #include "record/modes.h"
+#include "record/stops.h"
 
 #define DEFAULT_RATE_HZ 99
 #define MAX_RATE_HZ 10000
@@ -56,3 +57,6 @@ MUST_USE struct error *recording_harvest_mode(struct recording *recording, enum 
 					      struct profile **out);
 
 const struct recording_counts *recording_counts(const struct recording *recording);
+
+/* Where the stacks that those counts have as truncated were cut. */
+const struct stops *recording_stops(const struct recording *recording);

@@ -103,7 +103,8 @@ static struct error *serve(struct serve_settings *settings, struct session *sess
 	agent_free(agent);
 	feed_free(feed);
 	if (!error)
-		summary_show_counts(&serve_command, recording_counts(recording), elapsed);
+		summary_show_counts(&(struct summary){
+			.command = &serve_command, .recording = recording, .elapsed_ns = elapsed });
 	return error;
 }
 

@@ -6,8 +6,8 @@
 
 #include "format/report/parts.h"
 #include "profile/labels.h"
-#include "shape/library_call.h"
 #include "python/frames/cell.h"
+#include "shape/library_call.h"
 
 /* Stands for a row that is made when a stack shows the frame to be own. */
 #define NO_ROW_YET (NO_ROW - 1)
@@ -60,7 +60,8 @@ static uint32_t add_frame_row(struct top_rows *rows, const struct frame *frame, 
 	struct function_home home = function_home(frame);
 	const char *path = by_line ? frame->file : home.path;
 	uint32_t line = by_line ? frame->line : home.line;
-	const char *shown = frame->module && !by_line ? base_name(path) : cell_title_or(frame, path);
+	const char *shown =
+		frame->module && !by_line ? base_name(path) : cell_title_or(frame, path);
 
 	if (!is_needed(rows->query, view))
 		return NO_ROW;

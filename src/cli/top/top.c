@@ -51,6 +51,7 @@ struct top {
 	struct session session;
 	struct recording *recording;
 	struct source_pool *sources;
+	struct unnamed_files unnamed;
 	uint64_t sources_tidied_at;
 	struct history window;
 	struct top_model model;
@@ -126,6 +127,7 @@ static struct error *harvest(struct top *top)
 	TRY(recording_harvest(top->recording, &slice));
 
 	struct error *error = profile_reshape(&slice, top->settings->shaping.shaping);
+	error = error ?: unnamed_files_count(&top->unnamed, slice);
 	if (!error)
 		return history_add(&top->window, slice);
 	profile_free(slice);
@@ -209,7 +211,11 @@ static struct error *show(struct top *top)
 	top->model.prompt = TOP_PROMPT_NONE;
 	TRY(renew(top));
 	TRY(print_table(top));
-	summary_show_counts(&top_command, recording_counts(top->recording), elapsed);
+	summary_show_counts(&(struct summary){ .command = &top_command,
+					       .collector = top->session.collector,
+					       .recording = top->recording,
+					       .unnamed = &top->unnamed,
+					       .elapsed_ns = elapsed });
 	return NULL;
 }
 
@@ -283,6 +289,7 @@ static int run(void *context, const struct operands *operands)
 	error = error ?: show(&top);
 	recording_free(top.recording);
 	source_pool_free(top.sources);
+	unnamed_files_clear(&top.unnamed);
 	history_clear(&top.window);
 	top_model_clear(&top.model);
 	see_command_out(&top);

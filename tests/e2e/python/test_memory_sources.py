@@ -33,10 +33,17 @@ def test_a_doctest(stacktap, target, some_python):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind, is_shown", [
     ("path", True), ("doctest", True), ("old copy", True), ("new copy", False),
-    ("other text", False), ("replaced", False), ("rubbish", False)])
+    ("other text", False), ("rubbish", False)])
 def test_a_command_that_has_ended(stacktap, kind, is_shown):
     report = stacktap.run(*RECORD, "--", DEBIAN_PYTHON, PROGRAM, kind, 0.3).stdout
     assert re.search(r"%  [^%]*:3  .*  (\S.*)", report)[1] == (HOT if is_shown else "(in spin)")
+
+
+@versions("3.12")
+def test_a_name_that_gets_another_text(stacktap, version):
+    result = stacktap.run(*RECORD, "--", interpreter(version), PROGRAM, "replaced", 0.3)
+    assert re.search(r"job.py:3  .*  \(in spin\)", result.stdout)
+    assert "several texts" in result.stderr
 
 
 @pytest.mark.slow
