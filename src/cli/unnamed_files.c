@@ -140,7 +140,8 @@ void unnamed_files_show(const struct unnamed_files *unnamed, struct collector *c
 
 		if (!is_generated(path))
 			suggest(cure, file, collector, can_be_named_later);
-		say("%7.0f%% end in %s%s; %s", 100 * file->weight / unnamed->total, is_generated(path) ? "" : "unnamed code of ", path, cure);
+		say("%7.0f%% end in %s%s; %s", 100 * file->weight / unnamed->total,
+		    is_generated(path) ? "" : "unnamed code of ", path, cure);
 	}
 	vector_free(&worst);
 }

@@ -5,6 +5,8 @@
 #include "python/frames/source_check.h"
 #include "python/frames/walker.h"
 #include "python/interpreter/gil.h"
+#include "python/objects/ipython.h"
+#include "python/objects/linecache.h"
 #include "python/objects/locals.h"
 #include "python/objects/thread_names.h"
 #include "python/tasks/tasks.h"
@@ -60,6 +62,11 @@ bool fuzz_source_check(const uint8_t *bytes, size_t size)
 	source_text_adopt(&source, memcpy(text, bytes + table.size, text_size), text_size);
 
 	bool fits = source_text_fits(&source, &version, "work", &table);
+	for (uint32_t line = 0; line <= MIN(source.line_starts.count + 1, 64); line++)
+		source_text_fits_frame(&source, &(struct frame){ .short_name = "work",
+								 .start_line = head.first_line,
+								 .line = line,
+								 .column = head.minor });
 	source_text_clear(&source);
 	return fits;
 }
@@ -167,6 +174,19 @@ static bool read_tasks(const struct python_runtime *runtime, const struct memory
 	return has_tasks;
 }
 
+static void read_sources(const struct python_runtime *runtime, const struct memory *memory)
+{
+	static const char *const files[] = { "<cell>", "<doctest work[0]>" };
+	AUTO_READER struct object_reader reader = object_reader_of(runtime, memory, 10000);
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		AUTO_FREE char *text = python_read_cached_source(runtime, memory, files[i], 1);
+
+		inspect(text ?: "");
+	}
+	python_read_cell_number(&reader, files[0]);
+}
+
 bool fuzz_python_memory(const uint8_t *bytes, size_t size)
 {
 	struct memory_image_header head;
@@ -188,6 +208,7 @@ bool fuzz_python_memory(const uint8_t *bytes, size_t size)
 	bool can_have_tasks = head.runtime.version.major == 3 && head.runtime.version.minor >= 11;
 	python_read_thread_names(&head.runtime, &memory, &names);
 	bool has_names = names.count > 0;
+	read_sources(&head.runtime, &memory);
 	python_gil_is_enabled(&head.runtime, &memory);
 	python_gil_owns_futex(&head.runtime, &memory, walk.stack.thread_state, head.thread_pointer);
 

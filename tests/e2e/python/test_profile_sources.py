@@ -180,3 +180,19 @@ def test_a_strangers_profile_shows_only_the_users_own_source(stacktap, stored, j
         assert is_shown(public.name) and not is_shown(public.name, env=SUDO)
         os.chmod(public.name, 0o644)
         assert is_shown(public.name, env=SUDO)
+
+
+@pytest.mark.full
+def test_cython_that_has_ended(stacktap, spawn, tmp_path):
+    line = "for i in range(n): total += i % 7"
+    (tmp_path / "job.pyx").write_text(
+        f"def work(long n):\n    cdef long i, total = 0\n    {line}\n    return total\n")
+    spawn(DEBIAN_PYTHON, "-m", "cython", "-3", "job.pyx").finish()
+    spawn("sh", "-c", "cc -g -shared -fPIC $(python3-config --includes) -o job.so job.c").finish()
+    run = ("--", DEBIAN_PYTHON, "-c", "import job; job.work(3 * 10 ** 7)")
+    assert source_of(stacktap.run(*RECORD, *run), "job.pyx:3") == line
+    stacktap.run("record", "-r", 999, "-o", "job.pb.gz", *run)
+    assert source_of(stacktap.run("convert", "job.pb.gz"), "job.pyx:3") == line
+
+    rewrite(tmp_path / "job.pyx", "\n\nedited\n")
+    assert source_of(stacktap.run("convert", "job.pb.gz"), "job.pyx:3") == "(in work)"
