@@ -126,6 +126,10 @@ static void on_file_closing(void *context, struct mapped_file *file)
 {
 	struct collector *collector = context;
 
+	for (const struct subscriber *each = collector->subscribers; each; each = each->next) {
+		if (each->on_file_closing)
+			each->on_file_closing(each->context, file);
+	}
 	modules_close_file(&collector->modules, file);
 	drain_interval_on_file_closing(&collector->drain_interval, file);
 }

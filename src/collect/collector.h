@@ -43,6 +43,7 @@ struct subscriber {
 			  struct process *process); /* it started, or mapped a file */
 	void (*on_removing)(void *context, const struct process *process);
 	void (*on_code)(void *context, struct process *process, const struct code_copy *code);
+	void (*on_file_closing)(void *context, const struct mapped_file *file);
 	void *context;
 	bool is_in_haste; /* a slow file may hold up the drain, rather than only its samples */
 

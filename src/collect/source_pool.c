@@ -19,8 +19,6 @@ static const struct time_share early_share = { 500 * NS_PER_MS, 20 };
  * the same, and an owner for each file of native code. */
 struct source_pool {
 	struct source_lines lines;
-	struct table searched_modules; /* the paths that living processes were searched for */
-	bool has_lost_process;         /* since the modules were last forgotten */
 	char *answer;
 	size_t group_bytes;
 	uint64_t busy_until; /* by the time of reading ahead */
@@ -156,14 +154,13 @@ static void join_groups(struct source_pool *pool, struct owner *owner)
 }
 
 /* Native code names the same sources in every process, so the first to map it stands for all. */
-static void note_module(struct source_pool *pool, const struct process *process,
-			const struct mapped_file *file)
+static void note_module(void *context, const struct mapped_file *file)
 {
+	struct source_pool *pool = context;
 	struct table *modules = &pool->lines.modules;
 	AUTO_FREE char *key = NULL;
 
-	if (!file->used_at || !file->root || !file->user || !process->origin_time ||
-	    table_count(modules) >= MAX_MODULES)
+	if (!file->origin_time || !file->root || !file->user || table_count(modules) >= MAX_MODULES)
 		return;
 
 	int size = asprintf(&key, "%s%c%u", file->path, '\0', file->serial);
@@ -177,7 +174,7 @@ static void note_module(struct source_pool *pool, const struct process *process,
 		return;
 	owner->root = root_share(file->root);
 	owner->identity = *file->user;
-	owner->started_at = process->origin_time;
+	owner->started_at = file->origin_time;
 }
 
 static void on_removing(void *context, const struct process *process)
@@ -185,13 +182,8 @@ static void on_removing(void *context, const struct process *process)
 	struct source_pool *pool = context;
 	struct owner *owner = source_lines_owner(&pool->lines, process->space);
 
-	pool->has_lost_process = true;
 	if (owner)
 		join_groups(pool, owner);
-	vector_for_each(mapping, &process->mappings) {
-		if (mapping->file)
-			note_module(pool, process, mapping->file);
-	}
 }
 
 struct error *source_pool_follow(struct collector *collector, struct source_pool **out)
@@ -205,6 +197,7 @@ struct error *source_pool_follow(struct collector *collector, struct source_pool
 	pool->lines.subscriber = (struct subscriber){ .on_change = on_change,
 						      .on_removing = on_removing,
 						      .on_code = on_code,
+						      .on_file_closing = note_module,
 						      .context = pool };
 	collector_subscribe(collector, &pool->lines.subscriber);
 	processes_visit(pool->lines.processes, on_change, pool);
@@ -221,16 +214,6 @@ struct poll {
 	const struct owner *model_owner; /* of the latest source that was read for it */
 	const struct source *model;
 };
-
-static void note_asked_module(void *context, struct process *process)
-{
-	const struct poll *poll = context;
-
-	vector_for_each(mapping, &process->mappings) {
-		if (mapping->file && equals(mapping->file->path, poll->frame->module->path))
-			note_module(poll->pool, process, mapping->file);
-	}
-}
 
 static bool can_follow_model(const struct poll *poll, const struct owner *owner,
 			     const struct source *source)
@@ -287,9 +270,10 @@ static bool ask_modules(struct poll *poll)
 	struct source_pool *pool = poll->pool;
 	const char *path = poll->frame->module->path;
 
-	if (!table_find(&pool->searched_modules, path, strlen(path)) &&
-	    table_add(&pool->searched_modules, path, strlen(path), 0))
-		processes_visit_lingering(pool->lines.processes, note_asked_module, poll);
+	table_for_each(struct mapped_file, file, &processes_files(pool->lines.processes)->files) {
+		if (file->origin_time && equals(file->path, path))
+			note_module(pool, file);
+	}
 	return ask_all(poll, &pool->lines.modules);
 }
 
@@ -316,19 +300,14 @@ void source_pool_forget_ended(struct source_pool *pool)
 	table_for_each(struct owner, group, &pool->lines.groups)
 		owner_remove(&pool->lines, &pool->lines.groups, group);
 	pool->group_bytes = 0;
-	if (!pool->has_lost_process)
-		return;
 	table_for_each(struct owner, module, &pool->lines.modules)
 		owner_remove(&pool->lines, &pool->lines.modules, module);
-	table_clear(&pool->searched_modules);
-	pool->has_lost_process = false;
 }
 
 void source_pool_free(struct source_pool *pool)
 {
 	if (!pool)
 		return;
-	pool->has_lost_process = true;
 	source_pool_forget_ended(pool);
 	source_lines_clear(&pool->lines);
 	free(pool->answer);

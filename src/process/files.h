@@ -47,7 +47,8 @@ struct mapped_file {
 	uint64_t run_count;
 	bool needs_runtime;
 	bool stays_open;
-	uint64_t used_at; /* one more than `use_count` at its last stack; 0 if it was in none */
+	uint64_t used_at;     /* one more than `use_count` at its last stack; 0 if it was in none */
+	uint64_t origin_time; /* of the first process with a stack in it; 0 if unknown */
 
 	uint32_t references;
 	uint64_t released_at; /* by the table's count of releases */

@@ -473,13 +473,6 @@ void processes_visit(const struct processes *processes,
 	}
 }
 
-void processes_visit_lingering(const struct processes *processes,
-			       void (*visit)(void *context, struct process *process), void *context)
-{
-	table_for_each(struct process *, entry, &processes->by_space)
-		visit(context, *entry);
-}
-
 size_t processes_alive(const struct processes *processes)
 {
 	return table_count(&processes->by_pid);

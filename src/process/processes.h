@@ -110,9 +110,4 @@ void processes_release_root(struct processes *processes, struct root *root);
 void processes_visit(const struct processes *processes,
 		     void (*visit)(void *context, struct process *process), void *context);
 
-/* The same, with those that have ended and have yet to be removed. */
-void processes_visit_lingering(const struct processes *processes,
-			       void (*visit)(void *context, struct process *process),
-			       void *context);
-
 size_t processes_alive(const struct processes *processes);

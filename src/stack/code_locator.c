@@ -41,6 +41,7 @@ static bool enter_mapping(struct code_locator *locator, const struct mapping *ma
 	if (!mapping->file)
 		return true;
 	mapping->file->used_at = processes_files(locator->processes)->use_count + 1;
+	mapping->file->origin_time = mapping->file->origin_time ?: locator->process->origin_time;
 	if (!locator->module || locator->module->error)
 		locator->obstacle = file_obstacle_find(mapping->file, locator->module);
 	return locator->module;

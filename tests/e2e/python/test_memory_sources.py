@@ -96,3 +96,4 @@ def test_a_jupyter_kernel(stacktap, spawn, tmp_path):
     report = stacktap.run("convert", "-", input=copy).stdout
     assert re.search(row + r"\(in spin\)", report)
     assert "ipykernel_" + str(pid) not in report and "#stacktap" not in report
+    assert f"Cell In[{cell}]" in stacktap.run("convert", stored, "-f", "html").stdout

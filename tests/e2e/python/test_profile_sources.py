@@ -57,6 +57,13 @@ def test_a_command_that_has_ended(stacktap, job, mode):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("flags", [(), ("--with-source",)], ids=["plain", "asked"])
+def test_a_page_has_source_only_on_request(stacktap, job, flags):
+    page = stacktap.run(*RECORD, "-f", "html", *flags, "--", DEBIAN_PYTHON, job, 0.05).stdout
+    assert ("range(3000)" in page) == bool(flags)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("is_edited", [False, True])
 def test_a_running_process(stacktap, target, job, is_edited):
     process = target(DEBIAN_PYTHON, job, 100)
@@ -133,6 +140,7 @@ def test_a_stored_profile(stacktap, job, stored):
     assert (source_of(result), result.stderr) == (HOT, "")
     for name in ("json", "html"):
         assert "range(3000)" not in stacktap.run("convert", stored, "-f", name).stdout
+    assert "range(3000)" in stacktap.run("convert", stored, "-f", "html", "--with-source").stdout
     assert "-f html" in stacktap.refuses("convert", stored, "-f", "json", "--with-source", status=2)
 
     rewrite(job, EDITED)
