@@ -180,7 +180,7 @@ bool fuzz_dwarf_lines(const uint8_t *bytes, size_t size)
 	return has_found;
 }
 
-static _Noreturn void on_no_memory(void)
+static __attribute__((noreturn)) void on_no_memory(void)
 {
 	fuzz_fail("libdw has memory");
 }
