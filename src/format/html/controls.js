@@ -5,7 +5,7 @@ import { remembering } from "./caches.js";
 import { byId, element, inputById } from "./elements.js";
 import { KINDS } from "./profile.js";
 import { FIRST_FILTERS, typeKeys } from "./state.js";
-import { filterSamples, sumStacks, weighLabel } from "./sums.js";
+import { filterSamples, hasWeight, sumStacks, weighLabel } from "./sums.js";
 import { RANGE_STEP, stepsTo } from "./tree.js";
 
 /** @typedef {import("./profile.js").Profile} Profile */
@@ -45,26 +45,25 @@ function showHeader({ stored, isComparison }, samples, { type, total }) {
 
 /**
  * @param {Profile} profile
- * @param {import("./sums.js").Stack[]} stacks
+ * @param {import("./profile.js").Site[]} shown
  */
-function showLegend({ isComparison, hasViews }, stacks) {
-	/** @param {(func: import("./profile.js").Func) => boolean} test */
-	const hasAny = test => stacks.some(({ sites }) => sites.some(({ func }) => test(func)));
+function showLegend({ isComparison }, shown) {
 	const entries = isComparison
 		? [["more", "more than before"], ["same", "unchanged"], ["less", "less than before"]]
-		: KINDS.filter(kind => hasAny(func => func.kind === kind)).map(kind => [kind, kind]);
+		: KINDS.filter(kind => shown.some(({ func }) => func.kind === kind))
+			.map(kind => [kind, kind]);
 	byId("legend").replaceChildren(...entries.map(([look, text]) =>
 		element("li", `swatch ${look}`, text)));
-	if (hasViews && hasAny(func => func.isOwn))
+	if (shown.some(({ func }) => func.isOwn))
 		byId("legend").append(element("li", "", element("b", "", "own code")));
 }
 
 /** @param {View} view */
-function spellMatches({ state, scale, found, marks, isMatched, samples }) {
+function spellMatches({ state, scale, found, marks, samples }) {
 	const { sites, problem, isPending } = found;
 	if (problem || isPending)
 		return problem || "Searching…";
-	if (marks && isMatched)
+	if (marks && hasWeight(marks.weight))
 		return `Matched ${scale.spell(marks.weight)}`;
 	if (!sites)
 		return "";
@@ -209,7 +208,7 @@ export class Controls {
 	show(view) {
 		const { state } = this.view = view;
 		this.redrawHeader(this.profile, view.samples, view.scale);
-		this.redrawLegend(this.profile, view.stacks);
+		this.redrawLegend(this.profile, view.shown);
 		this.redrawFilters(view.unfiltered, view.chosen, view.type);
 		this.menus.forEach((menu, field) => { menu.value = state[field]; });
 		for (const frames of FRAME_CHOICES)

@@ -69,7 +69,7 @@ export function functionTable(store) {
 	 */
 	function narrow(content, marks, byLine) {
 		return { ...content, rows: content.rows.filter(({ item }) =>
-			!marks || (byLine ? marks.sites[item.id] : marks.functions.has(item.func))) };
+			!marks || (byLine ? marks.sites[item.id] : marks.functions[item.func.id])) };
 	}
 
 	return (/** @type {import("./view.js").View} */ view) => {

@@ -14,7 +14,7 @@ const NARROWEST_BOX = 1;
 // A zoomed box shows its crowd however light, since there is no other way to it.
 const NARROWEST_LAST_CROWD = 4;
 // Opening a crowd enlarges what is in it at least so many times.
-const CROWDS_IN_A_ROW = 5;
+const CROWDS_IN_A_ROW = 8;
 const NARROWEST_LABEL = 28;
 const LONGEST_LABEL = 400;
 const ROWS_ABOVE_ZOOM = 3;
@@ -57,8 +57,10 @@ export class FlameGraph {
 				this.zoom(placed.box);
 		});
 		matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.draw());
-		new ResizeObserver(() => requestAnimationFrame(() => this.show(this.view)))
-			.observe(this.frame);
+		new ResizeObserver(() => requestAnimationFrame(() => {
+			this.show(this.view);
+			this.draw();
+		})).observe(this.frame);
 	}
 
 	/** @param {Box} box */
@@ -72,12 +74,13 @@ export class FlameGraph {
 	show(view) {
 		const { frame, view: last } = this;
 		const { state, zoomed } = view;
+		const isRearranged = zoomed !== last.zoomed || frame.clientWidth !== this.width;
 		const place = [state.frames, state.inverted, state[zoomField(state)]].join();
 		this.scrolls.set(this.place, frame.scrollTop);
 		this.view = view;
 		if (zoomed !== last.zoomed || view.marks !== last.marks)
 			this.markedParts.clear();
-		if (zoomed !== last.zoomed || frame.clientWidth !== this.width)
+		if (isRearranged)
 			this.arrange();
 		if (place !== this.place) {
 			const top = zoomed.depth * ROW_HEIGHT;
@@ -85,7 +88,8 @@ export class FlameGraph {
 				top < frame.clientHeight / 2 ? 0 : top - ROWS_ABOVE_ZOOM * ROW_HEIGHT);
 		}
 		this.place = place;
-		this.draw();
+		if (isRearranged || view.marks !== last.marks || view.picked !== last.picked)
+			this.draw();
 	}
 
 	/**
@@ -97,11 +101,13 @@ export class FlameGraph {
 		/** @param {Box} box */
 		const widthOf = box => box.shape.breadth(box.total) * pixels;
 		const children = parent.children();
+		// Whoever opens a crowd wants to read names.
+		const narrowest = parent.range ? NARROWEST_LABEL : NARROWEST_BOX;
 		/** @type {Placed[]} */
 		const row = [];
 		for (let start = 0, end = 0, left = above.left; start < children.length; start = end) {
 			let width = widthOf(children[end++]);
-			const isCrowd = width < NARROWEST_BOX;
+			const isCrowd = width < narrowest;
 			while (isCrowd && end < children.length && width < this.width / CROWDS_IN_A_ROW)
 				width += widthOf(children[end++]);
 			if (isCrowd && parent === this.view.zoomed && width < NARROWEST_LAST_CROWD) {
@@ -181,7 +187,7 @@ export class FlameGraph {
 	markedPart(box) {
 		const { marks } = this.view;
 		const { breadth } = box.shape;
-		if (!marks || !(box.range || box.site && marks.functions.has(box.site.func)))
+		if (!marks || !(box.range || box.site && marks.functions[box.site.func.id]))
 			return 0;
 		return ensure(this.markedParts, box,
 			() => breadth(box.weighMarked(marks.sites)) / breadth(box.total));

@@ -1,6 +1,5 @@
 #include "format/html/page_tables.h"
 
-#include "base/text.h"
 #include "format/report/latency.h"
 #include "format/report/parts.h"
 #include "profile/compare.h"
@@ -57,13 +56,13 @@ static void add_source(struct page_tables *tables, const struct frame *frame, ui
 	const char *line = options->source_line && frame_is_managed(frame)
 				   ? options->source_line(options->source_context, frame)
 				   : NULL;
-	size_t length;
+	char stripped[MAX_FITTED_BYTES];
 
 	if (!line)
 		return;
-	line += text_trim(line, &length);
+	report_strip_source(stripped, line);
 
-	uint32_t source[] = { site, add_bytes(tables, &tables->texts, line, length) };
+	uint32_t source[] = { site, add_text(tables, stripped) };
 	add_bytes(tables, &tables->sources, source, sizeof(source));
 }
 

@@ -25,6 +25,7 @@ import { ensure } from "./caches.js";
  */
 /**
  * @typedef {object} Func
+ * @property {number} id its position among all
  * @property {string} key what a URL calls it
  * @property {string} kind
  * @property {string} name
@@ -183,8 +184,8 @@ function readSites(stored) {
 		byKey.set(item.key, item);
 		return item;
 	}
-	const functions = rowsOf(stored.functions, 4).map(([kind, name, path, line]) => register({
-		key: hashText(`${texts[name]} ${texts[path]} ${line}`),
+	const functions = rowsOf(stored.functions, 4).map(([kind, name, path, line], id) => register({
+		id, key: hashText(`${texts[name]} ${texts[path]} ${line}`),
 		kind: KINDS[kind], name: texts[name], path: texts[path], line, isOwn: false,
 	}));
 	const sites = rowsOf(stored.sites, 3).map(([func, path, line], id) => register({

@@ -1,8 +1,8 @@
 // Finds the sites that a search matches.
 
-import { addWeight } from "./amounts.js";
 import { ensure } from "./caches.js";
 import { spellPlace } from "./profile.js";
+import { sumWeights } from "./sums.js";
 
 /** @typedef {import("./profile.js").Site} Site */
 /**
@@ -97,7 +97,10 @@ export class Search {
 	 */
 	settle(sites, problem = "") {
 		clearTimeout(this.deadline);
-		this.found = { sites, problem, isPending: false };
+		// Most keys match what the last one did, and then nothing needs to be drawn again.
+		const last = this.found.sites;
+		const isSame = last && sites && sites.every((hit, id) => hit === last[id]);
+		this.found = { sites: isSame ? last : sites, problem, isPending: false };
 	}
 
 	/**
@@ -169,28 +172,31 @@ export class Search {
 }
 
 /**
+ * The distinct sites of some stacks.
+ * @param {import("./sums.js").Stack[]} stacks
+ * @param {Site[]} all
+ */
+export function sitesIn(stacks, all) {
+	const isSeen = new Uint8Array(all.length);
+	for (const { sites } of stacks) {
+		for (const { id } of sites)
+			isSeen[id] = 1;
+	}
+	return all.filter(({ id }) => isSeen[id]);
+}
+
+/**
  * What some sites amount to among the stacks that are shown.
  * @param {import("./sums.js").Stack[]} stacks
+ * @param {Site[]} shown the sites of those
  * @param {Uint8Array} sites
  */
-export function weighMarks(stacks, sites) {
-	const weight = { now: 0, base: 0 };
-	const isSeen = new Uint8Array(sites.length);
-	/** @type {Set<import("./profile.js").Func>} */
-	const functions = new Set();
-	for (const stack of stacks) {
-		let isMatched = false;
-		for (const site of stack.sites) {
-			if (!sites[site.id])
-				continue;
-			if (!isSeen[site.id])
-				functions.add(site.func);
-			isSeen[site.id] = 1;
-			isMatched = true;
-		}
-		if (isMatched)
-			addWeight(weight, stack);
-	}
+export function weighMarks(stacks, shown, sites) {
+	// Every function has a site, so their ids are no greater.
+	const functions = new Uint8Array(sites.length);
+	for (const { id, func } of shown)
+		functions[func.id] |= sites[id];
+	const weight = sumWeights(stacks.filter(stack => stack.sites.some(({ id }) => sites[id])));
 	return { sites, functions, weight };
 }
 

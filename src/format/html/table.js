@@ -29,6 +29,9 @@ import { sumWeights } from "./sums.js";
  * @property {{by: Column, isDescending: boolean, onSort: (column: Column) => void}} [order]
  */
 
+// The browser lays out only those bodies of a long table that are near the window.
+const ROWS_IN_A_BODY = 20;
+
 /**
  * A share and its amount, or in a comparison the change and for a total its two sides.
  * @param {Scale} scale
@@ -92,7 +95,6 @@ export class Listing {
 		this.firstCount = firstCount;
 		this.table = /** @type {HTMLTableElement} */ (byId(id));
 		this.head = this.table.createTHead();
-		this.body = this.table.createTBody();
 		this.foot = this.table.createTFoot();
 		this.table.tabIndex = -1;
 		this.table.addEventListener("keydown", event => this.onKey(event));
@@ -107,8 +109,15 @@ export class Listing {
 	show(content, { state, selected }) {
 		const keys = selected ? [state.selected, selected.key] : [];
 		this.redraw(content, Number(state[this.field]) || this.firstCount);
-		for (const choice of this.body.querySelectorAll("button"))
-			choice.setAttribute("aria-pressed", String(keys.includes(choice.name)));
+		for (const choice of this.choices()) {
+			const pressed = String(keys.includes(choice.name));
+			if (choice.getAttribute("aria-pressed") !== pressed)
+				choice.setAttribute("aria-pressed", pressed);
+		}
+	}
+
+	choices() {
+		return [...this.table.tBodies].flatMap(body => [...body.querySelectorAll("button")]);
 	}
 
 	/**
@@ -124,10 +133,14 @@ export class Listing {
 				heading.setAttribute("aria-sort", order.isDescending ? "descending" : "ascending");
 			return heading;
 		})));
-		const lines = document.createDocumentFragment();
-		for (const row of rows.slice(0, count))
-			lines.append(element("tr", "", ...columns.map(column => this.cell(column, row))));
-		this.body.replaceChildren(lines);
+		[...this.table.tBodies].forEach(body => body.remove());
+		for (let start = 0; start < Math.min(count, rows.length); start += ROWS_IN_A_BODY) {
+			const body = element("tbody", "", ...rows
+				.slice(start, Math.min(start + ROWS_IN_A_BODY, count))
+				.map(row => element("tr", "", ...columns.map(column => this.cell(column, row)))));
+			body.style.setProperty("--rows", String(body.rows.length));
+			this.foot.before(body);
+		}
 
 		this.foot.replaceChildren(...(rests || []).map(({ text, total, isApart }) =>
 			this.restLine(columns, text, total, isApart)));
@@ -187,7 +200,7 @@ export class Listing {
 	/** @param {number} count */
 	showMore(count) {
 		this.store.change({ [this.field]: String(2 * count) }, this.field);
-		const first = this.body.rows[count].querySelector("button");
+		const first = this.table.rows[count + 1].querySelector("button");
 		if (first)
 			first.focus({ preventScroll: true });
 	}
@@ -197,9 +210,7 @@ export class Listing {
 		const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
 		if (!step || event.altKey || event.ctrlKey || event.metaKey)
 			return;
-		/** @type {HTMLElement[]} */
-		const buttons = [...this.body.querySelectorAll("button"),
-			...this.foot.querySelectorAll("button")];
+		const buttons = [...this.choices(), ...this.foot.querySelectorAll("button")];
 		const next = buttons[buttons.findIndex(each => each === event.target) + step];
 		if (next) {
 			next.focus();

@@ -3,9 +3,9 @@
 import { Scale } from "./amounts.js";
 import { remembering } from "./caches.js";
 import { functionByKey } from "./profile.js";
-import { weighMarks } from "./search.js";
+import { sitesIn, weighMarks } from "./search.js";
 import { typeKeys } from "./state.js";
-import { filterSamples, hasWeight, sumStacks, sumWeights } from "./sums.js";
+import { filterSamples, sumStacks, sumWeights } from "./sums.js";
 import { plant } from "./tree.js";
 
 /** @typedef {import("./profile.js").Sample} Sample */
@@ -38,6 +38,7 @@ export function viewer(profile, filters, search) {
 	const zoomedOf = remembering(zoomIn);
 	const rootOf = remembering(plantAs);
 	const scaleOf = remembering(scaleFor);
+	const shownOf = remembering(sitesIn);
 	const marksOf = remembering(weighMarks);
 	const sitesOf = remembering((/** @type {import("./profile.js").Func} */ func) =>
 		new Uint8Array(profile.sites.map(site => Number(site.func === func))));
@@ -91,10 +92,11 @@ export function viewer(profile, filters, search) {
 		const picked = zoomed.site && zoomed.site.func === selected ? null : selected;
 		const found = search.find(state.search);
 		const marked = found.sites || (picked && !state.search.trim() ? sitesOf(picked) : null);
-		const marks = marked && marksOf(stacks, marked);
+		const shown = shownOf(stacks, profile.sites);
+		const marks = marked && marksOf(stacks, shown, marked);
 		return {
-			state, type, unfiltered, chosen, samples, stacks, scale, zoomed, selected, selectedLine,
-			picked, found, marks, isMatched: marks !== null && hasWeight(marks.weight),
+			state, type, unfiltered, chosen, samples, stacks, shown, scale, zoomed, selected,
+			selectedLine, picked, found, marks,
 		};
 	};
 }

@@ -560,18 +560,18 @@ def crowd_of(count):
 
 def test_grey_boxes_open_down_to_every_function(show):
     page = show(crowd_of(8000))
-    sizes = [page.name_at(2, share) for share in (0.1, 0.3, 0.5, 0.7, 0.9)]
+    sizes = [page.name_at(2, (eighth + 0.5) / 8) for eighth in range(8)]
     assert sum(int(size.split()[1]) for size in sizes) == 8000
+    page.evaluate("arguments[0].focus()", page.find("#graph"))
     for key, name in ("HOME", "f0"), ("END", "f7999"):
-        page.evaluate("arguments[0].focus()", page.find("#graph"))
-        page.press("DOWN", "DOWN", key, "ENTER", key)
+        page.press("DOWN", "DOWN", key, "ENTER", key, "ENTER", key)
         assert page.text("#details b").endswith("too narrow to draw")
         page.press("ENTER", key, "ENTER")
         assert page.name_at(2, 0.5) == page.text("#selected-name") == name
         page.press("ESCAPE")
-    page.point(2, 0.5, click=True)
-    page.point(2, 0.5, click=True)
-    assert 3800 < int(page.name_at(2, 0.5)[1:]) < 4200
+    for _ in range(3):
+        page.point(2, 0.45, click=True)
+    assert 3000 < int(page.name_at(2, 0.5)[1:]) < 4000
     page.search("f7654")
     page.click("f7654")
     page.click("Zoom to it")
