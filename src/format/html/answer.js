@@ -13,6 +13,7 @@ import { Listing, textColumn, weightColumns } from "./table.js";
 /** @typedef {{samples: Sample[], type: number, scale: Scale}} Portion */
 
 const FIRST_LINES = 8;
+const FIRST_PARKED = 3;
 const FIRST_TOTALS = 6;
 // In percent of a line, as in the report.
 const LEAST_CAUSE = 10;
@@ -72,7 +73,7 @@ function ownLines(portion, { isLatency, hasSource }) {
 		if (!line)
 			continue;
 		// A lambda shares its line with the function around it, except in the report of latency.
-		const key = line.line && !isLatency ? spellPlace(line) : line;
+		const key = line.line && !isLatency ? `${line.line} ${line.file}` : line;
 		ensure(byRow, tally.count(line, weightOf(sample, type), false, key), () => []).push(sample);
 	}
 	/** @param {object} row */
@@ -131,7 +132,7 @@ function libraries({ samples, type, scale }) {
 
 /**
  * Wall time is mostly that of threads which wait for work. So there the tables divide only the time
- * under own lines, and leave out parked threads, unless those are all that has an own line.
+ * under own lines, and set parked threads apart, unless no other has an own line.
  * @param {import("./profile.js").Stored} stored
  * @param {Sample[]} shown
  * @param {number} type
@@ -147,13 +148,17 @@ function sumAnswer(stored, shown, type, compare) {
 	const portion = { samples, type, scale };
 	const where = spellParts({ ...portion, samples: outside }, ({ blame }) => blame.library, true);
 	const parked = samples === awake ? inside.filter(({ labels }) => labels.isParked) : [];
-	const rests = [
-		{ text: "under own lines of parked threads", total: weighSamples(parked, type) },
-		{ text: `under no own line: ${where}`, total: weighSamples(outside, type) },
-	].filter(({ total }) => hasWeight(total)).map(rest => ({ ...rest, isApart: stored.isLatency }));
-	const lines = { ...ownLines(portion, stored), rests };
-	const contents = [lines, ownFunctions(portion), libraries(portion)];
-	return { scale, hasLines: inside.length > 0, contents };
+	const total = weighSamples(outside, type);
+	const rests = [{ text: `under no own line: ${where}`, total, isApart: stored.isLatency }];
+	const parkedLines = ownLines({ ...portion, samples: parked }, stored);
+	const contents = [
+		{ ...ownLines(portion, stored), rests: outside.length ? rests : [] },
+		// Their time is no share of the whole.
+		{ ...parkedLines, columns: parkedLines.columns.slice(1) },
+		ownFunctions(portion),
+		libraries(portion),
+	];
+	return { scale, inside, outside, parked, contents };
 }
 
 /**
@@ -165,6 +170,7 @@ export function answerTables(store, { stored, isComparison }) {
 	const answerOf = remembering(sumAnswer);
 	const listings = [
 		new Listing(store, "own-lines", FIRST_LINES),
+		new Listing(store, "parked-lines", FIRST_PARKED),
 		new Listing(store, "own-functions", FIRST_TOTALS),
 		new Listing(store, "libraries", FIRST_TOTALS),
 	];
@@ -180,15 +186,17 @@ export function answerTables(store, { stored, isComparison }) {
 			byId(id).hidden = state.frames !== "own";
 		if (state.frames !== "own")
 			return;
-		const { scale, hasLines, contents } = answerOf(stored, samples, type, state.compare);
+		const { scale, inside, outside, parked, contents } =
+			answerOf(stored, samples, type, state.compare);
 		const isOfGil = stored.isLatency && scale.type.name.startsWith("gil_");
 		byId("answer-title").textContent = isOfGil ? "Lines that held the GIL" : "Own lines";
 		for (const note of document.querySelectorAll(".whole")) {
 			note.textContent = stored.isLatency && !isOfGil
 				? `; shares are of the ${scale.spellSide(scale.total, "now")} under own lines` : "";
 		}
-		byId("no-own").hidden = hasLines;
-		byId("no-source").hidden = !hasLines || stored.hasSource;
+		byId("parked").hidden = !parked.length;
+		byId("no-own").hidden = inside.length > 0 || !outside.length;
+		byId("no-source").hidden = !inside.length || stored.hasSource;
 		listings.forEach((listing, at) => listing.show(contents[at], view));
 	};
 }

@@ -139,6 +139,7 @@ static void print_tables(const struct printer *printer, const struct page_tables
 	for (uint32_t i = 0; i < pool_count(&tables->texts); i++)
 		print_text(printer, comma(i), pool_bytes(&tables->texts, i));
 	fputc(']', stream);
+	print_rows(stream, "cells", &tables->cells);
 	print_rows(stream, "functions", &tables->functions);
 	print_rows(stream, "sites", &tables->sites);
 	print_rows(stream, "sources", &tables->sources);

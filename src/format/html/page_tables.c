@@ -6,6 +6,7 @@
 #include "profile/labels.h"
 #include "profile/managed_share.h"
 #include "python/frames/cell.h"
+#include "python/frames/cell.h"
 #include "shape/own_view.h"
 
 #define NO_ROW UINT32_MAX
@@ -64,6 +65,17 @@ static void add_source(struct page_tables *tables, const struct frame *frame, ui
 
 	uint32_t source[] = { site, add_text(tables, stripped) };
 	add_bytes(tables, &tables->sources, source, sizeof(source));
+}
+
+static void add_cell(struct page_tables *tables, const struct frame *frame)
+{
+	const char *title = cell_title_or(frame, NULL);
+
+	if (!title)
+		return;
+
+	uint32_t cell[] = { add_text(tables, frame->file), add_text(tables, title) };
+	add_bytes(tables, &tables->cells, cell, sizeof(cell));
 }
 
 static uint32_t add_call(struct page_tables *tables, uint32_t caller, uint32_t site)
@@ -190,6 +202,7 @@ static bool fill(struct page_tables *tables)
 		if (!vector_push(&tables->frame_sites, site))
 			return false;
 		add_source(tables, frame, site);
+		add_cell(tables, frame);
 		tables->has_managed |= frame_is_managed(frame);
 	}
 	tables->stack_rows = calloc(stack_count + 1, sizeof(*tables->stack_rows));
@@ -229,6 +242,7 @@ struct error *page_tables_init(struct page_tables *tables, const struct profile 
 void page_tables_clear(struct page_tables *tables)
 {
 	pool_clear(&tables->texts);
+	pool_clear(&tables->cells);
 	pool_clear(&tables->functions);
 	pool_clear(&tables->sites);
 	pool_clear(&tables->sources);

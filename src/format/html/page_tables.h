@@ -11,6 +11,7 @@
  * is referred to by its row + 1, so that 0 is none. */
 struct page_tables {
 	struct pool texts;
+	struct pool cells;     /* a file, the title of the notebook cell that it stands for */
 	struct pool functions; /* kind, name, file or library, first line */
 	struct pool sites;     /* function, file, line */
 	struct pool sources;   /* site, the text of its line */

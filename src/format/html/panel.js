@@ -49,7 +49,7 @@ function sumNeighbours(all, scale, func) {
 	// A native function's own place is only its library.
 	const heaviest = lineRows.map(({ item }) => item).find(site => site && site.line);
 	return {
-		place: heaviest && heaviest.path !== func.path ? heaviest : func,
+		place: heaviest && heaviest.file !== func.file ? heaviest : func,
 		total: sumWeights(stacks),
 		self: sumWeights(stacks.filter(({ sites }) => sites[sites.length - 1].func === func)),
 		contents: [
@@ -107,7 +107,8 @@ export class Panel {
 			return;
 
 		const { place, total, self, contents } = this.neighboursOf(stacks, scale, selected);
-		const whole = scale.comparison ? "" : `, of all ${scale.spellSide(scale.total, "now")}`;
+		const whole = scale.comparison ? ""
+			: `; shares are of ${scale.spellSide(scale.total, "now")}`;
 		const where = spellPlace(selectedLine || place);
 		byId("selected-name").textContent = selected.name;
 		byId("selected-place").textContent = where;

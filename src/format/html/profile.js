@@ -14,6 +14,7 @@ import { ensure } from "./caches.js";
  * @property {boolean} isLatency
  * @property {boolean} hasSource
  * @property {string[]} texts
+ * @property {number[]} cells
  * @property {number[]} functions
  * @property {number[]} sites
  * @property {number[]} sources
@@ -29,7 +30,8 @@ import { ensure } from "./caches.js";
  * @property {string} key what a URL calls it
  * @property {string} kind
  * @property {string} name
- * @property {string} path
+ * @property {string} file or library
+ * @property {string} path what is shown of that: the same, or a notebook cell's title
  * @property {number} line its first
  * @property {boolean} isOwn
  */
@@ -38,6 +40,7 @@ import { ensure } from "./caches.js";
  * @property {number} id its position among all
  * @property {string} key
  * @property {Func} func
+ * @property {string} file
  * @property {string} path
  * @property {number} line
  * @property {string} source
@@ -114,7 +117,7 @@ function findMoves(before, after) {
 	/** @type {Map<string, Func[]>} */
 	const namesakes = new Map();
 	for (const func of [...before, ...after]) {
-		const key = [func.kind, func.name, baseName(func.path)].join("\n");
+		const key = [func.kind, func.name, baseName(func.file)].join("\n");
 		if (before.has(func) !== after.has(func))
 			ensure(namesakes, key, () => []).push(func);
 	}
@@ -145,9 +148,9 @@ function joinSides(sites, samples) {
 	/** @param {Site} site */
 	function join(site) {
 		const func = moves.get(site.func) || site.func;
-		const path = site.path === site.func.path ? func.path : site.path;
-		return ensure(lines, `${func.key} ${site.line} ${baseName(path)}`,
-			() => Object.assign(site, { func, path }));
+		const { file, path } = site.file === site.func.file ? func : site;
+		return ensure(lines, `${func.key} ${site.line} ${baseName(file)}`,
+			() => Object.assign(site, { func, file, path }));
 	}
 	after.forEach(join);
 	return sites.map(join);
@@ -184,13 +187,15 @@ function readSites(stored) {
 		byKey.set(item.key, item);
 		return item;
 	}
-	const functions = rowsOf(stored.functions, 4).map(([kind, name, path, line], id) => register({
-		id, key: hashText(`${texts[name]} ${texts[path]} ${line}`),
-		kind: KINDS[kind], name: texts[name], path: texts[path], line, isOwn: false,
+	const cells = new Map(rowsOf(stored.cells, 2).map(([file, title]) => [file, texts[title]]));
+	const functions = rowsOf(stored.functions, 4).map(([kind, name, file, line], id) => register({
+		id, key: hashText(`${texts[name]} ${texts[file]} ${line}`), kind: KINDS[kind],
+		name: texts[name], file: texts[file], path: cells.get(file) || texts[file], line,
+		isOwn: false,
 	}));
-	const sites = rowsOf(stored.sites, 3).map(([func, path, line], id) => register({
-		id, key: `${functions[func].key}_${line}`,
-		func: functions[func], path: texts[path], line, source: "",
+	const sites = rowsOf(stored.sites, 3).map(([func, file, line], id) => register({
+		id, key: `${functions[func].key}_${line}`, func: functions[func],
+		file: texts[file], path: cells.get(file) || texts[file], line, source: "",
 	}));
 	for (const [site, text] of rowsOf(stored.sources, 2))
 		sites[site].source = texts[text];

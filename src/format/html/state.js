@@ -8,8 +8,8 @@ import { weighLabel } from "./sums.js";
 
 export const FIRST_FILTERS = ["container", "process", "thread", "state"];
 const MOST_FILTERS = 8;
-const LISTINGS = ["own-lines", "own-functions", "libraries", "functions", "callers", "callees",
-	"function-lines"];
+const LISTINGS = ["own-lines", "parked-lines", "own-functions", "libraries", "functions",
+	"callers", "callees", "function-lines"];
 // Browsers refuse more than some 20 changes of the URL a second.
 const TYPING_PAUSE_MS = 100;
 
@@ -40,6 +40,16 @@ export function typeKeys({ types }) {
 }
 
 /**
+ * The default type, unless only another has weight, as when no thread waited for the GIL.
+ * @param {import("./profile.js").Profile} profile
+ */
+function firstType({ stored, samples }) {
+	const order = [stored.defaultType, ...[...stored.types.keys()].reverse()];
+	const weighty = order.filter(type => samples.some(({ values }) => values[type]));
+	return [...weighty, stored.defaultType][0];
+}
+
+/**
  * @param {import("./profile.js").Profile} profile
  * @param {string[]} filters
  */
@@ -56,7 +66,7 @@ export function fieldsFor(profile, filters) {
 	const fields = {
 		frames: oneOf(stored.opensOnOwn ? "own" : "all",
 			profile.hasViews ? ["own", "python", "all"] : []),
-		show: oneOf(types[stored.defaultType], types),
+		show: oneOf(types[firstType(profile)], types),
 		compare: isComparison ? oneOf(stored.byShare ? "share" : "time", ["share", "time"])
 			: oneOf("", []),
 		widths: oneOf("both", isComparison ? ["now", "base"] : []),

@@ -28,7 +28,7 @@ SAMPLES = [
 ]
 
 
-def write_profile(path, samples, type="wall"):
+def write_profile(path, samples, type="wall", comments=()):
     """Write pprof's JSON form."""
     strings, functions, locations = {"": 0}, {}, {}
 
@@ -49,6 +49,7 @@ def write_profile(path, samples, type="wall"):
                     "value": [count, time * 10**6],
                     "label": [label(*pair) for pair in labels.items()]}
                    for stack, count, time, labels in samples],
+        "comment": [string(comment) for comment in comments],
         "mapping": [{"id": id, "filename": string(name)} for id, name in enumerate(MAPPINGS, 1)],
         "location": [{"id": id, "mappingId": frame[0] + 1,
                       "line": [{"functionId": number(functions, frame[1:3]), "line": frame[3]}]}
@@ -405,6 +406,15 @@ def test_without_own_lines_it_opens_on_all_frames(show):
     assert page.rows("own-lines", "Line") == [("json/decoder.py:337",)]
 
 
+def test_cells_have_their_numbers_and_two_kernels_stay_apart(show, tmp_path):
+    files = [f"/tmp/ipykernel_{pid}/345.py" for pid in (1, 2)]
+    samples = [([(0, "<module>", file, 2)], 1, time, WEB) for file, time in zip(files, (3, 1))]
+    page = show(write_profile(tmp_path / "cells.json", samples, "cpu",
+                              [f"#stacktap cell 3 {file}" for file in files]), view="")
+    assert page.rows("own-lines", "Share", "Line") == [
+        ("75.0%", "Cell In[3]:2"), ("25.0%", "Cell In[3]:2")]
+
+
 def test_a_profile_without_python_is_stored_once(stacktap, tmp_path):
     write_profile(tmp_path / "c.json", [([INFLATE, CRC, READ], 1, 1, WEB)])
     text = stacktap.run("convert", "c.json", "-f", "html").stdout
@@ -412,15 +422,19 @@ def test_a_profile_without_python_is_stored_once(stacktap, tmp_path):
     assert stored["views"] == [] and len(stored["calls"]) == 2 * 3
 
 
-def test_parked_threads_are_left_out_of_the_answer_as_in_the_report(show, stacktap):
+def test_it_opens_on_a_sample_type_that_has_weight(show):
+    assert show([([MAIN], 7, 0, WEB)]).text("h1") == "Samples: 7"
+
+
+def test_parked_threads_are_set_apart_as_in_the_report(show, stacktap):
     idle = WEB | {"tid": 12, "thread": "idle", "state": "sleeping"}
     page = show(SHOP + [([(0, "wait", "/srv/shop/pool.py", 7)], 1, 3000, idle)], view="")
     assert_as_the_report(page, stacktap.run("convert", "new.json").stdout)
     assert page.rows("own-lines", "Share", "Line", "State")[:2] == [
         ("66.7%", "shop/app.py:10", "running"), ("27.8%", "shop/app.py:100", "disk")]
-    assert page.cells("#own-lines tfoot tr") == [
-        ("", "3.00 s", "under own lines of parked threads"),
-        ("", "100 ms", "under no own line: json")]
+    assert page.cells("#own-lines tfoot tr") == [("", "100 ms", "under no own line: json")]
+    assert page.rows("parked-lines", "Time", "Line") == [("3.00 s", "shop/pool.py:7")]
+    assert page.find("#parked-lines").is_displayed()
     page.choose("Thread", "idle")
     assert page.rows("own-lines", "Share", "Line") == [("100.0%", "shop/pool.py:7")]
     page.choose("Thread", "all")
