@@ -17,7 +17,7 @@ const NARROWEST_LAST_CROWD = 4;
 const CROWDS_IN_A_ROW = 8;
 const NARROWEST_LABEL = 28;
 const LONGEST_LABEL = 400;
-const ROWS_ABOVE_ZOOM = 3;
+const ROWS_AROUND_ZOOM = 3;
 const PADDING = 4;
 const FADED = 0.45;
 const TOOLTIP_GAP = 14;
@@ -82,14 +82,23 @@ export class FlameGraph {
 			this.markedParts.clear();
 		if (isRearranged)
 			this.arrange();
-		if (place !== this.place) {
-			const top = zoomed.depth * ROW_HEIGHT;
-			frame.scrollTop = ensure(this.scrolls, place, () =>
-				top < frame.clientHeight / 2 ? 0 : top - ROWS_ABOVE_ZOOM * ROW_HEIGHT);
-		}
+		if (place !== this.place)
+			frame.scrollTop = ensure(this.scrolls, place, () => this.scrollThatShows(zoomed));
 		this.place = place;
 		if (isRearranged || view.marks !== last.marks || view.picked !== last.picked)
 			this.draw();
+	}
+
+	/**
+	 * The present one, if the box and a few rows below it are in sight.
+	 * @param {Box} box
+	 */
+	scrollThatShows(box) {
+		const { scrollTop, clientHeight } = this.frame;
+		const top = box.depth * ROW_HEIGHT;
+		const margin = ROWS_AROUND_ZOOM * ROW_HEIGHT;
+		const isInSight = top + ROW_HEIGHT > scrollTop && top + margin < scrollTop + clientHeight;
+		return isInSight ? scrollTop : top - margin;
 	}
 
 	/**

@@ -6,7 +6,6 @@
 #include "profile/labels.h"
 #include "profile/managed_share.h"
 #include "python/frames/cell.h"
-#include "python/frames/cell.h"
 #include "shape/own_view.h"
 
 #define NO_ROW UINT32_MAX
@@ -41,7 +40,7 @@ static uint32_t add_site(struct page_tables *tables, const struct frame *frame)
 	/* A function stays the same one when an edit moves it down its file. */
 	bool has_first_line = !frame->module && !tables->is_comparison;
 	uint32_t name = add_text(tables, frame->name);
-	uint32_t file = add_text(tables, cell_title_or(frame, frame->file));
+	uint32_t file = add_text(tables, frame->file);
 	uint32_t function[] = { frame->kind, name,
 				frame->module ? add_text(tables, frame->module->path) : file,
 				has_first_line ? frame->start_line : 0 };

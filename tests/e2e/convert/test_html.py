@@ -549,7 +549,6 @@ def test_garbage_in_the_url_is_ignored(show):
         assert everything(page) == start, value
 
 
-@in_firefox_in_ci
 def test_back_undoes_a_zoom_and_typing_is_one_step(show):
     page = show()
     page.point(2, 0.7, click=True)
@@ -704,8 +703,10 @@ def test_zoom_scroll_and_focus_stay(show):
     page.evaluate("scrollTo(0, 40)")
     assert page.search("deep77") == "Matched 50.0% (1.00 s)" and place() == [40, 500]
     assert page.text("#details b") == "render" and page.focused() == "search"
-
     page.press("ESCAPE")
+    page.point(10, 0.1, click=True)
+    assert page.text("#details b") == "deep35" and place() == [40, 500]
+
     page.evaluate("arguments[0].focus()", page.button("deep70"))
     far = place()
     assert far[0] > 1000
