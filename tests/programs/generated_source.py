@@ -8,9 +8,10 @@ import time
 PATH = "/nowhere/job.py"
 TEXT = """\
 def spin(end):
-    os.write(1, b"ready\\n")
+    write(1, b"ready\\n")
     while process_time() < end: sum(range(3000))
 """
+write = os.write
 process_time = getattr(time, "process_time", None) or time.clock
 kind, seconds = sys.argv[1], float(sys.argv[2])
 signal.signal(signal.SIGUSR1, lambda *_: None)
