@@ -46,8 +46,8 @@ void source_warn(struct source_lines *sources, enum source_problem problem,
 	static const char *const causes[] = {
 		[PROBLEM_CHANGED] = "may have changed since its code was loaded or built",
 		[PROBLEM_MISFIT] = "does not match the running code",
-		[PROBLEM_AMBIGUOUS] = "is one text from the first working directory, and another "
-				      "from the present one",
+		[PROBLEM_AMBIGUOUS] = ("is one text from the first working directory, and another "
+				       "from the present one"),
 		[PROBLEM_COSTLY] = "is too large or too slow to read",
 		[PROBLEM_DISPUTED] = "has had several texts under one name",
 	};

@@ -17,6 +17,7 @@
 /* Nothing wakes stacktap when a library is loaded, and its calls are missed until it looks. */
 #define PROBING_INTERVAL_NS (5 * NS_PER_MS)
 
+#define LAST_EVENT_WAIT_NS (200 * NS_PER_MS)
 #define SEARCH_WAIT_NS (500 * NS_PER_MS)
 #define DOWNLOAD_WAIT_NS (10 * NS_PER_SECOND)
 
@@ -425,10 +426,21 @@ void watch_withdraw(struct watch *watch)
 	probes_withdraw(&watch->probes);
 }
 
+/* An event is counted before its stack is taken, so the last one may still be on its way. */
+static void await_last_event(struct watch *watch)
+{
+	uint64_t deadline = collector_now(watch->collector) + LAST_EVENT_WAIT_NS;
+
+	while (watch_is_over(watch) && watch->accepted_count < watch->options->limit &&
+	       collector_now(watch->collector) < deadline)
+		collector_wait(watch->collector, deadline, -1);
+}
+
 struct error *watch_stop(struct watch *watch)
 {
 	watch_programs_stop(collector_source(watch->collector)->programs);
 	watch_withdraw(watch);
+	await_last_event(watch);
 	collector_drain_all(watch->collector);
 	note_headless(watch);
 	if (watch->stalls.least_ns)
