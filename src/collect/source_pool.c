@@ -70,6 +70,11 @@ static void read_ahead(struct source_pool *pool, struct owner *owner, struct sou
 	time_share_charge(&early_share, &pool->busy_until, start);
 }
 
+static bool is_privileged(const struct owner *owner)
+{
+	return owner->identity.may_read_anything || !owner->identity.user;
+}
+
 static void on_code(void *context, struct process *process, const struct code_copy *copy)
 {
 	struct source_pool *pool = context;
@@ -81,12 +86,12 @@ static void on_code(void *context, struct process *process, const struct code_co
 	struct owner *owner = source_lines_owner(&pool->lines, process->space);
 	bool is_new = !source->started_at;
 	/* It may have changed its user or its directory before it loaded this. */
-	if (is_new && owner->noted_at < source->named_at) {
+	if (is_new && (owner->noted_at < source->named_at ||
+		       (!copy->head->user_plus_one && is_privileged(owner)))) {
 		owner->noted_at = collector_now(pool->lines.collector);
 		source_lines_add_process(&pool->lines, process);
 	}
-	if (copy->head->user_plus_one &&
-	    (!owner->root || owner->identity.may_read_anything || !owner->identity.user))
+	if (copy->head->user_plus_one && (!owner->root || is_privileged(owner)))
 		source_lines_add_ended(&pool->lines, process, copy->head->user_plus_one - 1,
 				       NO_GROUP, process->origin_time);
 	source->started_at = owner->started_at ?: 1;

@@ -116,7 +116,8 @@ def test_containers_that_name_one_path(stacktap, tmp_path, second, expected):
 def test_a_file_that_the_target_could_not_read(stacktap, job):
     job.chmod(0o600)
     result = stacktap.run(*RECORD, "--", DEBIAN_PYTHON, "-S", "-c",
-                          f"import job, os; os.setuid({NOBODY}); job.work(0.1)")
+                          f"import os; text = open('{job}').read(); os.setuid({NOBODY})\n"
+                          f"exec(compile(text, '{job}', 'exec'))", 0.1)
     assert source_of(result) == "(in work)"
 
 
