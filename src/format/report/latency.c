@@ -277,7 +277,8 @@ struct error *latency_init(struct latency *latency, const struct profile *profil
 
 		is_whole = is_whole && vector_push(&latency->sections[*section].rows, *row);
 	}
-	if (!latency->sections[SECTION_OWN_LINES].rows.count)
+	latency->has_only_parked_lines = !latency->sections[SECTION_OWN_LINES].rows.count;
+	if (latency->has_only_parked_lines)
 		is_whole = is_whole && promote_parked_lines(latency);
 	for (enum latency_section section = 0; section < SECTION_COUNT; section++)
 		vector_sort(&latency->sections[section].rows,

@@ -58,6 +58,7 @@ typedef VECTOR(struct latency_row) latency_rows; /* copies, which borrow their t
 
 struct latency {
 	bool is_of_gil;
+	bool has_only_parked_lines; /* of the program's own */
 	struct latency_sum total;
 	size_t thread_count;
 	size_t parked_count;

@@ -8,6 +8,7 @@
 
 #define LINES_SHOWN 8
 #define OTHER_ROWS_SHOWN 5
+#define PARKED_POINTED_TO 2
 #define CALLS_SHOWN 3
 #define STACKS_SHOWN 5
 
@@ -271,6 +272,27 @@ static void print_parked(struct page *page)
 			plural(hidden), report_time(text, hidden_ns));
 }
 
+/* A pool whose threads all wait in one request is parked too, so that must be on the first screen.
+ */
+static void point_to_parked(const struct page *page)
+{
+	const latency_rows *rows = &page->latency.sections[SECTION_PARKED].rows;
+	struct fitted_text source;
+
+	for (size_t i = 0; !page->latency.has_only_parked_lines &&
+			   i < MIN(rows->count, PARKED_POINTED_TO) && rows->items[i].line.is_own;
+	     i++) {
+		const struct latency_row *row = &rows->items[i];
+
+		fprintf(page->stream, "%zu thread%s slept throughout in ", row->thread_count,
+			plural(row->thread_count));
+		print_line_name(page, row);
+		if (report_source(page->report, frame_of(page, row), WIDEST_SOURCE, &source))
+			fprintf(page->stream, ": %s", source.bytes);
+		fputc('\n', page->stream);
+	}
+}
+
 static void print_threads(const struct page *page, const char *heading)
 {
 	const struct latency *latency = &page->latency;
@@ -381,6 +403,7 @@ static struct error *print_page(struct page *page)
 	if (!vector_reserve(&page->stacks, STACKS_SHOWN))
 		return error_oom();
 	print_header(page);
+	point_to_parked(page);
 	if (latency->is_of_gil) {
 		print_lines(page, SECTION_OWN_LINES,
 			    "Lines that held the GIL, and how long others waited meanwhile",

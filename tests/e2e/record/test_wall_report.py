@@ -69,6 +69,8 @@ def test_parked_threads_are_folded(stacktap, target, tmp_path, mode):
 
     assert len(profile.label_values("tid")) == 102
     assert list(report)[0].endswith("over 102 threads (101 parked)")
+    assert list(report.values())[0][0].startswith(
+        f"100 threads slept throughout in wait_for_lock ({line_of(program, '    lock.acquire')})")
     assert any(row.endswith(f"nap ({line_of(program, 'time.sleep')})") for row in report[OWN_LINES])
     assert not any("wait_for" in row for row in report[OWN_LINES])
     lock, lock_call, pipe, pipe_call = report["Parked for the whole run"]
