@@ -26,7 +26,7 @@ static struct stored_file *file_of(struct stored_sources *sources, const struct 
 				   bool adds)
 {
 	char key[2 * PATH_MAX];
-	int size = snprintf(key, sizeof(key), "%s%c%s", frame->file, '\0',
+	int size = snprintf(key, sizeof(key), "%s%c%d%s", frame->file, '\0', (int)frame->kind,
 			    frame->module ? frame->module->build_id : "");
 
 	if (!*frame->file || (size_t)size >= sizeof(key) ||

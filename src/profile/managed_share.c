@@ -25,6 +25,39 @@ static bool has_managed(const struct profile *profile, const struct profile_fram
 	return false;
 }
 
+/* Hardly any program runs without one of these modules of the standard library. */
+static bool is_bare_standard_path(const char *path)
+{
+	static const char *const beginnings[] = {
+		"threading.py", "runpy.py",         "typing.py",
+		"functools.py", "contextlib.py",    "enum.py",
+		"selectors.py", "socket.py",        "subprocess.py",
+		"asyncio/",     "importlib/",       "json/",
+		"re/",          "collections/",     "concurrent/",
+		"logging/",     "multiprocessing/", "unittest/",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(beginnings); i++) {
+		if (starts_with(path, beginnings[i]))
+			return true;
+	}
+	return false;
+}
+
+bool profile_has_short_paths(const struct profile_frames *frames)
+{
+	bool has_bare = false;
+
+	vector_for_each(frame, &frames->all) {
+		if (!frame_is_managed(frame))
+			continue;
+		if (frame->file[0] == '/')
+			return false;
+		has_bare = has_bare || is_bare_standard_path(frame->file);
+	}
+	return has_bare;
+}
+
 struct error *profile_is_mostly_managed(const struct profile *profile,
 					const struct profile_frames *frames, bool *answer)
 {
@@ -51,6 +84,6 @@ struct error *profile_is_mostly_managed(const struct profile *profile,
 		has_any |= process->has_managed;
 	}
 	table_clear(&processes);
-	*answer = has_any && balance >= 0;
+	*answer = has_any && balance >= 0 && !profile_has_short_paths(frames);
 	return NULL;
 }

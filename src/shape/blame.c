@@ -109,6 +109,10 @@ bool blame_stack(const struct ranked_stack *stack, struct pool *names, struct bl
 	};
 	if (equals(blame->work, marker_frame(MARKER_GC)->name))
 		blame->library = blame->work;
+	/* Python code makes no system call by itself. */
+	else if (!*library.text && frame_is_managed(frame_at(stack, line)) && *blame->work &&
+		 !strchr(blame->work, ' '))
+		blame->library = LIBRARY_INTERPRETER;
 	return blame->call && blame->library;
 }
 

@@ -32,9 +32,11 @@ static const char *after_versioned(const char *path, const char *folder)
 {
 	const char *found = strstr(path, folder);
 	const char *version = found ? found + strlen(folder) : "";
-	const char *slash = isdigit((unsigned char)*version) ? strchr(version, '/') : NULL;
+	/* As in python3.13t and python311.zip. */
+	const char *end = version + strspn(version, "0123456789.");
 
-	return slash ? slash + 1 : NULL;
+	end += starts_with(end, "zip") ? strlen("zip") : *end == 't';
+	return isdigit((unsigned char)*version) && *end == '/' ? end + 1 : NULL;
 }
 
 const char *path_in_standard_library(const char *path)
@@ -49,19 +51,34 @@ const char *path_in_standard_library(const char *path)
 	return rest && starts_with(rest, extensions) ? rest + strlen(extensions) : rest;
 }
 
+/* A format without modules keeps the library of an unnamed frame only in its name. */
+static const char *file_name_of(const struct frame *frame)
+{
+	return frame->module       ? base_name(frame->module->path)
+	       : frame->is_unnamed ? frame->name
+				   : "";
+}
+
 bool is_in_interpreter(const struct frame *frame)
 {
-	const struct frame_module *module = frame->kind == FRAME_NATIVE ? frame->module : NULL;
+	const struct frame_module *module = frame->module;
+	char name[NAME_MAX + 1];
 
-	return module && ((module->roles | plumbing_roles_by_path(module->path)) & MODULE_RUNTIME);
+	if (frame->kind != FRAME_NATIVE)
+		return false;
+	if (module)
+		return (module->roles | plumbing_roles_by_path(module->path)) & MODULE_RUNTIME;
+	snprintf(name, sizeof(name), "%.*s", (int)MIN(strcspn(frame->name, "+"), NAME_MAX),
+		 frame->name);
+	return frame->is_unnamed && (plumbing_roles_by_path(name) & MODULE_RUNTIME);
 }
 
 bool is_c_library(const struct frame *frame)
 {
 	static const char *const prefixes[] = { "libc.so", "libc-2.", "libpthread", "ld-musl" };
 
-	for (size_t i = 0; frame->module && i < ARRAY_SIZE(prefixes); i++) {
-		if (starts_with(base_name(frame->module->path), prefixes[i]))
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (starts_with(file_name_of(frame), prefixes[i]))
 			return true;
 	}
 	return false;
@@ -100,8 +117,10 @@ struct library_name library_of(const struct frame *frame)
 	if (rest && *library_at(rest).text)
 		return library_at(rest);
 
-	/* A format without modules keeps the library of an unnamed frame only in its name. */
-	const char *name = *path ? base_name(path) : frame->is_unnamed ? frame->name : "[unknown]";
+	const char *name = frame_is_managed(frame) ? base_name(path) : file_name_of(frame);
+	if (!*name)
+		return (struct library_name){ "[unknown library]" };
+
 	const char *end = strstr(name, ".cpython-") ?: strstr(name, ".so") ?: strstr(name, "+0x");
 	return name_from(name, end && end > name ? (size_t)(end - name) : strlen(name));
 }
@@ -118,11 +137,14 @@ static const char *last_part_of_module(const char *path)
 	return start;
 }
 
-struct library_name module_of(const struct frame *frame)
+struct library_name module_of(const struct frame *frame, const char *script)
 {
 	const char *path = installed_path(frame);
 	const char *rest = path_in_packages(path) ?: path_in_standard_library(path);
-	const char *start = rest ?: last_part_of_module(path);
+	size_t root = (size_t)(base_name(script) - script);
+	bool is_beside =
+		root && strncmp(path, script, root) == 0 && !starts_with(path + root, "__init__.");
+	const char *start = rest ?: is_beside ? path + root : last_part_of_module(path);
 	const char *file = base_name(start);
 	size_t length =
 		(size_t)(file - start) + strcspn(file, starts_with(path, FROZEN) ? ">" : ".");

@@ -31,6 +31,6 @@ bool is_c_library(const struct frame *frame);
 /* The library of a frame that is no marker, as in "pandas", "json" or "libz". */
 struct library_name library_of(const struct frame *frame);
 
-/* The Python module of a frame, as in "pandas.core.frame". One that is not installed has only its
- * last part. */
-struct library_name module_of(const struct frame *frame);
+/* The Python module of a frame, as in "pandas.core.frame". One that is not installed is named from
+ * the folder of `script`, or if it is elsewhere by its last part. */
+struct library_name module_of(const struct frame *frame, const char *script);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "native/module.h"
 #include "stack/plumbing.h"
 
 static const struct frame *frame_at(const struct ranked_stack *stack, size_t index)
@@ -46,7 +47,10 @@ struct library_call import_at(const struct ranked_stack *stack, size_t first)
 		bool is_module = is_being_imported(frame);
 
 		if (is_module)
-			snprintf(call.name, sizeof(call.name), "import %s", module_of(frame).text);
+			snprintf(call.name, sizeof(call.name), "import %s",
+				 module_of(frame,
+					   stack->frames.items[stack->first_managed].frame->file)
+					 .text);
 		if (is_module || ranked_stack_is_own(stack, call.end))
 			break;
 	}
@@ -130,6 +134,47 @@ static bool is_plumbing(const struct frame *frame)
 	       starts_with(frame->name, "__Pyx_");
 }
 
+/* The interpreter waits for the GIL and gets memory through the C library too. */
+static bool serves_interpreter(const char *function)
+{
+	static const char *const prefixes[] = {
+		"pthread_cond_", "pthread_mutex_", "malloc", "calloc",  "realloc", "free",
+		"mmap",          "munmap",         "mremap", "madvise", "brk",     "sbrk"
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (starts_with(function + strspn(function, "_"), prefixes[i]))
+			return true;
+	}
+	return false;
+}
+
+/* One unnamed frame before a named one of its module only passes the call on, as Cython's do. */
+static bool is_trampoline(const struct ranked_stack *stack, size_t index, size_t end)
+{
+	const struct frame *frame = frame_at(stack, index);
+
+	return frame->is_unnamed && frame->module && index + 1 < end &&
+	       frame_at(stack, index + 1)->module == frame->module &&
+	       !frame_at(stack, index + 1)->is_unnamed;
+}
+
+/* A JIT compiler's dispatcher, and numba's wrapper, say less than the function that was compiled.
+ */
+static struct library_call find_generated(const struct ranked_stack *stack, size_t first,
+					  size_t end)
+{
+	for (size_t i = first; i < end && !frame_is_managed(frame_at(stack, i)); i++) {
+		const struct frame *frame = frame_at(stack, i);
+
+		if (frame->module && equals(frame->module->path, GENERATED_PATH) &&
+		    !frame->is_unnamed && !starts_with(frame->name, "cpython::") &&
+		    !is_plumbing(frame))
+			return call_of_frame(i);
+	}
+	return (struct library_call){ CALL_NONE };
+}
+
 static bool makes_system_call(const struct ranked_stack *stack, size_t index, size_t end)
 {
 	for (; index < end; index++) {
@@ -162,9 +207,12 @@ static struct library_call find_native(const struct ranked_stack *stack, size_t 
 			/* Alone, it is the call of a stack that has been through the view. */
 			bool is_alone = i == first && i + 1 == end;
 
+			is_operating |= stack->has_managed && serves_interpreter(frame->name);
 			if (frame->is_unnamed || is_operating ||
 			    !(is_alone || makes_system_call(stack, i, end)))
 				continue;
+		} else if (is_trampoline(stack, i, end)) {
+			continue;
 		}
 		return frame->is_unnamed ? unnamed_run_at(stack, i, end) : call_of_frame(i);
 	}
@@ -176,5 +224,6 @@ struct library_call library_call_from(const struct ranked_stack *stack, size_t f
 	size_t end = next_own(stack, first);
 	struct library_call call = find_managed(stack, first, end);
 
+	call = call.kind ? call : find_generated(stack, first, end);
 	return call.kind ? call : find_native(stack, first, end);
 }

@@ -1,14 +1,20 @@
 #include "shape/own_code.h"
 
+#include <ctype.h>
+
 #include "shape/libraries.h"
 
 bool own_code_add(struct own_code *own, const char *path)
 {
+	/* A name that is only dots says nothing but as a folder of this machine. */
+	AUTO_FREE char *folder =
+		path[0] == '.' && !path[strspn(path, "./")] ? realpath(path, NULL) : NULL;
 	size_t length;
 
+	path = folder ?: path;
 	while (starts_with(path, "./") || starts_with(path, "../"))
 		path = strchr(path, '/') + 1;
-	for (length = strlen(path); length && path[length - 1] == '/';)
+	for (length = strlen(path); length > 1 && path[length - 1] == '/';)
 		length--;
 	return pool_intern(&own->paths, path, length) != POOL_FAILED;
 }
@@ -23,7 +29,8 @@ void own_code_clear(struct own_code *own)
 static const char *pass_parts(const char *path, const char *given)
 {
 	for (; *given; given++, path++) {
-		if (*path != *given && !(*given == '.' && *path == '/') &&
+		if (*path != *given &&
+		    !(*given == '.' && *path == '/' && isalpha((unsigned char)given[1])) &&
 		    !(*given == '-' && *path == '_'))
 			return NULL;
 	}
@@ -41,8 +48,9 @@ static bool is_covered(const char *path, const char *given)
 	for (const char *part = path; part;) {
 		const char *end = pass_parts(part, given);
 
-		/* A project's folder often holds its virtual environment, which is not its own. */
-		if (end && (!installed || end + 1 >= installed))
+		/* A project's folder often holds its virtual environment, which is not its own. And
+		 * a library's inner folders have names like those of programs: core, api, main. */
+		if (end && (!installed || (part <= installed && end + 1 >= installed)))
 			return true;
 		part = *given == '/' ? NULL : strchr(part, '/');
 		part = part ? part + 1 : NULL;
@@ -56,10 +64,11 @@ bool own_path_covers(const char *given, const struct frame *frame)
 
 	if (!*given)
 		return false;
+	if (is_covered(module, given))
+		return true;
 	/* The sources of an installed library lay wherever it was built. */
-	return is_covered(module, given) ||
-	       (!path_in_packages(module) && !is_in_interpreter(frame) &&
-		is_covered(frame->file, given));
+	return !path_in_packages(module) && !is_in_interpreter(frame) && !is_c_library(frame) &&
+	       (frame->line || frame_is_managed(frame)) && is_covered(frame->file, given);
 }
 
 static bool is_given(const struct own_code *own, const struct frame *frame)
@@ -89,34 +98,69 @@ static bool is_interpreter(const struct frame *frame)
 	return false;
 }
 
-/* An extension counts as own where it is the program's Cython source. */
-static bool is_own_cython(const struct frame *frame)
+static bool is_installed(const char *path)
 {
-	const char *path = installed_path(frame);
+	return path_in_packages(path) || path_in_standard_library(path);
+}
 
-	return ends_with(frame->file, ".pyx") && !path_in_packages(path) &&
-	       !path_in_standard_library(path);
+/* Machine code is own if it was compiled from the program's Cython, or as by numba from its Python.
+ */
+static bool is_compiled_from_own(const struct frame *frame)
+{
+	if (ends_with(frame->file, ".pyx"))
+		return !is_installed(installed_path(frame));
+	return frame->line && frame->file[0] == '/' && ends_with(frame->file, ".py") &&
+	       !is_installed(frame->file) && !is_installed(installed_path(frame));
 }
 
 static enum rank rank_of_native(const struct frame *frame)
 {
 	if (is_c_library(frame))
 		return RANK_C_LIBRARY;
-	if (is_own_cython(frame))
+	if (is_compiled_from_own(frame))
 		return RANK_OWN_CODE;
 	return frame->module && frame->module->is_executable && !is_interpreter(frame)
 		       ? RANK_EXECUTABLE
 		       : RANK_NATIVE;
 }
 
-/* A package's entry point, such as /usr/bin/gunicorn. */
-static bool is_launcher(const struct frame *frame)
+static bool is_script_in_bin(const struct frame *frame)
 {
 	const char *name = base_name(frame->file);
 	size_t length = strlen("/bin/");
 
-	return equals(frame->name, "<module>") && (size_t)(name - frame->file) >= length &&
-	       starts_with(name - length, "/bin/") && !ends_with(name, ".py");
+	return (size_t)(name - frame->file) >= length && starts_with(name - length, "/bin/") &&
+	       !ends_with(name, ".py");
+}
+
+/* Whether a script only starts other code, as /usr/bin/gunicorn does, and the text that
+ * multiprocessing gives to -c. `called` is a Python frame with no own frame before it. */
+static bool is_launcher(const struct frame *script, const struct frame *called)
+{
+	const char *module = path_in_standard_library(called->file) ?: "";
+
+	if (!equals(script->name, "<module>"))
+		return false;
+	if (equals(script->file, "<string>"))
+		return starts_with(module, "multiprocessing/") &&
+		       (equals(called->name, "spawn_main") || equals(called->name, "main") ||
+			equals(called->name, "<module>"));
+	return is_script_in_bin(script) &&
+	       (path_in_packages(called->file) || starts_with(module, "importlib"));
+}
+
+/* Only what the outermost frame calls shows that it is a launcher. */
+static void judge_launcher(struct ranked_stack *stack, const struct frame *called)
+{
+	struct ranked_frame *script = &stack->frames.items[stack->first_managed];
+
+	if (script->rank != RANK_OWN_CODE || !is_launcher(script->frame, called))
+		return;
+	script->rank = RANK_STANDARD_LIBRARY;
+	stack->has_program_file = false;
+	stack->best = RANK_NAMELESS;
+	vector_for_each(ranked, &stack->frames)
+		stack->best = MAX(stack->best, ranked->rank);
 }
 
 static bool has_no_file(const struct frame *frame)
@@ -140,7 +184,7 @@ static enum rank rank_of_python(const struct ranked_stack *stack, const struct f
 {
 	if (path_in_packages(frame->file))
 		return RANK_PACKAGE;
-	if (path_in_standard_library(frame->file) || is_launcher(frame))
+	if (path_in_standard_library(frame->file))
 		return RANK_STANDARD_LIBRARY;
 	return !has_no_file(frame) || is_typed(stack, frame) ? RANK_OWN_CODE : RANK_NATIVE;
 }
@@ -164,10 +208,15 @@ void ranked_stack_restart(struct ranked_stack *stack)
 
 bool ranked_stack_push(struct ranked_stack *stack, const struct frame *frame)
 {
-	enum rank rank = rank_of(stack, frame);
+	if (frame_is_managed(frame) && stack->has_managed && !stack->has_later_own)
+		judge_launcher(stack, frame);
 
+	enum rank rank = rank_of(stack, frame);
 	stack->best = MAX(stack->best, rank);
+	stack->has_later_own |= stack->has_managed && rank == RANK_OWN_CODE;
 	if (frame_is_managed(frame)) {
+		stack->first_managed =
+			stack->has_managed ? stack->first_managed : stack->frames.count;
 		stack->has_managed = true;
 		stack->has_program_file |= rank >= RANK_PACKAGE && !has_no_file(frame);
 	}

@@ -42,6 +42,8 @@ struct ranked_stack {
 	VECTOR(struct ranked_frame) frames;
 	enum rank best;
 	bool has_managed;
+	size_t first_managed;
+	bool has_later_own;    /* after that frame */
 	bool has_program_file; /* a frame from a file that is not the standard library's */
 };
 

@@ -119,6 +119,8 @@ static void imports_and_unnamed_frames_are_folded(void **state)
 	assert_view("", STACK(OWN("a"), IMPORTLIB, NATIVE("PyInit_fast", &extension, 1)),
 		    "a;import fast");
 	assert_view("", STACK(OWN("a"), IMPORTLIB, IMPORTLIB), "a;[import]");
+	assert_view("", STACK(OWN("a"), IMPORTLIB, PYTHON("<module>", "/app/shop/sub/m.py", 1)),
+		    "a;import shop.sub.m;<module>");
 	assert_view("", in_pool, "[polars, 3 frames]");
 	assert_view("drop-unknown", in_pool, "[hidden]");
 	assert_view("", STACK(OWN("a"), UNNAMED("x+0x1", &polars), UNNAMED("z+0x1", &libz)),
@@ -166,16 +168,63 @@ static void code_without_a_file_is_own_only_if_it_was_typed(void **state)
 		    "<module>");
 }
 
+static void a_launcher_is_told_by_what_it_calls(void **state)
+{
+	const struct frame script = PYTHON("<module>", "/home/me/bin/tool", 5);
+	const struct frame text = PYTHON("<module>", "<string>", 1);
+
+	(void)state;
+	assert_view("", STACK(script, PYTHON("loads", STANDARD "json/__init__.py", 1)),
+		    "<module>;loads");
+	assert_view("", STACK(script, IMPORTLIB), "[in importlib]");
+	assert_view("", STACK(script, PYTHON("main", PACKAGES "tool/cli.py", 1), OWN("hook")),
+		    "hook");
+	assert_view("",
+		    STACK(text, PYTHON("spawn_main", STANDARD "multiprocessing/spawn.py", 1),
+			  OWN("work")),
+		    "work");
+	assert_view("", STACK(PYTHON("hot", "/opt/lib/python3-tools/hot.py", 1)), "hot");
+}
+
+static void compiled_code_is_reached_through_its_wrappers(void **state)
+{
+	static const struct frame_module generated = { "[generated]", "", .roles = 0 };
+
+	(void)state;
+	assert_view(
+		"",
+		STACK(OWN("a"), UNNAMED("fast+0x1", &extension), NATIVE("crunch", &extension, 2)),
+		"a;crunch");
+	assert_view("",
+		    STACK(OWN("a"), NATIVE("Dispatcher_call", &polars, 1),
+			  NATIVE("cpython::__main__::f", &generated, 2),
+			  NATIVE("__main__::f", &generated, 3)),
+		    "a;__main__::f");
+	assert_view("",
+		    STACK(FRAME(FRAME_NATIVE, "__main__::f", "/app/main.py", .module = &generated,
+				.line = 3),
+			  NATIVE("deflate", &libz, 1)),
+		    "__main__::f;deflate");
+	assert_view("",
+		    STACK(OWN("a"), UNNAMED("python3.12+0x1", &python),
+			  NATIVE("pthread_cond_timedwait", &libc, 2), KERNEL("__x64_sys_futex")),
+		    "a");
+}
+
 static void a_given_path_matches_whole_parts(void **state)
 {
 	static const char *const matching[] = {
-		"own=my_app",        "own=my-app",
-		"own=my_app.views",  "own=my_app/views.py",
-		"own=views",         "own=site-packages/my_app/",
-		"own=../src/my_app", ("own=" PACKAGES "my_app"),
+		"own=my_app",
+		"own=my-app",
+		"own=my_app.views",
+		"own=my_app/views.py",
+		"own=site-packages/my_app/",
+		"own=../src/my_app",
+		("own=" PACKAGES "my_app"),
 	};
-	static const char *const others[] = { "own=my", "own=app",        "own=/app",       "own=.",
-					      "own=/",  "own=python3.12", "own=my_app/view" };
+	static const char *const others[] = { "own=my",  "own=views",      "own=..",
+					      "own=app", "own=/app",       "own=.",
+					      "own=/",   "own=python3.12", "own=my_app/view" };
 	const struct frame *stack = STACK(PYTHON("index", PACKAGES "my_app/views.py", 1));
 
 	(void)state;
@@ -265,6 +314,8 @@ int main(void)
 		cmocka_unit_test(imports_and_unnamed_frames_are_folded),
 		cmocka_unit_test(markers_that_may_hide_own_frames_stay),
 		cmocka_unit_test(code_without_a_file_is_own_only_if_it_was_typed),
+		cmocka_unit_test(a_launcher_is_told_by_what_it_calls),
+		cmocka_unit_test(compiled_code_is_reached_through_its_wrappers),
 		cmocka_unit_test(a_given_path_matches_whole_parts),
 		cmocka_unit_test(the_other_rules_apply_to_the_view),
 		cmocka_unit_test(a_wait_ends_at_its_call),

@@ -171,11 +171,26 @@ struct error *top_has_own_lines(const struct profile *profile, const struct top_
 	return error;
 }
 
+struct ordering {
+	enum top_order order;
+	bool puts_own_first; /* since libraries' threads mostly wait for work */
+};
+
+static bool is_busy_own_line(const struct top_row *row)
+{
+	return row->kind != FRAME_MARKER && row->cost.self > 0;
+}
+
 static int compare_rows(const void *left_row, const void *right_row, void *context)
 {
 	const struct top_row *left = left_row;
 	const struct top_row *right = right_row;
-	enum top_order order = *(const enum top_order *)context;
+	const struct ordering *ordering = context;
+	enum top_order order = ordering->order;
+
+	if (ordering->puts_own_first && is_busy_own_line(left) != is_busy_own_line(right))
+		return is_busy_own_line(left) ? -1 : 1;
+
 	int by_cost = order == TOP_BY_NAME
 			      ? 0
 			      : cost_compare(&left->cost, &right->cost, order == TOP_BY_TOTAL);
@@ -187,7 +202,9 @@ struct error *top_rank(struct top_ranking *ranking, const struct profile *profil
 		       const struct top_query *query)
 {
 	struct error *error = count(ranking, profile, query, NULL);
-	enum top_order order = query->order;
+	struct ordering ordering = { query->order, ranking->has_waits &&
+							   query->view == TOP_OWN_LINES &&
+							   query->order == TOP_BY_SELF };
 	size_t kept = 0;
 
 	vector_for_each(row, &ranking->rows) {
@@ -196,7 +213,7 @@ struct error *top_rank(struct top_ranking *ranking, const struct profile *profil
 	}
 	ranking->rows.count = kept;
 	if (kept)
-		qsort_r(ranking->rows.items, kept, sizeof(struct top_row), compare_rows, &order);
+		qsort_r(ranking->rows.items, kept, sizeof(struct top_row), compare_rows, &ordering);
 	return error;
 }
 
@@ -206,6 +223,7 @@ void top_ranking_clear(struct top_ranking *ranking)
 	pool_clear(&ranking->keys);
 	pool_clear(&ranking->texts);
 	ranking->total = 0;
+	ranking->has_waits = false;
 }
 
 struct error *top_extract(const struct profile *profile, const struct top_query *query,

@@ -62,6 +62,7 @@ struct top_row {
 struct top_ranking {
 	VECTOR(struct top_row) rows;
 	int64_t total; /* of the whole profile */
+	bool has_waits;
 	struct pool keys;
 	struct pool texts;
 };

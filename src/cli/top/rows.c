@@ -256,6 +256,9 @@ bool top_rows_read(struct top_rows *rows, const struct profile_sample *sample)
 	rows->stack.count = 0;
 	if (!rank_frames(rows, sample->stack) || (needs_own && !find_blame(rows)))
 		return false;
+	if (equals(label_text(rows->profile, sample->labels, LABEL_STATE), "gil"))
+		rows->blame.work = "waiting for the GIL";
+	rows->ranking->has_waits |= is_waiting(rows, sample);
 
 	size_t depth = is_cut ? blame_wait_depth(&rows->ranked) : rows->ranked.frames.count;
 	for (size_t i = depth; i--;) {

@@ -44,13 +44,14 @@ export class Tally {
 	}
 
 	/**
-	 * The greatest totals first, which in a comparison are the greatest changes either way.
+	 * The greatest totals first, which in a comparison are the greatest changes either way. Of equals
+	 * the caller comes first.
 	 * @param {import("./amounts.js").Scale} scale
 	 */
 	ranked(scale) {
 		return [...this.byKey.values()].sort((left, right) =>
 			Math.abs(scale.change(right.total)) - Math.abs(scale.change(left.total)) ||
-			right.total.now - left.total.now);
+			right.total.now - left.total.now || left.self.now - right.self.now);
 	}
 }
 

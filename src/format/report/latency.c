@@ -180,11 +180,32 @@ static bool add_to_line(struct latency *latency, const struct distinct_stacks *d
 	       add_call(row, &latency->ranked, &blame, reading);
 }
 
+/* A thread that makes one slow call after another sleeps in one place too. So an own line that
+ * wakes up is parked only if it waits as an idle worker does: for a lock, a queue or an event. */
+static bool judge_waking(struct latency *latency, const struct distinct_stacks *distinct,
+			 struct latency_row *thread)
+{
+	const uint32_t *sequence = table_key(next_greatest(&thread->stacks, NULL));
+	const struct distinct_stack stack = distinct_stacks_sequence(distinct, *sequence);
+	const double *by_state = thread->sum.by_state;
+	struct blame blame;
+
+	if (by_state[LATENCY_RUNNING] + by_state[LATENCY_RUNNABLE] <= 0)
+		return true;
+	if (!blame_distinct_stack(distinct, &stack, &latency->ranked, &latency->names, &blame))
+		return false;
+	thread->is_parked =
+		latency->ranked.best != RANK_OWN_CODE || starts_with(blame.work, "futex");
+	return true;
+}
+
 /* A parked thread goes to its line in one piece. */
 static bool place_thread(struct latency *latency, const struct profile *profile,
 			 const struct distinct_stacks *distinct, struct latency_row *thread)
 {
 	thread->is_parked = stays_parked(profile, thread);
+	if (thread->is_parked && !judge_waking(latency, distinct, thread))
+		return false;
 	latency->thread_count++;
 	latency->parked_count += thread->is_parked;
 	if (!thread->is_parked)

@@ -164,13 +164,15 @@ static void print_hints(const struct report *report, const struct own_costs *cos
 	}
 }
 
-/* Of equals, the caller was seen last. */
+/* Of equal totals the caller comes first: it has the least self, or else was seen last. */
 static int compare_totals(const void *left_function, const void *right_function)
 {
 	const struct hot_function *left = left_function;
 	const struct hot_function *right = right_function;
 
-	return cost_compare(&left->cost, &right->cost, true)
+	if (left->cost.total != right->cost.total)
+		return left->cost.total > right->cost.total ? -1 : 1;
+	return cost_compare(&right->cost, &left->cost, false)
 		       ?: (left->frame < right->frame) - (left->frame > right->frame);
 }
 
@@ -186,13 +188,25 @@ static struct error *print_functions(const struct report *report, const struct o
 	return NULL;
 }
 
+static bool lacks_native_frames(const struct report *report)
+{
+	vector_for_each(frame, &report->distinct.examples) {
+		if (frame->kind == FRAME_NATIVE || frame->kind == FRAME_KERNEL)
+			return false;
+	}
+	return true;
+}
+
 static void print_libraries(const struct report *report, const struct breakdown *libraries)
 {
 	size_t hidden = table_count(&libraries->parts);
 	double rest = libraries->total;
 	const double *weight = NULL;
 
-	report_print_heading(report, "Libraries, by whose code ran");
+	report_print_heading(report, lacks_native_frames(report)
+					     ? "Libraries, by whose Python code ran (own code "
+					       "includes built-ins and extensions)"
+					     : "Libraries, by whose code ran");
 	for (int i = 0; i < LIBRARIES_SHOWN && (weight = next_greatest(&libraries->parts, weight));
 	     i++) {
 		fprintf(report->stream, SHARE_FORMAT, share(report, *weight));

@@ -139,6 +139,11 @@ static struct error *print_report(const struct report *report)
 		fputs("\nNo samples.\n", report->stream);
 		return NULL;
 	}
+	bool has_short_paths = profile_has_short_paths(&report->distinct.frames);
+	if (has_short_paths)
+		fputs("\nThe paths are too short to tell own code from libraries. py-spy keeps "
+		      "them whole with --full-filenames.\n",
+		      report->stream);
 	if (report->is_of_python)
 		TRY(print_own_code(report));
 	TRY(print_functions(report, "Hottest functions", false, FUNCTIONS_SHOWN));
@@ -146,7 +151,7 @@ static struct error *print_report(const struct report *report)
 		TRY(print_functions(
 			report, "Hottest Python functions (self includes native and kernel calls)",
 			true, PYTHON_FUNCTIONS_SHOWN));
-	if (!report->is_of_python && may_have_own_code(report))
+	if (!report->is_of_python && !has_short_paths && may_have_own_code(report))
 		TRY(print_own_code(report));
 	TRY(report_print_labels(report));
 	return print_stacks(report);

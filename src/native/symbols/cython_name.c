@@ -230,7 +230,7 @@ static void consider_wrapper(void *context, const struct function_symbol *symbol
 	size_t length = start == symbol->name
 				? strcspn(start, ".")
 				: strtoul(symbol->name + strcspn(symbol->name, DIGITS), NULL, 10);
-	snprintf(text, MIN(sizeof(text), length + 1), "%s", start);
+	snprintf(text, MIN(sizeof(text) - 1, length) + 1, "%s", start);
 	wrapper = cython_skip_fusion(text);
 	if (starts_with(wrapper, search->prefix) &&
 	    take_apart(search->image, kind_of(wrapper), wrapper + strlen(kind_of(wrapper)->prefix),

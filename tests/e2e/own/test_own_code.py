@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import time
 
 import pytest
 from pytest import approx
@@ -121,6 +122,39 @@ def test_a_program_that_hangs_begins_with_its_line(stacktap, target, tmp_path):
     row = row_with(screen, "hung.py:2)")
     assert " 50.0% " in row
     assert re.search("sleeping in futex < .*Event.wait", screen[screen.index(row) + 1])
+
+
+@pytest.mark.slow
+def test_a_pool_that_repeats_one_slow_call_is_not_parked(stacktap, target, tmp_path):
+    (tmp_path / "pool.py").write_text("""import threading, time
+def query():
+    time.sleep(0.2)
+def endpoint():
+    while True:
+        query()
+        print(time.monotonic(), flush=True)
+print("ready", flush=True)
+threading.Thread(target=endpoint).start()
+""")
+    process = target(DEBIAN_PYTHON, "pool.py")
+    process.read_line()
+    recording = stacktap.start_recording("--mode", "wall", "-p", process.pid, "-r", 99)
+    started = time.monotonic()
+    while float(process.read_line()) < started + 0.7:
+        pass
+    recording.terminate()
+    (tmp_path / "pool.pb.gz").write_bytes(stacktap.finish_recording(recording).stored)
+    tables = tables_of(stacktap.run("convert", "pool.pb.gz").stdout)
+
+    assert "time.sleep(0.2)" in tables["Time under the program's own lines"][1]
+    assert not any("pool.py:3" in row for row in tables["Parked for the whole run"])
+    assert [row.split()[3] for row in tables[OWN_FUNCTIONS][1:3]] == ["endpoint", "query"]
+
+
+def test_short_paths_are_not_taken_for_own_code(stacktap):
+    stacks = "<module> (app.py:2);loads (json/__init__.py:346) 5\n"
+    text = stacktap.run("convert", "-", input=stacks).stdout
+    assert "--full-filenames" in text and OWN_LINES not in text
 
 
 def folded(stacktap, path, *flags):
