@@ -26,8 +26,13 @@ static struct stored_file *file_of(struct stored_sources *sources, const struct 
 				   bool adds)
 {
 	char key[2 * PATH_MAX];
-	int size = snprintf(key, sizeof(key), "%s%c%d%s", frame->file, '\0', (int)frame->kind,
-			    frame->module ? frame->module->build_id : "");
+	/* Code that numba compiled has the text that the Python frames of its file vouch for. */
+	bool is_python = frame_is_managed(frame) || ends_with(frame->file, ".py");
+	int size = snprintf(key, sizeof(key), "%s%c%d%s", frame->file, '\0', is_python,
+			    frame->module && !is_python ? frame->module->build_id : "");
+
+	if (adds && is_python && !frame_is_managed(frame))
+		return NULL;
 
 	if (!*frame->file || (size_t)size >= sizeof(key) ||
 	    (!frame_is_managed(frame) && !frame->module))
