@@ -5,6 +5,7 @@
 #include "cli/doctor/debug_package.h"
 #include "cli/messages.h"
 #include "profile/frames.h"
+#include "profile/labels.h"
 
 #define MAX_FILES 4096
 #define FILES_SHOWN 3
@@ -69,6 +70,12 @@ struct error *unnamed_files_count(struct unnamed_files *unnamed, const struct pr
 	table_for_each(struct profile_sample, sample, &profile->samples) {
 		const struct frame *frame = innermost_user_frame(profile, &frames, sample->stack);
 
+		/* A name would tell nothing more of a sleeper, and idle threads outnumber the rest.
+		 */
+		if (equals(label_text(profile, sample->labels, LABEL_STATE), "sleeping")) {
+			unnamed->skips_sleep = true;
+			continue;
+		}
 		unnamed->total += (double)sample->values[type];
 		if (frame)
 			count_frame(unnamed, frame, (double)sample->values[type]);
@@ -101,10 +108,12 @@ static void suggest(char cure[MAX_CURE], const struct unnamed_file *file,
 
 	if (package)
 		snprintf(cure, MAX_CURE, "install %s%s%s", package,
-			 *(getenv("DEBUGINFOD_URLS") ?: "") ? "" : ", or set DEBUGINFOD_URLS",
-			 can_be_named_later
-				 ? "; convert --debug-dir can name this profile afterwards"
-				 : "");
+			 *(getenv("DEBUGINFOD_URLS") ?: "")
+				 ? ""
+				 : ", or set DEBUGINFOD_URLS (after any sudo)",
+			 can_be_named_later ? "; convert --debug-dir /usr/lib/debug can name this "
+					      "profile afterwards"
+					    : "");
 	else if (*file->build_id)
 		snprintf(cure, MAX_CURE,
 			 "use a build with symbols, or give --debug-dir%s the debug file of build "
@@ -140,7 +149,8 @@ void unnamed_files_show(const struct unnamed_files *unnamed, struct collector *c
 
 		if (!is_generated(path))
 			suggest(cure, file, collector, can_be_named_later);
-		say("%7.0f%% end in %s%s; %s", 100 * file->weight / unnamed->total,
+		say("%7.0f%% %send in %s%s; %s", 100 * file->weight / unnamed->total,
+		    unnamed->skips_sleep ? "of those awake " : "",
 		    is_generated(path) ? "" : "unnamed code of ", path, cure);
 	}
 	vector_free(&worst);

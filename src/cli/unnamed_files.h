@@ -8,6 +8,7 @@
 /* A zeroed one has counted nothing. */
 struct unnamed_files {
 	struct table files; /* by path */
+	bool skips_sleep;
 	double total;
 };
 

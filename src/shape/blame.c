@@ -48,8 +48,9 @@ size_t blame_wait_depth(const struct ranked_stack *stack)
 
 static size_t find_line(const struct ranked_stack *stack)
 {
-	/* Of the C library's functions, the one that was called says more than its helpers. */
-	size_t line = stack->best == RANK_C_LIBRARY ? blame_wait_depth(stack) : stack->frames.count;
+	/* In the C library and the kernel, the function that was called says more than its helpers.
+	 */
+	size_t line = stack->best <= RANK_C_LIBRARY ? blame_wait_depth(stack) : stack->frames.count;
 
 	while (line > 1 && stack->frames.items[line - 1].rank != stack->best)
 		line--;

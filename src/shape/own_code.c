@@ -172,8 +172,14 @@ static bool has_no_file(const struct frame *frame)
  * was run with exec(), such as a dataclass's methods, whose lines would tell the user nothing. */
 static bool is_typed(const struct ranked_stack *stack, const struct frame *frame)
 {
-	if (starts_with(frame->file, "<ipython-input-") || starts_with(frame->file, "<doctest "))
-		return true;
+	/* The last two are the bodies of IPython's %time and %timeit. */
+	static const char *const typed[] = { "<ipython-input-", "<doctest ", "<timed ",
+					     "<magic-timeit>" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(typed); i++) {
+		if (starts_with(frame->file, typed[i]))
+			return true;
+	}
 	if (stack->has_program_file || starts_with(frame->name, "__create_fn__."))
 		return false;
 	return !(stack->has_managed && equals(frame->file, "<string>") &&

@@ -79,6 +79,34 @@ static void what_cannot_be_combined_is_refused(void **state)
 	profile_free(comparison);
 }
 
+static void assert_change(const char *new_text, const char *old_text, const char *rows[2])
+{
+	AUTO_FREE char *text = render(compared(new_text, old_text), FORMAT_TEXT, false, NULL);
+
+	assert_contains(text, rows[0]);
+	assert_contains(text, rows[1]);
+}
+
+static void files_of_one_name_are_told_apart(void **state)
+{
+	(void)state;
+	assert_change("m (/t/m.py:1);index (/t/blog/views.py:4) 13\n",
+		      "m (/t/m.py:1);index (/t/shop/views.py:4) 17\n",
+		      (const char *[]){ "+13  python  index     /t/blog/views.py",
+					"-17  python  index     /t/shop/views.py" });
+	assert_change("m (/v2/m.py:1);index (/v2/blog/views.py:4) 13\n",
+		      "m (/v1/m.py:1);index (/v1/shop/views.py:4) 17\n",
+		      (const char *[]){ "+13  python  index     /v2/blog/views.py",
+					"-17  python  index     /v1/shop/views.py" });
+	assert_change("index (/v2/blog/views.py:4) 13\nindex (/v2/shop/views.py:4) 5\n",
+		      "index (/v1/blog/views.py:4) 10\nindex (/v1/shop/views.py:4) 7\n",
+		      (const char *[]){ " +3  python  index     /v2/blog/views.py",
+					" -2  python  index     /v2/shop/views.py" });
+	assert_change("m (/t/new/m.py:1) 13\nm (/t/new/m.py:1);f (/t/shared.py:1) 1\n",
+		      "m (/t/old/m.py:1) 10\nm (/t/old/m.py:1);f (/t/shared.py:1) 2\n",
+		      (const char *[]){ " +2  python  m         /t/new/m.py", " -1  python  f " });
+}
+
 static void functions_are_compared_across_directories(void **state)
 {
 	(void)state;
@@ -118,6 +146,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(merging_adds_up_samples_and_times),
 		cmocka_unit_test(what_cannot_be_combined_is_refused),
+		cmocka_unit_test(files_of_one_name_are_told_apart),
 		cmocka_unit_test(functions_are_compared_across_directories),
 		cmocka_unit_test(namesakes_are_not_guessed_to_be_one),
 		cmocka_unit_test(sides_can_be_given_equal_totals),

@@ -168,6 +168,15 @@ static void code_without_a_file_is_own_only_if_it_was_typed(void **state)
 		    "<module>");
 }
 
+static void a_timed_cell_is_own(void **state)
+{
+	(void)state;
+	assert_view("",
+		    STACK(OWN("cell"), PYTHON("magic", PACKAGES "IPython/x.py", 1),
+			  PYTHON("<module>", "<timed exec>", 2)),
+		    "cell;magic;<module>");
+}
+
 static void a_launcher_is_told_by_what_it_calls(void **state)
 {
 	const struct frame script = PYTHON("<module>", "/home/me/bin/tool", 5);
@@ -314,6 +323,7 @@ int main(void)
 		cmocka_unit_test(imports_and_unnamed_frames_are_folded),
 		cmocka_unit_test(markers_that_may_hide_own_frames_stay),
 		cmocka_unit_test(code_without_a_file_is_own_only_if_it_was_typed),
+		cmocka_unit_test(a_timed_cell_is_own),
 		cmocka_unit_test(a_launcher_is_told_by_what_it_calls),
 		cmocka_unit_test(compiled_code_is_reached_through_its_wrappers),
 		cmocka_unit_test(a_given_path_matches_whole_parts),

@@ -200,8 +200,7 @@ export class Controls {
 		const present = new Set(stacks.flatMap(({ sites }) => sites.map(({ func }) => func)));
 		const kept = zoomed.path().filter(({ site }) => site && present.has(site.func)).pop();
 		const steps = kept && kept.site ? stepsTo(stacks, zoomed.shape, kept.site.func) : [];
-		const [zoom, invertedZoom] = state.inverted ? ["", steps.join(".")] : [steps.join("."), ""];
-		this.store.change({ frames, zoom, invertedZoom });
+		this.store.change({ frames, [state.inverted ? "invertedZoom" : "zoom"]: steps.join(".") });
 	}
 
 	/** @param {View} view */

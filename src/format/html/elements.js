@@ -53,8 +53,11 @@ export function keepingFocus(part, redraw) {
 	const focused = document.activeElement;
 	redraw();
 	if (focused instanceof HTMLButtonElement && !focused.isConnected) {
-		const namesake = [...part.querySelectorAll("button")].find(({ name }) =>
-			name === focused.name);
+		const buttons = [...part.querySelectorAll("button")];
+		// A line's name is its function's, an underscore and its number.
+		const stem = focused.name.split("_")[0];
+		const namesake = buttons.find(({ name }) => name === focused.name) ||
+			buttons.find(({ name }) => name.split("_")[0] === stem);
 		(namesake || part).focus({ preventScroll: true });
 	}
 }

@@ -33,7 +33,18 @@ function start() {
 		showAnswer(view);
 		showFunctions(view);
 		panel.show(view);
+		keepFocusInSight();
 		graph.show(view);
+	}
+
+	/** The panel moves to the top rather than cover the row that was chosen, or scroll the page. */
+	function keepFocusInSight() {
+		const focused = document.activeElement;
+		if (focused && panel.box.contains(focused))
+			return;
+		const isCovered = focused instanceof HTMLButtonElement && Boolean(view.selected) &&
+			focused.getBoundingClientRect().bottom > innerHeight - panel.box.offsetHeight;
+		document.documentElement.classList.toggle("docked-above", isCovered);
 	}
 
 	/** Undoes one thing, the nearest first. */

@@ -5,6 +5,7 @@
 #include "profile/compare.h"
 #include "profile/labels.h"
 #include "profile/managed_share.h"
+#include "profile/moves.h"
 #include "python/frames/cell.h"
 #include "shape/own_view.h"
 
@@ -216,6 +217,16 @@ static bool fill(struct page_tables *tables)
 	return !tables->is_out_of_memory;
 }
 
+static struct error *follow_moves(struct page_tables *tables)
+{
+	struct moves moves = { 0 };
+	struct error *error = moves_find(&moves, tables->profile, &tables->frames);
+
+	moves_apply(&moves, tables->profile, &tables->frames);
+	moves_clear(&moves);
+	return error;
+}
+
 struct error *page_tables_init(struct page_tables *tables, const struct profile *profile,
 			       const struct format_options *options)
 {
@@ -229,6 +240,8 @@ struct error *page_tables_init(struct page_tables *tables, const struct profile 
 	};
 	tables->is_latency = !tables->is_comparison && latency_applies(profile);
 	TRY(profile_frames_init(&tables->frames, profile));
+	if (tables->is_comparison)
+		TRY(follow_moves(tables));
 	TRY(profile_is_mostly_managed(profile, &tables->frames, &is_of_python));
 	if (tables->is_latency)
 		TRY(add_parked_threads(tables));

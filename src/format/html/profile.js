@@ -108,55 +108,6 @@ function readLabels(pairs, isComparison) {
 }
 
 /**
- * Two versions of a program are often in two directories. As in the text format, a function that
- * is gone and one that is new are the same if they alone have their name and their file's name.
- * @param {Set<Func>} before
- * @param {Set<Func>} after
- */
-function findMoves(before, after) {
-	/** @type {Map<string, Func[]>} */
-	const namesakes = new Map();
-	for (const func of [...before, ...after]) {
-		const key = [func.kind, func.name, baseName(func.file)].join("\n");
-		if (before.has(func) !== after.has(func))
-			ensure(namesakes, key, () => []).push(func);
-	}
-	/** @type {Map<Func, Func>} */
-	const moves = new Map();
-	for (const [gone, added, third] of namesakes.values()) {
-		if (before.has(gone) && after.has(added) && !third)
-			moves.set(gone, added);
-	}
-	return moves;
-}
-
-/**
- * Gives for each site the one that stands for it on both sides of a comparison.
- * @param {Site[]} sites
- * @param {Sample[]} samples
- */
-function joinSides(sites, samples) {
-	/** @type {Set<Site>[]} */
-	const [before, after] = [new Set(), new Set()];
-	for (const { frames, labels } of samples)
-		frames.all.forEach(site => (labels.isBase ? before : after).add(site));
-	/** @param {Set<Site>} side */
-	const functionsOf = side => new Set([...side].map(site => site.func));
-	const moves = findMoves(functionsOf(before), functionsOf(after));
-	/** @type {Map<string, Site>} */
-	const lines = new Map();
-	/** @param {Site} site */
-	function join(site) {
-		const func = moves.get(site.func) || site.func;
-		const { file, path } = site.file === site.func.file ? func : site;
-		return ensure(lines, `${func.key} ${site.line} ${baseName(file)}`,
-			() => Object.assign(site, { func, file, path }));
-	}
-	after.forEach(join);
-	return sites.map(join);
-}
-
-/**
  * FNV-1a.
  * @param {string} text
  */
@@ -240,9 +191,7 @@ export function readProfile(stored) {
 	const labelSets = stored.labelSets.map((pairs, set) =>
 		({ ...readLabels(pairs, isComparison), isParked: parked.has(set) }));
 	const { sites, byKey } = readSites(stored);
-	let samples = readSamples(stored, sites, labelSets);
-	if (isComparison)
-		samples = readSamples(stored, joinSides(sites, samples), labelSets);
+	const samples = readSamples(stored, sites, labelSets);
 	return { stored, sites, byKey, samples, isComparison, hasViews: stored.views.length > 0 };
 }
 

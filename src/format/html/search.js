@@ -104,14 +104,18 @@ export class Search {
 	}
 
 	/**
-	 * `app.py:10` is that line and not line 100. If no sample was there, it is a function that
+	 * `app.py:10` is that line, not line 100 nor that of `webapp.py`. If no sample was there, it is a function that
 	 * begins there, as the table spells its place.
 	 * @param {string} query
 	 */
 	findText(query) {
 		const { ofSites, lowered } = this.index();
 		const isPlace = /:\d+$/.test(query);
-		const hits = lowered.map(text => isPlace ? text.endsWith(query) : text.includes(query));
+		// The colon that has just been typed after a file's name is not yet a part of the search.
+		const word = query.replace(/(\.\w+):$/, "$1");
+		const ending = /^[:/]/.test(query) ? query : `/${query}`;
+		const hits = lowered.map(text =>
+			isPlace ? text === query || text.endsWith(ending) : text.includes(word));
 		const found = new Uint8Array(ofSites.map(({ words, place }) =>
 			Number(words.some(at => hits[at]) || isPlace && hits[place])));
 		return isPlace && !found.includes(1)

@@ -2,12 +2,6 @@
 
 #include <inttypes.h>
 
-static void spell_with_file_name(FILE *stream, const struct frame *frame)
-{
-	fprintf(stream, "%d%s%c%s", (int)frame->kind, frame->name, '\0',
-		base_name(function_home(frame).path));
-}
-
 static void spell_with_path(FILE *stream, const struct frame *frame)
 {
 	fprintf(stream, "%d%s%c%s", (int)frame->kind, frame->name, '\0', function_home(frame).path);
@@ -54,53 +48,6 @@ static void count_stack(struct hot_functions *functions, const uint32_t *numbers
 	}
 }
 
-/* The functions of one name, in files of one name, that are on only one side of a comparison. */
-struct namesakes {
-	struct hot_function *gone;
-	struct hot_function *added;
-	size_t count;
-};
-
-static bool group_namesakes(struct hot_functions *functions, struct pool *names,
-			    struct namesakes *groups)
-{
-	vector_for_each(function, &functions->list) {
-		bool is_gone = function->cost.total + function->base.total == 0;
-
-		if (!function->cost.last_stack || (!is_gone && function->base.total))
-			continue;
-
-		uint32_t number = intern_spelling(names, spell_with_file_name, function->frame);
-		if (number == POOL_FAILED)
-			return false;
-		*(is_gone ? &groups[number].gone : &groups[number].added) = function;
-		groups[number].count++;
-	}
-	return true;
-}
-
-/* Two versions of a program are often in two directories. */
-static bool join_moved_functions(struct hot_functions *functions)
-{
-	AUTO_FREE struct namesakes *groups = calloc(functions->list.count + 1, sizeof(*groups));
-	struct pool names = { 0 };
-	bool is_whole = groups && group_namesakes(functions, &names, groups);
-
-	for (uint32_t i = 0; is_whole && i < pool_count(&names); i++) {
-		struct hot_function *gone = groups[i].gone;
-		struct hot_function *added = groups[i].added;
-
-		if (!gone || !added || groups[i].count > 2)
-			continue;
-		added->cost.self += gone->cost.self;
-		added->cost.total += gone->cost.total;
-		added->base = gone->base;
-		gone->cost.last_stack = NULL;
-	}
-	pool_clear(&names);
-	return is_whole;
-}
-
 static int compare_functions(const void *left_function, const void *right_function)
 {
 	const struct hot_function *left = left_function;
@@ -124,10 +71,6 @@ struct error *hot_functions_rank(struct hot_functions *functions,
 	}
 	vector_for_each(stack, &distinct->stacks)
 		count_stack(functions, numbers, stack, python_only);
-	if (distinct->is_comparison && !join_moved_functions(functions)) {
-		vector_free(&functions->list);
-		return error_oom();
-	}
 	vector_for_each(function, &functions->list) {
 		if (function->cost.last_stack)
 			functions->list.items[kept++] = *function;

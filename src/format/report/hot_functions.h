@@ -11,7 +11,7 @@ struct hot_function {
 };
 
 /* The functions in a profile's stacks, by falling self weight and then total weight. In a
- * comparison, a function is the same one after it has moved within its file, or with it. */
+ * comparison, a function is the same one after it has moved within its file. */
 struct hot_functions {
 	VECTOR(struct hot_function) list;
 };

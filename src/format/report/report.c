@@ -10,6 +10,7 @@
 #include "format/report/parts.h"
 #include "format/writers.h"
 #include "profile/managed_share.h"
+#include "profile/moves.h"
 #include "shape/libraries.h"
 
 #define STACKS_SHOWN 10
@@ -157,6 +158,19 @@ static struct error *print_report(const struct report *report)
 	return print_stacks(report);
 }
 
+static struct error *follow_moves(struct report *report)
+{
+	struct distinct_stacks *distinct = &report->distinct;
+	struct moves moves = { 0 };
+	struct error *error = moves_find(&moves, report->profile, &distinct->frames);
+
+	moves_apply(&moves, report->profile, &distinct->frames);
+	vector_for_each(frame, &distinct->examples)
+		moves_apply_to(&moves, frame);
+	moves_clear(&moves);
+	return error;
+}
+
 /* The text is UTF-8 in any locale, and its columns are measured so. */
 static struct error *print_in_utf8(const struct report *report)
 {
@@ -215,8 +229,8 @@ struct error *report_write(const struct profile *profile, const struct format_op
 		report.base_total += stack->base;
 	}
 
-	struct error *error =
-		profile_is_mostly_managed(profile, &report.distinct.frames, &report.is_of_python)
+	struct error *error = report.distinct.is_comparison ? follow_moves(&report) : NULL;
+	error = error ?: profile_is_mostly_managed(profile, &report.distinct.frames, &report.is_of_python)
 			?: print_in_utf8(&report);
 	distinct_stacks_clear(&report.distinct);
 	return error;

@@ -660,10 +660,12 @@ def test_search_finds_sources_and_lines_and_takes_flags(show):
     for query, share, names in [
         ("crc32.c", "25.0%", {"crc32"}),
         ("app.py:10", "60.0%", {"load"}),
+        ("crc32.c:", "25.0%", {"crc32"}),
         ("/^LOADS$/i", "55.0%", {"loads"}),
         ("decode ", "55.0%", {"decode"}),
     ]:
         assert page.search(query).startswith(f"Matched {share}") and set(page.table()) == names
+    assert page.search("pp.py:10") == "No match"
     assert page.search("/(/").startswith("Bad regex: ") and len(page.table()) == 7
 
 
@@ -717,6 +719,15 @@ def test_zoom_scroll_and_focus_stay(show):
     page.press("ESCAPE")
     assert page.focused() == "deep70" and place() == far and page.find("#reset").is_enabled()
     page.press("DOWN")
+    assert page.focused() == "deep71"
+
+    page.evaluate("document.activeElement.scrollIntoView({block: 'end'})")
+    low = place()
+    page.press("ENTER")
+    assert place() == low and page.evaluate("""(box => document.elementFromPoint(
+        box.left + 2, box.top + 2))(document.activeElement.getBoundingClientRect()).textContent
+        """) == "deep71"
+    page.press("l")
     assert page.focused() == "deep71"
 
 

@@ -44,6 +44,15 @@ def test_a_program_of_the_distribution(stacktap, tmp_path, command):
 
 
 @pytest.mark.slow
+def test_idle_threads_do_not_hide_the_advice(stacktap):
+    program = ("import os, threading, zlib\n"
+               "for _ in range(30): threading.Timer(600, print).start()\n"
+               "zlib.compress(os.urandom(12 << 20)); os._exit(0)")
+    result = stacktap.run(*RECORD, "--mode", "wall", "--", "/usr/bin/python3", "-c", program)
+    assert re.search("% of those awake end in unnamed code of .*/libz", result.stderr)
+
+
+@pytest.mark.slow
 def test_generated_code(stacktap, compiled, target):
     pid = target(compiled("naming/placer.c"), "shared").pid
     [line] = advice(stacktap.record_while_running([pid], "-p", pid, cpu=0.1))
