@@ -104,8 +104,8 @@ export class Search {
 	}
 
 	/**
-	 * `app.py:10` is that line, not line 100 nor that of `webapp.py`. If no sample was there, it is a function that
-	 * begins there, as the table spells its place.
+	 * `app.py:10` is that line, not line 100 nor that of `webapp.py`. If no sample was there, it is
+	 * a function that begins there, as the table spells its place.
 	 * @param {string} query
 	 */
 	findText(query) {

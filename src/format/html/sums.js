@@ -44,8 +44,8 @@ export class Tally {
 	}
 
 	/**
-	 * The greatest totals first, which in a comparison are the greatest changes either way. Of equals
-	 * the caller comes first.
+	 * The greatest totals first, which in a comparison are the greatest changes either way.
+	 * Of equals the caller comes first.
 	 * @param {import("./amounts.js").Scale} scale
 	 */
 	ranked(scale) {
