@@ -211,4 +211,6 @@ def test_compiled_traces_keep_the_python_stack(stacktap, version):
     profile = stacktap.record("--frames", "all", "--", interpreter(version), PROGRAMS / "spin.py",
                               0.4, env=os.environ | {"PYTHON_JIT": "1"})
     profile.having("burn").assert_share(1, lambda sample: sample.names("python") == SPIN)
-    profile.assert_share(0.4, lambda sample: sample.has("burn", "[JIT code]"))
+    # From 3.15 the interpreter registers its traces through GDB's JIT interface.
+    name = "py::jit:executor" if version == "3.15" else "[JIT code]"
+    profile.assert_share(0.4, lambda sample: sample.has("burn", name))
