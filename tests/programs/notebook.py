@@ -23,7 +23,9 @@ client = manager.client()
 client.start_channels()
 client.wait_for_ready()
 for cell in CELLS:
-    reply = client.execute_interactive(cell, output_hook=lambda message: None)["content"]
+    # By default a kernel drops the cells that arrive just after one has failed.
+    reply = client.execute_interactive(cell, stop_on_error=False,
+                                       output_hook=lambda message: None)["content"]
 facts = {"pid": manager.provisioner.pid,
          "traceback": re.sub("\x1b\\[[0-9;]*m", "", "\n".join(reply["traceback"]))}
 client.execute_interactive(LAST, output_hook=lambda message: message["msg_type"] == "stream"
