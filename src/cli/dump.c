@@ -44,7 +44,7 @@ static struct error *check(void *context, const struct operands *operands)
 				 "nothing to dump");
 	settings->target.target.is_looked_at_once = true;
 	TRY(target_settings_check(&settings->target, operands));
-	TRY(shaping_settings_complete_for(&settings->shaping, settings->capture.selection));
+	TRY(shaping_settings_complete_for(&settings->shaping, &settings->capture));
 	return output_settings_complete(&settings->output);
 }
 

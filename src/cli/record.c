@@ -48,7 +48,7 @@ static struct error *check(void *context, const struct operands *operands)
 	struct record_settings *settings = context;
 
 	TRY(target_settings_check(&settings->target, operands));
-	TRY(shaping_settings_complete_for(&settings->shaping, settings->capture.selection));
+	TRY(shaping_settings_complete_for(&settings->shaping, &settings->capture));
 	if (!settings->output.path)
 		output_settings_name_by_time(&settings->output);
 	TRY(output_settings_complete(&settings->output));

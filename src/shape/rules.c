@@ -105,7 +105,7 @@ static struct error *no_such_rule(const char *name)
 	char cure[MAX_CURE] = "";
 
 	for (size_t i = 0; i < ARRAY_SIZE(rules); i++) {
-		if (rules[i].kind != RULE_FILE && rules[i].field != FIELD(frames))
+		if (rules[i].kind != RULE_FILE)
 			add_choice(cure, rules[i].name);
 	}
 	return error_new(EINVAL, cure, "there is no shaping rule '%.80s'", name);
@@ -210,9 +210,13 @@ static struct error *read_setting(void *context, char *line, size_t number)
 	const struct rule *rule = find_rule(name);
 
 	(void)number;
-	/* Which frames there are is settled while they are captured. */
-	if (!rule || rule->field == FIELD(frames))
+	if (!rule)
 		return no_such_rule(name);
+	/* Own frames are picked from the default ones. Other selections decide what is captured. */
+	if (rule->field == FIELD(frames) && value && *value &&
+	    strcasecmp(value, frame_selection_names[FRAMES_OWN]) != 0)
+		return error_new(EINVAL, "write 'frames own', or give --frames on the command line",
+				 "there is no shaping rule 'frames %.80s'", value);
 	if (rule->kind == RULE_FILE)
 		return error_new(EINVAL, "give --rules once for each file",
 				 "a rules file cannot name another");

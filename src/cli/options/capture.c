@@ -10,6 +10,14 @@
 #define MIN_TABLE_BYTES (256 << 10)
 #define MAX_TABLE_BYTES (1ULL << 40)
 
+static struct error *set_selection(void *settings, const struct flag *flag, const char *value)
+{
+	struct capture_choices *choices = settings;
+
+	choices->has_selection = true;
+	return flag_set_choice(settings, flag, value);
+}
+
 static struct error *set_max_depth(void *settings, const struct flag *flag, const char *value)
 {
 	struct capture_choices *choices = settings;
@@ -63,9 +71,8 @@ const struct flag_group capture_flags = {
 			{ "frames", 0, "WHICH",
 			  "mixed (default): Python, native and kernel, less the interpreter's "
 			  "plumbing; all; python; native; or own: the program's own frames, each "
-			  "with "
-			  "the library call that it made",
-			  flag_set_choice, .member = offsetof(struct capture_choices, selection),
+			  "with the library call that it made",
+			  set_selection, .member = offsetof(struct capture_choices, selection),
 			  .choices = frame_selection_names },
 			{ "unwind", 0, "HOW",
 			  "tables (default), or fp, which copies no stack but needs frame pointers",

@@ -12,6 +12,7 @@ enum unwind_method {
 
 struct capture_choices {
 	enum frame_selection selection;
+	bool has_selection;
 	enum unwind_method unwind;
 	uint64_t max_depth;
 	uint64_t max_stack_bytes;

@@ -28,12 +28,15 @@ struct error *shaping_settings_complete(struct shaping_settings *settings)
 }
 
 struct error *shaping_settings_complete_for(struct shaping_settings *settings,
-					    enum frame_selection selection)
+					    const struct capture_choices *capture)
 {
 	TRY(shaping_settings_complete(settings));
-	return selection == FRAMES_OWN
-		       ? shaping_set(settings->shaping, "frames", frame_selection_names[selection])
-		       : NULL;
+	if (capture->selection == FRAMES_OWN)
+		return shaping_set(settings->shaping, "frames", frame_selection_names[FRAMES_OWN]);
+	/* --frames wins over a rules file: all that it captures is shown. */
+	if (capture->has_selection && shaping_makes_frames(settings->shaping))
+		return shaping_set(settings->shaping, "frames", frame_selection_names[FRAMES_ALL]);
+	return NULL;
 }
 
 static void clear(void *settings)

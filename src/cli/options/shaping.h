@@ -2,7 +2,7 @@
 
 /* The flags that choose which frames are shown, and under what names. */
 
-#include "cli/options/options.h"
+#include "cli/options/capture.h"
 #include "shape/shaping.h"
 
 struct shaping_settings {
@@ -18,6 +18,6 @@ struct error *flag_set_shaping(void *settings, const struct flag *flag, const ch
 /* Takes in the environment. After this there is a shaping, even if no flag was given. */
 MUST_USE struct error *shaping_settings_complete(struct shaping_settings *settings);
 
-/* The same for a command that captures the frames of `selection`. */
+/* The same for a command that captures. */
 MUST_USE struct error *shaping_settings_complete_for(struct shaping_settings *settings,
-						     enum frame_selection selection);
+						     const struct capture_choices *capture);

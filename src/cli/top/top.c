@@ -117,7 +117,7 @@ static struct error *check(void *context, const struct operands *operands)
 	if (view->window_ns / view->interval_ns > MOST_INTERVALS)
 		return error_new(EINVAL, "shorten --window, or lengthen --interval",
 				 "the window is longer than %d intervals", MOST_INTERVALS);
-	return shaping_settings_complete_for(&settings->shaping, settings->capture.selection);
+	return shaping_settings_complete_for(&settings->shaping, &settings->capture);
 }
 
 static struct error *harvest(struct top *top)

@@ -38,7 +38,7 @@ static struct error *check(void *context, const struct operands *operands)
 			EINVAL,
 			"give --on crash, signal:NAME, throw, call:SYMBOL or stall:DURATION",
 			"nothing to watch for");
-	TRY(shaping_settings_complete_for(&settings->shaping, settings->capture.selection));
+	TRY(shaping_settings_complete_for(&settings->shaping, &settings->capture));
 	return output_settings_complete(&settings->output);
 }
 

@@ -203,6 +203,26 @@ def test_an_installed_program_is_told_of_the_flag(stacktap):
     assert "name its package with --own" in text and OWN_LINES not in text
 
 
+def test_a_rules_file_chooses_own_frames_unless_the_flag_is_given(stacktap, target, tmp_path):
+    (tmp_path / "hung.py").write_text(HUNG)
+    (tmp_path / "rules").write_text("Frames = Own\n")
+    process = target(DEBIAN_PYTHON, "hung.py")
+    wait_until_still(process.pid)
+    stored = ROOT / "tests/releases/0.1/profile.pb.gz"
+
+    def dumped(*flags):
+        return threads_of(stacktap, process.pid, *flags)["waiter"]["frames"]
+
+    def converted(*flags):
+        return folded(stacktap, stored, *flags)
+
+    for frames_with in dumped, converted:
+        own = frames_with("--frames", "own")
+        assert frames_with("--rules", "rules") == own
+        for other in ("--frames", "mixed"), ("--frames", "python"):
+            assert frames_with(*other, "--rules", "rules") == frames_with(*other) != own
+
+
 def test_own_frames_in_every_command(stacktap, target, tmp_path):
     (tmp_path / "hung.py").write_text(HUNG + "\n")
     process = target(DEBIAN_PYTHON, "hung.py")
