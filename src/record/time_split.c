@@ -39,6 +39,15 @@ void time_split_advance(struct time_split *split, const struct thread_status *st
 	}
 	split->woke_into_queue |= kind == TIME_QUEUED && may_have_slept;
 
+	/* The count of a running thread lags, and catches up when it sleeps. */
+	if (may_have_slept) {
+		int64_t counted_before = MIN(split->run_ahead, ran);
+
+		ran -= counted_before;
+		rest += counted_before;
+	}
+	split->run_ahead = may_have_slept ? 0 : split->run_ahead + rest;
+
 	/* If it never slept, the rest is interrupts, a hypervisor, or a counter's lag. */
 	split->owed[may_have_slept ? TIME_ASLEEP : TIME_RUNNING] += rest;
 	split->owed[TIME_RUNNING] += ran;

@@ -30,6 +30,7 @@ struct time_split {
 
 	int64_t open_wait; /* already counted as queued, though the kernel has not yet */
 	bool woke_into_queue;
+	int64_t run_ahead; /* counted as running since it last slept, beyond the kernel's count */
 };
 
 /* Begins at `now`, or at the thread's birth if that was after `since`. */

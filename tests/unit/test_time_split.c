@@ -24,10 +24,40 @@ static void counters_that_came_with_an_exec_are_not_charged(void **state)
 	}
 }
 
+/* Runs of 3 to 9 ms and sleeps of 5, looked at every millisecond. As in the kernel, the count moves
+ * at a scheduler tick and at a switch. */
+static void a_count_that_lags_is_charged_once(void **state)
+{
+	const int64_t scheduler_tick_ms = 4;
+	const int64_t sleep_ms = 5;
+	struct thread_status status = { .identity = 1, .state = THREAD_SLEEPING };
+	struct time_split split;
+	int64_t now_ms = 1;
+	int64_t ran_ms = 0;
+
+	(void)state;
+	time_split_begin(&split, &status, NS_PER_MS, NS_PER_MS);
+	for (int64_t burst = 0; burst < 100; burst++) {
+		int64_t run_ms = 3 + burst % 7;
+
+		for (int64_t ms = 1; ms <= run_ms + sleep_ms; ms++) {
+			ran_ms += ms <= run_ms;
+			if (++now_ms % scheduler_tick_ms == 0 || ms == run_ms)
+				status.cpu_ns = (uint64_t)ran_ms * NS_PER_MS;
+			status.voluntary_switches += ms == run_ms;
+			status.state = ms < run_ms ? THREAD_RUNNING : THREAD_SLEEPING;
+			time_split_advance(&split, &status, (uint64_t)now_ms * NS_PER_MS);
+		}
+	}
+	assert_int_equal(split.owed[TIME_RUNNING], ran_ms * NS_PER_MS);
+	assert_int_equal(split.owed[TIME_ASLEEP], 100 * sleep_ms * NS_PER_MS);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(counters_that_came_with_an_exec_are_not_charged),
+		cmocka_unit_test(a_count_that_lags_is_charged_once),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

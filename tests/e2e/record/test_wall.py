@@ -16,6 +16,14 @@ from harness.tools import DEBIAN_PYTHON
 
 WALL = ("--mode", "wall")
 ONE_CPU = ("taskset", "-c", min(os.sched_getaffinity(0)))
+# Runs for a second in all. It reads no CPU clock meanwhile, which would update the kernel's count.
+SHORT_RUNS = """import time
+for _ in range(200):
+    end = time.monotonic() + 0.005
+    while time.monotonic() < end: pass
+    time.sleep(0.002)
+print(time.process_time())
+"""
 
 
 @pytest.fixture
@@ -62,6 +70,15 @@ def test_time_is_split_as_the_scheduler_counts_it(stacktap, target, waits, under
     assert slept / (slept + worked) == approx(0.7, abs=0.05 + steal.seconds() / (slept + worked))
     assert seconds(main) == approx(elapsed, rel=0.05)
     assert seconds(main.having("rest")) == approx(resting, abs=0.1 * elapsed)
+
+
+@pytest.mark.slow
+def test_runs_of_about_a_scheduler_tick_are_counted_once(stacktap, tmp_path):
+    steal = Steal()
+    result = stacktap.run("record", *WALL, "-r", 999, "-o", "wall.pb.gz", "--", DEBIAN_PYTHON,
+                          "-c", SHORT_RUNS)
+    running = pprof.read(tmp_path / "wall.pb.gz").labelled(state="running")
+    assert seconds(running) == steal.approx(float(result.stdout), abs=0.1)
 
 
 def test_off_cpu_is_wall_less_running(stacktap, target, waits):
