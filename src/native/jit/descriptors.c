@@ -46,19 +46,28 @@ static void discard_search(struct job *job)
 	free(job);
 }
 
+/* False if the full symbol table has yet to be searched. */
+static bool search_exports(struct module *module)
+{
+	struct image_symbol symbol = { 0 };
+	bool is_settled = image_find_export(module->image, JIT_DESCRIPTOR_SYMBOL, &symbol) ||
+			  !has_modest_symbols(module->image);
+
+	/* No stack passes through most of a process's libraries, and they can be hundreds. */
+	image_shed_pages(module->image);
+	module->jit_descriptor = symbol.address;
+	return is_settled;
+}
+
 /* False if it is worth another try. */
 static bool search_file(struct module *module)
 {
 	const struct mapped_file *file = module->file;
 	struct worker *worker = module->set->source->file_worker;
 	struct job_terms terms = file_job_terms(file->device, file->is_remote);
-	struct image_symbol symbol = { 0 };
 
-	if (!file->is_remote && (image_find_export(module->image, JIT_DESCRIPTOR_SYMBOL, &symbol) ||
-				 !has_modest_symbols(module->image))) {
-		module->jit_descriptor = symbol.address;
+	if (!file->is_remote && search_exports(module))
 		return true;
-	}
 
 	struct search *search =
 		worker_lane_is_late(worker, terms.lane) ? NULL : malloc(sizeof(*search));
