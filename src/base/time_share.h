@@ -10,14 +10,15 @@ struct time_share {
 	uint64_t one_in;
 };
 
-static inline bool time_share_allows(const struct time_share *share, uint64_t busy_until)
+static inline bool time_share_allows(const struct time_share *share, uint64_t busy_until,
+				     uint64_t now)
 {
-	return busy_until <= monotonic_ns() + share->at_first_ns * share->one_in;
+	return busy_until <= now + share->at_first_ns * share->one_in;
 }
 
-/* For work that began at `start` on the monotonic clock, and has just ended. */
+/* `start` is on the clock that time_share_allows() is given. */
 static inline void time_share_charge(const struct time_share *share, uint64_t *busy_until,
-				     uint64_t start)
+				     uint64_t start, uint64_t spent_ns)
 {
-	*busy_until = MAX(*busy_until, start) + (monotonic_ns() - start) * share->one_in;
+	*busy_until = MAX(*busy_until, start) + spent_ns * share->one_in;
 }

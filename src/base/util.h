@@ -60,6 +60,16 @@ static inline bool starts_with(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* The first of the prefixes that the text starts with, or NULL. */
+static inline const char *find_prefix(const char *text, const char *const *prefixes, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (starts_with(text, prefixes[i]))
+			return prefixes[i];
+	}
+	return NULL;
+}
+
 static inline bool ends_with(const char *text, const char *suffix)
 {
 	size_t length = strlen(text);

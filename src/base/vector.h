@@ -28,6 +28,11 @@
 	  (memcpy((vector)->items + (vector)->count, source, (added)*vector_item_size(vector)), \
 	   (vector)->count += (added))))
 
+/* For pointers that are followed by NULL, which `count` leaves out. */
+#define vector_push_before_null(vector, item)                                        \
+	(vector_reserve(vector, (vector)->count + 2) && vector_push(vector, item) && \
+	 ((vector)->items[(vector)->count] = NULL, true))
+
 #define vector_sort(vector, compare)                                                          \
 	((vector)->count                                                                      \
 		 ? qsort((vector)->items, (vector)->count, vector_item_size(vector), compare) \

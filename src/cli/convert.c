@@ -75,8 +75,7 @@ static const struct flag_group stored_frame_flags = {
 			{ "frames", 0, "WHICH",
 			  "all that the input has (default); mixed, less the interpreter's "
 			  "plumbing; python; native; or own: the program's own frames, each with "
-			  "the "
-			  "library call that it made",
+			  "the library call that it made",
 			  flag_set_shaping, .choices = frame_selection_names },
 			{ 0 },
 		},

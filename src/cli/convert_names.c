@@ -12,11 +12,7 @@ static struct error *add_folder(void *context, const struct flag *flag, const ch
 	struct naming_settings *settings = context;
 
 	(void)flag;
-	if (settings->folders.count)
-		settings->folders.count--;
-	return vector_push(&settings->folders, value) && vector_push(&settings->folders, NULL)
-		       ? NULL
-		       : error_oom();
+	return vector_push_before_null(&settings->folders, value) ? NULL : error_oom();
 }
 
 static void clear(void *settings)
@@ -79,8 +75,7 @@ struct error *naming_report(const struct naming *naming)
 		has_found |= build->is_found;
 		if (build->is_misfit)
 			say("warning: some addresses in %s get no names, since its mapping does "
-			    "not "
-			    "fit the debug file; put the binary itself in the --debug-dir too",
+			    "not fit the debug file; put the binary itself in the --debug-dir too",
 			    build->path);
 	}
 	if (naming->folders.is_cut)
@@ -91,8 +86,7 @@ struct error *naming_report(const struct naming *naming)
 		    "a build id and lacks a line");
 	} else if (!has_found) {
 		say("warning: no file in %s%s has symbols for a build id of the input; put the "
-		    "debug files or "
-		    "the unstripped binaries of these builds there",
+		    "debug files or the unstripped binaries of these builds there",
 		    folders[0], folders[1] ? " or another --debug-dir" : "");
 		list_wanted(naming);
 	}

@@ -285,7 +285,7 @@ void source_load(struct source_lines *sources, struct owner *owner, struct sourc
 {
 	uint64_t start = monotonic_ns();
 
-	if (!time_share_allows(&loading_share, owner->busy_until)) {
+	if (!time_share_allows(&loading_share, owner->busy_until, start)) {
 		source_unload(sources, source);
 		source->problem = PROBLEM_COSTLY;
 		return;
@@ -295,7 +295,7 @@ void source_load(struct source_lines *sources, struct owner *owner, struct sourc
 	find_texts(sources, owner, source, model, READ_TIMEOUT_NS);
 	judge_texts(owner, source);
 	source->is_loaded = true;
-	time_share_charge(&loading_share, &owner->busy_until, start);
+	time_share_charge(&loading_share, &owner->busy_until, start, monotonic_ns() - start);
 }
 
 const char *source_line_of(struct source_lines *sources, const struct owner *owner,

@@ -64,10 +64,10 @@ static void read_ahead(struct source_pool *pool, struct owner *owner, struct sou
 {
 	uint64_t start = monotonic_ns();
 
-	if (!time_share_allows(&early_share, pool->busy_until))
+	if (!time_share_allows(&early_share, pool->busy_until, start))
 		return;
 	source_load_early(&pool->lines, owner, source);
-	time_share_charge(&early_share, &pool->busy_until, start);
+	time_share_charge(&early_share, &pool->busy_until, start, monotonic_ns() - start);
 }
 
 static bool is_privileged(const struct owner *owner)

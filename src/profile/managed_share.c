@@ -37,11 +37,7 @@ static bool is_bare_standard_path(const char *path)
 		"logging/",     "multiprocessing/", "unittest/",
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(beginnings); i++) {
-		if (starts_with(path, beginnings[i]))
-			return true;
-	}
-	return false;
+	return find_prefix(path, beginnings, ARRAY_SIZE(beginnings));
 }
 
 bool profile_has_short_paths(const struct profile_frames *frames)

@@ -9,11 +9,6 @@
 
 #define MAX_NAME_BYTES 120
 
-static const struct frame *frame_at(const struct ranked_stack *stack, size_t index)
-{
-	return stack->frames.items[index].frame;
-}
-
 static bool is_collection(const struct frame *frame)
 {
 	return frame->kind == FRAME_MARKER && marker_of(frame) == MARKER_GC;
@@ -25,19 +20,19 @@ size_t blame_wait_depth(const struct ranked_stack *stack)
 	size_t user = 0;
 	size_t entry;
 
-	while (user < count && frame_at(stack, user)->kind != FRAME_KERNEL)
+	while (user < count && ranked_frame_at(stack, user)->kind != FRAME_KERNEL)
 		user++;
-	for (entry = user; entry < count && !kernel_entry(frame_at(stack, entry));)
+	for (entry = user; entry < count && !kernel_entry(ranked_frame_at(stack, entry));)
 		entry++;
 	/* A kernel thread has nothing else, and an interrupt is not of the thread's doing. */
 	if (!user || (user < count && entry == count))
 		return user ?: count;
 
 	size_t depth = MIN(entry + 1, count);
-	if (entry < count && strchr(kernel_entry(frame_at(stack, entry)), ' '))
+	if (entry < count && strchr(kernel_entry(ranked_frame_at(stack, entry)), ' '))
 		return depth;
-	for (size_t i = user; i-- && is_c_library(frame_at(stack, i));) {
-		const struct frame *frame = frame_at(stack, i);
+	for (size_t i = user; i-- && is_c_library(ranked_frame_at(stack, i));) {
+		const struct frame *frame = ranked_frame_at(stack, i);
 
 		if (!frame->is_unnamed && frame->name[0] != '_' &&
 		    !equals(frame->name, "syscall") && !plumbing_starts_threads(frame->name))
@@ -67,9 +62,8 @@ static const char *name_call(const struct ranked_stack *stack, const struct libr
 	if (call->kind == CALL_IMPORT)
 		return pool_string(names, call->name);
 
-	const struct frame *frame = frame_at(stack, call->first);
-	const struct library_name library =
-		frame->kind == FRAME_MARKER ? own_view_library(frame) : library_of(frame);
+	const struct frame *frame = ranked_frame_at(stack, call->first);
+	const struct library_name library = own_view_library(frame);
 	/* Runs of any length are one call. */
 	if (call->kind == CALL_UNNAMED || own_view_is_unnamed_run(frame))
 		snprintf(text, sizeof(text), "[%s]", library.text);
@@ -84,7 +78,7 @@ static const char *name_call(const struct ranked_stack *stack, const struct libr
 static const char *find_work(const struct ranked_stack *stack, size_t line)
 {
 	for (size_t i = ranked_stack_has_own(stack) ? line : 0; i < stack->frames.count; i++) {
-		const struct frame *frame = frame_at(stack, i);
+		const struct frame *frame = ranked_frame_at(stack, i);
 		const char *work = is_collection(frame) ? frame->name : kernel_entry(frame);
 
 		if (work)
@@ -111,7 +105,7 @@ bool blame_stack(const struct ranked_stack *stack, struct pool *names, struct bl
 	if (equals(blame->work, marker_frame(MARKER_GC)->name))
 		blame->library = blame->work;
 	/* Python code makes no system call by itself. */
-	else if (!*library.text && frame_is_managed(frame_at(stack, line)) && *blame->work &&
+	else if (!*library.text && frame_is_managed(ranked_frame_at(stack, line)) && *blame->work &&
 		 !strchr(blame->work, ' '))
 		blame->library = LIBRARY_INTERPRETER;
 	return blame->call && blame->library;
@@ -122,7 +116,7 @@ void blame_only_sources(const struct ranked_stack *stack, struct pool *names, st
 	if (stack->best != RANK_EXECUTABLE)
 		return;
 	blame->is_own = false;
-	blame->library = pool_string(names, library_of(frame_at(stack, blame->line)).text);
+	blame->library = pool_string(names, library_of(ranked_frame_at(stack, blame->line)).text);
 }
 
 /* A wrapper often has the name of what it calls. */
@@ -160,7 +154,7 @@ void blame_spell_chain(const struct ranked_stack *stack, const struct blame *bla
 		return;
 	}
 	for (size_t i = stack->frames.count; --i > blame->line && !python;) {
-		const struct frame *frame = frame_at(stack, i);
+		const struct frame *frame = ranked_frame_at(stack, i);
 		enum rank rank = stack->frames.items[i].rank;
 
 		entry = kernel_entry(frame) ?: entry;

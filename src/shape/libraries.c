@@ -77,11 +77,7 @@ bool is_c_library(const struct frame *frame)
 {
 	static const char *const prefixes[] = { "libc.so", "libc-2.", "libpthread", "ld-musl" };
 
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		if (starts_with(file_name_of(frame), prefixes[i]))
-			return true;
-	}
-	return false;
+	return find_prefix(file_name_of(frame), prefixes, ARRAY_SIZE(prefixes));
 }
 
 static struct library_name name_from(const char *text, size_t length)

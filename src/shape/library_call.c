@@ -5,11 +5,6 @@
 #include "native/module.h"
 #include "stack/plumbing.h"
 
-static const struct frame *frame_at(const struct ranked_stack *stack, size_t index)
-{
-	return stack->frames.items[index].frame;
-}
-
 static size_t next_own(const struct ranked_stack *stack, size_t index)
 {
 	while (index < stack->frames.count && !ranked_stack_is_own(stack, index))
@@ -40,10 +35,10 @@ struct library_call import_at(const struct ranked_stack *stack, size_t first)
 {
 	struct library_call call = { CALL_IMPORT, first, first, "[import]" };
 
-	if (!is_import_machinery(frame_at(stack, first)))
+	if (!is_import_machinery(ranked_frame_at(stack, first)))
 		return (struct library_call){ CALL_NONE };
 	for (; call.end < stack->frames.count; call.end++) {
-		const struct frame *frame = frame_at(stack, call.end);
+		const struct frame *frame = ranked_frame_at(stack, call.end);
 		bool is_module = is_being_imported(frame);
 
 		if (is_module)
@@ -60,10 +55,10 @@ struct library_call import_at(const struct ranked_stack *stack, size_t first)
 struct library_call unnamed_run_at(const struct ranked_stack *stack, size_t first, size_t limit)
 {
 	struct library_call call = { CALL_UNNAMED, first, first, "" };
-	const struct library_name library = library_of(frame_at(stack, first));
+	const struct library_name library = library_of(ranked_frame_at(stack, first));
 
-	while (call.end < limit && frame_at(stack, call.end)->is_unnamed &&
-	       equals(library_of(frame_at(stack, call.end)).text, library.text))
+	while (call.end < limit && ranked_frame_at(stack, call.end)->is_unnamed &&
+	       equals(library_of(ranked_frame_at(stack, call.end)).text, library.text))
 		call.end++;
 	if (call.end == first)
 		return (struct library_call){ CALL_NONE };
@@ -78,10 +73,10 @@ const char *kernel_entry(const struct frame *frame)
 
 	if (frame->kind != FRAME_KERNEL)
 		return NULL;
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		if (starts_with(frame->name, prefixes[i]))
-			return frame->name + strlen(prefixes[i]);
-	}
+
+	const char *prefix = find_prefix(frame->name, prefixes, ARRAY_SIZE(prefixes));
+	if (prefix)
+		return frame->name + strlen(prefix);
 	return ends_with(frame->name, "exc_page_fault") || equals(frame->name, "do_mem_abort")
 		       ? "page fault"
 		       : NULL;
@@ -96,8 +91,8 @@ static struct library_call call_of_frame(size_t index)
 static size_t pass_wrappers(const struct ranked_stack *stack, size_t index, size_t end)
 {
 	for (size_t next = index + 1; next < end; next++) {
-		const struct frame *wrapper = frame_at(stack, index);
-		const struct frame *wrapped = frame_at(stack, next);
+		const struct frame *wrapper = ranked_frame_at(stack, index);
+		const struct frame *wrapped = ranked_frame_at(stack, next);
 
 		if (!strstr(wrapper->name, ".<locals>.") || is_import_machinery(wrapped))
 			break;
@@ -115,7 +110,7 @@ static size_t pass_wrappers(const struct ranked_stack *stack, size_t index, size
 static struct library_call find_managed(const struct ranked_stack *stack, size_t first, size_t end)
 {
 	for (size_t i = first; i < end; i++) {
-		const struct frame *frame = frame_at(stack, i);
+		const struct frame *frame = ranked_frame_at(stack, i);
 
 		if (is_import_machinery(frame))
 			return import_at(stack, i);
@@ -142,21 +137,17 @@ static bool serves_interpreter(const char *function)
 		"mmap",          "munmap",         "mremap", "madvise", "brk",     "sbrk"
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		if (starts_with(function + strspn(function, "_"), prefixes[i]))
-			return true;
-	}
-	return false;
+	return find_prefix(function + strspn(function, "_"), prefixes, ARRAY_SIZE(prefixes));
 }
 
 /* One unnamed frame before a named one of its module only passes the call on, as Cython's do. */
 static bool is_trampoline(const struct ranked_stack *stack, size_t index, size_t end)
 {
-	const struct frame *frame = frame_at(stack, index);
+	const struct frame *frame = ranked_frame_at(stack, index);
 
 	return frame->is_unnamed && frame->module && index + 1 < end &&
-	       frame_at(stack, index + 1)->module == frame->module &&
-	       !frame_at(stack, index + 1)->is_unnamed;
+	       ranked_frame_at(stack, index + 1)->module == frame->module &&
+	       !ranked_frame_at(stack, index + 1)->is_unnamed;
 }
 
 /* A JIT compiler's dispatcher, and numba's wrapper, say less than the function that was compiled.
@@ -164,8 +155,8 @@ static bool is_trampoline(const struct ranked_stack *stack, size_t index, size_t
 static struct library_call find_generated(const struct ranked_stack *stack, size_t first,
 					  size_t end)
 {
-	for (size_t i = first; i < end && !frame_is_managed(frame_at(stack, i)); i++) {
-		const struct frame *frame = frame_at(stack, i);
+	for (size_t i = first; i < end && !frame_is_managed(ranked_frame_at(stack, i)); i++) {
+		const struct frame *frame = ranked_frame_at(stack, i);
 
 		if (frame->module && equals(frame->module->path, GENERATED_PATH) &&
 		    !frame->is_unnamed && !starts_with(frame->name, "cpython::") &&
@@ -178,7 +169,7 @@ static struct library_call find_generated(const struct ranked_stack *stack, size
 static bool makes_system_call(const struct ranked_stack *stack, size_t index, size_t end)
 {
 	for (; index < end; index++) {
-		const char *entry = kernel_entry(frame_at(stack, index));
+		const char *entry = kernel_entry(ranked_frame_at(stack, index));
 
 		if (entry)
 			return !strchr(entry, ' ');
@@ -193,8 +184,8 @@ static struct library_call find_native(const struct ranked_stack *stack, size_t 
 	bool is_operating = false;
 	bool is_in_plumbing = false;
 
-	for (size_t i = first; i < end && frame_at(stack, i)->kind != FRAME_KERNEL; i++) {
-		const struct frame *frame = frame_at(stack, i);
+	for (size_t i = first; i < end && ranked_frame_at(stack, i)->kind != FRAME_KERNEL; i++) {
+		const struct frame *frame = ranked_frame_at(stack, i);
 
 		is_in_plumbing = frame->is_inlined && (is_in_plumbing || !i);
 		if (frame->kind == FRAME_NATIVE && (is_in_plumbing |= is_plumbing(frame)))

@@ -176,10 +176,8 @@ static bool is_typed(const struct ranked_stack *stack, const struct frame *frame
 	static const char *const typed[] = { "<ipython-input-", "<doctest ", "<timed ",
 					     "<magic-timeit>" };
 
-	for (size_t i = 0; i < ARRAY_SIZE(typed); i++) {
-		if (starts_with(frame->file, typed[i]))
-			return true;
-	}
+	if (find_prefix(frame->file, typed, ARRAY_SIZE(typed)))
+		return true;
 	if (stack->has_program_file || starts_with(frame->name, "__create_fn__."))
 		return false;
 	return !(stack->has_managed && equals(frame->file, "<string>") &&

@@ -58,6 +58,11 @@ MUST_USE bool ranked_stack_fill(struct ranked_stack *stack, const struct frame *
 
 void ranked_stack_clear(struct ranked_stack *stack);
 
+static inline const struct frame *ranked_frame_at(const struct ranked_stack *stack, size_t index)
+{
+	return stack->frames.items[index].frame;
+}
+
 /* A stack without Python frames has its executable's functions as its own. */
 static inline bool ranked_stack_has_own(const struct ranked_stack *stack)
 {

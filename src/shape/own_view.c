@@ -15,7 +15,8 @@ bool own_view_is_unnamed_run(const struct frame *frame)
 	       strstr(frame->name, ", ");
 }
 
-struct library_name own_view_library(const struct frame *marker)
+/* The library that a fold stands for, or else the marker's name. */
+static struct library_name library_of_marker(const struct frame *marker)
 {
 	const char *start = marker->name;
 	const char *end = start + strlen(start);
@@ -35,14 +36,14 @@ struct library_name own_view_library(const struct frame *marker)
 	return library;
 }
 
-static struct library_name library_of_any(const struct frame *frame)
+struct library_name own_view_library(const struct frame *frame)
 {
-	return frame->kind == FRAME_MARKER ? own_view_library(frame) : library_of(frame);
+	return frame->kind == FRAME_MARKER ? library_of_marker(frame) : library_of(frame);
 }
 
 static bool is_fold_marker(const struct frame *marker)
 {
-	return !equals(own_view_library(marker).text, marker->name);
+	return !equals(library_of_marker(marker).text, marker->name);
 }
 
 struct library_name working_library(const struct ranked_stack *stack, size_t first)
@@ -66,14 +67,14 @@ struct library_name working_library(const struct ranked_stack *stack, size_t fir
 
 	const struct library_call call = library_call_from(stack, first);
 	if (call.kind && (has_own || frames[call.first].rank != RANK_MARKER))
-		return library_of_any(frames[call.first].frame);
+		return own_view_library(frames[call.first].frame);
 	if (has_own)
 		return (struct library_name){ "" };
 	for (size_t i = first; i < count; i++) {
 		if (is_in_interpreter(frames[i].frame))
 			return library_of(frames[i].frame);
 	}
-	return library_of_any(frames[first].frame);
+	return own_view_library(frames[first].frame);
 }
 
 struct marking {

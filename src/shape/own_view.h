@@ -24,8 +24,8 @@ MUST_USE bool fold_stack(struct frame *frames, size_t *count, struct pool *names
 /* Whether a frame is a fold like [polars, 9 frames]. */
 bool own_view_is_unnamed_run(const struct frame *frame);
 
-/* The library that a marker stands for, or else the marker's name. */
-struct library_name own_view_library(const struct frame *marker);
+/* As library_of(), for markers too: the library that a fold stands for, or else their name. */
+struct library_name own_view_library(const struct frame *frame);
 
 /* Whose code runs in the frames from `first` on, none of which is own: the innermost package, else
  * the library that was called. Empty if it is still the caller's own work. */

@@ -51,12 +51,7 @@ static struct error *add_debug_directory(void *settings, const struct flag *flag
 	if (stat(value, &status) != 0 || !S_ISDIR(status.st_mode))
 		return error_new(EINVAL, "name a directory that holds debug files",
 				 "there is no directory '%s'", value);
-	if (choices->debug_directories.count)
-		choices->debug_directories.count--;
-	return vector_push(&choices->debug_directories, value) &&
-			       vector_push(&choices->debug_directories, NULL)
-		       ? NULL
-		       : error_oom();
+	return vector_push_before_null(&choices->debug_directories, value) ? NULL : error_oom();
 }
 
 static void clear(void *settings)

@@ -240,25 +240,20 @@ static struct row_numbers numbers_of(struct top_rows *rows, size_t index, bool e
 	return numbers;
 }
 
-static bool is_waiting(const struct top_rows *rows, const struct profile_sample *sample)
-{
-	const char *state = label_text(rows->profile, sample->labels, LABEL_STATE);
-
-	return *state && !equals(state, "running");
-}
-
 bool top_rows_read(struct top_rows *rows, const struct profile_sample *sample)
 {
 	const struct top_query *query = rows->query;
 	bool needs_own = is_needed(query, TOP_OWN_LINES);
-	bool is_cut = !query->keeps_waits && is_waiting(rows, sample);
+	const char *state = label_text(rows->profile, sample->labels, LABEL_STATE);
+	bool is_waiting = *state && !equals(state, "running");
+	bool is_cut = !query->keeps_waits && is_waiting;
 
 	rows->stack.count = 0;
 	if (!rank_frames(rows, sample->stack) || (needs_own && !find_blame(rows)))
 		return false;
-	if (equals(label_text(rows->profile, sample->labels, LABEL_STATE), "gil"))
+	if (equals(state, "gil"))
 		rows->blame.work = "waiting for the GIL";
-	rows->ranking->has_waits |= is_waiting(rows, sample);
+	rows->ranking->has_waits |= is_waiting;
 
 	size_t depth = is_cut ? blame_wait_depth(&rows->ranked) : rows->ranked.frames.count;
 	for (size_t i = depth; i--;) {

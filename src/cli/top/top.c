@@ -303,9 +303,8 @@ const struct command top_command = {
 	.synopsis = "[FLAGS] -p PID[,PID] | -a | --cgroup PATH | -- COMMAND...",
 	.description =
 		"Shows the hottest own lines, functions, lines, threads or processes of the last "
-		"few "
-		"seconds. The key ? lists the other keys. When not on a terminal it prints a "
-		"table at every interval.",
+		"few seconds. The key ? lists the other keys. When not on a terminal it prints "
+		"a table at every interval.",
 	.examples =
 		(const struct example[]){
 			{ "sudo stacktap top -p 1234", "Watch what process 1234 is busy with." },

@@ -12,7 +12,7 @@ struct own_line {
 };
 
 struct own_costs {
-	VECTOR(struct own_line) lines; /* the heaviest first, after own_costs_sort() */
+	VECTOR(struct own_line) lines; /* the heaviest first, after own_costs_add_all() */
 	struct breakdown elsewhere;    /* the stacks without an own line, by library */
 	struct breakdown libraries;
 	/* The stacks that have own frames, with only those. It borrows all but `stacks`. */

@@ -28,14 +28,8 @@ struct line_columns {
 	int place;
 	int causes;
 	int source;
-	bool has_two_rows; /* the terminal is too narrow for one, so the causes go below the source
-			    */
+	bool has_two_rows; /* on a narrow terminal the causes go below the source */
 };
-
-static double share(const struct report *report, double weight)
-{
-	return report->total ? 100 * weight / (double)report->total : 0;
-}
 
 static void print_source(const struct report *report, const struct frame *frame, int width)
 {
@@ -73,7 +67,7 @@ static void print_line(const struct report *report, const struct own_line *line,
 	const char *style = style_of_kind(FRAME_NATIVE);
 	struct fitted_text causes;
 
-	fprintf(report->stream, SHARE_FORMAT, share(report, line->causes.calls.total));
+	fprintf(report->stream, SHARE_FORMAT, report_share(report, line->causes.calls.total));
 	report_print_cell(report, style_of_kind(FRAME_PYTHON), cells->place, columns->place, true);
 	if (!columns->has_two_rows)
 		report_print_cell(report, style, cells->causes, columns->causes, false);
@@ -117,8 +111,8 @@ void report_print_own_lines(const struct report *report, const struct own_costs 
 
 	if (!count)
 		return;
-	while (shown > 1 &&
-	       share(report, costs->lines.items[shown - 1].causes.calls.total) < LEAST_PERCENT)
+	while (shown > 1 && report_share(report, costs->lines.items[shown - 1].causes.calls.total) <
+				    LEAST_PERCENT)
 		shown--;
 	report_print_heading(report,
 			     "The program's own lines, each with the libraries that it called");
@@ -126,13 +120,13 @@ void report_print_own_lines(const struct report *report, const struct own_costs 
 	for (size_t i = shown; i < count; i++)
 		rest += costs->lines.items[i].causes.calls.total;
 	if (shown < count)
-		fprintf(report->stream, SHARE_FORMAT "in %zu more line%s\n", share(report, rest),
-			count - shown, plural(count - shown));
+		fprintf(report->stream, SHARE_FORMAT "in %zu more line%s\n",
+			report_share(report, rest), count - shown, plural(count - shown));
 	if (!table_count(&costs->elsewhere.parts))
 		return;
 	breakdown_spell(&costs->elsewhere, text);
 	fprintf(report->stream,
-		SHARE_FORMAT "under no own line: ", share(report, costs->elsewhere.total));
+		SHARE_FORMAT "under no own line: ", report_share(report, costs->elsewhere.total));
 	text_print(report->stream, text);
 	fputc('\n', report->stream);
 }
@@ -209,14 +203,15 @@ static void print_libraries(const struct report *report, const struct breakdown 
 					     : "Libraries, by whose code ran");
 	for (int i = 0; i < LIBRARIES_SHOWN && (weight = next_greatest(&libraries->parts, weight));
 	     i++) {
-		fprintf(report->stream, SHARE_FORMAT, share(report, *weight));
+		fprintf(report->stream, SHARE_FORMAT, report_share(report, *weight));
 		text_print(report->stream, table_key(weight));
 		fputc('\n', report->stream);
 		rest -= *weight;
 		hidden--;
 	}
 	if (hidden)
-		fprintf(report->stream, SHARE_FORMAT "in %zu more\n", share(report, rest), hidden);
+		fprintf(report->stream, SHARE_FORMAT "in %zu more\n", report_share(report, rest),
+			hidden);
 }
 
 struct error *report_print_own_totals(const struct report *report, const struct own_costs *costs)

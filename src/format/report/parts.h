@@ -37,6 +37,12 @@ static inline double percent(weight_t part, weight_t whole)
 	return whole ? 100 * (double)part / (double)whole : 0;
 }
 
+/* In percent of the whole report. */
+static inline double report_share(const struct report *report, double weight)
+{
+	return report->total ? 100 * weight / (double)report->total : 0;
+}
+
 const char *report_time(char text[MAX_AMOUNT_TEXT], double ns);
 
 /* A time or a size with its unit, or else a bare number. */

@@ -16,11 +16,6 @@
 #define STACKS_SHOWN 10
 #define DEEP_STACK 10 /* in frames of packages */
 
-static double share(const struct report *report, weight_t weight)
-{
-	return percent(weight, report->total);
-}
-
 static void print_sampling(const struct report *report)
 {
 	const struct profile *profile = report->profile;
@@ -124,7 +119,7 @@ static struct error *print_stacks(const struct report *report)
 		fprintf(report->stream,
 			"\nNot shown: %.1f%% in %zu more stack%s. "
 			"The pprof and folded formats keep them all.\n",
-			share(report, rest), hidden, plural(hidden));
+			report_share(report, (double)rest), hidden, plural(hidden));
 	if (report->is_of_python && deepest > DEEP_STACK)
 		fputs("\n--frames own leaves the frames of libraries out of these stacks.\n",
 		      report->stream);

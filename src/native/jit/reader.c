@@ -1,14 +1,13 @@
 #include "native/jit/reader.h"
 
-#include "base/clock.h"
+#include "base/time_share.h"
 
 #define MAX_HINTS 65536
 #define MAX_WAIT_FOR_SAMPLE_NS NS_PER_SECOND
 
 /* A process's jobs get a tenth of a CPU, after a first second of it. Walks get half of that. */
-#define TIME_PER_JOB_TIME 10
+static const struct time_share job_share = { NS_PER_SECOND, 10 };
 #define TIME_PER_WALK_TIME 20
-#define MAX_DEBT_NS (TIME_PER_JOB_TIME * NS_PER_SECOND)
 
 /* Each kind of job uses the members that it needs. */
 struct jit_job {
@@ -121,21 +120,17 @@ static void discard(struct job *job)
 	free(job);
 }
 
-static uint64_t time_now(const struct jit_access *access)
-{
-	return access->modules->source->now(access->modules->source);
-}
-
 /* Runs a copy of `*request`, and leaves the results in that. */
 static enum jit_finding perform(struct jit_reader *reader, struct jit_access *access,
 				struct jit_job *request)
 {
 	struct process *process = processes_by_space(access->processes, access->process->space);
-	uint64_t now = time_now(access);
+	uint64_t now = jit_access_now(access);
 
 	if (!process || process->ended_at)
 		return JIT_PROCESS_GONE;
-	if (access->waited_ns > MAX_WAIT_FOR_SAMPLE_NS || reader->paid_until > now + MAX_DEBT_NS)
+	if (access->waited_ns > MAX_WAIT_FOR_SAMPLE_NS ||
+	    !time_share_allows(&job_share, reader->busy_until, now))
 		return JIT_NOT_READ;
 
 	struct jit_job *job = malloc(sizeof(*job));
@@ -149,8 +144,8 @@ static enum jit_finding perform(struct jit_reader *reader, struct jit_access *ac
 		return JIT_NOT_READ;
 	*request = *job;
 	free(job);
-	access->waited_ns += time_now(access) - now;
-	reader->paid_until = MAX(reader->paid_until, now) + request->cpu_ns * TIME_PER_JOB_TIME;
+	access->waited_ns += jit_access_now(access) - now;
+	time_share_charge(&job_share, &reader->busy_until, now, request->cpu_ns);
 	return request->finding;
 }
 
@@ -160,7 +155,7 @@ static bool renew_hints(struct jit_reader *reader, struct jit_access *access)
 	if (reader->walked_at >= access->time)
 		return true;
 
-	uint64_t now = time_now(access);
+	uint64_t now = jit_access_now(access);
 	if (now < reader->walks_rest_until)
 		return false;
 	reader->descriptors = jit_descriptors_find(access->modules, access->process);

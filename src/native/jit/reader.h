@@ -20,7 +20,7 @@ struct jit_reader {
 	/* These are on the source's clock. */
 	uint64_t walked_at;
 	uint64_t walks_rest_until;
-	uint64_t paid_until; /* jobs run up a debt of time, and stop while that is large */
+	uint64_t busy_until; /* by the time that its jobs took */
 };
 
 /* The process, as one sample needs it. Set all but the last member. */
@@ -32,6 +32,11 @@ struct jit_access {
 	uint64_t time;
 	uint64_t waited_ns;
 };
+
+static inline uint64_t jit_access_now(const struct jit_access *access)
+{
+	return access->modules->source->now(access->modules->source);
+}
 
 enum jit_finding {
 	JIT_NOT_READ, /* no job could be run */

@@ -141,11 +141,6 @@ static void note_miss(struct jit_registry *registry, uint64_t address)
 	registry->misses[registry->miss_count++ % KEPT_MISSES] = address;
 }
 
-static uint64_t time_now(const struct registered_view *view)
-{
-	return view->access.modules->source->now(view->access.modules->source);
-}
-
 static struct known_object *discover(struct registered_view *view, uint64_t address)
 {
 	struct jit_registry *registry = view->registry;
@@ -162,7 +157,7 @@ static struct known_object *discover(struct registered_view *view, uint64_t addr
 		jit_object_clear(&added.contents);
 		return NULL;
 	}
-	added.read_at = added.confirmed_at = added.tried_at = time_now(view);
+	added.read_at = added.confirmed_at = added.tried_at = jit_access_now(&view->access);
 	compare_with_predecessors(registry, &added);
 	registry->range_count += added.contents.code.count;
 	registry->bytes += added.contents.image_size;
@@ -180,7 +175,7 @@ static void check(struct registered_view *view, struct known_object *object)
 {
 	if (has_gone(object) || object->tried_at >= view->access.time)
 		return;
-	object->tried_at = time_now(view);
+	object->tried_at = jit_access_now(&view->access);
 	object->finding = jit_reader_check(&view->registry->reader, &view->access, &object->entry,
 					   object->contents.digest);
 	if (object->finding == JIT_REGISTERED)

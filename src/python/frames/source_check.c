@@ -173,11 +173,7 @@ static const char *quote_at(const char *text)
 {
 	static const char *const quotes[] = { "\"\"\"", "'''", "\"", "'" };
 
-	for (size_t i = 0; i < ARRAY_SIZE(quotes); i++) {
-		if (starts_with(text, quotes[i]))
-			return quotes[i];
-	}
-	return NULL;
+	return find_prefix(text, quotes, ARRAY_SIZE(quotes));
 }
 
 static void pass_line(struct openings *open, const char *text)

@@ -34,7 +34,7 @@ uint32_t cell_numbers_ask(struct runtime_host *host, struct process *process, co
 	struct python_process *state = python_process(process);
 
 	if (!cell_is_of_kernel(file) || process->ended_at ||
-	    !time_share_allows(&asking_share, state->cells_busy_until))
+	    !time_share_allows(&asking_share, state->cells_busy_until, monotonic_ns()))
 		return 0;
 
 	uint64_t start = monotonic_ns();
@@ -47,7 +47,7 @@ uint32_t cell_numbers_ask(struct runtime_host *host, struct process *process, co
 	snprintf(job->file, sizeof(job->file), "%s", file);
 	if (!processes_run_job(host->processes, process, &job->job))
 		return 0;
-	time_share_charge(&asking_share, &state->cells_busy_until, start);
+	time_share_charge(&asking_share, &state->cells_busy_until, start, monotonic_ns() - start);
 
 	uint32_t number = job->number;
 	free(job);
