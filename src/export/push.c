@@ -78,7 +78,7 @@ static struct error *encode(const struct sink *sink, const struct profile *profi
 {
 	const struct push_options *options = &((const struct push *)sink)->options;
 	series_list list = { 0 };
-	struct error *error = series_sort(profile, options->service, &list);
+	struct error *error = series_sort(profile, &options->naming, &list);
 
 	vector_for_each(series, &list) {
 		struct packer packer = { options, profile, series, outbox, 0 };

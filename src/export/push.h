@@ -9,7 +9,7 @@
 struct push_options {
 	const struct protocol *protocol;
 	struct client_options client; /* less the path and the headers */
-	const char *service;          /* NULL to derive one for each process */
+	struct service_naming naming;
 	const user_label_list *labels;
 };
 

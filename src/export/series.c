@@ -5,9 +5,6 @@
 
 #include "base/text.h"
 
-#define SHORT_CONTAINER_ID 12
-#define UNIT_SUFFIX ".service"
-
 /* Pyroscope allows a series 30 labels, of which stacktap and the server itself use up to 14. */
 #define MAX_USER_LABELS 16
 #define MAX_LABEL_NAME 1024
@@ -15,41 +12,19 @@
 
 struct sorter {
 	const struct profile *profile;
-	const char *service;
+	const struct service_naming *naming;
 	series_list *list;
 	struct pool services;
 	struct pool keys; /* numbered as the list is */
 };
 
 /* NULL without memory. */
-static char *derive_service(struct series *series, const char *process)
-{
-	const char *container = series->workload[WORKLOAD_CONTAINER];
-	const char *unit = series->workload[WORKLOAD_UNIT];
-
-	if (*container)
-		return strndup(container, SHORT_CONTAINER_ID);
-	/* Instances of a template are one service, but a user's manager holds unrelated programs.
-	 */
-	if (ends_with(unit, UNIT_SUFFIX) && !starts_with(unit, "user@")) {
-		size_t length = MIN(strcspn(unit, "@"), strlen(unit) - strlen(UNIT_SUFFIX));
-
-		if (length)
-			return strndup(unit, length);
-	}
-
-	/* Kernel threads are named like kworker/3:1. */
-	size_t length = strcspn(process, "/");
-	series->is_named_by_process = true;
-	return length ? strndup(process, length) : strdup("unknown_service");
-}
-
-/* NULL without memory. */
 static struct series *series_of(struct sorter *sorter, const struct profile_sample *sample)
 {
 	const struct profile *profile = sorter->profile;
-	const char *process = label_text(profile, sample->labels, LABEL_PROCESS);
-	struct series series = { 0 };
+	struct service found = service_of(profile, sample->labels, sorter->naming);
+	AUTO_FREE char *service = found.name;
+	struct series series = { .is_named_by_process = found.is_named_by_process };
 	uint32_t key[WORKLOAD_LABEL_COUNT + 1];
 
 	for (enum workload_label i = 0; i < WORKLOAD_LABEL_COUNT; i++) {
@@ -60,8 +35,6 @@ static struct series *series_of(struct sorter *sorter, const struct profile_samp
 		series.workload[i] = profile_string(profile, key[i]);
 	}
 
-	AUTO_FREE char *service =
-		sorter->service ? strdup(sorter->service) : derive_service(&series, process);
 	if (!service || !vector_reserve(sorter->list, sorter->list->count + 1))
 		return NULL;
 	key[WORKLOAD_LABEL_COUNT] = pool_intern(&sorter->services, service, strlen(service));
@@ -124,9 +97,10 @@ static bool join_lightest(series_list *list, const char *service)
 	return rest->service != NULL;
 }
 
-struct error *series_sort(const struct profile *profile, const char *service, series_list *list)
+struct error *series_sort(const struct profile *profile, const struct service_naming *naming,
+			  series_list *list)
 {
-	struct sorter sorter = { .profile = profile, .service = service, .list = list };
+	struct sorter sorter = { .profile = profile, .naming = naming, .list = list };
 	bool is_sorted = sort_samples(&sorter);
 
 	pool_clear(&sorter.services);
@@ -134,7 +108,7 @@ struct error *series_sort(const struct profile *profile, const char *service, se
 	if (!is_sorted)
 		return error_oom();
 	vector_sort(list, heaviest_first);
-	return list->count <= MAX_SERIES || join_lightest(list, service) ? NULL : error_oom();
+	return list->count <= MAX_SERIES || join_lightest(list, naming->name) ? NULL : error_oom();
 }
 
 void series_clear(series_list *list)

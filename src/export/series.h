@@ -4,6 +4,7 @@
  * the user adds to every series. */
 
 #include "profile/labels.h"
+#include "profile/service.h"
 #include "profile/subset.h"
 
 /* Past this many in one interval the lightest are joined, since stores limit their series. */
@@ -19,9 +20,9 @@ struct series {
 
 typedef VECTOR(struct series) series_list;
 
-/* `service` names every series, unless it is NULL. Call series_clear() whatever this gives. */
-MUST_USE struct error *series_sort(const struct profile *profile, const char *service,
-				   series_list *list);
+/* Call series_clear() whatever this gives. */
+MUST_USE struct error *series_sort(const struct profile *profile,
+				   const struct service_naming *naming, series_list *list);
 
 void series_clear(series_list *list);
 

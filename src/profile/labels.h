@@ -16,6 +16,10 @@
 #define LABEL_CONTAINER "container"
 #define LABEL_POD "pod"
 #define LABEL_UNIT "unit"
+#define LABEL_NAMESPACE "namespace"
+#define LABEL_POD_NAME "pod_name"
+#define LABEL_CONTAINER_NAME "container_name"
+#define LABEL_EXECUTABLE "executable"
 
 /* The rule of `watch` that a sample matched. */
 #define LABEL_EVENT "event"

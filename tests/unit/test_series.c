@@ -45,7 +45,7 @@ static void names_services(void **state)
 		series_list list = { 0 };
 
 		add(profile, cases[i][0], cases[i][1], cases[i][2], 1);
-		assert_ok(series_sort(profile, NULL, &list));
+		assert_ok(series_sort(profile, &(struct service_naming){ 0 }, &list));
 		assert_string_equal(list.items[0].service, cases[i][3]);
 		assert_string_equal(list.items[0].workload[WORKLOAD_CONTAINER], cases[i][2]);
 		series_clear(&list);
@@ -64,7 +64,7 @@ static void joins_the_lightest_and_loses_none(void **state)
 		snprintf(name, sizeof(name), "job%d", i);
 		add(profile, name, "", "", i);
 	}
-	assert_ok(series_sort(profile, NULL, &list));
+	assert_ok(series_sort(profile, &(struct service_naming){ 0 }, &list));
 	assert_int_equal(list.count, MAX_SERIES);
 	assert_string_equal(list.items[0].service, "job1000");
 	assert_string_equal(list.items[MAX_SERIES - 1].service, "other");

@@ -102,7 +102,7 @@ static const struct flag flags[] = {
 	{ "tenant", 0, "NAME", "send this as X-Scope-OrgID", set_tenant, MEMBER(tenant) },
 	{ "service", 0, "NAME",
 	  "push everything under this name (default: by container, systemd unit or process)",
-	  set_service, MEMBER(service) },
+	  set_service, MEMBER(naming.name) },
 	{ "label", 0, "NAME=VALUE", "add a label to all that is pushed; may be repeated",
 	  .set = add_label },
 	{ "queue-size", 0, "SIZE", "how much may wait for each destination (default 16M)", set_size,
@@ -170,7 +170,7 @@ static struct error *open_store(struct delivery_settings *settings, size_t kind,
 			    .credentials = store->credentials,
 			    .credentials_file = store->credentials_file,
 			    .logger = logger },
-		.service = settings->service,
+		.naming = settings->naming,
 		.labels = &settings->labels,
 	};
 	struct error *error = push_open(&options, &settings->sinks[kind]);
@@ -182,8 +182,8 @@ struct error *delivery_settings_complete(struct delivery_settings *settings,
 {
 	struct archive_options *archive = &settings->archive;
 
-	if (!pushes(settings) &&
-	    (settings->service || settings->tenant || settings->ca_file || settings->labels.count))
+	if (!pushes(settings) && (settings->naming.name || settings->tenant || settings->ca_file ||
+				  settings->labels.count))
 		return error_new(EINVAL, "add --push KIND=URL",
 				 "--service, --label, --tenant and --push-ca are for pushes");
 	if (!archive->path && (archive->max_age_ns || archive->max_bytes))

@@ -27,7 +27,7 @@ struct delivery_settings {
 	uint64_t interval_ns;
 	uint64_t queue_bytes;
 	struct store_settings stores[STORE_COUNT];
-	const char *service;
+	struct service_naming naming;
 	const char *tenant;
 	const char *ca_file;
 	user_label_list labels;
