@@ -3,18 +3,13 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "base/apart.h"
 #include "base/clock.h"
 #include "base/output.h"
+#include "format/archive/listing.h"
 #include "profile/model.h"
-
-/* Names sort by time. No file of another name is ever removed. */
-#define TWO "[0-9][0-9]"
-#define NAME_PATTERN "stacktap-" TWO TWO TWO TWO "T" TWO TWO TWO "." TWO "[0-9]Z.pb.gz"
-#define NAME_SIZE 64
 
 #define MAX_ATTEMPTS 10
 
@@ -22,17 +17,6 @@ struct archive {
 	struct sink sink;
 	struct archive_options options;
 };
-
-static void name_by_time(char name[NAME_SIZE], int64_t time_ns)
-{
-	struct timespec time = timespec_from_ns((uint64_t)time_ns);
-	struct tm utc;
-	size_t length =
-		strftime(name, NAME_SIZE, "stacktap-%Y%m%dT%H%M%S", gmtime_r(&time.tv_sec, &utc));
-
-	snprintf(name + length, NAME_SIZE - length, ".%03ldZ.pb.gz",
-		 time.tv_nsec / (long)NS_PER_MS);
-}
 
 /* The directory is made again if somebody has removed it. */
 static struct error *open_file(const struct archive_options *options, const char *name,
@@ -57,9 +41,10 @@ static struct error *open_file(const struct archive_options *options, const char
 	return NULL;
 }
 
+/* No file of another name is ever removed. */
 static int is_ours(const struct dirent *entry)
 {
-	return fnmatch(NAME_PATTERN, entry->d_name, 0) == 0;
+	return archive_is_name(entry->d_name);
 }
 
 /* Makes room for `room` more bytes. */
@@ -101,7 +86,7 @@ static struct error *encode(const struct sink *sink, const struct profile *profi
 struct delivery {
 	const struct archive_options *options;
 	const struct bytes *payload;
-	char name[NAME_SIZE];
+	char name[MAX_ARCHIVE_NAME];
 	struct error *error;
 };
 
@@ -127,7 +112,7 @@ static struct attempt deliver(struct sink *sink, const struct bytes *payload, in
 	struct delivery delivery = { &((struct archive *)sink)->options, payload, "", NULL };
 
 	(void)outbox;
-	name_by_time(delivery.name, time_ns);
+	archive_name(delivery.name, time_ns);
 	apart_call(store, &delivery, &(pid_t){ 0 });
 	return (struct attempt){ .error = delivery.error, .max_attempts = MAX_ATTEMPTS };
 }
@@ -140,9 +125,9 @@ static void free_archive(struct sink *sink)
 struct error *archive_open(const struct archive_options *options, struct sink **out)
 {
 	struct output *trial = NULL;
-	char name[NAME_SIZE];
+	char name[MAX_ARCHIVE_NAME];
 
-	name_by_time(name, (int64_t)clock_ns(CLOCK_REALTIME));
+	archive_name(name, (int64_t)clock_ns(CLOCK_REALTIME));
 	TRY(open_file(options, name, &trial));
 	output_free(trial);
 
