@@ -1,5 +1,7 @@
 #include "base/marker.h"
 
+#define GROUP_SYSTEM_NAME "[group]"
+
 #define MARKER(layers, text, system_text)                                             \
 	{                                                                             \
 		{ FRAME_MARKER, (text), (text), (system_text), .file = "" }, (layers) \
@@ -40,4 +42,17 @@ unsigned int marker_of(const struct frame *frame)
 			return marker;
 	}
 	return MARKER_UNKNOWN;
+}
+
+struct frame group_frame(const char *name)
+{
+	struct frame frame = frame_named(FRAME_MARKER, name);
+
+	frame.system_name = GROUP_SYSTEM_NAME;
+	return frame;
+}
+
+bool frame_is_group(const struct frame *frame)
+{
+	return frame->kind == FRAME_MARKER && equals(frame->system_name, GROUP_SYSTEM_NAME);
 }

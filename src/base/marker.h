@@ -31,3 +31,10 @@ static inline const char *cause_marker(enum cause cause)
 {
 	return marker_frame(cause)->name;
 }
+
+/* A group frame, such as [process postgres], begins a stack and says whose it is. It borrows
+ * `name`.
+ */
+struct frame group_frame(const char *name);
+
+bool frame_is_group(const struct frame *frame);

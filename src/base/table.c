@@ -111,3 +111,17 @@ void *table_next(const void *value)
 
 	return next ? next->value : NULL;
 }
+
+const double *next_greatest(const struct table *table, const double *after)
+{
+	const double *greatest = NULL;
+	bool is_later = false;
+
+	table_for_each(double, value, table) {
+		if ((!after || *value < *after || (is_later && *value == *after)) &&
+		    (!greatest || *value > *greatest))
+			greatest = value;
+		is_later |= value == after;
+	}
+	return greatest;
+}

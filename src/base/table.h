@@ -39,3 +39,7 @@ void *table_next(const void *value);
 #define table_for_each(type, value, table)                            \
 	for (typeof(type) *value = table_first(table), *value##_next; \
 	     (value) && (value##_next = table_next(value), true); (value) = value##_next)
+
+/* The greatest value in a table of doubles that is less than `*after`, or equal and later in the
+ * table. Without `after`, the greatest. NULL if there is none. */
+const double *next_greatest(const struct table *table, const double *after);

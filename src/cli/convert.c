@@ -9,6 +9,7 @@
 #include "cli/options/shaping.h"
 #include "collect/source_stored.h"
 #include "profile/compare.h"
+#include "profile/query_survey.h"
 #include "profile/reshape.h"
 #include "profile/units.h"
 
@@ -156,6 +157,7 @@ static struct error *convert(const struct convert_settings *settings,
 	TRY(read_sides(settings, operands, !is_shaped, now, base));
 	if (settings->comparison.measure && !profile_is_comparison(*profile))
 		return error_new(EINVAL, "give --base FILE too", "--by needs a comparison");
+	TRY(query_explain(*profile, shaping_query(shaping), message_logger(false)));
 	if (shows_source)
 		TRY(stored_sources_prepare(&sources, *profile, launch_identity(false),
 					   sides_start(now, base)));
@@ -215,6 +217,7 @@ const struct command convert_command = {
 			{ &naming_flags, offsetof(struct convert_settings, naming) },
 			{ &stored_frame_flags, offsetof(struct convert_settings, shaping) },
 			{ &shaping_flags, offsetof(struct convert_settings, shaping) },
+			{ &query_flags, offsetof(struct convert_settings, shaping) },
 			{ 0 },
 		},
 	.privileges = PRIVILEGE_FILES | PRIVILEGE_SOURCES,

@@ -45,6 +45,7 @@ static struct error *check(void *context, const struct operands *operands)
 	settings->target.target.is_looked_at_once = true;
 	TRY(target_settings_check(&settings->target, operands));
 	TRY(shaping_settings_complete_for(&settings->shaping, &settings->capture));
+	shaping_settings_warn_of_query(&settings->shaping, "dump");
 	return output_settings_complete(&settings->output);
 }
 

@@ -7,6 +7,7 @@
 #include "cli/recording_summary.h"
 #include "cli/session.h"
 #include "collect/source_pool.h"
+#include "profile/query_survey.h"
 #include "profile/reshape.h"
 
 #define PROGRESS_INTERVAL_NS (200 * NS_PER_MS)
@@ -97,7 +98,8 @@ static struct error *write_result(const struct record_settings *settings,
 
 	TRY(recording_harvest(recording, &profile));
 
-	struct error *error = profile_reshape(&profile, shaping);
+	struct error *error = query_explain(profile, shaping_query(shaping), message_logger(false))
+				      ?: profile_reshape(&profile, shaping);
 	error = error ?: unnamed_files_count(unnamed, profile);
 	error = error
 			?: format_write_profile(settings->output.format, profile, &options,
@@ -186,6 +188,7 @@ const struct command record_command = {
 			{ &timeline_flags, offsetof(struct record_settings, sampling.max_spans) },
 			{ &capture_flags, offsetof(struct record_settings, capture) },
 			{ &shaping_flags, offsetof(struct record_settings, shaping) },
+			{ &query_flags, offsetof(struct record_settings, shaping) },
 			{ 0 },
 		},
 	.wordings =

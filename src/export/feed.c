@@ -10,7 +10,6 @@
 #include "base/clock.h"
 #include "profile/merge.h"
 #include "profile/reshape.h"
-#include "profile/subset.h"
 
 /* What was recorded between two edges. Nobody changes it while it is shared. */
 struct slice {
@@ -316,8 +315,6 @@ struct error *window_collect(struct window *window, int peer_fd, struct profile 
 	}
 	if (!window->sum)
 		return error_new(EIO, "see stacktap's warnings", "no samples could be gathered");
-	if (window->options.pid)
-		TRY(subset_keep_process(&window->sum, window->options.pid));
 	TRY(profile_reshape(&window->sum, window->feed->shaping));
 	*out = TAKE(window->sum);
 	return NULL;

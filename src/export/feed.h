@@ -43,7 +43,6 @@ struct window_options {
 	enum recording_mode mode; /* any but MODE_CPU needs a collector with `scans_threads` */
 	uint64_t length_ns;
 	bool repeats; /* without a gap, until the feed closes */
-	pid_t pid;    /* 0 for every process */
 };
 
 MUST_USE struct error *window_open(struct feed *feed, const struct window_options *options,

@@ -5,6 +5,9 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "export/metrics.h"
+#include "export/request_query.h"
+#include "profile/labels.h"
+#include "profile/query.h"
 
 #define DEFAULT_SECONDS 30
 #define MAX_SECONDS 300
@@ -26,19 +29,19 @@ static struct error *read_number(const struct request *request, const char *name
 	return error ? error_wrap(error, "%s", name) : NULL;
 }
 
-static struct error *read_window(const struct request *request, struct window_options *options)
+static struct error *read_process(const struct request *request, struct query *query)
 {
-	uint64_t seconds = DEFAULT_SECONDS;
+	char condition[sizeof(LABEL_PID "=2147483647")];
 	uint64_t pid = 0;
 
-	TRY(read_number(request, "seconds", MAX_SECONDS, &seconds));
 	TRY(read_number(request, "pid", INT32_MAX, &pid));
-	options->length_ns = seconds * NS_PER_SECOND;
-	options->pid = (pid_t)pid;
-	if (pid && getpgid(options->pid) < 0 && errno == ESRCH)
+	if (!pid)
+		return NULL;
+	if (getpgid((pid_t)pid) < 0 && errno == ESRCH)
 		return error_new(ESRCH, "give an id as stacktap's own PID namespace has it",
-				 "there is no process %d", options->pid);
-	return NULL;
+				 "there is no process %d", (pid_t)pid);
+	snprintf(condition, sizeof(condition), LABEL_PID "=%u", (unsigned int)pid);
+	return query_add_condition(query, condition);
 }
 
 static struct error *take_live(struct pages *pages, const struct request *request,
@@ -68,17 +71,21 @@ static struct error *send_profile(struct pages *pages, const struct request *req
 				  profile_source *take, const struct window_options *options,
 				  enum format format, struct response *response)
 {
-	const struct format_options writing = { .own = shaping_own_code(
-							feed_shaping(pages->feed)) };
+	const struct shaping *shaping = feed_shaping(pages->feed);
+	struct format_options writing = { .own = shaping_own_code(shaping) };
 	struct profile *profile = NULL;
-	struct error *error =
-		++pages->open_requests > MAX_OPEN_REQUESTS
-			? error_new(EBUSY, "try again later",
-				    "%d profiles are being served already", MAX_OPEN_REQUESTS)
-			: take(pages, request, options, &profile);
+	struct query query = { 0 };
+	struct error *error = read_process(request, &query) ?: request_read_query(request, &query);
 
+	if (++pages->open_requests > MAX_OPEN_REQUESTS && !error)
+		error = error_new(EBUSY, "try again later", "%d profiles are being served already",
+				  MAX_OPEN_REQUESTS);
+	writing.layout.grouping = query_grouping(&query) ?: shaping_layout(shaping).grouping;
+	error = error ?: take(pages, request, options, &profile);
+	error = error ?: profile_query(&profile, &query);
 	error = error ?: bytes_from_profile(format, profile, &writing, &response->body);
 	profile_free(profile);
+	query_clear(&query);
 	pages->open_requests--;
 	return error;
 }
@@ -86,9 +93,11 @@ static struct error *send_profile(struct pages *pages, const struct request *req
 static struct error *send_pprof(struct pages *pages, const struct request *request,
 				enum recording_mode mode, struct response *response)
 {
-	struct window_options options = { .mode = mode };
+	uint64_t seconds = DEFAULT_SECONDS;
 
-	TRY(read_window(request, &options));
+	TRY(read_number(request, "seconds", MAX_SECONDS, &seconds));
+
+	const struct window_options options = { mode, .length_ns = seconds * NS_PER_SECOND };
 	response->content_type = "application/octet-stream";
 	response->disposition = "attachment; filename=\"profile\"";
 	return send_profile(pages, request, take_live, &options, FORMAT_PPROF, response);
@@ -150,10 +159,11 @@ static struct error *answer_health(void *context, const struct request *request,
 	return response_set_text(response, "ok\n");
 }
 
-static const char *const window_parameters[] = { "seconds", "pid", NULL };
+static const char *const window_parameters[] = { "seconds", "pid", QUERY_PARAMETERS, NULL };
+static const char *const front_parameters[] = { QUERY_PARAMETERS, NULL };
 
 const struct route page_routes[] = {
-	{ "/", .answer = answer_front },
+	{ "/", .answer = answer_front, .parameters = front_parameters },
 	{ "/debug/pprof/profile", .answer = answer_cpu, .parameters = window_parameters },
 	{ "/debug/pprof/wall", .answer = answer_wall, .parameters = window_parameters },
 	{ "/metrics", .answer = answer_metrics },

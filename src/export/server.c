@@ -79,6 +79,32 @@ const char *request_parameter(const struct request *request, const char *name)
 	return look_up(request, MHD_GET_ARGUMENT_KIND, name);
 }
 
+struct condition_search {
+	size_t skipped; /* counts down */
+	const char *found;
+};
+
+static enum MHD_Result find_condition(void *context, enum MHD_ValueKind kind, const char *name,
+				      size_t name_size, const char *value, size_t value_size)
+{
+	struct condition_search *search = context;
+
+	(void)kind, (void)name_size, (void)value_size;
+	if (!equals(name, REPEATABLE_PARAMETER) || search->skipped--)
+		return MHD_YES;
+	search->found = value;
+	return MHD_NO;
+}
+
+const char *request_condition(const struct request *request, size_t index)
+{
+	struct condition_search search = { .skipped = index };
+
+	request->server->call.MHD_get_connection_values_n(
+		request->connection, MHD_GET_ARGUMENT_KIND, find_condition, &search);
+	return search.found;
+}
+
 int request_socket(const struct request *request)
 {
 	return request->server->call
@@ -156,7 +182,7 @@ static enum MHD_Result check_parameter(void *context, enum MHD_ValueKind kind, c
 		check->error = refuse_parameter(check->route, name);
 	else if (!value || strlen(value) != value_size)
 		check->error = error_new(EINVAL, NULL, "%s needs a value in plain text", name);
-	else if (check->seen & 1U << index)
+	else if ((check->seen & 1U << index) && !equals(name, REPEATABLE_PARAMETER))
 		check->error = error_new(EINVAL, "give it once", "%s is given twice", name);
 	check->seen |= 1U << index;
 	return check->error ? MHD_NO : MHD_YES;

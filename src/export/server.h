@@ -43,6 +43,10 @@ void server_free(struct server *server, uint64_t deadline);
 /* A parameter of the URL, or NULL. */
 const char *request_parameter(const struct request *request, const char *name);
 
+/* The one parameter that may be given several times, and each of its values in turn, then NULL. */
+#define REPEATABLE_PARAMETER "where"
+const char *request_condition(const struct request *request, size_t index);
+
 int request_socket(const struct request *request);
 
 /* A response of plain text. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "format/writers.h"
+#include "profile/groups.h"
 
 #define MAX_EXTENSIONS 2
 #define MAX_CURE 256
@@ -81,8 +82,16 @@ struct error *format_write_profile(enum format format, const struct profile *pro
 				   const struct format_options *options, FILE *stream)
 {
 	static const struct format_options defaults;
+	struct profile *grouped = NULL;
 
-	TRY(formats[format].write(profile, options ?: &defaults, stream));
+	options = options ?: &defaults;
+	if ((format == FORMAT_TEXT || format == FORMAT_HTML) && !options->layout.grouping &&
+	    profile_needs_grouping(profile))
+		TRY(profile_group(profile, &usual_groupings[BY_PROCESS], &grouped));
+
+	struct error *error = formats[format].write(grouped ?: profile, options, stream);
+	profile_free(grouped);
+	TRY(error);
 	if (fflush(stream) != 0 || ferror(stream))
 		return error_system(errno ?: EIO, NULL, "cannot write the profile");
 	return NULL;

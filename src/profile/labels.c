@@ -32,17 +32,26 @@ bool label_is_of_workload(const char *key)
 	return false;
 }
 
-bool label_is_recorded(const char *key)
+const char *label_recorded_key(size_t index)
 {
 	static const char *const keys[] = {
-		LABEL_PID, LABEL_TID, LABEL_PROCESS, LABEL_THREAD, LABEL_STATE, LABEL_TASK,
+		LABEL_PROCESS, LABEL_EXECUTABLE, LABEL_PID,  LABEL_THREAD,
+		LABEL_TID,     LABEL_STATE,      LABEL_TASK,
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		if (equals(key, keys[i]))
+	if (index < ARRAY_SIZE(keys))
+		return keys[index];
+	index -= ARRAY_SIZE(keys);
+	return index < ARRAY_SIZE(workload_labels) ? workload_labels[index].key : NULL;
+}
+
+bool label_is_recorded(const char *key)
+{
+	for (size_t i = 0; label_recorded_key(i); i++) {
+		if (equals(key, label_recorded_key(i)))
 			return true;
 	}
-	return label_is_of_workload(key);
+	return false;
 }
 
 const struct profile_label *label_find(const struct profile *profile, uint32_t set, const char *key)

@@ -41,6 +41,9 @@ const char *workload_label_text(const struct workload *workload, enum workload_l
 
 bool label_is_of_workload(const char *key);
 
+/* Each key that a recording can put on a sample in turn, and then NULL. */
+const char *label_recorded_key(size_t index);
+
 /* Whether a recording can put a label with this key on a sample. */
 bool label_is_recorded(const char *key);
 

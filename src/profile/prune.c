@@ -1,31 +1,7 @@
 #include "profile/prune.h"
 
-#include <errno.h>
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
-#include "base/dynamic_library.h"
+#include "base/expression.h"
 #include "profile/model.h"
-
-#define MAX_MATCH_STEPS 1000000
-
-/* The expressions are RE2's, whose syntax is Perl's and not that of regcomp(). */
-#define PCRE_FUNCTIONS(X)               \
-	X(pcre2_compile_8)              \
-	X(pcre2_code_free_8)            \
-	X(pcre2_match_8)                \
-	X(pcre2_match_data_create_8)    \
-	X(pcre2_match_data_free_8)      \
-	X(pcre2_match_context_create_8) \
-	X(pcre2_match_context_free_8)   \
-	X(pcre2_set_match_limit_8)      \
-	X(pcre2_get_error_message_8)
-
-static const struct dynamic_library libpcre = {
-	.package = "libpcre2-8-0",
-	.sonames = (const char *const[]){ "libpcre2-8.so.0", NULL },
-	.functions = (const struct library_function[]){ PCRE_FUNCTIONS(LIBRARY_FUNCTION){ 0 } },
-};
 
 /* What becomes of a location. */
 struct cut {
@@ -34,37 +10,12 @@ struct cut {
 };
 
 struct pruner {
-	struct {
-		PCRE_FUNCTIONS(LIBRARY_MEMBER)
-	} call;
 	struct profile *profile;
-	pcre2_code *drop;
-	pcre2_code *keep;
-	pcre2_match_data *match;
-	pcre2_match_context *limits;
+	struct expression *drop;
+	struct expression *keep;
 	bool *is_dropped; /* by function */
 	struct cut *cuts; /* by location */
 };
-
-static struct error *unusable(const struct pruner *pruner, int code)
-{
-	PCRE2_UCHAR reason[128] = "";
-
-	pruner->call.pcre2_get_error_message_8(code, reason, sizeof(reason));
-	return error_new(EILSEQ, NULL, "%s", (const char *)reason);
-}
-
-static struct error *compile(const struct pruner *pruner, uint32_t string, pcre2_code **out)
-{
-	const char *pattern = profile_string(pruner->profile, string);
-	PCRE2_SIZE offset;
-	int code;
-
-	*out = pruner->call.pcre2_compile_8((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
-					    PCRE2_ANCHORED | PCRE2_ENDANCHORED, &code, &offset,
-					    NULL);
-	return *out ? NULL : unusable(pruner, code);
-}
 
 /* pprof matches a name up to its list of arguments. */
 static size_t length_without_arguments(const char *name)
@@ -81,15 +32,9 @@ static size_t length_without_arguments(const char *name)
 	return (size_t)(at - name);
 }
 
-static struct error *matches(const struct pruner *pruner, const pcre2_code *expression,
-			     const char *name, bool *is_match)
+static struct error *matches(const struct expression *expression, const char *name, bool *is_match)
 {
-	int status = pruner->call.pcre2_match_8(expression, (PCRE2_SPTR)name,
-						length_without_arguments(name), 0, 0, pruner->match,
-						pruner->limits);
-
-	*is_match = status >= 0;
-	return *is_match || status == PCRE2_ERROR_NOMATCH ? NULL : unusable(pruner, status);
+	return expression_matches(expression, name, length_without_arguments(name), is_match);
 }
 
 static struct error *judge_function(struct pruner *pruner, uint32_t id)
@@ -101,9 +46,9 @@ static struct error *judge_function(struct pruner *pruner, uint32_t id)
 	if (!*name)
 		return NULL;
 	name += *name == '.';
-	TRY(matches(pruner, pruner->drop, name, &pruner->is_dropped[id]));
+	TRY(matches(pruner->drop, name, &pruner->is_dropped[id]));
 	if (pruner->is_dropped[id] && pruner->profile->keep_frames)
-		TRY(matches(pruner, pruner->keep, name, &is_kept));
+		TRY(matches(pruner->keep, name, &is_kept));
 	pruner->is_dropped[id] &= !is_kept;
 	return NULL;
 }
@@ -165,11 +110,10 @@ static struct error *prune(struct pruner *pruner)
 	struct profile *profile = pruner->profile;
 	uint32_t location_count = pool_count(&profile->locations);
 
-	if (!pruner->match || !pruner->limits || !pruner->is_dropped || !pruner->cuts)
+	if (!pruner->is_dropped || !pruner->cuts)
 		return error_oom();
-	pruner->call.pcre2_set_match_limit_8(pruner->limits, MAX_MATCH_STEPS);
-	TRY(compile(pruner, profile->drop_frames, &pruner->drop));
-	TRY(compile(pruner, profile->keep_frames, &pruner->keep));
+	TRY(expression_new(profile_string(profile, profile->drop_frames), true, &pruner->drop));
+	TRY(expression_new(profile_string(profile, profile->keep_frames), true, &pruner->keep));
 	for (uint32_t id = 1; id <= pool_count(&profile->functions); id++)
 		TRY(judge_function(pruner, id));
 	for (uint32_t id = 1; id <= location_count; id++)
@@ -190,17 +134,12 @@ struct error *profile_prune(struct profile *profile)
 
 	if (!profile->drop_frames)
 		return NULL;
-	TRY(dynamic_library_load(&libpcre, &pruner.call));
-	pruner.match = pruner.call.pcre2_match_data_create_8(1, NULL);
-	pruner.limits = pruner.call.pcre2_match_context_create_8(NULL);
 	pruner.is_dropped = calloc(pool_count(&profile->functions) + 1, sizeof(bool));
 	pruner.cuts = calloc(pool_count(&profile->locations) + 1, sizeof(struct cut));
 
 	struct error *error = prune(&pruner);
-	pruner.call.pcre2_code_free_8(pruner.drop);
-	pruner.call.pcre2_code_free_8(pruner.keep);
-	pruner.call.pcre2_match_data_free_8(pruner.match);
-	pruner.call.pcre2_match_context_free_8(pruner.limits);
+	expression_free(pruner.drop);
+	expression_free(pruner.keep);
 	free(pruner.is_dropped);
 	free(pruner.cuts);
 	return error;

@@ -1,6 +1,8 @@
 #include "profile/reshape.h"
 
 #include "profile/frames.h"
+#include "profile/groups.h"
+#include "profile/query.h"
 #include "profile/transfer.h"
 
 /* Each frame is judged once, however many stacks have it. Locations are rebuilt from the stored
@@ -117,8 +119,10 @@ static struct error *shape_stack(struct reshaper *reshaper, uint32_t id)
 	size_t depth;
 	const uint32_t *locations = profile_stack(reshaper->transfer.from, id, &depth);
 
-	if (!gather_verdicts(reshaper, locations, depth) ||
-	    !vector_reserve(&reshaper->locations, depth + 1))
+	if (!vector_reserve(&reshaper->locations, depth + 1))
+		return error_oom();
+	depth -= profile_group_depth(reshaper->transfer.from, id);
+	if (!gather_verdicts(reshaper, locations, depth))
 		return error_oom();
 	if (shaping_makes_frames(reshaper->shaping))
 		return rebuild_stack(reshaper, id);
@@ -139,6 +143,24 @@ static struct error *shape_stack(struct reshaper *reshaper, uint32_t id)
 	reshaper->stacks[id] = stand_in ? profile_intern_frames(to, stand_in, 1)
 					: profile_intern_stack(to, shaped, shaped_depth);
 	return profile_check(to);
+}
+
+/* Group frames are no calls, so no rule counts or hides them. */
+static struct error *restore_groups(struct reshaper *reshaper, uint32_t id)
+{
+	struct transfer *transfer = &reshaper->transfer;
+	size_t count = profile_group_depth(transfer->from, id);
+	size_t depth;
+	const uint32_t *locations = profile_stack(transfer->from, id, &depth);
+
+	if (!count)
+		return NULL;
+	for (size_t i = 0; i < count; i++)
+		reshaper->locations.items[i] =
+			transfer_location(transfer, locations[depth - count + i]);
+	reshaper->stacks[id] = profile_intern_called_by(transfer->to, reshaper->stacks[id],
+							reshaper->locations.items, count);
+	return profile_check(transfer->to);
 }
 
 static struct error *judge_frames(struct reshaper *reshaper)
@@ -171,7 +193,8 @@ static struct error *reshape(struct reshaper *reshaper, struct profile *to,
 
 	table_for_each(struct profile_sample, sample, &from->samples) {
 		if (!reshaper->stacks[sample->stack])
-			TRY(shape_stack(reshaper, sample->stack));
+			TRY(shape_stack(reshaper, sample->stack)
+				    ?: restore_groups(reshaper, sample->stack));
 		TRY(profile_add_sample(to, reshaper->stacks[sample->stack],
 				       transfer_labels(&reshaper->transfer, sample->labels),
 				       sample->values));
@@ -187,6 +210,8 @@ static struct error *reshape(struct reshaper *reshaper, struct profile *to,
 
 struct error *profile_reshape(struct profile **profile, const struct shaping *shaping)
 {
+	TRY(profile_query(profile, shaping_query(shaping)));
+
 	struct reshaper reshaper = { .shaping = shaping };
 	struct profile *shaped = profile_new_blank();
 	struct error *error = shaped ? reshape(&reshaper, shaped, *profile) : error_oom();

@@ -1,6 +1,5 @@
 #include "profile/subset.h"
 
-#include "profile/labels.h"
 #include "profile/transfer.h"
 
 #define DEPTH_MARKER "[truncated: store depth]"
@@ -79,6 +78,19 @@ static uint32_t copy_labels(struct transfer *transfer, uint32_t id,
 	return profile_intern_labels(transfer->to, copies, kept);
 }
 
+/* A span stays if its stack and its labels were both copied unchanged. */
+static struct error *copy_spans(struct transfer *transfer)
+{
+	vector_for_each(span, &transfer->from->spans) {
+		const struct profile_span copy = { span->span, transfer->stacks[span->stack],
+						   transfer->label_sets[span->labels] };
+
+		if (copy.stack && copy.labels && !vector_push(&transfer->to->spans, copy))
+			return error_oom();
+	}
+	return NULL;
+}
+
 struct error *subset_make(const struct profile *from, const struct sample_ref *samples,
 			  size_t count, const struct subset_rules *rules, struct profile **out)
 {
@@ -95,6 +107,7 @@ struct error *subset_make(const struct profile *from, const struct sample_ref *s
 
 		error = profile_add_sample(profile, stack, labels, samples[i].sample->values);
 	}
+	error = error ?: copy_spans(&transfer);
 	transfer_clear(&transfer);
 	if (error) {
 		profile_free(profile);
@@ -103,27 +116,4 @@ struct error *subset_make(const struct profile *from, const struct sample_ref *s
 	choose_main_mapping(profile);
 	*out = profile;
 	return NULL;
-}
-
-struct error *subset_keep_process(struct profile **profile, pid_t pid)
-{
-	struct profile *whole = *profile;
-	sample_list samples = { 0 };
-
-	table_for_each(struct profile_sample, sample, &whole->samples) {
-		const struct profile_label *label = label_find(whole, sample->labels, LABEL_PID);
-
-		if (label && label->number == pid &&
-		    !vector_push(&samples, (struct sample_ref){ sample })) {
-			vector_free(&samples);
-			return error_oom();
-		}
-	}
-
-	struct error *error = subset_make(whole, samples.items, samples.count,
-					  &(struct subset_rules){ 0 }, profile);
-	vector_free(&samples);
-	if (!error)
-		profile_free(whole);
-	return error;
 }

@@ -20,6 +20,3 @@ struct subset_rules {
 MUST_USE struct error *subset_make(const struct profile *from, const struct sample_ref *samples,
 				   size_t count, const struct subset_rules *rules,
 				   struct profile **out);
-
-/* Replaces `*profile` by the samples of one process. */
-MUST_USE struct error *subset_keep_process(struct profile **profile, pid_t pid);

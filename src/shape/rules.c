@@ -10,7 +10,7 @@
 #include "base/lines.h"
 
 #define LIMIT_VARIABLE "STACKTAP_LIMIT"
-#define MAX_CURE 256
+#define MAX_CURE 320
 
 enum rule_kind {
 	RULE_SWITCH,
@@ -20,6 +20,8 @@ enum rule_kind {
 	RULE_OWN,
 	RULE_SIMPLIFY,
 	RULE_SOURCE_MAP,
+	RULE_WHERE,
+	RULE_GROUP_BY,
 	RULE_FILE,
 };
 
@@ -40,6 +42,8 @@ static const struct rule {
 	enum rule_kind kind;
 	bool changes_no_stack;
 } rules[] = {
+	{ "where", .kind = RULE_WHERE },
+	{ "group-by", FIELD(group_by), .kind = RULE_GROUP_BY },
 	{ "source-map", .kind = RULE_SOURCE_MAP },
 	{ "own", .kind = RULE_OWN, .changes_no_stack = true },
 	{ "exclude-file", FIELD(excluded_files), .kind = RULE_PATTERN },
@@ -80,6 +84,7 @@ void shaping_free(struct shaping *shaping)
 	pool_clear(&shaping->excluded_symbols);
 	pool_clear(&shaping->boundaries);
 	own_code_clear(&shaping->own);
+	query_clear(&shaping->query);
 	free(shaping);
 }
 
@@ -149,8 +154,16 @@ static struct error *store(struct shaping *shaping, const struct rule *rule, con
 		return own_code_add(&shaping->own, text) ? NULL : error_oom();
 	if (rule->kind == RULE_PATTERN)
 		return pool_string(field, text) ? NULL : error_oom();
+	if (rule->kind == RULE_WHERE)
+		return query_add_condition(&shaping->query, text);
 
 	struct setting *setting = field;
+	if (rule->kind == RULE_GROUP_BY) {
+		if (origin < setting->origin)
+			return NULL;
+		setting->origin = origin;
+		return query_set_grouping(&shaping->query, text);
+	}
 	TRY(rule->choices ? parse_choice(rule, text, &value) : parse_number(text, &value));
 	if (origin >= setting->origin)
 		*setting = (struct setting){ value, origin };
@@ -264,8 +277,14 @@ const struct own_code *shaping_own_code(const struct shaping *shaping)
 	return &shaping->own;
 }
 
+const struct query *shaping_query(const struct shaping *shaping)
+{
+	return &shaping->query;
+}
+
 struct stack_layout shaping_layout(const struct shaping *shaping)
 {
 	return (struct stack_layout){ (enum stack_style)shaping->style.value,
-				      shaping->reverse.value != 0 };
+				      shaping->reverse.value != 0,
+				      query_grouping(&shaping->query) };
 }

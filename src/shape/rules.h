@@ -28,6 +28,8 @@ struct shaping {
 	struct pool excluded_symbols;
 	struct pool boundaries;
 	struct own_code own;
+	struct query query;
+	struct setting group_by; /* only its origin */
 	struct setting frames;
 	struct setting drop_unknown;
 	struct setting stop_at_python;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/pool.h"
+#include "shape/label_query.h"
 #include "shape/own_code.h"
 #include "stack/selection.h"
 
@@ -48,8 +49,9 @@ bool shaping_makes_frames(const struct shaping *shaping);
 MUST_USE struct error *shaping_finish(const struct shaping *shaping, struct frame *frames,
 				      verdict_t *verdicts, size_t *count, struct pool *names);
 
-/* It lasts as long as the shaping. */
+/* These last as long as the shaping. */
 const struct own_code *shaping_own_code(const struct shaping *shaping);
+const struct query *shaping_query(const struct shaping *shaping);
 
 enum stack_style {
 	STACK_STYLE_DEFAULT,
@@ -61,6 +63,7 @@ enum stack_style {
 struct stack_layout {
 	enum stack_style style;
 	bool reverse;
+	const struct grouping *grouping; /* as query_grouping() gives it */
 };
 
 struct stack_layout shaping_layout(const struct shaping *shaping);

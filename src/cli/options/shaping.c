@@ -1,6 +1,8 @@
 #include "cli/options/shaping.h"
 
 #include "api/handles.h"
+#include "cli/messages.h"
+#include "profile/query.h"
 
 static struct error *ensure_shaping(struct shaping_settings *settings)
 {
@@ -31,12 +33,21 @@ struct error *shaping_settings_complete_for(struct shaping_settings *settings,
 					    const struct capture_choices *capture)
 {
 	TRY(shaping_settings_complete(settings));
+	TRY(query_check_recorded(shaping_query(settings->shaping)));
 	if (capture->selection == FRAMES_OWN)
 		return shaping_set(settings->shaping, "frames", frame_selection_names[FRAMES_OWN]);
 	/* --frames wins over a rules file: all that it captures is shown. */
 	if (capture->has_selection && shaping_makes_frames(settings->shaping))
 		return shaping_set(settings->shaping, "frames", frame_selection_names[FRAMES_ALL]);
 	return NULL;
+}
+
+void shaping_settings_warn_of_query(const struct shaping_settings *settings, const char *command)
+{
+	const struct query *query = shaping_query(settings->shaping);
+
+	if (query->conditions.count || query->grouping.count)
+		say("warning: %s does not follow the rules where and group-by", command);
 }
 
 static void clear(void *settings)
@@ -83,3 +94,19 @@ static const struct flag flags[] = {
 };
 
 const struct flag_group shaping_flags = { .title = "Shaping", .flags = flags, .clear = clear };
+
+const struct flag_group query_flags = {
+	.title = "Labels",
+	.flags =
+		(const struct flag[]){
+			{ "where", 0, "CONDITION",
+			  "keep the samples with KEY=VALUE, KEY!=VALUE, KEY~REGEX or KEY!~REGEX, "
+			  "such as container=web; may be repeated, and all must hold",
+			  .set = flag_set_shaping },
+			{ "group-by", 0, "KEY[,KEY]",
+			  "begin each stack with a frame such as [process postgres], or none "
+			  "(default: process, in text and html of several programs)",
+			  .set = flag_set_shaping },
+			{ 0 },
+		},
+};

@@ -12,6 +12,9 @@ struct shaping_settings {
 /* Fills a struct shaping_settings. */
 extern const struct flag_group shaping_flags;
 
+/* Fills the same struct, beside those. */
+extern const struct flag_group query_flags;
+
 /* The setter of those flags, for any other that shaping_set() knows. */
 struct error *flag_set_shaping(void *settings, const struct flag *flag, const char *value);
 
@@ -21,3 +24,6 @@ MUST_USE struct error *shaping_settings_complete(struct shaping_settings *settin
 /* The same for a command that captures. */
 MUST_USE struct error *shaping_settings_complete_for(struct shaping_settings *settings,
 						     const struct capture_choices *capture);
+
+/* For a command without query_flags, which a rules file may still hold. */
+void shaping_settings_warn_of_query(const struct shaping_settings *settings, const char *command);

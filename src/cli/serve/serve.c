@@ -156,6 +156,7 @@ const struct command serve_command = {
 			{ &duration_flags, offsetof(struct serve_settings, duration_ns) },
 			{ &capture_flags, offsetof(struct serve_settings, capture) },
 			{ &shaping_flags, offsetof(struct serve_settings, shaping) },
+			{ &query_flags, offsetof(struct serve_settings, shaping) },
 			{ 0 },
 		},
 	.wordings =

@@ -10,7 +10,7 @@
 #define LINES_ABOVE 4
 #define LINES_BELOW 2
 #define LOW_TERMINAL 10
-#define ROOM_FOR_TABS 70
+#define ROOM_FOR_TABS 80
 #define ROOM_FOR_LONG_PROMPT 60
 
 static bool is_low(void)
@@ -88,6 +88,8 @@ static const char *why_empty(const struct top_model *model)
 {
 	if (!model->profile)
 		return "";
+	if (!model->ranking.total && top_model_condition_count(model))
+		return "No samples in the window match --where.";
 	if (!model->ranking.total)
 		return "No samples in the window. For a target that waits, try --mode wall.";
 	if (!model->query.filter[0] && top_query_follows_callers(&model->query))

@@ -11,7 +11,8 @@
 #define SPECIAL(code) (0x200000 + (code))
 
 const char *const top_key_help[] = {
-	"0 to 5, Tab   own lines, functions, lines, threads, processes, states",
+	"0 to 6, Tab   own lines, functions, lines, threads, processes, states, groups",
+	"g             group by process name, container or unit, in turn",
 	"Up, Down      choose a row; also j, k, PgUp, PgDn, Home, End",
 	"Enter, Right  open it: a function's callers, or what a thread does",
 	"Esc, Left     drop the filter, or go back",
@@ -111,6 +112,9 @@ static void obey(struct top_model *model, wint_t code)
 	case '/':
 		model->prompt = TOP_PROMPT_FILTER;
 		top_model_move(model, INT_MIN);
+		break;
+	case 'g':
+		top_model_regroup(model);
 		break;
 	case 's':
 		query->order = (query->order + 1) % TOP_ORDER_COUNT;

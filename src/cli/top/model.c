@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "cli/options/output.h"
+#include "profile/groups.h"
 
 struct error *top_model_rank(struct top_model *model)
 {
@@ -87,6 +88,40 @@ void top_model_go_back(struct top_model *model)
 		follow(model, step->key);
 		free(step->name);
 	}
+}
+
+static bool is_inside_group(const struct top_query *query)
+{
+	for (size_t i = 0; i < query->step_count; i++) {
+		if (query->steps[i].view == TOP_GROUPS)
+			return true;
+	}
+	return false;
+}
+
+/* After the usual groupings comes that of --group-by again. */
+static const struct grouping *next_grouping(const struct top_query *query)
+{
+	const struct grouping *now = usual_grouping_like(query->grouping);
+	const struct grouping *chosen = query->writing.layout.grouping;
+
+	if (now && now < &usual_groupings[USUAL_GROUPING_COUNT - 1])
+		return now + 1;
+	return now && chosen && chosen->count && !usual_grouping_like(chosen) ? chosen
+									      : usual_groupings;
+}
+
+void top_model_regroup(struct top_model *model)
+{
+	struct top_query *query = &model->query;
+
+	if (query->view == TOP_GROUPS) {
+		/* A group that was opened means nothing under other keys. */
+		while (is_inside_group(query))
+			top_model_go_back(model);
+		query->grouping = next_grouping(query);
+	}
+	top_model_set_view(model, TOP_GROUPS);
 }
 
 static struct error *save(const struct top_model *model, struct output_settings *settings)

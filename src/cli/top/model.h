@@ -18,6 +18,7 @@ enum top_prompt {
 struct top_model {
 	struct profile *profile; /* NULL until the first interval is over */
 	struct recording_counts counts;
+	const struct query *conditions; /* of --where; may be NULL */
 	struct top_query query;
 	struct top_ranking ranking;
 	enum top_view home;    /* what a thread or a state opens on */
@@ -32,6 +33,11 @@ struct top_model {
 	bool has_quit;
 };
 
+static inline size_t top_model_condition_count(const struct top_model *model)
+{
+	return model->conditions ? model->conditions->conditions.count : 0;
+}
+
 /* Answers the query anew. */
 MUST_USE struct error *top_model_rank(struct top_model *model);
 
@@ -41,8 +47,9 @@ MUST_USE struct error *top_model_show(struct top_model *model, struct profile *p
 /* Moves the cursor as far as the rows allow. */
 void top_model_move(struct top_model *model, long rows);
 
-/* These three change the query, which is then to be answered anew. */
+/* These four change the query, which is then to be answered anew. */
 void top_model_set_view(struct top_model *model, enum top_view view);
+void top_model_regroup(struct top_model *model);
 void top_model_open_row(struct top_model *model);
 void top_model_go_back(struct top_model *model);
 

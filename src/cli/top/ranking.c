@@ -1,6 +1,7 @@
 #include "cli/top/ranking.h"
 
 #include "cli/top/rows.h"
+#include "profile/labels.h"
 #include "profile/managed_share.h"
 #include "profile/transfer.h"
 
@@ -8,6 +9,7 @@ struct ranker {
 	struct top_rows rows;
 	struct transfer *extract; /* gets the samples that count; may be NULL */
 	struct table causes;      /* of struct line_causes, by the number of an own line's row */
+	struct pool members;      /* the number of a group's row, and a pid */
 };
 
 bool top_query_follows_callers(const struct top_query *query)
@@ -67,6 +69,17 @@ static void add_causes(struct ranker *ranker, uint32_t number, int64_t value)
 		!causes || !line_causes_add(causes, &ranker->rows.blame, (double)value);
 }
 
+static void add_member(struct ranker *ranker, uint32_t number, const struct profile_sample *sample)
+{
+	const int64_t member[] = { number,
+				   label_number(ranker->rows.profile, sample->labels, LABEL_PID) };
+	uint32_t known = pool_count(&ranker->members);
+	uint32_t found = pool_intern(&ranker->members, member, sizeof(member));
+
+	ranker->rows.is_out_of_memory |= found == POOL_FAILED;
+	ranker->rows.ranking->rows.items[number].process_count += found == known && member[1];
+}
+
 /* Tells whether the sample counts towards a row that is listed. */
 static bool count_sample(struct ranker *ranker, const struct profile_sample *sample, int64_t value)
 {
@@ -92,18 +105,27 @@ static bool count_sample(struct ranker *ranker, const struct profile_sample *sam
 		cost_count(&row->cost, sample, value, start == 0 || !is_of_code);
 		if (start == 0 && view == TOP_OWN_LINES)
 			add_causes(ranker, number, value);
+		if (view == TOP_GROUPS)
+			add_member(ranker, number, sample);
 		is_listed |= row->is_listed;
 	}
 	return is_listed;
 }
 
-static struct error *spell_causes(struct ranker *ranker)
+static struct error *spell_details(struct ranker *ranker)
 {
 	struct top_ranking *ranking = ranker->rows.ranking;
 	char text[MAX_CALL_TEXT];
 
-	vector_for_each(row, &ranking->rows)
+	vector_for_each(row, &ranking->rows) {
 		row->where = row->source ? "" : row->where;
+		if (!row->process_count)
+			continue;
+		snprintf(text, sizeof(text), "%zu", row->process_count);
+		row->where = pool_string(&ranking->texts, text);
+		if (!row->where)
+			return error_oom();
+	}
 	table_for_each(struct line_causes, causes, &ranker->causes) {
 		struct top_row *row = &ranking->rows.items[*(const uint32_t *)table_key(causes)];
 
@@ -131,7 +153,7 @@ static struct error *count_samples(struct ranker *ranker)
 					       transfer_labels(extract, sample->labels),
 					       sample->values));
 	}
-	return rows->is_out_of_memory ? error_oom() : spell_causes(ranker);
+	return rows->is_out_of_memory ? error_oom() : spell_details(ranker);
 }
 
 static struct error *count(struct top_ranking *ranking, const struct profile *profile,
@@ -147,6 +169,7 @@ static struct error *count(struct top_ranking *ranking, const struct profile *pr
 	table_for_each(struct line_causes, causes, &ranker.causes)
 		line_causes_clear(causes);
 	table_clear(&ranker.causes);
+	pool_clear(&ranker.members);
 	return error;
 }
 

@@ -17,6 +17,7 @@ enum top_view {
 	TOP_THREADS,
 	TOP_PROCESSES,
 	TOP_STATES,
+	TOP_GROUPS,
 	TOP_VIEW_COUNT,
 };
 
@@ -27,8 +28,8 @@ enum top_order {
 	TOP_ORDER_COUNT,
 };
 
-/* A row that was opened. A thread, process or state narrows the samples down. Each function or
- * line is the caller of the one before it. */
+/* A row that was opened. A thread, process, state or group narrows the samples down. Each function
+ * or line is the caller of the one before it. */
 struct top_step {
 	enum top_view view;
 	char *key;
@@ -41,6 +42,7 @@ struct top_query {
 	bool python_only;  /* other frames count as the Python function that called them */
 	bool keeps_waits;  /* a wait keeps the frames that follow its call */
 	size_t type_shift; /* how many sample types after the default one */
+	const struct grouping *grouping; /* of the view of groups */
 	char filter[TOP_MAX_TYPED];
 	struct top_step steps[TOP_MAX_STEPS];
 	size_t step_count;
@@ -51,8 +53,9 @@ struct top_query {
 struct top_row {
 	const char *key; /* the same in every ranking */
 	const char *name;
-	const char *where;  /* for an own line, what its time went into */
-	const char *source; /* of an own line; else NULL */
+	const char *where;    /* for an own line, what its time went into */
+	const char *source;   /* of an own line; else NULL */
+	size_t process_count; /* of a group */
 	enum frame_kind kind;
 	bool is_listed; /* it passes the filter */
 	struct cost cost;

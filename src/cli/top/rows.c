@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "format/report/parts.h"
+#include "profile/groups.h"
 #include "profile/labels.h"
 #include "python/frames/cell.h"
 #include "shape/library_call.h"
@@ -104,6 +105,10 @@ static void number_labels(struct top_rows *rows, uint32_t set)
 	int64_t tid = label_number(profile, set, LABEL_TID);
 	const char *process = text_or_unknown(profile, set, LABEL_PROCESS);
 	const char *state = text_or_unknown(profile, set, LABEL_STATE);
+	char room[MAX_GROUP_TITLE];
+	const char *group = is_needed(rows->query, TOP_GROUPS)
+				    ? group_title(profile, set, rows->query->grouping, room)
+				    : "";
 	const struct top_row named[TOP_VIEW_COUNT] = {
 		[TOP_THREADS] = { .key = keep(rows, "thread %" PRId64, tid),
 				  text_or_unknown(profile, set, LABEL_THREAD),
@@ -117,6 +122,7 @@ static void number_labels(struct top_rows *rows, uint32_t set)
 		[TOP_STATES] = { .key = keep(rows, "state %s", state),
 				 tid && equals(state, "[unknown]") ? "running" : state,
 				 "" },
+		[TOP_GROUPS] = { .key = keep(rows, "group %s", group), group, "" },
 	};
 	struct row_numbers numbers = { 0 };
 
@@ -193,6 +199,8 @@ static bool rank_frames(struct top_rows *rows, uint32_t stack)
 	size_t depth;
 	const uint32_t *locations = profile_stack(rows->profile, stack, &depth);
 
+	/* Groups have a view of their own. */
+	depth -= profile_group_depth(rows->profile, stack);
 	ranked_stack_restart(&rows->ranked);
 	while (depth--) {
 		size_t count;

@@ -1,5 +1,6 @@
 #include "cli/top/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdarg.h>
 
@@ -21,8 +22,8 @@
 #define WIDEST_TABLE 400
 #define STEPS_SHOWN 4
 
-const char *const top_view_titles[TOP_VIEW_COUNT] = { "Own lines", "Functions", "Lines",
-						      "Threads",   "Processes", "States" };
+const char *const top_view_titles[TOP_VIEW_COUNT] = { "Own lines", "Functions", "Lines", "Threads",
+						      "Processes", "States",    "Groups" };
 
 PRINTF_LIKE(2) static void append(struct fitted_text *text, const char *format, ...)
 {
@@ -62,23 +63,40 @@ struct fitted_text top_text_summary(const struct top_model *model)
 	       report_time(duration, (double)span));
 	if (report_is_of_cpu_time(&report))
 		append(&text, " (%.0f%% of one CPU)", percent(model->ranking.total, span));
+	for (size_t i = 0; i < top_model_condition_count(model); i++)
+		append(&text, "%s%s", i ? " and " : ", where ",
+		       model->conditions->conditions.items[i].text);
 	if (model->counts.whole < model->counts.samples)
 		append(&text, ", %.1f%% whole", summary_whole_percent(&model->counts));
 	return text;
 }
 
+/* As "container, process". */
+static struct fitted_text spell_keys(const struct grouping *grouping)
+{
+	struct fitted_text text = { "" };
+
+	for (size_t i = 0; i < grouping->count; i++)
+		append(&text, "%s%s", i ? ", " : "", grouping->keys[i]);
+	return text;
+}
+
 struct fitted_text top_text_scope(const struct top_model *model)
 {
-	static const char *const nouns[TOP_VIEW_COUNT] = {
+	const struct top_query *query = &model->query;
+	const struct fitted_text keys = spell_keys(query->grouping);
+	const char *const nouns[TOP_VIEW_COUNT] = {
 		[TOP_THREADS] = "thread",
 		[TOP_PROCESSES] = "process",
 		[TOP_STATES] = "state",
+		[TOP_GROUPS] = keys.bytes,
 	};
-	const struct top_query *query = &model->query;
 	const char *link = top_view_is_of_code(query->view) ? ", callers of " : ", in ";
 	struct fitted_text text = { "" };
 
 	append(&text, "%s", top_view_titles[query->view]);
+	if (query->view == TOP_GROUPS)
+		append(&text, " by %s (g changes that)", keys.bytes);
 	if (query->python_only && query->view != TOP_OWN_LINES)
 		append(&text, ", Python only");
 	for (size_t i = 0; i < query->step_count; i++) {
@@ -204,6 +222,7 @@ static void write_titles(struct top_line *line, const struct top_model *model,
 	static const char *const titles[TOP_VIEW_COUNT][2] = {
 		{ "Line", "Went into" }, { "Function", "Where" }, { "Function", "Line" },
 		{ "Thread", "Id" },      { "Process", "Id" },     { "State", "" },
+		{ "", "Processes" },
 	};
 	const struct top_query *query = &model->query;
 	bool is_of_code = top_view_is_of_code(query->view);
@@ -224,6 +243,10 @@ static void write_titles(struct top_line *line, const struct top_model *model,
 		      (const char *[]){ share, total, counts ? "Samples" : time, "Kind" });
 	append(&name, "%s%s", is_by_name ? "*" : "",
 	       is_of_code && top_query_follows_callers(query) ? "Caller" : titles[query->view][0]);
+	if (query->view == TOP_GROUPS) {
+		append(&name, "%s", spell_keys(query->grouping).bytes);
+		name.bytes[is_by_name] = (char)toupper((unsigned char)name.bytes[is_by_name]);
+	}
 	write_names(line, columns,
 		    &(struct top_row){ .name = name.bytes,
 				       .where = titles[query->view][1],

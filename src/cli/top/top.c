@@ -12,7 +12,9 @@
 #include "cli/top/screen.h"
 #include "cli/top/text.h"
 #include "collect/source_pool.h"
+#include "profile/groups.h"
 #include "profile/history.h"
+#include "profile/query_survey.h"
 #include "profile/reshape.h"
 
 #define DEFAULT_WINDOW_NS (10 * NS_PER_SECOND)
@@ -53,6 +55,7 @@ struct top {
 	struct source_pool *sources;
 	struct unnamed_files unnamed;
 	uint64_t sources_tidied_at;
+	struct query_survey survey;
 	struct history window;
 	struct top_model model;
 	struct top_backlog backlog; /* open if there is to be a screen */
@@ -84,10 +87,12 @@ static const struct flag_group view_flags = {
 			  .member = offsetof(struct view_settings, interval_ns) },
 			{ "view", 0, "WHAT",
 			  "own (the default for Python: the program's own lines), functions (the "
-			  "default otherwise), lines, threads, processes or states",
+			  "default otherwise), lines, threads, processes, states or groups (the "
+			  "default with --group-by)",
 			  set_view,
-			  .choices = (const char *const[]){ "own", "functions", "lines", "threads",
-							    "processes", "states", NULL } },
+			  .choices =
+				  (const char *const[]){ "own", "functions", "lines", "threads",
+							 "processes", "states", "groups", NULL } },
 			{ "sort", 0, "BY", "self (default), total or name", flag_set_choice,
 			  .member = offsetof(struct view_settings, order),
 			  .choices = (const char *const[]){ "self", "total", "name", NULL } },
@@ -126,7 +131,8 @@ static struct error *harvest(struct top *top)
 
 	TRY(recording_harvest(top->recording, &slice));
 
-	struct error *error = profile_reshape(&slice, top->settings->shaping.shaping);
+	struct error *error = query_survey_add(&top->survey, slice);
+	error = error ?: profile_reshape(&slice, top->settings->shaping.shaping);
 	error = error ?: unnamed_files_count(&top->unnamed, slice);
 	if (!error)
 		return history_add(&top->window, slice);
@@ -211,6 +217,7 @@ static struct error *show(struct top *top)
 	top->model.prompt = TOP_PROMPT_NONE;
 	TRY(renew(top));
 	TRY(print_table(top));
+	query_survey_report(&top->survey, message_logger(false));
 	summary_show_counts(&(struct summary){ .command = &top_command,
 					       .collector = top->session.collector,
 					       .recording = top->recording,
@@ -242,17 +249,23 @@ static struct top_model first_model(const struct top_settings *settings)
 	const struct view_settings *view = &settings->view;
 	const struct shaping *shaping = settings->shaping.shaping;
 	enum frame_selection selection = settings->capture.selection;
+	const struct grouping *chosen = shaping_layout(shaping).grouping;
+	bool is_grouped = chosen && chosen->count;
+	enum top_view first_view = is_grouped ? TOP_GROUPS : TOP_FUNCTIONS;
 
 	return (struct top_model){
-		.query = { .view = view->has_view ? view->view : TOP_FUNCTIONS,
+		.query = { .view = view->has_view ? view->view : first_view,
+			   .grouping = is_grouped ? chosen : &usual_groupings[BY_PROCESS],
 			   .order = view->order,
 			   .keeps_waits = selection == FRAMES_ALL,
 			   .writing = { .layout = shaping_layout(shaping),
 					.own = shaping_own_code(shaping) } },
+		.conditions = shaping_query(shaping),
 		.home = view->has_view && view->view == TOP_OWN_LINES ? TOP_OWN_LINES
 								      : TOP_FUNCTIONS,
 		/* Whoever asks for other frames wants to see them. */
-		.awaits_own_lines = !view->has_view && selection_hides_plumbing(selection),
+		.awaits_own_lines =
+			!view->has_view && !is_grouped && selection_hides_plumbing(selection),
 	};
 }
 
@@ -263,6 +276,7 @@ static int run(void *context, const struct operands *operands)
 	struct collector_options options = collector_options_for(&settings->capture);
 	struct top top = {
 		.settings = settings,
+		.survey.query = shaping_query(settings->shaping.shaping),
 		.window.limits.span_ns = view->window_ns,
 		.model = first_model(settings),
 	};
@@ -290,6 +304,7 @@ static int run(void *context, const struct operands *operands)
 	recording_free(top.recording);
 	source_pool_free(top.sources);
 	unnamed_files_clear(&top.unnamed);
+	query_survey_clear(&top.survey);
 	history_clear(&top.window);
 	top_model_clear(&top.model);
 	see_command_out(&top);
@@ -323,10 +338,13 @@ const struct command top_command = {
 			{ &view_flags, offsetof(struct top_settings, view) },
 			{ &capture_flags, offsetof(struct top_settings, capture) },
 			{ &shaping_flags, offsetof(struct top_settings, shaping) },
+			{ &query_flags, offsetof(struct top_settings, shaping) },
 			{ 0 },
 		},
 	.wordings =
 		(const struct flag_wording[]){
+			{ "group-by", "open on a row for each value of these labels, such as "
+				      "process or container" },
 			{ "reverse", "in a saved report, print the innermost frame first" },
 			{ "style", "in a saved report, print all frames as python does, or as a "
 				   "numbered list" },

@@ -39,6 +39,7 @@ static struct error *check(void *context, const struct operands *operands)
 			"give --on crash, signal:NAME, throw, call:SYMBOL or stall:DURATION",
 			"nothing to watch for");
 	TRY(shaping_settings_complete_for(&settings->shaping, &settings->capture));
+	shaping_settings_warn_of_query(&settings->shaping, "watch");
 	return output_settings_complete(&settings->output);
 }
 

@@ -1,5 +1,6 @@
 #include "format/folded/distinct_stacks.h"
 
+#include "base/marker.h"
 #include "profile/compare.h"
 
 static const struct frame no_frames = {
@@ -144,6 +145,16 @@ struct distinct_stack distinct_stacks_sequence(const struct distinct_stacks *dis
 	return (struct distinct_stack){ .frames = pool_bytes(&distinct->sequences, number),
 					.depth = pool_size(&distinct->sequences, number) /
 						 sizeof(uint32_t) };
+}
+
+struct distinct_stack distinct_stacks_calls(const struct distinct_stacks *distinct,
+					    struct distinct_stack stack)
+{
+	while (stack.depth > 1 && frame_is_group(&distinct->examples.items[*stack.frames])) {
+		stack.frames++;
+		stack.depth--;
+	}
+	return stack;
 }
 
 size_t distinct_stacks_shared_depth(const struct distinct_stack *left,

@@ -43,6 +43,10 @@ MUST_USE uint32_t intern_spelling(struct pool *spellings, frame_speller *spell,
 struct distinct_stack distinct_stacks_sequence(const struct distinct_stacks *distinct,
 					       uint32_t number);
 
+/* A stack without its group frames. */
+struct distinct_stack distinct_stacks_calls(const struct distinct_stacks *distinct,
+					    struct distinct_stack stack);
+
 /* How many of their outermost frames two stacks have in common. */
 size_t distinct_stacks_shared_depth(const struct distinct_stack *left,
 				    const struct distinct_stack *right);

@@ -3,6 +3,7 @@
 #include "format/report/latency.h"
 #include "format/report/parts.h"
 #include "profile/compare.h"
+#include "profile/groups.h"
 #include "profile/labels.h"
 #include "profile/managed_share.h"
 #include "profile/moves.h"
@@ -85,12 +86,14 @@ static uint32_t add_call(struct page_tables *tables, uint32_t caller, uint32_t s
 	return add_bytes(tables, &tables->calls, call, sizeof(call)) + 1;
 }
 
-/* Gives the innermost call, and leaves the frames in `tables->stack`. */
-static uint32_t add_all_frames(struct page_tables *tables, uint32_t stack)
+/* Gives the innermost call, and in `group` that of the group frames, with which every view begins.
+ * Leaves the other frames in `tables->stack`. */
+static uint32_t add_all_frames(struct page_tables *tables, uint32_t stack, uint32_t *group)
 {
 	const struct frame no_frames = frame_named(FRAME_MARKER, "[no frames]");
 	size_t depth;
 	const uint32_t *locations = profile_stack(tables->profile, stack, &depth);
+	size_t call_depth = depth - profile_group_depth(tables->profile, stack);
 	uint32_t call = 0;
 
 	tables->stack.count = 0;
@@ -104,8 +107,10 @@ static uint32_t add_all_frames(struct page_tables *tables, uint32_t stack)
 
 		for (size_t i = 0; i < count; i++)
 			call = add_call(tables, call, tables->frame_sites.items[first + i]);
-		tables->is_out_of_memory |=
-			!vector_append(&tables->stack, tables->frames.all.items + first, count);
+		if (depth >= call_depth)
+			*group = call;
+		else if (!vector_append(&tables->stack, tables->frames.all.items + first, count))
+			tables->is_out_of_memory = true;
 	}
 	return call;
 }
@@ -158,7 +163,9 @@ static bool add_blame(struct page_tables *tables, struct stack_views *views)
 
 static uint32_t add_stack(struct page_tables *tables, uint32_t stack)
 {
-	struct stack_views views = { .all = add_all_frames(tables, stack) };
+	uint32_t group = 0;
+	uint32_t all = add_all_frames(tables, stack, &group);
+	struct stack_views views = { .all = all, .python = group, .own = group };
 
 	if (!tables->has_managed || tables->is_out_of_memory)
 		return views.all;

@@ -21,20 +21,6 @@ bool breakdown_add(struct breakdown *breakdown, const char *name, double weight)
 	return true;
 }
 
-const double *next_greatest(const struct table *table, const double *after)
-{
-	const double *greatest = NULL;
-	bool is_later = false;
-
-	table_for_each(double, value, table) {
-		if ((!after || *value < *after || (is_later && *value == *after)) &&
-		    (!greatest || *value > *greatest))
-			greatest = value;
-		is_later |= value == after;
-	}
-	return greatest;
-}
-
 /* Continues `text`. The first part begins with `opening`; without one it is named however small. */
 static void append_parts(char text[MAX_CALL_TEXT], const struct breakdown *breakdown, double whole,
 			 const char *opening, size_t room)

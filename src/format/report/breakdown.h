@@ -16,10 +16,6 @@ MUST_USE bool breakdown_add(struct breakdown *breakdown, const char *name, doubl
 /* The greatest parts in a few words, as "pandas 70%, json 25%". */
 void breakdown_spell(const struct breakdown *breakdown, char text[MAX_CALL_TEXT]);
 
-/* The greatest value in a table of doubles that is less than `*after`, or equal and later in the
- * table. Without `after`, the greatest. NULL if there is none. */
-const double *next_greatest(const struct table *table, const double *after);
-
 static inline void breakdown_clear(struct breakdown *breakdown)
 {
 	table_clear(&breakdown->parts);

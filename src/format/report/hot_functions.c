@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/marker.h"
+
 static void spell_with_path(FILE *stream, const struct frame *frame)
 {
 	fprintf(stream, "%d%s%c%s", (int)frame->kind, frame->name, '\0', function_home(frame).path);
@@ -40,7 +42,8 @@ static void count_stack(struct hot_functions *functions, const uint32_t *numbers
 	for (size_t i = stack->depth; i-- > 0;) {
 		struct hot_function *function = &functions->list.items[numbers[stack->frames[i]]];
 
-		if (python_only && function->frame->kind != FRAME_PYTHON)
+		if (python_only ? function->frame->kind != FRAME_PYTHON
+				: !is_innermost && frame_is_group(function->frame))
 			continue;
 		cost_count(&function->cost, stack, stack->weight, is_innermost);
 		cost_count(&function->base, stack, stack->base, is_innermost);

@@ -8,11 +8,11 @@
 
 #define GROUPS_SHOWN 5
 
-static const struct grouping {
+static const struct label_table {
 	const char *heading;
 	const char *name_key;
 	const char *id_key; /* empty if the name alone tells groups apart */
-} groupings[] = {
+} label_tables[] = {
 	{ "States", LABEL_STATE, "" },
 	{ "Processes", LABEL_PROCESS, LABEL_PID },
 	{ "Threads", LABEL_THREAD, LABEL_TID },
@@ -31,21 +31,21 @@ struct group {
 typedef VECTOR(struct group) group_list;
 
 static struct group_key key_of(const struct profile *profile, const struct profile_sample *sample,
-			       const struct grouping *grouping)
+			       const struct label_table *table)
 {
-	const struct profile_label *name = label_find(profile, sample->labels, grouping->name_key);
+	const struct profile_label *name = label_find(profile, sample->labels, table->name_key);
 
-	return (struct group_key){ .id = label_number(profile, sample->labels, grouping->id_key),
+	return (struct group_key){ .id = label_number(profile, sample->labels, table->id_key),
 				   .name = name ? name->text : 0 };
 }
 
-static bool add_up(const struct profile *profile, const struct grouping *grouping,
+static bool add_up(const struct profile *profile, const struct label_table *table,
 		   struct pool *keys, group_list *groups)
 {
 	size_t type = profile_default_type(profile);
 
 	table_for_each(struct profile_sample, sample, &profile->samples) {
-		struct group group = { .key = key_of(profile, sample, grouping) };
+		struct group group = { .key = key_of(profile, sample, table) };
 
 		if (!group.key.name || !sample->values[type])
 			continue;
@@ -69,20 +69,19 @@ static int compare_groups(const void *left_group, const void *right_group)
 	return (left->key.id > right->key.id) - (left->key.id < right->key.id);
 }
 
-static void print_groups(const struct report *report, const struct grouping *grouping,
+static void print_groups(const struct report *report, const struct label_table *table,
 			 const group_list *groups)
 {
 	size_t shown = MIN(groups->count, GROUPS_SHOWN);
 	weight_t rest = 0;
 
-	report_print_heading(report, grouping->heading);
+	report_print_heading(report, table->heading);
 	for (const struct group *group = groups->items; group < groups->items + shown; group++) {
 		fprintf(report->stream, "  %5.1f%%  ", percent(group->weight, report->total));
 		text_print(report->stream,
 			   profile_string(report->profile, (uint32_t)group->key.name));
 		if (group->key.id)
-			fprintf(report->stream, " (%s %" PRId64 ")", grouping->id_key,
-				group->key.id);
+			fprintf(report->stream, " (%s %" PRId64 ")", table->id_key, group->key.id);
 		fputc('\n', report->stream);
 	}
 	for (size_t i = shown; i < groups->count; i++)
@@ -96,16 +95,16 @@ struct error *report_print_labels(const struct report *report)
 {
 	size_t process_count = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(groupings); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(label_tables); i++) {
 		struct pool keys = { 0 };
 		group_list groups = { 0 };
-		bool is_whole = add_up(report->profile, &groupings[i], &keys, &groups);
+		bool is_whole = add_up(report->profile, &label_tables[i], &keys, &groups);
 
 		vector_sort(&groups, compare_groups);
 		/* With one thread in each process, the threads would repeat the processes. */
 		if (is_whole && groups.count > MAX(process_count, 1))
-			print_groups(report, &groupings[i], &groups);
-		if (equals(groupings[i].id_key, LABEL_PID))
+			print_groups(report, &label_tables[i], &groups);
+		if (equals(label_tables[i].id_key, LABEL_PID))
 			process_count = groups.count;
 		pool_clear(&keys);
 		vector_free(&groups);

@@ -151,10 +151,15 @@ static bool add_call(struct latency_row *row, const struct ranked_stack *stack,
 	       add_under(&row->calls, &call, sizeof(call.state) + strlen(call.text), reading->ns);
 }
 
+static struct distinct_stack calls_of(const struct distinct_stacks *distinct, uint32_t sequence)
+{
+	return distinct_stacks_calls(distinct, distinct_stacks_sequence(distinct, sequence));
+}
+
 static bool add_to_line(struct latency *latency, const struct distinct_stacks *distinct,
 			const struct reading *reading, uint32_t sequence, bool is_parked)
 {
-	struct distinct_stack stack = distinct_stacks_sequence(distinct, sequence);
+	struct distinct_stack stack = calls_of(distinct, sequence);
 	struct blame blame;
 
 	if (!blame_distinct_stack(distinct, &stack, &latency->ranked, &latency->names, &blame))
@@ -186,7 +191,7 @@ static bool judge_waking(struct latency *latency, const struct distinct_stacks *
 			 struct latency_row *thread)
 {
 	const uint32_t *sequence = table_key(next_greatest(&thread->stacks, NULL));
-	const struct distinct_stack stack = distinct_stacks_sequence(distinct, *sequence);
+	const struct distinct_stack stack = calls_of(distinct, *sequence);
 	const double *by_state = thread->sum.by_state;
 	struct blame blame;
 

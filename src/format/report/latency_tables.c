@@ -409,6 +409,7 @@ static struct error *print_page(struct page *page)
 			    "Lines that held the GIL, and how long others waited meanwhile",
 			    LINES_SHOWN);
 		TRY(print_own_totals(page));
+		TRY(report_print_groups(page->report));
 		print_threads(page, "Threads that held it");
 		print_waiters(page);
 	} else {
@@ -420,6 +421,7 @@ static struct error *print_page(struct page *page)
 				    : "Time by line",
 			    has_own ? OTHER_ROWS_SHOWN : LINES_SHOWN);
 		print_parked(page);
+		TRY(report_print_groups(page->report));
 		print_threads(page, "Threads, the least asleep first");
 	}
 

@@ -62,17 +62,19 @@ static bool add_own_frames(struct own_costs *costs, struct distinct_stack stack)
 
 bool own_costs_add(struct own_costs *costs, const struct distinct_stack *stack)
 {
+	const struct distinct_stack calls = distinct_stacks_calls(&costs->own_stacks, *stack);
 	double weight = (double)stack->weight;
 	struct blame blame;
 
-	if (!blame_distinct_stack(&costs->own_stacks, stack, &costs->ranked, &costs->names, &blame))
+	if (!blame_distinct_stack(&costs->own_stacks, &calls, &costs->ranked, &costs->names,
+				  &blame))
 		return false;
 	blame_only_sources(&costs->ranked, &costs->names, &blame);
 	if (!blame.library || !breakdown_add(&costs->libraries, blame.library, weight))
 		return false;
 	if (!blame.is_own)
 		return breakdown_add(&costs->elsewhere, blame.library, weight);
-	return add_to_line(costs, &blame, weight) && add_own_frames(costs, *stack);
+	return add_to_line(costs, &blame, weight) && add_own_frames(costs, calls);
 }
 
 static int compare_lines(const void *left_line, const void *right_line)

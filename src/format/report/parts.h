@@ -108,5 +108,6 @@ MUST_USE struct error *report_print_own_totals(const struct report *report,
 					       const struct own_costs *costs);
 
 MUST_USE struct error *report_print_latency(const struct report *report);
+MUST_USE struct error *report_print_groups(const struct report *report);
 MUST_USE struct error *report_print_labels(const struct report *report);
 MUST_USE struct error *report_print_comparison(const struct report *report);

@@ -135,6 +135,8 @@ static struct error *print_report(const struct report *report)
 		fputs("\nNo samples.\n", report->stream);
 		return NULL;
 	}
+	TRY(report_print_groups(report));
+
 	bool has_short_paths = profile_has_short_paths(&report->distinct.frames);
 	if (has_short_paths)
 		fputs("\nThe paths are too short to tell own code from libraries. py-spy keeps "

@@ -1,0 +1,12 @@
+#pragma once
+
+/* The parameters where and group-by, which mean in a request what their flags do. */
+
+#include "export/server.h"
+#include "shape/label_query.h"
+
+/* For a route's list of parameters. */
+#define QUERY_PARAMETERS REPEATABLE_PARAMETER, "group-by"
+
+/* Adds to a query. Call query_clear() whatever this gives. */
+MUST_USE struct error *request_read_query(const struct request *request, struct query *query);
