@@ -110,7 +110,8 @@ static const char *conventional_key(const char *key)
 		{ LABEL_PID, "process.pid" },        { LABEL_TID, "thread.id" },
 		{ LABEL_THREAD, "thread.name" },     { LABEL_PROCESS, "process.executable.name" },
 		{ LABEL_CONTAINER, "container.id" }, { LABEL_POD, "k8s.pod.uid" },
-		{ LABEL_UNIT, "systemd.unit" },
+		{ LABEL_UNIT, "systemd.unit" },      { LABEL_NAMESPACE, "k8s.namespace.name" },
+		{ LABEL_POD_NAME, "k8s.pod.name" },  { LABEL_CONTAINER_NAME, "container.name" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {

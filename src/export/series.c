@@ -142,7 +142,7 @@ static struct error *check_name(const user_label_list *labels, const char *name)
 				 "'%s' is not a valid name", name);
 	if (equals(name, "service_name"))
 		return error_new(EINVAL, "use --service", "stacktap sets %s itself", name);
-	if (label_is_recorded(name))
+	if (label_is_reserved(name))
 		return error_new(EINVAL, "choose another name", "stacktap sets %s itself", name);
 	vector_for_each(label, labels) {
 		if (equals(name, label->name))

@@ -11,6 +11,10 @@ struct workload {
 	char container[65];
 	char pod[37];
 	char unit[CGROUP_NAME_BYTES];
+	/* These are in no cgroup's path. */
+	char namespace[64];
+	char pod_name[254];
+	char container_name[256];
 };
 
 /* These fill in a zeroed workload: from a cgroup's path, from what BPF noted, and from /proc. */

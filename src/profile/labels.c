@@ -11,6 +11,10 @@ static const struct {
 	[WORKLOAD_CONTAINER] = { LABEL_CONTAINER, offsetof(struct workload, container) },
 	[WORKLOAD_POD] = { LABEL_POD, offsetof(struct workload, pod) },
 	[WORKLOAD_UNIT] = { LABEL_UNIT, offsetof(struct workload, unit) },
+	[WORKLOAD_NAMESPACE] = { LABEL_NAMESPACE, offsetof(struct workload, namespace) },
+	[WORKLOAD_POD_NAME] = { LABEL_POD_NAME, offsetof(struct workload, pod_name) },
+	[WORKLOAD_CONTAINER_NAME] = { LABEL_CONTAINER_NAME,
+				      offsetof(struct workload, container_name) },
 };
 
 const char *workload_label_key(enum workload_label label)
@@ -45,13 +49,23 @@ const char *label_recorded_key(size_t index)
 	return index < ARRAY_SIZE(workload_labels) ? workload_labels[index].key : NULL;
 }
 
-bool label_is_recorded(const char *key)
+bool label_is_reserved(const char *key)
 {
-	for (size_t i = 0; label_recorded_key(i); i++) {
-		if (equals(key, label_recorded_key(i)))
+	static const char *const keys[] = {
+		LABEL_PID,  LABEL_TID,       LABEL_PROCESS, LABEL_THREAD, LABEL_STATE,
+		LABEL_TASK, LABEL_CONTAINER, LABEL_POD,     LABEL_UNIT,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		if (equals(key, keys[i]))
 			return true;
 	}
 	return false;
+}
+
+bool label_is_recorded(const char *key)
+{
+	return label_is_reserved(key) || label_is_of_workload(key) || equals(key, LABEL_EXECUTABLE);
 }
 
 const struct profile_label *label_find(const struct profile *profile, uint32_t set, const char *key)

@@ -31,6 +31,9 @@ enum workload_label {
 	WORKLOAD_CONTAINER,
 	WORKLOAD_POD,
 	WORKLOAD_UNIT,
+	WORKLOAD_NAMESPACE,
+	WORKLOAD_POD_NAME,
+	WORKLOAD_CONTAINER_NAME,
 	WORKLOAD_LABEL_COUNT
 };
 
@@ -46,6 +49,10 @@ const char *label_recorded_key(size_t index);
 
 /* Whether a recording can put a label with this key on a sample. */
 bool label_is_recorded(const char *key);
+
+/* Whether a user may not give a label this key. Keys that came after release 0.1 stay free, since
+ * its users may have taken them. */
+bool label_is_reserved(const char *key);
 
 /* The label with this key in the label set `set`, or NULL. A profile from another tool can repeat a
  * key, and then the last one counts. */

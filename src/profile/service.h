@@ -4,8 +4,10 @@
 
 #include "profile/profile.h"
 
+/* In the order of the values of --service-from. */
 enum service_source {
 	SERVICE_FROM_ID,
+	SERVICE_FROM_WORKLOAD, /* by names that outlast a container */
 };
 
 /* A zeroed one is the default. */
