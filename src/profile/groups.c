@@ -68,6 +68,12 @@ const char *label_title(const struct profile *profile, uint32_t set, const char 
 	return room;
 }
 
+bool label_is_a_title(const struct profile *profile, uint32_t set, const char *key)
+{
+	return (equals(key, LABEL_CONTAINER_NAME) && label_find(profile, set, LABEL_CONTAINER)) ||
+	       (equals(key, LABEL_POD_NAME) && label_find(profile, set, LABEL_POD));
+}
+
 const char *group_title(const struct profile *profile, uint32_t set,
 			const struct grouping *grouping, char room[MAX_GROUP_TITLE])
 {

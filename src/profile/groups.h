@@ -28,6 +28,9 @@ const char *label_value(const struct profile *profile, uint32_t set, const char 
 const char *label_title(const struct profile *profile, uint32_t set, const char *key,
 			char room[MAX_GROUP_TITLE]);
 
+/* Whether that title of another label in the set tells all that this label does. */
+bool label_is_a_title(const struct profile *profile, uint32_t set, const char *key);
+
 /* The titles of all the keys, as in "web, nginx" or "no container, sshd". */
 const char *group_title(const struct profile *profile, uint32_t set,
 			const struct grouping *grouping, char room[MAX_GROUP_TITLE]);

@@ -134,7 +134,8 @@ static void merging_comparing_and_shaping(void **state)
 
 	snprintf(path, sizeof(path), "%s/rules", workshop->path);
 	workshop_run(workshop, "echo 'app.py:9 -> page.html:3 header' >map; printf '%%s\\n' "
-			       "'source-map map' 'exclude-file django' 'simplify int=i' >rules");
+			       "'source-map map' 'exclude-file django' 'simplify int=i' "
+			       "'where pid!=1' 'where process!~^x' 'group-by process,pid' >rules");
 	job.input = render(small_profile(1), FORMAT_PPROF, false, &job.input_size);
 	assert_exact_or_refused(&job);
 	free(job.input);

@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "format/html/page_tables.h"
 #include "format/writers.h"
+#include "profile/groups.h"
+#include "profile/labels.h"
 
 #define PROFILE_SLOT "@PROFILE@"
 
@@ -89,25 +91,37 @@ static void print_header(const struct printer *printer, bool by_share)
 	fputc(']', stream);
 }
 
+/* A container and a pod go by their names, which then need no menus of their own. */
+static void print_label_set(const struct printer *printer, uint32_t set)
+{
+	const struct profile *profile = printer->profile;
+	size_t count;
+	const struct profile_label *labels = profile_labels(profile, set, &count);
+	char room[MAX_GROUP_TITLE];
+	size_t position = 0;
+
+	for (const struct profile_label *label = labels; label < labels + count; label++) {
+		const char *key = profile_string(profile, (uint32_t)label->key);
+
+		if (label_is_a_title(profile, set, key))
+			continue;
+		print_text(printer, position++ ? ",[" : "[", key);
+		if (label->text)
+			print_text(printer, ",", label_title(profile, set, key, room));
+		else
+			fprintf(printer->stream, ",%" PRId64, label->number);
+		fputc(']', printer->stream);
+	}
+}
+
 static void print_label_sets(const struct printer *printer)
 {
 	FILE *stream = printer->stream;
 
 	fputs(",\n\"labelSets\":[", stream);
 	for (uint32_t set = 0; set < pool_count(&printer->profile->label_sets); set++) {
-		size_t count;
-		const struct profile_label *labels =
-			profile_labels(printer->profile, set + 1, &count);
-
 		fprintf(stream, "%s[", comma(set));
-		for (size_t i = 0; i < count; i++) {
-			print_string(printer, i ? ",[" : "[", labels[i].key);
-			if (labels[i].text)
-				print_string(printer, ",", labels[i].text);
-			else
-				fprintf(stream, ",%" PRId64, labels[i].number);
-			fputc(']', stream);
-		}
+		print_label_set(printer, set + 1);
 		fputc(']', stream);
 	}
 	fputc(']', stream);

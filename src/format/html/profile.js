@@ -57,6 +57,8 @@ import { ensure } from "./caches.js";
 /** @typedef {ReturnType<typeof readProfile>} Profile */
 
 export const KINDS = ["python", "native", "kernel", "marker"];
+// A process's name without its id.
+export const PROGRAM = "program";
 const BASE_LABEL = "pprof::base";
 const ID_LABELS = new Map([["process", "pid"], ["thread", "tid"]]);
 const NO_BLAME = { line: null, call: "", work: "", library: "" };
@@ -100,6 +102,8 @@ function readLabels(pairs, isComparison) {
 		if (typeof value === "string" && key !== BASE_LABEL)
 			values.set(key, value);
 	}
+	if (values.has("process") && !values.has(PROGRAM))
+		values.set(PROGRAM, values.get("process"));
 	for (const [key, idKey] of ID_LABELS) {
 		if (all.has(idKey) && !isComparison)
 			values.set(key, `${all.get(key) || ""} (${all.get(idKey)})`.trim());

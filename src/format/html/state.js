@@ -1,13 +1,14 @@
 // The page's one state, which is also the fragment of its URL. Controls only ever change this, and
 // all that is shown is drawn from it.
 
+import { PROGRAM } from "./profile.js";
 import { weighLabel } from "./sums.js";
 
 /** @typedef {Readonly<Record<string, string>>} State it has every field of `fieldsFor` */
 /** @typedef {{initial: string, accepts: (value: string) => boolean}} Field */
 
-export const FIRST_FILTERS = ["container", "process", "thread", "state"];
-const MOST_FILTERS = 8;
+export const FIRST_FILTERS = ["container", "unit", PROGRAM, "process", "thread", "state"];
+const MOST_FILTERS = 10;
 const LISTINGS = ["own-lines", "parked-lines", "own-functions", "libraries", "functions",
 	"callers", "callees", "function-lines"];
 // Browsers refuse more than some 20 changes of the URL a second.
@@ -21,10 +22,15 @@ export function filterKeys({ samples }) {
 	const keys = new Set(FIRST_FILTERS);
 	for (const { values } of new Set(samples.map(sample => sample.labels)))
 		values.forEach((_, key) => keys.add(key));
+	/** @param {string} key */
+	const countValues = key => weighLabel(samples, key, 0).length;
+	// With one process of each name, that menu would repeat the next.
+	if (countValues(PROGRAM) === countValues("process"))
+		keys.delete(PROGRAM);
 	/** @type {string[]} */
 	const found = [];
 	for (const key of keys) {
-		if (found.length < MOST_FILTERS && weighLabel(samples, key, 0).length > 1)
+		if (found.length < MOST_FILTERS && countValues(key) > 1)
 			found.push(key);
 	}
 	return found;

@@ -29,6 +29,19 @@ SHOP = [
     ([LOADS, DECODE], 1, 100, WORKER),
 ]
 
+DB_ID = "db" * 32
+POD = {"process": "gunicorn", "namespace": "shop", "container_name": "app"}
+DB = {"process": "postgres", "container": DB_ID}
+FLEET = [
+    ([START, LOAD, LOADS, DECODE], 3, 300,
+     POD | {"pid": 10, "container": "a1" * 32, "pod": "1" * 32, "pod_name": "web-1"}),
+    ([START, LOAD], 2, 200,
+     POD | {"pid": 11, "container": "a2" * 32, "pod": "2" * 32, "pod_name": "web-2"}),
+    ([START, LOAD_AGAIN], 1, 100, {"pid": 20, "process": "gunicorn", "unit": "cron.service"}),
+    *(([CRC], 1, 130, DB | {"pid": pid}) for pid in (30, 31, 32)),
+    ([INFLATE], 1, 10, {"pid": 40, "process": "sshd", "unit": "ssh.service"}),
+]
+
 
 def write_profile(path, samples, type="wall", comments=()):
     """Write pprof's JSON form."""

@@ -5,7 +5,8 @@ import re
 import pytest
 
 from harness.browser import ROW_HEIGHT, Page
-from harness.page_samples import MAIN, PARSE, READ, RENDER, SAMPLES, WEB, fits_window, shares
+from harness.page_samples import (DB_ID, FLEET, MAIN, PARSE, READ, RENDER, SAMPLES, WEB,
+                                  fits_window, shares)
 from harness.processes import wait_until
 
 pytestmark = pytest.mark.full
@@ -202,3 +203,15 @@ def test_a_large_profile(show):
     page.evaluate("arguments[0].scrollTo(0, 1e9)", page.find("#graph"))
     last_row = page.find("canvas").size["height"] / ROW_HEIGHT - 1
     assert page.name_at(last_row, 0.9) == "vfs_read"
+
+
+def test_every_view_says_whose_each_stack_is(show):
+    page = show(FLEET, type="cpu")
+    for frames in ("All frames", "Python", "Own code"):
+        page.click(frames)
+        assert [page.name_at(1, share) for share in (0.3, 0.8)] == [
+            "[process gunicorn]", "[process postgres]"]
+    assert page.options("Program")[1:] == ["gunicorn: 60.0%", "postgres: 39.0%", "sshd: 1.0%"]
+    assert page.options("Container")[1:] == ["shop/app: 50.0%", f"{DB_ID[:12]}: 39.0%"]
+    assert page.options("Unit")[1:] == ["cron.service: 10.0%", "ssh.service: 1.0%"]
+    assert "container_name" not in page.choices()

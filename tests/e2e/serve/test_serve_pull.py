@@ -146,7 +146,8 @@ def test_bad_requests_are_explained(agent):
 
 def test_no_parameter_goes_unheeded(agent):
     for path in "/debug/pprof/profile", "/debug/pprof/wall", "/", "/metrics", "/healthz":
-        takes = b"it takes seconds, pid" if "pprof" in path else b"it takes none"
+        takes = (b"it takes seconds, pid" if "pprof" in path
+                 else b"it takes where" if path == "/" else b"it takes none")
         for query in "process=x", "process", "Seconds=1", "=1", "pid%00=1", "%1b[2J=1":
             response = agent.get(f"{path}?{query}")
             assert response.status == 400 and takes in response.body, (path, query)
