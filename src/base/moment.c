@@ -18,6 +18,18 @@ struct end {
 	int64_t moment;
 };
 
+/* For a TZ that it has no file for, the C library keeps UTC's time under the first word of TZ. */
+static bool is_unknown_zone(const struct tm *fields)
+{
+	static const char *const real[] = { "UTC", "GMT", "UCT", "WET" };
+	const char *setting = getenv("TZ") ?: "";
+
+	setting += *setting == ':';
+	return !fields->tm_gmtoff && *setting && !find_prefix(setting, real, ARRAY_SIZE(real)) &&
+	       starts_with(setting, fields->tm_zone) &&
+	       !strspn(setting + strlen(fields->tm_zone), "+-0123456789");
+}
+
 static struct tm local_fields(int64_t moment)
 {
 	struct tm fields = { .tm_zone = "" };
@@ -120,6 +132,11 @@ static struct error *place_locally(const struct end *end, time_t wall, time_t *s
 	bool exists = false;
 	int count = 0;
 
+	if (is_unknown_zone(&sides[0]))
+		return error_new(EINVAL,
+				 "correct TZ, install tzdata, or add an offset such as +01:00",
+				 "'%s' is a local time, but the zone TZ=%s is not known here",
+				 end->text, getenv("TZ"));
 	*seconds = wall - sides[0].tm_gmtoff;
 	for (int i = 0; i < 1 + (sides[0].tm_gmtoff != sides[1].tm_gmtoff); i++) {
 		struct tm there = local_fields((wall - sides[i].tm_gmtoff) * SECOND);
@@ -231,7 +248,7 @@ static int64_t end_of_unit(struct end end)
 {
 	if (end.words.precision < DAY_SECONDS * SECOND)
 		return end.moment + MAX(end.words.precision, 1);
-	/* Without a time of day, this cannot fail. */
+	/* What placed one day places the next. */
 	error_free(place(&end, wall_time_on(&end.words, end.moment) + DAY_SECONDS));
 	return end.moment;
 }
@@ -284,7 +301,8 @@ static const char *spell(char text[MAX_MOMENT_TEXT], const struct tm *fields, bo
 
 	length += strftime(text + length, MAX_MOMENT_TEXT - length, "%T", fields);
 	if (with_zone)
-		snprintf(text + length, MAX_MOMENT_TEXT - length, " %s", fields->tm_zone);
+		snprintf(text + length, MAX_MOMENT_TEXT - length, " %s",
+			 is_unknown_zone(fields) ? "UTC" : fields->tm_zone);
 	return text;
 }
 

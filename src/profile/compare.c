@@ -77,11 +77,44 @@ struct error *profile_compare(struct profile *profile, const struct profile *bas
 	return error;
 }
 
+/* Only a sample of the base marks a comparison, so there is one that weighs nothing. */
+struct error *profile_compare_with_nothing(struct profile *profile)
+{
+	const struct profile_sample *model = table_first(&profile->samples);
+	AUTO_FREE int64_t *zeroes = calloc(profile->sample_types.count, sizeof(*zeroes));
+
+	if (!zeroes)
+		return error_oom();
+	return model ? profile_add_sample(profile, model->stack,
+					  with_base_label(profile, model->labels), zeroes)
+		     : NULL;
+}
+
+static void scale_side(struct profile *profile, bool is_base, size_t type, long double factor)
+{
+	long double carried = 0;
+
+	table_for_each(struct profile_sample, sample, &profile->samples) {
+		if (profile_is_base_sample(profile, sample) != is_base)
+			continue;
+
+		/* What rounding leaves goes to the next sample, so small counts keep their sum. */
+		long double exact = sample->values[type] * factor + carried;
+		long double rounded = sample->values[type] ? roundl(exact) : 0;
+		sample->values[type] = (int64_t)fmaxl(fminl(rounded, INT64_MAX), INT64_MIN);
+		carried = exact - rounded;
+	}
+}
+
+void profile_scale_base(struct profile *profile, size_t type, double factor)
+{
+	scale_side(profile, true, type, factor);
+}
+
 static void equalize_type(struct profile *profile, size_t type)
 {
 	long double before = 0;
 	long double now = 0;
-	long double carried = 0;
 
 	table_for_each(struct profile_sample, sample, &profile->samples) {
 		if (profile_is_base_sample(profile, sample))
@@ -89,18 +122,8 @@ static void equalize_type(struct profile *profile, size_t type)
 		else
 			now += sample->values[type];
 	}
-	if (before <= 0 || now <= 0)
-		return;
-	table_for_each(struct profile_sample, sample, &profile->samples) {
-		if (profile_is_base_sample(profile, sample))
-			continue;
-
-		/* What rounding leaves goes to the next sample, so small counts keep their sum. */
-		long double exact = sample->values[type] * before / now + carried;
-		long double rounded = roundl(exact);
-		sample->values[type] = (int64_t)fmaxl(fminl(rounded, INT64_MAX), INT64_MIN);
-		carried = exact - rounded;
-	}
+	if (before > 0 && now > 0)
+		scale_side(profile, false, type, before / now);
 }
 
 void profile_equalize_sides(struct profile *profile)

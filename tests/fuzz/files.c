@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/moment.h"
 #include "base/zip.h"
 #include "format/format.h"
 #include "format/input.h"
@@ -129,6 +130,23 @@ bool fuzz_rules(const uint8_t *bytes, size_t size)
 bool fuzz_source_map(const uint8_t *bytes, size_t size)
 {
 	return shape_by("source-map", bytes, size);
+}
+
+/* The two ends are on a line each. */
+bool fuzz_time_range(const uint8_t *bytes, size_t size)
+{
+	AUTO_FREE char *text = strndup((const char *)bytes, size);
+	char *until = text;
+	const char *since = strsep(&until, "\n");
+	struct typed_range typed = { since, until, "since", "until", .now = INT64_C(1) << 60 };
+	struct time_range range;
+	char spelled[MAX_RANGE_TEXT];
+
+	if (!succeeds(time_range_parse(&typed, &range)))
+		return false;
+	require(0 <= range.since && range.since <= range.until);
+	inspect(time_range_spell(spelled, range));
+	return true;
 }
 
 bool fuzz_perf_map(const uint8_t *bytes, size_t size)

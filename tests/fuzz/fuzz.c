@@ -21,6 +21,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "method_tables", fuzz_method_tables },
 	{ "cython", fuzz_cython },
 	{ "zip_archive", fuzz_zip_archive },
+	{ "time_range", fuzz_time_range },
 	{ 0 },
 };
 

@@ -215,6 +215,11 @@ def source_map(build):
     return [b'gen.py:1 -> my pages/a.html:30 block # why\n"/lib/gen.py":5-7->b.html:2\n']
 
 
+def time_range(build):
+    return [b"2026-01-31T14:05:00.5+01:00\n+1h30m", b"yesterday 2:05pm\n10 minutes ago",
+            b"Sat Jan 31 14:05:00 UTC 2026\n@1769864700", b"stacktap-20260131T130500.000Z.pb.gz"]
+
+
 def perf_map(build):
     return [b"1000 20 first name\n0x1010 8 second\n7f0000001000 ffff py::run:/a.py\n"]
 
@@ -233,7 +238,7 @@ def zip_archive(build):
 TARGETS = {make.__name__: make for make in (
     line_table, source_check, python_memory, unwind, expression, symbols, dwarf_lines, pprof, json,
     folded, rules, source_map, perf_map, split_dwarf, jit_object, zip_archive, method_tables,
-    cython)}
+    cython, time_range)}
 
 
 def store(path, seed):

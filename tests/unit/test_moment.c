@@ -136,6 +136,18 @@ static void refuses_with_the_reason(void **state)
 			       cases[i][0], cases[i][1]);
 }
 
+static void does_not_take_an_unknown_zone_for_utc(void **state)
+{
+	char text[MAX_MOMENT_TEXT];
+	int64_t moment;
+
+	(void)state;
+	setenv("TZ", "Europe/Atlantis", true);
+	assert_refused(moment_parse("14:05", NOW * SECOND, &moment), "14:05", "TZ=Europe/Atlantis");
+	assert_ok(moment_parse("14:05 +01:00", NOW * SECOND, &moment));
+	assert_string_equal(moment_spell(text, moment), "2026-01-31 13:05:00 UTC");
+}
+
 static struct error *parse(const char *since, const char *until, int64_t now,
 			   struct time_range *range)
 {
@@ -191,6 +203,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(reads_what_people_type, use_berlin),
 		cmocka_unit_test_setup(refuses_with_the_reason, use_berlin),
+		cmocka_unit_test(does_not_take_an_unknown_zone_for_utc),
 		cmocka_unit_test_setup(puts_the_ends_of_a_range_on_their_days, use_berlin),
 		cmocka_unit_test_setup(takes_one_time_for_all_of_its_unit, use_berlin),
 	};

@@ -24,6 +24,7 @@ static const struct definition variables[] = {
 	{ "NO_COLOR", "If not empty, no colours are used." },
 	{ "TERM", "If it is dumb, there are no colours and no progress line." },
 	{ "TMPDIR", "Where top keeps a command's output while it has the screen (default /tmp)." },
+	{ "TZ", "The zone of the times that are typed and shown." },
 	{ "PATH, LD_LIBRARY_PATH",
 	  "Where the command after -- is found, and the libraries that watch probes before it "
 	  "starts." },

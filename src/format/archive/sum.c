@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "profile/churn.h"
 #include "profile/merge.h"
-#include "profile/model.h"
+#include "profile/query.h"
 
 #define MAX_LISTED_FAULTS 5
+#define MAX_COMMENTS 5
 
 struct tally {
 	size_t count;
@@ -18,11 +20,13 @@ struct reading {
 	const struct archive_question *question;
 	bool takes_touched;
 	struct profile *profile;
+	struct churn churn;
 	struct tally added;
 	struct tally other_modes;
 	size_t touched_count;
 	size_t fault_count;
 	size_t removed_count;
+	size_t dropped_comments;
 	bool mixes_rates;
 };
 
@@ -86,9 +90,15 @@ static struct error *add(struct reading *reading, size_t position, struct profil
 	}
 	if (question->prepare)
 		TRY(question->prepare(question->context, file));
+	if (question->query)
+		TRY(profile_filter(file, question->query));
 	reading->mixes_rates |= reading->profile && reading->profile->period != (*file)->period;
 	count(&reading->added, interval);
-	return profile_accumulate(&reading->profile, *file);
+	if (reading->profile && reading->profile->comments.count >= MAX_COMMENTS) {
+		reading->dropped_comments += (*file)->comments.count;
+		(*file)->comments.count = 0;
+	}
+	return churn_accumulate(&reading->churn, &reading->profile, *file);
 }
 
 static struct error *add_files(struct reading *reading, size_t first, size_t end)
@@ -129,6 +139,19 @@ static struct error *add_range(struct reading *reading)
 	return add_files(reading, first - may_touch, end);
 }
 
+static struct error *note_losses(const struct reading *reading)
+{
+	char text[80];
+
+	if (!reading->profile)
+		return NULL;
+	snprintf(text, sizeof(text), "Further notes, in earlier files: %zu",
+		 reading->dropped_comments);
+	if (reading->dropped_comments)
+		TRY(profile_add_comment(reading->profile, text));
+	return churn_note(&reading->churn, reading->profile);
+}
+
 static void warn(const struct reading *reading)
 {
 	const struct logger *logger = reading->question->logger;
@@ -162,10 +185,11 @@ static struct error *refuse_empty(const struct reading *reading)
 	char cure[2 * MAX_RANGE_TEXT];
 
 	if (!listing->starts.count)
-		return error_new(
-			ENODATA, "name the --dir of 'stacktap serve', or the files themselves",
-			"%s has no file with a name like stacktap-20260131T140500.000Z.pb.gz",
-			listing->path);
+		return error_new(ENODATA,
+				 "name the --dir of 'stacktap serve', or the files themselves",
+				 "the directory %s has no file with a name like "
+				 "stacktap-20260131T140500.000Z.pb.gz",
+				 listing->path);
 
 	size_t next = archive_position(listing, reading->question->range.until);
 	int length = snprintf(cure, sizeof(cure), "it has recordings %s",
@@ -181,9 +205,10 @@ static struct error *refuse_empty(const struct reading *reading)
 struct error *archive_sum(const struct archive_listing *listing,
 			  const struct archive_question *question, struct archive_sum *out)
 {
-	struct reading reading = { listing, question, .profile = NULL };
-	struct error *error = add_range(&reading);
+	struct reading reading = { listing, question, .churn = { question->query } };
+	struct error *error = add_range(&reading) ?: note_losses(&reading);
 
+	churn_clear(&reading.churn);
 	if (error) {
 		profile_free(reading.profile);
 		return error;

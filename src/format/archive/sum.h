@@ -7,6 +7,8 @@
 
 #include "base/log.h"
 #include "format/archive/listing.h"
+#include "format/sides.h"
+#include "shape/label_query.h"
 
 struct archive_question {
 	struct time_range range;
@@ -17,6 +19,9 @@ struct archive_question {
 	 * the sum. It may be NULL. */
 	struct error *(*prepare)(void *context, struct profile **file);
 	void *context;
+	/* Its conditions are applied to each file, after `prepare`. Labels that it does not name
+	 * may be lost, as profile/churn.h tells. It may be NULL. */
+	const struct query *query;
 	/* Is told of files that are left out, and of differing rates. */
 	const struct logger *logger;
 };
@@ -34,3 +39,9 @@ bool archive_range_holds(struct time_range range, struct time_range interval);
 MUST_USE struct error *archive_sum(const struct archive_listing *listing,
 				   const struct archive_question *question,
 				   struct archive_sum *out);
+
+/* For side_describe() and sides_compare(). */
+static inline struct side archive_side(const struct archive_sum *sum)
+{
+	return (struct side){ sum->profile, sum->file_count, NULL, sum->span, true, true, true };
+}

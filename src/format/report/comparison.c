@@ -2,9 +2,8 @@
 
 #include <math.h>
 
-#include "format/report/parts.h"
+#include "format/report/changes.h"
 
-#define COLUMN_WIDTH 10
 /* After the first few rows, a change of less than this is taken for sampling noise. */
 #define ROWS_ALWAYS_SHOWN 5
 #define NOISE_PERCENT 0.5
@@ -15,18 +14,9 @@ struct table_kind {
 	const char *subject;
 };
 
-/* In points of percent, or in the profile's unit. */
-static double change_of(const struct report *report, weight_t change, weight_t before)
-{
-	if (!report->options->by_share)
-		return (double)change;
-	return percent(before + change, report->base_total + report->total) -
-	       percent(before, report->base_total);
-}
-
 static double self_change(const struct report *report, const struct hot_function *function)
 {
-	return change_of(report, function->cost.self, function->base.self);
+	return report_change(report, function->cost.self, function->base.self);
 }
 
 /* Greatest change first, in either direction. */
@@ -41,29 +31,6 @@ static int compare_changes(const void *left_function, const void *right_function
 	return (left->frame > right->frame) - (left->frame < right->frame);
 }
 
-static void print_change(const struct report *report, weight_t change, weight_t before)
-{
-	char amount[MAX_AMOUNT_TEXT];
-	char text[MAX_AMOUNT_TEXT + 1];
-
-	if (report->options->by_share)
-		snprintf(text, sizeof(text), "%+.1f%%", change_of(report, change, before));
-	else
-		snprintf(text, sizeof(text), "%s%s", change > 0 ? "+" : "",
-			 report_amount(report, amount, change));
-	fprintf(report->stream, " %*s", COLUMN_WIDTH, text);
-}
-
-static void print_side(const struct report *report, weight_t weight, weight_t total)
-{
-	char text[MAX_AMOUNT_TEXT];
-
-	if (report->options->by_share)
-		fprintf(report->stream, " %*.1f%%", COLUMN_WIDTH - 1, percent(weight, total));
-	else
-		fprintf(report->stream, " %*s", COLUMN_WIDTH, report_amount(report, text, weight));
-}
-
 static void print_table(const struct report *report, const struct hot_function *functions,
 			size_t count, size_t limit)
 {
@@ -74,16 +41,13 @@ static void print_table(const struct report *report, const struct hot_function *
 	while (shown > ROWS_ALWAYS_SHOWN &&
 	       100 * fabs(self_change(report, &functions[shown - 1])) < NOISE_PERCENT * whole)
 		shown--;
-	fprintf(report->stream, " %*s %*s %*s %*s", COLUMN_WIDTH, "Self", COLUMN_WIDTH, "Before",
-		COLUMN_WIDTH, "Now", COLUMN_WIDTH, "Total");
+	report_print_change_titles(report, "Self");
+	fprintf(report->stream, " %*s", CHANGE_WIDTH, "Total");
 
 	int name_width = report_print_name_titles(report, functions, shown);
 	for (const struct hot_function *row = functions; row < functions + shown; row++) {
-		print_change(report, row->cost.self, row->base.self);
-		print_side(report, row->base.self, report->base_total);
-		print_side(report, row->base.self + row->cost.self,
-			   report->base_total + report->total);
-		print_change(report, row->cost.total, row->base.total);
+		report_print_change_and_sides(report, row->cost.self, row->base.self);
+		report_print_change(report, row->cost.total, row->base.total);
 		report_print_name(report, row->frame, name_width);
 	}
 	if (shown == count)
@@ -92,7 +56,7 @@ static void print_table(const struct report *report, const struct hot_function *
 		rest.cost.self += functions[i].cost.self;
 		rest.base.self += functions[i].base.self;
 	}
-	print_change(report, rest.cost.self, rest.base.self);
+	report_print_change(report, rest.cost.self, rest.base.self);
 	fprintf(report->stream, "  in %zu more function%s\n", count - shown, plural(count - shown));
 }
 
@@ -182,6 +146,7 @@ struct error *report_print_comparison(const struct report *report)
 	size_t changed = 0;
 
 	print_header(report);
+	TRY(report_print_groups(report));
 	if (report->is_of_python)
 		TRY(print_own_changes(report));
 	TRY(print_changes(report, &all, &changed));

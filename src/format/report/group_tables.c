@@ -1,6 +1,6 @@
 /* The part of the text that sums a profile of several programs by program, container and unit. */
 
-#include "format/report/parts.h"
+#include "format/report/changes.h"
 #include "format/style.h"
 #include "profile/groups.h"
 #include "profile/labels.h"
@@ -116,6 +116,8 @@ static struct error *print_table(const struct report *report, const char *headin
 	struct sums sums = { 0 };
 	bool is_whole = true;
 
+	if (report->distinct.is_comparison)
+		return report_print_group_changes(report, heading, grouping);
 	table_for_each(struct profile_sample, sample, &report->profile->samples)
 		is_whole = is_whole && add_sample(&sums, report->profile, sample, grouping);
 	if (is_whole && count_groups(&sums) > 1)

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness.agent import GREETING
+from harness.archives import write_until_now
 from harness.pages import PAGES, scripts_of
 from harness.processes import read_until
 from harness.sandbox import Sandbox
@@ -145,6 +146,8 @@ class Desk:
             path = self.directory / name.replace("*", "0000.000Z.pb.gz")
             if not path.exists():
                 shutil.copy(STORED, path)
+        if command.startswith("stacktap convert profiles "):
+            write_until_now(self.directory / "profiles", hours=26)
         self.sandbox.run("bash", "-e", "-o", "pipefail", "-c", command, env=self.environment,
                          stdin=subprocess.DEVNULL)
         for name in outputs:
