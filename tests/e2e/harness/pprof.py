@@ -27,6 +27,7 @@ class Sample:
     frames: list  # outermost first
     values: dict  # by sample type, such as "samples" and "cpu"
     labels: dict
+    met_moving_page: bool = False  # see compaction.py
 
     @property
     def weight(self):
@@ -88,7 +89,7 @@ class Profile:
         """Check that there are `at_least` samples, and that `share` of them meet the predicate."""
         total = self.total()
         assert total >= at_least, f"only {total} samples:\n{self!r}"
-        others = self.where(lambda sample: not predicate(sample))
+        others = self.where(lambda sample: not predicate(sample) and not sample.met_moving_page)
         assert total - others.total() >= share * total, \
             f"{others.total()} of {total} samples differ:\n{others!r}"
 

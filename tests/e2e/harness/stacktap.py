@@ -2,6 +2,7 @@
 import os
 
 from harness import bpf_objects, pprof
+from harness.compaction import Compaction
 from harness.processes import wait_for_cpu_of_each, wait_until
 from harness.tools import STACKTAP
 
@@ -17,6 +18,7 @@ class Stacktap:
     def __init__(self, spawn, directory):
         self._spawn = spawn
         self._output = directory / "recorded.pb.gz"
+        self._compaction = Compaction()
 
     def start(self, *arguments, under=(), **options):
         return self._spawn(*under, STACKTAP, *arguments, **options)
@@ -45,6 +47,7 @@ class Stacktap:
         """Return the profile, with the run's output as its `stdout` and `stderr`."""
         result = process.finish(status)
         profile = pprof.read(self._output)
+        self._compaction.excuse_samples(profile)
         profile.stored = self._output.read_bytes()
         self._output.unlink()
         profile.stdout, profile.stderr = result.stdout, result.stderr

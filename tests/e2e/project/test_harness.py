@@ -1,4 +1,5 @@
 """The harness itself, where a fault in it would let other tests pass wrongly."""
+import contextlib
 import os
 import re
 import shutil
@@ -6,7 +7,7 @@ import sys
 
 import pytest
 
-from harness import pprof
+from harness import compaction, pprof
 from harness.tools import ROOT, conda_prefix
 
 GO_PROGRAM = """
@@ -74,3 +75,20 @@ def test_a_guest_loses_no_output_while_it_is_looked_at(guest):
         count=0; while [ $count -lt 500 ]; do echo line; count=$((count + 1)); done
         kill $!; wait""")
     assert result.stdout == "line\n" * 500
+
+
+@pytest.mark.parametrize("moved, name, weight, is_excused", [
+    (1, "[truncated: python unreadable]", 1, True),
+    (0, "[truncated: python unreadable]", 1, False),
+    (1, "[truncated: python unreadable]", 20, False),
+    (1, "[truncated: python missing]", 1, False),
+])
+def test_only_a_few_samples_that_met_a_moving_page_are_excused(monkeypatch, moved, name, weight,
+                                                               is_excused):
+    monkeypatch.setattr(compaction, "pages_taken_up", iter([7, 7 + moved]).__next__)
+    samples = [pprof.Sample([pprof.Frame(name, "", "", 0, 0, "", 0)], {"samples": count}, {})
+               for name, count in (("work", 100), (name, weight))]
+    profile = pprof.Profile(samples, [], (), 0, 0, 0, [], [])
+    compaction.Compaction().excuse_samples(profile)
+    with contextlib.nullcontext() if is_excused else pytest.raises(AssertionError):
+        profile.assert_share(1, lambda sample: sample.has("work"))

@@ -85,3 +85,11 @@ def test_code_on_an_absent_page_is_unknown_and_counted_as_a_flaw(stacktap, versi
     profile.having("present", "burn").assert_share(1, lambda sample: sample.names() == [
         "<module>", "present", "named", "burn"])
     assert "[truncated: python unreadable]" in profile.stderr
+
+
+def test_an_absent_code_object_ends_the_python_frames_with_a_marker(stacktap):
+    profile = stacktap.record("--", interpreter("debian"), PROGRAMS / "python/absent_code.py",
+                              env=ENVIRONMENT)
+    profile.having("burn").assert_share(1, lambda sample: (
+        sample.names()[0] == "[truncated: python unreadable]" and sample.has("_start", "absent")
+        and sample.names("python")[:2] == ["absent", "burn"]))
