@@ -4,6 +4,9 @@ scrape_configs:
     scrape_interval: 10s
     static_configs:
       - targets: ["127.0.0.1:6061"]
+        # Begins each stack with its service, since Parca keeps no labels of samples. In `params`,
+        # it would make Parca repeat `seconds`.
+        labels: {__param_store: parca}
     # With --token-file:
     # authorization:
     #   credentials_file: /etc/stacktap/token

@@ -67,6 +67,7 @@ struct error *agent_start(struct feed *feed, const struct agent_options *options
 	if (!agent)
 		return error_oom();
 	*agent = (struct agent){ .pages = { .feed = feed,
+					    .naming = options->naming,
 					    .recent.limits = recent_limits,
 					    .recent_lock = PTHREAD_MUTEX_INITIALIZER },
 				 .logger = options->logger,

@@ -11,6 +11,7 @@ struct agent_options {
 	uint64_t interval_ns;
 	size_t queue_bytes;            /* for each sink */
 	struct server_options *server; /* NULL for none; gets the true port */
+	struct service_naming naming;
 	const struct logger *logger;
 };
 

@@ -80,7 +80,7 @@ static struct error *encode(const struct sink *sink, const struct profile *profi
 
 	(void)sink;
 	TRY(bytes_from_profile(FORMAT_PPROF, profile, NULL, &pprof));
-	return outbox_post(outbox, pprof, profile->time_ns);
+	return outbox_post(outbox, (struct parcel){ pprof, .time_ns = profile->time_ns });
 }
 
 struct delivery {
@@ -106,13 +106,13 @@ static void store(void *argument)
 }
 
 /* The directory is looked up afresh each time, so any of it may be on a FUSE server by then. */
-static struct attempt deliver(struct sink *sink, const struct bytes *payload, int64_t time_ns,
-			      struct outbox *outbox)
+static struct attempt deliver(struct sink *sink, const struct batch *batch, struct outbox *outbox)
 {
-	struct delivery delivery = { &((struct archive *)sink)->options, payload, "", NULL };
+	const struct parcel *parcel = batch->parcels[0];
+	struct delivery delivery = { &((struct archive *)sink)->options, &parcel->bytes, "", NULL };
 
 	(void)outbox;
-	archive_name(delivery.name, time_ns);
+	archive_name(delivery.name, parcel->time_ns);
 	apart_call(store, &delivery, &(pid_t){ 0 });
 	return (struct attempt){ .error = delivery.error, .max_attempts = MAX_ATTEMPTS };
 }
@@ -134,7 +134,7 @@ struct error *archive_open(const struct archive_options *options, struct sink **
 	struct archive *archive = malloc(sizeof(*archive));
 	if (!archive)
 		return error_oom();
-	*archive = (struct archive){ { "dir", encode, deliver, free_archive }, *options };
+	*archive = (struct archive){ { "dir", encode, deliver, free_archive, NULL }, *options };
 	*out = &archive->sink;
 	return NULL;
 }

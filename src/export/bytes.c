@@ -1,5 +1,7 @@
 #include "export/bytes.h"
 
+#include "base/cursor.h"
+
 struct error *bytes_finish(struct bytes *bytes, FILE *stream, struct error *error)
 {
 	bool has_failed = ferror(stream);
@@ -19,6 +21,13 @@ struct error *bytes_from_profile(enum format format, const struct profile *profi
 	if (!stream)
 		return error_oom();
 	return bytes_finish(out, stream, format_write_profile(format, profile, options, stream));
+}
+
+size_t bytes_unzipped_size(const struct bytes *gzipped)
+{
+	struct cursor trailer = cursor_over(gzipped->data + gzipped->size - 4, 4);
+
+	return cursor_unsigned(&trailer, 4);
 }
 
 char *bytes_to_base64(const char *data, size_t size)

@@ -18,5 +18,8 @@ MUST_USE struct error *bytes_from_profile(enum format format, const struct profi
  * did, it frees the bytes and gives the error. */
 MUST_USE struct error *bytes_finish(struct bytes *bytes, FILE *stream, struct error *error);
 
+/* The size of what is in a gzip file of less than 4 GiB. */
+size_t bytes_unzipped_size(const struct bytes *gzipped);
+
 /* Base64 with padding. NULL without memory. */
 char *bytes_to_base64(const char *data, size_t size);

@@ -241,6 +241,7 @@ static bool list_headers(const struct client *client, struct curl_slist **header
 	}
 	/* The empty Expect spares a round trip before a large body. */
 	return add_header(client, headers, "Expect:", "") &&
+	       add_header(client, headers, "Content-Type: ", client->options.content_type) &&
 	       add_header(client, headers, "X-Scope-OrgID: ", client->options.tenant) &&
 	       add_header(client, headers,
 			  basic ? "Authorization: Basic " : "Authorization: Bearer ",
@@ -258,11 +259,12 @@ static const char *cure_for_code(CURLcode code)
 
 static struct error *explain(const struct client *client, CURLcode code)
 {
-	long sent = 0;
+	curl_off_t sent = 0;
 
 	if (code == CURLE_ABORTED_BY_CALLBACK)
 		return error_new(ETIMEDOUT, NULL, "the server did not answer before the shutdown");
-	client->call.curl_easy_getinfo(client->handle, CURLINFO_REQUEST_SIZE, &sent);
+	/* Only the body counts: a request to a proxy for a tunnel has none. */
+	client->call.curl_easy_getinfo(client->handle, CURLINFO_SIZE_UPLOAD_T, &sent);
 	return error_new(sent ? EIO : ENOTCONN, cure_for_code(code), "%s",
 			 *client->failure ? client->failure
 					  : client->call.curl_easy_strerror(code));
@@ -274,6 +276,7 @@ struct error *client_post(struct client *client, const struct bytes *body, struc
 	struct curl_slist *headers = NULL;
 	CURLcode code = CURLE_OUT_OF_MEMORY;
 	curl_off_t seconds = 0;
+	const char *type = NULL;
 
 	refresh_credentials(client);
 	client->reply_size = 0;
@@ -289,6 +292,8 @@ struct error *client_post(struct client *client, const struct bytes *body, struc
 
 	client->call.curl_easy_getinfo(client->handle, CURLINFO_RESPONSE_CODE, &reply->status);
 	client->call.curl_easy_getinfo(client->handle, CURLINFO_RETRY_AFTER, &seconds);
+	client->call.curl_easy_getinfo(client->handle, CURLINFO_CONTENT_TYPE, &type);
+	reply->content_type = type ?: "";
 	reply->retry_after_ns =
 		(uint64_t)MIN(MAX(seconds, 0), MAX_RETRY_AFTER_SECONDS) * NS_PER_SECOND;
 	client->reply[client->reply_size] = '\0';

@@ -9,7 +9,8 @@ struct client;
 /* All that the options point to must outlive the client. */
 struct client_options {
 	const char *url;
-	const char *path;           /* appended unless the URL ends with it */
+	const char *path; /* appended unless the URL ends with it */
+	const char *content_type;
 	const char *const *headers; /* ends with NULL */
 	const char *tenant;
 	const char *ca_file;
@@ -21,7 +22,8 @@ struct client_options {
 struct reply {
 	long status;
 	uint64_t retry_after_ns;
-	struct bytes body; /* its start, with a NUL after it; lasts until the next request */
+	const char *content_type; /* may be empty; lasts as the body does */
+	struct bytes body;        /* its start, with a NUL after it; lasts until the next request */
 };
 
 MUST_USE struct error *client_open(const struct client_options *options, struct client **out);

@@ -15,10 +15,10 @@
 #define JOIN_GRACE_NS (2 * NS_PER_SECOND)
 
 struct payload {
+	struct parcel parcel; /* first, so that a batch leads back to its payloads */
 	STAILQ_ENTRY(payload) link;
-	struct bytes bytes;
-	int64_t time_ns;
 	unsigned int attempts;
+	size_t max_batch; /* of a batch that it begins */
 };
 
 struct outbox {
@@ -46,7 +46,7 @@ struct outbox {
 static void settle(struct outbox *outbox, struct payload *payload, enum outcome outcome)
 {
 	outbox->status.outcomes[outcome]++;
-	free(payload->bytes.data);
+	free(payload->parcel.bytes.data);
 	free(payload);
 }
 
@@ -55,21 +55,53 @@ static struct payload *take_oldest(struct outbox *outbox)
 	struct payload *payload = STAILQ_FIRST(&outbox->queue);
 
 	STAILQ_REMOVE_HEAD(&outbox->queue, link);
-	outbox->status.queued_bytes -= payload->bytes.size;
+	outbox->status.queued_bytes -= payload->parcel.bytes.size;
 	return payload;
 }
 
 /* The newest stays, however large it is. */
-static void count_in(struct outbox *outbox, const struct payload *payload)
+static void drop_excess(struct outbox *outbox)
 {
-	outbox->status.queued_bytes += payload->bytes.size;
 	while (outbox->status.queued_bytes > outbox->max_bytes &&
 	       STAILQ_NEXT(STAILQ_FIRST(&outbox->queue), link))
 		settle(outbox, take_oldest(outbox), OUTCOME_DROPPED);
 }
 
-/* NULL once the last flush is over. */
-static struct payload *await_turn(struct outbox *outbox)
+static struct payload *payload_at(const struct batch *batch, size_t index)
+{
+	return (struct payload *)batch->parcels[index];
+}
+
+static void take_batch(struct outbox *outbox, struct batch *batch)
+{
+	const struct sink *sink = outbox->sink;
+	size_t max_count = sink->admits ? STAILQ_FIRST(&outbox->queue)->max_batch : 1;
+
+	batch->count = batch->weight = 0;
+	do {
+		struct parcel *parcel = &take_oldest(outbox)->parcel;
+
+		batch->parcels[batch->count++] = parcel;
+		batch->weight += parcel->weight;
+	} while (batch->count < max_count && !STAILQ_EMPTY(&outbox->queue) &&
+		 sink->admits(sink, batch, &STAILQ_FIRST(&outbox->queue)->parcel));
+}
+
+/* Returns a batch to the queue, less its parcels before `first`. */
+static void put_back(struct outbox *outbox, const struct batch *batch, size_t first)
+{
+	for (size_t i = batch->count; i-- > first;) {
+		struct payload *payload = payload_at(batch, i);
+
+		STAILQ_INSERT_HEAD(&outbox->queue, payload, link);
+		outbox->status.queued_bytes += payload->parcel.bytes.size;
+		outbox->status.retries++;
+	}
+	drop_excess(outbox);
+}
+
+/* False once the last flush is over. */
+static bool await_turn(struct outbox *outbox)
 {
 	for (;;) {
 		uint64_t now = monotonic_ns();
@@ -78,15 +110,21 @@ static struct payload *await_turn(struct outbox *outbox)
 
 		if (outbox->deadline &&
 		    (is_empty || MAX(now, outbox->resume_at) >= outbox->deadline))
-			return NULL;
+			return false;
 		if (is_empty)
 			pthread_cond_wait(&outbox->changed, &outbox->lock);
 		else if (now < outbox->resume_at)
 			pthread_cond_clockwait(&outbox->changed, &outbox->lock, CLOCK_MONOTONIC,
 					       &resume_at);
 		else
-			return take_oldest(outbox);
+			return true;
 	}
+}
+
+static void leave_alone(struct outbox *outbox, uint64_t span_ns)
+{
+	outbox->unwelcome_until = monotonic_ns() + MIN(span_ns, MAX_RETRY_AFTER_NS);
+	outbox->resume_at = outbox->unwelcome_until;
 }
 
 /* The clock's lowest digits are random enough to keep a fleet from retrying in step. */
@@ -96,27 +134,48 @@ static void back_off(struct outbox *outbox, uint64_t retry_after_ns)
 	uint64_t span = MIN(outbox->backoff_ns * 2 ?: FIRST_BACKOFF_NS, MAX_BACKOFF_NS);
 
 	outbox->backoff_ns = span;
-	outbox->unwelcome_until = now + MIN(retry_after_ns, MAX_RETRY_AFTER_NS);
-	outbox->resume_at =
-		MAX(now + span / 2 + now % 1000 * (span / 2000), outbox->unwelcome_until);
+	leave_alone(outbox, retry_after_ns);
+	outbox->resume_at = MAX(now + span / 2 + now % 1000 * (span / 2000), outbox->resume_at);
 }
 
-static void conclude(struct outbox *outbox, struct payload *payload, const struct attempt *attempt)
+/* The batch goes again in two halves. */
+static void split(struct outbox *outbox, const struct batch *batch)
 {
+	size_t half = batch->count / 2;
+
+	for (size_t i = 0; i < batch->count; i++)
+		payload_at(batch, i)->max_batch = (i < half ? half : batch->count) - i;
+	put_back(outbox, batch, 0);
+}
+
+/* Only the first parcel pays for the attempt, or an outage would cost whole batches at a time. */
+static void retry(struct outbox *outbox, const struct batch *batch, const struct attempt *attempt)
+{
+	struct payload *first = payload_at(batch, 0);
+	bool is_spent =
+		attempt->max_attempts != ANY_ATTEMPTS && ++first->attempts >= attempt->max_attempts;
+
+	back_off(outbox, attempt->retry_after_ns);
+	if (is_spent)
+		settle(outbox, first, OUTCOME_FAILED);
+	put_back(outbox, batch, is_spent);
+}
+
+static void conclude(struct outbox *outbox, const struct batch *batch,
+		     const struct attempt *attempt)
+{
+	size_t taken = attempt->error ? attempt->taken : batch->count;
+
 	if (!attempt->error) {
 		outbox->backoff_ns = 0;
-		settle(outbox, payload, OUTCOME_DELIVERED);
+		leave_alone(outbox, attempt->retry_after_ns);
+	} else if (attempt->max_attempts > 1) {
+		retry(outbox, batch, attempt);
 		return;
 	}
-	if (attempt->max_attempts > 1)
-		back_off(outbox, attempt->retry_after_ns);
-	if (++payload->attempts >= attempt->max_attempts) {
-		settle(outbox, payload, OUTCOME_FAILED);
-		return;
-	}
-	outbox->status.retries++;
-	STAILQ_INSERT_HEAD(&outbox->queue, payload, link);
-	count_in(outbox, payload);
+	for (size_t i = 0; i < batch->count; i++)
+		settle(outbox, payload_at(batch, i),
+		       i < taken ? OUTCOME_DELIVERED : OUTCOME_FAILED);
 }
 
 static void report(struct outbox *outbox, const struct error *error)
@@ -137,18 +196,23 @@ static void report(struct outbox *outbox, const struct error *error)
 static void *run(void *context)
 {
 	struct outbox *outbox = context;
-	struct payload *payload;
+	struct batch batch;
 
 	pthread_mutex_lock(&outbox->lock);
-	while ((payload = await_turn(outbox))) {
+	while (await_turn(outbox)) {
+		take_batch(outbox, &batch);
 		pthread_mutex_unlock(&outbox->lock);
 
-		struct attempt attempt = outbox->sink->deliver(outbox->sink, &payload->bytes,
-							       payload->time_ns, outbox);
-		report(outbox, attempt.error);
+		struct attempt attempt = outbox->sink->deliver(outbox->sink, &batch, outbox);
+		bool is_split = attempt.should_split && batch.count > 1;
+		if (!is_split)
+			report(outbox, attempt.error);
 
 		pthread_mutex_lock(&outbox->lock);
-		conclude(outbox, payload, &attempt);
+		if (is_split)
+			split(outbox, &batch);
+		else
+			conclude(outbox, &batch, &attempt);
 		error_free(attempt.error);
 	}
 	while (!STAILQ_EMPTY(&outbox->queue))
@@ -187,29 +251,32 @@ void outbox_add_profile(struct outbox *outbox, const struct profile *profile)
 {
 	struct error *error = outbox->sink->encode(outbox->sink, profile, outbox);
 
-	if (!error)
-		return;
-	log_warning(outbox->logger, "%s: cannot encode a profile: %s", outbox->sink->name,
-		    error->cause);
-	error_free(error);
+	if (error)
+		log_warning(outbox->logger, "%s: cannot encode a profile: %s", outbox->sink->name,
+			    error->cause);
 	pthread_mutex_lock(&outbox->lock);
-	outbox->status.outcomes[OUTCOME_DROPPED]++;
+	outbox->status.outcomes[OUTCOME_DROPPED] += error != NULL;
+	pthread_cond_signal(&outbox->changed);
 	pthread_mutex_unlock(&outbox->lock);
+	error_free(error);
 }
 
-struct error *outbox_post(struct outbox *outbox, struct bytes payload, int64_t time_ns)
+struct error *outbox_post(struct outbox *outbox, struct parcel parcel)
 {
-	struct payload *entry = malloc(sizeof(*entry));
+	struct payload *payload = malloc(sizeof(*payload));
 
-	if (!entry) {
-		free(payload.data);
+	if (!payload) {
+		free(parcel.bytes.data);
 		return error_oom();
 	}
-	*entry = (struct payload){ .bytes = payload, .time_ns = time_ns };
+	*payload = (struct payload){ parcel, .max_batch = MAX_BATCH };
 	pthread_mutex_lock(&outbox->lock);
-	STAILQ_INSERT_TAIL(&outbox->queue, entry, link);
-	count_in(outbox, entry);
-	pthread_cond_signal(&outbox->changed);
+	STAILQ_INSERT_TAIL(&outbox->queue, payload, link);
+	outbox->status.queued_bytes += parcel.bytes.size;
+	drop_excess(outbox);
+	/* While there is room, the thread sleeps until it can batch the whole interval. */
+	if (outbox->status.queued_bytes > outbox->max_bytes / 2)
+		pthread_cond_signal(&outbox->changed);
 	pthread_mutex_unlock(&outbox->lock);
 	return NULL;
 }

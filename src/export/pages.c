@@ -6,6 +6,7 @@
 #include "base/number.h"
 #include "export/metrics.h"
 #include "export/request_query.h"
+#include "export/scrape.h"
 #include "profile/labels.h"
 #include "profile/query.h"
 
@@ -76,13 +77,16 @@ static struct error *send_profile(struct pages *pages, const struct request *req
 	struct profile *profile = NULL;
 	struct query query = { 0 };
 	struct error *error = read_process(request, &query) ?: request_read_query(request, &query);
+	enum scrape_store store = SCRAPE_AS_IT_IS;
 
+	error = error ?: scrape_parse_store(request_parameter(request, SCRAPE_PARAMETER), &store);
 	if (++pages->open_requests > MAX_OPEN_REQUESTS && !error)
 		error = error_new(EBUSY, "try again later", "%d profiles are being served already",
 				  MAX_OPEN_REQUESTS);
 	writing.layout.grouping = query_grouping(&query) ?: shaping_layout(shaping).grouping;
 	error = error ?: take(pages, request, options, &profile);
 	error = error ?: profile_query(&profile, &query);
+	error = error ?: scrape_fit(&profile, store, &pages->naming);
 	error = error ?: bytes_from_profile(format, profile, &writing, &response->body);
 	profile_free(profile);
 	query_clear(&query);
@@ -159,7 +163,8 @@ static struct error *answer_health(void *context, const struct request *request,
 	return response_set_text(response, "ok\n");
 }
 
-static const char *const window_parameters[] = { "seconds", "pid", QUERY_PARAMETERS, NULL };
+static const char *const window_parameters[] = { "seconds", "pid", SCRAPE_PARAMETER,
+						 QUERY_PARAMETERS, NULL };
 static const char *const front_parameters[] = { QUERY_PARAMETERS, NULL };
 
 const struct route page_routes[] = {

@@ -9,6 +9,7 @@
 #include "export/outbox.h"
 #include "export/server.h"
 #include "profile/history.h"
+#include "profile/service.h"
 
 /* One of each kind of store, and a directory. */
 #define MAX_DESTINATIONS 4
@@ -16,6 +17,7 @@
 /* What the server's pages are made from. */
 struct pages {
 	struct feed *feed;
+	struct service_naming naming;
 	struct history recent; /* what the front page shows */
 	pthread_mutex_t recent_lock;
 	struct outbox *outboxes[MAX_DESTINATIONS];

@@ -1,10 +1,14 @@
-/* OTLP's tables start with an empty entry, so a profile's ids serve as indices into them. */
+/* The series of a request share one dictionary, so their stacks are first gathered in one profile.
+ * OTLP's tables start with an empty entry, so that profile's ids serve as indices into them. */
 
 #include <libdeflate.h>
 #include <otlp.pb-c.h>
 
 #include "export/protocol.h"
 #include "format/pprof/arena.h"
+#include "format/readers.h"
+#include "profile/labels.h"
+#include "profile/transfer.h"
 
 #define GZIP_LEVEL 1
 
@@ -16,7 +20,7 @@ struct attribute {
 
 /* Once memory has run out the tables are unfinished, and `has_failed` keeps them from use. */
 struct builder {
-	const struct profile *profile;
+	struct profile *profile;
 	struct arena arena;
 	struct pool strings;
 	struct pool attributes; /* of struct attribute; the first is a zeroed one */
@@ -107,11 +111,18 @@ static Otlp__Value *new_value(struct builder *builder, const char *text, int64_t
 static const char *conventional_key(const char *key)
 {
 	static const char *const names[][2] = {
-		{ LABEL_PID, "process.pid" },        { LABEL_TID, "thread.id" },
-		{ LABEL_THREAD, "thread.name" },     { LABEL_PROCESS, "process.executable.name" },
-		{ LABEL_CONTAINER, "container.id" }, { LABEL_POD, "k8s.pod.uid" },
-		{ LABEL_UNIT, "systemd.unit" },      { LABEL_NAMESPACE, "k8s.namespace.name" },
-		{ LABEL_POD_NAME, "k8s.pod.name" },  { LABEL_CONTAINER_NAME, "container.name" },
+		{ LABEL_PID, "process.pid" },
+		{ LABEL_TID, "thread.id" },
+		{ LABEL_THREAD, "thread.name" },
+		{ LABEL_PROCESS, "process.executable.name" },
+		{ LABEL_CONTAINER, "container.id" },
+		{ LABEL_POD, "k8s.pod.uid" },
+		{ LABEL_UNIT, "systemd.unit" },
+		{ LABEL_NAMESPACE, "k8s.namespace.name" },
+		{ LABEL_POD_NAME, "k8s.pod.name" },
+		{ LABEL_CONTAINER_NAME, "container.name" },
+		{ LABEL_SERVICE_NAME, "service.name" },
+		{ LABEL_PROFILE_NAME, NULL },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
@@ -234,16 +245,22 @@ static void add_interned(struct builder *builder)
 	}
 }
 
-static void fill_sample(struct builder *builder, Otlp__Sample *wire, struct profile_sample *sample,
-			size_t type)
+static void fill_sample(struct builder *builder, struct transfer *transfer, Otlp__Sample *wire,
+			const struct profile_sample *sample, size_t type)
 {
 	const struct profile *profile = builder->profile;
-	const struct profile_label *labels =
-		profile_labels(profile, sample->labels, &wire->n_attributes);
+	uint32_t stack = transfer_stack(transfer, sample->stack);
+	uint32_t set = transfer_labels(transfer, sample->labels);
 
-	wire->stack = intern(builder, &builder->stacks, &sample->stack, sizeof(sample->stack));
-	wire->values = &sample->values[type];
-	wire->n_values = 1;
+	wire->values = allocate(builder, sizeof(*wire->values));
+	if (!wire->values || !set) {
+		builder->has_failed = true;
+		return;
+	}
+	wire->values[wire->n_values++] = sample->values[type];
+	wire->stack = intern(builder, &builder->stacks, &stack, sizeof(stack));
+
+	const struct profile_label *labels = profile_labels(profile, set, &wire->n_attributes);
 	wire->attributes = allocate(builder, wire->n_attributes * sizeof(int32_t));
 	for (size_t i = 0; wire->attributes && i < wire->n_attributes; i++)
 		wire->attributes[i] = intern_attribute(
@@ -252,124 +269,172 @@ static void fill_sample(struct builder *builder, Otlp__Sample *wire, struct prof
 			labels[i].number);
 }
 
-static Otlp__ValueType *new_type(struct builder *builder, struct profile_value_type type)
+static Otlp__ValueType *new_type(struct builder *builder, const struct profile *part,
+				 struct profile_value_type type)
 {
 	Otlp__ValueType *wire = allocate(builder, sizeof(*wire));
 
 	if (wire) {
 		otlp__value_type__init(wire);
-		wire->type = copy_string(builder, type.type);
-		wire->unit = copy_string(builder, type.unit);
+		wire->type = intern_text(builder, profile_string(part, type.type));
+		wire->unit = intern_text(builder, profile_string(part, type.unit));
 	}
 	return wire;
 }
 
-static bool is_type(const struct profile *profile, size_t type, const char *name)
+/* A profile here has one sample type. Receivers know CPU time as a count of samples with a period.
+ */
+static size_t count_profiles(const struct profile *profile)
 {
-	return equals(profile_string(profile, profile->sample_types.items[type].type), name);
+	const char *first = profile_string(profile, profile->sample_types.items[0].type);
+
+	return equals(first, "samples") ? 1 : profile->sample_types.count;
 }
 
-/* Receivers know CPU time as a count of samples with a period, and off-CPU time without one. */
-static void add_profiles(struct builder *builder, Otlp__ScopeProfiles *scope)
+static void add_profiles(struct builder *builder, struct transfer *transfer,
+			 Otlp__ScopeProfiles *scope)
 {
-	const struct profile *profile = builder->profile;
-	size_t count = is_type(profile, 0, "samples") ? 1 : profile->sample_types.count;
+	const struct profile *part = transfer->from;
 
-	if (!MAKE_ROOM(builder, scope, profiles, profile, count))
+	if (!MAKE_ROOM(builder, scope, profiles, profile, count_profiles(part)))
 		return;
-	for (size_t type = 0; type < count; type++) {
+	for (size_t type = 0; type < scope->n_profiles; type++) {
 		Otlp__Profile *wire = scope->profiles[type];
 		size_t next = 0;
 
-		wire->sample_type = new_type(builder, profile->sample_types.items[type]);
-		wire->time_unix_nano = (uint64_t)profile->time_ns;
-		wire->duration_nano = (uint64_t)profile->duration_ns;
-		if (!is_type(profile, type, "off_cpu")) {
-			wire->period_type = new_type(builder, profile->period_type);
-			wire->period = profile->period;
-		}
-		if (!MAKE_ROOM(builder, wire, samples, sample, table_count(&profile->samples)))
+		wire->sample_type = new_type(builder, part, part->sample_types.items[type]);
+		wire->time_unix_nano = (uint64_t)part->time_ns;
+		wire->duration_nano = (uint64_t)part->duration_ns;
+		wire->period_type = new_type(builder, part, part->period_type);
+		wire->period = part->period;
+		if (!MAKE_ROOM(builder, wire, samples, sample, table_count(&part->samples)))
 			return;
-		table_for_each(struct profile_sample, sample, &profile->samples)
-			fill_sample(builder, wire->samples[next++], sample, type);
+		table_for_each(struct profile_sample, sample, &part->samples)
+			fill_sample(builder, transfer, wire->samples[next++], sample, type);
 	}
 }
 
-static void add_pair(struct builder *builder, Otlp__Resource *resource, const char *key,
-		     const char *text)
+/* Mappings that differ only in what OTLP has no room for must become one entry. */
+static void gather_mappings(struct transfer *transfer)
 {
-	if (!*text)
-		return;
+	for (uint32_t id = 1; id <= pool_count(&transfer->from->mappings); id++) {
+		struct profile_mapping mapping = *profile_mapping(transfer->from, id);
 
-	Otlp__KeyValue *pair = resource->attributes[resource->n_attributes++];
-	pair->key = (char *)key;
-	pair->value = new_value(builder, text, 0);
+		mapping.flags = mapping.roles = 0;
+		mapping.file = transfer_string(transfer, mapping.file);
+		mapping.build_id = transfer_string(transfer, mapping.build_id);
+		transfer->mappings[id] = profile_intern_mapping(transfer->to, &mapping);
+	}
 }
 
-static void describe(struct builder *builder, Otlp__Resource *resource,
-		     const struct shipment *shipment)
+static struct error *read_pprof(const struct bytes *pprof, struct profile *part)
 {
-	resource->attributes = new_messages(builder, &otlp__key_value__descriptor,
-					    1 + WORKLOAD_LABEL_COUNT + shipment->labels->count);
-	if (!resource->attributes)
-		return;
-	add_pair(builder, resource, "service.name", shipment->series->service);
-	for (enum workload_label i = 0; i < WORKLOAD_LABEL_COUNT; i++)
-		add_pair(builder, resource, conventional_key(workload_label_key(i)),
-			 shipment->series->workload[i]);
-	vector_for_each(label, shipment->labels)
-		add_pair(builder, resource, label->name, label->value);
+	size_t size = bytes_unzipped_size(pprof);
+	AUTO_FREE char *message = malloc(size);
+	struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
+	bool is_read = part && message && decompressor &&
+		       libdeflate_gzip_decompress(decompressor, pprof->data, pprof->size, message,
+						  size, NULL) == LIBDEFLATE_SUCCESS;
+
+	libdeflate_free_decompressor(decompressor);
+	return is_read ? pprof_read(part, message, size) : error_oom();
 }
 
-static struct error *pack(const Otlp__Request *request, struct bytes *body, size_t *size)
+static struct error *add_samples(struct builder *builder, const struct bytes *pprof,
+				 Otlp__ScopeProfiles *scope)
 {
-	*size = otlp__request__get_packed_size(request);
+	struct transfer transfer = { 0 };
+	struct profile *part = profile_new_blank();
+	struct error *error =
+		read_pprof(pprof, part) ?: transfer_init(&transfer, builder->profile, part);
 
-	size_t room = libdeflate_gzip_compress_bound(NULL, *size);
-	AUTO_FREE uint8_t *packed = malloc(*size);
+	if (!error) {
+		gather_mappings(&transfer);
+		add_profiles(builder, &transfer, scope);
+	}
+	transfer_clear(&transfer);
+	profile_free(part);
+	return error ?: profile_check(builder->profile);
+}
+
+/* In a pod, container.name would be the runtime's name for it, which is not the manifest's. */
+static const char *resource_key(const struct shipment *shipment, const char *name)
+{
+	if (!equals(name, conventional_key(LABEL_CONTAINER_NAME)))
+		return name;
+	for (size_t i = 0; i < shipment->label_count; i++) {
+		if (equals(shipment->labels[i].name, conventional_key(LABEL_POD_NAME)))
+			return "k8s.container.name";
+	}
+	return name;
+}
+
+static struct error *add_shipment(struct builder *builder, const struct shipment *shipment,
+				  Otlp__ResourceProfiles *wire)
+{
+	Otlp__Resource *resource = wire->resource = allocate(builder, sizeof(*resource));
+	Otlp__Scope *scope = allocate(builder, sizeof(*scope));
+
+	if (!resource || !scope || !MAKE_ROOM(builder, wire, scope_profiles, scope_profiles, 1))
+		return error_oom();
+	otlp__resource__init(resource);
+	if (!MAKE_ROOM(builder, resource, attributes, key_value, shipment->label_count))
+		return error_oom();
+	for (size_t i = 0; i < shipment->label_count; i++) {
+		resource->attributes[i]->key =
+			(char *)resource_key(shipment, shipment->labels[i].name);
+		resource->attributes[i]->value = new_value(builder, shipment->labels[i].value, 0);
+	}
+	otlp__scope__init(scope);
+	scope->name = (char *)"stacktap";
+	scope->version = (char *)STACKTAP_VERSION;
+	wire->scope_profiles[0]->scope = scope;
+	return add_samples(builder, &shipment->pprof, wire->scope_profiles[0]);
+}
+
+static struct error *pack(const Otlp__Request *request, struct bytes *body)
+{
+	size_t size = otlp__request__get_packed_size(request);
+	size_t room = libdeflate_gzip_compress_bound(NULL, size);
+	AUTO_FREE uint8_t *packed = malloc(size);
 	AUTO_FREE char *gzipped = malloc(room);
 	struct libdeflate_compressor *compressor =
 		packed && gzipped ? libdeflate_alloc_compressor(GZIP_LEVEL) : NULL;
 	if (!compressor)
 		return error_oom();
 	otlp__request__pack(request, packed);
-	body->size = libdeflate_gzip_compress(compressor, packed, *size, gzipped, room);
+	body->size = libdeflate_gzip_compress(compressor, packed, size, gzipped, room);
 	libdeflate_free_compressor(compressor);
-	/* It may wait in a queue that is measured by size. */
-	body->data = realloc(gzipped, body->size) ?: gzipped;
-	gzipped = NULL;
+	body->data = TAKE(gzipped);
 	return NULL;
 }
 
-static struct error *encode(const struct shipment *shipment, struct bytes *body, size_t *size)
+static struct error *build(struct builder *builder, const struct shipment *shipments, size_t count,
+			   struct bytes *body)
 {
-	struct builder builder = { shipment->profile, .dictionary = OTLP__DICTIONARY__INIT };
 	Otlp__Request request = OTLP__REQUEST__INIT;
-	Otlp__ResourceProfiles by_resource = OTLP__RESOURCE_PROFILES__INIT;
-	Otlp__ScopeProfiles by_scope = OTLP__SCOPE_PROFILES__INIT;
-	Otlp__Resource resource = OTLP__RESOURCE__INIT;
-	Otlp__Scope scope = OTLP__SCOPE__INIT;
 
-	intern_attribute(&builder, "", NULL, 0);
-	intern(&builder, &builder.stacks, &(uint32_t){ 0 }, sizeof(uint32_t));
-	describe(&builder, &resource, shipment);
-	add_profiles(&builder, &by_scope);
-	add_mappings(&builder);
-	add_functions(&builder);
-	add_locations(&builder);
-	add_interned(&builder);
+	intern_attribute(builder, "", NULL, 0);
+	intern(builder, &builder->stacks, &(uint32_t){ 0 }, sizeof(uint32_t));
+	if (!builder->profile ||
+	    !MAKE_ROOM(builder, &request, resource_profiles, resource_profiles, count))
+		return error_oom();
+	for (size_t i = 0; i < count; i++)
+		TRY(add_shipment(builder, &shipments[i], request.resource_profiles[i]));
+	add_mappings(builder);
+	add_functions(builder);
+	add_locations(builder);
+	add_interned(builder);
+	request.dictionary = &builder->dictionary;
+	return builder->has_failed ? error_oom() : pack(&request, body);
+}
 
-	scope.name = (char *)"stacktap";
-	scope.version = (char *)STACKTAP_VERSION;
-	by_scope.scope = &scope;
-	by_resource.resource = &resource;
-	by_resource.scope_profiles = (Otlp__ScopeProfiles *[]){ &by_scope };
-	by_resource.n_scope_profiles = 1;
-	request.resource_profiles = (Otlp__ResourceProfiles *[]){ &by_resource };
-	request.n_resource_profiles = 1;
-	request.dictionary = &builder.dictionary;
+static struct error *encode(const struct shipment *shipments, size_t count, struct bytes *body)
+{
+	struct builder builder = { profile_new_blank(), .dictionary = OTLP__DICTIONARY__INIT };
+	struct error *error = build(&builder, shipments, count, body);
 
-	struct error *error = builder.has_failed ? error_oom() : pack(&request, body, size);
+	profile_free(builder.profile);
 	arena_clear(&builder.arena);
 	pool_clear(&builder.strings);
 	pool_clear(&builder.attributes);
@@ -377,37 +442,42 @@ static struct error *encode(const struct shipment *shipment, struct bytes *body,
 	return error;
 }
 
-static char *read_complaint(const struct bytes *reply, bool is_success)
+static struct receipt read_reply(const struct bytes *body, bool is_success)
 {
-	const uint8_t *bytes = (const uint8_t *)reply->data;
-	char *complaint = NULL;
+	const uint8_t *bytes = (const uint8_t *)body->data;
+	struct receipt receipt = { 0 };
 
 	if (is_success) {
-		Otlp__Response *response = otlp__response__unpack(NULL, reply->size, bytes);
+		Otlp__Response *response = otlp__response__unpack(NULL, body->size, bytes);
 
-		if (response && response->partial_success &&
-		    response->partial_success->rejected_profiles)
-			complaint = strdup(response->partial_success->error_message);
+		receipt.is_genuine = response != NULL;
+		if (response && response->partial_success) {
+			receipt.rejected = response->partial_success->rejected_profiles;
+			receipt.complaint = strdup(response->partial_success->error_message);
+		}
 		protobuf_c_message_free_unpacked((ProtobufCMessage *)response, NULL);
 	} else {
-		Otlp__Status *status = otlp__status__unpack(NULL, reply->size, bytes);
+		Otlp__Status *status = otlp__status__unpack(NULL, body->size, bytes);
 
 		if (status && *status->message)
-			complaint = strdup(status->message);
+			receipt.complaint = strdup(status->message);
 		protobuf_c_message_free_unpacked((ProtobufCMessage *)status, NULL);
 	}
-	return complaint;
+	return receipt;
 }
 
 const struct protocol otlp_protocol = {
 	.name = "otlp",
 	.path = "/v1development/profiles",
-	.headers = (const char *const[]){ "Content-Type: application/x-protobuf",
-					  "Content-Encoding: gzip", NULL },
-	/* The receiver may be Pyroscope, so this keeps to its limits on size. */
-	.max_samples = 16000,
-	.max_bytes = 1 << 20,
-	.keeps_threads = true,
+	.content_type = "application/x-protobuf",
+	.headers = (const char *const[]){ "Content-Encoding: gzip", NULL },
+	.max_samples = PYROSCOPE_MAX_SAMPLES,
+	.max_depth = PYROSCOPE_MAX_DEPTH,
+	.max_bytes = PYROSCOPE_MAX_BYTES,
+	.bytes_per_second = PYROSCOPE_BYTES_PER_SECOND,
+	.types_by_period = true,
+	.label_name = conventional_key,
+	.count_profiles = count_profiles,
 	.encode = encode,
-	.read_complaint = read_complaint,
+	.read_reply = read_reply,
 };

@@ -1,94 +1,36 @@
 #include "export/push.h"
 
 #include <errno.h>
-#include <limits.h>
+#include <strings.h>
 
 #include "base/clock.h"
+#include "export/batching.h"
 
 #define MAX_ATTEMPTS 10
 /* An internal error may be the server's answer to this very profile, which holds up the rest. */
 #define MAX_ATTEMPTS_AFTER_ERROR 3
 #define MAX_SHOWN_COMPLAINT 300
+#define MAX_SHOWN_TYPE 60
 
 struct push {
 	struct sink sink;
-	struct push_options options;
+	struct packing packing;
 	struct client *client;
+	struct batching batching;
 };
-
-/* One series on its way into requests. */
-struct packer {
-	const struct push_options *options;
-	const struct profile *profile;
-	const struct series *series;
-	struct outbox *outbox;
-	int64_t part_count;
-};
-
-static bool drops_label(const void *context, const char *key)
-{
-	const struct packer *packer = context;
-
-	if (label_is_of_workload(key))
-		return true;
-	if (packer->options->protocol->keeps_threads || equals(key, LABEL_STATE))
-		return false;
-	return !equals(key, LABEL_PROCESS) || packer->series->is_named_by_process;
-}
-
-/* Leaves `body` empty if the samples are too much for one request. */
-static struct error *encode_part(const struct packer *packer, const struct sample_ref *samples,
-				 size_t count, struct bytes *body)
-{
-	const struct protocol *protocol = packer->options->protocol;
-	struct subset_rules rules = { drops_label, packer, protocol->max_depth };
-	struct error *error = NULL;
-	struct profile *part;
-	size_t size = 0;
-
-	TRY(subset_make(packer->profile, samples, count, &rules, &part));
-	/* A store may take two profiles of one series and one millisecond for copies. */
-	part->time_ns += packer->part_count * (int64_t)NS_PER_MS;
-	if (table_count(&part->samples) <= protocol->max_samples)
-		error = protocol->encode(
-			&(struct shipment){ part, packer->series, packer->options->labels }, body,
-			&size);
-	profile_free(part);
-	if (!error && size > protocol->max_bytes && count > 1)
-		free(TAKE(body->data));
-	return error;
-}
-
-static struct error *post_samples(struct packer *packer, const struct sample_ref *samples,
-				  size_t count)
-{
-	struct bytes body = { 0 };
-
-	TRY(encode_part(packer, samples, count, &body));
-	if (!body.data) {
-		TRY(post_samples(packer, samples, count / 2));
-		return post_samples(packer, samples + count / 2, count - count / 2);
-	}
-	packer->part_count++;
-	return outbox_post(packer->outbox, body, packer->profile->time_ns);
-}
 
 static struct error *encode(const struct sink *sink, const struct profile *profile,
 			    struct outbox *outbox)
 {
-	const struct push_options *options = &((const struct push *)sink)->options;
-	series_list list = { 0 };
-	struct error *error = series_sort(profile, &options->naming, &list);
+	return packing_post(&((const struct push *)sink)->packing, profile, outbox);
+}
 
-	vector_for_each(series, &list) {
-		struct packer packer = { options, profile, series, outbox, 0 };
+static bool admits(const struct sink *sink, const struct batch *batch, const struct parcel *next)
+{
+	const struct push *push = (const struct push *)sink;
 
-		error = error
-				?: post_samples(&packer, series->samples.items,
-						series->samples.count);
-	}
-	series_clear(&list);
-	return error;
+	return batch->weight + next->weight <= push->packing.protocol->max_bytes &&
+	       batching_admits(&push->batching, batch, next);
 }
 
 static unsigned int attempts_for(const struct protocol *protocol, long status)
@@ -100,6 +42,12 @@ static unsigned int attempts_for(const struct protocol *protocol, long status)
 	return 1;
 }
 
+/* Whether one profile can be the cause of this status for all the others of its request. */
+static bool is_about_content(long status)
+{
+	return status == 400 || status == 500;
+}
+
 static const char *cure_for(long status)
 {
 	if (status == 401 || status == 403)
@@ -107,61 +55,153 @@ static const char *cure_for(long status)
 	return status / 100 == 3 || status == 404 || status == 405 ? "check the URL" : NULL;
 }
 
-static struct attempt judge(const struct push *push, const struct reply *reply)
+static const char *fit_to_show(const struct push *push, const char *text)
 {
-	const struct protocol *protocol = push->options.protocol;
-	bool is_success = reply->status / 100 == 2;
-	AUTO_FREE char *complaint = protocol->read_complaint
-					    ? protocol->read_complaint(&reply->body, is_success)
-					    : NULL;
-
-	if (is_success && !complaint)
-		return (struct attempt){ 0 };
-
-	const char *text = complaint ?: reply->body.data;
-	if (client_is_echoed(push->client, text))
-		text = "(its reply repeats the credentials)";
-	return (struct attempt){
-		error_new(EIO, cure_for(reply->status),
-			  "the server refused a profile with status %ld%s%.*s", reply->status,
-			  *text ? ": " : "", (int)MIN(strcspn(text, "\r\n"), MAX_SHOWN_COMPLAINT),
-			  text),
-		attempts_for(protocol, reply->status),
-		reply->retry_after_ns,
-	};
+	return client_is_echoed(push->client, text) ? "(its reply repeats the credentials)" : text;
 }
 
-static struct attempt deliver(struct sink *sink, const struct bytes *payload, int64_t time_ns,
-			      struct outbox *outbox)
+/* Its parameters, such as a charset, do not matter. */
+static bool has_type(const struct reply *reply, const char *type)
+{
+	size_t length = strcspn(reply->content_type, "; \t");
+
+	return length == strlen(type) && strncasecmp(reply->content_type, type, length) == 0;
+}
+
+static struct error *explain_stranger(const struct push *push, const struct reply *reply)
+{
+	const char *cure =
+		"check that the URL is the store's own, not that of its UI or of a login "
+		"page, and that --push-auth gets past any proxy before it";
+	const char *what = has_type(reply, "text/html") ? "a web page"
+			   : *reply->content_type       ? fit_to_show(push, reply->content_type)
+							: "no content type";
+
+	return error_new(EPROTO, cure,
+			 "nothing was delivered: the server answered with status %ld and %.*s, "
+			 "which is not %s's reply",
+			 reply->status, MAX_SHOWN_TYPE, what, push->packing.protocol->name);
+}
+
+static struct error *explain_refusal(const struct push *push, const struct reply *reply,
+				     size_t count, const char *complaint)
+{
+	const struct protocol *protocol = push->packing.protocol;
+	const char *text = fit_to_show(push, complaint);
+	bool is_unclear = !protocol->is_all_or_nothing && is_about_content(reply->status);
+	char what[64] = "a profile";
+
+	if (count > 1)
+		snprintf(what, sizeof(what), "%s%zu profiles", is_unclear ? "some or all of " : "",
+			 count);
+	return error_new(EIO, cure_for(reply->status),
+			 "the server refused %s with status %ld%s%.*s", what, reply->status,
+			 *text ? ": " : "", (int)MIN(strcspn(text, "\r\n"), MAX_SHOWN_COMPLAINT),
+			 text);
+}
+
+/* Pyroscope stores what it can of a request, and then tells only of the first failure. So what it
+ * has refused for good is not sent again in parts, and none of it is known to be delivered. */
+static struct attempt judge(const struct push *push, const struct batch *batch,
+			    const struct reply *reply, const struct receipt *receipt)
+{
+	const struct protocol *protocol = push->packing.protocol;
+	long status = reply->status;
+
+	if (status / 100 != 2)
+		return (struct attempt){
+			explain_refusal(push, reply, batch->count,
+					receipt->complaint ?: reply->body.data),
+			attempts_for(protocol, status),
+			reply->retry_after_ns,
+			.should_split = status == 413 ||
+					(protocol->is_all_or_nothing && is_about_content(status)),
+		};
+	if (status != 200 || !has_type(reply, protocol->content_type) || !receipt->is_genuine)
+		return (struct attempt){ explain_stranger(push, reply), .max_attempts = 1 };
+	if (receipt->rejected <= 0)
+		return (struct attempt){ 0 };
+
+	size_t rejected = MIN((size_t)receipt->rejected, batch->count);
+	return (struct attempt){ explain_refusal(push, reply, rejected, receipt->complaint ?: ""),
+				 .max_attempts = 1, .taken = batch->count - rejected };
+}
+
+static struct error *encode_request(const struct protocol *protocol, const struct batch *batch,
+				    struct bytes *body)
+{
+	AUTO_FREE struct shipment *shipments = calloc(batch->count, sizeof(*shipments));
+
+	if (!shipments)
+		return error_oom();
+	for (size_t i = 0; i < batch->count; i++)
+		shipment_unpack(&batch->parcels[i]->bytes, &shipments[i]);
+	return protocol->encode(shipments, batch->count, body);
+}
+
+static struct attempt heed_reply(struct push *push, const struct batch *batch,
+				 const struct reply *reply, uint64_t elapsed_ns)
+{
+	const struct protocol *protocol = push->packing.protocol;
+	struct receipt receipt = protocol->read_reply(&reply->body, reply->status / 100 == 2);
+	struct attempt attempt = judge(push, batch, reply, &receipt);
+
+	if (attempt.max_attempts > 1)
+		batching_note_setback(&push->batching);
+	else
+		batching_note_answer(&push->batching, batch, elapsed_ns,
+				     attempt.error ? receipt.complaint ?: reply->body.data : NULL);
+	free(receipt.complaint);
+
+	/* A backlog must not run into the rate limit of a store that answers at once. */
+	if (!attempt.error && protocol->bytes_per_second) {
+		uint64_t due_ns = batch->weight * NS_PER_SECOND / protocol->bytes_per_second;
+
+		attempt.retry_after_ns = MAX(due_ns, elapsed_ns) - elapsed_ns;
+	}
+	return attempt;
+}
+
+static struct attempt deliver(struct sink *sink, const struct batch *batch, struct outbox *outbox)
 {
 	struct push *push = (struct push *)sink;
+	struct bytes body = { 0 };
 	struct reply reply;
-	struct error *error = client_post(push->client, payload, outbox, &reply);
+	struct error *error = encode_request(push->packing.protocol, batch, &body);
+	uint64_t began_at = monotonic_ns();
 
-	(void)time_ns;
+	error = error ?: client_post(push->client, &body, outbox, &reply);
+	free(body.data);
 	if (!error)
-		return judge(push, &reply);
-	/* If nothing was sent the profile is not to blame, and waits for as long as there is room.
-	 */
-	return (struct attempt){ error, error->code == ENOTCONN ? UINT_MAX : MAX_ATTEMPTS, 0 };
+		return heed_reply(push, batch, &reply, monotonic_ns() - began_at);
+	/* If nothing was sent no profile is to blame, and all wait for as long as there is room. */
+	if (error->code == ENOTCONN)
+		return (struct attempt){ error, .max_attempts = ANY_ATTEMPTS };
+	batching_note_setback(&push->batching);
+	return (struct attempt){ error, .max_attempts = MAX_ATTEMPTS };
 }
 
 static void free_push(struct sink *sink)
 {
-	client_free(((struct push *)sink)->client);
-	free(sink);
+	struct push *push = (struct push *)sink;
+
+	client_free(push->client);
+	batching_clear(&push->batching);
+	free(push);
 }
 
 struct error *push_open(const struct push_options *options, struct sink **out)
 {
-	const struct protocol *protocol = options->protocol;
+	const struct protocol *protocol = options->packing.protocol;
 	struct client_options client = options->client;
 	AUTO_FREE struct push *push = malloc(sizeof(*push));
 
 	if (!push)
 		return error_oom();
-	*push = (struct push){ { protocol->name, encode, deliver, free_push }, *options, NULL };
+	*push = (struct push){ { protocol->name, encode, deliver, free_push, admits },
+			       .packing = options->packing };
 	client.path = protocol->path;
+	client.content_type = protocol->content_type;
 	client.headers = protocol->headers;
 	TRY(client_open(&client, &push->client));
 	*out = &TAKE(push)->sink;

@@ -91,7 +91,7 @@ static bool join_lightest(series_list *list, const char *service)
 	}
 	for (enum workload_label i = 0; i < WORKLOAD_LABEL_COUNT; i++)
 		rest->workload[i] = "";
-	rest->is_named_by_process = true;
+	rest->is_joined = true;
 	free(rest->service);
 	rest->service = strdup(service ?: "other");
 	return rest->service != NULL;
@@ -116,6 +116,27 @@ void series_clear(series_list *list)
 	vector_for_each(series, list)
 		free_series(series);
 	vector_free(list);
+}
+
+bool series_keeps_label(const struct series *series, const char *key, const char *text)
+{
+	if (equals(key, LABEL_STATE))
+		return true;
+	if (series->is_joined)
+		return false;
+	/* What the service's name leaves out, as of kworker/3:1, tells threads apart. */
+	if (equals(key, LABEL_PROCESS))
+		return !series->is_named_by_process || equals(text, series->service);
+	return equals(key, LABEL_EXECUTABLE);
+}
+
+bool user_labels_have(const user_label_list *labels, const char *name)
+{
+	vector_for_each(label, labels) {
+		if (equals(name, label->name))
+			return true;
+	}
+	return false;
 }
 
 struct error *user_labels_check_value(const char *value)
@@ -144,10 +165,8 @@ static struct error *check_name(const user_label_list *labels, const char *name)
 		return error_new(EINVAL, "use --service", "stacktap sets %s itself", name);
 	if (label_is_reserved(name))
 		return error_new(EINVAL, "choose another name", "stacktap sets %s itself", name);
-	vector_for_each(label, labels) {
-		if (equals(name, label->name))
-			return error_new(EINVAL, "give it once", "%s is given twice", name);
-	}
+	if (user_labels_have(labels, name))
+		return error_new(EINVAL, "give it once", "%s is given twice", name);
 	return NULL;
 }
 

@@ -14,6 +14,7 @@ struct series {
 	char *service;
 	const char *workload[WORKLOAD_LABEL_COUNT]; /* texts of the profile; empty if absent */
 	bool is_named_by_process;
+	bool is_joined; /* it holds all that is past MAX_SERIES */
 	int64_t weight;
 	sample_list samples;
 };
@@ -26,6 +27,10 @@ MUST_USE struct error *series_sort(const struct profile *profile,
 
 void series_clear(series_list *list);
 
+/* Whether a store is to tell the series' samples apart by this label. Each value makes a series of
+ * its own there, so none is of a single process or thread. */
+bool series_keeps_label(const struct series *series, const char *key, const char *text);
+
 struct user_label {
 	char *name;
 	const char *value;
@@ -35,6 +40,8 @@ typedef VECTOR(struct user_label) user_label_list;
 
 /* Adds NAME=VALUE if every store would take it. `text` must outlive the list. */
 MUST_USE struct error *user_labels_add(user_label_list *labels, const char *text);
+
+bool user_labels_have(const user_label_list *labels, const char *name);
 
 /* Whether every store would take this as a label's value. */
 MUST_USE struct error *user_labels_check_value(const char *value);

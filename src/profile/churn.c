@@ -12,10 +12,11 @@
 static const char *const keys[CHURNING_LABEL_COUNT] = { LABEL_PID, LABEL_TID, LABEL_THREAD,
 							LABEL_TASK };
 
-static bool is_dropped(const void *context, const char *key)
+static bool is_dropped(const void *context, const char *key, const char *text)
 {
 	const struct churn *churn = context;
 
+	(void)text;
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
 		if (churn->labels[i].is_dropped && equals(key, keys[i]))
 			return true;

@@ -1,7 +1,5 @@
 #include "profile/subset.h"
 
-#include "profile/transfer.h"
-
 #define DEPTH_MARKER "[truncated: store depth]"
 
 /* The main executable is left out, since it may be that of another process. */
@@ -29,7 +27,7 @@ static void choose_main_mapping(struct profile *profile)
 	}
 }
 
-static uint32_t copy_stack(struct transfer *transfer, uint32_t id, size_t max_depth)
+uint32_t subset_copy_stack(struct transfer *transfer, uint32_t id, size_t max_depth)
 {
 	size_t depth;
 	const uint32_t *locations = profile_stack(transfer->from, id, &depth);
@@ -67,7 +65,8 @@ static uint32_t copy_labels(struct transfer *transfer, uint32_t id,
 	for (const struct profile_label *label = labels; label < labels + count; label++) {
 		uint32_t key = (uint32_t)label->key;
 
-		if (!rules->drops_label(rules->context, profile_string(transfer->from, key)))
+		if (!rules->drops_label(rules->context, profile_string(transfer->from, key),
+					profile_string(transfer->from, label->text)))
 			copies[kept++] = (struct profile_label){
 				transfer_string(transfer, key),
 				transfer_string(transfer, label->text),
@@ -102,7 +101,8 @@ struct error *subset_make(const struct profile *from, const struct sample_ref *s
 
 	struct error *error = transfer_init(&transfer, profile, from) ?: copy_header(&transfer);
 	for (size_t i = 0; !error && i < count; i++) {
-		uint32_t stack = copy_stack(&transfer, samples[i].sample->stack, rules->max_depth);
+		uint32_t stack =
+			subset_copy_stack(&transfer, samples[i].sample->stack, rules->max_depth);
 		uint32_t labels = copy_labels(&transfer, samples[i].sample->labels, rules);
 
 		error = profile_add_sample(profile, stack, labels, samples[i].sample->values);
@@ -115,5 +115,14 @@ struct error *subset_make(const struct profile *from, const struct sample_ref *s
 	}
 	choose_main_mapping(profile);
 	*out = profile;
+	return NULL;
+}
+
+struct error *subset_list_all(const struct profile *profile, sample_list *samples)
+{
+	table_for_each(struct profile_sample, sample, &profile->samples) {
+		if (!vector_push(samples, (struct sample_ref){ sample }))
+			return error_oom();
+	}
 	return NULL;
 }

@@ -16,6 +16,7 @@ from harness.mounts import hidden
 from harness.processes import Terminal, spawner
 from harness.sanitizers import IS_SANITIZED, no_reports
 from harness.stacktap import Stacktap
+from harness.stores import Store
 from harness.tools import PROGRAMS, PYTHON_VERSIONS, SOME_VERSIONS, conda_prefix, interpreter
 
 MARKS_OF_FIXTURES = {"guest": ("guest", "full"), "go_pprof": ("full",)}
@@ -235,6 +236,13 @@ def guest_keeper(tmp_path_factory):
 def guest(request, guest_keeper):
     """A running guest, which can write to tmp_path. The mark `guests` says which ones."""
     return guest_keeper.running(request.param)
+
+
+@pytest.fixture
+def store():
+    """Makes stand-ins for profile stores, as in store("parca").start()."""
+    with contextlib.ExitStack() as stores:
+        yield lambda *arguments: stores.enter_context(Store(*arguments))
 
 
 @pytest.fixture

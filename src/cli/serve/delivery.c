@@ -18,9 +18,9 @@ static const struct {
 	const struct protocol *protocol;
 	const char *variable;
 } kinds[STORE_COUNT] = {
-	{ &pyroscope_protocol, "STACKTAP_PYROSCOPE_AUTH" },
-	{ &parca_protocol, "STACKTAP_PARCA_AUTH" },
-	{ &otlp_protocol, "STACKTAP_OTLP_AUTH" },
+	[STORE_PYROSCOPE] = { &pyroscope_protocol, "STACKTAP_PYROSCOPE_AUTH" },
+	[STORE_PARCA] = { &parca_protocol, "STACKTAP_PARCA_AUTH" },
+	[STORE_OTLP] = { &otlp_protocol, "STACKTAP_OTLP_AUTH" },
 };
 
 /* Takes KIND=VALUE. The error does not quote it, since it may hold a password. */
@@ -108,6 +108,9 @@ static const struct flag flags[] = {
 	  .choices = (const char *const[]){ "id", "workload", NULL } },
 	{ "label", 0, "NAME=VALUE", "add a label to all that is pushed; may be repeated",
 	  .set = add_label },
+	{ "otlp-threads", 0, NULL,
+	  "send each sample's pid and thread through OTLP; Pyroscope would make a series of each",
+	  flag_set_true, MEMBER(otlp_keeps_threads) },
 	{ "queue-size", 0, "SIZE", "how much may wait for each destination (default 16M)", set_size,
 	  MEMBER(queue_bytes) },
 	{ "dir", 0, "DIR", "write a pprof file here for each interval", flag_set_text,
@@ -166,15 +169,16 @@ static struct error *open_store(struct delivery_settings *settings, size_t kind,
 		return NULL;
 
 	struct push_options options = {
-		.protocol = kinds[kind].protocol,
+		.packing = { .protocol = kinds[kind].protocol,
+			     .naming = settings->naming,
+			     .labels = &settings->labels,
+			     .keeps_threads = kind == STORE_OTLP && settings->otlp_keeps_threads },
 		.client = { .url = store->url,
 			    .tenant = settings->tenant,
 			    .ca_file = settings->ca_file,
 			    .credentials = store->credentials,
 			    .credentials_file = store->credentials_file,
 			    .logger = logger },
-		.naming = settings->naming,
-		.labels = &settings->labels,
 	};
 	struct error *error = push_open(&options, &settings->sinks[kind]);
 	return error ? error_wrap(error, "--push %s", name) : NULL;
@@ -189,6 +193,8 @@ struct error *delivery_settings_complete(struct delivery_settings *settings,
 				  settings->labels.count))
 		return error_new(EINVAL, "add --push KIND=URL",
 				 "--service, --label, --tenant and --push-ca are for pushes");
+	if (settings->otlp_keeps_threads && !settings->stores[STORE_OTLP].url)
+		return error_new(EINVAL, "add --push otlp=URL", "--otlp-threads is for OTLP");
 	if (!archive->path && (archive->max_age_ns || archive->max_bytes))
 		return error_new(EINVAL, "add --dir DIR",
 				 "--keep-for and --keep-size are for files");

@@ -7,7 +7,12 @@
 #include "export/archive.h"
 #include "export/push.h"
 
-#define STORE_COUNT 3
+enum {
+	STORE_PYROSCOPE,
+	STORE_PARCA,
+	STORE_OTLP,
+	STORE_COUNT
+};
 
 struct listen_settings {
 	struct server_options server;
@@ -31,6 +36,7 @@ struct delivery_settings {
 	const char *tenant;
 	const char *ca_file;
 	user_label_list labels;
+	bool otlp_keeps_threads;
 	struct archive_options archive;
 	struct sink *sinks[MAX_DESTINATIONS]; /* the stores', then the directory's */
 };

@@ -86,6 +86,7 @@ static struct error *serve(struct serve_settings *settings, struct session *sess
 		.interval_ns = settings->delivery.interval_ns,
 		.queue_bytes = settings->delivery.queue_bytes,
 		.server = settings->listen.is_wanted ? &settings->listen.server : NULL,
+		.naming = settings->delivery.naming,
 		.logger = message_logger(settings->capture.verbose),
 	};
 	struct agent *agent;

@@ -9,6 +9,8 @@ from harness.processes import TIMEOUT, read_until
 from harness.stacktap import RATE
 
 GREETING = re.compile(r"listening on (https?)://(.*):(\d+)\n")
+# Under this, the container or unit that the tests may be running in is no part of a cgroup's path.
+UNPLACED = ("unshare", "--cgroup")
 
 
 def without_proxies():
@@ -16,12 +18,13 @@ def without_proxies():
             if not name.lower().endswith("_proxy")}
 
 
-def make_certificate(directory, name="server"):
-    """Return the paths of a self-signed certificate for 127.0.0.1 and of its key."""
+def make_certificate(directory, name="server", host=None):
+    """Return the paths of a self-signed certificate for 127.0.0.1 and `host`, and of its key."""
     certificate, key = directory / f"{name}.crt", directory / f"{name}.key"
     subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
                     "ec_paramgen_curve:prime256v1", "-nodes", "-subj", f"/CN={name}", "-addext",
-                    "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key],
+                    "subjectAltName=IP:127.0.0.1" + (f",DNS:{host}" if host else ""),
+                    "-out", certificate, "-keyout", key],
                    check=True, capture_output=True)
     return certificate, key
 

@@ -114,11 +114,17 @@ def _varint(data, offset):
 class _Message:
     """A protobuf message, by field number."""
 
+    allows_fixed64 = False
+
     def __init__(self, data):
         self.fields = defaultdict(list)
         offset = 0
         while offset < len(data):
             key, offset = _varint(data, offset)
+            if key & 7 == 1 and self.allows_fixed64:
+                self.fields[key >> 3].append(int.from_bytes(data[offset:offset + 8], "little"))
+                offset += 8
+                continue
             value, offset = _varint(data, offset)
             assert key & 7 in (0, 2), "pprof has only varints and length-delimited fields"
             if key & 7 == 2:
@@ -130,7 +136,7 @@ class _Message:
         return self.fields[number][-1] if self.fields[number] else 0
 
     def messages(self, number):
-        return [_Message(data) for data in self.fields[number]]
+        return [type(self)(data) for data in self.fields[number]]
 
     def by_id(self, number):
         messages = self.messages(number)

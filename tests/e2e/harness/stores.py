@@ -1,77 +1,52 @@
-"""Stand-ins for Pyroscope, Parca and an OTLP receiver. They hold requests to the rules and default
-limits of those servers, and fail on command."""
-import base64
+"""Stand-ins for Pyroscope, with its own protocol or OTLP, and for Parca. They keep what those
+servers would keep, within their default limits, answer as late as they do, and fail on command."""
 import contextlib
-import gzip
 import json
-import re
 import ssl
 import threading
 import time
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from harness import pprof
-from harness.pprof import _Message
+from harness import push_requests
+
+ROUTES = {
+    "pyroscope": ("/push.v1.PusherService/Push", push_requests.read_pyroscope, "application/proto"),
+    "parca": ("/api/profiles/writeraw", push_requests.read_parca, "application/json"),
+    "otlp": ("/v1development/profiles", push_requests.read_otlp, "application/x-protobuf")}
+WEB_PAGE = (200, {"Content-Type": "text/html; charset=utf-8"}, b"<!DOCTYPE html><title>UI</title>")
+FLUSH_SECONDS = 0.5
+BURST_BYTES, BYTES_PER_SECOND = 2 << 20, 4 << 20
 
 
 @dataclass
-class Push:
+class Request:
     headers: dict
     body: bytes
     time: float
-    labels: dict = None
-    raw: bytes = None
-    profile: pprof.Profile = None
 
 
-def open_envelope(push, pairs, data):
-    push.labels, push.raw, push.profile = dict(pairs), data, pprof.parse(data)
-    assert len(push.labels) == len(pairs), "a label is there twice"
-    assert all(re.fullmatch(r"[a-zA-Z_]\w*", name) and value for name, value in pairs)
-    assert {"__name__", "service_name"} <= push.labels.keys()
-    assert -600 < time.time() - push.profile.time_nanos / 1e9 < 3600
-    assert not any(sample.labels.keys() & push.labels.keys() for sample in push.profile.samples)
+class Refusal(Exception):
+    def __init__(self, status, message):
+        super().__init__(message)
+        self.status = status
 
 
-def read_pyroscope(push):
-    assert push.headers["Content-Type"] == "application/proto"
-    [series] = _Message(push.body).messages(1)
-    [sample] = series.messages(2)
-    open_envelope(push, [(pair[1].decode(), pair[2].decode()) for pair in series.messages(1)],
-                  sample[1])
-    assert push.labels["__delta__"] == "false" and len(push.labels) <= 30
-    assert len(gzip.decompress(push.raw)) <= 2_000_000
-    assert len(push.profile.samples) <= 16000
-    assert all(len(sample.frames) <= 1000 for sample in push.profile.samples)
-
-
-def read_parca(push):
-    assert push.headers["Content-Type"] == "application/json"
-    [series] = json.loads(push.body)["series"]
-    [sample] = series["samples"]
-    open_envelope(push, [(pair["name"], pair["value"]) for pair in series["labels"]["labels"]],
-                  base64.b64decode(sample["rawProfile"], validate=True))
-    message = _Message(gzip.decompress(push.raw))
-    for table in (3, 4, 5):
-        ids = [entry[1] for entry in message.messages(table)]
-        assert ids == list(range(1, len(ids) + 1))
-
-
-def read_otlp(push):
-    assert push.headers["Content-Type"] == "application/x-protobuf"
-    assert push.headers["Content-Encoding"] == "gzip"
-    dictionary = _Message(_Message(gzip.decompress(push.body))[2])
-    first_entries = [dictionary.fields[table][0] for table in range(1, 8)]
-    no_link = b"\x0a\x10" + bytes(16) + b"\x12\x08" + bytes(8)
-    assert first_entries == [b"", b"", b"", no_link, b"", b"", b""]
-    for entries in dictionary.fields.values():
-        assert len(set(entries)) == len(entries), "a table has duplicates"
-
-
-ROUTES = {"pyroscope": ("/push.v1.PusherService/Push", read_pyroscope),
-          "parca": ("/api/profiles/writeraw", read_parca),
-          "otlp": ("/v1development/profiles", read_otlp)}
+def from_otlp(push):
+    """Return the series that Pyroscope makes of an OTLP profile."""
+    profile, name = push.profile, push.profile.period_type[0] or push.profile.sample_types[0][0]
+    samples = [replace(sample, labels={key: str(value) for key, value in sample.labels.items()})
+               for sample in profile.samples]
+    profile = replace(profile, samples=samples)
+    if (*profile.sample_types, profile.period_type) == (("samples", "count"),
+                                                        ("cpu", "nanoseconds")):
+        name, profile.sample_types = "process_cpu", [profile.period_type]
+        for sample in samples:
+            sample.values = {"cpu": sample.weight * profile.period}
+    return replace(push, profile=profile, labels=push.labels | {
+        "__name__": name, "__delta__": "false", "__otel__": "true",
+        "service_name": push.labels["service.name"]})
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -80,37 +55,31 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         store = self.server
-        push = Push(self.headers, self.rfile.read(int(self.headers["Content-Length"])),
-                    time.monotonic())
-        store.attempts.append(push)
+        request = Request(self.headers, self.rfile.read(int(self.headers["Content-Length"])),
+                          time.monotonic())
+        store.attempts.append(request)
         store.is_responsive.wait()
-        status, headers, body = store.failures.pop(0) if store.failures else self.accept(push)
+        status, headers, body = (store.failures.pop(0) if store.failures
+                                 else store.answer(self.path, request))
         self.send_response(status)
         for name, value in (headers | {"Content-Length": len(body)}).items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
 
-    def accept(self, push):
-        path, read = ROUTES[self.server.kind]
-        try:
-            assert self.path == path
-            if not self.server.reads_later:
-                read(push)
-        except Exception as violation:
-            self.server.violations.append(violation)
-            return 400, {}, b""
-        self.server.accepted.append(push)
-        return 200, {}, b""
-
     def log_message(self, *arguments):
         pass
 
 
 class Store(ThreadingHTTPServer):
-    """It refuses connections until start(). `failures` are (status, headers, body) to answer the
-    next requests with, and while `is_responsive` is clear it answers none. With `reads_later`,
-    requests are checked only by total(): large ones would use up the agent's time to shut down."""
+    """It refuses connections until start(). `attempts` are its requests, `accepted` their series
+    as they were sent, and `series` the samples that it keeps, by profile type and labels.
+
+    `failures` are (status, headers, body) to answer the next requests with, and while
+    `is_responsive` is clear it answers none. It refuses the series for which `refuses(push)` holds.
+    With `takes_turns`, each series waits for a flush of its own, as OTLP's did in Pyroscope 2.0.
+    With `reads_later`, requests are read only by total(): large ones would use up the agent's time
+    to shut down. `relabel` is Pyroscope's rule for the labels of a series."""
 
     def __init__(self, kind, certificate=None):
         super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
@@ -119,10 +88,14 @@ class Store(ThreadingHTTPServer):
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(*certificate)
             self.socket = context.wrap_socket(self.socket, server_side=True)
-        self.kind, self.reads_later = kind, False
+        self.kind, self.reads_later, self.takes_turns = kind, False, False
+        self.flush_seconds = 0 if kind == "parca" else FLUSH_SECONDS
+        self.refuses, self.relabel = lambda push: False, lambda labels: labels
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
         self.flags = ("--push", f"{kind}={self.url}")
         self.attempts, self.accepted, self.failures, self.violations = [], [], [], []
+        self.series, self._unread = defaultdict(list), []
+        self._allowance, self._allowed_at = BURST_BYTES, time.monotonic()
         self.is_responsive = threading.Event()
         self.is_responsive.set()
         self._cleanup = contextlib.ExitStack()
@@ -133,10 +106,90 @@ class Store(ThreadingHTTPServer):
         self._cleanup.callback(self.shutdown)
         return self
 
+    def answer(self, path, request):
+        route, _, content_type = ROUTES[self.kind]
+        if path != route:
+            return WEB_PAGE
+        refusals, count = [], len(self.accepted)
+        try:
+            if self.reads_later:
+                self._unread.append(request)
+            else:
+                refusals = self.read(request)
+        except Exception as violation:
+            self.violations.append(violation)
+            refusals = [Refusal(400, "not valid")]
+        if self.flush_seconds and (len(self.accepted) > count or self.reads_later):
+            flushes = len(self.accepted) - count if self.takes_turns else 1
+            time.sleep(self.flush_seconds * flushes - time.monotonic() % self.flush_seconds)
+        if not refusals:
+            return 200, {"Content-Type": content_type}, b"{}" if self.kind == "parca" else b""
+        # Only the first failure is told, and not which series were stored.
+        status, message = refusals[0].status, str(refusals[0])
+        if self.kind == "otlp":
+            return status, {"Content-Type": "text/plain; charset=utf-8"}, message.encode()
+        return status, {"Content-Type": "application/json"}, json.dumps(
+            {"message": message}).encode()
+
+    def read(self, request):
+        """Parca takes all of a request or none, and Pyroscope each series by itself."""
+        pushes, refusals = list(ROUTES[self.kind][1](request)), []
+        if self.kind == "parca" and any(map(self.refuses, pushes)):
+            return [Refusal(400, "invalid profile")]
+        for push in pushes:
+            try:
+                self.keep(push, request.time)
+                self.accepted.append(push)
+            except Refusal as refusal:
+                refusals.append(refusal)
+        return refusals
+
+    def keep(self, push, now):
+        push = from_otlp(push) if self.kind == "otlp" else push
+        profile = push.profile
+        assert -600 < time.time() - profile.time_nanos / 1e9 < 3600
+        if self.kind == "parca":
+            kept = [(push.labels, sample.frames, sample) for sample in profile.samples]
+        else:
+            self.check_pyroscope_limits(push, now)
+            kept = [(self.relabel({key: value for key, value in sample.labels.items()
+                                   if isinstance(value, str)} | push.labels),
+                     sample.frames[:1000], sample) for sample in profile.samples]
+            assert all(len(labels) <= 30 for labels, _, _ in kept)
+        for labels, frames, sample in kept:
+            for name, unit in profile.sample_types:
+                type_id = ":".join((labels["__name__"], name, unit, *profile.period_type))
+                self.series[type_id, frozenset(labels.items())].append(
+                    replace(sample, frames=frames, values={name: sample.values[name]}, labels={}))
+
+    def check_pyroscope_limits(self, push, now):
+        self._allowance = min(BURST_BYTES,
+                              self._allowance + (now - self._allowed_at) * BYTES_PER_SECOND)
+        self._allowed_at = now
+        if push.size > self._allowance:
+            raise Refusal(429, "push rate limit exceeded")
+        self._allowance -= push.size
+        if len(push.profile.samples) > 16000 or self.refuses(push):
+            labels = ", ".join(f'{name}="{value}"' for name, value in sorted(push.labels.items()))
+            raise Refusal(400, f"the profile with labels '{{{labels}}}' exceeds the samples limit")
+
     def total(self):
-        for push in self.accepted if self.reads_later else ():
-            ROUTES[self.kind][1](push)
+        while self._unread:
+            assert not self.read(self._unread.pop(0))
         return sum(push.profile.total() for push in self.accepted)
+
+    def types(self):
+        return {type_id for type_id, _ in self.series}
+
+    def sums_by(self, type_id, *keys):
+        """Return what a query would: the sum for each value of one label, or tuple of several."""
+        sums = Counter()
+        for (found, labels), samples in list(self.series.items()):
+            values = tuple(map(dict(labels).get, keys))
+            if found == type_id:
+                sums[values if len(keys) > 1 else values[0]] += sum(
+                    sample.weight for sample in samples)
+        return sums
 
     def __exit__(self, *exception):
         self.is_responsive.set()

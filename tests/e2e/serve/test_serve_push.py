@@ -1,9 +1,9 @@
 """What `serve` pushes and writes, and how it bears a store that fails."""
 import base64
-import contextlib
 import gzip
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -14,16 +14,11 @@ from harness import pprof
 from harness.agent import Agent, make_certificate
 from harness.processes import wait_for_cpu, wait_until
 from harness.stacktap import RATE
-from harness.stores import Store
+from harness.proxy import Proxy
+from harness.stores import WEB_PAGE
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT, npm_package
 
 OFTEN = ("--interval", "100ms")
-
-
-@pytest.fixture
-def store():
-    with contextlib.ExitStack() as stores:
-        yield lambda *arguments: stores.enter_context(Store(*arguments))
 
 
 def run_for(agent, process, seconds=0.3):
@@ -47,22 +42,12 @@ def test_every_destination_gets_every_sample(stacktap, spinner, store, tmp_path)
         assert push.headers["X-Scope-OrgID"] == "blue" and "Authorization" not in push.headers
         assert push.labels.items() >= {"__name__": "process_cpu", "service_name": "shop",
                                        "zone": "a,b}é"}.items()
-        assert all(sample.labels.keys() <= {"process"} for sample in push.profile.samples)
+        assert all(sample.labels.keys() <= {"process", "executable"}
+                   for sample in push.profile.samples)
 
-    decoded = subprocess.run(["protoc", "--decode_raw"], input=pyroscope.accepted[0].body,
+    decoded = subprocess.run(["protoc", "--decode_raw"], input=pyroscope.attempts[0].body,
                              check=True, capture_output=True).stdout.decode()
     assert " ".join(decoded.split()).startswith('1 { 1 { 1: "__name__" 2: "process_cpu" }')
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("mode, name", [("wall", "wall"), ("off-cpu", "off_cpu"), ("gil", "gil")])
-def test_other_modes_are_pushed_under_their_own_names(stacktap, spinner, target, store, mode, name):
-    pyroscope, otlp = store("pyroscope").start(), store("otlp").start()
-    sleeper = target("sh", "-c", "echo ready; read line")
-    run_for(Agent(stacktap, "-p", f"{spinner.pid},{sleeper.pid}", "--mode", mode, *pyroscope.flags,
-                  *otlp.flags), spinner)
-    assert {push.labels["__name__"] for push in pyroscope.accepted} == {name}
-    assert pyroscope.total() > 0 and otlp.accepted
 
 
 def test_services_are_named_after_processes(stacktap, spinner, target, compiled, store):
@@ -90,10 +75,10 @@ def test_go_pprof_reads_what_was_pushed(stacktap, spinner, store, kind, go_pprof
 def test_pprof_format_reads_otlp(stacktap, spinner, store, tmp_path):
     otlp = store("otlp").start()
     run_for(Agent(stacktap, "-p", spinner.pid, *otlp.flags, "--service", "shop", "--label", "a=b",
-                  "--dir", "kept", "--interval", "30m"), spinner)
+                  "--dir", "kept", "--interval", "30m", "--otlp-threads"), spinner)
     [sent] = json.loads(subprocess.check_output(
         ["node", ROOT / "tests/e2e/harness/read_otlp.js", npm_package("pprof-format")],
-        input=gzip.decompress(otlp.accepted[0].body)))
+        input=gzip.decompress(otlp.attempts[0].body)))
     [written] = map(pprof.read, (tmp_path / "kept").iterdir())
     [profile] = sent["profiles"]
 
@@ -105,6 +90,7 @@ def test_pprof_format_reads_otlp(stacktap, spinner, store, tmp_path):
     types = {"python": "cpython", "native": "native", "kernel": "kernel", "marker": None}
     for sample, expected in zip(profile["samples"], written.samples, strict=True):
         assert sample["values"] == [expected.weight]
+        assert sample["attributes"].pop("executable", None) == expected.labels.get("executable")
         assert sample["attributes"] == {"process.pid": spinner.pid, "thread.id": spinner.pid,
                                         "process.executable.name": "python3",
                                         "thread.name": expected.labels["thread"]}
@@ -118,14 +104,17 @@ def test_pprof_format_reads_otlp(stacktap, spinner, store, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.unsanitized
-def test_a_large_profile_is_split_and_keeps_its_inner_frames(stacktap, target, store):
-    pyroscope, bulky = store("pyroscope").start(), target(DEBIAN_PYTHON, PROGRAMS / "bulky.py")
+@pytest.mark.parametrize("kind", ["pyroscope", "otlp"])
+def test_a_large_profile_is_split_and_keeps_its_inner_frames(stacktap, target, store, kind):
+    pyroscope, bulky = store(kind).start(), target(DEBIAN_PYTHON, PROGRAMS / "bulky.py")
     pyroscope.reads_later = True
     agent = Agent(stacktap, "-p", bulky.pid, *pyroscope.flags, "--interval", "30m",
                   "--service", "bulky")
     assert run_for(agent, bulky, 1.2) == pyroscope.total()
     times = [push.profile.time_nanos // 10**6 for push in pyroscope.accepted]
-    assert len(set(times)) == len(times) > 1
+    assert len(set(times)) == len(times) > 1 and len(pyroscope.attempts) > 1
+    assert any(sample.has("descend", "burn") for samples in pyroscope.series.values()
+               for sample in samples if len(sample.frames) == 1000)
     pyroscope.accepted[0].profile.assert_share(
         0.5, lambda sample: sample.has("[truncated: store depth]", "descend", "burn"), at_least=20)
 
@@ -165,12 +154,65 @@ def test_retry_rules(stacktap, spinner, store, kind, status, is_retried):
 @pytest.mark.slow
 def test_otlp_waits_as_told_and_does_not_repeat_a_partial_success(stacktap, spinner, store):
     otlp = store("otlp").start()
-    otlp.failures += [(429, {"Retry-After": "1"}, b""), (200, {}, b"\x0a\x07\x08\x01\x12\x03old")]
+    otlp.failures += [(429, {"Retry-After": "1"}, b""),
+                      (200, {"Content-Type": "application/x-protobuf"},
+                       b"\x0a\x07\x08\x01\x12\x03old")]
     agent = Agent(stacktap, "-p", spinner.pid, *OFTEN, *otlp.flags)
     wait_until(lambda: otlp.accepted, "a push is accepted")
     first, second, third = otlp.attempts[:3]
     assert second.time - first.time >= 1 and first.body == second.body != third.body
     assert agent.deliveries("otlp", "failed") == 1
+
+
+@pytest.mark.quick("pyroscope-page", "parca-json")
+@pytest.mark.parametrize("kind, reply, words", [
+    *(pytest.param(kind, WEB_PAGE, "200 and a web page", id=f"{kind}-page")
+      for kind in ("pyroscope", "parca", "otlp")),
+    pytest.param("pyroscope", (200, {}, b""), "no content type", id="untyped"),
+    pytest.param("pyroscope", (202, {"Content-Type": "application/proto"}, b""), "202", id="202"),
+    pytest.param("parca", (200, {"Content-Type": "application/json"}, b'{"login": "/sso"}'),
+                 "application/json", id="parca-json"),
+    pytest.param("otlp", (200, {"Content-Type": "application/x-protobuf"}, b"<html>" * 9999),
+                 "application/x-protobuf", id="otlp-body")])
+def test_only_the_protocol_s_reply_is_a_delivery(stacktap, spinner, store, kind, reply, words):
+    server = store(kind).start()
+    server.failures.append(reply)
+    agent = Agent(stacktap, "-p", spinner.pid, *server.flags, "--interval", "30m")
+    run_for(agent, spinner, 0.05)
+    assert len(server.attempts) == 1
+    assert words in agent.said and f"not {kind}'s reply; check that the URL" in agent.said
+    assert re.search(r"(\d+) of \1 profiles were not delivered", agent.said)
+
+
+def test_a_path_that_leads_to_the_ui_is_a_failure(stacktap, spinner, store):
+    parca = store("parca").start()
+    agent = Agent(stacktap, "-p", spinner.pid, *OFTEN, "--push", f"parca={parca.url}/targets")
+    wait_until(lambda: agent.deliveries("parca", "failed"), "a push fails")
+    assert not agent.deliveries("parca", "delivered")
+
+
+def test_a_content_type_may_have_parameters(stacktap, spinner, store):
+    parca = store("parca").start()
+    parca.failures.append((200, {"Content-Type": "Application/JSON; charset=utf-8"}, b"{ }\n"))
+    agent = Agent(stacktap, "-p", spinner.pid, *parca.flags)
+    run_for(agent, spinner, 0.05)
+    assert parca.attempts and "parca" not in agent.said
+
+
+@pytest.mark.slow
+def test_an_outage_behind_a_proxy_uses_up_no_attempts(stacktap, spinner, store, tmp_path):
+    certificate = make_certificate(tmp_path, host="store.test")
+    pyroscope = store("pyroscope", certificate).start()
+    with Proxy(pyroscope.server_port) as proxy:
+        agent = Agent(stacktap, "-p", spinner.pid, *OFTEN, "--push", "pyroscope=https://store.test",
+                      "--push-ca", certificate[0], env={"https_proxy": proxy.url})
+        # This status ends a profile's third attempt, so two that counted before would be too many.
+        pyroscope.failures.append((500, {}, b"starting"))
+        wait_until(lambda: len(proxy.asked) >= 2, "two attempts have failed")
+        proxy.is_open.set()
+        wait_until(lambda: pyroscope.accepted, "a push is accepted")
+        assert agent.stop() == pyroscope.total()
+    assert set(proxy.asked) == {"store.test:443"} and "not delivered" not in agent.said
 
 
 @pytest.mark.slow
@@ -206,7 +248,8 @@ def test_a_full_queue_keeps_the_newest(stacktap, spinner, store):
     late.start()
     agent.stop()
     assert late.accepted[0].profile.time_nanos > sound.accepted[0].profile.time_nanos
-    assert late.accepted[-1].raw == sound.accepted[-1].raw
+    last, expected = late.accepted[-1].profile, sound.accepted[-1].profile
+    assert (last.time_nanos, repr(last)) == (expected.time_nanos, repr(expected))
 
 
 def test_credentials_reach_only_their_store(stacktap, store, tmp_path):
@@ -272,6 +315,7 @@ def test_old_files_are_removed_and_no_others(stacktap, spinner, tmp_path):
     ("--push parca=http://127.0.0.1:0 --label a-b=c", 2, "not a valid name"),
     ("--push parca=http://127.0.0.1:0 --label service_name=c", 2, "--service"),
     ("--push parca=http://127.0.0.1:0 --label a=b --label a=c", 2, "twice"),
+    ("--push parca=http://127.0.0.1:0 --otlp-threads", 2, "add --push otlp"),
     ("--listen 0 --label a=b", 2, "add --push"),
     ("--listen 0 --token-file /dev/null", 2, "empty"),
     ("--listen 0 --tls-key key", 2, "go together"),

@@ -1,0 +1,111 @@
+"""What a store keeps of the profiles that `serve` pushes or that are scraped from it."""
+import pytest
+
+from harness import scrapers
+from harness.agent import UNPLACED, Agent, profile_from
+from harness.processes import wait_for_cpu, wait_until
+from harness.stores import Refusal
+from harness.tools import DEBIAN_PYTHON, PROGRAMS
+
+CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
+SAMPLES = "process_cpu:samples:count:cpu:nanoseconds"
+WALL = "wall:wall:nanoseconds:wall:nanoseconds"
+THREADS = """import threading
+def spin():
+    while True: pass
+for _ in range(3): threading.Thread(target=spin).start()
+print("ready", flush=True)"""
+
+
+@pytest.fixture
+def threads(target):
+    return target(DEBIAN_PYTHON, "-c", THREADS)
+
+
+@pytest.mark.quick("gil")
+@pytest.mark.parametrize("mode, types", [
+    pytest.param("cpu", {CPU}, id="cpu"), pytest.param("wall", {WALL}, id="wall"),
+    pytest.param("off-cpu", {"off_cpu:off_cpu:nanoseconds:off_cpu:nanoseconds"}, id="off-cpu"),
+    pytest.param("gil", {"gil:gil_held:nanoseconds:gil:nanoseconds",
+                         "gil:gil_waited:nanoseconds:gil:nanoseconds"}, id="gil")])
+def test_otlp_gives_the_same_types_and_series(stacktap, threads, store, mode, types):
+    direct, otlp = store("pyroscope").start(), store("otlp").start()
+    agent = Agent(stacktap, "-p", threads.pid, "--mode", mode, *direct.flags, *otlp.flags)
+    wait_for_cpu(threads.pid, 0.3)
+    agent.stop()
+    assert direct.types() - {SAMPLES} == otlp.types() == types
+    for type_id in types:
+        sums = direct.sums_by(type_id, "service_name", "state", "process")
+        assert sums == otlp.sums_by(type_id, "service_name", "state", "process.executable.name")
+        # So there is none for each thread.
+        assert sum(found == type_id for found, _ in otlp.series) == len(sums)
+    assert direct.total() > 0
+
+
+def test_every_store_can_filter_by_state_and_process(stacktap, spinner, target, store):
+    sleeper = target("sh", "-c", "echo ready; read line")
+    pyroscope, parca, otlp = (store(kind).start() for kind in ("pyroscope", "parca", "otlp"))
+    agent = Agent(stacktap, "-p", f"{spinner.pid},{sleeper.pid}", "--mode", "wall", "--service",
+                  "shop", *pyroscope.flags, *parca.flags, *otlp.flags)
+    wait_for_cpu(spinner.pid, 0.2)
+    agent.stop()
+    sums = parca.sums_by(WALL, "process", "state", "executable")
+    assert {("python3", "running"), ("sh", "sleeping")} <= {key[:2] for key in sums}
+    assert sums == pyroscope.sums_by(WALL, "process", "state", "executable")
+    assert sums == otlp.sums_by(WALL, "process.executable.name", "state", "executable")
+
+
+def test_a_user_s_label_wins_over_a_newer_one_of_stacktap(stacktap, spinner, store):
+    names = ("namespace", "pod_name", "container_name", "executable")
+    servers = [store(kind).start() for kind in ("pyroscope", "parca", "otlp")]
+    agent = Agent(stacktap, "-p", spinner.pid, *(f"--label={name}=prod" for name in names),
+                  *(flag for server in servers for flag in server.flags))
+    wait_for_cpu(spinner.pid, 0.05)
+    agent.stop()
+    for server in servers:
+        assert server.sums_by(CPU, *names).keys() == {("prod",) * 4}
+        assert not any(sample.labels.keys() & push.labels.keys()
+                       for push in server.accepted for sample in push.profile.samples)
+
+
+def test_scrapes_tell_services_apart_and_threads_not(stacktap, threads, target, compiled, store):
+    other = target(compiled("spin.c"))
+    pyroscope, parca = store("pyroscope"), store("parca")
+    pyroscope.relabel = scrapers.relabel_as_shipped
+    agent = Agent(stacktap, "-p", f"{threads.pid},{other.pid}", under=UNPLACED)
+    plain = agent.ask("/debug/pprof/profile?seconds=1")
+    scrapers.scrape_as_alloy(agent, pyroscope, 1)
+    assert pyroscope.sums_by(CPU, "service_name").keys() == {"python3", "spin"}
+    assert sum(type_id == CPU for type_id, _ in pyroscope.series) == 2
+
+    scrapers.scrape_as_parca(agent, parca, 1)
+    kept = [sample for samples in parca.series.values() for sample in samples]
+    assert {sample.names()[0] for sample in kept} == {"[service python3]", "[service spin]"}
+    assert {sample.names()[0] for sample in kept if sample.names("python")} == {"[service python3]"}
+
+    labels = profile_from(plain).samples[0].labels
+    assert {"pid", "tid", "thread"} <= labels.keys() and "service" not in labels
+    response = agent.get("/debug/pprof/wall?store=tempo")
+    assert response.status == 400 and b"pyroscope or parca" in response.body
+
+
+@pytest.mark.vm_only
+@pytest.mark.unsanitized
+def test_a_scrape_that_pyroscope_would_refuse_is_made_to_fit(stacktap, target, store):
+    busy, pyroscope = target(DEBIAN_PYTHON, PROGRAMS / "scattered.py"), store("pyroscope")
+    agent = Agent(stacktap, "-p", busy.pid, "-r", 9999, "--frames", "python")
+    # Shutting down ends both, so they are as long as the load of the machine makes necessary.
+    asked = [agent.ask(f"/debug/pprof/profile?seconds=300{more}")
+             for more in ("", "&store=pyroscope")]
+    wait_until(lambda: agent.metric("stacktap_open_profile_requests") == 2, "both are open")
+    before = agent.metric("stacktap_whole_samples_total")
+    wait_until(lambda: agent.metric("stacktap_whole_samples_total") > before + 35000,
+               "there are enough")
+    agent.process.terminate()
+    responses = [connection.getresponse().read() for connection in asked]
+
+    with pytest.raises(Refusal):
+        scrapers.forward(pyroscope, {}, responses[0])
+    fitted = scrapers.forward(pyroscope, {}, responses[1]).profile
+    assert fitted.total() >= 35000 and len(fitted.samples) > 10000
+    assert fitted.having("[truncated: store size]").total()
