@@ -5,8 +5,6 @@
 
 #include "bpf/kernel.h"
 
-#define MAX_NAMED_CGROUP_LEVELS 32
-
 /* Kept here since a short-lived container's cgroup may be gone before its samples are read. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -47,8 +45,10 @@ static long add_cgroup_name(__u32 level, struct cgroup_naming *naming)
 {
 	struct cgroup_names *names = naming->names;
 	__u64 size = names->size;
+	__u64 place = level;
 
 	PY_PIN(size);
+	PY_PIN(place);
 	if (!naming->cgroup || size > sizeof(names->text) - CGROUP_NAME_BYTES)
 		return 1;
 
@@ -58,6 +58,8 @@ static long add_cgroup_name(__u32 level, struct cgroup_naming *naming)
 	if (added <= 0)
 		return 1;
 	names->size = size + added;
+	names->owners[place % MAX_NAMED_CGROUP_LEVELS] =
+		BPF_CORE_READ(cgroup, kn, iattr, ia_uid.val);
 	naming->cgroup = cgroup_parent(cgroup);
 	return 0;
 }

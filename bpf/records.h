@@ -61,6 +61,7 @@ struct program_id {
 };
 
 #define MAX_CGROUP_DEPTH 128
+#define MAX_NAMED_CGROUP_LEVELS 32
 #define CGROUP_NAME_BYTES 256
 
 /* The names of a cgroup and its ancestors, innermost first, each with its NUL. */
@@ -68,6 +69,7 @@ struct cgroup_names {
 	__u32 size;
 	__u32 is_complete;
 	char text[4 * CGROUP_NAME_BYTES];
+	__u32 owners[MAX_NAMED_CGROUP_LEVELS]; /* the user id of each */
 };
 
 /* Where a GIL's head is. All are 0 if that is not known. */

@@ -83,7 +83,12 @@ struct thread_struct {
 	} uw; /* on arm64 */
 };
 
+struct kernfs_iattrs {
+	kuid_t ia_uid;
+};
+
 struct kernfs_node {
+	struct kernfs_iattrs *iattr; /* NULL while it is root's, and unchanged */
 	const char *name;
 	__u64 id;
 };

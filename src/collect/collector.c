@@ -28,6 +28,7 @@ struct collector {
 	struct runtime_host host;
 	struct stacks stacks;
 	struct thread_table threads;
+	struct workloads workloads;
 	struct task_labels task_labels;
 	struct label_sets label_sets;
 	struct budget budget;
@@ -163,6 +164,11 @@ static void on_change(void *context, const struct process_change *change)
 		scope_on_change(collector->scope, change);
 }
 
+void collector_name_workloads(struct collector *collector)
+{
+	workloads_await_names(&collector->workloads);
+}
+
 void collector_add_code(struct collector *collector, const struct code_copy *code)
 {
 	struct process *process = processes_by_space(collector->processes, code->head->space);
@@ -224,7 +230,7 @@ static void add_labels(struct collector *collector, struct observation *observat
 static size_t stored_bytes(const struct collector *collector)
 {
 	return stacks_bytes(&collector->stacks) + collector->threads.threads.bytes +
-	       collector->threads.workloads.bytes;
+	       collector->threads.places.bytes + collector->workloads.known.bytes;
 }
 
 /* A process that has used up its share keeps its totals, in one stack of one thread. */
@@ -271,7 +277,7 @@ bool collector_observe(struct collector *collector, const struct sample *sample,
 		return false;
 	if (observation->thread->space)
 		thread_table_place(&collector->threads, observation->thread, observation->process,
-				   collector->source);
+				   &collector->workloads);
 	budget_charge(&collector->budget, head->space, stored_bytes(collector) - stored_before);
 	add_labels(collector, observation);
 	if (observation->stack.causes)
@@ -292,7 +298,7 @@ const struct thread *collector_thread_of(struct collector *collector,
 
 	struct thread *thread = thread_table_note(&collector->threads, &record);
 	if (thread && process)
-		thread_table_place(&collector->threads, thread, process, collector->source);
+		thread_table_place(&collector->threads, thread, process, &collector->workloads);
 	return thread;
 }
 
@@ -359,6 +365,7 @@ static bool assemble(struct collector *collector, const struct collector_options
 	collector->budget.limit = options->max_table_bytes ?: DEFAULT_BUDGET_BYTES;
 	collector->stacks.sites.max_name_bytes = collector->budget.limit;
 	collector->stacks.uses_frame_pointers = options->capture.use_frame_pointers;
+	collector->workloads.source = collector->source;
 	collector->drain_interval.source = collector->source;
 	collector->processes = processes_new(collector->source, &observer, &collector->logger);
 	collector->stacks.processes = collector->processes;
@@ -428,6 +435,7 @@ void collector_free(struct collector *collector)
 	debuginfod_close(collector->debug_search.debuginfod);
 	worker_free(collector->modules.naming_worker);
 	worker_free(TAKE(collector->source->file_worker));
+	workloads_clear(&collector->workloads);
 	collector->source->free(collector->source);
 	free(collector);
 }
@@ -442,6 +450,7 @@ bool collector_drain(struct collector *collector)
 	held_samples_retry(&collector->held);
 
 	bool caught_up = collector->source->drain(collector->source, &sink);
+	workloads_seek_names(&collector->workloads);
 	thread_table_read_names(&collector->threads, &collector->host);
 	if (collector->scope)
 		scope_admit(collector->scope);
@@ -493,6 +502,7 @@ void collector_reset(struct collector *collector)
 	label_sets_clear(&collector->label_sets);
 	budget_clear(&collector->budget);
 	thread_table_clear(&collector->threads);
+	workloads_age(&collector->workloads);
 }
 
 void collector_charge(struct collector *collector, uint64_t space, size_t bytes)

@@ -87,6 +87,9 @@ MUST_USE bool collector_observe(struct collector *collector, const struct sample
 const struct thread *collector_thread_of(struct collector *collector,
 					 const struct thread_status *status);
 
+/* As workloads_await_names(). Call it before reading the labels of threads. */
+void collector_name_workloads(struct collector *collector);
+
 /* Keeps code that did not come through the stream. */
 void collector_add_code(struct collector *collector, const struct code_copy *code);
 

@@ -85,22 +85,19 @@ struct thread *thread_table_note_crowd(struct thread_table *table,
 }
 
 void thread_table_place(struct thread_table *table, struct thread *thread,
-			const struct process *process, struct process_source *source)
+			const struct process *process, struct workloads *workloads)
 {
 	const uint64_t key[] = { thread->space, thread->cgroup };
+	const struct workload **place =
+		thread->workload ? NULL
+				 : table_ensure(&table->places, key, sizeof(key), sizeof(void *));
 
-	if (!thread->workload)
-		thread->workload = table_find(&table->workloads, key, sizeof(key));
-	if (thread->workload)
+	if (!place)
 		return;
-
-	struct workload *workload =
-		table_add(&table->workloads, key, sizeof(key), sizeof(*workload));
-	if (!workload)
-		return;
-	source->find_workload(source, process->ended_at ? 0 : thread->pid, thread->cgroup,
-			      workload);
-	thread->workload = workload;
+	if (!*place)
+		*place = workloads_find(workloads, process->ended_at ? 0 : thread->pid,
+					thread->cgroup);
+	thread->workload = *place;
 }
 
 static void name_threads(struct runtime_host *host, struct thread *const *threads, size_t count)
@@ -171,6 +168,6 @@ void thread_table_clear(struct thread_table *table)
 	table_for_each(struct thread, thread, &table->threads)
 		free(thread->runtime_name);
 	table_clear(&table->threads);
-	table_clear(&table->workloads);
+	table_clear(&table->places);
 	vector_free(&table->awaiting_names);
 }

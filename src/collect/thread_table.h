@@ -4,6 +4,7 @@
  */
 
 #include "base/table.h"
+#include "collect/workloads.h"
 #include "profile/thread_labels.h"
 #include "runtime/host.h"
 
@@ -38,7 +39,7 @@ static inline struct thread_identity thread_identify(const struct thread *thread
 /* A zeroed table is empty. */
 struct thread_table {
 	struct table threads;
-	struct table workloads;
+	struct table places; /* by space and cgroup: a pointer to the workload */
 	bool is_thrifty; /* names a first thread as the kernel does, and asks the others rarely */
 	VECTOR(struct thread *) awaiting_names;
 };
@@ -53,7 +54,7 @@ struct thread *thread_table_note_crowd(struct thread_table *table,
 
 /* Finds a thread's container, pod and unit, unless that is done. */
 void thread_table_place(struct thread_table *table, struct thread *thread,
-			const struct process *process, struct process_source *source);
+			const struct process *process, struct workloads *workloads);
 
 /* Reads the names that runtimes have for the threads that are new, or were last asked a while ago.
  */

@@ -1,6 +1,7 @@
 #include "format/json_frames.h"
 
 #include "base/text.h"
+#include "profile/labels.h"
 #include "python/frames/cell.h"
 
 json_t *json_from_bytes(const char *bytes)
@@ -24,12 +25,12 @@ void json_push(json_t **container, json_t *value)
 
 void json_put_workload(json_t **object, const struct workload *workload)
 {
-	if (workload && *workload->container)
-		json_put(object, "container", json_from_bytes(workload->container));
-	if (workload && *workload->pod)
-		json_put(object, "pod", json_from_bytes(workload->pod));
-	if (workload && *workload->unit)
-		json_put(object, "unit", json_from_bytes(workload->unit));
+	for (enum workload_label label = 0; workload && label < WORKLOAD_LABEL_COUNT; label++) {
+		const char *text = workload_label_text(workload, label);
+
+		if (*text)
+			json_put(object, workload_label_key(label), json_from_bytes(text));
+	}
 }
 
 json_t *json_from_frame(const struct frame *frame)

@@ -5,9 +5,14 @@
 #include "base/file.h"
 
 #define HEX_DIGITS "0123456789abcdef"
-#define CONTAINER_ID_LENGTH 64
-#define POD_UID_LENGTH 36
 #define STATIC_POD_UID_LENGTH 32
+
+/* The way down one path of cgroups. */
+struct descent {
+	struct workload *workload;
+	uid_t owner; /* the first other than root of the cgroups so far */
+	bool is_in_container;
+};
 
 /* "ID" or "RUNTIME-ID" with the cgroupfs driver; with systemd's, "RUNTIME-ID.scope" or
  * "SLICE:RUNTIME:ID". */
@@ -27,21 +32,22 @@ static bool read_container(struct workload *workload, const char *name)
 }
 
 /* "podUID", or "kubepods-CLASS-podUID.slice" with underscores in the place of dashes. */
-static void read_pod(struct workload *workload, const char *name)
+static bool read_pod(struct workload *workload, const char *name)
 {
 	const char *start = starts_with(name, "pod") ? name : strstr(name, "-pod");
 
 	if (!start)
-		return;
+		return false;
 
 	const char *uid = strstr(start, "pod") + strlen("pod");
 	size_t length = strspn(uid, HEX_DIGITS "-_");
 	if ((length != POD_UID_LENGTH && length != STATIC_POD_UID_LENGTH) ||
 	    (uid[length] && !starts_with(uid + length, ".slice")))
-		return;
+		return false;
 	for (size_t i = 0; i < length; i++)
 		workload->pod[i] = (char)(uid[i] == '_' ? '-' : uid[i]);
 	workload->pod[length] = '\0';
+	return true;
 }
 
 static bool is_unit(const char *name)
@@ -50,38 +56,77 @@ static bool is_unit(const char *name)
 	       ends_with(name, ".socket") || ends_with(name, ".mount") || ends_with(name, ".swap");
 }
 
-/* Takes names from the outermost in, so the innermost of each kind stays. */
-static void read_name(struct workload *workload, const char *name)
+static void note_key(struct descent *descent, const char *name, bool is_container)
 {
-	read_pod(workload, name);
-	/* A container's scope only repeats its id, and a unit around it is the runtime's. */
-	if (read_container(workload, name))
+	struct workload *workload = descent->workload;
+	struct container_key key = { .engine = ENGINE_DOCKER, .owner = descent->owner };
+
+	if (*workload->pod)
+		key.engine = ENGINE_KUBERNETES;
+	else if (starts_with(name, "libpod-"))
+		key.engine = ENGINE_PODMAN;
+	if (is_container)
+		memcpy(key.id, workload->container, sizeof(key.id));
+	memcpy(key.pod, workload->pod, sizeof(key.pod));
+	workload->innermost = key;
+	if (!descent->is_in_container)
+		workload->outermost = key;
+	descent->is_in_container |= is_container;
+}
+
+/* Takes names from the outermost in, so the innermost of each kind stays. */
+static void read_name(struct descent *descent, const char *name, uid_t owner)
+{
+	struct workload *workload = descent->workload;
+	bool is_pod = read_pod(workload, name);
+	bool is_container = read_container(workload, name);
+
+	if (is_pod || is_container)
+		note_key(descent, name, is_container);
+	/* A container's scope only repeats its id, and a unit around it is the runtime's. But
+	 * podman puts a payload into the unit that was made to run it, as Quadlet's is. */
+	if (is_container && !starts_with(name, "libpod-payload-"))
 		workload->unit[0] = '\0';
 	else if (is_unit(name)) /* systemd escapes a name that could clash with a control file */
 		snprintf(workload->unit, sizeof(workload->unit), "%s", name + (name[0] == '_'));
+	descent->owner = descent->owner ?: owner;
 }
 
+/* A path does not say whose its cgroups are, except that of a user's manager. */
 void workload_from_path(struct workload *workload, const char *path)
 {
+	struct descent descent = { .workload = workload };
 	char name[CGROUP_NAME_BYTES];
 
 	while (*path) {
 		size_t length = strcspn(path, "/");
 
 		snprintf(name, sizeof(name), "%.*s", (int)length, path);
-		read_name(workload, name);
+		read_name(&descent, name,
+			  starts_with(name, "user@")
+				  ? (uid_t)strtoul(name + strlen("user@"), NULL, 10)
+				  : 0);
 		path += length + (path[length] == '/');
 	}
 }
 
 void workload_from_names(struct workload *workload, const struct cgroup_names *names)
 {
-	for (size_t end = MIN(names->size, sizeof(names->text)); end && !names->text[end - 1];) {
-		const char *previous = memrchr(names->text, '\0', end - 1);
+	const char *levels[MAX_NAMED_CGROUP_LEVELS];
+	struct descent descent = { .workload = workload };
+	size_t size = MIN(names->size, sizeof(names->text));
+	size_t count = 0;
 
-		end = previous ? (size_t)(previous + 1 - names->text) : 0;
-		read_name(workload, names->text + end);
-	}
+	for (const char *name = names->text, *end;
+	     count < ARRAY_SIZE(levels) &&
+	     (end = memchr(name, '\0', (size_t)(names->text + size - name)));
+	     name = end + 1)
+		levels[count++] = name;
+	for (size_t level = count; level--;)
+		read_name(&descent, levels[level], names->owners[level]);
+	/* Only the root has no name. Short of it, anything may be around these cgroups. */
+	if (count && *levels[count - 1])
+		workload->outermost = workload->innermost = (struct container_key){ 0 };
 }
 
 /* Each line is "NUMBER:CONTROLLERS:PATH". Hierarchies of version 1 count too, and come first. */

@@ -11,10 +11,10 @@ static const struct {
 	[WORKLOAD_CONTAINER] = { LABEL_CONTAINER, offsetof(struct workload, container) },
 	[WORKLOAD_POD] = { LABEL_POD, offsetof(struct workload, pod) },
 	[WORKLOAD_UNIT] = { LABEL_UNIT, offsetof(struct workload, unit) },
-	[WORKLOAD_NAMESPACE] = { LABEL_NAMESPACE, offsetof(struct workload, namespace) },
-	[WORKLOAD_POD_NAME] = { LABEL_POD_NAME, offsetof(struct workload, pod_name) },
+	[WORKLOAD_NAMESPACE] = { LABEL_NAMESPACE, offsetof(struct workload, names.namespace) },
+	[WORKLOAD_POD_NAME] = { LABEL_POD_NAME, offsetof(struct workload, names.pod_name) },
 	[WORKLOAD_CONTAINER_NAME] = { LABEL_CONTAINER_NAME,
-				      offsetof(struct workload, container_name) },
+				      offsetof(struct workload, names.container_name) },
 };
 
 const char *workload_label_key(enum workload_label label)

@@ -52,6 +52,7 @@ struct error *tally_export(const struct tally *tally, struct collector *collecto
 	frame_list frames = { 0 };
 	label_list labels = { 0 };
 
+	collector_name_workloads(collector);
 	table_for_each(struct tally_row, row, &tally->rows) {
 		const struct tally_key *key = table_key(row);
 

@@ -6,6 +6,7 @@ static struct error *add_processes(struct collector *collector,
 				   const struct snapshot_options *options,
 				   const thread_stacks *threads, struct snapshot *snapshot)
 {
+	collector_name_workloads(collector);
 	for (size_t first = 0, end = 0; first < threads->count; first = end) {
 		const struct thread_status *status = &threads->items[first].status;
 		struct process_snapshot process = { .pid = (pid_t)status->pid,

@@ -250,6 +250,8 @@ static struct error *report_waiting(struct watch *watch)
 {
 	struct error *error = NULL;
 
+	if (watch->waiting.count)
+		collector_name_workloads(watch->collector);
 	vector_for_each(waiting, &watch->waiting)
 		error = error ?: report(watch, waiting);
 	drop_waiting(watch);

@@ -28,7 +28,8 @@ class Sandbox:
         holder = spawn("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c",
                        "echo ready; read never")
         assert holder.read_line() == "ready"
-        self.enter = ("nsenter", "--target", child_of(holder.pid), "--pid", "--mount", "--wd")
+        self.init_pid = child_of(holder.pid)
+        self.enter = ("nsenter", "--target", self.init_pid, "--pid", "--mount", "--wd")
 
     def target(self, *command, **options):
         """Start a program that prints "ready". Its ids are `outer_pid` and `inner_pid`."""
