@@ -11,7 +11,7 @@ import time
 import pytest
 
 from harness import pprof
-from harness.agent import Agent, make_certificate
+from harness.agent import UNPLACED, Agent, make_certificate
 from harness.processes import wait_for_cpu, wait_until
 from harness.stacktap import RATE
 from harness.proxy import Proxy
@@ -71,14 +71,18 @@ def test_go_pprof_reads_what_was_pushed(stacktap, spinner, store, kind, go_pprof
     assert "middle" in report and f"of {taken} total" in report
 
 
+def read_with_pprof_format(request):
+    return json.loads(subprocess.check_output(
+        ["node", ROOT / "tests/e2e/harness/read_otlp.js", npm_package("pprof-format")],
+        input=gzip.decompress(request.body)))
+
+
 @pytest.mark.full
 def test_pprof_format_reads_otlp(stacktap, spinner, store, tmp_path):
     otlp = store("otlp").start()
     run_for(Agent(stacktap, "-p", spinner.pid, *otlp.flags, "--service", "shop", "--label", "a=b",
                   "--dir", "kept", "--interval", "30m", "--otlp-threads"), spinner)
-    [sent] = json.loads(subprocess.check_output(
-        ["node", ROOT / "tests/e2e/harness/read_otlp.js", npm_package("pprof-format")],
-        input=gzip.decompress(otlp.attempts[0].body)))
+    [sent] = read_with_pprof_format(otlp.attempts[0])
     [written] = map(pprof.read, (tmp_path / "kept").iterdir())
     [profile] = sent["profiles"]
 
@@ -102,12 +106,30 @@ def test_pprof_format_reads_otlp(stacktap, spinner, store, tmp_path):
                for sample in profile["samples"] for frame in sample["frames"])
 
 
+@pytest.mark.full
+def test_pprof_format_reads_series_that_share_a_dictionary(stacktap, spinner, target, compiled,
+                                                           store):
+    otlp, other = store("otlp").start(), target(compiled("spin.c"))
+    agent = Agent(stacktap, "-p", f"{spinner.pid},{other.pid}", *otlp.flags, "--interval", "30m",
+                  under=UNPLACED)
+    wait_for_cpu(other.pid, 0.1)
+    taken = run_for(agent, spinner, 0.1)
+    sent = {entry["resource"]["service.name"]: entry["profiles"][0]["samples"]
+            for entry in read_with_pprof_format(otlp.attempts[0])}
+    assert sum(sample["values"][0] for samples in sent.values() for sample in samples) == taken
+    files = {service: {os.path.basename(frame["mapping"]) for sample in samples
+                       for frame in sample["frames"]} for service, samples in sent.items()}
+    assert "[python]" in files["python3"] - files["spin"]
+    assert "spin" in files["spin"] - files["python3"]
+
+
 @pytest.mark.slow
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("kind", ["pyroscope", "otlp"])
 def test_a_large_profile_is_split_and_keeps_its_inner_frames(stacktap, target, store, kind):
     pyroscope, bulky = store(kind).start(), target(DEBIAN_PYTHON, PROGRAMS / "bulky.py")
-    pyroscope.reads_later = True
+    # A store that answers at once leaves it to stacktap to keep to the rate limit.
+    pyroscope.reads_later, pyroscope.flush_seconds = True, 0
     agent = Agent(stacktap, "-p", bulky.pid, *pyroscope.flags, "--interval", "30m",
                   "--service", "bulky")
     assert run_for(agent, bulky, 1.2) == pyroscope.total()
@@ -143,11 +165,12 @@ def test_a_profile_of_many_small_samples_is_split(stacktap, target, store):
 def test_retry_rules(stacktap, spinner, store, kind, status, is_retried):
     server = store(kind).start()
     server.failures.append((status, {"Location": server.url + "/elsewhere"}, b"no \x1b[2Jroom"))
-    agent = Agent(stacktap, "-p", spinner.pid, *OFTEN, *server.flags)
-    wait_until(lambda: agent.deliveries(kind, "delivered"), "a push is accepted")
-    assert (server.attempts[0].body == server.attempts[1].body) == is_retried
-    assert agent.deliveries(kind, "failed") == (not is_retried)
-    agent.stop()
+    agent = Agent(stacktap, "-p", spinner.pid, *server.flags, "--interval", "30m")
+    taken = run_for(agent, spinner, 0.05)
+    assert [request.body for request in server.attempts[1:]] == [
+        server.attempts[0].body] * is_retried
+    assert server.total() == taken * is_retried
+    assert ("1 of 1 profiles were not delivered" in agent.said) == (not is_retried)
     assert f"status {status}: no \\x1b[2Jroom" in agent.said
 
 
@@ -157,11 +180,11 @@ def test_otlp_waits_as_told_and_does_not_repeat_a_partial_success(stacktap, spin
     otlp.failures += [(429, {"Retry-After": "1"}, b""),
                       (200, {"Content-Type": "application/x-protobuf"},
                        b"\x0a\x07\x08\x01\x12\x03old")]
-    agent = Agent(stacktap, "-p", spinner.pid, *OFTEN, *otlp.flags)
-    wait_until(lambda: otlp.accepted, "a push is accepted")
-    first, second, third = otlp.attempts[:3]
-    assert second.time - first.time >= 1 and first.body == second.body != third.body
-    assert agent.deliveries("otlp", "failed") == 1
+    agent = Agent(stacktap, "-p", spinner.pid, *otlp.flags, "--interval", "30m")
+    run_for(agent, spinner, 0.05)
+    first, second = otlp.attempts
+    assert second.time - first.time >= 1 and first.body == second.body
+    assert "1 of 1 profiles were not delivered" in agent.said
 
 
 @pytest.mark.quick("pyroscope-page", "parca-json")
