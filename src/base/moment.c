@@ -48,12 +48,13 @@ static struct tm fields_for(const struct moment_words *words, int64_t moment)
 	return fields;
 }
 
-/* A wall time is a date and a time of day, as the seconds that they would be in UTC. */
-static time_t wall_time_at(const struct moment_words *words, int64_t moment)
+/* A wall time is a date and a time of day, as the seconds that they would be in UTC. Just after the
+ * clocks were put back, they have already shown a later one than they do now. */
+static time_t latest_wall_time(const struct moment_words *words, int64_t now)
 {
-	struct tm fields = fields_for(words, moment);
+	long offset = MAX(local_fields(now).tm_gmtoff, local_fields(now - 3600 * SECOND).tm_gmtoff);
 
-	return timegm(&fields);
+	return now / SECOND + (words->has_offset ? words->offset : offset);
 }
 
 /* The words' time of day, on the day of a moment. */
@@ -195,7 +196,7 @@ static struct error *place_by_itself(struct end *end, int64_t now, int64_t day)
 		int days_ago = (fields_for(words, now).tm_wday - words->fields.tm_wday + 7) % 7;
 
 		wall -= words->has_weekday ? days_ago * DAY_SECONDS : 0;
-		if (wall > wall_time_at(words, now))
+		if (wall > latest_wall_time(words, now))
 			wall -= (time_t)(words->has_weekday ? 7 : 1) * DAY_SECONDS;
 	}
 	return place(end, wall);

@@ -66,7 +66,7 @@ struct error *range_settings_complete(struct range_settings *settings,
 			     range));
 	TRY(time_range_parse(&(struct typed_range){ settings->base_since, settings->base_until,
 						    "--base-since", "--base-until", now,
-						    .day = range->since },
+						    .day = range->since ?: MIN(range->until, now) },
 			     base));
 	if (!is_one_archive || !(settings->base_since || settings->base_until))
 		return NULL;

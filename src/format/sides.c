@@ -111,6 +111,27 @@ static struct error *scale_base(const struct side *now, const struct side *base)
 	return fabs(factor - 1) < 0.001 ? NULL : profile_add_comment(profile, text);
 }
 
+/* What the base lacks bears on the change as much as what the other side lacks. */
+static struct error *carry_comments(struct profile *profile, const struct profile *base)
+{
+	vector_for_each(comment, &base->comments) {
+		const char *text = profile_string(base, *comment);
+		AUTO_FREE char *carried = NULL;
+		bool is_shared = false;
+
+		vector_for_each(own, &profile->comments)
+			is_shared |= equals(profile_string(profile, *own), text);
+		if (is_shared)
+			continue;
+		if (asprintf(&carried, "In the base: %s", text) < 0) {
+			carried = NULL;
+			return error_oom();
+		}
+		TRY(profile_add_comment(profile, carried));
+	}
+	return NULL;
+}
+
 struct error *sides_compare(const struct side *now, const struct side *base, enum measure measure)
 {
 	double scaled_base = total_of(base->profile) * length_factor(now, base);
@@ -125,6 +146,8 @@ struct error *sides_compare(const struct side *now, const struct side *base, enu
 		    : profile_compare(now->profile, base->profile));
 	TRY(describe_in(now->profile, base, "Before: "));
 	TRY(describe_in(now->profile, now, "Now: "));
+	if (base->is_range)
+		TRY(carry_comments(now->profile, base->profile));
 	if (measure == MEASURE_RATE)
 		return scale_base(now, base);
 	if (!sides_are_unequal(now, base) || scaled_base <= 0)

@@ -183,6 +183,9 @@ static void puts_the_ends_of_a_range_on_their_days(void **state)
 	assert_range(NULL, "14:05", NOW, "until 2026-01-31 14:05:00 CET");
 	assert_refused(parse("14:10", "14:05", NOW, &(struct time_range){ 0 }), "14:10",
 		       "--until, 2026-01-31 14:05:00 CET, is before --since, 2026-01-31 14:10:00");
+	/* At the second 02:30 of that night, the first 02:50 has passed. */
+	assert_refused(parse("02:50", NULL, 1792891800, &(struct time_range){ 0 }), "02:50",
+		       "came twice");
 	assert_refused(parse("14:10", "x", NOW, &(struct time_range){ 0 }), "x", "--until: 'x'");
 }
 

@@ -17,7 +17,8 @@ static const char *const usual_headings[USUAL_GROUPING_COUNT] = {
 /* What is in a group. */
 struct members {
 	struct breakdown programs;
-	size_t process_count;
+	size_t process_count; /* 0 in a long sum, which has lost the ids */
+	bool has_process;
 };
 
 struct sums {
@@ -49,6 +50,7 @@ static bool add_sample(struct sums *sums, const struct profile *profile,
 	if (!members || number == POOL_FAILED)
 		return false;
 	members->process_count += number == known && process[1];
+	members->has_process |= process[1] || label_find(profile, sample->labels, LABEL_PROCESS);
 	return breakdown_add(
 		&members->programs,
 		group_title(profile, sample->labels, &usual_groupings[BY_PROCESS], room), weight);
@@ -63,7 +65,7 @@ static void print_row(const struct report *report, const struct sums *sums, cons
 	char amount[MAX_AMOUNT_TEXT];
 	char programs[MAX_CALL_TEXT] = "";
 
-	if (names_programs && members->process_count)
+	if (names_programs && members->has_process)
 		breakdown_spell(&members->programs, programs);
 	fprintf(report->stream, "  %5.1f%%  %10s  ", report_share(report, *weight),
 		report_amount(report, amount, (weight_t)*weight));
@@ -106,7 +108,7 @@ static size_t count_groups(const struct sums *sums)
 	size_t count = 0;
 
 	table_for_each(struct members, members, &sums->members)
-		count += members->process_count > 0;
+		count += members->has_process;
 	return count ?: table_count(&sums->members);
 }
 

@@ -165,6 +165,8 @@ def test_a_sum_does_not_grow_with_ids_that_come_and_go(stacktap, folder, tmp_pat
         [({"process": "cc"}, 600 * SECOND)]
     assert "Labels left out, since their values came and went: pid, tid, thread" in profile.comments
     assert len(profile.comments) < 10
+    assert "In the base: Labels left out" in \
+        stacktap.run("convert", "d", "--base-until", DAY + "14:14").stdout
 
     for flags, count in [(("--until", DAY + "14:02"), 80), (("--group-by", "pid"), 600),
                          (("--where", "pid~[1-9]$"), 540), (("--where", "pid=77"), 1)]:
@@ -238,6 +240,7 @@ def test_files_are_compared_by_amount_unless_asked(stacktap, folder, tmp_path):
 def test_a_question_about_one_container(stacktap, hour_and_ten_minutes):
     text = stacktap.run("convert", "d", *between("14:05", "14:05"), "--where=container=db").stdout
     assert "CPU time: 12.00 s in 60.00 s" in text and "scan" in text and "serve" not in text
+    assert re.search(r"300.00 s  web +nginx\n", stacktap.run(*hour_and_ten_minutes[:4]).stdout)
     assert "0 ms before, 30.00 s now" in \
         stacktap.run(*hour_and_ten_minutes, "--where", "container=jobs").stdout
     assert "the values of container are web, db, jobs" in \
