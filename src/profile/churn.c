@@ -77,10 +77,12 @@ static struct error *add_without_dropped(const struct churn *churn, struct profi
 	struct profile *plain = NULL;
 	sample_list samples = { 0 };
 
-	if (!vector_reserve(&samples, table_count(&part->samples)))
-		return error_oom();
-	table_for_each(struct profile_sample, sample, &part->samples)
-		samples.items[samples.count++].sample = sample;
+	table_for_each(struct profile_sample, sample, &part->samples) {
+		if (!vector_push(&samples, (struct sample_ref){ sample })) {
+			vector_free(&samples);
+			return error_oom();
+		}
+	}
 
 	struct error *error = subset_make(part, samples.items, samples.count, &rules, &plain)
 				      ?: profile_accumulate(sum, plain);

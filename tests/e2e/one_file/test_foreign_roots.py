@@ -19,6 +19,7 @@ import pytest
 
 from harness import pprof
 from harness.agent import Agent, make_certificate, without_proxies
+from harness.archives import write_interval
 from harness.dumps import dump, names, wait_until_still
 from harness.naming import profile_of
 from harness.processes import read_until, wait_until
@@ -231,6 +232,10 @@ def test_the_time_zone_is_the_roots(root, spinner):
     moments = range(int(before), int(time.time()) + 1)
     assert re.sub(r"\D", "", path.name) in {
         time.strftime("%Y%m%d%H%M%S", time.gmtime(moment + 13 * 3600)) for moment in moments}
+
+    write_interval(root.path / "d", 1769821500, [("main", 1, {})])  # at 01:05 UTC
+    assert "from 2026-01-31 14:05:00 to 14:05:15 +13" in root.stacktap.run(
+        "convert", root.path / "d", "--since", "2026-01-31 14:05", "--until", "14:05").stdout
 
 
 def start_pushing(root, spinner, url):
