@@ -135,7 +135,8 @@ static __always_inline bool capture_current(void *context, struct member *member
 		return false;
 
 	struct sample_record *record = &scratch->record;
-	begin_record(record, task, pid, member->space);
+	note_executable(member, task);
+	begin_record(record, task, pid, member);
 	record->event_bytes = event_bytes;
 	record->timer_period_ns = timer_period_ns;
 	scratch->walk.slot = slot;

@@ -6,6 +6,7 @@
 #include "bpf/arch/registers.h"
 #include "bpf/cgroups.h"
 #include "bpf/clock.h"
+#include "bpf/executable.h"
 
 #define MINOR_BITS 20 /* of the kernel's own device numbers */
 
@@ -127,10 +128,11 @@ static __always_inline void report(enum lifecycle_type type, __u32 pid, __u64 sp
 }
 
 /* `parent_space` is 0 for a process whose past is unknown. */
-static __always_inline void enrol(__u32 pid, __u64 parent_space)
+static __always_inline void enrol(struct task_struct *task, __u32 pid, __u64 parent_space)
 {
 	struct member member = { .space = new_space() };
 
+	note_executable(&member, task);
 	if (bpf_map_update_elem(&members, &pid, &member, BPF_ANY)) {
 		ADD_ATOMICALLY(&lost_lifecycle_records, 1);
 		return;
@@ -142,12 +144,13 @@ static __always_inline void enrol(__u32 pid, __u64 parent_space)
 	report(LIFECYCLE_FORK, pid, member.space, parent_space);
 }
 
-static __always_inline void welcome(__u32 pid, enum lifecycle_type candidacy)
+static __always_inline void welcome(struct task_struct *task, __u32 pid,
+				    enum lifecycle_type candidacy)
 {
 	if (settings.has_pattern)
 		report(candidacy, pid, 0, 0);
 	else
-		enrol(pid, 0);
+		enrol(task, pid, 0);
 }
 
 static __always_inline void dismiss(__u32 pid, __u64 space)
@@ -171,7 +174,7 @@ int on_fork(__u64 *arguments)
 	struct member *parent_member = bpf_map_lookup_elem(&members, &parent_pid);
 	bool in_scope = is_in_scope(child, pid);
 	if (parent_member && (has_scope ? in_scope : settings.follow_children)) {
-		enrol(pid, parent_member->space);
+		enrol(child, pid, parent_member->space);
 		return 0;
 	}
 
@@ -179,7 +182,7 @@ int on_fork(__u64 *arguments)
 	if (bpf_map_lookup_elem(&members, &pid))
 		bpf_map_delete_elem(&members, &pid);
 	if (in_scope)
-		welcome(pid, LIFECYCLE_FORKED_CANDIDATE);
+		welcome(child, pid, LIFECYCLE_FORKED_CANDIDATE);
 	return 0;
 }
 
@@ -193,13 +196,14 @@ int on_exec(__u64 *arguments)
 	if (member && (!settings.has_pattern || settings.follow_children)) {
 		member->space = new_space();
 		member->flags = 0;
+		note_executable(member, task);
 		report(LIFECYCLE_EXEC, pid, member->space, 0);
 		return 0;
 	}
 	if (member)
 		dismiss(pid, member->space);
 	if (is_in_scope(task, pid))
-		welcome(pid, LIFECYCLE_CANDIDATE);
+		welcome(task, pid, LIFECYCLE_CANDIDATE);
 	return 0;
 }
 
@@ -228,7 +232,8 @@ SEC("?tp_btf/cgroup_attach_task")
 int on_cgroup_move(__u64 *arguments)
 {
 	struct cgroup *destination = (void *)arguments[0];
-	__u32 pid = visible_pid((void *)arguments[2]);
+	struct task_struct *task = (void *)arguments[2];
+	__u32 pid = visible_pid(task);
 	struct member *member = bpf_map_lookup_elem(&members, &pid);
 
 	/* Hierarchies of version 1 have an id. */
@@ -236,7 +241,7 @@ int on_cgroup_move(__u64 *arguments)
 		return 0;
 	if (cgroup_is_under(destination, scope_cgroup)) {
 		if (!member)
-			welcome(pid, LIFECYCLE_CANDIDATE);
+			welcome(task, pid, LIFECYCLE_CANDIDATE);
 	} else if (member) {
 		dismiss(pid, member->space);
 	} else if (settings.has_pattern) {

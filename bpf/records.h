@@ -9,6 +9,7 @@
 #include "bpf/python/types.h"
 
 #define TASK_NAME_BYTES 16
+#define EXECUTABLE_NAME_BYTES 64
 #define MAX_WALKED_FRAMES 127 /* the kernel's default limit for its own stack walks */
 #define MAX_STACK_BYTES (8 << 20)
 
@@ -52,6 +53,8 @@ struct member {
 	__u64 space;
 	__u64 flags;
 	__u64 named_cgroup;
+	__u64 named_file; /* a kernel address, which must never be shown or stored */
+	char executable[EXECUTABLE_NAME_BYTES];
 };
 
 struct program_id {
@@ -178,6 +181,7 @@ struct sample_record {
 	__u32 tid;
 	char process_name[TASK_NAME_BYTES];
 	char thread_name[TASK_NAME_BYTES];
+	char executable[EXECUTABLE_NAME_BYTES]; /* its file's name; empty if it has none */
 	__u64 registers[REGISTER_COUNT];
 	__u64 thread_pointer;
 	__u64 cgroup;       /* its id; 0 if unknown */

@@ -7,18 +7,19 @@
 #include "bpf/membership.h"
 
 static __always_inline void begin_record(struct sample_record *record, struct task_struct *task,
-					 __u32 pid, __u64 space)
+					 __u32 pid, struct member *member)
 {
 	__builtin_memset(record, 0, sizeof(*record));
 	record->type = RECORD_SAMPLE;
 	record->time = now_ns();
-	record->space = space;
+	record->space = member->space;
 	record->pid = pid;
 	record->sleeps = FIELD(task, nvcsw);
 	record->tid = visible_id(task);
 	bpf_probe_read_kernel(record->process_name, TASK_NAME_BYTES,
 			      FIELD(task, group_leader)->comm);
 	bpf_probe_read_kernel(record->thread_name, TASK_NAME_BYTES, task->comm);
+	__builtin_memcpy(record->executable, member->executable, sizeof(record->executable));
 }
 
 /* Until 5.16 the bit of PF_USER_WORKER meant something else, which every process inherits. */

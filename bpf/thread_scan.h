@@ -73,7 +73,8 @@ static __always_inline void write_detail(struct seq_file *out, struct task_struc
 				       sizeof(scanned.kernel_addresses), 0);
 	__u64 stack_bytes = size > 0 ? size : 0;
 
-	begin_record(record, task, status->pid, status->space);
+	begin_record(record, task, status->pid, member);
+	record->space = status->space; /* even if the process has just called exec */
 	record->cgroup = note_cgroup(member, task, BPF_CORE_READ(cgroup_of(task), kn, id));
 	record->kernel_count = stack_bytes / sizeof(__u64);
 	record->user_state = read_user_state(task, record);
@@ -104,6 +105,8 @@ int scan_thread(struct bpf_iter__task *context)
 	struct member *member = bpf_map_lookup_elem(&members, &pid);
 	if (!member || (member->flags & MEMBER_AWAITS_EXEC))
 		return 0;
+	if (!member->named_file)
+		note_executable(member, task);
 
 	struct thread_status status = {
 		.space = member->space,

@@ -47,12 +47,26 @@ struct inode {
 	unsigned long i_ino;
 };
 
+struct qstr {
+	const unsigned char *name;
+};
+
+struct dentry {
+	struct qstr d_name;
+};
+
+struct path {
+	struct dentry *dentry;
+};
+
 struct file {
+	struct path f_path;
 	struct inode *f_inode;
 };
 
 struct mm_struct {
 	struct file *exe_file;
+	unsigned long task_size;
 	unsigned long start_stack;
 };
 

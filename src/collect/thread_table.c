@@ -51,6 +51,8 @@ struct thread *thread_table_note(struct thread_table *table, const struct sample
 		memcpy(thread->kernel_name, key.kernel_name, TASK_NAME_BYTES);
 		thread->name_interval = FIRST_NAME_INTERVAL_NS;
 	}
+	if (!*thread->executable)
+		memcpy(thread->executable, sample->executable, EXECUTABLE_NAME_BYTES - 1);
 	if (table->is_thrifty && sample->tid == sample->pid)
 		return thread;
 	if (sample->python.thread_state && sample->time >= thread->name_due_at &&
@@ -80,6 +82,7 @@ struct thread *thread_table_note_crowd(struct thread_table *table,
 		crowd->cgroup = sample->cgroup;
 		crowd->pid = (pid_t)sample->pid;
 		memcpy(crowd->process_name, sample->process_name, TASK_NAME_BYTES - 1);
+		memcpy(crowd->executable, sample->executable, EXECUTABLE_NAME_BYTES - 1);
 	}
 	return crowd;
 }
@@ -91,9 +94,14 @@ void thread_table_place(struct thread_table *table, struct thread *thread,
 	const struct workload **place =
 		thread->workload ? NULL
 				 : table_ensure(&table->places, key, sizeof(key), sizeof(void *));
+	struct member member;
 
 	if (!place)
 		return;
+	if (!*thread->executable &&
+	    workloads->source->find_member(workloads->source, thread->pid, &member) &&
+	    member.space == thread->space)
+		memcpy(thread->executable, member.executable, EXECUTABLE_NAME_BYTES - 1);
 	if (!*place)
 		*place = workloads_find(workloads, process->ended_at ? 0 : thread->pid,
 					thread->cgroup);

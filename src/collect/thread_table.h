@@ -14,8 +14,9 @@ struct thread {
 	pid_t tid;
 	char process_name[TASK_NAME_BYTES];
 	char kernel_name[TASK_NAME_BYTES];
-	char *runtime_name;              /* NULL until it is found, if ever */
-	const struct workload *workload; /* may be NULL */
+	char executable[EXECUTABLE_NAME_BYTES]; /* empty if it has none */
+	char *runtime_name;                     /* NULL until it is found, if ever */
+	const struct workload *workload;        /* may be NULL */
 
 	uint64_t cgroup;
 	uint64_t space;
@@ -32,8 +33,9 @@ static inline const char *thread_name(const struct thread *thread)
 
 static inline struct thread_identity thread_identify(const struct thread *thread)
 {
-	return (struct thread_identity){ thread->pid, thread->tid, thread->process_name,
-					 thread_name(thread), thread->workload };
+	return (struct thread_identity){ thread->pid,          thread->tid,
+					 thread->process_name, thread_name(thread),
+					 thread->workload,     thread->executable };
 }
 
 /* A zeroed table is empty. */
@@ -52,7 +54,7 @@ struct thread *thread_table_note(struct thread_table *table, const struct sample
 struct thread *thread_table_note_crowd(struct thread_table *table,
 				       const struct sample_record *sample, bool keeps_process);
 
-/* Finds a thread's container, pod and unit, unless that is done. */
+/* Finds a thread's workload, and its program if no sample has told it, unless that is done. */
 void thread_table_place(struct thread_table *table, struct thread *thread,
 			const struct process *process, struct workloads *workloads);
 

@@ -6,6 +6,7 @@
 #include "base/marker.h"
 #include "format/json_frames.h"
 #include "format/style.h"
+#include "format/workload_text.h"
 
 static void print_signal(FILE *stream, const struct event_signal *signal)
 {
@@ -61,10 +62,12 @@ void event_write_text(FILE *stream, const struct event *event,
 	style_set(stream, options->color, STYLE_PLAIN);
 	fprintf(stream, "\n%s.%03d, process %d (", clock,
 		(int)(event->time_ns % NS_PER_SECOND / NS_PER_MS), event->where.pid);
-	text_print(stream, event->where.process);
+	text_print(stream, process_title(event->where.process, event->where.executable));
 	fprintf(stream, "), thread %d (", event->where.tid);
 	text_print(stream, event->where.thread);
-	fputs(")\n", stream);
+	fputc(')', stream);
+	workload_print(stream, ", ", event->where.workload);
+	fputc('\n', stream);
 	if (!event->is_repeat)
 		traceback_print(stream, event->frames, event->frame_count, options);
 	fputc('\n', stream);
@@ -117,6 +120,8 @@ struct error *event_write_json(FILE *stream, const struct event *event)
 	json_put(&object, "tid", json_integer(event->where.tid));
 	json_put(&object, "process", json_from_bytes(event->where.process));
 	json_put(&object, "thread", json_from_bytes(event->where.thread));
+	if (event->where.executable && *event->where.executable)
+		json_put(&object, LABEL_EXECUTABLE, json_from_bytes(event->where.executable));
 	json_put_workload(&object, event->where.workload);
 	put_particulars(&object, event);
 	json_put(&object, "stack", json_integer(event->number));

@@ -9,6 +9,7 @@
 #include "bpf/records.h"
 
 #define CONTAINER_ID_LENGTH 64
+#define SHORT_CONTAINER_ID 12 /* as engines show it */
 #define POD_UID_LENGTH 36
 
 enum container_engine {

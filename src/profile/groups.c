@@ -8,7 +8,6 @@
 #include "profile/labels.h"
 #include "profile/transfer.h"
 
-#define SHORT_CONTAINER_ID 12
 #define MAX_GROUP_FRAME (2 * MAX_GROUP_TITLE)
 
 const struct grouping usual_groupings[USUAL_GROUPING_COUNT] = {
@@ -53,6 +52,8 @@ const char *label_title(const struct profile *profile, uint32_t set, const char 
 	bool is_container = equals(key, LABEL_CONTAINER);
 	const char *name = "";
 
+	if (equals(key, LABEL_PROCESS) && *label_text(profile, set, key))
+		return label_process_title(profile, set);
 	if (is_container || equals(key, LABEL_POD))
 		name = label_text(profile, set,
 				  is_container ? LABEL_CONTAINER_NAME : LABEL_POD_NAME);

@@ -93,3 +93,23 @@ int64_t label_number(const struct profile *profile, uint32_t set, const char *ke
 
 	return label ? label->number : 0;
 }
+
+/* A process has the name of its first thread. Other names that it takes say more than its
+ * program's: a script's, or a server's role. */
+const char *process_title(const char *process, const char *executable)
+{
+	static const char *const of_any_thread[] = { "MainThread", "node-MainThread", "Main Thread",
+						     "main-thread" };
+
+	for (size_t i = 0; executable && *executable && i < ARRAY_SIZE(of_any_thread); i++) {
+		if (strcasecmp(process, of_any_thread[i]) == 0)
+			return executable;
+	}
+	return process;
+}
+
+const char *label_process_title(const struct profile *profile, uint32_t set)
+{
+	return process_title(label_text(profile, set, LABEL_PROCESS),
+			     label_text(profile, set, LABEL_EXECUTABLE));
+}

@@ -62,3 +62,10 @@ const struct profile_label *label_find(const struct profile *profile, uint32_t s
 /* The value of that label: empty, or 0, if there is none. The text belongs to the profile. */
 const char *label_text(const struct profile *profile, uint32_t set, const char *key);
 int64_t label_number(const struct profile *profile, uint32_t set, const char *key);
+
+/* What people know a process by: its name, or its program's if it has only a thread's name.
+ * `executable` may be NULL. */
+const char *process_title(const char *process, const char *executable);
+
+/* The same from a set of labels. */
+const char *label_process_title(const struct profile *profile, uint32_t set);

@@ -4,7 +4,6 @@
 
 #include "profile/labels.h"
 
-#define SHORT_CONTAINER_ID 12
 #define UNIT_SUFFIX ".service"
 
 /* How much of a unit's name names a service; 0 if it names none. Instances of a template are one

@@ -32,8 +32,9 @@ static struct error *add_threads(const struct process_snapshot *process, struct 
 	const int64_t values[TYPE_COUNT] = { 1, 0, 1 };
 
 	vector_for_each(thread, &process->threads) {
-		struct thread_identity identity = { process->pid, thread->tid, process->name,
-						    thread->name, &process->workload };
+		struct thread_identity identity = { process->pid,       thread->tid,
+						    process->name,      thread->name,
+						    &process->workload, process->executable };
 		const char *state =
 			thread->gil == GIL_WAITING ? "gil" : thread_state_name(thread->state);
 		struct label labels[1 + MAX_THREAD_LABELS] = { { LABEL_STATE, state, 0 } };
@@ -51,8 +52,9 @@ static struct error *add_task(const struct process_snapshot *process,
 			      struct profile *profile)
 {
 	const int64_t values[TYPE_COUNT] = { 0, 1, 1 };
-	struct thread_identity identity = { process->pid, 0, process->name, "",
-					    &process->workload };
+	struct thread_identity identity = { process->pid,       0,
+					    process->name,      "",
+					    &process->workload, process->executable };
 	struct label labels[2 + MAX_THREAD_LABELS] = {
 		{ LABEL_STATE, task->state == PYTHON_TASK_WAITING ? "awaiting" : "ready", 0 },
 		{ LABEL_TASK, task->name, 0 },

@@ -36,6 +36,7 @@ struct process_snapshot {
 	pid_t pid;
 	uint64_t space;
 	char name[TASK_NAME_BYTES];
+	char executable[EXECUTABLE_NAME_BYTES]; /* empty if it has none */
 	struct workload workload;
 	char *command;                          /* may be NULL */
 	struct python_version python;           /* zeroed if it has none */

@@ -9,6 +9,8 @@ size_t thread_labels(const struct thread_identity *identity, struct label labels
 	labels[count++] = (struct label){ LABEL_TID, NULL, identity->tid };
 	labels[count++] = (struct label){ LABEL_PROCESS, identity->process, 0 };
 	labels[count++] = (struct label){ LABEL_THREAD, identity->thread, 0 };
+	if (identity->executable && *identity->executable)
+		labels[count++] = (struct label){ LABEL_EXECUTABLE, identity->executable, 0 };
 	for (enum workload_label label = 0; workload && label < WORKLOAD_LABEL_COUNT; label++) {
 		const char *text = workload_label_text(workload, label);
 

@@ -4,7 +4,7 @@
 
 #include "profile/labels.h"
 
-#define MAX_THREAD_LABELS (4 + WORKLOAD_LABEL_COUNT)
+#define MAX_THREAD_LABELS (5 + WORKLOAD_LABEL_COUNT)
 
 struct thread_identity {
 	pid_t pid;
@@ -12,6 +12,7 @@ struct thread_identity {
 	const char *process;
 	const char *thread;
 	const struct workload *workload; /* may be NULL */
+	const char *executable;          /* empty or NULL if it has none */
 };
 
 /* Fills `labels`, which borrow their texts, and gives their number. */

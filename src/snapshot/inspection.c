@@ -204,6 +204,7 @@ struct error *inspect_process(struct collector *collector, const struct snapshot
 	if (!inspection)
 		return error_oom();
 	memcpy(process->name, entries->thread->process_name, sizeof(process->name));
+	memcpy(process->executable, entries->thread->executable, sizeof(process->executable));
 	if (entries->thread->workload)
 		process->workload = *entries->thread->workload;
 	inspection->job = (struct job){ run, discard };

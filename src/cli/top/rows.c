@@ -103,7 +103,8 @@ static void number_labels(struct top_rows *rows, uint32_t set)
 	const struct profile *profile = rows->profile;
 	int64_t pid = label_number(profile, set, LABEL_PID);
 	int64_t tid = label_number(profile, set, LABEL_TID);
-	const char *process = text_or_unknown(profile, set, LABEL_PROCESS);
+	const char *process = process_title(text_or_unknown(profile, set, LABEL_PROCESS),
+					    label_text(profile, set, LABEL_EXECUTABLE));
 	const char *state = text_or_unknown(profile, set, LABEL_STATE);
 	char room[MAX_GROUP_TITLE];
 	const char *group = is_needed(rows->query, TOP_GROUPS)

@@ -134,6 +134,8 @@ static json_t *describe_process(const struct process_snapshot *process)
 		json_put(&object, "error", json_from_bytes(process->error));
 	else
 		json_put(&object, "command", json_from_bytes(process->command ?: process->name));
+	if (*process->executable)
+		json_put(&object, LABEL_EXECUTABLE, json_from_bytes(process->executable));
 	json_put_workload(&object, &process->workload);
 	if (process->python.major)
 		json_put(&object, "python", json_string(process->python.text));

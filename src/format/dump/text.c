@@ -1,6 +1,7 @@
 #include "format/dump/dump.h"
 #include "format/dump/headings.h"
 #include "format/style.h"
+#include "format/workload_text.h"
 
 #define MAX_COMMAND_BYTES 300
 
@@ -121,7 +122,9 @@ static void print_process(FILE *stream, const struct process_snapshot *process, 
 		process->threads.count == 1 ? "" : "s");
 	if (process->has_tasks)
 		print_task_count(stream, process);
-	fputs(")\n", stream);
+	fputc(')', stream);
+	workload_print(stream, " ", &process->workload);
+	fputc('\n', stream);
 }
 
 struct error *dump_write_text(const struct snapshot *snapshot, const struct dump_options *options,

@@ -35,6 +35,10 @@ static struct group_key key_of(const struct profile *profile, const struct profi
 {
 	const struct profile_label *name = label_find(profile, sample->labels, table->name_key);
 
+	if (name && equals(table->name_key, LABEL_PROCESS) &&
+	    label_process_title(profile, sample->labels) != profile_string(profile, name->text))
+		name = label_find(profile, sample->labels, LABEL_EXECUTABLE);
+
 	return (struct group_key){ .id = label_number(profile, sample->labels, table->id_key),
 				   .name = name ? name->text : 0 };
 }

@@ -58,7 +58,7 @@ static struct reading read_sample(const struct profile *profile,
 	struct reading reading = {
 		.state = state_named(label_text(profile, set, LABEL_STATE)),
 		.thread = label_text(profile, set, LABEL_THREAD),
-		.process = label_text(profile, set, LABEL_PROCESS),
+		.process = label_process_title(profile, set),
 		.ids = { label_number(profile, set, LABEL_PID),
 			 label_number(profile, set, LABEL_TID) },
 		.ns = (double)sample->values[profile_default_type(profile)],

@@ -80,7 +80,7 @@ static struct known_labels read_labels(const struct profile *profile, uint32_t s
 	return (struct known_labels){
 		.pid = label_number(profile, set, LABEL_PID),
 		.tid = label_number(profile, set, LABEL_TID),
-		.process = label_text(profile, set, LABEL_PROCESS),
+		.process = label_process_title(profile, set),
 		.thread = label_text(profile, set, LABEL_THREAD),
 		.state = label_text(profile, set, LABEL_STATE),
 		.task = label_text(profile, set, LABEL_TASK),
