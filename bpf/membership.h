@@ -127,11 +127,17 @@ static __always_inline void report(enum lifecycle_type type, __u32 pid, __u64 sp
 		ADD_ATOMICALLY(&lost_lifecycle_records, 1);
 }
 
-/* `parent_space` is 0 for a process whose past is unknown. */
-static __always_inline void enrol(struct task_struct *task, __u32 pid, __u64 parent_space)
+/* `parent` is NULL for a process whose past is unknown. */
+static __always_inline void enrol(struct task_struct *task, __u32 pid, const struct member *parent)
 {
 	struct member member = { .space = new_space() };
+	__u64 parent_space = 0;
 
+	if (parent) {
+		parent_space = parent->space;
+		member.named_file = parent->named_file;
+		__builtin_memcpy(member.executable, parent->executable, sizeof(member.executable));
+	}
 	note_executable(&member, task);
 	if (bpf_map_update_elem(&members, &pid, &member, BPF_ANY)) {
 		ADD_ATOMICALLY(&lost_lifecycle_records, 1);
@@ -150,7 +156,7 @@ static __always_inline void welcome(struct task_struct *task, __u32 pid,
 	if (settings.has_pattern)
 		report(candidacy, pid, 0, 0);
 	else
-		enrol(task, pid, 0);
+		enrol(task, pid, NULL);
 }
 
 static __always_inline void dismiss(__u32 pid, __u64 space)
@@ -174,7 +180,7 @@ int on_fork(__u64 *arguments)
 	struct member *parent_member = bpf_map_lookup_elem(&members, &parent_pid);
 	bool in_scope = is_in_scope(child, pid);
 	if (parent_member && (has_scope ? in_scope : settings.follow_children)) {
-		enrol(child, pid, parent_member->space);
+		enrol(child, pid, parent_member);
 		return 0;
 	}
 

@@ -24,6 +24,7 @@ static const struct {
 	{ "/default/" ID, ID, "", "" },
 	{ "/libpod_parent/libpod-" ID, ID, "", "" },
 	{ USER "/user.slice/libpod-" ID ".scope/container", ID, "", "" },
+	{ "/system.slice/web.service/libpod-payload-" ID, ID, "", "web.service" },
 	{ "/machine.slice/libpod-conmon-" ID ".scope", "", "", "libpod-conmon-" ID ".scope" },
 	{ "/kubepods/besteffort/pod" UID "/" ID, ID, UID, "" },
 	{ "/kubepods/pod" UID "/crio-" ID, ID, UID, "" },
@@ -64,11 +65,26 @@ static void names_from_bpf_come_innermost_first(void **state)
 	assert_string_equal(workload.unit, "inner.service");
 }
 
+static void a_path_shows_a_users_manager_as_the_owner(void **state)
+{
+	struct workload of_user = { 0 };
+	struct workload of_root = { 0 };
+
+	(void)state;
+	workload_from_path(&of_user, USER "/user@0.service/libpod-" ID ".scope");
+	assert_int_equal(of_user.outermost.owner, 1000);
+	assert_int_equal(of_user.outermost.engine, ENGINE_PODMAN);
+	workload_from_path(&of_root, "/docker/" ID USER);
+	assert_int_equal(of_root.outermost.owner, 0);
+	assert_int_equal(of_root.outermost.engine, ENGINE_DOCKER);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(paths_give_labels),
 		cmocka_unit_test(names_from_bpf_come_innermost_first),
+		cmocka_unit_test(a_path_shows_a_users_manager_as_the_owner),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

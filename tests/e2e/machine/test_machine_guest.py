@@ -55,6 +55,7 @@ def test_the_whole_machine_as_it_changes(run):
 
     kernel_threads = profile.having("ret_from_fork", "kthread")
     assert kernel_threads.total() and kernel_threads.kinds() == {"kernel"}, profile
+    assert kernel_threads.label_values("executable") == {None}
     assert not profile.having("do_idle").samples and 0 not in profile.label_values("pid")
 
     for own, other in (("md4", "rmd160"), ("rmd160", "md4")):

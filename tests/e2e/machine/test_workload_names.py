@@ -1,13 +1,17 @@
 """The names of containers and pods, from the files and processes that their engines leave."""
 import json
 import os
+import re
 import shutil
+import signal
 
 import pytest
 
+from harness.agent import Agent
 from harness.caps import capped
 from harness.hosts import OTHER_USER, SECRET, USER, Host, as_user, id_of, pod_cgroup, uid_of
-from harness.processes import wait_for_cpu, wait_until
+from harness.processes import wait_for_cpu, wait_for_cpu_of_each, wait_until
+from harness.sandbox import child_of
 from harness.tools import DEBIAN_PYTHON, PROGRAMS
 
 NAMES = ("namespace", "pod_name", "container_name")
@@ -195,15 +199,62 @@ def test_a_name_that_comes_after_the_start(host, compiled):
     assert [profile.label_values(key) for key in NAMES] == [{"shop"}, {"web-0"}, {"app"}]
 
 
-def test_a_container_that_is_removed_before_the_end(host, compiled):
+def test_a_name_is_read_once_and_outlasts_its_container(host, compiled):
     file = host.add_to_docker("once", id_of("a"))
     os.utime(file, (0, 0))
     with host.recording("-a") as recording:
         host.run(*host.within(f"docker/{id_of('a')}"), compiled("spin.c"), 0.1)
-        (host.cgroups / "docker" / id_of("a")).rmdir()
         wait_until(lambda: file.stat().st_atime, "stacktap has read the file")
+        os.utime(file, (0, 0))
+        for _ in range(5):
+            host.run(*host.within(f"docker/{id_of('a')}"), compiled("spin.c"), 0.05)
+        assert file.stat().st_atime == 0
+        (host.cgroups / "docker" / id_of("a")).rmdir()
         file.unlink()
     assert recording.profile.labelled(process="spin").label_values("container_name") == {"once"}
+
+
+def test_dumps_and_events_say_where(stacktap, host):
+    host.add_link("shop", "web-0", "app", id_of("a"))
+    host.add_to_podman({id_of("b"): "systemd-db"})
+    places = {
+        pod_cgroup("web-0", id_of("a")): "container app, pod shop/web-0",
+        f"db.service/libpod-payload-{id_of('b')}": "container systemd-db, unit db.service",
+        pod_cgroup("new", id_of("c")): f"container {id_of('c')[:12]}, pod {uid_of('new')}",
+        "system.slice/cron.service": "unit cron.service"}
+    pids = {cgroup: host.contain(cgroup).inner_pid for cgroup in places}
+    text = stacktap.run("dump", "-a", under=host.enter).stdout
+    for cgroup, place in places.items():
+        assert re.search(rf"^Process {pids[cgroup]}: .* \(1 thread\) in {place}$", text, re.M), text
+
+    watch = ("watch", "--on", "signal:USR1")
+    command = ("--", *host.within(pod_cgroup("web-0", id_of("a"))), "sh", "-c",
+               "trap : USR1; kill -USR1 $$")
+    text = stacktap.run(*watch, *command, under=host.enter).stdout
+    assert "(sh), in container app, pod shop/web-0\n" in text
+    event = json.loads(stacktap.run(*watch, "-f", "json", *command, under=host.enter).stdout)
+    assert [event[key] for key in NAMES] == ["shop", "web-0", "app"]
+
+
+def test_services_outlast_a_deploy_only_on_request(stacktap, host, store, compiled):
+    for pod in ("web-old", "web-new"):
+        host.add_link("shop", pod, "app", id_of(pod))
+    host.add_to_docker("cache", id_of("cache"))
+    cgroups = [pod_cgroup("web-old", id_of("web-old")), pod_cgroup("web-new", id_of("web-new")),
+               f"docker/{id_of('cache')}", "system.slice/job@3.service", "session-1.scope"]
+    host.path("/var/alias").symlink_to(compiled("spin.c"))
+    pids = [host.contain(cgroup, "/var/alias").outer_pid for cgroup in cgroups]
+    for flags, expected in (
+            ((), [id_of(word)[:12] for word in ("web-old", "web-new", "cache")] + ["job", "alias"]),
+            (("--service-from", "workload"), ["shop/app", "cache", "job", "spin"])):
+        parca = store("parca").start()
+        agent = Agent(stacktap, "--match", "^/var/alias", *parca.flags, *flags, under=host.enter)
+        wait_for_cpu_of_each(pids, 0.05)
+        os.kill(child_of(agent.process.pid), signal.SIGTERM)
+        agent.process.finish()
+        assert {push.labels["service_name"] for push in parca.accepted} == set(expected)
+        assert {push.labels.get("pod_name") for push in parca.accepted} == {
+            "web-old", "web-new", None}
 
 
 @pytest.mark.slow
