@@ -8,7 +8,7 @@ import pytest
 from harness import pprof
 from harness.builds import output
 from harness.dumps import start_hung
-from harness.tools import PROGRAMS, ROOT, STACKTAP
+from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT, STACKTAP
 
 PREFIX = "/opt/stacktap"
 STRICT = ("-Wall", "-Wextra", "-Wpedantic", "-Werror")

@@ -1,4 +1,5 @@
 """The names of containers and pods, from the files and processes that their engines leave."""
+import itertools
 import json
 import os
 import re
@@ -255,6 +256,29 @@ def test_services_outlast_a_deploy_only_on_request(stacktap, host, store, compil
         assert {push.labels["service_name"] for push in parca.accepted} == set(expected)
         assert {push.labels.get("pod_name") for push in parca.accepted} == {
             "web-old", "web-new", None}
+
+
+@pytest.mark.slow
+def test_an_agent_follows_a_new_name_and_keeps_the_last(stacktap, host, store):
+    """With small tables and many processes, it forgets its threads every few intervals."""
+    file = host.add_to_docker("before", id_of("a"))
+    host.contain(f"docker/{id_of('a')}", "sh", "-c", "echo ready; while /bin/true; do :; done")
+    parca = store("parca").start()
+    agent = Agent(stacktap, "-a", "--interval", "100ms", "--max-table-bytes", "256K",
+                  "--service-from", "workload", *parca.flags, under=host.enter)
+
+    def services():
+        return [push.labels["service_name"] for push in list(parca.accepted)
+                if "container" in push.labels]
+    wait_until(services, "it has pushed")
+    host.add_to_docker("after", id_of("a"))
+    wait_until(lambda: "after" in services(), "it has the new name")
+    file.unlink()
+    count = len(services())
+    wait_until(lambda: len(services()) > count + 10, "it has pushed more")
+    os.kill(child_of(agent.process.pid), signal.SIGTERM)
+    agent.process.finish()
+    assert [name for name, _ in itertools.groupby(services())] == ["before", "after"]
 
 
 @pytest.mark.slow
