@@ -18,8 +18,9 @@
 struct known_workload {
 	struct workload workload;
 	uint64_t asked_at;
-	uint32_t attempts;
-	bool is_used; /* since the last ageing */
+	uint64_t next_attempt_at;
+	uint32_t attempts; /* less those that a result brought forward */
+	bool is_used;      /* since the last ageing */
 	bool is_sought;
 	bool is_asked; /* of a look-up that is under way */
 };
@@ -129,14 +130,16 @@ static void submit(struct workloads *workloads, struct owner *owner)
 		on_done(owner, &lookup->job);
 }
 
+/* A new container of root's never waits, since it may soon be gone. */
 static uint64_t due_time(const struct known_workload *known, const struct owner *owner,
 			 bool is_pressing)
 {
 	if (!known->asked_at)
-		return is_pressing ? 0 : owner->rests_until;
-	if (is_pressing)
+		return is_pressing || !known->workload.outermost.owner ? 0 : owner->rests_until;
+	if (is_pressing && !known->workload.outermost.owner)
 		return known->asked_at + FIRST_PAUSE_NS;
-	return MAX(owner->rests_until, known->asked_at + (FIRST_PAUSE_NS << known->attempts) / 2);
+	return MAX(owner->rests_until,
+		   is_pressing ? known->asked_at + FIRST_PAUSE_NS : known->next_attempt_at);
 }
 
 /* What has to wait for a look-up under way is planned again when that ends. */
@@ -159,7 +162,8 @@ static void seek(struct workloads *workloads, bool is_pressing)
 			continue;
 		}
 		gather(workloads, owner, known);
-		known->attempts += known->is_asked && !is_pressing;
+		if (known->is_asked && now >= known->next_attempt_at)
+			known->next_attempt_at = now + (FIRST_PAUSE_NS << known->attempts++);
 	}
 	table_for_each(struct owner, owner, &workloads->owners) {
 		if (owner->gathering)

@@ -15,18 +15,20 @@
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 
-/* The host's own file, since this process may be in a container with another. */
+/* The host's own file, since this process may be in a container with another. It is read first,
+ * because a stream that stalls can hold up the exit. */
 static void find_home(struct host_files *host)
 {
 	AUTO_CLOSE int fd = identity_open(&identity_of_stacktap, host->root_fd, "/etc/passwd");
-	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+	size_t size = 0;
+	AUTO_FREE char *users = fd < 0 ? NULL : read_all(fd, MAX_BYTES_OF_ROOT, &size);
+	FILE *file = users ? fmemopen(users, size, "r") : NULL;
 	struct passwd *user;
 	struct passwd entry;
 	char text[2 * PATH_MAX];
 
 	if (!file)
 		return;
-	take_fd(&fd);
 	while (!*host->home && fgetpwent_r(file, &entry, text, sizeof(text), &user) == 0) {
 		if (user->pw_uid == host->owner && user->pw_dir)
 			snprintf(host->home, sizeof(host->home), "%s", user->pw_dir);
