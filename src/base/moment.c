@@ -284,6 +284,24 @@ struct error *time_range_parse(const struct typed_range *typed, struct time_rang
 	return NULL;
 }
 
+struct error *time_ranges_parse(const struct typed_range *typed,
+				const struct typed_range *typed_base, bool is_one_archive,
+				struct time_range *range, struct time_range *base)
+{
+	struct typed_range dated_base = *typed_base;
+
+	TRY(time_range_parse(typed, range));
+	dated_base.day = range->since ?: MIN(range->until, typed->now);
+	TRY(time_range_parse(&dated_base, base));
+	if (!is_one_archive || !(typed_base->since || typed_base->until))
+		return NULL;
+	if (!typed_base->until && base->since < range->since)
+		base->until = range->since;
+	if (!typed->since && base->until < range->until)
+		range->since = base->until;
+	return NULL;
+}
+
 struct error *moment_parse(const char *text, int64_t now, int64_t *out)
 {
 	struct end end = { .text = text };

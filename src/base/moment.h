@@ -30,6 +30,12 @@ struct typed_range {
 /* One time for both ends stands for all of that day, minute or second. */
 MUST_USE struct error *time_range_parse(const struct typed_range *typed, struct time_range *out);
 
+/* A range and the base that it is compared with. Times of day in the base are on the range's day.
+ * If both are of one archive, an open end of one is where the other is. */
+MUST_USE struct error *time_ranges_parse(const struct typed_range *typed,
+					 const struct typed_range *typed_base, bool is_one_archive,
+					 struct time_range *range, struct time_range *base);
+
 /* One moment by itself. */
 MUST_USE struct error *moment_parse(const char *text, int64_t now, int64_t *out);
 

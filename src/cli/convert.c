@@ -58,8 +58,7 @@ static const struct flag_group comparison_flags = {
 			{ "by", 0, "MEASURE",
 			  "time (default for files); rate, which allows for unequal lengths "
 			  "(default for a directory); or share, for unequal amounts of work",
-			  set_measure,
-			  .choices = (const char *const[]){ "time", "share", "rate", NULL } },
+			  set_measure, .choices = measure_names },
 			{ 0 },
 		},
 	.clear = clear_comparison,

@@ -61,19 +61,13 @@ struct error *range_settings_complete(struct range_settings *settings,
 
 	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
 		TRY(check_quotes(times[i], operands));
-	TRY(time_range_parse(&(struct typed_range){ settings->since, settings->until, "--since",
-						    "--until", .now = now },
-			     range));
-	TRY(time_range_parse(&(struct typed_range){ settings->base_since, settings->base_until,
-						    "--base-since", "--base-until", now,
-						    .day = range->since ?: MIN(range->until, now) },
-			     base));
+	TRY(time_ranges_parse(&(struct typed_range){ settings->since, settings->until, "--since",
+						     "--until", .now = now },
+			      &(struct typed_range){ settings->base_since, settings->base_until,
+						     "--base-since", "--base-until", .now = now },
+			      is_one_archive, range, base));
 	if (!is_one_archive || !(settings->base_since || settings->base_until))
 		return NULL;
-	if (!settings->base_until && base->since < range->since)
-		base->until = range->since;
-	if (!settings->since && base->until < range->until)
-		range->since = base->until;
 
 	struct time_range both = { MAX(range->since, base->since), MIN(range->until, base->until) };
 	if (both.since < both.until)

@@ -3,10 +3,11 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "export/history/upkeep.h"
 
 #define FLUSH_NS (5 * NS_PER_SECOND)
 
-/* The front page shows the last 2.5 to 5 minutes, and less on a busy machine. */
+/* The latest minutes are the last 2.5 to 5 minutes, and less on a busy machine. */
 static const struct history_limits recent_limits = {
 	.max_slices = 2,
 	.slice_ns = 150 * NS_PER_SECOND,
@@ -21,6 +22,7 @@ struct agent {
 	pthread_t thread;
 	bool has_thread;
 	struct server *server;
+	struct upkeep upkeep;
 };
 
 static struct error *pass_on_interval(struct agent *agent)
@@ -31,6 +33,8 @@ static struct error *pass_on_interval(struct agent *agent)
 	TRY(window_collect(agent->intervals, -1, &profile));
 	for (size_t i = 0; i < pages->outbox_count; i++)
 		outbox_add_profile(pages->outboxes[i], profile);
+	if (pages->errands)
+		upkeep_tend(&agent->upkeep, pages->errands);
 	if (!agent->keeps_recent) {
 		profile_free(profile);
 		return NULL;
@@ -81,6 +85,8 @@ struct error *agent_start(struct feed *feed, const struct agent_options *options
 				 &pages->outboxes[pages->outbox_count]));
 		pages->outbox_count++;
 	}
+	if (options->server && options->archive)
+		TRY(errands_new(options->archive, options->naming.source, &pages->errands));
 	if (options->server)
 		TRY(server_start(options->server, page_routes, pages, &agent->server));
 	TRY(window_open(feed, &intervals, &agent->intervals));
@@ -100,11 +106,14 @@ void agent_free(struct agent *agent)
 
 	struct pages *pages = &agent->pages;
 	uint64_t deadline = monotonic_ns() + FLUSH_NS;
+	if (pages->errands)
+		errands_close(pages->errands);
 	for (size_t i = 0; i < pages->outbox_count; i++)
 		outbox_flush(pages->outboxes[i], deadline);
 	server_free(agent->server, deadline);
 	for (size_t i = 0; i < pages->outbox_count; i++)
 		outbox_free(pages->outboxes[i]);
+	errands_release(pages->errands);
 	history_clear(&pages->recent);
 	free(agent);
 }

@@ -3,14 +3,17 @@
 /* The agent does all that `serve` does with a recording: each interval goes to the sinks, and a
  * server answers requests. It all happens on threads of its own, behind a feed. */
 
+#include "export/archive.h"
 #include "export/pages.h"
+#include "profile/service.h"
 
 struct agent;
 
 struct agent_options {
 	uint64_t interval_ns;
-	size_t queue_bytes;            /* for each sink */
-	struct server_options *server; /* NULL for none; gets the true port */
+	size_t queue_bytes;                    /* for each sink */
+	struct server_options *server;         /* NULL for none; gets the true port */
+	const struct archive_options *archive; /* whose history is served; NULL for none */
 	struct service_naming naming;
 	const struct logger *logger;
 };

@@ -44,22 +44,36 @@ static struct error *open_file(const struct archive_options *options, const char
 /* No file of another name is ever removed. */
 static int is_ours(const struct dirent *entry)
 {
-	return archive_is_name(entry->d_name);
+	return archive_is_name(entry->d_name) || archive_is_summaries_name(entry->d_name);
 }
 
-/* Makes room for `room` more bytes. */
+/* The names of summaries begin with a dot, and so sort before all others. */
+static int compare_names(const struct dirent **left, const struct dirent **right)
+{
+	return strcmp((*left)->d_name, (*right)->d_name);
+}
+
+/* Makes room for `room` more bytes. Summaries go with the last file of their hour, and take no room
+ * from files: a look at the history must not cost any of it. */
 static void prune(const struct archive_options *options, uint64_t room)
 {
 	AUTO_CLOSE int directory = open(options->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	AUTO_FREE struct dirent **entries = NULL;
-	int count = directory < 0 ? 0 : scandirat(directory, ".", &entries, is_ours, alphasort);
+	int count = directory < 0 ? 0 : scandirat(directory, ".", &entries, is_ours, compare_names);
 	double now = (double)clock_ns(CLOCK_REALTIME);
 	uint64_t total = room;
+	char oldest_kept[MAX_ARCHIVE_NAME] = "";
 
 	while (count-- > 0) {
 		AUTO_FREE struct dirent *entry = entries[count];
 		struct stat status;
 
+		if (!archive_is_name(entry->d_name)) {
+			if (!*oldest_kept ||
+			    strncmp(entry->d_name + 1, oldest_kept, ARCHIVE_NAME_TO_HOUR) < 0)
+				unlinkat(directory, entry->d_name, 0);
+			continue;
+		}
 		if (fstatat(directory, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
 		    !S_ISREG(status.st_mode))
 			continue;
@@ -70,6 +84,9 @@ static void prune(const struct archive_options *options, uint64_t room)
 		total += is_expired ? 0 : (uint64_t)status.st_size;
 		if (is_expired || total > options->max_bytes)
 			unlinkat(directory, entry->d_name, 0);
+		else
+			snprintf(oldest_kept, sizeof(oldest_kept), "%.*s", ARCHIVE_NAME_TO_HOUR,
+				 entry->d_name);
 	}
 }
 

@@ -93,7 +93,7 @@ static double map_bytes(DIR *descriptors, const char *name)
 	return number_after(details, "memlock:");
 }
 
-static void write_resources(FILE *stream)
+static void write_resources(FILE *stream, uint64_t cpu_apart_ns)
 {
 	AUTO_FREE char *status = read_kernel_file(NULL, "/proc/self/status");
 	DIR *descriptors = opendir("/proc/self/fd");
@@ -101,7 +101,7 @@ static void write_resources(FILE *stream)
 	double bpf_bytes = 0;
 
 	write_plain(stream, "process_cpu_seconds_total", "CPU time that stacktap itself has used.",
-		    (double)clock_ns(CLOCK_PROCESS_CPUTIME_ID) / NS_PER_SECOND);
+		    (double)(clock_ns(CLOCK_PROCESS_CPUTIME_ID) + cpu_apart_ns) / NS_PER_SECOND);
 	write_plain(stream, "process_resident_memory_bytes", "Resident memory.",
 		    number_after(status, "\nVmRSS:") * 1024);
 	if (!descriptors)
@@ -124,5 +124,5 @@ void metrics_write(const struct metrics *metrics, FILE *stream)
 	write_deliveries(metrics, stream);
 	write_plain(stream, "stacktap_open_profile_requests", "Profiles that are being served.",
 		    metrics->open_requests);
-	write_resources(stream);
+	write_resources(stream, metrics->cpu_apart_ns);
 }

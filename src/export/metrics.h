@@ -10,6 +10,7 @@ struct metrics {
 	const struct outbox_status *destinations;
 	size_t destination_count;
 	unsigned int open_requests;
+	uint64_t cpu_apart_ns; /* which this process's clock leaves out */
 };
 
 /* In Prometheus's text format, with this process's use of memory, descriptors and CPU. */

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/number.h"
+#include "export/history/answers.h"
 #include "export/metrics.h"
 #include "export/request_query.h"
 #include "export/scrape.h"
@@ -15,7 +16,7 @@
 #define MAX_OPEN_REQUESTS 16
 #define STALL_SECONDS 30
 
-/* What the front page shows until an interval has ended. */
+/* What the page of the latest minutes shows until an interval has ended. */
 #define GLANCE_NS NS_PER_SECOND
 
 typedef struct error *profile_source(struct pages *pages, const struct request *request,
@@ -120,14 +121,50 @@ static struct error *answer_wall(void *pages, const struct request *request,
 	return send_pprof(pages, request, MODE_WALL, response);
 }
 
-static struct error *answer_front(void *context, const struct request *request,
-				  struct response *response)
+static struct error *answer_latest(void *context, const struct request *request,
+				   struct response *response)
 {
 	struct pages *pages = context;
 	struct window_options options = { feed_own_mode(pages->feed), .length_ns = GLANCE_NS };
 
-	response->content_type = "text/html; charset=utf-8";
+	response->content_type = CONTENT_HTML;
 	return send_profile(pages, request, take_recent, &options, FORMAT_HTML, response);
+}
+
+static struct error *answer_front(void *context, const struct request *request,
+				  struct response *response)
+{
+	const struct pages *pages = context;
+
+	return pages->errands ? history_answer_page(response)
+			      : answer_latest(context, request, response);
+}
+
+static struct error *answer_chart(void *context, const struct request *request,
+				  struct response *response)
+{
+	return history_answer_chart(((struct pages *)context)->errands, request, response);
+}
+
+static struct error *answer_range_graph(void *context, const struct request *request,
+					struct response *response)
+{
+	const struct pages *pages = context;
+
+	response->content_type = CONTENT_HTML;
+	return history_answer_range(pages->errands, request, feed_shaping(pages->feed), FORMAT_HTML,
+				    response);
+}
+
+static struct error *answer_range_pprof(void *context, const struct request *request,
+					struct response *response)
+{
+	const struct pages *pages = context;
+
+	response->content_type = "application/octet-stream";
+	response->disposition = "attachment; filename=\"range.pb.gz\"";
+	return history_answer_range(pages->errands, request, feed_shaping(pages->feed),
+				    FORMAT_PPROF, response);
 }
 
 static struct error *answer_metrics(void *context, const struct request *request,
@@ -136,7 +173,8 @@ static struct error *answer_metrics(void *context, const struct request *request
 	struct pages *pages = context;
 	struct outbox_status destinations[MAX_DESTINATIONS];
 	struct metrics metrics = { feed_status(pages->feed).counts, destinations,
-				   pages->outbox_count, pages->open_requests };
+				   pages->outbox_count, pages->open_requests,
+				   errands_cpu_ns(pages->errands) };
 	FILE *stream = open_memstream(&response->body.data, &response->body.size);
 
 	(void)request;
@@ -169,6 +207,10 @@ static const char *const front_parameters[] = { QUERY_PARAMETERS, NULL };
 
 const struct route page_routes[] = {
 	{ "/", .answer = answer_front, .parameters = front_parameters },
+	{ "/latest", answer_latest, .may_be_framed = true, front_parameters },
+	{ "/history/chart", answer_chart, .parameters = history_chart_parameters },
+	{ "/history/graph", answer_range_graph, .may_be_framed = true, history_range_parameters },
+	{ "/history/profile", answer_range_pprof, .parameters = history_range_parameters },
 	{ "/debug/pprof/profile", .answer = answer_cpu, .parameters = window_parameters },
 	{ "/debug/pprof/wall", .answer = answer_wall, .parameters = window_parameters },
 	{ "/metrics", .answer = answer_metrics },

@@ -18,7 +18,8 @@
 struct pages {
 	struct feed *feed;
 	struct service_naming naming;
-	struct history recent; /* what the front page shows */
+	struct errands *errands; /* NULL without an archive */
+	struct history recent;   /* the latest minutes */
 	pthread_mutex_t recent_lock;
 	struct outbox *outboxes[MAX_DESTINATIONS];
 	size_t outbox_count;

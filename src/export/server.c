@@ -67,6 +67,7 @@ struct request {
 	struct MHD_Connection *connection;
 	const char *method;
 	const char *path;
+	bool may_be_framed;
 };
 
 static const char *look_up(const struct request *request, enum MHD_ValueKind kind, const char *name)
@@ -188,13 +189,14 @@ static enum MHD_Result check_parameter(void *context, enum MHD_ValueKind kind, c
 	return check->error ? MHD_NO : MHD_YES;
 }
 
-static struct error *route(const struct request *request, struct response *response)
+static struct error *route(struct request *request, struct response *response)
 {
 	const struct server *server = request->server;
 	const struct route *route = server->routes;
 
 	while (route->path && !equals(route->path, request->path))
 		route++;
+	request->may_be_framed = route->may_be_framed;
 	if (server->token && !route->needs_no_token && !has_token(request))
 		return error_new(EACCES, "send it as a bearer token, or as a password",
 				 "the token is missing or wrong");
@@ -219,9 +221,9 @@ static struct error *route(const struct request *request, struct response *respo
 static unsigned int status_for(int code)
 {
 	static const int statuses[][2] = {
-		{ EINVAL, 400 }, { EACCES, 401 },     { EPERM, 403 },
-		{ ESRCH, 404 },  { EOPNOTSUPP, 405 }, { EFBIG, 413 },
-		{ EBUSY, 429 },  { ESHUTDOWN, 503 },  { ETIMEDOUT, 503 },
+		{ EINVAL, 400 },     { EACCES, 401 },  { EPERM, 403 }, { ESRCH, 404 },
+		{ EOPNOTSUPP, 405 }, { EFBIG, 413 },   { EBUSY, 429 }, { ESHUTDOWN, 503 },
+		{ ETIMEDOUT, 503 },  { ENODATA, 404 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(statuses); i++) {
@@ -251,7 +253,7 @@ static enum MHD_Result send_response(const struct request *request, const struct
 		{ "Content-Type", response->content_type },
 		{ "Content-Disposition", response->disposition },
 		{ "X-Content-Type-Options", "nosniff" },
-		{ "X-Frame-Options", "DENY" },
+		{ "X-Frame-Options", request->may_be_framed ? "SAMEORIGIN" : "DENY" },
 		{ "Cache-Control", "no-store" },
 		/* Without this pprof does not show the reason. */
 		{ "X-Go-Pprof", status != MHD_HTTP_OK ? "1" : NULL },
@@ -285,7 +287,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 				  const char *upload, size_t *upload_size, void **mark)
 {
 	struct server *server = context;
-	struct request request = { server, connection, method, path };
+	struct request request = { server, connection, method, .path = path };
 	struct response response = { .status = MHD_HTTP_OK };
 
 	(void)version, (void)upload, (void)upload_size;

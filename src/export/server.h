@@ -8,6 +8,8 @@
 struct server;
 struct request;
 
+#define CONTENT_HTML "text/html; charset=utf-8"
+
 struct response {
 	unsigned int status;
 	const char *content_type;
@@ -17,11 +19,12 @@ struct response {
 
 struct route {
 	const char *path;
-	/* It may block. An error's code chooses the status: EINVAL 400, ESRCH 404, EBUSY 429,
-	 * ESHUTDOWN and ETIMEDOUT 503, any other 500. */
+	/* It may block. An error's code chooses the status: EINVAL 400, ESRCH and ENODATA 404,
+	 * EBUSY 429, ESHUTDOWN and ETIMEDOUT 503, any other 500. */
 	struct error *(*answer)(void *context, const struct request *request,
 				struct response *response);
 	bool needs_no_token;
+	bool may_be_framed;            /* by the server's own pages */
 	const char *const *parameters; /* all that it takes; ends with NULL, or is NULL */
 };
 

@@ -12,6 +12,8 @@
 /* Intervals are timed on one clock and dated on another, so they never meet exactly. */
 #define LEAST_GAP_NS ((int64_t)NS_PER_SECOND)
 
+const char *const measure_names[] = { "time", "share", "rate", NULL };
+
 static void print_utc(FILE *stream, const char *before, int64_t ns)
 {
 	time_t seconds = (time_t)(ns / (int64_t)NS_PER_SECOND);

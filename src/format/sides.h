@@ -13,6 +13,9 @@ enum measure {
 	MEASURE_RATE,  /* amounts, with the base's scaled to the other side's length */
 };
 
+/* In that order, and then NULL. */
+extern const char *const measure_names[];
+
 struct side {
 	struct profile *profile;
 	size_t file_count;

@@ -6,6 +6,7 @@
 #include "base/marker.h"
 #include "profile/compare.h"
 #include "profile/labels.h"
+#include "profile/service.h"
 #include "profile/transfer.h"
 
 #define MAX_GROUP_FRAME (2 * MAX_GROUP_TITLE)
@@ -29,7 +30,14 @@ const char *label_value(const struct profile *profile, uint32_t set, const char 
 			char room[MAX_GROUP_TITLE])
 {
 	const struct profile_label *label = label_find(profile, set, key);
+	const struct service_naming naming = { .source = service_source_by_key(key) };
 
+	if (!label && naming.source < SERVICE_SOURCE_COUNT) {
+		AUTO_FREE char *name = service_of(profile, set, &naming).name;
+
+		snprintf(room, MAX_GROUP_TITLE, "%s", name ?: "");
+		return room;
+	}
 	if (!label || label->text)
 		return label ? profile_string(profile, label->text) : "";
 	snprintf(room, MAX_GROUP_TITLE, "%" PRId64, label->number);

@@ -20,7 +20,8 @@ extern const struct grouping usual_groupings[USUAL_GROUPING_COUNT];
 /* The one of those that has the same keys, or NULL. */
 const struct grouping *usual_grouping_like(const struct grouping *grouping);
 
-/* The value of a label as it is stored, with a number in decimal. Empty if there is none. */
+/* The value of a label as it is stored, with a number in decimal. Empty if there is none.
+ * The keys of service_key() give the name of the service, unless a label has them. */
 const char *label_value(const struct profile *profile, uint32_t set, const char *key,
 			char room[MAX_GROUP_TITLE]);
 

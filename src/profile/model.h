@@ -151,6 +151,12 @@ static inline const char *profile_string(const struct profile *profile, uint32_t
 	return pool_bytes(&profile->strings, number);
 }
 
+static inline const char *profile_default_type_name(const struct profile *profile)
+{
+	return profile_string(profile,
+			      profile->sample_types.items[profile_default_type(profile)].type);
+}
+
 /* 0 if the file is not known to be a cell. */
 static inline uint32_t profile_cell(const struct profile *profile, uint32_t file)
 {

@@ -5,6 +5,7 @@
 
 #include "profile/groups.h"
 #include "profile/labels.h"
+#include "profile/service.h"
 #include "profile/subset.h"
 
 #define SHORTEST_ID_PREFIX 12
@@ -54,8 +55,10 @@ static struct error *meets(const struct profile *profile, uint32_t set,
 	}
 
 	const struct profile_label *label = label_find(profile, set, condition->key);
+	/* A service's name depends on the whole set. */
+	bool is_of_set = !label && service_source_by_key(condition->key) < SERVICE_SOURCE_COUNT;
 	const int64_t key[] = { (intptr_t)condition, label ? label->text : INT64_C(-1),
-				label ? label->number : 0 };
+				label ? label->number : 0, is_of_set ? set : 0 };
 	bool *answer = table_find(answers, key, sizeof(key));
 	char room[MAX_GROUP_TITLE];
 
@@ -152,11 +155,14 @@ static struct error *check_key(const char *key)
 {
 	char cure[MAX_GROUP_TITLE] = "choose one of ";
 
-	if (label_is_recorded(key))
+	if (label_is_recorded(key) || service_source_by_key(key) < SERVICE_SOURCE_COUNT)
 		return NULL;
 	for (size_t i = 0; label_recorded_key(i); i++)
 		snprintf(strchr(cure, '\0'), sizeof(cure) - strlen(cure), "%s%s", i ? ", " : "",
 			 label_recorded_key(i));
+	for (enum service_source source = 0; source < SERVICE_SOURCE_COUNT; source++)
+		snprintf(strchr(cure, '\0'), sizeof(cure) - strlen(cure), ", %s",
+			 service_key(source));
 	return error_new(EINVAL, cure, "samples have no label '%.80s'", key);
 }
 

@@ -47,6 +47,7 @@ struct error *query_survey_add(struct query_survey *survey, const struct profile
 {
 	const struct query *query = survey->query;
 	AUTO_FREE uint64_t *met = NULL;
+	char room[MAX_GROUP_TITLE];
 
 	if (!query->conditions.count && !query->grouping.count)
 		return NULL;
@@ -56,7 +57,7 @@ struct error *query_survey_add(struct query_survey *survey, const struct profile
 		survey->has_match |= met[sample->labels] == query_all_conditions(query);
 		survey->met_conditions |= met[sample->labels];
 		for (size_t i = 0; i < query->grouping.count; i++) {
-			if (label_find(profile, sample->labels, query->grouping.keys[i]))
+			if (*label_value(profile, sample->labels, query->grouping.keys[i], room))
 				survey->found_keys |= 1U << i;
 		}
 		if (!survey->has_match && !note_values(survey, profile, sample))

@@ -7,6 +7,7 @@
 #include "base/zip.h"
 #include "format/format.h"
 #include "format/input.h"
+#include "format/pprof/skim.h"
 #include "format/readers.h"
 #include "fuzz.h"
 #include "native/symbols/perf_map.h"
@@ -50,11 +51,29 @@ static bool use_profile(struct profile *profile, struct error *outcome, size_t c
 	return is_valid;
 }
 
+/* `whole` is what the full reader made of the same bytes, or NULL if it refused them. */
+static void skim_all(const uint8_t *bytes, size_t size, const struct profile *whole)
+{
+	struct profile *taken = NULL;
+	struct skim skim;
+
+	if (succeeds(skim_open(&skim, bytes, size))) {
+		vector_for_each(sample, &skim.samples)
+			sample->is_chosen = true;
+		if (succeeds(skim_take_chosen(&skim, &taken)) && whole)
+			require(table_count(&taken->samples) == table_count(&whole->samples));
+	}
+	profile_free(taken);
+	skim_clear(&skim);
+}
+
 bool fuzz_pprof(const uint8_t *bytes, size_t size)
 {
 	struct profile *profile = profile_new_blank();
+	struct error *outcome = pprof_read(profile, bytes, size);
 
-	return use_profile(profile, pprof_read(profile, bytes, size), size);
+	skim_all(bytes, size, outcome ? NULL : profile);
+	return use_profile(profile, outcome, size);
 }
 
 bool fuzz_json(const uint8_t *bytes, size_t size)

@@ -87,6 +87,7 @@ static struct error *serve(struct serve_settings *settings, struct session *sess
 		.queue_bytes = settings->delivery.queue_bytes,
 		.server = settings->listen.is_wanted ? &settings->listen.server : NULL,
 		.naming = settings->delivery.naming,
+		.archive = settings->delivery.archive.path ? &settings->delivery.archive : NULL,
 		.logger = message_logger(settings->capture.verbose),
 	};
 	struct agent *agent;

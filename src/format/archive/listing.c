@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "format/input.h"
-#include "profile/model.h"
+#include "format/pprof/skim.h"
 
 /* Names sort by time. */
 #define TWO "[0-9][0-9]"
@@ -31,6 +31,20 @@ const char *archive_name(char name[MAX_ARCHIVE_NAME], int64_t start)
 bool archive_is_name(const char *name)
 {
 	return fnmatch(NAME_PATTERN, name, 0) == 0;
+}
+
+const char *archive_summaries_name(char name[MAX_ARCHIVE_NAME], int64_t start)
+{
+	char file[MAX_ARCHIVE_NAME];
+
+	snprintf(name, MAX_ARCHIVE_NAME, ".%.*s.summaries", ARCHIVE_NAME_TO_HOUR,
+		 archive_name(file, start));
+	return name;
+}
+
+bool archive_is_summaries_name(const char *name)
+{
+	return fnmatch(".stacktap-" TWO TWO TWO TWO "T" TWO ".summaries", name, 0) == 0;
 }
 
 static bool start_by_name(const char *name, int64_t *start)
@@ -110,33 +124,62 @@ size_t archive_position(const struct archive_listing *listing, int64_t moment)
 	return low;
 }
 
+/* Reads one byte more than the limit, if there is one, so that the parser can refuse the file. */
+static struct error *read_bytes(const struct archive_listing *listing, const char *name,
+				size_t limit_mib, char **bytes, size_t *size)
+{
+	AUTO_CLOSE int fd = openat(listing->directory, name,
+				   O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY |
+					   (listing->follows_links ? 0 : O_NOFOLLOW));
+	struct stat status;
+
+	if (fd >= 0 && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
+		return error_new(EINVAL, NULL, "%s: it is not a regular file", name);
+	*bytes = fd < 0 ? NULL : read_all(fd, (limit_mib << 20) + 1, size);
+	if (!*bytes)
+		return error_system(errno, NULL, "cannot read %s", name);
+	return *size ? NULL : error_new(EBADMSG, NULL, "%s: it is empty", name);
+}
+
+static struct error *check_dated(const struct profile *profile, const char *name)
+{
+	if (profile->time_ns <= 0 || profile->duration_ns < 0)
+		return error_new(EBADMSG, NULL, "%s: it does not tell when it was recorded", name);
+	return NULL;
+}
+
 struct error *archive_read(const struct archive_listing *listing, size_t position,
 			   struct profile **out)
 {
 	char name[MAX_ARCHIVE_NAME];
-	AUTO_CLOSE int fd =
-		openat(listing->directory, archive_name(name, listing->starts.items[position]),
-		       O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY |
-			       (listing->follows_links ? 0 : O_NOFOLLOW));
+	AUTO_FREE char *bytes = NULL;
 	struct profile *profile;
-	struct stat status;
 	size_t size = 0;
 
-	if (fd >= 0 && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
-		return error_new(EINVAL, NULL, "%s: it is not a regular file", name);
-
-	AUTO_FREE char *bytes = fd < 0 ? NULL : read_all(fd, (MAX_INPUT_MIB << 20) + 1, &size);
-	if (!bytes)
-		return error_system(errno, NULL, "cannot read %s", name);
-	if (!size)
-		return error_new(EBADMSG, NULL, "%s: it is empty", name);
+	archive_name(name, listing->starts.items[position]);
+	TRY(read_bytes(listing, name, MAX_INPUT_MIB, &bytes, &size));
 	TRY(input_parse(bytes, size, name, &profile));
-	if (profile->time_ns <= 0 || profile->duration_ns < 0) {
+
+	struct error *error = check_dated(profile, name);
+	if (error)
 		profile_free(profile);
-		return error_new(EBADMSG, NULL, "%s: it does not tell when it was recorded", name);
-	}
-	*out = profile;
-	return NULL;
+	else
+		*out = profile;
+	return error;
+}
+
+struct error *archive_skim(const struct archive_listing *listing, size_t position,
+			   struct skim *skim)
+{
+	char name[MAX_ARCHIVE_NAME];
+	AUTO_FREE char *bytes = NULL;
+	size_t size = 0;
+
+	archive_name(name, listing->starts.items[position]);
+	TRY(read_bytes(listing, name, MAX_SKIMMED_MIB, &bytes, &size));
+
+	struct error *error = skim_open(skim, bytes, size);
+	return error ? error_wrap(error, "%s", name) : check_dated(skim->outline, name);
 }
 
 struct time_range archive_interval(const struct archive_listing *listing, size_t position,
@@ -151,11 +194,12 @@ struct time_range archive_interval(const struct archive_listing *listing, size_t
 struct time_range archive_extent(const struct archive_listing *listing)
 {
 	size_t last = listing->starts.count - 1;
-	struct profile *profile = NULL;
+	struct skim skim = { 0 };
+	struct error *error = archive_skim(listing, last, &skim);
+	struct time_range end =
+		archive_interval(listing, last, error ? 0 : skim.outline->duration_ns);
 
-	error_free(archive_read(listing, last, &profile));
-
-	struct time_range end = archive_interval(listing, last, profile ? profile->duration_ns : 0);
-	profile_free(profile);
+	error_free(error);
+	skim_clear(&skim);
 	return (struct time_range){ listing->starts.items[0], end.until };
 }

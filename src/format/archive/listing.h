@@ -12,6 +12,14 @@
 const char *archive_name(char name[MAX_ARCHIVE_NAME], int64_t start);
 bool archive_is_name(const char *name);
 
+/* `serve` keeps summaries of each hour's files, under a dot and so much of their names. */
+#define ARCHIVE_NAME_TO_HOUR ((int)sizeof("stacktap-20260131T12") - 1)
+
+const char *archive_summaries_name(char name[MAX_ARCHIVE_NAME], int64_t start);
+bool archive_is_summaries_name(const char *name);
+
+struct skim;
+
 struct archive_listing {
 	const char *path;
 	int directory;
@@ -31,6 +39,10 @@ size_t archive_position(const struct archive_listing *listing, int64_t moment);
 /* The error names the file. Its code is ENOENT if the file was removed since the listing. */
 MUST_USE struct error *archive_read(const struct archive_listing *listing, size_t position,
 				    struct profile **out);
+
+/* The same for skim_open(), into a zeroed skim. */
+MUST_USE struct error *archive_skim(const struct archive_listing *listing, size_t position,
+				    struct skim *skim);
 
 /* The time that a file with this duration stands for. It ends by the start of the next. */
 struct time_range archive_interval(const struct archive_listing *listing, size_t position,

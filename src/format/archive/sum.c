@@ -50,7 +50,7 @@ static void count(struct tally *tally, struct time_range interval)
 
 static struct error *note_fault(struct reading *reading, struct error *error)
 {
-	if (error->code == ENOMEM)
+	if (error->code == ENOMEM || error->code == ECANCELED)
 		return error;
 	if (error->code == ENOENT)
 		reading->removed_count++;
@@ -98,14 +98,21 @@ static struct error *add(struct reading *reading, size_t position, struct profil
 		reading->dropped_comments += (*file)->comments.count;
 		(*file)->comments.count = 0;
 	}
-	return churn_accumulate(&reading->churn, &reading->profile, *file);
+	TRY(question->keeps_labels ? profile_accumulate(&reading->profile, *file)
+				   : churn_accumulate(&reading->churn, &reading->profile, *file));
+	if (table_count(&reading->profile->samples) > (question->max_samples ?: SIZE_MAX))
+		return error_new(E2BIG, "ask for a shorter range", "the sum has too many stacks");
+	return NULL;
 }
 
 static struct error *add_files(struct reading *reading, size_t first, size_t end)
 {
+	const struct archive_question *question = reading->question;
+
 	while (end-- > first) {
 		struct profile *file = NULL;
-		struct error *error = archive_read(reading->listing, end, &file);
+		struct error *error = question->read ? question->read(question->context, end, &file)
+						     : archive_read(reading->listing, end, &file);
 
 		error = error ? note_fault(reading, error) : add(reading, end, &file);
 		profile_free(file);

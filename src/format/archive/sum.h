@@ -15,13 +15,17 @@ struct archive_question {
 	/* Only files with the sample types of this profile count. If it is NULL, those of the
 	 * range's newest file. */
 	const struct profile *like;
+	/* Stands in for archive_read(), unless it is NULL. ECANCELED ends the sum. */
+	struct error *(*read)(void *context, size_t position, struct profile **file);
 	/* May replace each file's profile before it is added, as by a part of it. Its error ends
 	 * the sum. It may be NULL. */
 	struct error *(*prepare)(void *context, struct profile **file);
 	void *context;
+	size_t max_samples; /* with more the code is E2BIG; 0 for no limit */
 	/* Its conditions are applied to each file, after `prepare`. Labels that it does not name
 	 * may be lost, as profile/churn.h tells. It may be NULL. */
 	const struct query *query;
+	bool keeps_labels; /* all of them, whatever that makes of the sum's size */
 	/* Is told of files that are left out, and of differing rates. */
 	const struct logger *logger;
 };

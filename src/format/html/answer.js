@@ -163,7 +163,7 @@ function sumAnswer(stored, shown, type, compare) {
 
 /**
  * Gives the function that draws the tables.
- * @param {import("./state.js").Store} store
+ * @param {import("./store.js").Store} store
  * @param {import("./profile.js").Profile} profile
  */
 export function answerTables(store, { stored, isComparison }) {

@@ -82,7 +82,7 @@ function setOptions(menu, options) {
 
 export class Controls {
 	/**
-	 * @param {import("./state.js").Store} store
+	 * @param {import("./store.js").Store} store
 	 * @param {Profile} profile
 	 * @param {string[]} filters
 	 * @param {View} view

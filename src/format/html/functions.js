@@ -29,7 +29,7 @@ function functionColumns(scale, byLine) {
 
 /**
  * Gives the function that draws the table.
- * @param {import("./state.js").Store} store
+ * @param {import("./store.js").Store} store
  */
 export function functionTable(store) {
 	const listing = new Listing(store, "functions", FIRST_ROWS);

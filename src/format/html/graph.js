@@ -25,7 +25,7 @@ const TOOLTIP_GAP = 14;
 /** Draws only the rows that are scrolled into view, since a stack can be thousands deep. */
 export class FlameGraph {
 	/**
-	 * @param {import("./state.js").Store} store
+	 * @param {import("./store.js").Store} store
 	 * @param {View} view
 	 */
 	constructor(store, view) {

@@ -8,7 +8,8 @@ import { FlameGraph } from "./graph.js";
 import { Panel } from "./panel.js";
 import { readProfile } from "./profile.js";
 import { Search } from "./search.js";
-import { Store, fieldsFor, filterKeys } from "./state.js";
+import { fieldsFor, filterKeys } from "./state.js";
+import { Store } from "./store.js";
 import { viewer } from "./view.js";
 
 function start() {

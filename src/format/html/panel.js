@@ -63,7 +63,7 @@ function sumNeighbours(all, scale, func) {
 /** It lies over the foot of the window, so that opening it moves nothing. */
 export class Panel {
 	/**
-	 * @param {import("./state.js").Store} store
+	 * @param {import("./store.js").Store} store
 	 * @param {import("./view.js").View} view
 	 */
 	constructor(store, view) {

@@ -85,7 +85,7 @@ export function textColumn(id, title, text, more = {}) {
 /** Shows the first rows, and twice as many at each request. */
 export class Listing {
 	/**
-	 * @param {import("./state.js").Store} store
+	 * @param {import("./store.js").Store} store
 	 * @param {string} id its table's
 	 * @param {number} firstCount
 	 */

@@ -10,7 +10,7 @@ import { plant } from "./tree.js";
 
 /** @typedef {import("./profile.js").Sample} Sample */
 /** @typedef {import("./sums.js").Stack} Stack */
-/** @typedef {import("./state.js").State} State */
+/** @typedef {import("./store.js").State} State */
 /** @typedef {ReturnType<ReturnType<typeof viewer>>} View */
 
 /**

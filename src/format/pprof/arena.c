@@ -36,6 +36,25 @@ void *arena_allocate(struct arena *arena, size_t size)
 	return block;
 }
 
+static void *allocate(void *arena, size_t size)
+{
+	return arena_allocate(arena, size);
+}
+
+static void leave_to_arena(void *arena, void *block)
+{
+	(void)arena;
+	(void)block;
+}
+
+void *arena_decode(struct arena *arena, const ProtobufCMessageDescriptor *type, const void *bytes,
+		   size_t size)
+{
+	ProtobufCAllocator allocator = { allocate, leave_to_arena, arena };
+
+	return protobuf_c_message_unpack(type, &allocator, size, bytes);
+}
+
 size_t arena_block_size(const void *block)
 {
 	return ((const size_t *)block)[-1];

@@ -336,22 +336,11 @@ struct error *pprof_import(struct profile *profile, const WireProfile *message)
 	return importer.error;
 }
 
-static void *allocate(void *arena, size_t size)
-{
-	return arena_allocate(arena, size);
-}
-
-static void leave_to_arena(void *arena, void *block)
-{
-	(void)arena;
-	(void)block;
-}
-
 struct error *pprof_read(struct profile *profile, const void *bytes, size_t size)
 {
 	struct arena arena = { 0 };
-	ProtobufCAllocator allocator = { allocate, leave_to_arena, &arena };
-	const WireProfile *message = perftools__profiles__profile__unpack(&allocator, size, bytes);
+	const WireProfile *message =
+		arena_decode(&arena, &perftools__profiles__profile__descriptor, bytes, size);
 	struct error *error;
 
 	if (message)

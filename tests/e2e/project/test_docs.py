@@ -115,8 +115,8 @@ class Desk:
         path.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
         path.chmod(0o755)
 
-    def start_agent(self):
-        agent = self.spawn(*self.sandbox.enter, STACKTAP, "serve", "-a", "--listen", 0)
+    def start_agent(self, *flags):
+        agent = self.spawn(*self.sandbox.enter, STACKTAP, "serve", "-a", "--listen", 0, *flags)
         return "127.0.0.1:" + GREETING.search(read_until(agent.stderr.fileno(), b"\n").decode())[3]
 
     def adapt(self, command):
@@ -124,6 +124,7 @@ class Desk:
         command = re.sub(r"(?<=-p )\d+|\b1234\b", str(self.pid), command)
         command = re.sub(r" -d \S+", "", command)
         command = re.sub(r"stacktap (record|top|watch|serve)(?= )", r"\g<0> -d 0.3", command)
+        command = command.replace("--listen 6061", "--listen 0")
         if "stacktap serve" in command and not re.search("--push|--dir", command):
             command += " --listen 0"
         if command.startswith("go tool pprof"):
@@ -131,7 +132,7 @@ class Desk:
             command = command.removeprefix("go tool ").replace("-http=:", "-top")
         ours = [self.store.url.removeprefix("http://")]
         if "localhost:6061" in command:
-            ours.append(self.start_agent())
+            ours.append(self.start_agent(*["--dir", "profiles"] * ("/history/" in command)))
             command = command.replace("localhost:6061", ours[1])
             command = re.sub(r"seconds=\d+", "seconds=1", command)
         command = re.sub(r"\b(localhost:(4040|8002)|store:4040)", ours[0], command)

@@ -2,12 +2,14 @@
 import contextlib
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
 
 from harness import dumps
-from harness.agent import Agent
+from harness.agent import Agent, answer
+from harness.archives import write_interval
 from harness.mounts import detach, make_mounts_private
 from harness.processes import insist, read_until, wait_for_cpu, wait_for_cpu_of_each, wait_until
 from harness.tools import DEBIAN_PYTHON, PROGRAMS
@@ -247,6 +249,16 @@ def test_serve_answers_and_ends_while_its_directory_stalls(stacktap, server, spi
     assert_healthy(agent.profile(), spinner)
     agent.process.terminate()
     assert "dir: gave up waiting" in agent.process.finish().stderr
+
+
+def test_serve_answers_and_ends_while_its_history_stalls(stacktap, server, spinner):
+    write_interval(server.folder / "kept", time.time() - 60, [("main", 1, {})])
+    agent = Agent(stacktap, "-p", spinner.pid, "--dir", server.mount / "kept", "--interval", "30m")
+    server.tell("stall", "read")
+    asking = [agent.ask(path) for path in ("/history/chart", "/history/graph")]
+    assert_healthy(agent.profile(), spinner)
+    agent.stop()
+    assert [answer(connection).status for connection in asking] == [503, 503]
 
 
 def test_a_source_file_that_stalls(stacktap, server, target):
