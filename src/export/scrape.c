@@ -4,6 +4,7 @@
 
 #include "export/protocol.h"
 #include "export/series.h"
+#include "format/pprof/wire.h"
 #include "profile/shrink.h"
 #include "profile/transfer.h"
 
@@ -95,16 +96,20 @@ static struct error *add_series(struct transfer *transfer, const struct series *
 	return NULL;
 }
 
+static bool count_bytes(void *size, const WireProfile *part)
+{
+	*(size_t *)size += perftools__profiles__profile__get_packed_size(part);
+	return true;
+}
+
 static struct error *check_for_pyroscope(const struct profile *profile, bool *fits)
 {
-	struct bytes pprof;
+	size_t size = 0;
 
-	*fits = false;
-	if (table_count(&profile->samples) > PYROSCOPE_MAX_SAMPLES)
-		return NULL;
-	TRY(bytes_from_profile(FORMAT_PPROF, profile, NULL, &pprof));
-	*fits = bytes_unzipped_size(&pprof) <= PYROSCOPE_MAX_BYTES;
-	free(pprof.data);
+	*fits = table_count(&profile->samples) <= PYROSCOPE_MAX_SAMPLES;
+	if (*fits && !pprof_export(profile, count_bytes, &size))
+		return error_oom();
+	*fits &= size <= PYROSCOPE_MAX_BYTES;
 	return NULL;
 }
 

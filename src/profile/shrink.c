@@ -48,6 +48,16 @@ static struct error *end_copy(struct transfer *transfer, struct error *error, st
 	return error;
 }
 
+static uint32_t copy_without_symbol(struct transfer *transfer, uint32_t id)
+{
+	struct profile_function function = *profile_function(transfer->from, id);
+
+	function.name = transfer_string(transfer, function.name ?: function.system_name);
+	function.system_name = 0;
+	function.file = transfer_string(transfer, (uint32_t)function.file);
+	return profile_intern_function(transfer->to, &function);
+}
+
 static uint32_t copy_functions_only(struct transfer *transfer, uint32_t id)
 {
 	const struct profile_location *original = profile_location(transfer->from, id);
@@ -72,6 +82,8 @@ static struct error *drop_lines(const struct profile *from, struct profile **out
 	struct transfer transfer;
 	struct error *error = begin_copy(&transfer, from);
 
+	for (uint32_t id = 1; !error && id <= pool_count(&from->functions); id++)
+		transfer.functions[id] = copy_without_symbol(&transfer, id);
 	for (uint32_t id = 1; !error && id <= pool_count(&from->locations); id++)
 		transfer.locations[id] = copy_functions_only(&transfer, id);
 	table_for_each(struct profile_sample, sample, &from->samples) {

@@ -1,8 +1,8 @@
 #pragma once
 
 /* Making a profile smaller at the cost of detail, but of no total and with no frame that was not
- * there. First the line numbers and addresses go. Then the lightest calls end in a marker, so that
- * each call that is left still has its exact sum. */
+ * there. First the line numbers, addresses and mangled names go. Then the lightest calls end in a
+ * marker, so that each call that is left still has its exact sum. */
 
 #include "profile/model.h"
 

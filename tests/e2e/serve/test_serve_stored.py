@@ -1,9 +1,14 @@
 """What a store keeps of the profiles that `serve` pushes or that are scraped from it."""
+import os
+import signal
+
 import pytest
 
 from harness import scrapers
 from harness.agent import UNPLACED, Agent, profile_from
-from harness.processes import wait_for_cpu, wait_until
+from harness.hosts import Host, id_of, pod_cgroup, uid_of
+from harness.processes import wait_for_cpu, wait_for_cpu_of_each, wait_until
+from harness.sandbox import child_of
 from harness.stores import Refusal
 from harness.tools import DEBIAN_PYTHON, PROGRAMS
 
@@ -66,6 +71,37 @@ def test_a_user_s_label_wins_over_a_newer_one_of_stacktap(stacktap, spinner, sto
         assert server.sums_by(CPU, *names).keys() == {("prod",) * 4}
         assert not any(sample.labels.keys() & push.labels.keys()
                        for push in server.accepted for sample in push.profile.samples)
+
+
+@pytest.mark.quick("zone")
+@pytest.mark.parametrize("last_label", ["zone", "namespace"])
+def test_all_labels_at_once_fit_in_a_series(spawn, stacktap, store, compiled, last_label):
+    pyroscope, parca, otlp = (store(kind).start() for kind in ("pyroscope", "parca", "otlp"))
+    names = [*(f"mine{number}" for number in range(15)), last_label]
+    with Host(spawn, stacktap) as host:
+        host.add_link("shop", "web-0", "app", id_of("app"))
+        host.add_to_docker("cache", id_of("cache"))
+        host.path("/var/alias").symlink_to(compiled("spin.c"))
+        pids = [host.contain(cgroup, "/var/alias").outer_pid for cgroup in (
+            f"{pod_cgroup('web-0', id_of('app'))}/app.service", f"docker/{id_of('cache')}")]
+        agent = Agent(stacktap, "--match", "^/var/alias", "--mode", "wall", "--service-from",
+                      "workload", *(f"--label={name}=prod" for name in names), *pyroscope.flags,
+                      *parca.flags, *otlp.flags, under=host.enter)
+        wait_for_cpu_of_each(pids, 0.05)
+        os.kill(child_of(agent.process.pid), signal.SIGTERM)
+        agent.process.finish()
+
+    namespace = "prod" if last_label == "namespace" else None
+    for server in pyroscope, parca:
+        assert server.sums_by(WALL, "service_name", "namespace", "pod_name", "container_name",
+                              "pod", "process", "executable").keys() == {
+            ("shop/app", namespace or "shop", "web-0", "app", uid_of("web-0"), "alias", "spin"),
+            ("cache", namespace, None, "cache", None, "alias", "spin")}
+    assert otlp.sums_by(WALL, "service_name", "k8s.namespace.name", "k8s.pod.name",
+                        "k8s.container.name", "container.name", last_label).keys() == {
+        ("shop/app", "shop", "web-0", "app", None, "prod"),
+        ("cache", None, None, None, "cache", "prod")}
+    assert max(len(labels) for _, labels in otlp.series) == 30
 
 
 def test_scrapes_tell_services_apart_and_threads_not(stacktap, threads, target, compiled, store):
