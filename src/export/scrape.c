@@ -11,6 +11,9 @@
 /* Not service_name: the scraper's own label of that name would win over a sample's. */
 #define LABEL_SERVICE "service"
 
+/* Three quarters of Pyroscope's burst, since what does not fit cannot follow in another request. */
+#define MAX_BYTES (PYROSCOPE_MAX_BYTES * 3 / 2)
+
 /* The service, its workload, and those that series_keeps_label() allows. */
 #define MAX_LABELS 16
 
@@ -109,7 +112,7 @@ static struct error *check_for_pyroscope(const struct profile *profile, bool *fi
 	*fits = table_count(&profile->samples) <= PYROSCOPE_MAX_SAMPLES;
 	if (*fits && !pprof_export(profile, count_bytes, &size))
 		return error_oom();
-	*fits &= size <= PYROSCOPE_MAX_BYTES;
+	*fits &= size <= MAX_BYTES;
 	return NULL;
 }
 

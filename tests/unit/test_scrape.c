@@ -53,7 +53,7 @@ static size_t fit(struct profile **profile)
 	size_t size = bytes_unzipped_size(&pprof);
 	free(pprof.data);
 	assert_in_range(table_count(&(*profile)->samples), 1, 16000);
-	assert_in_range(size, 1, 1 << 20);
+	assert_in_range(size, 1, 3 << 19);
 	return size;
 }
 
@@ -111,7 +111,7 @@ static void long_names_and_deep_stacks_fit_too(void **state)
 		snprintf(name, sizeof(name), "%01000d", i);
 		add(profile, 1, "web.service", "python3", &PYTHON(name, "a.py", 1), 1);
 	}
-	assert_true(fit(&profile) > 800000);
+	assert_true(fit(&profile) > 1200000);
 	assert_int_equal(sum(profile, "web", NULL), 2099);
 	assert_int_equal(sum(profile, "web", "leaf"), 99);
 	assert_int_equal(sum(profile, "web", "[truncated: store depth]"), 99);
