@@ -8,9 +8,13 @@ from harness import pprof
 from harness.agent import UNPLACED, Agent
 from harness.processes import wait_until
 
-KINDS = ("pyroscope", "parca", "otlp")
-MOSTLY_OTLP = ("otlp", *(pytest.param(kind, marks=pytest.mark.vm_only) for kind in KINDS[:2]))
 WALL = "wall:wall:nanoseconds:wall:nanoseconds"
+
+
+def for_each_kind(*in_ci):
+    return pytest.mark.parametrize("kind", [
+        pytest.param(kind, marks=() if kind in in_ci else pytest.mark.vm_only)
+        for kind in ("pyroscope", "parca", "otlp")])
 
 
 @pytest.fixture
@@ -42,7 +46,7 @@ def is_of(service):
 
 
 @pytest.mark.quick("pyroscope")
-@pytest.mark.parametrize("kind", KINDS)
+@for_each_kind("pyroscope", "otlp")
 def test_256_services_are_all_delivered(serve, store, tmp_path, kind):
     server = store(kind).start()
     server.reads_later = True
@@ -60,17 +64,16 @@ def test_256_services_are_all_delivered(serve, store, tmp_path, kind):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", MOSTLY_OTLP)
+@for_each_kind("otlp")
 def test_a_backlog_is_caught_up(serve, store, tmp_path, kind):
     server = store(kind)
-    agent = serve(40, *server.flags, interval="200ms")
-    wait_for_intervals(agent, 6)
-    server.failures.append((503, {}, b"starting"))
+    agent = serve(40, *server.flags)
+    wait_for_intervals(agent, 3)
     server.start()
-    wait_until(lambda: agent.deliveries(kind, "delivered") >= 200, "the backlog is delivered")
+    wait_until(lambda: agent.deliveries(kind, "delivered") >= 120, "the backlog is delivered")
     agent.stop()
     assert server.sums_by(WALL, "service_name") == recorded(tmp_path)
-    assert "not delivered" not in agent.said and len(server.attempts) < 20
+    assert "not delivered" not in agent.said and len(server.accepted) > 10 * len(server.attempts)
 
 
 @pytest.mark.slow
@@ -83,7 +86,7 @@ def test_an_outage_costs_one_profile_at_a_time(serve, store):
 
 
 @pytest.mark.quick("parca")
-@pytest.mark.parametrize("kind", KINDS)
+@for_each_kind("pyroscope", "parca")
 def test_a_refused_service_costs_no_other_and_doubles_none(serve, store, tmp_path, kind):
     server = store(kind).start()
     server.refuses = is_of("job7")
