@@ -32,6 +32,7 @@ static void any_encoding_of_a_profile_is_skimmed(void **state)
 {
 	struct skim skim;
 
+	(void)state;
 	assert_ok(skim_open(&skim, foreign, sizeof(foreign) - 1));
 	assert_int_equal(skim.samples.count, 2);
 	assert_int_equal(label_number(skim.outline, skim.samples.items[0].labels, "pid"), 7);
@@ -50,6 +51,7 @@ static void what_is_not_chosen_leaves_no_trace(void **state)
 	struct skim skim;
 	size_t size;
 
+	(void)state;
 	ADD(profile, 1, NATIVE("main", &program, 0x1100), NATIVE("deflate", &libz, 0x3100));
 	ADD(profile, 2, NATIVE("main", &program, 0x1100), PYTHON("work", "a.py", 3));
 
@@ -69,6 +71,7 @@ static void a_file_with_any_byte_changed_or_cut_short_is_read_or_refused(void **
 {
 	size_t refused = 0;
 
+	(void)state;
 	for (size_t trial = 0; trial < 10 * (sizeof(foreign) - 1); trial++) {
 		size_t at = trial / 10;
 		size_t size = trial % 10 == 9 ? at : sizeof(foreign) - 1;

@@ -16,6 +16,7 @@ static void files_are_summarized_unasked_once_that_is_due(void **state)
 	struct errands *errands;
 	size_t size;
 
+	(void)state;
 	assert_int_equal(chdir(directory), 0);
 	ADD(profile, 1, PYTHON("work", "a.py", 1));
 

@@ -20,7 +20,7 @@ static const unsigned char page[] = {
 
 struct error *history_answer_page(struct response *response)
 {
-	char *copy = malloc(sizeof(page));
+	void *copy = malloc(sizeof(page));
 
 	if (!copy)
 		return error_oom();

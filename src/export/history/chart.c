@@ -37,7 +37,8 @@ static void choose_steps(struct chart *chart)
 					      30000, 60000, 150000, 300000, 900000, 1800000 };
 	int64_t least = (chart->range.until - chart->range.since) / MAX_STEPS;
 
-	for (size_t i = 0; chart->step <= least; i++)
+	chart->step = lengths_ms[0] * MS;
+	for (size_t i = 1; chart->step <= least; i++)
 		chart->step = i < ARRAY_SIZE(lengths_ms) ? lengths_ms[i] * MS : 2 * chart->step;
 	chart->start = chart->range.since - chart->range.since % chart->step;
 	chart->step_count = (size_t)((chart->range.until - 1 - chart->start) / chart->step) + 1;

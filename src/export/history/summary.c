@@ -70,9 +70,8 @@ static bool append(summary_bytes *bytes, const void *fixed, size_t size, const c
 struct error *summary_append(summary_bytes *bytes, struct file_stamp stamp, const struct skim *skim,
 			     enum service_source source)
 {
-	const struct profile *outline = skim ? skim->outline : NULL;
-	struct stored_head head = { stamp, .duration_ns = outline ? outline->duration_ns : 0 };
-	const char *type = outline ? profile_default_type_name(outline) : "";
+	struct stored_head head = { stamp, .duration_ns = skim ? skim->outline->duration_ns : 0 };
+	const char *type = skim ? profile_default_type_name(skim->outline) : "";
 	struct table totals = { 0 };
 	size_t start = bytes->count;
 	bool is_whole = append(bytes, &head, sizeof(head), type) &&

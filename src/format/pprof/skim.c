@@ -57,7 +57,7 @@ static struct error *too_large(void)
 
 static inline uint64_t take_number(struct cursor *cursor)
 {
-	if (cursor_has_more(cursor) && cursor->bytes[cursor->position] < 0x80)
+	if (cursor->bytes && cursor_has_more(cursor) && cursor->bytes[cursor->position] < 0x80)
 		return cursor->bytes[cursor->position++];
 	return cursor_uleb128(cursor);
 }

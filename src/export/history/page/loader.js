@@ -6,6 +6,8 @@ import { Timeline } from "./series.js";
 import { SECOND } from "./times.js";
 
 const REFRESH_MS = 15 * SECOND;
+// A tab that is left open on a long history must not keep the agent busy.
+const REST_FACTOR = 50;
 const RETRY_MS = 2 * SECOND;
 
 /**
@@ -18,7 +20,8 @@ function sayOfChart(text, isProblem = false) {
 }
 
 /** @param {import("./series.js").Answer} answer */
-function showProgress({ files, unread_files, unreadable_files, other_mode_files, first_ms }) {
+function showProgress(answer) {
+	const { files, unread_files, unreadable_files, other_mode_files, first_ms } = answer;
 	const progress = /** @type {HTMLProgressElement} */ (byId("progress"));
 	progress.hidden = !unread_files;
 	progress.max = files || 1;
@@ -27,6 +30,7 @@ function showProgress({ files, unread_files, unreadable_files, other_mode_files,
 		unread_files && `Reading files for the first time: ${files - unread_files} of ${files}.`,
 		unreadable_files && `Files that cannot be read: ${unreadable_files}.`,
 		other_mode_files && `Files of another mode, left out: ${other_mode_files}.`,
+		first_ms && !files && "Nothing was recorded in this time.",
 		!first_ms && "No file has been written yet. The chart begins when the first interval ends.",
 	].filter(Boolean).join(" "));
 }
@@ -68,6 +72,7 @@ export class Loader {
 		clearTimeout(this.timer);
 		this.aborter.abort();
 		const { signal } = this.aborter = new AbortController();
+		const started = performance.now();
 		let answer;
 		try {
 			const response = await fetch(this.url, { signal });
@@ -87,8 +92,10 @@ export class Loader {
 		byId("chart").setAttribute("aria-busy", String(answer.unread_files > 0));
 		if (answer.unread_files)
 			this.load();
+		else if (!answer.first_ms)
+			this.later(RETRY_MS);
 		else if (this.isLive)
-			this.later(answer.first_ms ? REFRESH_MS : RETRY_MS);
+			this.later(Math.max(REFRESH_MS, REST_FACTOR * (performance.now() - started)));
 		this.onData();
 	}
 }
