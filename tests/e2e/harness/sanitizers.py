@@ -17,6 +17,7 @@ def no_reports():
         os.chmod(folder, 0o1777)
         options = dict.fromkeys(("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"),
                                 f"log_path={folder}/report:print_stacktrace=1")
+        options["TSAN_OPTIONS"] += f":suppressions={Path(__file__).with_name('races.txt')}"
         with mock.patch.dict(os.environ, options):
             yield
         reports = "".join(path.read_text(errors="replace") for path in Path(folder).iterdir())

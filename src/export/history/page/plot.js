@@ -104,7 +104,7 @@ export class Plot {
 			this.use("--faint");
 			pen.fillText(String(Number(level.toPrecision(3))), MARGIN.left - 6, y + 4);
 		}
-		pen.fillText(timeline.unit.split(/[ ,]/)[0], MARGIN.left - 2, 10, MARGIN.left - 2);
+		pen.fillText(timeline.unit.split(" ")[0], MARGIN.left - 2, 10, MARGIN.left - 2);
 		pen.textAlign = "center";
 		for (const [time, label] of timeTicks(timeline.view, Math.max(this.width / TICK_ROOM, 1))) {
 			const x = Math.round(this.xOf(time));

@@ -31,7 +31,7 @@ export const OTHERS_COLOR = "--others";
 // Time spent, over the time that passed, is how many did so at once.
 const COUNTED = new Map([
 	["cpu", "cores"],
-	["wall", "threads, running or not"],
+	["wall", "threads (running or not)"],
 	["off_cpu", "threads off the CPU"],
 	["gil_held", "threads holding the GIL"],
 	["gil_waited", "threads waiting for the GIL"],

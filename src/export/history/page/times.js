@@ -49,6 +49,8 @@ export function spellUtc(time) {
 /** @param {Span} span */
 export function spellSpan({ since, until }) {
 	const isOneDay = spellDate(since) === spellDate(until);
+	if (until - since < SECOND)
+		return `${spellTime(since)}.${String(since % SECOND).padStart(3, "0")}`;
 	return `${spellTime(since)} to ${isOneDay ? spellClock(until) : spellTime(until)}`;
 }
 
