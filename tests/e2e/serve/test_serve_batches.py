@@ -50,8 +50,9 @@ def is_of(service):
 def test_256_services_are_all_delivered(serve, store, tmp_path, kind):
     server = store(kind).start()
     server.reads_later = True
-    agent = serve(256, *server.flags, interval="1s")
-    wait_for_intervals(agent, 3)
+    # A request that misses a flush takes a second, and a backlog must shrink even so.
+    agent = serve(256, *server.flags, interval="2s")
+    wait_for_intervals(agent, 2)
     wait_until(lambda: not agent.metric("stacktap_queue_bytes", destination=kind),
                "the queue is empty")
     agent.stop()

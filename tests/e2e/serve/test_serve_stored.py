@@ -143,5 +143,6 @@ def test_a_scrape_that_pyroscope_would_refuse_is_made_to_fit(stacktap, target, s
     with pytest.raises(Refusal):
         scrapers.forward(pyroscope, {}, responses[0])
     fitted = scrapers.forward(pyroscope, {}, responses[1]).profile
-    assert fitted.total() >= 35000 and len(fitted.samples) > 10000
+    # The metric lags, so some of those samples were from before the requests.
+    assert fitted.total() > 25000 and len(fitted.samples) > 10000
     assert fitted.having("[truncated: store size]").total()
