@@ -193,7 +193,7 @@ static struct error *refuse_empty(const struct reading *reading)
 
 	if (!listing->starts.count)
 		return error_new(ENODATA,
-				 "name the --dir of 'stacktap serve', or the files themselves",
+				 "name a directory of 'serve --dir', or the files themselves",
 				 "the directory %s has no file with a name like "
 				 "stacktap-20260131T140500.000Z.pb.gz",
 				 listing->path);
