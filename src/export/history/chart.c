@@ -201,8 +201,7 @@ static json_t *chart_to_json(const struct chart *chart, const struct history_sou
 static struct error *fill(struct chart *chart, const struct history_source *source)
 {
 	/* Where summaries cannot be kept, to stop early would be to begin again for ever. */
-	struct survey survey = { chart->range,
-				 source->cache->is_full ? UINT64_MAX : monotonic_ns() + READING_NS,
+	struct survey survey = { chart->range, source->cache->is_full ? UINT64_MAX : READING_NS,
 				 score_file, chart };
 
 	choose_steps(chart);

@@ -72,7 +72,7 @@ static struct error *summarize(const struct history_source *source, size_t posit
 	return error;
 }
 
-static struct error *visit_file(const struct history_source *source, const struct survey *survey,
+static struct error *visit_file(const struct history_source *source, struct survey *survey,
 				size_t position, struct hour *hour)
 {
 	const struct archive_listing *listing = &source->listing;
@@ -91,9 +91,15 @@ static struct error *visit_file(const struct history_source *source, const struc
 							    NS_PER_SECOND +
 						    (uint64_t)status.st_mtim.tv_nsec) };
 	if (!find_summary(hour, stamp, &summary)) {
-		file.is_unread = monotonic_ns() >= survey->deadline;
+		uint64_t began = monotonic_ns();
+
+		file.is_unread = !survey->budget_ns;
 		if (!file.is_unread)
 			TRY(summarize(source, position, stamp, hour));
+
+		uint64_t spent = monotonic_ns() - began + 1;
+		if (find_summary(hour, stamp, &summary))
+			survey->budget_ns -= MIN(spent, survey->budget_ns);
 	}
 	if (find_summary(hour, stamp, &summary) && *summary.type) {
 		file.summary = &summary;
@@ -124,7 +130,7 @@ static void save_hour(const struct history_source *source, const struct hour *ho
 	vector_free(&kept);
 }
 
-struct error *survey_run(const struct history_source *source, const struct survey *survey)
+struct error *survey_run(const struct history_source *source, struct survey *survey)
 {
 	const struct archive_listing *listing = &source->listing;
 	const int64_t *starts = listing->starts.items;

@@ -19,14 +19,16 @@ MUST_USE struct error *history_source_check(const struct history_source *source)
 struct surveyed_file {
 	struct time_range interval;         /* without a summary, as far as it can reach */
 	const struct summary_view *summary; /* NULL if it is unread or unreadable */
-	bool is_unread;                     /* the deadline came first */
+	bool is_unread;                     /* the budget was spent */
 };
 
 struct survey {
 	struct time_range range; /* files that touch it are visited */
-	uint64_t deadline;       /* for making summaries, on the monotonic clock */
+	/* Counts down as summaries are made. Nothing else uses it up, so each survey gets further
+	 * than the last, however slow the disk and long the way to the files that are left. */
+	uint64_t budget_ns;
 	struct error *(*visit)(void *context, const struct surveyed_file *file);
 	void *context;
 };
 
-MUST_USE struct error *survey_run(const struct history_source *source, const struct survey *survey);
+MUST_USE struct error *survey_run(const struct history_source *source, struct survey *survey);

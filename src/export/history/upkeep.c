@@ -15,8 +15,7 @@ static struct error *pass_over(void *context, const struct surveyed_file *file)
 
 static struct error *summarize(struct errand *errand, const struct history_source *source)
 {
-	const struct survey survey = { TIME_RANGE_ALL, monotonic_ns() + READING_NS,
-				       .visit = pass_over };
+	struct survey survey = { TIME_RANGE_ALL, READING_NS, .visit = pass_over };
 
 	(void)errand;
 	summary_cache_forget_before(source->cache, source->listing.starts.count
