@@ -14,17 +14,6 @@
 
 const char *const measure_names[] = { "time", "share", "rate", NULL };
 
-static void print_utc(FILE *stream, const char *before, int64_t ns)
-{
-	time_t seconds = (time_t)(ns / (int64_t)NS_PER_SECOND);
-	char text[sizeof("2026-01-31 12:00:00")] = "";
-	struct tm parts;
-
-	if (gmtime_r(&seconds, &parts))
-		strftime(text, sizeof(text), "%F %T", &parts);
-	fprintf(stream, "%s%s", before, text);
-}
-
 static void print_span(FILE *stream, const struct side *side)
 {
 	int64_t gaps = side->span.until - side->span.since - side->profile->duration_ns;
@@ -33,15 +22,11 @@ static void print_span(FILE *stream, const struct side *side)
 
 	if (!side->span.since) {
 		fputs(", time of recording not known", stream);
-	} else if (side->is_range) {
-		fprintf(stream, ", %s", time_range_spell(span, side->span));
-		if (gaps >= LEAST_GAP_NS)
-			fprintf(stream, ", less gaps of %s", report_time(length, (double)gaps));
-	} else {
-		print_utc(stream, ", from ", side->span.since);
-		print_utc(stream, " to ", side->span.until);
-		fputs(" UTC", stream);
+		return;
 	}
+	fprintf(stream, ", %s", time_range_spell(span, side->span));
+	if (side->is_range && gaps >= LEAST_GAP_NS)
+		fprintf(stream, ", less gaps of %s", report_time(length, (double)gaps));
 }
 
 static struct error *describe_in(struct profile *profile, const struct side *side,

@@ -22,7 +22,7 @@ struct side {
 	const char *names;      /* of its files or directories; may be NULL */
 	struct time_range span; /* zeroed if some file does not tell */
 	bool is_timed;          /* every file tells its length */
-	bool is_range;          /* of an archive, so its span is told in the local zone */
+	bool is_range;          /* of an archive, so its gaps are told */
 	bool may_be_empty;      /* as a base: it was cut from something larger */
 };
 

@@ -47,7 +47,8 @@ def test_a_file_comes_before_a_pattern_of_the_same_spelling(stacktap, tmp_path):
     assert "cannot read none*" in stacktap.refuses("convert", "new1", "--base", "none*", status=1)
 
 
-def test_each_side_shows_its_time(stacktap, tmp_path):
+def test_each_side_shows_its_local_time(stacktap, tmp_path, monkeypatch):
+    monkeypatch.setenv("TZ", "CET-1")
     noon = 1769860800  # 2026-01-31 12:00:00 UTC
     for minute in range(16):
         (tmp_path / f"{'ab'[minute // 8]}{minute % 8}").write_text(json.dumps({
@@ -55,8 +56,8 @@ def test_each_side_shows_its_time(stacktap, tmp_path):
             "timeNanos": (noon + 60 * minute) * 10**9, "durationNanos": 15 * 10**9}))
     arguments = ("convert", *(f"b{number}" for number in range(8)), "--base", "a?")
     sides = ["Before: 8 files (a0, a1, a2, a3, a4, ..., a7), 120.00 s long, "
-             "from 2026-01-31 12:00:00 to 2026-01-31 12:07:15 UTC",
+             "from 2026-01-31 13:00:00 to 13:07:15 CET",
              "Now: 8 files (b0, b1, b2, b3, b4, ..., b7), 120.00 s long, "
-             "from 2026-01-31 12:08:00 to 2026-01-31 12:15:15 UTC"]
+             "from 2026-01-31 13:08:00 to 13:15:15 CET"]
     assert stacktap.run(*arguments).stdout.splitlines()[1:3] == sides
     assert all(side in stacktap.run(*arguments, "-f", "html").stdout for side in sides)
