@@ -260,8 +260,7 @@ def test_a_directory_that_serve_is_writing_and_pruning(stacktap, spawn, target, 
     process = target(DEBIAN_PYTHON, PROGRAMS / "spin.py")
     agent = spawn(STACKTAP, "serve", "-p", process.pid, "--rate", 499, "--dir", folder,
                   "--interval", "100ms", "--keep-for", "1s")
-    wait_until(lambda: len(list(folder.glob("stacktap-*.pb.gz"))) > 1, "two files")
-    first = min(folder.glob("stacktap-*.pb.gz"))
+    first = min(wait_until(lambda: list(folder.glob("stacktap-*.pb.gz")), "there is a file"))
 
     def reads_after_pruning():
         is_pruned = not first.exists()

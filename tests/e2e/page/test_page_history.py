@@ -204,15 +204,16 @@ def test_times_are_typed_and_shown_in_the_zone_of_the_browser(visit, browser, tm
                                        {"timezoneId": "Asia/Kolkata"})
     page = visit()
     local = page.evaluate("new Date(arguments[0]).toTimeString().slice(0, 5)", (NOON + 120) * 1000)
-    assert local == "17:32" or not is_in_india
+    day = page.evaluate("new Date(arguments[0]).toLocaleDateString('sv')", (NOON + 120) * 1000)
+    assert (day, local) == ("2026-01-31", "17:32") or not is_in_india
     for field, text, time in (
             ("since", local, "12:02:00"), ("until", "+1m30s", "12:03:30"),
             ("since", " 2026-01-31T07:01-05:00 ", "12:01:00"),
             ("until", "2026-01-31 12:04:00 UTC", "12:04:00"),
-            ("since", f"2026-1-31 {local}:01,5", "12:02:01.500")):
+            ("since", f"{day.replace('-0', '-')} {local}:01,5", "12:02:01.500")):
         page.type(field, text)
         assert page.state()[field] == f"2026-01-31T{time}Z"
-    assert page.find("#since").get_property("value") == f"2026-01-31 {local}:01"
+    assert page.find("#since").get_property("value") == f"{day} {local}:01"
     assert page.graph_title() == "CPU time: 90.0 s"
     for text in "2026-02-30 12:00", "25:00", "12:61", "5", "-3 fortnights":
         page.type("until", text)
@@ -262,7 +263,8 @@ def test_a_new_directory_shows_the_latest_until_it_has_a_file(visit, tmp_path):
     page = visit()
     assert "No file has been written yet" in page.text("#chart-status")
     assert page.in_graph("document.location.pathname") == "/latest"
-    write_half_hour(tmp_path / "kept")
+    write_half_hour(tmp_path / "whole")
+    (tmp_path / "whole").rename(tmp_path / "kept")
     wait_until(lambda: page.services(), "the chart has begun")
     assert page.graph_title() == "CPU time: 675 s"
     page.find("#latest").click()

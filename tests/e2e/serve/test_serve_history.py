@@ -3,6 +3,7 @@ import contextlib
 import json
 import os
 import random
+import select
 import shutil
 import subprocess
 from collections import Counter
@@ -15,7 +16,7 @@ from harness import pprof
 from harness.agent import Agent, answer, profile_from
 from harness.archives import SECOND, name_at, write_interval
 from harness.mounts import detach, make_mounts_private
-from harness.processes import wait_until
+from harness.processes import TIMEOUT, wait_until
 from harness.tools import ROOT
 
 NOON = 1769860800  # 2026-01-31T12:00:00Z
@@ -299,7 +300,7 @@ def test_a_first_chart_comes_in_parts_from_the_newest_file_back(serve, slow_to_r
 
 
 @pytest.mark.slow
-def test_long_requests_take_turns_and_end_with_their_client_or_the_agent(serve, slow_to_read):
+def test_long_requests_take_turns_and_end_with_their_client(serve, slow_to_read):
     agent = serve(slow_to_read)
     asking = [agent.ask("/history/graph") for _ in range(4)]
     wait_until(lambda: working_children(agent) == 2, "two ranges are being read")
@@ -309,10 +310,17 @@ def test_long_requests_take_turns_and_end_with_their_client_or_the_agent(serve, 
         connection.close()
     wait_until(lambda: working_children(agent) == 0, "the reading has stopped")
 
-    asking = [agent.ask("/history/profile?where=pid=7") for _ in range(3)]
+
+@pytest.mark.slow
+def test_few_requests_wait_and_shutdown_answers_them(serve, slow_to_read):
+    agent = serve(slow_to_read)
+    asking = [agent.ask("/history/profile?where=pid=7") for _ in range(2)]
     wait_until(lambda: working_children(agent) == 2, "two ranges are being read")
+    asking += [agent.ask("/history/graph") for _ in range(16 + 1)]
+    # One is refused only when all the others have arrived.
+    assert select.select([connection.sock for connection in asking], [], [], TIMEOUT)[0]
     agent.stop()
-    assert [answer(connection).status for connection in asking] == [503] * 3
+    assert Counter(answer(connection).status for connection in asking) == {503: 2 + 16, 429: 1}
 
 
 def test_bad_requests_are_refused_with_the_reason(serve, kept):
@@ -337,6 +345,7 @@ def test_the_rules_of_the_server_hold_for_the_history(serve, kept, tmp_path):
         assert guarded.get(path).status == 401
         assert open_one.get(path, Host="rebound.example").status == 403
         assert open_one.get(path, "POST").status == 405
+        assert open_one.get(path, **{"Content-Length": "1"}).status == 413
         response = guarded.get(path, Authorization="Bearer letmein-4f1c")
         assert (response.status, response.headers["X-Frame-Options"]) == (
             200, "SAMEORIGIN" if path in ("/latest", "/history/graph") else "DENY")

@@ -87,7 +87,6 @@ export class Loader {
 			sayOfChart("stacktap does not answer. The chart may be out of date.", true);
 			return this.later(RETRY_MS);
 		}
-		this.timeline = new Timeline(answer, this.timeline);
 		showProgress(answer);
 		byId("chart").setAttribute("aria-busy", String(answer.unread_files > 0));
 		if (answer.unread_files)
@@ -96,6 +95,10 @@ export class Loader {
 			this.later(RETRY_MS);
 		else if (this.isLive)
 			this.later(Math.max(REFRESH_MS, REST_FACTOR * (performance.now() - started)));
+		// Drawing the same again would only take the buttons from under the pointer.
+		if (this.timeline && JSON.stringify(this.timeline.answer) === JSON.stringify(answer))
+			return;
+		this.timeline = new Timeline(answer, this.timeline);
 		this.onData();
 	}
 }
