@@ -4,7 +4,6 @@
 
 #include "base/file.h"
 
-#define HEX_DIGITS "0123456789abcdef"
 #define STATIC_POD_UID_LENGTH 32
 
 /* The way down one path of cgroups. */
@@ -52,7 +51,7 @@ static bool read_pod(struct workload *workload, const char *name)
 
 static bool is_unit(const char *name)
 {
-	return ends_with(name, ".service") || ends_with(name, ".scope") ||
+	return ends_with(name, SERVICE_SUFFIX) || ends_with(name, ".scope") ||
 	       ends_with(name, ".socket") || ends_with(name, ".mount") || ends_with(name, ".swap");
 }
 

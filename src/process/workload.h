@@ -11,6 +11,8 @@
 #define CONTAINER_ID_LENGTH 64
 #define SHORT_CONTAINER_ID 12 /* as engines show it */
 #define POD_UID_LENGTH 36
+#define HEX_DIGITS "0123456789abcdef" /* of both */
+#define SERVICE_SUFFIX ".service"
 
 enum container_engine {
 	ENGINE_NONE,

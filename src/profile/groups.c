@@ -54,24 +54,27 @@ static const char *within_namespace(const struct profile *profile, uint32_t set,
 	return room;
 }
 
+const char *label_name_for_id(const struct profile *profile, uint32_t set, const char *key)
+{
+	if (equals(key, LABEL_CONTAINER))
+		return label_text(profile, set, LABEL_CONTAINER_NAME);
+	return equals(key, LABEL_POD) ? label_text(profile, set, LABEL_POD_NAME) : "";
+}
+
 const char *label_title(const struct profile *profile, uint32_t set, const char *key,
 			char room[MAX_GROUP_TITLE])
 {
-	bool is_container = equals(key, LABEL_CONTAINER);
-	const char *name = "";
+	const char *name = label_name_for_id(profile, set, key);
 
 	if (equals(key, LABEL_PROCESS) && *label_text(profile, set, key))
 		return label_process_title(profile, set);
-	if (is_container || equals(key, LABEL_POD))
-		name = label_text(profile, set,
-				  is_container ? LABEL_CONTAINER_NAME : LABEL_POD_NAME);
 	if (*name)
 		return within_namespace(profile, set, name, room);
-	if (!is_container)
+	if (!equals(key, LABEL_CONTAINER))
 		return label_value(profile, set, key, room);
 
 	const char *id = label_text(profile, set, key);
-	bool is_hexadecimal = !id[strspn(id, "0123456789abcdef")];
+	bool is_hexadecimal = !id[strspn(id, HEX_DIGITS)];
 	snprintf(room, MAX_GROUP_TITLE, "%.*s", is_hexadecimal ? SHORT_CONTAINER_ID : INT32_MAX,
 		 id);
 	return room;

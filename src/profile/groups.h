@@ -25,7 +25,10 @@ const struct grouping *usual_grouping_like(const struct grouping *grouping);
 const char *label_value(const struct profile *profile, uint32_t set, const char *key,
 			char room[MAX_GROUP_TITLE]);
 
-/* The same, but a container or a pod goes by its name if it has one. */
+/* The name of the container or the pod, if `key` is that of its id. Otherwise empty. */
+const char *label_name_for_id(const struct profile *profile, uint32_t set, const char *key);
+
+/* Like label_value(), but a container, a pod or a process goes by what people call it. */
 const char *label_title(const struct profile *profile, uint32_t set, const char *key,
 			char room[MAX_GROUP_TITLE]);
 

@@ -8,34 +8,62 @@
 #include "profile/service.h"
 #include "profile/subset.h"
 
-#define SHORTEST_ID_PREFIX 12
+/* What a label is known by. Any but the first is empty if it does not apply. */
+enum {
+	ALIAS_VALUE,
+	ALIAS_TITLE,
+	ALIAS_BARE, /* a name without its namespace, or a service without its suffix */
+	ALIAS_COUNT
+};
 
-/* People know a container by its name or the start of its id, and a service without its suffix. */
-static bool has_value(const struct profile *profile, uint32_t set, const char *key,
-		      const char *wanted)
+struct aliases {
+	const char *texts[ALIAS_COUNT];
+	char rooms[ALIAS_COUNT][MAX_GROUP_TITLE];
+};
+
+static void find_aliases(struct aliases *aliases, const struct profile *profile, uint32_t set,
+			 const char *key)
 {
-	char rooms[2][MAX_GROUP_TITLE];
-	const char *value = label_value(profile, set, key, rooms[0]);
-	size_t length = strlen(wanted);
+	const char *value = label_value(profile, set, key, aliases->rooms[ALIAS_VALUE]);
+	char *bare = aliases->rooms[ALIAS_BARE];
 
-	if (equals(value, wanted) || !length)
-		return equals(value, wanted);
-	if (equals(label_title(profile, set, key, rooms[1]), wanted))
-		return true;
-	if (equals(key, LABEL_CONTAINER))
-		return equals(label_text(profile, set, LABEL_CONTAINER_NAME), wanted) ||
-		       (length >= SHORTEST_ID_PREFIX && starts_with(value, wanted));
-	if (equals(key, LABEL_POD))
-		return equals(label_text(profile, set, LABEL_POD_NAME), wanted);
-	return equals(key, LABEL_UNIT) && starts_with(value, wanted) &&
-	       equals(value + length, ".service");
+	snprintf(bare, MAX_GROUP_TITLE, "%s", label_name_for_id(profile, set, key));
+	if (equals(key, LABEL_UNIT) && ends_with(value, SERVICE_SUFFIX))
+		snprintf(bare, MAX_GROUP_TITLE, "%.*s",
+			 (int)(strlen(value) - strlen(SERVICE_SUFFIX)), value);
+	aliases->texts[ALIAS_VALUE] = value;
+	aliases->texts[ALIAS_TITLE] = label_title(profile, set, key, aliases->rooms[ALIAS_TITLE]);
+	aliases->texts[ALIAS_BARE] = bare;
 }
 
-static struct error *search(const struct condition *condition, const char *value, bool *is_found)
+static bool has_value(const struct aliases *aliases, const struct condition *condition)
 {
-	struct error *error =
-		expression_matches(condition->expression, value, strlen(value), is_found);
+	const char *wanted = condition->value;
 
+	for (size_t i = 0; i < (*wanted ? ALIAS_COUNT : 1); i++) {
+		if (equals(aliases->texts[i], wanted))
+			return true;
+	}
+	return equals(condition->key, LABEL_CONTAINER) && strlen(wanted) >= SHORT_CONTAINER_ID &&
+	       starts_with(aliases->texts[ALIAS_VALUE], wanted);
+}
+
+/* Thousands of label sets share a few texts, and a search may be slow. So `answers` keeps the
+ * result for each. */
+static struct error *search(const struct condition *condition, const char *text,
+			    struct table *answers, bool *is_found)
+{
+	size_t length = strlen(text);
+	bool *answer = table_find(answers, text, length + 1);
+	struct error *error = NULL;
+
+	if (!answer) {
+		answer = table_ensure(answers, text, length + 1, sizeof(*answer));
+		if (!answer)
+			return error_oom();
+		error = expression_matches(condition->expression, text, length, answer);
+	}
+	*is_found = *answer;
 	if (!error || error->code != EILSEQ)
 		return error;
 	error_free(error);
@@ -43,51 +71,48 @@ static struct error *search(const struct condition *condition, const char *value
 			 condition->text);
 }
 
-/* Thousands of label sets share a few values, and a search may be slow. So `answers` keeps the
- * result of each, by its condition and its value. */
-static struct error *meets(const struct profile *profile, uint32_t set,
-			   const struct condition *condition, struct table *answers, bool *is_met)
+/* One container in five has "db" somewhere in its id. So a whole id is searched only for an id. */
+static size_t first_searched_alias(const struct condition *condition)
 {
-	if (!condition->expression) {
-		*is_met = has_value(profile, set, condition->key, condition->value) !=
-			  condition->is_negated;
-		return NULL;
+	if (!equals(condition->key, LABEL_CONTAINER) && !equals(condition->key, LABEL_POD))
+		return ALIAS_VALUE;
+	for (const char *rest = condition->value; *rest; rest++) {
+		if (strspn(rest, HEX_DIGITS) >= SHORT_CONTAINER_ID)
+			return ALIAS_VALUE;
 	}
+	return ALIAS_TITLE;
+}
 
-	const struct profile_label *label = label_find(profile, set, condition->key);
-	/* A service's name depends on the whole set. */
-	bool is_of_set = !label && service_source_by_key(condition->key) < SERVICE_SOURCE_COUNT;
-	const int64_t key[] = { (intptr_t)condition, label ? label->text : INT64_C(-1),
-				label ? label->number : 0, is_of_set ? set : 0 };
-	bool *answer = table_find(answers, key, sizeof(key));
-	char room[MAX_GROUP_TITLE];
+static struct error *judge(const struct profile *profile, const struct condition *condition,
+			   uint64_t bit, uint64_t *met)
+{
+	size_t first = condition->expression ? first_searched_alias(condition) : ALIAS_COUNT;
+	struct table answers = { 0 };
+	struct error *error = NULL;
+	struct aliases aliases;
 
-	if (!answer) {
-		answer = table_ensure(answers, key, sizeof(key), sizeof(*answer));
-		if (!answer)
-			return error_oom();
-		TRY(search(condition, label_value(profile, set, condition->key, room), answer));
+	for (uint32_t set = 1; !error && set <= pool_count(&profile->label_sets); set++) {
+		find_aliases(&aliases, profile, set, condition->key);
+
+		bool is_found = !condition->expression && has_value(&aliases, condition);
+		for (size_t i = first; !error && !is_found && i < ALIAS_COUNT; i++) {
+			if (i == first || *aliases.texts[i])
+				error = search(condition, aliases.texts[i], &answers, &is_found);
+		}
+		met[set] |= is_found != condition->is_negated ? bit : 0;
 	}
-	*is_met = *answer != condition->is_negated;
-	return NULL;
+	table_clear(&answers);
+	return error;
 }
 
 struct error *query_judge(const struct profile *profile, const struct query *query, uint64_t **out)
 {
 	AUTO_FREE uint64_t *met = calloc(pool_count(&profile->label_sets) + 1, sizeof(*met));
-	struct error *error = met ? NULL : error_oom();
-	struct table answers = { 0 };
 
-	for (uint32_t set = 1; !error && set <= pool_count(&profile->label_sets); set++) {
-		for (size_t i = 0; !error && i < query->conditions.count; i++) {
-			bool is_met = false;
-
-			error = meets(profile, set, &query->conditions.items[i], &answers, &is_met);
-			met[set] |= (uint64_t)is_met << i;
-		}
-	}
-	table_clear(&answers);
-	TRY(error);
+	if (!met)
+		return error_oom();
+	for (size_t i = 0; i < query->conditions.count; i++)
+		TRY(judge(profile, &query->conditions.items[i], UINT64_C(1) << i, met));
 	*out = TAKE(met);
 	return NULL;
 }
