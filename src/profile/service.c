@@ -1,18 +1,29 @@
 #include "profile/service.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
 #include "profile/labels.h"
 
-#define UNIT_SUFFIX ".service"
+#define RANDOM_ID_DIGITS 32
 
 /* How much of a unit's name names a service; 0 if it names none. Instances of a template are one
  * service, but a user's manager holds unrelated programs. */
 static size_t service_length(const char *unit)
 {
-	if (!ends_with(unit, UNIT_SUFFIX) || starts_with(unit, "user@"))
+	if (!ends_with(unit, SERVICE_SUFFIX) || starts_with(unit, "user@"))
 		return 0;
-	return MIN(strcspn(unit, "@"), strlen(unit) - strlen(UNIT_SUFFIX));
+	return MIN(strcspn(unit, "@"), strlen(unit) - strlen(SERVICE_SUFFIX));
+}
+
+/* systemd-run makes up a name for each run: run-u7, run-p7-i8 or run-rID. podman calls a health
+ * check's unit after its container's id. */
+static bool is_made_up(const char *unit)
+{
+	if (starts_with(unit, "run-u") || starts_with(unit, "run-p"))
+		return isdigit((unsigned char)unit[strlen("run-u")]);
+	unit += starts_with(unit, "run-r") ? strlen("run-r") : 0;
+	return strspn(unit, HEX_DIGITS) >= RANDOM_ID_DIGITS;
 }
 
 static struct service by_process(const char *process)
@@ -50,7 +61,7 @@ static struct service by_workload(const struct profile *profile, uint32_t set)
 							 : name };
 	if (*container)
 		return (struct service){ .name = strdup(container) };
-	if (service_length(unit))
+	if (service_length(unit) && !is_made_up(unit))
 		return (struct service){ .name = strndup(unit, service_length(unit)) };
 	if (*executable)
 		return (struct service){ .name = strdup(executable) };

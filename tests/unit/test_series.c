@@ -33,6 +33,7 @@ static void names_services(void **state)
 		{ "python3", "web.service", CONTAINER, "0123456789ab" },
 		{ "python3", "web.service", "", "web" },
 		{ "python3", "worker@3.service", "", "worker" },
+		{ "python3", "run-u17.service", "", "run-u17" },
 		{ "python3", "user@1000.service", "", "python3" },
 		{ "python3", "session-4.scope", "", "python3" },
 		{ "kworker/3:1", "", "", "kworker" },
@@ -48,6 +49,35 @@ static void names_services(void **state)
 		assert_ok(series_sort(profile, &(struct service_naming){ 0 }, &list));
 		assert_string_equal(list.items[0].service, cases[i][3]);
 		assert_string_equal(list.items[0].workload[WORKLOAD_CONTAINER], cases[i][2]);
+		series_clear(&list);
+		profile_free(profile);
+	}
+}
+
+/* The made-up names are those of make_unit_name() in systemd-run, and hcUnitName() in podman. */
+static void a_workload_has_no_name_that_is_made_up_for_one_run(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "run-u17.service", "backup" },
+		{ "run-p4211-i4511.service", "backup" },
+		{ "run-r5b1f6c0a9d3e4f7081726354a0b1c2d3.service", "backup" },
+		{ CONTAINER ".service", "backup" },
+		{ CONTAINER "-startup-6c0a9d3e4f708172.service", "backup" },
+		{ "session-4.scope", "backup" },
+		{ "run-updates.service", "run-updates" },
+		{ "run-redeaded.service", "run-redeaded" },
+		{ "sshd@3-10.0.0.1:22-10.0.0.2:4711.service", "sshd" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		const struct service_naming naming = { .source = SERVICE_FROM_WORKLOAD };
+		struct profile *profile = new_profile();
+		series_list list = { 0 };
+
+		add(profile, "backup", cases[i][0], "", 1);
+		assert_ok(series_sort(profile, &naming, &list));
+		assert_string_equal(list.items[0].service, cases[i][1]);
 		series_clear(&list);
 		profile_free(profile);
 	}
@@ -91,6 +121,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(names_services),
+		cmocka_unit_test(a_workload_has_no_name_that_is_made_up_for_one_run),
 		cmocka_unit_test(joins_the_lightest_and_loses_none),
 		cmocka_unit_test(pads_base64),
 	};
