@@ -8,6 +8,7 @@
 #define MAX_ATTEMPTS 10
 
 #define AWAIT_NS (100 * NS_PER_MS)
+#define MAX_AWAITED_ROUNDS 16
 
 /* Any user can make cgroups that look like containers, and files that are slow to read. So users'
  * look-ups are small and few, and each owner's rest for this many times their cost. */
@@ -142,10 +143,12 @@ static uint64_t due_time(const struct known_workload *known, const struct owner 
 		   is_pressing ? known->asked_at + FIRST_PAUSE_NS : known->next_attempt_at);
 }
 
-/* What has to wait for a look-up under way is planned again when that ends. */
-static void seek(struct workloads *workloads, bool is_pressing)
+/* What has to wait for a look-up under way is planned again when that ends. Tells whether there was
+ * no room for one that has never been asked for. */
+static bool seek(struct workloads *workloads, bool is_pressing)
 {
 	uint64_t now = now_of(workloads);
+	bool has_more = false;
 
 	workloads->due_at = 0;
 	table_for_each(struct known_workload, known, &workloads->known) {
@@ -162,6 +165,7 @@ static void seek(struct workloads *workloads, bool is_pressing)
 			continue;
 		}
 		gather(workloads, owner, known);
+		has_more |= !known->asked_at;
 		if (known->is_asked && now >= known->next_attempt_at)
 			known->next_attempt_at = now + (FIRST_PAUSE_NS << known->attempts++);
 	}
@@ -169,6 +173,7 @@ static void seek(struct workloads *workloads, bool is_pressing)
 		if (owner->gathering)
 			submit(workloads, owner);
 	}
+	return has_more;
 }
 
 void workloads_seek_names(struct workloads *workloads)
@@ -195,10 +200,13 @@ static void await_lookups(struct workloads *workloads)
 void workloads_await_names(struct workloads *workloads)
 {
 	await_lookups(workloads);
-	if (!workloads->due_at)
-		return;
-	seek(workloads, true);
-	await_lookups(workloads);
+	for (int round = 0; round < MAX_AWAITED_ROUNDS && workloads->due_at; round++) {
+		bool has_more = seek(workloads, round == 0);
+
+		await_lookups(workloads);
+		if (!has_more)
+			return;
+	}
 }
 
 void workloads_age(struct workloads *workloads)

@@ -9,15 +9,17 @@ static const char *text_of(const json_t *object, const char *key)
 	return json_string_value(json_object_get(object, key)) ?: "";
 }
 
-/* A task of Swarm is SERVICE.SLOT.ID, and a container of `compose run` PROJECT-SERVICE-run-ID. An
- * image can bring any labels, so they only say where the name ends. */
+/* A task of Swarm is SERVICE.SLOT.ID, and a container of `compose run` PROJECT-SERVICE-run-ID, with
+ * underscores in Compose 1. An image can bring any labels, so they only say where the name ends. */
 static void cut_random_end(char *name, const json_t *labels)
 {
 	const char *swarm = text_of(labels, "com.docker.swarm.service.name");
+	const char *project = text_of(labels, "com.docker.compose.project");
+	const char *joint = starts_with(name, project) && name[strlen(project)] == '_' ? "_" : "-";
 	char run[NAME_MAX + 1];
 
-	snprintf(run, sizeof(run), "%s-%s-run-", text_of(labels, "com.docker.compose.project"),
-		 text_of(labels, "com.docker.compose.service"));
+	snprintf(run, sizeof(run), "%s%s%s%srun%s", project, joint,
+		 text_of(labels, "com.docker.compose.service"), joint, joint);
 	if (*swarm && starts_with(name, swarm) && name[strlen(swarm)] == '.')
 		name[strlen(swarm)] = '\0';
 	else if (starts_with(name, run))

@@ -8,8 +8,10 @@
 #include "base/file.h"
 #include "process/identity.h"
 
-/* Parsed, a file can take 80 times its size. */
-#define MAX_BYTES_OF_ROOT (16 << 20)
+#define MAX_PASSWD_BYTES (16 << 20)
+
+/* Parsed, a file can take 80 times its size, and an image's labels go even into root's. */
+#define MAX_BYTES_OF_ROOT (1 << 20)
 #define MAX_BYTES_OF_USER (256 << 10)
 #define MAX_TOTAL_OF_USER (2 << 20)
 
@@ -21,7 +23,7 @@ static void find_home(struct host_files *host)
 {
 	AUTO_CLOSE int fd = identity_open(&identity_of_stacktap, host->root_fd, "/etc/passwd");
 	size_t size = 0;
-	AUTO_FREE char *users = fd < 0 ? NULL : read_all(fd, MAX_BYTES_OF_ROOT, &size);
+	AUTO_FREE char *users = fd < 0 ? NULL : read_all(fd, MAX_PASSWD_BYTES, &size);
 	FILE *file = users ? fmemopen(users, size, "r") : NULL;
 	struct passwd *user;
 	struct passwd entry;

@@ -83,6 +83,8 @@ def test_docker_compose_and_swarm(stacktap, host):
     host.add_to_docker("cache", id_of("a"), {"Name": "/label"})
     host.add_to_docker("shop-web-1", id_of("b"), compose)
     host.add_to_docker("shop-web-run-0a1b2c3d4e5f", id_of("c"), compose)
+    host.add_to_docker("shop_web_run_0a1b2c3d4e5f", id_of("old"), compose)
+    host.add_to_docker("big", id_of("big"), {"notes": "x" * (1 << 20)})
     host.add_to_docker("shop_api.2.kq0x", id_of("d"), {"com.docker.swarm.service.name": "shop_api"})
     host.add_to_docker("mine", id_of("e"), {"com.docker.swarm.service.name": "theirs"})
     host.add_to_docker("moved", id_of("f"), folder="/var/big/docker")
@@ -93,6 +95,8 @@ def test_docker_compose_and_swarm(stacktap, host):
         f"system.slice/docker-{id_of('a')}.scope": "cache",
         f"docker/{id_of('b')}": "shop-web-1",
         f"docker/{id_of('c')}": "shop-web-run",
+        f"docker/{id_of('old')}": "shop_web_run",
+        f"docker/{id_of('big')}": "",
         f"docker/{id_of('d')}": "shop_api",
         f"docker/{id_of('e')}": "mine",
         f"docker/{id_of('f')}/system.slice/cron.service": "moved",
@@ -121,6 +125,15 @@ def test_podman_and_quadlet(stacktap, host):
     })
     assert processes[quadlet]["unit"] == "web.service"
     assert processes[quadlet]["container"] == id_of("b")
+
+
+def test_one_dump_names_the_containers_of_many_users(stacktap, host):
+    expected = {}
+    for user in range(5000, 5014):
+        container = id_of(str(user))
+        start_monitor(host, container, f"of-{user}", as_user(user))
+        expected[f"{host.delegate(f'user@{user}.service', user)}/libpod-{container}"] = f"of-{user}"
+    assert_names(stacktap, host, expected)
 
 
 def test_from_a_container_without_volumes_and_with_few_capabilities(stacktap, host):
