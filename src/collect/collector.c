@@ -166,7 +166,7 @@ static void on_change(void *context, const struct process_change *change)
 
 void collector_name_workloads(struct collector *collector)
 {
-	workloads_await_names(&collector->workloads);
+	workloads_await_names(&collector->workloads, &collector->modules);
 }
 
 void collector_add_code(struct collector *collector, const struct code_copy *code)

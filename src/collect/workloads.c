@@ -1,6 +1,7 @@
 #include "collect/workloads.h"
 
 #include "base/clock.h"
+#include "native/patience.h"
 #include "process/containers/lookup.h"
 
 /* The kubelet names a container only once it has started it. The pause doubles. */
@@ -9,6 +10,10 @@
 
 #define AWAIT_NS (100 * NS_PER_MS)
 #define MAX_AWAITED_ROUNDS 16
+
+/* A last result waits longer, as for a cold disk: while the look-up gets on, and is not too old. */
+#define MAX_STALL_NS NS_PER_SECOND
+#define MAX_AWAITED_AGE_NS (10 * NS_PER_SECOND)
 
 /* Any user can make cgroups that look like containers, and files that are slow to read. So users'
  * look-ups are small and few, and each owner's rest for this many times their cost. */
@@ -32,6 +37,7 @@ struct owner {
 	struct ticket *ticket;                 /* NULL unless a look-up is under way */
 	struct name_lookup *gathering;         /* NULL unless one is about to be */
 	VECTOR(struct known_workload *) asked; /* each with two questions */
+	uint64_t submitted_at;
 	uint64_t rests_until;
 	bool was_awaited;
 };
@@ -126,6 +132,7 @@ static void submit(struct workloads *workloads, struct owner *owner)
 
 	owner->workloads = workloads;
 	owner->was_awaited = false;
+	owner->submitted_at = monotonic_ns();
 	owner->ticket = worker_submit(workloads->source->file_worker, &lookup->job, terms);
 	if (!owner->ticket)
 		on_done(owner, &lookup->job);
@@ -183,27 +190,35 @@ void workloads_seek_names(struct workloads *workloads)
 }
 
 /* One that has stalled is not waited for again. */
-static void await_lookups(struct workloads *workloads)
+static bool await_lookup(struct worker *worker, struct owner *owner, const struct modules *modules)
+{
+	bool is_done = worker_await(worker, owner->ticket, owner->was_awaited ? 0 : AWAIT_NS);
+
+	owner->was_awaited = true;
+	while (!is_done && patience_of(modules) == PATIENCE_FULL &&
+	       worker_stalled_ns(worker, owner->ticket) < MAX_STALL_NS &&
+	       monotonic_ns() - owner->submitted_at < MAX_AWAITED_AGE_NS)
+		is_done = worker_await(worker, owner->ticket, AWAIT_NS);
+	return is_done;
+}
+
+static void await_lookups(struct workloads *workloads, const struct modules *modules)
 {
 	struct worker *worker = workloads->source->file_worker;
 
 	table_for_each(struct owner, owner, &workloads->owners) {
-		if (!owner->ticket)
-			continue;
-		if (worker_await(worker, owner->ticket, owner->was_awaited ? 0 : AWAIT_NS))
+		if (owner->ticket && await_lookup(worker, owner, modules))
 			worker_collect(worker, owner->ticket);
-		else
-			owner->was_awaited = true;
 	}
 }
 
-void workloads_await_names(struct workloads *workloads)
+void workloads_await_names(struct workloads *workloads, const struct modules *modules)
 {
-	await_lookups(workloads);
+	await_lookups(workloads, modules);
 	for (int round = 0; round < MAX_AWAITED_ROUNDS && workloads->due_at; round++) {
 		bool has_more = seek(workloads, round == 0);
 
-		await_lookups(workloads);
+		await_lookups(workloads, modules);
 		if (!has_more)
 			return;
 	}

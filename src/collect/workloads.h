@@ -4,6 +4,7 @@
  * time, and are filled in where they stand. Without containers, no job ever runs. */
 
 #include "base/table.h"
+#include "native/module.h"
 #include "process/source.h"
 
 /* One is empty if all but `source` is zeroed. */
@@ -22,8 +23,9 @@ const struct workload *workloads_find(struct workloads *workloads, pid_t pid, ui
 /* Starts the look-ups that are due. Their results come with the source's `file_worker`. */
 void workloads_seek_names(struct workloads *workloads);
 
-/* For a result that is about to be made: seeks the names that are missing, and waits a moment. */
-void workloads_await_names(struct workloads *workloads);
+/* For a result that is about to be made: seeks the names that are missing, and waits with the
+ * patience of `modules`. */
+void workloads_await_names(struct workloads *workloads, const struct modules *modules);
 
 /* Forgets those that have not been found since the last call. The others keep their names, which
  * are read again on their next use, since a container can be renamed. */

@@ -13,7 +13,7 @@
 /* Each holds a few descriptors. */
 #define MAX_CLOSED_MODULES 16
 
-static enum patience patience_of(const struct modules *modules)
+enum patience patience_of(const struct modules *modules)
 {
 	return modules->is_live || modules->is_hurried ? PATIENCE_BRIEF : PATIENCE_FULL;
 }

@@ -10,6 +10,8 @@ enum patience {
 	PATIENCE_FULL,
 };
 
+enum patience patience_of(const struct modules *modules);
+
 struct symbol_job {
 	struct worker *worker;
 	const struct ticket *ticket;

@@ -264,15 +264,14 @@ void worker_discard(struct worker *worker, struct job *job, struct job_terms ter
 		job->discard(job);
 }
 
-static pid_t acting_id(const struct runner *runner)
-{
-	return __atomic_load_n(&runner->apart_pid, __ATOMIC_RELAXED) ?: runner->tid;
-}
-
-/* A thread that has yet to start is waiting for a CPU too. */
+/* A thread is waiting for a CPU too if it has yet to start, or to see that its process has ended.
+ */
 static bool is_runnable(const struct runner *runner)
 {
-	return !runner->tid || procfs_thread_is_runnable(acting_id(runner));
+	pid_t apart_pid = __atomic_load_n(&runner->apart_pid, __ATOMIC_RELAXED);
+
+	return !runner->tid || (apart_pid && procfs_thread_is_runnable(apart_pid)) ||
+	       procfs_thread_is_runnable(runner->tid);
 }
 
 /* Whether the job waits for that thread: to run it, or to clear its lane or make room for it. */

@@ -325,14 +325,17 @@ def test_top_opens_a_group_and_changes_its_key(spawn, target, programs, tmp_path
                  "100ms", "--window", "60s", "--view", "functions")
         tmux.wait_for("q quit")
         tmux.press("g")
-        tmux.wait_for(lambda screen: re.search(r"backend +3\n", screen) and "python" in screen)
+        tmux.wait_for(lambda screen: all(re.search(rf" {row}\n", screen) for row in (
+            "backend +3", "frontend +1", "python3 +1")))
         tmux.type("/backend\n")
         tmux.press("Enter")
-        screen = tmux.wait_for("Functions, in process backend")
-        assert "inner" in screen and "python" not in screen
+        # A screen can be caught half drawn.
+        tmux.wait_for(lambda screen: "Functions, in process backend" in screen
+                      and "inner" in screen and "python" not in screen)
         tmux.press("4")
-        screen = tmux.wait_for("Processes, in process backend")
-        assert set(map(int, re.findall(r"pid (\d+)", screen))) == set(programs[0][:3])
+        tmux.wait_for(lambda screen: "Processes, in process backend" in screen
+                      and set(map(int, re.findall(r"pid (\d+)", screen))) == set(programs[0][:3]))
         tmux.press("g", "g")
-        assert re.search(r"100.0% .* 5\n", tmux.wait_for("Groups by container (g changes that)\n"))
+        tmux.wait_for(lambda screen: "Groups by container (g changes that)\n" in screen
+                      and re.search(r"100.0% .* 5\n", screen))
         tmux.press("q")

@@ -13,6 +13,7 @@ from harness.tmux import Tmux
 from harness.tools import DEBIAN_PYTHON, STACKTAP, conda_prefix
 
 PYTHON = DEBIAN_PYTHON.resolve().name
+PR_SET_THP_DISABLE = 41
 BUSY_NODE = "console.log('ready'); for (;;) Math.random()"
 
 
@@ -35,8 +36,11 @@ def test_across_forks_and_execs_of_short_processes(stacktap, compiled, tmp_path)
 
 
 def test_while_a_process_gives_back_its_memory(stacktap):
-    profile = stacktap.record("--", DEBIAN_PYTHON, "-c",
-                              "import os; held = b'x' * (400 << 20); os._exit(0)")
+    """Huge pages would go back between two samples."""
+    profile = stacktap.record("--", DEBIAN_PYTHON, "-c", f"""import ctypes, os
+ctypes.CDLL(None).prctl({PR_SET_THP_DISABLE}, 1, 0, 0, 0)
+held = b'x' * (200 << 20)
+os._exit(0)""")
     assert profile.having("[truncated: exit]").label_values("executable") == {PYTHON}
 
 
@@ -77,7 +81,7 @@ def test_node_is_known_by_its_program(stacktap, spawn, target, spinner, store, t
     report = stacktap.run("convert", "both.pb.gz", "-f", "text").stdout
     assert "[process node]" in report and "[process MainThread]" not in report
     assert f"MainThread (pid {node.pid})" not in report
-    for condition in ("process=node", "process=MainThread", "executable=node"):
+    for condition in ("process=node", "process~^node$", "process=MainThread", "executable=node"):
         kept = stacktap.run("convert", "both.pb.gz", "-f", "folded", "--where", condition,
                             "--group-by", "process").stdout
         assert {line.partition(";")[0] for line in kept.splitlines()} == {"[process node]"}
@@ -91,4 +95,4 @@ def test_node_is_known_by_its_program(stacktap, spawn, target, spinner, store, t
 
     with contextlib.closing(Tmux(spawn, tmp_path)) as tmux:
         tmux.run(STACKTAP, "top", "-p", node.pid, "--view", "processes")
-        assert re.search(rf" node +pid {node.pid}", tmux.wait_for(f"pid {node.pid}"))
+        tmux.wait_for(lambda screen: re.search(rf" node +pid {node.pid}", screen))

@@ -294,14 +294,30 @@ def test_an_agent_follows_a_new_name_and_keeps_the_last(stacktap, host, store):
     assert [name for name, _ in itertools.groupby(services())] == ["before", "after"]
 
 
-@pytest.mark.slow
-def test_a_home_that_stalls_holds_up_nothing_else(stacktap, host, tmp_path):
-    (tmp_path / "home").mkdir()
-    host.path(f"/var/home/{USER}").mkdir()
-    server = host.target(DEBIAN_PYTHON, PROGRAMS / "stalling_fs.py", tmp_path / "home",
-                         f"/var/home/{USER}")
-    print("stall getattr", file=server.stdin, flush=True)
+def serve_home(host, manner):
+    """Put the user's home, with what it holds, behind a server that answers in that manner."""
+    home = f"/var/home/{USER}"
+    host.path(home).mkdir(exist_ok=True)
+    host.path(home).rename(host.path("/var/served"))
+    host.path(home).mkdir()
+    server = host.target(DEBIAN_PYTHON, PROGRAMS / "stalling_fs.py", "/var/served", home)
+    print(manner, "getattr", file=server.stdin, flush=True)
     assert server.read_line() == "done"
+
+
+@pytest.mark.slow
+def test_a_dump_waits_for_a_slow_disk(stacktap, host):
+    for name in "abcdefgh":
+        host.add_to_docker(name, id_of(name), folder=f"/var/home/{USER}/.local/share/docker",
+                           user=USER)
+    serve_home(host, "slow")
+    host.delegate(MANAGER, USER)
+    assert_names(stacktap, host, {f"{MANAGER}/docker-{id_of(name)}": name for name in "abcdefgh"})
+
+
+@pytest.mark.slow
+def test_a_home_that_stalls_holds_up_nothing_else(stacktap, host):
+    serve_home(host, "stall")
     host.add_to_podman({id_of("b"): "of-root"})
     host.add_to_podman({id_of("c"): "of-another"}, user=OTHER_USER)
     start_monitor(host, id_of("a"), "behind-the-stall", as_user(USER))
