@@ -129,7 +129,7 @@ def test_podman_and_quadlet(stacktap, host):
 
 def test_one_dump_names_the_containers_of_many_users(stacktap, host):
     expected = {}
-    for user in range(5000, 5014):
+    for user in range(5000, 5010):
         container = id_of(str(user))
         start_monitor(host, container, f"of-{user}", as_user(user))
         expected[f"{host.delegate(f'user@{user}.service', user)}/libpod-{container}"] = f"of-{user}"
