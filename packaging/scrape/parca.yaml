@@ -5,7 +5,7 @@ scrape_configs:
     static_configs:
       - targets: ["127.0.0.1:6061"]
         # Begins each stack with its service, since Parca keeps no labels of samples. In `params`,
-        # it would make Parca repeat `seconds`.
+        # it would make Parca add `seconds` to the URL again and again.
         labels: {__param_store: parca}
     # With --token-file:
     # authorization:

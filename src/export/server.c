@@ -147,8 +147,8 @@ static bool has_body(const struct request *request)
 }
 
 struct parameter_check {
+	const struct request *request;
 	const struct route *route;
-	uint32_t seen; /* a bit for each of the route's parameters */
 	struct error *error;
 };
 
@@ -163,6 +163,12 @@ static struct error *refuse_parameter(const struct route *route, const char *nam
 			 route->parameters[i]);
 	}
 	return error_new(EINVAL, cure, "%s has no parameter '%.80s'", route->path, name);
+}
+
+/* A repetition that agrees is harmless. Alloy and Parca repeat `seconds` if they have `params`. */
+static bool contradicts(const struct request *request, const char *name, const char *value)
+{
+	return !equals(request_parameter(request, name) ?: "", value);
 }
 
 /* A parameter that went unheeded would leave its sender believing in a filter that was not there.
@@ -183,9 +189,8 @@ static enum MHD_Result check_parameter(void *context, enum MHD_ValueKind kind, c
 		check->error = refuse_parameter(check->route, name);
 	else if (!value || strlen(value) != value_size)
 		check->error = error_new(EINVAL, NULL, "%s needs a value in plain text", name);
-	else if ((check->seen & 1U << index) && !equals(name, REPEATABLE_PARAMETER))
+	else if (!equals(name, REPEATABLE_PARAMETER) && contradicts(check->request, name, value))
 		check->error = error_new(EINVAL, "give it once", "%s is given twice", name);
-	check->seen |= 1U << index;
 	return check->error ? MHD_NO : MHD_YES;
 }
 
@@ -212,7 +217,7 @@ static struct error *route(struct request *request, struct response *response)
 	if (has_body(request))
 		return error_new(EFBIG, NULL, "a request must have no body");
 
-	struct parameter_check check = { .route = route };
+	struct parameter_check check = { request, .route = route };
 	server->call.MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND,
 						 check_parameter, &check);
 	return check.error ?: route->answer(server->context, request, response);

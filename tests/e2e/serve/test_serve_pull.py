@@ -160,6 +160,10 @@ def test_no_parameter_goes_unheeded(agent):
     assert agent.get("/metrics?").status == agent.get("/healthz?&").status == 200
 
 
+def test_seconds_may_be_repeated_as_scrapers_with_params_do(agent, spinner):
+    assert agent.profile(f"pid={spinner.pid}" + "&seconds=1" * 40).total()
+
+
 def test_requests_are_limited_and_a_client_that_leaves_frees_its_place(agent):
     waiting = [agent.ask("/debug/pprof/profile?seconds=300") for _ in range(16)]
     await_requests(agent, 16)
