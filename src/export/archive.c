@@ -151,7 +151,7 @@ struct error *archive_open(const struct archive_options *options, struct sink **
 	struct archive *archive = malloc(sizeof(*archive));
 	if (!archive)
 		return error_oom();
-	*archive = (struct archive){ { "dir", encode, deliver, free_archive, NULL }, *options };
+	*archive = (struct archive){ { "dir", encode, deliver, .free = free_archive }, *options };
 	*out = &archive->sink;
 	return NULL;
 }

@@ -9,29 +9,27 @@
 #define FIRST_COUNT 8
 #define MAX_GROWTH 8
 
-/* MAX_SUSPECTS if the parcel's series is none of them. */
-static size_t find_suspect(const struct batching *batching, const struct parcel *parcel)
-{
-	for (size_t i = 0; i < MAX_SUSPECTS; i++) {
-		const struct bytes *labels = &batching->suspects[i];
+/* A refused batch is divided by this, so three intervals find one series among 256. */
+#define SUSPECT_GROUPS 8
+#define MAX_SUSPECTS 1024
 
-		if (labels->data && labels->size <= parcel->bytes.size &&
-		    memcmp(labels->data, parcel->bytes.data, labels->size) == 0)
-			return i;
-	}
-	return MAX_SUSPECTS;
+struct suspect {
+	size_t max_count;
+	bool was_refused_alone;
+	uint64_t deliveries; /* of the batching, when that first happened */
+};
+
+static struct suspect *find_suspect(const struct batching *batching, const struct parcel *parcel)
+{
+	return table_find(&batching->suspects, parcel->bytes.data,
+			  shipment_labels_size(&parcel->bytes));
 }
 
-static bool is_suspect(const struct batching *batching, const struct parcel *parcel)
+size_t batching_limit(const struct batching *batching, const struct parcel *parcel)
 {
-	return find_suspect(batching, parcel) < MAX_SUSPECTS;
-}
+	const struct suspect *suspect = find_suspect(batching, parcel);
 
-bool batching_admits(const struct batching *batching, const struct batch *batch,
-		     const struct parcel *next)
-{
-	return batch->count < (batching->max_count ?: FIRST_COUNT) &&
-	       !is_suspect(batching, batch->parcels[0]) && !is_suspect(batching, next);
+	return MIN(batching->max_count ?: FIRST_COUNT, suspect ? suspect->max_count : MAX_BATCH);
 }
 
 /* Pyroscope lists the labels of a series that it refuses, with each value in quotes. */
@@ -54,19 +52,25 @@ static bool is_named(const struct parcel *parcel, const char *complaint)
 	return true;
 }
 
-static void add_suspect(struct batching *batching, const struct parcel *parcel)
+/* NULL without memory. */
+static struct suspect *add_suspect(struct batching *batching, const struct parcel *parcel,
+				   size_t max_count)
 {
-	struct bytes *labels = &batching->suspects[batching->next_suspect++ % MAX_SUSPECTS];
+	struct table *suspects = &batching->suspects;
 
-	free(labels->data);
-	labels->size = shipment_labels_size(&parcel->bytes);
-	labels->data = malloc(labels->size);
-	if (labels->data)
-		memcpy(labels->data, parcel->bytes.data, labels->size);
+	if (table_count(suspects) == MAX_SUSPECTS)
+		table_remove(suspects, table_first(suspects));
+
+	struct suspect *suspect =
+		table_ensure(suspects, parcel->bytes.data, shipment_labels_size(&parcel->bytes),
+			     sizeof(*suspect));
+	if (suspect)
+		suspect->max_count = max_count;
+	return suspect;
 }
 
-void batching_note_answer(struct batching *batching, const struct batch *batch, uint64_t elapsed_ns,
-			  const char *complaint)
+void batching_note_delivery(struct batching *batching, const struct batch *batch,
+			    uint64_t elapsed_ns)
 {
 	size_t fitting =
 		MIN(batch->count * WANTED_NS / (elapsed_ns + 1), batch->count * MAX_GROWTH);
@@ -76,15 +80,39 @@ void batching_note_answer(struct batching *batching, const struct batch *batch, 
 	else
 		batching->max_count = MAX(batching->max_count ?: FIRST_COUNT, fitting);
 
+	batching->deliveries++;
 	for (size_t i = 0; i < batch->count; i++) {
-		size_t place = find_suspect(batching, batch->parcels[i]);
+		struct suspect *suspect = find_suspect(batching, batch->parcels[i]);
 
-		if (!complaint && place < MAX_SUSPECTS)
-			free(TAKE(batching->suspects[place].data));
-		else if (complaint && place == MAX_SUSPECTS &&
-			 is_named(batch->parcels[i], complaint))
-			add_suspect(batching, batch->parcels[i]);
+		if (suspect)
+			table_remove(&batching->suspects, suspect);
 	}
+}
+
+static bool note_lone_refusal(struct batching *batching, const struct parcel *parcel)
+{
+	struct suspect *suspect = add_suspect(batching, parcel, 1);
+
+	if (!suspect)
+		return false;
+	if (!suspect->was_refused_alone)
+		suspect->deliveries = batching->deliveries;
+	suspect->was_refused_alone = true;
+	return suspect->deliveries < batching->deliveries;
+}
+
+bool batching_note_refusal(struct batching *batching, const struct batch *batch,
+			   const char *complaint)
+{
+	size_t group = (batch->count - 1) / SUSPECT_GROUPS + 1;
+
+	if (batch->count == 1)
+		return note_lone_refusal(batching, batch->parcels[0]);
+	/* A reply tells only of the first failure, so the others are not cleared by it. */
+	for (size_t i = 0; i < batch->count; i++)
+		add_suspect(batching, batch->parcels[i],
+			    is_named(batch->parcels[i], complaint) ? 1 : group);
+	return false;
 }
 
 void batching_note_setback(struct batching *batching)
@@ -94,6 +122,5 @@ void batching_note_setback(struct batching *batching)
 
 void batching_clear(struct batching *batching)
 {
-	for (size_t i = 0; i < MAX_SUSPECTS; i++)
-		free(batching->suspects[i].data);
+	table_clear(&batching->suspects);
 }

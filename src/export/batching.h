@@ -1,27 +1,30 @@
 #pragma once
 
-/* Batching decides which shipments go in one request, by how the store has answered before. */
+/* Batching decides how many shipments go in one request, by how the store has answered before. */
 
+#include "base/table.h"
 #include "export/outbox.h"
-
-#define MAX_SUSPECTS 8
 
 /* A zeroed one knows nothing of its store yet. */
 struct batching {
 	size_t max_count;
-	/* The labels of the series that the store has lately refused. They are sent alone, so that
-	 * the others get an answer of their own. */
-	struct bytes suspects[MAX_SUSPECTS];
-	size_t next_suspect;
+	uint64_t deliveries;
+	/* The series that may have caused a refusal, by their labels. They go in smaller batches,
+	 * so that the others get an answer of their own. */
+	struct table suspects;
 };
 
-/* Whether `next` may join a batch that is not empty. */
-bool batching_admits(const struct batching *batching, const struct batch *batch,
-		     const struct parcel *next);
+/* The most parcels in a batch that holds this one. */
+size_t batching_limit(const struct batching *batching, const struct parcel *parcel);
 
-/* The store has given its last word on a batch. `complaint` is NULL if it took it. */
-void batching_note_answer(struct batching *batching, const struct batch *batch, uint64_t elapsed_ns,
-			  const char *complaint);
+/* The store has taken a batch. */
+void batching_note_delivery(struct batching *batching, const struct batch *batch,
+			    uint64_t elapsed_ns);
+
+/* The store has refused a batch, perhaps because of one series. True if that is now plain: it was
+ * refused alone before, and the store has taken others since. */
+bool batching_note_refusal(struct batching *batching, const struct batch *batch,
+			   const char *complaint);
 
 /* A batch will have to be sent again, though the store may have some of it. */
 void batching_note_setback(struct batching *batching);

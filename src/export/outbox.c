@@ -75,16 +75,20 @@ static struct payload *payload_at(const struct batch *batch, size_t index)
 static void take_batch(struct outbox *outbox, struct batch *batch)
 {
 	const struct sink *sink = outbox->sink;
-	size_t max_count = sink->admits ? STAILQ_FIRST(&outbox->queue)->max_batch : 1;
+	size_t max_count = STAILQ_FIRST(&outbox->queue)->max_batch;
 
 	batch->count = batch->weight = 0;
 	do {
-		struct parcel *parcel = &take_oldest(outbox)->parcel;
+		struct parcel *next = &STAILQ_FIRST(&outbox->queue)->parcel;
+		size_t limit = sink->limit ? sink->limit(sink, next) : 1;
 
-		batch->parcels[batch->count++] = parcel;
-		batch->weight += parcel->weight;
-	} while (batch->count < max_count && !STAILQ_EMPTY(&outbox->queue) &&
-		 sink->admits(sink, batch, &STAILQ_FIRST(&outbox->queue)->parcel));
+		max_count = MIN(max_count, limit);
+		if (batch->count &&
+		    (batch->count >= max_count || batch->weight + next->weight > sink->max_weight))
+			return;
+		batch->parcels[batch->count++] = &take_oldest(outbox)->parcel;
+		batch->weight += next->weight;
+	} while (!STAILQ_EMPTY(&outbox->queue));
 }
 
 /* Returns a batch to the queue, less its parcels before `first`. */
@@ -166,13 +170,13 @@ static void conclude(struct outbox *outbox, const struct batch *batch,
 {
 	size_t taken = attempt->error ? attempt->taken : batch->count;
 
-	if (!attempt->error) {
-		outbox->backoff_ns = 0;
-		leave_alone(outbox, attempt->retry_after_ns);
-	} else if (attempt->max_attempts > 1) {
+	if (attempt->error && attempt->max_attempts > 1) {
 		retry(outbox, batch, attempt);
 		return;
 	}
+	if (!attempt->error)
+		outbox->backoff_ns = 0;
+	leave_alone(outbox, attempt->retry_after_ns);
 	for (size_t i = 0; i < batch->count; i++)
 		settle(outbox, payload_at(batch, i),
 		       i < taken ? OUTCOME_DELIVERED : OUTCOME_FAILED);

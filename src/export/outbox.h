@@ -52,10 +52,10 @@ struct sink {
 
 	void (*free)(struct sink *sink);
 
-	/* On that thread too: whether `next` may join a batch that is not empty. NULL if each
-	 * parcel goes alone. */
-	bool (*admits)(const struct sink *sink, const struct batch *batch,
-		       const struct parcel *next);
+	/* On that thread too: the most parcels in a batch that holds this one. NULL if each goes
+	 * alone. */
+	size_t (*limit)(const struct sink *sink, const struct parcel *parcel);
+	size_t max_weight; /* of a batch of several */
 };
 
 enum outcome {

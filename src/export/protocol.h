@@ -39,6 +39,7 @@ struct protocol {
 	bool types_by_period; /* the store may take the name of a profile from its period's type */
 	bool is_all_or_nothing; /* a request that is refused leaves nothing in the store */
 	bool retries_any_server_error;
+	bool allows_bare_success; /* any 2xx without a body will do, even with no content type */
 
 	/* The store's name for one of stacktap's labels, or NULL if it has no use for it. This
 	 * member is NULL if the names are the same. */

@@ -476,6 +476,8 @@ const struct protocol otlp_protocol = {
 	.max_bytes = PYROSCOPE_MAX_BYTES,
 	.bytes_per_second = PYROSCOPE_BYTES_PER_SECOND,
 	.types_by_period = true,
+	/* Many receivers answer 202 or 204, and OpenTelemetry's own exporters accept that. */
+	.allows_bare_success = true,
 	.label_name = conventional_key,
 	.count_profiles = count_profiles,
 	.encode = encode,

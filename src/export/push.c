@@ -25,12 +25,9 @@ static struct error *encode(const struct sink *sink, const struct profile *profi
 	return packing_post(&((const struct push *)sink)->packing, profile, outbox);
 }
 
-static bool admits(const struct sink *sink, const struct batch *batch, const struct parcel *next)
+static size_t limit(const struct sink *sink, const struct parcel *parcel)
 {
-	const struct push *push = (const struct push *)sink;
-
-	return batch->weight + next->weight <= push->packing.protocol->max_bytes &&
-	       batching_admits(&push->batching, batch, next);
+	return batching_limit(&((const struct push *)sink)->batching, parcel);
 }
 
 static unsigned int attempts_for(const struct protocol *protocol, long status)
@@ -68,6 +65,16 @@ static bool has_type(const struct reply *reply, const char *type)
 	return length == strlen(type) && strncasecmp(reply->content_type, type, length) == 0;
 }
 
+static bool is_from_store(const struct protocol *protocol, const struct reply *reply,
+			  const struct receipt *receipt)
+{
+	bool is_typed = has_type(reply, protocol->content_type);
+
+	if (protocol->allows_bare_success && !reply->body.size)
+		return is_typed || !*reply->content_type;
+	return reply->status == 200 && is_typed && receipt->is_genuine;
+}
+
 static struct error *explain_stranger(const struct push *push, const struct reply *reply)
 {
 	const char *cure =
@@ -83,15 +90,33 @@ static struct error *explain_stranger(const struct push *push, const struct repl
 			 reply->status, MAX_SHOWN_TYPE, what, push->packing.protocol->name);
 }
 
-static struct error *explain_refusal(const struct push *push, const struct reply *reply,
-				     size_t count, const char *complaint)
+static const char *service_in(const struct protocol *protocol, const struct parcel *parcel)
+{
+	const char *name = protocol->label_name ? protocol->label_name(LABEL_SERVICE_NAME)
+						: LABEL_SERVICE_NAME;
+	struct shipment shipment;
+
+	shipment_unpack(&parcel->bytes, &shipment);
+	for (size_t i = 0; i < shipment.label_count; i++) {
+		if (equals(shipment.labels[i].name, name))
+			return shipment.labels[i].value;
+	}
+	return "";
+}
+
+/* `count` is how many of the batch were refused. */
+static struct error *explain_refusal(const struct push *push, const struct batch *batch,
+				     const struct reply *reply, size_t count, const char *complaint)
 {
 	const struct protocol *protocol = push->packing.protocol;
 	const char *text = fit_to_show(push, complaint);
 	bool is_unclear = !protocol->is_all_or_nothing && is_about_content(reply->status);
-	char what[64] = "a profile";
+	char what[256] = "a profile";
 
-	if (count > 1)
+	if (batch->count == 1)
+		snprintf(what, sizeof(what), "a profile of %s",
+			 service_in(protocol, batch->parcels[0]));
+	else if (count > 1)
 		snprintf(what, sizeof(what), "%s%zu profiles", is_unclear ? "some or all of " : "",
 			 count);
 	return error_new(EIO, cure_for(reply->status),
@@ -100,8 +125,9 @@ static struct error *explain_refusal(const struct push *push, const struct reply
 			 text);
 }
 
-/* Pyroscope stores what it can of a request, and then tells only of the first failure. So what it
- * has refused for good is not sent again in parts, and none of it is known to be delivered. */
+/* Pyroscope may store some of a request that it refuses, and tells only of the first failure. So
+ * what it has refused for good is not sent again in parts, and none of it is known to be delivered.
+ */
 static struct attempt judge(const struct push *push, const struct batch *batch,
 			    const struct reply *reply, const struct receipt *receipt)
 {
@@ -110,20 +136,21 @@ static struct attempt judge(const struct push *push, const struct batch *batch,
 
 	if (status / 100 != 2)
 		return (struct attempt){
-			explain_refusal(push, reply, batch->count,
+			explain_refusal(push, batch, reply, batch->count,
 					receipt->complaint ?: reply->body.data),
 			attempts_for(protocol, status),
 			reply->retry_after_ns,
 			.should_split = status == 413 ||
 					(protocol->is_all_or_nothing && is_about_content(status)),
 		};
-	if (status != 200 || !has_type(reply, protocol->content_type) || !receipt->is_genuine)
+	if (!is_from_store(protocol, reply, receipt))
 		return (struct attempt){ explain_stranger(push, reply), .max_attempts = 1 };
 	if (receipt->rejected <= 0)
 		return (struct attempt){ 0 };
 
 	size_t rejected = MIN((size_t)receipt->rejected, batch->count);
-	return (struct attempt){ explain_refusal(push, reply, rejected, receipt->complaint ?: ""),
+	return (struct attempt){ explain_refusal(push, batch, reply, rejected,
+						 receipt->complaint ?: ""),
 				 .max_attempts = 1, .taken = batch->count - rejected };
 }
 
@@ -146,11 +173,17 @@ static struct attempt heed_reply(struct push *push, const struct batch *batch,
 	struct receipt receipt = protocol->read_reply(&reply->body, reply->status / 100 == 2);
 	struct attempt attempt = judge(push, batch, reply, &receipt);
 
+	/* Pyroscope answers 429 for a single service too, if that has used up a quota. */
+	bool may_be_one_series = is_about_content(reply->status) || reply->status == 429;
+
+	if (!attempt.error || attempt.taken)
+		batching_note_delivery(&push->batching, batch, elapsed_ns);
+	else if (may_be_one_series && !attempt.should_split &&
+		 batching_note_refusal(&push->batching, batch,
+				       receipt.complaint ?: reply->body.data))
+		attempt.max_attempts = 1; /* More would hold up all the others. */
 	if (attempt.max_attempts > 1)
 		batching_note_setback(&push->batching);
-	else
-		batching_note_answer(&push->batching, batch, elapsed_ns,
-				     attempt.error ? receipt.complaint ?: reply->body.data : NULL);
 	free(receipt.complaint);
 
 	/* A backlog must not run into the rate limit of a store that answers at once. */
@@ -198,7 +231,8 @@ struct error *push_open(const struct push_options *options, struct sink **out)
 
 	if (!push)
 		return error_oom();
-	*push = (struct push){ { protocol->name, encode, deliver, free_push, admits },
+	*push = (struct push){ { protocol->name, encode, deliver, free_push, limit,
+				 protocol->max_bytes },
 			       .packing = options->packing };
 	client.path = protocol->path;
 	client.content_type = protocol->content_type;

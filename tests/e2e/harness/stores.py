@@ -53,6 +53,10 @@ class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     wbufsize = -1
 
+    def handle(self):
+        with contextlib.suppress(ConnectionError):  # An agent that is killed hangs up.
+            super().handle()
+
     def do_POST(self):
         store = self.server
         request = Request(self.headers, self.rfile.read(int(self.headers["Content-Length"])),
@@ -76,8 +80,10 @@ class Store(ThreadingHTTPServer):
     as they were sent, and `series` the samples that it keeps, by profile type and labels.
 
     `failures` are (status, headers, body) to answer the next requests with, and while
-    `is_responsive` is clear it answers none. It refuses the series for which `refuses(push)` holds.
-    With `takes_turns`, each series waits for a flush of its own, as OTLP's did in Pyroscope 2.0.
+    `is_responsive` is clear it answers none. It refuses the series for which `refuses(push)` holds,
+    with their labels, or else with the Refusal in `refusal`.
+    With `takes_turns`, each series waits for a flush of its own and the first failure ends the
+    request, as with OTLP in Pyroscope 2.0. With `is_behind_alloy`, all failures are told in a 500.
     With `reads_later`, requests are read only by total(): large ones would use up the agent's time
     to shut down. `relabel` is Pyroscope's rule for the labels of a series."""
 
@@ -89,6 +95,7 @@ class Store(ThreadingHTTPServer):
             context.load_cert_chain(*certificate)
             self.socket = context.wrap_socket(self.socket, server_side=True)
         self.kind, self.reads_later, self.takes_turns = kind, False, False
+        self.is_behind_alloy, self.refusal = False, None
         self.flush_seconds = 0 if kind == "parca" else FLUSH_SECONDS
         self.refuses, self.relabel = lambda push: False, lambda labels: labels
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
@@ -126,6 +133,10 @@ class Store(ThreadingHTTPServer):
             return 200, {"Content-Type": content_type}, b"{}" if self.kind == "parca" else b""
         # Only the first failure is told, and not which series were stored.
         status, message = refusals[0].status, str(refusals[0])
+        if self.is_behind_alloy:
+            status, message = 500, "\n".join(map(str, refusals))
+        elif self.takes_turns:
+            status = 500
         if self.kind == "otlp":
             return status, {"Content-Type": "text/plain; charset=utf-8"}, message.encode()
         return status, {"Content-Type": "application/json"}, json.dumps(
@@ -142,6 +153,8 @@ class Store(ThreadingHTTPServer):
                 self.accepted.append(push)
             except Refusal as refusal:
                 refusals.append(refusal)
+                if self.takes_turns:
+                    break
         return refusals
 
     def keep(self, push, now):
@@ -171,7 +184,8 @@ class Store(ThreadingHTTPServer):
         self._allowance -= push.size
         if len(push.profile.samples) > 16000 or self.refuses(push):
             labels = ", ".join(f'{name}="{value}"' for name, value in sorted(push.labels.items()))
-            raise Refusal(400, f"the profile with labels '{{{labels}}}' exceeds the samples limit")
+            raise self.refusal or Refusal(
+                400, f"the profile with labels '{{{labels}}}' exceeds the samples limit")
 
     def total(self):
         while self._unread:

@@ -7,6 +7,7 @@ import pytest
 from harness import pprof
 from harness.agent import UNPLACED, Agent
 from harness.processes import wait_until
+from harness.stores import Refusal
 
 WALL = "wall:wall:nanoseconds:wall:nanoseconds"
 
@@ -40,9 +41,30 @@ def wait_for_intervals(agent, count):
     wait_until(lambda: agent.deliveries("dir", "delivered") >= count, "intervals have ended")
 
 
-def is_of(service):
-    return lambda push: service in (push.labels.get("service_name"),
-                                    push.labels.get("service.name"))
+def service_of(push):
+    return push.labels.get("service_name") or push.labels["service.name"]
+
+
+def is_of(*services):
+    return lambda push: service_of(push) in services
+
+
+def copies(agent, server, tmp_path, count):
+    """Return, for the first intervals, how many times the store has each service's whole profile.
+    They are delivered in order, so this does not rest on the time that a shutdown allows."""
+    wait_for_intervals(agent, count)
+    files = [pprof.read(path) for path in sorted((tmp_path / "kept").glob("stacktap-*.gz"))[:count]]
+    wait_until(lambda: server.accepted and
+               server.accepted[-1].profile.time_nanos > files[-1].time_nanos, "a later one is in")
+    kept = Counter((push.profile.time_nanos, service_of(push), push.profile.total())
+                   for push in list(server.accepted))
+    return [{name: kept[file.time_nanos, name, file.labelled(process=name).total()]
+             for name in {sample.labels["process"] for sample in file.samples}}
+            for file in files if file.samples]
+
+
+def once_each(interval, but=()):
+    return interval == {name: int(name not in but) for name in interval}
 
 
 @pytest.mark.quick("pyroscope")
@@ -71,10 +93,8 @@ def test_a_backlog_is_caught_up(serve, store, tmp_path, kind):
     agent = serve(40, *server.flags)
     wait_for_intervals(agent, 3)
     server.start()
-    wait_until(lambda: agent.deliveries(kind, "delivered") >= 120, "the backlog is delivered")
-    agent.stop()
-    assert server.sums_by(WALL, "service_name") == recorded(tmp_path)
-    assert "not delivered" not in agent.said and len(server.accepted) > 10 * len(server.attempts)
+    assert all(map(once_each, copies(agent, server, tmp_path, 3)))
+    assert not agent.deliveries(kind, "failed") and len(server.accepted) > 10 * len(server.attempts)
 
 
 @pytest.mark.slow
@@ -90,25 +110,62 @@ def test_an_outage_costs_one_profile_at_a_time(serve, store):
 @for_each_kind("pyroscope", "parca")
 def test_a_refused_service_costs_no_other_and_doubles_none(serve, store, tmp_path, kind):
     server = store(kind).start()
-    server.refuses = is_of("job7")
+    server.refuses, server.flush_seconds = is_of("job7"), 0
     agent = serve(20, *server.flags)
-    wait_for_intervals(agent, 4)
+    assert all(once_each(each, but={"job7"}) for each in copies(agent, server, tmp_path, 3))
     agent.stop()
-    expected = recorded(tmp_path)
-    del expected["job7"]
-    assert server.sums_by(WALL, "service_name") == expected
     assert "status 400" in agent.said
 
     lost, sent = map(int, re.search(r"(\d+) of (\d+) profiles were not", agent.said).groups())
-    refused = sent - len(server.accepted)
     # Pyroscope leaves open what became of the rest of the first request that it refuses.
-    assert lost == refused if kind == "parca" else refused <= lost < refused + 64
+    unclear = re.search(r"some or all of (\d+)", agent.said) if kind != "parca" else None
+    assert lost == sent - len(server.accepted) + (int(unclear[1]) - 1 if unclear else 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("refusal", [None, Refusal(400, "not valid")], ids=["named", "unnamed"])
+def test_refused_services_stop_costing_those_behind_them(serve, store, tmp_path, refusal):
+    otlp, refused = store("otlp").start(), {f"job{number}" for number in range(2, 39, 3)}
+    otlp.takes_turns, otlp.flush_seconds = True, 0
+    otlp.refuses, otlp.refusal = is_of(*refused), refusal
+    agent = serve(40, *otlp.flags, interval="200ms")
+    wait_until(lambda: len({push.profile.time_nanos for push in list(otlp.accepted)}) > 4,
+               "five intervals have been tried")
+    intervals = copies(agent, otlp, tmp_path, int(agent.deliveries("dir", "delivered")) + 2)
+    assert max(max(interval.values()) for interval in intervals) == 1
+    assert once_each(intervals[-1], but=refused)
+
+
+@pytest.mark.slow
+def test_a_service_that_fails_behind_alloy_doubles_others_only_once(serve, store, tmp_path):
+    alloy = store("pyroscope").start()
+    alloy.is_behind_alloy, alloy.flush_seconds, alloy.refuses = True, 0, is_of("job7")
+    agent = serve(20, *alloy.flags, interval="200ms")
+    intervals = copies(agent, alloy, tmp_path, 8)
+    counts = Counter(count for interval in intervals for name, count in interval.items()
+                     if name != "job7")
+    requests = [request.body for request in list(alloy.attempts) if b"job7" in request.body]
+    assert counts.keys() <= {1, 2} and counts[2] < requests[0].count(b"service_name")
+    assert all(body.count(b"service_name") == 1 for body in requests[1:])
+    # Once others have been taken, it no longer holds them up with further attempts.
+    assert len(set(requests[-3:])) == 3
+
+
+@pytest.mark.slow
+def test_a_request_over_a_quota_goes_again_in_parts(serve, store):
+    pyroscope = store("pyroscope").start()
+    pyroscope.flush_seconds = 0
+    pyroscope.failures.append((429, {}, b"limit reached for usage group"))
+    serve(20, *pyroscope.flags)
+    wait_until(lambda: len(pyroscope.attempts) > 9, "it has been sent again")
+    counts = [request.body.count(b"service_name") for request in pyroscope.attempts[:10]]
+    assert counts[:9] == [8] + [1] * 8 and counts[9] > 1
 
 
 @pytest.mark.slow
 def test_a_series_that_was_refused_goes_alone(serve, store):
     pyroscope = store("pyroscope").start()
-    pyroscope.refuses = is_of("job7")
+    pyroscope.refuses, pyroscope.flush_seconds = is_of("job7"), 0
     agent = serve(20, *pyroscope.flags)
 
     def suspected():
@@ -126,9 +183,8 @@ def test_a_request_that_is_too_large_is_halved(serve, store, tmp_path):
     otlp = store("otlp").start()
     otlp.failures.append((413, {}, b"too large"))
     agent = serve(8, *otlp.flags, interval="1s")
-    wait_for_intervals(agent, 1)
-    agent.stop()
-    assert otlp.sums_by(WALL, "service_name") == recorded(tmp_path) and "otlp" not in agent.said
+    assert all(map(once_each, copies(agent, otlp, tmp_path, 1)))
+    assert not otlp.failures and not agent.deliveries("otlp", "failed")
 
 
 @pytest.mark.slow

@@ -165,13 +165,13 @@ def test_a_profile_of_many_small_samples_is_split(stacktap, target, store):
 def test_retry_rules(stacktap, spinner, store, kind, status, is_retried):
     server = store(kind).start()
     server.failures.append((status, {"Location": server.url + "/elsewhere"}, b"no \x1b[2Jroom"))
-    agent = Agent(stacktap, "-p", spinner.pid, *server.flags, "--interval", "30m")
+    agent = Agent(stacktap, "-p", spinner.pid, *server.flags, "--interval", "30m", "--service=shop")
     taken = run_for(agent, spinner, 0.05)
     assert [request.body for request in server.attempts[1:]] == [
         server.attempts[0].body] * is_retried
     assert server.total() == taken * is_retried
     assert ("1 of 1 profiles were not delivered" in agent.said) == (not is_retried)
-    assert f"status {status}: no \\x1b[2Jroom" in agent.said
+    assert f"a profile of shop with status {status}: no \\x1b[2Jroom" in agent.said
 
 
 @pytest.mark.slow
@@ -193,6 +193,8 @@ def test_otlp_waits_as_told_and_does_not_repeat_a_partial_success(stacktap, spin
       for kind in ("pyroscope", "parca", "otlp")),
     pytest.param("pyroscope", (200, {}, b""), "no content type", id="untyped"),
     pytest.param("pyroscope", (202, {"Content-Type": "application/proto"}, b""), "202", id="202"),
+    pytest.param("otlp", (200, {"Content-Type": "text/html"}, b""), "a web page", id="otlp-empty"),
+    pytest.param("otlp", (202, {}, b"ok"), "no content type", id="otlp-text"),
     pytest.param("parca", (200, {"Content-Type": "application/json"}, b'{"login": "/sso"}'),
                  "application/json", id="parca-json"),
     pytest.param("otlp", (200, {"Content-Type": "application/x-protobuf"}, b"<html>" * 9999),
@@ -214,12 +216,17 @@ def test_a_path_that_leads_to_the_ui_is_a_failure(stacktap, spinner, store):
     assert not agent.deliveries("parca", "delivered")
 
 
-def test_a_content_type_may_have_parameters(stacktap, spinner, store):
-    parca = store("parca").start()
-    parca.failures.append((200, {"Content-Type": "Application/JSON; charset=utf-8"}, b"{ }\n"))
-    agent = Agent(stacktap, "-p", spinner.pid, *parca.flags)
+@pytest.mark.quick("parameters", "204")
+@pytest.mark.parametrize("kind, reply", [
+    pytest.param("parca", (200, {"Content-Type": "Application/JSON; charset=utf-8"}, b"{ }\n"),
+                 id="parameters"),
+    *(pytest.param("otlp", (status, {}, b""), id=str(status)) for status in (200, 202, 204))])
+def test_usual_variants_of_a_reply_are_deliveries(stacktap, spinner, store, kind, reply):
+    server = store(kind).start()
+    server.failures.append(reply)
+    agent = Agent(stacktap, "-p", spinner.pid, *server.flags)
     run_for(agent, spinner, 0.05)
-    assert parca.attempts and "parca" not in agent.said
+    assert server.attempts and kind not in agent.said
 
 
 @pytest.mark.slow
