@@ -99,7 +99,7 @@ def measure(spawn, directory):
         "an hour without summaries": lambda: fetch(agent, f"graph?{hour}"),
         "first chart, until it is whole": lambda: read_all_files(agent),
         "chart (goal: 1 s)": lambda: fetch(agent, "chart"),
-        "an hour (goal: 2 s)": lambda: fetch(agent, f"graph?{hour}"),
+        "an hour": lambda: fetch(agent, f"graph?{hour}"),
         "an hour of one process name": lambda: fetch(agent, f"graph?{hour}&where=process=python3"),
         "an hour against another": lambda: fetch(agent, f"graph?{hour}&{before}"),
         "the day": lambda: fetch(agent, "graph"),
@@ -111,6 +111,9 @@ def measure(spawn, directory):
         yield f"{name}: CPU time", cpu, "s"
         yield f"{name}: more memory", megabytes, "MB"
 
+    hours = [f"graph?since={path.name}&until=%2B1h" for path in files[::FILES // 24]]
+    yield "the slowest of 24 hours (goal: 2 s)", max(
+        cost(agent, functools.partial(fetch, agent, path))[0] for path in hours), "s"
     yield "samples meanwhile, against the target's CPU clock", (
         100 * (agent.metric("stacktap_samples_total") - taken) / RATE /
         (exact_cpu_seconds(spinner.pid) - spun)), "%"

@@ -27,7 +27,7 @@ struct side_reader {
 	struct archive_question question;
 
 	struct skim skim; /* of the file in hand */
-	struct query_survey values;
+	struct query_survey *values;
 	const char *service; /* that the query asks for, if that is all it asks */
 	struct pool types;   /* the first is that of the files that count */
 	struct scales held;
@@ -38,6 +38,7 @@ struct side_reader {
 /* What is to be said of the result, whichever side it concerns. */
 struct notes {
 	struct pool warnings;
+	struct query_survey values;
 	size_t offered_count; /* these two are of the sides that were thinned */
 	size_t kept_count;
 };
@@ -69,17 +70,20 @@ static struct error *choose_by_query(struct side_reader *reader, const struct pr
 	return NULL;
 }
 
-/* Until a sample matches, the values that there are may be needed to explain why none does. */
+/* Until a sample has matched and each key of the grouping was met, there may be a lack to explain.
+ */
 static struct error *note_values(struct side_reader *reader, struct profile *outline)
 {
-	if (reader->values.has_match)
+	const struct query_survey *values = reader->values;
+
+	if (values->has_match && values->found_keys + 1 == 1U << values->query->grouping.count)
 		return NULL;
 
 	uint32_t no_stack = profile_intern_stack(outline, &(uint32_t){ 0 }, 0);
 	vector_for_each(sample, &reader->skim.samples)
 		TRY(profile_add_sample(outline, no_stack, sample->labels, sample->values));
 
-	struct error *error = query_survey_add(&reader->values, outline);
+	struct error *error = query_survey_add(reader->values, outline);
 	table_clear(&outline->samples);
 	return error;
 }
@@ -218,7 +222,7 @@ static struct error *read_side(const struct history_source *source, const struct
 
 	if (!reader)
 		return error_oom();
-	*reader = (struct side_reader){ source, query, *question, .values.query = query };
+	*reader = (struct side_reader){ source, query, *question, .values = &notes->values };
 	reader->question.read = read_outline;
 	reader->question.prepare = take_samples;
 	reader->question.query = query;
@@ -229,8 +233,6 @@ static struct error *read_side(const struct history_source *source, const struct
 		notes->offered_count += reader->thinning.offered_count;
 		notes->kept_count += reader->thinning.kept_count;
 	}
-	query_survey_report(&reader->values, question->logger);
-	query_survey_clear(&reader->values);
 	skim_clear(&reader->skim);
 	pool_clear(&reader->types);
 	thinning_clear(&reader->thinning);
@@ -269,7 +271,7 @@ static struct error *add_notes(struct profile *profile, const struct notes *note
 struct error *range_profile_make(const struct history_source *source,
 				 const struct range_question *question, struct profile **out)
 {
-	struct notes notes = { 0 };
+	struct notes notes = { .values.query = &question->query };
 	const struct logger logger = { keep_warning, &notes.warnings };
 	struct archive_question files = { .range = question->range, .logger = &logger };
 	struct archive_sum now = { 0 };
@@ -280,6 +282,8 @@ struct error *range_profile_make(const struct history_source *source,
 	files.like = now.profile;
 	if (!error && question->has_base)
 		error = read_side(source, &question->query, &files, &notes, &base);
+	query_survey_report(&notes.values, &logger);
+	query_survey_clear(&notes.values);
 	error = error ?: join_sides(question, &now, &base);
 	profile_free(base.profile);
 	error = error ?: profile_query(&now.profile, &question->query);

@@ -136,7 +136,7 @@ def test_from_the_chart_to_a_service_and_a_comparison(visit, tmp_path):
     assert page.hover(25)[1:] == ["All services: 2.25 cores", "nginx", "2.00", "postgres", "0.25"]
     assert page.hover(12)[1:] == ["Nothing was recorded"]
     assert page.pixel(5, 5)[3] == 255 and page.pixel(5, 100)[3] == 0
-    assert page.pixel(22, 100) == page.pixel(5, 5) != page.pixel(12, 5)
+    assert page.pixel(22, 100) == page.pixel(27, 100) == page.pixel(5, 5) != page.pixel(12, 5)
 
     page.drag(20.2, 23.8)
     assert page.graph_title() == "CPU time: 540 s"

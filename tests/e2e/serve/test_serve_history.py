@@ -125,6 +125,17 @@ def test_a_range_is_what_convert_gives(stacktap, serve, kept, tmp_path, paramete
     assert served.duration_nanos == converted.duration_nanos
 
 
+def test_what_only_some_files_have_is_not_said_to_be_missing(serve, kept):
+    agent = serve(kept)
+    for side, seconds in ("since", -4 * 7.5), ("until", 8 * 7.5):
+        other = "base-until" if side == "since" else "base-since"
+        profile = range_of(agent, (side, at(150)), (other, at(150)), ("where", "pid=9"))
+        assert profile.total("cpu") == seconds * SECOND
+        assert "Warning" not in str(profile.comments)
+    assert "Warning" not in str(range_of(agent, ("group-by", "unit")).comments)
+    assert "no sample has the label pod" in str(range_of(agent, ("group-by", "pod")).comments)
+
+
 def test_a_real_recording_is_served_as_it_is_converted(stacktap, serve, spinner, tmp_path):
     recorder = Agent(stacktap, "-p", spinner.pid, "--dir", "kept", "--interval", "100ms")
     wait_until(lambda: recorder.metric("stacktap_samples_total") > 200 and

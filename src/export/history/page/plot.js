@@ -79,10 +79,9 @@ export class Plot {
 		this.drawAxes(ticks, scale);
 		this.drawGaps(steps);
 		this.drawBands(bands, steps, scale);
+		const taken = range && this.drawSelection(range, "Range", "--focus", null);
 		if (base)
-			this.drawSelection(base, "Base", "--base");
-		if (range)
-			this.drawSelection(range, "Range", "--focus");
+			this.drawSelection(base, "Base", "--base", taken);
 		if (cursor >= 0) {
 			const [left, right] = this.edgesOf(timeline.spanOf(cursor));
 			this.use("--text");
@@ -165,26 +164,33 @@ export class Plot {
 	 * @param {Span} span
 	 * @param {string} name
 	 * @param {string} color
+	 * @param {number[] | null} taken the left and right of another's label
+	 * @returns {number[] | null} those of its own
 	 */
-	drawSelection(span, name, color) {
+	drawSelection(span, name, color, taken) {
 		const { pen, timeline: { view } } = this;
 		if (span.until <= view.since || span.since >= view.until)
-			return;
+			return null;
 		const [left, right] = this.edgesOf(span);
 		const label = `${name} ${spellLength(span.until - span.since)}`;
 		const width = pen.measureText(label).width;
 		this.use(color);
+		// Behind the bands, so that they keep the colours of the list.
+		pen.save();
 		pen.globalAlpha = 0.22;
+		pen.globalCompositeOperation = "destination-over";
 		pen.fillRect(left, MARGIN.top, right - left, this.height);
-		pen.globalAlpha = 1;
+		pen.restore();
 		pen.fillRect(left - 1, MARGIN.top - 3, right - left + 2, 3);
 		for (const x of [left - 1, right])
 			pen.fillRect(x, MARGIN.top, 1, this.height);
 		// The base usually ends where the range begins, so their labels lean apart.
 		const wanted = name === "Base" ? right - width - 4 : left + 2;
-		const x = Math.max(MARGIN.left + 4, Math.min(wanted, MARGIN.left + this.width - width));
-		pen.clearRect(x - 2, 0, width + 4, MARGIN.top - 4);
+		let x = Math.max(MARGIN.left + 4, Math.min(wanted, MARGIN.left + this.width - width));
+		if (taken && x < taken[1] && x + width > taken[0])
+			x = taken[0] - width > MARGIN.left ? taken[0] - width : taken[1];
 		pen.textAlign = "left";
 		pen.fillText(label, x, 12);
+		return [x - 6, x + width + 6];
 	}
 }
