@@ -13,6 +13,8 @@
 /* Files with few stacks tend to repeat them, so their whole sum may be small, and is soon tried. */
 #define CHEAP_BYTES 6e6
 #define CHEAP_BYTES_OF_FILE 4e3
+/* A drawn stack shares little with the others of its file, so it costs more to read. */
+#define DRAWN_SHARE_OF_ROOM 0.5
 #define MAX_NOTE 1024
 
 /* What is known of a range before its stacks are read. */
@@ -211,7 +213,8 @@ static struct error *read_range(struct side_reader *reader, struct archive_sum *
 		error_free(error);
 	}
 	/* Files that have come since the weighing cannot make it much larger. */
-	return add_up(reader, MAX(bulk->weight / room, 1), 4 * (size_t)MAX_SAMPLES, out);
+	return add_up(reader, MAX(bulk->weight / (DRAWN_SHARE_OF_ROOM * room), 1),
+		      4 * (size_t)MAX_SAMPLES, out);
 }
 
 static struct error *read_side(const struct history_source *source, const struct query *query,

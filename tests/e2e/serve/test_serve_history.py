@@ -177,7 +177,7 @@ def test_a_range_of_many_stacks_is_an_estimate_with_exact_totals(serve, tmp_path
                                           round(seconds * SECOND)))
     agent = serve("kept")
     profile = range_of(agent)
-    assert len(profile.samples) <= 20100 and any("An estimate" in c for c in profile.comments)
+    assert len(profile.samples) <= 10100 and any("An estimate" in c for c in profile.comments)
     assert profile.total("cpu") == profile.total() * 10 ** 7 == expected["main"]
     for name, margin in ("hot", 0.001), ("parse", 0.01), ("malloc", 0.08):
         assert profile.having(name).total("cpu") == pytest.approx(expected[name], rel=margin)
