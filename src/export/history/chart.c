@@ -6,6 +6,7 @@
 #include "format/json_frames.h"
 
 #define MAX_STEPS 720
+#define FIRST_GLANCE_FILES 100
 #define MAX_SERIES 50
 #define MAX_CANDIDATES 8192
 #define READING_NS (500 * NS_PER_MS)
@@ -205,6 +206,9 @@ static struct error *fill(struct chart *chart, const struct history_source *sour
 				 score_file, chart };
 
 	choose_steps(chart);
+	/* A chart that comes in parts has its whole shape long before every file is read. */
+	TRY(survey_prepare(source, chart->range, FIRST_GLANCE_FILES, &survey.budget_ns));
+	TRY(survey_prepare(source, chart->range, MAX_STEPS, &survey.budget_ns));
 	TRY(survey_run(source, &survey));
 	TRY(choose_series(chart));
 	survey.visit = add_file;

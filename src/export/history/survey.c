@@ -130,7 +130,7 @@ static void save_hour(const struct history_source *source, const struct hour *ho
 	vector_free(&kept);
 }
 
-struct error *survey_run(const struct history_source *source, struct survey *survey)
+static struct error *walk(const struct history_source *source, struct survey *survey, size_t most)
 {
 	const struct archive_listing *listing = &source->listing;
 	const int64_t *starts = listing->starts.items;
@@ -139,18 +139,42 @@ struct error *survey_run(const struct history_source *source, struct survey *sur
 	struct error *error = NULL;
 
 	first -= first > 0;
+
+	size_t stride = (MAX(end, first + 1) - first - 1) / most + 1;
 	while (!error && end > first) {
 		struct hour hour = { .start = starts[end - 1] - starts[end - 1] % SUMMARY_HOUR_NS };
 
 		summary_cache_load(source->cache, listing->directory, hour.start, &hour.bytes);
 		error = index_from(&hour, 0);
-		do
+		do {
 			error = error ?: visit_file(source, survey, end - 1, &hour);
-		while (--end > first && starts[end - 1] >= hour.start);
+			end -= MIN(stride, end);
+		} while (end > first && starts[end - 1] >= hour.start);
 		if (hour.has_changed)
 			save_hour(source, &hour);
 		vector_free(&hour.bytes);
 		table_clear(&hour.latest);
 	}
+	return error;
+}
+
+struct error *survey_run(const struct history_source *source, struct survey *survey)
+{
+	return walk(source, survey, SIZE_MAX);
+}
+
+static struct error *pass_over(void *context, const struct surveyed_file *file)
+{
+	(void)context, (void)file;
+	return NULL;
+}
+
+struct error *survey_prepare(const struct history_source *source, struct time_range range,
+			     size_t most, uint64_t *budget_ns)
+{
+	struct survey survey = { range, *budget_ns, .visit = pass_over };
+	struct error *error = *budget_ns ? walk(source, &survey, most) : NULL;
+
+	*budget_ns = survey.budget_ns;
 	return error;
 }

@@ -32,3 +32,7 @@ struct survey {
 };
 
 MUST_USE struct error *survey_run(const struct history_source *source, struct survey *survey);
+
+/* Only makes summaries, of up to `most` files that are spread evenly over the range. */
+MUST_USE struct error *survey_prepare(const struct history_source *source, struct time_range range,
+				      size_t most, uint64_t *budget_ns);

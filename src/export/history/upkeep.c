@@ -7,21 +7,13 @@
 /* Files that were there before are worked off this much at a time. */
 #define READING_NS NS_PER_SECOND
 
-static struct error *pass_over(void *context, const struct surveyed_file *file)
-{
-	(void)context, (void)file;
-	return NULL;
-}
-
 static struct error *summarize(struct errand *errand, const struct history_source *source)
 {
-	struct survey survey = { TIME_RANGE_ALL, READING_NS, .visit = pass_over };
-
 	(void)errand;
 	summary_cache_forget_before(source->cache, source->listing.starts.count
 							   ? source->listing.starts.items[0]
 							   : TIME_NO_END);
-	return survey_run(source, &survey);
+	return survey_prepare(source, TIME_RANGE_ALL, SIZE_MAX, &(uint64_t){ READING_NS });
 }
 
 void upkeep_tend(struct upkeep *upkeep, struct errands *errands)

@@ -302,12 +302,14 @@ def working_children(agent):
 
 
 @pytest.mark.slow
-def test_a_first_chart_comes_in_parts_from_the_newest_file_back(serve, slow_to_read):
+def test_a_first_chart_comes_in_parts_that_are_spread_over_it(serve, slow_to_read):
     agent = serve(slow_to_read)
     first, second = (json.loads(agent.get("/history/chart").body) for _ in range(2))
     assert first["files"] == 5000 > first["unread_files"] > second["unread_files"]
     assert first["recorded_us"][-1] and not first["recorded_us"][0]
-    assert first["last_ms"] > first["unread_until_ms"] > second["unread_until_ms"]
+    assert first["last_ms"] > first["unread_until_ms"] > first["first_ms"]
+    # Ten files in a row would be in one step.
+    assert sum(map(bool, second["recorded_us"])) >= min(5000 - second["unread_files"], 100)
 
 
 @pytest.mark.slow

@@ -94,8 +94,9 @@ export class Chart {
 		const [first, last] = [span.since, span.until - 1].map(time => timeline.stepAt(time));
 		const coverage = first === last ? timeline.coverage(step) : 1;
 		const total = `${spellLevel(timeline.level(timeline.total, first, last))} ${timeline.unit}`;
-		const part = `, in the ${spellLength(coverage * (span.until - span.since))} recorded`;
 		const isUnread = span.since < timeline.answer.unread_until_ms;
+		const part = `, in the ${spellLength(coverage * (span.until - span.since))} ` +
+			(isUnread ? "read so far" : "recorded");
 		const rows = timeline.ranking(first, last)
 			.filter(({ series, level }) => service ? series.name === service && coverage : level)
 			.slice(0, TOOLTIP_ROWS).map(({ series, level }) =>
