@@ -88,7 +88,7 @@ def measure(spawn, directory):
     stacktap = Stacktap(spawn, directory)
     spinner = spawn(DEBIAN_PYTHON, PROGRAMS / "spin.py")
     assert spinner.read_line() == "ready"
-    agent = Agent(stacktap, "-p", spinner.pid, "--dir", day)
+    agent = Agent(stacktap, "-p", spinner.pid, "--dir", day, "--keep-size", "10G")
     agent.profile()  # The first profile reads the symbols.
     spun, taken = exact_cpu_seconds(spinner.pid), agent.metric("stacktap_samples_total")
 
