@@ -3,6 +3,9 @@
 The guest sees the host's files at their usual paths, read-only, except for one shared directory
 that both sides can write. A guest of another architecture has its own /usr and /etc. It has no
 network beyond its own loopback.
+
+A guest that runs systemd has a disk instead, which is lost afterwards. Of the host's files, only
+the checkout and the shared directory are at their usual paths there; all are under /host.
 """
 import re
 import select
@@ -15,7 +18,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-SCRIPTS = HERE.parent.parent / "scripts"
+CHECKOUT = HERE.parent.parent
+SCRIPTS = CHECKOUT / "scripts"
 BOOT_TIMEOUT = 300
 OUTPUTS = ("stdout", "stderr")
 # The kernel patches its own code by way of a breakpoint. With a thread for each CPU, QEMU now and
@@ -54,6 +58,7 @@ def _read_guests():
 
 # For each name, the machine and the name of its root.
 GUESTS = _read_guests()
+SYSTEMD_GUESTS = tuple(name for name, (_, root) in GUESTS.items() if str(root).endswith("-system"))
 
 
 class GuestError(Exception):
@@ -160,7 +165,9 @@ class Guest:
         root = shutil.copytree(kernel / "root", self._files / "root")
         (root / "bin").mkdir()
         shutil.copy(self.root / "bin/busybox", root / "bin")
-        shutil.copy(HERE / "init", root)
+        for name in ("init", "jobs", "jobs.service"):
+            shutil.copy(HERE / name, root)
+        (root / "checkout-path").write_bytes(bytes(CHECKOUT))
         (root / "shared-path").write_bytes(bytes(self.shared))
         (root / "time").write_text(str(int(time.time())))
         (root / "job-port").write_text(self.machine.job_port)
@@ -171,6 +178,15 @@ class Guest:
         subprocess.run(["cpio", "--quiet", "--create", "--format=newc", "--file", archive],
                        input=names, text=True, cwd=root, check=True)
         return archive
+
+    def _disk_options(self):
+        if self.name not in SYSTEMD_GUESTS:
+            return []
+        disk = self._files / "disk"
+        subprocess.run(["/usr/sbin/mke2fs", "-q", "-t", "ext4", "-O", "^has_journal",
+                        "-d", self.root, disk, "4G"], stdout=subprocess.DEVNULL, check=True)
+        # With a snapshot, a guest that is booted again starts afresh.
+        return ["-drive", f"file={disk},format=raw,if=virtio,snapshot=on"]
 
     def _qemu_command(self, kernel):
         export = "local,security_model=none,multidevs=remap"
@@ -184,6 +200,7 @@ class Guest:
             # are unreadable while they are merged into a huge one, which is slow under emulation.
             "-append", f"console={self.machine.console} loglevel=5 panic=-1 mitigations=off"
                        " cryptomgr.notests no_timer_check transparent_hugepage=madvise",
+            *self._disk_options(),
             "-serial", f"file:{self._files / 'console'}",
             "-chardev", "stdio,id=jobs", *self.machine.job_device,
             "-virtfs", f"{export},mount_tag=host,path=/,readonly=on",

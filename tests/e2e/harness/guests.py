@@ -3,9 +3,10 @@ import contextlib
 
 import pytest
 
-from guest import GUESTS, Guest
+from guest import GUESTS, SYSTEMD_GUESTS, Guest
 from harness.tools import STACKTAP
 
+PLAIN_GUESTS = tuple(name for name in GUESTS if name not in SYSTEMD_GUESTS)
 ARM64_GUESTS = tuple(name for name, (machine, _) in GUESTS.items() if machine.arch == "arm64")
 DEFAULT_GUESTS = pytest.mark.guests("5.10", "6.1", "6.12", ci=("6.1",)).mark
 

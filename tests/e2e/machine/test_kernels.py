@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from guest import GUESTS
 from harness import pprof
 from harness.expected import C_CHAIN, SANDWICH
+from harness.guests import PLAIN_GUESTS
 from harness.pprof import in_library
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT, STACKTAP
 
@@ -116,7 +116,7 @@ def test_all_programs_of_each_compiler_load(guest, tmp_path, executable):
     assert capture_programs() <= set(loaded_programs(result.stdout).values()), result.stderr
 
 
-@pytest.mark.guests(*GUESTS, ci=())
+@pytest.mark.guests(*PLAIN_GUESTS, ci=())
 def test_what_doctor_finds_out(guest):
     """Debian's kernels harden usercopy. Those that have the fault of 5.19 have its fix too."""
     report = guest.run(guest.stacktap, "doctor").stdout

@@ -5,13 +5,13 @@ import signal
 
 import pytest
 
-from guest import GUESTS
 from harness import dumps, pprof, watching
+from harness.guests import PLAIN_GUESTS
 from harness.latency import LATENCY, seconds
 from harness.pprof import in_library
 from harness.tools import DEBIAN_PYTHON, ROOT
 
-pytestmark = pytest.mark.guests(*GUESTS, ci=("5.10", "arm64"))
+pytestmark = pytest.mark.guests(*PLAIN_GUESTS, ci=("5.10", "arm64"))
 
 # The demo would spend its one second of CPU time on starting.
 SHUFFLE = """import ctypes, sys, time
