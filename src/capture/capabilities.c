@@ -3,6 +3,8 @@
 #include <sys/capability.h>
 #include <sys/prctl.h>
 
+#include "base/file.h"
+
 /* These were split off CAP_SYS_ADMIN, which the kernel still accepts in their place. */
 #define PARTS_OF_ADMIN (CAPABILITY(BPF) | CAPABILITY(PERFMON) | CAPABILITY(CHECKPOINT_RESTORE))
 #define MAX_CAPABILITIES 64
@@ -89,4 +91,16 @@ bool capabilities_keep_only(uint64_t kept)
 	cap_set_proc(sets);
 	cap_free(sets);
 	return true;
+}
+
+const char *capabilities_ptrace_cure(const char *otherwise)
+{
+	AUTO_FREE char *profile = read_kernel_file(NULL, "/proc/self/attr/apparmor/current");
+
+	/* podman stacks its profile on its runtime's, which makes the mode "mixed". */
+	if (!(capabilities_held() & CAPABILITY(SYS_PTRACE)) || !profile ||
+	    !(strstr(profile, " (enforce)") || strstr(profile, " (mixed)")))
+		return otherwise;
+	return "run stacktap outside its AppArmor profile, as with a container's "
+	       "apparmor=unconfined";
 }

@@ -15,6 +15,10 @@ uint64_t capabilities_held(void);
 /* Those of `wanted` that are not held, unless CAP_SYS_ADMIN is and stands in for them. */
 uint64_t capabilities_lacking(uint64_t wanted);
 
+/* The cure for being refused another process: `otherwise`, unless CAP_SYS_PTRACE is held and an
+ * AppArmor profile confines this process. */
+const char *capabilities_ptrace_cure(const char *otherwise);
+
 #define CAPABILITY_NAMES_SIZE 320
 
 /* Lists a set in `text` and gives that, as in "CAP_BPF and CAP_PERFMON". It knows the capabilities

@@ -25,21 +25,61 @@ static int open_if_cgroup(int parent_fd, const char *path)
 		       : -1;
 }
 
-static int open_mount(void)
+/* Opens a path as the process of that folder in /proc sees it. */
+static int open_in_view(const char *process, const char *path)
 {
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	char whole[PATH_MAX];
+
+	return snprintf(whole, sizeof(whole), "%s/root/%s", process, path) < (int)sizeof(whole)
+		       ? open_if_cgroup(AT_FDCWD, whole)
+		       : -1;
+}
+
+static int open_mount(const char *process)
+{
 	char text[2 * PATH_MAX];
 	struct mntent mount;
 	int fd = -1;
 
+	snprintf(text, sizeof(text), "%s/mounts", process);
+
+	FILE *mounts = setmntent(text, "re");
 	if (!mounts)
 		return -1;
 	while (fd < 0 && getmntent_r(mounts, &mount, text, sizeof(text))) {
 		if (equals(mount.mnt_type, "cgroup2"))
-			fd = open_if_cgroup(AT_FDCWD, mount.mnt_dir);
+			fd = open_in_view(process, mount.mnt_dir);
 	}
 	endmntent(mounts);
 	return fd;
+}
+
+/* A container's own mount shows only its own cgroup. With the host's PIDs, that of process 1 shows
+ * them all. */
+static struct error *find(const char *path, int *fd)
+{
+	static const char *const views[] = { "/proc/self", "/proc/1" };
+	const char *relative = equals(path, "/") ? "." : path + strspn(path, "/");
+	bool is_mounted = false;
+
+	*fd = open_if_cgroup(AT_FDCWD, path);
+	for (size_t i = 0; *fd < 0 && i < ARRAY_SIZE(views); i++) {
+		AUTO_CLOSE int mount_fd = open_mount(views[i]);
+
+		if (mount_fd < 0)
+			continue;
+		is_mounted = true;
+		*fd = open_if_cgroup(mount_fd, relative);
+		if (*fd < 0 && path[0] == '/')
+			*fd = open_in_view(views[i], path);
+	}
+	if (*fd >= 0)
+		return NULL;
+	if (!is_mounted)
+		return error_new(ENOENT, "mount it with: mount -t cgroup2 none DIRECTORY",
+				 "the cgroup v2 file system is not mounted");
+	return error_new(ENOENT, "give what follows 0:: in the host's /proc/PID/cgroup",
+			 "%s is not a cgroup of version 2", path);
 }
 
 static char *read_control_file(int cgroup_fd, const char *name)
@@ -51,21 +91,12 @@ static char *read_control_file(int cgroup_fd, const char *name)
 
 struct error *cgroup_open(const char *path, int *fd, uint64_t *id)
 {
-	AUTO_CLOSE int cgroup_fd = open_if_cgroup(AT_FDCWD, path);
+	AUTO_CLOSE int cgroup_fd = -1;
 	struct stat status;
 
-	if (cgroup_fd < 0) {
-		AUTO_CLOSE int mount_fd = open_mount();
-
-		if (mount_fd < 0)
-			return error_new(ENOENT, "mount it with: mount -t cgroup2 none DIRECTORY",
-					 "the cgroup v2 file system is not mounted");
-		cgroup_fd = open_if_cgroup(mount_fd,
-					   equals(path, "/") ? "." : path + strspn(path, "/"));
-	}
-	if (cgroup_fd < 0 || fstat(cgroup_fd, &status) != 0)
-		return error_new(ENOENT, "give what follows 0:: in /proc/PID/cgroup",
-				 "%s is not a cgroup of version 2", path);
+	TRY(find(path, &cgroup_fd));
+	if (fstat(cgroup_fd, &status) != 0)
+		return error_system(errno, NULL, "examining cgroup %s", path);
 
 	AUTO_FREE char *type = read_control_file(cgroup_fd, "cgroup.type");
 	if (type && starts_with(type, "threaded"))

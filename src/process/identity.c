@@ -170,7 +170,9 @@ struct error *identity_check_opening(void)
 
 	if (fd >= 0 || (errno != ENOSYS && errno != EPERM))
 		return NULL;
-	return error_new(errno, "allow it in the seccomp profile or in SystemCallFilter=",
+	return error_new(errno,
+			 "allow it in the seccomp profile; in a systemd unit, also turn off "
+			 "DynamicUser= and RestrictSUIDSGID=",
 			 "the system call openat2 is refused, so a target's source files, debug "
 			 "files and perf maps cannot be opened, nor programs that have just ended");
 }

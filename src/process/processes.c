@@ -3,11 +3,13 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "capture/capabilities.h"
 #include "process/mapped_code.h"
 #include "process/procfs.h"
 
 #define BLOCKED_PAUSE_NS (30 * NS_PER_SECOND)
 #define SCAN_INTERVAL_NS NS_PER_SECOND
+#define PTRACE_CURE "run it with sudo, or grant it CAP_SYS_PTRACE"
 
 /* An ended process still gets samples while the kernel takes it apart. */
 #define LINGER_NS NS_PER_SECOND
@@ -246,9 +248,8 @@ static void warn_of_refusal(struct processes *processes, pid_t pid)
 		return;
 	processes->has_warned_of_refusal = true;
 	log_warning(processes->logger,
-		    "process %d may not be read, so its stacks can stop short; run it with sudo, "
-		    "or grant it CAP_SYS_PTRACE",
-		    pid);
+		    "process %d may not be read, so its stacks can stop short; %s", pid,
+		    capabilities_ptrace_cure(PTRACE_CURE));
 }
 
 struct error *processes_attach(struct processes *processes, pid_t pid)
@@ -267,7 +268,7 @@ struct error *processes_attach(struct processes *processes, pid_t pid)
 	processes_detach(processes, pid);
 	if (error == ESRCH || error == ENOENT)
 		return error_new(ESRCH, "check the id with ps", "process %d has ended", pid);
-	return error_system(error, "run it with sudo, or grant it CAP_SYS_PTRACE",
+	return error_system(error, capabilities_ptrace_cure(PTRACE_CURE),
 			    "reading the mappings of process %d", pid);
 }
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "capture/capabilities.h"
 #include "cli/doctor/debug_package.h"
 #include "collect/target.h"
 #include "native/file_obstacle.h"
@@ -65,7 +66,9 @@ static struct error *check_memory(const struct examination *examination)
 	return is_refused
 		       ? error_new(
 				 EPERM,
-				 "grant CAP_SYS_PTRACE; kernel.yama.ptrace_scope must be below 3",
+				 capabilities_ptrace_cure(
+					 "grant CAP_SYS_PTRACE; kernel.yama.ptrace_scope must be "
+					 "below 3"),
 				 "it may not be read, so the stacks of sleeping threads stop short")
 		       : NULL;
 }
