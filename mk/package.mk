@@ -29,8 +29,10 @@ uninstall:
 		$(foreach file,libstacktap.a libstacktap.so $(SONAME) $(SHARED_LIBRARY) \
 			pkgconfig/stacktap.pc,"$(DESTDIR)$(LIBDIR)/$(file)") \
 		"$(DESTDIR)$(MAN_PAGE)" "$(DESTDIR)$(BASH_COMPLETION)" "$(DESTDIR)$(ZSH_COMPLETION)" \
+		"$(DESTDIR)$(UNIT)" "$(DESTDIR)$(SYSUSERS)" "$(DESTDIR)$(DROP_IN)" \
 		$(DOCUMENTS:docs/%="$(DESTDIR)$(DOCDIR)/%")
-	$(Q)for folder in "$(DESTDIR)$(DOCDIR)/images" "$(DESTDIR)$(DOCDIR)"; do \
+	$(Q)for folder in "$(DESTDIR)$(DOCDIR)/images" "$(DESTDIR)$(DOCDIR)" \
+		"$(DESTDIR)$(DATADIR)/stacktap"; do \
 		[ ! -d "$$folder" ] || rmdir --ignore-fail-on-non-empty "$$folder"; done
 
 # Where the archive and the package go.

@@ -1,5 +1,5 @@
 # One agent on each node, pushing to Pyroscope. Put in your own image and URL, and apply it to a
-# namespace that allows privileged pods. It has not been run in a cluster; see docs/deploying.md.
+# namespace that allows privileged pods. docs/deploying.md says how far it is tested.
 # Nodes with Debian's or Ubuntu's kernel need SYS_ADMIN among the capabilities below.
 apiVersion: apps/v1
 kind: DaemonSet
@@ -26,6 +26,7 @@ spec:
           args:
             - serve
             - -a
+            - --service-from=workload
             - --push=pyroscope=http://pyroscope:4040
             - --label=node=$(NODE_NAME)
           env:
@@ -55,8 +56,10 @@ spec:
             capabilities:
               drop: [ALL]
               add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]
-            # A runtime's default profiles may forbid BPF, perf events or reading other processes.
+            # containerd's profile allows what the capabilities do. Under one that refuses
+            # perf_event_open without SYS_ADMIN, as podman's does and CRI-O's may, use Unconfined.
             seccompProfile:
-              type: Unconfined
+              type: RuntimeDefault
+            # The default profile forbids reading processes outside containers.
             appArmorProfile:
               type: Unconfined

@@ -22,13 +22,13 @@ RUN = (
     r"go tool pprof .*", r"objcopy --only-keep-debug app .*",
     r"(sudo )?make (install|uninstall)( && sudo ldconfig)?",
     r"cc examples/where.c .*", r"sudo \./where .*",
-    r"sudo (install|cp|setcap) .*(\./stacktap|/usr/local/bin/|/etc/systemd/system/.*)",
+    r"sudo (install|cp|setcap) .*(\./stacktap|/usr/local/bin/|/etc/sys(temd|users.d)/.*)",
     r"echo '.*' \| +sudo tee /etc/default/stacktap",
 )
 NOT_RUN = {
     r"stacktap (\w+ \[FLAGS\]|generate bash \||COMMAND) .*": "a synopsis",
     r"sudo stacktap record --cgroup .*": "it takes a cgroup; test_machine_guest.py makes some",
-    r"sudo systemctl .*": "it takes a running systemd",
+    r"sudo (systemctl .*|systemd-sysusers|podman .*)": "test_serve_deployed.py runs it in a guest",
     r"sudo (apt install|scripts/debian-packages) .*": "it installs packages on the machine",
     r"(sudo )?make (demo|deb|dist)": "test_make.py and test_install.py run it, outside build/",
     r"(sudo )?make (static|wheel|release)( ARCH=arm64)?|pipx install .*|sudo ~/\.local/bin/.*":

@@ -12,6 +12,14 @@ from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT, STACKTAP
 needs_git = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is no git checkout")
 RECORD = ("record", "-r", "999", "-o", "out.pb.gz", "--",
           DEBIAN_PYTHON, PROGRAMS / "spin.py", "0.2")
+# What is written to these ends with the shell.
+OVERLAYS = """
+    mkdir layers; mount -t tmpfs layers layers
+    for top in usr var etc; do
+        mkdir layers/$top layers/$top.work
+        mount -t overlay -o lowerdir=/$top,upperdir=layers/$top,workdir=layers/$top.work x /$top
+    done
+    sed -i /^_stacktap:/d /etc/passwd /etc/group /etc/shadow /etc/gshadow"""
 
 
 @pytest.fixture
@@ -40,13 +48,24 @@ def test_uninstall_removes_what_install_put_and_no_more(make, tmp_path):
     assert files_in(stage / "opt/x") >= {
         "bin/stacktap", "include/stacktap.h", "lib/libstacktap.so", "share/man/man1/stacktap.1",
         "share/bash-completion/completions/stacktap", "share/zsh/site-functions/_stacktap",
-        "share/doc/stacktap/reference.md"}
+        "share/doc/stacktap/reference.md", "lib/systemd/system/stacktap.service",
+        "lib/sysusers.d/stacktap.conf", "share/stacktap/debian.conf"}
     (stage / "opt/x/bin/other").touch()
     make("uninstall", *where)
     assert files_in(stage) == {"opt/x/bin/other"}
 
 
-@pytest.mark.slow
+@pytest.mark.full
+def test_install_creates_the_unit_s_user_only_where_systemd_looks(run):
+    shown = run("unshare", "--mount", "sh", "-ec", OVERLAYS + """
+        for where in PREFIX=$PWD/prefix DESTDIR=$PWD/stage ""; do
+            make -s -C "$0" install-service $where >/dev/null 2>&1
+            grep -c ^_stacktap: /etc/passwd || true
+        done""", ROOT)
+    assert shown.split() == ["0", "0", "1"]
+
+
+@pytest.mark.full
 def test_the_debian_package(make, run, tmp_path):
     package = make("deb", f"DISTDIR={tmp_path}").splitlines()[-1]
     relations = run("dpkg-deb", "--field", package, "Depends", "Recommends")
@@ -63,16 +82,13 @@ def test_the_debian_package(make, run, tmp_path):
                                capture_output=True, text=True).stdout.partition(":")[0]
         assert owner.removesuffix("t64") in re.split(r"(?:t64)?[ ,\n]+", relations), library
 
-    # dpkg checks the dependencies, and runs the triggers, on overlays that end with the shell.
-    shown = run("unshare", "--mount", "sh", "-ec", """
-        mkdir layers; mount -t tmpfs layers layers
-        for top in usr var etc; do
-            mkdir layers/$top layers/$top.work
-            mount -t overlay -o lowerdir=/$top,upperdir=layers/$top,workdir=layers/$top.work x /$top
-        done
+    # dpkg checks the dependencies, and runs the scripts and triggers.
+    shown = run("unshare", "--mount", "sh", "-ec", OVERLAYS + """
+        mount -t tmpfs run /run
         rm -f /var/lib/man-db/auto-update
         dpkg --path-include='/usr/share/*' --install "$0"
         /usr/bin/stacktap "$@"
+        id _stacktap
         ldconfig -p | grep libstacktap
         zcat /usr/share/man/man1/stacktap.1.gz
         zsh -fc 'ls $^fpath/_stacktap(N)'

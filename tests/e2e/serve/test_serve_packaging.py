@@ -1,15 +1,17 @@
-"""The files in packaging/, as far as they can be checked without a service manager or a cluster."""
+"""The files in packaging/, as far as they can be checked without a service manager or an engine."""
 import re
 import shutil
 import subprocess
 
 import pytest
 
-from harness.agent import Agent, profile_from
+from harness.agent import Agent, make_certificate, profile_from
 from harness.pprof import of_kind
-from harness.tools import DEBIAN_PYTHON, ROOT, STACKTAP
+from harness.processes import wait_until
+from harness.tools import DEBIAN_PYTHON, ROOT, STACKTAP, conda_prefix
 
 UNIT = (ROOT / "packaging/systemd/stacktap.service").read_text()
+DAEMON_SET = (ROOT / "packaging/kubernetes/daemonset.yaml").read_text()
 CAPABILITIES = re.search(r"AmbientCapabilities=(.*)", UNIT)[1].replace("CAP_", "").split()
 BUSY = 'import os\nprint("ready", flush=True)\ndef busy():\n while 1: os.getrandom(99999)\nbusy()'
 
@@ -34,8 +36,38 @@ def test_the_unit_s_capabilities_suffice(stacktap, target, tmp_path):
 
 
 def test_the_daemon_set_has_the_same_capabilities():
-    manifest = (ROOT / "packaging/kubernetes/daemonset.yaml").read_text()
-    assert re.search(r"add: \[(.*)\]", manifest)[1].split(", ") == CAPABILITIES
+    assert re.search(r"add: \[(.*)\]", DAEMON_SET)[1].split(", ") == CAPABILITIES
+
+
+@pytest.mark.vm_only
+def test_an_api_server_accepts_the_daemon_set(spawn, tmp_path):
+    programs = conda_prefix("vm-kubernetes") / "bin"
+    certificate, key = make_certificate(tmp_path)
+    (tmp_path / "tokens").write_text("token,admin,1,system:masters")
+    # In a network of their own, their ports are free.
+    etcd = spawn("unshare", "--net", "sh", "-ec", """busybox ip link set lo up; echo ready
+                 exec $0/etcd --unsafe-no-fsync 2>etcd.log""", programs)
+    assert etcd.read_line() == "ready"
+    inside = ("nsenter", f"--net=/proc/{etcd.pid}/ns/net")
+    spawn(*inside, programs / "kube-apiserver", "--etcd-servers=http://127.0.0.1:2379",
+          "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
+          "--endpoint-reconciler-type=none", "--token-auth-file=tokens",
+          f"--tls-cert-file={certificate}", f"--tls-private-key-file={key}",
+          f"--service-account-key-file={certificate}",
+          f"--service-account-signing-key-file={key}",
+          "--service-account-issuer=https://localhost", stderr=subprocess.DEVNULL)
+
+    def kubectl(*arguments, text=None):
+        return subprocess.run(
+            [*inside, programs / "kubectl", "--server=https://127.0.0.1:6443", "--token=token",
+             f"--certificate-authority={certificate}", f"--cache-dir={tmp_path}", *arguments],
+            input=text, capture_output=True, text=True)
+
+    wait_until(lambda: kubectl("get", "namespace", "default").returncode == 0, "it is ready")
+    apply = ("apply", "--validate=strict", "--warnings-as-errors", "--filename=-")
+    assert "unknown field" in kubectl(*apply, text=DAEMON_SET.replace("hostPID", "hostPid")).stderr
+    result = kubectl(*apply, text=DAEMON_SET)
+    assert (result.stdout, result.stderr) == ("daemonset.apps/stacktap created\n", "")
 
 
 @pytest.mark.full
