@@ -196,12 +196,18 @@ static struct error *read_threads(struct thread_reader *reader,
 struct error *thread_reader_round(struct thread_reader *reader,
 				  const struct thread_visitor *visitor)
 {
-	collector_drain(reader->collector);
+	uint64_t began_at = collector_now(reader->collector);
+	bool caught_up = collector_drain(reader->collector);
+
 	reader->scanned_at = collector_now(reader->collector);
 	TRY(scan(reader, &reader->before, true));
 
-	/* If stacktap was held up in the scan, part of it is from long after `scanned_at`. */
-	if (collector_now(reader->collector) - reader->scanned_at > SLOW_SCAN_NS) {
+	/* If stacktap was held up, the scan is from long after `scanned_at` or the exits that were
+	 * drained. Under overload a drain is slow by itself, and another would not catch up. */
+	if (collector_now(reader->collector) - (caught_up ? began_at : reader->scanned_at) >
+	    SLOW_SCAN_NS) {
+		if (caught_up)
+			collector_drain(reader->collector);
 		reader->scanned_at = collector_now(reader->collector);
 		TRY(scan(reader, &reader->before, true));
 	}

@@ -305,6 +305,15 @@ static void running_time_whose_samples_were_lost_is_marked(void **state)
 	assert_recorded("10 [not observed] running 70\n10 compute running 30\n");
 }
 
+static void end_at_60(struct replay *replay)
+{
+	uint64_t space = processes_by_pid(collector_processes(collector), PID)->space;
+
+	replay_at(replay, 60);
+	replay_change(replay, (struct process_change){ CHANGE_EXIT, .pid = PID, .space = space });
+	replay->threads.count = 0;
+}
+
 /* The first thread lived as long as its process. The other is known to only up to its sample. */
 static void threads_that_end_in_a_gap_get_the_time_that_is_known(void **state)
 {
@@ -317,20 +326,31 @@ static void threads_that_end_in_a_gap_get_the_time_that_is_known(void **state)
 	replay_at(replay, 30);
 	replay_samples(replay, PID, OTHER_TID, "compute", 1, PERIOD_NS);
 	collector_drain(collector);
-	replay_at(replay, 60);
-	replay_change(
-		replay,
-		(struct process_change){
-			.type = CHANGE_EXIT,
-			.pid = PID,
-			.space = processes_by_pid(collector_processes(collector), PID)->space });
-	replay->threads.count = 0;
+	end_at_60(replay);
 	tick(replay, 100);
 	assert_recorded("10 [not observed] sleeping 50\n"
 			"10 read_file sleeping 10\n"
 			"11 [not observed] sleeping 19\n"
 			"11 compute running 1\n"
 			"11 take_lock sleeping 10\n");
+}
+
+static void hold_up_past_the_end(struct replay *replay)
+{
+	end_at_60(replay);
+	replay_at(replay, 100);
+}
+
+static void a_gap_between_the_drain_and_the_scan_loses_no_time(void **state)
+{
+	struct replay *replay = *state;
+
+	replay_threads(replay, THREAD(PID, THREAD_SLEEPING, .function = "read_file"));
+	start(replay, MODE_WALL);
+	tick(replay, 10);
+	replay->before_scan = hold_up_past_the_end;
+	tick(replay, 20);
+	assert_recorded("10 [not observed] sleeping 50\n10 read_file sleeping 10\n");
 }
 
 static void samples_that_come_after_their_thread_has_gone_count_once(void **state)
@@ -420,6 +440,7 @@ int main(void)
 		replay_test(a_gap_counts_as_the_samples_that_it_lacks),
 		replay_test(running_time_whose_samples_were_lost_is_marked),
 		replay_test(threads_that_end_in_a_gap_get_the_time_that_is_known),
+		replay_test(a_gap_between_the_drain_and_the_scan_loses_no_time),
 		replay_test(samples_that_come_after_their_thread_has_gone_count_once),
 		replay_test(a_snapshot_neither_ends_a_recording_nor_adds_to_it),
 	};
