@@ -49,7 +49,9 @@ class Chromium:
 class Firefox:
     PREFERENCES = {"network.proxy.type": 0, "network.dns.disabled": True,
                    "network.dns.localDomains": PLAIN_HOST, "dom.security.https_first": False,
-                   "dom.ipc.processPrelaunch.enabled": False, "general.smoothScroll": False}
+                   "dom.ipc.processPrelaunch.enabled": False, "general.smoothScroll": False,
+                   # Otherwise a handler that runs as its page is left is logged as timed out.
+                   "dom.abort_script_on_child_shutdown": False}
 
     def __init__(self):
         from selenium import webdriver

@@ -46,8 +46,7 @@ export class Chart {
 		this.canvas.addEventListener("pointerup", () => this.draft && this.commit(this.draft.side));
 		this.canvas.addEventListener("pointercancel", () => this.leave());
 		this.canvas.addEventListener("pointerleave", () => this.draft || this.leave());
-		// A page that is being left loses the focus too, and gets no further frame.
-		frame.addEventListener("blur", () => requestAnimationFrame(() => this.leave()));
+		frame.addEventListener("blur", () => this.leave());
 		frame.addEventListener("keydown", event => this.onKey(event));
 		new ResizeObserver(() => this.draw()).observe(frame);
 		matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.draw());
