@@ -302,17 +302,6 @@ struct error *time_ranges_parse(const struct typed_range *typed,
 	return NULL;
 }
 
-struct error *moment_parse(const char *text, int64_t now, int64_t *out)
-{
-	struct end end = { .text = text };
-
-	tzset();
-	TRY(read_end(&end));
-	TRY(place_by_itself(&end, now, now));
-	*out = end.moment;
-	return NULL;
-}
-
 static const char *spell(char text[MAX_MOMENT_TEXT], const struct tm *fields, bool with_date,
 			 bool with_zone)
 {

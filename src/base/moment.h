@@ -36,13 +36,10 @@ MUST_USE struct error *time_ranges_parse(const struct typed_range *typed,
 					 const struct typed_range *typed_base, bool is_one_archive,
 					 struct time_range *range, struct time_range *base);
 
-/* One moment by itself. */
-MUST_USE struct error *moment_parse(const char *text, int64_t now, int64_t *out);
-
 #define MAX_MOMENT_TEXT 48
 #define MAX_RANGE_TEXT (2 * MAX_MOMENT_TEXT + 16)
 
-/* "2026-01-31 14:05:00 CET", which moment_parse() reads. */
+/* "2026-01-31 14:05:00 CET", which time_range_parse() reads. */
 const char *moment_spell(char text[MAX_MOMENT_TEXT], int64_t moment);
 
 /* "from 2026-01-31 14:05:00 to 14:06:00 CET", "since ...", "until ..." or "at any time". */

@@ -14,8 +14,7 @@ struct packer {
 
 static const char *profile_name(const struct profile *profile)
 {
-	const char *type = profile_string(
-		profile, profile->sample_types.items[profile_default_type(profile)].type);
+	const char *type = profile_default_type_name(profile);
 
 	if (equals(type, "cpu"))
 		return "process_cpu";

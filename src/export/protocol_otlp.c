@@ -5,8 +5,8 @@
 #include <otlp.pb-c.h>
 
 #include "export/protocol.h"
+#include "format/input.h"
 #include "format/pprof/arena.h"
-#include "format/readers.h"
 #include "profile/labels.h"
 #include "profile/transfer.h"
 
@@ -327,27 +327,15 @@ static void gather_mappings(struct transfer *transfer)
 	}
 }
 
-static struct error *read_pprof(const struct bytes *pprof, struct profile *part)
-{
-	size_t size = bytes_unzipped_size(pprof);
-	AUTO_FREE char *message = malloc(size);
-	struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
-	bool is_read = part && message && decompressor &&
-		       libdeflate_gzip_decompress(decompressor, pprof->data, pprof->size, message,
-						  size, NULL) == LIBDEFLATE_SUCCESS;
-
-	libdeflate_free_decompressor(decompressor);
-	return is_read ? pprof_read(part, message, size) : error_oom();
-}
-
 static struct error *add_samples(struct builder *builder, const struct bytes *pprof,
 				 Otlp__ScopeProfiles *scope)
 {
 	struct transfer transfer = { 0 };
-	struct profile *part = profile_new_blank();
-	struct error *error =
-		read_pprof(pprof, part) ?: transfer_init(&transfer, builder->profile, part);
+	struct profile *part;
 
+	TRY(input_parse(pprof->data, pprof->size, "a queued profile", &part));
+
+	struct error *error = transfer_init(&transfer, builder->profile, part);
 	if (!error) {
 		gather_mappings(&transfer);
 		add_profiles(builder, &transfer, scope);

@@ -5,6 +5,7 @@
 #include "export/protocol.h"
 #include "export/series.h"
 #include "format/pprof/wire.h"
+#include "profile/groups.h"
 #include "profile/shrink.h"
 #include "profile/transfer.h"
 
@@ -65,20 +66,6 @@ static uint32_t service_frame(struct profile *profile, const char *service)
 	return stack ? *profile_stack(profile, stack, &(size_t){ 0 }) : 0;
 }
 
-static uint32_t copy_under(struct transfer *transfer, uint32_t id, uint32_t root)
-{
-	size_t depth;
-	const uint32_t *locations = profile_stack(transfer->from, id, &depth);
-	AUTO_FREE uint32_t *stack = profile_scratch(transfer->to, depth + 1, sizeof(*stack));
-
-	if (!stack)
-		return 0;
-	for (size_t i = 0; i < depth; i++)
-		stack[i] = transfer_location(transfer, locations[i]);
-	stack[depth] = root;
-	return profile_intern_stack(transfer->to, stack, depth + 1);
-}
-
 /* Parca keeps none of a sample's labels, but it can filter by a frame. */
 static struct error *add_series(struct transfer *transfer, const struct series *series,
 				enum scrape_store store)
@@ -90,7 +77,9 @@ static struct error *add_series(struct transfer *transfer, const struct series *
 	vector_for_each(ref, &series->samples) {
 		const struct profile_sample *sample = ref->sample;
 		uint32_t stack =
-			root ? copy_under(transfer, sample->stack, root)
+			root ? profile_intern_called_by(transfer->to,
+							transfer_stack(transfer, sample->stack),
+							&root, 1)
 			     : subset_copy_stack(transfer, sample->stack, PYROSCOPE_MAX_DEPTH);
 		uint32_t labels = relabel(transfer, series, sample->labels);
 

@@ -76,16 +76,10 @@ static struct error *add_without_dropped(const struct churn *churn, struct profi
 	const struct subset_rules rules = { .drops_label = is_dropped, .context = churn };
 	struct profile *plain = NULL;
 	sample_list samples = { 0 };
-
-	table_for_each(struct profile_sample, sample, &part->samples) {
-		if (!vector_push(&samples, (struct sample_ref){ sample })) {
-			vector_free(&samples);
-			return error_oom();
-		}
-	}
-
-	struct error *error = subset_make(part, samples.items, samples.count, &rules, &plain)
+	struct error *error = subset_list_all(part, &samples)
+				      ?: subset_make(part, samples.items, samples.count, &rules, &plain)
 				      ?: profile_accumulate(sum, plain);
+
 	vector_free(&samples);
 	profile_free(plain);
 	return error;

@@ -65,7 +65,11 @@ bool label_is_reserved(const char *key)
 
 bool label_is_recorded(const char *key)
 {
-	return label_is_reserved(key) || label_is_of_workload(key) || equals(key, LABEL_EXECUTABLE);
+	for (size_t i = 0; label_recorded_key(i); i++) {
+		if (equals(key, label_recorded_key(i)))
+			return true;
+	}
+	return false;
 }
 
 const struct profile_label *label_find(const struct profile *profile, uint32_t set, const char *key)

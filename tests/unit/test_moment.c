@@ -25,6 +25,16 @@ static int use_berlin(void **state)
 	return setenv("TZ", BERLIN, true);
 }
 
+static struct error *parse_start(const char *text, int64_t now, int64_t *out)
+{
+	const struct typed_range typed = { text, .since_name = "--since", .now = now };
+	struct time_range range = { 0 };
+	struct error *error = time_range_parse(&typed, &range);
+
+	*out = range.since;
+	return error;
+}
+
 static void reads_what_people_type(void **state)
 {
 	static const struct {
@@ -84,12 +94,12 @@ static void reads_what_people_type(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		assert_ok(moment_parse(cases[i].text, NOW * SECOND, &moment));
+		assert_ok(parse_start(cases[i].text, NOW * SECOND, &moment));
 		if (moment != cases[i].seconds * SECOND)
 			fail_msg("%s is off by %ld s", cases[i].text,
 				 moment / SECOND - cases[i].seconds);
 	}
-	assert_ok(moment_parse("2026-01-31T13:05:00.25Z", NOW * SECOND, &moment));
+	assert_ok(parse_start("2026-01-31T13:05:00.25Z", NOW * SECOND, &moment));
 	assert_int_equal(moment, AT_1405 * SECOND + SECOND / 4);
 }
 
@@ -132,8 +142,8 @@ static void refuses_with_the_reason(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-		assert_refused(moment_parse(cases[i][0], NOW * SECOND, &(int64_t){ 0 }),
-			       cases[i][0], cases[i][1]);
+		assert_refused(parse_start(cases[i][0], NOW * SECOND, &(int64_t){ 0 }), cases[i][0],
+			       cases[i][1]);
 }
 
 static void does_not_take_an_unknown_zone_for_utc(void **state)
@@ -143,8 +153,8 @@ static void does_not_take_an_unknown_zone_for_utc(void **state)
 
 	(void)state;
 	setenv("TZ", "Europe/Atlantis", true);
-	assert_refused(moment_parse("14:05", NOW * SECOND, &moment), "14:05", "TZ=Europe/Atlantis");
-	assert_ok(moment_parse("14:05 +01:00", NOW * SECOND, &moment));
+	assert_refused(parse_start("14:05", NOW * SECOND, &moment), "14:05", "TZ=Europe/Atlantis");
+	assert_ok(parse_start("14:05 +01:00", NOW * SECOND, &moment));
 	assert_string_equal(moment_spell(text, moment), "2026-01-31 13:05:00 UTC");
 }
 

@@ -90,7 +90,8 @@ static struct error *visit_file(const struct history_source *source, struct surv
 					  (int64_t)((uint64_t)status.st_mtim.tv_sec *
 							    NS_PER_SECOND +
 						    (uint64_t)status.st_mtim.tv_nsec) };
-	if (!find_summary(hour, stamp, &summary)) {
+	bool is_known = find_summary(hour, stamp, &summary);
+	if (!is_known) {
 		uint64_t began = monotonic_ns();
 
 		file.is_unread = !survey->budget_ns;
@@ -98,10 +99,11 @@ static struct error *visit_file(const struct history_source *source, struct surv
 			TRY(summarize(source, position, stamp, hour));
 
 		uint64_t spent = monotonic_ns() - began + 1;
-		if (find_summary(hour, stamp, &summary))
+		is_known = find_summary(hour, stamp, &summary);
+		if (is_known)
 			survey->budget_ns -= MIN(spent, survey->budget_ns);
 	}
-	if (find_summary(hour, stamp, &summary) && *summary.type) {
+	if (is_known && *summary.type) {
 		file.summary = &summary;
 		file.interval = archive_interval(listing, position, summary.duration_ns);
 	}
