@@ -84,12 +84,14 @@ def test_the_report_begins_with_own_lines(stacktap, some_python, shop, installed
         assert row.endswith(row_with(SHOP.read_text().splitlines(), f"# {line}").strip())
         assert shares(row)[0] / measured == approx(seconds / sum(spent.values()), abs=0.12)
 
-    totals = [(shares(row)[1], row.split()[3]) for row in tables[OWN_FUNCTIONS][1:]
-              if "python" in row]
-    assert totals == sorted(totals, key=lambda pair: -pair[0])
-    total = {name: share for share, name in totals}
+    functions = {row.split()[3]: shares(row) for row in tables[OWN_FUNCTIONS][1:]
+                 if "python" in row}
+    total = {name: whole for name, (_, whole) in functions.items()}
+    assert list(total.values()) == sorted(total.values(), reverse=True)
     assert total["checkout"] > total["browse"] and not {"balance", "add_up"} & set(total)
-    assert total["prepare"] == approx(total["checkout"] + total["browse"], abs=0.2)
+    # A caller is now and then sampled by itself, as it makes the call. Five figures are rounded.
+    called = sum(whole - own for own, whole in (functions["checkout"], functions["browse"]))
+    assert total["prepare"] == approx(called, abs=5 * 0.05), text
     assert shares(row_with(tables[LIBRARIES], "ledger"))[0] == approx(total["prepare"], abs=3)
 
     for heading, rows in list(tables.items())[1:6]:
