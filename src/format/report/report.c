@@ -135,7 +135,6 @@ static struct error *print_report(const struct report *report)
 		fputs("\nNo samples.\n", report->stream);
 		return NULL;
 	}
-	TRY(report_print_groups(report));
 
 	bool has_short_paths = profile_has_short_paths(&report->distinct.frames);
 	if (has_short_paths)
@@ -144,6 +143,7 @@ static struct error *print_report(const struct report *report)
 		      report->stream);
 	if (report->is_of_python)
 		TRY(print_own_code(report));
+	TRY(report_print_groups(report));
 	TRY(print_functions(report, "Hottest functions", false, FUNCTIONS_SHOWN));
 	if (report_needs_python_table(report))
 		TRY(print_functions(

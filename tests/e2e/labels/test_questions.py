@@ -193,8 +193,21 @@ def test_a_name_stays_text(convert):
 # The report
 
 def test_the_report_begins_with_whose_time_it_is(convert):
+    mostly_native = FLEET + [([CRC], 5, 500, {"pid": 50, "process": "gzip"})]
+    assert convert(samples=mostly_native).stdout.split("\n\n")[1].startswith("Programs\n")
+
+
+def test_own_lines_come_before_the_sums_of_python_programs(convert):
+    samples = [([START, LOAD], 1, 10, {"pid": pid, "process": f"job{pid}", "unit": f"{pid}.scope"})
+               for pid in range(1, 20)]
+    report = convert(samples=samples).stdout
+    assert "app.py:10" in "".join(report.splitlines()[:12])
+    assert re.findall("^(Libraries|Programs|Units|Hottest functions)", report, re.MULTILINE) == [
+        "Libraries", "Programs", "Units", "Hottest functions"]
+
+
+def test_the_sums_of_a_report(convert):
     report = convert().stdout
-    assert report.split("\n\n")[1].startswith("Programs\n")
     assert table(report, "Programs") == [["60.0%", "600 ms", "gunicorn", "3 processes"],
                                          ["39.0%", "390 ms", "postgres", "3 processes"],
                                          ["1.0%", "10 ms", "sshd"]]
