@@ -71,7 +71,7 @@ void summary_show_counts(const struct summary *summary)
 		if (counts->by_cause[cause])
 			show_cause(summary, cause);
 	}
-	if (summary->unnamed && counts->samples >= TELLING_SAMPLES)
+	if (counts->samples >= TELLING_SAMPLES)
 		unnamed_files_show(summary->unnamed, summary->collector, summary->keeps_addresses);
 	if (counts->gap_ns)
 		say("no look at waiting threads for %.2f s: stacktap was stopped, busy or without "

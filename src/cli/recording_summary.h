@@ -18,7 +18,7 @@ struct summary {
 	const struct recording *recording;
 	uint64_t elapsed_ns;
 
-	const struct unnamed_files *unnamed; /* may be NULL, and the rest is then not needed */
+	const struct unnamed_files *unnamed;
 	struct collector *collector;
 	bool keeps_addresses; /* the result does, so that it can be named later */
 };

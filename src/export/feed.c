@@ -45,6 +45,13 @@ struct feed {
 	const struct logger *logger;
 	int request_fd;
 
+	/* With a lock of its own, so that sampling never waits for it. */
+	struct {
+		void (*see)(void *context, const struct profile *profile);
+		void *context;
+		pthread_mutex_t turn;
+	} observer;
+
 	pthread_mutex_t lock;
 	LIST_HEAD(, window) windows;
 	struct feed_status status;
@@ -75,6 +82,7 @@ struct error *feed_new(struct recording *recording, enum recording_mode own_mode
 			       .kept_modes = 1U << own_mode,
 			       .shaping = shaping,
 			       .logger = logger,
+			       .observer.turn = PTHREAD_MUTEX_INITIALIZER,
 			       .lock = PTHREAD_MUTEX_INITIALIZER,
 			       .status.tended_at = monotonic_ns() };
 	TRY(open_event(&feed->request_fd));
@@ -87,6 +95,22 @@ void feed_free(struct feed *feed)
 	if (feed)
 		close(feed->request_fd);
 	free(feed);
+}
+
+void feed_observe(struct feed *feed, void (*see)(void *context, const struct profile *profile),
+		  void *context)
+{
+	feed->observer.see = see;
+	feed->observer.context = context;
+}
+
+static void show_to_observer(struct feed *feed, const struct profile *profile)
+{
+	if (!feed->observer.see)
+		return;
+	pthread_mutex_lock(&feed->observer.turn);
+	feed->observer.see(feed->observer.context, profile);
+	pthread_mutex_unlock(&feed->observer.turn);
 }
 
 static void release(struct slice *slice)
@@ -316,6 +340,7 @@ struct error *window_collect(struct window *window, int peer_fd, struct profile 
 	if (!window->sum)
 		return error_new(EIO, "see stacktap's warnings", "no samples could be gathered");
 	TRY(profile_reshape(&window->sum, window->feed->shaping));
+	show_to_observer(window->feed, window->sum);
 	*out = TAKE(window->sum);
 	return NULL;
 }

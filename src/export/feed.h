@@ -16,6 +16,11 @@ MUST_USE struct error *feed_new(struct recording *recording, enum recording_mode
 				const struct shaping *shaping, const struct logger *logger,
 				struct feed **out);
 
+/* Has `see` called with each window's profile, on the window's thread and one call at a time. It
+ * must be set before a window opens. */
+void feed_observe(struct feed *feed, void (*see)(void *context, const struct profile *profile),
+		  void *context);
+
 const struct shaping *feed_shaping(const struct feed *feed);
 
 /* Accepts NULL. No window may be left. */

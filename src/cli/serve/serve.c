@@ -79,6 +79,12 @@ static struct error *sample_until_over(const struct serve_settings *settings,
 	return NULL;
 }
 
+/* A profile that cannot be counted costs only a part of the summary's advice. */
+static void count_unnamed(void *unnamed, const struct profile *profile)
+{
+	error_free(unnamed_files_count(unnamed, profile));
+}
+
 static struct error *serve(struct serve_settings *settings, struct session *session,
 			   struct recording *recording)
 {
@@ -90,11 +96,13 @@ static struct error *serve(struct serve_settings *settings, struct session *sess
 		.archive = settings->delivery.archive.path ? &settings->delivery.archive : NULL,
 		.logger = message_logger(settings->capture.verbose),
 	};
+	struct unnamed_files unnamed = { 0 };
 	struct agent *agent;
 	struct feed *feed;
 
 	TRY(feed_new(recording, settings->sampling.mode, settings->shaping.shaping, options.logger,
 		     &feed));
+	feed_observe(feed, count_unnamed, &unnamed);
 
 	struct error *error = agent_start(feed, &options, settings->delivery.sinks, &agent);
 	error = error ?: sample_until_over(settings, session, recording, feed);
@@ -105,8 +113,13 @@ static struct error *serve(struct serve_settings *settings, struct session *sess
 	agent_free(agent);
 	feed_free(feed);
 	if (!error)
-		summary_show_counts(&(struct summary){
-			.command = &serve_command, .recording = recording, .elapsed_ns = elapsed });
+		summary_show_counts(&(struct summary){ .command = &serve_command,
+						       .collector = session->collector,
+						       .recording = recording,
+						       .unnamed = &unnamed,
+						       .elapsed_ns = elapsed,
+						       .keeps_addresses = true });
+	unnamed_files_clear(&unnamed);
 	return error;
 }
 

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 RECORD = ("record", "-r", 999, "-o", "out.pb.gz")
+SERVE = ("serve", "-r", 999, "--dir", "kept")
 NO_SERVERS = {name: value for name, value in os.environ.items() if name != "DEBUGINFOD_URLS"}
 
 
@@ -35,12 +36,13 @@ def test_hidden_frames_do_not_count(stacktap, compiled, flags):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("command", [RECORD, ("top", "-r", 999)], ids=["record", "top"])
+@pytest.mark.parametrize("command", [RECORD, ("top", "-r", 999), SERVE],
+                         ids=["record", "top", "serve"])
 def test_a_program_of_the_distribution(stacktap, tmp_path, command):
     (tmp_path / "noise").write_bytes(os.urandom(6 << 20))
     [line] = advice(stacktap.run(*command, "--", "gzip", "noise", env=NO_SERVERS))
     assert "/bin/gzip; install gzip-dbgsym" in line and "DEBUGINFOD_URLS" in line
-    assert ("convert" in line) == (command == RECORD)
+    assert ("convert" in line) == (command in (RECORD, SERVE))
 
 
 @pytest.mark.slow
