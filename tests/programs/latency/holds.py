@@ -9,7 +9,7 @@ import threading
 import time
 import zlib
 
-# Times at which the GIL was free or had just changed hands.
+# Spans of time within each of which the GIL was free or changed hands.
 breaks = []
 is_over = False
 data = os.urandom(200000)
@@ -21,18 +21,23 @@ def compute(seconds):
         pass
 
 
+def nap():
+    """The clock is read with the GIL, so only both readings together enclose the break."""
+    start = time.monotonic()
+    time.sleep(0.002)
+    breaks.append((start, time.monotonic()))
+
+
 def naps():
-    """It is free while this thread sleeps."""
     for _ in range(300):
         compute(0.002)
-        time.sleep(0.002)
-        breaks.append(time.monotonic())
+        nap()
 
 
 def borrow():
     while not is_over:
         time.sleep(0.004)
-        breaks.append(time.monotonic())
+        breaks.append((time.monotonic(),) * 2)
 
 
 def lends():
@@ -53,10 +58,10 @@ for _ in range(int(sys.argv[2])):
     threading.Thread(target=never.wait, daemon=True).start()
 print("ready", flush=True)
 input()
-breaks.append(time.monotonic())
+nap()
 globals()[sys.argv[1]]()
 is_over = True
-breaks.append(time.monotonic())
+nap()
 breaks.sort()
-print(max(later - earlier for earlier, later in zip(breaks, breaks[1:])), flush=True)
+print(max(end - start for (start, _), (_, end) in zip(breaks, breaks[1:])), flush=True)
 input()
