@@ -10,6 +10,8 @@
 
 /* OpenBLAS's hand-written matrix products are over 5,000 instructions long. */
 #define MAX_INSTRUCTIONS 16384
+#define USUAL_INSTRUCTIONS 512
+#define MAX_SHORTCUT_INSTRUCTIONS 2048
 #define MAX_PROLOGUE_INSTRUCTIONS 512
 #define MAX_INSTRUCTIONS_IN_CALLEES 16384
 
@@ -156,6 +158,14 @@ static int mark_boundaries(struct code_reader *reader, uint64_t start,
 	return count;
 }
 
+static bool search_once(struct search *search, uint64_t address, bool is_return, struct path *path)
+{
+	bool is_found = search_from(search, address, is_return, path);
+
+	search_finish(search);
+	return is_found;
+}
+
 struct anchoring {
 	struct search to_exit;
 	struct search to_goal;
@@ -170,9 +180,8 @@ static bool is_function_start(struct anchoring *anchoring, uint64_t address)
 				 .aim = AIM_PROLOGUE,
 				 .budget = MAX_PROLOGUE_INSTRUCTIONS };
 	struct path path;
-	bool is_start = search_from(&search, address, false, &path);
+	bool is_start = search_once(&search, address, false, &path);
 
-	search_finish(&search);
 	anchoring->budget -= MAX_PROLOGUE_INSTRUCTIONS - search.budget;
 	return is_start;
 }
@@ -251,21 +260,31 @@ static bool rule_from_anchor(struct explorer *explorer, uint64_t address, bool i
 	return is_found;
 }
 
+/* Unrolled assembly, as in OpenBLAS, is too long to go through, but can be jumped over. Each of its
+ * hundreds of hot instructions needs a rule, so long code without calls is jumped over early. */
 static bool find_exit(struct search *search, uint64_t address, bool is_return, struct path *path)
 {
-	bool is_found = search_from(search, address, is_return, path);
+	struct explorer *explorer = search->explorer;
+	struct search skipping = { .explorer = explorer,
+				   .budget = MAX_SHORTCUT_INSTRUCTIONS,
+				   .skips_ahead = true };
 
-	search_finish(search);
-	if (is_found || search->budget > 0)
-		return is_found;
+	search->budget = USUAL_INSTRUCTIONS;
+	if (search_once(search, address, is_return, path))
+		return true;
+	if (search->budget > 0)
+		return false;
+	if (!is_return && !search->has_met_call && search_once(&skipping, address, false, path) &&
+	    !skipping.has_met_call)
+		return true;
 
-	/* Unrolled assembly, as in OpenBLAS, is too long to go through, but can be jumped over. */
-	struct search again = { .explorer = search->explorer,
-				.budget = MAX_INSTRUCTIONS,
-				.skips_ahead = true };
-	is_found = search_from(&again, address, is_return, path);
-	search_finish(&again);
-	return is_found;
+	*search = (struct search){ .explorer = explorer, .budget = MAX_INSTRUCTIONS };
+	if (search_once(search, address, is_return, path))
+		return true;
+	skipping = (struct search){ .explorer = explorer,
+				    .budget = MAX_INSTRUCTIONS,
+				    .skips_ahead = true };
+	return search->budget <= 0 && search_once(&skipping, address, is_return, path);
 }
 
 /* The cases of an interpreter's loop may have no known way in, and no way out but the jump to the
@@ -302,7 +321,7 @@ void machine_code_infer_rule(struct callees *callees, uint64_t address, bool is_
 	struct explorer explorer = { .reader.image = callees->image,
 				     .callees = callees,
 				     .callee_budget = MAX_INSTRUCTIONS_IN_CALLEES };
-	struct search search = { .explorer = &explorer, .budget = MAX_INSTRUCTIONS };
+	struct search search = { .explorer = &explorer };
 	struct unwind_rule found = *rule;
 	struct path path;
 	bool is_found;
