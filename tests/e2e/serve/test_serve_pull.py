@@ -305,7 +305,7 @@ def test_go_pprof_fetches_a_profile(stacktap, spinner, token_file, go_pprof):
 @pytest.mark.full
 def test_promtool_accepts_the_metrics(stacktap, spinner):
     agent = Agent(stacktap, "-p", spinner.pid, "--dir", "kept")
-    wait_until(lambda: agent.metric("stacktap_whole_samples_total") > 50, "there are samples")
+    wait_until(lambda: agent.metric("stacktap_whole_samples_total") > 1000, "there are samples")
     assert agent.metric("stacktap_whole_stack_ratio") > 0.9
     assert agent.metric("stacktap_incomplete_samples_total", cause="lost") == 0
     assert agent.metric("process_resident_memory_bytes") > 1e6
