@@ -260,31 +260,37 @@ static bool rule_from_anchor(struct explorer *explorer, uint64_t address, bool i
 	return is_found;
 }
 
+static bool find_shortcut(struct explorer *explorer, uint64_t address, struct path *path)
+{
+	struct search search = { .explorer = explorer,
+				 .budget = MAX_SHORTCUT_INSTRUCTIONS,
+				 .skips_ahead = true };
+
+	return search_once(&search, address, false, path) && !search.has_met_call;
+}
+
 /* Unrolled assembly, as in OpenBLAS, is too long to go through, but can be jumped over. Each of its
  * hundreds of hot instructions needs a rule, so long code without calls is jumped over early. */
 static bool find_exit(struct search *search, uint64_t address, bool is_return, struct path *path)
 {
 	struct explorer *explorer = search->explorer;
-	struct search skipping = { .explorer = explorer,
-				   .budget = MAX_SHORTCUT_INSTRUCTIONS,
-				   .skips_ahead = true };
 
 	search->budget = USUAL_INSTRUCTIONS;
-	if (search_once(search, address, is_return, path))
-		return true;
-	if (search->budget > 0)
-		return false;
-	if (!is_return && !search->has_met_call && search_once(&skipping, address, false, path) &&
-	    !skipping.has_met_call)
+	bool is_found = search_once(search, address, is_return, path);
+	if (is_found || search->budget > 0)
+		return is_found;
+	if (!is_return && !search->has_met_call && find_shortcut(explorer, address, path))
 		return true;
 
 	*search = (struct search){ .explorer = explorer, .budget = MAX_INSTRUCTIONS };
-	if (search_once(search, address, is_return, path))
-		return true;
-	skipping = (struct search){ .explorer = explorer,
-				    .budget = MAX_INSTRUCTIONS,
-				    .skips_ahead = true };
-	return search->budget <= 0 && search_once(&skipping, address, is_return, path);
+	is_found = search_once(search, address, is_return, path);
+	if (is_found || search->budget > 0)
+		return is_found;
+
+	struct search again = { .explorer = explorer,
+				.budget = MAX_INSTRUCTIONS,
+				.skips_ahead = true };
+	return search_once(&again, address, is_return, path);
 }
 
 /* The cases of an interpreter's loop may have no known way in, and no way out but the jump to the
