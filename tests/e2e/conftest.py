@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness.guests import DEFAULT_GUESTS, GuestKeeper
-from harness.mounts import hidden
+from harness.mounts import hidden, libc
 from harness.processes import Terminal, spawner
 from harness.sanitizers import IS_SANITIZED, no_reports
 from harness.stacktap import Stacktap
@@ -103,10 +103,14 @@ def run_folder(request, tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def default_signals():
-    """nohup and a shell's & ignore signals. A child inherits that, but not a handler."""
+    """nohup and a shell's & ignore signals. A child inherits that, but not a handler.
+
+    Python sets handlers only in the main thread, which a worker of a verbose run may not be in.
+    So libc sets this one, and getpid() serves as a handler that does nothing.
+    """
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
         if signal.getsignal(number) == signal.SIG_IGN:
-            signal.signal(number, lambda *_: None)
+            libc.signal(number, libc.getpid)
 
 
 @pytest.fixture(autouse=True)
