@@ -78,6 +78,12 @@ struct change_queue {
 /* Copies the change and its path. Without memory it delivers CHANGE_LOST in its place. */
 void change_queue_add(struct change_queue *changes, const struct process_change *change);
 
+/* Of the changes that have yet to be delivered. */
+static inline size_t change_queue_count(const struct change_queue *changes)
+{
+	return changes->entries.count - changes->next;
+}
+
 /* Delivers, oldest first, the changes up to `time`. `deliver` must not add any. */
 void change_queue_advance(struct change_queue *changes, uint64_t time,
 			  void (*deliver)(void *context, const struct process_change *change),

@@ -12,6 +12,11 @@
 
 #define MAX_DRAIN_NS (100 * NS_PER_MS)
 
+/* A process can map files many times faster than they can be opened. With so many changes waiting,
+ * more are pulled only when a sample needs them. The kernel's buffers then overflow, which is noted
+ * and made good, where the queue would grow without end. */
+#define MAX_WAITING_CHANGES 4096
+
 struct stream {
 	struct programs *programs;
 	struct change_queue *changes;
@@ -151,9 +156,10 @@ bool stream_drain(struct stream *stream, const struct stream_sink *sink)
 	/* Clears the edges. */
 	epoll_wait(stream->epoll_fd, ready, ARRAY_SIZE(ready), 0);
 	follow_cpus(stream);
-	pull_changes(stream);
 
-	uint64_t started = stream->pulled_until;
+	uint64_t started = monotonic_ns();
+	if (change_queue_count(stream->changes) < MAX_WAITING_CHANGES)
+		pull_changes(stream);
 	stream->drain_deadline = started + MAX_DRAIN_NS;
 	if (ring_buffer__consume(stream->samples) < 0)
 		return false;

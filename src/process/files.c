@@ -5,8 +5,6 @@
 
 #include "base/clock.h"
 
-#define DELETED_SUFFIX " (deleted)"
-
 /* One for the table and one for the unwinder. A namer may hold the file twice, and a root. */
 #define DESCRIPTORS_PER_FILE 5
 #define DESCRIPTORS_PER_CPU 4

@@ -7,6 +7,9 @@
 #include "base/table.h"
 #include "process/source.h"
 
+/* The kernel ends the path of a file that has no name, or no longer has one, in this. */
+#define DELETED_SUFFIX " (deleted)"
+
 /* A root directory that processes have, kept open so that it outlives them. */
 struct root {
 	int fd;

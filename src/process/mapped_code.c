@@ -1,5 +1,16 @@
 #include "process/mapped_code.h"
 
+#include "base/clock.h"
+
+/* A process can map files many times faster than they can be opened, and the samples of all others
+ * would be lost meanwhile. So it may have the loop wait for so long at once, and then for a share
+ * of the time. One opening counts for little, however slow, so that only a flood gets there. */
+#define ALLOWANCE_NS (100 * NS_PER_MS)
+#define ALLOWED_SHARE 10
+#define MAX_COUNTED_NS (NS_PER_MS / 2)
+#define MAX_COUNTED_IN_VAIN_NS (5 * NS_PER_MS)
+#define FLOOD_LINGER_NS NS_PER_SECOND
+
 static bool is_being_opened(const struct mapped_file *file)
 {
 	return file && file->state == FILE_OPENING;
@@ -152,14 +163,55 @@ static struct process_change with_origin(const struct process *process,
 	return completed;
 }
 
+/* A scan makes up for what was skipped. During a flood it leaves out the files without a name,
+ * which are mostly gone before they could be opened. */
+static bool must_skip(const struct processes *processes, const struct process *process,
+		      const struct process_change *change)
+{
+	bool is_of_flood = change->is_from_scan
+				   ? change->time < process->floods_until &&
+					     ends_with(change->mapping.path, DELETED_SUFFIX)
+				   : process->allowance_whole_at >=
+					     change->time + ALLOWANCE_NS * ALLOWED_SHARE;
+
+	return change->mapping.inode && is_of_flood &&
+	       !file_table_recall(&processes->files, &change->mapping);
+}
+
+static void skip(struct processes *processes, struct process *process,
+		 const struct process_change *change)
+{
+	if (!change->is_from_scan)
+		process->floods_until = change->time + FLOOD_LINGER_NS;
+	processes_request_scan(processes, process);
+}
+
+static struct backing find_on_allowance(struct processes *processes, struct process *process,
+					const struct process_change *change)
+{
+	uint64_t started_at = processes->source->now(processes->source);
+	struct backing backing = find_file(processes, process, change);
+	uint64_t waited_ns = processes->source->now(processes->source) - started_at;
+	bool is_in_vain = !backing.file || backing.file->state == FILE_UNREADABLE;
+	uint64_t counted_ns = MIN(waited_ns, is_in_vain ? MAX_COUNTED_IN_VAIN_NS : MAX_COUNTED_NS);
+
+	if (!change->is_from_scan)
+		process->allowance_whole_at =
+			MAX(process->allowance_whole_at, change->time) + counted_ns * ALLOWED_SHARE;
+	return backing;
+}
+
 void mapped_code_apply(struct processes *processes, struct process *process,
 		       const struct process_change *reported)
 {
 	struct process_change change = with_origin(process, reported);
 	struct backing backing = { 0 };
+	bool is_skipped = must_skip(processes, process, &change);
 
-	if (change.mapping.inode)
-		backing = find_file(processes, process, &change);
+	if (is_skipped)
+		skip(processes, process, &change);
+	else if (change.mapping.inode)
+		backing = find_on_allowance(processes, process, &change);
 
 	struct mapping mapping = {
 		.start = change.mapping.start,
@@ -168,6 +220,7 @@ void mapped_code_apply(struct processes *processes, struct process *process,
 		.file = backing.file,
 		.seen_at = change.time,
 		.is_vdso = !change.mapping.inode && !mapping_is_anonymous(&change.mapping),
+		.is_skipped = is_skipped,
 		.is_copy = backing.file && change.mapping.origin.end,
 	};
 	if (!mapping.file && !mapping.is_vdso)
@@ -199,9 +252,15 @@ void processes_unpark(struct processes *processes, const struct process *process
 	file_table_release(&processes->files, backing.file);
 }
 
+void processes_request_scan(struct processes *processes, struct process *process)
+{
+	process->wants_scan = true;
+	processes->wants_scans = true;
+}
+
 bool processes_may_have_missed(const struct processes *processes, const struct mapping *mapping)
 {
-	return mapping->seen_at < processes->maps_lost_until;
+	return mapping->is_skipped || mapping->seen_at < processes->maps_lost_until;
 }
 
 struct file_table *processes_files(struct processes *processes)

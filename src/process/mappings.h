@@ -9,9 +9,10 @@ struct mapping {
 	uint64_t start;
 	uint64_t end;
 	uint64_t file_offset;
-	struct mapped_file *file; /* NULL for the vDSO and for generated code */
+	struct mapped_file *file; /* NULL for the vDSO, generated code and a skipped one */
 	uint64_t seen_at;         /* the time of the change or the scan that showed it */
 	bool is_vdso;
+	bool is_skipped;   /* it came in a flood, so its file is unknown until a scan */
 	bool is_copy;      /* the memory is anonymous, and holds the file's code */
 	bool is_permanent; /* the process cannot unload it; set only once that matters */
 };

@@ -152,13 +152,15 @@ struct backing openings_start(struct openings *openings, const struct process_ch
 
 	if (pending)
 		return wait_as_stand_in(pending, process_serial);
-	if (table_count(&openings->pending) == MAX_PENDING)
+
+	/* A process whose openings pile up must not keep the others from their local files. */
+	bool is_awaited = choose_terms(openings, change, is_remote, &terms);
+	if (!is_awaited && table_count(&openings->pending) >= MAX_PENDING)
 		return give_up(openings, mapping, *root, ETIMEDOUT);
 	pending = table_add(&openings->pending, &key, sizeof(key), sizeof(*pending));
 	if (!pending)
 		return give_up(openings, mapping, *root, ENOMEM);
 
-	bool is_awaited = choose_terms(openings, change, is_remote, &terms);
 	struct opening *opening = source->new_opening(source, change, *root ? (*root)->fd : -1);
 	terms.on_done = on_done;
 	terms.context = pending;

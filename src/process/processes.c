@@ -140,12 +140,6 @@ static bool give_space(struct processes *processes, struct process *process, uin
 	return true;
 }
 
-void processes_request_scan(struct processes *processes, struct process *process)
-{
-	process->wants_scan = true;
-	processes->wants_scans = true;
-}
-
 struct process *processes_for_sample(struct processes *processes, uint64_t space, pid_t pid)
 {
 	struct process *process = processes_by_space(processes, space);

@@ -28,6 +28,8 @@ struct process {
 	uint64_t attached_at; /* earlier changes are of its past, which the scan has replaced */
 	uint64_t blocked_at;
 	uint64_t scanned_at;
+	uint64_t allowance_whole_at; /* of waiting for its files to be opened */
+	uint64_t floods_until;       /* until then it counts as flooding, having gone beyond that */
 	bool wants_scan;
 	bool root_is_checked; /* since its exec or fork; until then `root` is only inherited */
 };
@@ -86,7 +88,7 @@ bool processes_run_job(struct processes *processes, struct process *process, str
 /* Asks for the mappings to be read again, since an address was in none of them. */
 void processes_request_scan(struct processes *processes, struct process *process);
 
-/* Whether a mapping may have been replaced unseen, since reports of mappings were lost. */
+/* Whether a mapping may have been replaced unseen, since reports were lost or skipped. */
 bool processes_may_have_missed(const struct processes *processes, const struct mapping *mapping);
 
 /* Opens a mapping's file again if it is parked. The mapping may have another file afterwards. */

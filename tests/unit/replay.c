@@ -174,6 +174,8 @@ static struct opening *new_opening(struct process_source *source,
 
 	(void)known_root_fd;
 	assert_non_null(opening);
+	replay_of(source)->now += replay_of(source)->opening_ns;
+	replay_of(source)->opening_count += change->mapping.inode != 0;
 	opening->job = (struct job){ leave_as_it_is, discard_opening };
 	opening->result = (struct opened_file){
 		.fd = openat(replay_of(source)->workshop->fd, "program", O_RDONLY | O_CLOEXEC),

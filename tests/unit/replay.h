@@ -40,6 +40,8 @@ struct replay {
 	bool is_blocked;                            /* jobs are given up on */
 	bool is_overloaded;                         /* a drain never catches up */
 	void (*before_scan)(struct replay *replay); /* called once, by the next scan of threads */
+	uint64_t opening_ns;                        /* by which opening a file moves the clock */
+	unsigned int opening_count;
 	unsigned int job_count;
 	unsigned int mapping_scan_count;
 	char warnings[1024];

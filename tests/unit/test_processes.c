@@ -6,6 +6,7 @@
 
 #define PARENT 10
 #define CHILD 11
+#define FLOOD_PAGE 0x1000
 
 static struct processes *processes;
 static char told[512];
@@ -252,6 +253,68 @@ static void mappings_are_read_again_at_most_once_a_second(void **state)
 	stop(*state);
 }
 
+static void map_nameless(struct replay *replay, pid_t pid, unsigned int count, bool is_from_scan)
+{
+	for (uint64_t page = FLOOD_PAGE; page < FLOOD_PAGE + count; page++) {
+		struct mapping_change mapping = { page * PAGE_BYTES, (page + 1) * PAGE_BYTES,
+						  .inode = page, .path = "/memfd:x (deleted)" };
+
+		replay_change(replay,
+			      (struct process_change){ CHANGE_MAP, .pid = pid, .mapping = mapping,
+						       .is_from_scan = is_from_scan });
+	}
+}
+
+static unsigned int count_openings(struct replay *replay)
+{
+	replay->opening_count = 0;
+	replay->source.drain(&replay->source, &(struct stream_sink){ .on_change = on_change });
+	return replay->opening_count;
+}
+
+static bool is_in_doubt(pid_t pid, uint64_t page)
+{
+	return processes_may_have_missed(
+		processes,
+		mappings_find(&processes_by_pid(processes, pid)->mappings, page * PAGE_BYTES));
+}
+
+static void a_flood_of_files_is_skipped_and_later_made_up_for(void **state)
+{
+	struct replay *replay = *state;
+
+	start(replay);
+	fork_child(replay);
+	replay->opening_ns = NS_PER_MS;
+	map_nameless(replay, PARENT, 5000, false);
+	assert_in_range(count_openings(replay), 200, 250);
+	assert_false(is_in_doubt(PARENT, FLOOD_PAGE));
+	assert_true(is_in_doubt(PARENT, FLOOD_PAGE + 4999));
+	assert_true(processes_by_pid(processes, PARENT)->wants_scan);
+
+	map_nameless(replay, CHILD, 100, false);
+	assert_int_equal(count_openings(replay), 100);
+	map_nameless(replay, PARENT, 5000, true);
+	assert_int_equal(count_openings(replay), 0);
+
+	replay_at(replay, 2.5);
+	map_nameless(replay, PARENT, 5000, true);
+	assert_int_equal(count_openings(replay), 5000);
+	assert_false(is_in_doubt(PARENT, FLOOD_PAGE + 4999));
+	stop(*state);
+}
+
+static void a_few_slow_files_are_no_flood(void **state)
+{
+	struct replay *replay = *state;
+
+	start(replay);
+	replay->opening_ns = 90 * NS_PER_MS;
+	map_nameless(replay, PARENT, 150, false);
+	assert_int_equal(count_openings(replay), 150);
+	stop(*state);
+}
+
 static void do_nothing(struct job *job)
 {
 	(void)job;
@@ -287,6 +350,8 @@ int main(void)
 		replay_test(a_space_that_is_met_ahead_of_its_changes_outlasts_them),
 		replay_test(lost_changes_are_made_up_for),
 		replay_test(mappings_are_read_again_at_most_once_a_second),
+		replay_test(a_flood_of_files_is_skipped_and_later_made_up_for),
+		replay_test(a_few_slow_files_are_no_flood),
 		replay_test(a_process_that_blocks_is_left_alone_for_30_seconds),
 	};
 

@@ -105,6 +105,14 @@ def test_a_flood(target, beside, dump_beside, what):
 
 
 @pytest.mark.slow
+@pytest.mark.alone
+def test_a_lasting_flood_of_mappings_leaves_no_backlog(target, beside):
+    """Opening each of its files would take stacktap far beyond its cap on CPU time."""
+    process = target(DEBIAN_PYTHON, HOSTILE / "floods.py", "mappings")
+    assert beside(process, meanwhile=lambda: wait_for_cpu(process.pid, 6)).total() >= 2000
+
+
+@pytest.mark.slow
 def test_a_thread_name_that_the_kernel_cut_inside_a_character(target, compiled, beside, tmp_path):
     program = shutil.copy(compiled("spin.c"), tmp_path / ("\x1b[m;" + "\u00e9" * 6))
     profile = beside(target(program))
