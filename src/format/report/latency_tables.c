@@ -88,17 +88,21 @@ static const struct frame *frame_of(const struct page *page, const struct latenc
 	return &page->report->distinct.examples.items[row->line.frame];
 }
 
-static void print_line_name(const struct page *page, const struct latency_row *row)
+/* `taken` is how many columns of the row come before it. */
+static void print_line_name(const struct page *page, const struct latency_row *row, int taken)
 {
 	const struct frame *frame = frame_of(page, row);
 	char place[MAX_PLACE_TEXT];
 
 	report_spell_place(place, frame);
-	style_print(page->stream, page->report->color, style_of_kind(frame->kind), frame->name);
+	report_print_in_row(page->report, style_of_kind(frame->kind), frame->name,
+			    taken + (int)(strlen(place) + strlen(" ()")), true);
 	if (!*place)
 		return;
 	fputs(" (", page->stream);
-	text_print(page->stream, place);
+	report_print_in_row(page->report, STYLE_PLAIN, place,
+			    taken + (int)(MIN(strlen(frame->name), NARROWEST_CUT) + strlen(" ()")),
+			    true);
 	fputc(')', page->stream);
 }
 
@@ -116,10 +120,11 @@ static void print_calls(const struct page *page, const struct latency_row *row)
 		if (call->state == LATENCY_RUNNING &&
 		    share_of(*ns, row->sum.by_state[LATENCY_RUNNING]) < LEAST_WORK_SHARE)
 			continue;
-		fprintf(page->stream, "%*s%s %s in ", TIME_WIDTH + 2, "", report_time(text, *ns),
-			latency_state_names[call->state]);
-		style_print(page->stream, page->report->color, style_of_kind(FRAME_NATIVE),
-			    call->text);
+
+		int taken = fprintf(page->stream, "%*s%s %s in ", TIME_WIDTH + 2, "",
+				    report_time(text, *ns), latency_state_names[call->state]);
+		report_print_in_row(page->report, style_of_kind(FRAME_NATIVE), call->text, taken,
+				    false);
 		fputc('\n', page->stream);
 		shown++;
 	}
@@ -174,16 +179,24 @@ static void print_rest(const struct page *page, const latency_rows *rows, size_t
 	fprintf(page->stream, "%zu more\n", rows->count - shown);
 }
 
+/* Of what print_sum() prints. */
+static int sum_width(const struct page *page)
+{
+	int width = TIME_WIDTH + (page->latency.is_of_gil ? TIME_WIDTH : SHARE_WIDTH) + 1;
+
+	for (enum latency_state state = 0; state < LATENCY_STATE_COUNT; state++)
+		width += page->latency.total.by_state[state] > 0 ? column_width(state) : 0;
+	return width + COLUMN_GAP;
+}
+
 /* How wide a source line may be. 0 if the terminal has no room beside the figures and names. */
 static int room_for_source(const struct page *page, const latency_rows *rows, size_t shown)
 {
-	int room = page->report->options->columns - 2 * TIME_WIDTH - 2 * COLUMN_GAP - 1;
+	int room = page->report->options->columns - sum_width(page) - COLUMN_GAP;
 	int longest = 0;
 
 	if (!page->report->options->columns)
 		return WIDEST_SOURCE;
-	for (enum latency_state state = 0; state < LATENCY_STATE_COUNT; state++)
-		room -= page->latency.total.by_state[state] > 0 ? column_width(state) : 0;
 	for (size_t i = 0; i < shown; i++) {
 		const struct frame *frame = frame_of(page, &rows->items[i]);
 		char place[MAX_PLACE_TEXT];
@@ -212,11 +225,14 @@ static void print_lines(struct page *page, enum latency_section section, const c
 		shown++;
 
 	int room = room_for_source(page, rows, shown);
+	int room_below =
+		MAX(page->report->options->columns - TIME_WIDTH - COLUMN_GAP, NARROWEST_CUT);
+	int widest = room ?: MIN(room_below, WIDEST_SOURCE);
 	for (size_t i = 0; i < shown; i++) {
 		const struct latency_row *row = &rows->items[i];
 
 		widths[i] = row->line.is_own ? report_source(page->report, frame_of(page, row),
-							     room ?: WIDEST_SOURCE, &sources[i])
+							     widest, &sources[i])
 					     : 0;
 		if (widths[i] && room)
 			column = MAX(column, MAX(widths[i], (int)strlen("Source")) + COLUMN_GAP);
@@ -231,7 +247,7 @@ static void print_lines(struct page *page, enum latency_section section, const c
 		if (column)
 			fprintf(page->stream, "%s%*s", widths[i] ? sources[i].bytes : "",
 				column - widths[i], "");
-		print_line_name(page, row);
+		print_line_name(page, row, sum_width(page) + column);
 		fputc('\n', page->stream);
 		if (widths[i] && !column)
 			fprintf(page->stream, "%*s%s\n", TIME_WIDTH + COLUMN_GAP, "",
@@ -260,7 +276,7 @@ static void print_parked(struct page *page)
 		if (row->thread_count > 1)
 			fprintf(page->stream, " and %zu more", row->thread_count - 1);
 		fputs(" at ", page->stream);
-		print_line_name(page, row);
+		print_line_name(page, row, 0);
 		fputc('\n', page->stream);
 		print_calls(page, row);
 		keep_stack(page, row);
@@ -286,7 +302,7 @@ static void point_to_parked(const struct page *page)
 
 		fprintf(page->stream, "%zu thread%s slept throughout in ", row->thread_count,
 			plural(row->thread_count));
-		print_line_name(page, row);
+		print_line_name(page, row, 0);
 		if (report_source(page->report, frame_of(page, row), WIDEST_SOURCE, &source))
 			fprintf(page->stream, ": %s", source.bytes);
 		fputc('\n', page->stream);

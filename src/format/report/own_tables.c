@@ -125,9 +125,10 @@ void report_print_own_lines(const struct report *report, const struct own_costs 
 	if (!table_count(&costs->elsewhere.parts))
 		return;
 	breakdown_spell(&costs->elsewhere, text);
-	fprintf(report->stream,
-		SHARE_FORMAT "under no own line: ", report_share(report, costs->elsewhere.total));
-	text_print(report->stream, text);
+
+	int taken = fprintf(report->stream, SHARE_FORMAT "under no own line: ",
+			    report_share(report, costs->elsewhere.total));
+	report_print_in_row(report, STYLE_PLAIN, text, taken, false);
 	fputc('\n', report->stream);
 }
 

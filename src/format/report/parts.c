@@ -124,6 +124,21 @@ void report_print_cell(const struct report *report, const char *style, const cha
 	fprintf(report->stream, "%*s", width - used + COLUMN_GAP, "");
 }
 
+void report_print_in_row(const struct report *report, const char *style, const char *text,
+			 int taken, bool keeps_end)
+{
+	struct fitted_text fitted;
+
+	if (!report->options->columns) {
+		style_print(report->stream, report->color, style, text);
+		return;
+	}
+	text_fit(&fitted, text, MAX(report->options->columns - taken, NARROWEST_CUT), keeps_end);
+	style_set(report->stream, report->color, style);
+	fputs(fitted.bytes, report->stream);
+	style_set(report->stream, report->color, STYLE_PLAIN);
+}
+
 /* With its directory, which tells one views.py from another. The stacks have the whole path. */
 static const char *path_ending(const char *path)
 {

@@ -13,6 +13,7 @@
 #define MAX_AMOUNT_TEXT 64
 #define MAX_PLACE_TEXT 1024
 #define COLUMN_GAP 2
+#define NARROWEST_CUT 8
 
 struct report {
 	const struct profile *profile;
@@ -71,6 +72,11 @@ void report_widen(int *width, const char *text, int widest);
 /* Prints raw text so that it fills a column, and the gap after that. */
 void report_print_cell(const struct report *report, const char *style, const char *text, int width,
 		       bool keeps_end);
+
+/* Prints raw text, cut so that it fits a terminal's row of which `taken` columns go to other text.
+ * Elsewhere it is whole. */
+void report_print_in_row(const struct report *report, const char *style, const char *text,
+			 int taken, bool keeps_end);
 
 /* A frame's line in short, as "shop/orders.py:39", or else its library. It may be empty. */
 void report_spell_place(char text[MAX_PLACE_TEXT], const struct frame *frame);

@@ -283,10 +283,40 @@ def test_own_lines_fit_a_narrow_terminal(stacktap, tmux, shop, installed, tmp_pa
     tmux.run(STACKTAP, "convert", "shop.pb.gz", then="; echo status $?")
     rows = tmux.wait_for("status 0").split("\n\n")[1].splitlines()[1:]
 
-    assert all(row.startswith("  ") for row in rows), "a row has wrapped"
+    assert [row for row in rows if not row.startswith("  ")] == [], "a row has wrapped"
     start = rows.index(row_with(rows, place("package").strip()))
     for text in "ledger.balance(4000)", "balance (ledger)":
         assert text in "".join(rows[start:start + 3])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["cpu", "wall"])
+def test_long_names_are_cut_to_the_terminal(stacktap, tmux, tmp_path, mode):
+    package, function, own = (f"{word}_" * 12 + "end" for word in ("library", "helper", "mine"))
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / f"site-packages/{package}.py").write_text(
+        f"def {function}():\n    for _ in range(5000000): pass\n")
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/long.py").write_text(f"""import threading
+from {package} import {function} as call
+def {own}():
+    call()
+{own}()
+threading.Thread(target=call).start()
+""")
+    stacktap.run("record", "--mode", mode, "-r", 999, "-o", "long.pb.gz", "--", DEBIAN_PYTHON,
+                 "app/long.py", env=os.environ | {"PYTHONPATH": str(tmp_path / "site-packages")})
+    whole = stacktap.run("convert", "long.pb.gz").stdout.split("\n\n")[1]
+    tmux.resize(80, 900)
+    tmux.run(STACKTAP, "convert", "long.pb.gz", then="; echo status $?")
+    rows = tmux.wait_for("status 0").split("\n\n")[1].splitlines()[1:]
+
+    assert [row for row in rows if not row.startswith("  ")] == []
+    if mode == "cpu":
+        assert package in whole and "library_library" in row_with(rows, "under no own line")
+    else:
+        assert own in whole and function in whole
+        assert "_end (" in row_with(rows, "long.py:4)")
 
 
 def test_top_opens_on_own_lines(tmux, target, shop, installed):
