@@ -178,11 +178,13 @@ static bool must_skip(const struct processes *processes, const struct process *p
 	       !file_table_recall(&processes->files, &change->mapping);
 }
 
+/* A flood is dated now, not by its reports. After a stall those are old and the later ones lost,
+ * and the scan that follows would stall the loop again. */
 static void skip(struct processes *processes, struct process *process,
 		 const struct process_change *change)
 {
 	if (!change->is_from_scan)
-		process->floods_until = change->time + FLOOD_LINGER_NS;
+		process->floods_until = processes->source->now(processes->source) + FLOOD_LINGER_NS;
 	processes_request_scan(processes, process);
 }
 

@@ -304,6 +304,20 @@ static void a_flood_of_files_is_skipped_and_later_made_up_for(void **state)
 	stop(*state);
 }
 
+static void a_flood_that_is_seen_late_still_spares_the_next_scan(void **state)
+{
+	struct replay *replay = *state;
+
+	start(replay);
+	replay->opening_ns = NS_PER_MS;
+	map_nameless(replay, PARENT, 1000, false);
+	replay_at(replay, 5);
+	assert_in_range(count_openings(replay), 200, 250);
+	map_nameless(replay, PARENT, 1000, true);
+	assert_int_equal(count_openings(replay), 0);
+	stop(*state);
+}
+
 static void a_few_slow_files_are_no_flood(void **state)
 {
 	struct replay *replay = *state;
@@ -351,6 +365,7 @@ int main(void)
 		replay_test(lost_changes_are_made_up_for),
 		replay_test(mappings_are_read_again_at_most_once_a_second),
 		replay_test(a_flood_of_files_is_skipped_and_later_made_up_for),
+		replay_test(a_flood_that_is_seen_late_still_spares_the_next_scan),
 		replay_test(a_few_slow_files_are_no_flood),
 		replay_test(a_process_that_blocks_is_left_alone_for_30_seconds),
 	};
