@@ -106,7 +106,9 @@ enum stacktap_kind {
 	STACKTAP_KIND_PYTHON = 0,
 	STACKTAP_KIND_NATIVE = 1,
 	STACKTAP_KIND_KERNEL = 2,
-	STACKTAP_KIND_MARKER = 3 /* named in brackets, such as "[truncated: REASON]" */
+	STACKTAP_KIND_MARKER = 3, /* named in brackets, such as "[truncated: REASON]" */
+	STACKTAP_KIND_JAVA = 4,
+	STACKTAP_KIND_JAVASCRIPT = 5
 };
 
 size_t stacktap_stack_size(const struct stacktap_stack *stack);

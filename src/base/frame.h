@@ -9,7 +9,11 @@ enum frame_kind {
 	FRAME_NATIVE,
 	FRAME_KERNEL,
 	FRAME_MARKER, /* named in brackets: [gc], [lost], [truncated: REASON] */
+	FRAME_JAVA,   /* of any language that a JVM runs */
+	FRAME_JAVASCRIPT,
 };
+
+#define FRAME_KIND_COUNT (FRAME_JAVASCRIPT + 1)
 
 /* A stack has two layers, which --frames can show apart. */
 typedef uint8_t layer_set;
@@ -48,7 +52,7 @@ struct frame_module {
  * and hold the target's raw bytes: whoever shows or stores them makes them safe. */
 struct frame {
 	enum frame_kind kind;
-	const char *name;        /* qualified, for Python; LIBRARY+0xOFFSET if `is_unnamed` */
+	const char *name;        /* qualified, if managed; LIBRARY+0xOFFSET if `is_unnamed` */
 	const char *short_name;  /* Python's co_name; for other kinds the same as `name` */
 	const char *system_name; /* the mangled name, only if it differs */
 	const char *file;
@@ -69,10 +73,16 @@ typedef VECTOR(struct frame) frame_list;
 /* As JSON and reports spell it: "python", "native". */
 const char *frame_kind_name(enum frame_kind kind);
 
-/* Whether a runtime executes it. Such a frame always has a source file and a line. */
+/* Whether a runtime executes frames of this kind. */
+static inline bool kind_is_managed(enum frame_kind kind)
+{
+	return kind == FRAME_PYTHON || kind == FRAME_JAVA || kind == FRAME_JAVASCRIPT;
+}
+
+/* A Python frame always has a source file and a line. Those of other runtimes can lack both. */
 static inline bool frame_is_managed(const struct frame *frame)
 {
-	return frame->kind == FRAME_PYTHON;
+	return kind_is_managed(frame->kind);
 }
 
 /* A frame of which only the name is known. */

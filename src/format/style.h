@@ -15,10 +15,8 @@
 static inline const char *style_of_kind(enum frame_kind kind)
 {
 	static const char *const styles[] = {
-		[FRAME_PYTHON] = "1;32",
-		[FRAME_NATIVE] = "36",
-		[FRAME_KERNEL] = "35",
-		[FRAME_MARKER] = "33",
+		[FRAME_PYTHON] = "1;32", [FRAME_NATIVE] = "36", [FRAME_KERNEL] = "35",
+		[FRAME_MARKER] = "33",   [FRAME_JAVA] = "1;32", [FRAME_JAVASCRIPT] = "1;32",
 	};
 
 	return styles[kind];

@@ -8,6 +8,10 @@ static enum frame_kind kind_in(const char *mapping)
 {
 	if (equals(mapping, MAPPING_PYTHON))
 		return FRAME_PYTHON;
+	if (equals(mapping, MAPPING_JAVA))
+		return FRAME_JAVA;
+	if (equals(mapping, MAPPING_JAVASCRIPT))
+		return FRAME_JAVASCRIPT;
 	if (equals(mapping, MAPPING_MARKER))
 		return FRAME_MARKER;
 	/* The second is perf's spelling. */

@@ -11,6 +11,8 @@
 
 /* The names of the mappings that tell a frame's kind. Any other holds native frames. */
 #define MAPPING_PYTHON "[python]"
+#define MAPPING_JAVA "[java]"
+#define MAPPING_JAVASCRIPT "[javascript]"
 #define MAPPING_KERNEL "[kernel]"
 #define MAPPING_MARKER "[marker]"
 #define MAPPING_NO_MODULE "[native]"

@@ -56,10 +56,9 @@ struct error *profile_new(const struct profile_header *header, struct profile **
 static uint32_t intern_mapping(struct profile *profile, const struct frame *frame)
 {
 	static const char *const names[] = {
-		[FRAME_PYTHON] = MAPPING_PYTHON,
-		[FRAME_NATIVE] = MAPPING_NO_MODULE,
-		[FRAME_KERNEL] = MAPPING_KERNEL,
-		[FRAME_MARKER] = MAPPING_MARKER,
+		[FRAME_PYTHON] = MAPPING_PYTHON, [FRAME_NATIVE] = MAPPING_NO_MODULE,
+		[FRAME_KERNEL] = MAPPING_KERNEL, [FRAME_MARKER] = MAPPING_MARKER,
+		[FRAME_JAVA] = MAPPING_JAVA,     [FRAME_JAVASCRIPT] = MAPPING_JAVASCRIPT,
 	};
 	const struct frame_module *module = frame->kind == FRAME_NATIVE ? frame->module : NULL;
 	/* Without this flag, readers look for the binary, or a server, to name the frames again. */

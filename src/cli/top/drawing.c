@@ -21,10 +21,9 @@ static bool is_low(void)
 void top_drawing_prepare(void)
 {
 	static const short colors[] = {
-		[FRAME_PYTHON] = COLOR_GREEN,
-		[FRAME_NATIVE] = COLOR_CYAN,
-		[FRAME_KERNEL] = COLOR_MAGENTA,
-		[FRAME_MARKER] = COLOR_YELLOW,
+		[FRAME_PYTHON] = COLOR_GREEN,   [FRAME_NATIVE] = COLOR_CYAN,
+		[FRAME_KERNEL] = COLOR_MAGENTA, [FRAME_MARKER] = COLOR_YELLOW,
+		[FRAME_JAVA] = COLOR_GREEN,     [FRAME_JAVASCRIPT] = COLOR_GREEN,
 	};
 
 	if (*(getenv("NO_COLOR") ?: "") || start_color() != OK || use_default_colors() != OK)

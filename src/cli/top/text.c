@@ -257,7 +257,6 @@ static void write_titles(struct top_line *line, const struct top_model *model,
 void top_text_line(struct top_line *line, const struct top_model *model,
 		   const struct top_columns *columns, const struct top_row *row)
 {
-	static const char *const kinds[] = { "python", "native", "kernel", "" };
 	char shares[2][MAX_AMOUNT_TEXT];
 	char amount[MAX_AMOUNT_TEXT];
 
@@ -272,9 +271,10 @@ void top_text_line(struct top_line *line, const struct top_model *model,
 		 percent(columns->total ? row->cost.self : sorted, model->ranking.total));
 	snprintf(shares[1], MAX_AMOUNT_TEXT, "%.1f%%",
 		 percent(row->cost.total, model->ranking.total));
-	write_numbers(&line->numbers, columns,
-		      (const char *[]){ shares[0], shares[1],
-					report_amount(&report, amount, sorted), kinds[row->kind] });
+	write_numbers(
+		&line->numbers, columns,
+		(const char *[]){ shares[0], shares[1], report_amount(&report, amount, sorted),
+				  row->kind == FRAME_MARKER ? "" : frame_kind_name(row->kind) });
 	write_names(line, columns, row, model->query.view);
 }
 

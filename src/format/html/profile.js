@@ -56,7 +56,7 @@ import { ensure } from "./caches.js";
  */
 /** @typedef {ReturnType<typeof readProfile>} Profile */
 
-export const KINDS = ["python", "native", "kernel", "marker"];
+export const KINDS = ["python", "native", "kernel", "marker", "java", "javascript"];
 // A process's name without its id.
 export const PROGRAM = "program";
 const BASE_LABEL = "pprof::base";

@@ -71,7 +71,7 @@ struct error *timeline_amount(const struct timeline_reader *reader, const json_t
 
 static enum frame_kind kind_of(const struct frame *frame, const char *stated)
 {
-	for (enum frame_kind kind = FRAME_PYTHON; kind <= FRAME_MARKER; kind++) {
+	for (enum frame_kind kind = FRAME_PYTHON; kind < FRAME_KIND_COUNT; kind++) {
 		if (equals(stated, frame_kind_name(kind)))
 			return kind;
 	}
