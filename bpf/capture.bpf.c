@@ -9,6 +9,7 @@
 #include "bpf/membership.h"
 #include "bpf/python/gil_head.h"
 #include "bpf/python/walk.h"
+#include "bpf/runtime_counts.h"
 #include "bpf/stack_extent.h"
 #include "bpf/task.h"
 #include "bpf/thread_scan.h"
@@ -117,6 +118,8 @@ static __always_inline void capture_user(void *context, struct task_struct *task
 	if (known && record->python.holds_gil)
 		record->gil_switches = read_gil_switches(NULL, &known->gil, &known->python,
 							 record->python.thread_state);
+	if (known)
+		read_runtime_counts(NULL, known->counters, &record->counts);
 	if (settings.use_frame_pointers)
 		record->user_count = walk_stack(context, scratch->user_addresses, BPF_F_USER_STACK);
 	else

@@ -82,10 +82,20 @@ struct gil_place {
 	__u32 head_offset;        /* and of the head in that */
 };
 
+/* A runtime's counts of the times that it may have freed code. Taken with a sample, they tell a
+ * later reader whether it still finds what the sample met. */
+#define RUNTIME_COUNTERS 2
+
+struct runtime_counts {
+	__u32 values[RUNTIME_COUNTERS];
+	__u64 are_known;
+};
+
 /* What user space has learnt about a space. */
 struct space_settings {
-	struct py_interpreter python; /* `code_type` is 0 if there is none */
-	struct gil_place gil;         /* set only where holds are timed */
+	struct py_interpreter python;     /* `code_type` is 0 if there is none */
+	struct gil_place gil;             /* set only where holds are timed */
+	__u64 counters[RUNTIME_COUNTERS]; /* their addresses; all 0 if there are none */
 	__u64 foreign_stack_bytes; /* how much to copy of a stack whose end is unknown; 0: default
 				    */
 };
@@ -188,6 +198,7 @@ struct sample_record {
 	__u64 sleeps;       /* how often the thread has gone to sleep */
 	__u64 gil_switches; /* if it holds a GIL whose place is known: how often that changed hands
 			     */
+	struct runtime_counts counts;
 	struct kernel_call last_kernel_call;
 	__u32 kernel_count;
 	__u32 user_count;

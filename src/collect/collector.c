@@ -202,7 +202,7 @@ static void learn_from(struct collector *collector, const struct observation *ob
 	    has_cause(observation, CAUSE_MAPPINGS_LOST))
 		processes_request_scan(collector->processes, process);
 	if (has_cause(observation, CAUSE_PYTHON_MISSING)) {
-		for_each_runtime(runtime)
+		for_each_runtime_with(on_frames_missing, runtime)
 			runtime->on_frames_missing(&collector->host, process);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(head->extents); i++) {
@@ -215,7 +215,7 @@ static void learn_from(struct collector *collector, const struct observation *ob
 /* A label that there is no memory for is left out. */
 static void add_labels(struct collector *collector, struct observation *observation)
 {
-	for_each_runtime(runtime) {
+	for_each_runtime_with(name_task, runtime) {
 		AUTO_FREE char *name =
 			runtime->name_task(&collector->host, observation->process,
 					   observation->sample, &observation->may_lack_labels);
@@ -369,6 +369,7 @@ static bool assemble(struct collector *collector, const struct collector_options
 	collector->drain_interval.source = collector->source;
 	collector->processes = processes_new(collector->source, &observer, &collector->logger);
 	collector->stacks.processes = collector->processes;
+	collector->stacks.host = &collector->host;
 	collector->stacks.live_code = (struct live_code){ .source = collector->source,
 							  .processes = collector->processes };
 	collector->host = (struct runtime_host){ .source = collector->source,
@@ -550,6 +551,11 @@ struct processes *collector_processes(const struct collector *collector)
 struct modules *collector_modules(struct collector *collector)
 {
 	return &collector->modules;
+}
+
+struct runtime_host *collector_runtime_host(struct collector *collector)
+{
+	return &collector->host;
 }
 
 struct stacks *collector_stacks(struct collector *collector)

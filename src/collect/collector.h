@@ -124,6 +124,7 @@ const struct scope *collector_scope(const struct collector *collector);
 struct process_source *collector_source(const struct collector *collector);
 struct processes *collector_processes(const struct collector *collector);
 struct modules *collector_modules(struct collector *collector);
+struct runtime_host *collector_runtime_host(struct collector *collector);
 struct stacks *collector_stacks(struct collector *collector);
 struct label_sets *collector_label_sets(struct collector *collector);
 const struct logger *collector_logger(const struct collector *collector);

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include "bpf/python/gil_head.h"
+#include "bpf/runtime_counts.h"
 #include "bpf/stack_extent.h"
 #include "python/interpreter/gil.h"
 
@@ -46,6 +47,7 @@ static bool copy_stack(struct copying_job *job, struct thread_copy *copy, struct
 
 	if (copy->detail.system_call < 0)
 		copy->detail.system_call = interrupted_call(memory, record);
+	read_runtime_counts(memory, job->counters, &record->counts);
 	measure_stack(memory, record, &copy->detail.landmarks, &limits);
 
 	size_t first = copy_bytes(&record->extents[0]);

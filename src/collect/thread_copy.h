@@ -37,6 +37,7 @@ struct copying_job {
 	struct python_runtime runtime;
 	uint64_t max_stack_bytes;
 	uint64_t foreign_stack_bytes;
+	__u64 counters[RUNTIME_COUNTERS];
 	size_t budget; /* threads are left uncopied once this many bytes are used up */
 	VECTOR(struct thread_copy) threads;
 

@@ -97,6 +97,7 @@ static struct error *run_job(struct thread_reader *reader, struct copying_job **
 		job->runtime = *cpython_of(process);
 	job->max_stack_bytes = collector_capture(collector)->max_stack_bytes;
 	job->foreign_stack_bytes = state->settings.foreign_stack_bytes;
+	memcpy(job->counters, state->settings.counters, sizeof(job->counters));
 	job->budget = *budget;
 	if (!processes_run_job(processes, process, &job->job)) {
 		*slot = twin;

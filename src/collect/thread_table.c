@@ -119,7 +119,7 @@ static void name_threads(struct runtime_host *host, struct thread *const *thread
 	for (size_t i = 0; i < count; i++)
 		namings[i] =
 			(struct thread_naming){ threads[i]->tid, threads[i]->thread_pointer, NULL };
-	for_each_runtime(runtime)
+	for_each_runtime_with(name_threads, runtime)
 		runtime->name_threads(host, process, namings, count);
 	for (size_t i = 0; i < count; i++) {
 		if (!namings[i].name)

@@ -20,12 +20,14 @@ struct runtime_host {
 
 	size_t code_bytes;
 	uint64_t last_salt;
+	uint64_t code_id_count;
 };
 
 /* What is known about one process beyond its mappings. */
 struct process_state {
 	struct space_settings settings; /* what the source is told */
 	bool has_runtime;               /* one has been found in it */
+	uint8_t walkers; /* a bit for each runtime that accounts for frames of its C stacks */
 	void *of_runtime[RUNTIME_COUNT];
 };
 
@@ -33,6 +35,12 @@ struct process_state {
 static inline struct process_state *process_state(const struct process *process)
 {
 	return process->attachment;
+}
+
+/* A code id that no other code has had. */
+static inline uint64_t runtime_host_new_code_id(struct runtime_host *host)
+{
+	return 2 * host->code_id_count++ + 1;
 }
 
 /* Tells the source that a process's settings have changed. */

@@ -15,7 +15,8 @@ const struct module_traits *runtimes_examine_module(struct module *module)
 	for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++) {
 		traits->builds[id] = runtimes[id]->recognize(module);
 		traits->roles |= traits->builds[id] ? MODULE_RUNTIME : 0;
-		traits->switches_stacks |= runtimes[id]->switches_stacks(module->image);
+		traits->switches_stacks |= runtimes[id]->switches_stacks &&
+					   runtimes[id]->switches_stacks(module->image);
 	}
 	if (image_find_export(module->image, "__libc_start_main", NULL))
 		traits->roles |= MODULE_C_LIBRARY;
@@ -38,7 +39,7 @@ void runtimes_prepare_module(struct module *module)
 enum code_role runtimes_role_at(const struct module_traits *traits, uint64_t address)
 {
 	for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++) {
-		enum code_role role = traits->builds[id]
+		enum code_role role = traits->builds[id] && runtimes[id]->role_at
 					      ? runtimes[id]->role_at(traits->builds[id], address)
 					      : CODE_ORDINARY;
 
@@ -88,7 +89,7 @@ void runtimes_on_started(struct runtime_host *host, struct process *process,
 		state->settings = inherited->settings;
 		state->has_runtime = inherited->has_runtime;
 	}
-	for_each_runtime(runtime)
+	for_each_runtime_with(on_started, runtime)
 		runtime->on_started(host, process, inherited ? parent : NULL);
 	if (!inherited) {
 		vector_for_each(mapping, &process->mappings)
@@ -109,13 +110,13 @@ void runtimes_on_removing(struct runtime_host *host, struct process *process)
 void runtimes_add_code(struct runtime_host *host, struct process *process,
 		       const struct code_copy *code)
 {
-	for_each_runtime(runtime)
+	for_each_runtime_with(add_code, runtime)
 		runtime->add_code(host, process, code);
 }
 
 static void age_code(void *host, struct process *process)
 {
-	for_each_runtime(runtime)
+	for_each_runtime_with(age_code, runtime)
 		runtime->age_code(host, process);
 }
 
@@ -129,9 +130,23 @@ struct managed_stack runtimes_find_frames(const struct process *process,
 {
 	struct managed_stack stack = { 0 };
 
-	for_each_runtime(runtime) {
+	for_each_runtime_with(find_frames, runtime) {
 		if (runtime->find_frames(process, sample, &stack))
 			break;
 	}
 	return stack;
+}
+
+void runtimes_account_for(struct runtime_walk *walk, const struct unruled_frame *frame,
+			  struct frame_account *account)
+{
+	size_t count_before = walk->calls->count;
+
+	for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++) {
+		if ((process_state(walk->process)->walkers >> id & 1) &&
+		    runtimes[id]->account_for(walk, frame, account))
+			break;
+	}
+	account->call_count = (uint32_t)(walk->calls->count - count_before);
+	walk->depth++;
 }

@@ -12,6 +12,11 @@ extern const struct runtime *const runtimes[RUNTIME_COUNT];
 	     runtime##_at < runtimes + RUNTIME_COUNT && ((runtime) = *runtime##_at); \
 	     runtime##_at++)
 
+/* The same for those that have an optional member. */
+#define for_each_runtime_with(member, runtime) \
+	for_each_runtime(runtime)              \
+		if ((runtime)->member)
+
 /* A module's traits, worked out on first need. NULL without memory. */
 const struct module_traits *runtimes_examine_module(struct module *module);
 
@@ -40,3 +45,7 @@ void runtimes_age_code(struct runtime_host *host);
 /* A sample's frames, from the first runtime that its process has. */
 struct managed_stack runtimes_find_frames(const struct process *process,
 					  const struct sample *sample);
+
+/* Asks the runtimes of a process that has `walkers` about the next frame. */
+void runtimes_account_for(struct runtime_walk *walk, const struct unruled_frame *frame,
+			  struct frame_account *account);

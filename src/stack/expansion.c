@@ -38,11 +38,10 @@ static bool add_frames(const struct expansion *expansion, site_id id, size_t fir
 	return true;
 }
 
-static bool is_managed(const struct sites *sites, site_id id)
+/* The frames of other runtimes are frames of the C stack themselves. */
+static bool is_in_evaluator(const struct sites *sites, site_id id)
 {
-	const struct site *site = sites_get(sites, id);
-
-	return site->frames && frame_is_managed(site->frames);
+	return sites_get(sites, id)->kind == FRAME_PYTHON;
 }
 
 bool expand_stack(struct sites *sites, const site_id *stack, size_t count, layer_set layers,
@@ -54,7 +53,7 @@ bool expand_stack(struct sites *sites, const site_id *stack, size_t count, layer
 	while (count) {
 		site_id site = stack[--count];
 		bool is_holder = sites_get(sites, site)->kind == FRAME_NATIVE && count &&
-				 is_managed(sites, stack[count - 1]);
+				 is_in_evaluator(sites, stack[count - 1]);
 
 		if (!add_frames(&expansion, site, 0, is_holder ? 1 : SIZE_MAX))
 			return false;
@@ -62,7 +61,7 @@ bool expand_stack(struct sites *sites, const site_id *stack, size_t count, layer
 			continue;
 
 		/* What is inlined into the evaluator was called by the managed frames in it. */
-		while (count && is_managed(sites, stack[count - 1])) {
+		while (count && is_in_evaluator(sites, stack[count - 1])) {
 			if (!add_frames(&expansion, stack[--count], 0, SIZE_MAX))
 				return false;
 		}

@@ -11,6 +11,7 @@ struct merging {
 	layer_set wanted;
 	struct placement placement;
 	size_t next_native;
+	size_t next_call;
 	size_t next_managed;
 	bool lacks_code;
 };
@@ -83,6 +84,26 @@ static bool is_collector(const struct merging *merging, size_t index)
 		       CODE_COLLECTOR;
 }
 
+/* A frame of a runtime's code is shown as the calls that it executes. */
+static void add_native(struct merging *merging, size_t index)
+{
+	size_t end = merging->next_call + merging->placement.natives[index].call_count;
+	bool is_shown = false;
+
+	for (; merging->next_call < end; merging->next_call++) {
+		const struct runtime_call *call =
+			&merging->layers->calls->items[merging->next_call];
+
+		if (merging->wanted & (call->is_stub ? LAYER_NATIVE : LAYER_MANAGED)) {
+			add(merging, sites_managed(merging->sites, call->describe, call->context,
+						   &call->frame));
+			is_shown = true;
+		}
+	}
+	if (!is_shown && (merging->wanted & LAYER_NATIVE))
+		add(merging, merging->placement.native_sites[index]);
+}
+
 static void add_natives_until(struct merging *merging, size_t end)
 {
 	bool looks_for_collector =
@@ -91,8 +112,7 @@ static void add_natives_until(struct merging *merging, size_t end)
 	for (; merging->next_native < end; merging->next_native++) {
 		size_t index = merging->next_native;
 
-		if (merging->wanted & LAYER_NATIVE)
-			add(merging, merging->placement.native_sites[index]);
+		add_native(merging, index);
 		if (looks_for_collector && is_collector(merging, index) &&
 		    !is_collector(merging, index + 1))
 			add(merging, MARKER_GC);
@@ -106,7 +126,8 @@ static void add_managed_until(struct merging *merging, size_t end)
 	for (; merging->next_managed < end; merging->next_managed++) {
 		const struct managed_frame *frame = &managed->frames[merging->next_managed];
 
-		add(merging, sites_managed(merging->sites, managed, frame));
+		add(merging,
+		    sites_managed(merging->sites, managed->describe, managed->context, frame));
 		merging->lacks_code |= !frame->code_id;
 	}
 }
@@ -240,13 +261,14 @@ static void split_into_runs(struct merger *merger, const struct managed_stack *m
 	}
 }
 
-static bool prepare(struct merger *merger, struct sites *sites, const struct layers *layers)
+static bool prepare(struct merger *merger, struct sites *sites, const struct layers *layers,
+		    layer_set wanted)
 {
 	const struct sample_record *head = layers->sample->head;
 	size_t native_count = layers->natives->count;
 	/* Each native frame may bring a [gc] with it, and the kernel's leaf its caller. */
-	size_t most =
-		head->kernel_count + 1 + 2 * native_count + layers->managed.count + MAX_MARKERS;
+	size_t most = head->kernel_count + 1 + 2 * native_count + layers->managed.count +
+		      (layers->calls ? layers->calls->count : 0) + MAX_MARKERS;
 
 	if (!vector_reserve(&merger->stack, most) ||
 	    !vector_reserve(&merger->native_sites, native_count) ||
@@ -255,9 +277,14 @@ static bool prepare(struct merger *merger, struct sites *sites, const struct lay
 	merger->stack.count = 0;
 	merger->causes = 0;
 	for (size_t i = 0; i < native_count; i++) {
-		const struct code_place *place = &layers->natives->items[i].place;
+		const struct native_frame *frame = &layers->natives->items[i];
 
-		merger->native_sites.items[i] = sites_native(sites, place->module, place->address);
+		/* A site for each address of compiled code would fill the tables, and never be
+		 * shown. */
+		merger->native_sites.items[i] =
+			frame->call_count && (wanted & LAYER_MANAGED)
+				? MARKER_UNKNOWN_NATIVE
+				: sites_native(sites, frame->place.module, frame->place.address);
 	}
 	split_into_runs(merger, &layers->managed);
 	return true;
@@ -266,7 +293,7 @@ static bool prepare(struct merger *merger, struct sites *sites, const struct lay
 bool merger_merge(struct merger *merger, struct sites *sites, const struct layers *layers,
 		  layer_set wanted)
 {
-	if (!prepare(merger, sites, layers))
+	if (!prepare(merger, sites, layers, wanted))
 		return false;
 
 	struct merging merging = {

@@ -10,6 +10,7 @@ typedef VECTOR(site_id) site_list;
 struct layers {
 	const struct sample *sample;
 	const native_frames *natives;
+	const runtime_calls *calls; /* those of the native frames; may be NULL if there are none */
 	enum cause native_cause;
 	bool natives_have_extents;
 	struct managed_stack managed;

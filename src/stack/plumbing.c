@@ -5,7 +5,7 @@
 
 bool plumbing_is_evaluator(const char *name)
 {
-	for_each_runtime(runtime) {
+	for_each_runtime_with(is_evaluator, runtime) {
 		if (runtime->is_evaluator(name))
 			return true;
 	}
@@ -14,7 +14,7 @@ bool plumbing_is_evaluator(const char *name)
 
 bool plumbing_is_operation(const char *name)
 {
-	for_each_runtime(runtime) {
+	for_each_runtime_with(is_operation, runtime) {
 		if (runtime->is_operation(name))
 			return true;
 	}
@@ -30,8 +30,9 @@ bool plumbing_has_name(const struct frame *frame)
 	if (frame->is_unnamed)
 		return false;
 	for_each_runtime(runtime) {
-		if ((is_generated && runtime->is_trampoline(frame->name)) ||
-		    (is_in_runtime && runtime->is_plumbing(frame->name)))
+		if ((is_generated && runtime->is_trampoline &&
+		     runtime->is_trampoline(frame->name)) ||
+		    (is_in_runtime && runtime->is_plumbing && runtime->is_plumbing(frame->name)))
 			return true;
 	}
 	return plumbing_is_evaluator(frame->name) || cython_is_plumbing(frame->name);
@@ -71,7 +72,7 @@ uint8_t plumbing_roles_by_path(const char *path)
 {
 	const char *name = base_name(path);
 
-	for_each_runtime(runtime) {
+	for_each_runtime_with(is_own_file, runtime) {
 		if (runtime->is_own_file(name))
 			return MODULE_RUNTIME;
 	}

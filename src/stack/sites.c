@@ -88,13 +88,13 @@ static site_id find_or_add(struct sites *sites, const void *key, size_t size, st
 }
 
 /* Equal frames are one site, so the stacks of different processes compare equal. */
-static site_id add_managed(struct sites *sites, const struct managed_stack *stack,
+static site_id add_managed(struct sites *sites, frame_describer *describe, const void *context,
 			   const struct managed_frame *raw)
 {
 	struct frame frame;
 	struct site *site;
 
-	if (!stack->describe(stack->context, raw, &frame))
+	if (!describe(context, raw, &frame))
 		return NO_SITE;
 
 	const struct frame *stored = site_names_store(&sites->contents, &frame, 1);
@@ -104,7 +104,7 @@ static site_id add_managed(struct sites *sites, const struct managed_stack *stac
 	return id;
 }
 
-site_id sites_managed(struct sites *sites, const struct managed_stack *stack,
+site_id sites_managed(struct sites *sites, frame_describer *describe, const void *context,
 		      const struct managed_frame *frame)
 {
 	uint64_t place = (uint64_t)frame->origin << 32 | (uint32_t)frame->position;
@@ -114,7 +114,7 @@ site_id sites_managed(struct sites *sites, const struct managed_stack *stack,
 		return MARKER_UNKNOWN_MANAGED;
 	if (!holds(entry, frame->code_id, place))
 		*entry = (struct site_cache_entry){ frame->code_id, place,
-						    add_managed(sites, stack, frame) };
+						    add_managed(sites, describe, context, frame) };
 	return entry->site ?: MARKER_UNKNOWN_MANAGED;
 }
 

@@ -58,7 +58,7 @@ void sites_reset(struct sites *sites);
 
 void sites_clear(struct sites *sites);
 
-site_id sites_managed(struct sites *sites, const struct managed_stack *stack,
+site_id sites_managed(struct sites *sites, frame_describer *describe, const void *context,
 		      const struct managed_frame *frame);
 site_id sites_native(struct sites *sites, struct module *module, uint64_t address);
 site_id sites_kernel(struct sites *sites, uint64_t address);

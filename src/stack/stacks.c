@@ -12,6 +12,7 @@ struct code_sources {
 	struct code_locator files;
 	struct live_view live;
 	struct registered_view registered;
+	struct runtime_walk runtimes;
 };
 
 static bool locate(void *context, uint64_t pc, struct code_place *place)
@@ -32,6 +33,12 @@ static const struct live_rule *find_live_rule(void *context, uint64_t pc, bool i
 	return code_locator_is_stopped(&sources->files)
 		       ? NULL
 		       : live_view_rule_at(&sources->live, pc, is_return);
+}
+
+static void account_for(void *context, const struct unruled_frame *frame,
+			struct frame_account *account)
+{
+	runtimes_account_for(&((struct code_sources *)context)->runtimes, frame, account);
 }
 
 static bool is_fault_at(const struct signal_facts *facts, uint64_t address)
@@ -101,7 +108,18 @@ static enum cause unwind(struct stacks *stacks, const struct process *process,
 					    .tid = (pid_t)sample->head->tid,
 					    .time = sample->head->time } },
 	};
-	struct code_map code = { locate, &sources, find_live_rule, has_fetch_fault(sample) };
+	struct code_map code = { locate, &sources, find_live_rule, has_fetch_fault(sample), NULL };
+
+	if (process_state(process) && process_state(process)->walkers) {
+		sources.runtimes = (struct runtime_walk){
+			.host = stacks->host,
+			.process = processes_by_space(stacks->processes, process->space),
+			.sample = sample,
+			.calls = &stacks->calls,
+		};
+		code.account_for = sources.runtimes.process ? account_for : NULL;
+	}
+
 	enum cause cause =
 		code_locator_end(&sources.files, walk(stacks, sample, &code, frames), frames);
 
@@ -112,7 +130,7 @@ static enum cause unwind(struct stacks *stacks, const struct process *process,
 enum cause stacks_unwind(struct stacks *stacks, const struct process *process,
 			 const struct sample *sample, native_frames *frames)
 {
-	frames->count = 0;
+	frames->count = stacks->calls.count = 0;
 	stacks->obstacle.cause = CAUSE_NONE;
 	switch (sample->head->user_state) {
 	case USER_CAPTURED:
@@ -159,6 +177,7 @@ bool stacks_add_sample(struct stacks *stacks, const struct process *process,
 		.sample = sample,
 		.natives = &stacks->natives,
 		.native_cause = stacks_unwind(stacks, process, sample, &stacks->natives),
+		.calls = &stacks->calls,
 		.natives_have_extents = !has_only_addresses(stacks, sample),
 		.managed = runtimes_find_frames(process, sample),
 	};
@@ -208,4 +227,5 @@ void stacks_clear(struct stacks *stacks)
 	live_code_clear(&stacks->live_code);
 	merger_clear(&stacks->merger);
 	vector_free(&stacks->natives);
+	vector_free(&stacks->calls);
 }

@@ -13,6 +13,7 @@ typedef uint32_t stack_id;
 struct stacks {
 	struct sites sites;
 	struct processes *processes;
+	struct runtime_host *host;
 	struct live_code live_code;
 	struct registered_code registered_code;
 	bool uses_frame_pointers;
@@ -20,7 +21,9 @@ struct stacks {
 	struct pool distinct; /* arrays of site ids, innermost first */
 	struct merger merger;
 	native_frames natives;
-	struct file_obstacle obstacle; /* of the latest walk */
+	/* Of the latest walk. */
+	runtime_calls calls;
+	struct file_obstacle obstacle;
 };
 
 struct stack_result {

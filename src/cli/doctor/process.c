@@ -99,6 +99,20 @@ static void report_interpreter(struct examination *examination, const struct map
 			     is_read ? "" : " is loaded, but is not the one that is read");
 }
 
+static void report_other_runtimes(struct examination *examination)
+{
+	for_each_runtime_with(examine, runtime) {
+		struct runtime_finding finding = { 0 };
+
+		if (!runtime->examine(collector_runtime_host(examination->collector),
+				      examination->process, &finding))
+			continue;
+		examination->has_interpreter = true;
+		findings_add(examination->findings, finding.cure ? VERDICT_WARNING : VERDICT_OK,
+			     finding.subject, finding.cure, "%s", finding.text);
+	}
+}
+
 static void suggest_debug_file(const struct examination *examination, const struct module *module,
 			       char cure[MAX_CURE])
 {
@@ -246,6 +260,7 @@ void doctor_examine_process(struct findings *findings, struct collector *collect
 		     name ? (int)strlen(name) - 1 : 0, name ?: "");
 	findings_check(findings, VERDICT_WARNING, "memory", check_memory(&examination), "readable");
 	visit_files(&examination, report_interpreter);
+	report_other_runtimes(&examination);
 	if (!examination.has_interpreter)
 		findings_add(findings, VERDICT_NOTE, "Python", NULL,
 			     "no CPython found, so stacks have native and kernel frames");

@@ -172,14 +172,19 @@ static enum cause step(struct walk *walk, const struct unwind_rule *rule,
 								       : CAUSE_BAD_FRAME;
 }
 
+static struct unruled_frame as_unruled(struct walk *walk, const struct native_frame *frame)
+{
+	return (struct unruled_frame){ .state = &walk->state,
+				       .stack = walk->stack,
+				       .finder = &walk->finder,
+				       .is_return = walk->is_return,
+				       .place = &frame->place,
+				       .has_loose_sp = walk->has_loose_sp };
+}
+
 static enum cause step_without_rule(struct walk *walk, struct native_frame *frame)
 {
-	struct unruled_frame unruled = { .state = &walk->state,
-					 .stack = walk->stack,
-					 .finder = &walk->finder,
-					 .is_return = walk->is_return,
-					 .place = &frame->place,
-					 .has_loose_sp = walk->has_loose_sp };
+	struct unruled_frame unruled = as_unruled(walk, frame);
 	struct unwind_rule rule;
 
 	if (walk->is_at_bad_target) {
@@ -234,6 +239,34 @@ static enum cause leave_frame(struct walk *walk, struct native_frame *frame)
 		frame->stack_high = 0;
 	/* No larger copy of this stack would help. */
 	return cause == CAUSE_STACK_LIMIT && rule->switches_stack ? CAUSE_OTHER_STACK : cause;
+}
+
+/* A runtime's word on a frame goes before tables and guesses. */
+static enum cause ask_and_leave_frame(struct walk *walk, struct native_frame *frame)
+{
+	const struct code_map *code = walk->finder.code;
+	struct unruled_frame unruled = as_unruled(walk, frame);
+	struct frame_account account = { 0 };
+	struct unwind_rule rule_of_file;
+	const struct unwind_rule *rule = walk->rule;
+
+	/* The runtime may look other addresses up, which ends the life of this rule. */
+	if (rule) {
+		rule_of_file = *rule;
+		walk->rule = &rule_of_file;
+	}
+	code->account_for(code->context, &unruled, &account);
+	frame->call_count = account.call_count;
+	if (!account.cause && account.rule.kind == RULE_MISSING) {
+		account.cause = leave_frame(walk, frame);
+	} else if (!account.cause) {
+		walk->has_loose_sp = false;
+		unwind_rule_note_changes(&account.rule);
+		account.cause = step(walk, &account.rule, frame);
+	}
+	if (walk->rule == &rule_of_file)
+		walk->rule = NULL;
+	return account.cause;
 }
 
 static bool is_at_root(const struct walk *walk)
@@ -291,7 +324,9 @@ static enum cause walk_outwards(struct walk *walk, size_t max_frames)
 		    !site_finder_has_time(&walk->finder))
 			return CAUSE_STACK_DROPPED;
 
-		enum cause cause = leave_frame(walk, frame);
+		enum cause cause = walk->finder.code->account_for && !walk->is_at_bad_target
+					   ? ask_and_leave_frame(walk, frame)
+					   : leave_frame(walk, frame);
 		if (cause)
 			return ENTRY_MAY_JUMP && has_left_entry(walk) ? CAUSE_NONE : cause;
 	}

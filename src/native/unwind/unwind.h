@@ -17,6 +17,15 @@ struct code_place {
 	uint64_t address;          /* in the image's terms, if there is one */
 };
 
+/* What a runtime says of a frame of its own code. A zeroed one leaves all to the unwinder. */
+struct frame_account {
+	struct unwind_rule rule; /* RULE_MISSING if the unwinder is to find its own */
+	enum cause cause;        /* if set, the stack ends with this frame */
+	uint32_t call_count;     /* as in struct native_frame */
+};
+
+struct unruled_frame;
+
 /* The executable memory of a process at one moment. */
 struct code_map {
 	/* False if nothing executable is mapped at `pc`. */
@@ -26,6 +35,9 @@ struct code_map {
 	 * and its result are NULL where that cannot be read. */
 	const struct live_rule *(*find_live_rule)(void *context, uint64_t pc, bool is_return);
 	bool has_fetch_fault; /* the thread failed to fetch the instruction at its pc */
+	/* Is asked about each frame in turn, from the innermost. NULL without such a runtime. */
+	void (*account_for)(void *context, const struct unruled_frame *frame,
+			    struct frame_account *account);
 };
 
 struct native_frame {
@@ -36,6 +48,9 @@ struct native_frame {
 	 * Either is 0 if unknown. */
 	uint64_t stack_low;
 	uint64_t stack_high;
+	/* How many of the calls that runtimes gave during the walk are this frame's. They follow
+	 * those of the frames before it. */
+	uint32_t call_count;
 	bool is_signal_frame; /* the trampoline between a handler and what it interrupted */
 };
 
