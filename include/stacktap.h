@@ -1,4 +1,5 @@
-/* libstacktap: kernel, native and Python stacks of a running process, which is never stopped.
+/* libstacktap: kernel, native, Python, Java and JavaScript stacks of a running process, which is
+ * never stopped.
  *
  * - A function that can fail returns NULL or an error, which the caller frees. After an error its
  *   outputs are untouched.
@@ -53,10 +54,11 @@ void stacktap_shaping_free(struct stacktap_shaping *shaping);
 /* Snapshots: what every thread of a process is doing now. */
 
 enum stacktap_frames {
-	STACKTAP_FRAMES_MIXED = 0, /* all, less the interpreter's plumbing and C start-up */
+	STACKTAP_FRAMES_MIXED = 0, /* all, less a runtime's plumbing and C start-up */
 	STACKTAP_FRAMES_ALL = 1,
 	STACKTAP_FRAMES_PYTHON = 2,
-	STACKTAP_FRAMES_NATIVE = 3 /* and kernel */
+	STACKTAP_FRAMES_NATIVE = 3, /* and kernel */
+	STACKTAP_FRAMES_MANAGED = 4 /* Python, Java and JavaScript */
 };
 
 enum stacktap_state {

@@ -6,6 +6,7 @@ ASSERT_SAME_VALUE(STACKTAP_FRAMES_MIXED, FRAMES_MIXED);
 ASSERT_SAME_VALUE(STACKTAP_FRAMES_ALL, FRAMES_ALL);
 ASSERT_SAME_VALUE(STACKTAP_FRAMES_PYTHON, FRAMES_PYTHON);
 ASSERT_SAME_VALUE(STACKTAP_FRAMES_NATIVE, FRAMES_NATIVE);
+ASSERT_SAME_VALUE(STACKTAP_FRAMES_MANAGED, FRAMES_MANAGED);
 
 static void keep_failure(void *context, pid_t pid, struct error *error)
 {
@@ -21,7 +22,7 @@ struct error *attachment_open(struct attachment *attachment, pid_t pid, enum sta
 
 	if (pid <= 0)
 		return error_new(EINVAL, NULL, "%d is not a process id", pid);
-	if ((unsigned int)frames > STACKTAP_FRAMES_NATIVE)
+	if ((unsigned int)frames > STACKTAP_FRAMES_MANAGED)
 		return error_new(EINVAL, NULL, "%d is not a value of enum stacktap_frames", frames);
 	if (!vector_push(&attachment->target.pids, pid))
 		return error_oom();

@@ -15,6 +15,12 @@ enum frame_kind {
 
 #define FRAME_KIND_COUNT (FRAME_JAVASCRIPT + 1)
 
+/* The "file" of a module that is built into Node begins so. */
+#define NODE_MODULE_PREFIX "node:"
+
+/* A bit for each kind, at its value. */
+typedef uint8_t kind_set;
+
 /* A stack has two layers, which --frames can show apart. */
 typedef uint8_t layer_set;
 enum {
@@ -72,6 +78,16 @@ typedef VECTOR(struct frame) frame_list;
 
 /* As JSON and reports spell it: "python", "native". */
 const char *frame_kind_name(enum frame_kind kind);
+
+/* The same in at most six letters, for a column. */
+const char *frame_kind_label(enum frame_kind kind);
+
+/* The managed ones among some kinds, for a sentence: "Java", "Python and JavaScript". Without any
+ * it is "Python". */
+const char *managed_kinds_title(kind_set kinds);
+
+/* The managed kind that the name of a source file shows beyond doubt, else FRAME_NATIVE. */
+enum frame_kind kind_of_source_file(const char *file);
 
 /* Whether a runtime executes frames of this kind. */
 static inline bool kind_is_managed(enum frame_kind kind)

@@ -18,6 +18,7 @@ static const struct {
 	[MARKER_JIT] = MARKER(LAYER_NATIVE, "[JIT code]", ""),
 	[MARKER_GC] = MARKER(LAYER_MANAGED, "[gc]", ""),
 	[MARKER_NO_PYTHON] = MARKER(LAYER_BOTH, "[no python frames]", ""),
+	[MARKER_NO_MANAGED] = MARKER(LAYER_BOTH, "[no managed frames]", ""),
 	[MARKER_HIDDEN] = MARKER(LAYER_BOTH, "[hidden]", ""),
 #define X(name, layers, marker) [CAUSE_##name] = MARKER(layers, marker, ""),
 	CAUSES(X)

@@ -13,8 +13,9 @@ enum marker {
 	MARKER_UNKNOWN_MANAGED,
 	MARKER_JIT, /* for code without a name, in memory that no file provides */
 	MARKER_GC,
-	MARKER_NO_PYTHON, /* for a stack that `--frames python` left empty */
-	MARKER_HIDDEN,    /* for one that shaping left empty */
+	MARKER_NO_PYTHON,  /* for a stack that `--frames python` left empty */
+	MARKER_NO_MANAGED, /* likewise for `--frames managed` */
+	MARKER_HIDDEN,     /* for one that shaping left empty */
 	MARKER_COUNT
 };
 

@@ -69,9 +69,9 @@ static const struct flag_group stored_frame_flags = {
 	.flags =
 		(const struct flag[]){
 			{ "frames", 0, "WHICH",
-			  "all that the input has (default); mixed, less the interpreter's "
-			  "plumbing; python; native; or own: the program's own frames, each with "
-			  "the library call that it made",
+			  "all that the input has (default); mixed, less a runtime's plumbing; "
+			  "managed: Python, Java and JavaScript; python; native; or own: the "
+			  "program's own frames, each with the library call that it made",
 			  flag_set_shaping, .choices = frame_selection_names },
 			{ 0 },
 		},
@@ -240,7 +240,7 @@ const struct command convert_command = {
 	.examples =
 		(const struct example[]){
 			{ "stacktap convert train.pb.gz --frames own",
-			  "Show where the time goes in your own Python code." },
+			  "Show where the time goes in your own code." },
 			{ "stacktap convert monday.pb.gz tuesday.pb.gz -o both.folded",
 			  "Merge two profiles into folded stacks." },
 			{ "stacktap convert new.pb.gz --base old.pb.gz",

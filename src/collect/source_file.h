@@ -7,6 +7,7 @@
  *
  * A target can block all of this, so it belongs in a job. */
 
+#include "base/frame.h"
 #include "process/identity.h"
 
 #define MAX_SOURCE_BYTES (16 << 20)
@@ -30,3 +31,10 @@ enum source_state {
  * the two. With SOURCE_READ, `*bytes` is for the caller to free, and ends with a NUL. */
 enum source_state source_file_read(const struct source_view *view, const char *path,
 				   const char *built, char **bytes, size_t *size);
+
+/* A Java frame's file is no path on a disk. And what Node runs is often not what its file holds, as
+ * when a loader compiles it first, with nothing in the frame to tell that by. */
+static inline bool source_may_be_shown(const struct frame *frame)
+{
+	return frame->kind != FRAME_JAVA && frame->kind != FRAME_JAVASCRIPT;
+}

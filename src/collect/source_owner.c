@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "collect/source_file.h"
 #include "python/frames/source_check.h"
 #include "python/objects/string_decode.h"
 
@@ -94,8 +95,8 @@ struct source *owner_source_of(struct owner *owner, const struct frame *frame)
 				 : snprintf(key, sizeof(key), "%s", frame->file);
 
 	/* A compiler's relative paths start from where it ran. */
-	if (!frame->line || !may_have_text(frame->file) || (size_t)size >= sizeof(key) ||
-	    (*frame->file != '/' && !frame_is_managed(frame)))
+	if (!frame->line || !source_may_be_shown(frame) || !may_have_text(frame->file) ||
+	    (size_t)size >= sizeof(key) || (*frame->file != '/' && !frame_is_managed(frame)))
 		return NULL;
 	return ensure_source(owner, key, (size_t)size);
 }

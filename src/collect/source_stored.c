@@ -31,7 +31,7 @@ static struct stored_file *file_of(struct stored_sources *sources, const struct 
 	int size = snprintf(key, sizeof(key), "%s%c%d%s", frame->file, '\0', is_python,
 			    frame->module && !is_python ? frame->module->build_id : "");
 
-	if (adds && is_python && !frame_is_managed(frame))
+	if (!source_may_be_shown(frame) || (adds && is_python && !frame_is_managed(frame)))
 		return NULL;
 
 	if (!*frame->file || (size_t)size >= sizeof(key) ||

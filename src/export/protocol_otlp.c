@@ -180,6 +180,10 @@ static const char *frame_type(const struct profile *profile, uint32_t mapping)
 
 	if (equals(file, MAPPING_PYTHON))
 		return "cpython";
+	if (equals(file, MAPPING_JAVA))
+		return "jvm";
+	if (equals(file, MAPPING_JAVASCRIPT))
+		return "v8js";
 	if (equals(file, MAPPING_KERNEL))
 		return "kernel";
 	return equals(file, MAPPING_MARKER) ? NULL : "native";

@@ -31,7 +31,7 @@ static const char *module_name(const struct frame *frame)
 
 static const char *file_or_module(const struct frame *frame)
 {
-	if (*frame->file || frame_is_managed(frame))
+	if (*frame->file || frame->kind == FRAME_PYTHON)
 		return frame->file;
 	if (frame->module)
 		return frame->module->path;
@@ -67,7 +67,7 @@ static void print_details(FILE *stream, const struct frame *frame,
 {
 	bool color = options->color;
 	bool shortens = options->shorten_paths && frame->kind == FRAME_NATIVE;
-	const char *file = shortens ? end_of_path(frame->file) : cell_title_or(frame, frame->file);
+	const char *file = shortens ? end_of_path(frame->file) : traceback_file_of(frame);
 	/* An unnamed frame has its library in its name. */
 	const char *details[] = { frame->is_unnamed ? "" : module_name(frame), file,
 				  frame->is_inlined ? "inlined" : "" };
@@ -124,13 +124,13 @@ static void print_frame(const struct printer *printer, size_t position)
 
 	fputs("  ", stream);
 	if (style == STACK_STYLE_PYTHON ||
-	    (style == STACK_STYLE_DEFAULT && frame_is_managed(frame))) {
+	    (style == STACK_STYLE_DEFAULT && frame->kind == FRAME_PYTHON)) {
 		print_python(stream, frame, options);
 	} else {
 		if (style == STACK_STYLE_NUMBERED)
 			print_number(printer, frame);
 		else if (frame->kind != FRAME_MARKER)
-			fputs(frame->kind == FRAME_KERNEL ? "kernel  " : "native  ", stream);
+			fprintf(stream, "%-8s", frame_kind_label(frame->kind));
 		style_print(stream, options->color, style_of_kind(frame->kind), frame->name);
 		print_details(stream, frame, options);
 	}

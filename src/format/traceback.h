@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "python/frames/cell.h"
 #include "shape/shaping.h"
 
 struct traceback_options {
@@ -24,5 +25,11 @@ struct traceback_options {
  * folding of a frame that repeats are spelled as Python 3.11 spells them. */
 void traceback_print(FILE *stream, const struct frame *frames, size_t count,
 		     const struct traceback_options *options);
+
+/* A frame's file as it is shown beside its name, which for Java has the package already. It lasts
+ * until the end of the block. */
+#define traceback_file_of(frame)                                \
+	((frame)->kind == FRAME_JAVA ? base_name((frame)->file) \
+				     : cell_title_or(frame, (frame)->file))
 
 bool traceback_frames_look_alike(const struct frame *left, const struct frame *right);

@@ -62,10 +62,10 @@ static void read_line(struct frame *frame, const struct profile *profile,
 		frame->system_name = profile_string(profile, function->system_name);
 	frame->file = profile_string(profile, function->file);
 	frame->cell = profile_cell(profile, (uint32_t)function->file);
-	/* Other profilers of Python have no mapping for it. */
-	if (frame->kind == FRAME_NATIVE && !frame->address && ends_with(frame->file, ".py")) {
-		frame->kind = FRAME_PYTHON;
-		frame->module = NULL;
+	/* Other profilers have no mapping for managed code. */
+	if (frame->kind == FRAME_NATIVE && !frame->address) {
+		frame->kind = kind_of_source_file(frame->file);
+		frame->module = frame_is_managed(frame) ? NULL : frame->module;
 	}
 	frame->line = position(line->line);
 	frame->column = position(line->column);
@@ -90,9 +90,10 @@ static const char *name_by_address(struct profile_frames *frames, const struct p
 
 static bool add_frame(struct profile_frames *frames, struct frame *frame)
 {
-	const char *dot = frame_is_managed(frame) ? strrchr(frame->name, '.') : NULL;
+	const char *dot = frame->kind == FRAME_PYTHON ? strrchr(frame->name, '.') : NULL;
 	frame->short_name = dot && dot[1] ? dot + 1 : frame->name;
 	frame->is_unnamed = !frame_is_managed(frame) && name_ends_in_offset(frame->name);
+	frames->kinds |= (kind_set)(1U << frame->kind);
 	return vector_push(&frames->all, *frame);
 }
 

@@ -13,6 +13,7 @@ struct profile_frames {
 	size_t *ends;             /* by location id: where its frames end in `all` */
 	struct frame_module *modules;
 	struct pool made_names;
+	kind_set kinds;
 };
 
 MUST_USE struct error *profile_frames_init(struct profile_frames *frames,

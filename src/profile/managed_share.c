@@ -45,7 +45,7 @@ bool profile_has_short_paths(const struct profile_frames *frames)
 	bool has_bare = false;
 
 	vector_for_each(frame, &frames->all) {
-		if (!frame_is_managed(frame))
+		if (frame->kind != FRAME_PYTHON)
 			continue;
 		if (frame->file[0] == '/')
 			return false;

@@ -1,6 +1,6 @@
 #pragma once
 
-/* Whether a profile is one of Python programs, which decides what its views open on. */
+/* Whether a profile is one of programs in a runtime, which decides what its views open on. */
 
 #include "profile/frames.h"
 

@@ -104,10 +104,10 @@ bool blame_stack(const struct ranked_stack *stack, struct pool *names, struct bl
 	};
 	if (equals(blame->work, marker_frame(MARKER_GC)->name))
 		blame->library = blame->work;
-	/* Python code makes no system call by itself. */
+	/* Managed code makes no system call by itself. */
 	else if (!*library.text && frame_is_managed(ranked_frame_at(stack, line)) && *blame->work &&
 		 !strchr(blame->work, ' '))
-		blame->library = LIBRARY_INTERPRETER;
+		blame->library = library_of_runtime(ranked_frame_at(stack, line)->kind);
 	return blame->call && blame->library;
 }
 
@@ -143,7 +143,7 @@ void blame_spell_chain(const struct ranked_stack *stack, const struct blame *bla
 	const char *entry = NULL;
 	const char *wrapper = NULL;
 	const char *native = NULL;
-	const char *python = NULL;
+	const char *managed = NULL;
 	const char *last = "";
 
 	*text = '\0';
@@ -153,13 +153,13 @@ void blame_spell_chain(const struct ranked_stack *stack, const struct blame *bla
 		append(text, blame->call, &last);
 		return;
 	}
-	for (size_t i = stack->frames.count; --i > blame->line && !python;) {
+	for (size_t i = stack->frames.count; --i > blame->line && !managed;) {
 		const struct frame *frame = ranked_frame_at(stack, i);
 		enum rank rank = stack->frames.items[i].rank;
 
 		entry = kernel_entry(frame) ?: entry;
 		if (frame_is_managed(frame))
-			python = frame->name;
+			managed = frame->name;
 		else if (rank == RANK_C_LIBRARY)
 			wrapper = native ? wrapper : frame->name;
 		else if (rank != RANK_NAMELESS && !native)
@@ -168,8 +168,8 @@ void blame_spell_chain(const struct ranked_stack *stack, const struct blame *bla
 	append(text, entry ?: is_waiting ? wrapper : NULL, &last);
 	append(text, native, &last);
 	/* The frames of an import say nothing that its name does not. */
-	append(text, starts_with(blame->call, "import ") ? NULL : python, &last);
-	if (stack->has_managed && !is_call_of(blame->call, python) &&
+	append(text, starts_with(blame->call, "import ") ? NULL : managed, &last);
+	if (stack->has_managed && !is_call_of(blame->call, managed) &&
 	    !is_call_of(blame->call, wrapper))
 		append(text, blame->call, &last);
 }

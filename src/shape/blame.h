@@ -12,7 +12,7 @@
  * there is nothing to say. */
 struct blame {
 	/* The position of the innermost own frame, else of the innermost line of a package, else of
-	 * the standard library. Without Python frames it is a native function. */
+	 * the standard library. Without managed frames it is a native function. */
 	size_t line;
 	bool is_own;
 	const char *call; /* what an own line called: "loads (json)", "import pandas", "[polars]" */
@@ -24,12 +24,12 @@ struct blame {
 MUST_USE bool blame_stack(const struct ranked_stack *stack, struct pool *names,
 			  struct blame *blame);
 
-/* Among Python programs, another program's executable is not own code but one more library. This
+/* Among managed programs, another program's executable is not own code but one more library. This
  * corrects the blame so; without memory its library becomes NULL. */
 void blame_only_sources(const struct ranked_stack *stack, struct pool *names, struct blame *blame);
 
 /* What a stack does beyond its line, innermost first: the system call, the native function behind
- * it, the Python function behind that, and the own line's call. A Python line that runs has only
+ * it, the managed function behind that, and the own line's call. A managed line that runs has only
  * its work and its call. */
 void blame_spell_chain(const struct ranked_stack *stack, const struct blame *blame, bool is_waiting,
 		       char text[MAX_CALL_TEXT]);

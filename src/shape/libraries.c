@@ -3,16 +3,27 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "shape/java_packages.h"
 #include "stack/plumbing.h"
 
 #define FROZEN "<frozen "
+#define NODE_MODULES "/node_modules/"
 
 const char *installed_path(const struct frame *frame)
 {
 	return frame->module ? frame->module->path : frame->file;
 }
 
-const char *path_in_packages(const char *path)
+static const char *path_in_node_modules(const char *path)
+{
+	const char *rest = NULL;
+
+	for (const char *found = path; (found = strstr(found, NODE_MODULES)); found++)
+		rest = found + strlen(NODE_MODULES);
+	return rest;
+}
+
+static const char *path_in_python_packages(const char *path)
 {
 	static const char ending[] = "-packages/";
 	const size_t kind_length = strlen("site");
@@ -26,6 +37,11 @@ const char *path_in_packages(const char *path)
 			rest = found + strlen(ending);
 	}
 	return rest;
+}
+
+const char *path_in_packages(const char *path)
+{
+	return path_in_python_packages(path) ?: path_in_node_modules(path);
 }
 
 static const char *after_versioned(const char *path, const char *folder)
@@ -51,6 +67,28 @@ const char *path_in_standard_library(const char *path)
 	return rest && starts_with(rest, extensions) ? rest + strlen(extensions) : rest;
 }
 
+bool is_in_package(const struct frame *frame)
+{
+	return frame->kind == FRAME_JAVA ? java_is_of_known_library(frame->name)
+					 : path_in_packages(installed_path(frame)) != NULL;
+}
+
+bool is_in_standard_library(const struct frame *frame)
+{
+	if (frame->kind == FRAME_JAVA)
+		return java_is_of_jdk(frame->name);
+	if (frame->kind == FRAME_JAVASCRIPT)
+		return starts_with(frame->file, NODE_MODULE_PREFIX);
+	return path_in_standard_library(installed_path(frame));
+}
+
+const char *library_of_runtime(enum frame_kind kind)
+{
+	return kind == FRAME_JAVA         ? "the JVM"
+	       : kind == FRAME_JAVASCRIPT ? "Node"
+					  : "the interpreter";
+}
+
 /* A format without modules keeps the library of an unnamed frame only in its name. */
 static const char *file_name_of(const struct frame *frame)
 {
@@ -71,6 +109,11 @@ bool is_in_interpreter(const struct frame *frame)
 	snprintf(name, sizeof(name), "%.*s", (int)MIN(strcspn(frame->name, "+"), NAME_MAX),
 		 frame->name);
 	return frame->is_unnamed && (plumbing_roles_by_path(name) & MODULE_RUNTIME);
+}
+
+bool is_forwarder(const struct frame *frame)
+{
+	return frame->kind == FRAME_JAVA && java_is_forwarder(frame->name);
 }
 
 bool is_c_library(const struct frame *frame)
@@ -101,15 +144,62 @@ static struct library_name library_at(const char *rest)
 	return name;
 }
 
+/* A scope is a part of the name, as in @babel/core. */
+static struct library_name npm_package_at(const char *rest)
+{
+	const char *end = strchrnul(rest, '/');
+
+	return name_from(rest,
+			 (size_t)((*rest == '@' && *end ? strchrnul(end + 1, '/') : end) - rest));
+}
+
+/* The private parts of a module count as it: node:internal/fs/utils, node:_http_server. */
+static struct library_name node_module_at(const char *rest)
+{
+	struct library_name name;
+
+	rest += starts_with(rest, "internal/") ? strlen("internal/") : 0;
+	rest += starts_with(rest, "deps/") ? strlen("deps/") : 0;
+
+	bool is_private = *rest == '_';
+	size_t length = strcspn(rest + is_private, is_private ? "_/" : "/");
+	snprintf(name.text, sizeof(name.text), NODE_MODULE_PREFIX "%.*s",
+		 (int)MIN(length, NAME_MAX - strlen(NODE_MODULE_PREFIX)), rest + is_private);
+	return name;
+}
+
+/* The kind of the frames that a runtime runs, by the name of its file. */
+static enum frame_kind kind_run_by(const char *file)
+{
+	if (starts_with(file, "libjvm"))
+		return FRAME_JAVA;
+	return starts_with(file, "node") || starts_with(file, "libnode") ? FRAME_JAVASCRIPT
+									 : FRAME_PYTHON;
+}
+
+static struct library_name name_of_runtime(enum frame_kind kind)
+{
+	return name_from(library_of_runtime(kind), NAME_MAX);
+}
+
 struct library_name library_of(const struct frame *frame)
 {
 	const char *path = installed_path(frame);
-	const char *rest = path_in_packages(path) ?: path_in_standard_library(path);
+	const char *rest = path_in_python_packages(path) ?: path_in_standard_library(path);
+	const char *npm_package = path_in_node_modules(path);
 
 	if (frame->kind == FRAME_KERNEL)
 		return (struct library_name){ LIBRARY_KERNEL };
 	if (is_in_interpreter(frame))
-		return (struct library_name){ LIBRARY_INTERPRETER };
+		return name_of_runtime(kind_run_by(file_name_of(frame)));
+	if (frame->kind == FRAME_JAVA)
+		return name_from(frame->name, java_library_length(frame->name));
+	if (frame->kind == FRAME_JAVASCRIPT && is_in_standard_library(frame))
+		return node_module_at(path + strlen(NODE_MODULE_PREFIX));
+	if (frame->kind == FRAME_JAVASCRIPT && !*path)
+		return (struct library_name){ "code without a file" };
+	if (!rest && npm_package && *npm_package)
+		return npm_package_at(npm_package);
 	if (rest && *library_at(rest).text)
 		return library_at(rest);
 

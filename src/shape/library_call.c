@@ -14,7 +14,7 @@ static size_t next_own(const struct ranked_stack *stack, size_t index)
 
 static bool is_import_machinery(const struct frame *frame)
 {
-	const char *rest = frame_is_managed(frame) && !path_in_packages(frame->file)
+	const char *rest = frame->kind == FRAME_PYTHON && !path_in_packages(frame->file)
 				   ? path_in_standard_library(frame->file)
 				   : NULL;
 
@@ -106,12 +106,14 @@ static size_t pass_wrappers(const struct ranked_stack *stack, size_t index, size
 	return index;
 }
 
-/* The call, if the interpreter passes straight on to Python code. */
+/* The call, if the interpreter passes straight on to managed code. */
 static struct library_call find_managed(const struct ranked_stack *stack, size_t first, size_t end)
 {
 	for (size_t i = first; i < end; i++) {
 		const struct frame *frame = ranked_frame_at(stack, i);
 
+		if (is_forwarder(frame))
+			continue;
 		if (is_import_machinery(frame))
 			return import_at(stack, i);
 		if (frame_is_managed(frame))
@@ -188,6 +190,8 @@ static struct library_call find_native(const struct ranked_stack *stack, size_t 
 		const struct frame *frame = ranked_frame_at(stack, i);
 
 		is_in_plumbing = frame->is_inlined && (is_in_plumbing || !i);
+		if (is_forwarder(frame))
+			continue;
 		if (frame->kind == FRAME_NATIVE && (is_in_plumbing |= is_plumbing(frame)))
 			continue;
 		if (is_in_interpreter(frame)) {

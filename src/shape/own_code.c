@@ -2,7 +2,10 @@
 
 #include <ctype.h>
 
+#include "shape/java_packages.h"
 #include "shape/libraries.h"
+
+#define FILE_URL "file://"
 
 bool own_code_add(struct own_code *own, const char *path)
 {
@@ -58,12 +61,28 @@ static bool is_covered(const char *path, const char *given)
 	return false;
 }
 
+/* The inner packages of libraries have names like those of programs: util, core, api. */
+static bool java_file_is_covered(const struct frame *frame, const char *given)
+{
+	return is_in_package(frame) || is_in_standard_library(frame)
+		       ? pass_parts(frame->file, given) != NULL
+		       : is_covered(frame->file, given);
+}
+
 bool own_path_covers(const char *given, const struct frame *frame)
 {
 	const char *module = frame->module ? frame->module->path : "";
 
 	if (!*given)
 		return false;
+	if (frame->kind == FRAME_JAVA && java_is_within(frame->name, given))
+		return true;
+	if (frame->kind == FRAME_JAVASCRIPT && starts_with(frame->file, NODE_MODULE_PREFIX))
+		return false;
+	if (frame->kind == FRAME_JAVASCRIPT && starts_with(frame->file, FILE_URL))
+		return is_covered(frame->file + strlen(FILE_URL), given);
+	if (frame->kind == FRAME_JAVA)
+		return java_file_is_covered(frame, given);
 	if (is_covered(module, given))
 		return true;
 	/* The sources of an installed library lay wherever it was built. */
@@ -184,12 +203,21 @@ static bool is_typed(const struct ranked_stack *stack, const struct frame *frame
 		 equals(frame->name, "<module>"));
 }
 
-static enum rank rank_of_python(const struct ranked_stack *stack, const struct frame *frame)
+static enum rank rank_of_managed(const struct ranked_stack *stack, const struct frame *frame)
 {
-	if (path_in_packages(frame->file))
+	if (is_in_package(frame))
 		return RANK_PACKAGE;
-	if (path_in_standard_library(frame->file))
+	if (is_in_standard_library(frame))
 		return RANK_STANDARD_LIBRARY;
+	/* No list has all of Java's libraries, so a user who names the program has the last word.
+	 */
+	if (frame->kind == FRAME_JAVA)
+		return stack->own && pool_count(&stack->own->paths) ? RANK_PACKAGE : RANK_OWN_CODE;
+	/* Node runs the text of -e or of its standard input from a script such as [eval]-wrapper.
+	 */
+	if (frame->kind == FRAME_JAVASCRIPT)
+		return *frame->file && !ends_with(frame->file, "]-wrapper") ? RANK_OWN_CODE
+									    : RANK_NATIVE;
 	return !has_no_file(frame) || is_typed(stack, frame) ? RANK_OWN_CODE : RANK_NATIVE;
 }
 
@@ -199,9 +227,11 @@ static enum rank rank_of(const struct ranked_stack *stack, const struct frame *f
 		return RANK_MARKER;
 	if (frame->kind == FRAME_KERNEL || frame->is_unnamed)
 		return RANK_NAMELESS;
+	if (is_forwarder(frame))
+		return RANK_NATIVE;
 	if (is_given(stack->own, frame))
 		return RANK_OWN_CODE;
-	return frame_is_managed(frame) ? rank_of_python(stack, frame) : rank_of_native(frame);
+	return frame_is_managed(frame) ? rank_of_managed(stack, frame) : rank_of_native(frame);
 }
 
 void ranked_stack_restart(struct ranked_stack *stack)

@@ -63,7 +63,7 @@ static inline const struct frame *ranked_frame_at(const struct ranked_stack *sta
 	return stack->frames.items[index].frame;
 }
 
-/* A stack without Python frames has its executable's functions as its own. */
+/* A stack without managed frames has its executable's functions as its own. */
 static inline bool ranked_stack_has_own(const struct ranked_stack *stack)
 {
 	return stack->best == RANK_OWN_CODE || stack->best == RANK_EXECUTABLE;

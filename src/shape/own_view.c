@@ -53,7 +53,7 @@ struct library_name working_library(const struct ranked_stack *stack, size_t fir
 	bool has_own = ranked_stack_has_own(stack);
 
 	for (size_t i = count; i-- > first;) {
-		if (path_in_packages(installed_path(frames[i].frame)))
+		if (frames[i].rank == RANK_PACKAGE || is_in_package(frames[i].frame))
 			return library_of(frames[i].frame);
 	}
 	/* The outermost frames of a thread without own code only start it. */

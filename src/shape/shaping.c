@@ -9,7 +9,7 @@ enum {
 	IS_EXCLUDED = VERDICT_FIRST_FREE << 0,
 	IS_IN_EXCLUDED_FILE = VERDICT_FIRST_FREE << 1,
 	IS_BOUNDARY = VERDICT_FIRST_FREE << 2,
-	RUNS_MANAGED_CODE = VERDICT_FIRST_FREE << 3,
+	RUNS_PYTHON = VERDICT_FIRST_FREE << 3,
 	IS_NATIVE = VERDICT_FIRST_FREE << 4,
 };
 
@@ -65,9 +65,10 @@ static verdict_t judge_place(const struct shaping *shaping, const struct frame *
 		verdict |= IS_EXCLUDED;
 	if (contains_any(frame->file, &shaping->excluded_files))
 		verdict |= IS_IN_EXCLUDED_FILE;
-	/* In a stack without managed frames, the evaluator shows where they were. */
-	if (frame_is_managed(frame) || frame->is_in_evaluator || plumbing_is_evaluator(frame->name))
-		verdict |= RUNS_MANAGED_CODE;
+	/* In a stack without Python frames, the evaluator shows where they were. */
+	if (frame->kind == FRAME_PYTHON || frame->is_in_evaluator ||
+	    plumbing_is_evaluator(frame->name))
+		verdict |= RUNS_PYTHON;
 	return verdict | (frame->kind == FRAME_NATIVE ? IS_NATIVE : 0);
 }
 
@@ -119,7 +120,7 @@ static size_t find_outer_end(const verdict_t *verdicts, size_t count, bool stop_
 	size_t native_entry = count;
 
 	for (size_t i = count; i--;) {
-		if (stop_at_python && (verdicts[i] & RUNS_MANAGED_CODE) && native_entry < count)
+		if (stop_at_python && (verdicts[i] & RUNS_PYTHON) && native_entry < count)
 			return native_entry;
 		if (verdicts[i] & IS_BOUNDARY)
 			return i;

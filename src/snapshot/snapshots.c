@@ -59,8 +59,8 @@ struct error *snapshot_name_thread(struct collector *collector, const struct sha
 		return error_oom();
 
 	/* A profile needs that marker to keep its total, and a dump does not. */
-	if (thread->frames.count == 1 &&
-	    thread->frames.items->name == marker_frame(MARKER_NO_PYTHON)->name)
+	if (thread->frames.count == 1 && selection_layers(snapshot->selection) == LAYER_MANAGED &&
+	    thread->frames.items->name == selection_stand_in(snapshot->selection)->name)
 		thread->frames.count = 0;
 	if (thread->locals.count)
 		link_locals(thread);

@@ -11,22 +11,28 @@ enum {
 	MAY_START_THREAD = 1 << 8,
 	IS_MANAGED = 1 << 9,
 	IS_BUILT_IN = 1 << 10,
+	IS_PYTHON = 1 << 11,
 };
 
-const char *const frame_selection_names[] = {
-	[FRAMES_MIXED] = "mixed",   [FRAMES_ALL] = "all", [FRAMES_PYTHON] = "python",
-	[FRAMES_NATIVE] = "native", [FRAMES_OWN] = "own", NULL
-};
+const char *const frame_selection_names[] = { [FRAMES_MIXED] = "mixed",
+					      [FRAMES_ALL] = "all",
+					      [FRAMES_PYTHON] = "python",
+					      [FRAMES_NATIVE] = "native",
+					      [FRAMES_MANAGED] = "managed",
+					      [FRAMES_OWN] = "own",
+					      NULL };
 
 layer_set selection_layers(enum frame_selection selection)
 {
-	if (selection == FRAMES_PYTHON)
+	if (selection == FRAMES_PYTHON || selection == FRAMES_MANAGED)
 		return LAYER_MANAGED;
 	return selection == FRAMES_NATIVE ? LAYER_NATIVE : LAYER_BOTH;
 }
 
 const struct frame *selection_stand_in(enum frame_selection selection)
 {
+	if (selection == FRAMES_MANAGED)
+		return marker_frame(MARKER_NO_MANAGED);
 	return marker_frame(selection == FRAMES_PYTHON ? MARKER_NO_PYTHON : MARKER_HIDDEN);
 }
 
@@ -47,7 +53,7 @@ static verdict_t judge_native(const struct frame *frame)
 verdict_t selection_judge(const struct frame *frame)
 {
 	if (frame_is_managed(frame))
-		return LAYER_MANAGED | IS_MANAGED;
+		return LAYER_MANAGED | IS_MANAGED | (frame->kind == FRAME_PYTHON ? IS_PYTHON : 0);
 	if (frame->kind == FRAME_MARKER)
 		return marker_layers(marker_of(frame));
 	return frame->kind == FRAME_KERNEL ? LAYER_NATIVE | IS_KERNEL : judge_native(frame);
@@ -111,6 +117,20 @@ static void mark_start_up(verdict_t *verdicts, size_t count)
 	}
 }
 
+/* What `--frames python` hides of the managed layer: the frames of other runtimes, and in a stack
+ * that has only those, their markers too. */
+static void hide_other_runtimes(verdict_t *verdicts, size_t count)
+{
+	verdict_t any = 0;
+
+	for (size_t i = 0; i < count; i++)
+		any |= verdicts[i];
+	for (size_t i = 0; (any & IS_MANAGED) && i < count; i++) {
+		if (!(any & IS_PYTHON) || (verdicts[i] & (IS_MANAGED | IS_PYTHON)) == IS_MANAGED)
+			verdicts[i] &= ~(verdict_t)LAYER_MANAGED;
+	}
+}
+
 bool selection_settle(enum frame_selection selection, verdict_t *verdicts, size_t count)
 {
 	layer_set layers = selection_layers(selection);
@@ -119,6 +139,8 @@ bool selection_settle(enum frame_selection selection, verdict_t *verdicts, size_
 
 	mark_unnamed(verdicts, count, mark_inlined(verdicts, count));
 	mark_start_up(verdicts, count);
+	if (selection == FRAMES_PYTHON)
+		hide_other_runtimes(verdicts, count);
 	for (size_t i = 0; i < count; i++) {
 		if ((verdicts[i] & layers) && !(verdicts[i] & hidden)) {
 			verdicts[i] |= VERDICT_SHOWN;

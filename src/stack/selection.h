@@ -10,6 +10,7 @@ enum frame_selection {
 	FRAMES_ALL,
 	FRAMES_PYTHON,
 	FRAMES_NATIVE,
+	FRAMES_MANAGED,
 	FRAMES_OWN, /* here the same as mixed; shape/own_view.h does the rest */
 };
 
@@ -32,11 +33,11 @@ const struct frame *selection_stand_in(enum frame_selection selection);
 
 /* The three steps of selection_apply(), for callers that judge a frame once for many stacks, or
  * that hide further frames. A verdict holds what has been found out about one frame. */
-typedef uint16_t verdict_t;
+typedef uint32_t verdict_t;
 enum {
 	VERDICT_SHOWN = 1 << 2, /* below these two is the frame's layer_set */
 	VERDICT_PLUMBING = 1 << 3,
-	VERDICT_FIRST_FREE = 1 << 11, /* this bit and those above it are the caller's */
+	VERDICT_FIRST_FREE = 1 << 12, /* this bit and those above it are the caller's */
 };
 
 verdict_t selection_judge(const struct frame *frame);

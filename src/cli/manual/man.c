@@ -76,7 +76,8 @@ void manual_write_man_page(FILE *stream)
 {
 	fputs(".TH STACKTAP 1 \"\" \"stacktap " STACKTAP_VERSION "\" \"User Commands\"\n"
 	      ".nh\n.ad l\n"
-	      ".SH NAME\nstacktap \\- show the kernel, native and Python stacks of running "
+	      ".SH NAME\nstacktap \\- show the kernel, native, Python, Java and JavaScript stacks "
+	      "of running "
 	      "processes\n"
 	      ".SH SYNOPSIS\n"
 	      "\\fBstacktap\\fR \\fICOMMAND\\fR [\\fIFLAGS\\fR]\n.br\n"

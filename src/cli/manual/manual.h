@@ -9,7 +9,7 @@
 
 #define MANUAL_INTRODUCTION                                                                      \
 	"stacktap shows what a process is doing, from outside and without stopping it: kernel, " \
-	"native and Python frames in one stack."
+	"native, Python, Java and JavaScript frames in one stack."
 
 /* A flag as one command offers it. */
 struct offer {

@@ -64,9 +64,9 @@ const struct flag_group capture_flags = {
 	.flags =
 		(const struct flag[]){
 			{ "frames", 0, "WHICH",
-			  "mixed (default): Python, native and kernel, less the interpreter's "
-			  "plumbing; all; python; native; or own: the program's own frames, each "
-			  "with the library call that it made",
+			  "mixed (default): all, less a runtime's plumbing; all; managed: Python, "
+			  "Java and JavaScript; python; native; or own: the program's own frames, "
+			  "each with the library call that it made",
 			  set_selection, .member = offsetof(struct capture_choices, selection),
 			  .choices = frame_selection_names },
 			{ "unwind", 0, "HOW",

@@ -9,6 +9,7 @@
  * output and the keys. A low terminal keeps only the titles and the keys. */
 #define LINES_ABOVE 4
 #define LINES_BELOW 2
+#define MAX_KEY_TEXT 64
 #define LOW_TERMINAL 10
 #define ROOM_FOR_TABS 80
 #define ROOM_FOR_LONG_PROMPT 60
@@ -125,15 +126,18 @@ static void draw_table(const struct top_model *model, int y, size_t *first_row)
 }
 
 /* The first are the last to be left out. */
-static void draw_keys(const struct top_query *query)
+static void draw_keys(const struct top_model *model)
 {
-	static const char *const keys[][2] = {
+	const struct top_query *query = &model->query;
+	char only[MAX_KEY_TEXT];
+	const char *const keys[][2] = {
 		{ "Esc", " back  " },   { "q", " quit  " },   { "?", " help  " },
 		{ "Enter", " open  " }, { "/", " filter  " }, { "s", " sort  " },
-		{ "p", " pause  " },    { "w", " save  " },   { "y", " Python only" },
+		{ "p", " pause  " },    { "w", " save  " },   { "y", only },
 	};
 	bool can_go_back = query->step_count || query->filter[0];
 
+	snprintf(only, sizeof(only), " %s only", managed_kinds_title(model->ranking.kinds));
 	for (size_t i = can_go_back ? 0 : 1; i < ARRAY_SIZE(keys); i++) {
 		if (getcurx(stdscr) + (int)(strlen(keys[i][0]) + strlen(keys[i][1])) >= COLS)
 			return;
@@ -160,7 +164,7 @@ static void draw_last_line(const struct top_model *model)
 	} else if (model->notice[0]) {
 		put(A_BOLD, model->notice, false);
 	} else {
-		draw_keys(&model->query);
+		draw_keys(model);
 	}
 }
 

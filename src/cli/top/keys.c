@@ -18,7 +18,7 @@ const char *const top_key_help[] = {
 	"Esc, Left     drop the filter, or go back",
 	"/             filter the rows by name or place",
 	"s             sort by self time, total time or name",
-	"y             Python only: native and kernel time goes to its Python caller",
+	"y             Python, Java or JavaScript only: other time goes to such a caller",
 	"v             the next value, such as samples instead of time",
 	"p, Space      pause the view; sampling goes on",
 	"w             save the samples behind these rows as a profile",
@@ -121,7 +121,7 @@ static void obey(struct top_model *model, wint_t code)
 		top_model_move(model, INT_MIN);
 		break;
 	case 'y':
-		query->python_only = !query->python_only || query->view == TOP_OWN_LINES;
+		query->managed_only = !query->managed_only || query->view == TOP_OWN_LINES;
 		if (query->view <= TOP_FUNCTIONS)
 			top_model_set_view(model, TOP_FUNCTIONS);
 		break;

@@ -179,13 +179,13 @@ struct error *top_has_own_lines(const struct profile *profile, const struct top_
 	const struct top_query own = { .view = TOP_OWN_LINES, .writing.own = query->writing.own };
 	struct top_ranking ranking = { 0 };
 	struct profile_frames frames;
-	bool is_of_python = false;
+	bool is_of_managed = false;
 
 	TRY(profile_frames_init(&frames, profile));
 
-	struct error *error = profile_is_mostly_managed(profile, &frames, &is_of_python);
+	struct error *error = profile_is_mostly_managed(profile, &frames, &is_of_managed);
 	profile_frames_clear(&frames);
-	if (!error && is_of_python)
+	if (!error && is_of_managed)
 		error = count(&ranking, profile, &own, NULL);
 	*answer = false;
 	vector_for_each(row, &ranking.rows)

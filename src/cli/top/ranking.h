@@ -39,7 +39,7 @@ struct top_step {
 struct top_query {
 	enum top_view view;
 	enum top_order order;
-	bool python_only;  /* other frames count as the Python function that called them */
+	bool managed_only; /* other frames count as the managed function that called them */
 	bool keeps_waits;  /* a wait keeps the frames that follow its call */
 	size_t type_shift; /* how many sample types after the default one */
 	const struct grouping *grouping; /* of the view of groups */
@@ -66,6 +66,7 @@ struct top_ranking {
 	VECTOR(struct top_row) rows;
 	int64_t total; /* of the whole profile */
 	bool has_waits;
+	kind_set kinds; /* of the profile's frames */
 	struct pool keys;
 	struct pool texts;
 };
@@ -81,7 +82,7 @@ bool top_query_follows_callers(const struct top_query *query);
 /* The position of the sample type that is asked for. */
 size_t top_query_type(const struct top_query *query, const struct profile *profile);
 
-/* Whether a profile is of Python programs, and has a line of their own. */
+/* Whether a profile is of programs in a runtime, and has a line of their own. */
 MUST_USE struct error *top_has_own_lines(const struct profile *profile,
 					 const struct top_query *query, bool *answer);
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "format/report/parts.h"
+#include "format/traceback.h"
 #include "profile/groups.h"
 #include "profile/labels.h"
 #include "python/frames/cell.h"
@@ -61,8 +62,7 @@ static uint32_t add_frame_row(struct top_rows *rows, const struct frame *frame, 
 	struct function_home home = function_home(frame);
 	const char *path = by_line ? frame->file : home.path;
 	uint32_t line = by_line ? frame->line : home.line;
-	const char *shown =
-		frame->module && !by_line ? base_name(path) : cell_title_or(frame, path);
+	const char *shown = frame->module && !by_line ? base_name(path) : traceback_file_of(frame);
 
 	if (!is_needed(rows->query, view))
 		return NO_ROW;
@@ -135,8 +135,9 @@ static void number_labels(struct top_rows *rows, uint32_t set)
 static void number_rows(struct top_rows *rows)
 {
 	const struct top_query *query = rows->query;
-	const struct frame nothing =
-		frame_named(FRAME_MARKER, query->python_only ? "[no Python]" : "[no frames]");
+	const char *lacking =
+		query->managed_only ? managed_kinds_title(rows->frames.kinds) : "frames";
+	const struct frame nothing = frame_named(FRAME_MARKER, keep(rows, "[no %s]", lacking));
 
 	vector_for_each(frame, &rows->frames.all)
 		number_frame(rows, frame);
@@ -153,6 +154,7 @@ struct error *top_rows_init(struct top_rows *rows)
 {
 	rows->ranked.own = rows->query->writing.own;
 	TRY(profile_frames_init(&rows->frames, rows->profile));
+	rows->ranking->kinds = rows->frames.kinds;
 	number_rows(rows);
 	return rows->is_out_of_memory ? error_oom() : NULL;
 }
@@ -243,7 +245,7 @@ static struct row_numbers numbers_of(struct top_rows *rows, size_t index, bool e
 
 		numbers = numbers_in_code(rows, &call);
 	}
-	if (rows->query->python_only && !frame_is_managed(frame))
+	if (rows->query->managed_only && !frame_is_managed(frame))
 		numbers.in[TOP_FUNCTIONS] = numbers.in[TOP_LINES] = NO_ROW;
 	numbers.in[TOP_OWN_LINES] = is_own ? kept->in[TOP_OWN_LINES] : NO_ROW;
 	return numbers;
@@ -272,7 +274,7 @@ bool top_rows_read(struct top_rows *rows, const struct profile_sample *sample)
 
 	struct row_numbers nothing = rows->by_frame.items[rows->by_frame.count - 1];
 	nothing.in[TOP_OWN_LINES] = NO_ROW;
-	if ((query->python_only ? !rows->ranked.has_managed : !depth) &&
+	if ((query->managed_only ? !rows->ranked.has_managed : !depth) &&
 	    !vector_push(&rows->stack, nothing))
 		return false;
 	return (!needs_own || rows->blame.is_own || push_library(rows)) && !rows->is_out_of_memory;

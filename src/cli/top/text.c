@@ -97,8 +97,8 @@ struct fitted_text top_text_scope(const struct top_model *model)
 	append(&text, "%s", top_view_titles[query->view]);
 	if (query->view == TOP_GROUPS)
 		append(&text, " by %s (g changes that)", keys.bytes);
-	if (query->python_only && query->view != TOP_OWN_LINES)
-		append(&text, ", Python only");
+	if (query->managed_only && query->view != TOP_OWN_LINES)
+		append(&text, ", %s only", managed_kinds_title(model->ranking.kinds));
 	for (size_t i = 0; i < query->step_count; i++) {
 		if (nouns[query->steps[i].view])
 			append(&text, ", in %s %.60s", nouns[query->steps[i].view],
@@ -274,7 +274,7 @@ void top_text_line(struct top_line *line, const struct top_model *model,
 	write_numbers(
 		&line->numbers, columns,
 		(const char *[]){ shares[0], shares[1], report_amount(&report, amount, sorted),
-				  row->kind == FRAME_MARKER ? "" : frame_kind_name(row->kind) });
+				  row->kind == FRAME_MARKER ? "" : frame_kind_label(row->kind) });
 	write_names(line, columns, row, model->query.view);
 }
 
@@ -287,7 +287,7 @@ void top_text_print(FILE *stream, const struct top_model *model, int width, size
 	weight_t rest = 0;
 
 	fprintf(stream, "%s\n", top_text_summary(model).bytes);
-	if (model->query.step_count || model->query.filter[0] || model->query.python_only) {
+	if (model->query.step_count || model->query.filter[0] || model->query.managed_only) {
 		text_fit(&line.name, top_text_scope(model).bytes, width, true);
 		fprintf(stream, "%s\n", line.name.bytes);
 	}

@@ -86,7 +86,8 @@ static const struct flag_group view_flags = {
 			  flag_set_duration,
 			  .member = offsetof(struct view_settings, interval_ns) },
 			{ "view", 0, "WHAT",
-			  "own (the default for Python: the program's own lines), functions (the "
+			  "own (the default for Python, Java and JavaScript: the program's own "
+			  "lines), functions (the "
 			  "default otherwise), lines, threads, processes, states or groups (the "
 			  "default with --group-by)",
 			  set_view,

@@ -53,7 +53,9 @@ static void print_stack(FILE *stream, const struct dump_item *item,
 
 	/* Python frames alone are printed exactly as Python prints them. */
 	for (size_t i = 0; i < item->frame_count; i++)
-		traceback.fold_cycles |= item->frames[i].kind == FRAME_NATIVE;
+		traceback.fold_cycles |= item->frames[i].kind == FRAME_NATIVE ||
+					 item->frames[i].kind == FRAME_JAVA ||
+					 item->frames[i].kind == FRAME_JAVASCRIPT;
 	if (item->frame_count)
 		traceback_print(stream, item->frames, item->frame_count, &traceback);
 }

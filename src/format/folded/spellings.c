@@ -45,9 +45,44 @@ static uint32_t cut_line(char *place)
 }
 
 /* Scripts lack an extension, and so do the headers of C++. */
-bool looks_like_python(const char *name, const char *file)
+static bool looks_like_python(const char *name, const char *file)
 {
 	return is_python_file(file) || (!strchr(base_name(file), '.') && !strchr(name, ':'));
+}
+
+enum frame_kind guess_kind(const char *name, const char *place, uint32_t line)
+{
+	enum frame_kind kind = kind_of_source_file(place);
+
+	if (kind != FRAME_NATIVE || !*place)
+		return kind;
+	return (line ? looks_like_python(name, place) : is_python_file(place)) ? FRAME_PYTHON
+									       : FRAME_NATIVE;
+}
+
+bool kind_needs_stating(enum frame_kind kind, const char *name, const char *file, uint32_t line)
+{
+	return kind_is_managed(kind) && kind != FRAME_PYTHON &&
+	       guess_kind(name, file, line) != kind;
+}
+
+/* Cuts "_[java]" or the like off the end, and gives that kind; else FRAME_NATIVE. */
+static enum frame_kind cut_stated_kind(char *spelling)
+{
+	char *suffix = strrchr(spelling, '_');
+
+	if (!suffix || suffix == spelling || suffix[1] != '[')
+		return FRAME_NATIVE;
+	for (enum frame_kind kind = 0; kind < FRAME_KIND_COUNT; kind++) {
+		const char *name = frame_kind_name(kind);
+
+		if (kind_is_managed(kind) && starts_with(suffix + 2, name) &&
+		    equals(suffix + 2 + strlen(name), "]")) {
+			*suffix = '\0';
+			return kind;
+		}
+	}
+	return FRAME_NATIVE;
 }
 
 /* Fills in a frame that is spelled NAME (PLACE), unless PLACE is not one. */
@@ -58,8 +93,8 @@ static void read_place(char *name, struct frame *frame, struct frame_module *mod
 	if (!place || !*place)
 		return;
 	frame->line = cut_line(place);
-	if (frame->line ? looks_like_python(name, place) : is_python_file(place))
-		frame->kind = FRAME_PYTHON;
+	if (!frame_is_managed(frame))
+		frame->kind = guess_kind(name, place, frame->line);
 	if (frame_is_managed(frame) || frame->line)
 		frame->file = place;
 	else if (*place == '/' || !strpbrk(place, "/ ,()*&<:"))
@@ -72,7 +107,12 @@ static void read_place(char *name, struct frame *frame, struct frame_module *mod
 void parse_folded_frame(const char *spelling, char *scratch, struct frame *frame,
 			struct frame_module *module)
 {
-	if (ends_with(spelling, KERNEL_SUFFIX)) {
+	enum frame_kind stated = cut_stated_kind(scratch);
+
+	if (stated != FRAME_NATIVE) {
+		*frame = frame_named(stated, scratch);
+		read_place(scratch, frame, module);
+	} else if (ends_with(spelling, KERNEL_SUFFIX)) {
 		scratch[strlen(scratch) - strlen(KERNEL_SUFFIX)] = '\0';
 		frame->kind = FRAME_KERNEL;
 		frame->name = scratch;

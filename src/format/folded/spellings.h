@@ -13,8 +13,11 @@ frame_parser parse_colon_frame;
 /* The same where the file may be a library, as from austinp. */
 frame_parser parse_mixed_colon_frame;
 
-/* Whether a frame is in Python, to judge by a name and a source file that has a line. */
-bool looks_like_python(const char *name, const char *file);
+/* The kind that a name and a place suggest: a managed one, or else FRAME_NATIVE. */
+enum frame_kind guess_kind(const char *name, const char *place, uint32_t line);
+
+/* Whether a format without kinds must state this frame's, since guess_kind() would miss it. */
+bool kind_needs_stating(enum frame_kind kind, const char *name, const char *file, uint32_t line);
 
 /* Whether this is the frame by which py-spy names a process or a thread. */
 bool is_py_spy_heading(const char *spelling);

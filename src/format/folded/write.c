@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "format/folded/distinct_stacks.h"
+#include "format/folded/spellings.h"
 #include "format/writers.h"
 #include "profile/units.h"
 
@@ -42,7 +43,8 @@ static void spell_frame(FILE *stream, const struct frame *frame)
 	if (!has_source && frame->module && !frame->is_unnamed)
 		place = base_name(frame->module->path);
 
-	bool ends_with_name = !*place && frame->kind != FRAME_KERNEL;
+	bool ends_with_name = !*place && frame->kind != FRAME_KERNEL &&
+			      !kind_needs_stating(frame->kind, frame->name, "", 0);
 	/* Perfetto skips a line that starts with #. */
 	if (frame->name[0] == '#')
 		fputc('_', stream);
@@ -56,6 +58,8 @@ static void spell_frame(FILE *stream, const struct frame *frame)
 			fprintf(stream, ":%" PRIu32, frame->line);
 		fputc(')', stream);
 	}
+	if (kind_needs_stating(frame->kind, frame->name, frame->file, frame->line))
+		fprintf(stream, "_[%s]", frame_kind_name(frame->kind));
 }
 
 /* The byte of a stack's text that `rest`, in its frame at `depth`, points to. */

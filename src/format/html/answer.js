@@ -196,7 +196,8 @@ export function answerTables(store, { stored, isComparison }) {
 		}
 		byId("parked").hidden = !parked.length;
 		byId("no-own").hidden = inside.length > 0 || !outside.length;
-		byId("no-source").hidden = !inside.length || stored.hasSource;
+		byId("no-source").hidden = !inside.length || stored.hasSource ||
+			!stored.languages.includes("Python");
 		listings.forEach((listing, at) => listing.show(contents[at], view));
 	};
 }

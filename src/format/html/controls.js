@@ -3,7 +3,7 @@
 import { Scale, spellAmount, spellShare, titleOf } from "./amounts.js";
 import { remembering } from "./caches.js";
 import { byId, element, inputById } from "./elements.js";
-import { KINDS } from "./profile.js";
+import { KINDS, managedView } from "./profile.js";
 import { FIRST_FILTERS, typeKeys } from "./state.js";
 import { filterSamples, hasWeight, sumStacks, weighLabel } from "./sums.js";
 import { RANGE_STEP, stepsTo } from "./tree.js";
@@ -12,7 +12,6 @@ import { RANGE_STEP, stepsTo } from "./tree.js";
 /** @typedef {import("./profile.js").Sample} Sample */
 /** @typedef {import("./view.js").View} View */
 
-export const FRAME_CHOICES = ["own", "python", "all"];
 const MOST_OPTIONS = 1000;
 
 /**
@@ -94,6 +93,8 @@ export class Controls {
 		this.view = view;
 		/** @type {Map<string, HTMLSelectElement>} by field */
 		this.menus = new Map();
+		this.frameButtons = new Map([["own", byId("frames-own")],
+			[managedView(profile.stored), byId("frames-managed")], ["all", byId("frames-all")]]);
 		this.redrawHeader = remembering(showHeader);
 		this.redrawLegend = remembering(showLegend);
 		this.redrawFilters = remembering(this.showFilters.bind(this));
@@ -101,8 +102,9 @@ export class Controls {
 
 		byId("frames").hidden = !profile.hasViews;
 		byId("awake-choice").hidden = !profile.stored.parked.length;
-		for (const frames of FRAME_CHOICES)
-			byId(`frames-${frames}`).addEventListener("click", () => this.showFrames(frames));
+		byId("frames-managed").textContent = profile.stored.languages;
+		for (const [frames, button] of this.frameButtons)
+			button.addEventListener("click", () => this.showFrames(frames));
 		for (const field of ["inverted", "lines", "awake"])
 			byId(field).addEventListener("change", () => this.toggle(field));
 		byId("search").addEventListener("input", () =>
@@ -210,8 +212,8 @@ export class Controls {
 		this.redrawLegend(this.profile, view.shown);
 		this.redrawFilters(view.unfiltered, view.chosen, view.type);
 		this.menus.forEach((menu, field) => { menu.value = state[field]; });
-		for (const frames of FRAME_CHOICES)
-			byId(`frames-${frames}`).setAttribute("aria-pressed", String(frames === state.frames));
+		for (const [frames, button] of this.frameButtons)
+			button.setAttribute("aria-pressed", String(frames === state.frames));
 		for (const field of ["inverted", "lines", "awake"])
 			inputById(field).checked = Boolean(state[field]);
 		// Setting it anew would end the composing of a character.

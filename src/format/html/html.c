@@ -147,6 +147,7 @@ static void print_tables(const struct printer *printer, const struct page_tables
 {
 	FILE *stream = printer->stream;
 
+	print_text(printer, ",\"languages\":", managed_kinds_title(tables->frames.kinds));
 	fprintf(stream, ",\"opensOnOwn\":%s,\"isLatency\":%s,\"hasSource\":%s,\n\"texts\":[",
 		spell_bool(tables->opens_on_own), spell_bool(tables->is_latency),
 		spell_bool(tables->options->source_line != NULL));

@@ -1,7 +1,7 @@
 // Joins the parts: a change of the state draws them all.
 
 import { answerTables } from "./answer.js";
-import { Controls, FRAME_CHOICES } from "./controls.js";
+import { Controls } from "./controls.js";
 import { byId, inputById } from "./elements.js";
 import { functionTable } from "./functions.js";
 import { FlameGraph } from "./graph.js";
@@ -79,8 +79,8 @@ function start() {
 		} else if (key === "l") {
 			controls.toggle("lines");
 		} else if (key === "f" && profile.hasViews) {
-			const next = FRAME_CHOICES.indexOf(store.state.frames) + 1;
-			controls.showFrames(FRAME_CHOICES[next % FRAME_CHOICES.length]);
+			const choices = [...controls.frameButtons.keys()];
+			controls.showFrames(choices[(choices.indexOf(store.state.frames) + 1) % choices.length]);
 		} else if (key === "s" && view.selected) {
 			byId("copy-name").focus();
 		} else {

@@ -14,7 +14,7 @@
 
 struct stack_views {
 	uint32_t all; /* these four are calls */
-	uint32_t python;
+	uint32_t managed;
 	uint32_t own;
 	uint32_t own_functions; /* without their library calls */
 	uint32_t line;          /* the site + 1 that the report charges it to, or 0 */
@@ -165,11 +165,11 @@ static uint32_t add_stack(struct page_tables *tables, uint32_t stack)
 {
 	uint32_t group = 0;
 	uint32_t all = add_all_frames(tables, stack, &group);
-	struct stack_views views = { .all = all, .python = group, .own = group };
+	struct stack_views views = { .all = all, .managed = group, .own = group };
 
 	if (!tables->has_managed || tables->is_out_of_memory)
 		return views.all;
-	if (!add_view(tables, FRAMES_PYTHON, &views.python) ||
+	if (!add_view(tables, FRAMES_MANAGED, &views.managed) ||
 	    !add_view(tables, FRAMES_OWN, &views.own) || !add_blame(tables, &views))
 		tables->is_out_of_memory = true;
 	return add_bytes(tables, &tables->views, &views, sizeof(views));
@@ -237,7 +237,7 @@ static struct error *follow_moves(struct page_tables *tables)
 struct error *page_tables_init(struct page_tables *tables, const struct profile *profile,
 			       const struct format_options *options)
 {
-	bool is_of_python;
+	bool is_of_managed;
 
 	*tables = (struct page_tables){
 		.profile = profile,
@@ -249,12 +249,12 @@ struct error *page_tables_init(struct page_tables *tables, const struct profile 
 	TRY(profile_frames_init(&tables->frames, profile));
 	if (tables->is_comparison)
 		TRY(follow_moves(tables));
-	TRY(profile_is_mostly_managed(profile, &tables->frames, &is_of_python));
+	TRY(profile_is_mostly_managed(profile, &tables->frames, &is_of_managed));
 	if (tables->is_latency)
 		TRY(add_parked_threads(tables));
 	if (!fill(tables))
 		return error_oom();
-	tables->opens_on_own = is_of_python && tables->has_own_line;
+	tables->opens_on_own = is_of_managed && tables->has_own_line;
 	return NULL;
 }
 

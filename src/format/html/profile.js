@@ -10,6 +10,7 @@ import { ensure } from "./caches.js";
  * @property {number} defaultType
  * @property {import("./amounts.js").SampleType[]} types
  * @property {string[]} comments
+ * @property {string} languages those of the managed frames, as in "Python and Java"
  * @property {boolean} opensOnOwn
  * @property {boolean} isLatency
  * @property {boolean} hasSource
@@ -49,7 +50,7 @@ import { ensure } from "./caches.js";
 /** @typedef {{isBase: boolean, isParked: boolean, values: Map<string, string>}} Labels */
 /**
  * @typedef {object} Sample
- * @property {Record<string, Site[]>} frames outermost first: all, python, own and ownFunctions
+ * @property {Record<string, Site[]>} frames outermost first: all, managed, own and ownFunctions
  * @property {Blame} blame
  * @property {Labels} labels
  * @property {number[]} values
@@ -70,6 +71,14 @@ const NO_BLAME = { line: null, call: "", work: "", library: "" };
 function rowsOf(numbers, width) {
 	return Array.from({ length: numbers.length / width },
 		(_, row) => numbers.slice(row * width, (row + 1) * width));
+}
+
+/**
+ * What the address calls the view of the managed frames, as `--frames` would.
+ * @param {Stored} stored
+ */
+export function managedView(stored) {
+	return stored.languages === "Python" ? "python" : "managed";
 }
 
 /** @param {string} path */
@@ -175,11 +184,12 @@ function readSamples(stored, sites, labelSets) {
 		return found.reverse();
 	});
 	const views = rowsOf(stored.views, 8).map(row => {
-		const [all, python, own, ownFunctions] = row.slice(0, 4).map(sitesOf);
+		const [all, managed, own, ownFunctions] = row.slice(0, 4).map(sitesOf);
 		const [call, work, library] = row.slice(5).map(text => texts[text]);
 		const line = row[4] ? sites[row[4] - 1] : null;
 		ownFunctions.forEach(({ func }) => { func.isOwn = true; });
-		return { frames: { all, python, own, ownFunctions }, blame: { line, call, work, library } };
+		const frames = { all, [managedView(stored)]: managed, own, ownFunctions };
+		return { frames, blame: { line, call, work, library } };
 	});
 	return rowsOf(stored.samples, 2 + stored.types.length).map(([stack, labels, ...values]) => {
 		const { frames, blame } = views[stack] ||

@@ -1,6 +1,6 @@
 // The fields of the page's state, and the values that each can have.
 
-import { PROGRAM } from "./profile.js";
+import { PROGRAM, managedView } from "./profile.js";
 import { weighLabel } from "./sums.js";
 
 /** @typedef {import("./store.js").Field} Field */
@@ -67,7 +67,7 @@ export function fieldsFor(profile, filters) {
 	/** @type {Record<string, Field>} */
 	const fields = {
 		frames: oneOf(stored.opensOnOwn ? "own" : "all",
-			profile.hasViews ? ["own", "python", "all"] : []),
+			profile.hasViews ? ["own", managedView(stored), "all"] : []),
 		show: oneOf(types[firstType(profile)], types),
 		compare: isComparison ? oneOf(stored.byShare ? "share" : "time", ["share", "time"])
 			: oneOf("", []),

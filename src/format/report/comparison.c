@@ -9,7 +9,7 @@
 #define NOISE_PERCENT 0.5
 
 struct table_kind {
-	bool python_only;
+	bool managed_only;
 	size_t limit;
 	const char *subject;
 };
@@ -68,7 +68,7 @@ static struct error *print_direction(const struct report *report,
 	static const char *const words[2][2] = { { "Faster", "Slower" }, { "Less", "More" } };
 	AUTO_FREE struct hot_function *rows = calloc(functions->list.count + 1, sizeof(*rows));
 	bool is_time = ends_with(report->unit, "seconds") || equals(report->type, "samples");
-	char heading[128];
+	char heading[2 * MAX_HEADING_TEXT];
 	size_t count = 0;
 
 	if (!rows)
@@ -92,7 +92,7 @@ static struct error *print_changes(const struct report *report, const struct tab
 {
 	struct hot_functions functions;
 
-	TRY(hot_functions_rank(&functions, &report->distinct, kind->python_only));
+	TRY(hot_functions_rank(&functions, &report->distinct, kind->managed_only));
 
 	struct error *error = print_direction(report, &functions, kind, 1, changed);
 	if (!error)
@@ -104,7 +104,7 @@ static struct error *print_changes(const struct report *report, const struct tab
 /* Lines move with every edit, so own code is compared by function. */
 static struct error *print_own_changes(const struct report *report)
 {
-	static const struct table_kind own = { false, PYTHON_FUNCTIONS_SHOWN,
+	static const struct table_kind own = { false, MANAGED_FUNCTIONS_SHOWN,
 					       " in own code (self includes library calls)" };
 	struct report part = *report;
 	struct own_costs costs;
@@ -140,18 +140,19 @@ static void print_header(const struct report *report)
 struct error *report_print_comparison(const struct report *report)
 {
 	static const struct table_kind all = { false, FUNCTIONS_SHOWN, "" };
-	static const struct table_kind python = {
-		true, PYTHON_FUNCTIONS_SHOWN, " in Python (self includes native and kernel calls)"
-	};
+	char subject[MAX_HEADING_TEXT];
+	const struct table_kind managed = { true, MANAGED_FUNCTIONS_SHOWN, subject };
 	size_t changed = 0;
 
+	snprintf(subject, sizeof(subject), " in %s (self includes native and kernel calls)",
+		 report_languages(report));
 	print_header(report);
 	TRY(report_print_groups(report));
-	if (report->is_of_python)
+	if (report->is_of_managed)
 		TRY(print_own_changes(report));
 	TRY(print_changes(report, &all, &changed));
-	if (report_needs_python_table(report))
-		TRY(print_changes(report, &python, &changed));
+	if (report_needs_managed_table(report))
+		TRY(print_changes(report, &managed, &changed));
 	if (!changed)
 		fputs("\nNo function changed.\n", report->stream);
 	return NULL;

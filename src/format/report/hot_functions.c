@@ -35,15 +35,15 @@ static bool list_functions(struct hot_functions *functions, const struct distinc
 }
 
 static void count_stack(struct hot_functions *functions, const uint32_t *numbers,
-			const struct distinct_stack *stack, bool python_only)
+			const struct distinct_stack *stack, bool managed_only)
 {
 	bool is_innermost = true;
 
 	for (size_t i = stack->depth; i-- > 0;) {
 		struct hot_function *function = &functions->list.items[numbers[stack->frames[i]]];
 
-		if (python_only ? function->frame->kind != FRAME_PYTHON
-				: !is_innermost && frame_is_group(function->frame))
+		if (managed_only ? !frame_is_managed(function->frame)
+				 : !is_innermost && frame_is_group(function->frame))
 			continue;
 		cost_count(&function->cost, stack, stack->weight, is_innermost);
 		cost_count(&function->base, stack, stack->base, is_innermost);
@@ -62,7 +62,7 @@ static int compare_functions(const void *left_function, const void *right_functi
 }
 
 struct error *hot_functions_rank(struct hot_functions *functions,
-				 const struct distinct_stacks *distinct, bool python_only)
+				 const struct distinct_stacks *distinct, bool managed_only)
 {
 	AUTO_FREE uint32_t *numbers = calloc(distinct->examples.count + 1, sizeof(*numbers));
 	size_t kept = 0;
@@ -73,7 +73,7 @@ struct error *hot_functions_rank(struct hot_functions *functions,
 		return error_oom();
 	}
 	vector_for_each(stack, &distinct->stacks)
-		count_stack(functions, numbers, stack, python_only);
+		count_stack(functions, numbers, stack, managed_only);
 	vector_for_each(function, &functions->list) {
 		if (function->cost.last_stack)
 			functions->list.items[kept++] = *function;

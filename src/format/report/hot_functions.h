@@ -16,7 +16,8 @@ struct hot_functions {
 	VECTOR(struct hot_function) list;
 };
 
-/* With `python_only`, other frames are passed over, so their weight is the self weight of the
- * Python function that called them. Free the result with vector_free(&functions->list). */
+/* With `managed_only`, other frames are passed over, so their weight is the self weight of the
+ * managed function that called them. Free the result with vector_free(&functions->list). */
 MUST_USE struct error *hot_functions_rank(struct hot_functions *functions,
-					  const struct distinct_stacks *distinct, bool python_only);
+					  const struct distinct_stacks *distinct,
+					  bool managed_only);

@@ -398,7 +398,7 @@ static struct error *print_own_totals(const struct page *page)
 	struct own_costs costs;
 	bool is_whole = true;
 
-	if (!part.is_of_python)
+	if (!part.is_of_managed)
 		return NULL;
 	part.total = 0;
 	own_costs_init(&costs, &part.distinct, part.options->own);

@@ -197,11 +197,13 @@ static void print_libraries(const struct report *report, const struct breakdown 
 	size_t hidden = table_count(&libraries->parts);
 	double rest = libraries->total;
 	const double *weight = NULL;
+	char heading[MAX_HEADING_TEXT];
 
-	report_print_heading(report, lacks_native_frames(report)
-					     ? "Libraries, by whose Python code ran (own code "
-					       "includes built-ins and extensions)"
-					     : "Libraries, by whose code ran");
+	snprintf(heading, sizeof(heading),
+		 "Libraries, by whose %s code ran (own code includes built-ins and extensions)",
+		 report_languages(report));
+	report_print_heading(report, lacks_native_frames(report) ? heading
+								 : "Libraries, by whose code ran");
 	for (int i = 0; i < LIBRARIES_SHOWN && (weight = next_greatest(&libraries->parts, weight));
 	     i++) {
 		fprintf(report->stream, SHARE_FORMAT, report_share(report, *weight));

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "format/style.h"
+#include "format/traceback.h"
 #include "profile/units.h"
 #include "python/frames/cell.h"
 
@@ -197,12 +198,12 @@ int report_print_name_titles(const struct report *report, const struct hot_funct
 void report_print_name(const struct report *report, const struct frame *frame, int name_width)
 {
 	struct function_home home = function_home(frame);
-	const char *place = frame->module ? base_name(home.path) : cell_title_or(frame, home.path);
+	const char *place = frame->module ? base_name(home.path) : traceback_file_of(frame);
 	const char *style = style_of_kind(frame->kind);
 	FILE *stream = report->stream;
 
 	fprintf(stream, "  %-6s  ",
-		frame->kind == FRAME_MARKER ? "" : frame_kind_name(frame->kind));
+		frame->kind == FRAME_MARKER ? "" : frame_kind_label(frame->kind));
 	/* An unnamed frame has its library in its name. */
 	if (*place && !frame->is_unnamed) {
 		/* The end of a qualified name tells the most. */
@@ -248,7 +249,7 @@ void report_print_functions(const struct report *report, const struct hot_functi
 			remainder);
 }
 
-bool report_needs_python_table(const struct report *report)
+bool report_needs_managed_table(const struct report *report)
 {
 	const struct distinct_stacks *distinct = &report->distinct;
 

@@ -9,9 +9,10 @@
 #include "format/report/own_costs.h"
 
 #define FUNCTIONS_SHOWN 15
-#define PYTHON_FUNCTIONS_SHOWN 10
+#define MANAGED_FUNCTIONS_SHOWN 10
 #define MAX_AMOUNT_TEXT 64
 #define MAX_PLACE_TEXT 1024
+#define MAX_HEADING_TEXT 128
 #define COLUMN_GAP 2
 #define NARROWEST_CUT 8
 
@@ -20,7 +21,7 @@ struct report {
 	const struct format_options *options;
 	FILE *stream;
 	bool color;
-	bool is_of_python; /* so that own code comes first */
+	bool is_of_managed; /* so that own code comes first */
 	const char *type;
 	const char *unit;
 	struct distinct_stacks distinct;
@@ -42,6 +43,12 @@ static inline double percent(weight_t part, weight_t whole)
 static inline double report_share(const struct report *report, double weight)
 {
 	return report->total ? 100 * weight / (double)report->total : 0;
+}
+
+/* The languages of the managed frames, as in "Python and Java". */
+static inline const char *report_languages(const struct report *report)
+{
+	return managed_kinds_title(report->distinct.frames.kinds);
 }
 
 const char *report_time(char text[MAX_AMOUNT_TEXT], double ns);
@@ -99,8 +106,8 @@ void report_print_name(const struct report *report, const struct frame *frame, i
 void report_print_functions(const struct report *report, const struct hot_functions *functions,
 			    size_t limit, const char *remainder);
 
-/* Whether a table of Python functions alone would differ from that of all functions. */
-bool report_needs_python_table(const struct report *report);
+/* Whether a table of managed functions alone would differ from that of all functions. */
+bool report_needs_managed_table(const struct report *report);
 
 void report_print_stacks_heading(const struct report *report, const char *title);
 

@@ -53,17 +53,29 @@ static void print_header(const struct report *report)
 }
 
 static struct error *print_functions(const struct report *report, const char *heading,
-				     bool python_only, size_t limit)
+				     bool managed_only, size_t limit)
 {
 	struct hot_functions functions;
+	char remainder[MAX_HEADING_TEXT];
 
-	TRY(hot_functions_rank(&functions, &report->distinct, python_only));
+	snprintf(remainder, sizeof(remainder), "under no %s function", report_languages(report));
+	TRY(hot_functions_rank(&functions, &report->distinct, managed_only));
 	if (functions.list.count) {
 		report_print_heading(report, heading);
-		report_print_functions(report, &functions, limit, "under no Python function");
+		report_print_functions(report, &functions, limit, remainder);
 	}
 	vector_free(&functions.list);
 	return NULL;
+}
+
+static struct error *print_managed_functions(const struct report *report)
+{
+	char heading[MAX_HEADING_TEXT];
+
+	snprintf(heading, sizeof(heading),
+		 "Hottest %s functions (self includes native and kernel calls)",
+		 report_languages(report));
+	return print_functions(report, heading, true, MANAGED_FUNCTIONS_SHOWN);
 }
 
 static bool may_have_own_code(const struct report *report)
@@ -75,7 +87,7 @@ static bool may_have_own_code(const struct report *report)
 	return report->options->own && pool_count(&report->options->own->paths);
 }
 
-/* Where Python is only a part of the whole, it has these tables only if it has own lines. */
+/* Where managed code is only a part of the whole, these tables need own lines. */
 static struct error *print_own_code(const struct report *report)
 {
 	struct own_costs costs;
@@ -83,7 +95,7 @@ static struct error *print_own_code(const struct report *report)
 	own_costs_init(&costs, &report->distinct, report->options->own);
 
 	struct error *error = own_costs_add_all(&costs, &report->distinct) ? NULL : error_oom();
-	if (!error && (report->is_of_python || costs.lines.count)) {
+	if (!error && (report->is_of_managed || costs.lines.count)) {
 		report_print_own_lines(report, &costs);
 		error = report_print_own_totals(report, &costs);
 	}
@@ -96,8 +108,8 @@ static size_t count_installed(const struct report *report, const struct distinct
 	size_t count = 0;
 
 	for (size_t i = 0; i < stack->depth; i++)
-		count += path_in_packages(report->distinct.examples.items[stack->frames[i]].file) !=
-			 NULL;
+		count += frame_is_managed(&report->distinct.examples.items[stack->frames[i]]) &&
+			 is_in_package(&report->distinct.examples.items[stack->frames[i]]);
 	return count;
 }
 
@@ -120,7 +132,7 @@ static struct error *print_stacks(const struct report *report)
 			"\nNot shown: %.1f%% in %zu more stack%s. "
 			"The pprof and folded formats keep them all.\n",
 			report_share(report, (double)rest), hidden, plural(hidden));
-	if (report->is_of_python && deepest > DEEP_STACK)
+	if (report->is_of_managed && deepest > DEEP_STACK)
 		fputs("\n--frames own leaves the frames of libraries out of these stacks.\n",
 		      report->stream);
 	return NULL;
@@ -141,15 +153,13 @@ static struct error *print_report(const struct report *report)
 		fputs("\nThe paths are too short to tell own code from libraries. py-spy keeps "
 		      "them whole with --full-filenames.\n",
 		      report->stream);
-	if (report->is_of_python)
+	if (report->is_of_managed)
 		TRY(print_own_code(report));
 	TRY(report_print_groups(report));
 	TRY(print_functions(report, "Hottest functions", false, FUNCTIONS_SHOWN));
-	if (report_needs_python_table(report))
-		TRY(print_functions(
-			report, "Hottest Python functions (self includes native and kernel calls)",
-			true, PYTHON_FUNCTIONS_SHOWN));
-	if (!report->is_of_python && !has_short_paths && may_have_own_code(report))
+	if (report_needs_managed_table(report))
+		TRY(print_managed_functions(report));
+	if (!report->is_of_managed && !has_short_paths && may_have_own_code(report))
 		TRY(print_own_code(report));
 	TRY(report_print_labels(report));
 	return print_stacks(report);
@@ -227,7 +237,7 @@ struct error *report_write(const struct profile *profile, const struct format_op
 	}
 
 	struct error *error = report.distinct.is_comparison ? follow_moves(&report) : NULL;
-	error = error ?: profile_is_mostly_managed(profile, &report.distinct.frames, &report.is_of_python)
+	error = error ?: profile_is_mostly_managed(profile, &report.distinct.frames, &report.is_of_managed)
 			?: print_in_utf8(&report);
 	distinct_stacks_clear(&report.distinct);
 	return error;

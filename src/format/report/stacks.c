@@ -5,7 +5,6 @@
 #include "format/traceback.h"
 #include "shape/own_view.h"
 
-#define MAX_HEADING_TEXT 100
 /* A stack that shares this many outer frames with an earlier one repeats only the last few. */
 #define LONG_SHARED_DEPTH 20
 #define SHARED_FRAMES_SHOWN 3

@@ -77,10 +77,7 @@ static enum frame_kind kind_of(const struct frame *frame, const char *stated)
 	}
 	if (!*frame->file && *frame->name == '[' && ends_with(frame->name, "]"))
 		return FRAME_MARKER;
-	if (*frame->file && frame->line ? looks_like_python(frame->name, frame->file)
-					: is_python_file(frame->file))
-		return FRAME_PYTHON;
-	return FRAME_NATIVE;
+	return guess_kind(frame->name, frame->file, frame->line);
 }
 
 struct error *timeline_location(struct timeline_reader *reader, const char *name, const char *kind,

@@ -32,6 +32,9 @@ static void print_frames(const struct tracks *tracks, FILE *stream)
 			fprintf(stream, ",\"file\":%s", name->file);
 		if (name->first_line)
 			fprintf(stream, ",\"line\":%" PRIu32, name->first_line);
+		/* A reader could not tell these from Python's or from native ones. */
+		if (name->kind == FRAME_JAVA || name->kind == FRAME_JAVASCRIPT)
+			fprintf(stream, ",\"kind\":\"%s\"", frame_kind_name(name->kind));
 		fputc('}', stream);
 	}
 }

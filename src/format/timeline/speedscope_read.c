@@ -118,8 +118,8 @@ static struct error *read_file(struct reader *reader, const json_t *root)
 		const json_t *frame = json_array_get(frames, i);
 		uint32_t location = 0;
 
-		TRY(timeline_location(&reader->timeline, text_member(frame, "name"), "", frame,
-				      &location));
+		TRY(timeline_location(&reader->timeline, text_member(frame, "name"),
+				      text_member(frame, "kind"), frame, &location));
 		if (!vector_push(&reader->locations, location))
 			return error_oom();
 	}

@@ -17,6 +17,8 @@ class Frame:
 
     @property
     def kind(self):
+        if self.mapping in ("[java]", "[javascript]"):
+            return self.mapping[1:-1]
         if self.name.startswith("[") and self.name.endswith("]"):
             return "marker"
         return {"[python]": "python", "[kernel]": "kernel"}.get(self.mapping, "native")
