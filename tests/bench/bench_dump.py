@@ -18,7 +18,7 @@ DEBUG_FILES = b"/usr/lib/debug"
 
 def cost_of(spawn, *command):
     """Return the milliseconds of wall time, of CPU time and of the target's stall."""
-    target = start(spawn, CROWDED)
+    target = start(spawn, directory, CROWDED)
     print(file=target.stdin, flush=True)
     started = time.monotonic()
     tool = spawn(*command, target.pid, stdout=subprocess.DEVNULL)
@@ -44,7 +44,7 @@ def measure(spawn, directory):
         yield f"{name}: time", wall, "ms"
         yield f"{name}: CPU time", cpu, "ms"
         yield f"{name}: stall", stall, "ms"
-    yield "stall alone", 1e3 * stall_alone(spawn, CROWDED), "ms"
+    yield "stall alone", 1e3 * stall_alone(spawn, directory, CROWDED), "ms"
     for name in list(costs)[2:]:
         yield f"{name}: time against py-spy's (goal: at most 0.75)", \
             costs[name][0] / costs["py-spy"][0], "x"

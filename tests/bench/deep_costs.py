@@ -1,9 +1,9 @@
-"""What a profiler costs on deep.py, in steady state."""
+"""What a profiler costs on deep.py and its likes, in steady state."""
 import time
 from collections import namedtuple
 
 from costs import bpf_statistics
-from harness.tools import PROGRAMS, interpreter
+from deep_programs import command_of
 from profilers import EmptyProgram, Perf, Stacktap, python_peers, reading_program
 
 OTHER_FRAMES = 2  # <module> and busy
@@ -14,9 +14,8 @@ Setting = namedtuple("Setting", "version depth idle rate seconds", defaults=("3.
 Cost = namedtuple("Cost", "kernel tool stall delivered")
 
 
-def start(spawn, setting):
-    target = spawn(interpreter(setting.version), PROGRAMS / "deep.py", setting.seconds,
-                   setting.depth, setting.idle, "gated")
+def start(spawn, directory, setting):
+    target = spawn(*command_of(spawn, directory, setting))
     assert target.read_line() == "ready"
     return target
 
@@ -25,8 +24,8 @@ def stalled_seconds(target, setting):
     return setting.seconds * float(target.read_line().split()[1])
 
 
-def stall_alone(spawn, setting):
-    target = start(spawn, setting)
+def stall_alone(spawn, directory, setting):
+    target = start(spawn, directory, setting)
     print(file=target.stdin, flush=True)
     stalled = stalled_seconds(target, setting)
     target.finish()
@@ -34,7 +33,7 @@ def stall_alone(spawn, setting):
 
 
 def cost_of(kind, spawn, directory, setting, alone):
-    target = start(spawn, setting)
+    target = start(spawn, directory, setting)
     with bpf_statistics(), kind(spawn, directory, target.pid, setting.rate) as profiler:
         print(file=target.stdin, flush=True)
         time.sleep(setting.seconds / 2)
@@ -44,9 +43,9 @@ def cost_of(kind, spawn, directory, setting, alone):
         kernel, tool = scale * (profiler.kernel_ns() - kernel), scale * (profiler.cpu_ns() - tool)
     target.finish()
 
-    knows_python = not issubclass(kind, (Perf, EmptyProgram))
+    has_names = not issubclass(kind, (Perf, EmptyProgram))
     samples = max(1, sum(count for stack, count in profiler.stacks().items()
-                         if "busy" in stack or not knows_python))
+                         if not has_names or any(name.endswith("busy") for name in stack)))
     return Cost(kernel / 1e3 / samples, tool / 1e3 / samples,
                 max(0, stalled - alone) * 1e6 / samples,
                 samples / (setting.seconds * setting.rate))
@@ -62,7 +61,7 @@ def everything(setting):
 
 def compare(kinds, spawn, directory, setting):
     """Return each profiler's Cost, by its name. They run one after another."""
-    alone = stall_alone(spawn, setting)
+    alone = stall_alone(spawn, directory, setting)
     return {kind.name: cost_of(kind, spawn, directory, setting, alone) for kind in kinds}
 
 

@@ -1,11 +1,12 @@
 """A small machine's worth of processes, in a PID namespace, and what an agent costs there."""
 import os
+import tempfile
 from pathlib import Path
 
 from harness.processes import wait_until
 from harness.sandbox import Sandbox, child_of
 from harness.stacktap import Stacktap, is_sampling
-from harness.tools import DEBIAN_PYTHON, PROGRAMS, STACKTAP
+from harness.tools import DEBIAN_PYTHON, PROGRAMS, STACKTAP, conda_prefix
 
 RATE = 19
 
@@ -17,9 +18,18 @@ def populate(spawn, directory, servers, churn):
     return sandbox
 
 
-def start_agent(spawn, sandbox, *arguments, under=()):
+def add_runtimes(sandbox):
+    """Start a JVM and a Node that never run the same code for long."""
+    tools = conda_prefix("jdk") / "bin"
+    with tempfile.TemporaryDirectory() as classes:
+        sandbox.run(tools / "javac", "-d", classes, PROGRAMS / "machine/ClassChurn.java")
+        sandbox.target(tools / "java", "-XX:ReservedCodeCacheSize=4m", "-cp", classes, "ClassChurn")
+    sandbox.target(conda_prefix("node") / "bin/node", PROGRAMS / "machine/script_churn.js")
+
+
+def start_agent(spawn, sandbox, *arguments, under=(), rate=RATE):
     """Start stacktap on all of a sandbox, and return the process once it samples."""
-    agent = spawn(*sandbox.enter, *under, STACKTAP, *arguments, "-a", "-r", RATE)
+    agent = spawn(*sandbox.enter, *under, STACKTAP, *arguments, "-a", "-r", rate)
     agent.outer_pid = child_of(agent.pid)
     wait_until(lambda: agent.poll() is not None or is_sampling(agent.outer_pid), "it samples")
     assert agent.poll() is None, agent.stderr.read()

@@ -110,16 +110,22 @@ class StandardLibrary(Profiler):
 
 class Perf(Profiler):
     name = "perf"
+    call_graph = "dwarf"
 
     def command(self):
         return ("perf", "record", "--quiet", "--no-buildid-cache", "-e", "cpu-clock", "-F",
-                self.rate, "--call-graph", "dwarf", "-p", self.pid, "-o", self.output)
+                self.rate, "--call-graph", self.call_graph, "-p", self.pid, "-o", self.output)
 
     def stacks(self):
         command = "perf", "script", "--no-inline", "-F", "ip,sym", "-i", self.output
         script = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         return Counter(tuple(reversed(re.findall(r"^\s*[0-9a-f]+ (.*)$", sample, re.MULTILINE)))
                        for sample in script.strip("\n").split("\n\n"))
+
+
+class FramePointerPerf(Perf):
+    name = "perf -g"
+    call_graph = "fp"
 
 
 class EmptyProgram(Profiler):

@@ -1,4 +1,4 @@
-"""Watch stacktap's memory and descriptors among ever new programs and code objects.
+"""Watch stacktap's memory and descriptors among ever new programs, functions and classes.
 
 It gets 256 descriptors. The run fails if its last third needs clearly more than the rest did.
 """
@@ -20,13 +20,16 @@ SLACK = 1.05
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=15)
+    parser.add_argument("--rate", type=int, default=fleet.RATE,
+                        help="a higher one meets more of the new code in a short run")
     parser.add_argument("command", nargs="+", help="after --: stacktap's words, less the target")
     options = parser.parse_args()
 
     readings = []
     with tempfile.TemporaryDirectory() as directory, spawner(directory) as spawn:
         sandbox = fleet.populate(spawn, Path(directory), 50, "distinct")
-        agent = fleet.start_agent(spawn, sandbox, *options.command,
+        fleet.add_runtimes(sandbox)
+        agent = fleet.start_agent(spawn, sandbox, *options.command, rate=options.rate,
                                   under=("prlimit", "--nofile=256"))
         for number in range(1, READINGS + 1):
             time.sleep(options.minutes * 60 / READINGS)

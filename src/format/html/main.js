@@ -80,7 +80,8 @@ function start() {
 			controls.toggle("lines");
 		} else if (key === "f" && profile.hasViews) {
 			const choices = [...controls.frameButtons.keys()];
-			controls.showFrames(choices[(choices.indexOf(store.state.frames) + 1) % choices.length]);
+			const next = choices.indexOf(store.state.frames) + 1;
+			controls.showFrames(choices[next % choices.length]);
 		} else if (key === "s" && view.selected) {
 			byId("copy-name").focus();
 		} else {
