@@ -21,6 +21,16 @@ bool plumbing_is_operation(const char *name)
 	return false;
 }
 
+/* The runtime whose file this is by its name, or NULL. */
+static const struct runtime *runtime_of_file(const char *path)
+{
+	for_each_runtime_with(is_own_file, runtime) {
+		if (runtime->is_own_file(base_name(path)))
+			return runtime;
+	}
+	return NULL;
+}
+
 bool plumbing_has_name(const struct frame *frame)
 {
 	const struct frame_module *module = frame->module;
@@ -29,10 +39,14 @@ bool plumbing_has_name(const struct frame *frame)
 
 	if (frame->is_unnamed)
 		return false;
+
+	/* One runtime's name for plumbing can be another's for real work. */
+	const struct runtime *owner = is_in_runtime ? runtime_of_file(module->path) : NULL;
 	for_each_runtime(runtime) {
 		if ((is_generated && runtime->is_trampoline &&
 		     runtime->is_trampoline(frame->name)) ||
-		    (is_in_runtime && runtime->is_plumbing && runtime->is_plumbing(frame->name)))
+		    (is_in_runtime && (!owner || owner == runtime) && runtime->is_plumbing &&
+		     runtime->is_plumbing(frame->name)))
 			return true;
 	}
 	return plumbing_is_evaluator(frame->name) || cython_is_plumbing(frame->name);
@@ -70,11 +84,7 @@ bool plumbing_starts_threads(const char *name)
 
 uint8_t plumbing_roles_by_path(const char *path)
 {
-	const char *name = base_name(path);
-
-	for_each_runtime_with(is_own_file, runtime) {
-		if (runtime->is_own_file(name))
-			return MODULE_RUNTIME;
-	}
-	return starts_with(name, "libc.so") ? MODULE_C_LIBRARY : 0;
+	if (runtime_of_file(path))
+		return MODULE_RUNTIME;
+	return starts_with(base_name(path), "libc.so") ? MODULE_C_LIBRARY : 0;
 }

@@ -16,7 +16,7 @@ CROWDED = Setting(idle=100)
 DEBUG_FILES = b"/usr/lib/debug"
 
 
-def cost_of(spawn, *command):
+def cost_of(spawn, directory, *command):
     """Return the milliseconds of wall time, of CPU time and of the target's stall."""
     target = start(spawn, directory, CROWDED)
     print(file=target.stdin, flush=True)
@@ -31,14 +31,14 @@ def cost_of(spawn, *command):
 
 
 def measure(spawn, directory):
-    costs = {"py-spy": cost_of(spawn, conda_prefix("py-spy") / "bin/py-spy", "dump", "--native",
-                               "--pid"),
-             "PyStack": cost_of(spawn, conda_prefix("pystack") / "bin/pystack", "remote",
-                                "--native"),
-             "stacktap": cost_of(spawn, STACKTAP, "dump")}
+    costs = {"py-spy": cost_of(spawn, directory, conda_prefix("py-spy") / "bin/py-spy", "dump",
+                               "--native", "--pid"),
+             "PyStack": cost_of(spawn, directory, conda_prefix("pystack") / "bin/pystack",
+                                "remote", "--native"),
+             "stacktap": cost_of(spawn, directory, STACKTAP, "dump")}
     # py-spy does not read the C library's debug file, if that is installed.
     with hidden(DEBUG_FILES) if os.path.exists(DEBUG_FILES) else contextlib.nullcontext():
-        costs["stacktap, no debug files"] = cost_of(spawn, STACKTAP, "dump")
+        costs["stacktap, no debug files"] = cost_of(spawn, directory, STACKTAP, "dump")
 
     for name, (wall, cpu, stall) in costs.items():
         yield f"{name}: time", wall, "ms"

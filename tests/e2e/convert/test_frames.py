@@ -65,3 +65,16 @@ def test_a_busy_interpreter_has_no_plumbing_after_convert(stacktap, tmp_path):
     assert busy.total() > 100
     busy.assert_share(0.95, lambda sample: sample.names()[:3] == ["<module>", "outer", "middle"])
     assert "#stacktap" not in stacktap.run("convert", "all.pprof", "-f", "text").stdout
+
+
+def test_pprof_keeps_java_and_javascript(stacktap, tmp_path, go_pprof):
+    stacks = ("(anonymous) (file:///app/x.mjs:3);get a.b (node:fs:9) 2\n"
+              "shop.Cart.<init> (shop/Cart.java:7);shop.Cart$$Lambda.run_[java] 3\n")
+    (tmp_path / "in.folded").write_text(stacks)
+    stacktap.run("convert", "in.folded", "-o", "ours.pprof")
+    assert set(pprof.read(tmp_path / "ours.pprof").mappings) == {"[java]", "[javascript]"}
+    shown = go_pprof("-top", "-lines", "ours.pprof")
+    assert not shown.stderr
+    assert "shop.Cart.<init> shop/Cart.java:7" in shown.stdout and "(anonymous) " in shown.stdout
+    go_pprof("-proto", "-output", "theirs.pprof", "ours.pprof")
+    assert stacktap.run("convert", "theirs.pprof", "-f", "folded").stdout == stacks

@@ -189,3 +189,20 @@ def test_source_text_is_there_only_on_request(show, stacktap, tmp_path):
     assert "--with-source" not in page.text("#answer")
     page.click("work")
     assert page.rows("function-lines", "Line", "Source")[0] == ("job.py:3", hot)
+
+
+# Other languages
+
+def test_the_page_names_the_languages_that_ran(show, tmp_path):
+    (tmp_path / "both.folded").write_text(
+        "java.lang.Thread.run (Thread.java:1);shop.Cart.sum (shop/Cart.java:7);read (libc.so.6) 3\n"
+        "serve (/app/main.js:2);end (node:_http_outgoing:4) 1\n")
+    page = show(tmp_path / "both.folded", view="")
+    assert page.rows("libraries", "Share", "Library") == [("75.0%", "libc"), ("25.0%", "node:http")]
+    page.click("Java and JavaScript")
+    assert page.evaluate("location.hash") == "#frames=managed"
+    assert page.text("#legend").split()[:2] == ["java", "javascript"]
+    assert {name: row["Kind"] for name, row in page.table().items()} == {
+        "java.lang.Thread.run": "java", "shop.Cart.sum": "java", "serve": "javascript",
+        "end": "javascript"}
+    assert "python" not in page.text("body").lower()
