@@ -55,9 +55,10 @@ static __always_inline __u32 extent_record_bytes(const struct stack_extent *exte
 /* Under pressure the stack bytes go first: the rest of a sample is small and still says much. */
 static __always_inline __u32 fit_stack_bytes(struct sample_record *record)
 {
-	__u32 size =
-		extent_record_bytes(&record->extents[0]) + extent_record_bytes(&record->extents[1]);
+	__u32 size = 0;
 
+	for (int i = 0; i < EXTENT_COUNT; i++)
+		size += extent_record_bytes(&record->extents[i]);
 	if (!size)
 		return 0;
 	if (bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) + size <= settings.ring_bytes / 4 * 3)
@@ -109,7 +110,7 @@ __noinline int emit_sample(__u32 slot)
 	if (task_bytes)
 		copy_from_scratch(&copy, &scratch->walk.task_search.task, task_bytes,
 				  sizeof(struct py_task));
-	for (int i = 0; i < 2; i++)
+	for (int i = 0; i < EXTENT_COUNT; i++)
 		copy_extent(&copy, &record->extents[i]);
 	return finish_copy(&copy, size, max_sample_bytes(), scratch->is_news);
 }

@@ -68,7 +68,7 @@ struct scratch {
 	struct py_walk walk;
 };
 
-#define MAX_STAGED_PARTS 10
+#define MAX_STAGED_PARTS 14
 #define PIECE_BYTES (32 << 10)
 #define MAX_BITMAP_BYTES (MAX_STACK_BYTES / PAGE_BYTES / 8 + 8)
 

@@ -171,6 +171,37 @@ static inline __u32 stack_extent_bitmap_bytes(const struct stack_extent *extent)
 	return (stack_extent_pages(extent) + 63) / 64 * 8;
 }
 
+/* The extents of a sample, in the order in which they are copied. */
+enum {
+	EXTENT_CURRENT,
+	EXTENT_INTERRUPTED, /* by a signal whose handler has a stack of its own */
+	EXTENT_GO_OTHER,    /* of the goroutine's stack and the system stack, the one not in use */
+	/* Another thread may move a goroutine's stack during the copy, so its bounds come last. */
+	EXTENT_GO_BOUNDS,
+	EXTENT_COUNT
+};
+
+struct go_stack {
+	__u64 low;
+	__u64 high;
+};
+
+static inline int go_stack_holds(const struct go_stack *stack, __u64 address)
+{
+	return address >= stack->low && address < stack->high;
+}
+
+/* What Go's runtime has noted of a thread's stacks. It is zeroed for any other thread. */
+struct go_thread {
+	__u64 system_sp; /* where a change to the system stack leads */
+	__u64 routine;   /* the address of its goroutine, and of the bounds; 0 if it has none */
+	struct go_stack stack;
+	/* The goroutine's registers, as of its last change to the system stack. */
+	__u64 parked_sp;
+	__u64 parked_pc;
+	__u64 parked_link;
+};
+
 /* Where a call leaves its return address in a register, the kernel's own walk misses the caller of
  * a function that has not saved it. This is the direct call that the register leads back to, if
  * any, as distances from the interrupted instruction. */
@@ -205,7 +236,8 @@ struct sample_record {
 	__u32 event_bytes;     /* 0 unless an event caused it */
 	__u32 timer_period_ns; /* 0 unless a timer did */
 	struct py_stack python;
-	struct stack_extent extents[2];
+	struct go_thread go;
+	struct stack_extent extents[EXTENT_COUNT];
 };
 
 /* What the kernel knows about where a thread's stacks end. */

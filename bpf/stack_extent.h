@@ -3,7 +3,7 @@
 /* A stack extent is the part of a thread's C stack that is in use. User space shares this header;
  * the includer defines read_target(). */
 
-#include "bpf/arch/threads.h"
+#include "bpf/go_thread.h"
 
 /* How far below a landmark the stack pointer can be and still belong to its stack. */
 #define MAIN_STACK_REACH (1ULL << 30)
@@ -25,7 +25,8 @@ static inline __attribute__((always_inline)) void set_extent(struct stack_extent
 
 static inline __attribute__((always_inline)) void
 measure_ordinary_stack(void *target, struct stack_extent *extent, __u64 sp, __u64 thread_pointer,
-		       const struct stack_landmarks *landmarks, const struct stack_limits *limits)
+		       const struct stack_landmarks *landmarks, const struct go_stack *system_stack,
+		       const struct stack_limits *limits)
 {
 	__u64 end;
 
@@ -35,8 +36,10 @@ measure_ordinary_stack(void *target, struct stack_extent *extent, __u64 sp, __u6
 		   is_c_library_thread(target, thread_pointer)) {
 		/* libc puts a thread's descriptor right above its stack. */
 		end = thread_pointer & ~(__u64)THREAD_POINTER_IS_ROUGH;
+	} else if (go_stack_holds(system_stack, sp)) {
+		end = system_stack->high;
 	} else {
-		/* A goroutine or a coroutine, whose mapping may be a whole heap. */
+		/* A coroutine, whose mapping may be a whole heap. */
 		end = sp + (limits->foreign_bytes ?: DEFAULT_FOREIGN_STACK_BYTES);
 		extent->end_is_guessed = true;
 	}
@@ -63,72 +66,54 @@ find_interrupted_sp(void *target, const struct stack_landmarks *landmarks)
 	return 0;
 }
 
-/* Where `m` has its current goroutine from Go 1.25 on. Before that it was one word further. */
-#define GO_CURRENT_ROUTINE_OFFSET 184
-
-static inline __attribute__((always_inline)) bool read_current_routine(void *target, __u64 machine,
-								       struct go_routine *routine)
-{
-	__u64 candidates[2];
-
-	if (!read_target(target, candidates, sizeof(candidates),
-			 machine + GO_CURRENT_ROUTINE_OFFSET))
-		return false;
-	for (int i = 0; i < 2; i++) {
-		if (candidates[i] &&
-		    read_target(target, routine, sizeof(*routine), candidates[i]) &&
-		    routine->machine == machine)
-			return true;
-	}
-	return false;
-}
-
-/* Go collects garbage, and calls the vDSO, on a system stack. The callers are then on the
- * goroutine's own stack. */
+/* The callers of what runs on a system stack are on the goroutine's. Those of a call from C back
+ * into Go are on the system stack. */
 static inline __attribute__((always_inline)) void
-measure_left_goroutine(void *target, struct stack_extent *extent,
-		       const struct sample_record *record, __u64 max_bytes)
+measure_other_go_stack(void *target, struct sample_record *record, __u64 sp,
+		       const struct stack_landmarks *landmarks,
+		       const struct go_whereabouts *whereabouts, struct stack_limits limits)
 {
-	__u64 address = find_routine(target, record);
-	__u64 sp = record->registers[REGISTER_SP];
-	struct go_routine routine;
-	__u64 word;
+	struct stack_extent *extent = &record->extents[EXTENT_GO_OTHER];
+	const struct go_thread *go = &record->go;
 
-	if (!address || !read_target(target, &routine, sizeof(routine), address) ||
-	    !read_target(target, &word, sizeof(word), routine.machine))
-		return;
-
-	/* `m` begins with the `g` of its system stack. A call of the vDSO leaves `g` as it was. */
-	if (word == address) {
-		if (!read_current_routine(target, routine.machine, &routine))
-			return;
-		sp = routine.parked_sp;
-	} else if (sp < routine.stack_low || sp >= routine.stack_high) {
-		sp = routine.stack_low + RED_ZONE_BYTES;
-	} else {
-		return;
+	/* It shares its room in a record with the signal stack. */
+	if (record->extents[EXTENT_INTERRUPTED].size)
+		limits.max_bytes -= record->extents[EXTENT_CURRENT].size;
+	if (!go_stack_holds(&go->stack, sp)) {
+		sp = whereabouts->has_parked && go_stack_holds(&go->stack, go->parked_sp)
+			     ? go->parked_sp
+			     : go->stack.low + RED_ZONE_BYTES;
+		set_extent(extent, sp, go->stack.high, limits.max_bytes);
+	} else if (go->system_sp && is_c_library_thread(target, record->thread_pointer)) {
+		measure_ordinary_stack(target, extent, go->system_sp, record->thread_pointer,
+				       landmarks, &whereabouts->system_stack, &limits);
 	}
-	if (sp >= routine.stack_low && sp < routine.stack_high &&
-	    routine.stack_high - routine.stack_low <= MAIN_STACK_REACH)
-		set_extent(extent, sp, routine.stack_high, max_bytes);
+	record->extents[EXTENT_GO_BOUNDS].start = go->routine;
+	record->extents[EXTENT_GO_BOUNDS].size = sizeof(go->stack);
 }
 
-/* Sets the extents of a record, which are zeroed, from its registers. */
+/* Sets the extents of a record and its `go`, which are zeroed, from its registers. */
 static inline __attribute__((always_inline)) void
 measure_stack(void *target, struct sample_record *record, const struct stack_landmarks *landmarks,
 	      const struct stack_limits *limits)
 {
 	struct stack_extent *extent = record->extents;
+	struct go_whereabouts whereabouts = { 0 };
 	__u64 sp = record->registers[REGISTER_SP];
 
+	read_go_thread(target, record, landmarks, &whereabouts);
 	if (sp - landmarks->signal_stack < landmarks->signal_stack_size) {
 		set_extent(extent++, sp, landmarks->signal_stack + landmarks->signal_stack_size,
 			   limits->max_bytes);
 		sp = find_interrupted_sp(target, landmarks);
-	} else {
-		measure_left_goroutine(target, extent + 1, record, limits->max_bytes);
 	}
-	if (sp)
+	if (!sp)
+		return;
+	if (go_stack_holds(&record->go.stack, sp))
+		set_extent(extent, sp, record->go.stack.high, limits->max_bytes);
+	else
 		measure_ordinary_stack(target, extent, sp, record->thread_pointer, landmarks,
-				       limits);
+				       &whereabouts.system_stack, limits);
+	if (record->go.routine)
+		measure_other_go_stack(target, record, sp, landmarks, &whereabouts, *limits);
 }

@@ -7,7 +7,7 @@
  * is_c_library_thread()   whether the thread pointer is right above the stack, if it is near it
  * interrupted_call()      the system call that a stopped thread will repeat, if the kernel has
  *                         forgotten it; otherwise -1
- * find_routine()          the address of Go's `g`, or 0 if the thread is not Go's */
+ * find_routine()          the address of Go's `g`, if it is in its usual place; otherwise 0 */
 
 #include <stdbool.h>
 
@@ -18,14 +18,32 @@
 
 /* The start of Go's `g`, which describes a goroutine or a thread's system stack. */
 struct go_routine {
-	__u64 stack_low;
-	__u64 stack_high;
+	struct go_stack stack;
 	__u64 unused[4];
 	__u64 machine; /* Go's `m` */
 	__u64 parked_sp;
+	__u64 parked_pc;
+	__u64 unused_parked[2];
+	__u64 parked_link[2]; /* the first from Go 1.25 on, and the second before */
 };
 
+#define GO_MACHINE_OFFSET __builtin_offsetof(struct go_routine, machine)
+
 static bool read_target(void *target, void *buffer, __u32 size, __u64 address);
+
+/* A `g` points to its `m`, which begins with the `g` of its system stack, which points back. */
+static inline __attribute__((always_inline)) bool is_routine(void *target, __u64 address)
+{
+	__u64 machine;
+	__u64 word;
+
+	return address >= PAGE_BYTES &&
+	       read_target(target, &machine, sizeof(machine), address + GO_MACHINE_OFFSET) &&
+	       machine >= PAGE_BYTES && read_target(target, &word, sizeof(word), machine) &&
+	       word >= PAGE_BYTES &&
+	       read_target(target, &word, sizeof(word), word + GO_MACHINE_OFFSET) &&
+	       word == machine;
+}
 
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
 #include "bpf/arch/arm64/threads.h"

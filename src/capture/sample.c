@@ -32,6 +32,7 @@ bool sample_parse(const void *record, size_t size, struct sample *sample)
 	sample->task = (const void *)cursor_take(
 		&cursor, head->python.has_task ? sizeof(struct py_task) : 0);
 
+	sample->stack.go = &head->go;
 	for (size_t i = 0; i < ARRAY_SIZE(head->extents); i++) {
 		const struct stack_extent *extent = &head->extents[i];
 		struct stack_segment *segment = &sample->stack.segments[i];

@@ -5,6 +5,7 @@
 
 #include "base/cause.h"
 #include "base/util.h"
+#include "bpf/records.h"
 
 /* One stretch of a thread's C stack, as it was at the moment of capture. */
 struct stack_segment {
@@ -16,9 +17,9 @@ struct stack_segment {
 	const uint8_t *absent_pages;
 };
 
-/* A thread on a signal stack has a second segment: the stack that the signal interrupted. */
 struct stack_copy {
-	struct stack_segment segments[2];
+	struct stack_segment segments[EXTENT_COUNT];
+	const struct go_thread *go; /* may be NULL */
 };
 
 /* The value for `absent_pages`: `bitmap`, or NULL if it is NULL or has no bit set. NULL lets the

@@ -50,14 +50,18 @@ static bool copy_stack(struct copying_job *job, struct thread_copy *copy, struct
 	read_runtime_counts(memory, job->counters, &record->counts);
 	measure_stack(memory, record, &copy->detail.landmarks, &limits);
 
-	size_t first = copy_bytes(&record->extents[0]);
-	size_t size = first + copy_bytes(&record->extents[1]);
-	copy->stack_bytes = malloc(size + 1);
-	if (!copy->stack_bytes)
+	size_t size = 0;
+	for (size_t i = 0; i < EXTENT_COUNT; i++)
+		size += copy_bytes(&record->extents[i]);
+
+	uint8_t *room = copy->stack_bytes = malloc(size + 1);
+	if (!room)
 		return false;
-	copy->stack.segments[0] = copy_extent(memory, &record->extents[0], copy->stack_bytes);
-	copy->stack.segments[1] =
-		copy_extent(memory, &record->extents[1], copy->stack_bytes + first);
+	for (size_t i = 0; i < EXTENT_COUNT; i++) {
+		copy->stack.segments[i] = copy_extent(memory, &record->extents[i], room);
+		room += copy_bytes(&record->extents[i]);
+	}
+	copy->stack.go = &record->go;
 	job->budget -= MIN(job->budget, size);
 	return true;
 }

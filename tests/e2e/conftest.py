@@ -17,7 +17,8 @@ from harness.processes import Terminal, spawner
 from harness.sanitizers import IS_SANITIZED, no_reports
 from harness.stacktap import Stacktap
 from harness.stores import Store
-from harness.tools import PROGRAMS, PYTHON_VERSIONS, SOME_VERSIONS, conda_prefix, interpreter
+from harness.tools import (PROGRAMS, PYTHON_VERSIONS, SOME_VERSIONS, conda_prefix, interpreter,
+                           run_go)
 
 MARKS_OF_FIXTURES = {"guest": ("guest", "full"), "go_pprof": ("full",)}
 DEBUG_FILES = Path("/usr/lib/debug")
@@ -209,15 +210,11 @@ def compiled(tmp_path_factory, run_folder):
 
 @pytest.fixture(scope="session")
 def go_build(tmp_path_factory):
-    """go_build("x.go", *flags) is `compiled` for Go."""
-    environment = os.environ | {"GOCACHE": str(conda_prefix("go") / "test-cache"),
-                                "CGO_ENABLED": "0", "GOTOOLCHAIN": "local", "GOPROXY": "off"}
-
+    """go_build("x.go", *flags) is `compiled` for Go. `go` names another release, as "go-1.18"."""
     @functools.cache
-    def build(source, *flags, **variables):
+    def build(source, *flags, go="go", **variables):
         output = tmp_path_factory.mktemp("go") / Path(source).stem
-        subprocess.run([conda_prefix("go") / "bin/go", "build", *flags, "-o", output,
-                        PROGRAMS / source], env=environment | variables, check=True)
+        run_go(go, "build", *flags, "-o", output, PROGRAMS / source, **variables)
         return output
     return build
 

@@ -1,13 +1,14 @@
 // Prints "ready", then is busy in a goroutine, below outer > middle: computing, computing on a 40 KB
-// stack, making garbage, which keeps the runtime busy on its system stacks, growing new stacks, or
-// reading the clock.
+// stack, making garbage, which keeps the runtime busy on its system stacks, growing new stacks,
+// reading the clock, or taking turns with other goroutines.
 //
-// usage: unwind_go compute|allocate|deep|grow|clock
+// usage: unwind_go compute|allocate|deep|grow|clock|yield
 package main
 
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"time"
 )
 
@@ -70,6 +71,10 @@ func clock() {
 	sink += time.Now().Nanosecond()
 }
 
+func yield() {
+	runtime.Gosched()
+}
+
 //go:noinline
 func middle(work func()) {
 	work()
@@ -79,6 +84,7 @@ func middle(work func()) {
 func outer() {
 	work := map[string]func(){
 		"compute": compute, "allocate": allocate, "deep": deep, "grow": grow, "clock": clock,
+		"yield": yield,
 	}[os.Args[1]]
 	for {
 		middle(work)
@@ -87,6 +93,10 @@ func outer() {
 
 func main() {
 	go outer()
+	if os.Args[1] == "yield" {
+		runtime.GOMAXPROCS(1)
+		go outer()
+	}
 	fmt.Println("ready")
 	time.Sleep(10 * time.Minute)
 }

@@ -14,6 +14,8 @@ PAST_GO_ROOT = "gdb goes on past the function in which a Go stack begins"
 LOST_WITHOUT_TABLE = "gdb loses its way in code without unwind tables; equal as far as that"
 DATA_FOR_FRAMES = "gdb takes data for frames above code without tables, and then finds the caller"
 LOST_AT_PREEMPTION = "gdb takes Go's preemption for a call; equal as far as that"
+GO_PARKINGS = ("runtime.mcall", "runtime.morestack")
+LOST_AT_PARKING = "gdb does not find the goroutine of mcall or morestack; equal as far as that"
 LOST_IN_GO_SWITCH = "gdb loses its way in a Go function that is changing stacks"
 GO_SWITCHES = ("runtime.systemstack", "runtime.nanotime1", "runtime.asmcgocall", "time.now")
 # A profile has no address for generated code without a name.
@@ -140,6 +142,8 @@ class Judge:
         symbols = [stem(self._symbol(place)) for place in places[:common]]
         if symbols[-2:-1] == ["runtime.asyncPreempt"]:
             return Verdict(EQUAL_IN_PART, LOST_AT_PREEMPTION)
+        if symbols and symbols[-1] in GO_PARKINGS:
+            return Verdict(EQUAL_IN_PART, LOST_AT_PARKING)
         if common == 1 and symbols[0] in GO_SWITCHES:
             return Verdict(EQUAL_IN_PART, LOST_IN_GO_SWITCH)
         if not common or has_table(places[common - 1]):

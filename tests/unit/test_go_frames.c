@@ -1,4 +1,4 @@
-/* A function table written by hand. tests/e2e/native/test_unwind.py covers those of real programs.
+/* A function table written by hand. tests/e2e/native/test_go.py covers those of real programs.
  */
 
 #include "unit.h"
@@ -7,7 +7,7 @@
 
 #define TEXT 0x1000
 #define FUNCTION_BYTES 32
-#define WRITES_SP 2 /* Go's FuncFlagSPWrite */
+#define FLAGS_OFFSET 41
 
 struct sections {
 	char names[16];
@@ -45,22 +45,22 @@ static int close_image(void **state)
 	return 0;
 }
 
-static struct go_frames table_over(const struct sections *sections, uint64_t count)
+static struct go_table table_over(const struct sections *sections, uint64_t count)
 {
-	return (struct go_frames){
+	return (struct go_table){
 		.image = image,
 		.names = cursor_over(sections->names, sizeof(sections->names)),
 		.values = cursor_over(sections->values, sizeof(sections->values)),
 		.functions = cursor_over(&sections->functions, sizeof(sections->functions)),
 		.count = count,
 		.text = TEXT,
-		.flags_offset = 41,
+		.format = GO_FORMAT_1_20,
 	};
 }
 
 static void frame_sizes_follow_the_address(void **state)
 {
-	struct go_frames table = table_over(&intact, 1);
+	struct go_table table = table_over(&intact, 1);
 	struct unwind_rule rule;
 
 	(void)state;
@@ -76,11 +76,11 @@ static void frame_sizes_follow_the_address(void **state)
 static void a_function_that_changes_stacks_without_a_frame_ends_the_walk(void **state)
 {
 	struct sections switching = intact;
-	struct go_frames table = table_over(&switching, 1);
+	struct go_table table = table_over(&switching, 1);
 	struct unwind_rule rule;
 
 	(void)state;
-	((uint8_t *)switching.functions.record)[table.flags_offset] = WRITES_SP;
+	((uint8_t *)switching.functions.record)[FLAGS_OFFSET] = GO_FLAG_WRITES_SP;
 	assert_true(go_frames_rule_at(&table, TEXT, false, &rule));
 	assert_int_equal(rule.kind, RULE_STATED);
 	for (int is_return = 0; is_return < 2; is_return++) {
@@ -98,7 +98,7 @@ static void a_damaged_table_never_moves_the_stack_backwards(void **state)
 	(void)state;
 	for (int round = 0; round < 20000; round++) {
 		struct sections damaged = intact;
-		struct go_frames table = table_over(&damaged, round % 2 ? 1 : rand_r(&seed));
+		struct go_table table = table_over(&damaged, round % 2 ? 1 : rand_r(&seed));
 		struct unwind_rule rule;
 
 		for (int i = 0; i < 6; i++)

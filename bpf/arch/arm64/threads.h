@@ -14,8 +14,11 @@
 
 #define SYSTEM_CALL_INSTRUCTION 0xd4000001 /* svc #0 */
 
-/* Where the first thread-local variable of a program is. */
+/* Where the first thread-local variable of a program is, and the way to the others. */
 #define FIRST_THREAD_LOCAL 16
+#define THREAD_LOCAL_STEP 8
+
+#define GO_ROUTINE_REGISTER REGISTER_X28
 
 /* The lowest place from `start` on in which the word at `member` points to `pointee`, or 0. */
 static inline __attribute__((always_inline)) __u64
@@ -70,25 +73,11 @@ static inline __s64 interrupted_call(void *target, const struct sample_record *r
 		       : -1;
 }
 
-/* A `g` points to its `m`, which begins with the `g` of its system stack, which points back. */
-static inline __attribute__((always_inline)) bool is_routine(void *target, __u64 address)
-{
-	const __u64 member = __builtin_offsetof(struct go_routine, machine);
-	__u64 machine;
-	__u64 word;
-
-	return address >= PAGE_BYTES &&
-	       read_target(target, &machine, sizeof(machine), address + member) &&
-	       machine >= PAGE_BYTES && read_target(target, &word, sizeof(word), machine) &&
-	       word >= PAGE_BYTES && read_target(target, &word, sizeof(word), word + member) &&
-	       word == machine;
-}
-
 /* Go keeps its `g` in a register, and in a thread-local variable while C code runs. */
 static inline __attribute__((always_inline)) __u64 find_routine(void *target,
 								const struct sample_record *record)
 {
-	__u64 address = record->registers[REGISTER_X28];
+	__u64 address = record->registers[GO_ROUTINE_REGISTER];
 
 	if (is_routine(target, address))
 		return address;

@@ -2,6 +2,12 @@
 
 /* The x86-64 side of bpf/arch/threads.h. The thread pointer leads to the thread's descriptor. */
 
+/* Where the nearest thread-local variable of a program is, and the way to the others. */
+#define FIRST_THREAD_LOCAL (-8)
+#define THREAD_LOCAL_STEP (-8)
+
+#define GO_ROUTINE_REGISTER REGISTER_R14
+
 static inline __attribute__((always_inline)) __u64 thread_id_of(void *target, __u64 thread_pointer,
 								void *room)
 {
@@ -35,9 +41,10 @@ static inline __attribute__((always_inline)) __u64 find_routine(void *target,
 	__u64 words[2];
 
 	if (!record->thread_pointer ||
-	    !read_target(target, words, sizeof(words), record->thread_pointer - sizeof(words[0])))
+	    !read_target(target, words, sizeof(words), record->thread_pointer + FIRST_THREAD_LOCAL))
 		return 0;
-	return words[0] == record->registers[REGISTER_R14] || words[1] != record->thread_pointer
+	return words[0] == record->registers[GO_ROUTINE_REGISTER] ||
+			       words[1] != record->thread_pointer
 		       ? words[0]
 		       : 0;
 }

@@ -147,6 +147,25 @@ static void report_symbols(const struct examination *examination, const struct m
 	}
 }
 
+static void report_go(struct findings *findings, const struct module *module)
+{
+	const struct namer *namer = module->namer;
+	const char *version = *namer->go_version ? namer->go_version : "of an unknown version";
+
+	if (namer->go_format == GO_FORMAT_UNKNOWN)
+		findings_add(
+			findings, VERDICT_WARNING, "Go",
+			"build it with Go " GO_KNOWN_VERSIONS ", or update stacktap",
+			"Go %s in %s: its function table cannot be read, so stacks may stop short",
+			version, module->path);
+	else if (namer->go_format)
+		findings_add(findings, VERDICT_OK, "Go", NULL,
+			     "Go %s in %s: goroutines across system stacks and cgo; %s", version,
+			     module->path,
+			     namer->detail == SYMBOLS_LINES ? "lines and inlined calls"
+							    : "no inlined calls");
+}
+
 static void report_obstacle(struct findings *findings, struct file_obstacle obstacle)
 {
 	if (obstacle.cause == CAUSE_FILE_STALLED)
@@ -181,6 +200,7 @@ static void report_file(struct examination *examination, const struct mapped_fil
 			     "check its file system, and that of its debug file",
 			     "%s: reading them stalls", module->path);
 	} else {
+		report_go(findings, module);
 		report_symbols(examination, module);
 		if (!module->namer->has_unwind_tables)
 			findings_add(findings, VERDICT_WARNING, "unwind tables",

@@ -22,13 +22,31 @@ static bool has_own_frame_pointer(const struct go_frame *frame)
 	       !transfers(&last, OPERATION_LOAD, REGISTER_FP);
 }
 
-void go_layout_describe(const struct go_frame *frame, struct unwind_rule *rule)
+/* Before a tail call, systemstack undoes its frame by hand, which the table does not show. */
+static bool has_undone_frame(const struct go_frame *frame)
 {
+	struct code_reader reader = { .image = frame->image };
+	struct instruction last = arm64_decode(&reader, frame->address - INSTRUCTION_BYTES);
+
+	if (sets_frame_pointer(&last))
+		last = arm64_decode(&reader, frame->address - 2ULL * INSTRUCTION_BYTES);
+	return transfers(&last, OPERATION_LOAD, REGISTER_LR);
+}
+
+void go_layout_describe(const struct go_frame *stated, struct unwind_rule *rule)
+{
+	struct go_frame corrected = *stated;
+	const struct go_frame *frame = &corrected;
+
+	if (rule->go_role == GO_CALLS_RUNTIME && has_undone_frame(stated))
+		corrected.size = corrected.prologue_size = 0;
+
 	int32_t added = frame->is_injected ? INJECTED_BYTES : 0;
-	int32_t size = frame->size + added;
+	/* Before it calls C, assembly moves the stack pointer past the saved x29. */
+	int32_t size = frame->prologue_size + added;
 
 	rule->kind = RULE_STATED;
-	rule->cfa = recover_sum(REGISTER_SP, size);
+	rule->cfa = recover_sum(REGISTER_SP, frame->size + added);
 	rule->registers[REGISTER_PC] =
 		frame->size ? recover_at(BASE_CFA, -size) : recover_sum(REGISTER_LR, 0);
 	rule->registers[REGISTER_LR] = frame->is_injected
@@ -37,10 +55,22 @@ void go_layout_describe(const struct go_frame *frame, struct unwind_rule *rule)
 	if (!frame->size || !has_own_frame_pointer(frame))
 		return;
 
-	rule->keeps_frame_pointer = true;
+	/* asmcgocall takes up the system stack's own chain of frame pointers. */
+	rule->keeps_frame_pointer = rule->go_role != GO_CALLS_C;
 	rule->registers[REGISTER_FP] = recover_at(BASE_CFA, -size - WORD_BYTES);
 	if (frame->may_have_switched) {
 		rule->cfa = recover_sum(REGISTER_FP, size + WORD_BYTES);
 		rule->switches_stack = true;
 	}
+}
+
+uint64_t go_layout_sp_by_frame_pointer(const struct unwind_rule *rule, uint64_t fp)
+{
+	(void)rule;
+	return fp + WORD_BYTES;
+}
+
+uint64_t go_layout_saved_system_sp(uint64_t sp)
+{
+	return sp + 2 * WORD_BYTES;
 }

@@ -67,6 +67,17 @@ static bool has_unwind_tables(const struct namer *namer)
 	return covered >= SURVEYED_ADDRESSES / 4;
 }
 
+static void survey(struct namer *namer)
+{
+	struct go_table go = { 0 };
+
+	namer->detail = symbols_detail(namer->symbols, &namer->search.access);
+	namer->has_unwind_tables = has_unwind_tables(namer);
+	go_table_open(&go, namer->image);
+	namer->go_format = go.format;
+	go_version_of(namer->image, namer->go_version);
+}
+
 static void close_image(struct namer *namer)
 {
 	symbols_free(TAKE(namer->symbols));
@@ -109,10 +120,8 @@ static void run(struct job *job)
 	while (namer->answered_count < namer->addresses.count && !namer->is_cancelled &&
 	       namer->strings.index.bytes < MAX_ANSWER_BYTES)
 		name_address(namer, &namer->addresses.items[namer->answered_count++]);
-	if (namer->wants_survey && namer->symbols && namer->cfi) {
-		namer->detail = symbols_detail(namer->symbols, access);
-		namer->has_unwind_tables = has_unwind_tables(namer);
-	}
+	if (namer->wants_survey && namer->symbols && namer->cfi)
+		survey(namer);
 	if (namer->symbols && symbols_damaged(namer->symbols))
 		namer->damage = "its symbols or debug information are damaged";
 	/* The first look-up has done all searching. */

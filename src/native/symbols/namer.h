@@ -4,6 +4,7 @@
  * them between runs, so a debug file or a server that stalls holds up nothing but these names. */
 
 #include "base/pool.h"
+#include "native/go_table.h"
 #include "native/symbols/job_search.h"
 #include "native/symbols/perf_map.h"
 #include "native/unwind/cfi.h"
@@ -38,8 +39,10 @@ struct namer {
 	size_t answered_count;
 	VECTOR(struct native_name) names;
 	const char *damage;        /* NULL if there is none */
-	enum symbol_detail detail; /* these two are from a survey */
+	enum symbol_detail detail; /* these four are from a survey */
 	bool has_unwind_tables;
+	enum go_format go_format;
+	char go_version[GO_VERSION_BYTES];
 
 	struct pool strings;
 	struct cfi *cfi;

@@ -25,7 +25,7 @@ struct symbols {
 	const struct image *image;
 	const struct debug_search *search;
 	struct symbol_table tables[TABLE_COUNT];
-	struct go_frames go;
+	struct go_functions go;
 	struct plt plt;
 	struct method_tables methods; /* loaded for the first address without a symbol */
 	struct frame_table frames;    /* opened on first need */
@@ -74,7 +74,13 @@ static void load(struct symbols *symbols, const struct file_access *access)
 	symbols->tables[TABLE_FULL] = symbol_table_of(symbols->image, SHT_SYMTAB);
 	symbols->tables[TABLE_SEPARATE] = symbol_table_of(symbols->debug.separate, SHT_SYMTAB);
 	symbols->tables[TABLE_DYNAMIC] = symbol_table_of(symbols->image, SHT_DYNSYM);
-	go_frames_open(&symbols->go, symbols->image);
+	go_functions_load(&symbols->go, &symbols->tables[TABLE_DYNAMIC]);
+	if (symbols->go.table.format == GO_FORMAT_UNKNOWN)
+		log_warning(symbols->search->logger,
+			    "cannot read Go's function table in %s, so it is read as other native "
+			    "code is; "
+			    "stacktap knows those of Go " GO_KNOWN_VERSIONS,
+			    image_path(symbols->image));
 	symbols->cython_names = (struct cython_names){ .image = symbols->image,
 						       .tables = symbols->tables,
 						       .table_count = TABLE_DYNAMIC };
@@ -168,7 +174,7 @@ static char *label_at(struct symbols *symbols, struct symbol_table *table, uint6
 /* Symbols go before DWARF, so that a function is called the same with and without it. */
 static const char *symbol_at(struct symbols *symbols, uint64_t address)
 {
-	AUTO_FREE char *symbol = go_function_name(&symbols->go, address);
+	AUTO_FREE char *symbol = NULL;
 
 	for (size_t i = 0; !symbol && i < TABLE_COUNT; i++)
 		symbol = symbol_table_name_at(&symbols->tables[i], address);
@@ -214,13 +220,15 @@ static size_t look_up_lines(struct symbols *symbols, uint64_t address,
 size_t symbols_lookup(struct symbols *symbols, const struct file_access *access, uint64_t address,
 		      struct native_name names[MAX_INLINE_DEPTH])
 {
-	size_t count = 0;
-
 	if (!symbols->is_loaded)
 		load(symbols, access);
 	pool_clear(&symbols->strings);
 	if (name_stub(symbols, address, &names[0]))
 		return 1;
+	/* Go's own table goes first, so that frames are the same with and without DWARF. */
+	size_t count = go_functions_lookup(&symbols->go, address, names);
+	if (count && (names[0].line || !symbols->debug.lines))
+		return count;
 	if (symbols->debug.lines)
 		count = look_up_lines(symbols, address, names);
 	if (count == 0)
@@ -233,7 +241,7 @@ size_t symbols_lookup(struct symbols *symbols, const struct file_access *access,
 		return name_built_in(symbols, address, &names[0]);
 	for (size_t i = 0; i < count; i++) {
 		/* To Go, main.cold is a function of its own. */
-		bool is_go = symbols->go.count && names[i].name && names[i].name[0] != '_';
+		bool is_go = symbols->go.table.format && names[i].name && names[i].name[0] != '_';
 
 		if (!names[i].name || (!is_go && !make_readable(symbols, &names[i], "")))
 			return 0;
@@ -246,10 +254,11 @@ enum symbol_detail symbols_detail(struct symbols *symbols, const struct file_acc
 {
 	if (!symbols->is_loaded)
 		load(symbols, access);
-	if (symbols->debug.lines)
+	if (symbols->debug.lines || symbols->go.data)
 		return SYMBOLS_LINES;
 	return symbols->tables[TABLE_FULL].entry_count ||
-			       symbols->tables[TABLE_SEPARATE].entry_count || symbols->go.count
+			       symbols->tables[TABLE_SEPARATE].entry_count ||
+			       symbols->go.table.count
 		       ? SYMBOLS_NAMES
 		       : SYMBOLS_EXPORTS;
 }

@@ -19,7 +19,7 @@ struct cfi {
 	bool is_debug_frame_open;
 	bool has_sought_v8, has_v8;
 	bool is_generated;
-	struct go_frames go;
+	struct go_table go;
 	struct frame_table eh_frame;
 	struct frame_table debug_frame;
 	struct callees callees;
@@ -66,7 +66,7 @@ static void open_tables(struct cfi *cfi)
 	if (cfi->is_open)
 		return;
 	cfi->is_open = true;
-	go_frames_open(&cfi->go, cfi->image);
+	go_table_open(&cfi->go, cfi->image);
 	frame_table_open_eh_frame(&cfi->eh_frame, cfi->image);
 }
 
@@ -83,11 +83,14 @@ static bool find_entry(struct cfi *cfi, uint64_t address, struct frame_entry *en
 
 bool cfi_function_at(struct cfi *cfi, uint64_t address, struct image_symbol *function)
 {
+	struct go_function go;
 	struct frame_entry entry;
 
 	open_tables(cfi);
-	if (go_frames_function_at(&cfi->go, address, function))
+	if (go_table_function_at(&cfi->go, address, &go)) {
+		*function = go.extent;
 		return true;
+	}
 	if (!find_entry(cfi, address, &entry))
 		return false;
 	*function = entry.function;
@@ -120,6 +123,8 @@ static void decode_rule(struct cfi *cfi, uint64_t address, bool is_return, struc
 	if (!call && machine_code_trampoline_at(image, address, is_return, rule))
 		return;
 	if (go_frames_rule_at(&cfi->go, address, is_return, rule)) {
+		if (rule->go_role == GO_IS_CALLED_BY_C)
+			machine_code_infer_rule(&cfi->callees, address, is_return, rule);
 		rule->arrival = call ? call : rule->arrival;
 		return;
 	}

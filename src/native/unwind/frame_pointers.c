@@ -16,6 +16,11 @@ static enum link link_from(const struct unwind_rule *rule)
 		return LINK_CALLER;
 	if (rule->kind == RULE_ROOT)
 		return LINK_ROOT;
+	/* Go's scheduler starts a chain of its own. */
+	if (rule->go_role == GO_PARKS && rule->arrival != ARRIVAL_INJECTED)
+		return LINK_ROOT;
+	if (rule->go_role == GO_PARKS || rule->go_role == GO_GROWS || rule->go_role == GO_RESUMES)
+		return LINK_GARBAGE;
 	if (rule->keeps_frame_pointer)
 		return LINK_CALLER;
 	/* A C library built without frame pointers ends the chain here, just short of the root. */

@@ -54,6 +54,19 @@ enum start {
 	START_AFTER_CLONE, /* both threads come by here; the new one has a result of 0 */
 };
 
+/* What a function of Go's runtime has to do with a change of stacks. */
+enum go_role {
+	GO_NO_ROLE,
+	GO_CALLS_RUNTIME,
+	GO_CALLS_C,
+	GO_CALLS_BACK,
+	GO_IS_CALLED_BY_C, /* its frame is laid out by hand, so its size does not give a rule */
+	GO_PARKS,
+	GO_GROWS,
+	GO_RESUMES,
+	GO_REPLACES_ROUTINE, /* or the goroutine's saved registers */
+};
+
 struct unwind_rule {
 	uint8_t kind;
 	uint8_t arrival; /* only in the rule for a return address */
@@ -61,7 +74,8 @@ struct unwind_rule {
 	bool switches_stack : 1;
 	bool keeps_frame_pointer : 1; /* that register points to this frame's record */
 	bool interrupts_caller : 1;   /* a runtime made it look as if there had been a call */
-	uint8_t start;
+	uint8_t start : 4;
+	uint8_t go_role : 4;
 	uint32_t changed; /* a bit for each general register that is not RECOVER_UNCHANGED */
 	struct recovery cfa;
 	struct recovery registers[REGISTER_COUNT];

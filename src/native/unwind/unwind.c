@@ -2,6 +2,7 @@
 
 #include "native/unwind/code_site.h"
 #include "native/unwind/dwarf_expression.h"
+#include "native/unwind/go_switches.h"
 #include "native/unwind/guess.h"
 #include "native/unwind/machine_code.h"
 
@@ -25,6 +26,7 @@ struct walk {
 	/* How many frames were found before the first step that no table stated; 0 if none. */
 	size_t certain_count;
 	int steps_down;
+	struct go_switches go;
 };
 
 static inline enum cause recover(const struct walk *walk, const struct unwind_rule *rule,
@@ -233,6 +235,12 @@ static enum cause leave_frame(struct walk *walk, struct native_frame *frame)
 		rule = &adapted;
 		walk->has_loose_sp = false;
 	}
+	if (rule->go_role) {
+		adapted = *rule;
+		rule = &adapted;
+		if (!go_switches_follow(&walk->go, &walk->state, walk->is_return, &adapted))
+			return CAUSE_OTHER_STACK;
+	}
 
 	enum cause cause = step(walk, rule, frame);
 	if (is_contradiction(cause))
@@ -276,6 +284,7 @@ static bool is_at_root(const struct walk *walk)
 	if (!walk->rule)
 		return false;
 	return walk->rule->kind == RULE_ROOT ||
+	       (walk->rule->go_role && go_switches_is_root(&walk->go, state, walk->rule)) ||
 	       (walk->rule->start == START_AFTER_CLONE && !state->lost[REGISTER_RESULT] &&
 		state->values[REGISTER_RESULT] == 0);
 }
@@ -339,6 +348,7 @@ enum cause unwind_stack(const uint64_t registers[REGISTER_COUNT], const struct s
 	struct walk walk = { .stack = stack, .finder.code = code, .frames = frames };
 
 	memcpy(walk.state.values, registers, sizeof(walk.state.values));
+	go_switches_begin(&walk.go, stack);
 	frames->count = 0;
 
 	enum cause cause = walk_outwards(&walk, max_frames);

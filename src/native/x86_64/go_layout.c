@@ -18,3 +18,13 @@ void go_layout_describe(const struct go_frame *frame, struct unwind_rule *rule)
 		rule->kind = RULE_MISSING;
 	}
 }
+
+uint64_t go_layout_sp_by_frame_pointer(const struct unwind_rule *rule, uint64_t fp)
+{
+	return fp + 2 * WORD_BYTES - (uint64_t)rule->cfa.offset;
+}
+
+uint64_t go_layout_saved_system_sp(uint64_t sp)
+{
+	return sp;
+}

@@ -41,3 +41,12 @@ def debian_tool(package, program):
     """Return the path of one program from a Debian package that is not installed."""
     return Path(subprocess.check_output([ROOT / "scripts/debian-tool", package, program],
                                         text=True).strip())
+
+
+def run_go(release, *arguments, **variables):
+    """Return the output of the go command in a prefix such as "go-1.18". cgo is off by default."""
+    prefix = conda_prefix(release)
+    environment = {"GOCACHE": str(prefix / "test-cache"), "CGO_ENABLED": "0", "CC": "gcc",
+                   "GOTOOLCHAIN": "local", "GOPROXY": "off"}
+    return subprocess.check_output([prefix / "bin/go", *arguments], text=True,
+                                   env=os.environ | environment | variables)

@@ -2,6 +2,7 @@
 import random
 import re
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -30,16 +31,17 @@ BUILDS = {
 }
 
 
+def record_command(stacktap, target, *command, options=(), cpu=0.25):
+    pid = target(*command).pid
+    profile = stacktap.record_while_running([pid], "-p", pid, "--frames", "all", *options, cpu=cpu)
+    # The kernel moves pages at any time, to compact memory. A sample can meet one on its way.
+    assert profile.having(UNREADABLE).total() <= 2, profile.having(UNREADABLE)
+    return profile.where(lambda sample: not sample.has(UNREADABLE))
+
+
 @pytest.fixture
 def record(stacktap, target):
-    def run(*command, options=(), cpu=0.25):
-        pid = target(*command).pid
-        profile = stacktap.record_while_running([pid], "-p", pid, "--frames", "all", *options,
-                                                cpu=cpu)
-        # The kernel moves pages at any time, to compact memory. A sample can meet one on its way.
-        assert profile.having(UNREADABLE).total() <= 2, profile.having(UNREADABLE)
-        return profile.where(lambda sample: not sample.has(UNREADABLE))
-    return run
+    return partial(record_command, stacktap, target)
 
 
 @pytest.fixture
@@ -238,59 +240,6 @@ def test_frame_pointer_mode_without_frame_pointers(record_shape):
     profile = record_shape("plain", options=("--unwind", "fp"))
     profile.having("leaf").assert_share(
         1, lambda sample: sample.names()[:2] == ["[truncated: frame pointers]", "leaf"])
-
-
-@pytest.mark.full
-@pytest.mark.parametrize("flags", [(), ("-buildmode=pie",)], ids=["default", "PIE"])
-def test_a_goroutine(record, go_build, flags):
-    profile = record(go_build("unwind_go.go", *flags), "compute").having("main.compute")
-    profile.assert_share(1, lambda sample: is_whole(sample)
-                         and sample.names()[0].startswith("runtime.goexit")
-                         and has_run(sample, ["main.outer", "main.middle", "main.compute"]))
-
-
-@pytest.mark.full
-def test_the_copy_grows_to_fit_a_goroutine(record, go_build):
-    profile = record(go_build("unwind_go.go"), "deep", cpu=1).having("main.compute")
-    profile.assert_share(0.5, lambda sample: is_whole(sample)
-                         and has_run(sample, ["main.deep", *["main.recurse"] * 40]))
-
-
-@pytest.mark.full
-def test_stripped_go(record, go_build):
-    profile = record(go_build("unwind_go.go", "-ldflags=-s -w"), "compute")
-    profile.assert_share(0.9, lambda sample: is_whole(sample) and len(sample.names("native")) == 4)
-
-
-@pytest.mark.full
-def test_go_system_stacks(record, go_build):
-    profile = record(go_build("unwind_go.go"), "allocate", cpu=0.5)
-    roots = ("runtime.goexit", "runtime.mstart", "runtime.mcall")
-    switches = ("runtime.systemstack", "runtime.morestack", "runtime.nanotime1")
-
-    def ends_at_a_root_or_a_switch(sample):
-        if sample.names()[0] == "[truncated: other stack]":
-            return sample.names()[1].startswith(switches)
-        return sample.names()[0].startswith(roots)
-
-    profile.assert_share(0.99, ends_at_a_root_or_a_switch)
-    profile.having(lambda frame: frame.name.startswith("runtime.systemstack")).assert_share(
-        0.9, lambda sample: is_whole(sample) and sample.names()[0].startswith(roots), at_least=10)
-
-
-@pytest.mark.full
-def test_go_calls_the_vdso_on_another_stack(record, go_build):
-    profile = record(go_build("unwind_go.go"), "clock").having(in_library("[vdso]"))
-    profile.assert_share(0.9, lambda sample: is_whole(sample)
-                         and has_run(sample, ["main.outer", "main.middle", "main.clock"]),
-                         at_least=50)
-
-
-@pytest.mark.full
-def test_go_grows_a_stack_from_another(record, go_build):
-    profile = record(go_build("unwind_go.go"), "grow", cpu=0.5).having("runtime.copystack")
-    profile.having("runtime.newstack").assert_share(1, lambda sample: sample.names()[:2] == [
-        "[truncated: other stack]", "runtime.morestack"], at_least=50)
 
 
 @pytest.mark.full
