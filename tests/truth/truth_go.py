@@ -20,15 +20,17 @@ THREAD_TIMER = "SI_TIMER"
 PROFILE = "own.pb.gz"
 
 # Go's profile has no frames for these: its root, its changes of stacks, and wrappers.
-UNLISTED = re.compile(r"^runtime\.(goexit|morestack)$|\.(gowrap|deferwrap|func)\d+(\.\d+)*$|-fm$")
-MOST_FRAMES = 64
+UNLISTED = re.compile(r"^runtime\.(goexit|morestack|deferreturn)$"
+                      r"|\.(gowrap|deferwrap|func)\d+(\.\d+)*$|-fm$")
+DEEP_FRAMES = 56  # Go keeps 64, and then leaves out the wrappers among them
 MOST_INLINED = 8
+SHOWN_FRAMES = 5
 PARKINGS = ("runtime.mcall", "runtime.morestack")
 SWITCHES = (*PARKINGS, "runtime.systemstack", "runtime.nanotime1", "time.now", "gogo",
             "gosave_systemstack_switch", "runtime.morestack_noctxt", "runtime.clone")
 VDSO_CALLERS = ("runtime.nanotime1", "time.now", "runtime.vgetrandom1")
 
-TOO_DEEP = f"Go keeps only the innermost {MOST_FRAMES} frames"
+TOO_DEEP = "Go keeps only the innermost frames of a deep stack"
 ENDS_AT_SWITCH = "Go's stack ends at a change of stacks; equal as far as that"
 SKIPS_VDSO = "Go leaves out a call of the vDSO"
 MISPLACES_PREEMPTION = "Go takes preemption for a call, and gives the line of the instruction before"
@@ -127,6 +129,9 @@ def faults_between(found, witnessed, is_marked):
     if callers := [at for at, place in enumerate(found) if place.name in VDSO_CALLERS]:
         if found[callers[0]] not in witnessed:
             found, faults = found[callers[0] + 1:], [SKIPS_VDSO]
+            # Go 1.18 then takes the caller's return address for the instruction that is running.
+            if found and witnessed[0].name == found[0].name:
+                found = (witnessed[0], *found[1:])
     more, missing = follow(found, witnessed)
     if more and missing and (rest := without_preempted_line(found, more, missing)):
         (more, missing), faults = rest, [*faults, MISPLACES_PREEMPTION]
@@ -134,7 +139,7 @@ def faults_between(found, witnessed, is_marked):
         return faults if is_marked and not more else None
     if not more:
         return faults
-    if len(witnessed) >= MOST_FRAMES:
+    if len(witnessed) >= DEEP_FRAMES:
         return [*faults, TOO_DEEP]
     return [*faults, ENDS_AT_SWITCH] if witnessed[-1].name in SWITCHES else None
 
@@ -164,8 +169,12 @@ def places_in(event):
                  for frame in reversed(event["frames"]) if frame["kind"] == "native")
 
 
-def nearest(found, candidates):
-    return max(candidates, key=lambda witnessed: len(set(found) & set(witnessed)), default=())
+def describe_difference(found, candidates):
+    more, missing = min((follow(found, witnessed) for witnessed in candidates),
+                        key=lambda rests: len(rests[0]), default=(found, ()))
+    return (f"both: {describe(found[:len(found) - len(more)][-SHOWN_FRAMES:])}\n"
+            f"then stacktap: {describe(more[:SHOWN_FRAMES])}\n"
+            f"then Go: {describe(missing[:SHOWN_FRAMES])}")
 
 
 def judge(tally, events, witnessed):
@@ -179,8 +188,7 @@ def judge(tally, events, witnessed):
     events = [event for event in events if event["code"] == THREAD_TIMER]
     unprofiled = max(len(events) - len(candidates), 0)
     for event in events[unprofiled:]:
-        tally.add_wrong(f"stacktap: {describe(places_in(event))}\n"
-                        f"Go's nearest: {describe(nearest(places_in(event), candidates))}")
+        tally.add_wrong(describe_difference(places_in(event), candidates))
     return unprofiled
 
 

@@ -31,7 +31,7 @@ static bool read_call(const struct go_table *table, uint64_t data,
 	*call = (struct inlined_call){ go_table_string(table->names, name_and_site[0]),
 				       function->extent.address + name_and_site[1],
 				       is_old ? 0 : words[3] };
-	return call->name && name_and_site[0] && name_and_site[1] < function->extent.size;
+	return call->name && name_and_site[1] < function->extent.size;
 }
 
 static int32_t call_number_at(const struct go_table *table, const struct go_function *function,
@@ -40,10 +40,12 @@ static int32_t call_number_at(const struct go_table *table, const struct go_func
 	return go_table_value_at(table, function, function->inlining_series, address);
 }
 
-/* The first inlined call of a function is one that the function makes itself. */
+/* The first inlined call of a function is one that the function makes itself. Zeroes would pass for
+ * such calls, but only at the first instruction. */
 static bool has_inlined_calls(const struct go_table *table, uint64_t data)
 {
 	size_t checked = 0;
+	bool has_later_site = false;
 
 	for (size_t i = 0; i < MAX_SEARCHED_FUNCTIONS && checked < CHECKED_FUNCTIONS; i++) {
 		struct go_function function;
@@ -54,9 +56,10 @@ static bool has_inlined_calls(const struct go_table *table, uint64_t data)
 		if (!read_call(table, data, &function, 0, &call) ||
 		    call_number_at(table, &function, call.site) != -1)
 			return false;
+		has_later_site |= call.site != function.extent.address;
 		checked++;
 	}
-	return true;
+	return has_later_site;
 }
 
 /* Stripping takes the symbol of runtime.moduledata, but it begins with pointers to the table. */
