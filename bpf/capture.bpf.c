@@ -1,5 +1,6 @@
 /* Captures a running thread in its own context, so that a stack is never a mix of two moments. */
 
+#include "bpf/v8/capture.h"
 #include "bpf/cookies.h"
 #include "bpf/emit.h"
 #include "bpf/events/probes.h"
@@ -42,20 +43,16 @@ PY_INLINE struct managed_frame *py_frame_at(struct py_walk *walk, __u32 index)
 PY_INLINE bool py_secure_code(struct py_walk *walk)
 {
 	__u64 id = walk->code.id;
-	__u32 index = (id >> 32) & (settings.code_sets - 1);
-	struct code_set *set = bpf_map_lookup_elem(&sent_code, &index);
+	struct code_set *set = code_set_for(id);
 
 	if (!set)
 		return false;
-	for (int way = 0; way < CODES_PER_SET; way++) {
-		if (set->ids[way] == id)
-			return true;
-	}
+	if (code_set_has(set, id))
+		return true;
+	walk->code.is_javascript = false;
 	if (!py_describe_code(PY_HANDLE(walk)) || !emit_code(walk->slot))
 		return false;
-	for (int way = CODES_PER_SET - 1; way > 0; way--)
-		set->ids[way] = set->ids[way - 1];
-	set->ids[0] = id;
+	code_set_add(set, id);
 	return true;
 }
 
@@ -124,6 +121,8 @@ static __always_inline void capture_user(void *context, struct task_struct *task
 		record->user_count = walk_stack(context, scratch->user_addresses, BPF_F_USER_STACK);
 	else
 		measure_current_stack(scratch->walk.slot, known ? known->foreign_stack_bytes : 0);
+	if (READS_V8 && known && known->v8.layout.shared_type && !settings.use_frame_pointers)
+		capture_v8(scratch->walk.slot);
 }
 
 /* False if the record was lost. Only a timer's context may be `in_kernel`. */

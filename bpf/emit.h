@@ -19,6 +19,7 @@ static __always_inline __u32 max_sample_bytes(void)
 {
 	return __builtin_offsetof(struct scratch, walk) + sizeof(struct event_detail) +
 	       sizeof(struct py_task) + settings.max_python_frames * sizeof(struct managed_frame) +
+	       V8_MAX_FRAMES * sizeof(struct v8_frame) +
 	       2 * (settings.max_stack_bytes + MAX_BITMAP_BYTES);
 }
 
@@ -77,6 +78,17 @@ static __always_inline void copy_event_detail(struct copy *copy, const struct sc
 		copy_from_scratch(copy, detail, scratch->record.event_bytes, sizeof(*detail));
 }
 
+static __always_inline void copy_v8_frames(struct copy *copy, const struct scratch *scratch)
+{
+	struct v8_scratch *v8 =
+		scratch->record.v8.frame_count ? v8_scratch_at(scratch->walk.slot) : NULL;
+
+	if (v8)
+		copy_from_scratch(copy, v8->frames,
+				  scratch->record.v8.frame_count * sizeof(struct v8_frame),
+				  sizeof(v8->frames));
+}
+
 __noinline int emit_sample(__u32 slot)
 {
 	struct scratch *scratch = scratch_at(slot);
@@ -95,7 +107,8 @@ __noinline int emit_sample(__u32 slot)
 	__u64 python_bytes = record->python.frame_count * sizeof(struct managed_frame);
 	__u64 task_bytes = record->python.has_task ? sizeof(struct py_task) : 0;
 	__u32 size = sizeof(*record) + record->event_bytes + kernel_bytes + user_bytes +
-		     python_bytes + task_bytes + fit_stack_bytes(record);
+		     python_bytes + task_bytes + record->v8.frame_count * sizeof(struct v8_frame) +
+		     fit_stack_bytes(record);
 
 	if (!begin_copy(&copy, slot, size))
 		return false;
@@ -110,6 +123,7 @@ __noinline int emit_sample(__u32 slot)
 	if (task_bytes)
 		copy_from_scratch(&copy, &scratch->walk.task_search.task, task_bytes,
 				  sizeof(struct py_task));
+	copy_v8_frames(&copy, scratch);
 	for (int i = 0; i < EXTENT_COUNT; i++)
 		copy_extent(&copy, &record->extents[i]);
 	return finish_copy(&copy, size, max_sample_bytes(), scratch->is_news);

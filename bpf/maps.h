@@ -11,6 +11,7 @@
 
 #include "bpf/python/task.h"
 #include "bpf/records.h"
+#include "bpf/v8/env.h"
 #include "vmlinux/vmlinux.h"
 
 #define MAX_PROCESSES 32768
@@ -68,7 +69,7 @@ struct scratch {
 	struct py_walk walk;
 };
 
-#define MAX_STAGED_PARTS 14
+#define MAX_STAGED_PARTS 15
 #define PIECE_BYTES (32 << 10)
 #define MAX_BITMAP_BYTES (MAX_STACK_BYTES / PAGE_BYTES / 8 + 8)
 
@@ -92,7 +93,12 @@ struct staging {
 	__u8 bytes[PIECE_BYTES + PAGE_BYTES + 8];
 };
 
-/* These four are indexed by slot, since the values of per-CPU maps stop at 32 KiB. A timer's slot
+struct v8_scratch {
+	struct v8_walk walk;
+	struct v8_frame frames[V8_MAX_FRAMES];
+};
+
+/* These five are indexed by slot, since the values of per-CPU maps stop at 32 KiB. A timer's slot
  * is its CPU. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -122,6 +128,13 @@ struct {
 	__type(value, struct staging);
 } stagings SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct v8_scratch);
+} v8_scratches SEC(".maps");
+
 /* Before 5.12 a global function can take no pointer, so it takes a slot and calls these. */
 static __always_inline struct scratch *scratch_at(__u32 slot)
 {
@@ -133,6 +146,11 @@ static __always_inline struct py_walk *walk_at(__u32 slot)
 	struct scratch *scratch = scratch_at(slot);
 
 	return scratch ? &scratch->walk : NULL;
+}
+
+static __always_inline struct v8_scratch *v8_scratch_at(__u32 slot)
+{
+	return bpf_map_lookup_elem(&v8_scratches, &slot);
 }
 
 static __always_inline struct event_detail *event_detail_at(__u32 slot)
@@ -158,6 +176,29 @@ struct {
 	__type(key, __u32);
 	__type(value, struct code_set);
 } sent_code SEC(".maps");
+
+static __always_inline struct code_set *code_set_for(__u64 id)
+{
+	__u32 index = (id >> 32) & (settings.code_sets - 1);
+
+	return bpf_map_lookup_elem(&sent_code, &index);
+}
+
+static __always_inline bool code_set_has(const struct code_set *set, __u64 id)
+{
+	for (int way = 0; way < CODES_PER_SET; way++) {
+		if (set->ids[way] == id)
+			return true;
+	}
+	return false;
+}
+
+static __always_inline void code_set_add(struct code_set *set, __u64 id)
+{
+	for (int way = CODES_PER_SET - 1; way > 0; way--)
+		set->ids[way] = set->ids[way - 1];
+	set->ids[0] = id;
+}
 
 /* Each thread's last PyThreadState, by thread id modulo the size. The walker checks a hint. */
 struct {

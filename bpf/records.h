@@ -7,6 +7,7 @@
 #include "bpf/arch/arch.h"
 #include "bpf/events/records.h"
 #include "bpf/python/types.h"
+#include "bpf/v8/types.h"
 
 #define TASK_NAME_BYTES 16
 #define EXECUTABLE_NAME_BYTES 64
@@ -96,6 +97,7 @@ struct space_settings {
 	struct py_interpreter python;     /* `code_type` is 0 if there is none */
 	struct gil_place gil;             /* set only where holds are timed */
 	__u64 counters[RUNTIME_COUNTERS]; /* their addresses; all 0 if there are none */
+	struct v8_settings v8;
 	__u64 foreign_stack_bytes; /* how much to copy of a stack whose end is unknown; 0: default
 				    */
 };
@@ -211,8 +213,8 @@ struct kernel_call {
 };
 
 /* Followed by an event's detail if there is one, the kernel's addresses, the user addresses and
- * the Python frames, each innermost first, the task if there is one, and then for each extent its
- * bytes, PADDED, and its bitmap of absent pages. */
+ * the Python frames, each innermost first, the task if there is one, V8's frames, and then for each
+ * extent its bytes, PADDED, and its bitmap of absent pages. */
 struct sample_record {
 	__u32 type;
 	__u32 user_state;
@@ -237,6 +239,7 @@ struct sample_record {
 	__u32 timer_period_ns; /* 0 unless a timer did */
 	struct py_stack python;
 	struct go_thread go;
+	struct v8_stack v8;
 	struct stack_extent extents[EXTENT_COUNT];
 };
 

@@ -12,12 +12,6 @@
 #define PY_TEXT_GLANCE_BYTES 128
 #define PY_DIGEST_BYTES 256
 
-PY_INLINE __u64 py_mix(__u64 hash, __u64 value)
-{
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ hash >> 32;
-}
-
 PY_INLINE __u32 py_part_limit(__u32 part)
 {
 	if (part == PY_PART_LINES)

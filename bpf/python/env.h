@@ -6,13 +6,10 @@
  * The state is one flat object because the verifier then has nothing to track from one step to
  * the next, and so checks a loop's body once. */
 
-#include <stdbool.h>
-
 #include "bpf/arch/arch.h"
 #include "bpf/python/types.h"
+#include "bpf/walker.h"
 
-/* Any single-byte offset, and a word after it, fits in this. */
-#define PY_OBJECT_BYTES 264
 #define PY_WINDOW_BYTES (PAGE_BYTES + PY_OBJECT_BYTES)
 
 #define PY_KNOWN_CODES 1024
@@ -90,21 +87,6 @@ struct py_walk {
 	struct py_known_code known_codes[PY_KNOWN_CODES];
 };
 
-#define PY_INLINE static inline __attribute__((always_inline))
-
-#ifdef __bpf__
-/* The verifier checks a global function once, not at each call, and takes its pointer to be
- * possibly NULL. */
-#define PY_FUNCTION __attribute__((noinline))
-#define PY_UNALIGNED
-/* Keeps the compiler from using a copy of a value other than the one whose bound was checked. */
-#define PY_PIN(value) asm volatile("" : "+r"(value))
-#else
-#define PY_FUNCTION static
-#define PY_UNALIGNED __attribute__((aligned(1)))
-#define PY_PIN(value) ((void)0)
-#endif
-
 /* A PY_FUNCTION is given its walk by a handle, since in the plain build it can take no pointer. */
 #ifdef PLAIN_BUILD
 typedef __u32 py_handle;
@@ -169,19 +151,6 @@ PY_INLINE bool py_secure_code(struct py_walk *walk);
 
 /* How much of a line table can be copied. walk.h defines it. */
 PY_INLINE __u32 py_line_table_room(void);
-
-typedef __u64 PY_UNALIGNED __attribute__((may_alias)) py_word;
-typedef __u32 PY_UNALIGNED __attribute__((may_alias)) py_half_word;
-
-PY_INLINE __u64 py_u64(const __u8 *bytes, __u8 offset)
-{
-	return *(const py_word *)(bytes + offset);
-}
-
-PY_INLINE __u32 py_u32(const __u8 *bytes, __u8 offset)
-{
-	return *(const py_half_word *)(bytes + offset);
-}
 
 /* 0 if it cannot be read. */
 PY_INLINE __u64 py_read_word(struct py_walk *walk, __u64 address)

@@ -170,5 +170,5 @@ struct py_code {
 	__u64 id;
 	struct py_text parts[PY_PART_COUNT];
 	__u32 first_line;
-	__u32 unused;
+	__u32 is_javascript; /* then it has only a name and a file */
 };

@@ -67,6 +67,7 @@ static void configure_events(struct capture_bpf *skeleton, const struct event_se
 		return;
 	bpf_map__set_max_entries(skeleton->maps.scratches, slots);
 	bpf_map__set_max_entries(skeleton->maps.python_frames, slots);
+	bpf_map__set_max_entries(skeleton->maps.v8_scratches, slots);
 	bpf_map__set_max_entries(skeleton->maps.event_details, slots);
 	bpf_map__set_max_entries(skeleton->maps.taken_prizes, (cpus + 1) * PRIZES_PER_CPU);
 }
@@ -93,6 +94,7 @@ static void configure(struct capture_bpf *skeleton, const struct capture_options
 	bpf_map__set_max_entries(skeleton->maps.sent_code, settings.code_sets);
 	bpf_map__set_max_entries(skeleton->maps.scratches, cpus);
 	bpf_map__set_max_entries(skeleton->maps.python_frames, cpus);
+	bpf_map__set_max_entries(skeleton->maps.v8_scratches, cpus);
 	bpf_map__set_value_size(skeleton->maps.python_frames,
 				settings.max_python_frames * sizeof(struct managed_frame));
 	configure_events(skeleton, &options->events);

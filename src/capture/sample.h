@@ -14,6 +14,7 @@ struct sample {
 	struct stack_copy stack;
 	const struct py_task *task;       /* only if `python.has_task` */
 	const struct event_detail *event; /* NULL unless an event caused it */
+	const struct v8_frame *v8_frames;
 };
 
 /* The parts of a code record, which likewise point into it. */

@@ -177,7 +177,7 @@ void collector_add_code(struct collector *collector, const struct code_copy *cod
 		return;
 	runtimes_add_code(&collector->host, process, code);
 	for (const struct subscriber *each = collector->subscribers; each; each = each->next) {
-		if (each->on_code)
+		if (each->on_code && !code->head->code.is_javascript)
 			each->on_code(each->context, process, code);
 	}
 }

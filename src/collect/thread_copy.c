@@ -6,6 +6,7 @@
 #include "bpf/runtime_counts.h"
 #include "bpf/stack_extent.h"
 #include "python/interpreter/gil.h"
+#include "runtime/v8/heap.h"
 
 static bool read_target(void *target, void *buffer, __u32 size, __u64 address)
 {
@@ -136,6 +137,15 @@ static bool copy_python(struct copying_job *job, struct thread_copy *copy, struc
 	return true;
 }
 
+static bool copy_javascript(const struct copying_job *job, struct thread_copy *copy,
+			    const struct memory *memory)
+{
+	AUTO_FREE struct v8_heap *heap = v8_heap_new(&job->v8, memory);
+
+	copy->v8_frames = heap ? v8_heap_walk(heap, &copy->detail.record) : NULL;
+	return copy->v8_frames;
+}
+
 /* What a thread refers to cannot change while it is off the CPU, so one cache serves them all. */
 static void run(struct job *base)
 {
@@ -147,9 +157,11 @@ static void run(struct job *base)
 		if (!job->budget)
 			return;
 		cache->source = memory_via(&job->memory, (pid_t)copy->detail.record.tid);
-		copy->is_copied = copy->detail.record.user_state != USER_CAPTURED ||
-				  (copy_stack(job, copy, &cache->source) &&
-				   (!job->has_python || copy_python(job, copy, &cached)));
+		copy->is_copied =
+			copy->detail.record.user_state != USER_CAPTURED ||
+			(copy_stack(job, copy, &cache->source) &&
+			 (!job->has_python || copy_python(job, copy, &cached)) &&
+			 (!job->v8.shared_type || copy_javascript(job, copy, &cache->source)));
 	}
 }
 
@@ -173,6 +185,7 @@ void copying_job_free(struct copying_job *job)
 		return;
 	vector_for_each(copy, &job->threads) {
 		free(copy->python_frames);
+		free(copy->v8_frames);
 		free(copy->stack_bytes);
 	}
 	vector_free(&job->threads);

@@ -18,6 +18,7 @@ struct thread_copy {
 	struct gil_facts gil;
 	struct managed_frame *python_frames;
 	struct py_task task;
+	struct v8_frame *v8_frames;
 	uint8_t *stack_bytes;
 	struct stack_copy stack;
 };
@@ -35,6 +36,7 @@ struct copying_job {
 	struct memory memory;
 	bool has_python;
 	struct python_runtime runtime;
+	struct v8_layout v8;
 	uint64_t max_stack_bytes;
 	uint64_t foreign_stack_bytes;
 	__u64 counters[RUNTIME_COUNTERS];

@@ -95,6 +95,7 @@ static struct error *run_job(struct thread_reader *reader, struct copying_job **
 	job->has_python = cpython_of(process) != NULL;
 	if (job->has_python)
 		job->runtime = *cpython_of(process);
+	job->v8 = state->settings.v8.layout;
 	job->max_stack_bytes = collector_capture(collector)->max_stack_bytes;
 	job->foreign_stack_bytes = state->settings.foreign_stack_bytes;
 	memcpy(job->counters, state->settings.counters, sizeof(job->counters));
@@ -143,7 +144,7 @@ static void deliver(struct thread_reader *reader, struct copying_job *job, struc
 	struct sample_record *record = &copy->detail.record;
 	uint64_t kernel_addresses[MAX_WALKED_FRAMES];
 	struct sample sample = { record,      kernel_addresses, NULL, copy->python_frames,
-				 copy->stack, &copy->task,      NULL };
+				 copy->stack, &copy->task,      NULL, copy->v8_frames };
 	struct thread_reading reading = {
 		.status = copy->scanned->status,
 		.detail = &copy->detail,

@@ -7,6 +7,7 @@
 
 enum runtime_id {
 	RUNTIME_CPYTHON,
+	RUNTIME_V8,
 	RUNTIME_COUNT
 };
 

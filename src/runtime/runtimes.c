@@ -1,8 +1,11 @@
 #include "runtime/runtimes.h"
 
 #include "runtime/cpython/cpython.h"
+#include "runtime/v8/v8.h"
 
-const struct runtime *const runtimes[RUNTIME_COUNT] = { [RUNTIME_CPYTHON] = &cpython_runtime };
+const struct runtime *const runtimes[RUNTIME_COUNT] = {
+	[RUNTIME_CPYTHON] = &cpython_runtime, [RUNTIME_V8] = &v8_runtime
+};
 
 const struct module_traits *runtimes_examine_module(struct module *module)
 {

@@ -91,3 +91,6 @@ enum user_register {
 #define THREAD_POINTER_IS_ROUGH 1
 
 #define GLIBC_MUTEX_BYTES 48
+
+#define READS_V8 0
+#define V8_CALLEE_REGISTER REGISTER_X1

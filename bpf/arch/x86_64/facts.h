@@ -74,3 +74,7 @@ enum user_register {
 #define THREAD_POINTER_IS_ROUGH 0
 
 #define GLIBC_MUTEX_BYTES 40
+
+/* Whether V8's frames are read, and the register in which it passes the function that is called. */
+#define READS_V8 1
+#define V8_CALLEE_REGISTER REGISTER_RDI

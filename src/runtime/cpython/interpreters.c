@@ -173,7 +173,7 @@ void interpreters_add_code(struct runtime_host *host, struct process *process,
 {
 	struct python_process *state = python_process(process);
 
-	if (!state)
+	if (!state || code->head->code.is_javascript)
 		return;
 
 	size_t bytes_before = state->codes[0].bytes;

@@ -1,0 +1,191 @@
+#pragma once
+
+/* The V8 walker notes which function each JavaScript frame of a thread runs, since the collector
+ * moves closures and reuses their memory within milliseconds. See env.h for how to include it.
+ *
+ * Native code between two JavaScript frames need not keep frame pointers, so the walker does not
+ * follow their chain. It goes through the stack, and takes all that looks like such a frame: a
+ * function, a context, and a pointer further up the stack. */
+
+#include "bpf/records.h"
+#include "bpf/v8/objects.h"
+
+#define V8_DIGESTED_BYTES 24 /* of which a word's worth follow the pc */
+#define V8_MAX_FRAME_BYTES (8 << 20)
+
+/* The verifier goes through every round of a loop, so short ones are nested. */
+#define V8_WORDS_PER_STEP 32
+#define V8_STEPS_PER_BATCH 64
+#define V8_MAX_BATCHES 128
+
+/* Sets `code_digest`, which tells the code at `pc` from what is there at another time. */
+PY_FUNCTION int v8_digest_code(v8_handle handle, __u64 pc)
+{
+	struct v8_walk *walk = v8_walk_of(handle);
+
+	if (!walk || !pc)
+		return false;
+	if (pc == walk->digested_pc)
+		return true;
+	if (!v8_read(walk, walk->scraps, V8_DIGESTED_BYTES, pc + V8_WORD_BYTES - V8_DIGESTED_BYTES))
+		return false;
+	walk->digested_pc = pc;
+	walk->code_digest =
+		py_mix(py_mix(py_mix(pc, walk->scraps[0]), walk->scraps[1]), walk->scraps[2]) | 1;
+	return true;
+}
+
+/* Sets `function_id` and `shared` for a closure; false if the object is none. */
+PY_FUNCTION int v8_identify_closure(v8_handle handle, __u64 closure)
+{
+	struct v8_walk *walk = v8_walk_of(handle);
+
+	if (!walk || !v8_is_object(closure))
+		return false;
+
+	struct v8_memory *memory = v8_memory_for(walk->functions, closure);
+	if (v8_remembers(walk, memory, closure)) {
+		walk->function_id = memory->id;
+		walk->shared = memory->shared;
+		return true;
+	}
+	if (!v8_identify(handle, v8_field(walk, closure, walk->layout.function_shared)))
+		return false;
+	*memory = (struct v8_memory){ closure, walk->number, walk->function_id, walk->shared };
+	return true;
+}
+
+/* Adds an entry for the function that was last identified. */
+PY_FUNCTION int v8_add_entry(v8_handle handle, __u64 fp, __u64 pc)
+{
+	struct v8_walk *walk = v8_walk_of(handle);
+	struct v8_frame *frame = walk ? v8_frame_at(walk, walk->stack.frame_count) : 0;
+
+	if (!frame)
+		return false;
+	*frame = (struct v8_frame){ walk->function_id, walk->shared, (__u32)fp, 0, 0 };
+	if (v8_digest_code(handle, pc)) {
+		frame->pc = (__u32)pc;
+		frame->code_digest = walk->code_digest;
+	}
+	walk->stack.frame_count++;
+	return true;
+}
+
+/* Reads the page that holds `next`, from there on. An absent page holds no frames. */
+PY_INLINE void v8_turn_page(struct v8_walk *walk)
+{
+	__u64 *page = walk->words + V8_CARRIED_WORDS;
+	__u64 start = walk->next % PAGE_BYTES;
+	__u64 size = walk->end - walk->next;
+
+	for (int i = 0; i < V8_CARRIED_WORDS; i++)
+		walk->words[i] = walk->words[V8_PAGE_WORDS + i];
+	walk->page = walk->next - start;
+	if (size > PAGE_BYTES - start)
+		size = PAGE_BYTES - start;
+	PY_PIN(start);
+	PY_PIN(size);
+	/* The verifier cannot tell that the two add up to a page at most, so `words` has more. */
+	if (start >= PAGE_BYTES || size > PAGE_BYTES ||
+	    !v8_read(walk, (__u8 *)page + start, size, walk->next))
+		walk->next = walk->page + PAGE_BYTES;
+}
+
+/* Goes on to the next frame record, or for a few words. True once there is no more to do. */
+PY_FUNCTION int v8_step(v8_handle handle)
+{
+	struct v8_walk *walk = v8_walk_of(handle);
+
+	if (!walk)
+		return true;
+	if (walk->next >= walk->end) {
+		walk->stack.is_cut = false;
+		return true;
+	}
+	if (walk->next - walk->page >= PAGE_BYTES)
+		v8_turn_page(walk);
+
+	__u64 first = (walk->next - walk->page) / V8_WORD_BYTES;
+	PY_PIN(first);
+	if (first >= V8_PAGE_WORDS)
+		return false;
+
+	/* In a frame, the words are the closure, the context, the saved fp and the return address,
+	 * which is at `next`. */
+	const __u64 *words = walk->words + first;
+	__u64 fp = walk->next - V8_WORD_BYTES;
+	PY_ROLLED
+	for (int i = 0; words[2] - fp - 1 >= V8_MAX_FRAME_BYTES; i++) {
+		words++;
+		fp += V8_WORD_BYTES;
+		if (i == V8_WORDS_PER_STEP - 1) {
+			__u64 page_end = walk->page + PAGE_BYTES;
+
+			walk->next = fp + V8_WORD_BYTES < page_end ? fp + V8_WORD_BYTES : page_end;
+			return false;
+		}
+	}
+	walk->next = fp + V8_WORD_BYTES;
+	if (walk->next >= walk->end || walk->next - walk->page >= PAGE_BYTES) {
+		walk->next = walk->page + PAGE_BYTES;
+		return false;
+	}
+	walk->next += V8_WORD_BYTES;
+
+	bool is_linked = walk->linked_fp == fp;
+	__u64 pc = is_linked ? walk->linked_pc : 0;
+	bool is_frame = v8_is_object(words[1]) && v8_identify_closure(handle, words[0]);
+	/* A record of the chain is not displaced by the remains of earlier calls. */
+	if (is_frame || walk->linked_fp <= fp || !walk->is_on_chain) {
+		walk->linked_fp = words[2];
+		walk->linked_pc = words[3];
+		walk->is_on_chain = is_frame || is_linked;
+	}
+	return is_frame && !v8_add_entry(handle, fp, pc);
+}
+
+PY_FUNCTION int v8_batch(v8_handle handle)
+{
+	PY_ROLLED
+	for (int i = 0; i < V8_STEPS_PER_BATCH; i++) {
+		if (v8_step(handle))
+			return true;
+	}
+	return false;
+}
+
+PY_FUNCTION int v8_scan(v8_handle handle)
+{
+	PY_ROLLED
+	for (int i = 0; i < V8_MAX_BATCHES; i++) {
+		if (v8_batch(handle))
+			break;
+	}
+	return 0;
+}
+
+/* Fills `walk->stack` and the frames, for a record that has its registers and extents. The thread
+ * must not run meanwhile. */
+PY_INLINE void v8_walk_thread(v8_handle handle, struct v8_walk *walk,
+			      const struct sample_record *record)
+{
+	/* With two extents, the first is a signal handler's. */
+	const struct stack_extent *extent =
+		record->extents[1].size ? &record->extents[1] : &record->extents[0];
+
+	walk->stack = (struct v8_stack){ .is_cut = true };
+	if (!v8_identify_closure(handle, record->registers[V8_CALLEE_REGISTER]))
+		walk->function_id = walk->shared = 0;
+	v8_add_entry(handle, 0, record->registers[REGISTER_PC]);
+	walk->function_id = walk->shared = 0;
+	v8_add_entry(handle, 0, v8_field(walk, record->registers[REGISTER_SP] + 1, 0));
+
+	walk->next = extent->start & ~(__u64)(V8_WORD_BYTES - 1);
+	walk->end = extent->start + extent->size;
+	walk->page = 0;
+	walk->linked_fp = record->registers[REGISTER_FP];
+	walk->linked_pc = record->registers[REGISTER_PC];
+	walk->is_on_chain = walk->linked_fp < walk->end;
+	v8_scan(handle);
+}

@@ -1,0 +1,233 @@
+#include "runtime/v8/frames.h"
+
+#include "native/unwind/guess.h"
+#include "runtime/v8/positions.h"
+#include "runtime/v8/store.h"
+
+/* From the frame pointer. A frame that runs no function has its type in the place of a context. */
+#define CONTEXT_SLOT (-8)
+#define FUNCTION_SLOT (-16)
+#define MAX_FRAME_MARKER 128
+
+struct visit {
+	struct v8_store *store;
+	struct runtime_walk *walk;
+	const struct unruled_frame *frame;
+	bool is_built_in;
+};
+
+static bool is_in_builtins(const struct v8_store *store, const struct unruled_frame *frame)
+{
+	const struct code_place *place = frame->place;
+	const struct v8_build *build = &store->build;
+
+	if (build->builtins_size)
+		return place->address - build->builtins_start < build->builtins_size;
+
+	const struct unwind_rule *rule =
+		place->cfi ? cfi_rule_at(place->cfi, place->address + frame->is_return,
+					 frame->is_return)
+			   : NULL;
+	return rule && (rule->kind == RULE_MISSING || rule->kind == RULE_INFERRED);
+}
+
+/* False for a slot that the frame has not got yet, or has given up. */
+static bool read_slot(const struct unruled_frame *frame, int32_t offset, uint64_t *word)
+{
+	uint64_t slot = fp_of(frame) + (uint64_t)(int64_t)offset;
+
+	return slot >= sp_of(frame) && !stack_copy_read(frame->stack, slot, word);
+}
+
+static const struct v8_frame *entry_at(const struct sample *sample, uint64_t fp)
+{
+	const struct v8_frame *entries = sample->v8_frames;
+
+	for (size_t low = V8_FIRST_FRAME, high = sample->head->v8.frame_count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		int32_t distance = (int32_t)((uint32_t)fp - entries[middle].fp);
+
+		if (!distance)
+			return &entries[middle];
+		if (distance > 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return NULL;
+}
+
+static struct v8_place compiled_place(const struct visit *visit, const struct v8_frame *entry)
+{
+	const struct v8_frame *entries = visit->walk->sample->v8_frames;
+	const struct v8_frame *witnesses[] = { entry, &entries[V8_ENTRY_CALLEE],
+					       &entries[V8_ENTRY_RETURN] };
+	struct v8_place place = { .function_id = entry->function_id,
+				  .shared = entry->shared,
+				  .is_return = visit->frame->is_return,
+				  .pc = visit->frame->state->values[REGISTER_PC] };
+
+	for (size_t i = 0; i < ARRAY_SIZE(witnesses) && !place.code_digest; i++)
+		place.code_digest =
+			witnesses[i]->pc == (uint32_t)place.pc ? witnesses[i]->code_digest : 0;
+	return place;
+}
+
+static void add_unknown(const struct visit *visit)
+{
+	v8_store_add_function(visit->store, visit->walk, 0);
+}
+
+static void add_compiled(const struct visit *visit, const struct v8_frame *entry)
+{
+	struct v8_place place = compiled_place(visit, entry);
+
+	if (v8_store_add_calls(visit->store, visit->walk, &place) == V8_FOUND)
+		return;
+	/* This stands for any calls that were inlined there. */
+	add_unknown(visit);
+	v8_store_add_function(visit->store, visit->walk, entry->function_id);
+}
+
+/* The interpreter keeps the offset in a register, and stores it in the frame only before a call.
+ * Its handlers have no frames, so the register is at hand while the frame pointer is. */
+static int64_t live_bytecode_offset(const struct visit *visit, uint64_t bytecode, int64_t stored)
+{
+	const struct v8_code_layout *layout = &visit->store->build.code;
+	const __u64 *registers = visit->walk->sample->head->registers;
+	uint64_t live = registers[layout->bytecode_offset_register];
+
+	return visit->walk->depth <= 1 && !visit->walk->calls->count &&
+			       registers[layout->bytecode_register] == bytecode &&
+			       live - (uint64_t)(layout->bytecode_start - 1) < INT32_MAX / 2
+		       ? (int64_t)live
+		       : stored;
+}
+
+/* Built-in code in a function's frame is the interpreter, unless it is making or leaving a frame
+ * for compiled code. */
+static void add_interpreted(const struct visit *visit, const struct v8_frame *entry)
+{
+	const struct v8_code_layout *layout = &visit->store->build.code;
+	struct v8_place place = { .function_id = entry->function_id,
+				  .shared = entry->shared,
+				  .bytecode_offset = V8_FUNCTION_ENTRY };
+	uint64_t bytecode, offset;
+
+	if (read_slot(visit->frame, layout->frame_bytecode_offset, &offset)) {
+		if ((uint32_t)offset ||
+		    !read_slot(visit->frame, layout->frame_bytecode, &bytecode) ||
+		    !v8_is_object(bytecode)) {
+			v8_store_add_function(visit->store, visit->walk, entry->function_id);
+			return;
+		}
+		/* The offset counts from the tagged address of the array. */
+		place.bytecode_offset =
+			(int32_t)(live_bytecode_offset(visit, bytecode, v8_small_integer(offset)) -
+				  (layout->bytecode_start - 1));
+	}
+	if (v8_store_add_calls(visit->store, visit->walk, &place) != V8_FOUND)
+		v8_store_add_function(visit->store, visit->walk, entry->function_id);
+}
+
+/* Compiled code at its very start or end. */
+static void add_frameless(const struct visit *visit)
+{
+	const struct sample *sample = visit->walk->sample;
+
+	if (visit->is_built_in || !sample->head->v8.frame_count)
+		return;
+
+	struct v8_place place = compiled_place(visit, &sample->v8_frames[V8_ENTRY_CALLEE]);
+	place.lacks_frame = true;
+	if (v8_store_add_calls(visit->store, visit->walk, &place) == V8_CHANGED)
+		add_unknown(visit);
+}
+
+/* For code that owns the frame at the frame pointer. */
+static enum cause add_framed(const struct visit *visit)
+{
+	const struct sample *sample = visit->walk->sample;
+	uint64_t context, function;
+
+	if (!read_slot(visit->frame, CONTEXT_SLOT, &context) ||
+	    (v8_is_object(context) && !read_slot(visit->frame, FUNCTION_SLOT, &function))) {
+		add_frameless(visit);
+		return CAUSE_NONE;
+	}
+	if (!v8_is_object(context))
+		return CAUSE_NONE;
+
+	const struct v8_frame *entry = entry_at(sample, fp_of(visit->frame));
+	if (!entry && sample->head->v8.is_cut)
+		return CAUSE_JAVASCRIPT_UNREADABLE;
+	if (!entry)
+		add_unknown(visit);
+	else if (entry->function_id && visit->is_built_in)
+		add_interpreted(visit, entry);
+	else if (entry->function_id)
+		add_compiled(visit, entry);
+	return CAUSE_NONE;
+}
+
+/* Other compilers in the process make frames of their own. */
+static bool has_frame_of_v8(const struct unruled_frame *frame)
+{
+	uint64_t context;
+
+	return !frame->state->lost[REGISTER_FP] && read_slot(frame, CONTEXT_SLOT, &context) &&
+	       (v8_is_object(context) ||
+		(context && context < MAX_FRAME_MARKER && context % 2 == 0));
+}
+
+static struct unwind_rule rule_by_frame_pointer(void)
+{
+	struct unwind_rule rule = unwind_rule_of(recover_sum(REGISTER_FP, 2 * WORD_BYTES),
+						 recover_at(BASE_CFA, -WORD_BYTES),
+						 recover_at(BASE_CFA, -2 * WORD_BYTES));
+
+	rule.kind = RULE_STATED;
+	return rule;
+}
+
+/* Code that was interrupted may be without a frame, which only its instructions tell. */
+static bool account_for_interrupted(const struct visit *visit, struct frame_account *account)
+{
+	const struct unruled_frame *frame = visit->frame;
+	bool is_loose;
+	uint64_t cfa;
+
+	if (!unwind_find_rule(frame, &account->rule, &is_loose) ||
+	    !unruled_frame_evaluate(frame, account->rule.cfa, &cfa)) {
+		account->rule.kind = RULE_MISSING;
+		return false;
+	}
+	if (cfa > fp_of(frame) && fp_of(frame) >= sp_of(frame))
+		account->cause = add_framed(visit);
+	else
+		add_frameless(visit);
+	return true;
+}
+
+bool v8_account_for(struct runtime_walk *walk, const struct unruled_frame *frame,
+		    struct frame_account *account)
+{
+	const struct module *module = frame->place->module;
+	struct visit visit = { v8_store_of(walk->process), walk, frame, false };
+
+	if (!walk->depth)
+		v8_store_limit(walk->host, walk->process);
+	if (!module)
+		return false;
+	visit.is_built_in =
+		module->serial == visit.store->module && is_in_builtins(visit.store, frame);
+	if (!visit.is_built_in && !module->is_generated)
+		return false;
+	if (!frame->is_return)
+		return account_for_interrupted(&visit, account);
+	if (!visit.is_built_in && !has_frame_of_v8(frame))
+		return false;
+	account->rule = rule_by_frame_pointer();
+	account->cause = add_framed(&visit);
+	return true;
+}
