@@ -6,6 +6,8 @@
 
 #define VERSION_SYMBOL(part) "_ZN2v88internal7Version6" part "_E"
 #define BYTECODE_SIZES_SYMBOL "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"
+#define OPERAND_COUNTS_SYMBOL \
+	"_ZZN2v88internal29TranslationOpcodeOperandCountENS0_17TranslationOpcodeEE6counts"
 
 /* Each was checked against the real thing, since V8 changes what it does not export as freely as
  * the rest. They are those of Node 20, 22, 24 and 26. */
@@ -127,7 +129,7 @@ static void read_code_layout(struct constants *constants, int major, struct v8_c
 				 (uint32_t)code->bytecode_offset_register >= REGISTER_COUNT;
 }
 
-static void read_tables(const struct image *image, struct v8_build *build)
+static void read_tables(const struct image *image, int major, struct v8_build *build)
 {
 	struct v8_code_layout *code = &build->code;
 	struct image_symbol sizes, start;
@@ -136,6 +138,11 @@ static void read_tables(const struct image *image, struct v8_build *build)
 	    sizes.size <= sizeof(code->bytecode_sizes) && sizes.size % V8_OPERAND_SCALES == 0 &&
 	    image_read(image, sizes.address, code->bytecode_sizes, sizes.size))
 		code->bytecode_count = (uint32_t)sizes.size / V8_OPERAND_SCALES;
+	/* Before 13 Node does without Maglev, whose tables were different then. */
+	if (major >= 13 && image_find_symbol(image, OPERAND_COUNTS_SYMBOL, &sizes) &&
+	    sizes.size <= sizeof(code->operand_counts) &&
+	    image_read(image, sizes.address, code->operand_counts, sizes.size))
+		code->operation_count = (uint32_t)(sizes.size / sizeof(*code->operand_counts));
 	if (image_find_symbol(image, "v8_Default_embedded_blob_code_", &start)) {
 		build->builtins_start = start.address;
 		build->builtins_size =
@@ -167,7 +174,8 @@ static const char *read_layouts(const struct image *image, int32_t major, int32_
 	read_code_layout(&constants, major, &build->code);
 	if (constants.is_lacking)
 		return "does not describe its layout";
-	read_tables(image, build);
+	read_tables(image, major, build);
+	build->prologue = v8_find_prologue(image);
 	return NULL;
 }
 

@@ -4,10 +4,11 @@
  * the file's v8dbg_* constants, and what those leave out from a table of the known versions. */
 
 #include "bpf/v8/types.h"
-#include "native/image.h"
+#include "runtime/v8/prologue.h"
 
 #define V8_MAX_BYTECODES 256
 #define V8_OPERAND_SCALES 3
+#define V8_MAX_OPERATIONS 64
 
 /* What is read only in user space. Offsets are in bytes. */
 struct v8_code_layout {
@@ -39,6 +40,8 @@ struct v8_code_layout {
 
 	uint32_t bytecode_count; /* 0 if their sizes are unknown */
 	uint8_t bytecode_sizes[V8_OPERAND_SCALES * V8_MAX_BYTECODES];
+	uint32_t operation_count; /* of translations; 0 if they cannot be read */
+	uint32_t operand_counts[V8_MAX_OPERATIONS];
 };
 
 struct v8_build {
@@ -49,6 +52,7 @@ struct v8_build {
 	/* The built-in functions, which have no unwind tables. Both are 0 in a stripped file. */
 	uint64_t builtins_start;
 	uint64_t builtins_size;
+	struct v8_prologue prologue;
 };
 
 /* NULL if the image holds no V8, and without memory. The caller frees it. */

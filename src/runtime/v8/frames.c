@@ -104,44 +104,71 @@ static int64_t live_bytecode_offset(const struct visit *visit, uint64_t bytecode
 		       : stored;
 }
 
-/* Built-in code in a function's frame is the interpreter, unless it is making or leaving a frame
- * for compiled code. */
-static void add_interpreted(const struct visit *visit, const struct v8_frame *entry)
+static void add_at_bytecode(const struct visit *visit, const struct v8_frame *entry, int64_t offset)
 {
-	const struct v8_code_layout *layout = &visit->store->build.code;
 	struct v8_place place = { .function_id = entry->function_id,
 				  .shared = entry->shared,
-				  .bytecode_offset = V8_FUNCTION_ENTRY };
-	uint64_t bytecode, offset;
+				  .bytecode_offset = (int32_t)offset };
 
-	if (read_slot(visit->frame, layout->frame_bytecode_offset, &offset)) {
-		if ((uint32_t)offset ||
-		    !read_slot(visit->frame, layout->frame_bytecode, &bytecode) ||
-		    !v8_is_object(bytecode)) {
-			v8_store_add_function(visit->store, visit->walk, entry->function_id);
-			return;
-		}
-		/* The offset counts from the tagged address of the array. */
-		place.bytecode_offset =
-			(int32_t)(live_bytecode_offset(visit, bytecode, v8_small_integer(offset)) -
-				  (layout->bytecode_start - 1));
-	}
 	if (v8_store_add_calls(visit->store, visit->walk, &place) != V8_FOUND)
 		v8_store_add_function(visit->store, visit->walk, entry->function_id);
 }
 
-/* Compiled code at its very start or end. */
+/* False unless the frame has the slots of an interpreted one. */
+static bool read_bytecode_offset(const struct visit *visit, int64_t *offset)
+{
+	const struct v8_code_layout *layout = &visit->store->build.code;
+	uint64_t bytecode, stored;
+
+	if (!read_slot(visit->frame, layout->frame_bytecode_offset, &stored) || (uint32_t)stored ||
+	    !read_slot(visit->frame, layout->frame_bytecode, &bytecode) || !v8_is_object(bytecode))
+		return false;
+	/* V8 counts from the tagged address of the array. */
+	*offset = live_bytecode_offset(visit, bytecode, v8_small_integer(stored)) -
+		  (layout->bytecode_start - 1);
+	return true;
+}
+
+/* Built-in code in a function's frame is the interpreter, unless it is making or leaving a frame.
+ */
+static void add_interpreted(const struct visit *visit, const struct v8_frame *entry)
+{
+	int64_t offset;
+
+	if (read_bytecode_offset(visit, &offset))
+		add_at_bytecode(visit, entry, offset);
+	else
+		v8_store_add_function(visit->store, visit->walk, entry->function_id);
+}
+
+static enum v8_outcome add_without_frame(const struct visit *visit, enum v8_framing framing)
+{
+	struct v8_place place =
+		compiled_place(visit, &visit->walk->sample->v8_frames[V8_ENTRY_CALLEE]);
+
+	place.framing = framing;
+	return v8_store_add_calls(visit->store, visit->walk, &place);
+}
+
+/* The first entries are of the thread's registers, and not of those that a signal interrupted. */
+static bool has_callee_entry(const struct visit *visit)
+{
+	return !visit->walk->depth && visit->walk->sample->head->v8.frame_count;
+}
+
+/* Code at its very start or end. */
 static void add_frameless(const struct visit *visit)
 {
-	const struct sample *sample = visit->walk->sample;
-
-	if (visit->is_built_in || !sample->head->v8.frame_count)
-		return;
-
-	struct v8_place place = compiled_place(visit, &sample->v8_frames[V8_ENTRY_CALLEE]);
-	place.lacks_frame = true;
-	if (v8_store_add_calls(visit->store, visit->walk, &place) == V8_CHANGED)
+	if (!visit->is_built_in && has_callee_entry(visit) &&
+	    add_without_frame(visit, V8_WITHOUT_FRAME) == V8_CHANGED)
 		add_unknown(visit);
+}
+
+static void add_callee(const struct visit *visit)
+{
+	const struct v8_frame *entry = &visit->walk->sample->v8_frames[V8_ENTRY_CALLEE];
+
+	add_at_bytecode(visit, entry, V8_FUNCTION_ENTRY);
 }
 
 /* For code that owns the frame at the frame pointer. */
@@ -190,23 +217,56 @@ static struct unwind_rule rule_by_frame_pointer(void)
 	return rule;
 }
 
+/* Where the instructions ahead leave it open whether the code has a frame, what V8 says of the code
+ * can settle it. */
+static bool settle_frame(const struct visit *visit, struct unwind_rule *rule)
+{
+	const struct unruled_frame *frame = visit->frame;
+	const struct v8_frame *entry = entry_at(visit->walk->sample, fp_of(frame));
+	int64_t offset;
+
+	/* A baseline frame holds no return addresses, not even old ones. */
+	if (!visit->is_built_in && has_callee_entry(visit) &&
+	    unruled_frame_may_hold_return(frame, sp_of(frame)) &&
+	    add_without_frame(visit, V8_BEFORE_BASELINE_FRAME) == V8_FOUND) {
+		*rule = unwind_rule_of(recover_sum(REGISTER_SP, WORD_BYTES),
+				       recover_at(BASE_CFA, -WORD_BYTES),
+				       recover_sum(REGISTER_FP, 0));
+		return true;
+	}
+	if (!entry || !entry->function_id || !has_frame_of_v8(frame))
+		return false;
+	*rule = rule_by_frame_pointer();
+	if (!visit->is_built_in) {
+		struct v8_place place = compiled_place(visit, entry);
+
+		return v8_store_add_calls(visit->store, visit->walk, &place) == V8_FOUND;
+	}
+	/* Built-in code without a frame makes no calls, so nothing lies between the two. */
+	if (!read_bytecode_offset(visit, &offset))
+		return false;
+	add_at_bytecode(visit, entry, offset);
+	return true;
+}
+
 /* Code that was interrupted may be without a frame, which only its instructions tell. */
-static bool account_for_interrupted(const struct visit *visit, struct frame_account *account)
+static void account_for_interrupted(const struct visit *visit, struct frame_account *account)
 {
 	const struct unruled_frame *frame = visit->frame;
 	bool is_loose;
 	uint64_t cfa;
 
-	if (!unwind_find_rule(frame, &account->rule, &is_loose) ||
-	    !unruled_frame_evaluate(frame, account->rule.cfa, &cfa)) {
-		account->rule.kind = RULE_MISSING;
-		return false;
-	}
-	if (cfa > fp_of(frame) && fp_of(frame) >= sp_of(frame))
+	if (visit->is_built_in && has_callee_entry(visit) &&
+	    v8_prologue_rule(&visit->store->build.prologue, frame->place->address, &account->rule))
+		add_callee(visit);
+	else if (!unwind_find_rule(frame, &account->rule, &is_loose) ||
+		 !unruled_frame_evaluate(frame, account->rule.cfa, &cfa))
+		account->cause =
+			settle_frame(visit, &account->rule) ? CAUSE_NONE : CAUSE_NO_UNWIND_INFO;
+	else if (cfa > fp_of(frame) && fp_of(frame) >= sp_of(frame))
 		account->cause = add_framed(visit);
 	else
 		add_frameless(visit);
-	return true;
 }
 
 bool v8_account_for(struct runtime_walk *walk, const struct unruled_frame *frame,
@@ -223,10 +283,15 @@ bool v8_account_for(struct runtime_walk *walk, const struct unruled_frame *frame
 		module->serial == visit.store->module && is_in_builtins(visit.store, frame);
 	if (!visit.is_built_in && !module->is_generated)
 		return false;
-	if (!frame->is_return)
-		return account_for_interrupted(&visit, account);
-	if (!visit.is_built_in && !has_frame_of_v8(frame))
-		return false;
+	if (!frame->is_return) {
+		account_for_interrupted(&visit, account);
+		return true;
+	}
+	if (!has_frame_of_v8(frame)) {
+		/* The deoptimiser takes a frame off the stack before it puts others there. */
+		account->cause = visit.is_built_in ? CAUSE_NO_UNWIND_INFO : CAUSE_NONE;
+		return visit.is_built_in;
+	}
 	account->rule = rule_by_frame_pointer();
 	account->cause = add_framed(&visit);
 	return true;

@@ -1,21 +1,33 @@
 #include "runtime/v8/lookup.h"
 
+#include "runtime/v8/maglev.h"
 #include "runtime/v8/positions.h"
 
 #define FIRST_FIELD 8
 #define BYTE_ARRAY_START 16
 #define CODE_STREAM 32
 #define CODE_KIND_MASK 15
-#define OPTIMISING_KINDS 2
+#define MAX_SAFEPOINT_BYTES (1 << 20)
 #define MAX_CODE_BYTES (4 << 20)
 #define PAGE_WORDS (PAGE_BYTES / V8_WORD_BYTES)
 
-/* In deoptimisation data, counted from the inlinings. */
+/* In deoptimisation data. */
+#define TRANSLATIONS_INDEX 0
+#define INLINED_COUNT_INDEX 1
+/* Likewise, counted from the inlinings. */
 #define FIRST_EXIT 1
 #define EAGER_EXIT_COUNT 2
+#define FIRST_EXIT_TRANSLATION 5
 #define FIRST_EXIT_PC 6
 #define EXIT_ELEMENTS 3
 #define EXIT_BYTES 4
+
+/* Counted from the kind of baseline code. */
+enum tier {
+	TIER_BASELINE,
+	TIER_MAGLEV,
+	TIER_TURBOFAN,
+};
 
 /* One call that an optimising compiler has inlined. */
 struct inlining {
@@ -30,6 +42,7 @@ struct lookup {
 	const struct v8_code_layout *layout;
 	const struct v8_place *place;
 	bool has_names;
+	bool calls_helper; /* the call cannot lead to JavaScript, so it has no exit */
 	struct v8_answer *answer;
 	v8_bytes table;
 	v8_bytes other;
@@ -180,8 +193,8 @@ static int64_t small_element(struct lookup *lookup, uint64_t array, int64_t inde
 }
 
 /* Optimised code ends in exits to the deoptimiser, which have no positions. A frame whose code is
- * given up while it waits is made to return to one. TurboFan notes the call that this replaces;
- * Maglev does not. Gives the offset whose position applies, or -1. */
+ * given up while it waits is made to return to one. TurboFan notes the call that this replaces.
+ * Gives the offset whose position applies, or -1. */
 static int64_t offset_before_exits(struct lookup *lookup, uint64_t data, int64_t offset)
 {
 	int64_t base = lookup->layout->inlinings_index;
@@ -199,26 +212,102 @@ static int64_t offset_before_exits(struct lookup *lookup, uint64_t data, int64_t
 	return returns_to > 0 && returns_to < first_exit ? returns_to - 1 : -1;
 }
 
-static bool look_up_optimised(struct lookup *lookup, uint64_t code, uint64_t offset)
+/* Optimised code, as far as it has been looked at. */
+struct optimised {
+	uint64_t data;
+	uint64_t shared;
+	int32_t position; /* in the outermost function */
+};
+
+static bool follow_positions(struct lookup *lookup, uint64_t code, uint64_t offset,
+			     struct optimised *found)
+{
+	int64_t placed = offset_before_exits(lookup, found->data, (int64_t)offset);
+	struct v8_position position = { -1, -1 };
+
+	if (!read_table(lookup, code, lookup->layout->code_positions) ||
+	    (placed >= 0 &&
+	     !v8_position_find(lookup->layout, cursor_of(&lookup->table), placed, &position)))
+		return false;
+	/* Nothing tells which inlined call made this one. */
+	if ((placed < 0 || !lookup->table.count) && lookup->place->is_return &&
+	    !lookup->calls_helper && small_element(lookup, found->data, INLINED_COUNT_INDEX))
+		return false;
+	if (position.inlining >= 0 &&
+	    !add_inlined_calls(lookup, found->data, found->shared, &position))
+		return false;
+	found->position = position.offset;
+	return true;
+}
+
+/* Maglev's safepoints follow its instructions. Gives what v8_safepoints_find_exit() does. */
+static int64_t find_exit(struct lookup *lookup, uint64_t end, uint64_t offset)
+{
+	uint8_t head[V8_SAFEPOINTS_HEAD_BYTES];
+
+	if (!memory_read(lookup->memory, end, head, sizeof(head)))
+		return -1;
+
+	size_t size = v8_safepoints_size(cursor_over(head, sizeof(head)));
+	if (size > MAX_SAFEPOINT_BYTES || !vector_reserve(&lookup->table, size) ||
+	    !memory_read(lookup->memory, end, lookup->table.items, size))
+		return -1;
+	lookup->table.count = size;
+
+	int64_t number = v8_safepoints_find_exit(cursor_of(&lookup->table), offset);
+	lookup->calls_helper = number < 0;
+	return number;
+}
+
+static bool follow_translation(struct lookup *lookup, int64_t exit_number, struct optimised *found)
 {
 	const struct v8_code_layout *layout = lookup->layout;
-	uint64_t data = v8_heap_field(lookup->heap, code, layout->code_data);
-	uint64_t shared = v8_heap_element(lookup->heap, data, layout->shared_index);
-	int64_t placed = offset_before_exits(lookup, data, (int64_t)offset);
-	struct v8_position position;
+	struct v8_translated_frame frames[V8_MAX_INLINED_CALLS];
+	uint64_t literals = v8_heap_element(lookup->heap, found->data, layout->literals_index);
+	int64_t start = small_element(lookup, found->data,
+				      layout->inlinings_index + FIRST_EXIT_TRANSLATION +
+					      exit_number * EXIT_ELEMENTS);
 
+	if (!v8_heap_bytes(lookup->heap,
+			   v8_heap_element(lookup->heap, found->data, TRANSLATIONS_INDEX),
+			   BYTE_ARRAY_START, &lookup->table))
+		return false;
+
+	size_t count = v8_translation_frames(layout, cursor_of(&lookup->table), (uint64_t)start,
+					     frames, ARRAY_SIZE(frames));
+	while (count--) {
+		uint64_t shared = v8_heap_element(lookup->heap, literals, frames[count].literal);
+
+		found->position = position_in_bytecode(lookup, bytecode_of(lookup, shared),
+						       frames[count].bytecode_offset);
+		if (!count)
+			return shared == found->shared;
+		if (!add_call(lookup, shared, true, found->position))
+			return false;
+	}
+	return false;
+}
+
+/* `exit_number` is -1 unless the code is Maglev's and the call has one. */
+static bool look_up_optimised(struct lookup *lookup, uint64_t code, uint64_t offset,
+			      int64_t exit_number)
+{
+	const struct v8_code_layout *layout = lookup->layout;
+	struct optimised found = { .data = v8_heap_field(lookup->heap, code, layout->code_data) };
+
+	found.shared = v8_heap_element(lookup->heap, found.data, layout->shared_index);
 	if (layout->wraps_shared)
-		shared = v8_heap_field(lookup->heap, shared, FIRST_FIELD);
+		found.shared = v8_heap_field(lookup->heap, found.shared, FIRST_FIELD);
 
 	/* Code that has no frame names its own function, if it is known to be the same code. */
-	bool is_sampled = is_sampled_function(lookup, &shared);
-	if ((!is_sampled && !(lookup->place->lacks_frame && lookup->place->code_digest)) ||
-	    placed < 0 || !read_table(lookup, code, layout->code_positions) ||
-	    !v8_position_find(layout, cursor_of(&lookup->table), placed, &position) ||
-	    (position.inlining >= 0 && !add_inlined_calls(lookup, data, shared, &position)))
+	bool is_sampled = is_sampled_function(lookup, &found.shared);
+	if (!is_sampled && (lookup->place->framing == V8_IN_FRAME || !lookup->place->code_digest))
 		return false;
-	return is_sampled ? add_sampled_function(lookup, shared, position.offset)
-			  : add_call(lookup, shared, true, position.offset);
+	if (exit_number >= 0 ? !follow_translation(lookup, exit_number, &found)
+			     : !follow_positions(lookup, code, offset, &found))
+		return false;
+	return is_sampled ? add_sampled_function(lookup, found.shared, found.position)
+			  : add_call(lookup, found.shared, true, found.position);
 }
 
 static bool is_code_of_stream(struct lookup *lookup, uint64_t *code, uint64_t header)
@@ -262,20 +351,26 @@ static bool is_same_code(struct lookup *lookup)
 static enum v8_outcome look_up_compiled(struct lookup *lookup)
 {
 	const struct v8_code_layout *layout = lookup->layout;
-	uint64_t pc = lookup->place->pc - lookup->place->is_return;
+	const struct v8_place *place = lookup->place;
+	uint64_t pc = place->pc - place->is_return;
 	uint64_t start = 0;
 	uint64_t code = find_code(lookup, pc, &start);
 	uint32_t size = (uint32_t)v8_heap_field(lookup->heap, code, layout->code_size);
 	int tier = (int)(v8_heap_field(lookup->heap, code, layout->code_flags) & CODE_KIND_MASK) -
 		   layout->baseline_kind;
-	enum v8_outcome outcome = V8_CHANGED;
+	int last_tier = place->framing == V8_BEFORE_BASELINE_FRAME ? TIER_BASELINE : TIER_TURBOFAN;
 
-	if (pc - start >= size || tier < 0 || tier > OPTIMISING_KINDS)
-		outcome = lookup->place->lacks_frame ? V8_NOT_JAVASCRIPT : V8_CHANGED;
-	else if (tier ? look_up_optimised(lookup, code, pc - start)
-		      : look_up_baseline(lookup, code, pc - start))
-		outcome = V8_FOUND;
-	return is_same_code(lookup) ? outcome : V8_CHANGED;
+	if (pc - start >= size || tier < TIER_BASELINE || tier > last_tier)
+		return place->framing != V8_IN_FRAME && is_same_code(lookup) ? V8_NOT_JAVASCRIPT
+									     : V8_CHANGED;
+
+	int64_t exit_number = tier == TIER_MAGLEV && place->is_return && layout->operation_count
+				      ? find_exit(lookup, start + size, place->pc - start)
+				      : -1;
+	bool is_found = tier == TIER_BASELINE
+				? look_up_baseline(lookup, code, pc - start)
+				: look_up_optimised(lookup, code, pc - start, exit_number);
+	return is_found && is_same_code(lookup) ? V8_FOUND : V8_CHANGED;
 }
 
 void v8_look_up(struct v8_heap *heap, const struct memory *memory,

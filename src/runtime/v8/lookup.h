@@ -8,13 +8,20 @@
 
 #define V8_MAX_INLINED_CALLS 32
 
+enum v8_framing {
+	V8_IN_FRAME,
+	/* With these two, the function is only the one that was about to be called. */
+	V8_WITHOUT_FRAME,
+	V8_BEFORE_BASELINE_FRAME, /* a guess, which other code does not bear out */
+};
+
 /* A place in code, with its witnesses. Without the last two it is in bytecode. */
 struct v8_place {
 	uint64_t function_id;
 	uint64_t shared;
 	int32_t bytecode_offset;
 	uint16_t is_return;
-	uint16_t lacks_frame; /* so the function is only the one that was about to be called */
+	uint16_t framing;
 	uint64_t pc;
 	uint64_t code_digest; /* 0 if the walker took none there */
 };
