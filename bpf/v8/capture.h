@@ -20,8 +20,12 @@ PY_INLINE bool v8_read(struct v8_walk *walk, void *buffer, __u32 size, __u64 add
 
 PY_INLINE struct v8_frame *v8_frame_at(struct v8_walk *walk, __u64 index)
 {
+	if (index >= V8_MAX_FRAMES)
+		return NULL;
+	/* The compiler may work out the address before it compares, which Linux 5.10 cannot follow.
+	 */
 	PY_PIN(index);
-	return index < V8_MAX_FRAMES ? ((struct v8_scratch *)walk)->frames + index : NULL;
+	return ((struct v8_scratch *)walk)->frames + index % V8_MAX_FRAMES;
 }
 
 static __always_inline bool v8_describe_name(__u32 slot, struct v8_walk *walk, enum v8_name name,

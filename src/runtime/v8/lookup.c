@@ -348,6 +348,25 @@ static bool is_same_code(struct lookup *lookup)
 	return digest && (!lookup->place->code_digest || digest == lookup->place->code_digest);
 }
 
+/* Whether TurboFan's code has a call that returns to `offset`, and an exit for it. */
+static bool has_call_with_exit(struct lookup *lookup, uint64_t code, uint64_t offset)
+{
+	uint64_t data = v8_heap_field(lookup->heap, code, lookup->layout->code_data);
+	size_t count = (uint32_t)v8_small_integer(v8_heap_field(lookup->heap, data, FIRST_FIELD));
+	AUTO_FREE uint64_t *elements =
+		count < MAX_SAFEPOINT_BYTES ? calloc(count + 1, sizeof(*elements)) : NULL;
+
+	if (!elements || !memory_read(lookup->memory, data - 1 + BYTE_ARRAY_START, elements,
+				      count * sizeof(*elements)))
+		return false;
+	for (size_t i = (size_t)lookup->layout->inlinings_index + FIRST_EXIT_PC; i < count;
+	     i += EXIT_ELEMENTS) {
+		if (elements[i] == offset << 32)
+			return true;
+	}
+	return false;
+}
+
 static enum v8_outcome look_up_compiled(struct lookup *lookup)
 {
 	const struct v8_code_layout *layout = lookup->layout;
@@ -370,7 +389,16 @@ static enum v8_outcome look_up_compiled(struct lookup *lookup)
 	bool is_found = tier == TIER_BASELINE
 				? look_up_baseline(lookup, code, pc - start)
 				: look_up_optimised(lookup, code, pc - start, exit_number);
-	return is_found && is_same_code(lookup) ? V8_FOUND : V8_CHANGED;
+	if (!is_found)
+		return V8_CHANGED;
+	/* The collector patches the addresses in code, and from 14 the deoptimiser wipes it. Code
+	 * of the same function, with a call that returns to the very byte, is then taken for the
+	 * same. */
+	return is_same_code(lookup) || exit_number >= 0 ||
+			       (tier == TIER_TURBOFAN && place->is_return &&
+				has_call_with_exit(lookup, code, place->pc - start))
+		       ? V8_FOUND
+		       : V8_CHANGED;
 }
 
 void v8_look_up(struct v8_heap *heap, const struct memory *memory,
