@@ -39,7 +39,7 @@ static __always_inline bool v8_describe_name(__u32 slot, struct v8_walk *walk, e
 }
 
 /* Puts a function's names where emit_code() takes them from. */
-__noinline int v8_describe_function(__u32 slot, __u64 shared, __u64 id)
+static __always_inline bool v8_describe_function(__u32 slot, __u64 shared, __u64 id)
 {
 	struct v8_walk *walk = v8_walk_of(slot);
 	struct py_walk *outgoing = walk_at(slot);

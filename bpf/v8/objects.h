@@ -135,11 +135,9 @@ PY_FUNCTION int v8_identify(v8_handle handle, __u64 shared)
 }
 
 /* The length of a string; 0 for any other object, and -1 for what cannot be read. */
-PY_FUNCTION int v8_string_length(v8_handle handle, __u64 string)
+PY_INLINE int v8_string_length(v8_handle handle, struct v8_walk *walk, __u64 string)
 {
-	struct v8_walk *walk = v8_walk_of(handle);
-
-	if (!walk || !v8_is_object(string))
+	if (!v8_is_object(string))
 		return 0;
 
 	int type = v8_load(handle, string, V8_STRING_CONTENTS);
@@ -150,13 +148,8 @@ PY_FUNCTION int v8_string_length(v8_handle handle, __u64 string)
 
 /* A ScopeInfo, which is in `bytes`, lists its variables and then those fields that its flags name.
  * A function without a name of its own has the one that V8 inferred from its surroundings. */
-PY_FUNCTION int v8_search_scope(v8_handle handle)
+PY_INLINE bool v8_search_scope(v8_handle handle, struct v8_walk *walk)
 {
-	struct v8_walk *walk = v8_walk_of(handle);
-
-	if (!walk)
-		return false;
-
 	__u64 scope = walk->object;
 	__u32 flags = py_u32(walk->bytes, walk->layout.scope_flags);
 	__u64 locals = (__u32)v8_small_integer(py_u64(walk->bytes, V8_SCOPE_LOCAL_COUNT));
@@ -170,13 +163,13 @@ PY_FUNCTION int v8_search_scope(v8_handle handle)
 		if (!v8_read(walk, walk->scraps, V8_WORD_BYTES, scope - 1 + offset))
 			return false;
 		name = walk->scraps[0];
-		length = v8_string_length(handle, name);
+		length = v8_string_length(handle, walk, name);
 		offset += 2 * V8_WORD_BYTES;
 	}
 	if (flags & V8_SCOPE_HAS_INFERRED_NAME) {
 		if (!length) {
 			name = v8_field(walk, scope, offset);
-			length = name ? v8_string_length(handle, name) : -1;
+			length = name ? v8_string_length(handle, walk, name) : -1;
 		}
 		offset += V8_WORD_BYTES;
 	}
@@ -203,12 +196,12 @@ PY_FUNCTION int v8_find_names(v8_handle handle, __u64 shared)
 	__u64 name = py_u64(walk->bytes, V8_SCRIPT_NAME);
 	walk->script = walk->object;
 
-	int length = v8_string_length(handle, name);
+	int length = v8_string_length(handle, walk, name);
 	walk->names[V8_NAME_OF_SCRIPT] = length > 0 ? name : 0;
 	return length >= 0 &&
 	       v8_load(handle, scope, V8_SCOPE_LOCAL_COUNT + V8_WORD_BYTES) ==
 		       walk->layout.scope_type &&
-	       v8_search_scope(handle);
+	       v8_search_scope(handle, walk);
 }
 
 /* Sets `text` to a string's characters. False unless they are all in one place. */

@@ -36,11 +36,9 @@ PY_FUNCTION int v8_digest_code(v8_handle handle, __u64 pc)
 }
 
 /* Sets `function_id` and `shared` for a closure; false if the object is none. */
-PY_FUNCTION int v8_identify_closure(v8_handle handle, __u64 closure)
+PY_INLINE bool v8_identify_closure(v8_handle handle, struct v8_walk *walk, __u64 closure)
 {
-	struct v8_walk *walk = v8_walk_of(handle);
-
-	if (!walk || !v8_is_object(closure))
+	if (!v8_is_object(closure))
 		return false;
 
 	struct v8_memory *memory = v8_memory_for(walk->functions, closure);
@@ -135,7 +133,7 @@ PY_FUNCTION int v8_step(v8_handle handle)
 
 	bool is_linked = walk->linked_fp == fp;
 	__u64 pc = is_linked ? walk->linked_pc : 0;
-	bool is_frame = v8_is_object(words[1]) && v8_identify_closure(handle, words[0]);
+	bool is_frame = v8_is_object(words[1]) && v8_identify_closure(handle, walk, words[0]);
 	/* A record of the chain is not displaced by the remains of earlier calls. */
 	if (is_frame || walk->linked_fp <= fp || !walk->is_on_chain) {
 		walk->linked_fp = words[2];
@@ -155,16 +153,6 @@ PY_FUNCTION int v8_batch(v8_handle handle)
 	return false;
 }
 
-PY_FUNCTION int v8_scan(v8_handle handle)
-{
-	PY_ROLLED
-	for (int i = 0; i < V8_MAX_BATCHES; i++) {
-		if (v8_batch(handle))
-			break;
-	}
-	return 0;
-}
-
 /* Fills `walk->stack` and the frames, for a record that has its registers and extents. The thread
  * must not run meanwhile. */
 PY_INLINE void v8_walk_thread(v8_handle handle, struct v8_walk *walk,
@@ -175,7 +163,7 @@ PY_INLINE void v8_walk_thread(v8_handle handle, struct v8_walk *walk,
 		record->extents[1].size ? &record->extents[1] : &record->extents[0];
 
 	walk->stack = (struct v8_stack){ .is_cut = true };
-	if (!v8_identify_closure(handle, record->registers[V8_CALLEE_REGISTER]))
+	if (!v8_identify_closure(handle, walk, record->registers[V8_CALLEE_REGISTER]))
 		walk->function_id = walk->shared = 0;
 	v8_add_entry(handle, 0, record->registers[REGISTER_PC]);
 	walk->function_id = walk->shared = 0;
@@ -187,5 +175,9 @@ PY_INLINE void v8_walk_thread(v8_handle handle, struct v8_walk *walk,
 	walk->linked_fp = record->registers[REGISTER_FP];
 	walk->linked_pc = record->registers[REGISTER_PC];
 	walk->is_on_chain = walk->linked_fp < walk->end;
-	v8_scan(handle);
+	PY_ROLLED
+	for (int i = 0; i < V8_MAX_BATCHES; i++) {
+		if (v8_batch(handle))
+			break;
+	}
 }
