@@ -158,9 +158,9 @@ PY_FUNCTION int v8_batch(v8_handle handle)
 PY_INLINE void v8_walk_thread(v8_handle handle, struct v8_walk *walk,
 			      const struct sample_record *record)
 {
-	/* With two extents, the first is a signal handler's. */
-	const struct stack_extent *extent =
-		record->extents[1].size ? &record->extents[1] : &record->extents[0];
+	const struct stack_extent *extent = record->extents[EXTENT_INTERRUPTED].size
+						    ? &record->extents[EXTENT_INTERRUPTED]
+						    : &record->extents[EXTENT_CURRENT];
 
 	walk->stack = (struct v8_stack){ .is_cut = true };
 	if (!v8_identify_closure(handle, walk, record->registers[V8_CALLEE_REGISTER]))

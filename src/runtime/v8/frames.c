@@ -78,17 +78,6 @@ static void add_unknown(const struct visit *visit)
 	v8_store_add_function(visit->store, visit->walk, 0);
 }
 
-static void add_compiled(const struct visit *visit, const struct v8_frame *entry)
-{
-	struct v8_place place = compiled_place(visit, entry);
-
-	if (v8_store_add_calls(visit->store, visit->walk, &place) == V8_FOUND)
-		return;
-	/* This stands for any calls that were inlined there. */
-	add_unknown(visit);
-	v8_store_add_function(visit->store, visit->walk, entry->function_id);
-}
-
 /* The interpreter keeps the offset in a register, and stores it in the frame only before a call.
  * Its handlers have no frames, so the register is at hand while the frame pointer is. */
 static int64_t live_bytecode_offset(const struct visit *visit, uint64_t bytecode, int64_t stored)
@@ -139,6 +128,29 @@ static void add_interpreted(const struct visit *visit, const struct v8_frame *en
 		add_at_bytecode(visit, entry, offset);
 	else
 		v8_store_add_function(visit->store, visit->walk, entry->function_id);
+}
+
+/* False if the code is not known to be that function's. */
+static bool add_generated(const struct visit *visit, const struct v8_frame *entry)
+{
+	struct v8_place place = compiled_place(visit, entry);
+	enum v8_outcome outcome = v8_store_add_calls(visit->store, visit->walk, &place);
+	int64_t offset;
+
+	/* V8 can also run a copy of the interpreter. */
+	if (outcome != V8_NOT_JAVASCRIPT || !read_bytecode_offset(visit, &offset))
+		return outcome == V8_FOUND;
+	add_at_bytecode(visit, entry, offset);
+	return true;
+}
+
+static void add_compiled(const struct visit *visit, const struct v8_frame *entry)
+{
+	if (add_generated(visit, entry))
+		return;
+	/* This stands for any calls that were inlined there. */
+	add_unknown(visit);
+	v8_store_add_function(visit->store, visit->walk, entry->function_id);
 }
 
 static enum v8_outcome add_without_frame(const struct visit *visit, enum v8_framing framing)
@@ -237,11 +249,8 @@ static bool settle_frame(const struct visit *visit, struct unwind_rule *rule)
 	if (!entry || !entry->function_id || !has_frame_of_v8(frame))
 		return false;
 	*rule = rule_by_frame_pointer();
-	if (!visit->is_built_in) {
-		struct v8_place place = compiled_place(visit, entry);
-
-		return v8_store_add_calls(visit->store, visit->walk, &place) == V8_FOUND;
-	}
+	if (!visit->is_built_in)
+		return add_generated(visit, entry);
 	/* Built-in code without a frame makes no calls, so nothing lies between the two. */
 	if (!read_bytecode_offset(visit, &offset))
 		return false;

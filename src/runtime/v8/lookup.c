@@ -380,8 +380,7 @@ static enum v8_outcome look_up_compiled(struct lookup *lookup)
 	int last_tier = place->framing == V8_BEFORE_BASELINE_FRAME ? TIER_BASELINE : TIER_TURBOFAN;
 
 	if (pc - start >= size || tier < TIER_BASELINE || tier > last_tier)
-		return place->framing != V8_IN_FRAME && is_same_code(lookup) ? V8_NOT_JAVASCRIPT
-									     : V8_CHANGED;
+		return is_same_code(lookup) ? V8_NOT_JAVASCRIPT : V8_CHANGED;
 
 	int64_t exit_number = tier == TIER_MAGLEV && place->is_return && layout->operation_count
 				      ? find_exit(lookup, start + size, place->pc - start)
