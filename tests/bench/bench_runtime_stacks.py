@@ -1,6 +1,7 @@
 """Whole stacks and named frames in compilers and HTTP servers on Java, Node and Go
 
 Only application threads count: those that ever show a managed frame, and all of a Go program's.
+Samples in exec and exit are left out, since their process has no stack of its own then.
 """
 import contextlib
 import http.client
@@ -15,6 +16,7 @@ from harness.tools import STACKTAP, conda_prefix, npm_package
 SECONDS = 8
 RATE = 499
 MANAGED = "java", "javascript"
+WITHOUT_STACK = {"[truncated: exec]", "[truncated: exit]"}
 EXPRESS_SERVER = """const express = require(process.argv[1]);
 express().use(express.static(".")).listen(Number(process.argv[2]), "127.0.0.1");"""
 
@@ -109,7 +111,8 @@ def go_names(sample):
 def shares(profile, is_go):
     threads = {sample.labels.get("tid") for sample in profile.samples
                if is_go or any(frame.kind in MANAGED for frame in sample.frames)}
-    busy = profile.where(lambda sample: sample.labels.get("tid") in threads)
+    busy = profile.where(lambda sample: sample.labels.get("tid") in threads
+                         and not set(sample.names("marker")) & WITHOUT_STACK)
     assert busy.total(), "no thread has a managed frame"
     named = frames = 0
     for sample in busy.samples:

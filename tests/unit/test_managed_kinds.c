@@ -148,6 +148,14 @@ static void scripts_are_own_unless_of_node_or_a_package(void **state)
 		   "[in socket.io-client] 1\n");
 }
 
+static void an_operator_of_v8_is_the_work_of_its_line(void **state)
+{
+	(void)state;
+	assert_own("", APP ";Builtins_LoadIC (libnode.so.137) 1\n", APP " 1\n");
+	assert_own("", APP ";Builtins_MapPrototypeSet (node);Builtins_RecordWrite (node) 1\n",
+		   APP ";Builtins_MapPrototypeSet (node) 1\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -157,6 +165,7 @@ int main(void)
 		cmocka_unit_test(python_is_only_python_and_managed_is_all),
 		cmocka_unit_test(classes_are_own_unless_of_the_jdk_or_a_library),
 		cmocka_unit_test(scripts_are_own_unless_of_node_or_a_package),
+		cmocka_unit_test(an_operator_of_v8_is_the_work_of_its_line),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

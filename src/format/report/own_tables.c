@@ -31,11 +31,25 @@ struct line_columns {
 	bool has_two_rows; /* on a narrow terminal the causes go below the source */
 };
 
+/* Only Python's lines can have their text. */
+static bool shows_source(const struct report *report)
+{
+	kind_set kinds = report->distinct.frames.kinds;
+
+	return (kinds & 1U << FRAME_PYTHON) ||
+	       !(kinds & (1U << FRAME_JAVA | 1U << FRAME_JAVASCRIPT));
+}
+
 static void print_source(const struct report *report, const struct frame *frame, int width)
 {
 	struct fitted_text text;
 
 	if (report_source(report, frame, width, &text)) {
+		fprintf(report->stream, "%s\n", text.bytes);
+		return;
+	}
+	if (!shows_source(report)) {
+		text_fit(&text, frame->name, width, true);
 		fprintf(report->stream, "%s\n", text.bytes);
 		return;
 	}
@@ -97,7 +111,7 @@ static void print_lines(const struct report *report, const struct own_costs *cos
 	fprintf(report->stream, "   Share  %-*s  ", columns.place, "Line");
 	if (!columns.has_two_rows)
 		fprintf(report->stream, "%-*s  ", columns.causes, "Went into");
-	fputs("Source\n", report->stream);
+	fputs(shows_source(report) ? "Source\n" : "Function\n", report->stream);
 	for (size_t i = 0; i < shown; i++)
 		print_line(report, &costs->lines.items[i], &cells[i], &columns);
 }

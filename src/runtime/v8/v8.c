@@ -4,6 +4,7 @@
 
 #include "runtime/module_traits.h"
 #include "runtime/v8/frames.h"
+#include "runtime/v8/operations.h"
 #include "runtime/v8/store.h"
 
 #define OBSTACLE_CURE "use Node 20, 22, 24 or 26 on x86-64 to get JavaScript frames"
@@ -142,6 +143,7 @@ const struct runtime v8_runtime = {
 	.free_build = free,
 	.is_own_file = is_own_file,
 	.is_plumbing = is_plumbing,
+	.is_operation = v8_is_operation,
 	.on_started = on_started,
 	.on_mapped = on_mapped,
 	.on_removing = on_removing,
