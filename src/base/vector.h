@@ -38,6 +38,20 @@
 		 ? qsort((vector)->items, (vector)->count, vector_item_size(vector), compare) \
 		 : (void)0)
 
+/* How many items at the start satisfy `condition`, in which `item` points to one. All that do must
+ * come before all that do not, since it searches by halving. */
+#define vector_count_while(item, vector, condition)                                           \
+	({                                                                                    \
+		size_t passed = 0;                                                            \
+		for (size_t left = (vector)->count; left;) {                                  \
+			typeof(&*(vector)->items) item = (vector)->items + passed + left / 2; \
+			bool holds = (condition);                                             \
+			passed += holds ? left / 2 + 1 : 0;                                   \
+			left = holds ? left - left / 2 - 1 : left / 2;                        \
+		}                                                                             \
+		passed;                                                                       \
+	})
+
 #define vector_free(vector) (free((vector)->items), (void)memset(vector, 0, sizeof(*(vector))))
 
 /* `item` points to each element in turn. */

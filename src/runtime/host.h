@@ -8,6 +8,7 @@
 enum runtime_id {
 	RUNTIME_CPYTHON,
 	RUNTIME_V8,
+	RUNTIME_HOTSPOT,
 	RUNTIME_COUNT
 };
 

@@ -1,10 +1,13 @@
 #include "runtime/runtimes.h"
 
 #include "runtime/cpython/cpython.h"
+#include "runtime/hotspot/hotspot.h"
 #include "runtime/v8/v8.h"
 
 const struct runtime *const runtimes[RUNTIME_COUNT] = {
-	[RUNTIME_CPYTHON] = &cpython_runtime, [RUNTIME_V8] = &v8_runtime
+	[RUNTIME_CPYTHON] = &cpython_runtime,
+	[RUNTIME_V8] = &v8_runtime,
+	[RUNTIME_HOTSPOT] = &hotspot_runtime,
 };
 
 const struct module_traits *runtimes_examine_module(struct module *module)

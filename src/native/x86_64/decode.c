@@ -17,19 +17,24 @@ static void refill(struct code_reader *reader, uint64_t address)
 	reader->size = size;
 }
 
-bool x86_64_decode(struct code_reader *reader, uint64_t address, struct instruction *instruction)
+bool x86_64_decode_bytes(const uint8_t *bytes, size_t size, struct instruction *instruction)
 {
 	ZydisDecoder decoder;
+
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &instruction->info,
+						   instruction->operands));
+}
+
+bool x86_64_decode(struct code_reader *reader, uint64_t address, struct instruction *instruction)
+{
 	uint64_t offset = address - reader->start;
 
 	if (offset >= reader->size || reader->size - offset < ZYDIS_MAX_INSTRUCTION_LENGTH) {
 		refill(reader, address);
 		offset = 0;
 	}
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, reader->bytes + offset,
-						   reader->size - offset, &instruction->info,
-						   instruction->operands));
+	return x86_64_decode_bytes(reader->bytes + offset, reader->size - offset, instruction);
 }
 
 bool x86_64_falls_through(const struct instruction *instruction)

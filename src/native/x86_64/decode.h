@@ -21,6 +21,7 @@ struct code_reader {
 	uint8_t bytes[256];
 };
 
+bool x86_64_decode_bytes(const uint8_t *bytes, size_t size, struct instruction *instruction);
 bool x86_64_decode(struct code_reader *reader, uint64_t address, struct instruction *instruction);
 
 /* Whether a thread can go on to the instruction that follows in memory. */
