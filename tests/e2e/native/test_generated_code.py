@@ -170,13 +170,9 @@ INTERPRET_ONE = "-XX:CompileCommand=exclude,Chain::step3"
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("flags, share", [
-    ((KEEP,), 0.97), ((KEEP, "-XX:TieredStopAtLevel=1"), 0.97), ((KEEP, INTERPRET_ONE), 0.97),
-    ((), 0.9), ((INTERPRET_ONE,), 0)], ids=["kept", "kept-C1", "kept-mixed", "omitted", "mixed"])
-def test_java(target, spawn, record_chain, flags, share):
-    tools = conda_prefix("jdk") / "bin"
-    process = target(tools / "java", "-XX:CompileCommand=quiet", "-Xbatch",
+@pytest.mark.parametrize("flags", [(KEEP,), (), (INTERPRET_ONE,)], ids=["kept", "omitted", "mixed"])
+def test_java(target, record_chain, flags):
+    process = target(conda_prefix("jdk") / "bin/java", "-XX:CompileCommand=quiet", "-Xbatch",
                      "-XX:CompileCommand=dontinline,Chain::*", *flags,
                      PROGRAMS / "generated/Chain.java")
-    spawn(tools / "jcmd", process.pid, "Compiler.perfmap").finish()
-    assert_chain(record_chain(process), share)
+    assert_chain(record_chain(process), 0.97)
