@@ -112,8 +112,6 @@ static struct library_call find_managed(const struct ranked_stack *stack, size_t
 	for (size_t i = first; i < end; i++) {
 		const struct frame *frame = ranked_frame_at(stack, i);
 
-		if (is_forwarder(frame))
-			continue;
 		if (is_import_machinery(frame))
 			return import_at(stack, i);
 		if (frame_is_managed(frame))
@@ -152,6 +150,26 @@ static bool is_trampoline(const struct ranked_stack *stack, size_t index, size_t
 	       !ranked_frame_at(stack, index + 1)->is_unnamed;
 }
 
+static bool is_generated(const struct frame *frame)
+{
+	return frame->module && equals(frame->module->path, GENERATED_PATH);
+}
+
+/* Whatever Java code calls has a Java frame, a native method too. So the stubs and the JVM below a
+ * line work for that line, as when they allocate or find a virtual method. */
+static struct library_call find_called_by_java(const struct ranked_stack *stack, size_t first,
+					       size_t end)
+{
+	for (size_t i = first; i < end && ranked_frame_at(stack, i)->kind != FRAME_KERNEL; i++) {
+		const struct frame *frame = ranked_frame_at(stack, i);
+
+		if (!is_generated(frame) && !is_in_interpreter(frame) && !is_c_library(frame) &&
+		    !is_forwarder(frame))
+			return frame->is_unnamed ? unnamed_run_at(stack, i, end) : call_of_frame(i);
+	}
+	return (struct library_call){ CALL_NONE };
+}
+
 /* A JIT compiler's dispatcher, and numba's wrapper, say less than the function that was compiled.
  */
 static struct library_call find_generated(const struct ranked_stack *stack, size_t first,
@@ -160,9 +178,8 @@ static struct library_call find_generated(const struct ranked_stack *stack, size
 	for (size_t i = first; i < end && !frame_is_managed(ranked_frame_at(stack, i)); i++) {
 		const struct frame *frame = ranked_frame_at(stack, i);
 
-		if (frame->module && equals(frame->module->path, GENERATED_PATH) &&
-		    !frame->is_unnamed && !starts_with(frame->name, "cpython::") &&
-		    !is_plumbing(frame))
+		if (is_generated(frame) && !frame->is_unnamed &&
+		    !starts_with(frame->name, "cpython::") && !is_plumbing(frame))
 			return call_of_frame(i);
 	}
 	return (struct library_call){ CALL_NONE };
@@ -190,8 +207,6 @@ static struct library_call find_native(const struct ranked_stack *stack, size_t 
 		const struct frame *frame = ranked_frame_at(stack, i);
 
 		is_in_plumbing = frame->is_inlined && (is_in_plumbing || !i);
-		if (is_forwarder(frame))
-			continue;
 		if (frame->kind == FRAME_NATIVE && (is_in_plumbing |= is_plumbing(frame)))
 			continue;
 		if (is_in_interpreter(frame)) {
@@ -217,8 +232,11 @@ static struct library_call find_native(const struct ranked_stack *stack, size_t 
 struct library_call library_call_from(const struct ranked_stack *stack, size_t first)
 {
 	size_t end = next_own(stack, first);
-	struct library_call call = find_managed(stack, first, end);
 
+	if (first && ranked_frame_at(stack, first - 1)->kind == FRAME_JAVA)
+		return find_called_by_java(stack, first, end);
+
+	struct library_call call = find_managed(stack, first, end);
 	call = call.kind ? call : find_generated(stack, first, end);
 	return call.kind ? call : find_native(stack, first, end);
 }

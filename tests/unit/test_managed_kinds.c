@@ -156,6 +156,18 @@ static void an_operator_of_v8_is_the_work_of_its_line(void **state)
 		   APP ";Builtins_MapPrototypeSet (node) 1\n");
 }
 
+static void the_jvm_works_for_the_line_above_it(void **state)
+{
+	(void)state;
+	assert_own("", CART ";vtable chunks ([generated]) 1\n", CART " 1\n");
+	assert_own("", CART ";InterpreterRuntime::_new (libjvm.so);malloc (libc.so.6) 1\n",
+		   CART " 1\n");
+	assert_own("", CART ";resolve (libjvm.so);call_stub ([generated]);" MAP " 1\n",
+		   CART ";" MAP " 1\n");
+	assert_own("", CART ";Java_sum (libshop.so);deflate (libz.so) 1\n",
+		   CART ";Java_sum (libshop.so) 1\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -166,6 +178,7 @@ int main(void)
 		cmocka_unit_test(classes_are_own_unless_of_the_jdk_or_a_library),
 		cmocka_unit_test(scripts_are_own_unless_of_node_or_a_package),
 		cmocka_unit_test(an_operator_of_v8_is_the_work_of_its_line),
+		cmocka_unit_test(the_jvm_works_for_the_line_above_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
