@@ -78,6 +78,7 @@ static void the_report_names_the_languages_that_ran(void **state)
 	(void)state;
 	ADD(profile, 1, JAVA("com.shop.Cart.total", "com/shop/Cart.java", 8),
 	    NATIVE("JVM_Sleep", &jvm, 1));
+	ADD(profile, 1, NATIVE("VMThread::run", &jvm, 2));
 
 	AUTO_FREE char *text = render(profile, FORMAT_TEXT, false, NULL);
 	assert_contains(text, "Hottest Java and JavaScript functions");
@@ -168,6 +169,14 @@ static void the_jvm_works_for_the_line_above_it(void **state)
 		   CART ";Java_sum (libshop.so) 1\n");
 }
 
+static void a_thread_of_a_stripped_runtime_keeps_its_frames(void **state)
+{
+	static const char collector[] = "libjvm.so+0x10;libjvm.so+0x20;libjvm.so+0x30 1\n";
+
+	(void)state;
+	assert_shaped(shaping_of("frames=mixed"), collector, collector);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -179,6 +188,7 @@ int main(void)
 		cmocka_unit_test(scripts_are_own_unless_of_node_or_a_package),
 		cmocka_unit_test(an_operator_of_v8_is_the_work_of_its_line),
 		cmocka_unit_test(the_jvm_works_for_the_line_above_it),
+		cmocka_unit_test(a_thread_of_a_stripped_runtime_keeps_its_frames),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
