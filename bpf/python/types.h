@@ -170,5 +170,6 @@ struct py_code {
 	__u64 id;
 	struct py_text parts[PY_PART_COUNT];
 	__u32 first_line;
-	__u32 is_javascript; /* then it has only a name and a file */
+	__u16 is_javascript; /* then it has only a name, a file, and an enum v8_function_kind */
+	__u16 function_kind;
 };

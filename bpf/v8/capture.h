@@ -47,7 +47,9 @@ static __always_inline bool v8_describe_function(__u32 slot, __u64 shared, __u64
 	if (!walk || !outgoing || !v8_find_names(slot, shared))
 		return false;
 	outgoing->space = walk->space;
-	outgoing->code = (struct py_code){ .id = id, .is_javascript = true };
+	outgoing->code = (struct py_code){ .id = id,
+					   .is_javascript = true,
+					   .function_kind = walk->function_kind };
 	return v8_describe_name(slot, walk, V8_NAME_OF_FUNCTION,
 				&outgoing->code.parts[PY_PART_NAME]) &&
 	       v8_describe_name(slot, walk, V8_NAME_OF_SCRIPT, &outgoing->code.parts[PY_PART_FILE]);

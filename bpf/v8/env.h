@@ -51,6 +51,7 @@ struct v8_walk {
 	__u64 script;
 	__u64 names[V8_NAME_COUNT]; /* strings, or 0 */
 	__u64 start_position;
+	__u64 function_kind;
 	struct py_text text;
 
 	__u64 shared_map; /* these two never move, and so spare a read for the type */

@@ -17,6 +17,8 @@
 #define V8_SCOPE_HAS_CLASS_VARIABLE (1 << 10)
 #define V8_SCOPE_HAS_NAME (3 << 12)
 #define V8_SCOPE_HAS_INFERRED_NAME (1 << 14)
+#define V8_SCOPE_FUNCTION_KIND(flags) ((flags) >> 17 & 31)
+#define V8_FIRST_INITIALIZER_KIND 24
 
 #define V8_STRING_LENGTH 12
 #define V8_STRING_CONTENTS 16 /* the characters, or the string that has them */
@@ -174,12 +176,15 @@ PY_INLINE bool v8_search_scope(v8_handle handle, struct v8_walk *walk)
 		offset += V8_WORD_BYTES;
 	}
 	walk->names[V8_NAME_OF_FUNCTION] = length > 0 ? name : 0;
+	walk->function_kind = (V8_SCOPE_FUNCTION_KIND(flags) >= V8_FIRST_INITIALIZER_KIND) +
+			      (V8_SCOPE_FUNCTION_KIND(flags) >= walk->layout.first_static_kind);
 	walk->start_position =
 		(__u32)v8_small_integer(v8_field(walk, scope, walk->layout.scope_start ?: offset));
 	return length >= 0;
 }
 
-/* Sets `names`, `script` and `start_position` for a SharedFunctionInfo that has been compiled. */
+/* Sets `names`, `script`, `function_kind` and `start_position` for a SharedFunctionInfo that has
+ * been compiled. */
 PY_FUNCTION int v8_find_names(v8_handle handle, __u64 shared)
 {
 	struct v8_walk *walk = v8_walk_of(handle);

@@ -20,7 +20,14 @@ struct v8_layout {
 	__u8 scope_flags;
 	__u8 scope_variables;
 	__u8 scope_start; /* 0 if it follows the names */
-	__u8 unused;
+	__u8 first_static_kind;
+};
+
+/* The functions that set up a class's fields are stored under the class's name. */
+enum v8_function_kind {
+	V8_ORDINARY_FUNCTION,
+	V8_INSTANCE_INITIALIZER,
+	V8_STATIC_INITIALIZER,
 };
 
 struct v8_settings {

@@ -83,6 +83,7 @@ static void read_function_layout(struct constants *constants, int major, struct 
 		.scope_flags = major <= 12 ? 12 : 8,
 		.scope_variables = (first_variable + 1) * V8_WORD_BYTES,
 		.scope_start = major <= 12 ? 0 : 32,
+		.first_static_kind = major <= 13 ? 25 : 26,
 	};
 }
 

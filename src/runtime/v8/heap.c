@@ -198,7 +198,8 @@ static bool read_names(struct v8_heap *heap, uint64_t shared, struct v8_function
 	    !is_listed_in_script(heap, shared, walk->script))
 		return false;
 
-	AUTO_FREE char *first = v8_function_name(&name.text, (const uint8_t *)name.characters);
+	AUTO_FREE char *first =
+		v8_function_name(&name.text, (const uint8_t *)name.characters, walk->function_kind);
 	function->file =
 		first ? v8_script_name(&file.text, (const uint8_t *)file.characters) : NULL;
 	function->name = function->file ? TAKE(first) : NULL;
@@ -231,8 +232,12 @@ bool v8_heap_source(struct v8_heap *heap, struct v8_script script, struct py_tex
 	return true;
 }
 
-char *v8_function_name(const struct py_text *text, const uint8_t *contents)
+char *v8_function_name(const struct py_text *text, const uint8_t *contents, uint64_t kind)
 {
+	if (kind == V8_INSTANCE_INITIALIZER)
+		return strdup("<instance_members_initializer>");
+	if (kind == V8_STATIC_INITIALIZER)
+		return strdup("<static_initializer>");
 	return text->size ? python_string_decode(text, contents) : strdup("(anonymous)");
 }
 

@@ -63,5 +63,5 @@ bool v8_heap_function(struct v8_heap *heap, uint64_t shared, bool wants_names,
 bool v8_heap_source(struct v8_heap *heap, struct v8_script script, struct py_text *text);
 
 /* The names as they are shown, from the characters that V8 has. NULL without memory. */
-char *v8_function_name(const struct py_text *text, const uint8_t *contents);
+char *v8_function_name(const struct py_text *text, const uint8_t *contents, uint64_t kind);
 char *v8_script_name(const struct py_text *text, const uint8_t *contents);

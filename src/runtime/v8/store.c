@@ -71,8 +71,8 @@ void v8_store_add_names(struct runtime_host *host, struct v8_store *store,
 	if (table_find(&store->names[0], &head->id, sizeof(head->id)))
 		return;
 
-	AUTO_FREE char *name =
-		v8_function_name(&head->parts[PY_PART_NAME], code->parts[PY_PART_NAME]);
+	AUTO_FREE char *name = v8_function_name(&head->parts[PY_PART_NAME],
+						code->parts[PY_PART_NAME], head->function_kind);
 	AUTO_FREE char *file =
 		v8_script_name(&head->parts[PY_PART_FILE], code->parts[PY_PART_FILE]);
 	struct stored_names *names =
