@@ -11,6 +11,7 @@
 #include "bpf/v8/objects.h"
 
 #define V8_DIGESTED_BYTES 24 /* of which a word's worth follow the pc */
+#define V8_MAX_DIGEST_LOOKS 9
 #define V8_MAX_FRAME_BYTES (8 << 20)
 
 /* The verifier goes through every round of a loop, so short ones are nested. */
@@ -18,20 +19,36 @@
 #define V8_STEPS_PER_BATCH 64
 #define V8_MAX_BATCHES 128
 
-/* Sets `code_digest`, which tells the code at `pc` from what is there at another time. */
+/* Optimised code ends in a row of like exits, which are of four bytes each. */
+PY_INLINE bool v8_is_among_exits(const __u64 *words)
+{
+	return (__u32)words[1] == words[1] >> 32 || (__u32)words[2] == words[2] >> 32;
+}
+
+/* Sets `code_digest`, which tells the code at `pc` from what is there at another time. The exits
+ * of all code look the same, so from among those it goes back to what comes before them. */
 PY_FUNCTION int v8_digest_code(v8_handle handle, __u64 pc)
 {
 	struct v8_walk *walk = v8_walk_of(handle);
+	__u64 digest = pc;
 
 	if (!walk || !pc)
 		return false;
 	if (pc == walk->digested_pc)
 		return true;
-	if (!v8_read(walk, walk->scraps, V8_DIGESTED_BYTES, pc + V8_WORD_BYTES - V8_DIGESTED_BYTES))
-		return false;
+	PY_ROLLED
+	for (int look = 0; look < V8_MAX_DIGEST_LOOKS; look++) {
+		__u64 end = pc + V8_WORD_BYTES - 2 * V8_DIGESTED_BYTES * ((1 << look) - 1);
+
+		if (!v8_read(walk, walk->scraps, V8_DIGESTED_BYTES, end - V8_DIGESTED_BYTES))
+			return false;
+		for (int i = 0; i < V8_DIGESTED_BYTES / V8_WORD_BYTES; i++)
+			digest = py_mix(digest, walk->scraps[i]);
+		if (!v8_is_among_exits(walk->scraps))
+			break;
+	}
 	walk->digested_pc = pc;
-	walk->code_digest =
-		py_mix(py_mix(py_mix(pc, walk->scraps[0]), walk->scraps[1]), walk->scraps[2]) | 1;
+	walk->code_digest = digest | 1;
 	return true;
 }
 

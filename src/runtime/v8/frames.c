@@ -138,7 +138,7 @@ static bool add_generated(const struct visit *visit, const struct v8_frame *entr
 	int64_t offset;
 
 	/* V8 can also run a copy of the interpreter. */
-	if (outcome != V8_NOT_JAVASCRIPT || !read_bytecode_offset(visit, &offset))
+	if (outcome != V8_OTHER_CODE || !read_bytecode_offset(visit, &offset))
 		return outcome == V8_FOUND;
 	add_at_bytecode(visit, entry, offset);
 	return true;

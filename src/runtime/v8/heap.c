@@ -89,21 +89,18 @@ static int64_t array_length(struct v8_heap *heap, uint64_t *array)
 uint64_t v8_heap_element(struct v8_heap *heap, uint64_t array, int64_t index)
 {
 	if (index < 0 || index >= array_length(heap, &array))
-		return 0;
+		return V8_NO_ELEMENT;
 	return v8_heap_field(heap, array, ARRAY_ELEMENTS + index * V8_WORD_BYTES) & ~WEAK_BIT;
 }
 
 bool v8_heap_bytes(struct v8_heap *heap, uint64_t array, uint32_t start, v8_bytes *bytes)
 {
 	int64_t length = array_length(heap, &array);
-	uint64_t afterwards = array;
 
 	if (length < 0 || length > MAX_ARRAY_BYTES || !vector_reserve(bytes, (size_t)length + 1))
 		return false;
 	bytes->count = (size_t)length;
-	return (!length ||
-		memory_read(heap->memory, array - 1 + start, bytes->items, bytes->count)) &&
-	       array_length(heap, &afterwards) == length && afterwards == array;
+	return !length || memory_read(heap->memory, array - 1 + start, bytes->items, bytes->count);
 }
 
 uint64_t v8_heap_code_digest(struct v8_heap *heap, uint64_t pc)
@@ -167,9 +164,8 @@ static bool gather_name(struct v8_heap *heap, uint64_t string, struct gathered_n
 		int type = v8_heap_type(heap, &string);
 		if (type >= V8_FIRST_OTHER_TYPE || (type & V8_STRING_FORM) != V8_CONCATENATED)
 			return false;
-		/* 1 is an object that cannot be read, where 0 would be an empty name. */
-		pending[count++] = v8_heap_field(heap, string, V8_STRING_EXTRA) ?: 1;
-		pending[count++] = v8_heap_field(heap, string, V8_STRING_CONTENTS) ?: 1;
+		pending[count++] = v8_heap_field(heap, string, V8_STRING_EXTRA) ?: V8_NO_ELEMENT;
+		pending[count++] = v8_heap_field(heap, string, V8_STRING_CONTENTS) ?: V8_NO_ELEMENT;
 	}
 	return !count;
 }
@@ -188,13 +184,9 @@ static bool read_names(struct v8_heap *heap, uint64_t shared, struct v8_function
 {
 	struct v8_walk *walk = &heap->walk;
 	struct gathered_name name, file;
-	uint64_t strings[V8_NAME_COUNT];
 
-	/* A string that has not been replaced afterwards was not moved while it was read. */
-	memcpy(strings, walk->names, sizeof(strings));
-	if (!gather_name(heap, strings[V8_NAME_OF_FUNCTION], &name) ||
-	    !gather_name(heap, strings[V8_NAME_OF_SCRIPT], &file) || !v8_find_names(walk, shared) ||
-	    memcmp(strings, walk->names, sizeof(strings)) != 0 ||
+	if (!gather_name(heap, walk->names[V8_NAME_OF_FUNCTION], &name) ||
+	    !gather_name(heap, walk->names[V8_NAME_OF_SCRIPT], &file) ||
 	    !is_listed_in_script(heap, shared, walk->script))
 		return false;
 

@@ -7,6 +7,8 @@
 #include "bpf/records.h"
 #include "process/memory.h"
 
+#define V8_NO_ELEMENT 1 /* neither a number nor an object that can be read */
+
 struct v8_heap;
 
 typedef VECTOR(uint8_t) v8_bytes;
@@ -43,7 +45,7 @@ int v8_heap_type(struct v8_heap *heap, uint64_t *object);
 /* 0 if it cannot be read. */
 uint64_t v8_heap_field(struct v8_heap *heap, uint64_t object, int64_t offset);
 
-/* An element of an array of any kind, as a strong reference; 0 if it has none such. */
+/* An element of an array of any kind, as a strong reference; V8_NO_ELEMENT if it has none such. */
 uint64_t v8_heap_element(struct v8_heap *heap, uint64_t array, int64_t index);
 
 /* Replaces `bytes` with the contents of an array of bytes, which begin at the offset `start`. */

@@ -22,7 +22,8 @@ struct stored_names {
 };
 
 struct stored_place {
-	size_t count; /* 0 if it is not JavaScript */
+	enum v8_outcome outcome;
+	uint32_t count;
 	struct stored_call calls[];
 };
 
@@ -106,11 +107,9 @@ struct reading {
 static void read_place(struct job *job)
 {
 	struct reading *reading = (struct reading *)job;
-	AUTO_FREE struct v8_heap *heap = v8_heap_new(&reading->build.layout, &reading->memory);
 
-	if (heap)
-		v8_look_up(heap, &reading->memory, &reading->build.code, &reading->place,
-			   reading->has_names, &reading->answer);
+	v8_look_up(&reading->build, &reading->memory, &reading->place, reading->has_names,
+		   &reading->answer);
 }
 
 static void read_lines(struct job *job)
@@ -223,7 +222,8 @@ static struct stored_place *keep_answer(struct v8_store *store, const struct run
 	struct stored_place *stored =
 		table_add(&store->places, &key, sizeof(key), sizeof(*stored) + size);
 	if (stored) {
-		stored->count = answer->count;
+		stored->outcome = answer->outcome;
+		stored->count = (uint32_t)answer->count;
 		memcpy(stored->calls, calls, size);
 	}
 	return stored;
@@ -258,7 +258,7 @@ enum v8_outcome v8_store_add_calls(struct v8_store *store, struct runtime_walk *
 		return V8_CHANGED;
 	for (size_t i = 0; i < stored->count; i++)
 		add_call(walk, &stored->calls[i]);
-	return stored->count ? V8_FOUND : V8_NOT_JAVASCRIPT;
+	return stored->outcome;
 }
 
 void v8_store_add_function(struct v8_store *store, struct runtime_walk *walk, uint64_t function_id)

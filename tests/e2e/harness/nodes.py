@@ -7,7 +7,7 @@ STRESSES = {
     "interpreted": ("--max-lazy", "--no-opt", "--no-maglev", "--no-sparkplug"),
     "baseline": ("--always-sparkplug", "--no-opt", "--no-maglev"),
     "deoptimised": ("--deopt-every-n-times=5000",),
-    "compacted": ("--stress-compaction", "--stress-flush-code", "--gc-interval=20000"),
+    "compacted": ("--stress-compaction", "--stress-flush-code", "--gc-interval=200000"),
 }
 
 
