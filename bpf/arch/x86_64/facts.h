@@ -75,6 +75,8 @@ enum user_register {
 
 #define GLIBC_MUTEX_BYTES 40
 
-/* Whether V8's frames are read, and the register in which it passes the function that is called. */
+/* Whether V8's frames are read; the register in which it passes the function that is called; and
+ * what it fills dead code with. */
 #define READS_V8 1
 #define V8_CALLEE_REGISTER REGISTER_RDI
+#define V8_WIPED_CODE 0xccccccccccccccccULL

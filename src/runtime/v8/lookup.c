@@ -81,6 +81,17 @@ static bool is_same_code(struct v8_inquiry *inquiry)
 	return digest && (!inquiry->place->code_digest || digest == inquiry->place->code_digest);
 }
 
+/* From 14, code that is given up is filled with traps, and keeps its tables. Such code of the
+ * sampled function is taken for the code that was sampled. */
+static bool is_wiped(struct v8_inquiry *inquiry)
+{
+	uint64_t pc = inquiry->place->pc;
+
+	return inquiry->answer->is_of_function &&
+	       (memory_word(inquiry->memory, pc - V8_WORD_BYTES) == V8_WIPED_CODE ||
+		memory_word(inquiry->memory, pc) == V8_WIPED_CODE);
+}
+
 static enum v8_outcome look_up_compiled(struct v8_inquiry *inquiry)
 {
 	const struct v8_code_layout *layout = inquiry->layout;
@@ -104,14 +115,9 @@ static enum v8_outcome look_up_compiled(struct v8_inquiry *inquiry)
 		return is_same_code(inquiry) ? V8_OTHER_CODE : V8_CHANGED;
 
 	struct v8_code found = { code, start, size, tier };
-	bool is_at_call = false;
-	if (tier == V8_BASELINE ? !look_up_baseline(inquiry, code, pc - start)
-				: !v8_look_up_optimised(inquiry, &found, &is_at_call))
-		return V8_CHANGED;
-	/* The collector patches the addresses in code, and from 14 the deoptimiser wipes it. Code
-	 * of the same function, with a call that returns to the very byte, is then taken for the
-	 * same. */
-	return is_at_call || is_same_code(inquiry) ? V8_FOUND : V8_CHANGED;
+	bool is_found = tier == V8_BASELINE ? look_up_baseline(inquiry, code, pc - start)
+					    : v8_look_up_optimised(inquiry, &found);
+	return is_found && (is_same_code(inquiry) || is_wiped(inquiry)) ? V8_FOUND : V8_CHANGED;
 }
 
 static enum v8_outcome look_up_place(struct v8_inquiry *inquiry)

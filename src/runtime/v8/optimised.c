@@ -156,26 +156,7 @@ static bool follow_translation(struct v8_inquiry *inquiry, int64_t exit_number,
 	return false;
 }
 
-/* Whether TurboFan's code has a call that returns to `offset`, and an exit for it. */
-static bool has_call_with_exit(struct v8_inquiry *inquiry, uint64_t data, uint64_t offset)
-{
-	size_t count =
-		(uint32_t)v8_small_integer(v8_heap_field(inquiry->heap, data, V8_FIRST_FIELD));
-	AUTO_FREE uint64_t *elements =
-		count < MAX_SAFEPOINT_BYTES ? calloc(count + 1, sizeof(*elements)) : NULL;
-
-	if (!elements || !memory_read(inquiry->memory, data - 1 + V8_ARRAY_START, elements,
-				      count * sizeof(*elements)))
-		return false;
-	for (size_t i = (size_t)inquiry->layout->inlinings_index + FIRST_EXIT_PC; i < count;
-	     i += EXIT_ELEMENTS) {
-		if (elements[i] == offset << 32)
-			return true;
-	}
-	return false;
-}
-
-bool v8_look_up_optimised(struct v8_inquiry *inquiry, const struct v8_code *code, bool *is_at_call)
+bool v8_look_up_optimised(struct v8_inquiry *inquiry, const struct v8_code *code)
 {
 	const struct v8_code_layout *layout = inquiry->layout;
 	uint64_t offset = inquiry->place->pc - code->start;
@@ -186,11 +167,6 @@ bool v8_look_up_optimised(struct v8_inquiry *inquiry, const struct v8_code *code
 	struct optimised found = { .data = v8_heap_field(inquiry->heap, code->object,
 							 layout->code_data) };
 
-	if (exit_number >= 0)
-		*is_at_call = (int64_t)offset < small_element(inquiry, found.data,
-							      layout->inlinings_index + FIRST_EXIT);
-	else if (code->tier == V8_TURBOFAN && is_return)
-		*is_at_call = has_call_with_exit(inquiry, found.data, offset);
 	found.shared = v8_heap_element(inquiry->heap, found.data, layout->shared_index);
 	if (layout->wraps_shared)
 		found.shared = v8_heap_field(inquiry->heap, found.shared, V8_FIRST_FIELD);

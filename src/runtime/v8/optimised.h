@@ -18,5 +18,4 @@ struct v8_code {
 	enum v8_tier tier;
 };
 
-/* Sets `*is_at_call` if the code's tables have a call that returns to the place. */
-bool v8_look_up_optimised(struct v8_inquiry *inquiry, const struct v8_code *code, bool *is_at_call);
+bool v8_look_up_optimised(struct v8_inquiry *inquiry, const struct v8_code *code);

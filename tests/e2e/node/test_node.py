@@ -1,0 +1,239 @@
+"""JavaScript frames in Node. tests/truth/truth_node.py holds them against V8's own traces."""
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import dumps
+from harness.builds import output
+from harness.nodes import NODE_VERSIONS, STRESSES, node, typescript_command
+from harness.pprof import of_kind
+from harness.processes import wait_until
+from harness.tools import PROGRAMS, npm_package
+from harness.watching import events_of, line_of, start_watch
+
+pytestmark = pytest.mark.full
+each_version = pytest.mark.parametrize("version", NODE_VERSIONS)
+
+CHAIN = PROGRAMS / "node/chain.js"
+CALLS = [(name, line_of(CHAIN, text)) for name, text in (
+    ("first", "return second(work)"), ("second", "return third(work)"),
+    ("third", "return work()"), ("compute", "return fourth("))]
+TIERS = {"optimised": (), "interpreted": STRESSES["interpreted"], "baseline": STRESSES["baseline"]}
+
+
+@pytest.fixture(scope="session")
+def addon(tmp_path_factory):
+    library = tmp_path_factory.mktemp("addon") / "addon.node"
+    output("gcc", "-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-shared", "-fPIC",
+           f"-I{node('20').parents[1]}/include/node", "-o", library, PROGRAMS / "node/addon.c")
+    return library
+
+
+def is_whole(sample):
+    return not any(name.startswith("[truncated") for name in sample.names("marker"))
+
+
+def is_in_chain(sample):
+    """Tell whether the frames inside spin() are those of the chain, each at the line of its call."""
+    frames = [frame for frame in sample.frames if frame.kind == "javascript"]
+    names = [frame.name for frame in frames]
+    if "spin" not in names or not is_whole(sample):
+        return False
+    inner = frames[names.index("spin") + 1:]
+    return ([(frame.name, frame.line) for frame in inner[:4]] == CALLS
+            and [frame.name for frame in inner[4:]] == ["fourth"]
+            and {frame.file for frame in inner} == {str(CHAIN)})
+
+
+def record(stacktap, process, *flags, cpu=0.4):
+    """Return the samples of the main thread."""
+    return stacktap.record_while_running([process.pid], "-p", process.pid, "--frames", "all",
+                                         *flags, cpu=cpu).labelled(tid=process.pid)
+
+
+@each_version
+@pytest.mark.parametrize("tier", TIERS)
+def test_each_tier_has_names_files_and_lines(stacktap, target, version, tier):
+    # Maglev's code has no lines between its calls in Node 24, and TurboFan's replaces it.
+    process = target(node(version), "--no-maglev", *TIERS[tier], CHAIN, "spin")
+    profile = record(stacktap, process)
+    profile.assert_share(0.99, lambda sample: is_whole(sample) and sample.has("spin"))
+    profile.assert_share(0.9, is_in_chain)
+    loop = line_of(CHAIN, "sum * 31")
+    profile.assert_share(0.9, lambda sample: sample.has(
+        lambda frame: (frame.name, frame.line) == ("fourth", loop)))
+
+
+@pytest.mark.parametrize("version", ("24", "26"))
+def test_calls_from_maglev_have_their_inlined_callers(stacktap, target, addon, version):
+    process = target(node(version), "--no-turbofan", CHAIN, "addon", addon)
+    record(stacktap, process).having("relay").assert_share(0.99, lambda sample: [
+        (frame.name, frame.line) for frame in sample.frames if frame.name in dict(CALLS)
+    ] == CALLS[:3])
+
+
+def test_the_node_of_the_machine(stacktap, target):
+    """Its V8 is in the executable, where conda-forge's is in a library."""
+    version = output("node", "-p", "process.versions.node").split(".")[0]
+    if version not in NODE_VERSIONS:
+        pytest.skip(f"this machine has Node {version}")
+    record(stacktap, target("node", "--no-maglev", CHAIN, "spin")).assert_share(0.9, is_in_chain)
+
+
+@each_version
+def test_order_with_an_addon_libuv_and_the_kernel(stacktap, target, addon, version):
+    profile = record(stacktap, target(node(version), CHAIN, "addon", addon))
+    profile.assert_share(0.99, is_whole)
+    profile.having("uv_fs_read", of_kind("kernel")).assert_share(0.99, lambda sample: sample.has(
+        "_start", "first", "second", "third", "enter", "relay", "call_back", "napi_call_function",
+        "readZeroes", "readSync", "uv_fs_read", of_kind("kernel")))
+
+
+@each_version
+def test_a_worker_thread(stacktap, target, version):
+    process = target(node(version), "--no-maglev", CHAIN, "worker")
+    profile = stacktap.record_while_running([process.pid], "-p", process.pid)
+    assert process.pid not in profile.having("spin").label_values("tid")
+    profile.assert_share(0.8, is_in_chain)
+
+
+@each_version
+def test_dump_of_a_sleeping_thread(stacktap, target, version):
+    process = target(node(version), CHAIN, "sleep", 300)
+    dumps.wait_until_still(process.pid)
+    [listed] = dumps.dump(stacktap, process.pid)
+    frames = [(frame["name"], frame["line"]) for frame in listed["threads"][0]["frames"]
+              if frame["kind"] == "javascript" and frame["file"] == str(CHAIN)]
+    assert frames[2:] == [("descend", line_of(CHAIN, "descend(depth - 1)"))] * 301 + CALLS[:3] + [
+        ("sleep", line_of(CHAIN, "fs.readSync(0"))]
+    assert not dumps.names(listed["threads"][0], "marker")
+
+
+def test_a_stack_that_is_too_deep_is_marked(stacktap, target):
+    process = target(node("24"), CHAIN, "sleep", 3000)
+    dumps.wait_until_still(process.pid)
+    [listed] = dumps.dump(stacktap, process.pid)
+    thread = listed["threads"][0]
+    assert dumps.names(thread, "marker") == ["[truncated: javascript unreadable]"]
+    assert dumps.names(thread, "javascript").count("descend") > 1900
+
+
+@pytest.mark.parametrize("mode", ("wall", "off-cpu"))
+def test_time_off_the_cpu(stacktap, target, mode):
+    process = target(node("24"), CHAIN, "sleep")
+    dumps.wait_until_still(process.pid)
+    profile = stacktap.record("-p", process.pid, "--mode", mode, "-d", "300ms")
+    profile.labelled(tid=process.pid).assert_share(0.99, lambda sample: sample.has(
+        "first", "second", "third", "sleep", "readSync", "uv_fs_read"), at_least=1)
+
+
+def test_a_crash_has_names_though_the_process_is_gone(stacktap, target, addon):
+    process = target(node("24"), CHAIN, "crash", addon)
+    watch = start_watch(stacktap, process, "--on", "crash", "-f", "json")
+    subprocess.run(["kill", "-STOP", str(watch.pid)], check=True)
+    print(file=process.stdin, flush=True)
+    wait_until(lambda: process.poll() is not None, "Node has crashed")
+    subprocess.run(["kill", "-CONT", str(watch.pid)], check=True)
+    [event] = events_of(watch.finish())
+    assert [frame["name"] for frame in event["frames"]
+            if frame["kind"] == "javascript"][-4:] == ["first", "second", "third", "fall"]
+
+
+def generated_frames(sample):
+    return [frame for frame in sample.frames if frame.kind == "javascript" and (
+        re.fullmatch(r"[abc]\d+", frame.name) or re.fullmatch(r"g\d+\.js", frame.file))]
+
+
+def is_of_one_script(sample):
+    """Tell whether the frames of churn.js's scripts are a, b and c of one, each at its line."""
+    frames = generated_frames(sample)
+    number = frames[0].name[1:]
+    letters = "".join(frame.name[0] for frame in frames)
+    lacks_some = bool(sample.names("marker"))
+    return (bool(re.fullmatch("a?b?c?" if lacks_some else "a(bc?)?", letters)) and all(
+        frame.name[1:] == number and frame.file == f"g{number}.js"
+        and frame.line in (0, int(number) % 50 + 1 + "abc".index(frame.name[0]))
+        for frame in frames))
+
+
+@each_version
+def test_no_wrong_frame_while_code_dies_and_moves(stacktap, target, version):
+    process = target(node(version), "--expose-gc", "--compact-on-every-full-gc",
+                     "--stress-flush-code", PROGRAMS / "node/churn.js")
+    profile = record(stacktap, process, cpu=2).where(generated_frames)
+    profile.assert_share(1, is_of_one_script)
+    assert len({generated_frames(sample)[0].file for sample in profile.samples}) > 10
+
+
+def assert_whole_and_named(profile):
+    """The margin below 99% and 98% is for a busy machine; `make bench` has the figures."""
+    profile = profile.where(lambda sample: not any(
+        sample.has(f"[truncated: {cause}]") for cause in ("exec", "exit")))
+    profile.assert_share(0.97, is_whole, at_least=500)
+    named = unknown = 0
+    for sample in profile.samples:
+        named += sample.weight * len(sample.names("javascript"))
+        unknown += sample.weight * sample.names().count("[unknown]")
+    assert named > 5 * profile.total() and unknown < 0.05 * named
+
+
+def test_the_typescript_compiler(stacktap, spawn):
+    """It stays until it is told to go, since what is read late can be read only until then."""
+    process = spawn(node("24"), "-e", "process.stdin.once('data', () => require(process.argv[1]));"
+                    "process.exit = () => console.log('done'); console.log('ready')",
+                    *typescript_command())
+    assert process.read_line() == "ready"
+    recording = stacktap.start_recording("-p", process.pid, "--frames", "all")
+    print(file=process.stdin, flush=True)
+    assert process.read_line() == "done"
+    recording.terminate()
+    profile = stacktap.finish_recording(recording).labelled(tid=process.pid)
+    assert_whole_and_named(profile)
+    assert profile.having("executeCommandLine", "checkSourceFile").total()
+
+
+def test_an_http_server(stacktap, target):
+    process = target(node("22"), PROGRAMS / "node/server.js", npm_package("express"))
+    profile = record(stacktap, process, cpu=2.5)
+    assert_whole_and_named(profile)
+    assert profile.having("uv_run", "parserOnHeadersComplete", "showItem", "json").total()
+
+
+def test_doctor_says_what_is_read(stacktap, target):
+    process = target(node("24"), CHAIN, "sleep")
+    version = output(node("24"), "-p", "process.versions.v8").rpartition(".")[0].partition("-")[0]
+    said = stacktap.run("doctor", process.pid).stdout
+    assert re.search(rf"ok +JavaScript +V8 {'.'.join(version.split('.')[:3])}: .*are read", said)
+
+
+def copy_with_constant(tmp_path, symbol, value):
+    """Return a library of Node 22 in which a constant that V8 itself does not go by is changed."""
+    original = next((node("22").parents[1] / "lib").glob("libnode.so.*"))
+    library = Path(shutil.copy(original, tmp_path))
+    address = int(re.search(rf"(\w+) \w {symbol}\n", output("nm", "-D", library) + "\n")[1], 16)
+    segments = re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", output("readelf", "-lW", library))
+    [offset] = [address - start + at for at, start, size in (
+        [int(number, 16) for number in segment] for segment in segments)
+        if start <= address < start + size]
+    with open(library, "r+b") as file:
+        file.seek(offset)
+        file.write(value.to_bytes(4, "little"))
+    return library
+
+
+@pytest.mark.parametrize("symbol, value, reason", [
+    ("_ZN2v88internal7Version6minor_E", 9, "is not a version that is known"),
+    ("v8dbg_TaggedSize", 4, "compresses its pointers")], ids=["version", "compression"])
+def test_an_unknown_build_gets_native_frames_and_one_warning(stacktap, target, tmp_path, symbol,
+                                                             value, reason):
+    library = copy_with_constant(tmp_path, symbol, value)
+    process = target("env", f"LD_PRELOAD={library}", node("22"), "--no-node-snapshot", CHAIN,
+                     "spin")
+    profile = stacktap.record_while_running([process.pid], "-p", process.pid)
+    assert profile.total() and "javascript" not in profile.kinds()
+    assert profile.stderr.count(reason) == 1
+    assert re.search(f"warn.* JavaScript .*{reason}", stacktap.run("doctor", process.pid).stdout)
+    library.unlink()
