@@ -9,7 +9,7 @@ from harness.watching import start_watch
 from tally import Tally
 
 # For each program, in a whole run and in a short one.
-STACKS = (1500, 100)
+STACKS = (1500, 150)
 KINDS_OF_CALL = (WITNESSED / "kinds_of_call.js",)
 
 
@@ -23,11 +23,6 @@ def frames_of(event):
             for frame in frames[:names.index("testify") if "testify" in names else None]]
 
 
-def is_renamed(our_name, their_name):
-    """V8 goes by a closure's `name` property, which a program can set and a key can give."""
-    return our_name != (their_name or "(anonymous)")
-
-
 def judge(tally, event, sites):
     # Built-in functions have no script, and are native frames for stacktap.
     theirs = [site for site in reversed(sites) if site[2]]
@@ -37,7 +32,7 @@ def judge(tally, event, sites):
     left = iter(theirs)
 
     def agrees(frame, site):
-        return (not is_renamed(frame[0], site[0]) and frame[1] == (site[1] or "<anonymous>")
+        return (frame[:2] == (site[0] or "(anonymous)", site[1] or "<anonymous>")
                 and (not frame[2] or list(frame[2:]) == site[2:]))
 
     if not all(any(agrees(frame, site) for site in left) for frame in known) or (
@@ -71,6 +66,7 @@ def compare(spawn, directory, settings):
     total = STACKS[settings.short]
     for version in NODE_VERSIONS:
         programs = {"every kind of call": ((), 20_000, KINDS_OF_CALL)}
+        programs["compacted"] = (STRESSES["compacted"], 3000, KINDS_OF_CALL)
         if not settings.short:
             programs["tsc"] = ((), 700, typescript_command())
             programs |= {name: (flags, 3000, KINDS_OF_CALL) for name, flags in STRESSES.items()}

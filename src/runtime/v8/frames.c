@@ -229,6 +229,19 @@ static struct unwind_rule rule_by_frame_pointer(void)
 	return rule;
 }
 
+static bool uses_frame_pointer(const struct unruled_frame *frame)
+{
+	const struct live_rule *live = unruled_frame_live_rule(frame);
+	uint64_t value;
+
+	return (!live->may_precede_frame &&
+		unruled_frame_evaluate(frame, live->frame_pointer, &value) &&
+		value == fp_of(frame)) ||
+	       (live->by_entry.kind == RULE_INFERRED &&
+		unruled_frame_evaluate(frame, live->by_entry.cfa, &value) &&
+		value == fp_of(frame) + 2 * WORD_BYTES);
+}
+
 /* Where the instructions ahead leave it open whether the code has a frame, what V8 says of the code
  * can settle it. */
 static bool settle_frame(const struct visit *visit, struct unwind_rule *rule)
@@ -246,9 +259,12 @@ static bool settle_frame(const struct visit *visit, struct unwind_rule *rule)
 				       recover_sum(REGISTER_FP, 0));
 		return true;
 	}
-	if (!entry || !entry->function_id || !has_frame_of_v8(frame))
+	if (!has_frame_of_v8(frame))
 		return false;
 	*rule = rule_by_frame_pointer();
+	/* Built-in code works in a frame that is not its own only if that is a function's. */
+	if (!entry || !entry->function_id)
+		return visit->is_built_in && uses_frame_pointer(frame) && !add_framed(visit);
 	if (!visit->is_built_in)
 		return add_generated(visit, entry);
 	/* Built-in code without a frame makes no calls, so nothing lies between the two. */

@@ -1,7 +1,7 @@
 """JavaScript frames in Node. tests/truth/truth_node.py holds them against V8's own traces."""
 import re
 import shutil
-import subprocess
+import signal
 from pathlib import Path
 
 import pytest
@@ -21,6 +21,7 @@ CHAIN = PROGRAMS / "node/chain.js"
 CALLS = [(name, line_of(CHAIN, text)) for name, text in (
     ("first", "return second(work)"), ("second", "return third(work)"),
     ("third", "return work()"), ("compute", "return fourth("))]
+LINES = {"a": (1, 4), "b": (2, 4), "c": (3,)}  # of each function in a script of churn.js
 TIERS = {"optimised": (), "interpreted": STRESSES["interpreted"], "baseline": STRESSES["baseline"]}
 
 
@@ -58,7 +59,7 @@ def record(stacktap, process, *flags, cpu=0.4):
 @pytest.mark.parametrize("tier", TIERS)
 def test_each_tier_has_names_files_and_lines(stacktap, target, version, tier):
     # Maglev's code has no lines between its calls in Node 24, and TurboFan's replaces it.
-    process = target(node(version), "--no-maglev", *TIERS[tier], CHAIN, "spin")
+    process = target(node(version), "--no-maglev", *TIERS[tier], CHAIN, "busy")
     profile = record(stacktap, process)
     profile.assert_share(0.99, lambda sample: is_whole(sample) and sample.has("spin"))
     profile.assert_share(0.9, is_in_chain)
@@ -76,11 +77,12 @@ def test_calls_from_maglev_have_their_inlined_callers(stacktap, target, addon, v
 
 
 def test_the_node_of_the_machine(stacktap, target):
-    """Its V8 is in the executable, where conda-forge's is in a library."""
-    version = output("node", "-p", "process.versions.node").split(".")[0]
-    if version not in NODE_VERSIONS:
-        pytest.skip(f"this machine has Node {version}")
-    record(stacktap, target("node", "--no-maglev", CHAIN, "spin")).assert_share(0.9, is_in_chain)
+    """Its V8 may be in the executable, where conda-forge's is in a library."""
+    if output("node", "-p", "process.versions.node").split(".")[0] in NODE_VERSIONS:
+        process = target("node", "--no-maglev", CHAIN, "busy")
+        record(stacktap, process).assert_share(0.9, is_in_chain)
+    else:
+        assert_is_not_read(stacktap, target("node", CHAIN, "busy"), "V8 ")
 
 
 @each_version
@@ -133,18 +135,20 @@ def test_time_off_the_cpu(stacktap, target, mode):
 def test_a_crash_has_names_though_the_process_is_gone(stacktap, target, addon):
     process = target(node("24"), CHAIN, "crash", addon)
     watch = start_watch(stacktap, process, "--on", "crash", "-f", "json")
-    subprocess.run(["kill", "-STOP", str(watch.pid)], check=True)
+    watch.send_signal(signal.SIGSTOP)
     print(file=process.stdin, flush=True)
     wait_until(lambda: process.poll() is not None, "Node has crashed")
-    subprocess.run(["kill", "-CONT", str(watch.pid)], check=True)
+    watch.send_signal(signal.SIGCONT)
     [event] = events_of(watch.finish())
     assert [frame["name"] for frame in event["frames"]
             if frame["kind"] == "javascript"][-4:] == ["first", "second", "third", "fall"]
 
 
 def generated_frames(sample):
+    """A script's own top level is left out."""
     return [frame for frame in sample.frames if frame.kind == "javascript" and (
-        re.fullmatch(r"[abc]\d+", frame.name) or re.fullmatch(r"g\d+\.js", frame.file))]
+        re.fullmatch(r"[abc]\d+", frame.name)
+        or (re.fullmatch(r"g\d+\.js", frame.file) and frame.name != "(anonymous)"))]
 
 
 def is_of_one_script(sample):
@@ -155,7 +159,7 @@ def is_of_one_script(sample):
     lacks_some = bool(sample.names("marker"))
     return (bool(re.fullmatch("a?b?c?" if lacks_some else "a(bc?)?", letters)) and all(
         frame.name[1:] == number and frame.file == f"g{number}.js"
-        and frame.line in (0, int(number) % 50 + 1 + "abc".index(frame.name[0]))
+        and (not frame.line or frame.line - int(number) % 50 in LINES[frame.name[0]])
         for frame in frames))
 
 
@@ -204,36 +208,33 @@ def test_an_http_server(stacktap, target):
 
 def test_doctor_says_what_is_read(stacktap, target):
     process = target(node("24"), CHAIN, "sleep")
-    version = output(node("24"), "-p", "process.versions.v8").rpartition(".")[0].partition("-")[0]
+    version = ".".join(output(node("24"), "-p", "process.versions.v8").split(".")[:3])
     said = stacktap.run("doctor", process.pid).stdout
-    assert re.search(rf"ok +JavaScript +V8 {'.'.join(version.split('.')[:3])}: .*are read", said)
+    assert re.search(rf"ok +JavaScript +V8 {version}: .*are read", said)
 
 
-def copy_with_constant(tmp_path, symbol, value):
-    """Return a library of Node 22 in which a constant that V8 itself does not go by is changed."""
-    original = next((node("22").parents[1] / "lib").glob("libnode.so.*"))
-    library = Path(shutil.copy(original, tmp_path))
-    address = int(re.search(rf"(\w+) \w {symbol}\n", output("nm", "-D", library) + "\n")[1], 16)
-    segments = re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", output("readelf", "-lW", library))
-    [offset] = [address - start + at for at, start, size in (
-        [int(number, 16) for number in segment] for segment in segments)
-        if start <= address < start + size]
-    with open(library, "r+b") as file:
-        file.seek(offset)
-        file.write(value.to_bytes(4, "little"))
-    return library
-
-
-@pytest.mark.parametrize("symbol, value, reason", [
-    ("_ZN2v88internal7Version6minor_E", 9, "is not a version that is known"),
-    ("v8dbg_TaggedSize", 4, "compresses its pointers")], ids=["version", "compression"])
-def test_an_unknown_build_gets_native_frames_and_one_warning(stacktap, target, tmp_path, symbol,
-                                                             value, reason):
-    library = copy_with_constant(tmp_path, symbol, value)
-    process = target("env", f"LD_PRELOAD={library}", node("22"), "--no-node-snapshot", CHAIN,
-                     "spin")
+def assert_is_not_read(stacktap, process, reason):
     profile = stacktap.record_while_running([process.pid], "-p", process.pid)
     assert profile.total() and "javascript" not in profile.kinds()
     assert profile.stderr.count(reason) == 1
     assert re.search(f"warn.* JavaScript .*{reason}", stacktap.run("doctor", process.pid).stdout)
+
+
+def test_an_unknown_version_gets_native_frames_and_one_warning(stacktap, target):
+    assert_is_not_read(stacktap, target(node("25"), CHAIN, "busy"), "is not a version that is known")
+
+
+def test_so_does_a_build_that_compresses_pointers(stacktap, target, tmp_path):
+    """A copy of a library says that it does. V8 itself does not go by that constant."""
+    library = Path(shutil.copy(next((node("22").parents[1] / "lib").glob("libnode.so.*")), tmp_path))
+    address = int(re.search(r"(\w+) \w v8dbg_TaggedSize\n", output("nm", "-D", library))[1], 16)
+    segments = [[int(number, 16) for number in segment] for segment in re.findall(
+        r"LOAD +(\w+) (\w+) \w+ (\w+)", output("readelf", "-lW", library))]
+    with open(library, "r+b") as file:
+        file.seek(next(address - start + offset for offset, start, size in segments
+                       if start <= address < start + size))
+        file.write((4).to_bytes(4, "little"))
+    process = target("env", f"LD_PRELOAD={library}", f"LD_LIBRARY_PATH={node('22').parents[1]}/lib",
+                     node("22"), CHAIN, "busy")
+    assert_is_not_read(stacktap, process, "compresses its pointers")
     library.unlink()

@@ -1,7 +1,7 @@
-/* A JVMTI agent that signals the JVM's main thread at random moments. In the handler it asks the JVM
- * for the thread's Java frames, and then writes them to the descriptor WITNESS_FD: a line for each
- * signal, with CLASS METHOD LINE for each frame from the innermost, all parted by tabs. A line is
- * empty if the JVM could not tell. It prints "ready", and starts once it has read a line. */
+/* A JVMTI agent that signals the JVM's main thread at random moments. In the handler it asks the
+ * JVM for the thread's Java frames, and then writes them to the descriptor WITNESS_FD: a line for
+ * each signal, with CLASS METHOD LINE for each frame from the innermost, all parted by tabs. A line
+ * is empty if the JVM could not tell. It prints "ready", and starts once it has read a line. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -54,7 +54,8 @@ static int line_of(jvmtiEnv *jvmti, const struct call *call)
 	if ((*jvmti)->GetLineNumberTable(jvmti, call->method, &count, &rows))
 		return 0;
 	for (jint i = 0; i < count; i++) {
-		if (rows[i].start_location <= index && rows[i].start_location >= best.start_location)
+		if (rows[i].start_location <= index &&
+		    rows[i].start_location >= best.start_location)
 			best = rows[i];
 		if (rows[i].start_location == index)
 			break;
@@ -72,7 +73,8 @@ static void write_call(jvmtiEnv *jvmti, JNIEnv *env, FILE *out, const struct cal
 		(*jvmti)->GetClassSignature(jvmti, class, &class_name, NULL);
 		(*jvmti)->GetMethodName(jvmti, call->method, &name, NULL, NULL);
 	}
-	fprintf(out, "%s\t%s\t%d\t", class_name ?: "?", name ?: "?", name ? line_of(jvmti, call) : 0);
+	fprintf(out, "%s\t%s\t%d\t", class_name ?: "?", name ?: "?",
+		name ? line_of(jvmti, call) : 0);
 	(*jvmti)->Deallocate(jvmti, (unsigned char *)class_name);
 	(*jvmti)->Deallocate(jvmti, (unsigned char *)name);
 	(*env)->DeleteLocalRef(env, class);
@@ -113,7 +115,8 @@ static void on_load(jvmtiEnv *jvmti, JNIEnv *env, jthread thread, jclass class)
 
 static void on_start(jvmtiEnv *jvmti, JNIEnv *env, jthread thread)
 {
-	struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART };
+	struct sigaction action = { .sa_sigaction = on_signal,
+				    .sa_flags = SA_SIGINFO | SA_RESTART };
 	jclass thread_class = (*env)->FindClass(env, "java/lang/Thread");
 	jobject asker = (*env)->NewObject(env, thread_class,
 					  (*env)->GetMethodID(env, thread_class, "<init>", "()V"));
@@ -144,13 +147,17 @@ jint Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
 {
 	static const jvmtiEvent events[] = { JVMTI_EVENT_VM_INIT, JVMTI_EVENT_VM_DEATH,
 					     JVMTI_EVENT_CLASS_LOAD, JVMTI_EVENT_CLASS_PREPARE };
-	jvmtiEventCallbacks callbacks = { .VMInit = on_start, .VMDeath = on_end, .ClassLoad = on_load, .ClassPrepare = on_class };
+	jvmtiEventCallbacks callbacks = { .VMInit = on_start,
+					  .VMDeath = on_end,
+					  .ClassLoad = on_load,
+					  .ClassPrepare = on_class };
 	jvmtiCapabilities capabilities = { .can_get_line_numbers = 1 };
 	jvmtiEnv *jvmti;
 
 	(void)options, (void)reserved;
 	get_trace = dlsym(RTLD_DEFAULT, "AsyncGetCallTrace");
-	if (!get_trace || sem_init(&answered, 0, 0) || (*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_2))
+	if (!get_trace || sem_init(&answered, 0, 0) ||
+	    (*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_2))
 		return JNI_ERR;
 	(*jvmti)->AddCapabilities(jvmti, &capabilities);
 	(*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof(callbacks));

@@ -43,7 +43,7 @@ function descend(depth) {
 }
 
 const scenes = {
-  spin: () => spin(compute),
+  busy: () => spin(compute),
   worker: () => new Worker(__filename),
   sleep: () => descend(Number(process.argv[3] ?? 0)),
   addon() {
@@ -63,4 +63,4 @@ const scenes = {
     });
   },
 };
-scenes[isMainThread ? process.argv[2] : "spin"]();
+scenes[isMainThread ? process.argv[2] : "busy"]();
