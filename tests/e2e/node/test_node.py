@@ -38,7 +38,7 @@ def is_whole(sample):
 
 
 def is_in_chain(sample):
-    """Tell whether the frames inside spin() are those of the chain, each at the line of its call."""
+    """Tell whether the frames inside spin() are those of the chain, each at its line."""
     frames = [frame for frame in sample.frames if frame.kind == "javascript"]
     names = [frame.name for frame in frames]
     if "spin" not in names or not is_whole(sample):
@@ -221,12 +221,14 @@ def assert_is_not_read(stacktap, process, reason):
 
 
 def test_an_unknown_version_gets_native_frames_and_one_warning(stacktap, target):
-    assert_is_not_read(stacktap, target(node("25"), CHAIN, "busy"), "is not a version that is known")
+    process = target(node("25"), CHAIN, "busy")
+    assert_is_not_read(stacktap, process, "is not a version that is known")
 
 
 def test_so_does_a_build_that_compresses_pointers(stacktap, target, tmp_path):
     """A copy of a library says that it does. V8 itself does not go by that constant."""
-    library = Path(shutil.copy(next((node("22").parents[1] / "lib").glob("libnode.so.*")), tmp_path))
+    libraries = node("22").parents[1] / "lib"
+    library = Path(shutil.copy(next(libraries.glob("libnode.so.*")), tmp_path))
     address = int(re.search(r"(\w+) \w v8dbg_TaggedSize\n", output("nm", "-D", library))[1], 16)
     segments = [[int(number, 16) for number in segment] for segment in re.findall(
         r"LOAD +(\w+) (\w+) \w+ (\w+)", output("readelf", "-lW", library))]
@@ -234,7 +236,7 @@ def test_so_does_a_build_that_compresses_pointers(stacktap, target, tmp_path):
         file.seek(next(address - start + offset for offset, start, size in segments
                        if start <= address < start + size))
         file.write((4).to_bytes(4, "little"))
-    process = target("env", f"LD_PRELOAD={library}", f"LD_LIBRARY_PATH={node('22').parents[1]}/lib",
-                     node("22"), CHAIN, "busy")
+    process = target("env", f"LD_PRELOAD={library}", f"LD_LIBRARY_PATH={libraries}", node("22"),
+                     CHAIN, "busy")
     assert_is_not_read(stacktap, process, "compresses its pointers")
     library.unlink()
