@@ -83,6 +83,20 @@ static void check_comparing(const struct stacktap_stack *debit, const struct sta
 	assert(!stacktap_stack_frame(debit, size));
 }
 
+static void check_managed_frames(pid_t pid)
+{
+	struct stacktap_snapshot *snapshot;
+
+	assert(!stacktap_snapshot_take(pid, STACKTAP_FRAMES_MANAGED, &snapshot));
+
+	struct stacktap_stack *stack = stack_of(snapshot, CREDIT, NULL);
+	assert(stacktap_stack_size(stack) > 1);
+	for (size_t i = 0; i < stacktap_stack_size(stack); i++)
+		assert(stacktap_frame_kind(stacktap_stack_frame(stack, i)) == STACKTAP_KIND_PYTHON);
+	stacktap_stack_free(stack);
+	stacktap_snapshot_free(snapshot);
+}
+
 /* The first process is named after its end, and all stacks are used after their snapshots'. */
 static void check_snapshots(pid_t killed, pid_t other, struct stacktap_shaping *shaping)
 {
@@ -102,6 +116,7 @@ static void check_snapshots(pid_t killed, pid_t other, struct stacktap_shaping *
 					    stack_of(second, WORKER, NULL) };
 	stacktap_snapshot_free(first);
 	stacktap_snapshot_free(second);
+	check_managed_frames(other);
 	assert(strcmp(stacktap_frame_name(stacktap_stack_frame(stacks[0], 0)), "block_on") == 0);
 	check_comparing(stacks[1], stacks[2], stacks[3]);
 	for (size_t i = 0; i < sizeof(stacks) / sizeof(*stacks); i++)

@@ -16,6 +16,8 @@ const NARROWEST_LAST_CROWD = 4;
 // Opening a crowd enlarges what is in it at least so many times.
 const CROWDS_IN_A_ROW = 8;
 const NARROWEST_LABEL = 28;
+// These say nothing without their file.
+const NAMELESS = ["<module>", "(anonymous)"];
 const LONGEST_LABEL = 400;
 const ROWS_AROUND_ZOOM = 3;
 const PADDING = 4;
@@ -259,10 +261,13 @@ export class FlameGraph {
 		if (!site)
 			return stacks.length ? "all" : "no samples";
 		// A Go function's name starts with the whole path of its package.
-		const name = site.func.name.replace(/^[\w.-]+(\/[\w.-]+)*\/(?=[\w-]+\.)/, "");
+		let name = site.func.name.replace(/^[\w.-]+(\/[\w.-]+)*\/(?=[\w-]+\.)/, "");
+		// So does a Java method's, whose class says more in a narrow box.
+		if (site.func.kind === "java")
+			name = name.split(".").slice(-2).join(".");
 		if (isLine && site.line)
 			return `${name} (${baseName(spellPlace(site))})`;
-		return name === "<module>" ? `${name} (${baseName(site.path)})` : name;
+		return NAMELESS.includes(name) && site.path ? `${name} (${baseName(site.path)})` : name;
 	}
 
 	/**

@@ -16,7 +16,7 @@ from harness.processes import wait_for_cpu, wait_until
 from harness.stacktap import RATE
 from harness.proxy import Proxy
 from harness.stores import WEB_PAGE
-from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT, npm_package
+from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT, conda_prefix, npm_package
 
 OFTEN = ("--interval", "100ms")
 
@@ -104,6 +104,25 @@ def test_pprof_format_reads_otlp(stacktap, spinner, store, tmp_path):
             for frame in expected.frames]
     assert any("process.executable.build_id.gnu" in frame
                for sample in profile["samples"] for frame in sample["frames"])
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("mapping, frame_type", [("[java]", "jvm"), ("[javascript]", "v8js")])
+def test_otlp_has_the_types_of_other_runtimes(stacktap, target, store, mapping, frame_type,
+                                              tmp_path):
+    if frame_type == "jvm":
+        tools = conda_prefix("jdk") / "bin"
+        subprocess.run([tools / "javac", "-d", tmp_path, PROGRAMS / "machine/ClassChurn.java"],
+                       check=True)
+        process = target(tools / "java", "ClassChurn")
+    else:
+        process = target(conda_prefix("node") / "bin/node", PROGRAMS / "machine/script_churn.js")
+    otlp = store("otlp").start()
+    run_for(Agent(stacktap, "-p", process.pid, *otlp.flags, "--interval", "30m"), process, 0.5)
+    [sent] = read_with_pprof_format(otlp.attempts[0])
+    assert {frame.get("profile.frame.type") for profile in sent["profiles"]
+            for sample in profile["samples"] for frame in sample["frames"]
+            if frame["mapping"] == mapping} == {frame_type}
 
 
 @pytest.mark.full
