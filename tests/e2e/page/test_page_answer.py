@@ -195,10 +195,10 @@ def test_source_text_is_there_only_on_request(show, stacktap, tmp_path):
 
 def test_the_page_names_the_languages_that_ran(show, tmp_path):
     (tmp_path / "both.folded").write_text(
-        "java.lang.Thread.run (Thread.java:1);shop.Cart.sum (shop/Cart.java:7);read (libc.so.6) 3\n"
+        "java.lang.Thread.run (Thread.java:1);shop.Cart.sum (shop/Cart.java:7);crc (libz.so.1) 3\n"
         "serve (/app/main.js:2);end (node:_http_outgoing:4) 1\n")
     page = show(tmp_path / "both.folded", view="")
-    assert page.rows("libraries", "Share", "Library") == [("75.0%", "libc"), ("25.0%", "node:http")]
+    assert page.rows("libraries", "Share", "Library") == [("75.0%", "libz"), ("25.0%", "node:http")]
     page.click("Java and JavaScript")
     assert page.evaluate("location.hash") == "#frames=managed"
     assert page.text("#legend").split()[:2] == ["java", "javascript"]
