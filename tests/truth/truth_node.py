@@ -3,7 +3,7 @@ import json
 import subprocess
 
 from fault_handler import WITNESSED
-from harness.nodes import NODE_VERSIONS, STRESSES, node, typescript_command
+from harness.nodes import NODE_VERSIONS, STRESSES, node_with, typescript_command
 from harness.stacktap import Stacktap
 from harness.watching import start_watch
 from tally import Tally
@@ -73,6 +73,7 @@ def compare(spawn, directory, settings):
         for name, (flags, period, program) in programs.items():
             tally = Tally(f"Node {version}, {name}")
             if settings.wants(tally.program):
-                hear(spawn, directory, tally, (node(version), *flags, WITNESSED / "call_sites.js",
-                                               settings.seed, period, *program), total)
+                command = node_with(version, *flags, WITNESSED / "call_sites.js", settings.seed,
+                                    period, *program)
+                hear(spawn, directory, tally, command, total)
                 yield tally

@@ -42,6 +42,7 @@ static const struct v8_build build = {
 		  .bytecode_start = 64,
 		  .bytecode_positions = 24,
 		  .stream_start = 32,
+		  .has_streams = true,
 		  .code_data = 8,
 		  .code_positions = 16,
 		  .code_flags = 52,

@@ -10,10 +10,10 @@
 	"_ZZN2v88internal29TranslationOpcodeOperandCountENS0_17TranslationOpcodeEE6counts"
 
 /* Each was checked against the real thing, since V8 changes what it does not export as freely as
- * the rest. They are those of Node 20, 22, 24 and 26. */
+ * the rest. They are those of Node 18, 20, 22, 24 and 26. */
 static const struct {
 	int32_t major, minor;
-} known_versions[] = { { 11, 3 }, { 12, 4 }, { 13, 6 }, { 14, 6 } };
+} known_versions[] = { { 10, 2 }, { 11, 3 }, { 12, 4 }, { 13, 6 }, { 14, 6 } };
 
 struct constants {
 	const struct image *image;
@@ -59,7 +59,7 @@ static void read_function_layout(struct constants *constants, int major, struct 
 	const char *script = "class_SharedFunctionInfo__script__Tagged_HeapObject_";
 	int32_t first_variable = constant(constants, "scopeinfo_idx_first_vars");
 
-	if (major == 11) {
+	if (major <= 11) {
 		name = "class_SharedFunctionInfo__name_or_scope_info__Object";
 		script = "class_SharedFunctionInfo__script_or_debug_info__HeapObject";
 	} else if (major == 12) {
@@ -71,7 +71,7 @@ static void read_function_layout(struct constants *constants, int major, struct 
 		.script_type = constant(constants, "type_Script__SCRIPT_TYPE"),
 		.scope_type = constant(constants, "type_ScopeInfo__SCOPE_INFO_TYPE"),
 		.debug_info_type =
-			major == 11 ? constant(constants, "type_DebugInfo__DEBUG_INFO_TYPE") : 0,
+			major <= 11 ? constant(constants, "type_DebugInfo__DEBUG_INFO_TYPE") : 0,
 		.function_shared =
 			constant(constants, "class_JSFunction__shared__SharedFunctionInfo"),
 		.shared_name = constant(constants, name),
@@ -87,10 +87,46 @@ static void read_function_layout(struct constants *constants, int major, struct 
 	};
 }
 
+static void read_code_fields(struct constants *constants, int major, struct v8_code_layout *code)
+{
+	code->has_streams = major >= 11;
+	code->stream_start =
+		constant(constants,
+			 code->has_streams ? "class_InstructionStream__instruction_start__uintptr_t"
+					   : "class_Code__instruction_start__uintptr_t");
+	code->code_flags = major == 11 ? 48 : constant(constants, "class_Code__flags__uint32_t");
+	code->code_size =
+		major == 11 ? 56 : constant(constants, "class_Code__instruction_size__int");
+	if (major == 11) {
+		code->code_data =
+			constant(constants, "class_Code__deoptimization_data__FixedArray");
+		code->code_positions =
+			constant(constants, "class_Code__source_position_table__ByteArray");
+	} else {
+		code->code_data = major == 10 ? 16 : 8;
+		code->code_positions = code->code_data + V8_WORD_BYTES;
+	}
+}
+
+static void read_deoptimisation_indexes(struct constants *constants, int major,
+					struct v8_code_layout *code)
+{
+	if (major == 10) {
+		code->literals_index = 2;
+		code->shared_index = 6;
+		code->inlinings_index = 7;
+		return;
+	}
+	code->wraps_shared = major >= 13;
+	code->literals_index = constant(constants, "DeoptimizationDataLiteralArrayIndex");
+	code->shared_index = constant(
+		constants, code->wraps_shared ? "DeoptimizationDataWrappedSharedFunctionInfoIndex"
+					      : "DeoptimizationDataSharedFunctionInfoIndex");
+	code->inlinings_index = constant(constants, "DeoptimizationDataInliningPositionsIndex");
+}
+
 static void read_code_layout(struct constants *constants, int major, struct v8_code_layout *code)
 {
-	bool is_oldest = major == 11;
-
 	*code = (struct v8_code_layout){
 		.code_type = constant(constants, "type_Code__CODE_TYPE"),
 		.bytecode_type = constant(constants, "type_BytecodeArray__BYTECODE_ARRAY_TYPE"),
@@ -99,26 +135,7 @@ static void read_code_layout(struct constants *constants, int major, struct v8_c
 		.baseline_kind = constant(constants, "CodeKindBaseline"),
 		.shared_data = 8,
 		.bytecode_start = constant(constants, "class_BytecodeArray__data__uintptr_t"),
-		.bytecode_positions = is_oldest ? 32 : 24,
-		.stream_start = constant(constants,
-					 "class_InstructionStream__instruction_start__uintptr_t"),
-		.code_data = is_oldest ? constant(constants,
-						  "class_Code__deoptimization_data__FixedArray")
-				       : 8,
-		.code_positions = is_oldest
-					  ? constant(constants,
-						     "class_Code__source_position_table__ByteArray")
-					  : 16,
-		.code_flags = is_oldest ? 48 : constant(constants, "class_Code__flags__uint32_t"),
-		.code_size =
-			is_oldest ? 56 : constant(constants, "class_Code__instruction_size__int"),
-		.literals_index = constant(constants, "DeoptimizationDataLiteralArrayIndex"),
-		.shared_index =
-			constant(constants,
-				 major <= 12 ? "DeoptimizationDataSharedFunctionInfoIndex"
-					     : "DeoptimizationDataWrappedSharedFunctionInfoIndex"),
-		.inlinings_index = constant(constants, "DeoptimizationDataInliningPositionsIndex"),
-		.wraps_shared = major > 12,
+		.bytecode_positions = major <= 11 ? 32 : 24,
 		.position_flag_bits = major <= 13 ? 1 : 2,
 		.frame_bytecode = constant(constants, "off_fp_bytecode_array"),
 		.frame_bytecode_offset = constant(constants, "off_fp_bytecode_offset"),
@@ -126,6 +143,8 @@ static void read_code_layout(struct constants *constants, int major, struct v8_c
 		.bytecode_offset_register =
 			constant(constants, "InterpreterBytecodeOffsetRegister"),
 	};
+	read_code_fields(constants, major, code);
+	read_deoptimisation_indexes(constants, major, code);
 	constants->is_lacking |= (uint32_t)code->bytecode_register >= REGISTER_COUNT ||
 				 (uint32_t)code->bytecode_offset_register >= REGISTER_COUNT;
 }
@@ -144,7 +163,10 @@ static void read_tables(const struct image *image, int major, struct v8_build *b
 	    sizes.size <= sizeof(code->operand_counts) &&
 	    image_read(image, sizes.address, code->operand_counts, sizes.size))
 		code->operation_count = (uint32_t)(sizes.size / sizeof(*code->operand_counts));
-	if (image_find_symbol(image, "v8_Default_embedded_blob_code_", &start)) {
+	if (image_find_symbol(image,
+			      major == 10 ? "v8_Default_embedded_blob_code_data_"
+					  : "v8_Default_embedded_blob_code_",
+			      &start)) {
 		build->builtins_start = start.address;
 		build->builtins_size =
 			(uint32_t)integer_named(image, "v8_Default_embedded_blob_code_size_");

@@ -21,6 +21,7 @@ struct v8_code_layout {
 	int32_t bytecode_start;
 	int32_t bytecode_positions;
 	int32_t stream_start; /* the size of the header that comes before machine code */
+	bool has_streams;     /* without them, that header is the Code object itself */
 	int32_t code_data;    /* deoptimisation data, or baseline code's bytecode */
 	int32_t code_positions;
 	int32_t code_flags;

@@ -45,7 +45,10 @@ static bool look_up_baseline(struct v8_inquiry *inquiry, uint64_t code, uint64_t
 
 static bool is_code_of_stream(struct v8_inquiry *inquiry, uint64_t *code, uint64_t header)
 {
-	return v8_heap_field(inquiry->heap, *code, CODE_STREAM) == header + 1 &&
+	if (!inquiry->layout->has_streams)
+		*code = header + 1;
+	return (!inquiry->layout->has_streams ||
+		v8_heap_field(inquiry->heap, *code, CODE_STREAM) == header + 1) &&
 	       v8_heap_type(inquiry->heap, code) == inquiry->layout->code_type;
 }
 

@@ -7,7 +7,7 @@
 #include "runtime/v8/operations.h"
 #include "runtime/v8/store.h"
 
-#define OBSTACLE_CURE "use Node 20, 22, 24 or 26 on x86-64 to get JavaScript frames"
+#define OBSTACLE_CURE "use Node 18, 20, 22, 24 or 26 on x86-64 to get JavaScript frames"
 
 static void *recognize(const struct module *module)
 {

@@ -3,24 +3,53 @@
 #define SEARCHED_BYTES 128
 #define PUSH_BYTES 1
 #define MOVE_BYTES 3
+#define CHUNK_BYTES (64 << 10)
+#define BUILTIN_ALIGNMENT 64
+
+/* push %rbp; mov %rsp, %rbp; push %rsi; and mov OFFSET(%r13), %rax, which comes before ret. */
+static const char opening[] = "\x55\x48\x89\xe5\x56", closing[] = "\x49\x8b\x85";
+
+/* The prologue opens its frame right after it has popped into one of r8 to r15, as nothing else
+ * does. Gives its start, or 0. */
+static uint64_t search_stripped_code(const struct image *image)
+{
+	struct code_extent code = image_code_extent(image);
+	AUTO_FREE char *chunk = malloc(CHUNK_BYTES);
+
+	for (uint64_t at = code.start & -(uint64_t)BUILTIN_ALIGNMENT; chunk && at < code.limit;
+	     at += CHUNK_BYTES) {
+		size_t size = MIN(CHUNK_BYTES, code.limit - at);
+
+		if (!image_read(image, at, chunk, size))
+			continue;
+		for (const char *found = chunk + 1;
+		     found < chunk + size &&
+		     (found = memmem(found + 1, size - (size_t)(found + 1 - chunk), opening,
+				     strlen(opening)));) {
+			if (found[-2] == 0x41 && (found[-1] & ~7) == 0x58)
+				return (at + (uint64_t)(found - chunk)) &
+				       -(uint64_t)BUILTIN_ALIGNMENT;
+		}
+	}
+	return 0;
+}
 
 struct v8_prologue v8_find_prologue(const struct image *image)
 {
-	/* push %rbp; mov %rsp, %rbp; and then mov OFFSET(%r13), %rax, which comes before ret. */
-	static const char opening[] = "\x55\x48\x89\xe5", closing[] = "\x49\x8b\x85";
 	struct image_symbol symbol;
 	char code[SEARCHED_BYTES];
+	uint64_t start = image_find_symbol(image, "Builtins_BaselineOutOfLinePrologue", &symbol)
+				 ? symbol.address
+				 : search_stripped_code(image);
 
-	if (!image_find_symbol(image, "Builtins_BaselineOutOfLinePrologue", &symbol) ||
-	    !image_read(image, symbol.address, code, sizeof(code)))
+	if (!start || !image_read(image, start, code, sizeof(code)))
 		return (struct v8_prologue){ 0 };
 
 	const char *first = memmem(code, sizeof(code), opening, strlen(opening));
 	const char *last = memmem(code, sizeof(code), closing, strlen(closing));
 	if (!first || !last || last < first)
 		return (struct v8_prologue){ 0 };
-	return (struct v8_prologue){ symbol.address, symbol.address + (first - code),
-				     symbol.address + (last - code) };
+	return (struct v8_prologue){ start, start + (first - code), start + (last - code) };
 }
 
 bool v8_prologue_rule(const struct v8_prologue *prologue, uint64_t address,

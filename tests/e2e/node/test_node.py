@@ -8,7 +8,7 @@ import pytest
 
 from harness import dumps
 from harness.builds import output
-from harness.nodes import NODE_VERSIONS, STRESSES, node, typescript_command
+from harness.nodes import NODE_VERSIONS, STRESSES, node, node_with, typescript_command
 from harness.pprof import of_kind
 from harness.processes import wait_until
 from harness.tools import PROGRAMS, npm_package
@@ -59,13 +59,28 @@ def record(stacktap, process, *flags, cpu=0.4):
 @pytest.mark.parametrize("tier", TIERS)
 def test_each_tier_has_names_files_and_lines(stacktap, target, version, tier):
     # Maglev's code has no lines between its calls in Node 24, and TurboFan's replaces it.
-    process = target(node(version), "--no-maglev", *TIERS[tier], CHAIN, "busy")
+    process = target(*node_with(version, "--no-maglev", *TIERS[tier], CHAIN, "busy"))
     profile = record(stacktap, process)
     profile.assert_share(0.99, lambda sample: is_whole(sample) and sample.has("spin"))
     profile.assert_share(0.9, is_in_chain)
     loop = line_of(CHAIN, "sum * 31")
     profile.assert_share(0.9, lambda sample: sample.has(
         lambda frame: (frame.name, frame.line) == ("fourth", loop)))
+
+
+@each_version
+@pytest.mark.parametrize("tier", TIERS)
+def test_no_frame_is_skipped_or_doubled_on_the_way_into_a_call(stacktap, target, version, tier):
+    """Nearly all of the time goes into making and leaving frames."""
+    flags = TIERS[tier] or ("--no-maglev", "--no-turbo-inlining")
+    profile = record(stacktap, target(*node_with(version, *flags, CHAIN, "calls")), cpu=0.5)
+    chain = ["(anonymous)", "calls", "spin", "first", "second", "third", "brief", "fourth"]
+
+    def is_start_of_chain(sample):
+        names = [frame.name for frame in sample.frames if frame.file == str(CHAIN)]
+        return len(names) >= 3 and names == chain[:len(names)]
+    profile.assert_share(0.97, is_whole)
+    profile.where(lambda sample: not sample.names("marker")).assert_share(1, is_start_of_chain)
 
 
 @pytest.mark.parametrize("version", ("24", "26"))
@@ -79,7 +94,7 @@ def test_calls_from_maglev_have_their_inlined_callers(stacktap, target, addon, v
 def test_the_node_of_the_machine(stacktap, target):
     """Its V8 may be in the executable, where conda-forge's is in a library."""
     if output("node", "-p", "process.versions.node").split(".")[0] in NODE_VERSIONS:
-        process = target("node", "--no-maglev", CHAIN, "busy")
+        process = target("node", CHAIN, "busy")
         record(stacktap, process).assert_share(0.9, is_in_chain)
     else:
         assert_is_not_read(stacktap, target("node", CHAIN, "busy"), "V8 ")
@@ -94,9 +109,26 @@ def test_order_with_an_addon_libuv_and_the_kernel(stacktap, target, addon, versi
         "readZeroes", "readSync", "uv_fs_read", of_kind("kernel")))
 
 
+@pytest.mark.parametrize("version", ("20", "24"))
+def test_a_stripped_build(stacktap, target, addon, tmp_path, version):
+    """Debian's is one. Only the dynamic symbols are left to go by."""
+    libraries = node(version).parents[1] / "lib"
+    original = next(libraries.glob("libnode.so.*"))
+    library = tmp_path / original.name
+    output("strip", "-o", library, original)
+    process = target("env", f"LD_PRELOAD={library}", f"LD_LIBRARY_PATH={libraries}", node(version),
+                     CHAIN, "addon", addon)
+    profile = record(stacktap, process)
+    library.unlink()
+    assert not profile.having("Builtins_JSEntry").total()
+    profile.assert_share(0.99, is_whole)
+    profile.having("relay").assert_share(0.99, lambda sample: sample.has(
+        "_start", "Module._compile", "spin", "relay"))
+
+
 @each_version
 def test_a_worker_thread(stacktap, target, version):
-    process = target(node(version), "--no-maglev", CHAIN, "worker")
+    process = target(*node_with(version, "--no-maglev", CHAIN, "worker"))
     profile = stacktap.record_while_running([process.pid], "-p", process.pid)
     assert process.pid not in profile.having("spin").label_values("tid")
     profile.assert_share(0.8, is_in_chain)

@@ -43,6 +43,7 @@ function descend(depth) {
 }
 
 const scenes = {
+  calls: () => spin(function brief() { return fourth(1); }),
   busy: () => spin(compute),
   worker: () => new Worker(__filename),
   sleep: () => descend(Number(process.argv[3] ?? 0)),
