@@ -229,6 +229,22 @@ static struct unwind_rule rule_by_frame_pointer(void)
 	return rule;
 }
 
+static struct unwind_rule rule_without_frame(void)
+{
+	return unwind_rule_of(recover_sum(REGISTER_SP, WORD_BYTES),
+			      recover_at(BASE_CFA, -WORD_BYTES), recover_sum(REGISTER_FP, 0));
+}
+
+/* An interpreted frame holds no return addresses, so one on top of it is that of its callee. */
+static bool is_called_by_interpreter(const struct visit *visit)
+{
+	const struct v8_frame *entry = entry_at(visit->walk->sample, fp_of(visit->frame));
+	int64_t offset;
+
+	return entry && entry->function_id && read_bytecode_offset(visit, &offset) &&
+	       unruled_frame_may_hold_return(visit->frame, sp_of(visit->frame));
+}
+
 static bool uses_frame_pointer(const struct unruled_frame *frame)
 {
 	const struct live_rule *live = unruled_frame_live_rule(frame);
@@ -254,9 +270,7 @@ static bool settle_frame(const struct visit *visit, struct unwind_rule *rule)
 	if (!visit->is_built_in && has_callee_entry(visit) &&
 	    unruled_frame_may_hold_return(frame, sp_of(frame)) &&
 	    add_without_frame(visit, V8_BEFORE_BASELINE_FRAME) == V8_FOUND) {
-		*rule = unwind_rule_of(recover_sum(REGISTER_SP, WORD_BYTES),
-				       recover_at(BASE_CFA, -WORD_BYTES),
-				       recover_sum(REGISTER_FP, 0));
+		*rule = rule_without_frame();
 		return true;
 	}
 	if (!has_frame_of_v8(frame))
@@ -284,6 +298,8 @@ static void account_for_interrupted(const struct visit *visit, struct frame_acco
 	if (visit->is_built_in && has_callee_entry(visit) &&
 	    v8_prologue_rule(&visit->store->build.prologue, frame->place->address, &account->rule))
 		add_callee(visit);
+	else if (visit->is_built_in && is_called_by_interpreter(visit))
+		account->rule = rule_without_frame();
 	else if (!unwind_find_rule(frame, &account->rule, &is_loose) ||
 		 !unruled_frame_evaluate(frame, account->rule.cfa, &cfa))
 		account->cause =

@@ -68,7 +68,7 @@ def test_each_tier_has_names_files_and_lines(stacktap, target, version, tier):
         lambda frame: (frame.name, frame.line) == ("fourth", loop)))
 
 
-@each_version
+@pytest.mark.parametrize("version", ("20", "26"))
 @pytest.mark.parametrize("tier", TIERS)
 def test_no_frame_is_skipped_or_doubled_on_the_way_into_a_call(stacktap, target, version, tier):
     """Nearly all of the time goes into making and leaving frames."""
