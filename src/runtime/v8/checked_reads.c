@@ -1,11 +1,13 @@
 #include "runtime/v8/checked_reads.h"
 
 #define PIECE_BYTES 512
+#define MAX_NOTED_BYTES (32 << 20)
 
 static bool read_noted(const struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
 	struct checked_reads *reads = memory->context;
-	bool is_read = memory_read(&reads->cached, address, buffer, size);
+	bool is_read = reads->bytes.count + size <= MAX_NOTED_BYTES &&
+		       memory_read(&reads->cached, address, buffer, size);
 
 	reads->has_failed |= !is_read || !vector_append(&reads->bytes, buffer, size) ||
 			     !vector_push(&reads->reads, (struct noted_read){ address, size });

@@ -316,8 +316,12 @@ bool v8_account_for(struct runtime_walk *walk, const struct unruled_frame *frame
 	const struct module *module = frame->place->module;
 	struct visit visit = { v8_store_of(walk->process), walk, frame, false };
 
-	if (!walk->depth)
+	if (!visit.store)
+		return false;
+	if (!walk->depth) {
 		v8_store_limit(walk->host, walk->process);
+		visit.store->failures = 0;
+	}
 	if (!module)
 		return false;
 	visit.is_built_in =

@@ -4,7 +4,7 @@
 #define SCRIPT_COLUMN_OFFSET 32
 #define CHUNK_BYTES (64 << 10)
 #define MAX_SOURCE_BYTES (128 << 20)
-#define MAX_LINES (2 << 20)
+#define MAX_LINES (1 << 20)
 #define LINE_SEPARATOR 0x2028
 #define PARAGRAPH_SEPARATOR 0x2029
 

@@ -4,6 +4,7 @@
 #include "runtime/v8/positions.h"
 
 #define ATTEMPTS 2
+#define MAX_FALSE_HEADERS 64
 #define CODE_STREAM 32
 #define CODE_KIND_MASK 15
 #define MAX_CODE_BYTES (4 << 20)
@@ -58,6 +59,7 @@ static uint64_t find_code(struct v8_inquiry *inquiry, uint64_t pc, uint64_t *sta
 {
 	const struct v8_code_layout *layout = inquiry->layout;
 	uint64_t words[PAGE_WORDS];
+	int tried = 0;
 
 	for (uint64_t page = pc - pc % PAGE_BYTES;
 	     pc - page < MAX_CODE_BYTES && memory_read(inquiry->memory, page, words, sizeof(words));
@@ -69,8 +71,12 @@ static uint64_t find_code(struct v8_inquiry *inquiry, uint64_t pc, uint64_t *sta
 			uint64_t code = words[i - 1];
 
 			*start = header + (uint64_t)layout->stream_start;
-			if (*start <= pc && v8_is_object(map) && v8_is_object(code) &&
-			    !((map | code) >> 48) && is_code_of_stream(inquiry, &code, header))
+			if (*start > pc || !v8_is_object(map) || !v8_is_object(code) ||
+			    (map | code) >> 48)
+				continue;
+			if (tried++ == MAX_FALSE_HEADERS)
+				return 0;
+			if (is_code_of_stream(inquiry, &code, header))
 				return code;
 		}
 	}

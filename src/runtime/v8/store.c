@@ -3,10 +3,11 @@
 #include "process/worker.h"
 #include "runtime/v8/lines.h"
 
-/* The TypeScript compiler takes a quarter of this in a minute. */
 #define QUOTA_BYTES (16 << 20)
 /* When the host is short, a store this small is not the one to blame. */
 #define MODEST_BYTES (256 << 10)
+/* A look-up that fails can have searched far, and the next is likely to fail too. */
+#define MAX_FAILURES 32
 
 struct stored_call {
 	uint64_t code_id;
@@ -232,7 +233,8 @@ static struct stored_place *keep_answer(struct v8_store *store, const struct run
 static struct stored_place *look_up(struct v8_store *store, const struct runtime_walk *walk,
 				    const struct v8_place *place)
 {
-	struct reading *reading = new_reading(store, walk, read_place);
+	struct reading *reading =
+		store->failures < MAX_FAILURES ? new_reading(store, walk, read_place) : NULL;
 	struct stored_place *stored = NULL;
 
 	if (!reading)
@@ -243,6 +245,7 @@ static struct stored_place *look_up(struct v8_store *store, const struct runtime
 		return NULL;
 	if (reading->answer.outcome != V8_CHANGED)
 		stored = keep_answer(store, walk, place, &reading->answer);
+	store->failures += !stored || stored->outcome != V8_FOUND;
 	free_reading(&reading->job);
 	charge(walk->host, store);
 	return stored;

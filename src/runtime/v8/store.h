@@ -17,6 +17,7 @@ struct v8_store {
 	struct table places;
 	struct table scripts;
 	struct pool strings;
+	uint32_t failures; /* of look-ups, in the walk that is under way */
 	size_t line_bytes;
 	size_t charged_bytes; /* to the host */
 };
