@@ -44,6 +44,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"time"
 )
 
 var scene = os.Args[1]
@@ -113,7 +114,7 @@ func main() {
 	fmt.Println("ready")
 	if scene == "thread" {
 		C.start_thread()
-		C.c_wait()
+		time.Sleep(time.Hour)
 	}
 	for {
 		if scene == "grow" {

@@ -61,7 +61,7 @@ func descend(depth int) {
 func grow() {
 	done := make(chan bool)
 	go func() {
-		descend(10000)
+		descend(500)
 		done <- true
 	}()
 	<-done

@@ -11,6 +11,9 @@
 #define OLD_C_CALL_DEPTH 40
 #define OLD_C_CALL_ROUTINE 48
 
+/* Of code, from the call in mcall, morestack or gogo to the end of that function. */
+#define MOST_BYTES_AFTER_CALL 96
+
 void go_switches_begin(struct go_switches *switches, const struct stack_copy *stack)
 {
 	switches->stack = stack;
@@ -71,17 +74,25 @@ static bool return_to_goroutine(const struct go_switches *switches, struct frame
 	return true;
 }
 
+/* Where a call leaves its return address in a register, mcall, morestack and gogo overwrite theirs
+ * with a call of their own. */
+static bool has_lost_return(const struct frame_state *state, bool is_return)
+{
+	return !CALL_PUSH_BYTES &&
+	       (is_return || state->values[REGISTER_PC] - state->values[REGISTER_RETURN] <
+				     MOST_BYTES_AFTER_CALL);
+}
+
 /* mcall and morestack never return, so what they save is their caller's registers. */
 static bool leave_parking(const struct go_switches *switches, struct frame_state *state,
-			  struct unwind_rule *rule)
+			  bool is_return, struct unwind_rule *rule)
 {
 	const struct go_thread *thread = &switches->thread;
 	uint64_t sp = state->values[REGISTER_SP];
 
-	/* Where the return address is in a register, they overwrite it with calls of their own. */
-	if (is_on_goroutine(switches, sp))
-		return CALL_PUSH_BYTES != 0;
-	if (!has_switched(switches, sp, rule->go_role))
+	if (is_on_goroutine(switches, sp) && !has_lost_return(state, is_return))
+		return true;
+	if (sp != thread->parked_sp && !has_switched(switches, sp, rule->go_role))
 		return false;
 
 	*rule = (struct unwind_rule){ .kind = RULE_STATED,
@@ -162,12 +173,13 @@ bool go_switches_follow(struct go_switches *switches, struct frame_state *state,
 	switch (rule->go_role) {
 	case GO_PARKS:
 	case GO_GROWS:
-		return leave_parking(switches, state, rule);
+		return leave_parking(switches, state, is_return, rule);
 	case GO_CALLS_BACK:
 		return leave_callback(switches, state, rule);
 	case GO_RESUMES:
 		/* It clears the saved registers as it loads them. */
-		return !is_on_goroutine(switches, state->values[REGISTER_SP]);
+		return !is_on_goroutine(switches, state->values[REGISTER_SP]) &&
+		       !has_lost_return(state, is_return);
 	default:
 		return leave_call(switches, state, is_return, rule);
 	}

@@ -24,6 +24,7 @@ GO_START = ["main.round", "main.inlinedOnce", "main.inlinedTwice", "main.enter",
             "runtime.asmcgocall"]
 CROSSINGS = ["c_outer", "crosscall2", "runtime.cgocallback", "main.goOuter", "runtime.asmcgocall",
              "c_inner", "crosscall2", "runtime.cgocallback", "main.goInner"]
+SCENES = ("cross", "grow", "signal", "thread")
 LAST_CALLS = {"cross": ["runtime.asmcgocall", "c_leaf"],
               "signal": ["runtime.asmcgocall", "c_raise", "c_handler"],
               "wait": ["main.printCallersAndWait", "runtime.asmcgocall", "c_wait"]}
@@ -34,9 +35,9 @@ def chain_of(scene):
 
 
 def steps_of(names, scene):
-    """Keep the names that are in the scene's chain. A function and its wrapper count as one."""
-    known = [name for name in names if name in chain_of(scene)]
-    return [name for name, previous in zip(known, [None, *known]) if name != previous]
+    """Keep the names that are in the scene's chain. The runtime calls C too, without cgocall."""
+    return [name for name, caller in zip(names, [None, *names]) if name in chain_of(scene)
+            and (name != "runtime.asmcgocall" or caller == "runtime.cgocall")]
 
 
 def assert_crosses(profile, scene, whole_share=0.97):
@@ -48,7 +49,7 @@ def assert_crosses(profile, scene, whole_share=0.97):
         return steps[:len(chain)] == chain[:len(steps)] and steps[len(chain):] in (
             [], ["runtime.asmcgocall"])
 
-    inside = profile.having(lambda frame: frame.name in CROSSINGS)
+    inside = profile.where(lambda sample: set(steps_of(sample.names(), scene)) & set(CROSSINGS))
     inside.assert_share(whole_share, is_whole)
     inside.where(is_whole).assert_share(1, is_on_the_chain)
     assert inside.having(chain[-1]).total() > 0
@@ -94,15 +95,18 @@ def test_the_vdso_is_called_on_another_stack(record, go_build, go):
                          at_least=50)
 
 
-@on_each_release
-def test_a_stack_grows_for_the_function_that_needs_it(record, go_build, go):
-    profile = record(go_build("unwind_go.go", go=go), "grow", cpu=0.5)
+def assert_grows(profile):
     growing = profile.having("runtime.newstack", "runtime.copystack")
     growing.assert_share(0.95, is_whole, at_least=50)
     growing.having("main.descend").assert_share(
         1, lambda sample: has_run(sample, ["main.descend", "runtime.morestack"]) and (
             sample.names()[:3] == ["runtime.goexit", "main.grow.func1", "main.descend"]),
         at_least=50)
+
+
+@on_each_release
+def test_a_stack_grows_for_the_function_that_needs_it(record, go_build, go):
+    assert_grows(record(go_build("unwind_go.go", go=go), "grow", cpu=0.5))
 
 
 @on_each_release
@@ -116,7 +120,7 @@ def test_the_scheduler_is_not_charged_to_the_next_goroutine(record, go_build, go
 
 
 @on_each_release
-@pytest.mark.parametrize("scene", ["cross", "grow", "signal", "thread"])
+@pytest.mark.parametrize("scene", SCENES)
 def test_calls_between_go_and_c(record, crossing, go, scene):
     assert_crosses(record(crossing(go=go), scene, cpu=0.5), scene)
 

@@ -11,6 +11,7 @@ from harness.guests import ARM64_GUESTS
 from harness.pprof import in_library, of_kind
 from harness.tools import PROGRAMS, STACKTAP, conda_prefix
 from test_generated_code import KEEP, assert_chain, depths_of_first_step
+from test_go import ROOTS, SCENES, assert_crosses, assert_grows, on_each_release
 from test_unwind import (CALLERS, FRAME_POINTERS, NO_TABLES, UNREADABLE, assert_whole_through,
                          has_run, is_whole)
 
@@ -74,7 +75,8 @@ def run_in(guest, test, *arguments):
 
 
 @pytest.mark.parametrize("test", ["test_cfi", "test_dwarf_expression", "test_go_frames",
-                                  "test_rule_cache", "arm64/test_effects", "arm64/test_marks"])
+                                  "test_go_switches", "test_rule_cache", "arm64/test_effects",
+                                  "arm64/test_marks"])
 def test_units(test):
     run_emulated(test)
 
@@ -222,19 +224,27 @@ def test_registered_code(guest, build, tmp_path, compiler):
         and has_run(sample, ["main", "turn_0", "first", "repeat", "work"]), at_least=20)
 
 
-def test_go(record, go_build):
-    program = go_build("unwind_go.go", GOARCH="arm64")
-    compute, clock, allocate = record(
-        *((program, work) for work in ("compute", "clock", "allocate")), seconds=25)
+@on_each_release
+def test_go(record, go_build, go):
+    program = go_build("unwind_go.go", go=go, GOARCH="arm64")
+    compute, clock, allocate, grow = record(
+        *((program, work) for work in ("compute", "clock", "allocate", "grow")), seconds=30)
     for name, profile in (("main.compute", compute), ("main.clock", clock)):
         profile.having(name).assert_share(
             0.95, lambda sample: is_whole(sample) and sample.names()[0].startswith("runtime.goexit")
             and has_run(sample, ["main.outer", "main.middle", name]))
     clock.having(in_library("[vdso]")).assert_share(0.9, is_whole, at_least=20)
-    allocate.assert_share(0.98, lambda sample: sample.names()[0].startswith(
-        ("runtime.goexit", "runtime.mstart", "runtime.mcall", "[truncated: other stack]")))
-    allocate.having(lambda frame: frame.name.startswith("runtime.systemstack")).assert_share(
-        0.9, is_whole, at_least=10)
+    allocate.assert_share(0.98, lambda sample: sample.names()[0] in ROOTS)
+    allocate.having("runtime.systemstack").assert_share(0.9, is_whole, at_least=10)
+    assert_grows(grow)
+
+
+@on_each_release
+def test_calls_between_go_and_c(record, go_build, go):
+    program = go_build("unwind_cgo.go", go=go, GOARCH="arm64", CGO_ENABLED="1", CC=GCC)
+    profiles = record(*((program, scene) for scene in SCENES), seconds=30)
+    for scene, profile in zip(SCENES, profiles):
+        assert_crosses(profile, scene, whole_share=0.95)
 
 
 @pytest.fixture
