@@ -139,6 +139,8 @@ static void read_code_layout(struct constants *constants, int major, struct v8_c
 		.position_flag_bits = major <= 13 ? 1 : 2,
 		.frame_bytecode = constant(constants, "off_fp_bytecode_array"),
 		.frame_bytecode_offset = constant(constants, "off_fp_bytecode_offset"),
+		.regexp_marker =
+			major >= 11 ? 2 * constant(constants, "frametype_IrregexpFrame") : 0,
 		.bytecode_register = constant(constants, "InterpreterBytecodeArrayRegister"),
 		.bytecode_offset_register =
 			constant(constants, "InterpreterBytecodeOffsetRegister"),

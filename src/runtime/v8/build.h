@@ -36,6 +36,8 @@ struct v8_code_layout {
 
 	int32_t frame_bytecode; /* from the frame pointer */
 	int32_t frame_bytecode_offset;
+	int32_t regexp_marker; /* the type of such a frame, as it is on the stack; 0 if it has none
+				*/
 	int32_t bytecode_register;
 	int32_t bytecode_offset_register;
 

@@ -188,6 +188,7 @@ static enum cause add_framed(const struct visit *visit)
 {
 	const struct sample *sample = visit->walk->sample;
 	uint64_t context, function;
+	int64_t offset;
 
 	if (!read_slot(visit->frame, CONTEXT_SLOT, &context) ||
 	    (v8_is_object(context) && !read_slot(visit->frame, FUNCTION_SLOT, &function))) {
@@ -200,11 +201,12 @@ static enum cause add_framed(const struct visit *visit)
 	const struct v8_frame *entry = entry_at(sample, fp_of(visit->frame));
 	if (!entry && sample->head->v8.is_cut)
 		return CAUSE_JAVASCRIPT_UNREADABLE;
-	if (!entry)
+	/* Some built-in functions have a context but no closure. */
+	if (!entry && (!visit->is_built_in || read_bytecode_offset(visit, &offset)))
 		add_unknown(visit);
-	else if (entry->function_id && visit->is_built_in)
+	else if (entry && entry->function_id && visit->is_built_in)
 		add_interpreted(visit, entry);
-	else if (entry->function_id)
+	else if (entry && entry->function_id)
 		add_compiled(visit, entry);
 	return CAUSE_NONE;
 }
@@ -258,6 +260,15 @@ static bool uses_frame_pointer(const struct unruled_frame *frame)
 		value == fp_of(frame) + 2 * WORD_BYTES);
 }
 
+/* Its code calls no other generated code, so generated code in its frame is that code. */
+static bool is_in_regular_expression(const struct visit *visit)
+{
+	uint64_t marker;
+
+	return read_slot(visit->frame, CONTEXT_SLOT, &marker) &&
+	       marker == (uint64_t)visit->store->build.code.regexp_marker;
+}
+
 /* Where the instructions ahead leave it open whether the code has a frame, what V8 says of the code
  * can settle it. */
 static bool settle_frame(const struct visit *visit, struct unwind_rule *rule)
@@ -278,7 +289,8 @@ static bool settle_frame(const struct visit *visit, struct unwind_rule *rule)
 	*rule = rule_by_frame_pointer();
 	/* Built-in code works in a frame that is not its own only if that is a function's. */
 	if (!entry || !entry->function_id)
-		return visit->is_built_in && uses_frame_pointer(frame) && !add_framed(visit);
+		return visit->is_built_in ? uses_frame_pointer(frame) && !add_framed(visit)
+					  : is_in_regular_expression(visit);
 	if (!visit->is_built_in)
 		return add_generated(visit, entry);
 	/* Built-in code without a frame makes no calls, so nothing lies between the two. */
