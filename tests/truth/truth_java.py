@@ -15,7 +15,10 @@ from tally import Tally
 
 STACKS = (3000, 250)  # for each program, in a whole run and in a short one
 MOST_RUNS = 10
-MOST_INLINED = 20
+
+STRAYS = "its innermost frames differ, and the bytecodes bear stacktap's out"
+MOST_STRAYED = 30  # frames
+MOST_STRAYING = 0.05  # of the stacks; beyond that the bytecodes are too weak a witness
 
 DENSE = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")
 CROWDED = ("-XX:ReservedCodeCacheSize=4m", "-XX:CompileThresholdScaling=0.05")
@@ -69,14 +72,10 @@ def explain(frames, calls, is_chain):
         return None
     if equal == len(calls):
         return "it skips a frame that is being built or left"
-    if not is_method(frames[equal], calls[equal]):
-        return None
-    if equal == len(frames) - 1:
-        return "its innermost line is that of the latest call, or of the next place that the JVM knows"
-    # It does so even at a return address, in the innermost frame that it can read.
-    if max(len(frames), len(calls)) - equal <= MOST_INLINED:
-        return "it takes the next place for that of a call; the bytecodes bear stacktap out"
-    return None
+    if equal == len(frames) - 1 and is_method(frames[equal], calls[equal]):
+        return "its innermost line is that of the latest call, or of the next known place"
+    # It takes the next known place even for a return address, and dead slots for frames.
+    return STRAYS if len(frames) - equal <= MOST_STRAYED else None
 
 
 class Judge:
@@ -94,12 +93,11 @@ class Judge:
             found = (explain(frames, calls[start:], is_chain) for start in range(len(calls)))
             # The witness may have skipped a lone frame.
             return "" if len(frames) < 2 or any(fault is not None for fault in found) else None
+        if not frames:
+            return None
         fault = explain(frames, calls, is_chain)
-        entries = [caller for caller in event["frames"] if caller["name"] == "call_stub"]
-        if fault is None and len(entries) > 1 and any(
-                explain(frames[start:], calls, is_chain) is not None
-                for start in range(1, len(frames))):
-            return "it stops where the JVM has called Java code"
+        if fault is None and not is_method(frames[0], calls[0]) and is_chain(frames):
+            return "it stops short of the root, and the bytecodes bear stacktap's frames out"
         return fault
 
     def judge(self, event, calls):
@@ -112,7 +110,7 @@ class Judge:
         if calls and fault is None:
             start = max(count_equal(frames, calls) - 1, 0)
             ours = [f"{frame['name']}:{frame.get('line')}"
-                    for frame in event["frames"][frames[start]["depth"]:]]
+                    for frame in event["frames"][frames[start]["depth"] if frames else 0:]]
             self.tally.add_wrong(f"{ours}\n  against {calls[start:]}")
         elif marker:
             self.tally.marked[marker] += 1
@@ -122,6 +120,14 @@ class Judge:
             self.tally.equal += 1
             if fault:
                 self.tally.witness_faults[fault] += 1
+
+    def finish(self):
+        tally = self.tally
+        tally.remarks.append(f"not compared, {self.unwitnessed}: whole, but the JVM could not walk "
+                             "its own stack")
+        if tally.witness_faults[STRAYS] > MOST_STRAYING * max(tally.compared, 500):
+            tally.add_wrong("too many stacks differ in their innermost frames")
+        return tally
 
 
 def observe(spawn, directory, command):
@@ -159,6 +165,4 @@ def compare(spawn, directory, settings):
             for pair in islice(pairs, left):
                 judge.judge(*pair)
             pairs.close()
-        judge.tally.remarks.append(f"not compared, {judge.unwitnessed}: whole, but the JVM could "
-                                   "not walk its own stack")
-        yield judge.tally
+        yield judge.finish()

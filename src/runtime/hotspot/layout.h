@@ -81,7 +81,8 @@
 	X(nmethod_immutable_size, "nmethod::_immutable_data_size", "")                    \
 	X(pool_file, "ConstantPool::_source_file_name_index", "")                         \
 	X(class_file, "InstanceKlass::_source_file_name_index", "")                       \
-	X(class_loader, "Klass::_class_loader_data", "")                                  \
+	X(class_loader, "Klass::_class_loader_data", "InstanceKlass::_class_loader_data") \
+	X(loader_bytes, "sizeof::ClassLoaderData", "")                                    \
 	X(counters, "PerfMemory::_start", "")                                             \
 	X(counters_first, "PerfDataPrologue::entry_offset", "")                           \
 	X(counters_count, "PerfDataPrologue::num_entries", "")                            \

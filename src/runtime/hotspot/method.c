@@ -55,6 +55,8 @@ static bool read_names(const struct memory *memory, const struct vm_layout *layo
 		return false;
 	method->identity.pool_cache = vm_field_of(&pool, layout->pool_cache);
 	method->identity.loader = vm_field_at(memory, class, layout->class_loader);
+	method->identity.loader_number = memory_word(
+		memory, method->identity.loader + layout->loader_bytes.place - sizeof(uint64_t));
 
 	/* A compiler other than javac may give a whole path. The JDK's generated classes have names
 	 * that are no file's, and that differ between runs. */

@@ -17,6 +17,10 @@ struct java_method {
 		uint64_t code_size;
 		uint64_t pool_cache;
 		uint64_t loader;
+		/* The last word of its loader's record, which is Flight Recorder's number for it.
+		 * Without it, a class that is loaded again at its old address would hide one in
+		 * between. */
+		uint64_t loader_number;
 	} identity;
 	char *name; /* pkg.Class.method */
 	char *file; /* pkg/Class.java, or empty */

@@ -1,5 +1,5 @@
 """The JDKs, and the Java programs of the tests."""
-import shutil
+import re
 import subprocess
 import zipfile
 from pathlib import Path
@@ -31,16 +31,15 @@ def compile_programs(directory):
 
 
 def library_sources(directory):
-    """Return a folder of sources that every JDK can compile: JDK 8's own java.util.regex.
+    """Return a folder of sources that every JDK can compile: the copy of ASM in JDK 8.
 
     They are moved to another package, which keeps them out of the JDK's modules.
     """
     folder = directory / "sources"
-    shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     with zipfile.ZipFile(jdk_home(8) / "src.zip") as archive:
         for name in archive.namelist():
-            if name.startswith("java/util/regex/") and "package" not in name:
-                text = archive.read(name).replace(b"java.util.regex", b"regex")
+            if re.fullmatch(r"jdk/internal/org/objectweb/asm/\w+\.java", name):
+                text = archive.read(name).replace(b"jdk.internal.org.objectweb.asm", b"asm")
                 (folder / Path(name).name).write_bytes(text)
     return folder

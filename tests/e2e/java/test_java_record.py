@@ -51,15 +51,14 @@ def digits_in(sample):
 NOT_INLINED = ("-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Churn::digit*",
                "-XX:CompileCommand=dontinline,Guest*::*")
 CHURNS = {
-    "interpreted": ("-XX:CompileCommand=exclude,Guest*::*",),
     "compiled": ("-Xbatch", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=3m"),
-    "few names": ("-XX:CompileCommand=exclude,Guest*::*", "-Dnames=3"),
+    # With few names, a class is often replaced by another and then by its like again.
+    "interpreted": ("-XX:CompileCommand=exclude,Guest*::*", "-Dnames=3"),
 }
 
 
 @pytest.mark.parametrize("version, churn", [
-    *((version, "compiled") for version in JDK_VERSIONS), (8, "interpreted"), (25, "interpreted"),
-    (21, "few names")])
+    (version, churn) for version in JDK_VERSIONS for churn in CHURNS])
 def test_code_that_is_replaced_never_gets_its_successors_name(stacktap, start_java, version, churn):
     pid = start_java(version, "-XX:+UseSerialGC", *NOT_INLINED, *CHURNS[churn], "Churn", 1).pid
     profile = stacktap.record_while_running([pid], "-p", pid, cpu=1.5)
