@@ -17,6 +17,8 @@ import zipfile
 from json import loads
 from pathlib import Path
 
+import made_up_jvm
+
 PROGRAMS = Path(__file__).resolve().parents[1] / "programs"
 CACHE = Path(os.environ.get("STACKTAP_TEST_CACHE", "/var/cache/stacktap-tests"))
 # Those from conda-forge take part once `make test-full` has fetched them.
@@ -220,6 +222,10 @@ def time_range(build):
             b"Sat Jan 31 14:05:00 UTC 2026\n@1769864700", b"stacktap-20260131T130500.000Z.pb.gz"]
 
 
+def hotspot(build):
+    return map(made_up_jvm.memory, ("nmethod", "Interpreter", "StubRoutines", "I2C/C2I adapters"))
+
+
 def perf_map(build):
     return [b"1000 20 first name\n0x1010 8 second\n7f0000001000 ffff py::run:/a.py\n"]
 
@@ -238,7 +244,7 @@ def zip_archive(build):
 TARGETS = {make.__name__: make for make in (
     line_table, source_check, python_memory, unwind, expression, symbols, dwarf_lines, pprof, json,
     folded, rules, source_map, perf_map, split_dwarf, jit_object, zip_archive, method_tables,
-    cython, time_range)}
+    hotspot, cython, time_range)}
 
 
 def store(path, seed):

@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from harness.java import jdk_home
 
+QUICK_START = ("-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC")
 METHOD = re.compile(r"^  (?=\S)", re.MULTILINE)
 CALL = re.compile(r"^ +(\d+): invoke.*// \w+ (?:\S*[.:])??\"?([\w$<>]+)\"?:\(", re.MULTILINE)
 LINE = re.compile(r"^ +line (\d+): (\d+)$", re.MULTILINE)
@@ -14,7 +15,7 @@ LINE = re.compile(r"^ +line (\d+): (\d+)$", re.MULTILINE)
 @functools.cache
 def callees_by_line(version, directory, class_name):
     """Return None for a class that was generated at run time."""
-    listing = subprocess.run([jdk_home(version) / "bin/javap", "-p", "-c", "-l", "-cp", directory,
+    listing = subprocess.run([jdk_home(version) / "bin/javap", *QUICK_START, "-p", "-c", "-l", "-cp", directory,
                               class_name], capture_output=True, text=True).stdout
     callees = defaultdict(set)
     for method in METHOD.split(listing):

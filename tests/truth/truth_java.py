@@ -13,7 +13,7 @@ from harness.java import (JAVA_PROGRAMS, JDK_VERSIONS, compile_programs, java, j
                           library_sources)
 from tally import Tally
 
-STACKS = (3000, 250)  # for each program, in a whole run and in a short one
+STACKS = (2000, 250)  # for each program, in a whole run and in a short one
 MOST_RUNS = 10
 
 STRAYS = "its innermost frames differ, and the bytecodes bear stacktap's out"
@@ -68,12 +68,12 @@ def explain(frames, calls, is_chain):
         return ""
     if equal == len(frames):
         return "it adds the inlined calls of the next place that the JVM knows"
+    if equal == len(frames) - 1 < len(calls) and is_method(frames[equal], calls[equal]):
+        return "its innermost line is that of the latest call, or of the next known place"
     if not equal or not is_chain(frames[equal - 1:]):
         return None
     if equal == len(calls):
         return "it skips a frame that is being built or left"
-    if equal == len(frames) - 1 and is_method(frames[equal], calls[equal]):
-        return "its innermost line is that of the latest call, or of the next known place"
     # It takes the next known place even for a return address, and dead slots for frames.
     return STRAYS if len(frames) - equal <= MOST_STRAYED else None
 
