@@ -90,15 +90,15 @@ class Judge:
 
         if any(frame["name"].startswith("[truncated") for frame in event["frames"]):
             frames = list(dropwhile(lambda frame: frame["kind"] == "marker", frames))
-            found = (explain(frames, calls[start:], is_chain) for start in range(len(calls)))
+            start = max(range(len(calls)), key=lambda start: count_equal(frames, calls[start:]))
             # The witness may have skipped a lone frame.
-            return "" if len(frames) < 2 or any(fault is not None for fault in found) else None
-        if not frames:
-            return None
-        fault = explain(frames, calls, is_chain)
-        if fault is None and not is_method(frames[0], calls[0]) and is_chain(frames):
-            return "it stops short of the root, and the bytecodes bear stacktap's frames out"
-        return fault
+            return explain(frames, calls[start:], is_chain) if len(frames) > 1 else ""
+        if not frames or is_method(frames[0], calls[0]):
+            return explain(frames, calls, is_chain) if frames else None
+        start = max(range(len(frames)), key=lambda start: count_equal(frames[start:], calls))
+        if explain(frames[start:], calls, is_chain) is not None:
+            return "it stops where the JVM has called Java code"
+        return STRAYS if is_chain(frames[-MOST_STRAYED:]) else None
 
     def judge(self, event, calls):
         for depth, frame in enumerate(event["frames"]):
