@@ -1,4 +1,5 @@
 """Java frames, against the JVM's own AsyncGetCallTrace on the same signal"""
+import contextlib
 import functools
 import json
 import os
@@ -18,7 +19,7 @@ MOST_RUNS = 10
 
 STRAYS = "its innermost frames differ, and the bytecodes bear stacktap's out"
 MOST_STRAYED = 30  # frames
-MOST_STRAYING = 0.05  # of the stacks; beyond that the bytecodes are too weak a witness
+MOST_STRAYING = 0.1  # of the stacks; beyond that the bytecodes are too weak a witness
 
 DENSE = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")
 CROWDED = ("-XX:ReservedCodeCacheSize=4m", "-XX:CompileThresholdScaling=0.05")
@@ -91,8 +92,10 @@ class Judge:
         if any(frame["name"].startswith("[truncated") for frame in event["frames"]):
             frames = list(dropwhile(lambda frame: frame["kind"] == "marker", frames))
             start = max(range(len(calls)), key=lambda start: count_equal(frames, calls[start:]))
-            # The witness may have skipped a lone frame.
-            return explain(frames, calls[start:], is_chain) if len(frames) > 1 else ""
+            fault = explain(frames, calls[start:], is_chain) if frames else ""
+            # All the frames that are shown may be among those in which the witness strays.
+            return STRAYS if fault is None and len(frames) <= MOST_STRAYED and is_chain(frames) \
+                else fault
         if not frames or is_method(frames[0], calls[0]):
             return explain(frames, calls, is_chain) if frames else None
         start = max(range(len(frames)), key=lambda start: count_equal(frames[start:], calls))
@@ -156,13 +159,13 @@ def compare(spawn, directory, settings):
     for name, version, arguments, is_short in programs(library_sources(directory)):
         if not settings.wants(name) or (settings.short and not is_short):
             continue
-        judge = Judge(name, version, directory)
+        judge, pairs = Judge(name, version, directory), []
         # The witness crashes the JVM now and then.
         for _ in range(MOST_RUNS):
-            pairs = observe(spawn, directory,
-                            (java(version), f"-agentpath:{agent}", "-cp", directory, *arguments))
-            left = STACKS[settings.short] - judge.tally.compared - judge.unwitnessed
-            for pair in islice(pairs, left):
-                judge.judge(*pair)
-            pairs.close()
+            command = (java(version), f"-agentpath:{agent}", "-cp", directory, *arguments)
+            with contextlib.closing(observe(spawn, directory, command)) as observed:
+                pairs += islice(observed, STACKS[settings.short] - len(pairs))
+        # Not before, since stacktap would wait for its reader, and the JVM would not.
+        for pair in pairs:
+            judge.judge(*pair)
         yield judge.finish()

@@ -48,7 +48,20 @@ struct neighbours {
 	size_t after;
 };
 
-/* In a loop, its last point comes before its first. */
+/* The poll that ends a loop is the loop's own. A call or a trap may be of any method in it. */
+static bool is_poll(const struct code_blob *blob, const struct code_point *point)
+{
+	return !point->is_borrowed && !swept_is_return(&blob->swept, point->offset);
+}
+
+static bool has_poll(const struct code_blob *blob, size_t first, size_t end)
+{
+	while (first < end && !is_poll(blob, &blob->points.items[end - 1]))
+		end--;
+	return first < end;
+}
+
+/* In a loop that has a poll, its last point comes before its first. */
 static struct neighbours find_neighbours(const struct code_blob *blob, uint32_t offset)
 {
 	size_t next = count_before(blob, offset + 1);
@@ -61,7 +74,7 @@ static struct neighbours find_neighbours(const struct code_blob *blob, uint32_t 
 
 		size_t first = count_before(blob, loop->to);
 		size_t end = count_before(blob, loop->from + 1);
-		if (first == end)
+		if (!has_poll(blob, first, end))
 			continue;
 		shortest = loop->from - loop->to;
 		found = (struct neighbours){ next > first ? next - 1 : end - 1,
