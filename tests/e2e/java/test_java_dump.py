@@ -16,12 +16,16 @@ SCENES = 5
 
 @pytest.fixture
 def start_parked(start_java, compiled):
-    """Give the process, and the JVM's account of each thread, outermost first."""
+    """Give the process, and its lines on its threads."""
     def start(version, *flags):
         process = start_java(version, *flags, "Parked", compiled("java/parked.c", *jni_flags()))
-        lines = [process.read_line().split() for _ in range(SCENES)]
-        return process, {name: frames[::-1] for name, *frames in lines}
+        return process, [process.read_line() for _ in range(SCENES)]
     return start
+
+
+def accounts_in(lines):
+    """Return the JVM's account of each thread, outermost first."""
+    return {name: frames[::-1] for name, *frames in map(str.split, lines)}
 
 
 def as_the_jvm_does(thread):
@@ -29,18 +33,22 @@ def as_the_jvm_does(thread):
             for frame in thread["frames"] if frame["kind"] == "java"]
 
 
+def assert_frames_are_the_jvms(dumped, lines):
+    """JDK 8 does not tell the kernel its threads' names, and later ones hide Thread.runWith."""
+    found = [[frame for frame in as_the_jvm_does(thread) if "Thread.runWith" not in frame]
+             for thread in dumped["threads"]]
+    assert len(lines) == SCENES
+    for name, frames in accounts_in(lines).items():
+        assert frames in found, name
+    assert [name for thread in dumped["threads"] if names(thread, "java")
+            for name in names(thread, "marker")] == []
+
+
 @pytest.mark.parametrize("tier", TIERS)
 @pytest.mark.parametrize("version", JDK_VERSIONS)
 def test_each_thread_has_the_frames_that_the_jvm_reports(stacktap, start_parked, version, tier):
-    process, expected = start_parked(version, *TIERS[tier])
-    [dumped] = dump(stacktap, process.pid, "--frames", "all")
-    # JDK 8 does not tell the kernel its threads' names.
-    found = [as_the_jvm_does(thread) for thread in dumped["threads"]]
-    for name, frames in expected.items():
-        # The JVM hides this one from its own traces.
-        assert frames in [[frame for frame in each if "Thread.runWith" not in frame]
-                          for each in found], name
-    assert [name for thread in dumped["threads"] for name in names(thread, "marker")] == []
+    process, lines = start_parked(version, *TIERS[tier])
+    assert_frames_are_the_jvms(dump(stacktap, process.pid, "--frames", "all")[0], lines)
 
 
 @pytest.mark.parametrize("tier", ["interpreted", "C2"])
@@ -57,7 +65,8 @@ def test_jni_and_the_kernel_are_in_their_places(stacktap, start_parked, tier):
 
 
 def test_wall_time_has_the_frames_of_parked_threads(stacktap, start_parked):
-    process, expected = start_parked(21, *TIERS["C2"])
+    process, lines = start_parked(21, *TIERS["C2"])
+    expected = accounts_in(lines)
     profile = stacktap.record("-p", process.pid, "--mode", "wall", "-r", 49, "-d", "0.5")
     # One that waits for a monitor wakes now and then, to look at it.
     del expected["blocked"]

@@ -6,6 +6,7 @@ import java.util.concurrent.locks.LockSupport;
  * each thread a line with its name and the JVM's own account of its frames, innermost first. The
  * argument is the path of parked.c's library. */
 public class Parked {
+    static final int ROUNDS = Integer.getInteger("rounds", 20000);
     static final Object lock = new Object();
     static volatile long sink;
 
@@ -43,7 +44,7 @@ public class Parked {
 
         public void run() {
             for (int round = 0; ; round++) {
-                isLast = round == 20000;
+                isLast = round == ROUNDS;
                 play();
             }
         }
