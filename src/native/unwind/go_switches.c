@@ -117,10 +117,13 @@ static bool leave_call(const struct go_switches *switches, struct frame_state *s
 	if (rule->go_role == GO_CALLS_RUNTIME)
 		return !is_return;
 
-	/* asmcgocall has only aligned the stack. */
+	/* asmcgocall has only aligned the stack. Without a frame, it keeps the old pointer. */
 	uint64_t unaligned = go_layout_sp_by_frame_pointer(rule, state->values[REGISTER_FP]);
-	if (!is_return || state->lost[REGISTER_FP] || rule->cfa.offset == CALL_PUSH_BYTES ||
-	    unaligned - sp > MOST_OLD_C_CALL_BYTES)
+	enum cause cause =
+		rule->cfa.offset == CALL_PUSH_BYTES
+			? stack_copy_read(switches->stack, sp + OLD_C_CALL_DEPTH, &unaligned)
+			: state->lost[REGISTER_FP];
+	if (!is_return || cause || unaligned - sp > MOST_OLD_C_CALL_BYTES)
 		return false;
 	set(state, REGISTER_SP, unaligned);
 	return true;
