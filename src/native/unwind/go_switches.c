@@ -78,9 +78,10 @@ static bool return_to_goroutine(const struct go_switches *switches, struct frame
  * with a call of their own. */
 static bool has_lost_return(const struct frame_state *state, bool is_return)
 {
+	uint64_t link = state->values[REGISTER_RETURN];
+
 	return !CALL_PUSH_BYTES &&
-	       (is_return || state->values[REGISTER_PC] - state->values[REGISTER_RETURN] <
-				     MOST_BYTES_AFTER_CALL);
+	       (is_return || state->values[REGISTER_PC] - link < MOST_BYTES_AFTER_CALL);
 }
 
 /* mcall and morestack never return, so what they save is their caller's registers. */
