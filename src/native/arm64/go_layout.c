@@ -7,6 +7,9 @@
 /* The signal handler moves the stack pointer by this much, and puts the interrupted x30 there. */
 #define INJECTED_BYTES 16
 
+/* Of code, from the call in mcall, morestack or gogo to the end of that function. */
+#define MOST_BYTES_AFTER_CALL 96
+
 /* A prologue makes the frame first, and then saves x29 and sets it. An epilogue restores it first.
  */
 static bool has_own_frame_pointer(const struct go_frame *frame)
@@ -73,4 +76,9 @@ uint64_t go_layout_sp_by_frame_pointer(const struct unwind_rule *rule, uint64_t 
 uint64_t go_layout_saved_system_sp(uint64_t sp)
 {
 	return sp + 2 * WORD_BYTES;
+}
+
+bool go_layout_has_lost_return(const uint64_t registers[REGISTER_COUNT], bool is_return)
+{
+	return is_return || registers[REGISTER_PC] - registers[REGISTER_LR] < MOST_BYTES_AFTER_CALL;
 }

@@ -24,3 +24,6 @@ uint64_t go_layout_sp_by_frame_pointer(const struct unwind_rule *rule, uint64_t 
 
 /* Where cgocallback, with this stack pointer on the system stack, keeps the previous one. */
 uint64_t go_layout_saved_system_sp(uint64_t sp);
+
+/* Whether mcall, morestack or gogo has overwritten its return address with a call of its own. */
+bool go_layout_has_lost_return(const uint64_t registers[REGISTER_COUNT], bool is_return);

@@ -11,9 +11,6 @@
 #define OLD_C_CALL_DEPTH 40
 #define OLD_C_CALL_ROUTINE 48
 
-/* Of code, from the call in mcall, morestack or gogo to the end of that function. */
-#define MOST_BYTES_AFTER_CALL 96
-
 void go_switches_begin(struct go_switches *switches, const struct stack_copy *stack)
 {
 	switches->stack = stack;
@@ -74,16 +71,6 @@ static bool return_to_goroutine(const struct go_switches *switches, struct frame
 	return true;
 }
 
-/* Where a call leaves its return address in a register, mcall, morestack and gogo overwrite theirs
- * with a call of their own. */
-static bool has_lost_return(const struct frame_state *state, bool is_return)
-{
-	uint64_t link = state->values[REGISTER_RETURN];
-
-	return !CALL_PUSH_BYTES &&
-	       (is_return || state->values[REGISTER_PC] - link < MOST_BYTES_AFTER_CALL);
-}
-
 /* mcall and morestack never return, so what they save is their caller's registers. */
 static bool leave_parking(const struct go_switches *switches, struct frame_state *state,
 			  bool is_return, struct unwind_rule *rule)
@@ -91,7 +78,7 @@ static bool leave_parking(const struct go_switches *switches, struct frame_state
 	const struct go_thread *thread = &switches->thread;
 	uint64_t sp = state->values[REGISTER_SP];
 
-	if (is_on_goroutine(switches, sp) && !has_lost_return(state, is_return))
+	if (is_on_goroutine(switches, sp) && !go_layout_has_lost_return(state->values, is_return))
 		return true;
 	if (sp != thread->parked_sp && !has_switched(switches, sp, rule->go_role))
 		return false;
@@ -183,7 +170,7 @@ bool go_switches_follow(struct go_switches *switches, struct frame_state *state,
 	case GO_RESUMES:
 		/* It clears the saved registers as it loads them. */
 		return !is_on_goroutine(switches, state->values[REGISTER_SP]) &&
-		       !has_lost_return(state, is_return);
+		       !go_layout_has_lost_return(state->values, is_return);
 	default:
 		return leave_call(switches, state, is_return, rule);
 	}

@@ -28,3 +28,10 @@ uint64_t go_layout_saved_system_sp(uint64_t sp)
 {
 	return sp;
 }
+
+bool go_layout_has_lost_return(const uint64_t registers[REGISTER_COUNT], bool is_return)
+{
+	(void)registers;
+	(void)is_return;
+	return false;
+}
