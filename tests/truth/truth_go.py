@@ -172,13 +172,14 @@ def describe(places):
 
 def pair_off(tally, event, candidates, most_faults):
     markers = [frame["name"] for frame in event["frames"] if frame["kind"] == "marker"]
+    found = places_in(event)
     for witnessed in candidates:
-        faults = faults_between(places_in(event), witnessed, bool(markers))
+        faults = faults_between(found, witnessed, bool(markers))
         if faults is None or len(faults) + 2 * len(markers) > most_faults:
             continue
         candidates.remove(witnessed)
         if markers:
-            tally.marked[f"{markers[0]} above {places_in(event)[-1].name}"] += 1
+            tally.marked[f"{markers[0]} above {found[-1].name}"] += 1
         else:
             tally.equal += 1
             tally.witness_faults.update(faults)
@@ -202,7 +203,7 @@ def describe_difference(found, candidates):
 def judge(tally, events, witnessed):
     """A profile has no order, so each of Go's stacks vouches for any one of stacktap's. The best
     agreements go first. Return how many signals Go's profile lacks."""
-    candidates = list(witnessed.elements())
+    candidates = [stack for stack in witnessed.elements() if stack]
     events = sorted(events, key=lambda event: event["code"] != THREAD_TIMER)
     for most_faults in range(5):
         events = [event for event in events if not pair_off(tally, event, candidates, most_faults)]
