@@ -8,12 +8,12 @@ from harness import pprof
 from harness.arm64 import root_of
 from harness.java import jni_flags, library_sources
 from harness.pprof import of_kind
-from harness.tools import PROGRAMS, conda_prefix
+from harness.tools import PROGRAMS
 from test_java_dump import TIERS, assert_frames_are_the_jvms
 from test_java_record import is_whole, share_named
 
 pytestmark = [pytest.mark.vm_only, pytest.mark.guests("arm64"),
-              pytest.mark.parametrize("version", [11, 17, 25])]
+              pytest.mark.parametrize("version", [17, 21, 25])]
 
 IN_ROOT = 'mount --bind "$0/etc" /etc; mount --bind "$0/usr" /usr; exec "$@"'
 
@@ -21,12 +21,12 @@ IN_ROOT = 'mount --bind "$0/etc" /etc; mount --bind "$0/usr" /usr; exec "$@"'
 @pytest.fixture
 def run_beside(guest, classes, tmp_path, version):
     """Run shell code once a Java program is ready. Its output is the descriptor 3."""
-    home = ("/usr/lib/jvm/java-17-openjdk-arm64" if version == 17
-            else conda_prefix(f"arm64-jdk-{version}") / "lib/jvm")
+    root = root_of("arm64-runtimes" if version == 17 else "arm64-13-java")
 
     def run(arguments, code):
-        words = ["unshare", "--mount", "sh", "-c", IN_ROOT, root_of("arm64-runtimes"),
-                 f"{home}/bin/java", "-XX:+UseSerialGC", "-cp", classes, *arguments]
+        words = ["unshare", "--mount", "sh", "-c", IN_ROOT, root,
+                 f"/usr/lib/jvm/java-{version}-openjdk-arm64/bin/java", "-XX:+UseSerialGC",
+                 "-cp", classes, *arguments]
         result = guest.run("unshare", "--mount", "sh", PROGRAMS / "machine/recording.sh",
                            guest.stacktap, "", f"""
             mkfifo /run/said /run/asked; exec 4<>/run/asked
