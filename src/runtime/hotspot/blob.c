@@ -233,7 +233,14 @@ bool code_blob_load(const struct memory *memory, const struct vm *vm,
 	if (blob->kind == BLOB_ROUTINES && !read_routines(memory, vm, blob))
 		return false;
 	blob->is_swept = needs_sweep || blob->kind != BLOB_METHOD || !blob->points.count;
-	return !blob->is_swept || blob_code_sweep(memory, vm, header, blob);
+	if (blob->is_swept && !blob_code_sweep(memory, vm, header, blob))
+		return false;
+	/* It may have been freed meanwhile. */
+	return blob->kind != BLOB_METHOD ||
+	       (vm_field_at(memory, blob->start - vm->layout.block_bytes.place,
+			    vm->layout.block_is_used) &&
+		(uint32_t)vm_field_at(memory, blob->start, vm->layout.nmethod_id) ==
+			blob->compile_id);
 }
 
 bool code_blob_is_permanent(const struct code_blob *blob)

@@ -34,30 +34,36 @@ static bool read_target(void *target, void *buffer, __u32 size, __u64 address)
 	return memory_read(target, address, buffer, size);
 }
 
-/* A blob is identified again at the end, since it may be freed while it is read. */
 static bool read_blob(struct reading_job *job)
 {
 	struct vm_object header;
-	struct code_blob again = { 0 };
 
-	if (!code_blob_identify(&job->memory, &job->vm, job->address, &job->blob, &header))
-		return false;
-	return code_blob_is_same(&job->blob, &job->known) ||
-	       (code_blob_load(&job->memory, &job->vm, &header, job->needs_sweep, &job->blob) &&
-		code_blob_identify(&job->memory, &job->vm, job->address, &again, &header) &&
-		code_blob_is_same(&job->blob, &again));
+	return code_blob_identify(&job->memory, &job->vm, job->address, &job->blob, &header) &&
+	       (code_blob_is_same(&job->blob, &job->known) ||
+		code_blob_load(&job->memory, &job->vm, &header, job->needs_sweep, &job->blob));
+}
+
+static void read_through(struct reading_job *job, pid_t tid)
+{
+	job->memory = memory_via(&job->memory, tid);
+	job->is_read = job->wants_method ? java_method_read(&job->memory, &job->vm, job->address,
+							    &job->method)
+					 : read_blob(job);
+	read_runtime_counts(&job->memory, job->vm.counters, &job->counts);
 }
 
 static void run_reading(struct job *base)
 {
 	struct reading_job *job = (struct reading_job *)base;
 
-	if (!memory_word(&job->memory, job->vm.symbols.tables[TABLE_FIELDS]))
-		job->memory = memory_via(&job->memory, job->other_tid);
-	job->is_read = job->wants_method ? java_method_read(&job->memory, &job->vm, job->address,
-							    &job->method)
-					 : read_blob(job);
-	read_runtime_counts(&job->memory, job->vm.counters, &job->counts);
+	read_through(job, job->memory.tid);
+	if (!job->counts.are_known) {
+		code_blob_clear(&job->blob);
+		java_method_clear(&job->method);
+		job->blob = (struct code_blob){ 0 };
+		job->method = (struct java_method){ 0 };
+		read_through(job, job->other_tid);
+	}
 }
 
 static void discard_reading(struct job *base)

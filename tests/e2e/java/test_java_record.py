@@ -15,6 +15,11 @@ def is_whole(sample):
     return not any(name.startswith("[truncated") for name in sample.names("marker"))
 
 
+def with_stacks(profile):
+    """At this rate a busy machine can fill the ring while stacktap first reads a JVM's code."""
+    return profile.where(lambda sample: not sample.has("[truncated: overload]"))
+
+
 def share_named(profile):
     named = sum(sample.weight * len(sample.names("java")) for sample in profile.samples)
     unknown = sum(sample.weight * sample.names().count("[unknown]") for sample in profile.samples)
@@ -26,7 +31,7 @@ def test_javac_from_its_start(stacktap, tmp_path, version):
     """The last samples are read after its end, and on a loaded machine those are many."""
     profile = stacktap.record("--", jdk_home(version) / "bin/javac", "-nowarn", "-d", tmp_path,
                               *library_sources(tmp_path).iterdir())
-    compiling = profile.having(of_kind("java"))
+    compiling = with_stacks(profile).having(of_kind("java"))
     compiling.assert_share(0.9, lambda sample: is_whole(sample) and sample.has("JavaMain"))
     compiling.assert_share(0.5, lambda sample: sample.has(
         "com.sun.tools.javac.Main.main", "com.sun.tools.javac.main.JavaCompiler.compile"))
@@ -37,7 +42,8 @@ def test_javac_from_its_start(stacktap, tmp_path, version):
 @pytest.mark.parametrize("collector", ["G1", "Z", "Shenandoah"])
 def test_javac_at_work(stacktap, start_java, tmp_path, collector):
     pid = start_java(25, f"-XX:+Use{collector}GC", "Compiling", library_sources(tmp_path)).pid
-    profile = stacktap.record_while_running([pid], "-p", pid, cpu=3).labelled(thread="java")
+    profile = with_stacks(stacktap.record_while_running([pid], "-p", pid, cpu=3))
+    profile = profile.labelled(thread="java")
     profile.assert_share(0.95, lambda sample: is_whole(sample) and sample.has("Compiling.main"))
     assert share_named(profile) > 0.98
 
