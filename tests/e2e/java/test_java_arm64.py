@@ -10,7 +10,7 @@ from harness.java import jni_flags, library_sources
 from harness.pprof import of_kind
 from harness.tools import PROGRAMS
 from test_java_dump import TIERS, assert_frames_are_the_jvms
-from test_java_record import is_whole, share_named
+from test_java_record import is_whole, share_named, with_stacks
 
 pytestmark = [pytest.mark.vm_only, pytest.mark.guests("arm64"),
               pytest.mark.parametrize("version", [17, 21, 25])]
@@ -52,6 +52,6 @@ def test_each_thread_has_the_frames_that_the_jvm_reports(run_beside, compiled, t
 def test_javac_at_work(run_beside, tmp_path):
     run_beside(("Compiling", library_sources(tmp_path)), """renice -n 19 -p $target
         start -p $target -r 29 --frames all; run_for $target 6000; stop""")
-    profile = pprof.read(tmp_path / "recorded.pb.gz").having(of_kind("java"))
+    profile = with_stacks(pprof.read(tmp_path / "recorded.pb.gz")).having(of_kind("java"))
     profile.assert_share(0.95, lambda sample: is_whole(sample) and sample.has("Compiling.main"))
     assert share_named(profile) > 0.98
