@@ -83,7 +83,8 @@ def memory(blob_name):
     jvm.set(blob, blob_name=name, blob_size=end - blob, blob_code=code, blob_data=metadata - blob,
             blob_frame_words=4, blob_frame_complete=5, nmethod_method=method, nmethod_entry=code,
             nmethod_stubs=code + len(CODE) - blob, nmethod_points=points - blob,
-            nmethod_scopes=scopes, nmethod_metadata=metadata - blob, nmethod_dependencies=end - blob)
+            nmethod_scopes=scopes, nmethod_metadata=metadata - blob,
+            nmethod_dependencies=end - blob)
     heap = jvm.make("CodeHeap", heap_segment_shift=SEGMENT_SHIFT)
     jvm.set(heap + jvm.places["heap_memory"], space_low=block, space_high=end)
     jvm.set(heap + jvm.places["heap_map"], space_low=jvm.add(bytes(range(8))))

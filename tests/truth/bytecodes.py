@@ -15,13 +15,14 @@ LINE = re.compile(r"^ +line (\d+): (\d+)$", re.MULTILINE)
 @functools.cache
 def callees_by_line(version, directory, class_name):
     """Return None for a class that was generated at run time."""
-    listing = subprocess.run([jdk_home(version) / "bin/javap", *QUICK_START, "-p", "-c", "-l", "-cp", directory,
-                              class_name], capture_output=True, text=True).stdout
+    listing = subprocess.run([jdk_home(version) / "bin/javap", *QUICK_START, "-p", "-c", "-l",
+                              "-cp", directory, class_name], capture_output=True, text=True).stdout
     callees = defaultdict(set)
     for method in METHOD.split(listing):
         starts = sorted((int(index), int(line)) for line, index in LINE.findall(method))
         for index, callee in CALL.findall(method):
-            callees[max((row for row in starts if row[0] <= int(index)), default=(0, 0))[1]].add(callee)
+            _, line = max((row for row in starts if row[0] <= int(index)), default=(0, 0))
+            callees[line].add(callee)
     return callees if listing else None
 
 
@@ -30,6 +31,7 @@ def is_chain_of_calls(version, directory, frames):
     for caller, callee in zip(frames, frames[1:]):
         if caller["kind"] == callee["kind"] == "java" and caller.get("line") and callee.get("line"):
             callees = callees_by_line(version, directory, caller["name"].rpartition(".")[0])
-            if callees is not None and callee["name"].rpartition(".")[2] not in callees[caller["line"]]:
+            method = callee["name"].rpartition(".")[2]
+            if callees is not None and method not in callees[caller["line"]]:
                 return False
     return True

@@ -108,7 +108,8 @@ class Judge:
             frame["depth"] = depth
         frames = [frame for frame in event["frames"]
                   if frame["kind"] == "java" or frame["name"] == "[unknown]"]
-        marker = next((frame["name"] for frame in event["frames"] if frame["kind"] == "marker"), None)
+        marker = next((frame["name"] for frame in event["frames"] if frame["kind"] == "marker"),
+                      None)
         fault = self._explain(event, frames, calls) if calls else None
         if calls and fault is None:
             start = max(count_equal(frames, calls) - 1, 0)

@@ -20,7 +20,8 @@ def start_changed(target, classes, tmp_path):
         folder.mkdir()
         change(shutil.copy(jdk_home(version) / "lib/server/libjvm.so", folder))
         # The JVM finds its home by its own path.
-        script = 'mount --bind "$0" "$1/lib/server/libjvm.so"; home=$1; shift; exec "$home/bin/java" "$@"'
+        script = """mount --bind "$0" "$1/lib/server/libjvm.so"
+            home=$1; shift; exec "$home/bin/java" "$@" """
         return target("unshare", "--mount", "sh", "-ec", script, folder / "libjvm.so",
                       jdk_home(version), *flags, "-cp", classes, "Churn", 10 ** 9)
     return start

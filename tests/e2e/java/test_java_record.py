@@ -84,8 +84,9 @@ def test_code_that_stays_keeps_its_names_between_unloadings(stacktap, start_java
 def test_virtual_threads(stacktap, start_java, version):
     pid = start_java(version, "-Djdk.virtualThreadScheduler.parallelism=2", "Virtual").pid
     profile = stacktap.record_while_running([pid], "-p", pid, cpu=1)
-    profile.having("Virtual.stay").assert_share(0.95, lambda sample: is_whole(sample) and sample.has(
-        "java.util.concurrent.ForkJoinWorkerThread.run", "java.lang.VirtualThread.run",
-        "Virtual.stay", "Virtual.spin"))
+    profile.having("Virtual.stay").assert_share(
+        0.95, lambda sample: is_whole(sample) and sample.has(
+            "java.util.concurrent.ForkJoinWorkerThread.run", "java.lang.VirtualThread.run",
+            "Virtual.stay", "Virtual.spin"))
     profile.having("Virtual.resume").assert_share(0.95, lambda sample: sample.names()[0]
                                                   == VIRTUAL_THREAD and sample.has("Virtual.spin"))
