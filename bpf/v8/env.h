@@ -20,6 +20,22 @@ struct v8_memory {
 	__u64 shared;
 };
 
+/* How sure it is that a frame record is live, and not the remains of an earlier call. */
+enum v8_trust {
+	V8_TRUST_NONE,
+	V8_TRUST_FRAME,        /* it is in a function's frame */
+	V8_TRUST_LINKED_FRAME, /* and another record leads to that */
+	V8_TRUST_REGISTERS,    /* a chain of records leads to it from the thread's registers */
+};
+
+/* What a frame record that has been passed says of its caller. */
+struct v8_link {
+	__u64 fp;
+	__u64 pc;
+	__u64 walk_number;
+	__u64 trust;
+};
+
 enum v8_name {
 	V8_NAME_OF_FUNCTION,
 	V8_NAME_OF_SCRIPT,
@@ -36,10 +52,6 @@ struct v8_walk {
 	__u64 page; /* the address of what follows the carried words in `words` */
 	__u64 next; /* the address of the next word to look at */
 	__u64 end;
-	/* The last frame record that was passed: its caller's frame pointer and pc. */
-	__u64 linked_fp;
-	__u64 linked_pc;
-	__u64 is_on_chain; /* another record, or the thread's registers, led to that one */
 	__u64 digested_pc;
 	__u64 code_digest;
 
@@ -60,6 +72,7 @@ struct v8_walk {
 	__u8 bytes[PY_OBJECT_BYTES];
 	struct v8_memory functions[V8_REMEMBERED];
 	struct v8_memory scripts[V8_REMEMBERED];
+	struct v8_link links[V8_REMEMBERED]; /* by `fp` */
 	__u64 words[V8_CARRIED_WORDS + 2 * V8_PAGE_WORDS];
 };
 

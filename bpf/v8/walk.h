@@ -87,6 +87,33 @@ PY_FUNCTION int v8_add_entry(v8_handle handle, __u64 fp, __u64 pc)
 	return true;
 }
 
+PY_INLINE struct v8_link *v8_link_for(struct v8_walk *walk, __u64 fp)
+{
+	__u64 index = fp / V8_WORD_BYTES;
+
+	PY_PIN(index);
+	return walk->links + index % V8_REMEMBERED;
+}
+
+/* Notes the record at `fp`, and gives the pc of the frame that it is in, or 0. */
+PY_INLINE __u64 v8_follow_link(struct v8_walk *walk, __u64 fp, const __u64 *record, bool is_frame)
+{
+	const struct v8_link *inner = v8_link_for(walk, fp);
+	struct v8_link *outer = v8_link_for(walk, record[0]);
+	__u64 trust = is_frame ? V8_TRUST_FRAME : V8_TRUST_NONE;
+	__u64 pc = 0;
+
+	if (inner->fp == fp && inner->walk_number == walk->number) {
+		pc = inner->pc;
+		trust = is_frame && inner->trust < V8_TRUST_LINKED_FRAME ? V8_TRUST_LINKED_FRAME
+									 : inner->trust;
+	}
+	if (outer->walk_number != walk->number || outer->fp <= fp ||
+	    outer->trust == V8_TRUST_NONE || outer->trust < trust)
+		*outer = (struct v8_link){ record[0], record[1], walk->number, trust };
+	return pc;
+}
+
 /* Reads the page that holds `next`, from there on. An absent page holds no frames. */
 PY_INLINE void v8_turn_page(struct v8_walk *walk)
 {
@@ -148,15 +175,8 @@ PY_FUNCTION int v8_step(v8_handle handle)
 	}
 	walk->next += V8_WORD_BYTES;
 
-	bool is_linked = walk->linked_fp == fp;
-	__u64 pc = is_linked ? walk->linked_pc : 0;
 	bool is_frame = v8_is_object(words[1]) && v8_identify_closure(handle, walk, words[0]);
-	/* A record of the chain is not displaced by the remains of earlier calls. */
-	if (is_frame || walk->linked_fp <= fp || !walk->is_on_chain) {
-		walk->linked_fp = words[2];
-		walk->linked_pc = words[3];
-		walk->is_on_chain = is_frame || is_linked;
-	}
+	__u64 pc = v8_follow_link(walk, fp, words + 2, is_frame);
 	return is_frame && !v8_add_entry(handle, fp, pc);
 }
 
@@ -189,9 +209,10 @@ PY_INLINE void v8_walk_thread(v8_handle handle, struct v8_walk *walk,
 	walk->next = extent->start & ~(__u64)(V8_WORD_BYTES - 1);
 	walk->end = extent->start + extent->size;
 	walk->page = 0;
-	walk->linked_fp = record->registers[REGISTER_FP];
-	walk->linked_pc = record->registers[REGISTER_PC];
-	walk->is_on_chain = walk->linked_fp < walk->end;
+	*v8_link_for(walk, record->registers[REGISTER_FP]) = (struct v8_link){
+		record->registers[REGISTER_FP], record->registers[REGISTER_PC], walk->number,
+		record->registers[REGISTER_FP] < walk->end ? V8_TRUST_REGISTERS : V8_TRUST_NONE
+	};
 	PY_ROLLED
 	for (int i = 0; i < V8_MAX_BATCHES; i++) {
 		if (v8_batch(handle))

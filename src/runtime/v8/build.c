@@ -136,6 +136,7 @@ static void read_code_layout(struct constants *constants, int major, struct v8_c
 		.shared_data = 8,
 		.bytecode_start = constant(constants, "class_BytecodeArray__data__uintptr_t"),
 		.bytecode_positions = major <= 11 ? 32 : 24,
+		.wipes_code = major >= 14,
 		.position_flag_bits = major <= 13 ? 1 : 2,
 		.frame_bytecode = constant(constants, "off_fp_bytecode_array"),
 		.frame_bytecode_offset = constant(constants, "off_fp_bytecode_offset"),

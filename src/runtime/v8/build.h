@@ -32,6 +32,7 @@ struct v8_code_layout {
 	int32_t shared_index;
 	int32_t inlinings_index;
 	bool wraps_shared;
+	bool wipes_code;
 	uint8_t position_flag_bits; /* below the code step of a position table's entry */
 
 	int32_t frame_bytecode; /* from the frame pointer */

@@ -115,7 +115,7 @@ static bool read_bytecode_offset(const struct visit *visit, int64_t *offset)
 	/* V8 counts from the tagged address of the array. */
 	*offset = live_bytecode_offset(visit, bytecode, v8_small_integer(stored)) -
 		  (layout->bytecode_start - 1);
-	return true;
+	return *offset >= V8_FUNCTION_ENTRY;
 }
 
 /* Built-in code in a function's frame is the interpreter, unless it is making or leaving a frame.
@@ -124,10 +124,14 @@ static void add_interpreted(const struct visit *visit, const struct v8_frame *en
 {
 	int64_t offset;
 
-	if (read_bytecode_offset(visit, &offset))
+	if (read_bytecode_offset(visit, &offset)) {
 		add_at_bytecode(visit, entry, offset);
-	else
-		v8_store_add_function(visit->store, visit->walk, entry->function_id);
+		return;
+	}
+	/* The deoptimiser works in an optimised frame, which may have inlined calls. */
+	if (visit->frame->is_return)
+		add_unknown(visit);
+	v8_store_add_function(visit->store, visit->walk, entry->function_id);
 }
 
 /* False if the code is not known to be that function's. */

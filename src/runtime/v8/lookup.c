@@ -96,7 +96,7 @@ static bool is_wiped(struct v8_inquiry *inquiry)
 {
 	uint64_t pc = inquiry->place->pc;
 
-	return inquiry->answer->is_of_function &&
+	return inquiry->layout->wipes_code && inquiry->answer->is_of_function &&
 	       (memory_word(inquiry->memory, pc - V8_WORD_BYTES) == V8_WIPED_CODE ||
 		memory_word(inquiry->memory, pc) == V8_WIPED_CODE);
 }

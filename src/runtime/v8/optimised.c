@@ -97,8 +97,8 @@ static bool follow_positions(struct v8_inquiry *inquiry, uint64_t code, uint64_t
 					      placed, &position)))
 		return false;
 	/* Nothing tells which inlined call made this one. */
-	if ((placed < 0 || !inquiry->table.count) && inquiry->place->is_return &&
-	    !inquiry->calls_helper && small_element(inquiry, found->data, INLINED_COUNT_INDEX))
+	if (position.offset < 0 && inquiry->place->is_return && !inquiry->calls_helper &&
+	    small_element(inquiry, found->data, INLINED_COUNT_INDEX))
 		return false;
 	if (position.inlining >= 0 &&
 	    !add_inlined_calls(inquiry, found->data, found->shared, &position))
