@@ -49,6 +49,7 @@ struct v8_walk {
 	__u64 number;
 
 	struct v8_stack stack;
+	__u64 thread;
 	__u64 page; /* the address of what follows the carried words in `words` */
 	__u64 next; /* the address of the next word to look at */
 	__u64 end;

@@ -132,7 +132,8 @@ PY_FUNCTION int v8_identify(v8_handle handle, __u64 shared)
 				     : 0;
 	}
 	walk->serial |= memory->id;
-	walk->function_id = memory->id ? v8_function_id(walk->shared, walk->serial) : 0;
+	walk->function_id =
+		memory->id ? v8_function_id(walk->thread, walk->shared, walk->serial) : 0;
 	return true;
 }
 

@@ -58,10 +58,11 @@ struct v8_stack {
 	__u32 is_cut;      /* there may be more frames than were listed */
 };
 
-/* An isolate never reuses a serial, and the address tells isolates apart. */
-static inline __u64 v8_function_id(__u64 shared, __u64 serial)
+/* An isolate never reuses a serial. The address tells isolates apart, but a worker can inherit the
+ * pages of one that has ended, and then only the thread does. */
+static inline __u64 v8_function_id(__u64 thread, __u64 shared, __u64 serial)
 {
-	return py_mix(py_mix(0, shared), serial) | 1;
+	return py_mix(py_mix(py_mix(0, thread), shared), serial) | 1;
 }
 
 static inline bool v8_is_object(__u64 word)

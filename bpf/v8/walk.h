@@ -200,6 +200,7 @@ PY_INLINE void v8_walk_thread(v8_handle handle, struct v8_walk *walk,
 						    : &record->extents[EXTENT_CURRENT];
 
 	walk->stack = (struct v8_stack){ .is_cut = true };
+	walk->thread = record->tid;
 	if (!v8_identify_closure(handle, walk, record->registers[V8_CALLEE_REGISTER]))
 		walk->function_id = walk->shared = 0;
 	v8_add_entry(handle, 0, record->registers[REGISTER_PC]);

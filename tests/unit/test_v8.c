@@ -9,6 +9,7 @@
 #include "runtime/v8/positions.h"
 
 #define BASE 0x7f0000000000ULL
+#define THREAD 5
 #define HEAP_WORDS (2 * PAGE_BYTES / 8)
 #define SMALL(number) ((uint64_t)(number) << 32)
 
@@ -153,12 +154,14 @@ static int build_heap(void **state)
 
 	uint64_t pc = put_optimised_code(inner) + 20;
 	heap.interpreted =
-		(struct v8_place){ .function_id = v8_function_id(heap.outer, SMALL(77) | 1),
+		(struct v8_place){ .function_id = v8_function_id(THREAD, heap.outer, SMALL(77) | 1),
 				   .shared = heap.outer,
+				   .thread = THREAD,
 				   .bytecode_offset = 3 };
-	heap.optimised =
-		(struct v8_place){ heap.interpreted.function_id, heap.outer, .is_return = true,
-				   .pc = pc, .code_digest = digest_at(pc) };
+	heap.optimised = (struct v8_place){
+		heap.interpreted.function_id, heap.outer, THREAD, .is_return = true, .pc = pc,
+		.code_digest = digest_at(pc)
+	};
 
 	uint64_t closure = OBJECT(ARRAY, 0, 0, 0, heap.outer);
 	heap.stack = OBJECT(ARRAY, 0, closure, closure, BASE + PAGE_BYTES, pc) - 1;
@@ -209,6 +212,16 @@ static void refuses_other_code_of_the_same_function(void **state)
 	assert_int_equal(outcome_at(&heap.optimised), V8_CHANGED);
 }
 
+static void refuses_the_prologue_of_another_function(void **state)
+{
+	(void)state;
+	heap.optimised.framing = V8_WITHOUT_FRAME;
+	heap.optimised.is_return = false;
+	assert_int_equal(outcome_at(&heap.optimised), V8_FOUND);
+	*word_of(heap.script, 64) = SMALL(78);
+	assert_int_equal(outcome_at(&heap.optimised), V8_CHANGED);
+}
+
 static void reads_again_what_changed_meanwhile(void **state)
 {
 	struct v8_answer answer = { 0 };
@@ -235,10 +248,11 @@ static struct v8_location read_lines(void)
 }
 
 /* Gives the function of the first frame, or 0. */
-static uint64_t walk_stack(void)
+static uint64_t walk_stack(uint32_t tid)
 {
 	AUTO_FREE struct v8_heap *reader = v8_heap_new(&build.layout, &memory);
-	struct sample_record record = { .extents[0] = { .start = heap.stack, .size = 64 } };
+	struct sample_record record = { .tid = tid,
+					.extents[0] = { .start = heap.stack, .size = 64 } };
 	AUTO_FREE struct v8_frame *frames = v8_heap_walk(reader, &record);
 
 	return record.v8.frame_count > V8_FIRST_FRAME ? frames[V8_FIRST_FRAME].function_id : 0;
@@ -249,7 +263,14 @@ static void counts_lines_and_finds_frames(void **state)
 	(void)state;
 	assert_int_equal(read_lines().line, 3);
 	assert_int_equal(read_lines().column, 3);
-	assert_int_equal(walk_stack(), heap.optimised.function_id);
+	assert_int_equal(walk_stack(THREAD), heap.optimised.function_id);
+}
+
+static void tells_apart_workers_with_the_same_pages(void **state)
+{
+	(void)state;
+	assert_int_not_equal(walk_stack(THREAD + 1), 0);
+	assert_int_not_equal(walk_stack(THREAD + 1), walk_stack(THREAD));
 }
 
 /* Each word in turn becomes a wild number, or points to each object, which also makes cycles. */
@@ -270,7 +291,7 @@ static void survives_any_damaged_word(void **state)
 			refused += outcome_at(&heap.optimised) != V8_FOUND;
 			outcome_at(&heap.interpreted);
 			read_lines();
-			walk_stack();
+			walk_stack(THREAD);
 		}
 		heap.words[i] = original;
 	}
@@ -359,8 +380,10 @@ int main(void)
 		cmocka_unit_test_setup(finds_inlined_calls, build_heap),
 		cmocka_unit_test_setup(refuses_a_successor_at_the_same_address, build_heap),
 		cmocka_unit_test_setup(refuses_other_code_of_the_same_function, build_heap),
+		cmocka_unit_test_setup(refuses_the_prologue_of_another_function, build_heap),
 		cmocka_unit_test_setup(reads_again_what_changed_meanwhile, build_heap),
 		cmocka_unit_test_setup(counts_lines_and_finds_frames, build_heap),
+		cmocka_unit_test_setup(tells_apart_workers_with_the_same_pages, build_heap),
 		cmocka_unit_test_setup(survives_any_damaged_word, build_heap),
 		cmocka_unit_test(decodes_tables),
 		cmocka_unit_test(survives_any_damaged_byte),

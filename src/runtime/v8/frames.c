@@ -41,20 +41,18 @@ static bool read_slot(const struct unruled_frame *frame, int32_t offset, uint64_
 
 static const struct v8_frame *entry_at(const struct sample *sample, uint64_t fp)
 {
-	const struct v8_frame *entries = sample->v8_frames;
+	if (sample->head->v8.frame_count < V8_FIRST_FRAME)
+		return NULL;
 
-	for (size_t low = V8_FIRST_FRAME, high = sample->head->v8.frame_count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		int32_t distance = (int32_t)((uint32_t)fp - entries[middle].fp);
+	struct {
+		const struct v8_frame *items;
+		size_t count;
+	} frames = { sample->v8_frames + V8_FIRST_FRAME,
+		     sample->head->v8.frame_count - V8_FIRST_FRAME };
+	size_t inner = vector_count_while(entry, &frames, (int32_t)((uint32_t)fp - entry->fp) > 0);
 
-		if (!distance)
-			return &entries[middle];
-		if (distance > 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return NULL;
+	return inner < frames.count && frames.items[inner].fp == (uint32_t)fp ? &frames.items[inner]
+									      : NULL;
 }
 
 static struct v8_place compiled_place(const struct visit *visit, const struct v8_frame *entry)
@@ -64,6 +62,7 @@ static struct v8_place compiled_place(const struct visit *visit, const struct v8
 					       &entries[V8_ENTRY_RETURN] };
 	struct v8_place place = { .function_id = entry->function_id,
 				  .shared = entry->shared,
+				  .thread = visit->walk->sample->head->tid,
 				  .is_return = visit->frame->is_return,
 				  .pc = visit->frame->state->values[REGISTER_PC] };
 
@@ -97,6 +96,7 @@ static void add_at_bytecode(const struct visit *visit, const struct v8_frame *en
 {
 	struct v8_place place = { .function_id = entry->function_id,
 				  .shared = entry->shared,
+				  .thread = visit->walk->sample->head->tid,
 				  .bytecode_offset = (int32_t)offset };
 
 	if (v8_store_add_calls(visit->store, visit->walk, &place) != V8_FOUND)

@@ -28,7 +28,7 @@ bool v8_is_sampled_function(struct v8_inquiry *inquiry, uint64_t *shared)
 	if (!v8_heap_identify(inquiry->heap, *shared, &identity))
 		return false;
 	*shared = identity.shared;
-	return v8_function_id(inquiry->place->shared, identity.serial) ==
+	return v8_function_id(inquiry->place->thread, inquiry->place->shared, identity.serial) ==
 	       inquiry->place->function_id;
 }
 

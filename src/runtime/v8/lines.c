@@ -55,22 +55,14 @@ bool v8_lines_read(struct v8_heap *heap, const struct memory *memory, struct v8_
 
 struct v8_location v8_lines_locate(const struct v8_lines *lines, int64_t position)
 {
-	size_t low = 0;
-
 	if (position < 0 || position > lines->length)
 		return (struct v8_location){ 0 };
-	for (size_t high = lines->starts.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
 
-		if (lines->starts.items[middle] <= position)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-
-	int64_t line = (int64_t)low + 1 + lines->line_offset;
-	int64_t column = position + 1 +
-			 (low ? -(int64_t)lines->starts.items[low - 1] : lines->column_offset);
+	size_t breaks = vector_count_while(start, &lines->starts, *start <= position);
+	int64_t line = (int64_t)breaks + 1 + lines->line_offset;
+	int64_t column =
+		position + 1 +
+		(breaks ? -(int64_t)lines->starts.items[breaks - 1] : lines->column_offset);
 	return line > 0 ? (struct v8_location){ (uint32_t)line, (uint32_t)MAX(column, 0) }
 			: (struct v8_location){ 0 };
 }

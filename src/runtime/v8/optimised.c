@@ -4,6 +4,7 @@
 #include "runtime/v8/positions.h"
 
 #define MAX_SAFEPOINT_BYTES (1 << 20)
+#define PROLOGUE_BYTES 48
 
 /* In deoptimisation data. */
 #define TRANSLATIONS_INDEX 0
@@ -171,9 +172,11 @@ bool v8_look_up_optimised(struct v8_inquiry *inquiry, const struct v8_code *code
 	if (layout->wraps_shared)
 		found.shared = v8_heap_field(inquiry->heap, found.shared, V8_FIRST_FIELD);
 
-	/* Code that has no frame names its own function, if it is known to be the same code. */
+	/* Code that has no frame names its own function, if it is known to be the same code. The
+	 * digest cannot show that in a prologue, which all code has alike. */
 	bool is_sampled = v8_is_sampled_function(inquiry, &found.shared);
-	if (!is_sampled && (inquiry->place->framing == V8_IN_FRAME || !inquiry->place->code_digest))
+	if (!is_sampled && (inquiry->place->framing == V8_IN_FRAME ||
+			    !inquiry->place->code_digest || offset < PROLOGUE_BYTES))
 		return false;
 	if (exit_number >= 0 ? !follow_translation(inquiry, exit_number, &found)
 			     : !follow_positions(inquiry, code->object, offset - is_return, &found))

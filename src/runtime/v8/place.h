@@ -17,6 +17,7 @@ enum v8_framing {
 struct v8_place {
 	uint64_t function_id;
 	uint64_t shared;
+	uint64_t thread;
 	int32_t bytecode_offset;
 	uint16_t is_return;
 	uint16_t framing;

@@ -138,7 +138,9 @@ static struct reading *new_reading(const struct v8_store *store, const struct ru
 
 	if (reading) {
 		reading->job = (struct job){ run, free_reading };
-		reading->memory = walk->process->memory;
+		/* These reads fail once the thread has ended, when its heap may be another's. */
+		reading->memory =
+			memory_via(&walk->process->memory, (pid_t)walk->sample->head->tid);
 		reading->build = store->build;
 	}
 	return reading;
@@ -153,7 +155,8 @@ static bool run(const struct runtime_walk *walk, struct reading *reading)
 static const struct v8_lines *lines_of(struct v8_store *store, const struct runtime_walk *walk,
 				       struct v8_script script)
 {
-	struct v8_lines *lines = table_find(&store->scripts, &script, sizeof(script));
+	const uint64_t key[] = { walk->sample->head->tid, script.address, script.id };
+	struct v8_lines *lines = table_find(&store->scripts, key, sizeof(key));
 	struct reading *reading = lines || store->line_bytes > QUOTA_BYTES
 					  ? NULL
 					  : new_reading(store, walk, read_lines);
@@ -164,7 +167,7 @@ static const struct v8_lines *lines_of(struct v8_store *store, const struct runt
 	if (!run(walk, reading))
 		return NULL;
 	if (reading->has_lines)
-		lines = table_add(&store->scripts, &script, sizeof(script), sizeof(*lines));
+		lines = table_add(&store->scripts, key, sizeof(key), sizeof(*lines));
 	if (lines) {
 		*lines = reading->lines;
 		reading->lines = (struct v8_lines){ 0 };
