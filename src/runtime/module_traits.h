@@ -18,3 +18,8 @@ static inline struct module_traits *module_known_traits(const struct module *mod
 {
 	return module ? module->attachment : NULL;
 }
+
+/* Says why a module's runtime cannot be read, once for each module. Accepts NULL for that. */
+PRINTF_LIKE(3)
+void module_warn_of_runtime(const struct runtime_host *host, const struct module *module,
+			    const char *format, ...);

@@ -46,11 +46,9 @@ static bool examine(const struct runtime_host *host, const struct process *proce
 		return false;
 
 	const char *obstacle = python_build_obstacle(build);
-	if (obstacle && !traits->has_warned) {
-		traits->has_warned = true;
-		log_warning(host->logger, "Python %s %s, so %s gets only native and kernel frames",
-			    python_build_version(build)->text, obstacle, module->path);
-	}
+	if (obstacle)
+		module_warn_of_runtime(host, module, "Python %s %s",
+				       python_build_version(build)->text, obstacle);
 
 	struct loaded_image executable = find_executable(host, process);
 	candidate->module = module->serial;

@@ -39,16 +39,10 @@ static struct module *find_library(const struct runtime_host *host, const struct
 
 static void warn_of_unknown(const struct runtime_host *host, const struct process *process)
 {
-	const struct module *module = find_library(host, process);
-	struct module_traits *traits = module_known_traits(module);
 	char obstacle[256];
 
-	if (!traits || traits->has_warned)
-		return;
-	traits->has_warned = true;
 	describe_obstacle(&jvm_of(process)->vm, obstacle, sizeof(obstacle));
-	log_warning(host->logger, "%s, so %s gets only native and kernel frames", obstacle,
-		    module->path);
+	module_warn_of_runtime(host, find_library(host, process), "%s", obstacle);
 }
 
 void jvm_look(struct runtime_host *host, struct process *process, pid_t tid)

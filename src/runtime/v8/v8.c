@@ -75,11 +75,8 @@ static void on_mapped(struct runtime_host *host, struct process *process,
 
 	if (!build || v8_store_of(process))
 		return;
-	if (build->obstacle && !traits->has_warned) {
-		traits->has_warned = true;
-		log_warning(host->logger, "V8 %s %s, so %s gets only native and kernel frames",
-			    build->version, build->obstacle, module->path);
-	}
+	if (build->obstacle)
+		module_warn_of_runtime(host, module, "V8 %s %s", build->version, build->obstacle);
 	adopt(host, process, build, module->serial);
 	log_detail(host->logger, "process %d runs V8 %s", process->pid, build->version);
 }
