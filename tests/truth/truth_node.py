@@ -1,6 +1,7 @@
 """JavaScript frames, against V8's own stack trace at the same call"""
 import json
 import subprocess
+from itertools import takewhile
 
 from fault_handler import WITNESSED
 from harness.nodes import NODE_VERSIONS, STRESSES, node_with, typescript_command
@@ -11,16 +12,16 @@ from tally import Tally
 # For each program, in a whole run and in a short one.
 STACKS = (1500, 150)
 KINDS_OF_CALL = (WITNESSED / "kinds_of_call.js",)
+WITNESS_CALLS = ("testify", "kill")  # a stack that is marked can lack the first
 
 
 def frames_of(event):
     """Return the frames outside the witness, outermost first; None stands for an unknown one."""
     frames = [frame for frame in event["frames"]
               if frame["kind"] == "javascript" or frame["name"] == "[unknown]"]
-    names = [frame["name"] for frame in frames]
     return [(frame["name"], frame["file"], frame.get("line"), frame.get("column"))
             if frame["kind"] == "javascript" else None
-            for frame in frames[:names.index("testify") if "testify" in names else None]]
+            for frame in takewhile(lambda frame: frame["name"] not in WITNESS_CALLS, frames)]
 
 
 def judge(tally, event, sites):

@@ -80,7 +80,7 @@ def test_a_deep_goroutine_is_whole_from_the_first_sample(record, go_build):
 
 @on_each_release
 def test_the_collector_works_for_a_goroutine(record, go_build, go):
-    profile = record(go_build("unwind_go.go", go=go), "allocate", cpu=0.5)
+    profile = record(go_build("unwind_go.go", go=go), "allocate", cpu=1.5)
     profile.assert_share(0.98, lambda sample: sample.names()[0] in ROOTS)
     profile.having("main.allocate", "runtime.systemstack").assert_share(
         1, lambda sample: sample.names()[0] == "runtime.goexit"
