@@ -10,6 +10,7 @@
 #define MAX_FILES 4096
 #define FILES_SHOWN 3
 #define LEAST_SHARE 0.1
+#define PERF_MAP_CURE "have its compiler write a perf map, /tmp/perf-PID.map"
 #define MAX_CURE 512
 
 struct unnamed_file {
@@ -145,10 +146,14 @@ void unnamed_files_show(const struct unnamed_files *unnamed, struct collector *c
 	for (size_t i = 0; i < MIN(worst.count, FILES_SHOWN); i++) {
 		const struct unnamed_file *file = worst.items[i];
 		const char *path = table_key(file);
-		char cure[MAX_CURE] = "have its compiler write a perf map, /tmp/perf-PID.map";
+		char cure[MAX_CURE] = PERF_MAP_CURE;
 
 		if (!is_generated(path))
 			suggest(cure, file, collector, can_be_named_later);
+		else if (collector_capture(collector)->use_frame_pointers)
+			snprintf(cure, MAX_CURE,
+				 "for Java or Node use --unwind tables, and "
+				 "otherwise " PERF_MAP_CURE);
 		say("%7.0f%% %send in %s%s; %s", 100 * file->weight / unnamed->total,
 		    unnamed->skips_sleep ? "of those awake " : "",
 		    is_generated(path) ? "" : "unnamed code of ", path, cure);

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 LAYOUT = Path(__file__).resolve().parents[2] / "src/runtime/hotspot/layout.h"
-STATICS = re.compile("Abstract|StubRoutines|Universe|CodeCache|PerfMemory")
+STATICS = re.compile("Abstract|StubRoutines|Universe|CodeCache|PerfMemory|JvmtiExport")
 # These are of other releases than the one that is made up.
 ABSENT = {"sole_heap", "blob_mutable_data", "nmethod_immutable_data", "class_file"}
 FAMILIES = {"CompiledMethod": "CodeBlob", "nmethod": "CodeBlob", "HeapBlock::Header": "HeapBlock",

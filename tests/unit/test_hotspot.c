@@ -136,6 +136,65 @@ static void a_loop_around_a_point_belongs_to_its_call(void **state)
 	assert_innermost(&blob, false, 65, OUTER, 7);
 }
 
+/* One look at every point for each loop would take hours. */
+static void many_loops_without_a_poll_are_passed_over(void **state)
+{
+	const uint32_t count = 1 << 18;
+	struct code_blob blob = compiled_method();
+
+	(void)state;
+	blob.points = (typeof(blob.points)){ 0 };
+	for (uint32_t i = 0; i < count; i++) {
+		assert_true(
+			vector_push(&blob.points, (struct code_point){ 20 + i, 4, true, true }));
+		assert_true(vector_push(&blob.swept.loops, (struct leap){ count + i, 0 }));
+	}
+	assert_innermost(&blob, false, 25, FIRST, 10);
+	vector_free(&blob.points);
+	vector_free(&blob.swept.loops);
+}
+
+static bool read_own(const struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+	const struct cursor *held = memory->context;
+
+	memset(buffer, 0, size);
+	if (address < held->size)
+		memcpy(buffer, held->bytes + address, MIN(size, held->size - address));
+	return true;
+}
+
+/* Sizes are strides and bounds, so one of 0 or of any length must not get in. */
+static void a_field_cannot_pose_as_a_size(void **state)
+{
+	struct tables {
+		uint64_t variables[TABLE_VARIABLE_COUNT], row[3];
+		char owner[8], name[8];
+	} tables = { { [TABLE_FIELDS] = offsetof(struct tables, row),
+		       [TABLE_FIELD_STRIDE] = sizeof(tables),
+		       [TABLE_FIELD_NAME] = 8,
+		       [TABLE_FIELD_OFFSET] = 16,
+		       [TABLE_FIELD_ADDRESS] = 16,
+		       [TABLE_TYPE_STRIDE] = sizeof(tables) },
+		     { offsetof(struct tables, owner), offsetof(struct tables, name) },
+		     "sizeof",
+		     "PcDesc" };
+	struct cursor held = cursor_over(&tables, sizeof(tables));
+	struct memory memory = { .read = read_own, .context = &held };
+	uint64_t variables[TABLE_VARIABLE_COUNT];
+	struct vm_layout layout;
+
+	(void)state;
+	for (size_t i = 0; i < TABLE_VARIABLE_COUNT; i++)
+		variables[i] = i * sizeof(uint64_t);
+	vm_layout_read(&memory, variables, &layout);
+	assert_int_equal(layout.point_bytes.width, 0);
+	memcpy(tables.owner, "PcDesc", sizeof("PcDesc"));
+	memcpy(tables.name, "_flags", sizeof("_flags"));
+	vm_layout_read(&memory, variables, &layout);
+	assert_int_not_equal(layout.point_flags.width, 0);
+}
+
 static void scopes_of_another_method_are_refused(void **state)
 {
 	const struct vm vm = { .version = 17 };
@@ -157,6 +216,8 @@ int main(void)
 		cmocka_unit_test(counters_tell_when_running_code_may_be_gone),
 		cmocka_unit_test(between_points_only_the_calls_that_both_have_are_given),
 		cmocka_unit_test(a_loop_around_a_point_belongs_to_its_call),
+		cmocka_unit_test(many_loops_without_a_poll_are_passed_over),
+		cmocka_unit_test(a_field_cannot_pose_as_a_size),
 		cmocka_unit_test(scopes_of_another_method_are_refused),
 	};
 

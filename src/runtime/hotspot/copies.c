@@ -5,6 +5,7 @@
 
 /* The hot code of javac takes a third of this. */
 #define QUOTA_BYTES (32 << 20)
+#define MAX_BYTES (2 * QUOTA_BYTES) /* within a sample, when nothing can be dropped */
 #define MAX_READING_FOR_SAMPLE_NS NS_PER_SECOND
 
 enum standing {
@@ -24,6 +25,7 @@ struct reading_job {
 	struct code_blob known; /* without its tables; it is not read again */
 
 	bool is_read;
+	bool may_redefine;
 	struct runtime_counts counts;
 	struct code_blob blob;
 	struct java_method method;
@@ -49,6 +51,7 @@ static void read_through(struct reading_job *job, pid_t tid)
 	job->is_read = job->wants_method ? java_method_read(&job->memory, &job->vm, job->address,
 							    &job->method)
 					 : read_blob(job);
+	job->may_redefine = vm_field_at(&job->memory, 0, job->vm.layout.may_redefine);
 	read_runtime_counts(&job->memory, job->vm.counters, &job->counts);
 }
 
@@ -84,7 +87,7 @@ static struct reading_job *new_reading(struct jvm_copies *copies, const struct v
 				       const struct runtime_walk *walk, uint64_t address)
 {
 	copies->reading_since = copies->reading_since ?: time_now(walk);
-	if (walk->process->ended_at ||
+	if (walk->process->ended_at || copies->bytes > MAX_BYTES ||
 	    time_now(walk) - copies->reading_since > MAX_READING_FOR_SAMPLE_NS)
 		return NULL;
 
@@ -99,7 +102,8 @@ static struct reading_job *new_reading(struct jvm_copies *copies, const struct v
 }
 
 /* After true, `witness` is that of what the job has read. After false the job is gone. */
-static bool run(const struct runtime_walk *walk, struct reading_job *job, struct witness *witness)
+static bool run(struct jvm_copies *copies, const struct runtime_walk *walk, struct reading_job *job,
+		struct witness *witness)
 {
 	uint64_t began_at = time_now(walk);
 
@@ -109,6 +113,7 @@ static bool run(const struct runtime_walk *walk, struct reading_job *job, struct
 		discard_reading(&job->job);
 		return false;
 	}
+	copies->may_redefine |= job->may_redefine;
 	*witness = (struct witness){ .first_read_at = time_now(walk),
 				     .last_read_at = began_at,
 				     .used_at = walk->sample->head->time,
@@ -223,7 +228,7 @@ static struct blob_copy *refresh_blob(struct jvm_copies *copies, const struct vm
 						 .compile_id = known->blob.compile_id };
 		memcpy(job->known.name, known->blob.name, sizeof(job->known.name));
 	}
-	if (!run(walk, job, &witness))
+	if (!run(copies, walk, job, &witness))
 		return NULL;
 
 	bool is_same = known && code_blob_is_same(&known->blob, &job->blob);
@@ -259,7 +264,11 @@ const struct blob_copy *copies_blob_at(struct jvm_copies *copies, const struct v
 		copy = refresh_blob(copies, vm, walk, address, needs_sweep);
 		standing = copy ? judge_blob(copy, vm, sample) : STANDING_STALE;
 	}
-	return standing == STANDING_CERTAIN ? copy : NULL;
+	if (standing != STANDING_CERTAIN)
+		return NULL;
+	copies->methods_held_since =
+		copy->blob.kind == BLOB_METHOD ? copy->witness.first_read_at : sample->time;
+	return copy;
 }
 
 static struct method_copy *refresh_method(struct jvm_copies *copies, const struct vm *vm,
@@ -272,11 +281,15 @@ static struct method_copy *refresh_method(struct jvm_copies *copies, const struc
 	if (!job)
 		return NULL;
 	job->wants_method = true;
-	if (!run(walk, job, &witness))
+	if (!run(copies, walk, job, &witness))
 		return NULL;
 	if (copy && java_method_equals(&copy->method, &job->method)) {
 		copy->witness.last_read_at = witness.last_read_at;
+	} else if (copy && copy->witness.used_at == walk->sample->head->time) {
+		/* An inner frame of this sample points to it. */
+		copy = NULL;
 	} else {
+		witness.is_successor = copy && copies->may_redefine;
 		if (copy)
 			remove_method(copies, walk->host, copy);
 		copy = table_add(&copies->methods, &address, sizeof(address), sizeof(*copy));
@@ -291,16 +304,27 @@ static struct method_copy *refresh_method(struct jvm_copies *copies, const struc
 	return copy;
 }
 
+static enum standing judge_method(const struct jvm_copies *copies, struct method_copy *copy,
+				  const struct sample_record *sample)
+{
+	if (!copy ||
+	    (copies->may_redefine && copy->witness.last_read_at < copies->methods_held_since))
+		return STANDING_STALE;
+	if (copy->witness.is_successor && copy->witness.first_read_at > sample->time)
+		return STANDING_DOUBTFUL;
+	return judge(&copy->witness, NULL, sample);
+}
+
 const struct method_copy *copies_method_at(struct jvm_copies *copies, const struct vm *vm,
 					   const struct runtime_walk *walk, uint64_t address)
 {
 	const struct sample_record *sample = walk->sample->head;
 	struct method_copy *copy = table_find(&copies->methods, &address, sizeof(address));
-	enum standing standing = copy ? judge(&copy->witness, NULL, sample) : STANDING_STALE;
+	enum standing standing = judge_method(copies, copy, sample);
 
 	if (standing == STANDING_STALE) {
 		copy = refresh_method(copies, vm, walk, address);
-		standing = copy ? judge(&copy->witness, NULL, sample) : STANDING_STALE;
+		standing = judge_method(copies, copy, sample);
 	}
 	return standing == STANDING_CERTAIN ? copy : NULL;
 }

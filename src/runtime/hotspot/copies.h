@@ -5,7 +5,10 @@
  *
  * - it was read both before and after the sample; or
  * - by the JVM's counters, nothing was freed between the sample and the first read; or
- * - nothing was freed between another sample that met it and this one, which then needs no read. */
+ * - nothing was freed between another sample that met it and this one, which then needs no read.
+ *
+ * No counter tells of the methods that an agent's redefining frees. Where one may do that, a method
+ * must also have been read since the compiled code that holds it, or else since the sample. */
 
 #include "runtime/hotspot/blob.h"
 #include "runtime/hotspot/method.h"
@@ -17,6 +20,7 @@ struct witness {
 	uint64_t used_at;
 	struct runtime_counts after_first_read;
 	struct runtime_counts when_used;
+	bool is_successor; /* of another copy, since a time that no counter tells */
 };
 
 struct method_copy {
@@ -41,14 +45,16 @@ struct jvm_copies {
 	struct table methods;             /* by address */
 	size_t bytes;
 	uint64_t dropped_before;
-	uint64_t reading_since; /* for the current sample; 0 if it has needed no read */
+	uint64_t reading_since;      /* for the current sample; 0 if it has needed no read */
+	uint64_t methods_held_since; /* by the blob that was last given out */
+	bool may_redefine;           /* an agent has been able to */
 };
 
 /* Call it before each sample. It may drop any copy. */
 void copies_begin_sample(struct jvm_copies *copies, const struct runtime_walk *walk);
 
 /* These give NULL unless the result is certain. A blob lasts until the next is asked for, and a
- * method until the next sample. */
+ * method until the next sample. A method must be one of the frame whose blob was last asked for. */
 const struct blob_copy *copies_blob_at(struct jvm_copies *copies, const struct vm *vm,
 				       const struct runtime_walk *walk, uint64_t address,
 				       bool needs_sweep);

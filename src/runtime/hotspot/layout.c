@@ -109,7 +109,8 @@ static void read_fields(const struct memory *memory, const uint64_t *table,
 						 ? find_field(layout, owner, name)
 						 : NULL;
 
-		if (!field)
+		/* Sizes come only from the other table, where they are checked. */
+		if (!field || equals(owner, "sizeof"))
 			continue;
 		read_text(memory, row + table[TABLE_FIELD_TYPE], type);
 		field->width = width_of(type);

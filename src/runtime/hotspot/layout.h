@@ -83,6 +83,7 @@
 	X(class_file, "InstanceKlass::_source_file_name_index", "")                       \
 	X(class_loader, "Klass::_class_loader_data", "InstanceKlass::_class_loader_data") \
 	X(loader_bytes, "sizeof::ClassLoaderData", "")                                    \
+	X(may_redefine, "JvmtiExport::_can_hotswap_or_post_breakpoint", "")               \
 	X(counters, "PerfMemory::_start", "")                                             \
 	X(counters_first, "PerfDataPrologue::entry_offset", "")                           \
 	X(counters_count, "PerfDataPrologue::num_entries", "")                            \

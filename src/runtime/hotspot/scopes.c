@@ -54,11 +54,16 @@ static bool is_poll(const struct code_blob *blob, const struct code_point *point
 	return !point->is_borrowed && !swept_is_return(&blob->swept, point->offset);
 }
 
-static bool has_poll(const struct code_blob *blob, size_t first, size_t end)
+/* The nearest on each side of the place before the point `next`. */
+static struct neighbours find_polls(const struct code_blob *blob, size_t next)
 {
-	while (first < end && !is_poll(blob, &blob->points.items[end - 1]))
+	size_t end = next;
+
+	while (end && !is_poll(blob, &blob->points.items[end - 1]))
 		end--;
-	return first < end;
+	while (next < blob->points.count && !is_poll(blob, &blob->points.items[next]))
+		next++;
+	return (struct neighbours){ end - 1, next < blob->points.count ? next : SIZE_MAX };
 }
 
 /* In a loop that has a poll, its last point comes before its first. */
@@ -67,6 +72,8 @@ static struct neighbours find_neighbours(const struct code_blob *blob, uint32_t 
 	size_t next = count_before(blob, offset + 1);
 	struct neighbours found = { next - 1, next < blob->points.count ? next : SIZE_MAX };
 	uint32_t shortest = UINT32_MAX;
+	struct neighbours polls = { 0 };
+	bool knows_polls = false;
 
 	vector_for_each(loop, &blob->swept.loops) {
 		if (offset < loop->to || offset > loop->from || loop->from - loop->to >= shortest)
@@ -74,7 +81,10 @@ static struct neighbours find_neighbours(const struct code_blob *blob, uint32_t 
 
 		size_t first = count_before(blob, loop->to);
 		size_t end = count_before(blob, loop->from + 1);
-		if (!has_poll(blob, first, end))
+		if (!knows_polls)
+			polls = find_polls(blob, next);
+		knows_polls = true;
+		if ((polls.before == SIZE_MAX || polls.before < first) && polls.after >= end)
 			continue;
 		shortest = loop->from - loop->to;
 		found = (struct neighbours){ next > first ? next - 1 : end - 1,

@@ -2,6 +2,10 @@
 
 #include "base/table.h"
 
+/* Real code has a few thousand of each at most. */
+#define MAX_STRETCHES (1 << 18)
+#define MAX_ARRIVALS (1 << 16)
+
 struct arrival_by_branch {
 	uint32_t from;
 	struct tracking tracking;
@@ -55,7 +59,7 @@ static bool note_shape(struct sweeping *sweeping, uint32_t offset)
 	return (swept->stretches.count &&
 		memcmp(&swept->stretches.items[swept->stretches.count - 1].shape, &next.shape,
 		       sizeof(next.shape)) == 0) ||
-	       vector_push(&swept->stretches, next);
+	       (swept->stretches.count < MAX_STRETCHES && vector_push(&swept->stretches, next));
 }
 
 static bool note_target(struct sweeping *sweeping, uint32_t offset, const struct machine_step *step)
@@ -84,6 +88,8 @@ static bool note_target(struct sweeping *sweeping, uint32_t offset, const struct
 		tracking_join(&known->tracking, &there, target);
 		return true;
 	}
+	if (table_count(&sweeping->arrivals) == MAX_ARRIVALS)
+		return false;
 	known = table_add(&sweeping->arrivals, &target, sizeof(target), sizeof(*known));
 	if (known)
 		*known =

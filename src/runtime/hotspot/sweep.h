@@ -44,7 +44,8 @@ struct sweep_plan {
 	uint32_t body;
 };
 
-/* Adds to `swept`, which must not have gone past the plan's start. False without memory. */
+/* Adds to `swept`, which must not have gone past the plan's start. False without memory, or for
+ * code that would take much more of it than any that a JVM makes. */
 MUST_USE bool sweep(const struct sweep_plan *plan, struct swept_code *swept);
 
 /* NULL outside of what was swept. */

@@ -79,8 +79,8 @@ def test_wall_time_has_the_frames_of_parked_threads(stacktap, start_parked):
 def test_generated_classes_have_the_same_names_in_every_run(stacktap, start_java, version):
     def parked_frames(process):
         [dumped] = dump(stacktap, process.pid)
-        return next(as_the_jvm_does(thread) for thread in dumped["threads"]
-                    if "Generated.main" in names(thread, "java"))
+        return next((as_the_jvm_does(thread) for thread in dumped["threads"]
+                     if "Generated.main" in names(thread, "java")), ["not yet"])
 
     runs = [start_java(version, "Generated"), start_java(version, "Generated", "others first")]
     wait_until(lambda: all("Unsafe.park" in parked_frames(run)[-1] for run in runs), "both park")

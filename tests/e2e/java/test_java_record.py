@@ -48,6 +48,12 @@ def test_javac_at_work(stacktap, start_java, tmp_path, collector):
     assert share_named(profile) > 0.98
 
 
+def test_frame_pointers_are_advised_against(stacktap, start_java):
+    pid = start_java(21, "Virtual").pid
+    profile = stacktap.record_while_running([pid], "-p", pid, "--unwind", "fp")
+    assert "end in [JIT code]; for Java or Node use --unwind tables" in profile.stderr
+
+
 def digits_in(sample):
     """Return the digit of Churn's guest and that of the method that it calls, as far as known."""
     names = " ".join(sample.names("java"))
