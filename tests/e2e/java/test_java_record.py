@@ -49,7 +49,7 @@ def test_javac_at_work(stacktap, start_java, tmp_path, collector):
 
 
 def test_frame_pointers_are_advised_against(stacktap, start_java):
-    pid = start_java(21, "Virtual").pid
+    pid = start_java(21, "-Djdk.virtualThreadScheduler.parallelism=2", "Virtual").pid
     profile = stacktap.record_while_running([pid], "-p", pid, "--unwind", "fp")
     assert "end in [JIT code]; for Java or Node use --unwind tables" in profile.stderr
 
