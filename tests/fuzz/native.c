@@ -28,8 +28,8 @@ struct thread_image {
 
 static struct stack_copy copy_of(const struct thread_image *thread)
 {
-	return (struct stack_copy){ { { STACK_START, sizeof(thread->stack),
-					(const uint8_t *)thread->stack, NULL } } };
+	return (struct stack_copy){ .segments = { { STACK_START, sizeof(thread->stack),
+						    (const uint8_t *)thread->stack, NULL } } };
 }
 
 static bool locate(void *context, uint64_t pc, struct code_place *place)

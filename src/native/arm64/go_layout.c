@@ -36,13 +36,13 @@ static bool has_undone_frame(const struct go_frame *frame)
 	return transfers(&last, OPERATION_LOAD, REGISTER_LR);
 }
 
-void go_layout_describe(const struct go_frame *stated, struct unwind_rule *rule)
+void go_layout_describe(const struct go_frame *frame, struct unwind_rule *rule)
 {
-	struct go_frame corrected = *stated;
-	const struct go_frame *frame = &corrected;
+	struct go_frame corrected = *frame;
 
-	if (rule->go_role == GO_CALLS_RUNTIME && has_undone_frame(stated))
+	if (rule->go_role == GO_CALLS_RUNTIME && has_undone_frame(frame))
 		corrected.size = corrected.prologue_size = 0;
+	frame = &corrected;
 
 	int32_t added = frame->is_injected ? INJECTED_BYTES : 0;
 	/* Before it calls C, assembly moves the stack pointer past the saved x29. */
