@@ -10,7 +10,7 @@
 #include "shortage.h"
 #include "unit.h"
 
-#define HEAP_START 0x100000
+#define HEAP_START 0x7f0000100000
 #define HEAP_BYTES (1 << 20)
 #define UNMAPPED 0x10000000
 #define ALLOWANCE 5000
@@ -154,6 +154,12 @@ static void test_damaged_values_are_unreadable(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(damaged); i++)
 		assert_repr(heap, damaged[i], "<unreadable>");
 	assert_repr(heap, OBJECT(heap, "tuple", 2, UNMAPPED, seven), "(<unreadable>, 7)");
+
+	/* An immortal object's count is large too, but is no link to a block nearby. */
+	*at(heap, seven) = UINT32_MAX;
+	assert_repr(heap, seven, "7");
+	*at(heap, seven) = seven + 32;
+	assert_repr(heap, seven, "<unreadable>");
 }
 
 static void test_a_class_cannot_pass_for_a_built_in_type(void **state)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 
+#define MAX_POOL_BYTES (16 << 10)
 #define BYTES_PER_READ 1024
 #define MAX_BASES 64
 #define SET_SLOTS_PER_READ 128
@@ -160,13 +161,16 @@ const struct object_type *object_type_at(struct object_reader *reader, uint64_t 
 	return known;
 }
 
-/* Many freed objects keep their type, and their old contents, while they wait to be used again. */
+/* Many freed objects keep their type, and their old contents, while they wait to be used again.
+ * Their count is 0, or the allocator's link to the next free block of their pool. */
 static bool is_freed(const struct object_reader *reader, const struct object *object)
 {
-	size_t reference_count = reader->layout.header - 2 * sizeof(uint64_t);
+	uint64_t count =
+		word_in(object->bytes, object->size, reader->layout.header - 2 * sizeof(uint64_t));
+	bool is_link =
+		count > UINT32_MAX && count / MAX_POOL_BYTES == object->address / MAX_POOL_BYTES;
 
-	return !reader->runtime->version.is_free_threaded &&
-	       !word_in(object->bytes, object->size, reference_count);
+	return !reader->runtime->version.is_free_threaded && (!count || is_link);
 }
 
 bool object_load(struct object_reader *reader, uint64_t address, struct object *object)
