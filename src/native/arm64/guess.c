@@ -2,14 +2,6 @@
 
 #include "native/arm64/trace.h"
 
-/* A record can be anywhere in its frame. GCC puts it at the bottom. */
-static struct unwind_rule rule_by_record(void)
-{
-	return unwind_rule_of(recover_sum(REGISTER_FP, 2 * WORD_BYTES),
-			      recover_at(BASE_CFA, -WORD_BYTES),
-			      recover_at(BASE_CFA, -2 * WORD_BYTES));
-}
-
 static bool has_return_in_register(const struct unruled_frame *frame)
 {
 	uint64_t lr;
@@ -86,7 +78,8 @@ bool unwind_find_rule(const struct unruled_frame *frame, struct unwind_rule *rul
 	*rule = live->by_entry;
 	if (unruled_frame_bears_out(frame, rule))
 		return true;
-	*rule = rule_by_record();
+	/* A record can be anywhere in its frame. GCC puts it at the bottom. */
+	*rule = unwind_rule_by_record();
 	return has_record && owns_record(frame, live);
 }
 

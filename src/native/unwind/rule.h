@@ -130,3 +130,11 @@ static inline struct unwind_rule unwind_rule_of(struct recovery cfa, struct reco
 	rule.registers[REGISTER_FP] = fp;
 	return rule;
 }
+
+/* The same for a frame that ends in the record that its frame pointer points to. */
+static inline struct unwind_rule unwind_rule_by_record(void)
+{
+	return unwind_rule_of(recover_sum(REGISTER_FP, 2 * WORD_BYTES),
+			      recover_at(BASE_CFA, -WORD_BYTES),
+			      recover_at(BASE_CFA, -2 * WORD_BYTES));
+}

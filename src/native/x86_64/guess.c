@@ -115,9 +115,7 @@ bool unwind_find_rule(const struct unruled_frame *frame, struct unwind_rule *rul
 					  ends_at_frame_record(frame, live->frame_size));
 	if (!owns_record && has_exit && rule->cfa.base == REGISTER_SP && !frame->has_loose_sp)
 		return true;
-	*rule = unwind_rule_of(recover_sum(REGISTER_FP, 2 * WORD_BYTES),
-			       recover_at(BASE_CFA, -WORD_BYTES),
-			       recover_at(BASE_CFA, -2 * WORD_BYTES));
+	*rule = unwind_rule_by_record();
 	return owns_record || (has_record && has_no_other_caller(frame, live->idle_registers));
 }
 

@@ -306,8 +306,8 @@ static bool answer(struct question *question)
 
 	if (is_return && question->pc == question->jvm->vm.call_stub_return) {
 		add_stub(question, CALL_STUB_NAME);
-		leave(question, recover_sum(REGISTER_FP, 2 * WORD_BYTES),
-		      recover_at(REGISTER_FP, WORD_BYTES), recover_at(REGISTER_FP, 0));
+		question->account->rule = unwind_rule_by_record();
+		question->account->rule.kind = RULE_STATED;
 		return true;
 	}
 

@@ -227,9 +227,7 @@ static bool has_frame_of_v8(const struct unruled_frame *frame)
 
 static struct unwind_rule rule_by_frame_pointer(void)
 {
-	struct unwind_rule rule = unwind_rule_of(recover_sum(REGISTER_FP, 2 * WORD_BYTES),
-						 recover_at(BASE_CFA, -WORD_BYTES),
-						 recover_at(BASE_CFA, -2 * WORD_BYTES));
+	struct unwind_rule rule = unwind_rule_by_record();
 
 	rule.kind = RULE_STATED;
 	return rule;
