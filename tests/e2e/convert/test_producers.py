@@ -220,7 +220,8 @@ def test_perf_script(stacktap, spawn, read, flags, fields):
     spawn("perf", "record", "--no-buildid-cache", "-e", "cpu-clock", "-F", 499, "-o", "perf.data",
           *flags, "--", interpreter("3.12"), SUBJECT).finish()
     assert "perf script -i FILE" in stacktap.refuses("convert", "perf.data", status=1)
-    profile = read("-", input=spawn("perf", "script", "-i", "perf.data", *fields).finish().stdout)
+    text = spawn("perf", "script", "-i", "perf.data", *fields).finish().stdout
+    profile = read("-", input=text)
 
     report = spawn("perf", "report", "-i", "perf.data", "--stdio", "--no-children", "-g", "none",
                    "-t", "|", "-F", "sample,period,sym").finish().stdout
@@ -230,9 +231,15 @@ def test_perf_script(stacktap, spawn, read, flags, fields):
         if not name.startswith("0x"):
             expected[name, level == "k", "samples"] += int(count)
             expected[name, level == "k", "cpu"] += int(period)
+    # The report counts a sample whose chain the script drops, so the text has no name for it.
+    places = spawn("perf", "script", "-i", "perf.data", "-G", "-F", "time,ip,sym").finish().stdout
+    for time, period in re.findall(r"([\d.]+): +(\d+) cpu-clock: *\n\n", text):
+        address, name = re.search(rf"{time}: +(\w+) (\S+)", places).groups()
+        is_kernel = int(address, 16) >= 2 ** 63
+        expected -= {(name, is_kernel, "samples"): 1, (name, is_kernel, "cpu"): int(period)}
     for sample in profile.samples:
         for kind, value in sample.values.items():
-            if sample.frames[-1].name != "[unknown]":
+            if sample.frames and sample.frames[-1].name != "[unknown]":
                 found[sample.frames[-1].name, sample.frames[-1].kind == "kernel", kind] += value
     assert found == expected and profile.total() > 50
     assert profile.having(pprof.in_library("libz.so")).total() > 0
