@@ -17,6 +17,15 @@ static void describe_containers(const struct python_version *version, struct obj
 	layout->dict_values = body + 24;
 }
 
+static void describe_functions(const struct python_version *version, struct object_layout *layout)
+{
+	bool is_reordered = python_is_at_least(version, 3, 10);
+
+	layout->function_qualname = layout->header + (is_reordered ? 24 : 88);
+	layout->function_code = layout->header + (is_reordered ? 32 : 0);
+	layout->function_closure = layout->header + (is_reordered ? 56 : 32);
+}
+
 static void describe_heap_frames(const struct python_version *version, struct object_layout *layout)
 {
 	uint32_t body = layout->header;
@@ -55,9 +64,6 @@ static void describe_inline_frames(int minor, struct object_layout *layout)
 	layout->code_local_kinds = body + 88;
 	layout->generator_state = body + (minor == 11 ? 59 : 51);
 	layout->generator_frame = body + (minor == 11 ? 64 : 56);
-	layout->function_qualname = body + 24;
-	layout->function_code = body + 32;
-	layout->function_closure = body + 56;
 	layout->future_state = body + (minor < 13 ? 72 : minor == 13 ? 80 : 88);
 
 	/* Frames and thread states have no header. */
@@ -118,6 +124,7 @@ struct object_layout object_layout_of(const struct python_runtime *runtime)
 	};
 
 	describe_containers(version, &layout);
+	describe_functions(version, &layout);
 	if (python_is_at_least(version, 3, 11))
 		describe_inline_frames(version->minor, &layout);
 	else

@@ -168,7 +168,7 @@ enum python_asyncio_status python_asyncio_find(const struct python_runtime *runt
 	uint64_t tasks = dict_find(&reader, &modules, "asyncio.tasks");
 	if (!tasks)
 		return PYTHON_ASYNCIO_NOT_IMPORTED;
-	if (!reader_is_from(&reader, 11))
+	if (!reader_is_from(&reader, 8))
 		return PYTHON_ASYNCIO_TOO_OLD;
 
 	*asyncio = (struct python_asyncio){ .interpreter = interpreters.items[0] };
@@ -194,7 +194,7 @@ const char *python_asyncio_obstacle(enum python_asyncio_status status)
 	case PYTHON_ASYNCIO_NOT_IMPORTED:
 		return "it has not imported asyncio";
 	case PYTHON_ASYNCIO_TOO_OLD:
-		return "asyncio tasks can be read from Python 3.11 on";
+		return "asyncio tasks can be read from Python 3.8 on";
 	default:
 		return "asyncio's records could not be read; if it was starting or ending, try "
 		       "again";
@@ -286,6 +286,17 @@ static bool append_set(struct object_reader *reader, uint64_t address, object_ad
 	return false;
 }
 
+/* 0 if it is no weak reference. */
+static uint64_t referent_of(struct object_reader *reader, uint64_t address)
+{
+	const char *type = reader_is_from(reader, 10) ? "weakref.ReferenceType" : "weakref";
+	struct object reference;
+
+	return object_load(reader, address, &reference) && object_is_builtin(&reference, type)
+		       ? object_first_word(reader, &reference)
+		       : 0;
+}
+
 static bool append_register(struct object_reader *reader, const struct task_register *sets,
 			    object_addresses *tasks)
 {
@@ -293,11 +304,9 @@ static bool append_register(struct object_reader *reader, const struct task_regi
 	bool is_whole = append_set(reader, sets->weak_tasks, &references);
 
 	vector_for_each(address, &references) {
-		struct object reference;
+		uint64_t task = referent_of(reader, *address);
 
-		if (object_load(reader, *address, &reference) &&
-		    object_is_builtin(&reference, "weakref.ReferenceType") &&
-		    !vector_push(tasks, object_first_word(reader, &reference)))
+		if (task && !vector_push(tasks, task))
 			return false;
 	}
 	return (!sets->eager_tasks || append_set(reader, sets->eager_tasks, tasks)) && is_whole;

@@ -1,31 +1,18 @@
 #pragma once
 
-/* An await chain leads from a coroutine to what it awaits, and on from there. It is read in 3.11
+/* An await chain leads from a coroutine to what it awaits, and on from there. It is read in 3.8
  * and later.
  *
  * An awaitable that is an instance of a class, or is compiled, has no frame and does not say what
  * it awaits. It is an opaque link. The chain goes on past it only to something that it holds and
  * that is suspended on the very future for which the task, and no other task, is waiting. */
 
-#include "python/objects/object.h"
-
-enum await_state {
-	AWAIT_NOT_STARTED,
-	AWAIT_SUSPENDED,
-	AWAIT_RUNNING,
-	AWAIT_FINISHED,
-	AWAIT_OPAQUE, /* the outermost link is, so its state is not known */
-};
-
-struct await_link {
-	uint64_t frame;   /* 0 for an opaque link */
-	uint64_t code;    /* or the type of an opaque link */
-	int64_t position; /* bytes into the bytecode */
-};
+#include "python/tasks/generator.h"
 
 struct await_chain {
 	enum await_state state;          /* of the outermost */
 	VECTOR(struct await_link) links; /* outermost first; none while it runs */
+	uint64_t root_frame;             /* of the outermost; 0 if that is opaque */
 	bool is_cut;
 };
 

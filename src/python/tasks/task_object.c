@@ -64,10 +64,20 @@ char *task_name_of(struct object_reader *reader, const struct python_asyncio *as
 						 : dict_attribute(reader, task, "_name"));
 }
 
+/* Up to 3.10 its place differs between patch releases, but three ints and the dict follow it. */
+static uint64_t state_offset(struct object_reader *reader, uint64_t task)
+{
+	struct object object;
+
+	if (reader->layout.future_state || !object_load(reader, task, &object))
+		return reader->layout.future_state;
+	return (uint64_t)object.type->dict_offset - 2 * sizeof(uint64_t);
+}
+
 bool task_is_done(struct object_reader *reader, uint64_t task, enum task_kind kind)
 {
 	if (kind == TASK_IN_C)
-		return (uint32_t)reader_word(reader, task + reader->layout.future_state);
+		return (uint32_t)reader_word(reader, task + state_offset(reader, task));
 
 	/* Until a future is done, it can have the state of its class. */
 	uint64_t state = dict_attribute(reader, task, "_state");
@@ -117,8 +127,12 @@ bool callback_load_owner(struct object_reader *reader, uint64_t callback, struct
 {
 	struct object method;
 
-	return object_load(reader, callback, &method) &&
-	       (object_is_builtin(&method, "method") ||
+	if (!object_load(reader, callback, &method))
+		return false;
+	/* Up to 3.9 a task in C is woken by an object of its own type. */
+	if (object_is_builtin(&method, "TaskWakeupMethWrapper"))
+		return object_load(reader, member(reader, &method, 0), owner);
+	return (object_is_builtin(&method, "method") ||
 		object_is_builtin(&method, "builtin_function_or_method")) &&
 	       object_load(reader, member(reader, &method, METHOD_SELF), owner);
 }

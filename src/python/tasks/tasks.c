@@ -82,7 +82,8 @@ static const struct known_code *learn_code(struct reading *reading, uint64_t add
 
 	struct frame frame = {
 		.kind = FRAME_PYTHON,
-		.name = keep_member(reading, &code, layout->code_qualname, PY_MAX_NAME_CHARACTERS),
+		.name = keep_member(reading, &code, layout->code_qualname ?: layout->code_name,
+				    PY_MAX_NAME_CHARACTERS),
 		.short_name =
 			keep_member(reading, &code, layout->code_name, PY_MAX_NAME_CHARACTERS),
 		.system_name = "",
@@ -104,7 +105,9 @@ static const struct known_code *learn_code(struct reading *reading, uint64_t add
 	}
 	reading->copied_bytes += size;
 	known->frame = frame;
-	known->bytecode_size = 2 * (int64_t)(uint32_t)object_first_word(reader, &code);
+	known->bytecode_size = reader_is_from(reader, 11)
+				       ? 2 * (int64_t)(uint32_t)object_first_word(reader, &code)
+				       : INT32_MAX;
 	known->lines = (struct python_line_table){ known->line_bytes, text.size, frame.start_line,
 						   text.is_cut };
 	return known;
@@ -128,7 +131,9 @@ static bool describe(struct reading *reading, const struct await_link *link, str
 
 	if (!code)
 		code = learn_code(reading, link->code);
-	if (!code || link->position < 0 || link->position > MIN(code->bytecode_size, INT32_MAX))
+	/* Up to 3.10 a frame that has not started is one instruction before the first. */
+	if (!code || link->position < (reader_is_from(reading->reader, 11) ? 0 : -2) ||
+	    link->position > MIN(code->bytecode_size, INT32_MAX))
 		return false;
 
 	struct python_location location = python_locate(&reading->reader->runtime->version,
@@ -149,7 +154,8 @@ static bool describe_chain(struct reading *reading, const struct await_chain *ch
 
 		if (!(link->frame ? describe : describe_opaque)(reading, link, &frame))
 			return false;
-		if (!equals(frame.name, "Future.__await__")) {
+		if (!equals(frame.short_name, "__await__") ||
+		    !ends_with(frame.file, "asyncio/futures.py")) {
 			task->innermost_frame = link->frame;
 			task->innermost_index = task->frames.count;
 		}
@@ -225,10 +231,7 @@ static bool read_still(struct reading *reading, struct python_task *task, enum t
 		   before.members.coroutine == after.members.coroutine &&
 		   await_chain_equals(&before.chain, &after.chain);
 	task->awaited = before.members.awaited;
-	task->root_frame =
-		before.chain.state == AWAIT_OPAQUE
-			? 0
-			: before.members.coroutine + reading->reader->layout.generator_frame;
+	task->root_frame = before.chain.root_frame;
 	if (*state == AWAIT_RUNNING)
 		task->frames.count = 0;
 	/* It has been freed since it was listed. */

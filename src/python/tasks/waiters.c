@@ -3,12 +3,12 @@
 #include "python/objects/dict.h"
 #include "python/objects/object_text.h"
 #include "python/tasks/task_object.h"
+#include "python/tasks/variables.h"
 
 /* Only 3.14 and later record who waits, and not in what way. So this follows the objects with
  * which asyncio's own functions do their waiting, which are the same in every version. */
 
 #define MAX_NESTING 8
-#define MAX_VARIABLES 64
 
 struct search {
 	struct object_reader *reader;
@@ -16,59 +16,6 @@ struct search {
 	struct table indexes; /* by the task's address */
 	bool failed;
 };
-
-/* Gives the number of a code object's variables, and where the named one is among them; else 0. */
-static size_t find_variable(struct object_reader *reader, uint64_t code, const char *name,
-			    size_t *index)
-{
-	AUTO_ADDRESSES object_addresses names = { 0 };
-
-	if (!object_items_at(reader, reader_word(reader, code + reader->layout.code_local_names),
-			     MAX_VARIABLES, &names))
-		return 0;
-	for (*index = 0; *index < names.count; ++*index)
-		if (object_is_name(reader, names.items[*index], name))
-			return names.count;
-	return 0;
-}
-
-static uint64_t out_of_cell(struct object_reader *reader, uint64_t address)
-{
-	struct object cell;
-
-	return object_load_as(reader, address, OBJECT_CELL, &cell)
-		       ? object_first_word(reader, &cell)
-		       : address;
-}
-
-static uint64_t frame_variable(struct object_reader *reader, uint64_t frame, const char *name)
-{
-	uint64_t code = reader_word(reader, frame + reader->runtime->interpreter.layout.frame_code);
-	uint64_t slots = frame + reader->layout.frame_locals;
-	size_t index;
-
-	if (!find_variable(reader, code & ~SLOT_TAG_BITS, name, &index))
-		return 0;
-	return out_of_cell(reader,
-			   reader_word(reader, slots + index * sizeof(uint64_t)) & ~SLOT_TAG_BITS);
-}
-
-/* The free variables are the last ones. */
-static uint64_t closure_variable(struct object_reader *reader, const struct object *function,
-				 const char *name)
-{
-	AUTO_ADDRESSES object_addresses cells = { 0 };
-	size_t index = 0;
-	size_t count = find_variable(
-		reader, object_word(reader, function, reader->layout.function_code), name, &index);
-
-	if (!count ||
-	    !object_items_at(reader, object_word(reader, function, reader->layout.function_closure),
-			     MAX_VARIABLES, &cells) ||
-	    count - index > cells.count)
-		return 0;
-	return out_of_cell(reader, cells.items[cells.count - (count - index)]);
-}
 
 /* What the future that shield() returned stands for; 0 for any other future. */
 static uint64_t shielded_by(struct object_reader *reader, const struct object *future)
@@ -79,10 +26,7 @@ static uint64_t shielded_by(struct object_reader *reader, const struct object *f
 	future_read_callbacks(reader, future, &callbacks);
 	vector_for_each(callback, &callbacks) {
 		if (object_load(reader, *callback, &function) &&
-		    object_is_builtin(&function, "function") &&
-		    object_is_name(reader,
-				   object_word(reader, &function, reader->layout.function_qualname),
-				   "shield.<locals>._outer_done_callback"))
+		    function_is_named(reader, &function, "shield.<locals>._outer_done_callback"))
 			return closure_variable(reader, &function, "inner");
 	}
 	return 0;

@@ -99,10 +99,14 @@ def test_locals_are_what_repr_gives(subject, version):
         "positional", "captured", "default", "rest", "options"]
 
 
-def check_tasks(process):
+def check_list_of_tasks(process):
     found = process.read("tasks")
     assert by_name(found.pop("tasks")) == by_name(process.expected)
     assert found == {"flaws": 0}
+
+
+def check_tasks(process):
+    check_list_of_tasks(process)
     assert process.read("running", process.ident) == "main"
     assert process.reads <= 30
 
@@ -110,6 +114,11 @@ def check_tasks(process):
 @interpreters(*WITH_TASKS)
 def test_tasks(subject, version):
     check_tasks(subject(version, OBJECTS / "awaiting.py", "asyncio", 0))
+
+
+@interpreters("3.8", "3.9", "3.10")
+def test_tasks_whose_frames_are_objects(subject, version):
+    check_list_of_tasks(subject(version, OBJECTS / "awaiting.py", "asyncio", 0))
 
 
 @pytest.mark.full
@@ -143,7 +152,7 @@ def test_a_task_runs_on_its_own_thread_only(subject, version):
 
 @pytest.mark.parametrize("version, statement, reason", [
     ("debian", "pass", "has not imported asyncio"),
-    pytest.param("3.10", "import asyncio", "from Python 3.11 on", marks=pytest.mark.full),
+    pytest.param("3.7", "import asyncio", "from Python 3.8 on", marks=pytest.mark.full),
 ])
 def test_why_there_are_no_tasks(subject, version, statement, reason):
     assert reason in subject(version, *blocked_after(statement)).read("tasks")

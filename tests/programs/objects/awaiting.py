@@ -1,10 +1,11 @@
-"""Block a loop inside one task while others are suspended in every way. For Python 3.11 on.
+"""Block a loop inside one task while others are suspended in every way. For Python 3.8 on.
 
 Expected: each task's state and await chain as the interpreter reports them, and its waiters.
 
 usage: awaiting.py asyncio|uvloop SLEEPERS
 """
 import asyncio
+import contextlib
 import gc
 import importlib
 import sys
@@ -12,6 +13,8 @@ import threading
 import types
 
 from stage import hold
+
+HAS_GROUPS = sys.version_info >= (3, 11)
 
 waiters = {}
 states = {"main": "running"}
@@ -32,7 +35,7 @@ async def forever():
 
 class Service:
     async def outer(self):
-        async with asyncio.timeout(1e6):
+        async with asyncio.timeout(1e6) if HAS_GROUPS else contextlib.AsyncExitStack():
             for _ in range(2):
                 await self.inner()
 
@@ -91,8 +94,9 @@ def start_relations():
                                  for index in range(2)], timeout=1e6))
     start("times", asyncio.wait_for(start("timed", forever(), ["times", "wait_for"]), 1e6))
     start("shields", awaits(asyncio.shield(start("shielded", forever(), ["shields", "shield"]))))
-    start("closing group", grouped("closing group", asyncio.sleep(0)))
-    start("open group", grouped("open group", forever()))
+    if HAS_GROUPS:
+        start("closing group", grouped("closing group", asyncio.sleep(0)))
+        start("open group", grouped("open group", forever()))
 
 
 async def settle():
@@ -124,7 +128,8 @@ def chain_of(awaited):
         for prefix, link in (("cr", "await"), ("gi", "yieldfrom"), ("ag", "await")):
             if frame := getattr(awaited, prefix + "_frame", None):
                 code = frame.f_code
-                yield [code.co_qualname, code.co_name, code.co_filename, frame.f_lineno]
+                name = getattr(code, "co_qualname", code.co_name)
+                yield [name, code.co_name, code.co_filename, frame.f_lineno]
                 awaited = getattr(awaited, f"{prefix}_{link}")
                 break
         else:
@@ -167,4 +172,4 @@ async def main():
     hold([describe(task) for task in tasks])
 
 
-asyncio.Runner(loop_factory=importlib.import_module(sys.argv[1]).new_event_loop).run(main())
+importlib.import_module(sys.argv[1]).new_event_loop().run_until_complete(main())
