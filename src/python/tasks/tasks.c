@@ -1,21 +1,13 @@
 #include "python/tasks/tasks.h"
 
-#include <stdio.h>
-
 #include "base/clock.h"
-#include "base/marker.h"
-#include "python/frames/cell.h"
-#include "python/frames/line_table.h"
 #include "python/objects/dict.h"
-#include "python/objects/ipython.h"
-#include "python/objects/object_text.h"
-#include "python/tasks/await_chain.h"
+#include "python/tasks/chain_namer.h"
 #include "python/tasks/task_object.h"
 #include "python/tasks/waiters.h"
 
 #define MAX_READS 4000000
 #define MAX_ATTEMPTS 4
-#define MAX_COPIED_BYTES (64 << 20)
 #define MAX_FRAMES 4000000
 
 /* By when each part must be done, in percent of the time. Tasks matter more than their locals. */
@@ -26,19 +18,11 @@ struct reading {
 	struct object_reader *reader;
 	const struct python_asyncio *asyncio;
 	struct python_tasks *tasks;
-	struct table codes; /* by address */
-	size_t copied_bytes;
+	struct chain_namer namer;
 	size_t frame_count;
 	const struct python_task_options *options;
 	uint64_t locals_deadline;
 	size_t locals_bytes;
-};
-
-struct known_code {
-	struct frame frame; /* all but its place */
-	int64_t bytecode_size;
-	struct python_line_table lines;
-	uint8_t line_bytes[];
 };
 
 /* What must read the same twice for a task to have held still. */
@@ -46,125 +30,6 @@ struct task_search {
 	struct task_members members;
 	struct await_chain chain;
 };
-
-/* Consumes `text`, which may be NULL. */
-static const char *keep(struct reading *reading, char *text)
-{
-	AUTO_FREE char *consumed = text;
-
-	if (!consumed || reading->copied_bytes > MAX_COPIED_BYTES)
-		return NULL;
-	reading->copied_bytes += strlen(consumed);
-	return pool_string(&reading->tasks->strings, consumed);
-}
-
-static const char *keep_member(struct reading *reading, const struct object *code, size_t offset,
-			       size_t limit)
-{
-	return keep(reading, object_text(reading->reader,
-					 object_word(reading->reader, code, offset), limit));
-}
-
-static const struct known_code *learn_code(struct reading *reading, uint64_t address)
-{
-	struct object_reader *reader = reading->reader;
-	const struct py_layout *layout = &reader->runtime->interpreter.layout;
-	struct object code;
-	struct object lines;
-	struct py_text text;
-
-	if (!object_load(reader, address, &code) ||
-	    code.type->address != reader->runtime->interpreter.code_type ||
-	    !object_load_as(reader, object_word(reader, &code, layout->code_lines), OBJECT_BYTES,
-			    &lines) ||
-	    !object_locate_text(reader, &lines, PY_MAX_LINE_TABLE_BYTES, &text))
-		return NULL;
-
-	struct frame frame = {
-		.kind = FRAME_PYTHON,
-		.name = keep_member(reading, &code, layout->code_qualname ?: layout->code_name,
-				    PY_MAX_NAME_CHARACTERS),
-		.short_name =
-			keep_member(reading, &code, layout->code_name, PY_MAX_NAME_CHARACTERS),
-		.system_name = "",
-		.file = keep_member(reading, &code, layout->code_file, PY_MAX_FILE_CHARACTERS),
-		.start_line = (uint32_t)object_word(reader, &code, layout->code_first_line),
-	};
-	if (!frame.name || !frame.short_name || !frame.file)
-		return NULL;
-	if (cell_is_of_kernel(frame.file))
-		frame.cell = python_read_cell_number(reader, frame.file);
-
-	size_t size = sizeof(struct known_code) + text.size;
-	struct known_code *known = table_add(&reading->codes, &address, sizeof(address), size);
-	if (!known)
-		return NULL;
-	if (!object_copy_text(reader, &lines, &text, known->line_bytes)) {
-		table_remove(&reading->codes, known);
-		return NULL;
-	}
-	reading->copied_bytes += size;
-	known->frame = frame;
-	known->bytecode_size = reader_is_from(reader, 11)
-				       ? 2 * (int64_t)(uint32_t)object_first_word(reader, &code)
-				       : INT32_MAX;
-	known->lines = (struct python_line_table){ known->line_bytes, text.size, frame.start_line,
-						   text.is_cut };
-	return known;
-}
-
-static bool describe_opaque(struct reading *reading, const struct await_link *link,
-			    struct frame *frame)
-{
-	const struct object_type *type = object_type_at(reading->reader, link->code);
-	char name[sizeof(type->name) + sizeof("[awaitable: ]")];
-
-	snprintf(name, sizeof(name), "[awaitable: %s]", type ? type->name : "");
-	*frame = frame_named(FRAME_MARKER, pool_string(&reading->tasks->strings, name));
-	return frame->name;
-}
-
-static bool describe(struct reading *reading, const struct await_link *link, struct frame *frame)
-{
-	const struct known_code *code =
-		table_find(&reading->codes, &link->code, sizeof(link->code));
-
-	if (!code)
-		code = learn_code(reading, link->code);
-	/* Up to 3.10 a frame that has not started is one instruction before the first. */
-	if (!code || link->position < (reader_is_from(reading->reader, 11) ? 0 : -2) ||
-	    link->position > MIN(code->bytecode_size, INT32_MAX))
-		return false;
-
-	struct python_location location = python_locate(&reading->reader->runtime->version,
-							&code->lines, (int32_t)link->position);
-	*frame = code->frame;
-	frame->line = location.line;
-	frame->column = location.column;
-	return true;
-}
-
-static bool describe_chain(struct reading *reading, const struct await_chain *chain,
-			   struct python_task *task)
-{
-	task->frames.count = 0;
-	task->innermost_frame = 0;
-	vector_for_each(link, &chain->links) {
-		struct frame frame;
-
-		if (!(link->frame ? describe : describe_opaque)(reading, link, &frame))
-			return false;
-		if (!equals(frame.short_name, "__await__") ||
-		    !ends_with(frame.file, "asyncio/futures.py")) {
-			task->innermost_frame = link->frame;
-			task->innermost_index = task->frames.count;
-		}
-		frame.address = link->frame ? task->frames.count + 1 : 0;
-		if (!vector_push(&task->frames, frame))
-			return false;
-	}
-	return !chain->is_cut || vector_push(&task->frames, *marker_frame(CAUSE_PYTHON_DEPTH));
-}
 
 static bool read_locals(struct reading *reading, const struct await_chain *chain,
 			struct python_task *task)
@@ -223,8 +88,10 @@ static bool read_still(struct reading *reading, struct python_task *task, enum t
 
 	*state = state_of(reading, task->address, kind, &before);
 	task->name =
-		keep(reading, task_name_of(reading->reader, reading->asyncio, task->address, kind));
-	is_still = is_still && task->name && describe_chain(reading, &before.chain, task) &&
+		chain_namer_keep(&reading->namer, task_name_of(reading->reader, reading->asyncio,
+							       task->address, kind));
+	is_still = is_still && task->name &&
+		   chain_namer_describe(&reading->namer, &before.chain, task) &&
 		   read_locals(reading, &before.chain, task) &&
 		   take_snapshot(reading, task->address, kind, &after) &&
 		   before.members.awaited == after.members.awaited &&
@@ -254,7 +121,7 @@ static void free_task(struct python_task *task)
 static bool has_room(const struct reading *reading)
 {
 	return reading->reader->reads_left && reading->frame_count < MAX_FRAMES &&
-	       reading->copied_bytes <= MAX_COPIED_BYTES;
+	       reading->namer.copied_bytes <= MAX_COPIED_BYTES;
 }
 
 static void add_task(struct reading *reading, uint64_t address, enum task_kind kind)
@@ -334,13 +201,14 @@ void python_read_tasks(const struct python_runtime *runtime, const struct memory
 		.reader = &reader,
 		.asyncio = asyncio,
 		.tasks = tasks,
+		.namer = { &reader, &tasks->strings },
 		.options = options,
 		.locals_deadline = start + options->time_ns * LOCALS_PERCENT / 100,
 	};
 
 	allow(&reader, start, options->time_ns * TASKS_PERCENT / 100);
 	add_tasks(&reading);
-	table_clear(&reading.codes);
+	table_clear(&reading.namer.codes);
 	allow(&reader, start, options->time_ns);
 	if (!task_waiters_find(&reader, tasks) || !reader.reads_left)
 		tasks->flaws |= PYTHON_TASKS_LACK_WAITERS;
