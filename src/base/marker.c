@@ -20,6 +20,9 @@ static const struct {
 	[MARKER_NO_PYTHON] = MARKER(LAYER_BOTH, "[no python frames]", ""),
 	[MARKER_NO_MANAGED] = MARKER(LAYER_BOTH, "[no managed frames]", ""),
 	[MARKER_HIDDEN] = MARKER(LAYER_BOTH, "[hidden]", ""),
+	[MARKER_AWAITING] = MARKER(LAYER_BOTH, "[awaiting]", ""),
+	[MARKER_TASK] = MARKER(LAYER_MANAGED, "[task]", ""),
+	[MARKER_OTHER_TASKS] = MARKER(LAYER_MANAGED, "[other tasks]", ""),
 #define X(name, layers, marker) [CAUSE_##name] = MARKER(layers, marker, ""),
 	CAUSES(X)
 #undef X

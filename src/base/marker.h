@@ -13,9 +13,12 @@ enum marker {
 	MARKER_UNKNOWN_MANAGED,
 	MARKER_JIT, /* for code without a name, in memory that no file provides */
 	MARKER_GC,
-	MARKER_NO_PYTHON,  /* for a stack that `--frames python` left empty */
-	MARKER_NO_MANAGED, /* likewise for `--frames managed` */
-	MARKER_HIDDEN,     /* for one that shaping left empty */
+	MARKER_NO_PYTHON,   /* for a stack that `--frames python` left empty */
+	MARKER_NO_MANAGED,  /* likewise for `--frames managed` */
+	MARKER_HIDDEN,      /* for one that shaping left empty */
+	MARKER_AWAITING,    /* begins the stack of a task or a greenlet that is suspended */
+	MARKER_TASK,        /* between a task and the one that it waits for */
+	MARKER_OTHER_TASKS, /* ends the stack of a task that waits for others */
 	MARKER_COUNT
 };
 

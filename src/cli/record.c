@@ -50,6 +50,7 @@ static struct error *check(void *context, const struct operands *operands)
 
 	TRY(target_settings_check(&settings->target, operands));
 	TRY(shaping_settings_complete_for(&settings->shaping, &settings->capture));
+	TRY(recording_check(&settings->sampling, settings->capture.selection));
 	if (!settings->output.path)
 		output_settings_name_by_time(&settings->output);
 	TRY(output_settings_complete(&settings->output));

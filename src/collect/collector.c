@@ -5,7 +5,6 @@
 #include "collect/budget.h"
 #include "collect/drain_interval.h"
 #include "collect/file_waits.h"
-#include "collect/task_labels.h"
 #include "native/patience.h"
 #include "process/live_source.h"
 #include "profile/labels.h"
@@ -176,6 +175,12 @@ void collector_add_code(struct collector *collector, const struct code_copy *cod
 	if (!process)
 		return;
 	runtimes_add_code(&collector->host, process, code);
+	collector_announce_code(collector, process, code);
+}
+
+void collector_announce_code(struct collector *collector, struct process *process,
+			     const struct code_copy *code)
+{
 	for (const struct subscriber *each = collector->subscribers; each; each = each->next) {
 		if (each->on_code && !code->head->code.is_javascript)
 			each->on_code(each->context, process, code);
@@ -514,6 +519,11 @@ void collector_charge(struct collector *collector, uint64_t space, size_t bytes)
 		budget_charge(&collector->budget, space, bytes);
 }
 
+bool collector_has_room_for(const struct collector *collector, uint64_t space)
+{
+	return budget_allows(&collector->budget, space);
+}
+
 void collector_age_code(struct collector *collector)
 {
 	runtimes_age_code(&collector->host);
@@ -566,6 +576,11 @@ struct stacks *collector_stacks(struct collector *collector)
 struct label_sets *collector_label_sets(struct collector *collector)
 {
 	return &collector->label_sets;
+}
+
+struct task_labels *collector_task_labels(struct collector *collector)
+{
+	return &collector->task_labels;
 }
 
 const struct logger *collector_logger(const struct collector *collector)

@@ -5,6 +5,7 @@
 
 #include "collect/observation.h"
 #include "collect/scope.h"
+#include "collect/task_labels.h"
 
 struct collector;
 
@@ -93,10 +94,17 @@ void collector_name_workloads(struct collector *collector);
 /* Keeps code that did not come through the stream. */
 void collector_add_code(struct collector *collector, const struct code_copy *code);
 
+/* Only tells the subscribers of code, for frames that have their names already. */
+void collector_announce_code(struct collector *collector, struct process *process,
+			     const struct code_copy *code);
+
 /* Staying bounded. */
 
 /* Counts memory that a subscriber keeps for a process against that process's share. */
 void collector_charge(struct collector *collector, uint64_t space, size_t bytes);
+
+/* Whether a process has any of that share left. */
+bool collector_has_room_for(const struct collector *collector, uint64_t space);
 
 /* Whether a reset is worth having to look names up again. */
 bool collector_has_grown(const struct collector *collector);
@@ -127,6 +135,7 @@ struct modules *collector_modules(struct collector *collector);
 struct runtime_host *collector_runtime_host(struct collector *collector);
 struct stacks *collector_stacks(struct collector *collector);
 struct label_sets *collector_label_sets(struct collector *collector);
+struct task_labels *collector_task_labels(struct collector *collector);
 const struct logger *collector_logger(const struct collector *collector);
 
 /* With the defaults filled in. */

@@ -40,7 +40,7 @@ const char *label_recorded_key(size_t index)
 {
 	static const char *const keys[] = {
 		LABEL_PROCESS, LABEL_EXECUTABLE, LABEL_PID,  LABEL_THREAD,
-		LABEL_TID,     LABEL_STATE,      LABEL_TASK,
+		LABEL_TID,     LABEL_STATE,      LABEL_TASK, LABEL_PARKED,
 	};
 
 	if (index < ARRAY_SIZE(keys))

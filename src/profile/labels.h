@@ -21,6 +21,14 @@
 #define LABEL_CONTAINER_NAME "container_name"
 #define LABEL_EXECUTABLE "executable"
 
+/* The state of a task or a greenlet that is suspended. Its time is no thread's. */
+#define STATE_AWAITING "awaiting"
+
+/* On such a task, if it was in one place for nearly all of the recording. */
+#define LABEL_PARKED "parked"
+#define PARKED_WAKING "waking" /* it came back there again and again */
+#define PARKED_ASLEEP "asleep" /* it was never seen to wake */
+
 /* The rule of `watch` that a sample matched. */
 #define LABEL_EVENT "event"
 /* pprof's mark on the samples of the base in a comparison. */

@@ -57,4 +57,7 @@ MUST_USE struct error *profile_add_timed(struct profile *profile, const struct f
 /* A GIL profile has no samples of the threads that waited. Comments that start so name them. */
 #define GIL_WAITER_COMMENT "Waited for the GIL: "
 
+/* A profile has this comment if tasks were looked for, whether or not there were any. */
+#define TASKS_COMMENT "Suspended tasks were sampled too, in the state awaiting"
+
 MUST_USE struct error *profile_add_comment(struct profile *profile, const char *comment);

@@ -35,12 +35,14 @@ const struct mode recording_modes[MODE_COUNT] = {
 		.types = { { "wall", "nanoseconds" } },
 		.type_count = 1,
 		.counts = always,
+		.counts_tasks = true,
 		.slack_periods = 4, /* time is charged a little late */
 	},
 	[MODE_OFF_CPU] = {
 		.types = { { "off_cpu", "nanoseconds" } },
 		.type_count = 1,
 		.counts = is_off_cpu,
+		.counts_tasks = true,
 	},
 	[MODE_GIL] = {
 		.types = { { "gil_held", "nanoseconds" }, { "gil_waited", "nanoseconds" } },

@@ -40,6 +40,7 @@ struct mode {
 	/* Whether time that the wall clock has charged counts. NULL for a mode that counts the
 	 * timer's samples instead, and so needs no wall clock. */
 	bool (*counts)(const struct thread_sample *where);
+	bool counts_tasks; /* that are suspended, if they are sampled */
 	/* The longest gap, in periods, that does not cut a slice of a timeline. */
 	double slack_periods;
 	const struct mode_notes *notes; /* may be NULL */

@@ -1,11 +1,13 @@
 #include "record/recording.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 #include "base/clock.h"
 #include "capture/cpu_clock.h"
 #include "capture/thread_scan.h"
 #include "profile/labels.h"
+#include "record/task_sampler.h"
 
 /* However slowly stacks and code pile up, a harvest clears them out after this long. */
 #define KEPT_NS (120 * NS_PER_SECOND)
@@ -32,6 +34,7 @@ struct recording {
 	uint64_t max_spans;
 	struct mode_totals totals[MODE_COUNT];
 	struct wall_clock *wall_clock;  /* NULL while only CPU time is wanted */
+	struct task_sampler *tasks;     /* NULL unless they are wanted */
 	const struct mode_notes *notes; /* of its own mode; may be NULL */
 	void *notes_state;
 	struct recording_counts counts;
@@ -44,6 +47,19 @@ struct recording {
 	bool has_warned_of_ticks;
 	bool has_warned_of_tables;
 };
+
+struct error *recording_check(const struct recording_options *options,
+			      enum frame_selection selection)
+{
+	if (options->with_tasks && !recording_modes[options->mode].counts_tasks)
+		return error_new(EINVAL, "add --mode wall, or --mode off-cpu",
+				 "--tasks samples suspended tasks, which have no time in --mode %s",
+				 recording_mode_names[options->mode]);
+	if (options->with_tasks && !(selection_layers(selection) & LAYER_MANAGED))
+		return error_new(EINVAL, "leave out --frames native",
+				 "--tasks samples suspended tasks, which have only Python frames");
+	return NULL;
+}
 
 void recording_configure(const struct recording_options *options, struct capture_options *capture)
 {
@@ -165,6 +181,8 @@ static void on_sighting(void *context, const struct sighting *sighting)
 
 	if (!recording->totals[recording->mode].is_open)
 		return;
+	if (recording->tasks && sighting->where.thread)
+		task_sampler_note_thread(recording->tasks, sighting->where.thread);
 	if (belongs_in(recording->mode, &sighting->where))
 		count_causes(recording, sighting->where.stack, 1);
 	if (recording->notes)
@@ -205,6 +223,22 @@ static void on_charge(void *context, const struct charge *charge)
 		count_unobserved(recording, charge);
 	if (recording->notes)
 		recording->notes->add_charge(recording->notes_state, charge);
+}
+
+static void on_task_charge(void *context, const struct task_charge *task, const char *parked)
+{
+	struct recording *recording = context;
+	struct label_sets *sets = collector_label_sets(recording->collector);
+	struct charge charge = { .where = { task->thread, { task->stack } }, .is_undated = true };
+	label_set_id labels = task->labels;
+	bool has_labels = label_sets_add(sets, &labels, LABEL_STATE, STATE_AWAITING) &&
+			  (!parked || label_sets_add(sets, &labels, LABEL_PARKED, parked));
+
+	for (enum recording_mode mode = 0; mode < MODE_COUNT; mode++) {
+		if (recording_modes[mode].counts_tasks &&
+		    !(has_labels && enter(recording, mode, &charge, labels, task->ns, 0)))
+			recording->untallied_count++;
+	}
 }
 
 /* Lost samples stay in a CPU profile, so that its total is still the CPU time. The other modes have
@@ -261,6 +295,8 @@ struct error *recording_add_mode(struct recording *recording, enum recording_mod
 		if (collector_now(recording->collector) - start > recording->period_ns)
 			TRY(wall_clock_tick(recording->wall_clock));
 		start = wall_clock_settle(recording->wall_clock);
+		if (recording->tasks && mode != recording->mode)
+			task_sampler_settle(recording->tasks);
 	}
 	recording->totals[mode] = (struct mode_totals){ .is_open = true, .window_start = start };
 	return NULL;
@@ -317,8 +353,13 @@ struct error *recording_start(struct collector *collector, const struct recordin
 	recording->period_ns = NS_PER_SECOND / (options->rate_hz ?: DEFAULT_RATE_HZ);
 	if (collector_scope(collector))
 		collector_name_threads_rarely(collector);
+	if (options->with_tasks)
+		recording->tasks =
+			task_sampler_new(collector, recording->period_ns,
+					 &(struct task_sink){ on_task_charge, recording });
 
-	struct error *error = start(recording);
+	struct error *error =
+		options->with_tasks && !recording->tasks ? error_oom() : start(recording);
 	if (error)
 		recording_free(recording);
 	else
@@ -332,6 +373,7 @@ void recording_free(struct recording *recording)
 		return;
 	collector_unsubscribe(recording->collector, &recording->subscriber);
 	cpu_clock_clear(&recording->clock);
+	task_sampler_free(recording->tasks);
 	for (enum recording_mode mode = 0; mode < MODE_COUNT; mode++)
 		recording_drop_mode(recording, mode);
 	if (recording->notes)
@@ -359,13 +401,18 @@ void recording_wait(struct recording *recording, uint64_t deadline, int fd)
 	uint64_t tick_due = ticks ? wall_clock_tick_due(recording->wall_clock) : UINT64_MAX;
 	bool has_timers = recording->programs && !recording->stopped_at;
 	uint64_t turn_due = has_timers ? recording->clock.turn_due : UINT64_MAX;
+	uint64_t look_due =
+		ticks && recording->tasks ? task_sampler_due(recording->tasks) : UINT64_MAX;
 	uint64_t own_due = MIN(tick_due, turn_due);
 
+	own_due = MIN(own_due, look_due);
 	collector_wait(recording->collector, MIN(deadline, own_due), fd);
 	if (has_timers)
 		cpu_clock_turn(&recording->clock);
 	if (collector_now(recording->collector) >= tick_due)
 		tick(recording);
+	if (collector_now(recording->collector) >= look_due)
+		task_sampler_look(recording->tasks);
 	if (has_timers)
 		cpu_clock_follow_cpus(&recording->clock, programs_cpu_changes(recording->programs));
 	add_losses(recording);
@@ -379,6 +426,8 @@ void recording_stop(struct recording *recording)
 	collector_drain_all(recording->collector);
 	if (recording->wall_clock)
 		tick(recording);
+	if (recording->tasks)
+		task_sampler_finish(recording->tasks);
 	add_losses(recording);
 }
 
@@ -401,6 +450,8 @@ static struct error *fill(struct recording *recording, enum recording_mode mode,
 
 	TRY(tally_export(&recording->totals[mode].tally, collector, recording->selection, profile));
 	TRY(note_gaps(&recording->totals[mode], profile));
+	if (recording->tasks && recording_modes[mode].counts_tasks)
+		TRY(profile_add_comment(profile, TASKS_COMMENT));
 	if (mode != recording->mode || !recording->notes || !recording->stopped_at)
 		return NULL;
 	return recording->notes->write(recording->notes_state, collector, profile);
@@ -446,6 +497,8 @@ struct error *recording_harvest_mode(struct recording *recording, enum recording
 	};
 	struct profile *profile;
 
+	if (recording->tasks)
+		task_sampler_settle(recording->tasks);
 	TRY(profile_new(&header, &profile));
 
 	struct error *error = fill(recording, mode, profile);

@@ -14,7 +14,12 @@ struct recording_options {
 	enum frame_selection selection;
 	uint32_t rate_hz;   /* 0 for the default */
 	uint64_t max_spans; /* how many a profile may have; 0 keeps no times at all */
+	bool with_tasks;    /* also sample suspended asyncio tasks and greenlets */
 };
+
+/* Refuses options that do not go together. */
+MUST_USE struct error *recording_check(const struct recording_options *options,
+				       enum frame_selection selection);
 
 /* Settles the capture options that depend on the mode, before the collector is opened. */
 void recording_configure(const struct recording_options *options, struct capture_options *capture);

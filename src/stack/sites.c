@@ -88,20 +88,23 @@ static site_id find_or_add(struct sites *sites, const void *key, size_t size, st
 }
 
 /* Equal frames are one site, so the stacks of different processes compare equal. */
+site_id sites_named(struct sites *sites, const struct frame *frame)
+{
+	struct site *site;
+	const struct frame *stored = site_names_store(&sites->contents, frame, 1);
+	site_id id = stored ? find_or_add(sites, &stored, sizeof(void *), &site) : NO_SITE;
+
+	if (id && site)
+		*site = (struct site){ .kind = frame->kind, .frames = stored, .frame_count = 1 };
+	return id;
+}
+
 static site_id add_managed(struct sites *sites, frame_describer *describe, const void *context,
 			   const struct managed_frame *raw)
 {
 	struct frame frame;
-	struct site *site;
 
-	if (!describe(context, raw, &frame))
-		return NO_SITE;
-
-	const struct frame *stored = site_names_store(&sites->contents, &frame, 1);
-	site_id id = stored ? find_or_add(sites, &stored, sizeof(void *), &site) : NO_SITE;
-	if (id && site)
-		*site = (struct site){ .kind = frame.kind, .frames = stored, .frame_count = 1 };
-	return id;
+	return describe(context, raw, &frame) ? sites_named(sites, &frame) : NO_SITE;
 }
 
 site_id sites_managed(struct sites *sites, frame_describer *describe, const void *context,

@@ -60,6 +60,8 @@ void sites_clear(struct sites *sites);
 
 site_id sites_managed(struct sites *sites, frame_describer *describe, const void *context,
 		      const struct managed_frame *frame);
+/* For a managed frame or a marker that has its names. They are copied. */
+site_id sites_named(struct sites *sites, const struct frame *frame);
 site_id sites_native(struct sites *sites, struct module *module, uint64_t address);
 site_id sites_kernel(struct sites *sites, uint64_t address);
 

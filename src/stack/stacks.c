@@ -195,6 +195,19 @@ bool stacks_add_marker(struct stacks *stacks, enum cause cause, struct stack_res
 	return store(stacks, &marker, 1, cause ? 1U << cause : 0, result);
 }
 
+bool stacks_add_frames(struct stacks *stacks, const frame_list *frames, struct stack_result *result)
+{
+	AUTO_FREE site_id *sites = calloc(frames->count, sizeof(*sites));
+
+	for (size_t i = 0; sites && i < frames->count; i++) {
+		struct frame frame = frames->items[frames->count - 1 - i];
+
+		frame.address = 0;
+		sites[i] = sites_named(&stacks->sites, &frame);
+	}
+	return sites && store(stacks, sites, frames->count, 0, result);
+}
+
 bool stacks_expand(struct stacks *stacks, stack_id id, enum frame_selection selection,
 		   frame_list *frames)
 {

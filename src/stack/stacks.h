@@ -50,6 +50,10 @@ MUST_USE bool stacks_add_sample(struct stacks *stacks, const struct process *pro
 MUST_USE bool stacks_add_marker(struct stacks *stacks, enum cause cause,
 				struct stack_result *result);
 
+/* A stack of managed frames and markers that have their names, outermost first. */
+MUST_USE bool stacks_add_frames(struct stacks *stacks, const frame_list *frames,
+				struct stack_result *result);
+
 /* The sites of a stack, innermost first. */
 static inline const site_id *stacks_sites(const struct stacks *stacks, stack_id id, size_t *count)
 {

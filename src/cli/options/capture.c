@@ -119,6 +119,10 @@ const struct flag_group sampling_flags = {
 			{ "rate", 'r', "HZ",
 			  "samples a second for each thread (default 99, at most 10000)",
 			  .set = set_rate },
+			{ "tasks", 0, NULL,
+			  "with --mode wall or off-cpu: also sample suspended asyncio tasks and "
+			  "greenlets, in the state awaiting",
+			  flag_set_true, .member = offsetof(struct recording_options, with_tasks) },
 			{ 0 },
 		},
 };

@@ -30,6 +30,7 @@ static struct error *check(void *context, const struct operands *operands)
 	settings->sampling.rate_hz = settings->sampling.rate_hz ?: SERVE_RATE_HZ;
 	TRY(target_settings_check(&settings->target, operands));
 	TRY(shaping_settings_complete_for(&settings->shaping, &settings->capture));
+	TRY(recording_check(&settings->sampling, settings->capture.selection));
 	TRY(listen_settings_complete(&settings->listen,
 				     delivery_settings_have_destination(&settings->delivery)));
 	return delivery_settings_complete(&settings->delivery,

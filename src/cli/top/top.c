@@ -111,6 +111,7 @@ static struct error *check(void *context, const struct operands *operands)
 	struct view_settings *view = &settings->view;
 
 	TRY(target_settings_check(&settings->target, operands));
+	TRY(recording_check(&settings->sampling, settings->capture.selection));
 	view->rows = view->rows ?: DEFAULT_ROWS;
 	view->window_ns = view->window_ns ?: MAX(DEFAULT_WINDOW_NS, view->interval_ns);
 	view->interval_ns = view->interval_ns ?: MIN(DEFAULT_INTERVAL_NS, view->window_ns);

@@ -1,6 +1,8 @@
 #include "format/report/latency.h"
 
+#include "profile/compare.h"
 #include "profile/labels.h"
+#include "shape/task_waits.h"
 
 /* A parked thread may look up now and then, as a poll with a timeout does. */
 #define PARKED_SHARE 0.99
@@ -10,13 +12,14 @@
 #define NO_TYPE SIZE_MAX
 
 const char *const latency_state_names[LATENCY_STATE_COUNT] = {
-	"running", "runnable", "gil", "sleeping", "disk", "stopped",
+	"running", "runnable", "gil", "sleeping", "disk", "stopped", STATE_AWAITING,
 };
 
 struct reading {
 	enum latency_state state; /* LATENCY_STATE_COUNT if it has none */
 	const char *thread;
 	const char *process;
+	const char *parked;
 	int64_t ids[2]; /* of the process and the thread */
 	double ns;
 	double waited_ns;
@@ -59,6 +62,7 @@ static struct reading read_sample(const struct profile *profile,
 		.state = state_named(label_text(profile, set, LABEL_STATE)),
 		.thread = label_text(profile, set, LABEL_THREAD),
 		.process = label_process_title(profile, set),
+		.parked = label_text(profile, set, LABEL_PARKED),
 		.ids = { label_number(profile, set, LABEL_PID),
 			 label_number(profile, set, LABEL_TID) },
 		.ns = (double)sample->values[profile_default_type(profile)],
@@ -71,17 +75,28 @@ static struct reading read_sample(const struct profile *profile,
 	return reading;
 }
 
-bool latency_applies(const struct profile *profile)
+static bool applies(const struct profile *profile, bool may_be_negative)
 {
 	if (!default_is(profile, "wall") && !default_is(profile, "off_cpu") && !is_of_gil(profile))
 		return false;
 	table_for_each(struct profile_sample, sample, &profile->samples) {
 		struct reading reading = read_sample(profile, sample);
 
-		if (reading.state == LATENCY_STATE_COUNT || reading.ns < 0 || reading.waited_ns < 0)
+		if (reading.state == LATENCY_STATE_COUNT ||
+		    (!may_be_negative && (reading.ns < 0 || reading.waited_ns < 0)))
 			return false;
 	}
 	return table_count(&profile->samples) > 0;
+}
+
+bool latency_applies(const struct profile *profile)
+{
+	return applies(profile, false);
+}
+
+bool latency_can_be_split(const struct profile *profile)
+{
+	return !is_of_gil(profile) && applies(profile, profile_is_comparison(profile));
 }
 
 static void add_to_sum(struct latency_sum *sum, const struct reading *reading)
@@ -122,6 +137,7 @@ static bool add_to_thread(struct latency *latency, const struct reading *reading
 		return false;
 	add_to_row(thread, reading);
 	add_to_sum(&latency->total, reading);
+	latency->is_of_tasks = reading->state == LATENCY_AWAITING;
 	return reading->state != LATENCY_SLEEPING ||
 	       add_under(&thread->stacks, &sequence, sizeof(sequence), reading->ns);
 }
@@ -140,7 +156,8 @@ static bool stays_parked(const struct profile *profile, const struct latency_row
 static bool add_call(struct latency_row *row, const struct ranked_stack *stack,
 		     const struct blame *blame, const struct reading *reading)
 {
-	bool is_waiting = reading->state == LATENCY_SLEEPING || reading->state == LATENCY_DISK;
+	bool is_waiting = reading->state == LATENCY_SLEEPING || reading->state == LATENCY_DISK ||
+			  reading->state == LATENCY_AWAITING;
 	struct latency_call call;
 
 	if (!is_waiting && reading->state != LATENCY_RUNNING)
@@ -154,6 +171,19 @@ static bool add_call(struct latency_row *row, const struct ranked_stack *stack,
 static struct distinct_stack calls_of(const struct distinct_stacks *distinct, uint32_t sequence)
 {
 	return distinct_stacks_calls(distinct, distinct_stacks_sequence(distinct, sequence));
+}
+
+/* A task that comes back to one line again and again may be a busy worker. */
+static enum latency_section section_of_task(const struct ranked_stack *stack,
+					    const struct blame *blame, const char *parked)
+{
+	if (stack_waits_for_tasks(stack))
+		return SECTION_PARENTS;
+	if (*parked && (!blame->is_own || line_waits_idly(stack, blame->line)))
+		return SECTION_IDLE;
+	if (equals(parked, PARKED_ASLEEP))
+		return SECTION_NEVER_WOKEN;
+	return blame->is_own ? SECTION_OWN_LINES : SECTION_OTHER_LINES;
 }
 
 static bool add_to_line(struct latency *latency, const struct distinct_stacks *distinct,
@@ -171,6 +201,8 @@ static bool add_to_line(struct latency *latency, const struct distinct_stacks *d
 
 	if (is_parked)
 		section = SECTION_PARKED;
+	if (reading->state == LATENCY_AWAITING)
+		section = section_of_task(&latency->ranked, &blame, reading->parked);
 
 	uint32_t key[] = { section, line.frame };
 	struct latency_row *row = table_ensure(&latency->lines, key, sizeof(key), sizeof(*row));

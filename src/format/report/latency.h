@@ -17,6 +17,7 @@ enum latency_state {
 	LATENCY_SLEEPING,
 	LATENCY_DISK,
 	LATENCY_STOPPED,
+	LATENCY_AWAITING, /* of tasks, which never share a struct latency with threads */
 	LATENCY_STATE_COUNT
 };
 
@@ -27,6 +28,10 @@ enum latency_section {
 	SECTION_OTHER_LINES,
 	SECTION_PARKED,  /* the lines of threads that slept in one place throughout */
 	SECTION_THREADS, /* the others */
+	/* Only tasks have these. */
+	SECTION_NEVER_WOKEN,
+	SECTION_PARENTS, /* the lines that wait for other tasks */
+	SECTION_IDLE,
 	SECTION_COUNT
 };
 
@@ -58,6 +63,7 @@ typedef VECTOR(struct latency_row) latency_rows; /* copies, which borrow their t
 
 struct latency {
 	bool is_of_gil;
+	bool is_of_tasks;
 	bool has_only_parked_lines; /* of the program's own */
 	struct latency_sum total;
 	size_t thread_count;
@@ -79,8 +85,20 @@ static inline double latency_weight(const struct latency *latency, double ns, do
 	return latency->total.waited_ns > 0 ? waited_ns : ns;
 }
 
+/* The time of which a section's lines have shares. Tasks' own and other lines have one whole. */
+static inline double latency_whole_of(const struct latency *latency, enum latency_section section)
+{
+	return latency->is_of_tasks && section <= SECTION_OTHER_LINES
+		       ? latency->sections[SECTION_OWN_LINES].sum.ns +
+				 latency->sections[SECTION_OTHER_LINES].sum.ns
+		       : latency->sections[section].sum.ns;
+}
+
 /* Whether this is a wall, off-CPU or GIL profile that still has its states. */
 bool latency_applies(const struct profile *profile);
+
+/* Whether it is a wall or off-CPU one, or a comparison of such, so that it may have tasks. */
+bool latency_can_be_split(const struct profile *profile);
 
 /* Clear the result whether or not this fails. */
 MUST_USE struct error *latency_init(struct latency *latency, const struct profile *profile,

@@ -9,16 +9,22 @@ void own_costs_init(struct own_costs *costs, const struct distinct_stacks *disti
 	memset(&costs->own_stacks.stacks, 0, sizeof(costs->own_stacks.stacks));
 }
 
-bool blame_distinct_stack(const struct distinct_stacks *distinct,
-			  const struct distinct_stack *stack, struct ranked_stack *ranked,
-			  struct pool *names, struct blame *blame)
+bool rank_distinct_stack(const struct distinct_stacks *distinct, const struct distinct_stack *stack,
+			 struct ranked_stack *ranked)
 {
 	ranked_stack_restart(ranked);
 	for (size_t i = 0; i < stack->depth; i++) {
 		if (!ranked_stack_push(ranked, &distinct->examples.items[stack->frames[i]]))
 			return false;
 	}
-	return blame_stack(ranked, names, blame);
+	return true;
+}
+
+bool blame_distinct_stack(const struct distinct_stacks *distinct,
+			  const struct distinct_stack *stack, struct ranked_stack *ranked,
+			  struct pool *names, struct blame *blame)
+{
+	return rank_distinct_stack(distinct, stack, ranked) && blame_stack(ranked, names, blame);
 }
 
 /* A comprehension or a lambda shares its line with the function around it. */

@@ -36,7 +36,11 @@ MUST_USE bool own_costs_add_all(struct own_costs *costs, const struct distinct_s
 
 void own_costs_clear(struct own_costs *costs);
 
-/* Ranks the frames of a distinct stack, and blames it. False without memory. */
+/* Fills `ranked` with the frames of a distinct stack. False without memory. */
+MUST_USE bool rank_distinct_stack(const struct distinct_stacks *distinct,
+				  const struct distinct_stack *stack, struct ranked_stack *ranked);
+
+/* The same, and blames it. */
 MUST_USE bool blame_distinct_stack(const struct distinct_stacks *distinct,
 				   const struct distinct_stack *stack, struct ranked_stack *ranked,
 				   struct pool *names, struct blame *blame);

@@ -77,6 +77,8 @@ const char *report_title(const struct report *report)
 	};
 	const char *title = report->type;
 
+	if (report->is_of_tasks)
+		return "Suspended tasks";
 	for (size_t i = 0; i < ARRAY_SIZE(titles); i++) {
 		if (equals(report->type, titles[i][0]))
 			title = titles[i][1];
@@ -93,6 +95,9 @@ void report_print_title(const struct report *report)
 void report_print_comments(const struct report *report)
 {
 	vector_for_each(comment, &report->profile->comments) {
+		if (report->is_of_tasks ||
+		    equals(profile_string(report->profile, *comment), TASKS_COMMENT))
+			continue;
 		text_print(report->stream, profile_string(report->profile, *comment));
 		fputc('\n', report->stream);
 	}

@@ -22,6 +22,7 @@ struct report {
 	FILE *stream;
 	bool color;
 	bool is_of_managed; /* so that own code comes first */
+	bool is_of_tasks;   /* that are suspended, and of no thread */
 	const char *type;
 	const char *unit;
 	struct distinct_stacks distinct;
@@ -120,7 +121,10 @@ void report_print_own_lines(const struct report *report, const struct own_costs 
 MUST_USE struct error *report_print_own_totals(const struct report *report,
 					       const struct own_costs *costs);
 
-MUST_USE struct error *report_print_latency(const struct report *report);
+/* The reports are of the two parts of one profile. One of them may be NULL. */
+MUST_USE struct error *report_print_latency(const struct report *threads,
+					    const struct report *tasks);
+
 MUST_USE struct error *report_print_groups(const struct report *report);
 MUST_USE struct error *report_print_labels(const struct report *report);
 MUST_USE struct error *report_print_comparison(const struct report *report);

@@ -9,8 +9,11 @@
 #include "format/report/latency.h"
 #include "format/report/parts.h"
 #include "format/writers.h"
+#include "profile/compare.h"
+#include "profile/labels.h"
 #include "profile/managed_share.h"
 #include "profile/moves.h"
+#include "profile/subset.h"
 #include "shape/libraries.h"
 
 #define STACKS_SHOWN 10
@@ -141,7 +144,7 @@ static struct error *print_stacks(const struct report *report)
 static struct error *print_report(const struct report *report)
 {
 	if (latency_applies(report->profile))
-		return report_print_latency(report);
+		return report_print_latency(report, NULL);
 	print_header(report);
 	if (!report->distinct.stacks.count) {
 		fputs("\nNo samples.\n", report->stream);
@@ -178,8 +181,25 @@ static struct error *follow_moves(struct report *report)
 	return error;
 }
 
+/* `tasks` is NULL unless the profile has such. With them, `threads` may have no samples. */
+static struct error *print_parts(const struct report *threads, const struct report *tasks)
+{
+	bool has_threads = table_count(&threads->profile->samples) > 0;
+
+	if (!tasks)
+		return threads->distinct.is_comparison ? report_print_comparison(threads)
+						       : print_report(threads);
+	if (!tasks->distinct.is_comparison && !threads->distinct.is_comparison)
+		return report_print_latency(has_threads ? threads : NULL, tasks);
+	if (has_threads) {
+		TRY(report_print_comparison(threads));
+		fputc('\n', threads->stream);
+	}
+	return report_print_comparison(tasks);
+}
+
 /* The text is UTF-8 in any locale, and its columns are measured so. */
-static struct error *print_in_utf8(const struct report *report)
+static struct error *print_in_utf8(const struct report *threads, const struct report *tasks)
 {
 	locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 
@@ -187,8 +207,7 @@ static struct error *print_in_utf8(const struct report *report)
 		return error_oom();
 
 	locale_t before = uselocale(utf8);
-	struct error *error = report->distinct.is_comparison ? report_print_comparison(report)
-							     : print_report(report);
+	struct error *error = print_parts(threads, tasks);
 	uselocale(before);
 	if (utf8)
 		freelocale(utf8);
@@ -216,11 +235,13 @@ static int compare_stacks(const void *left_stack, const void *right_stack)
 	return left->frames[depth] < right->frames[depth] ? -1 : 1;
 }
 
-struct error *report_write(const struct profile *profile, const struct format_options *options,
-			   FILE *stream)
+/* Clear `distinct` whether or not this fails. */
+static struct error *open_report(struct report *report, const struct profile *profile,
+				 const struct format_options *options, FILE *stream)
 {
 	size_t type = profile_default_type(profile);
-	struct report report = {
+
+	*report = (struct report){
 		.profile = profile,
 		.stream = stream,
 		.options = options,
@@ -229,16 +250,57 @@ struct error *report_write(const struct profile *profile, const struct format_op
 		.unit = profile_string(profile, profile->sample_types.items[type].unit),
 	};
 
-	TRY(distinct_stacks_init(&report.distinct, profile, type, report_spell_frame));
-	vector_sort(&report.distinct.stacks, compare_stacks);
-	vector_for_each(stack, &report.distinct.stacks) {
-		report.total += stack->weight;
-		report.base_total += stack->base;
+	TRY(distinct_stacks_init(&report->distinct, profile, type, report_spell_frame));
+	vector_sort(&report->distinct.stacks, compare_stacks);
+	vector_for_each(stack, &report->distinct.stacks) {
+		report->total += stack->weight;
+		report->base_total += stack->base;
 	}
+	if (report->distinct.is_comparison)
+		TRY(follow_moves(report));
+	return profile_is_mostly_managed(profile, &report->distinct.frames, &report->is_of_managed);
+}
 
-	struct error *error = report.distinct.is_comparison ? follow_moves(&report) : NULL;
-	error = error ?: profile_is_mostly_managed(profile, &report.distinct.frames, &report.is_of_managed)
-			?: print_in_utf8(&report);
-	distinct_stacks_clear(&report.distinct);
+/* Makes a profile of the threads' time and one of the tasks', or neither if there are no tasks. */
+static struct error *set_tasks_apart(const struct profile *profile, struct profile *parts[2])
+{
+	sample_list samples[2] = { 0 };
+	struct error *error = NULL;
+
+	table_for_each(struct profile_sample, sample, &profile->samples) {
+		bool is_of_task =
+			equals(label_text(profile, sample->labels, LABEL_STATE), STATE_AWAITING);
+
+		if (!error && !vector_push(&samples[is_of_task], (struct sample_ref){ sample }))
+			error = error_oom();
+	}
+	for (int i = 0; i < 2 && !error && samples[1].count; i++)
+		error = subset_make(profile, samples[i].items, samples[i].count,
+				    &(struct subset_rules){ 0 }, &parts[i]);
+	vector_free(&samples[0]);
+	vector_free(&samples[1]);
+	return error;
+}
+
+struct error *report_write(const struct profile *profile, const struct format_options *options,
+			   FILE *stream)
+{
+	struct profile *parts[2] = { NULL, NULL };
+	struct report threads = { 0 };
+	struct report tasks = { 0 };
+	struct error *error =
+		latency_can_be_split(profile) ? set_tasks_apart(profile, parts) : NULL;
+
+	for (int i = 0; i < 2 && !error && parts[i] && options->by_share; i++)
+		profile_equalize_sides(parts[i]);
+	error = error ?: open_report(&threads, parts[0] ?: profile, options, stream);
+	if (!error && parts[1])
+		error = open_report(&tasks, parts[1], options, stream);
+	tasks.is_of_tasks = true;
+	error = error ?: print_in_utf8(&threads, parts[1] ? &tasks : NULL);
+	distinct_stacks_clear(&threads.distinct);
+	distinct_stacks_clear(&tasks.distinct);
+	profile_free(parts[0]);
+	profile_free(parts[1]);
 	return error;
 }

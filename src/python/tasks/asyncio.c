@@ -9,8 +9,6 @@
 
 #define MAX_READS_TO_FIND 200000
 #define MAX_NAME_CHARACTERS 256
-#define MAX_THREADS 32768
-#define MAX_ATTEMPTS 5
 
 #define WORD sizeof(uint64_t)
 #define MAX_STATE_WORDS 16
@@ -219,109 +217,6 @@ char *asyncio_task_name(struct object_reader *reader, uint64_t address)
 	    object_unsigned(reader, &counter, &number))
 		return default_name(number);
 	return name;
-}
-
-/* Each link must be confirmed by the one back, or a task has left the ring meanwhile. */
-static bool follow_ring(struct object_reader *reader, const struct python_asyncio *asyncio,
-			uint64_t head, object_addresses *tasks)
-{
-	struct {
-		uint64_t next, previous;
-	} link = { .next = reader_word(reader, head) };
-
-	for (uint64_t from = head; link.next != head;) {
-		uint64_t node = link.next;
-
-		if (tasks->count >= ASYNCIO_MAX_TASKS ||
-		    !reader_copy(reader, node, &link, sizeof(link)) || link.previous != from ||
-		    !vector_push(tasks, node - asyncio->task_ring))
-			return false;
-		from = node;
-	}
-	return true;
-}
-
-static bool append_ring(struct object_reader *reader, const struct python_asyncio *asyncio,
-			uint64_t head, object_addresses *tasks)
-{
-	size_t earlier = tasks->count;
-
-	for (int i = 0; i < MAX_ATTEMPTS && tasks->count < ASYNCIO_MAX_TASKS; i++) {
-		tasks->count = earlier;
-		if (follow_ring(reader, asyncio, head, tasks))
-			return true;
-	}
-	return false;
-}
-
-/* Each thread has a ring, and the interpreter takes over those of threads that have ended. */
-static bool append_rings(struct object_reader *reader, const struct python_asyncio *asyncio,
-			 object_addresses *tasks)
-{
-	const struct py_layout *layout = &reader->runtime->interpreter.layout;
-	uint64_t thread = reader_word(reader, asyncio->interpreter + layout->interpreter_threads);
-	bool is_whole = append_ring(reader, asyncio,
-				    asyncio->interpreter + asyncio->interpreter_ring, tasks);
-
-	for (int i = 0; thread && i < MAX_THREADS; i++) {
-		is_whole &= append_ring(reader, asyncio, thread + asyncio->thread_ring, tasks);
-		thread = reader_word(reader, thread + layout->thread_next);
-	}
-	return is_whole && !thread;
-}
-
-static bool append_set(struct object_reader *reader, uint64_t address, object_addresses *items)
-{
-	size_t earlier = items->count;
-	size_t room = ASYNCIO_MAX_TASKS - MIN(earlier, ASYNCIO_MAX_TASKS);
-	struct object set;
-	uint64_t total;
-
-	for (int i = 0; i < MAX_ATTEMPTS; i++) {
-		items->count = earlier;
-		if (object_load_as(reader, address, OBJECT_SET, &set) &&
-		    object_items(reader, &set, room, items, &total))
-			return total <= room;
-	}
-	return false;
-}
-
-/* 0 if it is no weak reference. */
-static uint64_t referent_of(struct object_reader *reader, uint64_t address)
-{
-	const char *type = reader_is_from(reader, 10) ? "weakref.ReferenceType" : "weakref";
-	struct object reference;
-
-	return object_load(reader, address, &reference) && object_is_builtin(&reference, type)
-		       ? object_first_word(reader, &reference)
-		       : 0;
-}
-
-static bool append_register(struct object_reader *reader, const struct task_register *sets,
-			    object_addresses *tasks)
-{
-	AUTO_ADDRESSES object_addresses references = { 0 };
-	bool is_whole = append_set(reader, sets->weak_tasks, &references);
-
-	vector_for_each(address, &references) {
-		uint64_t task = referent_of(reader, *address);
-
-		if (task && !vector_push(tasks, task))
-			return false;
-	}
-	return (!sets->eager_tasks || append_set(reader, sets->eager_tasks, tasks)) && is_whole;
-}
-
-bool asyncio_list_tasks(struct object_reader *reader, const struct python_asyncio *asyncio,
-			object_addresses *tasks)
-{
-	bool is_whole = append_register(reader, &asyncio->registers[0], tasks);
-
-	if (asyncio->registers[1].weak_tasks)
-		is_whole &= append_register(reader, &asyncio->registers[1], tasks);
-	if (asyncio->task_ring)
-		is_whole &= append_rings(reader, asyncio, tasks);
-	return is_whole;
 }
 
 char *python_task_name(const struct py_task *task)

@@ -1,6 +1,6 @@
 #pragma once
 
-/* Finding where an interpreter keeps its asyncio tasks, and listing and naming them. */
+/* Finding where an interpreter keeps its asyncio tasks, and naming them. */
 
 #include "python/objects/object.h"
 
@@ -49,10 +49,6 @@ const char *python_asyncio_obstacle(enum python_asyncio_status status);
 char *python_task_name(const struct py_task *task);
 
 /* The rest is for the readers of tasks. */
-
-/* Appends the addresses of all tasks, among them some that are done. False if some are missing. */
-bool asyncio_list_tasks(struct object_reader *reader, const struct python_asyncio *asyncio,
-			object_addresses *tasks);
 
 /* The text of a task's name, which is at this address. The caller frees it. NULL if it cannot be
  * read. */

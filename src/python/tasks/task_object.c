@@ -74,7 +74,7 @@ static uint64_t state_offset(struct object_reader *reader, uint64_t task)
 	return (uint64_t)object.type->dict_offset - 2 * sizeof(uint64_t);
 }
 
-bool task_is_done(struct object_reader *reader, uint64_t task, enum task_kind kind)
+static bool task_is_done(struct object_reader *reader, uint64_t task, enum task_kind kind)
 {
 	if (kind == TASK_IN_C)
 		return (uint32_t)reader_word(reader, task + state_offset(reader, task));
@@ -84,8 +84,9 @@ bool task_is_done(struct object_reader *reader, uint64_t task, enum task_kind ki
 	return state && !object_is_name(reader, state, "PENDING");
 }
 
-bool task_is_running(struct object_reader *reader, const struct python_asyncio *asyncio,
-		     uint64_t task)
+/* Whether it is the current task of a loop. */
+static bool task_is_running(struct object_reader *reader, const struct python_asyncio *asyncio,
+			    uint64_t task)
 {
 	const struct py_layout *layout = &reader->runtime->interpreter.layout;
 	AUTO_ITEMS dict_items current = { 0 };
@@ -105,6 +106,18 @@ bool task_is_running(struct object_reader *reader, const struct python_asyncio *
 		thread = reader_word(reader, thread + layout->thread_next);
 	}
 	return false;
+}
+
+enum await_state task_await_state(struct object_reader *reader,
+				  const struct python_asyncio *asyncio, uint64_t task,
+				  enum task_kind kind, struct task_members members,
+				  enum await_state of_coroutine)
+{
+	if (of_coroutine != AWAIT_OPAQUE || members.awaited)
+		return of_coroutine;
+	if (task_is_running(reader, asyncio, task))
+		return AWAIT_RUNNING;
+	return task_is_done(reader, task, kind) ? AWAIT_FINISHED : AWAIT_OPAQUE;
 }
 
 void future_read_callbacks(struct object_reader *reader, const struct object *future,

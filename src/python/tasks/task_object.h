@@ -3,6 +3,7 @@
 /* Reading the members of a task or a future, whether it is _asyncio's or is written in Python. */
 
 #include "python/tasks/asyncio.h"
+#include "python/tasks/generator.h"
 
 enum task_kind {
 	TASK_NONE, /* no task, or of a class whose members are not known */
@@ -25,11 +26,11 @@ struct task_members task_members_of(struct object_reader *reader,
 char *task_name_of(struct object_reader *reader, const struct python_asyncio *asyncio,
 		   uint64_t task, enum task_kind kind);
 
-bool task_is_done(struct object_reader *reader, uint64_t task, enum task_kind kind);
-
-/* Whether it is the current task of a loop. */
-bool task_is_running(struct object_reader *reader, const struct python_asyncio *asyncio,
-		     uint64_t task);
+/* The state of its coroutine. An opaque one does not tell that, but its task does. */
+enum await_state task_await_state(struct object_reader *reader,
+				  const struct python_asyncio *asyncio, uint64_t task,
+				  enum task_kind kind, struct task_members members,
+				  enum await_state of_coroutine);
 
 /* Appends what a future will call when it is done. */
 void future_read_callbacks(struct object_reader *reader, const struct object *future,

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "python/objects/dict.h"
 #include "python/tasks/chain_namer.h"
+#include "python/tasks/task_list.h"
 #include "python/tasks/task_object.h"
 #include "python/tasks/waiters.h"
 
@@ -67,17 +68,6 @@ static bool take_snapshot(const struct reading *reading, uint64_t task, enum tas
 	return await_chain_read(reading->reader, &start, &search->chain);
 }
 
-/* An opaque coroutine does not tell its state, but its task does. */
-static enum await_state state_of(const struct reading *reading, uint64_t task, enum task_kind kind,
-				 const struct task_search *search)
-{
-	if (search->chain.state != AWAIT_OPAQUE || search->members.awaited)
-		return search->chain.state;
-	if (task_is_running(reading->reader, reading->asyncio, task))
-		return AWAIT_RUNNING;
-	return task_is_done(reading->reader, task, kind) ? AWAIT_FINISHED : AWAIT_OPAQUE;
-}
-
 /* Whatever is read between two equal snapshots belongs to both. */
 static bool read_still(struct reading *reading, struct python_task *task, enum task_kind kind,
 		       enum await_state *state)
@@ -86,7 +76,8 @@ static bool read_still(struct reading *reading, struct python_task *task, enum t
 	struct task_search after = { 0 };
 	bool is_still = take_snapshot(reading, task->address, kind, &before);
 
-	*state = state_of(reading, task->address, kind, &before);
+	*state = task_await_state(reading->reader, reading->asyncio, task->address, kind,
+				  before.members, before.chain.state);
 	task->name =
 		chain_namer_keep(&reading->namer, task_name_of(reading->reader, reading->asyncio,
 							       task->address, kind));

@@ -9,11 +9,13 @@
  * which asyncio's own functions do their waiting, which are the same in every version. */
 
 #define MAX_NESTING 8
+#define FUTURES_GLANCED_AT 8
 
 struct search {
 	struct object_reader *reader;
 	struct python_tasks *tasks;
 	struct table indexes; /* by the task's address */
+	bool has_found_task;  /* without `tasks`, this is all that is asked */
 	bool failed;
 };
 
@@ -51,9 +53,10 @@ static void follow_each(struct search *search, uint64_t container, struct python
 {
 	AUTO_ADDRESSES object_addresses futures = { 0 };
 
-	object_items_at(search->reader, container, ASYNCIO_MAX_TASKS, &futures);
-	vector_for_each(future, &futures)
-		follow(search, *future, waiter, depth);
+	object_items_at(search->reader, container,
+			search->tasks ? ASYNCIO_MAX_TASKS : FUTURES_GLANCED_AT, &futures);
+	for (size_t i = 0; i < futures.count && !search->has_found_task; i++)
+		follow(search, futures.items[i], waiter, depth);
 }
 
 /* From a future that is waited for to the tasks behind it. */
@@ -69,6 +72,8 @@ static void follow(struct search *search, uint64_t address, struct python_waiter
 		return;
 	if (index) {
 		add_waiter(search, &search->tasks->list.items[*index], waiter);
+	} else if (!search->tasks && task_kind_of(reader, &future) != TASK_NONE) {
+		search->has_found_task = true;
 	} else if (equals(future.type->name, "_GatheringFuture")) {
 		waiter.how = PYTHON_WAIT_GATHER;
 		follow_each(search, dict_attribute(reader, address, "_children"), waiter,
@@ -88,9 +93,8 @@ static bool is_inside(const struct python_task *task, const char *function)
 	return equals(innermost->name, function) && ends_with(innermost->file, "asyncio/tasks.py");
 }
 
-static void find_awaited(struct search *search, size_t index)
+static void find_awaited(struct search *search, const struct python_task *task, size_t index)
 {
-	const struct python_task *task = &search->tasks->list.items[index];
 	struct object_reader *reader = search->reader;
 
 	if (task->state != PYTHON_TASK_WAITING)
@@ -144,9 +148,28 @@ bool task_waiters_find(struct object_reader *reader, struct python_tasks *tasks)
 		search.failed = !index;
 	}
 	for (size_t i = 0; i < tasks->list.count && !search.failed && reader->reads_left; i++) {
-		find_awaited(&search, i);
+		find_awaited(&search, &tasks->list.items[i], i);
 		find_group(&search, &tasks->list.items[i]);
 	}
 	table_clear(&search.indexes);
 	return !search.failed;
+}
+
+static bool is_closing_group(const struct python_task *task)
+{
+	if (!task->innermost_frame || !task->awaited)
+		return false;
+
+	const struct frame *innermost = &task->frames.items[task->innermost_index];
+	return ends_with(innermost->file, "asyncio/taskgroups.py") ||
+	       (ends_with(innermost->file, "anyio/_backends/_asyncio.py") &&
+		equals(innermost->short_name, "__aexit__"));
+}
+
+bool task_waits_for_tasks(struct object_reader *reader, const struct python_task *task)
+{
+	struct search search = { .reader = reader };
+
+	find_awaited(&search, task, 0);
+	return search.has_found_task || is_closing_group(task);
 }

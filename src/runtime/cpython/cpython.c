@@ -133,6 +133,11 @@ const struct python_runtime *cpython_of(const struct process *process)
 	return state && state->has_python ? &state->runtime : NULL;
 }
 
+bool cpython_may_have_tasks(const struct process *process)
+{
+	return cpython_of(process) && python_process(process)->asyncio.sign_count;
+}
+
 bool cpython_is_in(const struct process *process, const struct module *module)
 {
 	return cpython_of(process) && python_process(process)->python_module == module->serial;

@@ -1,0 +1,54 @@
+#pragma once
+
+/* A census knows a process's suspended tasks from one look to the next, and chooses which to read
+ * when there is no time for all. It reads nothing itself.
+ *
+ * The tasks are in three classes, which share the time equally, so that thousands that never move
+ * do not crowd out the few that do. In each class the tasks have fixed, scattered places on a
+ * circle, and each look takes the next arc. A task's chance is the length of the arc, which is
+ * settled before it is read. Weighing each reading by the inverse makes every sum unbiased. */
+
+#include "base/table.h"
+#include "base/vector.h"
+
+enum census_class {
+	CENSUS_LIVELY,  /* it came or moved a moment ago */
+	CENSUS_SETTLED, /* it did so earlier */
+	CENSUS_ANCIENT, /* it was there at the first look, and has not been seen to move */
+	CENSUS_CLASS_COUNT
+};
+
+struct census_pick {
+	uint64_t candidate;
+	double chance;
+	enum census_class class;
+};
+
+typedef VECTOR(struct census_pick) census_picks;
+
+/* A zeroed one has had no look. */
+struct census {
+	struct table entries; /* by candidate */
+	uint64_t added_count;
+	uint32_t look_count;
+	uint64_t now;
+	uint64_t arc_starts[CENSUS_CLASS_COUNT];
+};
+
+/* Begins a look with what has been listed. Candidates that a partial listing lacks are kept, until
+ * they are forgotten. No more than `limit` are. */
+void census_update(struct census *census, const uint64_t *candidates, size_t count, bool is_whole,
+		   size_t limit, uint64_t now);
+
+/* Whether it is known, and not lively. */
+bool census_is_old(const struct census *census, uint64_t candidate);
+
+/* Appends about `quota` picks, or all there are; the lively ones first. False without memory. */
+MUST_USE bool census_choose(struct census *census, double quota, census_picks *picks);
+
+/* Notes how a candidate was found. Equal fingerprints mean that it has not moved. */
+void census_note(struct census *census, uint64_t candidate, uint64_t fingerprint);
+
+void census_forget(struct census *census, uint64_t candidate);
+
+void census_clear(struct census *census);

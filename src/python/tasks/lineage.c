@@ -1,0 +1,189 @@
+#include "python/tasks/lineage.h"
+
+#include "base/marker.h"
+#include "python/tasks/parent.h"
+#include "python/tasks/task_object.h"
+#include "python/tasks/waiters.h"
+
+#define MAX_ATTEMPTS 4
+#define MAX_GENERATIONS 32
+
+/* One task at one moment. */
+struct member {
+	uint64_t address;
+	enum task_kind kind;
+	struct task_members members;
+	struct await_chain chain;
+	char *name; /* it tells a task from the next one at the same address */
+};
+
+/* The task that was asked for comes first. */
+struct family {
+	struct lineage_reader *reader;
+	const struct python_asyncio *asyncio;
+	struct member members[MAX_GENERATIONS];
+	size_t count;
+	bool is_cut;
+	size_t ends[MAX_GENERATIONS]; /* where the frames of each end */
+	frame_list frames;
+	bool waits_for_tasks;
+};
+
+static void clear_member(struct member *member)
+{
+	await_chain_clear(&member->chain);
+	free(TAKE(member->name));
+}
+
+/* A member without a coroutine is no task, or has been freed. */
+static bool read_member(const struct family *family, uint64_t address, struct member *member)
+{
+	struct object_reader *reader = family->reader->namer.reader;
+	struct object object;
+
+	*member = (struct member){ .address = address };
+	if (!object_load(reader, address, &object) ||
+	    (member->kind = task_kind_of(reader, &object)) == TASK_NONE)
+		return false;
+	member->members = task_members_of(reader, family->asyncio, address, member->kind);
+	member->name = task_name_of(reader, family->asyncio, address, member->kind);
+
+	struct await_start start = { address, member->members.coroutine, member->members.awaited,
+				     family->reader->max_depth };
+	return member->name && await_chain_read(reader, &start, &member->chain);
+}
+
+static bool has_held_still(const struct family *family, const struct member *before)
+{
+	struct member after;
+	bool is_still = read_member(family, before->address, &after) &&
+			before->members.awaited == after.members.awaited &&
+			before->members.coroutine == after.members.coroutine &&
+			equals(before->name, after.name) &&
+			await_chain_equals(&before->chain, &after.chain);
+
+	clear_member(&after);
+	return is_still;
+}
+
+static bool describe_next(struct family *family)
+{
+	struct chain_namer *namer = &family->reader->namer;
+	const struct member *member = &family->members[family->count];
+	struct python_task task = { .awaited = member->members.awaited,
+				    .state = member->members.awaited ? PYTHON_TASK_WAITING
+								     : PYTHON_TASK_READY };
+	bool is_described = chain_namer_describe(namer, &member->chain, &task) &&
+			    vector_append(&family->frames, task.frames.items, task.frames.count);
+
+	if (is_described && !family->count)
+		family->waits_for_tasks = task_waits_for_tasks(namer->reader, &task);
+	if (is_described)
+		family->ends[family->count++] = family->frames.count;
+	vector_free(&task.frames);
+	return is_described;
+}
+
+/* Tasks can wait for each other in a circle. */
+static bool includes(const struct family *family, uint64_t address)
+{
+	for (size_t i = 0; i < family->count; i++) {
+		if (family->members[i].address == address)
+			return true;
+	}
+	return false;
+}
+
+/* False if one was caught moving. */
+static bool add_parents(struct family *family)
+{
+	for (;;) {
+		struct task_parent parent = task_parent_of(
+			family->reader->namer.reader, family->members[family->count - 1].address);
+
+		if (!parent.task || includes(family, parent.task))
+			return true;
+		family->is_cut = family->count == MAX_GENERATIONS ||
+				 family->frames.count >= family->reader->max_depth;
+		if (family->is_cut)
+			return true;
+
+		struct member *member = &family->members[family->count];
+		if (!read_member(family, parent.task, member) ||
+		    member->members.awaited != parent.awaited || !describe_next(family))
+			return false;
+	}
+}
+
+/* `is_thorough` is false for the last attempt, which makes do with the parents that held still. */
+static enum lineage_outcome read_family(struct family *family, uint64_t address, bool is_thorough)
+{
+	struct object_reader *reader = family->reader->namer.reader;
+	struct member *own = family->members;
+	size_t still_count = 0;
+
+	if (!read_member(family, address, own))
+		return own->members.coroutine ? LINEAGE_MOVING : LINEAGE_GONE;
+
+	enum await_state state = task_await_state(reader, family->asyncio, address, own->kind,
+						  own->members, own->chain.state);
+	if (state == AWAIT_RUNNING || state == AWAIT_FINISHED)
+		return state == AWAIT_RUNNING ? LINEAGE_RUNNING : LINEAGE_GONE;
+	if (!describe_next(family) || (!add_parents(family) && is_thorough))
+		return LINEAGE_MOVING;
+	lineage_reader_refresh(family->reader);
+	while (still_count < family->count && has_held_still(family, &family->members[still_count]))
+		still_count++;
+	if (!still_count || (is_thorough && still_count < family->count))
+		return LINEAGE_MOVING;
+	family->count = still_count;
+	return LINEAGE_SUSPENDED;
+}
+
+static bool push_marker(frame_list *frames, unsigned int marker)
+{
+	return vector_push(frames, *marker_frame(marker));
+}
+
+static bool join(struct family *family, struct lineage *lineage)
+{
+	frame_list *frames = &lineage->frames;
+
+	lineage->name = chain_namer_keep(&family->reader->namer, TAKE(family->members->name));
+	lineage->wait = family->members->members.awaited;
+	if (family->is_cut && !push_marker(frames, CAUSE_PYTHON_DEPTH))
+		return false;
+	for (size_t i = family->count; i--;) {
+		size_t start = i ? family->ends[i - 1] : 0;
+
+		if (!vector_append(frames, family->frames.items + start, family->ends[i] - start) ||
+		    (i && !push_marker(frames, MARKER_TASK)))
+			return false;
+	}
+	return lineage->name &&
+	       (!family->waits_for_tasks || push_marker(frames, MARKER_OTHER_TASKS));
+}
+
+enum lineage_outcome lineage_read(struct lineage_reader *reader,
+				  const struct python_asyncio *asyncio, uint64_t address,
+				  struct lineage *lineage)
+{
+	enum lineage_outcome outcome = LINEAGE_MOVING;
+	size_t earlier = lineage->frames.count;
+
+	for (int i = 1; i <= MAX_ATTEMPTS && outcome == LINEAGE_MOVING; i++) {
+		struct family family = { .reader = reader, .asyncio = asyncio };
+
+		if (i > 1)
+			lineage_reader_refresh(reader);
+		outcome = read_family(&family, address, i < MAX_ATTEMPTS);
+		if (outcome == LINEAGE_SUSPENDED && !join(&family, lineage)) {
+			lineage->frames.count = earlier;
+			outcome = LINEAGE_MOVING;
+		}
+		for (size_t k = 0; k < MAX_GENERATIONS; k++)
+			clear_member(&family.members[k]);
+		vector_free(&family.frames);
+	}
+	return outcome;
+}

@@ -1,0 +1,40 @@
+#pragma once
+
+/* Reading one suspended task together with its lineage: the task that waits for it, the one that
+ * waits for that, and so on. All of them are read twice, and count only if none has moved. */
+
+#include "process/page_cache.h"
+#include "python/tasks/chain_namer.h"
+
+/* What the readings of one job share. The namer's reader sees the target through `cache`. */
+struct lineage_reader {
+	struct chain_namer namer;
+	struct page_cache *cache;
+	size_t max_depth;
+};
+
+enum lineage_outcome {
+	LINEAGE_SUSPENDED,
+	LINEAGE_RUNNING, /* so its time is in the samples of its thread */
+	LINEAGE_MOVING,  /* it changed whenever it was read */
+	LINEAGE_GONE,
+};
+
+struct lineage {
+	const char *name;
+	/* Outermost first, with [task] before those of each task but the first. They end in [other
+	 * tasks] if it waits for such. */
+	frame_list frames;
+	uint64_t wait; /* differs from one of its waits to the next; 0 if that cannot be told */
+};
+
+/* Appends to the frames of `lineage` only if the task is suspended. */
+enum lineage_outcome lineage_read(struct lineage_reader *reader,
+				  const struct python_asyncio *asyncio, uint64_t address,
+				  struct lineage *lineage);
+
+/* Has the next reads go to the target again. */
+static inline void lineage_reader_refresh(const struct lineage_reader *reader)
+{
+	page_cache_over(reader->cache, reader->cache->source);
+}

@@ -1,0 +1,48 @@
+#pragma once
+
+/* A survey looks at one process's suspended work again and again. Each look lists the candidates,
+ * and reads as many as it has time for (census.h). It owns all that it has, and belongs in a
+ * worker. */
+
+#include "python/tasks/census.h"
+#include "python/tasks/lineage.h"
+
+enum suspended_kind {
+	SUSPENDED_TASKS,
+	SUSPENDED_KIND_COUNT
+};
+
+struct survey_sample {
+	struct lineage lineage; /* its frames begin with [awaiting] */
+	struct census_pick pick;
+};
+
+/* With the first two members filled in, a zeroed one is ready. */
+struct survey {
+	struct python_runtime runtime;
+	size_t max_depth;
+
+	struct survey_part {
+		bool is_wanted; /* set by the owner, on a sign that the process uses the library */
+		bool is_found;
+		uint64_t search_due;
+		struct census census;
+		double reading_ns; /* the usual CPU time for one */
+	} parts[SUSPENDED_KIND_COUNT];
+	struct python_asyncio asyncio;
+	const char *obstacle; /* why tasks that the process may have cannot be read, or NULL */
+
+	/* Of the latest look. */
+	VECTOR(struct survey_sample) samples;
+	size_t candidate_count;
+	struct table codes; /* of struct known_code, for all frames of the samples */
+	struct pool strings;
+};
+
+/* `cache` is only borrowed as room. */
+void survey_look(struct survey *survey, const struct memory *memory, struct page_cache *cache);
+
+/* Frees what the latest look has left. */
+void survey_drop_samples(struct survey *survey);
+
+void survey_clear(struct survey *survey);

@@ -1,0 +1,38 @@
+#pragma once
+
+/* The task sampler accounts for the time of suspended asyncio tasks and greenlets, which is on no
+ * thread's stack. It looks at each process at random moments, whatever its loop is doing. A task
+ * that a look reads stands for the time since the look before (python/tasks/survey.h).
+ *
+ * Looks slow down so that together they take a small share of a CPU. They do so gradually: if one
+ * costly look put off the next, the time after a burst of tasks would be misjudged. */
+
+#include "collect/collector.h"
+#include "record/task_stays.h"
+
+/* The `thread` label of such time. Its `tid` is 0. */
+#define TASKS_THREAD_NAME "[tasks]"
+
+struct task_sampler;
+
+/* `collector` must outlive the result. NULL without memory. */
+struct task_sampler *task_sampler_new(struct collector *collector, uint64_t period_ns,
+				      const struct task_sink *sink);
+
+/* Drops what has not been settled. Accepts NULL. */
+void task_sampler_free(struct task_sampler *sampler);
+
+/* It learns of processes from their threads. */
+void task_sampler_note_thread(struct task_sampler *sampler, const struct thread *thread);
+
+/* When the next look should come, on the source's clock. */
+uint64_t task_sampler_due(const struct task_sampler *sampler);
+
+/* Looks at the process whose turn it is. */
+void task_sampler_look(struct task_sampler *sampler);
+
+/* Looks at all, for the time that is left over at the end. */
+void task_sampler_finish(struct task_sampler *sampler);
+
+/* Charges all that has been seen. The collector may be reset afterwards. */
+void task_sampler_settle(struct task_sampler *sampler);
