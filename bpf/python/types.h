@@ -15,6 +15,10 @@ enum py_frame_model {
 	PY_FRAMES_ENTRY,
 };
 
+#define PY_OWNED_BY_THREAD 0
+#define PY_OWNED_BY_GENERATOR 1
+#define PY_OWNED_BY_EVALUATOR 3 /* and above: an entry frame, whose other members are garbage */
+
 /* Byte offsets, unless a comment says otherwise. Those marked optional are 0 where a version
  * lacks the member. Most are single bytes so that the verifier sees their bound for free. */
 struct py_layout {

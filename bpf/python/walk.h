@@ -6,10 +6,6 @@
 #include "bpf/python/recall.h"
 #include "bpf/python/thread.h"
 
-#define PY_OWNED_BY_THREAD 0
-#define PY_OWNED_BY_GENERATOR 1
-#define PY_OWNED_BY_EVALUATOR 3 /* and above: an entry frame, whose other members are garbage */
-
 #define PY_TAG_BITS 3ULL
 #define PY_STACK_CHUNK_BYTES 16384
 /* A compiled function's frame lies within this many bytes of the start of its object. */

@@ -88,6 +88,7 @@ static struct error *write_result(struct dumping *dumping, struct output *output
 	const struct dump_settings *settings = dumping->settings;
 	struct dump_options options = {
 		.layout = shaping_layout(settings->shaping.shaping),
+		.own = shaping_own_code(settings->shaping.shaping),
 		.color = output_wants_color(output),
 		.lists_all = settings->lists_all,
 		.source_line = source_line,
@@ -242,8 +243,7 @@ static const struct flag_group dump_flags = {
 			  "show the arguments and local variables of Python frames", flag_set_true,
 			  .member = offsetof(struct dump_settings, snapshot.with_locals) },
 			{ "tasks", 0, NULL,
-			  "show asyncio tasks, their await chains and who waits for them",
-			  flag_set_true,
+			  "show asyncio tasks and greenlets, and who waits for them", flag_set_true,
 			  .member = offsetof(struct dump_settings, snapshot.with_tasks) },
 			{ "no-group", 0, NULL,
 			  "print every thread, also where stacks are identical", flag_set_true,

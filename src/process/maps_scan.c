@@ -9,8 +9,6 @@
 #include "base/file.h"
 #include "process/procfs.h"
 
-#define MAX_MAPS_BYTES (64 << 20)
-
 #define MAX_SEGMENT_GAP_BYTES (4 << 20)
 
 struct scan_job {
@@ -41,6 +39,7 @@ bool maps_parse_line(const char *line, struct maps_line *parsed)
 	mapping->end = next_number(&line, 16);
 	if (strnlen(line, permissions_length) < permissions_length)
 		return false;
+	parsed->is_writable = line[1] == 'w';
 	parsed->is_executable = line[2] == 'x';
 	parsed->is_private = line[3] == 'p';
 	line += permissions_length;
@@ -79,13 +78,18 @@ static struct mapping_change with_origin(const struct maps_line lines[3])
 	return mapping;
 }
 
-/* False if the thread shows no mappings, as one does that has ended. */
-static bool read_maps(struct scan_job *scan, pid_t tid)
+int maps_open(pid_t tid)
 {
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+/* False if the thread shows no mappings, as one does that has ended. */
+static bool read_maps(struct scan_job *scan, pid_t tid)
+{
+	AUTO_CLOSE int fd = maps_open(tid);
 
 	/* Opening fixes which address space is read, so a later exec cannot mix in. */
 	scan->time = monotonic_ns();

@@ -17,6 +17,7 @@
 #define PAGE_IS_PRESENT (1ULL << 63)
 
 #define PAGES_PER_LOOK 16
+#define PAGES_PER_MEASURE 512
 #define REMEMBERED_PAGES 64
 
 /* The files are bound to an address space, not to a thread id, so they are never kept for long. */
@@ -94,15 +95,20 @@ static size_t count_alike(struct reader *reader, uint64_t page, size_t most, boo
 	return count;
 }
 
+static void turn_to(struct reader *reader, pid_t tid)
+{
+	if (reader->tid != tid) {
+		close_reader(reader);
+		*reader = (struct reader){ tid, open_file_of(tid, "pagemap"), .memory_fd = -1 };
+	}
+}
+
 static bool read_with(struct reader *reader, pid_t tid, uint64_t address, uint8_t *buffer,
 		      size_t size)
 {
 	size_t page_bytes = (size_t)getpagesize();
 
-	if (reader->tid != tid) {
-		close_reader(reader);
-		*reader = (struct reader){ tid, open_file_of(tid, "pagemap"), .memory_fd = -1 };
-	}
+	turn_to(reader, tid);
 	for (address = untagged(address); size;) {
 		size_t offset = address % page_bytes;
 		bool are_shared;
@@ -131,6 +137,26 @@ static bool read_process(const struct memory *memory, uint64_t address, void *bu
 	bool is_read = read_with(&reader, memory->tid, address, buffer, size);
 	close_reader(&reader);
 	return is_read;
+}
+
+size_t memory_measure_alike(pid_t tid, uint64_t address, size_t size, bool *is_resident)
+{
+	size_t page_bytes = (size_t)getpagesize();
+	uint64_t entries[PAGES_PER_MEASURE] = { 0 };
+	size_t most = MIN(size / page_bytes, ARRAY_SIZE(entries));
+	struct reader own = { 0 };
+	struct reader *reader = kept_reader ?: &own;
+	size_t count = 1;
+
+	turn_to(reader, tid);
+
+	bool is_read = pread(reader->page_map_fd, entries, most * sizeof(*entries),
+			     (off_t)(address / page_bytes * sizeof(*entries))) > 0;
+	close_reader(&own);
+	*is_resident = entries[0] & PAGE_IS_PRESENT;
+	while (count < most && !!(entries[count] & PAGE_IS_PRESENT) == *is_resident)
+		count++;
+	return is_read ? count * page_bytes : size;
 }
 
 struct memory memory_of(pid_t tid)

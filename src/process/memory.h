@@ -25,6 +25,10 @@ static inline struct memory memory_via(const struct memory *memory, pid_t tid)
  * or add to its memory, but it can block the caller: do it in a worker. */
 struct memory memory_of(pid_t tid);
 
+/* Gives how many of `size` bytes, from a page's start, are resident or absent as the first is. It
+ * looks at a few megabytes at most. */
+size_t memory_measure_alike(pid_t tid, uint64_t address, size_t size, bool *is_resident);
+
 /* Calls `run` on this thread. Its reads share their open files, which makes them much cheaper. */
 void memory_batch(void (*run)(struct job *job), struct job *job);
 

@@ -82,10 +82,11 @@ static void read_tasks(const struct inspection *inspection, const struct memory 
 					       inspection->options.with_locals,
 					       JOB_TIME_NS - spent_ns };
 
-	process->tasks_obstacle = python_asyncio_obstacle(status);
-	if (!process->tasks_obstacle)
-		python_read_tasks(&inspection->runtime, memory, &asyncio, &options,
-				  &process->tasks);
+	const char *obstacle = python_asyncio_obstacle(status);
+
+	python_read_tasks(&inspection->runtime, memory, obstacle ? NULL : &asyncio, &options,
+			  &process->tasks);
+	process->tasks_obstacle = process->tasks.has_greenlets ? NULL : obstacle;
 }
 
 static void inspect_python(struct inspection *inspection, pid_t tid,

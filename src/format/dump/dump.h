@@ -7,6 +7,7 @@
 
 struct dump_options {
 	struct stack_layout layout;
+	const struct own_code *own; /* may be NULL */
 	bool color;
 	bool lists_all; /* identical stacks are not grouped */
 	/* As in struct traceback_options, for a frame of this process. May be NULL. */

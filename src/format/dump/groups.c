@@ -37,7 +37,8 @@ static struct error *add_item(struct gathering *gathering, const struct dump_ite
 
 	if (!gathering->lists_all) {
 		gathering->key.count = 0;
-		if (!add_text(&gathering->key, ""))
+		if (!add_text(&gathering->key,
+			      item->task && item->task->is_greenlet ? "greenlet" : ""))
 			return error_oom();
 		for (size_t i = 0; i < item->frame_count; i++) {
 			if (!add_frame(&gathering->key, item, &item->frames[i]))

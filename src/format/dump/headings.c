@@ -1,5 +1,7 @@
 #include "format/dump/headings.h"
 
+#include <ctype.h>
+
 #include "base/clock.h"
 #include "format/style.h"
 
@@ -185,13 +187,14 @@ static void print_names(FILE *stream, const dump_group *members, bool color)
 static void print_who(FILE *stream, const dump_group *members,
 		      const struct heading_options *options)
 {
-	bool are_threads = members->items->thread;
+	const struct python_task *task = members->items->task;
+	const char *noun = !task ? "thread" : task->is_greenlet ? "greenlet" : "task";
 
 	style_set(stream, options->color, STYLE_BOLD);
 	if (members->count > 1) {
-		fprintf(stream, "%zu %s", members->count, are_threads ? "threads" : "tasks");
+		fprintf(stream, "%zu %ss", members->count, noun);
 	} else {
-		fputs(are_threads ? "Thread " : "Task ", stream);
+		fprintf(stream, "%c%s ", toupper((unsigned char)*noun), noun + 1);
 		print_name(stream, members->items);
 	}
 	if (options->names_processes)

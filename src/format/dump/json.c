@@ -95,6 +95,7 @@ static json_t *from_task(const struct python_tasks *tasks, const struct python_t
 		json_push(&waiters, entry);
 	}
 	json_put(&object, "id", json_integer(task - tasks->list.items));
+	json_put(&object, "kind", json_string(task->is_greenlet ? "greenlet" : "asyncio"));
 	json_put(&object, "name", json_from_bytes(task->name));
 	json_put(&object, "state", json_string(states[task->state]));
 	json_put(&object, "awaited_by", waiters);

@@ -1,5 +1,6 @@
 #include "format/dump/dump.h"
 #include "format/dump/headings.h"
+#include "format/dump/own_waits.h"
 #include "format/style.h"
 #include "format/workload_text.h"
 
@@ -60,20 +61,17 @@ static void print_stack(FILE *stream, const struct dump_item *item,
 		traceback_print(stream, item->frames, item->frame_count, &traceback);
 }
 
-static struct error *print_groups(const struct snapshot *snapshot, bool of_tasks,
+static struct error *print_groups(const struct snapshot *snapshot, const dump_groups *groups,
 				  const struct dump_options *options, FILE *stream)
 {
 	struct heading_options heading = { options->color, snapshot->processes.count > 1 };
-	dump_groups groups = { 0 };
-	struct error *error = dump_groups_gather(snapshot, of_tasks, options->lists_all, &groups);
 
-	for (size_t i = 0; !error && i < groups.count; i++) {
+	vector_for_each(group, groups) {
 		fputc('\n', stream);
-		error = dump_print_heading(stream, &groups.items[i], &heading);
-		print_stack(stream, groups.items[i].items, options);
+		TRY(dump_print_heading(stream, group, &heading));
+		print_stack(stream, group->items, options);
 	}
-	dump_groups_clear(&groups);
-	return error;
+	return NULL;
 }
 
 static void print_command(FILE *stream, const char *command)
@@ -132,8 +130,18 @@ static void print_process(FILE *stream, const struct process_snapshot *process, 
 struct error *dump_write_text(const struct snapshot *snapshot, const struct dump_options *options,
 			      FILE *stream)
 {
+	dump_groups threads = { 0 };
+	dump_groups tasks = { 0 };
+
 	vector_for_each(process, &snapshot->processes)
 		print_process(stream, process, options->color);
-	TRY(print_groups(snapshot, false, options, stream));
-	return print_groups(snapshot, true, options, stream);
+
+	struct error *error = dump_groups_gather(snapshot, false, options->lists_all, &threads);
+	error = error ?: dump_groups_gather(snapshot, true, options->lists_all, &tasks);
+	error = error ?: dump_lead_with_own_waits(stream, &tasks, options);
+	error = error ?: print_groups(snapshot, &threads, options, stream);
+	error = error ?: print_groups(snapshot, &tasks, options, stream);
+	dump_groups_clear(&threads);
+	dump_groups_clear(&tasks);
+	return error;
 }

@@ -2,6 +2,7 @@
 
 #include "python/objects/object_text.h"
 
+#define MAX_HELD_OBJECTS 64
 #define MAX_SEARCHED_KEYS 65536
 #define ENTRIES_PER_READ 128
 #define MAX_ATTRIBUTES 4096
@@ -241,4 +242,19 @@ uint64_t dict_lookup(struct object_reader *reader, uint64_t address, const char 
 			return items.items[items.count].value;
 	}
 	return 0;
+}
+
+void object_list_held(struct object_reader *reader, const struct object *object,
+		      object_addresses *held)
+{
+	AUTO_ITEMS dict_items attributes = { 0 };
+	size_t size = MAX(object->type->basic_size, reader->layout.header) - reader->layout.header;
+
+	reader_words(reader, object->address + reader->layout.header,
+		     MIN(size / sizeof(uint64_t), MAX_HELD_OBJECTS), held);
+	dict_read_attributes(reader, object->address, &attributes);
+	for (size_t i = 0; i < MIN(attributes.count, MAX_HELD_OBJECTS); i++) {
+		if (!vector_push(held, attributes.items[i].value))
+			return;
+	}
 }

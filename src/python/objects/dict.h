@@ -31,3 +31,8 @@ uint64_t dict_attribute(struct object_reader *reader, uint64_t address, const ch
 
 /* The value under a key of any length and script, or 0. The latest keys are tried first. */
 uint64_t dict_lookup(struct object_reader *reader, uint64_t address, const char *key);
+
+/* Appends an object's words, which are its __slots__ or the members of its C struct, and its
+ * attributes: the first few dozen of each. */
+void object_list_held(struct object_reader *reader, const struct object *object,
+		      object_addresses *held);

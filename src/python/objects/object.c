@@ -61,8 +61,7 @@ bool reader_words(struct object_reader *reader, uint64_t address, size_t count,
 	return true;
 }
 
-/* For something of unknown size, which may end where its mapping does. Gives the bytes copied. */
-static size_t copy_up_to(struct object_reader *reader, uint64_t address, void *buffer, size_t size)
+size_t reader_copy_up_to(struct object_reader *reader, uint64_t address, void *buffer, size_t size)
 {
 	size_t on_page = PAGE_BYTES - address % PAGE_BYTES;
 
@@ -119,7 +118,7 @@ static bool read_type(struct object_reader *reader, uint64_t address, struct obj
 {
 	const struct object_layout *layout = &reader->layout;
 	uint8_t bytes[384];
-	size_t size = copy_up_to(reader, address, bytes, sizeof(bytes));
+	size_t size = reader_copy_up_to(reader, address, bytes, sizeof(bytes));
 	uint64_t metatype = word_in(bytes, size, layout->header - sizeof(uint64_t));
 
 	*type = (struct object_type){
@@ -135,8 +134,8 @@ static bool read_type(struct object_reader *reader, uint64_t address, struct obj
 		return false;
 	if (!(reader_word(reader, metatype + layout->type_flags) & TYPE_MAKES_TYPES))
 		return false;
-	if (!copy_up_to(reader, word_in(bytes, size, layout->type_name), type->name,
-			sizeof(type->name) - 1))
+	if (!reader_copy_up_to(reader, word_in(bytes, size, layout->type_name), type->name,
+			       sizeof(type->name) - 1))
 		return false;
 
 	/* A class is on the heap whatever it calls itself, and extensions put dots in their names.
@@ -178,7 +177,7 @@ bool object_load(struct object_reader *reader, uint64_t address, struct object *
 	if (!is_plausible(address))
 		return false;
 	object->address = address;
-	object->size = copy_up_to(reader, address, object->bytes, sizeof(object->bytes));
+	object->size = reader_copy_up_to(reader, address, object->bytes, sizeof(object->bytes));
 	object->type = object_type_at(reader, word_in(object->bytes, object->size,
 						      reader->layout.header - sizeof(uint64_t)));
 	return object->type && !is_freed(reader, object);

@@ -85,6 +85,9 @@ static inline bool reader_is_from(const struct object_reader *reader, int minor)
 /* Each whole kilobyte counts as a further read. */
 bool reader_copy(struct object_reader *reader, uint64_t address, void *buffer, size_t size);
 
+/* For something of unknown size, which may end where its mapping does. Gives the bytes copied. */
+size_t reader_copy_up_to(struct object_reader *reader, uint64_t address, void *buffer, size_t size);
+
 /* 0 if it cannot be read. */
 uint64_t reader_word(struct object_reader *reader, uint64_t address);
 

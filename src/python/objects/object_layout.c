@@ -121,6 +121,7 @@ struct object_layout object_layout_of(const struct python_runtime *runtime)
 		.type_methods = body + 216,
 		.type_base = body + 240,
 		.type_dict_offset = body + 272,
+		.type_subclasses = body + 344,
 	};
 
 	describe_containers(version, &layout);

@@ -15,6 +15,7 @@ struct object_layout {
 	uint32_t type_methods;
 	uint32_t type_base;
 	uint32_t type_dict_offset;
+	uint32_t type_subclasses;  /* in Python 3 a dict of weak references */
 	uint32_t type_shared_keys; /* from 3.11 */
 
 	uint32_t int_digits;

@@ -6,7 +6,6 @@
 
 /* How far the search behind opaque links goes, for one chain. */
 #define MAX_OPAQUE_LINKS 64
-#define MAX_HELD_OBJECTS 64
 
 struct walk {
 	struct object_reader *reader;
@@ -65,22 +64,6 @@ static bool is_future_iterator(const struct object *object)
 	return equals(object->type->name, "_asyncio.FutureIter");
 }
 
-/* Its attributes, and its words, which are its __slots__ or the members of its C struct. */
-static void list_held(struct object_reader *reader, const struct object *object,
-		      object_addresses *held)
-{
-	AUTO_ITEMS dict_items attributes = { 0 };
-	size_t size = MAX(object->type->basic_size, reader->layout.header) - reader->layout.header;
-
-	reader_words(reader, object->address + reader->layout.header,
-		     MIN(size / sizeof(uint64_t), MAX_HELD_OBJECTS), held);
-	dict_read_attributes(reader, object->address, &attributes);
-	for (size_t i = 0; i < MIN(attributes.count, MAX_HELD_OBJECTS); i++) {
-		if (!vector_push(held, attributes.items[i].value))
-			return;
-	}
-}
-
 /* A future's own members lead to other tasks, and not to anything that is being awaited. */
 static bool may_be_awaited_by(struct object_reader *reader, const struct object *object,
 			      const struct object *holder)
@@ -122,7 +105,7 @@ static bool look_behind(struct walk *walk, const struct object *opaque)
 		return false;
 	walk->looks_left--;
 	walk->opaque[walk->opaque_count++] = opaque->address;
-	list_held(walk->reader, opaque, &held);
+	object_list_held(walk->reader, opaque, &held);
 
 	/* If it holds several links of the chain, the one that it awaits is the outermost. */
 	struct await_chain best = { 0 };

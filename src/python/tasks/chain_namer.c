@@ -77,6 +77,10 @@ static bool describe_opaque(struct chain_namer *namer, const struct await_link *
 	const struct object_type *type = object_type_at(namer->reader, link->code);
 	char name[sizeof(type->name) + sizeof("[awaitable: ]")];
 
+	if (!link->code) {
+		*frame = *marker_frame((enum cause)link->position);
+		return true;
+	}
 	snprintf(name, sizeof(name), "[awaitable: %s]", type ? type->name : "");
 	*frame = frame_named(FRAME_MARKER, pool_string(namer->strings, name));
 	return frame->name;

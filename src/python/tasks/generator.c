@@ -76,6 +76,13 @@ static struct await_link link_of(struct object_reader *reader, const struct fram
 {
 	const struct py_layout *layout = &reader->runtime->interpreter.layout;
 	uint64_t code = frame_word(frame, layout->frame_code) & ~SLOT_TAG_BITS;
+
+	if (layout->frame_model == PY_FRAMES_HEAP)
+		return (struct await_link){ frame->address, code,
+					    (int64_t)(int32_t)frame_word(frame,
+									 layout->frame_position) *
+						    layout->frame_position_unit };
+
 	uint64_t bytecode = code + layout->code_bytecode;
 	uint64_t copy = layout->frame_bytecode_index
 				? (uint32_t)frame_word(frame, layout->frame_bytecode_index)
@@ -89,6 +96,22 @@ static struct await_link link_of(struct object_reader *reader, const struct fram
 	return (struct await_link){ frame->address, code,
 				    (int64_t)(frame_word(frame, layout->frame_position) -
 					      bytecode) };
+}
+
+bool await_link_read(struct object_reader *reader, uint64_t address, struct await_link *link,
+		     uint64_t *caller)
+{
+	const struct py_layout *layout = &reader->runtime->interpreter.layout;
+	struct frame_copy frame = { .address = address };
+
+	if (!reader_copy(reader, address, frame.bytes,
+			 MIN(reader->layout.frame_locals, sizeof(frame.bytes))) ||
+	    (layout->frame_model == PY_FRAMES_ENTRY &&
+	     (uint8_t)frame_word(&frame, layout->frame_owner) >= PY_OWNED_BY_EVALUATOR))
+		return false;
+	*link = link_of(reader, &frame);
+	*caller = frame_word(&frame, layout->frame_previous);
+	return true;
 }
 
 static bool look_at_inline_frame(struct object_reader *reader, const struct object *generator,
@@ -140,7 +163,6 @@ static bool is_before_yield_from(struct object_reader *reader, const struct awai
 static bool look_at_frame_object(struct object_reader *reader, const struct object *generator,
 				 struct generator_view *view)
 {
-	const struct py_layout *layout = &reader->runtime->interpreter.layout;
 	struct frame_copy frame = { .address = object_first_word(reader, generator) };
 
 	view->state = AWAIT_FINISHED;
@@ -150,12 +172,12 @@ static bool look_at_frame_object(struct object_reader *reader, const struct obje
 	if (!reader_copy(reader, frame.address, frame.bytes, sizeof(frame.bytes)))
 		return false;
 
-	int64_t last = (int32_t)frame_word(&frame, layout->frame_position);
 	uint64_t top = stack_top_of(reader, &frame);
 
-	view->state = !top ? AWAIT_RUNNING : last < 0 ? AWAIT_NOT_STARTED : AWAIT_SUSPENDED;
-	view->link.code = frame_word(&frame, layout->frame_code);
-	view->link.position = last * layout->frame_position_unit;
+	view->link = link_of(reader, &frame);
+	view->state = !top                      ? AWAIT_RUNNING
+		      : view->link.position < 0 ? AWAIT_NOT_STARTED
+						: AWAIT_SUSPENDED;
 	if (view->state != AWAIT_SUSPENDED || !(object_is_builtin(generator, "coroutine") ||
 						is_before_yield_from(reader, &view->link)))
 		return true;

@@ -15,7 +15,7 @@ enum await_state {
 
 struct await_link {
 	uint64_t frame;   /* 0 for an opaque link */
-	uint64_t code;    /* or the type of an opaque link */
+	uint64_t code;    /* or the type of an opaque link; 0 for a marker, whose cause is next */
 	int64_t position; /* bytes into the bytecode */
 };
 
@@ -28,3 +28,7 @@ struct generator_view {
 /* False if it cannot be read. */
 bool generator_look_at(struct object_reader *reader, const struct object *generator,
 		       struct generator_view *view);
+
+/* The link for any frame, and the frame that called it or 0. False also for an entry frame. */
+bool await_link_read(struct object_reader *reader, uint64_t address, struct await_link *link,
+		     uint64_t *caller);

@@ -9,6 +9,7 @@ enum task_kind {
 	TASK_NONE, /* no task, or of a class whose members are not known */
 	TASK_IN_C,
 	TASK_IN_PYTHON,
+	TASK_GREENLET, /* which task_kind_of() never gives: see greenlet.h */
 };
 
 struct task_members {

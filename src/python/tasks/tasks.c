@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "python/objects/dict.h"
 #include "python/tasks/chain_namer.h"
+#include "python/tasks/greenlet_search.h"
 #include "python/tasks/task_list.h"
 #include "python/tasks/task_object.h"
 #include "python/tasks/waiters.h"
@@ -13,11 +14,13 @@
 
 /* By when each part must be done, in percent of the time. Tasks matter more than their locals. */
 #define LOCALS_PERCENT 40
+#define SWEEP_PERCENT 60
 #define TASKS_PERCENT 80
 
 struct reading {
 	struct object_reader *reader;
 	const struct python_asyncio *asyncio;
+	struct greenlet_search greenlets;
 	struct python_tasks *tasks;
 	struct chain_namer namer;
 	size_t frame_count;
@@ -31,6 +34,13 @@ struct task_search {
 	struct task_members members;
 	struct await_chain chain;
 };
+
+static char *name_of(const struct reading *reading, uint64_t task, enum task_kind kind)
+{
+	return kind == TASK_GREENLET
+		       ? greenlet_name_of(reading->reader, &reading->greenlets.library, task)
+		       : task_name_of(reading->reader, reading->asyncio, task, kind);
+}
 
 static bool read_locals(struct reading *reading, const struct await_chain *chain,
 			struct python_task *task)
@@ -61,6 +71,11 @@ static bool read_locals(struct reading *reading, const struct await_chain *chain
 static bool take_snapshot(const struct reading *reading, uint64_t task, enum task_kind kind,
 			  struct task_search *search)
 {
+	if (kind == TASK_GREENLET) {
+		search->members.coroutine = task;
+		return greenlet_read(reading->reader, &reading->greenlets.library, task,
+				     reading->options->max_depth, &search->chain);
+	}
 	search->members = task_members_of(reading->reader, reading->asyncio, task, kind);
 
 	struct await_start start = { task, search->members.coroutine, search->members.awaited,
@@ -78,9 +93,7 @@ static bool read_still(struct reading *reading, struct python_task *task, enum t
 
 	*state = task_await_state(reading->reader, reading->asyncio, task->address, kind,
 				  before.members, before.chain.state);
-	task->name =
-		chain_namer_keep(&reading->namer, task_name_of(reading->reader, reading->asyncio,
-							       task->address, kind));
+	task->name = chain_namer_keep(&reading->namer, name_of(reading, task->address, kind));
 	is_still = is_still && task->name &&
 		   chain_namer_describe(&reading->namer, &before.chain, task) &&
 		   read_locals(reading, &before.chain, task) &&
@@ -93,7 +106,7 @@ static bool read_still(struct reading *reading, struct python_task *task, enum t
 	if (*state == AWAIT_RUNNING)
 		task->frames.count = 0;
 	/* It has been freed since it was listed. */
-	if (!before.members.coroutine) {
+	if (!before.members.coroutine || (kind == TASK_GREENLET && *state == AWAIT_FINISHED)) {
 		*state = AWAIT_FINISHED;
 		is_still = true;
 	}
@@ -117,7 +130,7 @@ static bool has_room(const struct reading *reading)
 
 static void add_task(struct reading *reading, uint64_t address, enum task_kind kind)
 {
-	struct python_task task = { .address = address };
+	struct python_task task = { .address = address, .is_greenlet = kind == TASK_GREENLET };
 	enum await_state state = AWAIT_OPAQUE;
 	bool is_still = false;
 
@@ -129,7 +142,8 @@ static void add_task(struct reading *reading, uint64_t address, enum task_kind k
 	else if (state == AWAIT_NOT_STARTED)
 		task.state = PYTHON_TASK_NOT_STARTED;
 	else
-		task.state = task.awaited ? PYTHON_TASK_WAITING : PYTHON_TASK_READY;
+		task.state =
+			task.awaited || task.is_greenlet ? PYTHON_TASK_WAITING : PYTHON_TASK_READY;
 
 	/* Once the allowance is used up, reads that failed have been taken for zeroes. */
 	if (has_room(reading) && !(is_still && state == AWAIT_FINISHED)) {
@@ -171,9 +185,24 @@ static void add_tasks(struct reading *reading)
 			 dict_attribute(reader, *address, "_loop"))
 			*flaws |= PYTHON_TASKS_UNKNOWN_CLASS;
 	}
-	if (!has_room(reading))
-		*flaws |= reader->is_late ? PYTHON_TASKS_LATE : PYTHON_TASKS_TOO_MANY;
 	table_clear(&seen);
+}
+
+static void add_greenlets(struct reading *reading, uint64_t sweep_deadline)
+{
+	struct greenlet_search *search = &reading->greenlets;
+	AUTO_ADDRESSES object_addresses addresses = { 0 };
+	unsigned int *flaws = &reading->tasks->flaws;
+
+	if (!greenlet_search_sweep(search, reading->reader, sweep_deadline))
+		*flaws |= PYTHON_TASKS_LATE;
+	reading->tasks->has_greenlets = search->library.type;
+	if (!greenlet_search_list(search, reading->reader, ASYNCIO_MAX_TASKS, &addresses) &&
+	    reading->reader->reads_left)
+		*flaws |= PYTHON_TASKS_TOO_MANY;
+	for (size_t i = 0; i < addresses.count && has_room(reading); i++)
+		add_task(reading, addresses.items[i], TASK_GREENLET);
+	greenlet_search_clear(search);
 }
 
 static void allow(struct object_reader *reader, uint64_t start, uint64_t time_ns)
@@ -198,7 +227,12 @@ void python_read_tasks(const struct python_runtime *runtime, const struct memory
 	};
 
 	allow(&reader, start, options->time_ns * TASKS_PERCENT / 100);
-	add_tasks(&reading);
+	if (asyncio)
+		add_tasks(&reading);
+	add_greenlets(&reading, options->time_ns ? start + options->time_ns * SWEEP_PERCENT / 100
+						 : UINT64_MAX);
+	if (!has_room(&reading))
+		tasks->flaws |= reader.is_late ? PYTHON_TASKS_LATE : PYTHON_TASKS_TOO_MANY;
 	table_clear(&reading.namer.codes);
 	allow(&reader, start, options->time_ns);
 	if (!task_waiters_find(&reader, tasks) || !reader.reads_left)
@@ -238,6 +272,7 @@ const char *python_wait_name(enum python_wait how)
 		[PYTHON_WAIT_AWAIT] = "await",   [PYTHON_WAIT_GATHER] = "gather",
 		[PYTHON_WAIT_WAIT] = "wait",     [PYTHON_WAIT_WAIT_FOR] = "wait_for",
 		[PYTHON_WAIT_SHIELD] = "shield", [PYTHON_WAIT_TASK_GROUP] = "TaskGroup",
+		[PYTHON_WAIT_JOIN] = "join",
 	};
 
 	return names[how];

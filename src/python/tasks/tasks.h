@@ -1,7 +1,7 @@
 #pragma once
 
-/* Reading all of a process's asyncio tasks, each with its state, its await chain and its
- * waiters. */
+/* Reading all of a process's asyncio tasks and greenlets, each with its state, its await chain and
+ * its waiters. */
 
 #include "base/frame.h"
 #include "base/pool.h"
@@ -22,6 +22,7 @@ enum python_wait {
 	PYTHON_WAIT_WAIT_FOR,
 	PYTHON_WAIT_SHIELD,
 	PYTHON_WAIT_TASK_GROUP, /* which may not have come to its end yet */
+	PYTHON_WAIT_JOIN,       /* for a greenlet of gevent's */
 };
 
 struct python_waiter {
@@ -32,6 +33,7 @@ struct python_waiter {
 struct python_task {
 	const char *name; /* the target's raw bytes, like the strings of frames */
 	enum python_task_state state;
+	bool is_greenlet;
 	/* The await chain, outermost first. A marker stands for each awaitable that has no frame,
 	 * and ends a chain that is too deep. A Python frame's `address` is 1 more than its place
 	 * here. */
@@ -64,6 +66,7 @@ enum python_tasks_flaw {
 struct python_tasks {
 	VECTOR(struct python_task) list; /* in no particular order */
 	unsigned int flaws;              /* of enum python_tasks_flaw */
+	bool has_greenlets;              /* their library has been imported */
 	struct pool strings;
 };
 
@@ -73,8 +76,9 @@ struct python_task_options {
 	uint64_t time_ns; /* after which it gives what it has; 0 to bound the reads instead */
 };
 
-/* Fills an empty list with the unfinished tasks of all loops. Each task is as it was at some moment
- * during the call, not all at the same one. It belongs in a worker. */
+/* Fills an empty list with the unfinished tasks of all loops, unless `asyncio` is NULL, and the
+ * greenlets. Each task is as it was at some moment during the call, not all at the same one. It
+ * belongs in a worker. */
 void python_read_tasks(const struct python_runtime *runtime, const struct memory *memory,
 		       const struct python_asyncio *asyncio,
 		       const struct python_task_options *options, struct python_tasks *tasks);

@@ -2,6 +2,7 @@
 
 #include "python/objects/dict.h"
 #include "python/objects/object_text.h"
+#include "python/tasks/greenlet_waiters.h"
 #include "python/tasks/task_object.h"
 #include "python/tasks/variables.h"
 
@@ -134,6 +135,20 @@ static void find_group(struct search *search, struct python_task *task)
 	}
 }
 
+static void find_joiners(struct search *search, struct python_task *greenlet)
+{
+	AUTO_ADDRESSES object_addresses waiters = { 0 };
+
+	greenlet_list_waiters(search->reader, greenlet->address, &waiters);
+	vector_for_each(address, &waiters) {
+		const size_t *index = table_find(&search->indexes, address, sizeof(*address));
+
+		if (index)
+			add_waiter(search, greenlet,
+				   (struct python_waiter){ *index, PYTHON_WAIT_JOIN });
+	}
+}
+
 bool task_waiters_find(struct object_reader *reader, struct python_tasks *tasks)
 {
 	struct search search = { .reader = reader, .tasks = tasks };
@@ -148,6 +163,10 @@ bool task_waiters_find(struct object_reader *reader, struct python_tasks *tasks)
 		search.failed = !index;
 	}
 	for (size_t i = 0; i < tasks->list.count && !search.failed && reader->reads_left; i++) {
+		if (tasks->list.items[i].is_greenlet) {
+			find_joiners(&search, &tasks->list.items[i]);
+			continue;
+		}
 		find_awaited(&search, &tasks->list.items[i], i);
 		find_group(&search, &tasks->list.items[i]);
 	}
