@@ -207,12 +207,12 @@ static json_t *read_tasks(struct target *target)
 	const char *obstacle = python_asyncio_obstacle(
 		python_asyncio_find(&target->runtime, &target->memory, &asyncio));
 
-	if (obstacle)
+	python_read_tasks(&target->runtime, &target->memory, obstacle ? NULL : &asyncio,
+			  &(struct python_task_options){ .max_depth = 1024 }, &tasks);
+	if (obstacle && !tasks.has_greenlets)
 		return json_string(obstacle);
 
 	json_t *list = json_array();
-	python_read_tasks(&target->runtime, &target->memory, &asyncio,
-			  &(struct python_task_options){ .max_depth = 1024 }, &tasks);
 	vector_for_each(task, &tasks.list)
 		json_array_append_new(list, describe_task(&tasks, task));
 

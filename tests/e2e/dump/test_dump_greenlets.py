@@ -19,9 +19,9 @@ def python_of(build):
 
 
 @pytest.fixture
-def parked(spawn):
+def parked(target):
     def start(build, kind):
-        pid = spawn(python_of(build), PARKED, kind).pid
+        pid = target(python_of(build), PARKED, kind).pid
         wait_until(lambda: is_in_call(pid, "read", 0), "the program has blocked")
         return pid
     return start
@@ -31,6 +31,10 @@ def tasks_of(stacktap, pid, *flags):
     [process] = json.loads(stacktap.run("dump", "--tasks", "-f", "json", *flags, pid).stdout)[
         "processes"]
     return process, {task["name"]: task for task in process["tasks"]}
+
+
+def expected_in(directory):
+    return json.loads((directory / "expected.json").read_text())["expected"]
 
 
 def as_the_program_puts_it(tasks):
@@ -47,14 +51,14 @@ def test_parked_greenlets_have_their_own_frames(stacktap, parked, tmp_path, buil
     runner = tasks.pop("runner")
     assert (runner["state"], runner["frames"]) == ("running", [])
     assert {task["state"] for task in tasks.values()} == {"waiting"}
-    assert as_the_program_puts_it(tasks) == json.loads((tmp_path / "expected.json").read_text())
+    assert as_the_program_puts_it(tasks) == expected_in(tmp_path)
 
 
 @pytest.mark.parametrize("build", ["debian", "web"])
 def test_gevents_greenlets_have_waiters_and_locals(stacktap, parked, tmp_path, build):
     _, tasks = tasks_of(stacktap, parked(build, "gevent"), "--locals")
     tasks.pop("Hub")
-    assert as_the_program_puts_it(tasks) == json.loads((tmp_path / "expected.json").read_text())
+    assert as_the_program_puts_it(tasks) == expected_in(tmp_path)
     for order in range(3):
         assert {"name": "order", "value": str(order), "argument": True} \
             in tasks[f"stuck-{order}"]["frames"][-1]["locals"]

@@ -181,6 +181,7 @@ def test_nothing_false_is_read_from_a_busy_process(subject, version):
     ("debian", ["values.py"]),
     ("debian", ["awaiting.py", "asyncio", 0]),
     ("debian", ["wrapped.py", "python"]),
+    pytest.param("debian", ["parked.py", "gevent"], marks=pytest.mark.full),
     pytest.param("2.7", ["values.py"], marks=pytest.mark.full),
     pytest.param("3.8", ["named_threads.py", 0], marks=pytest.mark.full),
     pytest.param("3.14t", ["awaiting.py", "asyncio", 0], marks=pytest.mark.full),

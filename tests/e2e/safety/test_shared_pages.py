@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.architecture import is_in_call
 from harness.latency import scheduled
+from harness.processes import wait_until
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, STACKTAP, interpreter
 
 COMMANDS = {
@@ -33,6 +35,18 @@ def test_private_memory_does_not_grow(stacktap, target, version, command):
         assert "level0" in text and "level399" in text and "[truncated" not in text
     for pid, kib in zip(pids, before):
         assert private_kib(pid) <= kib
+
+
+@pytest.mark.full
+def test_a_sweep_for_greenlets_copies_no_page_and_faults_none_in(stacktap, target):
+    def page_tables_kib():
+        return int(re.search(r"VmPTE:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+    pid = int(target(DEBIAN_PYTHON, PROGRAMS / "objects/parked.py", "forked").read_line())
+    wait_until(lambda: is_in_call(pid, "read", 0), "the child has blocked")
+    private, tables = private_kib(pid), page_tables_kib()
+    assert 'Greenlet "shallow"' in stacktap.run("dump", "--tasks", pid).stdout
+    # A sweep that did harm would add 50,000 and 400. The parent's own writes add a little.
+    assert private_kib(pid) < private + 1000 and page_tables_kib() < tables + 100
 
 
 @pytest.mark.vm_only

@@ -1,9 +1,10 @@
 """Parks greenlets, writes what the library says of each to expected.json, and blocks in read(0).
 
-usage: parked.py plain|gevent|switching
+usage: parked.py plain|gevent|forked|switching
 """
 import itertools
 import json
+import mmap
 import os
 import sys
 import threading
@@ -68,11 +69,13 @@ def start(name, function, *arguments, kind=greenlet):
 
 
 def block(waiters=None):
+    expected = {name: {"frames": [[frame.name, frame.lineno]
+                                  for frame in traceback.extract_stack(parked.gr_frame)],
+                       "waiters": (waiters or {}).get(name, [])}
+                for name, parked in named.items()}
     with open("expected.json", "w") as file:
-        json.dump({name: {"frames": [[frame.name, frame.lineno]
-                                     for frame in traceback.extract_stack(parked.gr_frame)],
-                          "waiters": (waiters or {}).get(name, [])}
-                   for name, parked in named.items()}, file)
+        json.dump({"ident": threading.get_ident(), "expected": expected}, file)
+    print("ready", flush=True)
     os.read(0, 1)
 
 
@@ -122,6 +125,16 @@ def with_gevent():
     block({"stuck-0": ["collector", "joiner"], "stuck-1": ["collector"]})
 
 
+def forked():
+    """The child shares 50 MB with its parent, and has 200 MB that it has never touched."""
+    shared = [bytes(400) for _ in range(120_000)]
+    start("shallow", park)
+    with mmap.mmap(-1, 200 << 20, mmap.MAP_PRIVATE):
+        if child := os.fork():
+            print("ready", child, len(shared), sep="\n", flush=True)
+        os.read(0, 1)
+
+
 def red():
     crimson()
 
@@ -156,4 +169,4 @@ def switching():
         alive = [each for each in alive if not each.dead]
 
 
-{"plain": plain, "gevent": with_gevent, "switching": switching}[sys.argv[1]]()
+{"plain": plain, "gevent": with_gevent, "forked": forked, "switching": switching}[sys.argv[1]]()
