@@ -227,6 +227,7 @@ static void add_samples(struct task_sampler *sampler, struct subject *subject,
 	const struct survey *survey = &subject->job->survey;
 	const struct sites *sites = &collector_stacks(collector)->sites;
 	size_t sites_before = sites->all.count;
+	bool is_gap = tick_plan_is_gap(&subject->plan, interval);
 
 	if (!survey->candidate_count || !interval)
 		return;
@@ -235,9 +236,10 @@ static void add_samples(struct task_sampler *sampler, struct subject *subject,
 	const struct thread *thread = collector_thread_of(collector, &subject->status);
 	vector_for_each(sample, &survey->samples) {
 		const struct lineage *lineage = &sample->lineage;
+		/* In a gap, only the place of a task that has not moved is known. */
+		uint64_t known = is_gap && !sample->has_stayed ? subject->plan.mean_ns : interval;
 		struct task_sighting sighting = {
-			.charge = { thread,
-				    .ns = (uint64_t)((double)interval / sample->pick.chance) },
+			.charge = { thread, .ns = (uint64_t)((double)known / sample->pick.chance) },
 			.identity = XXH3_64bits_withSeed(lineage->name, strlen(lineage->name),
 							 sample->pick.candidate),
 			.wait = lineage->wait,
@@ -304,11 +306,7 @@ static void look_at(struct task_sampler *sampler, struct subject *subject)
 	}
 	subject->looked_at = now;
 	if (run_job(sampler, subject, process)) {
-		/* What tasks did in a gap is not known. The profile's comment tells of gaps. */
-		add_samples(sampler, subject, process,
-			    tick_plan_is_gap(&subject->plan, interval)
-				    ? MIN(interval, subject->plan.mean_ns)
-				    : interval);
+		add_samples(sampler, subject, process, interval);
 		warn_of_obstacle(sampler, subject);
 		survey_drop_samples(&subject->job->survey);
 	}

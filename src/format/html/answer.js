@@ -131,6 +131,20 @@ function libraries({ samples, type, scale }) {
 }
 
 /**
+ * Suspended tasks have a table of their own, unless only they are shown. A task that waits for
+ * others is in no table, since their waits are its time.
+ * @param {Sample[]} samples
+ */
+function setTasksApart(samples) {
+	/** @param {Sample} sample */
+	const isOfTask = ({ labels }) => labels.values.get("state") === "awaiting";
+	const threads = samples.filter(sample => !isOfTask(sample));
+	const tasks = samples.filter(sample => isOfTask(sample) &&
+		!sample.frames.all.some(({ func }) => func.name === "[other tasks]"));
+	return threads.length ? { all: threads, tasks } : { all: tasks, tasks: [] };
+}
+
+/**
  * Wall time is mostly that of threads which wait for work. So there the tables divide only the time
  * under own lines, and set parked threads apart, unless no other has an own line.
  * @param {import("./profile.js").Stored} stored
@@ -139,7 +153,9 @@ function libraries({ samples, type, scale }) {
  * @param {string} compare
  */
 function sumAnswer(stored, shown, type, compare) {
-	const all = shown.filter(({ values }) => values[type]);
+	const { all, tasks } = setTasksApart(shown.filter(({ values }) => values[type]));
+	const waits = tasks.filter(({ blame, labels }) => blame.line && !labels.isParked);
+	const taskScale = new Scale(stored.types[type], weighSamples(waits, type), compare);
 	const outside = all.filter(({ blame }) => !blame.line);
 	const inside = all.filter(({ blame }) => blame.line);
 	const awake = inside.filter(({ labels }) => !labels.isParked);
@@ -147,18 +163,20 @@ function sumAnswer(stored, shown, type, compare) {
 	const scale = new Scale(stored.types[type], weighSamples(samples, type), compare);
 	const portion = { samples, type, scale };
 	const where = spellParts({ ...portion, samples: outside }, ({ blame }) => blame.library, true);
-	const parked = samples === awake ? inside.filter(({ labels }) => labels.isParked) : [];
+	const parked = [...samples === awake ? inside : [], ...tasks]
+		.filter(({ blame, labels }) => blame.line && labels.isParked);
 	const total = weighSamples(outside, type);
 	const rests = [{ text: `under no own line: ${where}`, total, isApart: stored.isLatency }];
 	const parkedLines = ownLines({ ...portion, samples: parked }, stored);
 	const contents = [
 		{ ...ownLines(portion, stored), rests: outside.length ? rests : [] },
+		ownLines({ samples: waits, type, scale: taskScale }, stored),
 		// Their time is no share of the whole.
 		{ ...parkedLines, columns: parkedLines.columns.slice(1) },
 		ownFunctions(portion),
 		libraries(portion),
 	];
-	return { scale, inside, outside, parked, contents };
+	return { scale, inside, outside, waits, parked, contents };
 }
 
 /**
@@ -170,6 +188,7 @@ export function answerTables(store, { stored, isComparison }) {
 	const answerOf = remembering(sumAnswer);
 	const listings = [
 		new Listing(store, "own-lines", FIRST_LINES),
+		new Listing(store, "task-lines", FIRST_LINES),
 		new Listing(store, "parked-lines", FIRST_PARKED),
 		new Listing(store, "own-functions", FIRST_TOTALS),
 		new Listing(store, "libraries", FIRST_TOTALS),
@@ -186,7 +205,7 @@ export function answerTables(store, { stored, isComparison }) {
 			byId(id).hidden = state.frames !== "own";
 		if (state.frames !== "own")
 			return;
-		const { scale, inside, outside, parked, contents } =
+		const { scale, inside, outside, waits, parked, contents } =
 			answerOf(stored, samples, type, state.compare);
 		const isOfGil = stored.isLatency && scale.type.name.startsWith("gil_");
 		byId("answer-title").textContent = isOfGil ? "Lines that held the GIL" : "Own lines";
@@ -194,6 +213,7 @@ export function answerTables(store, { stored, isComparison }) {
 			note.textContent = stored.isLatency && !isOfGil
 				? `; shares are of the ${scale.spellSide(scale.total, "now")} under own lines` : "";
 		}
+		byId("tasks").hidden = !waits.length;
 		byId("parked").hidden = !parked.length;
 		byId("no-own").hidden = inside.length > 0 || !outside.length;
 		byId("no-source").hidden = !inside.length || stored.hasSource ||

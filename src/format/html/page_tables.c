@@ -190,7 +190,7 @@ static struct error *add_parked_threads(struct page_tables *tables)
 				  label_number(profile, set + 1, LABEL_TID) };
 		const struct latency_row *thread = table_find(&latency.threads, ids, sizeof(ids));
 
-		if (thread && thread->is_parked)
+		if ((thread && thread->is_parked) || label_find(profile, set + 1, LABEL_PARKED))
 			add_bytes(tables, &tables->parked, &set, sizeof(set));
 	}
 	tables->is_of_gil = latency.is_of_gil;

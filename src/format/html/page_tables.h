@@ -17,8 +17,8 @@ struct page_tables {
 	struct pool sources;   /* site, the text of its line */
 	struct pool calls;     /* the caller, site: a tree of all stacks */
 	struct pool views;     /* struct stack_views; none in a profile without managed frames */
-	struct pool parked;    /* a label set of a thread that slept in one place throughout */
-	uint32_t *stack_rows;  /* by stack id: its row of `views`, or without those its call */
+	struct pool parked;   /* a label set of a thread or task that was in one place throughout */
+	uint32_t *stack_rows; /* by stack id: its row of `views`, or without those its call */
 	bool opens_on_own;
 	bool is_latency; /* the report divides the time under its lines, not all time */
 

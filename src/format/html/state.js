@@ -7,7 +7,7 @@ import { weighLabel } from "./sums.js";
 
 export const FIRST_FILTERS = ["container", "unit", PROGRAM, "process", "thread", "state"];
 const MOST_FILTERS = 10;
-const LISTINGS = ["own-lines", "parked-lines", "own-functions", "libraries", "functions",
+const LISTINGS = ["own-lines", "task-lines", "parked-lines", "own-functions", "libraries", "functions",
 	"callers", "callees", "function-lines"];
 
 /**

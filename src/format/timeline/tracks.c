@@ -87,6 +87,11 @@ static struct known_labels read_labels(const struct profile *profile, uint32_t s
 	};
 }
 
+static bool is_of_tasks(const struct known_labels *labels)
+{
+	return equals(labels->state, STATE_AWAITING);
+}
+
 /* Samples are in order of first appearance, so a thread that is renamed ends up with its last name.
  */
 static struct track *add_track(struct builder *builder, const struct known_labels *labels)
@@ -101,7 +106,11 @@ static struct track *add_track(struct builder *builder, const struct known_label
 	track->tid = labels->tid;
 	track->process = quote(builder, "%s", labels->pid ? labels->process : "unknown process");
 	track->title = track->thread =
-		quote(builder, "%s", labels->tid ? labels->thread : "unknown thread");
+		quote(builder, "%s",
+		      labels->tid || is_of_tasks(labels) ? labels->thread : "unknown thread");
+	if (is_of_tasks(labels))
+		track->title = quote(builder, "%s in %s (pid %" PRId64 ")", labels->thread,
+				     labels->process, labels->pid);
 	if (labels->tid)
 		track->title = quote(builder, "%s (tid %" PRId64 ") in %s (pid %" PRId64 ")",
 				     labels->thread, labels->tid, labels->process, labels->pid);
@@ -127,7 +136,7 @@ static void spell_sample(struct builder *builder, const struct profile_sample *s
 		for (size_t i = 0; i < count; i++)
 			extend(builder, builder->frame_names.items[first + i]);
 	}
-	if (*labels->state)
+	if (*labels->state && !is_of_tasks(labels))
 		extend(builder, add_marker(builder, "", labels->state));
 }
 

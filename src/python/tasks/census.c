@@ -118,15 +118,18 @@ bool census_choose(struct census *census, double quota, census_picks *picks)
 	return true;
 }
 
-void census_note(struct census *census, uint64_t candidate, uint64_t fingerprint)
+bool census_note(struct census *census, uint64_t candidate, uint64_t fingerprint)
 {
 	struct entry *entry = entry_of(census, candidate);
 
 	if (!entry)
-		return;
-	if (entry->fingerprint && entry->fingerprint != (fingerprint | 1))
+		return false;
+
+	bool is_same = entry->fingerprint == (fingerprint | 1);
+	if (entry->fingerprint && !is_same)
 		entry->moved_at = census->now;
 	entry->fingerprint = fingerprint | 1;
+	return is_same;
 }
 
 void census_forget(struct census *census, uint64_t candidate)

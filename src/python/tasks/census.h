@@ -46,8 +46,8 @@ bool census_is_old(const struct census *census, uint64_t candidate);
 /* Appends about `quota` picks, or all there are; the lively ones first. False without memory. */
 MUST_USE bool census_choose(struct census *census, double quota, census_picks *picks);
 
-/* Notes how a candidate was found. Equal fingerprints mean that it has not moved. */
-void census_note(struct census *census, uint64_t candidate, uint64_t fingerprint);
+/* Notes how a candidate was found. Gives whether its fingerprint is as it was the last time. */
+bool census_note(struct census *census, uint64_t candidate, uint64_t fingerprint);
 
 void census_forget(struct census *census, uint64_t candidate);
 

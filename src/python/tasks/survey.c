@@ -101,7 +101,8 @@ static void read_pick(struct look *look, const struct kind *kind, struct census 
 	if (outcome == LINEAGE_GONE && !is_whole)
 		census_forget(census, pick->candidate);
 	else
-		census_note(census, pick->candidate, fingerprint_of(&sample.lineage));
+		sample.has_stayed =
+			census_note(census, pick->candidate, fingerprint_of(&sample.lineage));
 	if (outcome != LINEAGE_SUSPENDED || !vector_push(&look->survey->samples, sample))
 		vector_free(frames);
 }

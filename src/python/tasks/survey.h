@@ -15,6 +15,7 @@ enum suspended_kind {
 struct survey_sample {
 	struct lineage lineage; /* its frames begin with [awaiting] */
 	struct census_pick pick;
+	bool has_stayed; /* in one wait since it was last read */
 };
 
 /* With the first two members filled in, a zeroed one is ready. */

@@ -6,8 +6,8 @@ import pytest
 
 from harness import pprof
 from harness.browser import Page
-from harness.page_samples import (CRC, DECODE, INFLATE, JSON, LOADS, MAIN, READ, SHOP, WEB,
-                                  in_firefox_in_ci, write_profile)
+from harness.page_samples import (CRC, DECODE, INFLATE, JSON, LOADS, MAIN, MAPPINGS, READ, SHOP,
+                                  WEB, in_firefox_in_ci, write_profile)
 from harness.processes import wait_until
 from harness.tools import DEBIAN_PYTHON, ROOT
 
@@ -119,6 +119,18 @@ def test_parked_threads_are_set_apart_as_in_the_report(show, stacktap):
     assert page.name_at(1, 0.5) == "wait"
     page.find("#awake").click()
     assert page.text("h1") == "Wall time: 1.00 s" and page.name_at(1, 0.5) == "main"
+
+
+def test_suspended_tasks_are_set_apart_from_threads(show):
+    task = WEB | {"tid": 0, "thread": "[tasks]", "state": "awaiting"}
+    parent = (0, "order", "/srv/shop/api.py", 3)
+    page = show(SHOP + [
+        ([parent, (0, "fetch", "/srv/shop/api.py", 7)], 1, 3000, task),
+        ([parent, (MAPPINGS.index("[marker]"), "[other tasks]", "", 0)], 1, 3000, task),
+        ([(0, "tidy", "/srv/shop/api.py", 9)], 1, 9000, task | {"parked": "waking"})], view="")
+    assert page.rows("own-lines", "Share", "Line")[0] == ("66.7%", "shop/app.py:10")
+    assert page.rows("task-lines", "Share", "Line") == [("100.0%", "shop/api.py:7")]
+    assert page.rows("parked-lines", "Time", "Line") == [("9.00 s", "shop/api.py:9")]
 
 
 def test_a_real_recording(show, stacktap, tmp_path):

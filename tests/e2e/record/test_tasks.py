@@ -1,0 +1,159 @@
+"""`record --tasks`: the time of suspended asyncio tasks, against what the program measures."""
+import json
+import re
+
+import pytest
+
+from harness import timeline
+from harness.latency import LATENCY, line_of, report_of, seconds, stop, tell, times_in
+from harness.tools import DEBIAN_PYTHON, PYTHON_VERSIONS, interpreter
+from harness.versions import versions
+
+PROGRAM = LATENCY / "awaits.py"
+VERSIONS = PYTHON_VERSIONS[PYTHON_VERSIONS.index("3.8"):]
+TOLERANCE = 0.1
+
+
+@pytest.fixture
+def play(stacktap, target):
+    """Record a scene. Return the profile, and the program's own account."""
+    def run(scene, length, version="debian", loop="asyncio", sleepers=0,
+            flags=("--mode", "wall", "--tasks")):
+        process = target(interpreter(version), PROGRAM, loop, scene, length, sleepers)
+        recording = stacktap.start_recording("-p", process.pid, *flags)
+        tell(process)
+        measured = json.loads(process.read_line())
+        return stop(stacktap, recording), measured
+    return run
+
+
+def awaiting(profile):
+    return profile.labelled(state="awaiting")
+
+
+def table(report, heading):
+    [rows] = [rows for title, rows in report.items() if title.startswith(heading)]
+    return [row for row in rows[1:] if "%" in row]
+
+
+def check_ways(profile, measured):
+    tasks = awaiting(profile)
+    assert {name: seconds(tasks.labelled(task=name)) for name in measured} == pytest.approx(
+        measured, rel=TOLERANCE)
+    for name in measured:
+        way, _, role = name.partition(" ")
+        own = tasks.labelled(task=name)
+        if way == "pool":
+            own.assert_share(0.95, lambda sample: sample.names()[-1] == "in_pool")
+        elif role in ("", "parent"):
+            own.assert_share(0.95, lambda sample: sample.names()[-1] == "[other tasks]")
+        else:
+            own.assert_share(0.95, lambda sample: sample.names()[-2:] == ["child", "sleep"] and
+                             sample.has("main", "[task]", f"by_{way}", "[task]", "child"))
+    tasks.labelled(task="grandchild child").assert_share(
+        0.95, lambda sample: sample.has("by_grandchild", "[task]", "in_the_middle", "[task]"))
+    assert {sample.names()[0] for sample in tasks.samples} == {"[awaiting]"}
+    assert (tasks.label_values("thread"), tasks.label_values("tid") - {0, None}) == (
+        {"[tasks]"}, set())
+
+
+@versions("debian", *VERSIONS)
+def test_each_task_has_its_time_under_the_one_that_waits_for_it(play, version):
+    check_ways(*play("ways", 3, version))
+
+
+@pytest.mark.full
+def test_the_same_under_uvloop_and_off_the_cpu(play):
+    check_ways(*play("ways", 3, loop="uvloop", flags=("--mode", "off-cpu", "--tasks")))
+
+
+@pytest.mark.slow
+@versions("debian", "3.14")
+def test_short_tasks_on_a_busy_loop_are_not_crowded_out_by_idle_ones(play, version):
+    profile, measured = play("requests", 4, version, sleepers=3000)
+    tasks = awaiting(profile)
+    assert {name: seconds(tasks.having(name)) for name in measured} == pytest.approx(
+        measured, rel=2 * TOLERANCE)
+    assert seconds(tasks.having("sleeper")) == pytest.approx(
+        3000 * profile.duration_nanos / 1e9, rel=TOLERANCE)
+    assert not tasks.having("compute").samples
+
+
+@pytest.mark.slow
+@versions("debian", "3.8", "3.14t")
+def test_tasks_that_take_each_others_addresses_are_never_confused(play, version):
+    tasks = awaiting(play("churn", 1, version)[0])
+    for side, other in (("left", "right"), ("right", "left")):
+        children = tasks.having(f"{side}_child")
+        assert children.having(side, "[task]").samples
+        assert not children.having(other).samples
+        assert children.label_values("task") == {side}
+
+
+def test_the_report_leads_with_the_slow_call_and_sets_the_rest_apart(play, stacktap, tmp_path):
+    profile, measured = play("requests", 2, sleepers=20)
+    report = report_of(stacktap, profile, tmp_path)
+    header = next(iter(report))
+    assert times_in(header)[0] == pytest.approx(seconds(profile) - seconds(awaiting(profile)),
+                                                abs=0.01)
+    assert "over 1 thread" in header
+    assert times_in(report[header][0])[0] == pytest.approx(seconds(awaiting(profile)), abs=0.01)
+
+    waits = table(report, "Tasks' waits under")
+    assert line_of(PROGRAM, "# the slow call") in waits[0]
+    assert times_in(waits[0])[0] == pytest.approx(measured["lengthy"], rel=2 * TOLERANCE)
+    assert not re.search("sleeper|heartbeat|stuck|client", "".join(waits))
+    assert line_of(PROGRAM, "# never released") in table(report, "Tasks that never woke")[0]
+    assert "client" in table(report, "Tasks that waited for other tasks")[0]
+    idle = table(report, "Idle tasks")
+    assert line_of(PROGRAM, "# nothing to do") in idle[0]
+    assert float(idle[0].split()[3]) == pytest.approx(20, rel=TOLERANCE)
+    assert line_of(PROGRAM, "# housekeeping") in "".join(idle)
+    assert "compute" in table(report, "Time under the program's own lines")[0] or \
+        "<module>" in table(report, "Time under the program's own lines")[0]
+    assert "--tasks" not in str(report)
+
+    def convert(*flags):
+        return stacktap.run("convert", "stored.pb.gz", "-o", "-", *flags).stdout
+
+    assert convert("--where", "state=awaiting").startswith("Suspended tasks: ")
+    assert "--tasks" not in convert("--where", "state!=awaiting")
+    assert re.findall(r"^(\w.*): .* before, ", convert("--base", "stored.pb.gz"), re.M) == [
+        "Wall time", "Suspended tasks"]
+    own = re.sub(r" \([^)]*\)", "", convert("--frames", "own", "-f", "folded"))
+    assert re.search(r"^\[awaiting\];main;requests;\[task\];client;\[task\];lengthy;sleep \d", own,
+                     re.M)
+    stacktap.run("convert", "stored.pb.gz", "-f", "speedscope", "-o", "lanes.json")
+    assert sum("[tasks] in " in lane for lane in timeline.read(tmp_path / "lanes.json")) == 1
+
+
+def test_a_line_that_no_thread_ran_has_its_source(stacktap, target):
+    process = target(DEBIAN_PYTHON, PROGRAM, "asyncio", "ways", 1)
+    report = stacktap.run("record", "-p", process.pid, "--mode", "wall", "--tasks", "-d", 1,
+                          "-o", "-").stdout
+    assert "await asyncio.Semaphore(0).acquire()" in report
+
+
+@pytest.mark.parametrize("loop, frames", [
+    ("asyncio", "mixed"),
+    pytest.param("uvloop", "mixed", marks=pytest.mark.full)])
+def test_without_the_flag_the_report_names_it(play, stacktap, tmp_path, loop, frames):
+    profile, _ = play("child", 0.5, loop=loop, flags=("--mode", "wall", "--frames", frames))
+    assert not awaiting(profile).samples
+    assert "record with --tasks" in next(iter(report_of(stacktap, profile, tmp_path).values()))[0]
+
+
+def test_a_program_without_a_loop_gets_no_hint_and_no_tasks(stacktap):
+    for flags in ((), ("--tasks",)):
+        report = stacktap.run("record", "--mode", "wall", *flags, "-o", "-", "--", DEBIAN_PYTHON,
+                              "-c", "import asyncio, time; time.sleep(0.3)").stdout
+        assert report.startswith("Wall time") and "task" not in report.partition("\n\n")[0]
+
+
+@pytest.mark.parametrize("command, flags, cure", [
+    ("record", (), "add --mode wall"),
+    ("top", ("--mode", "gil"), "add --mode wall"),
+    ("serve", (), "add --mode wall"),
+    ("record", ("--mode", "wall", "--frames", "native"), "leave out --frames native")])
+def test_refusals(stacktap, absent_pid, command, flags, cure):
+    assert cure in stacktap.refuses(command, "-p", absent_pid, "--tasks", *flags, status=2)
