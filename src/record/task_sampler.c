@@ -33,6 +33,7 @@ struct subject {
 	bool has_fresh_tid;   /* it has been seen since the last look */
 	struct look_job *job; /* NULL until the first look, and after one that was given up */
 	struct tick_plan plan;
+	uint64_t first_looked_at;
 	uint64_t looked_at;
 	uint64_t look_count;
 	double cost_ns; /* of a usual look */
@@ -102,6 +103,11 @@ static struct process *living_process(const struct task_sampler *sampler, uint64
 	return process && !process->ended_at ? process : NULL;
 }
 
+static bool has_sign(const struct process *process)
+{
+	return cpython_may_have_tasks(process) || cpython_may_have_greenlets(process);
+}
+
 void task_sampler_note_thread(struct task_sampler *sampler, const struct thread *thread)
 {
 	const uint64_t *space = &thread->space;
@@ -109,7 +115,7 @@ void task_sampler_note_thread(struct task_sampler *sampler, const struct thread 
 
 	if (!thread->tid)
 		return;
-	if (!subject && cpython_may_have_tasks(living_process(sampler, *space)) &&
+	if (!subject && has_sign(living_process(sampler, *space)) &&
 	    (subject = table_add(&sampler->subjects, space, sizeof(*space), sizeof(*subject)))) {
 		subject->status = (struct thread_status){ .space = *space,
 							  .pid = (uint32_t)thread->pid,
@@ -159,6 +165,7 @@ static bool run_job(struct task_sampler *sampler, struct subject *subject, struc
 	job->survey.runtime = *cpython_of(process);
 	job->survey.max_depth = collector_capture(collector)->max_python_frames;
 	job->survey.parts[SUSPENDED_TASKS].is_wanted = cpython_may_have_tasks(process);
+	job->survey.parts[SUSPENDED_GREENLETS].is_wanted = cpython_may_have_greenlets(process);
 	if (!processes_run_job(collector_processes(collector), process, &job->job))
 		return false;
 	sampler->cache = TAKE(job->cache);
@@ -227,6 +234,7 @@ static void add_samples(struct task_sampler *sampler, struct subject *subject,
 	const struct survey *survey = &subject->job->survey;
 	const struct sites *sites = &collector_stacks(collector)->sites;
 	size_t sites_before = sites->all.count;
+	uint64_t earlier_ns = subject->looked_at - interval - subject->first_looked_at;
 	bool is_gap = tick_plan_is_gap(&subject->plan, interval);
 
 	if (!survey->candidate_count || !interval)
@@ -238,6 +246,8 @@ static void add_samples(struct task_sampler *sampler, struct subject *subject,
 		const struct lineage *lineage = &sample->lineage;
 		/* In a gap, only the place of a task that has not moved is known. */
 		uint64_t known = is_gap && !sample->has_stayed ? subject->plan.mean_ns : interval;
+		known += MIN(sample->unlisted_ns, earlier_ns);
+
 		struct task_sighting sighting = {
 			.charge = { thread, .ns = (uint64_t)((double)known / sample->pick.chance) },
 			.identity = XXH3_64bits_withSeed(lineage->name, strlen(lineage->name),
@@ -262,7 +272,7 @@ static void plan_next(const struct task_sampler *sampler, struct subject *subjec
 		    GREATEST_SHARE);
 	double round_ns = 0;
 
-	/* The first look has the search for the library to pay for, and says little of the rest. */
+	/* The first look starts a thread and fills tables, and so says little of the rest. */
 	if (subject->look_count++)
 		subject->cost_ns += ((double)cost_ns - subject->cost_ns) /
 				    (double)MIN(subject->look_count - 1, COST_MEMORY);
@@ -304,13 +314,16 @@ static void look_at(struct task_sampler *sampler, struct subject *subject)
 		remove_subject(sampler, subject);
 		return;
 	}
+	subject->first_looked_at = subject->first_looked_at ?: now;
 	subject->looked_at = now;
 	if (run_job(sampler, subject, process)) {
 		add_samples(sampler, subject, process, interval);
 		warn_of_obstacle(sampler, subject);
+		cpu_before += subject->job->survey.setup_ns;
 		survey_drop_samples(&subject->job->survey);
 	}
-	plan_next(sampler, subject, clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_before);
+	plan_next(sampler, subject,
+		  MAX(clock_ns(CLOCK_PROCESS_CPUTIME_ID), cpu_before) - cpu_before);
 }
 
 void task_sampler_look(struct task_sampler *sampler)

@@ -7,8 +7,8 @@ import { weighLabel } from "./sums.js";
 
 export const FIRST_FILTERS = ["container", "unit", PROGRAM, "process", "thread", "state"];
 const MOST_FILTERS = 10;
-const LISTINGS = ["own-lines", "task-lines", "parked-lines", "own-functions", "libraries", "functions",
-	"callers", "callees", "function-lines"];
+const LISTINGS = ["own-lines", "task-lines", "parked-lines", "own-functions", "libraries",
+	"functions", "callers", "callees", "function-lines"];
 
 /**
  * The labels that have several values, and so a menu.

@@ -28,8 +28,8 @@ struct error *task_tables_print(struct page *page)
 	page_print_lines(page, SECTION_OWN_LINES, "Tasks' waits under the program's own lines",
 			 LINES_SHOWN);
 	page_print_lines(page, SECTION_OTHER_LINES, "Tasks' waits outside them", OTHER_ROWS_SHOWN);
-	page_print_lines(page, SECTION_NEVER_WOKEN, "Tasks that never woke, and may be stuck",
-			 OTHER_ROWS_SHOWN);
+	page_print_lines(page, SECTION_NEVER_WOKEN,
+			 "Tasks that were never seen to wake, and may be stuck", OTHER_ROWS_SHOWN);
 
 	/* The stacks of the rest would only take room, unless there are no others. */
 	size_t stack_count = page->stack_count;

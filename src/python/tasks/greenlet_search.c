@@ -66,13 +66,16 @@ static void keep_blocks(struct greenlet_search *search, uint64_t start, const ui
 {
 	for (size_t offset = 0; (offset = find_type(search, words, offset, size)) < size;) {
 		uint64_t block = start + offset - offset % BLOCK_BYTES;
-		uint32_t *seen = table_count(&search->blocks) < MAX_BLOCKS
-					 ? table_ensure(&search->blocks, &block, sizeof(block),
-							sizeof(*seen))
-					 : NULL;
+		size_t count = table_count(&search->blocks);
+		uint32_t *seen = count < MAX_BLOCKS ? table_ensure(&search->blocks, &block,
+								   sizeof(block), sizeof(*seen))
+						    : NULL;
 
 		if (seen)
 			*seen = search->finished_sweeps;
+		if (table_count(&search->blocks) > count &&
+		    !table_ensure(&search->new_blocks, &block, sizeof(block), 0))
+			return;
 		offset = block - start + BLOCK_BYTES;
 	}
 }
@@ -92,6 +95,7 @@ bool greenlet_search_sweep(struct greenlet_search *search, struct object_reader 
 {
 	const struct memory *memory = reader->memory;
 
+	table_clear(&search->new_blocks);
 	if (!search->library.type && !greenlet_library_find(reader, &search->library))
 		return true;
 	if (!search->is_sweeping) {
@@ -144,10 +148,18 @@ bool greenlet_search_list(const struct greenlet_search *search, struct object_re
 	return reader->reads_left;
 }
 
+bool greenlet_search_is_new(const struct greenlet_search *search, uint64_t address)
+{
+	uint64_t block = address - address % BLOCK_BYTES;
+
+	return table_find(&search->new_blocks, &block, sizeof(block));
+}
+
 void greenlet_search_clear(struct greenlet_search *search)
 {
 	vector_free(&search->types);
 	heap_sweep_clear(&search->sweep);
 	table_clear(&search->blocks);
+	table_clear(&search->new_blocks);
 	memset(search, 0, sizeof(*search));
 }

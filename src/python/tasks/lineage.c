@@ -1,12 +1,18 @@
 #include "python/tasks/lineage.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "base/marker.h"
+#include "python/tasks/greenlet_waiters.h"
 #include "python/tasks/parent.h"
 #include "python/tasks/task_object.h"
 #include "python/tasks/waiters.h"
 
 #define MAX_ATTEMPTS 4
 #define MAX_GENERATIONS 32
+#define MAX_JOINING_PLACES 4096
+#define HASHED_SLOTS 4
 
 /* One task at one moment. */
 struct member {
@@ -14,13 +20,14 @@ struct member {
 	enum task_kind kind;
 	struct task_members members;
 	struct await_chain chain;
-	char *name; /* it tells a task from the next one at the same address */
+	struct task_parent parent; /* only a greenlet has it here, since that can change */
+	char *name;                /* it tells a task from the next one at the same address */
 };
 
 /* The task that was asked for comes first. */
 struct family {
 	struct lineage_reader *reader;
-	const struct python_asyncio *asyncio;
+	const struct lineage_source *source;
 	struct member members[MAX_GENERATIONS];
 	size_t count;
 	bool is_cut;
@@ -35,8 +42,30 @@ static void clear_member(struct member *member)
 	free(TAKE(member->name));
 }
 
+static uint64_t greenlet_parent_of(struct object_reader *reader, uint64_t address)
+{
+	AUTO_ADDRESSES object_addresses waiters = { 0 };
+
+	greenlet_list_waiters(reader, address, &waiters);
+	return waiters.count ? waiters.items[0] : 0;
+}
+
+static bool read_greenlet(const struct family *family, uint64_t address, struct member *member)
+{
+	struct object_reader *reader = family->reader->namer.reader;
+	const struct greenlet_library *library = family->source->greenlets;
+
+	*member = (struct member){ address, TASK_GREENLET, .members.coroutine = address };
+	if (!greenlet_read(reader, library, address, family->reader->max_depth, &member->chain))
+		return false;
+	if (member->chain.state == AWAIT_SUSPENDED)
+		member->parent.task = greenlet_parent_of(reader, address);
+	member->name = greenlet_name_of(reader, library, address) ?: strdup("");
+	return member->name;
+}
+
 /* A member without a coroutine is no task, or has been freed. */
-static bool read_member(const struct family *family, uint64_t address, struct member *member)
+static bool read_task(const struct family *family, uint64_t address, struct member *member)
 {
 	struct object_reader *reader = family->reader->namer.reader;
 	struct object object;
@@ -45,12 +74,17 @@ static bool read_member(const struct family *family, uint64_t address, struct me
 	if (!object_load(reader, address, &object) ||
 	    (member->kind = task_kind_of(reader, &object)) == TASK_NONE)
 		return false;
-	member->members = task_members_of(reader, family->asyncio, address, member->kind);
-	member->name = task_name_of(reader, family->asyncio, address, member->kind);
+	member->members = task_members_of(reader, family->source->asyncio, address, member->kind);
+	member->name = task_name_of(reader, family->source->asyncio, address, member->kind);
 
 	struct await_start start = { address, member->members.coroutine, member->members.awaited,
 				     family->reader->max_depth };
 	return member->name && await_chain_read(reader, &start, &member->chain);
+}
+
+static bool read_member(const struct family *family, uint64_t address, struct member *member)
+{
+	return (family->source->greenlets ? read_greenlet : read_task)(family, address, member);
 }
 
 static bool has_held_still(const struct family *family, const struct member *before)
@@ -59,11 +93,43 @@ static bool has_held_still(const struct family *family, const struct member *bef
 	bool is_still = read_member(family, before->address, &after) &&
 			before->members.awaited == after.members.awaited &&
 			before->members.coroutine == after.members.coroutine &&
+			before->parent.task == after.parent.task &&
 			equals(before->name, after.name) &&
 			await_chain_equals(&before->chain, &after.chain);
 
 	clear_member(&after);
 	return is_still;
+}
+
+/* For a member other than the first, it notes the place instead. */
+static bool is_joining(const struct family *family, const struct member *member)
+{
+	const struct await_chain *chain = &member->chain;
+	struct table *places = family->source->joining_places;
+
+	if (!chain->links.count)
+		return false;
+
+	const struct await_link *last = &chain->links.items[chain->links.count - 1];
+	uint64_t place[] = { last->code, (uint64_t)last->position };
+	if (member != family->members && table_count(places) < MAX_JOINING_PLACES)
+		return table_ensure(places, place, sizeof(place), 0);
+	return table_find(places, place, sizeof(place));
+}
+
+/* A greenlet has no future to tell one wait from the next, but its variables mostly differ. */
+static uint64_t hash_variables(struct object_reader *reader, const struct await_chain *chain)
+{
+	uint64_t hash = 0;
+
+	vector_for_each(link, &chain->links) {
+		uint64_t slots[HASHED_SLOTS];
+
+		if (link->frame && reader_copy(reader, link->frame + reader->layout.frame_locals,
+					       slots, sizeof(slots)))
+			hash = XXH3_64bits_withSeed(slots, sizeof(slots), hash);
+	}
+	return hash;
 }
 
 static bool describe_next(struct family *family)
@@ -76,8 +142,13 @@ static bool describe_next(struct family *family)
 	bool is_described = chain_namer_describe(namer, &member->chain, &task) &&
 			    vector_append(&family->frames, task.frames.items, task.frames.count);
 
-	if (is_described && !family->count)
+	if (is_described && member->kind == TASK_GREENLET) {
+		bool joins = is_joining(family, member);
+
+		family->waits_for_tasks |= joins && !family->count;
+	} else if (is_described && !family->count) {
 		family->waits_for_tasks = task_waits_for_tasks(namer->reader, &task);
+	}
 	if (is_described)
 		family->ends[family->count++] = family->frames.count;
 	vector_free(&task.frames);
@@ -98,8 +169,11 @@ static bool includes(const struct family *family, uint64_t address)
 static bool add_parents(struct family *family)
 {
 	for (;;) {
-		struct task_parent parent = task_parent_of(
-			family->reader->namer.reader, family->members[family->count - 1].address);
+		const struct member *child = &family->members[family->count - 1];
+		struct task_parent parent =
+			child->kind == TASK_GREENLET
+				? child->parent
+				: task_parent_of(family->reader->namer.reader, child->address);
 
 		if (!parent.task || includes(family, parent.task))
 			return true;
@@ -110,9 +184,17 @@ static bool add_parents(struct family *family)
 
 		struct member *member = &family->members[family->count];
 		if (!read_member(family, parent.task, member) ||
-		    member->members.awaited != parent.awaited || !describe_next(family))
+		    member->members.awaited != parent.awaited || !member->chain.links.count ||
+		    !describe_next(family))
 			return false;
 	}
+}
+
+static bool is_hub(struct object_reader *reader, uint64_t address)
+{
+	struct object object;
+
+	return object_load(reader, address, &object) && object_inherits(reader, &object, "Hub");
 }
 
 /* `is_thorough` is false for the last attempt, which makes do with the parents that held still. */
@@ -125,10 +207,13 @@ static enum lineage_outcome read_family(struct family *family, uint64_t address,
 	if (!read_member(family, address, own))
 		return own->members.coroutine ? LINEAGE_MOVING : LINEAGE_GONE;
 
-	enum await_state state = task_await_state(reader, family->asyncio, address, own->kind,
-						  own->members, own->chain.state);
+	enum await_state state = task_await_state(reader, family->source->asyncio, address,
+						  own->kind, own->members, own->chain.state);
 	if (state == AWAIT_RUNNING || state == AWAIT_FINISHED)
 		return state == AWAIT_RUNNING ? LINEAGE_RUNNING : LINEAGE_GONE;
+	/* gevent's hub is the loop, which waits for its turn whenever another greenlet runs. */
+	if (own->kind == TASK_GREENLET && is_hub(reader, address))
+		return LINEAGE_RUNNING;
 	if (!describe_next(family) || (!add_parents(family) && is_thorough))
 		return LINEAGE_MOVING;
 	lineage_reader_refresh(family->reader);
@@ -150,7 +235,9 @@ static bool join(struct family *family, struct lineage *lineage)
 	frame_list *frames = &lineage->frames;
 
 	lineage->name = chain_namer_keep(&family->reader->namer, TAKE(family->members->name));
-	lineage->wait = family->members->members.awaited;
+	lineage->wait = family->source->greenlets ? hash_variables(family->reader->namer.reader,
+								   &family->members->chain)
+						  : family->members->members.awaited;
 	if (family->is_cut && !push_marker(frames, CAUSE_PYTHON_DEPTH))
 		return false;
 	for (size_t i = family->count; i--;) {
@@ -165,14 +252,14 @@ static bool join(struct family *family, struct lineage *lineage)
 }
 
 enum lineage_outcome lineage_read(struct lineage_reader *reader,
-				  const struct python_asyncio *asyncio, uint64_t address,
+				  const struct lineage_source *source, uint64_t address,
 				  struct lineage *lineage)
 {
 	enum lineage_outcome outcome = LINEAGE_MOVING;
 	size_t earlier = lineage->frames.count;
 
 	for (int i = 1; i <= MAX_ATTEMPTS && outcome == LINEAGE_MOVING; i++) {
-		struct family family = { .reader = reader, .asyncio = asyncio };
+		struct family family = { .reader = reader, .source = source };
 
 		if (i > 1)
 			lineage_reader_refresh(reader);

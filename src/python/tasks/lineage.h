@@ -1,10 +1,12 @@
 #pragma once
 
-/* Reading one suspended task together with its lineage: the task that waits for it, the one that
- * waits for that, and so on. All of them are read twice, and count only if none has moved. */
+/* Reading one suspended task or greenlet together with its lineage: the task that waits for it, the
+ * one that waits for that, and so on. All of them are read twice, and count only if none has moved.
+ */
 
 #include "process/page_cache.h"
 #include "python/tasks/chain_namer.h"
+#include "python/tasks/greenlet.h"
 
 /* What the readings of one job share. The namer's reader sees the target through `cache`. */
 struct lineage_reader {
@@ -25,12 +27,21 @@ struct lineage {
 	/* Outermost first, with [task] before those of each task but the first. They end in [other
 	 * tasks] if it waits for such. */
 	frame_list frames;
-	uint64_t wait; /* differs from one of its waits to the next; 0 if that cannot be told */
+	uint64_t wait; /* mostly differs from one of its waits to the next */
+};
+
+/* Either tasks or greenlets. */
+struct lineage_source {
+	const struct python_asyncio *asyncio;
+	const struct greenlet_library *greenlets;
+	/* A greenlet does not show that it waits for another. So the places at which any was found
+	 * as a parent are kept here, from job to job. */
+	struct table *joining_places;
 };
 
 /* Appends to the frames of `lineage` only if the task is suspended. */
 enum lineage_outcome lineage_read(struct lineage_reader *reader,
-				  const struct python_asyncio *asyncio, uint64_t address,
+				  const struct lineage_source *source, uint64_t address,
 				  struct lineage *lineage);
 
 /* Has the next reads go to the target again. */

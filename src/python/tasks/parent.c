@@ -21,6 +21,7 @@ static const struct relay {
 	const char *attribute; /* of that variable, unless it is the future itself */
 } relays[] = {
 	{ "gather.<locals>._done_callback", "outer", NULL },
+	{ "_gather.<locals>._done_callback", "outer", NULL }, /* 3.9 */
 	{ "_wait.<locals>._on_completion", "waiter", NULL },
 	{ "shield.<locals>._inner_done_callback", "outer", NULL },
 	{ "TaskGroup._spawn.<locals>.task_done", "self", GROUP_FUTURE }, /* anyio's */

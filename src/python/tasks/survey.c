@@ -18,6 +18,11 @@
 #define MAX_READS_FOR_ONE 50000
 #define LOOKS_PER_WHOLE_LISTING 64
 
+/* For greenlets, each look sweeps the heap for so long. Until all has been seen once, it hurries.
+ */
+#define SWEEPING_NS (NS_PER_MS)
+#define FIRST_SWEEPING_NS (10 * NS_PER_MS)
+
 /* Looking for a library that is not there takes at most one part in this many of the time. */
 #define SEARCH_COST_RATIO 100
 
@@ -27,7 +32,13 @@ struct look {
 	const struct memory *memory;
 	struct memory seen; /* the reader's: `memory`, or that through the cache */
 	struct lineage_reader lineages;
+	uint64_t unlisted_ns; /* of the greenlets that it finds */
 };
+
+static uint64_t cpu_ns(void)
+{
+	return clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
 
 static bool find_asyncio(struct look *look)
 {
@@ -55,10 +66,52 @@ static bool list_tasks(struct look *look, const struct census *census, object_ad
 }
 
 static enum lineage_outcome read_task(struct look *look, uint64_t candidate,
-				      struct lineage *lineage)
+				      struct survey_sample *sample)
 {
-	return lineage_read(&look->lineages, &look->survey->asyncio,
-			    asyncio_task_of(look->reader, candidate), lineage);
+	struct lineage_source source = { .asyncio = &look->survey->asyncio };
+
+	return lineage_read(&look->lineages, &source, asyncio_task_of(look->reader, candidate),
+			    &sample->lineage);
+}
+
+static bool find_greenlets(struct look *look)
+{
+	look->survey->sweep_began_at = monotonic_ns();
+	return greenlet_library_find(look->reader, &look->survey->greenlets.library);
+}
+
+static bool list_greenlets(struct look *look, const struct census *census, object_addresses *found)
+{
+	struct survey *survey = look->survey;
+	uint64_t start = cpu_ns();
+	bool is_first = !survey->greenlets.finished_sweeps;
+	bool has_ended = greenlet_search_sweep(
+		&survey->greenlets, look->reader,
+		monotonic_ns() + (is_first ? FIRST_SWEEPING_NS : SWEEPING_NS));
+	uint64_t now = monotonic_ns();
+
+	(void)census;
+	survey->setup_ns += is_first ? cpu_ns() - start : 0;
+	/* What the first sweep finds was most likely there all along. For a later one it has come
+	 * at any time since the one before. */
+	look->unlisted_ns = is_first ? now - survey->sweep_began_at : survey->sweep_ns / 2;
+	if (has_ended) {
+		survey->sweep_ns = now - survey->sweep_began_at;
+		survey->sweep_began_at = now;
+	}
+	return greenlet_search_list(&survey->greenlets, look->reader, ASYNCIO_MAX_TASKS, found);
+}
+
+static enum lineage_outcome read_greenlet(struct look *look, uint64_t candidate,
+					  struct survey_sample *sample)
+{
+	struct survey *survey = look->survey;
+	struct lineage_source source = { .greenlets = &survey->greenlets.library,
+					 .joining_places = &survey->joining_places };
+
+	if (greenlet_search_is_new(&survey->greenlets, candidate))
+		sample->unlisted_ns = look->unlisted_ns;
+	return lineage_read(&look->lineages, &source, candidate, &sample->lineage);
 }
 
 static const struct kind {
@@ -67,9 +120,10 @@ static const struct kind {
 	/* False if the list is partial. */
 	bool (*list)(struct look *look, const struct census *census, object_addresses *found);
 	enum lineage_outcome (*read)(struct look *look, uint64_t candidate,
-				     struct lineage *lineage);
+				     struct survey_sample *sample);
 } kinds[SUSPENDED_KIND_COUNT] = {
 	[SUSPENDED_TASKS] = { find_asyncio, list_tasks, read_task },
+	[SUSPENDED_GREENLETS] = { find_greenlets, list_greenlets, read_greenlet },
 };
 
 static uint64_t fingerprint_of(const struct lineage *lineage)
@@ -92,7 +146,7 @@ static void read_pick(struct look *look, const struct kind *kind, struct census 
 	look->reader->reads_left = MAX_READS_FOR_ONE;
 	lineage_reader_refresh(&look->lineages);
 
-	enum lineage_outcome outcome = kind->read(look, pick->candidate, &sample.lineage);
+	enum lineage_outcome outcome = kind->read(look, pick->candidate, &sample);
 	if (outcome == LINEAGE_MOVING) {
 		sample.lineage.name = "";
 		if (vector_push(frames, *marker_frame(CAUSE_MOVING)))
@@ -107,11 +161,6 @@ static void read_pick(struct look *look, const struct kind *kind, struct census 
 		vector_free(frames);
 }
 
-static uint64_t cpu_ns(void)
-{
-	return clock_ns(CLOCK_THREAD_CPUTIME_ID);
-}
-
 static bool find(struct look *look, const struct kind *kind, struct survey_part *part)
 {
 	if (part->is_found || !part->is_wanted || monotonic_ns() < part->search_due)
@@ -120,6 +169,7 @@ static bool find(struct look *look, const struct kind *kind, struct survey_part 
 	uint64_t start = cpu_ns();
 	part->is_found = kind->find(look);
 	part->search_due = monotonic_ns() + SEARCH_COST_RATIO * (cpu_ns() - start);
+	look->survey->setup_ns += cpu_ns() - start;
 	part->reading_ns = FIRST_GUESS_NS;
 	return part->is_found;
 }
@@ -164,7 +214,7 @@ void survey_look(struct survey *survey, const struct memory *memory, struct page
 	look.lineages = (struct lineage_reader){ { .reader = &reader, .strings = &survey->strings },
 						 cache,
 						 survey->max_depth };
-	survey->candidate_count = 0;
+	survey->candidate_count = survey->setup_ns = 0;
 	for (enum suspended_kind kind = 0; kind < SUSPENDED_KIND_COUNT; kind++)
 		look_at(&look, &kinds[kind], &survey->parts[kind]);
 	survey->codes = look.lineages.namer.codes;
@@ -182,6 +232,8 @@ void survey_drop_samples(struct survey *survey)
 void survey_clear(struct survey *survey)
 {
 	survey_drop_samples(survey);
+	greenlet_search_clear(&survey->greenlets);
+	table_clear(&survey->joining_places);
 	for (enum suspended_kind kind = 0; kind < SUSPENDED_KIND_COUNT; kind++)
 		census_clear(&survey->parts[kind].census);
 }

@@ -5,17 +5,20 @@
  * worker. */
 
 #include "python/tasks/census.h"
+#include "python/tasks/greenlet_search.h"
 #include "python/tasks/lineage.h"
 
 enum suspended_kind {
 	SUSPENDED_TASKS,
+	SUSPENDED_GREENLETS,
 	SUSPENDED_KIND_COUNT
 };
 
 struct survey_sample {
 	struct lineage lineage; /* its frames begin with [awaiting] */
 	struct census_pick pick;
-	bool has_stayed; /* in one wait since it was last read */
+	uint64_t unlisted_ns; /* for which it is expected to have been there before it was found */
+	bool has_stayed;      /* in one wait since it was last read */
 };
 
 /* With the first two members filled in, a zeroed one is ready. */
@@ -31,11 +34,16 @@ struct survey {
 		double reading_ns; /* the usual CPU time for one */
 	} parts[SUSPENDED_KIND_COUNT];
 	struct python_asyncio asyncio;
+	struct greenlet_search greenlets;
+	struct table joining_places;
+	uint64_t sweep_began_at;
+	uint64_t sweep_ns;    /* how long the last whole sweep took; 0 during the first */
 	const char *obstacle; /* why tasks that the process may have cannot be read, or NULL */
 
 	/* Of the latest look. */
 	VECTOR(struct survey_sample) samples;
 	size_t candidate_count;
+	uint64_t setup_ns;  /* CPU time that later looks will not need */
 	struct table codes; /* of struct known_code, for all frames of the samples */
 	struct pool strings;
 };

@@ -11,8 +11,9 @@ extern const struct runtime cpython_runtime;
 /* The interpreter that a process runs. NULL if it has none, or `process` is NULL. */
 const struct python_runtime *cpython_of(const struct process *process);
 
-/* Whether it has shown a sign of asyncio. */
+/* Whether it has shown a sign of asyncio, or of greenlet. */
 bool cpython_may_have_tasks(const struct process *process);
+bool cpython_may_have_greenlets(const struct process *process);
 
 /* Whether that interpreter is the one in this module. */
 bool cpython_is_in(const struct process *process, const struct module *module);

@@ -100,8 +100,11 @@ void interpreters_on_mapped(struct runtime_host *host, struct process *process,
 	struct python_process *state = python_process(process);
 	struct candidate candidate;
 
-	if (state)
+	if (state) {
 		asyncio_search_note_file(state, mapping->file->path);
+		state->has_mapped_greenlet |=
+			strstr(base_name(mapping->file->path), "greenlet") != NULL;
+	}
 	if (!state || !examine(host, process, mapping, &candidate) || is_current(state, &candidate))
 		return;
 	if (!state->has_python) {

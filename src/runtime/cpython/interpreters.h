@@ -22,6 +22,7 @@ struct python_process {
 	uint32_t python_module; /* its serial */
 	bool has_rival;         /* another interpreter is mapped too */
 	bool has_cut_lines;
+	bool has_mapped_greenlet;
 	uint64_t compared_at;
 	uint64_t cells_busy_until;
 	struct asyncio_search asyncio;

@@ -41,6 +41,12 @@ def report_of(stacktap, profile, directory):
     return {block.splitlines()[0]: block.splitlines()[1:] for block in blocks}
 
 
+def rows_under(report, heading):
+    """Return the rows with figures, of the one table whose heading begins so."""
+    [rows] = [rows for title, rows in report.items() if title.startswith(heading)]
+    return [row for row in rows[1:] if "%" in row]
+
+
 def line_of(program, text):
     """Return "DIRECTORY/FILE:LINE", as reports spell it, for the one line that holds `text`."""
     [line] = [number for number, source in enumerate(program.read_text().splitlines(), 1)

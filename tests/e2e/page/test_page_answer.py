@@ -6,7 +6,7 @@ import pytest
 
 from harness import pprof
 from harness.browser import Page
-from harness.page_samples import (CRC, DECODE, INFLATE, JSON, LOADS, MAIN, MAPPINGS, READ, SHOP,
+from harness.page_samples import (CRC, DECODE, INFLATE, JSON, LOADS, MAIN, READ, SHOP,
                                   WEB, in_firefox_in_ci, write_profile)
 from harness.processes import wait_until
 from harness.tools import DEBIAN_PYTHON, ROOT
@@ -126,7 +126,7 @@ def test_suspended_tasks_are_set_apart_from_threads(show):
     parent = (0, "order", "/srv/shop/api.py", 3)
     page = show(SHOP + [
         ([parent, (0, "fetch", "/srv/shop/api.py", 7)], 1, 3000, task),
-        ([parent, (MAPPINGS.index("[marker]"), "[other tasks]", "", 0)], 1, 3000, task),
+        ([parent, (0, "[other tasks]", "", 0)], 1, 3000, task),
         ([(0, "tidy", "/srv/shop/api.py", 9)], 1, 9000, task | {"parked": "waking"})], view="")
     assert page.rows("own-lines", "Share", "Line")[0] == ("66.7%", "shop/app.py:10")
     assert page.rows("task-lines", "Share", "Line") == [("100.0%", "shop/api.py:7")]

@@ -4,8 +4,7 @@ import re
 
 import pytest
 
-from harness import timeline
-from harness.latency import LATENCY, line_of, report_of, seconds, stop, tell, times_in
+from harness.latency import LATENCY, line_of, report_of, rows_under, seconds, stop, tell, times_in
 from harness.tools import DEBIAN_PYTHON, PYTHON_VERSIONS, interpreter
 from harness.versions import versions
 
@@ -29,11 +28,6 @@ def play(stacktap, target):
 
 def awaiting(profile):
     return profile.labelled(state="awaiting")
-
-
-def table(report, heading):
-    [rows] = [rows for title, rows in report.items() if title.startswith(heading)]
-    return [row for row in rows[1:] if "%" in row]
 
 
 def check_ways(profile, measured):
@@ -99,18 +93,17 @@ def test_the_report_leads_with_the_slow_call_and_sets_the_rest_apart(play, stack
     assert "over 1 thread" in header
     assert times_in(report[header][0])[0] == pytest.approx(seconds(awaiting(profile)), abs=0.01)
 
-    waits = table(report, "Tasks' waits under")
+    waits = rows_under(report, "Tasks' waits under")
     assert line_of(PROGRAM, "# the slow call") in waits[0]
     assert times_in(waits[0])[0] == pytest.approx(measured["lengthy"], rel=2 * TOLERANCE)
     assert not re.search("sleeper|heartbeat|stuck|client", "".join(waits))
-    assert line_of(PROGRAM, "# never released") in table(report, "Tasks that never woke")[0]
-    assert "client" in table(report, "Tasks that waited for other tasks")[0]
-    idle = table(report, "Idle tasks")
+    assert line_of(PROGRAM, "# never released") in rows_under(report, "Tasks that were never seen")[0]
+    assert "client" in rows_under(report, "Tasks that waited for other tasks")[0]
+    idle = rows_under(report, "Idle tasks")
     assert line_of(PROGRAM, "# nothing to do") in idle[0]
     assert float(idle[0].split()[3]) == pytest.approx(20, rel=TOLERANCE)
     assert line_of(PROGRAM, "# housekeeping") in "".join(idle)
-    assert "compute" in table(report, "Time under the program's own lines")[0] or \
-        "<module>" in table(report, "Time under the program's own lines")[0]
+    assert "compute" in "".join(rows_under(report, "Time under the program's own lines"))
     assert "--tasks" not in str(report)
 
     def convert(*flags):
@@ -124,7 +117,8 @@ def test_the_report_leads_with_the_slow_call_and_sets_the_rest_apart(play, stack
     assert re.search(r"^\[awaiting\];main;requests;\[task\];client;\[task\];lengthy;sleep \d", own,
                      re.M)
     stacktap.run("convert", "stored.pb.gz", "-f", "speedscope", "-o", "lanes.json")
-    assert sum("[tasks] in " in lane for lane in timeline.read(tmp_path / "lanes.json")) == 1
+    lanes = json.loads((tmp_path / "lanes.json").read_text())["profiles"]
+    assert sorted(lane["name"].split()[0] for lane in lanes) == ["MainThread", "[tasks]"]
 
 
 def test_a_line_that_no_thread_ran_has_its_source(stacktap, target):
@@ -134,11 +128,9 @@ def test_a_line_that_no_thread_ran_has_its_source(stacktap, target):
     assert "await asyncio.Semaphore(0).acquire()" in report
 
 
-@pytest.mark.parametrize("loop, frames", [
-    ("asyncio", "mixed"),
-    pytest.param("uvloop", "mixed", marks=pytest.mark.full)])
-def test_without_the_flag_the_report_names_it(play, stacktap, tmp_path, loop, frames):
-    profile, _ = play("child", 0.5, loop=loop, flags=("--mode", "wall", "--frames", frames))
+@pytest.mark.parametrize("loop", ["asyncio", pytest.param("uvloop", marks=pytest.mark.full)])
+def test_without_the_flag_the_report_names_it(play, stacktap, tmp_path, loop):
+    profile, _ = play("child", 0.5, loop=loop, flags=("--mode", "wall"))
     assert not awaiting(profile).samples
     assert "record with --tasks" in next(iter(report_of(stacktap, profile, tmp_path).values()))[0]
 

@@ -1,0 +1,82 @@
+"""`record --tasks` on real servers: FastAPI under uvicorn, and greenlets under gunicorn."""
+import json
+import os
+import socket
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness.latency import LATENCY, line_of, report_of, rows_under, seconds, stop
+from harness.tools import conda_prefix
+
+TOLERANCE = 0.1
+pytestmark = pytest.mark.full
+
+
+class Server:
+    def __init__(self, spawn, arguments):
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            self.address = listener.getsockname()
+            words = arguments.format(fd=listener.fileno()).split()
+            self.pid = spawn(conda_prefix("web") / "bin/python", "-B", "-m", *words,
+                             env=os.environ | {"PYTHONPATH": str(LATENCY)},
+                             pass_fds=[listener.fileno()]).pid
+        self.get("/")
+
+    def get(self, path):
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        return json.load(opener.open("http://%s:%d" % self.address + path))
+
+    def get_at_once(self, paths):
+        with ThreadPoolExecutor(len(paths)) as clients:
+            list(clients.map(self.get, paths))
+
+
+def test_fastapi_with_a_queue_for_its_thread_pool(stacktap, spawn, tmp_path):
+    server = Server(spawn, "uvicorn fastapi_app:app --fd {fd} --loop uvloop --log-level error")
+    server.get("/pooled?seconds=0")
+    before = server.get("/")
+    recording = stacktap.start_recording("-p", server.pid, "--mode", "wall", "--tasks")
+    for _ in range(2):
+        server.get_at_once(["/awaited?seconds=1.5"] * 2 + ["/pooled?seconds=0.5"] * 3)
+    profile = stop(stacktap, recording)
+    measured = server.get("/")
+
+    tasks = profile.labelled(state="awaiting")
+    assert seconds(tasks.having("awaited")) == pytest.approx(measured["/awaited"], rel=TOLERANCE)
+    assert seconds(tasks.having("run_in_threadpool")) == pytest.approx(
+        measured["/pooled"] - before["/pooled"], rel=TOLERANCE)
+    assert line_of(LATENCY / "fastapi_app.py", "# the slow call") in "".join(
+        rows_under(report_of(stacktap, profile, tmp_path), "Tasks' waits under"))
+
+
+def test_greenlets_under_gunicorn(stacktap, spawn, tmp_path):
+    server = Server(spawn, "gunicorn greenlet_app:app -k gevent -b fd://{fd} --log-level error")
+    stuck = [socket.create_connection(server.address) for _ in range(3)]
+    for connection in stuck:
+        connection.sendall(b"GET /stuck HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    server.get("/slow?0")
+    flags = ("-p", server.pid, "--children", "--mode", "wall")
+    assert "record with --tasks" in stacktap.run("record", *flags, "-d", 0.3, "-o", "-").stdout
+
+    recording = stacktap.start_recording(*flags, "--tasks")
+    for _ in range(3):
+        server.get_at_once(["/slow?1"] * 20)
+    profile = stop(stacktap, recording)
+    measured = server.get("/")
+
+    tasks = profile.labelled(state="awaiting")
+    lookups = tasks.having("lookup")
+    assert seconds(lookups) == pytest.approx(measured["lookup"], rel=TOLERANCE)
+    lookups.assert_share(0.95, lambda sample: sample.has("app", "slow", "[task]", "lookup"))
+    assert seconds(tasks.having("slow", "[other tasks]")) == pytest.approx(measured["slow"],
+                                                                           rel=TOLERANCE)
+    assert seconds(tasks.having("stuck")) == pytest.approx(3 * profile.duration_nanos / 1e9,
+                                                           rel=TOLERANCE)
+    assert not tasks.having("Hub.run").samples
+
+    report = report_of(stacktap, profile, tmp_path)
+    program = LATENCY / "greenlet_app.py"
+    assert line_of(program, "# the slow call") in rows_under(report, "Tasks' waits under")[0]
+    assert line_of(program, "# never released") in rows_under(report, "Tasks that were never")[0]
