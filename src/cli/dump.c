@@ -10,6 +10,7 @@
 #include "cli/options/target.h"
 #include "collect/source_lines.h"
 #include "format/dump/dump.h"
+#include "shape/task_waits.h"
 #include "snapshot/snapshots.h"
 
 #define LARGEST_HEAP_BLOCK_BYTES (32 << 20)
@@ -145,6 +146,25 @@ static void suggest_cures(const struct snapshot *snapshot)
 	}
 }
 
+/* A server whose requests are all stuck looks like one that has none. */
+static void suggest_tasks(const struct snapshot *snapshot)
+{
+	struct ranked_stack stack = { 0 };
+	bool has_loop = false;
+
+	vector_for_each(process, &snapshot->processes) {
+		vector_for_each(thread, &process->threads)
+			has_loop |= thread->state == THREAD_SLEEPING &&
+				    ranked_stack_fill(&stack, thread->frames.items,
+						      thread->frames.count) &&
+				    stack_is_in_event_loop(&stack);
+	}
+	ranked_stack_clear(&stack);
+	if (has_loop)
+		say("an event loop's tasks and greenlets wait on no thread's stack; add --tasks to "
+		    "see them");
+}
+
 static void warn_of_gaps(struct dumping *dumping)
 {
 	const struct dump_settings *settings = dumping->settings;
@@ -203,6 +223,8 @@ static struct error *dump(struct dumping *dumping, struct output *output)
 	TRY(output_commit(output));
 	warn_of_gaps(dumping);
 	suggest_cures(&dumping->snapshot);
+	if (settings->output.format == FORMAT_TEXT && !wanted.with_tasks)
+		suggest_tasks(&dumping->snapshot);
 	return NULL;
 }
 

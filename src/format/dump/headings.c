@@ -168,16 +168,28 @@ static void print_times(FILE *stream, const dump_group *members)
 	print_time(stream, most);
 }
 
+/* Greenlets mostly have, since they are named after their class. */
+static bool have_one_name(const dump_group *members)
+{
+	vector_for_each(item, members) {
+		if (!item->task || !equals(item->task->name, members->items->task->name))
+			return false;
+	}
+	return true;
+}
+
 static void print_names(FILE *stream, const dump_group *members, bool color)
 {
-	size_t listed = MIN(members->count, MAX_LISTED_NAMES);
+	bool are_alike = have_one_name(members);
+	size_t listed = are_alike ? 1 : MIN(members->count, MAX_LISTED_NAMES);
 
 	style_set(stream, color, STYLE_FAINT);
+	fputs(are_alike ? "(all named " : "(", stream);
 	for (size_t i = 0; i < listed; i++) {
-		fputs(i ? ", " : "(", stream);
+		fputs(i ? ", " : "", stream);
 		print_name(stream, &members->items[i]);
 	}
-	if (members->count > listed)
+	if (!are_alike && members->count > listed)
 		fprintf(stream, " and %zu more", members->count - listed);
 	fputc(')', stream);
 	style_set(stream, color, STYLE_PLAIN);

@@ -94,3 +94,11 @@ def test_a_greenlet_that_is_too_deep_loses_its_outer_frames(stacktap, parked):
     frames = tasks_of(stacktap, parked("web", "plain"), "--max-depth", 20)[1]["deep"]["frames"]
     assert [frame["name"] for frame in frames] == \
         ["[truncated: python depth]", *["descend"] * 19, "park"]
+
+
+def test_a_dump_of_an_idle_loop_names_the_flag(stacktap, target):
+    pid = target(python_of("web"), PARKED, "idle").pid
+    wait_until(lambda: "add --tasks" in stacktap.run("dump", pid).stderr, "the flag is named")
+    result = stacktap.run("dump", "--tasks", pid)
+    assert "--tasks" not in result.stderr
+    assert '3 greenlets: waiting\n(all named "Greenlet")' in result.stdout

@@ -1,6 +1,6 @@
 """Parks greenlets, writes what the library says of each to expected.json, and blocks in read(0).
 
-usage: parked.py plain|gevent|forked|switching
+usage: parked.py plain|gevent|forked|idle|switching
 """
 import itertools
 import json
@@ -135,6 +135,15 @@ def forked():
         os.read(0, 1)
 
 
+def idle():
+    import gevent
+    for _ in range(3):
+        gevent.spawn(gevent.sleep, 1000)
+    gevent.idle()
+    print("ready", flush=True)
+    gevent.wait()
+
+
 def red():
     crimson()
 
@@ -169,4 +178,5 @@ def switching():
         alive = [each for each in alive if not each.dead]
 
 
-{"plain": plain, "gevent": with_gevent, "forked": forked, "switching": switching}[sys.argv[1]]()
+{"plain": plain, "gevent": with_gevent, "forked": forked, "idle": idle,
+ "switching": switching}[sys.argv[1]]()
