@@ -9,6 +9,7 @@
 #include "bpf/machine_changes.h"
 #include "bpf/membership.h"
 #include "bpf/python/gil_head.h"
+#include "bpf/python/labels/read.h"
 #include "bpf/python/walk.h"
 #include "bpf/runtime_counts.h"
 #include "bpf/stack_extent.h"
@@ -31,13 +32,38 @@ PY_INLINE bool py_read(struct py_walk *walk, void *buffer, __u32 size, __u64 add
 	return read_target(NULL, buffer, size, address);
 }
 
-PY_INLINE struct managed_frame *py_frame_at(struct py_walk *walk, __u32 index)
+static __always_inline struct managed_frame *python_frame(struct py_walk *walk, __u32 index)
 {
 	struct managed_frame *frames = python_frames_of(walk);
 	__u64 checked = index;
 
 	PY_PIN(checked);
 	return frames && checked < settings.max_python_frames ? frames + checked : NULL;
+}
+
+PY_INLINE struct managed_frame *py_frame_at(struct py_walk *walk, __u32 index)
+{
+	struct py_search *search = py_search_of(walk);
+
+	if (search && index == walk->stack.frame_count && index < PY_SEARCHED_FRAMES)
+		*PY_AT(search->frames, index) = walk->origin == ORIGIN_COMPILED ? 0 : walk->frame;
+	return python_frame(walk, index);
+}
+
+PY_INLINE __u64 py_code_id_at(struct py_walk *walk, __u32 index)
+{
+	const struct managed_frame *frame = python_frame(walk, index);
+
+	return frame ? frame->code_id : 0;
+}
+
+PY_INLINE const struct py_label_plan *py_plan_of(struct py_walk *walk)
+{
+	const struct py_label_plan *plan = (const void *)&label_plan;
+
+	/* Or the compiler takes it for the zeros that it is defined with. */
+	PY_PIN(plan);
+	return plan;
 }
 
 PY_INLINE bool py_secure_code(struct py_walk *walk)
@@ -74,6 +100,10 @@ static __always_inline void capture_python(struct scratch *scratch,
 	py_walk_thread(PY_HANDLE(walk));
 	if (interpreter->asyncio.task_type)
 		py_find_task(PY_HANDLE(walk));
+	if (settings.reads_labels)
+		walk->stack.value_count =
+			py_read_labels(walk, walk->stack.frame_count, walk->task_search.running,
+				       walk->stack.holds_gil);
 	record->python = walk->stack;
 
 	if (walk->stack.thread_state) {

@@ -3,6 +3,7 @@
 /* The emitter lays out the records of the sample ring. */
 
 #include "bpf/clock.h"
+#include "bpf/python/code.h"
 #include "bpf/ring/ring.h"
 
 /* No record of its kind is larger. The names have up to four bytes for each character. */
@@ -18,7 +19,8 @@ static __always_inline __u32 max_code_bytes(void)
 static __always_inline __u32 max_sample_bytes(void)
 {
 	return __builtin_offsetof(struct scratch, walk) + sizeof(struct event_detail) +
-	       sizeof(struct py_task) + settings.max_python_frames * sizeof(struct managed_frame) +
+	       sizeof(struct py_task) + PY_MAX_VALUES * sizeof(struct py_value) +
+	       settings.max_python_frames * sizeof(struct managed_frame) +
 	       V8_MAX_FRAMES * sizeof(struct v8_frame) +
 	       2 * (settings.max_stack_bytes + MAX_BITMAP_BYTES);
 }
@@ -78,6 +80,16 @@ static __always_inline void copy_event_detail(struct copy *copy, const struct sc
 		copy_from_scratch(copy, detail, scratch->record.event_bytes, sizeof(*detail));
 }
 
+static __always_inline void copy_label_values(struct copy *copy, struct scratch *scratch)
+{
+	struct py_search *search = py_search_of(&scratch->walk);
+
+	if (search && scratch->record.python.value_count)
+		copy_from_scratch(copy, search->values,
+				  scratch->record.python.value_count * sizeof(struct py_value),
+				  sizeof(search->values));
+}
+
 static __always_inline void copy_v8_frames(struct copy *copy, const struct scratch *scratch)
 {
 	struct v8_scratch *v8 =
@@ -107,8 +119,9 @@ __noinline int emit_sample(__u32 slot)
 	__u64 python_bytes = record->python.frame_count * sizeof(struct managed_frame);
 	__u64 task_bytes = record->python.has_task ? sizeof(struct py_task) : 0;
 	__u32 size = sizeof(*record) + record->event_bytes + kernel_bytes + user_bytes +
-		     python_bytes + task_bytes + record->v8.frame_count * sizeof(struct v8_frame) +
-		     fit_stack_bytes(record);
+		     python_bytes + task_bytes +
+		     record->python.value_count * sizeof(struct py_value) +
+		     record->v8.frame_count * sizeof(struct v8_frame) + fit_stack_bytes(record);
 
 	if (!begin_copy(&copy, slot, size))
 		return false;
@@ -123,6 +136,7 @@ __noinline int emit_sample(__u32 slot)
 	if (task_bytes)
 		copy_from_scratch(&copy, &scratch->walk.task_search.task, task_bytes,
 				  sizeof(struct py_task));
+	copy_label_values(&copy, scratch);
 	copy_v8_frames(&copy, scratch);
 	for (int i = 0; i < EXTENT_COUNT; i++)
 		copy_extent(&copy, &record->extents[i]);

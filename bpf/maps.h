@@ -9,6 +9,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "bpf/python/labels/search.h"
 #include "bpf/python/task.h"
 #include "bpf/records.h"
 #include "bpf/v8/env.h"
@@ -19,6 +20,7 @@
 #define CODES_PER_SET 4
 
 const volatile struct capture_settings settings = {};
+const volatile struct py_label_plan label_plan = {};
 
 __u64 space_count;
 __u64 lost_samples;
@@ -69,7 +71,7 @@ struct scratch {
 	struct py_walk walk;
 };
 
-#define MAX_STAGED_PARTS 15
+#define MAX_STAGED_PARTS 16
 #define PIECE_BYTES (32 << 10)
 #define MAX_BITMAP_BYTES (MAX_STACK_BYTES / PAGE_BYTES / 8 + 8)
 
@@ -98,7 +100,7 @@ struct v8_scratch {
 	struct v8_frame frames[V8_MAX_FRAMES];
 };
 
-/* These five are indexed by slot, since the values of per-CPU maps stop at 32 KiB. A timer's slot
+/* These six are indexed by slot, since the values of per-CPU maps stop at 32 KiB. A timer's slot
  * is its CPU. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -135,6 +137,13 @@ struct {
 	__type(value, struct v8_scratch);
 } v8_scratches SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct py_search);
+} label_searches SEC(".maps");
+
 /* Before 5.12 a global function can take no pointer, so it takes a slot and calls these. */
 static __always_inline struct scratch *scratch_at(__u32 slot)
 {
@@ -163,6 +172,16 @@ static __always_inline struct managed_frame *python_frames_of(const struct py_wa
 	__u32 slot = walk->slot; /* Linux 6.1 takes a key only from the stack or a map */
 
 	return bpf_map_lookup_elem(&python_frames, &slot);
+}
+
+/* Without labels the verifier sees that this is NULL, and so passes over all that reads them. */
+PY_INLINE struct py_search *py_search_of(struct py_walk *walk)
+{
+	if (!settings.reads_labels || !walk)
+		return NULL;
+
+	__u32 slot = walk->slot;
+	return bpf_map_lookup_elem(&label_searches, &slot);
 }
 
 /* The ids of code that user space has. Forgetting one only costs sending it again. */

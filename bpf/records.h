@@ -6,7 +6,7 @@
 
 #include "bpf/arch/arch.h"
 #include "bpf/events/records.h"
-#include "bpf/python/types.h"
+#include "bpf/python/labels/types.h"
 #include "bpf/v8/types.h"
 
 #define TASK_NAME_BYTES 16
@@ -39,6 +39,7 @@ struct capture_settings {
 	__u8 has_pattern; /* user space decides which processes in the scope are members */
 	__u8 use_frame_pointers;
 	__u8 has_cookies;
+	__u8 reads_labels;
 	struct event_settings events;
 };
 
@@ -213,8 +214,8 @@ struct kernel_call {
 };
 
 /* Followed by an event's detail if there is one, the kernel's addresses, the user addresses and
- * the Python frames, each innermost first, the task if there is one, V8's frames, and then for each
- * extent its bytes, PADDED, and its bitmap of absent pages. */
+ * the Python frames, each innermost first, the task if there is one, the values of labels, V8's
+ * frames, and then for each extent its bytes, PADDED, and its bitmap of absent pages. */
 struct sample_record {
 	__u32 type;
 	__u32 user_state;

@@ -12,6 +12,9 @@
 
 #define PY_WINDOW_BYTES (PAGE_BYTES + PY_OBJECT_BYTES)
 
+/* From 3.14 a frame's slots and its code have flags in these bits. With both set it is an int. */
+#define PY_TAG_BITS 3ULL
+
 #define PY_KNOWN_CODES 1024
 
 struct py_known_code {
@@ -28,6 +31,7 @@ struct py_known_code {
 
 struct py_task_search {
 	struct py_task task; /* the result */
+	__u64 running;       /* its address; 0 if the thread runs no task */
 
 	__u64 wanted_key; /* 0 for the key of a thread's loop */
 	__u64 value;
@@ -137,20 +141,8 @@ typedef struct py_walk *py_handle;
 	} while (0)
 #endif
 
-/* The includer defines these three. */
-
-/* Copies the target's memory; all of it or nothing. */
+/* Copies the target's memory; all of it or nothing. The includer defines it. */
 PY_INLINE bool py_read(struct py_walk *walk, void *buffer, __u32 size, __u64 address);
-
-/* Room for the frame with this index, which is below `max_frames`. */
-PY_INLINE struct managed_frame *py_frame_at(struct py_walk *walk, __u32 index);
-
-/* Makes sure that the contents of `walk->code.id` are kept. On first sight of an id it calls
- * py_describe_code() and copies the parts. */
-PY_INLINE bool py_secure_code(struct py_walk *walk);
-
-/* How much of a line table can be copied. walk.h defines it. */
-PY_INLINE __u32 py_line_table_room(void);
 
 /* 0 if it cannot be read. */
 PY_INLINE __u64 py_read_word(struct py_walk *walk, __u64 address)

@@ -5,17 +5,10 @@
  * changes its loop and the loop's task, which it also keeps alive, so a reused address cannot
  * mislead. */
 
-#include "bpf/python/code.h"
+#include "bpf/python/object.h"
+#include "bpf/python/text.h"
 
-#define PY_MAX_SUBCLASS_DEPTH 8
 #define PY_LOOK_UP_TRIES 4
-
-#define PY_TYPE_IS_INT (1ULL << 24)
-#define PY_TYPE_IS_STR (1ULL << 28)
-
-#define PY_INT_TAG_BITS 3
-#define PY_INT_IS_SHARED (1ULL << 2)
-#define PY_DIGIT_BITS 30
 
 /* The first characters of "__asyncio_running_event_loop__", as two words. */
 #define PY_LOOP_KEY_START 0x69636e7973615f5fULL
@@ -131,18 +124,6 @@ PY_INLINE __u64 py_running_task(struct py_walk *walk, struct py_task_search *sea
 	return search->value;
 }
 
-PY_INLINE bool py_is_task(struct py_walk *walk, __u64 object)
-{
-	__u64 type = py_read_word(walk, object + walk->interpreter.layout.object_type);
-
-	for (int depth = 0; type && depth < PY_MAX_SUBCLASS_DEPTH; depth++) {
-		if (type == walk->interpreter.asyncio.task_type)
-			return true;
-		type = py_read_word(walk, type + walk->interpreter.asyncio.type_base);
-	}
-	return false;
-}
-
 /* From 3.12 a default name is only a number until somebody asks for it. */
 PY_INLINE bool py_copy_task_number(struct py_walk *walk, struct py_task *task, __u64 name)
 {
@@ -194,8 +175,9 @@ PY_FUNCTION int py_find_task(py_handle handle)
 		return 0;
 
 	__u64 task = py_running_task(walk, &walk->task_search);
-	if (!task || !py_is_task(walk, task))
+	if (!task || !py_inherits(walk, task, walk->interpreter.asyncio.task_type))
 		return 0;
+	walk->task_search.running = task;
 
 	/* Another thread may rename it meanwhile. */
 	__u64 member = task + walk->interpreter.asyncio.task_name;

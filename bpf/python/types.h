@@ -90,6 +90,33 @@ struct py_asyncio {
 	__u16 type_flags;
 };
 
+/* What reading labels needs beyond `struct py_layout`. All are byte offsets but the first two. */
+struct py_places {
+	__u8 minor; /* of Python 3; 0 if labels cannot be read */
+	__u8 is_free_threaded;
+	__u8 header; /* its size, and so the place of most types' first member */
+	__u8 tuple_items;
+	__u8 list_items;
+	__u8 dict_keys;
+	__u8 dict_values;
+	__u8 code_local_names;
+	__u8 code_local_kinds; /* from 3.11 */
+	__u8 code_free_names;  /* these two up to 3.10 */
+	__u8 code_cell_names;
+	__u8 type_name;
+	__u8 type_basic_size;
+	__u8 type_flags;
+	__u8 frame_stack_top; /* these four from 3.11 */
+	__u8 generator_frame;
+	__u8 function_code;
+	__u8 function_closure;
+	__u16 frame_locals;
+	__u16 type_dict_offset;
+	__u16 type_dict;
+	__u16 type_mro;
+	__u16 type_shared_keys; /* from 3.11 */
+};
+
 /* One process's interpreter. The rest are addresses in that process, 0 where a version has none. */
 struct py_interpreter {
 	struct py_layout layout;
@@ -111,6 +138,7 @@ struct py_interpreter {
 	__u64 runtime_start;
 	__u64 runtime_size;
 	struct py_asyncio asyncio;
+	struct py_places places;
 };
 
 enum py_outcome {
@@ -128,6 +156,7 @@ struct py_stack {
 	__u8 holds_gil;
 	__u8 collecting : 1; /* a collection is under way, not necessarily on this thread */
 	__u8 in_subinterpreter : 1;
+	__u8 value_count : 4; /* of labels */
 	__u8 has_task;
 };
 

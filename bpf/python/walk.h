@@ -6,7 +6,6 @@
 #include "bpf/python/recall.h"
 #include "bpf/python/thread.h"
 
-#define PY_TAG_BITS 3ULL
 #define PY_STACK_CHUNK_BYTES 16384
 /* A compiled function's frame lies within this many bytes of the start of its object. */
 #define PY_FRAME_OBJECT_BYTES 256
@@ -19,6 +18,9 @@ enum py_step {
 	PY_STEP_FAILED,
 	PY_STEP_FULL,
 };
+
+/* Room for the frame with this index, which is below `max_frames`. The includer defines it. */
+PY_INLINE struct managed_frame *py_frame_at(struct py_walk *walk, __u32 index);
 
 PY_INLINE __u32 py_line_table_room(void)
 {
@@ -324,6 +326,7 @@ PY_FUNCTION int py_walk_thread(py_handle handle)
 		return 0;
 
 	walk->stack = (struct py_stack){ .outcome = PY_WHOLE };
+	walk->task_search.running = 0;
 	walk->next_frame = 0;
 	py_find_thread(PY_HANDLE(walk));
 	if (walk->stack.thread_state &&

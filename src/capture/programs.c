@@ -72,6 +72,16 @@ static void configure_events(struct capture_bpf *skeleton, const struct event_se
 	bpf_map__set_max_entries(skeleton->maps.taken_prizes, (cpus + 1) * PRIZES_PER_CPU);
 }
 
+static void configure_labels(struct capture_bpf *skeleton, const struct py_label_plan *plan)
+{
+	if (!plan)
+		return;
+	skeleton->rodata->settings.reads_labels = true;
+	skeleton->rodata->label_plan = *plan;
+	bpf_map__set_max_entries(skeleton->maps.label_searches,
+				 bpf_map__max_entries(skeleton->maps.scratches));
+}
+
 static void configure(struct capture_bpf *skeleton, const struct capture_options *options)
 {
 	uint32_t cpus = (uint32_t)libbpf_num_possible_cpus();
@@ -98,6 +108,7 @@ static void configure(struct capture_bpf *skeleton, const struct capture_options
 	bpf_map__set_value_size(skeleton->maps.python_frames,
 				settings.max_python_frames * sizeof(struct managed_frame));
 	configure_events(skeleton, &options->events);
+	configure_labels(skeleton, options->label_plan);
 }
 
 static void choose_stand_ins(struct capture_bpf *skeleton, unsigned int lacking)

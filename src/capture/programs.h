@@ -26,7 +26,8 @@ struct capture_options {
 	bool use_frame_pointers;
 	bool scans_threads;
 	bool allow_unsafe_kernel;
-	struct event_settings events; /* zeroed unless events are watched */
+	struct event_settings events;           /* zeroed unless events are watched */
+	const struct py_label_plan *label_plan; /* NULL for none; the collector sets it */
 	const struct logger *logger;
 };
 

@@ -31,6 +31,8 @@ bool sample_parse(const void *record, size_t size, struct sample *sample)
 		&cursor, head->python.frame_count * sizeof(struct managed_frame));
 	sample->task = (const void *)cursor_take(
 		&cursor, head->python.has_task ? sizeof(struct py_task) : 0);
+	sample->values = (const void *)cursor_take(&cursor, head->python.value_count *
+								    sizeof(struct py_value));
 	sample->v8_frames =
 		(const void *)cursor_take(&cursor, head->v8.frame_count * sizeof(struct v8_frame));
 

@@ -15,6 +15,7 @@ struct sample {
 	const struct py_task *task;       /* only if `python.has_task` */
 	const struct event_detail *event; /* NULL unless an event caused it */
 	const struct v8_frame *v8_frames;
+	const struct py_value *values; /* of labels; `python.value_count` of them */
 };
 
 /* The parts of a code record, which likewise point into it. */

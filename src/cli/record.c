@@ -187,6 +187,7 @@ const struct command record_command = {
 			{ &output_flags, offsetof(struct record_settings, output) },
 			{ &source_flags, offsetof(struct record_settings, output) },
 			{ &timeline_flags, offsetof(struct record_settings, sampling.max_spans) },
+			{ &label_flags, offsetof(struct record_settings, capture) },
 			{ &capture_flags, offsetof(struct record_settings, capture) },
 			{ &shaping_flags, offsetof(struct record_settings, shaping) },
 			{ &query_flags, offsetof(struct record_settings, shaping) },

@@ -5,6 +5,7 @@
 #include "collect/budget.h"
 #include "collect/drain_interval.h"
 #include "collect/file_waits.h"
+#include "collect/variable_labels.h"
 #include "native/patience.h"
 #include "process/live_source.h"
 #include "profile/labels.h"
@@ -29,6 +30,7 @@ struct collector {
 	struct thread_table threads;
 	struct workloads workloads;
 	struct task_labels task_labels;
+	struct variable_labels variable_labels;
 	struct label_sets label_sets;
 	struct budget budget;
 	struct subscriber *subscribers;
@@ -181,6 +183,7 @@ void collector_add_code(struct collector *collector, const struct code_copy *cod
 void collector_announce_code(struct collector *collector, struct process *process,
 			     const struct code_copy *code)
 {
+	variable_labels_note_code(&collector->variable_labels, code);
 	for (const struct subscriber *each = collector->subscribers; each; each = each->next) {
 		if (each->on_code && !code->head->code.is_javascript)
 			each->on_code(each->context, process, code);
@@ -220,6 +223,8 @@ static void learn_from(struct collector *collector, const struct observation *ob
 /* A label that there is no memory for is left out. */
 static void add_labels(struct collector *collector, struct observation *observation)
 {
+	variable_labels_add(&collector->variable_labels, observation->sample,
+			    &collector->label_sets, &observation->labels);
 	for_each_runtime_with(name_task, runtime) {
 		AUTO_FREE char *name =
 			runtime->name_task(&collector->host, observation->process,
@@ -334,10 +339,11 @@ static void on_sample(void *context, const struct sample *sample)
 		deliver(collector, sample);
 }
 
-static struct capture_options with_defaults(const struct capture_options *options)
+static struct capture_options with_defaults(const struct collector_options *options)
 {
-	struct capture_options capture = *options;
+	struct capture_options capture = options->capture;
 
+	capture.label_plan = label_rules_plan(options->labels);
 	capture.max_python_frames = capture.max_python_frames ?: DEFAULT_PYTHON_DEPTH;
 	capture.max_stack_bytes = capture.max_stack_bytes ?: DEFAULT_STACK_BYTES;
 	return capture;
@@ -351,7 +357,8 @@ static bool assemble(struct collector *collector, const struct collector_options
 
 	if (options->capture.logger)
 		collector->logger = *options->capture.logger;
-	collector->capture = with_defaults(&options->capture);
+	collector->capture = with_defaults(options);
+	collector->variable_labels.rules = options->labels;
 	collector->source->file_worker = worker_new();
 	collector->debug_search = (struct debug_search){ .directories = options->debug_directories,
 							 .debuginfod = debuginfod_new() };
@@ -407,7 +414,7 @@ struct error *collector_new(struct process_source *source, const struct collecto
 
 struct error *collector_open(const struct collector_options *options, struct collector **out)
 {
-	struct capture_options capture = with_defaults(&options->capture);
+	struct capture_options capture = with_defaults(options);
 	struct process_source *source;
 
 	TRY(live_source_open(&capture, &source));
@@ -434,6 +441,7 @@ void collector_free(struct collector *collector)
 	thread_table_clear(&collector->threads);
 	label_sets_clear(&collector->label_sets);
 	task_labels_clear(&collector->task_labels);
+	variable_labels_clear(&collector->variable_labels);
 	budget_clear(&collector->budget);
 	scope_free(collector->scope);
 	processes_free(collector->processes);
@@ -478,6 +486,11 @@ void collector_settle(struct collector *collector)
 {
 	collector_drain(collector);
 	file_waits_for_all(collector->processes, &collector->modules);
+}
+
+void collector_warn_of_labels(struct collector *collector)
+{
+	variable_labels_warn(&collector->variable_labels, &collector->logger);
 }
 
 void collector_hurry(struct collector *collector)
@@ -591,6 +604,11 @@ const struct logger *collector_logger(const struct collector *collector)
 const struct capture_options *collector_capture(const struct collector *collector)
 {
 	return &collector->capture;
+}
+
+const struct label_rules *collector_label_rules(const struct collector *collector)
+{
+	return collector->variable_labels.rules;
 }
 
 uint64_t collector_cpu_apart_ns(const struct collector *collector)

@@ -6,6 +6,7 @@
 #include "collect/observation.h"
 #include "collect/scope.h"
 #include "collect/task_labels.h"
+#include "python/labels/rules.h"
 
 struct collector;
 
@@ -13,6 +14,7 @@ struct collector_options {
 	struct capture_options capture;       /* a limit of 0 means its default */
 	const char *const *debug_directories; /* ends with NULL, or is NULL; must outlive it */
 	size_t max_table_bytes; /* for stacks, for their names, and for code; 0 for the default */
+	const struct label_rules *labels; /* may be NULL; must outlive it */
 };
 
 /* For running processes. */
@@ -91,6 +93,9 @@ const struct thread *collector_thread_of(struct collector *collector,
 /* As workloads_await_names(). Call it before reading the labels of threads. */
 void collector_name_workloads(struct collector *collector);
 
+/* Warns, once for each, of the rules for labels that no sample has matched so far. */
+void collector_warn_of_labels(struct collector *collector);
+
 /* Keeps code that did not come through the stream. */
 void collector_add_code(struct collector *collector, const struct code_copy *code);
 
@@ -140,6 +145,9 @@ const struct logger *collector_logger(const struct collector *collector);
 
 /* With the defaults filled in. */
 const struct capture_options *collector_capture(const struct collector *collector);
+
+/* May be NULL. Any thread may call it. */
+const struct label_rules *collector_label_rules(const struct collector *collector);
 
 /* The CPU time that the process's own clock lacks. */
 uint64_t collector_cpu_apart_ns(const struct collector *collector);

@@ -112,6 +112,23 @@ static void note_gil(const struct copying_job *job, struct thread_copy *copy, st
 		copy->gil.switches = gil.switch_number;
 }
 
+/* Other threads can change what the frames refer to, so this does without the cache. */
+static void copy_labels(const struct copying_job *job, struct thread_copy *copy,
+			const struct python_walk *walk)
+{
+	struct python_label_source source = {
+		.space = copy->detail.record.space,
+		.frame_addresses = walk->frame_addresses,
+		.frames = walk->frames,
+		.frame_count = walk->stack.frame_count,
+		.task = walk->task_address,
+	};
+
+	copy->detail.record.python.value_count =
+		python_read_labels(job->tools->labels, &job->runtime, &job->tools->cache.source,
+				   &source, &copy->values);
+}
+
 static bool copy_python(struct copying_job *job, struct thread_copy *copy, struct memory *memory)
 {
 	struct sample_record *record = &copy->detail.record;
@@ -132,7 +149,8 @@ static bool copy_python(struct copying_job *job, struct thread_copy *copy, struc
 	record->python = walk.stack;
 	if (walk.stack.has_task)
 		copy->task = *walk.task;
-
+	if (job->tools->labels)
+		copy_labels(job, copy, &walk);
 	note_gil(job, copy, memory);
 	return true;
 }
@@ -185,6 +203,7 @@ void copying_job_free(struct copying_job *job)
 		return;
 	vector_for_each(copy, &job->threads) {
 		free(copy->python_frames);
+		free(copy->values);
 		free(copy->v8_frames);
 		free(copy->stack_bytes);
 	}
@@ -194,18 +213,25 @@ void copying_job_free(struct copying_job *job)
 	free(job);
 }
 
-struct copying_tools *copying_tools_new(uint32_t max_python_frames)
+struct copying_tools *copying_tools_new(const struct capture_options *capture)
 {
-	AUTO_FREE struct copying_tools *tools = malloc(sizeof(*tools));
+	struct copying_tools *tools = malloc(sizeof(*tools));
 
-	if (tools)
-		tools->walker = python_walker_new(max_python_frames);
-	return tools && tools->walker ? TAKE(tools) : NULL;
+	if (!tools)
+		return NULL;
+	tools->walker = python_walker_new(capture->max_python_frames);
+	tools->labels = capture->label_plan ? python_label_reader_new(capture->label_plan) : NULL;
+	if (tools->walker && (tools->labels || !capture->label_plan))
+		return tools;
+	copying_tools_free(tools);
+	return NULL;
 }
 
 void copying_tools_free(struct copying_tools *tools)
 {
-	if (tools)
-		python_walker_free(tools->walker);
+	if (!tools)
+		return;
+	python_walker_free(tools->walker);
+	python_label_reader_free(tools->labels);
 	free(tools);
 }

@@ -5,11 +5,13 @@
  * run. */
 
 #include "base/table.h"
+#include "capture/programs.h"
 #include "capture/thread_scan.h"
 #include "collect/observation.h"
 #include "process/page_cache.h"
 #include "process/worker.h"
 #include "python/frames/walker.h"
+#include "python/labels/reader.h"
 
 struct thread_copy {
 	const struct scanned_thread *scanned; /* not for the worker to follow */
@@ -18,6 +20,7 @@ struct thread_copy {
 	struct gil_facts gil;
 	struct managed_frame *python_frames;
 	struct py_task task;
+	struct py_value *values;
 	struct v8_frame *v8_frames;
 	uint8_t *stack_bytes;
 	struct stack_copy stack;
@@ -26,6 +29,7 @@ struct thread_copy {
 /* What is worth keeping from one job to the next. */
 struct copying_tools {
 	struct python_walker *walker;
+	struct python_label_reader *labels; /* NULL if none are read */
 	struct page_cache cache;
 };
 
@@ -47,7 +51,7 @@ struct copying_job {
 };
 
 /* Both give NULL without memory. */
-struct copying_tools *copying_tools_new(uint32_t max_python_frames);
+struct copying_tools *copying_tools_new(const struct capture_options *capture);
 struct copying_job *copying_job_new(void);
 
 /* Both accept NULL. */

@@ -85,7 +85,7 @@ static struct error *run_job(struct thread_reader *reader, struct copying_job **
 	const struct process_state *state = process ? process_state(process) : NULL;
 
 	if (!reader->tools)
-		reader->tools = copying_tools_new(collector_capture(collector)->max_python_frames);
+		reader->tools = copying_tools_new(collector_capture(collector));
 
 	struct copying_job *twin = state && reader->tools ? blocked_twin(job) : NULL;
 	if (!twin)
@@ -144,7 +144,8 @@ static void deliver(struct thread_reader *reader, struct copying_job *job, struc
 	struct sample_record *record = &copy->detail.record;
 	uint64_t kernel_addresses[MAX_WALKED_FRAMES];
 	struct sample sample = { record,      kernel_addresses, NULL, copy->python_frames,
-				 copy->stack, &copy->task,      NULL, copy->v8_frames };
+				 copy->stack, &copy->task,      NULL, copy->v8_frames,
+				 copy->values };
 	struct thread_reading reading = {
 		.status = copy->scanned->status,
 		.detail = &copy->detail,

@@ -361,6 +361,11 @@ void window_free(struct window *window)
 	free(window);
 }
 
+const char *const *feed_label_keys(const struct feed *feed)
+{
+	return label_rules_keys(recording_label_rules(feed->recording));
+}
+
 const struct shaping *feed_shaping(const struct feed *feed)
 {
 	return feed->shaping;

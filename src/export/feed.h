@@ -23,6 +23,9 @@ void feed_observe(struct feed *feed, void (*see)(void *context, const struct pro
 
 const struct shaping *feed_shaping(const struct feed *feed);
 
+/* As label_rules_keys(), for the recording. */
+const char *const *feed_label_keys(const struct feed *feed);
+
 /* Accepts NULL. No window may be left. */
 void feed_free(struct feed *feed);
 

@@ -77,7 +77,9 @@ static struct error *send_profile(struct pages *pages, const struct request *req
 	struct format_options writing = { .own = shaping_own_code(shaping) };
 	struct profile *profile = NULL;
 	struct query query = { 0 };
-	struct error *error = read_process(request, &query) ?: request_read_query(request, &query);
+	struct error *error =
+		read_process(request, &query)
+			?: request_read_query(request, feed_label_keys(pages->feed), &query);
 	enum scrape_store store = SCRAPE_AS_IT_IS;
 
 	error = error ?: scrape_parse_store(request_parameter(request, SCRAPE_PARAMETER), &store);
@@ -152,8 +154,7 @@ static struct error *answer_range_graph(void *context, const struct request *req
 	const struct pages *pages = context;
 
 	response->content_type = CONTENT_HTML;
-	return history_answer_range(pages->errands, request, feed_shaping(pages->feed), FORMAT_HTML,
-				    response);
+	return history_answer_range(pages->errands, request, pages->feed, FORMAT_HTML, response);
 }
 
 static struct error *answer_range_pprof(void *context, const struct request *request,
@@ -163,8 +164,7 @@ static struct error *answer_range_pprof(void *context, const struct request *req
 
 	response->content_type = "application/octet-stream";
 	response->disposition = "attachment; filename=\"range.pb.gz\"";
-	return history_answer_range(pages->errands, request, feed_shaping(pages->feed),
-				    FORMAT_PPROF, response);
+	return history_answer_range(pages->errands, request, pages->feed, FORMAT_PPROF, response);
 }
 
 static struct error *answer_metrics(void *context, const struct request *request,

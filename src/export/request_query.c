@@ -2,7 +2,8 @@
 
 #include "profile/query.h"
 
-struct error *request_read_query(const struct request *request, struct query *query)
+struct error *request_read_query(const struct request *request, const char *const *own_keys,
+				 struct query *query)
 {
 	const char *grouping = request_parameter(request, "group-by");
 	const char *condition;
@@ -11,5 +12,5 @@ struct error *request_read_query(const struct request *request, struct query *qu
 		TRY(query_add_condition(query, condition));
 	if (grouping)
 		TRY(query_set_grouping(query, grouping));
-	return query_check_recorded(query);
+	return query_check_recorded(query, own_keys);
 }

@@ -127,7 +127,7 @@ bool series_keeps_label(const struct series *series, const char *key, const char
 	/* What the service's name leaves out, as of kworker/3:1, tells threads apart. */
 	if (equals(key, LABEL_PROCESS))
 		return !series->is_named_by_process || equals(text, series->service);
-	return equals(key, LABEL_EXECUTABLE);
+	return equals(key, LABEL_EXECUTABLE) || label_is_of_variable(key);
 }
 
 bool user_labels_have(const user_label_list *labels, const char *name)

@@ -39,8 +39,8 @@ bool label_is_of_workload(const char *key)
 const char *label_recorded_key(size_t index)
 {
 	static const char *const keys[] = {
-		LABEL_PROCESS, LABEL_EXECUTABLE, LABEL_PID,  LABEL_THREAD,
-		LABEL_TID,     LABEL_STATE,      LABEL_TASK, LABEL_PARKED,
+		LABEL_PROCESS, LABEL_EXECUTABLE, LABEL_PID,    LABEL_THREAD,  LABEL_TID,
+		LABEL_STATE,   LABEL_TASK,       LABEL_PARKED, LABEL_REQUEST,
 	};
 
 	if (index < ARRAY_SIZE(keys))
@@ -70,6 +70,11 @@ bool label_is_recorded(const char *key)
 			return true;
 	}
 	return false;
+}
+
+bool label_is_of_variable(const char *key)
+{
+	return equals(key, LABEL_REQUEST) || !label_is_recorded(key);
 }
 
 const struct profile_label *label_find(const struct profile *profile, uint32_t set, const char *key)

@@ -13,6 +13,7 @@
 #define LABEL_THREAD "thread"
 #define LABEL_STATE "state"
 #define LABEL_TASK "task"
+#define LABEL_REQUEST "request"
 #define LABEL_CONTAINER "container"
 #define LABEL_POD "pod"
 #define LABEL_UNIT "unit"
@@ -57,6 +58,9 @@ const char *label_recorded_key(size_t index);
 
 /* Whether a recording can put a label with this key on a sample. */
 bool label_is_recorded(const char *key);
+
+/* Whether a recorded sample with this key has it from --requests or --label-from. */
+bool label_is_of_variable(const char *key);
 
 /* Whether a user may not give a label this key. Keys that came after release 0.1 stay free, since
  * its users may have taken them. */

@@ -176,10 +176,14 @@ struct error *profile_query(struct profile **profile, const struct query *query)
 	return NULL;
 }
 
-static struct error *check_key(const char *key)
+static struct error *check_key(const char *key, const char *const *own_keys)
 {
 	char cure[MAX_GROUP_TITLE] = "choose one of ";
 
+	for (const char *const *own = own_keys; *own; own++) {
+		if (equals(key, *own))
+			return NULL;
+	}
 	if (label_is_recorded(key) || service_source_by_key(key) < SERVICE_SOURCE_COUNT)
 		return NULL;
 	for (size_t i = 0; label_recorded_key(i); i++)
@@ -188,14 +192,19 @@ static struct error *check_key(const char *key)
 	for (enum service_source source = 0; source < SERVICE_SOURCE_COUNT; source++)
 		snprintf(strchr(cure, '\0'), sizeof(cure) - strlen(cure), ", %s",
 			 service_key(source));
+	for (; *own_keys; own_keys++) {
+		if (!label_is_recorded(*own_keys))
+			snprintf(strchr(cure, '\0'), sizeof(cure) - strlen(cure), ", %s",
+				 *own_keys);
+	}
 	return error_new(EINVAL, cure, "samples have no label '%.80s'", key);
 }
 
-struct error *query_check_recorded(const struct query *query)
+struct error *query_check_recorded(const struct query *query, const char *const *own_keys)
 {
 	vector_for_each(condition, &query->conditions)
-		TRY(check_key(condition->key));
+		TRY(check_key(condition->key, own_keys));
 	for (size_t i = 0; i < query->grouping.count; i++)
-		TRY(check_key(query->grouping.keys[i]));
+		TRY(check_key(query->grouping.keys[i], own_keys));
 	return NULL;
 }

@@ -12,8 +12,9 @@ MUST_USE struct error *profile_filter(struct profile **profile, const struct que
 /* The same, and then the grouping if one was chosen. profile_reshape() begins with this. */
 MUST_USE struct error *profile_query(struct profile **profile, const struct query *query);
 
-/* Refuses a key that no recording gives its samples, before time is spent on one. */
-MUST_USE struct error *query_check_recorded(const struct query *query);
+/* Refuses a key that no recording gives its samples, before time is spent on one. `own_keys` are
+ * those of --label-from, and end with NULL. */
+MUST_USE struct error *query_check_recorded(const struct query *query, const char *const *own_keys);
 
 /* For each label set, by its id, a bit for each condition that it meets. Free the result. */
 MUST_USE struct error *query_judge(const struct profile *profile, const struct query *query,

@@ -419,6 +419,11 @@ void recording_wait(struct recording *recording, uint64_t deadline, int fd)
 	warn_of_full_tables(recording);
 }
 
+const struct label_rules *recording_label_rules(const struct recording *recording)
+{
+	return collector_label_rules(recording->collector);
+}
+
 void recording_stop(struct recording *recording)
 {
 	cpu_clock_stop(&recording->clock);
@@ -429,6 +434,7 @@ void recording_stop(struct recording *recording)
 	if (recording->tasks)
 		task_sampler_finish(recording->tasks);
 	add_losses(recording);
+	collector_warn_of_labels(recording->collector);
 }
 
 /* A marker cannot show all that a gap hides, such as a thread's whole life. */
@@ -469,6 +475,7 @@ static struct error *keep_bounded(struct recording *recording)
 	    collector_now(recording->collector) - recording->aged_at > KEPT_NS) {
 		recording->aged_at = collector_now(recording->collector);
 		collector_age_code(collector);
+		collector_warn_of_labels(collector);
 	} else if (!collector_has_grown(collector)) {
 		return NULL;
 	}

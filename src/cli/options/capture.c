@@ -5,6 +5,7 @@
 
 #include "base/number.h"
 #include "cli/messages.h"
+#include "collect/variable_labels.h"
 
 #define MIN_STACK_BYTES 4096
 #define MIN_TABLE_BYTES (256 << 10)
@@ -95,6 +96,37 @@ const struct flag_group capture_flags = {
 	.clear = clear,
 };
 
+static struct error *add_label_rules(void *settings, const struct flag *flag, const char *value)
+{
+	struct capture_choices *choices = settings;
+
+	return flag->value ? variable_labels_add_rule(&choices->labels, value)
+			   : label_rules_add_requests(&choices->labels);
+}
+
+static void clear_labels(void *settings)
+{
+	label_rules_free(((struct capture_choices *)settings)->labels);
+}
+
+const struct flag_group label_flags = {
+	.title = "Labels",
+	.flags =
+		(const struct flag[]){
+			{ "requests", 0, NULL,
+			  "give Python samples the label request: the route of a WSGI or ASGI "
+			  "request, "
+			  "a Celery task or a pytest test",
+			  .set = add_label_rules },
+			{ "label-from", 0, "NAME=FUNCTION:VARIABLE",
+			  "read the label NAME from a variable of a Python function that is on the "
+			  "stack; any of .ATTRIBUTE and [KEY] may follow; may be repeated",
+			  .set = add_label_rules },
+			{ 0 },
+		},
+	.clear = clear_labels,
+};
+
 static struct error *set_rate(void *settings, const struct flag *flag, const char *value)
 {
 	struct recording_options *options = settings;
@@ -151,6 +183,7 @@ struct collector_options collector_options_for(const struct capture_choices *cho
 			.logger = message_logger(choices->verbose),
 		},
 		.max_table_bytes = choices->max_table_bytes,
+		.labels = choices->labels,
 		.debug_directories = choices->debug_directories.items,
 	};
 }

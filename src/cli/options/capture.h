@@ -18,12 +18,16 @@ struct capture_choices {
 	uint64_t max_stack_bytes;
 	uint64_t max_table_bytes;
 	VECTOR(const char *) debug_directories; /* ends with NULL, unless it is empty */
+	struct label_rules *labels;
 	bool allow_unsafe_kernel;
 	bool verbose;
 };
 
 /* Fills a struct capture_choices. */
 extern const struct flag_group capture_flags;
+
+/* Fills the same, for the commands that record. */
+extern const struct flag_group label_flags;
 
 /* Fills a struct recording_options. */
 extern const struct flag_group sampling_flags;

@@ -33,7 +33,8 @@ struct error *shaping_settings_complete_for(struct shaping_settings *settings,
 					    const struct capture_choices *capture)
 {
 	TRY(shaping_settings_complete(settings));
-	TRY(query_check_recorded(shaping_query(settings->shaping)));
+	TRY(query_check_recorded(shaping_query(settings->shaping),
+				 label_rules_keys(capture->labels)));
 	if (capture->selection == FRAMES_OWN)
 		return shaping_set(settings->shaping, "frames", frame_selection_names[FRAMES_OWN]);
 	/* --frames wins over a rules file: all that it captures is shown. */

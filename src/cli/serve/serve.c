@@ -170,6 +170,7 @@ const struct command serve_command = {
 			{ &delivery_flags, offsetof(struct serve_settings, delivery) },
 			{ &sampling_flags, offsetof(struct serve_settings, sampling) },
 			{ &duration_flags, offsetof(struct serve_settings, duration_ns) },
+			{ &label_flags, offsetof(struct serve_settings, capture) },
 			{ &capture_flags, offsetof(struct serve_settings, capture) },
 			{ &shaping_flags, offsetof(struct serve_settings, shaping) },
 			{ &query_flags, offsetof(struct serve_settings, shaping) },

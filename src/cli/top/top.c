@@ -338,6 +338,7 @@ const struct command top_command = {
 			{ &sampling_flags, offsetof(struct top_settings, sampling) },
 			{ &duration_flags, offsetof(struct top_settings, duration_ns) },
 			{ &view_flags, offsetof(struct top_settings, view) },
+			{ &label_flags, offsetof(struct top_settings, capture) },
 			{ &capture_flags, offsetof(struct top_settings, capture) },
 			{ &shaping_flags, offsetof(struct top_settings, shaping) },
 			{ &query_flags, offsetof(struct top_settings, shaping) },

@@ -123,7 +123,8 @@ static struct error *read_measure(const char *text, struct range_question *quest
 	return error_new(EINVAL, "choose rate, time or share", "cannot compare by '%.80s'", text);
 }
 
-static struct error *read_question(const struct request *request, struct range_question *question)
+static struct error *read_question(const struct request *request, const struct feed *feed,
+				   struct range_question *question)
 {
 	const struct typed_range range = typed_range_of(request, "since", "until");
 	const struct typed_range base = typed_range_of(request, "base-since", "base-until");
@@ -131,15 +132,16 @@ static struct error *read_question(const struct request *request, struct range_q
 	question->has_base = base.since || base.until;
 	TRY(time_ranges_parse(&range, &base, true, &question->range, &question->base));
 	TRY(read_measure(request_parameter(request, "by"), question));
-	return request_read_query(request, &question->query);
+	return request_read_query(request, feed_label_keys(feed), &question->query);
 }
 
 struct error *history_answer_range(struct errands *errands, const struct request *request,
-				   const struct shaping *shaping, enum format format,
+				   const struct feed *feed, enum format format,
 				   struct response *response)
 {
+	const struct shaping *shaping = feed_shaping(feed);
 	struct range_question question = { 0 };
-	struct error *error = check_archive(errands) ?: read_question(request, &question);
+	struct error *error = check_archive(errands) ?: read_question(request, feed, &question);
 	struct range_errand *range = error ? NULL : malloc(sizeof(*range));
 
 	if (!range) {

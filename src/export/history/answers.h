@@ -2,6 +2,7 @@
 
 /* The answers to the requests for the history. `errands` is NULL without an archive. */
 
+#include "export/feed.h"
 #include "export/history/errands.h"
 #include "export/server.h"
 
@@ -15,5 +16,5 @@ MUST_USE struct error *history_answer_chart(struct errands *errands, const struc
 
 /* Fills only the body. `format` is pprof or html. */
 MUST_USE struct error *history_answer_range(struct errands *errands, const struct request *request,
-					    const struct shaping *shaping, enum format format,
+					    const struct feed *feed, enum format format,
 					    struct response *response);

@@ -149,6 +149,7 @@ void python_walker_walk(struct python_walker *walker, const struct python_runtim
 		.codes = walker->codes.items,
 		.code_count = walker->codes.count,
 		.task = &walker->walk.task_search.task,
+		.task_address = walk->task_search.running,
 	};
 }
 

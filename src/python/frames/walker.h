@@ -23,6 +23,7 @@ struct python_walk {
 	const struct code_copy *codes;      /* those that this walker has not handed out before */
 	size_t code_count;
 	const struct py_task *task; /* only if `stack.has_task` */
+	uint64_t task_address;      /* 0 if the thread runs none */
 };
 
 /* NULL when memory runs out. */

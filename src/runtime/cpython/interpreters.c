@@ -1,6 +1,7 @@
 #include "runtime/cpython/interpreters.h"
 
 #include "base/clock.h"
+#include "python/labels/reader.h"
 #include "runtime/cpython/asyncio_search.h"
 #include "runtime/cpython/cell_numbers.h"
 #include "runtime/module_traits.h"
@@ -87,6 +88,7 @@ static void adopt(struct runtime_host *host, struct process *process,
 	state->has_python = process_state(process)->has_runtime = true;
 	state->python_module = candidate->module;
 	state->runtime = candidate->runtime;
+	state->runtime.interpreter.places = python_label_places(&state->runtime);
 	/* Its line tables would be read by the rules of the wrong version. */
 	drop_codes(host, &state->codes[0]);
 	renew_salt(host, process);

@@ -76,7 +76,7 @@ def loaded_programs(shown):
 
 def assert_verifier_has_room(run, older):
     counts = {}
-    for command in (["record", "--mode", "wall"], ["watch", *EVENTS]):
+    for command in (["record", "--mode", "wall", "--requests"], ["watch", *EVENTS]):
         result = run("env", f"STACKTAP_OLDER_KERNEL={older}", STACKTAP, *command, *LARGEST, *SHOW)
         names = loaded_programs(result.stdout)
         for number, count in re.findall(

@@ -22,6 +22,8 @@ NOT_PRINTED = {
     "keep_time": (("top", "serve", "doctor"), "only record keeps a timeline"),
     "check_targets": (("doctor",), "its trial recording is not in gil mode"),
     "warn_of_full_tables": (("doctor",), "its trial recording is too short to fill them"),
+    "variable_labels_warn": (("doctor",), "its trial recording reads no labels"),
+    "warn_of_expression": (("doctor",), "its trial recording reads no labels"),
     "warn_if_thin": (("doctor",), "its trial recording is not in gil mode"),
     "output_settings_open": (("top",), "top saves under a name such as x.pb.gz, not to a terminal"),
     "warn_of_cut_lines": (("convert", "doctor"), "neither samples a Python process"),
