@@ -11,6 +11,7 @@
 #include "bpf/python/gil_head.h"
 #include "bpf/python/labels/read.h"
 #include "bpf/python/walk.h"
+#include "bpf/roll.h"
 #include "bpf/runtime_counts.h"
 #include "bpf/stack_extent.h"
 #include "bpf/task.h"
@@ -125,6 +126,46 @@ __noinline int measure_current_stack(__u32 slot, __u64 foreign_bytes)
 	return 0;
 }
 
+/* A thread that has begun to run gives only its Python frames after all. */
+__noinline int measure_answer_stack(__u32 slot, __u64 foreign_bytes)
+{
+	struct scratch *answer = scratch_at(slot);
+
+	if (!answer || answer->record.user_state == USER_MOVING)
+		return 0;
+
+	struct stack_limits limits = { settings.max_stack_bytes, foreign_bytes };
+	struct stack_landmarks landmarks = landmarks_of((void *)answer->roll.task);
+	if (has_rested(answer))
+		measure_stack(NULL, &answer->record, &landmarks, &limits);
+	else
+		answer->record.user_state = USER_MOVING;
+	return 0;
+}
+
+/* It is inlined, since the walker has used up the depth of calls. */
+static __always_inline void take_roll(struct scratch *scratch, __u32 slot)
+{
+	__u64 space = scratch->record.space;
+	struct space_settings *known = bpf_map_lookup_elem(&spaces, &space);
+	struct scratch *answer = scratch_at(answer_slot(slot));
+
+	if (!known || !answer)
+		return;
+	answer->walk.slot = answer_slot(slot);
+	answer->walk.interpreter = known->python;
+	list_threads(scratch, slot);
+#pragma nounroll
+	for (int i = 0; i < MAX_ROLL_ANSWERS && begin_answer(slot); i++) {
+		capture_python(answer, &known->python);
+		measure_answer_stack(answer_slot(slot), known->foreign_stack_bytes);
+		if (!end_answer(slot, emit_sample(answer_slot(slot))))
+			break;
+	}
+	if (scratch->roll.answer_count)
+		scratch->record.roll.part = ROLL_BROKEN;
+}
+
 static __always_inline __u32 walk_stack(void *context, __u64 *addresses, __u64 flags)
 {
 	long size = bpf_get_stack(context, addresses, MAX_WALKED_FRAMES * sizeof(__u64), flags);
@@ -183,6 +224,8 @@ static __always_inline bool capture_current(void *context, struct member *member
 	record->user_state = read_user_state(task, record);
 	if (record->user_state == USER_CAPTURED)
 		capture_user(context, task, scratch);
+	if (settings.first_answer_slot && timer_period_ns && wants_roll(record))
+		take_roll(scratch, slot);
 	if (event_bytes)
 		scratch->is_news = true;
 	return emit_sample(slot);

@@ -118,8 +118,9 @@ __noinline int emit_sample(__u32 slot)
 	__u64 user_bytes = record->user_count * sizeof(__u64);
 	__u64 python_bytes = record->python.frame_count * sizeof(struct managed_frame);
 	__u64 task_bytes = record->python.has_task ? sizeof(struct py_task) : 0;
+	__u64 roll_bytes = PADDED(record->roll.count * sizeof(__u32));
 	__u32 size = sizeof(*record) + record->event_bytes + kernel_bytes + user_bytes +
-		     python_bytes + task_bytes +
+		     python_bytes + task_bytes + roll_bytes +
 		     record->python.value_count * sizeof(struct py_value) +
 		     record->v8.frame_count * sizeof(struct v8_frame) + fit_stack_bytes(record);
 
@@ -138,6 +139,9 @@ __noinline int emit_sample(__u32 slot)
 				  sizeof(struct py_task));
 	copy_label_values(&copy, scratch);
 	copy_v8_frames(&copy, scratch);
+	if (settings.first_answer_slot)
+		copy_from_scratch(&copy, scratch->roll.tids, roll_bytes,
+				  sizeof(scratch->roll.tids));
 	for (int i = 0; i < EXTENT_COUNT; i++)
 		copy_extent(&copy, &record->extents[i]);
 	return finish_copy(&copy, size, max_sample_bytes(), scratch->is_news);

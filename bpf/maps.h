@@ -61,6 +61,18 @@ struct {
 	__type(value, __u8);
 } familiar_programs SEC(".maps");
 
+/* A roll that is being taken. The last two members are used in its answer slot. */
+struct roll {
+	__u32 tids[MAX_ROLL_THREADS];
+	__u64 answering[MAX_ROLL_ANSWERS]; /* their tasks */
+	__u32 answer_count;
+	__u64 began_at;
+	__u64 next; /* these two are nodes of the kernel's list of threads */
+	__u64 end;
+	__u64 task;
+	__u64 mark;
+};
+
 /* A sample under construction. */
 struct scratch {
 	struct sample_record record;
@@ -68,10 +80,11 @@ struct scratch {
 	__u64 user_addresses[MAX_WALKED_FRAMES];
 	bool is_news; /* user space should look at once */
 	__u64 claims; /* by events */
+	struct roll roll;
 	struct py_walk walk;
 };
 
-#define MAX_STAGED_PARTS 16
+#define MAX_STAGED_PARTS 17
 #define PIECE_BYTES (32 << 10)
 #define MAX_BITMAP_BYTES (MAX_STACK_BYTES / PAGE_BYTES / 8 + 8)
 

@@ -40,7 +40,7 @@ static __always_inline __u32 visible_id(struct task_struct *task)
 	__u32 number;
 
 	if (level == 0)
-		return FIELD(task, pid);
+		return BPF_CORE_READ(task, pid);
 
 	struct pid *pid = pid_of(task);
 	if (!pid || BPF_CORE_READ(pid, level) < level ||

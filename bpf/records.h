@@ -7,6 +7,7 @@
 #include "bpf/arch/arch.h"
 #include "bpf/events/records.h"
 #include "bpf/python/labels/types.h"
+#include "bpf/roll_types.h"
 #include "bpf/v8/types.h"
 
 #define TASK_NAME_BYTES 16
@@ -35,6 +36,7 @@ struct capture_settings {
 	__u32 max_stack_bytes;
 	__u32 code_sets; /* a power of two */
 	__u32 ring_bytes;
+	__u32 first_answer_slot; /* 0 if no rolls are taken */
 	__u8 follow_children;
 	__u8 has_pattern; /* user space decides which processes in the scope are members */
 	__u8 use_frame_pointers;
@@ -241,6 +243,7 @@ struct sample_record {
 	struct py_stack python;
 	struct go_thread go;
 	struct v8_stack v8;
+	struct roll_head roll; /* its ids, PADDED, come before the extents */
 	struct stack_extent extents[EXTENT_COUNT];
 };
 

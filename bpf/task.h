@@ -49,11 +49,11 @@ static __always_inline enum user_state read_user_state(struct task_struct *task,
 
 static __always_inline struct stack_landmarks landmarks_of(struct task_struct *task)
 {
-	struct mm_struct *memory = FIELD(task, mm);
+	struct mm_struct *memory = BPF_CORE_READ(task, mm);
 
 	return (struct stack_landmarks){
-		.main_stack_top = FIELD(memory, start_stack),
-		.signal_stack = FIELD(task, sas_ss_sp),
-		.signal_stack_size = FIELD(task, sas_ss_size),
+		.main_stack_top = BPF_CORE_READ(memory, start_stack),
+		.signal_stack = BPF_CORE_READ(task, sas_ss_sp),
+		.signal_stack_size = BPF_CORE_READ(task, sas_ss_size),
 	};
 }

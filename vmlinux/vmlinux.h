@@ -70,7 +70,12 @@ struct mm_struct {
 	unsigned long start_stack;
 };
 
+struct list_head {
+	struct list_head *next;
+};
+
 struct signal_struct {
+	struct list_head thread_head;
 	atomic_t live;
 	int nr_threads;
 	int group_exit_code;
@@ -220,6 +225,7 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct task_struct *real_parent;
 	struct task_struct *group_leader;
+	struct list_head thread_node;
 	struct pid *thread_pid;
 	struct signal_struct *signal;
 	const struct cred *cred;

@@ -19,14 +19,20 @@
 struct pt_regs___sized {
 } __attribute__((preserve_access_index));
 
-/* Of the saved registers in a kernel stack. Only the plain build needs it. */
+/* Of the saved registers in a kernel stack. */
 __u64 registers_offset;
+
+/* As saved_registers(), for a task that the verifier takes for a mere number. */
+static __always_inline const struct pt_regs *registers_in_stack(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, stack) + registers_offset;
+}
 
 /* Where the kernel has put the registers with which the task last entered it. */
 static __always_inline const struct pt_regs *saved_registers(struct task_struct *task)
 {
 	if (IS_PLAIN_BUILD)
-		return BPF_CORE_READ(task, stack) + registers_offset;
+		return registers_in_stack(task);
 	return (void *)bpf_task_pt_regs(task);
 }
 
@@ -55,8 +61,14 @@ static __always_inline bool find_saved_registers(struct task_struct *caller)
 	static const int arguments[] = SYSTEM_CALL_ARGUMENTS;
 	__u64 registers[REGISTER_COUNT];
 
-	if (!IS_PLAIN_BUILD)
+	if (!IS_PLAIN_BUILD) {
+		/* The verifier allows arithmetic on the pointer only once it has been stored. */
+		volatile __u64 *offset = &registers_offset;
+
+		*offset = (__u64)saved_registers(caller);
+		*offset -= (__u64)BPF_CORE_READ(caller, stack);
 		return true;
+	}
 	for (__u64 size = MIN_KERNEL_STACK_BYTES; size <= MAX_KERNEL_STACK_BYTES; size *= 2) {
 		for (__u64 gap = 0; gap <= KERNEL_STACK_PADDING; gap += KERNEL_STACK_PADDING) {
 			registers_offset = size - gap - bpf_core_type_size(struct pt_regs___sized);

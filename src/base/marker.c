@@ -17,6 +17,8 @@ static const struct {
 	[MARKER_UNKNOWN_MANAGED] = MARKER(LAYER_MANAGED, "[unknown]", "[unknown managed]"),
 	[MARKER_JIT] = MARKER(LAYER_NATIVE, "[JIT code]", ""),
 	[MARKER_GC] = MARKER(LAYER_MANAGED, "[gc]", ""),
+	[MARKER_POOL_THREAD] = MARKER(LAYER_MANAGED, "[pool thread]", ""),
+	[MARKER_SPINNING] = MARKER(LAYER_MANAGED, "[idle spinning]", ""),
 	[MARKER_NO_PYTHON] = MARKER(LAYER_BOTH, "[no python frames]", ""),
 	[MARKER_NO_MANAGED] = MARKER(LAYER_BOTH, "[no managed frames]", ""),
 	[MARKER_HIDDEN] = MARKER(LAYER_BOTH, "[hidden]", ""),

@@ -19,6 +19,8 @@ enum marker {
 	MARKER_AWAITING,    /* begins the stack of a task or a greenlet that is suspended */
 	MARKER_TASK,        /* between a task and the one that it waits for */
 	MARKER_OTHER_TASKS, /* ends the stack of a task that waits for others */
+	MARKER_POOL_THREAD, /* between a pool thread's frames and its caller's */
+	MARKER_SPINNING,    /* before those of a pool thread that waits on a CPU */
 	MARKER_COUNT
 };
 
@@ -30,6 +32,18 @@ layer_set marker_layers(unsigned int marker);
 
 /* Which marker a frame of that kind is. MARKER_UNKNOWN for one that another tool made. */
 unsigned int marker_of(const struct frame *frame);
+
+static inline bool frame_is_marker(const struct frame *frame, enum marker marker)
+{
+	return frame->kind == FRAME_MARKER && equals(frame->name, marker_frame(marker)->name);
+}
+
+/* Whether it is a marker after which a pool thread's own frames begin. */
+static inline bool frame_opens_pool_stack(const struct frame *frame)
+{
+	return frame_is_marker(frame, MARKER_POOL_THREAD) ||
+	       frame_is_marker(frame, MARKER_SPINNING);
+}
 
 static inline const char *cause_marker(enum cause cause)
 {

@@ -85,11 +85,13 @@ static void configure_labels(struct capture_bpf *skeleton, const struct py_label
 static void configure(struct capture_bpf *skeleton, const struct capture_options *options)
 {
 	uint32_t cpus = (uint32_t)libbpf_num_possible_cpus();
+	uint32_t slots = options->may_take_rolls ? 2 * cpus : cpus;
 	struct capture_settings settings = {
 		.max_python_frames = options->max_python_frames,
 		.max_stack_bytes = options->max_stack_bytes,
 		.code_sets = CODE_SETS,
 		.ring_bytes = choose_ring_bytes(options),
+		.first_answer_slot = options->may_take_rolls ? cpus : 0,
 		.follow_children = options->follow_children,
 		.has_pattern = options->has_pattern,
 		.use_frame_pointers = options->use_frame_pointers,
@@ -102,8 +104,8 @@ static void configure(struct capture_bpf *skeleton, const struct capture_options
 	bpf_program__set_autoattach(skeleton->progs.scan_thread, false);
 	bpf_map__set_max_entries(skeleton->maps.samples, settings.ring_bytes);
 	bpf_map__set_max_entries(skeleton->maps.sent_code, settings.code_sets);
-	bpf_map__set_max_entries(skeleton->maps.scratches, cpus);
-	bpf_map__set_max_entries(skeleton->maps.python_frames, cpus);
+	bpf_map__set_max_entries(skeleton->maps.scratches, slots);
+	bpf_map__set_max_entries(skeleton->maps.python_frames, slots);
 	bpf_map__set_max_entries(skeleton->maps.v8_scratches, cpus);
 	bpf_map__set_value_size(skeleton->maps.python_frames,
 				settings.max_python_frames * sizeof(struct managed_frame));

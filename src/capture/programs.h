@@ -25,6 +25,7 @@ struct capture_options {
 	bool has_pattern; /* a process in the scope is observed only once it is added */
 	bool use_frame_pointers;
 	bool scans_threads;
+	bool may_take_rolls; /* not together with events, which have the further slots */
 	bool allow_unsafe_kernel;
 	struct event_settings events;           /* zeroed unless events are watched */
 	const struct py_label_plan *label_plan; /* NULL for none; the collector sets it */

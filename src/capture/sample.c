@@ -35,6 +35,8 @@ bool sample_parse(const void *record, size_t size, struct sample *sample)
 								    sizeof(struct py_value));
 	sample->v8_frames =
 		(const void *)cursor_take(&cursor, head->v8.frame_count * sizeof(struct v8_frame));
+	sample->roll =
+		(const void *)cursor_take(&cursor, PADDED(head->roll.count * sizeof(uint32_t)));
 
 	sample->stack.go = &head->go;
 	for (size_t i = 0; i < ARRAY_SIZE(head->extents); i++) {

@@ -16,6 +16,7 @@ struct sample {
 	const struct event_detail *event; /* NULL unless an event caused it */
 	const struct v8_frame *v8_frames;
 	const struct py_value *values; /* of labels; `python.value_count` of them */
+	const uint32_t *roll;          /* thread ids */
 };
 
 /* The parts of a code record, which likewise point into it. */

@@ -316,10 +316,13 @@ static void deliver(void *context, const struct sample *sample)
 {
 	struct collector *collector = context;
 	const struct trigger trigger = { sample->head->timer_period_ns, sample->event };
+	bool is_answer = sample->head->roll.part == ROLL_ANSWER;
 
 	for (const struct subscriber *each = collector->subscribers; each; each = each->next) {
 		collector->may_wait_for_files = each->is_in_haste;
-		if (each->on_sample)
+		if (is_answer && each->on_answer)
+			each->on_answer(each->context, sample);
+		else if (!is_answer && each->on_sample)
 			each->on_sample(each->context, sample, &trigger);
 	}
 	collector->may_wait_for_files = true;

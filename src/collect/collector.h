@@ -42,6 +42,8 @@ struct trigger {
 struct subscriber {
 	void (*on_sample)(void *context, const struct sample *sample,
 			  const struct trigger *trigger);
+	/* Gets the answers to rolls, which on_sample() does not. */
+	void (*on_answer)(void *context, const struct sample *answer);
 	void (*on_change)(void *context,
 			  struct process *process); /* it started, or mapped a file */
 	void (*on_removing)(void *context, const struct process *process);

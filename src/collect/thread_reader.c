@@ -143,9 +143,11 @@ static void deliver(struct thread_reader *reader, struct copying_job *job, struc
 {
 	struct sample_record *record = &copy->detail.record;
 	uint64_t kernel_addresses[MAX_WALKED_FRAMES];
-	struct sample sample = { record,      kernel_addresses, NULL, copy->python_frames,
-				 copy->stack, &copy->task,      NULL, copy->v8_frames,
-				 copy->values };
+	struct sample sample = { record,       kernel_addresses,
+				 NULL,         copy->python_frames,
+				 copy->stack,  &copy->task,
+				 NULL,         copy->v8_frames,
+				 copy->values, NULL };
 	struct thread_reading reading = {
 		.status = copy->scanned->status,
 		.detail = &copy->detail,

@@ -7,6 +7,7 @@
 #include "capture/cpu_clock.h"
 #include "capture/thread_scan.h"
 #include "profile/labels.h"
+#include "record/pools/pool_samples.h"
 #include "record/task_sampler.h"
 
 /* However slowly stacks and code pile up, a harvest clears them out after this long. */
@@ -37,6 +38,7 @@ struct recording {
 	struct task_sampler *tasks;     /* NULL unless they are wanted */
 	const struct mode_notes *notes; /* of its own mode; may be NULL */
 	void *notes_state;
+	struct pool_samples pools;
 	struct recording_counts counts;
 	struct stops stops;
 	uint64_t uncounted_ns;
@@ -63,6 +65,7 @@ struct error *recording_check(const struct recording_options *options,
 
 void recording_configure(const struct recording_options *options, struct capture_options *capture)
 {
+	capture->may_take_rolls = !options->omits_pool_callers;
 	capture->scans_threads |= mode_needs_wall_clock(options->mode);
 }
 
@@ -139,6 +142,19 @@ static bool add_samples(struct recording *recording, const struct thread_sample 
 	return true;
 }
 
+static void add_sample(void *context, const struct thread_sample *where, uint64_t time)
+{
+	struct recording *recording = context;
+
+	if (!add_samples(recording, where, time, 1))
+		recording->untallied_count++;
+}
+
+static void on_answer(void *context, const struct sample *answer)
+{
+	pool_samples_add_answer(&((struct recording *)context)->pools, answer);
+}
+
 /* Another subscriber's timer would add to the time, so only the recording's own counts. */
 static void on_sample(void *context, const struct sample *sample, const struct trigger *trigger)
 {
@@ -153,8 +169,8 @@ static void on_sample(void *context, const struct sample *sample, const struct t
 	}
 
 	struct thread_sample where = thread_sample_of(&observation, THREAD_RUNNING);
-	if (!add_samples(recording, &where, sample->head->time, 1))
-		recording->untallied_count++;
+	if (!pool_samples_take(&recording->pools, &observation))
+		add_sample(recording, &where, sample->head->time);
 	if (recording->wall_clock)
 		wall_clock_add_sample(recording->wall_clock, &observation);
 	if (recording->notes)
@@ -298,6 +314,8 @@ struct error *recording_add_mode(struct recording *recording, enum recording_mod
 		if (recording->tasks && mode != recording->mode)
 			task_sampler_settle(recording->tasks);
 	}
+	if (mode == MODE_CPU)
+		pool_samples_start(&recording->pools);
 	recording->totals[mode] = (struct mode_totals){ .is_open = true, .window_start = start };
 	return NULL;
 }
@@ -306,6 +324,8 @@ void recording_drop_mode(struct recording *recording, enum recording_mode mode)
 {
 	bool needs_wall_clock = false;
 
+	if (mode == MODE_CPU)
+		pool_samples_stop(&recording->pools);
 	tally_clear(&recording->totals[mode].tally);
 	recording->totals[mode].is_open = false;
 	for (enum recording_mode other = 0; other < MODE_COUNT; other++)
@@ -324,6 +344,7 @@ static struct error *start(struct recording *recording)
 		return error_oom();
 	recording->notes = notes;
 	recording->subscriber = (struct subscriber){ .on_sample = on_sample,
+						     .on_answer = on_answer,
 						     .on_removing = on_removing,
 						     .context = recording };
 	collector_subscribe(collector, &recording->subscriber);
@@ -348,6 +369,10 @@ struct error *recording_start(struct collector *collector, const struct recordin
 	recording->programs = collector_source(collector)->programs;
 	recording->mode = options->mode;
 	recording->selection = options->selection;
+	recording->pools = (struct pool_samples){ .collector = collector,
+						  .selection = options->selection,
+						  .deliver = add_sample,
+						  .context = recording };
 	recording->max_spans = options->max_spans;
 	recording->aged_at = collector_now(recording->collector);
 	recording->period_ns = NS_PER_SECOND / (options->rate_hz ?: DEFAULT_RATE_HZ);
@@ -415,6 +440,7 @@ void recording_wait(struct recording *recording, uint64_t deadline, int fd)
 		task_sampler_look(recording->tasks);
 	if (has_timers)
 		cpu_clock_follow_cpus(&recording->clock, programs_cpu_changes(recording->programs));
+	pool_samples_release(&recording->pools, false);
 	add_losses(recording);
 	warn_of_full_tables(recording);
 }
@@ -433,6 +459,7 @@ void recording_stop(struct recording *recording)
 		tick(recording);
 	if (recording->tasks)
 		task_sampler_finish(recording->tasks);
+	pool_samples_release(&recording->pools, true);
 	add_losses(recording);
 	collector_warn_of_labels(recording->collector);
 }
@@ -481,6 +508,7 @@ static struct error *keep_bounded(struct recording *recording)
 	}
 	if (recording->notes)
 		recording->notes->forget_threads(recording->notes_state);
+	pool_samples_forget(&recording->pools);
 	collector_reset(collector);
 	return !recording->wall_clock || wall_clock_forget_stacks(recording->wall_clock)
 		       ? NULL
@@ -506,6 +534,7 @@ struct error *recording_harvest_mode(struct recording *recording, enum recording
 
 	if (recording->tasks)
 		task_sampler_settle(recording->tasks);
+	pool_samples_release(&recording->pools, true);
 	TRY(profile_new(&header, &profile));
 
 	struct error *error = fill(recording, mode, profile);

@@ -12,7 +12,8 @@
 struct recording_options {
 	enum recording_mode mode;
 	enum frame_selection selection;
-	uint32_t rate_hz;   /* 0 for the default */
+	uint32_t rate_hz; /* 0 for the default */
+	bool omits_pool_callers;
 	uint64_t max_spans; /* how many a profile may have; 0 keeps no times at all */
 	bool with_tasks;    /* also sample suspended asyncio tasks and greenlets */
 };

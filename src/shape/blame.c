@@ -9,9 +9,10 @@
 
 #define MAX_NAME_BYTES 120
 
-static bool is_collection(const struct frame *frame)
+/* Time under these markers is no library's work. */
+static bool is_upkeep(const struct frame *frame)
 {
-	return frame->kind == FRAME_MARKER && marker_of(frame) == MARKER_GC;
+	return frame_is_marker(frame, MARKER_GC) || frame_is_marker(frame, MARKER_SPINNING);
 }
 
 size_t blame_wait_depth(const struct ranked_stack *stack)
@@ -71,7 +72,7 @@ static const char *name_call(const struct ranked_stack *stack, const struct libr
 		snprintf(text, sizeof(text), "%.*s (%s)", MAX_NAME_BYTES, frame->name,
 			 library.text);
 	else
-		return is_collection(frame) ? "" : frame->name;
+		return is_upkeep(frame) ? "" : frame->name;
 	return pool_string(names, text);
 }
 
@@ -79,7 +80,7 @@ static const char *find_work(const struct ranked_stack *stack, size_t line)
 {
 	for (size_t i = ranked_stack_has_own(stack) ? line : 0; i < stack->frames.count; i++) {
 		const struct frame *frame = ranked_frame_at(stack, i);
-		const char *work = is_collection(frame) ? frame->name : kernel_entry(frame);
+		const char *work = is_upkeep(frame) ? frame->name : kernel_entry(frame);
 
 		if (work)
 			return work;
@@ -102,7 +103,8 @@ bool blame_stack(const struct ranked_stack *stack, struct pool *names, struct bl
 		.work = find_work(stack, line),
 		.library = *library.text ? pool_string(names, library.text) : LIBRARY_OWN_CODE,
 	};
-	if (equals(blame->work, marker_frame(MARKER_GC)->name))
+	if (equals(blame->work, marker_frame(MARKER_GC)->name) ||
+	    equals(blame->work, marker_frame(MARKER_SPINNING)->name))
 		blame->library = blame->work;
 	/* Managed code makes no system call by itself. */
 	else if (!*library.text && frame_is_managed(ranked_frame_at(stack, line)) && *blame->work &&

@@ -16,7 +16,7 @@ struct blame {
 	size_t line;
 	bool is_own;
 	const char *call; /* what an own line called: "loads (json)", "import pandas", "[polars]" */
-	const char *work; /* "[gc]", a system call or "page fault" */
+	const char *work; /* "[gc]", "[idle spinning]", a system call or "page fault" */
 	const char *library; /* whose code ran: "pandas", "json", LIBRARY_OWN_CODE, "[gc]" */
 };
 

@@ -46,6 +46,18 @@ static bool is_fold_marker(const struct frame *marker)
 	return !equals(library_of_marker(marker).text, marker->name);
 }
 
+/* A pool thread starts in the library that hands out work, so its innermost code says more. */
+static size_t find_pool_work(const struct ranked_stack *stack, size_t marker)
+{
+	for (size_t i = stack->frames.count; --i > marker;) {
+		const struct frame *frame = ranked_frame_at(stack, i);
+
+		if (frame->kind == FRAME_NATIVE && !is_c_library(frame))
+			return i;
+	}
+	return marker;
+}
+
 struct library_name working_library(const struct ranked_stack *stack, size_t first)
 {
 	const struct ranked_frame *frames = stack->frames.items;
@@ -66,6 +78,8 @@ struct library_name working_library(const struct ranked_stack *stack, size_t fir
 		first++;
 
 	const struct library_call call = library_call_from(stack, first);
+	if (call.kind && frame_is_marker(frames[call.first].frame, MARKER_POOL_THREAD))
+		return own_view_library(frames[find_pool_work(stack, call.first)].frame);
 	if (call.kind && (has_own || frames[call.first].rank != RANK_MARKER))
 		return own_view_library(frames[call.first].frame);
 	if (has_own)

@@ -12,6 +12,7 @@ enum {
 	IS_MANAGED = 1 << 9,
 	IS_BUILT_IN = 1 << 10,
 	IS_PYTHON = 1 << 11,
+	OPENS_POOL_STACK = 1 << 12,
 };
 
 const char *const frame_selection_names[] = { [FRAMES_MIXED] = "mixed",
@@ -55,7 +56,8 @@ verdict_t selection_judge(const struct frame *frame)
 	if (frame_is_managed(frame))
 		return LAYER_MANAGED | IS_MANAGED | (frame->kind == FRAME_PYTHON ? IS_PYTHON : 0);
 	if (frame->kind == FRAME_MARKER)
-		return marker_layers(marker_of(frame));
+		return marker_layers(marker_of(frame)) |
+		       (frame_opens_pool_stack(frame) ? OPENS_POOL_STACK : 0);
 	return frame->kind == FRAME_KERNEL ? LAYER_NATIVE | IS_KERNEL : judge_native(frame);
 }
 
@@ -139,6 +141,10 @@ bool selection_settle(enum frame_selection selection, verdict_t *verdicts, size_
 
 	mark_unnamed(verdicts, count, mark_inlined(verdicts, count));
 	mark_start_up(verdicts, count);
+	for (size_t i = 0; i < count; i++) {
+		if (verdicts[i] & OPENS_POOL_STACK)
+			mark_start_up(verdicts + i + 1, count - i - 1);
+	}
 	if (selection == FRAMES_PYTHON)
 		hide_other_runtimes(verdicts, count);
 	for (size_t i = 0; i < count; i++) {

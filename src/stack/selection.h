@@ -37,7 +37,7 @@ typedef uint32_t verdict_t;
 enum {
 	VERDICT_SHOWN = 1 << 2, /* below these two is the frame's layer_set */
 	VERDICT_PLUMBING = 1 << 3,
-	VERDICT_FIRST_FREE = 1 << 12, /* this bit and those above it are the caller's */
+	VERDICT_FIRST_FREE = 1 << 13, /* this bit and those above it are the caller's */
 };
 
 verdict_t selection_judge(const struct frame *frame);

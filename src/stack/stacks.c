@@ -151,8 +151,8 @@ enum cause stacks_unwind(struct stacks *stacks, const struct process *process,
 	}
 }
 
-static bool store(struct stacks *stacks, const site_id *sites, size_t count, cause_set causes,
-		  struct stack_result *result)
+bool stacks_add_sites(struct stacks *stacks, const site_id *sites, size_t count, cause_set causes,
+		      struct stack_result *result)
 {
 	result->id = pool_intern(&stacks->distinct, sites, count * sizeof(*sites));
 	result->causes = causes;
@@ -182,17 +182,19 @@ bool stacks_add_sample(struct stacks *stacks, const struct process *process,
 		.managed = runtimes_find_frames(process, sample),
 	};
 
+	stacks->native_cause = layers.native_cause;
 	if (layers.native_cause)
 		file_obstacle_report(stacks->sites.modules, &stacks->obstacle);
 	return merger_merge(merger, &stacks->sites, &layers, selection_layers(selection)) &&
-	       store(stacks, merger->stack.items, merger->stack.count, merger->causes, result);
+	       stacks_add_sites(stacks, merger->stack.items, merger->stack.count, merger->causes,
+				result);
 }
 
 bool stacks_add_marker(struct stacks *stacks, enum cause cause, struct stack_result *result)
 {
 	site_id marker = cause;
 
-	return store(stacks, &marker, 1, cause ? 1U << cause : 0, result);
+	return stacks_add_sites(stacks, &marker, 1, cause ? 1U << cause : 0, result);
 }
 
 bool stacks_add_frames(struct stacks *stacks, const frame_list *frames, struct stack_result *result)
@@ -205,7 +207,7 @@ bool stacks_add_frames(struct stacks *stacks, const frame_list *frames, struct s
 		frame.address = 0;
 		sites[i] = sites_named(&stacks->sites, &frame);
 	}
-	return sites && store(stacks, sites, frames->count, 0, result);
+	return sites && stacks_add_sites(stacks, sites, frames->count, 0, result);
 }
 
 bool stacks_expand(struct stacks *stacks, stack_id id, enum frame_selection selection,

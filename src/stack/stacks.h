@@ -22,6 +22,7 @@ struct stacks {
 	struct merger merger;
 	native_frames natives;
 	/* Of the latest walk. */
+	enum cause native_cause;
 	runtime_calls calls;
 	struct file_obstacle obstacle;
 };
@@ -53,6 +54,9 @@ MUST_USE bool stacks_add_marker(struct stacks *stacks, enum cause cause,
 /* A stack of managed frames and markers that have their names, outermost first. */
 MUST_USE bool stacks_add_frames(struct stacks *stacks, const frame_list *frames,
 				struct stack_result *result);
+/* A stack of sites that are stored already, innermost first. */
+MUST_USE bool stacks_add_sites(struct stacks *stacks, const site_id *sites, size_t count,
+			       cause_set causes, struct stack_result *result);
 
 /* The sites of a stack, innermost first. */
 static inline const site_id *stacks_sites(const struct stacks *stacks, stack_id id, size_t *count)

@@ -52,9 +52,10 @@ static __always_inline struct kernel_call last_kernel_call(const struct user_pt_
  * before until the thread next leaves the CPU. But glibc tells it of a list in the descriptor. */
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
-	__u64 saved = FIELD(task, thread.uw.tp_value);
-	__u64 list =
-		FIELD(task, pid) == FIELD(task, tgid) ? (__u64)BPF_CORE_READ(task, robust_list) : 0;
+	__u64 saved = BPF_CORE_READ(task, thread.uw.tp_value);
+	__u64 list = BPF_CORE_READ(task, pid) == BPF_CORE_READ(task, tgid)
+			     ? (__u64)BPF_CORE_READ(task, robust_list)
+			     : 0;
 
 	if (!list || saved - list < PAGE_BYTES)
 		return saved;

@@ -21,7 +21,7 @@ static __always_inline struct kernel_call last_kernel_call(const struct pt_regs 
 
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
-	return FIELD(task, thread.fsbase);
+	return BPF_CORE_READ(task, thread.fsbase);
 }
 
 /* Keeps the reads before it and after it in that order. */

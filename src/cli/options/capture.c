@@ -155,6 +155,12 @@ const struct flag_group sampling_flags = {
 			  "with --mode wall or off-cpu: also sample suspended asyncio tasks and "
 			  "greenlets, in the state awaiting",
 			  flag_set_true, .member = offsetof(struct recording_options, with_tasks) },
+			{ "no-pool-callers", 0, NULL,
+			  "do not put the CPU time of a native pool's threads under the Python "
+			  "line "
+			  "that is calling its library",
+			  flag_set_true,
+			  .member = offsetof(struct recording_options, omits_pool_callers) },
 			{ 0 },
 		},
 };

@@ -125,6 +125,9 @@ MUST_USE struct error *report_print_own_totals(const struct report *report,
 MUST_USE struct error *report_print_latency(const struct report *threads,
 					    const struct report *tasks);
 
+/* Says what the markers of pool threads claim, if the profile has any. */
+void report_print_pools(const struct report *report);
+
 MUST_USE struct error *report_print_groups(const struct report *report);
 MUST_USE struct error *report_print_labels(const struct report *report);
 MUST_USE struct error *report_print_comparison(const struct report *report);

@@ -158,6 +158,7 @@ static struct error *print_report(const struct report *report)
 		      report->stream);
 	if (report->is_of_managed)
 		TRY(print_own_code(report));
+	report_print_pools(report);
 	TRY(report_print_groups(report));
 	TRY(print_functions(report, "Hottest functions", false, FUNCTIONS_SHOWN));
 	if (report_needs_managed_table(report))

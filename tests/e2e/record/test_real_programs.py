@@ -54,7 +54,8 @@ def test_a_pytorch_training_step(stacktap, target):
             0.98, lambda sample: sample.has(at_line(program, line), work), at_least=10)
 
     helpers = profile.where(lambda sample: sample.labels.get("tid") != process.pid)
-    assert "python" not in helpers.kinds()
+    helpers.where(lambda sample: sample.names("python")).assert_share(
+        1, lambda sample: sample.has("step", "[pool thread]"), at_least=20)
     assert helpers.having(in_library("libgomp"), in_library("libtorch_cpu")).total() >= 20
     profile.where(lambda sample: not is_in_generated_code(sample)).assert_share(0.98, is_whole)
 

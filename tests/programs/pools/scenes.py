@@ -1,0 +1,127 @@
+"""usage: scenes.py SCENE JOBS LIBRARY SECONDS
+
+Gives jobs of jobs.py to a pool. LIBRARY is loops.c, compiled. A scene begins at a line of input,
+and prints the process_time() of the functions that it times. Python 3 only.
+"""
+import ctypes
+import io
+import json
+import os
+import sys
+import threading
+import time
+from wsgiref.handlers import SimpleHandler
+
+import jobs
+
+scene, name, path, seconds = *sys.argv[1:4], float(sys.argv[4])
+first_job, second_job = getattr(jobs, name)(path)
+times = {}
+
+
+def first_step():
+    first_job()
+
+
+def second_step():
+    second_job()
+
+
+def repeat(step):
+    start = time.process_time()
+    while time.process_time() - start < seconds:
+        step()
+    times[step.__name__] = time.process_time() - start
+
+
+def start(function, *arguments):
+    thread = threading.Thread(target=function, args=arguments, daemon=True)
+    thread.start()
+    return thread
+
+
+def one_caller():
+    repeat(first_step)
+    repeat(second_step)
+
+
+def two_at_once():
+    for thread in [start(repeat, first_step), start(repeat, second_step)]:
+        thread.join()
+
+
+def two_by_turns():
+    def take_turns(step, own, other):
+        def turn():
+            own.acquire()
+            step()
+            other.release()
+        while True:
+            turn()
+
+    first, second = threading.Semaphore(1), threading.Semaphore(0)
+    start(take_turns, first_step, first, second)
+    start(take_turns, second_step, second, first)
+    repeat(rest)
+
+
+def beside_a_second_caller():
+    readable, writable = os.pipe()
+    start(ctypes.CDLL(path).stay_in_openmp, writable)
+    os.read(readable, 1)
+    repeat(first_step)
+
+
+def beside_busy_python():
+    def bystander():
+        while True:
+            sorted(str(number) for number in range(1000))
+
+    start(bystander)
+    one_caller()
+
+
+def beside_busy_native():
+    ctypes.CDLL(path).start_own_thread()
+    repeat(first_step)
+
+
+def among_sleepers():
+    for _ in range(100):
+        start(threading.Event().wait)
+    one_caller()
+
+
+def application(environ, start_response):
+    job, kind = (first_job, "first") if environ["PATH_INFO"] == "/first" else (second_job, "second")
+    job()
+    start_response("200 OK", [])
+    return [kind.encode()]
+
+
+def serving_requests():
+    def serve_both():
+        for path in ("/first", "/second"):
+            environ = {"REQUEST_METHOD": "GET", "PATH_INFO": path, "SERVER_PROTOCOL": "HTTP/1.0"}
+            SimpleHandler(io.BytesIO(), io.BytesIO(), sys.stderr, environ).run(application)
+    repeat(serve_both)
+
+
+def rest():
+    time.sleep(0.02)
+
+
+def with_rests():
+    def work_and_rest():
+        first_step()
+        rest()
+    repeat(work_and_rest)
+
+
+first_job()
+second_job()
+print("ready", flush=True)
+sys.stdin.readline()
+globals()[scene]()
+print(json.dumps(times), flush=True)
+os._exit(0)
