@@ -14,7 +14,7 @@ full = pytest.mark.full
 STEPS = ("first_step", "second_step")
 # What shows whose job a thread is doing, for each of the steps.
 WORK = {"openmp": ("add_up", "multiply_out"), "openblas": ("dgemm_", "sgemm_"),
-        "pytorch": ("lgamma", "Sleef_tan"), "duckdb": ("MD5", "duckdb_re2")}
+        "pytorch": ("lgamma", "Sleef_tan"), "duckdb": ("MD5", "StringCast")}
 
 
 @pytest.fixture
@@ -223,8 +223,8 @@ def test_the_report_charges_the_line_and_says_what_that_claims(play, stacktap, t
 def test_on_other_kernels(guest, library, tmp_path):
     result = guest.run(
         "sh", "-c", 'echo | "$@"', "sh", "env", *map("=".join, SIZES.items()),
-        "OMP_WAIT_POLICY=passive", STACKTAP, "record", "-o", "out.pb.gz", "--", DEBIAN_PYTHON, "-B",
-        SCENES, "one_caller", "openmp", library, 1.5, cwd=tmp_path)
+        "OMP_WAIT_POLICY=passive", STACKTAP, "record", "--requests", "-o", "out.pb.gz", "--",
+        DEBIAN_PYTHON, "-B", SCENES, "one_caller", "openmp", library, 1.5, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     profile = pprof.read(tmp_path / "out.pb.gz")
     assert all(profile.having(step, POOL, work).total() >= 10

@@ -33,10 +33,10 @@ def polars(_):
 def duckdb(_):
     import duckdb
     connection = duckdb.connect(config={"threads": 3})
-    connection.execute("create table numbers as select range as n from range(500000)")
+    connection.execute("create table numbers as from range(500000) select range n, n::varchar t")
 
     def query(text):
         cursor = connection.cursor()
         return lambda: cursor.execute(text).fetchall()
-    return (query("select max(md5(n::varchar)) from numbers"),
-            query("select max(regexp_replace(n::varchar, '[1-4]+.', '')) from numbers"))
+    return (query("select max(md5(t)) from numbers"),
+            query("select max((n * n)::varchar) from numbers"))
