@@ -57,9 +57,12 @@ static bool read_inline(struct object_reader *reader, const struct object *objec
 {
 	uint64_t parent = object_word(reader, object, reader->layout.header + sizeof(*stack));
 	struct object other;
+	uint64_t top = reader->layout.header + INLINE_TOP_FRAME_WORD * sizeof(uint64_t);
 
-	state->top_frame = object_word(
-		reader, object, reader->layout.header + INLINE_TOP_FRAME_WORD * sizeof(uint64_t));
+	state->top_frame = object_word(reader, object, top);
+	if (reader_is_from(reader, 11))
+		object_copy(reader, object, top + sizeof(uint64_t), state->saved_words,
+			    sizeof(state->saved_words));
 	return object_copy(reader, object, reader->layout.header, stack, sizeof(*stack)) &&
 	       stack->start < stack->stop &&
 	       (stack->stop == MAIN_STACK_STOP ? !parent : is_greenlet(reader, parent, &other));
@@ -84,6 +87,7 @@ static bool read_apart(struct object_reader *reader, const struct object *object
 	at += sizeof(*stack) / sizeof(*words);
 	state->context = words[at];
 	state->top_frame = words[at + 1];
+	memcpy(state->saved_words, &words[at + 2], sizeof(state->saved_words));
 	return owner < count && at + 1 < count && stack->start < stack->stop;
 }
 
@@ -107,16 +111,24 @@ struct greenlet_state greenlet_state_of(struct object_reader *reader,
 	return state;
 }
 
-/* Gives the innermost frame as the interpreter links it, or 0. */
-static uint64_t frame_of(struct object_reader *reader, uint64_t frame_object)
+/* Gives the innermost frame as the interpreter links it, or 0. A frame object is freed soon after
+ * its greenlet goes on, and its place is given to another frame's. So from 3.11 its frame must be
+ * the one that was saved with it. */
+static uint64_t frame_of(struct object_reader *reader, const struct greenlet_state *state)
 {
 	struct object object;
 
-	if (!object_load(reader, frame_object, &object) || !object_is_builtin(&object, "frame"))
+	if (!object_load(reader, state->top_frame, &object) || !object_is_builtin(&object, "frame"))
 		return 0;
-	return reader_is_from(reader, 11)
-		       ? object_word(reader, &object, reader->layout.header + sizeof(uint64_t))
-		       : frame_object;
+	if (!reader_is_from(reader, 11))
+		return object.address;
+
+	uint64_t frame = object_word(reader, &object, reader->layout.header + sizeof(uint64_t));
+	for (size_t i = 0; i < ARRAY_SIZE(state->saved_words); i++) {
+		if (state->saved_words[i] == frame)
+			return frame;
+	}
+	return 0;
 }
 
 /* Innermost first. A parked greenlet's C stack is another's by now, so the library takes the entry
@@ -147,8 +159,9 @@ bool greenlet_read(struct object_reader *reader, const struct greenlet_library *
 	if (!state.top_frame)
 		return true;
 
-	uint64_t frame = frame_of(reader, state.top_frame);
-	if (!frame || !add_frames(reader, library, frame, max_links, chain))
+	uint64_t frame = frame_of(reader, &state);
+	if (!frame || !add_frames(reader, library, frame, max_links, chain) ||
+	    greenlet_state_of(reader, library, address).top_frame != state.top_frame)
 		return false;
 	for (size_t i = 0, count = chain->links.count; i < count / 2; i++) {
 		struct await_link inner = chain->links.items[i];

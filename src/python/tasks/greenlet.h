@@ -23,6 +23,9 @@ struct greenlet_state {
 	enum await_state state;
 	uint64_t top_frame; /* a frame object; 0 unless it is parked in Python code */
 	uint64_t context;   /* of contextvars while it is parked, or 0. Known from 2.0. */
+	/* What follows that in its state. From 3.11 one is the frame itself; which, differs with
+	 * every release. */
+	uint64_t saved_words[12];
 	bool is_main;
 };
 

@@ -213,8 +213,8 @@ def test_tasks(stacktap, target, tmp_path, version):
 
 @pytest.mark.full
 def test_tasks_of_an_older_python_get_a_message(stacktap, target):
-    pid = target(interpreter("3.8"), "-c", "import asyncio\n" + BLOCKS).pid
-    assert re.search("no tasks, since .*3.11", stacktap.run("dump", "--tasks", pid).stdout)
+    pid = target(interpreter("3.7"), "-c", "import asyncio\n" + BLOCKS).pid
+    assert re.search("no tasks, since .*3.8", stacktap.run("dump", "--tasks", pid).stdout)
 
 
 def test_shaping(stacktap, hung, tmp_path):
