@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/marker.h"
 #include "native/module.h"
 #include "stack/plumbing.h"
 
@@ -178,6 +179,8 @@ static struct library_call find_generated(const struct ranked_stack *stack, size
 	for (size_t i = first; i < end && !frame_is_managed(ranked_frame_at(stack, i)); i++) {
 		const struct frame *frame = ranked_frame_at(stack, i);
 
+		if (frame_is_marker(frame, MARKER_POOL_THREAD))
+			break;
 		if (is_generated(frame) && !frame->is_unnamed &&
 		    !starts_with(frame->name, "cpython::") && !is_plumbing(frame))
 			return call_of_frame(i);

@@ -4,6 +4,7 @@ Both figures are for each second of the target's CPU time.
 """
 import subprocess
 import time
+from statistics import mean
 
 from costs import bpf_statistics, cpu_nanoseconds, program_nanoseconds
 from harness.pools import LIBRARY_FLAGS, start_scene
@@ -11,7 +12,8 @@ from harness.processes import wait_for_cpu, wait_until
 from harness.stacktap import is_sampling
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, STACKTAP
 
-SECONDS = 3
+SECONDS = 2
+OFF = ("--no-pool-callers",)
 SCENES = {"one caller": "one_caller", "100 idle Python threads": "among_sleepers",
           "a busy Python thread": "beside_busy_python"}
 
@@ -34,9 +36,11 @@ def shares(spawn, directory, pid, *flags):
 
 
 def compare(spawn, directory, name, process):
+    # In this order a drift of the machine falls on both alike.
     with bpf_statistics():
-        kernel, own = shares(spawn, directory, process.pid)
-        plain_kernel, plain_own = shares(spawn, directory, process.pid, "--no-pool-callers")
+        runs = [shares(spawn, directory, process.pid, *flags) for flags in ((), OFF, OFF, ())]
+    kernel, own = map(mean, zip(runs[0], runs[3]))
+    plain_kernel, plain_own = map(mean, zip(runs[1], runs[2]))
     process.kill()
     yield f"{name}: in the kernel", kernel, "%"
     yield f"{name}: in the kernel, against without", kernel / plain_kernel, "x"

@@ -124,11 +124,15 @@ static bool is_evaluator(const struct stacks *stacks, size_t index)
 	       CODE_EVALUATOR;
 }
 
-static bool has_other_name(const struct sample *sample)
+static bool has_other_name(const struct sample *sample, pool_set pool)
 {
 	char name[TASK_NAME_BYTES + 1] = "";
 
 	memcpy(name, sample->head->thread_name, TASK_NAME_BYTES);
+	/* A library with rayon can have any other threads, but those tend to be given names. */
+	if (pool == POOL_RAYON)
+		return !starts_with(name, "rayon") &&
+		       strncmp(name, sample->head->process_name, TASK_NAME_BYTES) != 0;
 	return find_prefix(name, other_thread_names, ARRAY_SIZE(other_thread_names));
 }
 
@@ -158,10 +162,12 @@ struct pool_traces pool_libraries_trace(struct pool_libraries *libraries,
 	if (!traces.is_whole)
 		return traces;
 	traces.reaches_python = true;
-	if (!outermost.has_other_threads && !has_other_name(sample))
+	traces.shows_home = call_count > 0;
+	if (!outermost.has_other_threads && !has_other_name(sample, outermost.pool))
 		traces.home = outermost.pool;
 	/* OpenBLAS waits for a job in the very function with which its threads start. */
-	traces.is_spinning |= !has_work || (traces.home == POOL_OPENBLAS && call_count == 1);
+	traces.is_spinning |=
+		(call_count && !has_work) || (traces.home == POOL_OPENBLAS && call_count == 1);
 	return traces;
 }
 

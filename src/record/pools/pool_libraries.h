@@ -10,10 +10,11 @@ typedef uint16_t pool_set;
 
 /* What one stack shows. */
 struct pool_traces {
-	bool is_whole;  /* the native frames reach the thread's start */
-	pool_set home;  /* the pool whose library started the thread; 0 if none, or not known */
-	pool_set inner; /* the libraries that the innermost Python frame has called into */
-	pool_set outer; /* those that have called back into Python */
+	bool is_whole;   /* the native frames reach the thread's start */
+	bool shows_home; /* and some are of a library, as none is while a thread starts or ends */
+	pool_set home;   /* the pool whose library started the thread; 0 if none, or not known */
+	pool_set inner;  /* the libraries that the innermost Python frame has called into */
+	pool_set outer;  /* those that have called back into Python */
 	bool reaches_python; /* no frame is missing that `inner` could lack */
 	bool is_spinning;    /* if it is a pool thread's stack */
 };

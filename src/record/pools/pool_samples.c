@@ -9,12 +9,12 @@
 #define MAX_THREADS 32768
 #define MAX_CANDIDATES 16
 
-/* A thread whose start none of so many stacks has reached causes no more rolls, until one does. */
-#define MAX_CUT_STACKS 64
+/* A thread whose library none of so many stacks has shown causes no more rolls, until one does. */
+#define MAX_VAGUE_STACKS 64
 
 struct known_thread {
 	pool_set home;
-	uint32_t cut_count;
+	uint32_t vague_count;
 	bool has_answered;
 	struct candidate answer;
 };
@@ -87,9 +87,9 @@ static struct known_thread *judge_thread(struct pool_samples *pools,
 		table_ensure(&pools->threads, key, sizeof(key), sizeof(*thread));
 	if (!thread)
 		return NULL;
-	if (traces->is_whole)
+	if (traces->shows_home)
 		thread->home = traces->home;
-	else if (!thread->home && ++thread->cut_count < MAX_CUT_STACKS)
+	else if (!thread->home && ++thread->vague_count < MAX_VAGUE_STACKS)
 		return thread;
 	roll_marks_set_kind(programs_of(pools), head->space, head->tid,
 			    thread->home ? THREAD_OF_POOL : THREAD_OF_NO_POOL);
@@ -176,12 +176,21 @@ static bool hold(struct pool_samples *pools, const struct observation *observati
 	return true;
 }
 
+/* The samples that matter are those of a Python process's native threads and, once one of these is
+ * a pool's, those of its other threads. */
+static bool matters(const struct pool_samples *pools, const struct sample_record *head)
+{
+	if (head->python.outcome == PY_NOT_WALKED)
+		return false;
+	return (!head->python.frame_count && head->tid != head->pid) ||
+	       table_find(&pools->spaces, &head->space, sizeof(head->space));
+}
+
 bool pool_samples_take(struct pool_samples *pools, const struct observation *observation)
 {
 	const struct sample_record *head = observation->sample->head;
 
-	if (!pools->is_started || !was_unwound(observation) ||
-	    !(head->roll.part || table_find(&pools->spaces, &head->space, sizeof(head->space))))
+	if (!pools->is_started || !was_unwound(observation) || !matters(pools, head))
 		return false;
 
 	const struct pool_traces traces = trace(pools, observation->sample);

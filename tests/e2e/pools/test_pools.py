@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from harness import pprof
+from harness.agent import Agent
 from harness.pools import LIBRARY_FLAGS, POOL, SCENES, SIZES, SPINNING, start_scene
 from harness.steal import Steal
 from harness.tools import DEBIAN_PYTHON, STACKTAP, conda_prefix, interpreter
@@ -181,7 +182,8 @@ def test_the_callers_labels_follow_into_the_pool(play, jobs):
         profile.having(POOL, doing(work)).assert_share(0.98, lambda sample: (
             sample.labels.get("request"), sample.labels.get("kind")) == (f"GET /{kind}", kind),
             at_least=30)
-    assert of_pool(profile).where(lambda sample: not sample.has(POOL)).label_values("kind") <= {None}
+    apart = of_pool(profile).where(lambda sample: not sample.has(POOL))
+    assert apart.label_values("kind") <= {None}
 
 
 @pytest.mark.parametrize("flags", [["--no-pool-callers"], ["--mode", "wall"],
@@ -217,6 +219,20 @@ def test_the_report_charges_the_line_and_says_what_that_claims(play, stacktap, t
     assert not re.search(r"%  \[pool thread\]\n", report.partition("Libraries")[2].split("\n\n")[0])
     assert "the one caller inside that library" in report and "background job" in report
     profile.having(POOL).assert_share(1, lambda sample: not sample.has(POOL, "start_thread"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["cpu", "wall"])
+def test_serve_goes_on_finding_callers_as_it_clears_its_tables(stacktap, target, library, mode):
+    """The sleepers never run again, so they answer only when they are asked to."""
+    process = start_scene(target, "among_sleepers", "openmp", library, 600)
+    print(file=process.stdin, flush=True)
+    agent = Agent(stacktap, "-p", process.pid, "--mode", mode, "-r", 499, "--max-table-bytes",
+                  "512K")
+    for _ in range(2):
+        agent.profile().having("add_up").where(
+            lambda sample: sample.labels["tid"] != process.pid).assert_share(
+                0.7, lambda sample: sample.has("first_step", POOL), at_least=20)
 
 
 @pytest.mark.guests("5.10", "6.1", "6.12", ci=("5.10", "6.1"))
