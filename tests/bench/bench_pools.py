@@ -15,7 +15,7 @@ from harness.tools import DEBIAN_PYTHON, PROGRAMS, STACKTAP
 SECONDS = 2
 OFF = ("--no-pool-callers",)
 SCENES = {"one caller": "one_caller", "100 idle Python threads": "among_sleepers",
-          "a busy Python thread": "beside_busy_python"}
+          "a busy Python thread": "beside_busy_python", "12 busy ones": "among_busy_python"}
 
 
 def shares(spawn, directory, pid, *flags):

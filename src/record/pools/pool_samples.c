@@ -147,6 +147,9 @@ static size_t find_candidates(struct pool_samples *pools, const struct sample *s
 			roll_marks_ask_again(programs_of(pools), sample->roll[i]);
 			knows_all = false;
 		} else if (!thread->home && !candidate_is_outside(&thread->answer, home)) {
+			/* What cut its stack short may pass, though the thread sleeps on. */
+			if (!thread->answer.traces.reaches_python)
+				roll_marks_ask_again(programs_of(pools), sample->roll[i]);
 			known_calls_learn(&pools->calls, &thread->answer);
 			knows_all &= count < MAX_CANDIDATES;
 			if (knows_all)

@@ -72,13 +72,18 @@ def beside_a_second_caller():
     repeat(first_step)
 
 
-def beside_busy_python():
+def beside_busy_python(count=1):
     def bystander():
         while True:
             sorted(str(number) for number in range(1000))
 
-    start(bystander)
+    for _ in range(count):
+        start(bystander)
     one_caller()
+
+
+def among_busy_python():
+    beside_busy_python(12)
 
 
 def beside_busy_native():
