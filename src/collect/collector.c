@@ -220,11 +220,20 @@ static void learn_from(struct collector *collector, const struct observation *ob
 	}
 }
 
+void collector_add_values(struct collector *collector, uint64_t space,
+			  const struct py_value *values, size_t count, label_set_id *labels)
+{
+	variable_labels_add(&collector->variable_labels, space, values, count,
+			    &collector->label_sets, labels);
+}
+
 /* A label that there is no memory for is left out. */
 static void add_labels(struct collector *collector, struct observation *observation)
 {
-	variable_labels_add(&collector->variable_labels, observation->sample,
-			    &collector->label_sets, &observation->labels);
+	const struct sample *sample = observation->sample;
+
+	collector_add_values(collector, sample->head->space, sample->values,
+			     sample->head->python.value_count, &observation->labels);
 	for_each_runtime_with(name_task, runtime) {
 		AUTO_FREE char *name =
 			runtime->name_task(&collector->host, observation->process,

@@ -95,6 +95,10 @@ const struct thread *collector_thread_of(struct collector *collector,
 /* As workloads_await_names(). Call it before reading the labels of threads. */
 void collector_name_workloads(struct collector *collector);
 
+/* Adds the labels that python_read_labels() has read to a set, for what is no thread's sample. */
+void collector_add_values(struct collector *collector, uint64_t space,
+			  const struct py_value *values, size_t count, label_set_id *labels);
+
 /* Warns, once for each, of the rules for labels that no sample has matched so far. */
 void collector_warn_of_labels(struct collector *collector);
 

@@ -112,20 +112,17 @@ static const char *name_label(struct variable_labels *labels, uint64_t space,
 	return name;
 }
 
-void variable_labels_add(struct variable_labels *labels, const struct sample *sample,
-			 struct label_sets *sets, label_set_id *set)
+void variable_labels_add(struct variable_labels *labels, uint64_t space,
+			 const struct py_value *values, size_t count, struct label_sets *sets,
+			 label_set_id *set)
 {
-	const struct py_value *values = sample->values;
-	size_t count = sample->head->python.value_count;
-
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		const struct label_rule *rule = label_rules_at(labels->rules, values[first].rule);
 
 		while (end < count && values[end].rule == values[first].rule)
 			end++;
 
-		const char *name =
-			name_label(labels, sample->head->space, values + first, end - first);
+		const char *name = name_label(labels, space, values + first, end - first);
 		if (name && label_sets_add(sets, set, rule->key, name))
 			labels->matched |= 1ULL << values[first].rule;
 	}

@@ -35,8 +35,9 @@ struct variable_labels {
 MUST_USE struct error *variable_labels_add_rule(struct label_rules **rules, const char *expression);
 
 /* A label that there is no memory for is left out. */
-void variable_labels_add(struct variable_labels *labels, const struct sample *sample,
-			 struct label_sets *sets, label_set_id *set);
+void variable_labels_add(struct variable_labels *labels, uint64_t space,
+			 const struct py_value *values, size_t count, struct label_sets *sets,
+			 label_set_id *set);
 
 void variable_labels_note_code(struct variable_labels *labels, const struct code_copy *code);
 

@@ -164,6 +164,9 @@ static bool run_job(struct task_sampler *sampler, struct subject *subject, struc
 	job->cache = TAKE(sampler->cache);
 	job->survey.runtime = *cpython_of(process);
 	job->survey.max_depth = collector_capture(collector)->max_python_frames;
+	if (collector_capture(collector)->label_plan && !job->survey.labels)
+		job->survey.labels =
+			python_label_reader_new(collector_capture(collector)->label_plan);
 	job->survey.parts[SUSPENDED_TASKS].is_wanted = cpython_may_have_tasks(process);
 	job->survey.parts[SUSPENDED_GREENLETS].is_wanted = cpython_may_have_greenlets(process);
 	if (!processes_run_job(collector_processes(collector), process, &job->job))
@@ -218,6 +221,8 @@ static bool identify(struct collector *collector, uint64_t space, const struct l
 		return false;
 	collector_charge(collector, space, stacks_bytes(stacks) - bytes_before);
 	charge->stack = stack.id;
+	collector_add_values(collector, space, lineage->values, lineage->value_count,
+			     &charge->labels);
 
 	const char *task =
 		has_room && *lineage->name

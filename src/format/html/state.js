@@ -5,7 +5,8 @@ import { weighLabel } from "./sums.js";
 
 /** @typedef {import("./store.js").Field} Field */
 
-export const FIRST_FILTERS = ["container", "unit", PROGRAM, "process", "thread", "state"];
+export const FIRST_FILTERS =
+	["request", "container", "unit", PROGRAM, "process", "thread", "state"];
 const MOST_FILTERS = 10;
 const LISTINGS = ["own-lines", "task-lines", "parked-lines", "own-functions", "libraries",
 	"functions", "callers", "callees", "function-lines"];

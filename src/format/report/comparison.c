@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "format/report/changes.h"
+#include "format/report/request_table.h"
 
 /* After the first few rows, a change of less than this is taken for sampling noise. */
 #define ROWS_ALWAYS_SHOWN 5
@@ -147,6 +148,7 @@ struct error *report_print_comparison(const struct report *report)
 	snprintf(subject, sizeof(subject), " in %s (self includes native and kernel calls)",
 		 report_languages(report));
 	print_header(report);
+	TRY(report_print_requests(report, NULL));
 	TRY(report_print_groups(report));
 	if (report->is_of_managed)
 		TRY(print_own_changes(report));

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "format/report/request_table.h"
 #include "format/report/task_tables.h"
 #include "format/style.h"
 
@@ -174,6 +175,7 @@ static struct error *print_page(struct page *page, struct page *tasks)
 	bool has_own = latency->sections[SECTION_OWN_LINES].rows.count;
 
 	print_header(page);
+	TRY(report_print_requests(page->report, tasks ? tasks->report : NULL));
 	if (tasks) {
 		TRY(task_tables_print(tasks));
 		report_print_heading(page->report, "The rest is the time of threads.");
@@ -221,7 +223,7 @@ struct error *report_print_latency(const struct report *threads, const struct re
 	if (threads)
 		error = error ?: open_page(&page, threads) ?: print_page(&page, tasks ? &task_page : NULL);
 	else
-		error = error ?: task_tables_print(&task_page) ?: task_tables_print_stacks(&task_page);
+		error = error ?: report_print_requests(NULL, tasks) ?: task_tables_print(&task_page) ?: task_tables_print_stacks(&task_page);
 	latency_clear(&page.latency);
 	latency_clear(&task_page.latency);
 	return error;

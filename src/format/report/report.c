@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "format/report/latency.h"
 #include "format/report/parts.h"
+#include "format/report/request_table.h"
 #include "format/writers.h"
 #include "profile/compare.h"
 #include "profile/labels.h"
@@ -150,6 +151,8 @@ static struct error *print_report(const struct report *report)
 		fputs("\nNo samples.\n", report->stream);
 		return NULL;
 	}
+
+	TRY(report_print_requests(report, NULL));
 
 	bool has_short_paths = profile_has_short_paths(&report->distinct.frames);
 	if (has_short_paths)

@@ -5,7 +5,7 @@
  * search, compiled to read a `struct memory`. Readers share nothing, so each job can have one.
  *
  * Put its result in a sample's `values` and `python.value_count`, and collector_observe() makes the
- * labels. */
+ * labels. For what is no sample there is collector_add_values(). */
 
 #include "bpf/python/labels/types.h"
 #include "python/interpreter/runtime.h"
@@ -13,7 +13,7 @@
 struct python_label_reader;
 
 struct python_label_source {
-	uint64_t space;
+	uint64_t space; /* may be 0 if the reader is used for only one process */
 	/* Of interpreter frames, innermost first. One that is 0 is passed over. */
 	const uint64_t *frame_addresses;
 	/* The same frames with their code ids, which spare two reads each; or NULL. */

@@ -21,6 +21,7 @@ struct member {
 	struct task_members members;
 	struct await_chain chain;
 	struct task_parent parent; /* only a greenlet has it here, since that can change */
+	bool is_shared;            /* several greenlets wait for it */
 	char *name;                /* it tells a task from the next one at the same address */
 };
 
@@ -34,6 +35,8 @@ struct family {
 	size_t ends[MAX_GENERATIONS]; /* where the frames of each end */
 	frame_list frames;
 	bool waits_for_tasks;
+	struct py_value *values;
+	uint8_t value_count;
 };
 
 static void clear_member(struct member *member)
@@ -42,12 +45,13 @@ static void clear_member(struct member *member)
 	free(TAKE(member->name));
 }
 
-static uint64_t greenlet_parent_of(struct object_reader *reader, uint64_t address)
+static void find_greenlet_parent(struct object_reader *reader, struct member *member)
 {
 	AUTO_ADDRESSES object_addresses waiters = { 0 };
 
-	greenlet_list_waiters(reader, address, &waiters);
-	return waiters.count ? waiters.items[0] : 0;
+	greenlet_list_waiters(reader, member->address, &waiters);
+	member->parent.task = waiters.count ? waiters.items[0] : 0;
+	member->is_shared = waiters.count > 1;
 }
 
 static bool read_greenlet(const struct family *family, uint64_t address, struct member *member)
@@ -59,7 +63,7 @@ static bool read_greenlet(const struct family *family, uint64_t address, struct 
 	if (!greenlet_read(reader, library, address, family->reader->max_depth, &member->chain))
 		return false;
 	if (member->chain.state == AWAIT_SUSPENDED)
-		member->parent.task = greenlet_parent_of(reader, address);
+		find_greenlet_parent(reader, member);
 	member->name = greenlet_name_of(reader, library, address) ?: strdup("");
 	return member->name;
 }
@@ -197,6 +201,37 @@ static bool is_hub(struct object_reader *reader, uint64_t address)
 	return object_load(reader, address, &object) && object_inherits(reader, &object, "Hub");
 }
 
+/* The label reader finds a task's waiters by itself, as it does for one that runs. Other threads
+ * can change what the frames refer to, so it does without the cache. */
+static void read_labels(struct family *family)
+{
+	const struct lineage_reader *reader = family->reader;
+	bool is_task = family->members->kind != TASK_GREENLET;
+	AUTO_ADDRESSES object_addresses frames = { 0 };
+
+	for (size_t i = 0; i < family->count; i++) {
+		const struct member *member = &family->members[i];
+
+		for (size_t k = member->chain.links.count; k--;) {
+			if (!vector_push(&frames, member->chain.links.items[k].frame))
+				return;
+		}
+		if (is_task || member->is_shared)
+			break;
+	}
+
+	struct python_label_source source = {
+		.frame_addresses = frames.items,
+		.frame_count = frames.count,
+		.task = family->members->kind == TASK_IN_C ? family->members->address : 0,
+	};
+	struct python_runtime runtime = *reader->namer.reader->runtime;
+	if (is_task)
+		runtime.interpreter.asyncio = family->source->asyncio->running;
+	family->value_count = python_read_labels(reader->labels, &runtime, &reader->cache->source,
+						 &source, &family->values);
+}
+
 /* `is_thorough` is false for the last attempt, which makes do with the parents that held still. */
 static enum lineage_outcome read_family(struct family *family, uint64_t address, bool is_thorough)
 {
@@ -216,11 +251,15 @@ static enum lineage_outcome read_family(struct family *family, uint64_t address,
 		return LINEAGE_RUNNING;
 	if (!describe_next(family) || (!add_parents(family) && is_thorough))
 		return LINEAGE_MOVING;
+	if (family->reader->labels)
+		read_labels(family);
 	lineage_reader_refresh(family->reader);
 	while (still_count < family->count && has_held_still(family, &family->members[still_count]))
 		still_count++;
 	if (!still_count || (is_thorough && still_count < family->count))
 		return LINEAGE_MOVING;
+	if (still_count < family->count)
+		family->value_count = 0;
 	family->count = still_count;
 	return LINEAGE_SUSPENDED;
 }
@@ -268,6 +307,11 @@ enum lineage_outcome lineage_read(struct lineage_reader *reader,
 			lineage->frames.count = earlier;
 			outcome = LINEAGE_MOVING;
 		}
+		if (outcome == LINEAGE_SUSPENDED) {
+			lineage->values = TAKE(family.values);
+			lineage->value_count = family.value_count;
+		}
+		free(family.values);
 		for (size_t k = 0; k < MAX_GENERATIONS; k++)
 			clear_member(&family.members[k]);
 		vector_free(&family.frames);

@@ -5,6 +5,7 @@
  */
 
 #include "process/page_cache.h"
+#include "python/labels/reader.h"
 #include "python/tasks/chain_namer.h"
 #include "python/tasks/greenlet.h"
 
@@ -13,6 +14,7 @@ struct lineage_reader {
 	struct chain_namer namer;
 	struct page_cache *cache;
 	size_t max_depth;
+	struct python_label_reader *labels; /* NULL if none are read */
 };
 
 enum lineage_outcome {
@@ -27,7 +29,9 @@ struct lineage {
 	/* Outermost first, with [task] before those of each task but the first. They end in [other
 	 * tasks] if it waits for such. */
 	frame_list frames;
-	uint64_t wait; /* mostly differs from one of its waits to the next */
+	uint64_t wait;           /* mostly differs from one of its waits to the next */
+	struct py_value *values; /* of its labels; the caller frees them */
+	uint8_t value_count;
 };
 
 /* Either tasks or greenlets. */

@@ -157,8 +157,10 @@ static void read_pick(struct look *look, const struct kind *kind, struct census 
 	else
 		sample.has_stayed =
 			census_note(census, pick->candidate, fingerprint_of(&sample.lineage));
-	if (outcome != LINEAGE_SUSPENDED || !vector_push(&look->survey->samples, sample))
+	if (outcome != LINEAGE_SUSPENDED || !vector_push(&look->survey->samples, sample)) {
 		vector_free(frames);
+		free(sample.lineage.values);
+	}
 }
 
 static bool find(struct look *look, const struct kind *kind, struct survey_part *part)
@@ -213,7 +215,8 @@ void survey_look(struct survey *survey, const struct memory *memory, struct page
 	look.reader = &reader;
 	look.lineages = (struct lineage_reader){ { .reader = &reader, .strings = &survey->strings },
 						 cache,
-						 survey->max_depth };
+						 survey->max_depth,
+						 survey->labels };
 	survey->candidate_count = survey->setup_ns = 0;
 	for (enum suspended_kind kind = 0; kind < SUSPENDED_KIND_COUNT; kind++)
 		look_at(&look, &kinds[kind], &survey->parts[kind]);
@@ -222,8 +225,10 @@ void survey_look(struct survey *survey, const struct memory *memory, struct page
 
 void survey_drop_samples(struct survey *survey)
 {
-	vector_for_each(sample, &survey->samples)
+	vector_for_each(sample, &survey->samples) {
 		vector_free(&sample->lineage.frames);
+		free(sample->lineage.values);
+	}
 	vector_free(&survey->samples);
 	table_clear(&survey->codes);
 	pool_clear(&survey->strings);
@@ -232,6 +237,7 @@ void survey_drop_samples(struct survey *survey)
 void survey_clear(struct survey *survey)
 {
 	survey_drop_samples(survey);
+	python_label_reader_free(TAKE(survey->labels));
 	greenlet_search_clear(&survey->greenlets);
 	table_clear(&survey->joining_places);
 	for (enum suspended_kind kind = 0; kind < SUSPENDED_KIND_COUNT; kind++)

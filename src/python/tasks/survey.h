@@ -25,6 +25,7 @@ struct survey_sample {
 struct survey {
 	struct python_runtime runtime;
 	size_t max_depth;
+	struct python_label_reader *labels; /* the survey's own; NULL if none are read */
 
 	struct survey_part {
 		bool is_wanted; /* set by the owner, on a sign that the process uses the library */
