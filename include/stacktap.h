@@ -146,6 +146,14 @@ struct stacktap_error *stacktap_recording_start(pid_t pid, enum stacktap_frames 
 						enum stacktap_mode mode, uint32_t rate_hz,
 						struct stacktap_recording **out);
 
+/* The same, with labels on the samples. `requests` is the command line's --requests. `label_from`
+ * has values of --label-from and ends with NULL, or is NULL. */
+struct stacktap_error *stacktap_recording_start_labelled(pid_t pid, enum stacktap_frames frames,
+							 enum stacktap_mode mode, uint32_t rate_hz,
+							 bool requests,
+							 const char *const *label_from,
+							 struct stacktap_recording **out);
+
 /* Does the recording's work for that long. Samples are lost if much time passes between calls.
  * Returns false, and does so early, once the process has ended. */
 bool stacktap_recording_run(struct stacktap_recording *recording, uint32_t milliseconds);

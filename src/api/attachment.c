@@ -17,7 +17,7 @@ static void keep_failure(void *context, pid_t pid, struct error *error)
 struct error *attachment_open(struct attachment *attachment, pid_t pid, enum stacktap_frames frames,
 			      const struct capture_options *capture)
 {
-	struct collector_options options = { .capture = *capture };
+	struct collector_options options = { .capture = *capture, .labels = attachment->labels };
 	struct error *refusal = NULL;
 
 	if (pid <= 0)
@@ -40,5 +40,6 @@ struct error *attachment_open(struct attachment *attachment, pid_t pid, enum sta
 void attachment_clear(struct attachment *attachment)
 {
 	collector_free(TAKE(attachment->collector));
+	label_rules_free(TAKE(attachment->labels));
 	target_clear(&attachment->target);
 }

@@ -8,6 +8,7 @@
 struct attachment {
 	struct target target;
 	struct collector *collector;
+	struct label_rules *labels; /* may be filled in before it is opened */
 };
 
 /* Fills a zeroed attachment, which needs clearing also after an error. */

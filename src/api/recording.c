@@ -5,6 +5,7 @@
 #include "api/attachment.h"
 #include "base/clock.h"
 #include "base/output.h"
+#include "collect/variable_labels.h"
 #include "format/format.h"
 #include "profile/reshape.h"
 
@@ -40,21 +41,41 @@ static struct error *start(struct stacktap_recording *recording, pid_t pid,
 	return recording_start(recording->attachment.collector, options, &recording->inner);
 }
 
-struct stacktap_error *stacktap_recording_start(pid_t pid, enum stacktap_frames frames,
-						enum stacktap_mode mode, uint32_t rate_hz,
-						struct stacktap_recording **out)
+static struct error *add_labels(struct label_rules **rules, bool requests,
+				const char *const *label_from)
+{
+	for (; label_from && *label_from; label_from++)
+		TRY(variable_labels_add_rule(rules, *label_from));
+	return requests ? label_rules_add_requests(rules) : NULL;
+}
+
+struct stacktap_error *stacktap_recording_start_labelled(pid_t pid, enum stacktap_frames frames,
+							 enum stacktap_mode mode, uint32_t rate_hz,
+							 bool requests,
+							 const char *const *label_from,
+							 struct stacktap_recording **out)
 {
 	struct recording_options options = { .mode = (enum recording_mode)mode,
 					     .selection = (enum frame_selection)frames,
 					     .rate_hz = rate_hz };
 	struct stacktap_recording *recording = calloc(1, sizeof(*recording));
-	struct error *error = recording ? start(recording, pid, frames, &options) : error_oom();
+	struct error *error =
+		recording ? add_labels(&recording->attachment.labels, requests, label_from)
+			  : error_oom();
 
+	error = error ?: start(recording, pid, frames, &options);
 	if (error)
 		stacktap_recording_free(recording);
 	else
 		*out = recording;
 	return error_to_public(error);
+}
+
+struct stacktap_error *stacktap_recording_start(pid_t pid, enum stacktap_frames frames,
+						enum stacktap_mode mode, uint32_t rate_hz,
+						struct stacktap_recording **out)
+{
+	return stacktap_recording_start_labelled(pid, frames, mode, rate_hz, false, NULL, out);
 }
 
 static bool goes_on(const struct stacktap_recording *recording)

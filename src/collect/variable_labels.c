@@ -81,7 +81,7 @@ static const char *name_request(struct variable_labels *labels, uint64_t space,
 	struct request_name name;
 	const char *template = NULL;
 
-	request_name_spell(parts, &name);
+	request_name_spell(parts, &labels->parameters, &name);
 	if (*name.by_template)
 		template =
 			admit(&labels->values[REQUEST_LABEL], name.by_template, MAX_LABEL_VALUES);
@@ -189,5 +189,6 @@ void variable_labels_clear(struct variable_labels *labels)
 	for (size_t label = 0; label < PY_MAX_LABELS; label++)
 		table_clear(&labels->values[label]);
 	table_clear(&labels->paths);
+	table_clear(&labels->parameters);
 	table_clear(&labels->shapes);
 }

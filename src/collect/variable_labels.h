@@ -23,7 +23,8 @@ struct variable_labels {
 
 	struct table values[PY_MAX_LABELS];
 	struct table paths;
-	struct table shapes; /* by space and shape, of its template; NULL if it has several */
+	struct table parameters; /* for request_name_spell() */
+	struct table shapes;     /* by space and shape, of its template; NULL if it has several */
 
 	/* A bit for each rule. */
 	uint64_t matched;

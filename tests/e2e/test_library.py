@@ -71,6 +71,7 @@ def test_the_promises_of_the_header(installed, spawn, target, tmp_path):
     assert (result.stdout, result.stderr) == ("", "")
     samples = pprof.read(tmp_path / "profile").labelled(thread="debit").samples
     assert {tuple(sample.names("python")) for sample in samples} == {("block_on",)}
+    assert {sample.labels["runner"] for sample in samples} == {"debit"}
     assert {sample.labels["executable"] for sample in samples} == {DEBIAN_PYTHON.resolve().name}
 
 

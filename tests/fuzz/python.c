@@ -1,3 +1,4 @@
+#include "collect/variable_labels.h"
 #include "fuzz.h"
 #include "memory_image.h"
 #include "python/frames/codes.h"
@@ -5,6 +6,7 @@
 #include "python/frames/source_check.h"
 #include "python/frames/walker.h"
 #include "python/interpreter/gil.h"
+#include "python/labels/reader.h"
 #include "python/objects/ipython.h"
 #include "python/objects/linecache.h"
 #include "python/objects/locals.h"
@@ -12,6 +14,14 @@
 #include "python/tasks/tasks.h"
 
 #define MAX_FRAMES 16
+
+/* For the program that the seeds are made from. */
+static const char *const label_expressions[] = {
+	"a=values:number",
+	"b=values:text",
+	"c=values:nested[6][key]",
+	"d=values:nested[7]._name",
+};
 
 /* Leaves one that a file could have been recognised as. */
 static struct python_version known_version(uint8_t minor, uint8_t micro, bool is_free_threaded)
@@ -120,6 +130,7 @@ static bool derive_layout(struct python_runtime *runtime)
 			      &runtime->debug, &layout))
 		return false;
 	runtime->interpreter.layout = layout.walker;
+	runtime->interpreter.places = python_label_places(runtime);
 	return true;
 }
 
@@ -152,6 +163,32 @@ static bool read_frames(const struct python_runtime *runtime, const struct memor
 	}
 	python_codes_clear(&codes);
 	return has_named && has_locals;
+}
+
+static void read_labels(const struct python_runtime *runtime, const struct memory *memory,
+			const struct python_walk *walk)
+{
+	struct python_label_source source = { 1, walk->frame_addresses, walk->frames,
+					      walk->stack.frame_count, walk->task_address };
+	struct label_rules *rules = NULL;
+	struct label_sets sets = { 0 };
+	label_set_id set = 0;
+
+	require(!label_rules_add_requests(&rules));
+	for (size_t i = 0; i < ARRAY_SIZE(label_expressions); i++)
+		require(!label_rules_add(&rules, label_expressions[i]));
+
+	struct variable_labels labels = { .rules = rules };
+	struct python_label_reader *reader = python_label_reader_new(label_rules_plan(rules));
+	AUTO_FREE struct py_value *values = NULL;
+	require(reader);
+
+	size_t count = python_read_labels(reader, runtime, memory, &source, &values);
+	variable_labels_add(&labels, source.space, values, count, &sets, &set);
+	variable_labels_clear(&labels);
+	label_sets_clear(&sets);
+	python_label_reader_free(reader);
+	label_rules_free(rules);
 }
 
 static bool read_tasks(const struct python_runtime *runtime, const struct memory *memory)
@@ -204,6 +241,8 @@ bool fuzz_python_memory(const uint8_t *bytes, size_t size)
 	python_walker_walk(walker, &head.runtime, &memory, &thread, &walk);
 
 	bool has_frames = read_frames(&head.runtime, &memory, &walk);
+	read_labels(&head.runtime, &memory, &walk);
+
 	bool has_tasks = read_tasks(&head.runtime, &memory);
 	bool can_have_tasks = head.runtime.version.major == 3 && head.runtime.version.minor >= 11;
 	python_read_thread_names(&head.runtime, &memory, &names);

@@ -141,13 +141,17 @@ static void check_own_snapshot(void)
 
 static void check_recording(pid_t pid, const struct stacktap_shaping *shaping, const char *path)
 {
+	const char *const labels[] = { "runner=run:self._name", NULL };
+	const char *const bad[] = { labels[0], "a=f", NULL };
 	struct stacktap_recording *recording;
 	struct stacktap_profile *profile;
 
 	expect_error(stacktap_recording_start(pid, 0, 99, 0, &recording), EINVAL, "stacktap_mode");
 	expect_error(stacktap_recording_start(pid, 0, 0, 10001, &recording), EINVAL, "rate");
-	assert(!stacktap_recording_start(pid, STACKTAP_FRAMES_PYTHON, STACKTAP_MODE_WALL, 0,
-					 &recording));
+	expect_error(stacktap_recording_start_labelled(pid, 0, 0, 0, true, bad, &recording), EINVAL,
+		     "column 4");
+	assert(!stacktap_recording_start_labelled(pid, STACKTAP_FRAMES_PYTHON, STACKTAP_MODE_WALL,
+						  0, true, labels, &recording));
 	assert(stacktap_recording_run(recording, 50));
 	assert(!stacktap_recording_finish(recording, &profile));
 	assert(!stacktap_recording_run(recording, 50));

@@ -15,7 +15,7 @@ from common import burn
 
 def work():
     if sys.argv[1] == "burn":
-        burn(0.06)
+        burn(0.04)
     else:
         arrivals.wait()
         time.sleep(1000)

@@ -175,14 +175,16 @@ static struct error *print_page(struct page *page, struct page *tasks)
 	bool has_own = latency->sections[SECTION_OWN_LINES].rows.count;
 
 	print_header(page);
-	TRY(report_print_requests(page->report, tasks ? tasks->report : NULL));
 	if (tasks) {
+		TRY(report_print_requests(page->report, tasks->report));
 		TRY(task_tables_print(tasks));
 		report_print_heading(page->report, "The rest is the time of threads.");
 	} else {
 		TRY(task_tables_print_hint(page));
 	}
 	point_to_parked(page);
+	if (!tasks)
+		TRY(report_print_requests(page->report, NULL));
 	if (latency->is_of_gil) {
 		page_print_lines(page, SECTION_OWN_LINES,
 				 "Lines that held the GIL, and how long others waited meanwhile",

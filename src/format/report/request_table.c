@@ -202,6 +202,9 @@ struct error *report_print_requests(const struct report *threads, const struct r
 
 	if (is_whole && table_count(&sums.rows))
 		print_table(report, &sums);
+	/* The tasks' part begins with no heading. */
+	if (tasks && table_count(&sums.rows))
+		fputc('\n', report->stream);
 	table_for_each(struct request_row, row, &sums.rows) {
 		breakdown_clear(&row->lines[false]);
 		breakdown_clear(&row->lines[true]);

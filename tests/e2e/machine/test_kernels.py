@@ -116,6 +116,16 @@ def test_all_programs_of_each_compiler_load(guest, tmp_path, executable):
     assert capture_programs() <= set(loaded_programs(result.stdout).values()), result.stderr
 
 
+@pytest.mark.guests("5.10", "6.1", "6.12", ci=("5.10", "6.1"))
+@pytest.mark.parametrize("executable", [STACKTAP, STACKTAP.parent / "clang-19/stacktap"],
+                         ids=["clang", "clang-19"])
+def test_the_search_for_labels_of_each_compiler_loads(guest, tmp_path, executable):
+    """Without the flag, the verifier passes over it."""
+    result = guest.run(executable, "record", "--requests", "-o", "out.pb.gz", "--", "true",
+                       cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+
+
 @pytest.mark.guests(*PLAIN_GUESTS, ci=())
 def test_what_doctor_finds_out(guest):
     """Debian's kernels harden usercopy. Those that have the fault of 5.19 have its fix too."""

@@ -156,6 +156,16 @@ def test_menus_and_figures_agree_after_back_and_forward(show, tmp_path):
     assert seen() == ("worker", "disk", "Wall time: 0")
 
 
+def test_requests_and_the_users_labels_have_menus(show):
+    labels = [{"request": "GET /<b>", "tenant": "a"}, {"request": "GET /<b>", "tenant": "b"}, {}]
+    page = show([(stack, count, time, old | new)
+                 for (stack, count, time, old), new in zip(SHOP, labels)])
+    page.choose("Request", "GET /<b>")
+    assert page.text("h1") == "Wall time: 600 ms"
+    page.choose("tenant", "b")
+    assert page.text("h1") == "Wall time: 150 ms"
+
+
 def test_the_matched_share_stays_the_searchs(show):
     page = show()
     assert page.search("/parse|render/") == "Matched 90.0% (900 ms)"

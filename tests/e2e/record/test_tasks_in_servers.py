@@ -1,36 +1,13 @@
 """`record --tasks` on real servers: FastAPI under uvicorn, and greenlets under gunicorn."""
-import json
-import os
 import socket
-import urllib.request
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness.latency import LATENCY, line_of, report_of, rows_under, seconds, stop
-from harness.tools import conda_prefix
+from harness.web import Server
 
 TOLERANCE = 0.1
 pytestmark = pytest.mark.full
-
-
-class Server:
-    def __init__(self, spawn, arguments):
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            self.address = listener.getsockname()
-            words = arguments.format(fd=listener.fileno()).split()
-            self.pid = spawn(conda_prefix("web") / "bin/python", "-B", "-m", *words,
-                             env=os.environ | {"PYTHONPATH": str(LATENCY)},
-                             pass_fds=[listener.fileno()]).pid
-        self.get("/")
-
-    def get(self, path):
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        return json.load(opener.open("http://%s:%d" % self.address + path))
-
-    def get_at_once(self, paths):
-        with ThreadPoolExecutor(len(paths)) as clients:
-            list(clients.map(self.get, paths))
 
 
 def test_fastapi_with_a_queue_for_its_thread_pool(stacktap, spawn, tmp_path):
