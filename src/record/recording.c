@@ -195,10 +195,10 @@ static void on_sighting(void *context, const struct sighting *sighting)
 {
 	struct recording *recording = context;
 
-	if (!recording->totals[recording->mode].is_open)
-		return;
 	if (recording->tasks && sighting->where.thread)
 		task_sampler_note_thread(recording->tasks, sighting->where.thread);
+	if (!recording->totals[recording->mode].is_open)
+		return;
 	if (belongs_in(recording->mode, &sighting->where))
 		count_causes(recording, sighting->where.stack, 1);
 	if (recording->notes)
@@ -306,13 +306,15 @@ struct error *recording_add_mode(struct recording *recording, enum recording_mod
 		if (!recording->wall_clock)
 			return error_oom();
 		TRY(wall_clock_tick(recording->wall_clock));
+		if (recording->tasks)
+			task_sampler_look_at_all(recording->tasks);
 		/* The first tick reads every thread. If that took long, the profile begins after
 		 * it. */
 		if (collector_now(recording->collector) - start > recording->period_ns)
 			TRY(wall_clock_tick(recording->wall_clock));
 		start = wall_clock_settle(recording->wall_clock);
 		if (recording->tasks && mode != recording->mode)
-			task_sampler_settle(recording->tasks);
+			task_sampler_settle(recording->tasks, false);
 	}
 	if (mode == MODE_CPU)
 		pool_samples_start(&recording->pools);
@@ -458,7 +460,7 @@ void recording_stop(struct recording *recording)
 	if (recording->wall_clock)
 		tick(recording);
 	if (recording->tasks)
-		task_sampler_finish(recording->tasks);
+		task_sampler_look_at_all(recording->tasks);
 	pool_samples_release(&recording->pools, true);
 	add_losses(recording);
 	collector_warn_of_labels(recording->collector);
@@ -533,7 +535,7 @@ struct error *recording_harvest_mode(struct recording *recording, enum recording
 	struct profile *profile;
 
 	if (recording->tasks)
-		task_sampler_settle(recording->tasks);
+		task_sampler_settle(recording->tasks, recording->stopped_at);
 	pool_samples_release(&recording->pools, true);
 	TRY(profile_new(&header, &profile));
 

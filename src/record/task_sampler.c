@@ -10,7 +10,7 @@
 #include "runtime/cpython/cpython.h"
 
 /* Looks take this share of a CPU. A higher rate than the usual buys more, in proportion. */
-#define USUAL_SHARE 0.025
+#define USUAL_SHARE 0.02
 #define USUAL_PERIOD_NS (10 * NS_PER_MS)
 #define GREATEST_SHARE 0.1
 
@@ -48,7 +48,6 @@ struct task_sampler {
 	struct table subjects;    /* by space */
 	struct page_cache *cache; /* a job has it while it runs */
 	bool has_settled;
-	bool is_finished;
 };
 
 struct task_sampler *task_sampler_new(struct collector *collector, uint64_t period_ns,
@@ -151,6 +150,7 @@ uint64_t task_sampler_due(const struct task_sampler *sampler)
 static bool run_job(struct task_sampler *sampler, struct subject *subject, struct process *process)
 {
 	struct collector *collector = sampler->collector;
+	const struct py_label_plan *plan = collector_capture(collector)->label_plan;
 
 	sampler->cache = sampler->cache ?: malloc(sizeof(*sampler->cache));
 	subject->job = subject->job ?: calloc(1, sizeof(*subject->job));
@@ -164,9 +164,9 @@ static bool run_job(struct task_sampler *sampler, struct subject *subject, struc
 	job->cache = TAKE(sampler->cache);
 	job->survey.runtime = *cpython_of(process);
 	job->survey.max_depth = collector_capture(collector)->max_python_frames;
-	if (collector_capture(collector)->label_plan && !job->survey.labels)
-		job->survey.labels =
-			python_label_reader_new(collector_capture(collector)->label_plan);
+	job->survey.space = process->space;
+	if (plan && !job->survey.labels)
+		job->survey.labels = python_label_reader_new(plan);
 	job->survey.parts[SUSPENDED_TASKS].is_wanted = cpython_may_have_tasks(process);
 	job->survey.parts[SUSPENDED_GREENLETS].is_wanted = cpython_may_have_greenlets(process);
 	if (!processes_run_job(collector_processes(collector), process, &job->job))
@@ -176,31 +176,26 @@ static bool run_job(struct task_sampler *sampler, struct subject *subject, struc
 	return true;
 }
 
-static struct py_text text_of_size(size_t size, bool is_cut)
-{
-	return (struct py_text){ .size = (uint32_t)size, .is_cut = is_cut };
-}
-
 /* A line of source is shown only if it fits the code, and no thread may ever run a task's. */
 static void announce_code(struct collector *collector, struct process *process,
 			  const struct known_code *known)
 {
 	const struct frame *frame = &known->frame;
-	struct code_record record = {
-		.space = process->space,
-		.code = { .id = *(const uint64_t *)table_key(known),
-			  .first_line = frame->start_line,
-			  .parts = { [PY_PART_NAME] =
-					     text_of_size(strlen(frame->short_name), false),
-				     [PY_PART_FILE] = text_of_size(strlen(frame->file), false),
-				     [PY_PART_LINES] = text_of_size(known->lines.size,
-								    known->lines.is_cut) } },
-	};
-	struct code_copy copy = { &record,
-				  { [PY_PART_NAME] = (const uint8_t *)frame->short_name,
-				    [PY_PART_FILE] = (const uint8_t *)frame->file,
-				    [PY_PART_LINES] = known->line_bytes } };
+	const char *names[] = { [PY_PART_NAME] = frame->short_name,
+				[PY_PART_QUALNAME] = frame->name,
+				[PY_PART_FILE] = frame->file };
+	struct code_record record = { .space = process->space };
+	struct code_copy copy = { .head = &record };
 
+	record.code.id = *(const uint64_t *)table_key(known);
+	record.code.first_line = frame->start_line;
+	for (size_t part = 0; part < ARRAY_SIZE(names); part++) {
+		record.code.parts[part].size = names[part] ? (uint32_t)strlen(names[part]) : 0;
+		copy.parts[part] = (const uint8_t *)names[part];
+	}
+	record.code.parts[PY_PART_LINES] = (struct py_text){ .size = (uint32_t)known->lines.size,
+							     .is_cut = known->lines.is_cut };
+	copy.parts[PY_PART_LINES] = known->line_bytes;
 	collector_announce_code(collector, process, &copy);
 }
 
@@ -221,7 +216,7 @@ static bool identify(struct collector *collector, uint64_t space, const struct l
 		return false;
 	collector_charge(collector, space, stacks_bytes(stacks) - bytes_before);
 	charge->stack = stack.id;
-	collector_add_values(collector, space, lineage->values, lineage->value_count,
+	collector_add_values(collector, space, lineage->values.items, lineage->values.count,
 			     &charge->labels);
 
 	const char *task =
@@ -258,7 +253,7 @@ static void add_samples(struct task_sampler *sampler, struct subject *subject,
 			.identity = XXH3_64bits_withSeed(lineage->name, strlen(lineage->name),
 							 sample->pick.candidate),
 			.wait = lineage->wait,
-			.is_lively = sample->pick.class == CENSUS_LIVELY,
+			.is_lively = sample->pick.class < CENSUS_SETTLED,
 		};
 
 		if (thread && identify(collector, process->space, lineage, &sighting.charge))
@@ -339,16 +334,15 @@ void task_sampler_look(struct task_sampler *sampler)
 		look_at(sampler, next);
 }
 
-void task_sampler_finish(struct task_sampler *sampler)
+void task_sampler_look_at_all(struct task_sampler *sampler)
 {
 	table_for_each(struct subject, subject, &sampler->subjects)
 		look_at(sampler, subject);
-	sampler->is_finished = true;
 }
 
-void task_sampler_settle(struct task_sampler *sampler)
+void task_sampler_settle(struct task_sampler *sampler, bool is_last)
 {
 	table_for_each(struct subject, subject, &sampler->subjects)
-		settle(sampler, subject, sampler->is_finished);
+		settle(sampler, subject, is_last);
 	sampler->has_settled = true;
 }

@@ -31,8 +31,8 @@ uint64_t task_sampler_due(const struct task_sampler *sampler);
 /* Looks at the process whose turn it is. */
 void task_sampler_look(struct task_sampler *sampler);
 
-/* Looks at all, for the time that is left over at the end. */
-void task_sampler_finish(struct task_sampler *sampler);
+/* For the beginning and the end of a profile. */
+void task_sampler_look_at_all(struct task_sampler *sampler);
 
 /* Charges all that has been seen. The collector may be reset afterwards. */
-void task_sampler_settle(struct task_sampler *sampler);
+void task_sampler_settle(struct task_sampler *sampler, bool is_last);

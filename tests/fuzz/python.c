@@ -11,7 +11,7 @@
 #include "python/objects/linecache.h"
 #include "python/objects/locals.h"
 #include "python/objects/thread_names.h"
-#include "python/tasks/tasks.h"
+#include "python/tasks/survey.h"
 
 #define MAX_FRAMES 16
 
@@ -191,6 +191,32 @@ static void read_labels(const struct python_runtime *runtime, const struct memor
 	label_rules_free(rules);
 }
 
+/* A survey reads whole pages, of which an image has only pieces. The others are zeroes here. */
+static bool read_padded(const struct memory *padded, uint64_t address, void *buffer, size_t size)
+{
+	for (size_t done = 0, part; done < size; done += part) {
+		part = MIN(size - done, MEMORY_PIECE_BYTES - (address + done) % MEMORY_PIECE_BYTES);
+		if (!memory_read(padded->context, address + done, (char *)buffer + done, part))
+			memset((char *)buffer + done, 0, part);
+	}
+	return true;
+}
+
+static void survey_tasks(const struct python_runtime *runtime, struct memory memory)
+{
+	static struct page_cache cache;
+	struct survey survey = { *runtime, .max_depth = 1024,
+				 .parts[SUSPENDED_TASKS].is_wanted = true };
+
+	survey_look(&survey, &(struct memory){ read_padded, memory.tid, &memory }, &cache);
+	vector_for_each(sample, &survey.samples) {
+		inspect(sample->lineage.name);
+		vector_for_each(frame, &sample->lineage.frames)
+			inspect(frame->name);
+	}
+	survey_clear(&survey);
+}
+
 static bool read_tasks(const struct python_runtime *runtime, const struct memory *memory)
 {
 	struct python_asyncio asyncio;
@@ -207,6 +233,7 @@ static bool read_tasks(const struct python_runtime *runtime, const struct memory
 	}
 
 	bool has_tasks = tasks.list.count > 0;
+	survey_tasks(runtime, *memory);
 	python_tasks_clear(&tasks);
 	return has_tasks;
 }

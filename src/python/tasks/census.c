@@ -3,6 +3,7 @@
 #include "base/clock.h"
 
 #define LIVELY_NS (2 * NS_PER_SECOND)
+#define GLANCES_PER_CLOCK_READING 16
 
 /* The circle is the range of a uint64_t. */
 #define CIRCLE 0x1p64
@@ -11,8 +12,10 @@
 struct entry {
 	uint64_t place;
 	uint64_t fingerprint; /* 0 until it has been read */
+	uint64_t glimpse;     /* likewise, until it has been glanced at */
 	uint64_t moved_at;    /* 0 while it is ancient */
 	uint32_t listed_in;
+	bool is_vacant; /* it was found to have ended, and no listing has had it since */
 };
 
 static struct entry *entry_of(const struct census *census, uint64_t candidate)
@@ -24,7 +27,14 @@ static enum census_class class_of(const struct census *census, const struct entr
 {
 	if (!entry->moved_at)
 		return CENSUS_ANCIENT;
-	return census->now - entry->moved_at < LIVELY_NS ? CENSUS_LIVELY : CENSUS_SETTLED;
+	if (census->now - entry->moved_at >= LIVELY_NS)
+		return CENSUS_SETTLED;
+	return entry->is_vacant ? CENSUS_VACANT : CENSUS_LIVELY;
+}
+
+static bool is_old(const struct census *census, const struct entry *entry)
+{
+	return class_of(census, entry) >= CENSUS_SETTLED;
 }
 
 void census_update(struct census *census, const uint64_t *candidates, size_t count, bool is_whole,
@@ -49,12 +59,15 @@ void census_update(struct census *census, const uint64_t *candidates, size_t cou
 			continue;
 		listed_count += entry->listed_in != census->look_count;
 		entry->listed_in = census->look_count;
+		entry->moved_at = entry->is_vacant ? now : entry->moved_at;
+		entry->is_vacant = false;
 		expected = table_next(entry) ?: expected;
 	}
 	if (!is_whole || listed_count == table_count(&census->entries))
 		return;
 	table_for_each(struct entry, entry, &census->entries) {
-		if (entry->listed_in != census->look_count)
+		entry->is_vacant = entry->listed_in != census->look_count;
+		if (entry->is_vacant && is_old(census, entry))
 			table_remove(&census->entries, entry);
 	}
 }
@@ -63,7 +76,28 @@ bool census_is_old(const struct census *census, uint64_t candidate)
 {
 	const struct entry *entry = entry_of(census, candidate);
 
-	return entry && class_of(census, entry) != CENSUS_LIVELY;
+	return entry && is_old(census, entry);
+}
+
+void census_glance(struct census *census, census_glancer *glance, void *context, uint64_t deadline)
+{
+	struct entry *entry =
+		entry_of(census, census->next_to_glance_at) ?: table_first(&census->entries);
+
+	for (size_t count = 1; entry; entry = table_next(entry), count++) {
+		if (count % GLANCES_PER_CLOCK_READING == 0 && monotonic_ns() > deadline)
+			break;
+		if (!is_old(census, entry)) {
+			entry->glimpse = 0;
+			continue;
+		}
+
+		uint64_t glimpse = glance(context, *(const uint64_t *)table_key(entry)) | 1;
+		if (entry->glimpse && entry->glimpse != glimpse)
+			entry->moved_at = census->now;
+		entry->glimpse = glimpse;
+	}
+	census->next_to_glance_at = entry ? *(const uint64_t *)table_key(entry) : 0;
 }
 
 /* What a small class does not need of its share goes to the larger ones. */
@@ -136,7 +170,9 @@ void census_forget(struct census *census, uint64_t candidate)
 {
 	struct entry *entry = entry_of(census, candidate);
 
-	if (entry)
+	if (entry && !is_old(census, entry))
+		entry->is_vacant = true;
+	else if (entry)
 		table_remove(&census->entries, entry);
 }
 

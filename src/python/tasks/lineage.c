@@ -10,6 +10,7 @@
 #include "python/tasks/waiters.h"
 
 #define MAX_ATTEMPTS 4
+#define MAX_READS_FOR_ONE 50000
 #define MAX_GENERATIONS 32
 #define MAX_JOINING_PLACES 4096
 #define HASHED_SLOTS 4
@@ -20,9 +21,8 @@ struct member {
 	enum task_kind kind;
 	struct task_members members;
 	struct await_chain chain;
-	struct task_parent parent; /* only a greenlet has it here, since that can change */
-	bool is_shared;            /* several greenlets wait for it */
-	char *name;                /* it tells a task from the next one at the same address */
+	struct task_parent parent;
+	char *name; /* it tells a task from the next one at the same address */
 };
 
 /* The task that was asked for comes first. */
@@ -35,8 +35,9 @@ struct family {
 	size_t ends[MAX_GENERATIONS]; /* where the frames of each end */
 	frame_list frames;
 	bool waits_for_tasks;
-	struct py_value *values;
-	uint8_t value_count;
+	bool lacks_parents; /* one was caught moving */
+	enum lineage_outcome outcome;
+	struct lineage_values values;
 };
 
 static void clear_member(struct member *member)
@@ -45,13 +46,13 @@ static void clear_member(struct member *member)
 	free(TAKE(member->name));
 }
 
-static void find_greenlet_parent(struct object_reader *reader, struct member *member)
+static struct task_parent greenlet_parent_of(struct object_reader *reader, uint64_t address)
 {
 	AUTO_ADDRESSES object_addresses waiters = { 0 };
 
-	greenlet_list_waiters(reader, member->address, &waiters);
-	member->parent.task = waiters.count ? waiters.items[0] : 0;
-	member->is_shared = waiters.count > 1;
+	greenlet_list_waiters(reader, address, &waiters);
+	return (struct task_parent){ waiters.count ? waiters.items[0] : 0,
+				     .is_shared = waiters.count > 1 };
 }
 
 static bool read_greenlet(const struct family *family, uint64_t address, struct member *member)
@@ -63,7 +64,7 @@ static bool read_greenlet(const struct family *family, uint64_t address, struct 
 	if (!greenlet_read(reader, library, address, family->reader->max_depth, &member->chain))
 		return false;
 	if (member->chain.state == AWAIT_SUSPENDED)
-		find_greenlet_parent(reader, member);
+		member->parent = greenlet_parent_of(reader, address);
 	member->name = greenlet_name_of(reader, library, address) ?: strdup("");
 	return member->name;
 }
@@ -83,7 +84,11 @@ static bool read_task(const struct family *family, uint64_t address, struct memb
 
 	struct await_start start = { address, member->members.coroutine, member->members.awaited,
 				     family->reader->max_depth };
-	return member->name && await_chain_read(reader, &start, &member->chain);
+	if (!member->name || !await_chain_read(reader, &start, &member->chain))
+		return false;
+	if (member->chain.links.count)
+		member->parent = task_parent_of(reader, address);
+	return true;
 }
 
 static bool read_member(const struct family *family, uint64_t address, struct member *member)
@@ -173,11 +178,7 @@ static bool includes(const struct family *family, uint64_t address)
 static bool add_parents(struct family *family)
 {
 	for (;;) {
-		const struct member *child = &family->members[family->count - 1];
-		struct task_parent parent =
-			child->kind == TASK_GREENLET
-				? child->parent
-				: task_parent_of(family->reader->namer.reader, child->address);
+		struct task_parent parent = family->members[family->count - 1].parent;
 
 		if (!parent.task || includes(family, parent.task))
 			return true;
@@ -194,6 +195,56 @@ static bool add_parents(struct family *family)
 	}
 }
 
+/* Work that several wait for is no single one's, so it inherits nothing. */
+static struct lineage_values read_values(const struct family *family)
+{
+	const struct lineage_reader *reader = family->reader;
+	const struct object_reader *objects = reader->namer.reader;
+	AUTO_ADDRESSES object_addresses frames = { 0 };
+	struct lineage_values values = { 0 };
+
+	if (!reader->labels || !vector_reserve(&frames, family->frames.count))
+		return values;
+	for (const struct member *each = family->members; each < family->members + family->count;
+	     each++) {
+		for (size_t i = each->chain.links.count; i--;)
+			frames.items[frames.count++] = each->chain.links.items[i].frame;
+		if (each->parent.is_shared)
+			break;
+	}
+
+	struct python_label_source source = { reader->space, frames.items,
+					      .frame_count = frames.count };
+	values.count = python_read_labels(reader->labels, objects->runtime, objects->memory,
+					  &source, &values.items);
+	return values;
+}
+
+static bool values_equal(const struct py_value *left, const struct py_value *right)
+{
+	if (left->rule != right->rule || left->part != right->part ||
+	    left->is_number != right->is_number)
+		return false;
+	if (left->is_number)
+		return left->magnitude == right->magnitude &&
+		       left->is_negative == right->is_negative;
+	return left->text.size == right->text.size &&
+	       memcmp(left->contents, right->contents,
+		      MIN(left->text.size, sizeof(left->contents))) == 0;
+}
+
+/* A task can come back to the same place for another request. */
+static bool have_values_held(const struct family *family)
+{
+	struct lineage_values after = read_values(family);
+	bool are_equal = after.count == family->values.count;
+
+	for (size_t i = 0; are_equal && i < after.count; i++)
+		are_equal = values_equal(&family->values.items[i], &after.items[i]);
+	free(after.items);
+	return are_equal;
+}
+
 static bool is_hub(struct object_reader *reader, uint64_t address)
 {
 	struct object object;
@@ -201,43 +252,10 @@ static bool is_hub(struct object_reader *reader, uint64_t address)
 	return object_load(reader, address, &object) && object_inherits(reader, &object, "Hub");
 }
 
-/* The label reader finds a task's waiters by itself, as it does for one that runs. Other threads
- * can change what the frames refer to, so it does without the cache. */
-static void read_labels(struct family *family)
-{
-	const struct lineage_reader *reader = family->reader;
-	bool is_task = family->members->kind != TASK_GREENLET;
-	AUTO_ADDRESSES object_addresses frames = { 0 };
-
-	for (size_t i = 0; i < family->count; i++) {
-		const struct member *member = &family->members[i];
-
-		for (size_t k = member->chain.links.count; k--;) {
-			if (!vector_push(&frames, member->chain.links.items[k].frame))
-				return;
-		}
-		if (is_task || member->is_shared)
-			break;
-	}
-
-	struct python_label_source source = {
-		.frame_addresses = frames.items,
-		.frame_count = frames.count,
-		.task = family->members->kind == TASK_IN_C ? family->members->address : 0,
-	};
-	struct python_runtime runtime = *reader->namer.reader->runtime;
-	if (is_task)
-		runtime.interpreter.asyncio = family->source->asyncio->running;
-	family->value_count = python_read_labels(reader->labels, &runtime, &reader->cache->source,
-						 &source, &family->values);
-}
-
-/* `is_thorough` is false for the last attempt, which makes do with the parents that held still. */
-static enum lineage_outcome read_family(struct family *family, uint64_t address, bool is_thorough)
+static enum lineage_outcome read_family(struct family *family, uint64_t address)
 {
 	struct object_reader *reader = family->reader->namer.reader;
 	struct member *own = family->members;
-	size_t still_count = 0;
 
 	if (!read_member(family, address, own))
 		return own->members.coroutine ? LINEAGE_MOVING : LINEAGE_GONE;
@@ -249,19 +267,25 @@ static enum lineage_outcome read_family(struct family *family, uint64_t address,
 	/* gevent's hub is the loop, which waits for its turn whenever another greenlet runs. */
 	if (own->kind == TASK_GREENLET && is_hub(reader, address))
 		return LINEAGE_RUNNING;
-	if (!describe_next(family) || (!add_parents(family) && is_thorough))
+	if (!describe_next(family))
 		return LINEAGE_MOVING;
-	if (family->reader->labels)
-		read_labels(family);
-	lineage_reader_refresh(family->reader);
+	family->lacks_parents = !add_parents(family);
+	family->values = read_values(family);
+	return LINEAGE_SUSPENDED;
+}
+
+/* Unless it `is_thorough`, it makes do with the parents that held still, and without labels. */
+static bool confirm(struct family *family, bool is_thorough)
+{
+	size_t still_count = 0;
+
 	while (still_count < family->count && has_held_still(family, &family->members[still_count]))
 		still_count++;
-	if (!still_count || (is_thorough && still_count < family->count))
-		return LINEAGE_MOVING;
-	if (still_count < family->count)
-		family->value_count = 0;
+
+	bool is_whole = still_count == family->count && have_values_held(family);
+	family->values.count = is_whole ? family->values.count : 0;
 	family->count = still_count;
-	return LINEAGE_SUSPENDED;
+	return is_thorough ? is_whole && !family->lacks_parents : still_count > 0;
 }
 
 static bool push_marker(frame_list *frames, unsigned int marker)
@@ -290,31 +314,57 @@ static bool join(struct family *family, struct lineage *lineage)
 	       (!family->waits_for_tasks || push_marker(frames, MARKER_OTHER_TASKS));
 }
 
-enum lineage_outcome lineage_read(struct lineage_reader *reader,
-				  const struct lineage_source *source, uint64_t address,
-				  struct lineage *lineage)
+struct family *lineage_begin(struct lineage_reader *reader, const struct lineage_source *source,
+			     uint64_t address)
 {
-	enum lineage_outcome outcome = LINEAGE_MOVING;
+	struct family *family = calloc(1, sizeof(*family));
+
+	if (!family)
+		return NULL;
+	family->reader = reader;
+	family->source = source;
+	reader->namer.reader->reads_left = MAX_READS_FOR_ONE;
+	family->outcome = read_family(family, address);
+	return family;
+}
+
+/* Frees the family. */
+static enum lineage_outcome conclude(struct family *family, bool is_thorough,
+				     struct lineage *lineage)
+{
+	enum lineage_outcome outcome = family->outcome;
 	size_t earlier = lineage->frames.count;
 
-	for (int i = 1; i <= MAX_ATTEMPTS && outcome == LINEAGE_MOVING; i++) {
-		struct family family = { .reader = reader, .source = source };
-
-		if (i > 1)
-			lineage_reader_refresh(reader);
-		outcome = read_family(&family, address, i < MAX_ATTEMPTS);
-		if (outcome == LINEAGE_SUSPENDED && !join(&family, lineage)) {
-			lineage->frames.count = earlier;
-			outcome = LINEAGE_MOVING;
-		}
-		if (outcome == LINEAGE_SUSPENDED) {
-			lineage->values = TAKE(family.values);
-			lineage->value_count = family.value_count;
-		}
-		free(family.values);
-		for (size_t k = 0; k < MAX_GENERATIONS; k++)
-			clear_member(&family.members[k]);
-		vector_free(&family.frames);
+	family->reader->namer.reader->reads_left = MAX_READS_FOR_ONE;
+	if (outcome == LINEAGE_SUSPENDED &&
+	    !(confirm(family, is_thorough) && join(family, lineage))) {
+		lineage->frames.count = earlier;
+		outcome = LINEAGE_MOVING;
 	}
+	if (outcome == LINEAGE_SUSPENDED)
+		lineage->values = family->values;
+	else
+		free(family->values.items);
+	for (size_t i = 0; i < MAX_GENERATIONS; i++)
+		clear_member(&family->members[i]);
+	vector_free(&family->frames);
+	free(family);
 	return outcome;
+}
+
+enum lineage_outcome lineage_finish(struct family *family, struct lineage *lineage)
+{
+	for (int attempt = 1; family; attempt++) {
+		struct lineage_reader *reader = family->reader;
+		const struct lineage_source *source = family->source;
+		uint64_t address = family->members->address;
+		enum lineage_outcome outcome = conclude(family, attempt < MAX_ATTEMPTS, lineage);
+
+		if (outcome != LINEAGE_MOVING || attempt == MAX_ATTEMPTS)
+			return outcome;
+		lineage_reader_refresh(reader);
+		family = lineage_begin(reader, source, address);
+		lineage_reader_refresh(reader);
+	}
+	return LINEAGE_MOVING;
 }

@@ -15,6 +15,7 @@ struct lineage_reader {
 	struct page_cache *cache;
 	size_t max_depth;
 	struct python_label_reader *labels; /* NULL if none are read */
+	uint64_t space;
 };
 
 enum lineage_outcome {
@@ -24,15 +25,26 @@ enum lineage_outcome {
 	LINEAGE_GONE,
 };
 
+/* What --requests and --label-from ask for. */
+struct lineage_values {
+	struct py_value *items;
+	size_t count;
+};
+
 struct lineage {
 	const char *name;
 	/* Outermost first, with [task] before those of each task but the first. They end in [other
 	 * tasks] if it waits for such. */
 	frame_list frames;
-	uint64_t wait;           /* mostly differs from one of its waits to the next */
-	struct py_value *values; /* of its labels; the caller frees them */
-	uint8_t value_count;
+	uint64_t wait;                /* mostly differs from one of its waits to the next */
+	struct lineage_values values; /* from the frames of all */
 };
+
+static inline void lineage_clear(struct lineage *lineage)
+{
+	vector_free(&lineage->frames);
+	free(lineage->values.items);
+}
 
 /* Either tasks or greenlets. */
 struct lineage_source {
@@ -43,10 +55,17 @@ struct lineage_source {
 	struct table *joining_places;
 };
 
-/* Appends to the frames of `lineage` only if the task is suspended. */
-enum lineage_outcome lineage_read(struct lineage_reader *reader,
-				  const struct lineage_source *source, uint64_t address,
-				  struct lineage *lineage);
+/* What has been read once. */
+struct family;
+
+/* Many can be begun in a row, and so share the pages in the cache. The reader must be refreshed
+ * before the first of them is finished. NULL without memory. */
+struct family *lineage_begin(struct lineage_reader *reader, const struct lineage_source *source,
+			     uint64_t address);
+
+/* Reads again, and begins anew if anything has moved. It appends to the frames of `lineage` only if
+ * the task is suspended. It frees `family`, which may be NULL. */
+enum lineage_outcome lineage_finish(struct family *family, struct lineage *lineage);
 
 /* Has the next reads go to the target again. */
 static inline void lineage_reader_refresh(const struct lineage_reader *reader)

@@ -80,14 +80,23 @@ static struct task_parent waiter_of(struct object_reader *reader, uint64_t futur
 
 	if (depth < MAX_NESTING && object_load(reader, future, &object))
 		future_read_callbacks(reader, &object, &callbacks);
-	for (size_t i = 0; i < callbacks.count && *callbacks_left && !parent.task; i++) {
+	for (size_t i = 0; i < callbacks.count && !parent.is_shared; i++) {
 		uint64_t callback = callbacks.items[i];
+		struct task_parent next;
 
+		if (!*callbacks_left) {
+			parent.is_shared = true;
+			break;
+		}
 		--*callbacks_left;
 		if (callback_load_owner(reader, callback, &object) &&
 		    task_kind_of(reader, &object) != TASK_NONE)
-			return (struct task_parent){ object.address, future };
-		parent = waiter_of(reader, relayed_by(reader, callback), depth + 1, callbacks_left);
+			next = (struct task_parent){ object.address, .awaited = future };
+		else
+			next = waiter_of(reader, relayed_by(reader, callback), depth + 1,
+					 callbacks_left);
+		parent = parent.task ? parent : next;
+		parent.is_shared |= next.is_shared || (next.task && next.task != parent.task);
 	}
 	return parent;
 }

@@ -8,6 +8,7 @@
 struct task_parent {
 	uint64_t task;    /* 0 if none waits */
 	uint64_t awaited; /* the future that it must be found waiting for */
+	bool is_shared;   /* others wait too */
 };
 
 struct task_parent task_parent_of(struct object_reader *reader, uint64_t task);

@@ -3,28 +3,34 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/clock.h"
 #include "base/marker.h"
+#include "base/time_share.h"
 #include "python/tasks/task_list.h"
 
 /* A task that ends between the listing and its reading is lost, so the readings of a look are kept
  * short. They may take as long as the listing did. */
 #define READING_NS (3 * NS_PER_MS / 2)
 #define FIRST_GUESS_NS 50000
-#define LEAST_QUOTA 3
+#define ALWAYS_READ 48 /* however long so few take */
+#define PICKS_PER_BATCH 32
 #define COST_MEMORY 8 /* in looks */
 
 #define MAX_READS_TO_LIST 200000
-#define MAX_READS_FOR_ONE 50000
 #define LOOKS_PER_WHOLE_LISTING 64
+
+/* When not all can be read, each look glances for so long at those that seem to rest. The first
+ * looks hurry, since until then the busy tasks are not known from the rest. */
+#define GLANCING_NS (NS_PER_MS / 2)
+#define FIRST_GLANCING_NS (20 * NS_PER_MS)
+#define HURRIED_LOOKS 3
 
 /* For greenlets, each look sweeps the heap for so long. Until all has been seen once, it hurries.
  */
-#define SWEEPING_NS (NS_PER_MS)
+#define SWEEPING_NS READING_NS
 #define FIRST_SWEEPING_NS (10 * NS_PER_MS)
 
-/* Looking for a library that is not there takes at most one part in this many of the time. */
-#define SEARCH_COST_RATIO 100
+/* For finding a library, which may be in the middle of its import or may never come. */
+static const struct time_share search_share = { 50 * NS_PER_MS, 200 };
 
 struct look {
 	struct survey *survey;
@@ -32,7 +38,8 @@ struct look {
 	const struct memory *memory;
 	struct memory seen; /* the reader's: `memory`, or that through the cache */
 	struct lineage_reader lineages;
-	uint64_t unlisted_ns; /* of the greenlets that it finds */
+	struct lineage_source source; /* each listing sets it */
+	uint64_t unlisted_ns;         /* of the greenlets that it finds */
 };
 
 static uint64_t cpu_ns(void)
@@ -60,18 +67,21 @@ static bool list_tasks(struct look *look, const struct census *census, object_ad
 {
 	struct old_candidates old = { is_old, census };
 
+	look->source = (struct lineage_source){ .asyncio = &look->survey->asyncio };
 	return asyncio_list_candidates(look->reader, &look->survey->asyncio,
 				       census->look_count % LOOKS_PER_WHOLE_LISTING ? &old : NULL,
 				       found);
 }
 
-static enum lineage_outcome read_task(struct look *look, uint64_t candidate,
-				      struct survey_sample *sample)
+/* A task in C has in a row what it awaits, its coroutine and its name. */
+static uint64_t glance_at_task(void *context, uint64_t candidate)
 {
-	struct lineage_source source = { .asyncio = &look->survey->asyncio };
+	const struct look *look = context;
+	uint64_t members[3] = { 0 };
 
-	return lineage_read(&look->lineages, &source, asyncio_task_of(look->reader, candidate),
-			    &sample->lineage);
+	memory_read(&look->seen, candidate + look->survey->asyncio.task_awaited, members,
+		    sizeof(members));
+	return XXH3_64bits(members, sizeof(members));
 }
 
 static bool find_greenlets(struct look *look)
@@ -91,10 +101,13 @@ static bool list_greenlets(struct look *look, const struct census *census, objec
 	uint64_t now = monotonic_ns();
 
 	(void)census;
+	look->source = (struct lineage_source){ .greenlets = &survey->greenlets.library,
+						.joining_places = &survey->joining_places };
 	survey->setup_ns += is_first ? cpu_ns() - start : 0;
 	/* What the first sweep finds was most likely there all along. For a later one it has come
 	 * at any time since the one before. */
-	look->unlisted_ns = is_first ? now - survey->sweep_began_at : survey->sweep_ns / 2;
+	look->unlisted_ns = is_first ? now - survey->sweep_began_at
+				     : MAX(survey->sweep_ns, now - survey->sweep_began_at) / 2;
 	if (has_ended) {
 		survey->sweep_ns = now - survey->sweep_began_at;
 		survey->sweep_began_at = now;
@@ -102,16 +115,13 @@ static bool list_greenlets(struct look *look, const struct census *census, objec
 	return greenlet_search_list(&survey->greenlets, look->reader, ASYNCIO_MAX_TASKS, found);
 }
 
-static enum lineage_outcome read_greenlet(struct look *look, uint64_t candidate,
-					  struct survey_sample *sample)
+static uint64_t glance_at_greenlet(void *context, uint64_t candidate)
 {
-	struct survey *survey = look->survey;
-	struct lineage_source source = { .greenlets = &survey->greenlets.library,
-					 .joining_places = &survey->joining_places };
+	const struct look *look = context;
 
-	if (greenlet_search_is_new(&survey->greenlets, candidate))
-		sample->unlisted_ns = look->unlisted_ns;
-	return lineage_read(&look->lineages, &source, candidate, &sample->lineage);
+	look->reader->reads_left = MAX_READS_TO_LIST;
+	return greenlet_state_of(look->reader, &look->survey->greenlets.library, candidate)
+		.top_frame;
 }
 
 static const struct kind {
@@ -119,11 +129,11 @@ static const struct kind {
 	bool (*find)(struct look *look);
 	/* False if the list is partial. */
 	bool (*list)(struct look *look, const struct census *census, object_addresses *found);
-	enum lineage_outcome (*read)(struct look *look, uint64_t candidate,
-				     struct survey_sample *sample);
+	census_glancer *glance;
 } kinds[SUSPENDED_KIND_COUNT] = {
-	[SUSPENDED_TASKS] = { find_asyncio, list_tasks, read_task },
-	[SUSPENDED_GREENLETS] = { find_greenlets, list_greenlets, read_greenlet },
+	[SUSPENDED_TASKS] = { find_asyncio, list_tasks, glance_at_task },
+	[SUSPENDED_GREENLETS] = { find_greenlets, list_greenlets, glance_at_greenlet,
+				  },
 };
 
 static uint64_t fingerprint_of(const struct lineage *lineage)
@@ -135,18 +145,16 @@ static uint64_t fingerprint_of(const struct lineage *lineage)
 	return hash;
 }
 
-static void read_pick(struct look *look, const struct kind *kind, struct census *census,
-		      const struct census_pick *pick, bool is_whole)
+static void add_sample(struct look *look, struct census *census, const struct census_pick *pick,
+		       struct family *family, bool is_whole)
 {
 	struct survey_sample sample = { .lineage.name = "", .pick = *pick };
 	frame_list *frames = &sample.lineage.frames;
+	bool has_room = vector_push(frames, *marker_frame(MARKER_AWAITING));
+	enum lineage_outcome outcome = lineage_finish(family, &sample.lineage);
 
-	if (!vector_push(frames, *marker_frame(MARKER_AWAITING)))
-		return;
-	look->reader->reads_left = MAX_READS_FOR_ONE;
-	lineage_reader_refresh(&look->lineages);
-
-	enum lineage_outcome outcome = kind->read(look, pick->candidate, &sample);
+	if (greenlet_search_is_new(&look->survey->greenlets, pick->candidate))
+		sample.unlisted_ns = look->unlisted_ns;
 	if (outcome == LINEAGE_MOVING) {
 		sample.lineage.name = "";
 		if (vector_push(frames, *marker_frame(CAUSE_MOVING)))
@@ -157,23 +165,57 @@ static void read_pick(struct look *look, const struct kind *kind, struct census 
 	else
 		sample.has_stayed =
 			census_note(census, pick->candidate, fingerprint_of(&sample.lineage));
-	if (outcome != LINEAGE_SUSPENDED || !vector_push(&look->survey->samples, sample)) {
-		vector_free(frames);
-		free(sample.lineage.values);
+	if (!has_room || outcome != LINEAGE_SUSPENDED ||
+	    !vector_push(&look->survey->samples, sample))
+		lineage_clear(&sample.lineage);
+}
+
+static void read_picks(struct look *look, struct census *census, const census_picks *picks,
+		       bool is_whole)
+{
+	struct family *families[PICKS_PER_BATCH];
+
+	look->seen = page_cache_over(look->lineages.cache, *look->memory);
+	for (size_t first = 0; first < picks->count; first += PICKS_PER_BATCH) {
+		const struct census_pick *batch = picks->items + first;
+		size_t count = MIN(picks->count - first, PICKS_PER_BATCH);
+
+		for (size_t i = 0; i < count; i++)
+			families[i] =
+				lineage_begin(&look->lineages, &look->source, batch[i].candidate);
+		lineage_reader_refresh(&look->lineages);
+		for (size_t i = 0; i < count; i++)
+			add_sample(look, census, &batch[i], families[i], is_whole);
 	}
 }
 
 static bool find(struct look *look, const struct kind *kind, struct survey_part *part)
 {
-	if (part->is_found || !part->is_wanted || monotonic_ns() < part->search_due)
+	uint64_t now = monotonic_ns();
+
+	if (part->is_found || !part->is_wanted ||
+	    !time_share_allows(&search_share, part->busy_until, now))
 		return part->is_found;
 
 	uint64_t start = cpu_ns();
 	part->is_found = kind->find(look);
-	part->search_due = monotonic_ns() + SEARCH_COST_RATIO * (cpu_ns() - start);
-	look->survey->setup_ns += cpu_ns() - start;
+
+	uint64_t spent_ns = cpu_ns() - start;
+	time_share_charge(&search_share, &part->busy_until, now, spent_ns);
+	look->survey->setup_ns += spent_ns;
 	part->reading_ns = FIRST_GUESS_NS;
 	return part->is_found;
+}
+
+static void glance(struct look *look, const struct kind *kind, struct census *census)
+{
+	bool hurries = census->look_count <= HURRIED_LOOKS;
+	uint64_t start = cpu_ns();
+
+	look->seen = page_cache_over(look->lineages.cache, *look->memory);
+	census_glance(census, kind->glance, look,
+		      monotonic_ns() + (hurries ? FIRST_GLANCING_NS : GLANCING_NS));
+	look->survey->setup_ns += hurries ? cpu_ns() - start : 0;
 }
 
 static void look_at(struct look *look, const struct kind *kind, struct survey_part *part)
@@ -195,11 +237,13 @@ static void look_at(struct look *look, const struct kind *kind, struct survey_pa
 
 	uint64_t listing_ns = cpu_ns() - start;
 	double quota = (double)MAX(listing_ns, READING_NS) / part->reading_ns;
-	if (census_choose(&part->census, MAX(quota, LEAST_QUOTA), &picks) && picks.count) {
-		look->seen = page_cache_over(look->lineages.cache, *look->memory);
+	if (table_count(&part->census.entries) <= ALWAYS_READ)
+		quota = ALWAYS_READ;
+	else if ((double)table_count(&part->census.entries) > quota)
+		glance(look, kind, &part->census);
+	if (census_choose(&part->census, quota, &picks) && picks.count) {
 		start = cpu_ns();
-		vector_for_each(pick, &picks)
-			read_pick(look, kind, &part->census, pick, is_whole);
+		read_picks(look, &part->census, &picks, is_whole);
 		part->reading_ns +=
 			((double)(cpu_ns() - start) / (double)picks.count - part->reading_ns) /
 			COST_MEMORY;
@@ -216,7 +260,8 @@ void survey_look(struct survey *survey, const struct memory *memory, struct page
 	look.lineages = (struct lineage_reader){ { .reader = &reader, .strings = &survey->strings },
 						 cache,
 						 survey->max_depth,
-						 survey->labels };
+						 survey->labels,
+						 survey->space };
 	survey->candidate_count = survey->setup_ns = 0;
 	for (enum suspended_kind kind = 0; kind < SUSPENDED_KIND_COUNT; kind++)
 		look_at(&look, &kinds[kind], &survey->parts[kind]);
@@ -225,10 +270,8 @@ void survey_look(struct survey *survey, const struct memory *memory, struct page
 
 void survey_drop_samples(struct survey *survey)
 {
-	vector_for_each(sample, &survey->samples) {
-		vector_free(&sample->lineage.frames);
-		free(sample->lineage.values);
-	}
+	vector_for_each(sample, &survey->samples)
+		lineage_clear(&sample->lineage);
 	vector_free(&survey->samples);
 	table_clear(&survey->codes);
 	pool_clear(&survey->strings);
@@ -237,8 +280,8 @@ void survey_drop_samples(struct survey *survey)
 void survey_clear(struct survey *survey)
 {
 	survey_drop_samples(survey);
-	python_label_reader_free(TAKE(survey->labels));
 	greenlet_search_clear(&survey->greenlets);
+	python_label_reader_free(survey->labels);
 	table_clear(&survey->joining_places);
 	for (enum suspended_kind kind = 0; kind < SUSPENDED_KIND_COUNT; kind++)
 		census_clear(&survey->parts[kind].census);

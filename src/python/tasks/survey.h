@@ -21,16 +21,17 @@ struct survey_sample {
 	bool has_stayed;      /* in one wait since it was last read */
 };
 
-/* With the first two members filled in, a zeroed one is ready. */
+/* With the first four members filled in, a zeroed one is ready. */
 struct survey {
 	struct python_runtime runtime;
 	size_t max_depth;
-	struct python_label_reader *labels; /* the survey's own; NULL if none are read */
+	uint64_t space;
+	struct python_label_reader *labels; /* may be NULL; the survey frees it */
 
 	struct survey_part {
 		bool is_wanted; /* set by the owner, on a sign that the process uses the library */
 		bool is_found;
-		uint64_t search_due;
+		uint64_t busy_until; /* by the time of looking for it */
 		struct census census;
 		double reading_ns; /* the usual CPU time for one */
 	} parts[SUSPENDED_KIND_COUNT];

@@ -3,10 +3,12 @@
 #define MAX_THREADS 32768
 #define MAX_ATTEMPTS 5
 #define OLD_ONES_IN_A_ROW 32
-#define IS_REFERENCE 1ULL
-
-/* A sample can do without one in this many of a set that changes while it is read. */
-#define TOLERATED_LOSS 64
+#define SLOTS_PER_READ 4096
+#define MAX_SLOTS (1 << 22)
+#define HASH_SHIFT 4
+/* A task and its weak reference come from one allocator, so their addresses differ only in these.
+ */
+#define REGION_BITS 40
 
 struct listing {
 	struct object_reader *reader;
@@ -77,45 +79,90 @@ static bool append_set(const struct listing *listing, uint64_t address, object_a
 	struct object set;
 
 	for (int i = 0; i < MAX_ATTEMPTS; i++) {
-		uint64_t total = 0;
+		uint64_t total;
 
 		items->count = earlier;
-		if (!object_load_as(listing->reader, address, OBJECT_SET, &set))
-			continue;
-		if (object_items(listing->reader, &set, room, items, &total) ||
-		    (listing->is_for_sample && total &&
-		     items->count - earlier >= total - total / TOLERATED_LOSS))
+		if (object_load_as(listing->reader, address, OBJECT_SET, &set) &&
+		    object_items(listing->reader, &set, room, items, &total))
 			return total <= room;
 	}
 	return false;
 }
 
-uint64_t asyncio_task_of(struct object_reader *reader, uint64_t candidate)
+/* False without memory. */
+static bool append_referent(const struct listing *listing, uint64_t address)
 {
+	struct object_reader *reader = listing->reader;
 	const char *type = reader_is_from(reader, 10) ? "weakref.ReferenceType" : "weakref";
 	struct object reference;
 
-	if (!(candidate & IS_REFERENCE))
-		return candidate;
-	return object_load(reader, candidate - IS_REFERENCE, &reference) &&
-			       object_is_builtin(&reference, type)
-		       ? object_first_word(reader, &reference)
-		       : 0;
+	return !object_load(reader, address, &reference) || !object_is_builtin(&reference, type) ||
+	       vector_push(listing->found, object_first_word(reader, &reference));
+}
+
+static bool append_referents(const struct listing *listing, uint64_t address)
+{
+	AUTO_ADDRESSES object_addresses references = { 0 };
+	bool is_whole = append_set(listing, address, &references);
+
+	vector_for_each(reference, &references) {
+		if (!append_referent(listing, *reference))
+			return false;
+	}
+	return is_whole;
+}
+
+struct set_slot {
+	uint64_t key;
+	uint64_t hash; /* all ones if the key has been removed */
+};
+
+/* A weak reference has the hash of its task, which is its address shifted by four bits, unless its
+ * class says otherwise. So the set's own table mostly gives the tasks. */
+static bool append_slot(const struct listing *listing, const struct set_slot *slot)
+{
+	bool is_address = slot->hash >> (REGION_BITS - HASH_SHIFT) == slot->key >> REGION_BITS &&
+			  slot->hash >= PAGE_BYTES;
+
+	if (!slot->key || slot->hash == UINT64_MAX)
+		return true;
+	if (listing->found->count >= ASYNCIO_MAX_TASKS)
+		return false;
+	return is_address ? vector_push(listing->found, slot->hash << HASH_SHIFT)
+			  : append_referent(listing, slot->key);
+}
+
+static bool append_by_hashes(const struct listing *listing, uint64_t address)
+{
+	struct object_reader *reader = listing->reader;
+	AUTO_FREE struct set_slot *slots = malloc(SLOTS_PER_READ * sizeof(*slots));
+	struct object set;
+
+	if (!slots || !object_load_as(reader, address, OBJECT_SET, &set))
+		return false;
+
+	uint64_t slot_count = object_word(reader, &set, reader->layout.set_mask) + 1;
+	uint64_t table = object_word(reader, &set, reader->layout.set_table);
+	for (uint64_t first = 0; first < MIN(slot_count, MAX_SLOTS); first += SLOTS_PER_READ) {
+		size_t count = MIN(slot_count - first, SLOTS_PER_READ);
+
+		if (!reader_copy(reader, table + first * sizeof(*slots), slots,
+				 count * sizeof(*slots)))
+			return false;
+		for (size_t i = 0; i < count; i++) {
+			if (!append_slot(listing, &slots[i]))
+				return false;
+		}
+	}
+	/* The table may have been given up for a larger one meanwhile. */
+	return reader_word(reader, address + reader->layout.set_table) == table;
 }
 
 static bool append_register(const struct listing *listing, const struct task_register *sets)
 {
-	AUTO_ADDRESSES object_addresses references = { 0 };
-	bool is_whole = append_set(listing, sets->weak_tasks, &references);
+	bool is_whole = (listing->is_for_sample ? append_by_hashes
+						: append_referents)(listing, sets->weak_tasks);
 
-	vector_for_each(reference, &references) {
-		uint64_t candidate = *reference | IS_REFERENCE;
-
-		if (!listing->is_for_sample)
-			candidate = asyncio_task_of(listing->reader, candidate);
-		if (candidate && !vector_push(listing->found, candidate))
-			return false;
-	}
 	return (!sets->eager_tasks || append_set(listing, sets->eager_tasks, listing->found)) &&
 	       is_whole;
 }

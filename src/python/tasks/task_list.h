@@ -14,11 +14,8 @@ struct old_candidates {
 	const void *context;
 };
 
-/* A listing that spares the read for each task. A candidate is a task or a weak reference to one.
+/* A listing that spares the read for each task. A candidate is an address that may be a task's.
  * Tasks that are linked in a ring are listed from the newest, and only as far as a long run of
  * `old` ones, unless that is NULL. False if some are missing, for that reason too. */
 bool asyncio_list_candidates(struct object_reader *reader, const struct python_asyncio *asyncio,
 			     const struct old_candidates *old, object_addresses *candidates);
-
-/* The address of the task that a candidate stands for now, which is yet to be checked; or 0. */
-uint64_t asyncio_task_of(struct object_reader *reader, uint64_t candidate);

@@ -76,12 +76,14 @@ def test_short_tasks_on_a_busy_loop_are_not_crowded_out_by_idle_ones(play, versi
 @pytest.mark.slow
 @versions("debian", "3.8", "3.14t")
 def test_tasks_that_take_each_others_addresses_are_never_confused(play, version):
-    tasks = awaiting(play("churn", 1, version)[0])
+    flags = ("--mode", "wall", "--tasks", "--label-from", "side=alternate:side")
+    tasks = awaiting(play("churn", 1, version, flags=flags)[0])
     for side, other in (("left", "right"), ("right", "left")):
         children = tasks.having(f"{side}_child")
         assert children.having(side, "[task]").samples
         assert not children.having(other).samples
-        assert children.label_values("task") == {side}
+        assert children.having("sleep").label_values("task") == {side}
+        assert {side} <= children.label_values("side") <= {side, None}
 
 
 def test_the_report_leads_with_the_slow_call_and_sets_the_rest_apart(play, stacktap, tmp_path):

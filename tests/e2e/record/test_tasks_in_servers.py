@@ -14,7 +14,8 @@ def test_fastapi_with_a_queue_for_its_thread_pool(stacktap, spawn, tmp_path):
     server = Server(spawn, "uvicorn fastapi_app:app --fd {fd} --loop uvloop --log-level error")
     server.get("/pooled?seconds=0")
     before = server.get("/")
-    recording = stacktap.start_recording("-p", server.pid, "--mode", "wall", "--tasks")
+    recording = stacktap.start_recording("-p", server.pid, "--mode", "wall", "--tasks",
+                                         "--requests")
     for _ in range(2):
         server.get_at_once(["/awaited?seconds=1.5"] * 2 + ["/pooled?seconds=0.5"] * 3)
     profile = stop(stacktap, recording)
@@ -24,6 +25,8 @@ def test_fastapi_with_a_queue_for_its_thread_pool(stacktap, spawn, tmp_path):
     assert seconds(tasks.having("awaited")) == pytest.approx(measured["/awaited"], rel=TOLERANCE)
     assert seconds(tasks.having("run_in_threadpool")) == pytest.approx(
         measured["/pooled"] - before["/pooled"], rel=TOLERANCE)
+    assert tasks.having("awaited").label_values("request") == {"GET /awaited"}
+    assert tasks.having("run_in_threadpool").label_values("request") == {"GET /pooled"}
     assert line_of(LATENCY / "fastapi_app.py", "# the slow call") in "".join(
         rows_under(report_of(stacktap, profile, tmp_path), "Tasks' waits under"))
 
@@ -37,7 +40,7 @@ def test_greenlets_under_gunicorn(stacktap, spawn, tmp_path):
     flags = ("-p", server.pid, "--children", "--mode", "wall")
     assert "record with --tasks" in stacktap.run("record", *flags, "-d", 0.3, "-o", "-").stdout
 
-    recording = stacktap.start_recording(*flags, "--tasks")
+    recording = stacktap.start_recording(*flags, "--tasks", "--requests")
     for _ in range(3):
         server.get_at_once(["/slow?1"] * 20)
     profile = stop(stacktap, recording)
@@ -51,6 +54,8 @@ def test_greenlets_under_gunicorn(stacktap, spawn, tmp_path):
                                                                            rel=TOLERANCE)
     assert seconds(tasks.having("stuck")) == pytest.approx(3 * profile.duration_nanos / 1e9,
                                                            rel=TOLERANCE)
+    assert tasks.having("stuck").label_values("request") == {"GET /stuck"}
+    assert lookups.having("slow").label_values("request") == {"GET /slow"}
     assert not tasks.having("Hub.run").samples
 
     report = report_of(stacktap, profile, tmp_path)

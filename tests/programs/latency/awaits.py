@@ -140,7 +140,8 @@ async def right():
 
 async def alternate():
     for _ in until_the_end():
-        await random.choice((left, right))()
+        side = random.choice(("left", "right"))
+        await globals()[side]()
 
 
 async def churn():
