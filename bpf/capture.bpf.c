@@ -83,8 +83,9 @@ PY_INLINE bool py_secure_code(struct py_walk *walk)
 	return true;
 }
 
-static __always_inline void capture_python(struct scratch *scratch,
-					   const struct py_interpreter *interpreter)
+/* Only the current thread is sure to stand still. */
+static __always_inline void
+capture_python(struct scratch *scratch, const struct py_interpreter *interpreter, bool is_current)
 {
 	struct sample_record *record = &scratch->record;
 	struct py_walk *walk = &scratch->walk;
@@ -104,7 +105,7 @@ static __always_inline void capture_python(struct scratch *scratch,
 	if (settings.reads_labels)
 		walk->stack.value_count =
 			py_read_labels(walk, walk->stack.frame_count, walk->task_search.running,
-				       walk->stack.holds_gil);
+				       is_current && walk->stack.holds_gil);
 	record->python = walk->stack;
 
 	if (walk->stack.thread_state) {
@@ -157,7 +158,7 @@ static __always_inline void take_roll(struct scratch *scratch, __u32 slot)
 	list_threads(scratch, slot);
 #pragma nounroll
 	for (int i = 0; i < MAX_ROLL_ANSWERS && begin_answer(slot); i++) {
-		capture_python(answer, &known->python);
+		capture_python(answer, &known->python, false);
 		measure_answer_stack(answer_slot(slot), known->foreign_stack_bytes);
 		if (!end_answer(slot, emit_sample(answer_slot(slot))))
 			break;
@@ -182,7 +183,7 @@ static __always_inline void capture_user(void *context, struct task_struct *task
 
 	record->thread_pointer = thread_pointer(task);
 	if (known && known->python.code_type)
-		capture_python(scratch, &known->python);
+		capture_python(scratch, &known->python, true);
 	if (known && record->python.holds_gil)
 		record->gil_switches = read_gil_switches(NULL, &known->gil, &known->python,
 							 record->python.thread_state);

@@ -38,7 +38,7 @@ struct py_task_search {
 	__u64 entry_words;
 	__u64 entry_count;
 	__u64 words[PY_ENTRY_WORDS];
-	struct py_dict_keys keys;
+	__u64 keys[PY_KEYS_HEAD_WORDS];
 	__u64 entries[PY_SEARCHED_ENTRIES * PY_ENTRY_WORDS];
 };
 

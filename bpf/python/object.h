@@ -1,6 +1,6 @@
 #pragma once
 
-/* What the readers of tasks and of labels both know of Python's types and ints. */
+/* What the readers of tasks and of labels both know of Python's types, ints and dicts. */
 
 #include "bpf/python/env.h"
 
@@ -21,6 +21,33 @@
 #define PY_INT_IS_NEGATIVE (1ULL << 1)
 #define PY_INT_IS_SHARED (1ULL << 2)
 #define PY_DIGIT_BITS 30
+
+/* The array of a dict's keys object. Each entry ends in a key and a value, and may start with a
+ * hash. */
+struct py_entries {
+	__u64 address;
+	__u64 count;
+	__u64 usable; /* how many more fit */
+	__u64 words;  /* in each */
+};
+
+/* `head` has the first PY_KEYS_HEAD_WORDS of the keys object at `address`. */
+PY_INLINE struct py_entries py_entries_of(const struct py_walk *walk, const __u64 *head,
+					  __u64 address)
+{
+	const struct py_dict_keys *keys = (const struct py_dict_keys *)head;
+	const struct py_old_dict_keys *old = (const struct py_old_dict_keys *)head;
+
+	if (walk->interpreter.layout.frame_model != PY_FRAMES_HEAP)
+		return (struct py_entries){ address + sizeof(*keys) +
+						    (1ULL << (keys->log2_index_bytes & 63)),
+					    keys->entry_count, keys->usable,
+					    PY_ENTRY_WORDS - (keys->has_only_str_keys != 0) };
+
+	__u64 index_width = old->slot_count <= 0xff ? 1 : old->slot_count <= 0xffff ? 2 : 4;
+	return (struct py_entries){ address + sizeof(*old) + old->slot_count * index_width,
+				    old->entry_count, old->usable, PY_ENTRY_WORDS };
+}
 
 /* Whether an object takes its layout from that type. It needs asyncio to have been found. */
 PY_INLINE bool py_inherits(struct py_walk *walk, __u64 object, __u64 base)

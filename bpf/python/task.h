@@ -17,21 +17,18 @@
 /* Fills `entries` from the keys object at `address`. */
 PY_INLINE bool py_load_entries(struct py_walk *walk, struct py_task_search *search, __u64 address)
 {
-	struct py_dict_keys *keys = &search->keys;
-
-	if (!py_read(walk, &search->keys, sizeof(*keys), address))
+	if (!py_read(walk, search->keys, sizeof(search->keys), address))
 		return false;
+
+	struct py_entries all = py_entries_of(walk, search->keys, address);
 	/* A resize counts the entries only after it has put them in place. Unused ones are zero. */
-	if (!keys->entry_count)
-		keys->entry_count =
-			keys->usable < PY_SEARCHED_ENTRIES ? keys->usable : PY_SEARCHED_ENTRIES;
-	search->entry_words = PY_ENTRY_WORDS - (keys->has_only_str_keys != 0);
-	search->entry_count =
-		keys->entry_count < PY_SEARCHED_ENTRIES ? keys->entry_count : PY_SEARCHED_ENTRIES;
+	if (!all.count)
+		all.count = all.usable < PY_SEARCHED_ENTRIES ? all.usable : PY_SEARCHED_ENTRIES;
+	search->entry_words = all.words;
+	search->entry_count = all.count < PY_SEARCHED_ENTRIES ? all.count : PY_SEARCHED_ENTRIES;
 
 	__u64 entry_bytes = search->entry_words * sizeof(__u64);
-	__u64 end = address + sizeof(*keys) + (1ULL << (keys->log2_index_bytes & 63)) +
-		    keys->entry_count * entry_bytes;
+	__u64 end = all.address + all.count * entry_bytes;
 	__u64 size = search->entry_count * entry_bytes;
 
 	PY_PIN(size);

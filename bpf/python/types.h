@@ -83,7 +83,7 @@ struct py_asyncio {
 	__u16 thread_task;   /* from 3.14 */
 	__u16 thread_loop;   /* from 3.13 */
 	__u16 thread_dict;   /* has the loop before that */
-	__u16 holder_loop;   /* in 3.11 the dict has an object that holds the loop */
+	__u16 holder_loop;   /* up to 3.11 the dict has an object that holds the loop */
 	__u16 task_name;
 	__u16 dict_keys;
 	__u16 type_base;
@@ -106,8 +106,8 @@ struct py_places {
 	__u8 type_name;
 	__u8 type_basic_size;
 	__u8 type_flags;
-	__u8 frame_stack_top; /* these four from 3.11 */
-	__u8 generator_frame;
+	__u8 frame_stack_top;
+	__u8 generator_frame; /* from 3.11; before that a generator points to its frame */
 	__u8 function_code;
 	__u8 function_closure;
 	__u16 frame_locals;
@@ -182,12 +182,19 @@ struct py_text {
 };
 
 /* The start of a dict's keys object from 3.11. Its index and then its entries follow. */
-struct py_dict_keys {
+struct __attribute__((may_alias)) py_dict_keys {
 	__u64 references;
 	__u8 log2_slot_count, log2_index_bytes, has_only_str_keys;
 	__u32 version;
 	__u64 usable, entry_count;
 };
+
+/* The same before 3.11. */
+struct __attribute__((may_alias)) py_old_dict_keys {
+	__u64 references, slot_count, lookup_function, usable, entry_count;
+};
+
+#define PY_KEYS_HEAD_WORDS 5 /* enough for either */
 
 #define PY_MAX_TASK_NAME_BYTES 256
 

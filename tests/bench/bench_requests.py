@@ -1,7 +1,7 @@
 """Labels: what --requests adds to a sample of real servers under load
 
-The cost is the BPF program's time in the kernel, and stacktap's own CPU time. FastAPI's routes are an
-async one, one in a thread pool and one with child tasks, so two of three are found through a link.
+The cost is the BPF program's time in the kernel, and stacktap's own CPU time. Of FastAPI's three
+routes, one is in a thread pool and one has child tasks, so their labels are found through links.
 """
 import statistics
 

@@ -1,7 +1,7 @@
 """Keeps a label in each way that Python has, one after another.
 
 Usage: variables.py burn|sleep. Each function in SHAPES calls work() while the path that goes with
-it leads to the value that goes with it. With `sleep`, each does so in a thread of its own, for ever.
+it leads to the value that goes with it. With `sleep`, each waits in a thread of its own.
 """
 
 import collections

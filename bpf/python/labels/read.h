@@ -121,7 +121,7 @@ PY_FUNCTION int py_prepare_rule(py_handle handle, __u32 number, __u32 candidate)
 	search->rule = *rule;
 	return py_load_function(PY_HANDLE(walk),
 				fit->subject + walk->interpreter.layout.frame_code) &&
-	       py_name_function(PY_HANDLE(walk)) && py_is_function_of(search, rule);
+	       py_name_function(PY_HANDLE(walk)) && py_is_function_of(walk, search, rule);
 }
 
 /* Tries a rule on each candidate, from the innermost. */
@@ -129,7 +129,7 @@ PY_FUNCTION int py_apply_rule(py_handle handle, __u32 number)
 {
 	PY_ENTER_SEARCH();
 
-	if (!(search->fitting_rules >> (number & 63) & 1))
+	if (!(search->fitting_rules >> (number & 63) & 1) || !(search->missing & ~(1U << PY_LINK)))
 		return 0;
 	PY_ROLLED
 	for (__u32 i = 0; i < PY_MAX_CANDIDATES && i < *(volatile __u32 *)&search->candidate_count;
@@ -169,13 +169,15 @@ PY_FUNCTION int py_search_round(py_handle handle)
 	PY_ENTER_SEARCH();
 
 	if (py_find_candidates(PY_HANDLE(walk))) {
+		/* From the first rule for a label, and round to those for links. */
 		PY_ROLLED
-		for (__u32 number = 0; number < PY_MAX_RULES; number++)
-			py_apply_rule(PY_HANDLE(walk), number);
+		for (__u32 i = 0; i < PY_MAX_RULES; i++)
+			py_apply_rule(PY_HANDLE(walk),
+				      (py_plan_of(walk)->link_count + i) % PY_MAX_RULES);
 	}
 	search->missing &= ~(1U << PY_LINK);
 	return search->missing && search->link && walk->interpreter.asyncio.task_type &&
-	       walk->interpreter.places.generator_frame && py_find_waiter(PY_HANDLE(walk));
+	       py_find_waiter(PY_HANDLE(walk));
 }
 
 /* Whether each pointer that was followed is still there. Then nothing that was read was freed. */

@@ -72,7 +72,7 @@ struct py_search {
 	__u64 type_digest;
 	__u64 name_count; /* these two describe `words` */
 	__u64 name_stride;
-	__u64 head[5];
+	__u64 head[PY_KEYS_HEAD_WORDS];
 	__u8 code_bytes[PY_OBJECT_BYTES];
 	__u8 type_bytes[2 * PY_OBJECT_BYTES];
 	__u8 type_name[PY_TYPE_NAME_BYTES];

@@ -8,10 +8,6 @@
 
 #define PY_SEARCHED_CLASSES 16
 
-/* Before 3.11 a keys object starts with five words, among them these. */
-#define PY_OLD_KEYS_SLOT_COUNT 1
-#define PY_OLD_KEYS_ENTRY_COUNT 4
-
 /* From 3.13 an array of values starts with a word that has these bytes. */
 #define PY_VALUES_CAPACITY 0
 #define PY_VALUES_ARE_INLINE 2
@@ -28,35 +24,20 @@ PY_FUNCTION int py_look_in_keys(py_handle handle, __u32 name)
 {
 	PY_ENTER_SEARCH();
 
-	const struct py_dict_keys *head = (const struct py_dict_keys *)search->head;
-	__u8 minor = walk->interpreter.places.minor;
-	__u64 keys = search->keys;
-	__u64 entries, count;
-	__u32 stride = 3; /* a hash, a key and a value */
-
-	if (!py_read(walk, search->head, sizeof(search->head), keys))
+	if (!py_read(walk, search->head, sizeof(search->head), search->keys))
 		return false;
-	if (minor < 11) {
-		__u64 slots = search->head[PY_OLD_KEYS_SLOT_COUNT];
-		__u64 index_width = slots <= 0xff ? 1 : slots <= 0xffff ? 2 : 4;
 
-		entries = keys + sizeof(search->head) + slots * index_width;
-		count = search->head[PY_OLD_KEYS_ENTRY_COUNT];
-	} else {
-		entries = keys + sizeof(*head) + (1ULL << (head->log2_index_bytes & 63));
-		count = head->entry_count;
-		stride -= head->has_only_str_keys != 0;
-	}
-
-	__u64 first_key = entries + (stride - 2) * sizeof(__u64);
-	if (!py_find_name(PY_HANDLE(walk), first_key, count, stride, name))
+	struct py_entries entries = py_entries_of(walk, search->head, search->keys);
+	__u64 stride = entries.words;
+	__u64 first_key = entries.address + (stride - 2) * sizeof(__u64);
+	if (!py_find_name(PY_HANDLE(walk), first_key, entries.count, stride, name))
 		return false;
 
 	__u64 values = search->split_values;
 	if (!values)
 		return py_follow(PY_HANDLE(walk),
 				 first_key + (search->slot * stride + 1) * sizeof(__u64));
-	if (minor >= 13) {
+	if (walk->interpreter.places.minor >= 13) {
 		const __u8 *facts = (const __u8 *)search->head;
 
 		if (!py_read(walk, search->head, sizeof(__u64), values) ||

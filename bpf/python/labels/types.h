@@ -37,7 +37,8 @@ struct py_path_step {
 };
 
 struct py_rule {
-	__u64 function; /* the digest of its name, or of its qualified name */
+	__u64 function;     /* the digest of its name, or of its qualified name */
+	__u64 old_function; /* the same for versions that have no qualified names */
 	__u64 label;
 	struct py_path_step parts[PY_MAX_PARTS][PY_MAX_STEPS];
 };
@@ -51,6 +52,7 @@ enum py_kind {
 	PY_KIND_METHOD,
 	PY_KIND_NATIVE_METHOD,
 	PY_KIND_PARTIAL,
+	PY_KIND_WAKER, /* up to 3.9, what wakes a task */
 	PY_KIND_COUNT
 };
 
@@ -59,8 +61,9 @@ enum py_kind {
 /* Names are compared by their digests. */
 struct py_label_plan {
 	__u64 seed; /* random, so that a client cannot make up a key with another's digest */
-	__u32 rule_count;
-	__u32 labels; /* a bit for each that has a rule */
+	__u16 rule_count;
+	__u16 link_count; /* these rules come first */
+	__u32 labels;     /* a bit for each that has a rule */
 	__u64 kinds[PY_KIND_COUNT];
 	__u64 names[PY_MAX_NAMES];
 	struct py_rule rules[PY_MAX_RULES];

@@ -39,8 +39,11 @@ PY_FUNCTION int py_name_function(py_handle handle)
 	return true;
 }
 
-PY_INLINE bool py_is_function_of(const struct py_search *search, const struct py_rule *rule)
+PY_INLINE bool py_is_function_of(const struct py_walk *walk, const struct py_search *search,
+				 const struct py_rule *rule)
 {
+	if (walk->interpreter.layout.frame_model == PY_FRAMES_HEAP)
+		return rule->old_function == search->name_digest;
 	return rule->function == search->name_digest || rule->function == search->qualname_digest;
 }
 
@@ -138,7 +141,7 @@ PY_FUNCTION int py_remember_fit(py_handle handle, __u64 id, __u32 number)
 
 	const struct py_rule *rule = PY_AT(py_plan_of(walk)->rules, number);
 
-	if (py_is_function_of(search, rule) &&
+	if (py_is_function_of(walk, search, rule) &&
 	    py_find_variable(PY_HANDLE(walk), rule->parts[0][0].operand))
 		PY_AT(search->known_codes, id >> 32)->rules |= 1ULL << (number & 63);
 	return 0;

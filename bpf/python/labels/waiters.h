@@ -1,6 +1,6 @@
 #pragma once
 
-/* This part of the search for labels goes from a future to whoever waits for it, from 3.11.
+/* This part of the search for labels goes from a future to whoever waits for it.
  *
  * A child task or a pool job has no frame of its request. But its future has a callback, which
  * either wakes a task or completes another future, as that of gather() does. The task that is found
@@ -16,7 +16,8 @@
 /* In words after the header. A future has its first callback, and a list of (callback, context). */
 #define PY_FUTURE_FIRST_CALLBACK 1
 #define PY_FUTURE_MORE_CALLBACKS 3
-#define PY_BOUND_ARGUMENTS 1 /* a method's instance, or a partial's tuple */
+#define PY_FRAME_STACK_BASE 6 /* in 3.10 */
+#define PY_BOUND_ARGUMENTS 1  /* a method's instance, or a partial's tuple */
 
 /* A task has in a row what it awaits, its coroutine and its name. */
 #define PY_TASK_AWAITED_BEFORE_NAME 16
@@ -74,8 +75,12 @@ PY_FUNCTION int py_take_bound_variable(py_handle handle)
 		return py_follow(PY_HANDLE(walk), search->arguments + slot * sizeof(__u64));
 
 	__u64 closure = py_read_word(walk, search->callee + places->function_closure);
-	__u64 first_free = py_count_variables(walk, search, places->code_local_names) -
-			   py_length(walk, closure);
+	__u64 first_free = py_count_variables(walk, search, places->code_local_names);
+
+	if (places->code_cell_names)
+		first_free += py_count_variables(walk, search, places->code_cell_names);
+	else
+		first_free -= py_length(walk, closure);
 	return slot >= first_free && py_take_item(PY_HANDLE(walk), closure, slot - first_free) &&
 	       py_follow(PY_HANDLE(walk), search->object + places->header);
 }
@@ -91,25 +96,38 @@ PY_FUNCTION int py_find_link_rule(py_handle handle)
 
 	PY_ROLLED
 	while (number < PY_MAX_RULES - 1 && rules[number].label == PY_LINK &&
-	       !py_is_function_of(search, &rules[number]))
+	       !py_is_function_of(walk, search, &rules[number]))
 		number++;
 	return number;
+}
+
+/* Sets `object` to the task that a callback wakes, if that is waiting for `link`. */
+PY_FUNCTION int py_take_woken_task(py_handle handle, __u64 callback)
+{
+	PY_ENTER_SEARCH();
+
+	const struct py_asyncio *asyncio = &walk->interpreter.asyncio;
+	bool is_method = py_is_of_kind(PY_HANDLE(walk), callback, PY_KIND_NATIVE_METHOD);
+
+	if (!is_method && !py_is_of_kind(PY_HANDLE(walk), callback, PY_KIND_WAKER))
+		return false;
+
+	__u64 task = py_read_word(walk,
+				  py_body_word(walk, callback, is_method ? PY_BOUND_ARGUMENTS : 0));
+	__u64 awaited =
+		py_member(walk, search, task + asyncio->task_name - PY_TASK_AWAITED_BEFORE_NAME);
+
+	search->object = task;
+	return awaited == search->link && py_inherits(walk, task, asyncio->task_type);
 }
 
 /* Sets `object` to the task that a callback of `link` wakes, or to the future that it completes. */
 PY_INLINE bool py_resolve_callback(struct py_walk *walk, struct py_search *search, __u64 callback)
 {
-	const struct py_asyncio *asyncio = &walk->interpreter.asyncio;
 	const struct py_label_plan *plan = py_plan_of(walk);
 
-	if (py_is_of_kind(PY_HANDLE(walk), callback, PY_KIND_NATIVE_METHOD)) {
-		__u64 task = py_read_word(walk, py_body_word(walk, callback, PY_BOUND_ARGUMENTS));
-		__u64 awaited = py_member(walk, search,
-					  task + asyncio->task_name - PY_TASK_AWAITED_BEFORE_NAME);
-
-		search->object = task;
-		return awaited == search->link && py_inherits(walk, task, asyncio->task_type);
-	}
+	if (py_take_woken_task(PY_HANDLE(walk), callback))
+		return true;
 	if (!py_unwrap_callback(PY_HANDLE(walk), callback) ||
 	    !py_load_function(PY_HANDLE(walk),
 			      search->callee + walk->interpreter.places.function_code) ||
@@ -159,25 +177,36 @@ PY_FUNCTION int py_heed_callback(py_handle handle, __u32 index)
 	return is_alone;
 }
 
+/* The address of what a suspended frame awaits, which is on top of its stack. A frame counts the
+ * slots in use, except up to 3.9 and from 3.14, where it points past them. 3.15 keeps a word for
+ * its own use there. */
+PY_INLINE __u64 py_awaited_slot(struct py_walk *walk, __u64 frame)
+{
+	const struct py_places *places = &walk->interpreter.places;
+	__u64 top = py_read_word(walk, frame + places->frame_stack_top);
+
+	if (places->minor == 10)
+		top = py_read_word(walk, py_body_word(walk, frame, PY_FRAME_STACK_BASE)) +
+		      (__u32)top * sizeof(__u64);
+	else if (places->minor > 10 && places->minor < 14)
+		top = frame + places->frame_locals + (__u32)top * sizeof(__u64);
+	return top - (places->minor < 15 ? 1 : 2) * sizeof(__u64);
+}
+
 /* If `object` is a suspended coroutine, adds its frame and goes on to what it awaits. */
 PY_FUNCTION int py_add_awaiting_frame(py_handle handle)
 {
 	PY_ENTER_SEARCH();
 
-	const struct py_places *places = &walk->interpreter.places;
-	__u64 frame = search->object + places->generator_frame;
+	__u64 coroutine = search->object;
+	__u64 frame = coroutine + walk->interpreter.places.generator_frame;
 
-	if (!py_is_of_kind(PY_HANDLE(walk), search->object, PY_KIND_COROUTINE))
+	if (!py_is_of_kind(PY_HANDLE(walk), coroutine, PY_KIND_COROUTINE))
 		return false;
+	if (!walk->interpreter.places.generator_frame)
+		frame = py_read_word(walk, py_body_word(walk, coroutine, 0));
 	*PY_AT(search->frames, --search->first_frame) = frame;
-
-	/* The top of its stack is a count of slots, and from 3.14 a pointer. 3.15 keeps a word for
-	 * its own use there. */
-	__u64 top = py_read_word(walk, frame + places->frame_stack_top);
-	if (places->minor < 14)
-		top = frame + places->frame_locals + (__u32)top * sizeof(__u64);
-	search->object = py_read_word(walk, top - (places->minor < 15 ? 1 : 2) * sizeof(__u64)) &
-			 ~PY_TAG_BITS;
+	search->object = py_read_word(walk, py_awaited_slot(walk, frame)) & ~PY_TAG_BITS;
 	return true;
 }
 

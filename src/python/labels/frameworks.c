@@ -44,7 +44,8 @@ const struct framework_row request_rows[] = {
 	{ "handle_request", "environ", &wsgi_environ },       /* gunicorn */
 	{ "run_application", "self.environ", &wsgi_environ }, /* gevent */
 	{ "execute", "environ", &wsgi_environ },              /* Werkzeug, waitress */
-	{ "run", "self.environ", &wsgi_environ },  /* wsgiref, and so Django's runserver */
+	{ "BaseHandler.run", "self.environ",
+	  &wsgi_environ },                         /* wsgiref, and so Django's runserver */
 	{ "run_asgi", "self.scope", &asgi_scope }, /* uvicorn */
 
 	/* A task that a request runs eagerly is the request's. */
@@ -55,7 +56,7 @@ const struct framework_row request_rows[] = {
 const struct framework_row link_rows[] = {
 	/* The frames of a pool's threads: concurrent.futures, and anyio. */
 	{ "_WorkItem.run", "self.future._done_callbacks[0]", 0 },
-	{ "WorkerThread.run", "future", 0 },
+	{ "WorkerThread.run", "item[3]", 0 },
 
 	/* The callbacks of futures. */
 	{ "_chain_future.<locals>._call_set_state", "destination", 0 },

@@ -32,6 +32,7 @@ static const char *const type_names[PY_KIND_COUNT] = {
 	[PY_KIND_METHOD] = "method",
 	[PY_KIND_NATIVE_METHOD] = "builtin_function_or_method",
 	[PY_KIND_PARTIAL] = "functools.partial",
+	[PY_KIND_WAKER] = "TaskWakeupMethWrapper",
 };
 
 static uint64_t digest_of(const struct label_rules *rules, struct expression_word word)
@@ -58,7 +59,7 @@ static uint8_t number_of_name(struct label_rules *rules, struct expression_word 
 static void set_part(struct label_rules *rules, struct py_rule *rule, size_t part,
 		     const struct label_expression *expression)
 {
-	rule->function = digest_of(rules, expression->function);
+	rule->function = rule->old_function = digest_of(rules, expression->function);
 	for (size_t i = 0; i < PY_MAX_STEPS && expression->path[i].kind != PY_PATH_END; i++) {
 		const struct expression_step *step = &expression->path[i];
 
@@ -101,6 +102,12 @@ static struct error *add_row(struct label_rules *rules, const struct framework_r
 		TRY(label_expression_parse(text, &expression));
 		set_part(rules, &rule, part, &expression);
 	}
+
+	/* A link counts only if it leads to a future that a task awaits, so a bare name will do. */
+	const char *dot = row->holder ? NULL : strrchr(row->function, '.');
+	if (dot)
+		rule.old_function =
+			digest_of(rules, (struct expression_word){ dot + 1, strlen(dot + 1) });
 	insert(rules, &rule,
 	       (struct label_rule){ row->holder ? REQUEST_KEY : NULL, NULL, row->function,
 				    holder->form },
@@ -123,6 +130,7 @@ static struct error *begin(struct label_rules **out)
 		rules->plan.kinds[kind] = py_digest_type_name((const uint8_t *)type_names[kind]);
 	for (const struct framework_row *row = link_rows; row->function; row++)
 		TRY(add_row(rules, row));
+	rules->plan.link_count = rules->plan.rule_count;
 	return NULL;
 }
 

@@ -17,11 +17,6 @@ struct entries {
 	size_t words; /* in each */
 };
 
-/* The start of a keys object, before 3.11. Its index and then its entries follow. */
-struct old_keys {
-	uint64_t references, slot_count, lookup_function, usable, entry_count;
-};
-
 /* What precedes an array of values from 3.13. */
 struct values_head {
 	uint8_t capacity, count, is_inline, is_valid;
@@ -31,7 +26,7 @@ struct values_head {
 static bool locate_old_entries(struct object_reader *reader, uint64_t address,
 			       struct entries *entries)
 {
-	struct old_keys keys = { 0 };
+	struct py_old_dict_keys keys = { 0 };
 
 	if (!reader_copy(reader, address, &keys, sizeof(keys)))
 		return false;

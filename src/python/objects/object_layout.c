@@ -46,6 +46,10 @@ static void describe_heap_frames(const struct python_version *version, struct ob
 	layout->code_free_names = layout->code_local_names + 8;
 	layout->code_cell_names = layout->code_local_names + 16;
 
+	if (python_is_at_least(version, 3, 8)) {
+		layout->frame_stack_top = body + (version->minor < 10 ? 56 : 64);
+		layout->thread_dict = 152;
+	}
 	if (python_is_at_least(version, 3, 10))
 		layout->frame_locals = body + 336;
 	else

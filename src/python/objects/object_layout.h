@@ -36,16 +36,17 @@ struct object_layout {
 	uint32_t code_free_names;  /* these two up to 3.10 */
 	uint32_t code_cell_names;
 	uint32_t frame_locals;
+	uint32_t frame_stack_top;   /* from 3.8: a pointer, but in 3.10 to 3.13 an int that counts
+				       slots */
+	uint32_t thread_dict;       /* 3.8 to 3.12 */
 	uint32_t function_qualname; /* these three from 3.8 */
 	uint32_t function_code;
 	uint32_t function_closure;
 
 	/* The rest are from 3.11. */
-	uint32_t frame_stack_top; /* an int that counts slots; from 3.14 a pointer */
 	uint32_t generator_state;
 	uint32_t generator_frame;
 	uint32_t future_state; /* an int in _asyncio.Future, which is 0 until it is done */
-	uint32_t thread_dict;  /* up to 3.12 */
 
 	/* Only the interpreters that publish these have them, from 3.13. */
 	uint32_t thread_size;

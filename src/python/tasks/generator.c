@@ -10,9 +10,7 @@
 #define OPCODE_YIELD_FROM 72
 #define CODE_BYTECODE 32
 #define FRAME_STACK_BASE 48
-#define FRAME_STACK_TOP 56   /* up to 3.9; NULL while it runs */
-#define FRAME_STACK_DEPTH 64 /* 3.10 */
-#define FRAME_STATE 92       /* 3.10: below 0 until it runs, and above once it has ended */
+#define FRAME_STATE 92 /* 3.10: below 0 until it runs, and above once it has ended */
 
 /* The start of a generator's frame. */
 struct frame_copy {
@@ -140,11 +138,11 @@ static uint64_t stack_top_of(const struct object_reader *reader, const struct fr
 	size_t body = reader->layout.header;
 
 	if (!reader_is_from(reader, 10))
-		return frame_word(frame, body + FRAME_STACK_TOP);
+		return frame_word(frame, reader->layout.frame_stack_top);
 	if ((int8_t)frame_word(frame, body + FRAME_STATE) >= 0)
 		return 0;
 	return frame_word(frame, body + FRAME_STACK_BASE) +
-	       (uint32_t)frame_word(frame, body + FRAME_STACK_DEPTH) * sizeof(uint64_t);
+	       (uint32_t)frame_word(frame, reader->layout.frame_stack_top) * sizeof(uint64_t);
 }
 
 /* A frame that delegates is set back by one instruction, so that it repeats the YIELD_FROM. */

@@ -67,7 +67,7 @@ bool asyncio_search_advance(struct runtime_host *host, struct process *process,
 	struct python_process *state = python_process(process);
 
 	if (!state || !state->asyncio.sign_count || !state->has_python || process->ended_at ||
-	    !python_is_at_least(&state->runtime.version, 3, 11))
+	    !python_is_at_least(&state->runtime.version, 3, 8))
 		return false;
 
 	struct asyncio_search *progress = &state->asyncio;

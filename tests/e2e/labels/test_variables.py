@@ -78,7 +78,7 @@ def test_no_sample_has_the_label_of_another_job(stacktap, version, scene, mode):
     record_jobs(stacktap, version, scene, "--mode", mode)
 
 
-@versions("debian", "3.12", "3.13", "3.14", "3.14t", "3.15")
+@versions("debian", "3.8", "3.9", "3.10", "3.12", "3.13", "3.14t", "3.15")
 @pytest.mark.parametrize("scene", ["children", "pool"])
 def test_the_label_follows_a_job(stacktap, version, scene):
     """Wall mode has samples from BPF, of sleeping threads and of suspended tasks."""

@@ -6,7 +6,7 @@ from harness.builds import build_of
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, PYTHON_VERSIONS, STACKTAP, interpreter
 
 PROGRAM = PROGRAMS / "objects/named_tasks.py"
-VERSIONS = PYTHON_VERSIONS[PYTHON_VERSIONS.index("3.11"):]
+VERSIONS = PYTHON_VERSIONS[PYTHON_VERSIONS.index("3.10"):]
 
 each_loop = pytest.mark.parametrize("version, loop", [
     ("debian", "asyncio"),

@@ -21,7 +21,8 @@ def work(function, seconds):
     """Burns CPU time in a function of that name."""
     def template():
         spin(seconds)
-    template.__code__ = template.__code__.replace(co_qualname=f"work:{function}")
+    shown = "co_qualname" if sys.version_info >= (3, 11) else "co_name"
+    template.__code__ = template.__code__.replace(**{shown: f"work:{function}"})
     template()
 
 
