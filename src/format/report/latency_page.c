@@ -32,7 +32,7 @@ static void print_task_count(const struct page *page, double ns)
 {
 	double count = ns / (double)MAX(page->report->profile->duration_ns, 1);
 
-	fprintf(page->stream, "%*.*f", TASKS_WIDTH, count < 100 ? 1 + (count < 1) : 0, count);
+	fprintf(page->stream, "%*.*f", TASKS_WIDTH, count < 100 ? 1 + (count < 0.95) : 0, count);
 }
 
 static int column_width(enum latency_state state)

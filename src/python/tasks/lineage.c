@@ -203,7 +203,7 @@ static struct lineage_values read_values(const struct family *family)
 	AUTO_ADDRESSES object_addresses frames = { 0 };
 	struct lineage_values values = { 0 };
 
-	if (!reader->labels || !vector_reserve(&frames, family->frames.count))
+	if (!reader->labels || !vector_reserve(&frames, family->frames.count + 1) || !frames.items)
 		return values;
 	for (const struct member *each = family->members; each < family->members + family->count;
 	     each++) {

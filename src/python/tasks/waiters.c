@@ -64,7 +64,8 @@ static void follow_each(struct search *search, uint64_t container, struct python
 static void follow(struct search *search, uint64_t address, struct python_waiter waiter, int depth)
 {
 	struct object_reader *reader = search->reader;
-	const size_t *index = table_find(&search->indexes, &address, sizeof(address));
+	const size_t *index =
+		search->tasks ? table_find(&search->indexes, &address, sizeof(address)) : NULL;
 	struct object future;
 
 	if (depth == MAX_NESTING || !object_load(reader, address, &future) ||

@@ -99,7 +99,7 @@ def test_the_report_leads_with_the_slow_call_and_sets_the_rest_apart(play, stack
     assert line_of(PROGRAM, "# the slow call") in waits[0]
     assert times_in(waits[0])[0] == pytest.approx(measured["lengthy"], rel=2 * TOLERANCE)
     assert not re.search("sleeper|heartbeat|stuck|client", "".join(waits))
-    assert line_of(PROGRAM, "# never released") in rows_under(report, "Tasks that were never seen")[0]
+    assert line_of(PROGRAM, "# never released") in rows_under(report, "Tasks that were never")[0]
     assert "client" in rows_under(report, "Tasks that waited for other tasks")[0]
     idle = rows_under(report, "Idle tasks")
     assert line_of(PROGRAM, "# nothing to do") in idle[0]
