@@ -122,12 +122,17 @@ async def requests():
     await asyncio.gather(hog(), *(client() for _ in range(10)))
 
 
+def hardly_any_time():
+    """Now and then it is long enough for the slowest reader."""
+    return 0.02 * (random.random() < 0.02)
+
+
 async def left_child():
-    await asyncio.sleep(0)
+    await asyncio.sleep(hardly_any_time())
 
 
 async def right_child():
-    await asyncio.sleep(0)
+    await asyncio.sleep(hardly_any_time())
 
 
 async def left():
