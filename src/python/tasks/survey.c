@@ -24,10 +24,13 @@
 #define FIRST_GLANCING_NS (20 * NS_PER_MS)
 #define HURRIED_LOOKS 3
 
-/* For greenlets, each look sweeps the heap for so long. Until all has been seen once, it hurries.
- */
+/* For greenlets, each look sweeps the heap for so long. It hurries until all has been seen once,
+ * and then within a share, which helps where a late find matters most: few greenlets in a short
+ * run. */
 #define SWEEPING_NS READING_NS
-#define FIRST_SWEEPING_NS (10 * NS_PER_MS)
+#define HURRIED_SWEEPING_NS (10 * NS_PER_MS)
+#define FEW_GREENLETS 1000
+static const struct time_share sweep_share = { 500 * NS_PER_MS, 200 };
 
 /* For finding a library, which may be in the middle of its import or may never come. */
 static const struct time_share search_share = { 50 * NS_PER_MS, 200 };
@@ -95,15 +98,20 @@ static bool list_greenlets(struct look *look, const struct census *census, objec
 	struct survey *survey = look->survey;
 	uint64_t start = cpu_ns();
 	bool is_first = !survey->greenlets.finished_sweeps;
+	bool hurries = is_first ||
+		       (table_count(&census->entries) < FEW_GREENLETS &&
+			time_share_allows(&sweep_share, survey->sweep_busy_until, monotonic_ns()));
 	bool has_ended = greenlet_search_sweep(
 		&survey->greenlets, look->reader,
-		monotonic_ns() + (is_first ? FIRST_SWEEPING_NS : SWEEPING_NS));
+		monotonic_ns() + (hurries ? HURRIED_SWEEPING_NS : SWEEPING_NS));
 	uint64_t now = monotonic_ns();
+	uint64_t spent_ns = cpu_ns() - start;
+	uint64_t extra_ns = hurries ? spent_ns - MIN(spent_ns, SWEEPING_NS) : 0;
 
-	(void)census;
 	look->source = (struct lineage_source){ .greenlets = &survey->greenlets.library,
 						.joining_places = &survey->joining_places };
-	survey->setup_ns += is_first ? cpu_ns() - start : 0;
+	survey->setup_ns += is_first ? spent_ns : extra_ns;
+	time_share_charge(&sweep_share, &survey->sweep_busy_until, now, extra_ns);
 	/* What the first sweep finds was most likely there all along. For a later one it has come
 	 * at any time since the one before. */
 	look->unlisted_ns = is_first ? now - survey->sweep_began_at

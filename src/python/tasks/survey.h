@@ -39,6 +39,7 @@ struct survey {
 	struct greenlet_search greenlets;
 	struct table joining_places;
 	uint64_t sweep_began_at;
+	uint64_t sweep_busy_until;
 	uint64_t sweep_ns;    /* how long the last whole sweep took; 0 during the first */
 	const char *obstacle; /* why tasks that the process may have cannot be read, or NULL */
 
