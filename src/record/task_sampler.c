@@ -14,7 +14,7 @@
 #define USUAL_PERIOD_NS (10 * NS_PER_MS)
 #define GREATEST_SHARE 0.1
 
-#define COST_MEMORY 32 /* in looks */
+#define COST_MEMORY 16 /* in looks */
 
 /* In a shorter part of a recording, any slow request would count as parked. */
 #define SHORTEST_JUDGED_NS (5 * NS_PER_SECOND)

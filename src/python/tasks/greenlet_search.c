@@ -8,6 +8,7 @@
 #define OBJECT_ALIGNMENT 16
 #define MAX_TYPES 1024
 #define MAX_BLOCKS 200000
+#define BLOCKS_PER_LISTING 400
 /* A block that the allocator has given to other objects often comes back. */
 #define SWEEPS_BEFORE_FORGETTING 4
 
@@ -121,31 +122,57 @@ bool greenlet_search_sweep(struct greenlet_search *search, struct object_reader 
 	return false;
 }
 
+/* False if there are more than `limit` in all. */
+static bool list_block(const struct greenlet_search *search, struct object_reader *reader,
+		       const void *entry, size_t limit, object_addresses *greenlets)
+{
+	size_t type_offset = reader->runtime->interpreter.layout.object_type;
+	uint64_t block = *(const uint64_t *)table_key(entry);
+	uint64_t words[BLOCK_BYTES / sizeof(uint64_t)];
+
+	if (!search->types.count || !reader_copy(reader, block, words, sizeof(words)))
+		return true;
+	for (size_t offset = 0;
+	     (offset = find_type(search, words, offset, BLOCK_BYTES)) < BLOCK_BYTES;
+	     offset += sizeof(*words)) {
+		/* A freed one keeps its type. */
+		size_t member = offset + sizeof(*words) + search->library.life_member;
+
+		if (member < BLOCK_BYTES && !words[member / sizeof(*words)])
+			continue;
+		if (greenlets->count >= limit ||
+		    !vector_push(greenlets, block + offset - type_offset))
+			return false;
+	}
+	return true;
+}
+
 bool greenlet_search_list(const struct greenlet_search *search, struct object_reader *reader,
 			  size_t limit, object_addresses *greenlets)
 {
-	size_t type_offset = reader->runtime->interpreter.layout.object_type;
-	uint64_t words[BLOCK_BYTES / sizeof(uint64_t)];
-
 	table_for_each(uint32_t, seen, &search->blocks) {
-		uint64_t block = *(const uint64_t *)table_key(seen);
-
-		if (!search->types.count || !reader_copy(reader, block, words, sizeof(words)))
-			continue;
-		for (size_t offset = 0;
-		     (offset = find_type(search, words, offset, BLOCK_BYTES)) < BLOCK_BYTES;
-		     offset += sizeof(*words)) {
-			/* A freed one keeps its type. */
-			size_t member = offset + sizeof(*words) + search->library.life_member;
-
-			if (member < BLOCK_BYTES && !words[member / sizeof(*words)])
-				continue;
-			if (greenlets->count >= limit ||
-			    !vector_push(greenlets, block + offset - type_offset))
-				return false;
-		}
+		if (!list_block(search, reader, seen, limit, greenlets))
+			return false;
 	}
 	return reader->reads_left;
+}
+
+bool greenlet_search_list_some(struct greenlet_search *search, struct object_reader *reader,
+			       size_t limit, object_addresses *greenlets)
+{
+	const uint64_t *next = &search->next_to_list;
+	const void *entry = table_find(&search->blocks, next, sizeof(*next));
+
+	if (table_count(&search->blocks) <= BLOCKS_PER_LISTING)
+		return greenlet_search_list(search, reader, limit, greenlets);
+	for (size_t i = 0; i < BLOCKS_PER_LISTING; i++, entry = table_next(entry)) {
+		entry = entry ?: table_first(&search->blocks);
+		list_block(search, reader, entry, limit, greenlets);
+	}
+	search->next_to_list = entry ? *(const uint64_t *)table_key(entry) : 0;
+	table_for_each(char, added, &search->new_blocks)
+		list_block(search, reader, added, limit, greenlets);
+	return false;
 }
 
 bool greenlet_search_is_new(const struct greenlet_search *search, uint64_t address)

@@ -18,6 +18,7 @@ struct greenlet_search {
 	uint32_t finished_sweeps;
 	struct table blocks;     /* by address: `finished_sweeps` when a type was last seen there */
 	struct table new_blocks; /* those that the latest call of the sweep has added */
+	uint64_t next_to_list;   /* a block */
 };
 
 /* Goes on with a sweep until `deadline`, on the monotonic clock, or starts the next. True if it
@@ -29,6 +30,11 @@ bool greenlet_search_sweep(struct greenlet_search *search, struct object_reader 
  * block that no sweep has yet seen one in. False if there are more than `limit` in all. */
 bool greenlet_search_list(const struct greenlet_search *search, struct object_reader *reader,
 			  size_t limit, object_addresses *greenlets);
+
+/* The same at a bounded cost. Of many blocks it reads the new ones and the next few in turn, and
+ * then gives false. */
+bool greenlet_search_list_some(struct greenlet_search *search, struct object_reader *reader,
+			       size_t limit, object_addresses *greenlets);
 
 /* Whether a greenlet could not have been listed before the latest call of the sweep. */
 bool greenlet_search_is_new(const struct greenlet_search *search, uint64_t address);

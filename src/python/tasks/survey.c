@@ -8,7 +8,7 @@
 #include "python/tasks/task_list.h"
 
 /* A task that ends between the listing and its reading is lost, so the readings of a look are kept
- * short. They may take as long as the listing did. */
+ * short. After a long listing they may take twice this. */
 #define READING_NS (3 * NS_PER_MS / 2)
 #define FIRST_GUESS_NS 50000
 #define ALWAYS_READ 48 /* however long so few take */
@@ -120,7 +120,8 @@ static bool list_greenlets(struct look *look, const struct census *census, objec
 		survey->sweep_ns = now - survey->sweep_began_at;
 		survey->sweep_began_at = now;
 	}
-	return greenlet_search_list(&survey->greenlets, look->reader, ASYNCIO_MAX_TASKS, found);
+	return greenlet_search_list_some(&survey->greenlets, look->reader, ASYNCIO_MAX_TASKS,
+					 found);
 }
 
 static uint64_t glance_at_greenlet(void *context, uint64_t candidate)
@@ -244,7 +245,8 @@ static void look_at(struct look *look, const struct kind *kind, struct survey_pa
 	look->survey->candidate_count += table_count(&part->census.entries);
 
 	uint64_t listing_ns = cpu_ns() - start;
-	double quota = (double)MAX(listing_ns, READING_NS) / part->reading_ns;
+	uint64_t allowed_ns = MIN(listing_ns, 2 * READING_NS);
+	double quota = (double)MAX(allowed_ns, READING_NS) / part->reading_ns;
 	if (table_count(&part->census.entries) <= ALWAYS_READ)
 		quota = ALWAYS_READ;
 	else if ((double)table_count(&part->census.entries) > quota)
