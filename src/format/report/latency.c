@@ -23,6 +23,7 @@ struct reading {
 	int64_t ids[2]; /* of the process and the thread */
 	double ns;
 	double waited_ns;
+	bool has_request;
 };
 
 static size_t type_named(const struct profile *profile, const char *name)
@@ -63,6 +64,7 @@ static struct reading read_sample(const struct profile *profile,
 		.thread = label_text(profile, set, LABEL_THREAD),
 		.process = label_process_title(profile, set),
 		.parked = label_text(profile, set, LABEL_PARKED),
+		.has_request = *label_text(profile, set, LABEL_REQUEST),
 		.ids = { label_number(profile, set, LABEL_PID),
 			 label_number(profile, set, LABEL_TID) },
 		.ns = (double)sample->values[profile_default_type(profile)],
@@ -136,6 +138,7 @@ static bool add_to_thread(struct latency *latency, const struct reading *reading
 	if (!thread)
 		return false;
 	add_to_row(thread, reading);
+	thread->serves_requests |= reading->has_request;
 	add_to_sum(&latency->total, reading);
 	latency->is_of_tasks = reading->state == LATENCY_AWAITING;
 	return reading->state != LATENCY_SLEEPING ||
@@ -148,7 +151,7 @@ static bool stays_parked(const struct profile *profile, const struct latency_row
 	/* An off-CPU profile shows a thread's work only as time that is missing. */
 	double share_of_run = default_is(profile, "wall") ? PARKED_SHARE_OF_RUN : PARKED_SHARE;
 
-	return slept && thread->tid && !is_of_gil(profile) &&
+	return slept && thread->tid && !is_of_gil(profile) && !thread->serves_requests &&
 	       *slept >= PARKED_SHARE * thread->sum.ns &&
 	       *slept >= share_of_run * (double)profile->duration_ns;
 }

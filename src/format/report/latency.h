@@ -57,6 +57,7 @@ struct latency_row {
 	const char *process;
 	int64_t tid;
 	bool is_parked;
+	bool serves_requests; /* so it is not idle, and --where may hide that it wakes */
 };
 
 typedef VECTOR(struct latency_row) latency_rows; /* copies, which borrow their tables */

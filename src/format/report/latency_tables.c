@@ -196,7 +196,9 @@ static struct error *print_page(struct page *page, struct page *tasks)
 	} else {
 		page_print_lines(page, SECTION_OWN_LINES, "Time under the program's own lines",
 				 LINES_SHOWN);
-		TRY(print_own_totals(page));
+		/* Without own lines that part only suggests --own, which the tasks may disprove. */
+		if (has_own || !tasks || !tasks->latency.sections[SECTION_OWN_LINES].rows.count)
+			TRY(print_own_totals(page));
 		page_print_lines(page, SECTION_OTHER_LINES,
 				 has_own ? "Time outside them (a server's wait for work is here)"
 					 : "Time by line",
