@@ -5,8 +5,8 @@
 #include "python/objects/locals.h"
 #include "python/objects/repr.h"
 #include "python/objects/thread_names.h"
-#include "python/tasks/asyncio.h"
 #include "python/tasks/await_chain.h"
+#include "python/tasks/task_list.h"
 #include "shortage.h"
 #include "unit.h"
 

@@ -93,7 +93,7 @@ struct error *task_tables_print_hint(const struct page *page)
 	if (all_polls >
 	    POLL_SHARE_OF_ALL * (latency->total.ns - latency->sections[SECTION_PARKED].sum.ns))
 		fputs("An event loop mostly waited in its poll. To see what its tasks waited for, "
-		      "record with --tasks.\n",
+		      "use record --tasks.\n",
 		      page->stream);
 	return is_whole ? NULL : error_oom();
 }

@@ -134,7 +134,7 @@ def test_a_line_that_no_thread_ran_has_its_source(stacktap, target):
 def test_without_the_flag_the_report_names_it(play, stacktap, tmp_path, loop):
     profile, _ = play("child", 0.5, loop=loop, flags=("--mode", "wall"))
     assert not awaiting(profile).samples
-    assert "record with --tasks" in next(iter(report_of(stacktap, profile, tmp_path).values()))[0]
+    assert "use record --tasks" in next(iter(report_of(stacktap, profile, tmp_path).values()))[0]
 
 
 def test_a_program_without_a_loop_gets_no_hint_and_no_tasks(stacktap):

@@ -38,7 +38,7 @@ def test_greenlets_under_gunicorn(stacktap, spawn, tmp_path):
         connection.sendall(b"GET /stuck HTTP/1.1\r\nHost: localhost\r\n\r\n")
     server.get("/slow?0")
     flags = ("-p", server.pid, "--children", "--mode", "wall")
-    assert "record with --tasks" in stacktap.run("record", *flags, "-d", 0.3, "-o", "-").stdout
+    assert "use record --tasks" in stacktap.run("record", *flags, "-d", 0.3, "-o", "-").stdout
 
     recording = stacktap.start_recording(*flags, "--tasks", "--requests")
     for _ in range(3):
