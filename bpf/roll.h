@@ -14,7 +14,7 @@
 #define MAX_ROLL_NS 1000000
 
 bool takes_rolls;
-__u64 thread_kinds[THREAD_MARK_SLOTS];
+__u64 thread_homes[THREAD_MARK_SLOTS];
 /* By thread id modulo the size: a thread as of its last answer, or of having no Python frames. */
 __u64 answered_threads[THREAD_MARK_SLOTS];
 
@@ -23,9 +23,15 @@ static __always_inline __u32 answer_slot(__u32 slot)
 	return settings.first_answer_slot + slot;
 }
 
-static __always_inline bool is_of_kind(__u64 space, __u32 tid, enum thread_kind kind)
+/* 0 for a thread of no pool, and a number that is no pool_set for one that is not judged yet. */
+static __always_inline __u64 home_of(__u64 space, __u32 tid)
 {
-	return thread_kinds[tid % THREAD_MARK_SLOTS] == thread_kind_mark(space, tid, kind);
+	return thread_homes[tid % THREAD_MARK_SLOTS] ^ thread_home_mark(space, tid, 0);
+}
+
+static __always_inline bool is_pool(__u64 home)
+{
+	return home && home == (pool_set)home;
 }
 
 /* Equal for as long as a thread stays off the CPU, and 0 while it is on one. The lowest bit is left
@@ -45,9 +51,9 @@ static __always_inline bool wants_roll(const struct sample_record *record)
 {
 	if (!takes_rolls || record->python.outcome == PY_NOT_WALKED || record->tid == record->pid)
 		return false;
-	if (record->python.frame_count)
-		return is_of_kind(record->space, record->tid, THREAD_OF_POOL);
-	return !is_of_kind(record->space, record->tid, THREAD_OF_NO_POOL);
+
+	__u64 home = home_of(record->space, record->tid);
+	return record->python.frame_count ? is_pool(home) : home != 0;
 }
 
 static __always_inline bool is_overdue(const struct scratch *scratch)
@@ -101,9 +107,11 @@ __noinline int list_next_thread(__u32 slot)
 	struct task_struct *task =
 		(void *)node - bpf_core_field_offset(((struct task_struct *)0)->thread_node);
 	__u32 tid = visible_id(task);
+	__u64 home = home_of(scratch->record.space, tid);
 
 	scratch->roll.next = (__u64)BPF_CORE_READ(node, next);
-	if (tid == scratch->record.tid || is_of_kind(scratch->record.space, tid, THREAD_OF_POOL))
+	if (tid == scratch->record.tid ||
+	    (is_pool(home) && home == home_of(scratch->record.space, scratch->record.tid)))
 		return false;
 
 	__u64 *answered = &answered_threads[tid % THREAD_MARK_SLOTS];

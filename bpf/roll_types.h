@@ -1,7 +1,8 @@
 #pragma once
 
 /* A roll lists a process's Python threads at the moment of a pool thread's sample. Each that has
- * run since the last roll answers with a sample record of its own, which precedes that sample. */
+ * run since the last roll answers with a sample record of its own, which precedes that sample. A
+ * thread of another pool is listed too while it calls back into Python. */
 
 #include <linux/types.h>
 
@@ -21,18 +22,12 @@ struct roll_head {
 	__u32 count; /* of the thread ids that follow the record */
 };
 
-/* What user space has found a thread to be. */
-enum thread_kind {
-	THREAD_UNJUDGED,
-	THREAD_OF_POOL,
-	THREAD_OF_NO_POOL,
-};
+/* A bit for each kind of pool. A thread's "home" is the pool that it belongs to, or 0. */
+typedef __u16 pool_set;
 
-#define THREAD_KIND_BITS 2
-
-/* The value of a thread's slot of `thread_kinds`. The space keeps it from a later thread that has
- * the same id. */
-static inline __u64 thread_kind_mark(__u64 space, __u32 tid, enum thread_kind kind)
+/* The value of a thread's slot of `thread_homes`, once user space has judged the thread. The space
+ * keeps it from a later thread that has the same id. */
+static inline __u64 thread_home_mark(__u64 space, __u32 tid, pool_set home)
 {
-	return (space + tid) << THREAD_KIND_BITS | kind;
+	return (space + tid) << 8 * sizeof(home) | home;
 }

@@ -146,13 +146,18 @@ struct stacktap_error *stacktap_recording_start(pid_t pid, enum stacktap_frames 
 						enum stacktap_mode mode, uint32_t rate_hz,
 						struct stacktap_recording **out);
 
-/* The same, with labels on the samples. `requests` is the command line's --requests. `label_from`
- * has values of --label-from and ends with NULL, or is NULL. */
-struct stacktap_error *stacktap_recording_start_labelled(pid_t pid, enum stacktap_frames frames,
-							 enum stacktap_mode mode, uint32_t rate_hz,
-							 bool requests,
-							 const char *const *label_from,
-							 struct stacktap_recording **out);
+/* Each is the command line's flag of that name. */
+enum stacktap_recording_flag {
+	STACKTAP_REQUESTS = 1 << 0,
+	STACKTAP_NO_POOL_CALLERS = 1 << 1
+};
+
+/* The same, with a sum of enum stacktap_recording_flag. `label_from` has values of --label-from and
+ * ends with NULL, or is NULL. */
+struct stacktap_error *stacktap_recording_start_with(pid_t pid, enum stacktap_frames frames,
+						     enum stacktap_mode mode, uint32_t rate_hz,
+						     uint32_t flags, const char *const *label_from,
+						     struct stacktap_recording **out);
 
 /* Does the recording's work for that long. Samples are lost if much time passes between calls.
  * Returns false, and does so early, once the process has ended. */

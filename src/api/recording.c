@@ -49,19 +49,24 @@ static struct error *add_labels(struct label_rules **rules, bool requests,
 	return requests ? label_rules_add_requests(rules) : NULL;
 }
 
-struct stacktap_error *stacktap_recording_start_labelled(pid_t pid, enum stacktap_frames frames,
-							 enum stacktap_mode mode, uint32_t rate_hz,
-							 bool requests,
-							 const char *const *label_from,
-							 struct stacktap_recording **out)
+struct stacktap_error *stacktap_recording_start_with(pid_t pid, enum stacktap_frames frames,
+						     enum stacktap_mode mode, uint32_t rate_hz,
+						     uint32_t flags, const char *const *label_from,
+						     struct stacktap_recording **out)
 {
+	if (flags & ~(uint32_t)(STACKTAP_REQUESTS | STACKTAP_NO_POOL_CALLERS))
+		return error_to_public(error_new(
+			EINVAL, NULL, "%#x is not a sum of enum stacktap_recording_flag", flags));
+
 	struct recording_options options = { .mode = (enum recording_mode)mode,
 					     .selection = (enum frame_selection)frames,
-					     .rate_hz = rate_hz };
+					     .rate_hz = rate_hz,
+					     .omits_pool_callers =
+						     flags & STACKTAP_NO_POOL_CALLERS };
 	struct stacktap_recording *recording = calloc(1, sizeof(*recording));
-	struct error *error =
-		recording ? add_labels(&recording->attachment.labels, requests, label_from)
-			  : error_oom();
+	struct error *error = recording ? add_labels(&recording->attachment.labels,
+						     flags & STACKTAP_REQUESTS, label_from)
+					: error_oom();
 
 	error = error ?: start(recording, pid, frames, &options);
 	if (error)
@@ -75,7 +80,7 @@ struct stacktap_error *stacktap_recording_start(pid_t pid, enum stacktap_frames 
 						enum stacktap_mode mode, uint32_t rate_hz,
 						struct stacktap_recording **out)
 {
-	return stacktap_recording_start_labelled(pid, frames, mode, rate_hz, false, NULL, out);
+	return stacktap_recording_start_with(pid, frames, mode, rate_hz, 0, NULL, out);
 }
 
 static bool goes_on(const struct stacktap_recording *recording)

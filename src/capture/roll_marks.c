@@ -8,12 +8,11 @@ void roll_marks_switch(struct programs *programs, bool takes_rolls)
 		programs_skeleton(programs)->bss->takes_rolls = takes_rolls;
 }
 
-void roll_marks_set_kind(struct programs *programs, uint64_t space, uint32_t tid,
-			 enum thread_kind kind)
+void roll_marks_set_home(struct programs *programs, uint64_t space, uint32_t tid, pool_set home)
 {
 	if (programs)
-		programs_skeleton(programs)->bss->thread_kinds[tid % THREAD_MARK_SLOTS] =
-			thread_kind_mark(space, tid, kind);
+		programs_skeleton(programs)->bss->thread_homes[tid % THREAD_MARK_SLOTS] =
+			thread_home_mark(space, tid, home);
 }
 
 void roll_marks_ask_again(struct programs *programs, uint32_t tid)
@@ -28,6 +27,6 @@ void roll_marks_clear(struct programs *programs)
 
 	if (!skeleton)
 		return;
-	memset(skeleton->bss->thread_kinds, 0, sizeof(skeleton->bss->thread_kinds));
+	memset(skeleton->bss->thread_homes, 0, sizeof(skeleton->bss->thread_homes));
 	memset(skeleton->bss->answered_threads, 0, sizeof(skeleton->bss->answered_threads));
 }

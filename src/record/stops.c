@@ -23,12 +23,14 @@ static const char *file_of(const struct site *site)
 	return frame ? NULL : site->module->path;
 }
 
-/* That of the last native frame that was found. */
+/* That of the last native frame that was found, leaving aside those of a pool thread's caller. */
 static const char *outermost_file(const struct stacks *stacks, stack_id stack)
 {
 	size_t count;
 	const site_id *ids = stacks_sites(stacks, stack, &count);
 
+	for (size_t i = 0; i < count; i++)
+		count = ids[i] == MARKER_POOL_THREAD ? i : count;
 	while (count--) {
 		const struct site *site = sites_get(&stacks->sites, ids[count]);
 

@@ -81,6 +81,8 @@ static enum standing judge(const struct known_calls *calls, const struct candida
 	const struct known_call *path = find(calls, candidate->path);
 	const struct known_call *instruction = find(calls, candidate->instruction);
 
+	if (candidate->traces.home & pool)
+		return OUTSIDE;
 	if (candidate->traces.inner & pool)
 		return candidate->path ? INSIDE : IN_DOUBT;
 	if (candidate->traces.reaches_python)

@@ -26,12 +26,12 @@ struct known_calls {
 
 struct candidate candidate_of(const struct observation *observation, struct pool_traces traces);
 
-/* Whether a candidate's own frames show that it has nothing to do with a pool. */
-static inline bool candidate_is_outside(const struct candidate *candidate, pool_set pool)
+/* Whether a candidate's own frames show that it is the caller of none of these pools. */
+static inline bool candidate_is_outside(const struct candidate *candidate, pool_set pools)
 {
 	const struct pool_traces *traces = &candidate->traces;
 
-	return traces->reaches_python && !((traces->inner | traces->outer) & pool);
+	return traces->reaches_python && !((traces->inner | traces->outer) & pools & ~traces->home);
 }
 
 void known_calls_learn(struct known_calls *calls, const struct candidate *seen);

@@ -2,6 +2,7 @@
 
 #include "runtime/module_traits.h"
 
+/* All copies of a library have the same bit. */
 enum {
 	POOL_OPENMP = 1 << 0,
 	POOL_TBB = 1 << 1,
@@ -19,8 +20,7 @@ enum {
 #define SEARCH_STEP_BYTES (16 << 10)
 #define MAX_SEARCHED_BYTES (16 << 20)
 
-/* By the start of a file's name. Wheels add a hash to the names of the libraries that they carry.
- */
+/* By the start of a file's name, since wheels add a hash to the names of their libraries. */
 static const struct known_library {
 	const char *prefix;
 	pool_set pool;

@@ -5,9 +5,6 @@
 
 #include "stack/stacks.h"
 
-/* A bit for each kind of pool. All copies of a library have the same. */
-typedef uint16_t pool_set;
-
 /* What one stack shows. */
 struct pool_traces {
 	bool is_whole;   /* the native frames reach the thread's start */

@@ -15,6 +15,7 @@
 struct known_thread {
 	pool_set home;
 	uint32_t vague_count;
+	bool is_judged;
 	bool has_answered;
 	struct candidate answer;
 };
@@ -91,8 +92,8 @@ static struct known_thread *judge_thread(struct pool_samples *pools,
 		thread->home = traces->home;
 	else if (!thread->home && ++thread->vague_count < MAX_VAGUE_STACKS)
 		return thread;
-	roll_marks_set_kind(programs_of(pools), head->space, head->tid,
-			    thread->home ? THREAD_OF_POOL : THREAD_OF_NO_POOL);
+	thread->is_judged = true;
+	roll_marks_set_home(programs_of(pools), head->space, head->tid, thread->home);
 	if (thread->home && !table_ensure(&pools->spaces, &head->space, sizeof(head->space), 0))
 		return NULL;
 	return thread;
@@ -127,36 +128,56 @@ void pool_samples_add_answer(struct pool_samples *pools, const struct sample *an
 	if (!thread)
 		return;
 	thread->answer = candidate_of(&observation, traces);
+	thread->answer.traces.home = thread->home;
 	thread->has_answered = true;
 }
 
-/* Gives those of a sample's roll that could be its pool's caller, or none if that is not known of
- * them all. An answer is learnt from only here, where a roll has confirmed it. */
-static size_t find_candidates(struct pool_samples *pools, const struct sample *sample,
-			      pool_set home, struct candidate candidates[MAX_CANDIDATES])
+/* A sample's pool, and those whose threads are calling back into Python and so may be its caller.
+ * 0 unless every thread of the sample's roll has answered. */
+static pool_set pools_in_roll(struct pool_samples *pools, const struct sample *sample,
+			      pool_set home)
 {
 	const struct sample_record *head = sample->head;
-	bool knows_all = true;
-	size_t count = 0;
+	bool knows_all = head->roll.part == ROLL_WHOLE;
+	pool_set found = home;
 
 	for (uint32_t i = 0; head->roll.part == ROLL_WHOLE && i < head->roll.count; i++) {
 		const struct known_thread *thread =
 			find_thread(pools, head->space, sample->roll[i]);
 
-		if (!thread || !(thread->has_answered || thread->home)) {
+		if (thread && (thread->has_answered || thread->home == home)) {
+			found |= thread->home;
+		} else {
 			roll_marks_ask_again(programs_of(pools), sample->roll[i]);
 			knows_all = false;
-		} else if (!thread->home && !candidate_is_outside(&thread->answer, home)) {
-			/* What cut its stack short may pass, though the thread sleeps on. */
-			if (!thread->answer.traces.reaches_python)
-				roll_marks_ask_again(programs_of(pools), sample->roll[i]);
-			known_calls_learn(&pools->calls, &thread->answer);
-			knows_all &= count < MAX_CANDIDATES;
-			if (knows_all)
-				candidates[count++] = thread->answer;
 		}
 	}
-	return knows_all ? count : 0;
+	return knows_all ? found : 0;
+}
+
+/* Gives those of a sample's roll that could be a caller, or none if that is not known of them all.
+ * An answer is learnt from only here, where a roll has confirmed it. */
+static size_t find_candidates(struct pool_samples *pools, const struct sample *sample,
+			      pool_set home, struct candidate candidates[MAX_CANDIDATES])
+{
+	pool_set called = pools_in_roll(pools, sample, home);
+	size_t count = 0;
+
+	for (uint32_t i = 0; called && i < sample->head->roll.count; i++) {
+		const struct known_thread *thread =
+			find_thread(pools, sample->head->space, sample->roll[i]);
+
+		if (thread->home == home || candidate_is_outside(&thread->answer, called))
+			continue;
+		/* What cut its stack short may pass, though the thread sleeps on. */
+		if (!thread->answer.traces.reaches_python)
+			roll_marks_ask_again(programs_of(pools), sample->roll[i]);
+		known_calls_learn(&pools->calls, &thread->answer);
+		if (count == MAX_CANDIDATES)
+			return 0;
+		candidates[count++] = thread->answer;
+	}
+	return count;
 }
 
 static bool hold(struct pool_samples *pools, const struct observation *observation, pool_set home,
@@ -179,14 +200,19 @@ static bool hold(struct pool_samples *pools, const struct observation *observati
 	return true;
 }
 
-/* The samples that matter are those of a Python process's native threads and, once one of these is
- * a pool's, those of its other threads. */
+/* A thread with Python frames can be a pool's too, in a callback. So the samples that matter are
+ * the first of each further thread of a Python process, and all once it is known to have a pool. */
 static bool matters(const struct pool_samples *pools, const struct sample_record *head)
 {
 	if (head->python.outcome == PY_NOT_WALKED)
 		return false;
-	return (!head->python.frame_count && head->tid != head->pid) ||
-	       table_find(&pools->spaces, &head->space, sizeof(head->space));
+	if (table_find(&pools->spaces, &head->space, sizeof(head->space)))
+		return true;
+	if (head->tid == head->pid)
+		return false;
+
+	const struct known_thread *thread = find_thread(pools, head->space, head->tid);
+	return !head->python.frame_count || !thread || !thread->is_judged;
 }
 
 bool pool_samples_take(struct pool_samples *pools, const struct observation *observation)
@@ -198,12 +224,10 @@ bool pool_samples_take(struct pool_samples *pools, const struct observation *obs
 
 	const struct pool_traces traces = trace(pools, observation->sample);
 	const struct known_thread *thread = judge_thread(pools, head, &traces);
-	if (thread && thread->home)
-		return hold(pools, observation, thread->home, traces.is_spinning);
-
 	const struct candidate seen = candidate_of(observation, traces);
+
 	known_calls_learn(&pools->calls, &seen);
-	return false;
+	return thread && thread->home && hold(pools, observation, thread->home, traces.is_spinning);
 }
 
 /* Adds the marker and a caller's sites, from its innermost Python frame outwards. */
@@ -235,7 +259,24 @@ static void inherit_labels(struct label_sets *sets, label_set_id *set, label_set
 	}
 }
 
-/* Without memory the sample stays as it is. */
+/* A caller that is itself a pool's thread, in a callback, is followed by that pool's caller. */
+static bool add_callers(struct pool_samples *pools, struct waiting_sample *waiting)
+{
+	struct candidate caller;
+
+	for (pool_set pool = waiting->home, passed = 0;
+	     (pool & ~passed) && known_calls_choose(&pools->calls, waiting->candidates,
+						    waiting->candidate_count, pool, &caller);
+	     passed |= pool, pool = caller.traces.home) {
+		if (!add_caller(pools, &caller))
+			return false;
+		inherit_labels(collector_label_sets(pools->collector), &waiting->where.labels,
+			       caller.labels);
+	}
+	return true;
+}
+
+/* Without memory the sample's stack stays as it is. */
 static void complete(struct pool_samples *pools, struct waiting_sample *waiting)
 {
 	struct stacks *stacks = collector_stacks(pools->collector);
@@ -243,22 +284,16 @@ static void complete(struct pool_samples *pools, struct waiting_sample *waiting)
 	size_t bytes_before = stacks_bytes(stacks);
 	size_t count;
 	const site_id *sites = stacks_sites(stacks, where->stack.id, &count);
-	struct candidate caller;
-	bool has_caller = known_calls_choose(&pools->calls, waiting->candidates,
-					     waiting->candidate_count, waiting->home, &caller);
 	struct stack_result joined;
 
 	pools->joined.count = 0;
 	if (!vector_append(&pools->joined, sites, count) ||
 	    (waiting->is_spinning && !vector_push(&pools->joined, MARKER_SPINNING)) ||
-	    (has_caller && !add_caller(pools, &caller)) ||
+	    !add_callers(pools, waiting) ||
 	    !stacks_add_sites(stacks, pools->joined.items, pools->joined.count, where->stack.causes,
 			      &joined))
 		return;
 	where->stack = joined;
-	if (has_caller)
-		inherit_labels(collector_label_sets(pools->collector), &where->labels,
-			       caller.labels);
 	collector_charge(pools->collector, where->thread->space,
 			 stacks_bytes(stacks) - bytes_before);
 }

@@ -141,6 +141,25 @@ def test_nothing_is_attributed_while_a_second_thread_is_in_the_library(play):
     assert not profile.having(POOL).samples
 
 
+def in_openmp_thread(sample):
+    return sample.has("add_up") and not sample.has("add_in_parallel")
+
+
+@full
+def test_a_callback_in_one_pool_is_the_caller_of_another(play):
+    profile = play("from_another_pool", python=conda_prefix("numeric") / "bin/python")
+    profile.where(in_openmp_thread).assert_share(0.8, lambda sample: sample.has(
+        "from_another_pool", POOL, "first_step", POOL, "add_up"), at_least=50)
+
+
+@full
+def test_a_callback_in_another_pool_is_a_second_caller(play):
+    profile = play("from_another_pool_beside_a_second_caller",
+                   python=conda_prefix("numeric") / "bin/python")
+    profile.where(in_openmp_thread).assert_share(
+        1, lambda sample: not sample.has(POOL), at_least=50)
+
+
 @pytest.mark.parametrize("jobs", [pytest.param("openmp", marks=pytest.mark.slow),
                                   pytest.param("polars", marks=full)])
 def test_a_busy_python_thread_gets_none_of_it(play, jobs):

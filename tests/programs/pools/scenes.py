@@ -65,10 +65,14 @@ def two_by_turns():
     repeat(rest)
 
 
-def beside_a_second_caller():
+def start_second_caller():
     readable, writable = os.pipe()
     start(ctypes.CDLL(path).stay_in_openmp, writable)
     os.read(readable, 1)
+
+
+def beside_a_second_caller():
+    start_second_caller()
     repeat(first_step)
 
 
@@ -95,6 +99,27 @@ def among_sleepers():
     for _ in range(100):
         start(threading.Event().wait)
     one_caller()
+
+
+def in_a_polars_callback(function):
+    """Of two columns, at least one goes to a thread of polars' pool, and the caller only waits."""
+    import polars
+
+    def callback(column):
+        if column.name == "called":
+            function()
+        return column
+    polars.LazyFrame({"called": [1], "other": [1]}).select(
+        polars.all().map_batches(callback, return_dtype=polars.Int64)).collect()
+
+
+def from_another_pool():
+    in_a_polars_callback(lambda: repeat(first_step))
+
+
+def from_another_pool_beside_a_second_caller():
+    start_second_caller()
+    from_another_pool()
 
 
 def application(environ, start_response):
