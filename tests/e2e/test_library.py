@@ -8,6 +8,9 @@ import pytest
 from harness import pprof
 from harness.builds import output
 from harness.dumps import start_hung
+from harness.pools import LIBRARY_FLAGS, POOL, start_scene
+from harness.processes import wait_until
+from harness.stacktap import is_sampling
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT, STACKTAP
 
 PREFIX = "/opt/stacktap"
@@ -73,6 +76,23 @@ def test_the_promises_of_the_header(installed, spawn, target, tmp_path):
     assert {tuple(sample.names("python")) for sample in samples} == {("block_on",)}
     assert {sample.labels["runner"] for sample in samples} == {"debit"}
     assert {sample.labels["executable"] for sample in samples} == {DEBIAN_PYTHON.resolve().name}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", ["0", "STACKTAP_NO_POOL_CALLERS"])
+def test_pool_callers_can_be_turned_off(installed, compiled, spawn, target, tmp_path, flags):
+    program = installed.build(PROGRAMS / "pools/client.c", tmp_path / "client", "shared",
+                              f"-DFLAGS={flags}")
+    process = start_scene(target, "one_caller", "openmp",
+                          compiled("pools/loops.c", *LIBRARY_FLAGS), 0.3)
+    client = spawn(program, process.pid, "profile")
+    wait_until(lambda: is_sampling(client.pid), "the client samples")
+    process.finish(input="\n")
+    client.finish()
+
+    work = pprof.read(tmp_path / "profile").having("add_up")
+    assert work.total() >= 100
+    assert bool(work.having(POOL).samples) == (flags == "0")
 
 
 def test_only_the_api_is_visible(installed):
