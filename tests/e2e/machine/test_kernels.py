@@ -117,12 +117,10 @@ def test_all_programs_of_each_compiler_load(guest, tmp_path, executable):
 
 
 @pytest.mark.guests("5.10", "6.1", "6.12", ci=("5.10", "6.1"))
-@pytest.mark.parametrize("executable", [STACKTAP, STACKTAP.parent / "clang-19/stacktap"],
-                         ids=["clang", "clang-19"])
-def test_the_search_for_labels_of_each_compiler_loads(guest, tmp_path, executable):
-    """Without the flag, the verifier passes over it."""
-    result = guest.run(executable, "record", "--requests", "-o", "out.pb.gz", "--", "true",
-                       cwd=tmp_path)
+def test_the_search_for_labels_of_clang_19_loads(guest, tmp_path):
+    """Without the flag, the verifier passes over it. The tests of pools load the usual build's."""
+    result = guest.run(STACKTAP.parent / "clang-19/stacktap", "record", "--requests", "-o",
+                       "out.pb.gz", "--", "true", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
 
 

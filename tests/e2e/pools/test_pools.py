@@ -156,8 +156,8 @@ def test_a_callback_in_one_pool_is_the_caller_of_another(play):
 def test_a_callback_in_another_pool_is_a_second_caller(play):
     profile = play("from_another_pool_beside_a_second_caller",
                    python=conda_prefix("numeric") / "bin/python")
-    profile.where(in_openmp_thread).assert_share(
-        1, lambda sample: not sample.has(POOL), at_least=50)
+    profile.where(in_openmp_thread).assert_share(1, lambda sample: not any(
+        sample.has(caller, POOL) for caller in ("first_step", "Thread.run")), at_least=50)
 
 
 @pytest.mark.parametrize("jobs", [pytest.param("openmp", marks=pytest.mark.slow),
@@ -256,6 +256,7 @@ def test_serve_goes_on_finding_callers_as_it_clears_its_tables(stacktap, target,
 
 @pytest.mark.guests("5.10", "6.1", "6.12", ci=("5.10", "6.1"))
 def test_on_other_kernels(guest, library, tmp_path):
+    """With --requests, so that the verifier meets the search for labels too."""
     result = guest.run(
         "sh", "-c", 'echo | "$@"', "sh", "env", *map("=".join, SIZES.items()),
         "OMP_WAIT_POLICY=passive", STACKTAP, "record", "--requests", "-o", "out.pb.gz", "--",

@@ -10,6 +10,7 @@ import os
 import sys
 import threading
 import time
+from pathlib import Path
 from wsgiref.handlers import SimpleHandler
 
 import jobs
@@ -67,8 +68,11 @@ def two_by_turns():
 
 def start_second_caller():
     readable, writable = os.pipe()
-    start(ctypes.CDLL(path).stay_in_openmp, writable)
+    thread = start(ctypes.CDLL(path).stay_in_openmp, writable)
     os.read(readable, 1)
+    # Until it sleeps, it shows no native frames.
+    while ") S " not in Path(f"/proc/self/task/{thread.native_id}/stat").read_text():
+        time.sleep(0.001)
 
 
 def beside_a_second_caller():
@@ -102,7 +106,7 @@ def among_sleepers():
 
 
 def in_a_polars_callback(function):
-    """Of two columns, at least one goes to a thread of polars' pool, and the caller only waits."""
+    """With two columns the work goes to polars' pool, and the caller only waits."""
     import polars
 
     def callback(column):
@@ -130,11 +134,16 @@ def application(environ, start_response):
 
 
 def serving_requests():
-    def serve_both():
-        for path in ("/first", "/second"):
-            environ = {"REQUEST_METHOD": "GET", "PATH_INFO": path, "SERVER_PROTOCOL": "HTTP/1.0"}
-            SimpleHandler(io.BytesIO(), io.BytesIO(), sys.stderr, environ).run(application)
-    repeat(serve_both)
+    """The two paths take turns so that they get equal time, whatever their jobs cost."""
+    spent = {"/first": 0, "/second": 0}
+
+    def serve_one():
+        route = min(spent, key=spent.get)
+        environ = {"REQUEST_METHOD": "GET", "PATH_INFO": route, "SERVER_PROTOCOL": "HTTP/1.0"}
+        spent[route] -= time.process_time()
+        SimpleHandler(io.BytesIO(), io.BytesIO(), sys.stderr, environ).run(application)
+        spent[route] += time.process_time()
+    repeat(serve_one)
 
 
 def rest():
