@@ -1,11 +1,15 @@
 #include "python/tasks/chain_namer.h"
 
 #include <stdio.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "base/marker.h"
 #include "python/frames/cell.h"
 #include "python/objects/ipython.h"
 #include "python/objects/object_text.h"
+
+#define MAX_STAMPED_BYTES 32
 
 const char *chain_namer_keep(struct chain_namer *namer, char *text)
 {
@@ -24,7 +28,18 @@ static const char *keep_member(struct chain_namer *namer, const struct object *c
 		namer, object_text(namer->reader, object_word(namer->reader, code, offset), limit));
 }
 
-static const struct known_code *learn_code(struct chain_namer *namer, uint64_t address)
+static uint64_t stamp_of(struct object_reader *reader, uint64_t address)
+{
+	const struct py_layout *layout = &reader->runtime->interpreter.layout;
+	/* In every version the file, the names and the lines lie together, in that order. */
+	uint8_t members[MAX_STAMPED_BYTES] = { 0 };
+	size_t size = (size_t)layout->code_lines - layout->code_file + sizeof(uint64_t);
+
+	reader_copy(reader, address + layout->code_file, members, MIN(size, sizeof(members)));
+	return XXH3_64bits(members, sizeof(members));
+}
+
+static struct known_code *learn_code(struct chain_namer *namer, uint64_t address)
 {
 	struct object_reader *reader = namer->reader;
 	const struct py_layout *layout = &reader->runtime->interpreter.layout;
@@ -71,6 +86,23 @@ static const struct known_code *learn_code(struct chain_namer *namer, uint64_t a
 	return known;
 }
 
+static const struct known_code *code_at(struct chain_namer *namer, uint64_t address)
+{
+	struct known_code *known = table_find(&namer->codes, &address, sizeof(address));
+	uint64_t stamp = stamp_of(namer->reader, address);
+
+	if (known && known->stamp == stamp && known->doubt_count == namer->doubt_count)
+		return known;
+	if (known)
+		table_remove(&namer->codes, known);
+	known = learn_code(namer, address);
+	if (known) {
+		known->stamp = stamp;
+		known->doubt_count = namer->doubt_count;
+	}
+	return known;
+}
+
 static bool describe_opaque(struct chain_namer *namer, const struct await_link *link,
 			    struct frame *frame)
 {
@@ -88,10 +120,8 @@ static bool describe_opaque(struct chain_namer *namer, const struct await_link *
 
 static bool describe(struct chain_namer *namer, const struct await_link *link, struct frame *frame)
 {
-	const struct known_code *code = table_find(&namer->codes, &link->code, sizeof(link->code));
+	const struct known_code *code = code_at(namer, link->code);
 
-	if (!code)
-		code = learn_code(namer, link->code);
 	/* Up to 3.10 a frame that has not started is one instruction before the first. */
 	if (!code || link->position < (reader_is_from(namer->reader, 11) ? 0 : -2) ||
 	    link->position > MIN(code->bytecode_size, INT32_MAX))

@@ -6,7 +6,6 @@
 #include "base/marker.h"
 #include "python/tasks/greenlet_waiters.h"
 #include "python/tasks/parent.h"
-#include "python/tasks/task_object.h"
 #include "python/tasks/waiters.h"
 
 #define MAX_ATTEMPTS 4
@@ -17,10 +16,7 @@
 
 /* One task at one moment. */
 struct member {
-	uint64_t address;
-	enum task_kind kind;
-	struct task_members members;
-	struct await_chain chain;
+	struct task_pose pose;
 	struct task_parent parent;
 	char *name; /* it tells a task from the next one at the same address */
 };
@@ -42,7 +38,7 @@ struct family {
 
 static void clear_member(struct member *member)
 {
-	await_chain_clear(&member->chain);
+	await_chain_clear(&member->pose.chain);
 	free(TAKE(member->name));
 }
 
@@ -55,56 +51,58 @@ static struct task_parent greenlet_parent_of(struct object_reader *reader, uint6
 				     .is_shared = waiters.count > 1 };
 }
 
-static bool read_greenlet(const struct family *family, uint64_t address, struct member *member)
+static bool read_member(const struct family *family, uint64_t address, struct member *member)
 {
 	struct object_reader *reader = family->reader->namer.reader;
-	const struct greenlet_library *library = family->source->greenlets;
+	const struct task_libraries *libraries = &family->source->libraries;
+	struct task_pose *pose = &member->pose;
+	struct object object;
 
-	*member = (struct member){ address, TASK_GREENLET, .members.coroutine = address };
-	if (!greenlet_read(reader, library, address, family->reader->max_depth, &member->chain))
+	*member = (struct member){ .pose = { address, .kind = TASK_GREENLET } };
+	if (!libraries->greenlets && (!object_load(reader, address, &object) ||
+				      (pose->kind = task_kind_of(reader, &object)) == TASK_NONE))
 		return false;
-	if (member->chain.state == AWAIT_SUSPENDED)
-		member->parent = greenlet_parent_of(reader, address);
-	member->name = greenlet_name_of(reader, library, address) ?: strdup("");
+	if (!task_pose_read(reader, libraries, family->reader->max_depth, pose))
+		return false;
+	member->name = task_pose_name(reader, libraries, pose);
+	if (libraries->greenlets && !member->name)
+		member->name = strdup("");
+	if (pose->chain.links.count)
+		member->parent = (libraries->greenlets ? greenlet_parent_of
+						       : task_parent_of)(reader, address);
 	return member->name;
 }
 
-/* A member without a coroutine is no task, or has been freed. */
-static bool read_task(const struct family *family, uint64_t address, struct member *member)
+/* The first reading may have gone by code that had been freed, and whose place other code took. */
+static bool has_same_frames(const struct family *family, size_t index)
 {
-	struct object_reader *reader = family->reader->namer.reader;
-	struct object object;
+	size_t start = index ? family->ends[index - 1] : 0;
+	struct python_task again = { 0 };
+	bool is_same = chain_namer_describe(&family->reader->namer,
+					    &family->members[index].pose.chain, &again) &&
+		       again.frames.count == family->ends[index] - start;
 
-	*member = (struct member){ .address = address };
-	if (!object_load(reader, address, &object) ||
-	    (member->kind = task_kind_of(reader, &object)) == TASK_NONE)
-		return false;
-	member->members = task_members_of(reader, family->source->asyncio, address, member->kind);
-	member->name = task_name_of(reader, family->source->asyncio, address, member->kind);
+	for (size_t i = 0; is_same && i < again.frames.count; i++) {
+		const struct frame *first = &family->frames.items[start + i];
+		const struct frame *second = &again.frames.items[i];
 
-	struct await_start start = { address, member->members.coroutine, member->members.awaited,
-				     family->reader->max_depth };
-	if (!member->name || !await_chain_read(reader, &start, &member->chain))
-		return false;
-	if (member->chain.links.count)
-		member->parent = task_parent_of(reader, address);
-	return true;
+		/* The namer keeps each string once. */
+		is_same = first->name == second->name && first->file == second->file &&
+			  first->line == second->line;
+	}
+	vector_free(&again.frames);
+	return is_same;
 }
 
-static bool read_member(const struct family *family, uint64_t address, struct member *member)
+static bool has_held_still(const struct family *family, size_t index)
 {
-	return (family->source->greenlets ? read_greenlet : read_task)(family, address, member);
-}
-
-static bool has_held_still(const struct family *family, const struct member *before)
-{
-	struct member after;
-	bool is_still = read_member(family, before->address, &after) &&
-			before->members.awaited == after.members.awaited &&
-			before->members.coroutine == after.members.coroutine &&
+	const struct member *before = &family->members[index];
+	struct member after = { 0 };
+	bool is_still = has_same_frames(family, index) &&
+			read_member(family, before->pose.address, &after) &&
+			task_pose_equals(&before->pose, &after.pose) &&
 			before->parent.task == after.parent.task &&
-			equals(before->name, after.name) &&
-			await_chain_equals(&before->chain, &after.chain);
+			equals(before->name, after.name);
 
 	clear_member(&after);
 	return is_still;
@@ -113,7 +111,7 @@ static bool has_held_still(const struct family *family, const struct member *bef
 /* For a member other than the first, it notes the place instead. */
 static bool is_joining(const struct family *family, const struct member *member)
 {
-	const struct await_chain *chain = &member->chain;
+	const struct await_chain *chain = &member->pose.chain;
 	struct table *places = family->source->joining_places;
 
 	if (!chain->links.count)
@@ -145,13 +143,13 @@ static bool describe_next(struct family *family)
 {
 	struct chain_namer *namer = &family->reader->namer;
 	const struct member *member = &family->members[family->count];
-	struct python_task task = { .awaited = member->members.awaited,
-				    .state = member->members.awaited ? PYTHON_TASK_WAITING
-								     : PYTHON_TASK_READY };
-	bool is_described = chain_namer_describe(namer, &member->chain, &task) &&
+	struct python_task task = { .awaited = member->pose.members.awaited,
+				    .state = member->pose.members.awaited ? PYTHON_TASK_WAITING
+									  : PYTHON_TASK_READY };
+	bool is_described = chain_namer_describe(namer, &member->pose.chain, &task) &&
 			    vector_append(&family->frames, task.frames.items, task.frames.count);
 
-	if (is_described && member->kind == TASK_GREENLET) {
+	if (is_described && member->pose.kind == TASK_GREENLET) {
 		bool joins = is_joining(family, member);
 
 		family->waits_for_tasks |= joins && !family->count;
@@ -168,7 +166,7 @@ static bool describe_next(struct family *family)
 static bool includes(const struct family *family, uint64_t address)
 {
 	for (size_t i = 0; i < family->count; i++) {
-		if (family->members[i].address == address)
+		if (family->members[i].pose.address == address)
 			return true;
 	}
 	return false;
@@ -189,8 +187,8 @@ static bool add_parents(struct family *family)
 
 		struct member *member = &family->members[family->count];
 		if (!read_member(family, parent.task, member) ||
-		    member->members.awaited != parent.awaited || !member->chain.links.count ||
-		    !describe_next(family))
+		    member->pose.members.awaited != parent.awaited ||
+		    !member->pose.chain.links.count || !describe_next(family))
 			return false;
 	}
 }
@@ -207,8 +205,8 @@ static struct lineage_values read_values(const struct family *family)
 		return values;
 	for (const struct member *each = family->members; each < family->members + family->count;
 	     each++) {
-		for (size_t i = each->chain.links.count; i--;)
-			frames.items[frames.count++] = each->chain.links.items[i].frame;
+		for (size_t i = each->pose.chain.links.count; i--;)
+			frames.items[frames.count++] = each->pose.chain.links.items[i].frame;
 		if (each->parent.is_shared)
 			break;
 	}
@@ -258,14 +256,13 @@ static enum lineage_outcome read_family(struct family *family, uint64_t address)
 	struct member *own = family->members;
 
 	if (!read_member(family, address, own))
-		return own->members.coroutine ? LINEAGE_MOVING : LINEAGE_GONE;
+		return own->pose.members.coroutine ? LINEAGE_MOVING : LINEAGE_GONE;
 
-	enum await_state state = task_await_state(reader, family->source->asyncio, address,
-						  own->kind, own->members, own->chain.state);
+	enum await_state state = task_pose_state(reader, &family->source->libraries, &own->pose);
 	if (state == AWAIT_RUNNING || state == AWAIT_FINISHED)
 		return state == AWAIT_RUNNING ? LINEAGE_RUNNING : LINEAGE_GONE;
 	/* gevent's hub is the loop, which waits for its turn whenever another greenlet runs. */
-	if (own->kind == TASK_GREENLET && is_hub(reader, address))
+	if (own->pose.kind == TASK_GREENLET && is_hub(reader, address))
 		return LINEAGE_RUNNING;
 	if (!describe_next(family))
 		return LINEAGE_MOVING;
@@ -279,7 +276,7 @@ static bool confirm(struct family *family, bool is_thorough)
 {
 	size_t still_count = 0;
 
-	while (still_count < family->count && has_held_still(family, &family->members[still_count]))
+	while (still_count < family->count && has_held_still(family, still_count))
 		still_count++;
 
 	bool is_whole = still_count == family->count && have_values_held(family);
@@ -298,9 +295,10 @@ static bool join(struct family *family, struct lineage *lineage)
 	frame_list *frames = &lineage->frames;
 
 	lineage->name = chain_namer_keep(&family->reader->namer, TAKE(family->members->name));
-	lineage->wait = family->source->greenlets ? hash_variables(family->reader->namer.reader,
-								   &family->members->chain)
-						  : family->members->members.awaited;
+	lineage->wait =
+		family->source->libraries.greenlets
+			? hash_variables(family->reader->namer.reader, &family->members->pose.chain)
+			: family->members->pose.members.awaited;
 	if (family->is_cut && !push_marker(frames, CAUSE_PYTHON_DEPTH))
 		return false;
 	for (size_t i = family->count; i--;) {
@@ -357,7 +355,7 @@ enum lineage_outcome lineage_finish(struct family *family, struct lineage *linea
 	for (int attempt = 1; family; attempt++) {
 		struct lineage_reader *reader = family->reader;
 		const struct lineage_source *source = family->source;
-		uint64_t address = family->members->address;
+		uint64_t address = family->members->pose.address;
 		enum lineage_outcome outcome = conclude(family, attempt < MAX_ATTEMPTS, lineage);
 
 		if (outcome != LINEAGE_MOVING || attempt == MAX_ATTEMPTS)

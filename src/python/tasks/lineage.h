@@ -7,7 +7,7 @@
 #include "process/page_cache.h"
 #include "python/labels/reader.h"
 #include "python/tasks/chain_namer.h"
-#include "python/tasks/greenlet.h"
+#include "python/tasks/task_pose.h"
 
 /* What the readings of one job share. The namer's reader sees the target through `cache`. */
 struct lineage_reader {
@@ -48,8 +48,7 @@ static inline void lineage_clear(struct lineage *lineage)
 
 /* Either tasks or greenlets. */
 struct lineage_source {
-	const struct python_asyncio *asyncio;
-	const struct greenlet_library *greenlets;
+	struct task_libraries libraries;
 	/* A greenlet does not show that it waits for another. So the places at which any was found
 	 * as a parent are kept here, from job to job. */
 	struct table *joining_places;
@@ -68,7 +67,8 @@ struct family *lineage_begin(struct lineage_reader *reader, const struct lineage
 enum lineage_outcome lineage_finish(struct family *family, struct lineage *lineage);
 
 /* Has the next reads go to the target again. */
-static inline void lineage_reader_refresh(const struct lineage_reader *reader)
+static inline void lineage_reader_refresh(struct lineage_reader *reader)
 {
+	chain_namer_doubt(&reader->namer);
 	page_cache_over(reader->cache, reader->cache->source);
 }

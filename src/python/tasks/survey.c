@@ -70,7 +70,7 @@ static bool list_tasks(struct look *look, const struct census *census, object_ad
 {
 	struct old_candidates old = { is_old, census };
 
-	look->source = (struct lineage_source){ .asyncio = &look->survey->asyncio };
+	look->source = (struct lineage_source){ .libraries.asyncio = &look->survey->asyncio };
 	return asyncio_list_candidates(look->reader, &look->survey->asyncio,
 				       census->look_count % LOOKS_PER_WHOLE_LISTING ? &old : NULL,
 				       found);
@@ -108,7 +108,7 @@ static bool list_greenlets(struct look *look, const struct census *census, objec
 	uint64_t spent_ns = cpu_ns() - start;
 	uint64_t extra_ns = hurries ? spent_ns - MIN(spent_ns, SWEEPING_NS) : 0;
 
-	look->source = (struct lineage_source){ .greenlets = &survey->greenlets.library,
+	look->source = (struct lineage_source){ .libraries.greenlets = &survey->greenlets.library,
 						.joining_places = &survey->joining_places };
 	survey->setup_ns += is_first ? spent_ns : extra_ns;
 	time_share_charge(&sweep_share, &survey->sweep_busy_until, now, extra_ns);
@@ -141,8 +141,7 @@ static const struct kind {
 	census_glancer *glance;
 } kinds[SUSPENDED_KIND_COUNT] = {
 	[SUSPENDED_TASKS] = { find_asyncio, list_tasks, glance_at_task },
-	[SUSPENDED_GREENLETS] = { find_greenlets, list_greenlets, glance_at_greenlet,
-				  },
+	[SUSPENDED_GREENLETS] = { find_greenlets, list_greenlets, glance_at_greenlet },
 };
 
 static uint64_t fingerprint_of(const struct lineage *lineage)

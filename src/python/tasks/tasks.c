@@ -5,12 +5,14 @@
 #include "python/tasks/chain_namer.h"
 #include "python/tasks/greenlet_search.h"
 #include "python/tasks/task_list.h"
-#include "python/tasks/task_object.h"
+#include "python/tasks/task_pose.h"
 #include "python/tasks/waiters.h"
 
 #define MAX_READS 4000000
 #define MAX_ATTEMPTS 4
 #define MAX_FRAMES 4000000
+/* Until so much has been copied, each task has its code read afresh. */
+#define CAREFUL_BYTES (1 << 20)
 
 /* By when each part must be done, in percent of the time. Tasks matter more than their locals. */
 #define LOCALS_PERCENT 40
@@ -19,7 +21,7 @@
 
 struct reading {
 	struct object_reader *reader;
-	const struct python_asyncio *asyncio;
+	struct task_libraries libraries;
 	struct greenlet_search greenlets;
 	struct python_tasks *tasks;
 	struct chain_namer namer;
@@ -28,19 +30,6 @@ struct reading {
 	uint64_t locals_deadline;
 	size_t locals_bytes;
 };
-
-/* What must read the same twice for a task to have held still. */
-struct task_search {
-	struct task_members members;
-	struct await_chain chain;
-};
-
-static char *name_of(const struct reading *reading, uint64_t task, enum task_kind kind)
-{
-	return kind == TASK_GREENLET
-		       ? greenlet_name_of(reading->reader, &reading->greenlets.library, task)
-		       : task_name_of(reading->reader, reading->asyncio, task, kind);
-}
 
 static bool read_locals(struct reading *reading, const struct await_chain *chain,
 			struct python_task *task)
@@ -68,39 +57,24 @@ static bool read_locals(struct reading *reading, const struct await_chain *chain
 	return true;
 }
 
-static bool take_snapshot(const struct reading *reading, uint64_t task, enum task_kind kind,
-			  struct task_search *search)
-{
-	if (kind == TASK_GREENLET) {
-		search->members.coroutine = task;
-		return greenlet_read(reading->reader, &reading->greenlets.library, task,
-				     reading->options->max_depth, &search->chain);
-	}
-	search->members = task_members_of(reading->reader, reading->asyncio, task, kind);
-
-	struct await_start start = { task, search->members.coroutine, search->members.awaited,
-				     reading->options->max_depth };
-	return await_chain_read(reading->reader, &start, &search->chain);
-}
-
-/* Whatever is read between two equal snapshots belongs to both. */
 static bool read_still(struct reading *reading, struct python_task *task, enum task_kind kind,
 		       enum await_state *state)
 {
-	struct task_search before = { 0 };
-	struct task_search after = { 0 };
-	bool is_still = take_snapshot(reading, task->address, kind, &before);
+	struct object_reader *reader = reading->reader;
+	const struct task_libraries *libraries = &reading->libraries;
+	struct task_pose before = { task->address, .kind = kind };
+	struct task_pose after = before;
+	bool is_still = task_pose_read(reader, libraries, reading->options->max_depth, &before);
 
-	*state = task_await_state(reading->reader, reading->asyncio, task->address, kind,
-				  before.members, before.chain.state);
-	task->name = chain_namer_keep(&reading->namer, name_of(reading, task->address, kind));
+	*state = task_pose_state(reader, libraries, &before);
+	task->name = chain_namer_keep(&reading->namer, task_pose_name(reader, libraries, &before));
+	if (reading->namer.copied_bytes < CAREFUL_BYTES)
+		chain_namer_doubt(&reading->namer);
 	is_still = is_still && task->name &&
 		   chain_namer_describe(&reading->namer, &before.chain, task) &&
 		   read_locals(reading, &before.chain, task) &&
-		   take_snapshot(reading, task->address, kind, &after) &&
-		   before.members.awaited == after.members.awaited &&
-		   before.members.coroutine == after.members.coroutine &&
-		   await_chain_equals(&before.chain, &after.chain);
+		   task_pose_read(reader, libraries, reading->options->max_depth, &after) &&
+		   task_pose_equals(&before, &after);
 	task->awaited = before.members.awaited;
 	task->root_frame = before.chain.root_frame;
 	if (*state == AWAIT_RUNNING)
@@ -163,10 +137,11 @@ static void add_tasks(struct reading *reading)
 	unsigned int *flaws = &reading->tasks->flaws;
 	struct table seen = { 0 };
 
-	if (!asyncio_list_tasks(reader, reading->asyncio, &addresses) && reader->reads_left)
+	if (!asyncio_list_tasks(reader, reading->libraries.asyncio, &addresses) &&
+	    reader->reads_left)
 		*flaws |= addresses.count >= ASYNCIO_MAX_TASKS ? PYTHON_TASKS_TOO_MANY
 							       : PYTHON_TASKS_MOVING;
-	if (reading->asyncio->lacks_register)
+	if (reading->libraries.asyncio->lacks_register)
 		*flaws |= PYTHON_TASKS_UNKNOWN_CLASS;
 	for (size_t i = 0; i < addresses.count && has_room(reading); i++) {
 		const uint64_t *address = &addresses.items[i];
@@ -219,7 +194,7 @@ void python_read_tasks(const struct python_runtime *runtime, const struct memory
 	uint64_t start = monotonic_ns();
 	struct reading reading = {
 		.reader = &reader,
-		.asyncio = asyncio,
+		.libraries = { asyncio, &reading.greenlets.library },
 		.tasks = tasks,
 		.namer = { &reader, &tasks->strings },
 		.options = options,
