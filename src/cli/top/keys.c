@@ -20,6 +20,7 @@ const char *const top_key_help[] = {
 	"s             sort by self time, total time or name",
 	"y             Python, Java or JavaScript only: other time goes to such a caller",
 	"v             the next value, such as samples instead of time",
+	"t             with --tasks: threads instead of suspended tasks, or back",
 	"p, Space      pause the view; sampling goes on",
 	"w             save the samples behind these rows as a profile",
 	"Ctrl-L        redraw",
@@ -127,6 +128,9 @@ static void obey(struct top_model *model, wint_t code)
 		break;
 	case 'v':
 		query->type_shift++;
+		break;
+	case 't':
+		query->prefers_threads = !query->prefers_threads;
 		break;
 	case 'p':
 	case ' ':

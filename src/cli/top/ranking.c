@@ -137,15 +137,34 @@ static struct error *spell_details(struct ranker *ranker)
 	return NULL;
 }
 
+static bool is_of_task(const struct profile *profile, const struct profile_sample *sample)
+{
+	return equals(label_text(profile, sample->labels, LABEL_STATE), STATE_AWAITING);
+}
+
+static bool has_tasks(const struct profile *profile)
+{
+	table_for_each(struct profile_sample, sample, &profile->samples) {
+		if (is_of_task(profile, sample))
+			return true;
+	}
+	return false;
+}
+
 static struct error *count_samples(struct ranker *ranker)
 {
 	struct top_rows *rows = &ranker->rows;
 	size_t type = top_query_type(rows->query, rows->profile);
 	struct transfer *extract = ranker->extract;
+	struct top_ranking *ranking = rows->ranking;
 
 	TRY(top_rows_init(rows));
+	ranking->has_tasks = has_tasks(rows->profile);
+	ranking->is_of_tasks = ranking->has_tasks && !rows->query->prefers_threads;
 	table_for_each(struct profile_sample, sample, &rows->profile->samples) {
-		rows->ranking->total += sample->values[type];
+		if (ranking->has_tasks && is_of_task(rows->profile, sample) != ranking->is_of_tasks)
+			continue;
+		ranking->total += sample->values[type];
 		if (!top_rows_read(rows, sample))
 			return error_oom();
 		if (count_sample(ranker, sample, sample->values[type]) && extract)

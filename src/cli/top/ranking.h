@@ -39,9 +39,10 @@ struct top_step {
 struct top_query {
 	enum top_view view;
 	enum top_order order;
-	bool managed_only; /* other frames count as the managed function that called them */
-	bool keeps_waits;  /* a wait keeps the frames that follow its call */
-	size_t type_shift; /* how many sample types after the default one */
+	bool managed_only;    /* other frames count as the managed function that called them */
+	bool keeps_waits;     /* a wait keeps the frames that follow its call */
+	bool prefers_threads; /* to suspended tasks; the rows are never of both */
+	size_t type_shift;    /* how many sample types after the default one */
 	const struct grouping *grouping; /* of the view of groups */
 	char filter[TOP_MAX_TYPED];
 	struct top_step steps[TOP_MAX_STEPS];
@@ -64,7 +65,9 @@ struct top_row {
 /* The answer to a query. It does not depend on the profile. A zeroed one is empty. */
 struct top_ranking {
 	VECTOR(struct top_row) rows;
-	int64_t total; /* of the whole profile */
+	int64_t total; /* of all threads, or of all tasks */
+	bool has_tasks;
+	bool is_of_tasks;
 	bool has_waits;
 	kind_set kinds; /* of the profile's frames */
 	struct pool keys;

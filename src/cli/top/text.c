@@ -43,7 +43,8 @@ static struct report report_for(const struct top_model *model)
 		profile->sample_types.items[top_query_type(&model->query, profile)];
 
 	return (struct report){ .type = profile_string(profile, type.type),
-				.unit = profile_string(profile, type.unit) };
+				.unit = profile_string(profile, type.unit),
+				.is_of_tasks = model->ranking.is_of_tasks };
 }
 
 struct fitted_text top_text_summary(const struct top_model *model)
@@ -66,6 +67,8 @@ struct fitted_text top_text_summary(const struct top_model *model)
 	for (size_t i = 0; i < top_model_condition_count(model); i++)
 		append(&text, "%s%s", i ? " and " : ", where ",
 		       model->conditions->conditions.items[i].text);
+	if (model->ranking.has_tasks)
+		append(&text, ", without %s", model->ranking.is_of_tasks ? "threads" : "tasks");
 	if (model->counts.whole < model->counts.samples)
 		append(&text, ", %.1f%% whole", summary_whole_percent(&model->counts));
 	return text;
