@@ -486,7 +486,7 @@ static struct error *fill(struct recording *recording, enum recording_mode mode,
 	TRY(tally_export(&recording->totals[mode].tally, collector, recording->selection, profile));
 	TRY(note_gaps(&recording->totals[mode], profile));
 	if (recording->tasks && recording_modes[mode].counts_tasks)
-		TRY(profile_add_comment(profile, TASKS_COMMENT));
+		TRY(task_sampler_comment(recording->tasks, profile));
 	if (mode != recording->mode || !recording->notes || !recording->stopped_at)
 		return NULL;
 	return recording->notes->write(recording->notes_state, collector, profile);

@@ -1,9 +1,11 @@
 #include "record/task_sampler.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/clock.h"
+#include "base/time_share.h"
 #include "profile/labels.h"
 #include "python/tasks/survey.h"
 #include "record/tick_plan.h"
@@ -15,6 +17,14 @@
 #define GREATEST_SHARE 0.1
 
 #define COST_MEMORY 16 /* in looks */
+
+/* Haste is not counted in the cost of a look, and processes can come without end. So all share one
+ * allowance, of which the greater part is kept for setting up. */
+#define HASTE_ONE_IN 100
+static const struct time_share setup_share = { 5 * NS_PER_SECOND, HASTE_ONE_IN };
+static const struct time_share resweep_share = { 2 * NS_PER_SECOND, HASTE_ONE_IN };
+
+#define NOTED_SWEEP_LAG_NS (500 * NS_PER_MS)
 
 /* In a shorter part of a recording, any slow request would count as parked. */
 #define SHORTEST_JUDGED_NS (5 * NS_PER_SECOND)
@@ -47,6 +57,8 @@ struct task_sampler {
 	uint64_t period_ns;
 	struct table subjects;    /* by space */
 	struct page_cache *cache; /* a job has it while it runs */
+	uint64_t haste_busy_until;
+	uint64_t sweep_lag_ns; /* the longest since the last note */
 	bool has_settled;
 };
 
@@ -146,6 +158,14 @@ uint64_t task_sampler_due(const struct task_sampler *sampler)
 	return next ? next->plan.due : UINT64_MAX;
 }
 
+static enum survey_haste allowed_haste(const struct task_sampler *sampler, uint64_t now)
+{
+	if (time_share_allows(&resweep_share, sampler->haste_busy_until, now))
+		return HASTE_TO_SWEEP_AGAIN;
+	return time_share_allows(&setup_share, sampler->haste_busy_until, now) ? HASTE_TO_SET_UP
+									       : HASTE_NONE;
+}
+
 /* False if there was no look. */
 static bool run_job(struct task_sampler *sampler, struct subject *subject, struct process *process)
 {
@@ -165,6 +185,7 @@ static bool run_job(struct task_sampler *sampler, struct subject *subject, struc
 	job->survey.runtime = *cpython_of(process);
 	job->survey.max_depth = collector_capture(collector)->max_python_frames;
 	job->survey.space = process->space;
+	job->survey.haste = allowed_haste(sampler, subject->looked_at);
 	if (plan && !job->survey.labels)
 		job->survey.labels = python_label_reader_new(plan);
 	job->survey.parts[SUSPENDED_TASKS].is_wanted = cpython_may_have_tasks(process);
@@ -317,10 +338,15 @@ static void look_at(struct task_sampler *sampler, struct subject *subject)
 	subject->first_looked_at = subject->first_looked_at ?: now;
 	subject->looked_at = now;
 	if (run_job(sampler, subject, process)) {
+		struct survey *survey = &subject->job->survey;
+		uint64_t haste_ns = survey->haste == HASTE_NONE ? 0 : survey->setup_ns;
+
 		add_samples(sampler, subject, process, interval);
 		warn_of_obstacle(sampler, subject);
-		cpu_before += subject->job->survey.setup_ns;
-		survey_drop_samples(&subject->job->survey);
+		time_share_charge(&setup_share, &sampler->haste_busy_until, now, haste_ns);
+		cpu_before += haste_ns;
+		sampler->sweep_lag_ns = MAX(sampler->sweep_lag_ns, survey->sweep_lag_ns);
+		survey_drop_samples(survey);
 	}
 	plan_next(sampler, subject,
 		  MAX(clock_ns(CLOCK_PROCESS_CPUTIME_ID), cpu_before) - cpu_before);
@@ -345,4 +371,21 @@ void task_sampler_settle(struct task_sampler *sampler, bool is_last)
 	table_for_each(struct subject, subject, &sampler->subjects)
 		settle(sampler, subject, is_last);
 	sampler->has_settled = true;
+}
+
+struct error *task_sampler_comment(struct task_sampler *sampler, struct profile *profile)
+{
+	uint64_t lag_ns = sampler->sweep_lag_ns;
+	char text[160];
+
+	sampler->sweep_lag_ns = 0;
+	TRY(profile_add_comment(profile, TASKS_COMMENT));
+	if (lag_ns < NOTED_SWEEP_LAG_NS)
+		return NULL;
+	snprintf(text, sizeof(text),
+		 "New greenlets could take up to %" PRIu64
+		 " s to be found, so shorter bursts may lack time; a higher --rate finds them "
+		 "sooner",
+		 (uint64_t)(lag_ns / NS_PER_SECOND + 1));
+	return profile_add_comment(profile, text);
 }

@@ -8,6 +8,7 @@
  * costly look put off the next, the time after a burst of tasks would be misjudged. */
 
 #include "collect/collector.h"
+#include "profile/profile.h"
 #include "record/task_stays.h"
 
 /* The `thread` label of such time. Its `tid` is 0. */
@@ -36,3 +37,6 @@ void task_sampler_look_at_all(struct task_sampler *sampler);
 
 /* Charges all that has been seen. The collector may be reset afterwards. */
 void task_sampler_settle(struct task_sampler *sampler, bool is_last);
+
+/* Says that tasks were sampled, and what may have been missed since the last call. */
+MUST_USE struct error *task_sampler_comment(struct task_sampler *sampler, struct profile *profile);

@@ -98,9 +98,11 @@ static bool list_greenlets(struct look *look, const struct census *census, objec
 	struct survey *survey = look->survey;
 	uint64_t start = cpu_ns();
 	bool is_first = !survey->greenlets.finished_sweeps;
-	bool hurries = is_first ||
-		       (table_count(&census->entries) < FEW_GREENLETS &&
-			time_share_allows(&sweep_share, survey->sweep_busy_until, monotonic_ns()));
+	bool hurries = is_first ? survey->haste >= HASTE_TO_SET_UP
+				: survey->haste == HASTE_TO_SWEEP_AGAIN &&
+					  table_count(&census->entries) < FEW_GREENLETS &&
+					  time_share_allows(&sweep_share, survey->sweep_busy_until,
+							    monotonic_ns());
 	bool has_ended = greenlet_search_sweep(
 		&survey->greenlets, look->reader,
 		monotonic_ns() + (hurries ? HURRIED_SWEEPING_NS : SWEEPING_NS));
@@ -112,10 +114,10 @@ static bool list_greenlets(struct look *look, const struct census *census, objec
 						.joining_places = &survey->joining_places };
 	survey->setup_ns += is_first ? spent_ns : extra_ns;
 	time_share_charge(&sweep_share, &survey->sweep_busy_until, now, extra_ns);
+	survey->sweep_lag_ns = MAX(survey->sweep_ns, now - survey->sweep_began_at);
 	/* What the first sweep finds was most likely there all along. For a later one it has come
 	 * at any time since the one before. */
-	look->unlisted_ns = is_first ? now - survey->sweep_began_at
-				     : MAX(survey->sweep_ns, now - survey->sweep_began_at) / 2;
+	look->unlisted_ns = survey->sweep_lag_ns / (is_first ? 1 : 2);
 	if (has_ended) {
 		survey->sweep_ns = now - survey->sweep_began_at;
 		survey->sweep_began_at = now;
@@ -217,7 +219,8 @@ static bool find(struct look *look, const struct kind *kind, struct survey_part 
 
 static void glance(struct look *look, const struct kind *kind, struct census *census)
 {
-	bool hurries = census->look_count <= HURRIED_LOOKS;
+	bool hurries =
+		look->survey->haste >= HASTE_TO_SET_UP && census->look_count <= HURRIED_LOOKS;
 	uint64_t start = cpu_ns();
 
 	look->seen = page_cache_over(look->lineages.cache, *look->memory);

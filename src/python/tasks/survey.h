@@ -21,12 +21,20 @@ struct survey_sample {
 	bool has_stayed;      /* in one wait since it was last read */
 };
 
-/* With the first four members filled in, a zeroed one is ready. */
+/* What a look may spend beyond its usual time. */
+enum survey_haste {
+	HASTE_NONE,
+	HASTE_TO_SET_UP,
+	HASTE_TO_SWEEP_AGAIN, /* as well */
+};
+
+/* With the first five members filled in, a zeroed one is ready. */
 struct survey {
 	struct python_runtime runtime;
 	size_t max_depth;
 	uint64_t space;
 	struct python_label_reader *labels; /* may be NULL; the survey frees it */
+	enum survey_haste haste;
 
 	struct survey_part {
 		bool is_wanted; /* set by the owner, on a sign that the process uses the library */
@@ -46,8 +54,9 @@ struct survey {
 	/* Of the latest look. */
 	VECTOR(struct survey_sample) samples;
 	size_t candidate_count;
-	uint64_t setup_ns;  /* CPU time that later looks will not need */
-	struct table codes; /* of struct known_code, for all frames of the samples */
+	uint64_t sweep_lag_ns; /* for how long a new greenlet can stay unfound */
+	uint64_t setup_ns;     /* CPU time that later looks will not need */
+	struct table codes;    /* of struct known_code, for all frames of the samples */
 	struct pool strings;
 };
 

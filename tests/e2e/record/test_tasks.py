@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness.latency import LATENCY, line_of, report_of, rows_under, seconds, stop, tell, times_in
-from harness.tools import DEBIAN_PYTHON, PYTHON_VERSIONS, interpreter
+from harness.tools import DEBIAN_PYTHON, PYTHON_VERSIONS, conda_prefix, interpreter
 from harness.versions import versions
 
 PROGRAM = LATENCY / "awaits.py"
@@ -84,6 +84,41 @@ def test_tasks_that_take_each_others_addresses_are_never_confused(play, version)
         assert not children.having(other).samples
         assert children.having("sleep").label_values("task") == {side}
         assert {side} <= children.label_values("side") <= {side, None}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("build, kind", [("web", "tasks"), ("greenlet-3.0", "greenlets")])
+def test_code_that_takes_the_place_of_other_code_is_never_taken_for_it(stacktap, target, build,
+                                                                       kind):
+    process = target(conda_prefix(build) / "bin/python", LATENCY / "fresh_code.py", kind)
+    recording = stacktap.start_recording("-p", process.pid, "--mode", "wall", "--tasks", "-r", 1000,
+                                         "-d", 2)
+    tasks = awaiting(stacktap.finish_recording(recording))
+    for colour, other in (("red", "tan"), ("tan", "red")):
+        assert tasks.labelled(task=colour).having(f"{colour}_outer", f"{colour}_inner").samples
+        for name in (f"{other}_outer", f"{other}_inner"):
+            assert not tasks.labelled(task=colour).having(name).samples
+
+
+@pytest.mark.full
+def test_the_report_says_when_greenlets_are_found_late(stacktap, target):
+    """At one look a second, a sweep of this heap takes longer than the recording."""
+    process = target(DEBIAN_PYTHON, "-c", "import greenlet, sys; heap = b'x' * (200 << 20); "
+                     "print('ready', flush=True); sys.stdin.read()")
+    report = stacktap.run("record", "-p", process.pid, "--mode", "wall", "--tasks", "-r", 1,
+                          "-d", 1.5, "-o", "-").stdout
+    assert re.search(r"^New greenlets could take up to \d+ s to be found", report, re.M)
+
+
+def test_top_keeps_tasks_and_threads_apart(stacktap, target):
+    process = target(DEBIAN_PYTHON, PROGRAM, "asyncio", "ways", 1)
+
+    def last_table(*flags):
+        return stacktap.run("top", "-p", process.pid, "--mode", "wall", "--tasks", "-d", 0.5,
+                            "--view", "states", *flags).stdout.strip().split("\n\n")[-1]
+    assert re.fullmatch(r"Suspended tasks: .*without threads.*\n.*\n +100.0% .* awaiting",
+                        last_table())
+    assert last_table("--where", "state!=awaiting").startswith("Wall time: ")
 
 
 def test_the_report_leads_with_the_slow_call_and_sets_the_rest_apart(play, stacktap, tmp_path):
