@@ -149,7 +149,8 @@ struct stacktap_error *stacktap_recording_start(pid_t pid, enum stacktap_frames 
 /* Each is the command line's flag of that name. */
 enum stacktap_recording_flag {
 	STACKTAP_REQUESTS = 1 << 0,
-	STACKTAP_NO_POOL_CALLERS = 1 << 1
+	STACKTAP_NO_POOL_CALLERS = 1 << 1,
+	STACKTAP_TASKS = 1 << 2
 };
 
 /* The same, with a sum of enum stacktap_recording_flag. `label_from` has values of --label-from and

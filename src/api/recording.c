@@ -38,6 +38,7 @@ static struct error *start(struct stacktap_recording *recording, pid_t pid,
 				 options->rate_hz, MAX_RATE_HZ);
 	recording_configure(options, &capture);
 	TRY(attachment_open(&recording->attachment, pid, frames, &capture));
+	TRY(recording_check(options, options->selection));
 	return recording_start(recording->attachment.collector, options, &recording->inner);
 }
 
@@ -54,13 +55,14 @@ struct stacktap_error *stacktap_recording_start_with(pid_t pid, enum stacktap_fr
 						     uint32_t flags, const char *const *label_from,
 						     struct stacktap_recording **out)
 {
-	if (flags & ~(uint32_t)(STACKTAP_REQUESTS | STACKTAP_NO_POOL_CALLERS))
+	if (flags & ~(uint32_t)(STACKTAP_REQUESTS | STACKTAP_NO_POOL_CALLERS | STACKTAP_TASKS))
 		return error_to_public(error_new(
 			EINVAL, NULL, "%#x is not a sum of enum stacktap_recording_flag", flags));
 
 	struct recording_options options = { .mode = (enum recording_mode)mode,
 					     .selection = (enum frame_selection)frames,
 					     .rate_hz = rate_hz,
+					     .with_tasks = flags & STACKTAP_TASKS,
 					     .omits_pool_callers =
 						     flags & STACKTAP_NO_POOL_CALLERS };
 	struct stacktap_recording *recording = calloc(1, sizeof(*recording));

@@ -95,6 +95,18 @@ def test_pool_callers_can_be_turned_off(installed, compiled, spawn, target, tmp_
     assert bool(work.having(POOL).samples) == (flags == "0")
 
 
+@pytest.mark.slow
+def test_tasks_can_be_asked_for(installed, spawn, target, tmp_path):
+    program = installed.build(PROGRAMS / "pools/client.c", tmp_path / "client", "shared",
+                              "-DFLAGS=STACKTAP_TASKS", "-DMODE=STACKTAP_MODE_WALL")
+    process = target(DEBIAN_PYTHON, PROGRAMS / "latency/awaits.py", "asyncio", "child", 2)
+    client = spawn(program, process.pid, "profile")
+    wait_until(lambda: is_sampling(client.pid), "the client samples")
+    process.finish(input="\n")
+    client.finish()
+    assert pprof.read(tmp_path / "profile").labelled(state="awaiting").having("stuck").total()
+
+
 def test_only_the_api_is_visible(installed):
     declared = set(re.findall(r"\b(stacktap_\w+)\(", (ROOT / "include/stacktap.h").read_text()))
 

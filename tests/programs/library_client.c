@@ -148,13 +148,16 @@ static void check_recording(pid_t pid, const struct stacktap_shaping *shaping, c
 
 	expect_error(stacktap_recording_start(pid, 0, 99, 0, &recording), EINVAL, "stacktap_mode");
 	expect_error(stacktap_recording_start(pid, 0, 0, 10001, &recording), EINVAL, "rate");
-	expect_error(stacktap_recording_start_with(pid, 0, 0, 0, 4, NULL, &recording), EINVAL,
+	expect_error(stacktap_recording_start_with(pid, 0, 0, 0, 8, NULL, &recording), EINVAL,
 		     "flag");
+	expect_error(stacktap_recording_start_with(pid, 0, 0, 0, STACKTAP_TASKS, NULL, &recording),
+		     EINVAL, "suspended tasks");
 	expect_error(
 		stacktap_recording_start_with(pid, 0, 0, 0, STACKTAP_REQUESTS, bad, &recording),
 		EINVAL, "column 4");
 	assert(!stacktap_recording_start_with(pid, STACKTAP_FRAMES_PYTHON, STACKTAP_MODE_WALL, 0,
-					      STACKTAP_REQUESTS, labels, &recording));
+					      STACKTAP_REQUESTS | STACKTAP_TASKS, labels,
+					      &recording));
 	assert(stacktap_recording_run(recording, 50));
 	assert(!stacktap_recording_finish(recording, &profile));
 	assert(!stacktap_recording_run(recording, 50));

@@ -1,6 +1,6 @@
 /* usage: client PID PATH
  *
- * Records a process to its end through the C library. FLAGS is given to the compiler. */
+ * Records a process to its end through the C library. FLAGS and MODE are given to the compiler. */
 
 #include <assert.h>
 #include <stacktap.h>
@@ -9,6 +9,9 @@
 #ifndef FLAGS
 #define FLAGS 0
 #endif
+#ifndef MODE
+#define MODE STACKTAP_MODE_CPU
+#endif
 
 int main(int count, char **arguments)
 {
@@ -16,8 +19,8 @@ int main(int count, char **arguments)
 	struct stacktap_profile *profile;
 
 	assert(count == 3);
-	assert(!stacktap_recording_start_with(atoi(arguments[1]), STACKTAP_FRAMES_MIXED,
-					      STACKTAP_MODE_CPU, 999, FLAGS, NULL, &recording));
+	assert(!stacktap_recording_start_with(atoi(arguments[1]), STACKTAP_FRAMES_MIXED, MODE, 999,
+					      FLAGS, NULL, &recording));
 	while (stacktap_recording_run(recording, 100))
 		continue;
 	assert(!stacktap_recording_finish(recording, &profile));
