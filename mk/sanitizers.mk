@@ -22,7 +22,7 @@ e2e = $(foreach name,$(1),$(call files_under,tests/e2e,test_$(name).py))
 # The rest test other programs than the executable.
 ASAN_TESTS := $(filter-out $(call e2e,harness install library make python_builds python_objects),\
 	$(call e2e,*))
-TSAN_TESTS := $(call e2e,dump_* wall serve_pull serve_push serve_batches serve_history \
+TSAN_TESTS := $(call e2e,dump_* wall tasks serve_pull serve_push serve_batches serve_history \
 	watch_calls symbols_over_time)
 
 # What CI has time for: each command once, with all of its threads.

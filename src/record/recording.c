@@ -307,7 +307,7 @@ struct error *recording_add_mode(struct recording *recording, enum recording_mod
 			return error_oom();
 		TRY(wall_clock_tick(recording->wall_clock));
 		if (recording->tasks)
-			task_sampler_look_at_all(recording->tasks);
+			task_sampler_look_at_all(recording->tasks, start);
 		/* The first tick reads every thread. If that took long, the profile begins after
 		 * it. */
 		if (collector_now(recording->collector) - start > recording->period_ns)
@@ -315,6 +315,8 @@ struct error *recording_add_mode(struct recording *recording, enum recording_mod
 		start = wall_clock_settle(recording->wall_clock);
 		if (recording->tasks && mode != recording->mode)
 			task_sampler_settle(recording->tasks, false);
+		else if (recording->tasks)
+			task_sampler_count_from(recording->tasks, start);
 	}
 	if (mode == MODE_CPU)
 		pool_samples_start(&recording->pools);
@@ -459,8 +461,9 @@ void recording_stop(struct recording *recording)
 	collector_drain_all(recording->collector);
 	if (recording->wall_clock)
 		tick(recording);
-	if (recording->tasks)
-		task_sampler_look_at_all(recording->tasks);
+	if (recording->tasks && recording->wall_clock)
+		task_sampler_look_at_all(recording->tasks,
+					 wall_clock_settle(recording->wall_clock));
 	pool_samples_release(&recording->pools, true);
 	add_losses(recording);
 	collector_warn_of_labels(recording->collector);

@@ -323,11 +323,10 @@ static void settle(const struct task_sampler *sampler, struct subject *subject, 
 			  &sampler->sink);
 }
 
-static void look_at(struct task_sampler *sampler, struct subject *subject)
+static void look_at(struct task_sampler *sampler, struct subject *subject, uint64_t now)
 {
 	struct process *process = living_process(sampler, subject->status.space);
 	uint64_t cpu_before = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-	uint64_t now = collector_now(sampler->collector);
 	uint64_t interval = subject->looked_at ? now - subject->looked_at : 0;
 
 	if (!cpython_of(process)) {
@@ -357,13 +356,19 @@ void task_sampler_look(struct task_sampler *sampler)
 	struct subject *next = next_subject(sampler);
 
 	if (next)
-		look_at(sampler, next);
+		look_at(sampler, next, collector_now(sampler->collector));
 }
 
-void task_sampler_look_at_all(struct task_sampler *sampler)
+void task_sampler_look_at_all(struct task_sampler *sampler, uint64_t moment)
 {
 	table_for_each(struct subject, subject, &sampler->subjects)
-		look_at(sampler, subject);
+		look_at(sampler, subject, MAX(moment, subject->looked_at));
+}
+
+void task_sampler_count_from(struct task_sampler *sampler, uint64_t start)
+{
+	table_for_each(struct subject, subject, &sampler->subjects)
+		subject->first_looked_at = subject->looked_at = start;
 }
 
 void task_sampler_settle(struct task_sampler *sampler, bool is_last)

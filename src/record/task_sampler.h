@@ -32,8 +32,12 @@ uint64_t task_sampler_due(const struct task_sampler *sampler);
 /* Looks at the process whose turn it is. */
 void task_sampler_look(struct task_sampler *sampler);
 
-/* For the beginning and the end of a profile. */
-void task_sampler_look_at_all(struct task_sampler *sampler);
+/* For the beginning and the end of a profile. The looks count as made at `moment`, however long
+ * they take. */
+void task_sampler_look_at_all(struct task_sampler *sampler, uint64_t moment);
+
+/* Leaves out the time between the first looks and the profile's start. */
+void task_sampler_count_from(struct task_sampler *sampler, uint64_t start);
 
 /* Charges all that has been seen. The collector may be reset afterwards. */
 void task_sampler_settle(struct task_sampler *sampler, bool is_last);

@@ -40,6 +40,14 @@ def test_greenlets_under_gunicorn(stacktap, spawn, tmp_path):
     flags = ("-p", server.pid, "--children", "--mode", "wall")
     assert "use record --tasks" in stacktap.run("record", *flags, "-d", 0.3, "-o", "-").stdout
 
+    # So few are all read at every look. Among many, the time of one is only an estimate.
+    quiet = stacktap.finish_recording(stacktap.start_recording(*flags, "--tasks", "-d", 2))
+    program = LATENCY / "greenlet_app.py"
+    assert seconds(quiet.having("stuck")) == pytest.approx(3 * quiet.duration_nanos / 1e9,
+                                                           rel=TOLERANCE)
+    assert line_of(program, "# never released") in rows_under(
+        report_of(stacktap, quiet, tmp_path), "Tasks that were never")[0]
+
     recording = stacktap.start_recording(*flags, "--tasks", "--requests")
     for _ in range(3):
         server.get_at_once(["/slow?1"] * 20)
@@ -52,13 +60,9 @@ def test_greenlets_under_gunicorn(stacktap, spawn, tmp_path):
     lookups.assert_share(0.95, lambda sample: sample.has("app", "slow", "[task]", "lookup"))
     assert seconds(tasks.having("slow", "[other tasks]")) == pytest.approx(measured["slow"],
                                                                            rel=TOLERANCE)
-    assert seconds(tasks.having("stuck")) == pytest.approx(3 * profile.duration_nanos / 1e9,
-                                                           rel=TOLERANCE)
     assert tasks.having("stuck").label_values("request") == {"GET /stuck"}
     assert lookups.having("slow").label_values("request") == {"GET /slow"}
     assert not tasks.having("Hub.run").samples
 
     report = report_of(stacktap, profile, tmp_path)
-    program = LATENCY / "greenlet_app.py"
     assert line_of(program, "# the slow call") in rows_under(report, "Tasks' waits under")[0]
-    assert line_of(program, "# never released") in rows_under(report, "Tasks that were never")[0]
