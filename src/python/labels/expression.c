@@ -11,14 +11,31 @@ struct parser {
 	const char *next;
 };
 
+static const char *cure_for(const struct parser *parser)
+{
+	char fault = *parser->next;
+	bool is_in_name = parser->next < strchrnul(parser->text, '=');
+	bool is_in_function = !is_in_name && parser->next < strchrnul(parser->text, ':');
+
+	if (fault == ' ')
+		return "leave out the spaces";
+	if (fault == ',')
+		return "give the flag once for each expression";
+	if (fault == '-' && is_in_name)
+		return "make the name of letters, digits and underscores";
+	if (fault == '(' && !is_in_function)
+		return "no code is run, so name what is stored, as in headers[tenant] for "
+		       "headers.get('tenant')";
+	if ((fault == '/' && is_in_function) || (fault == ':' && strstr(parser->text, ".py:")))
+		return "name the function without its file, as in tenant=handle:job.tenant";
+	return "write NAME=FUNCTION:VARIABLE, and then any of .ATTRIBUTE and [KEY], as in "
+	       "tenant=handle:job.headers[tenant]";
+}
+
 static struct error *refuse(const struct parser *parser, const char *expected)
 {
-	return error_new(
-		EINVAL,
-		"write NAME=FUNCTION:VARIABLE, and then any of .ATTRIBUTE and [KEY], as in "
-		"tenant=handle:job.headers[tenant]",
-		"expected %s at column %td of '%.300s'", expected, parser->next - parser->text + 1,
-		parser->text);
+	return error_new(EINVAL, cure_for(parser), "expected %s at column %td of '%.300s'",
+			 expected, parser->next - parser->text + 1, parser->text);
 }
 
 static bool take(struct parser *parser, char wanted)
@@ -56,10 +73,10 @@ static struct error *take_function(struct parser *parser, struct expression_word
 	if (!word->length || word->length > MAX_FUNCTION_NAME_BYTES)
 		return refuse(parser, word->length ? "a shorter name" : "the name of a function");
 	parser->next += word->length;
-	return NULL;
+	return parser->next[-1] == '.' ? refuse(parser, "the name of a method") : NULL;
 }
 
-/* Digits are an index. Quotes make them a key, and allow a bracket in one. */
+/* Digits are an index. Quotes make them a key, and allow any character in one. */
 static struct error *take_subscript(struct parser *parser, struct expression_step *step)
 {
 	size_t length = strspn(parser->next, DIGITS);
@@ -73,14 +90,21 @@ static struct error *take_subscript(struct parser *parser, struct expression_ste
 		parser->next += length + 1;
 		return NULL;
 	}
+	if (parser->next[length] == ':') {
+		parser->next += length;
+		return refuse(parser, "one index, and no slice,");
+	}
+	if (*parser->next == ' ')
+		return refuse(parser, "a key or an index");
 	if (*parser->next == '-' && isdigit((unsigned char)parser->next[1]))
 		return refuse(parser, "an index that counts from the start");
 
 	bool is_quoted = take(parser, '"') || take(parser, '\'');
 	char end = (char)(is_quoted ? parser->next[-1] : ']');
+	const char *barred = is_quoted ? "" : "'\"";
 
 	for (length = 0; parser->next[length] >= ' ' && parser->next[length] <= '~' &&
-			 parser->next[length] != end;)
+			 parser->next[length] != end && !strchr(barred, parser->next[length]);)
 		length++;
 	step->kind = PY_PATH_KEY;
 	TRY(take_word(parser, length, "a key in ASCII", &step->name));
