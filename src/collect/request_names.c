@@ -5,10 +5,11 @@
 #include "base/util.h"
 
 #define ID "{id}"
+/* It is not ID, since /users/me would then pass for the route /users/{id}. */
+#define WORD "*"
 #define DIGITS "0123456789"
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define MAX_PARAMETERS 2000
-#define MAX_METHOD_BYTES 16
+#define MAX_PARAMETERS 20000
 #define MAX_VERSION_DIGITS 2
 #define MIN_TOKEN_BYTES 20
 #define MIN_HEX_BYTES 8
@@ -25,36 +26,42 @@ static bool consists_of(const char *segment, size_t length, const char *characte
 	return strspn(segment, characters) >= length;
 }
 
-/* A segment is an id if it has a digit or an @, is hexadecimal, or is long and of mixed case. A
- * version such as v2 is none. */
+/* A segment is an id if it has a digit, an @ or an =, is hexadecimal, or is long and of mixed
+ * case. A version such as v2 is none. */
 static bool is_id(const char *segment, size_t length)
 {
 	if (*segment == 'v' && length <= 1 + MAX_VERSION_DIGITS &&
 	    consists_of(segment + 1, length - 1, DIGITS))
 		return false;
-	return strcspn(segment, DIGITS "@") < length ||
+	return strcspn(segment, DIGITS "@=") < length ||
 	       (length >= MIN_HEX_BYTES && consists_of(segment, length, "abcdefABCDEF-")) ||
 	       (length >= MIN_TOKEN_BYTES && strcspn(segment, CAPITALS) < length);
 }
 
 struct masking {
-	const char *number;       /* what a segment of digits becomes */
 	struct table *parameters; /* may be NULL */
-	const char *template;     /* of the same path, from the same segment on; may be NULL */
+	uint64_t space;
+	const char *template; /* of the same path, from the same segment on; may be NULL */
 };
 
 /* Whether a template has a parameter after this text. It learns that from the masking's own. */
 static bool is_parameter(const struct masking *masking, const char *text)
 {
 	const char *template = masking->template ?: "";
+	char key[sizeof(masking->space) + MAX_REQUEST_NAME_BYTES];
+	size_t size =
+		(size_t)(stpcpy(mempcpy(key, &masking->space, sizeof(masking->space)), text) - key);
 
 	if (!masking->parameters)
 		return false;
-	if (strcspn(template, "{<(") < strcspn(template, "/") &&
-	    table_count(masking->parameters) < MAX_PARAMETERS &&
-	    table_ensure(masking->parameters, text, strlen(text), 0))
+	if (table_find(masking->parameters, key, size))
 		return true;
-	return table_find(masking->parameters, text, strlen(text));
+	if (strcspn(template, "{<(") >= strcspn(template, "/"))
+		return false;
+	/* Those of processes that have ended must not keep out the rest for ever. */
+	if (table_count(masking->parameters) == MAX_PARAMETERS)
+		table_clear(masking->parameters);
+	return table_add(masking->parameters, key, size, 0);
 }
 
 /* A server can leave a query or parameters in a path, as when the client has escaped the mark. */
@@ -63,10 +70,12 @@ static void append_masked(char text[MAX_REQUEST_NAME_BYTES], const char *path,
 {
 	while (*path && !strchr("?;#", *path)) {
 		size_t length = strcspn(path, "/?;#") ?: 1;
-		const char *mask = consists_of(path, length, DIGITS) ? masking.number : ID;
+		bool is_masked = *path != '/' && is_parameter(&masking, text);
 
-		if (*path != '/' && (is_parameter(&masking, text) || is_id(path, length)))
-			append(text, mask, strlen(mask));
+		if (*path != '/' && is_id(path, length))
+			append(text, ID, strlen(ID));
+		else if (is_masked)
+			append(text, WORD, strlen(WORD));
 		else
 			append(text, path, length);
 		if (*path == '/' && masking.template &&
@@ -87,33 +96,46 @@ static void append_template(char text[MAX_REQUEST_NAME_BYTES], const char *templ
 	append(text, template, length - (length && template[length - 1] == '$'));
 }
 
-void request_name_spell(const char *const parts[PY_MAX_PARTS], struct table *parameters,
-			struct request_name *name)
+/* The client chooses the method, and could use up the room for templates with ones of its own. */
+static const char *spell_method(const char *method)
 {
-	const char *method = parts[REQUEST_METHOD] ?: "";
+	static const char *const known[] = { "GET",    "HEAD",     "POST",      "PUT",    "PATCH",
+					     "DELETE", "OPTIONS",  "CONNECT",   "TRACE",  "QUERY",
+					     "COPY",   "MOVE",     "LOCK",      "UNLOCK", "MKCOL",
+					     "REPORT", "PROPFIND", "PROPPATCH", "SEARCH", "PURGE" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		if (equals(method, known[i]))
+			return method;
+	}
+	return "[other]";
+}
+
+void request_name_spell(const char *const parts[PY_MAX_PARTS], struct table *parameters,
+			uint64_t space, char name[MAX_REQUEST_NAME_BYTES])
+{
 	const char *prefix = parts[REQUEST_PREFIX] ?: "";
 	const char *path = parts[REQUEST_PATH];
 	size_t length = strlen(prefix);
+	struct masking masking = { parameters, space, NULL };
+	char by_path[MAX_REQUEST_NAME_BYTES];
 
-	/* The client chooses the method too. */
-	if (strlen(method) > MAX_METHOD_BYTES || !consists_of(method, strlen(method), CAPITALS "-"))
-		method = "[other]";
-	snprintf(name->by_path, sizeof(name->by_path), "%s%s", method, *method ? " " : "");
+	*name = '\0';
+	if (parts[REQUEST_METHOD])
+		snprintf(name, MAX_REQUEST_NAME_BYTES, "%s ", spell_method(parts[REQUEST_METHOD]));
 	/* ASGI's path includes the prefix, and WSGI's does not. */
 	if (starts_with(path, prefix) && (path[length] == '/' || !path[length]))
 		path += length;
 	if (!equals(prefix, "/"))
-		append_masked(name->by_path, prefix, (struct masking){ .number = ID });
-	memcpy(name->shape, name->by_path, sizeof(name->shape));
-	memcpy(name->by_template, name->by_path, sizeof(name->by_template));
-
-	struct masking masking = { ID, parameters, NULL };
-	if (parts[REQUEST_TEMPLATE]) {
-		masking.template = strchr(name->by_template, '\0');
-		append_template(name->by_template, parts[REQUEST_TEMPLATE]);
-	} else {
-		*name->by_template = '\0';
+		append_masked(name, prefix, (struct masking){ 0 });
+	if (!parts[REQUEST_TEMPLATE]) {
+		append_masked(name, *path || *prefix ? path : "/", masking);
+		return;
 	}
-	append_masked(name->by_path, *path || *prefix ? path : "/", masking);
-	append_masked(name->shape, path, (struct masking){ .number = "0" });
+
+	/* The path is masked all the same, to learn where the parameters are. */
+	memcpy(by_path, name, strlen(name) + 1);
+	masking.template = strchr(name, '\0');
+	append_template(name, parts[REQUEST_TEMPLATE]);
+	append_masked(by_path, path, masking);
 }

@@ -127,6 +127,7 @@ static void copy_labels(const struct copying_job *job, struct thread_copy *copy,
 	copy->detail.record.python.value_count =
 		python_read_labels(job->tools->labels, &job->runtime, &job->tools->cache.source,
 				   &source, &copy->values);
+	copy->may_gain_labels = python_labels_may_follow(job->tools->labels);
 }
 
 static bool copy_python(struct copying_job *job, struct thread_copy *copy, struct memory *memory)

@@ -21,6 +21,7 @@ struct thread_copy {
 	struct managed_frame *python_frames;
 	struct py_task task;
 	struct py_value *values;
+	bool may_gain_labels;
 	struct v8_frame *v8_frames;
 	uint8_t *stack_bytes;
 	struct stack_copy stack;

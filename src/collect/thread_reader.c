@@ -152,6 +152,7 @@ static void deliver(struct thread_reader *reader, struct copying_job *job, struc
 		.status = copy->scanned->status,
 		.detail = &copy->detail,
 		.has_moved = has_moved(reader, copy->scanned->status),
+		.may_gain_labels = copy->may_gain_labels,
 	};
 
 	if (reading.has_moved) {

@@ -12,6 +12,7 @@ struct thread_reading {
 	const struct thread_detail *detail;
 	struct observation observation;
 	bool has_moved;
+	bool may_gain_labels; /* even while it stays where it is */
 };
 
 struct thread_visitor {

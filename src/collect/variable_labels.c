@@ -53,40 +53,17 @@ static char *spell_value(const struct py_value *value, enum request_form form)
 	return python_string_decode(&text, value->contents);
 }
 
-/* Notes a shape's template, if one is given, and otherwise gives the one that it is known by. */
-static const char *recall_template(struct variable_labels *labels, uint64_t space,
-				   const char *shape, const char *template)
-{
-	char key[sizeof(space) + MAX_REQUEST_NAME_BYTES];
-	size_t size = (size_t)(stpcpy(mempcpy(key, &space, sizeof(space)), shape) - key);
-	const char **known = table_find(&labels->shapes, key, size);
-
-	if (!template)
-		return known ? *known : NULL;
-	if (known && *known != template)
-		*known = NULL;
-	if (known)
-		return template;
-	if (table_count(&labels->shapes) == MAX_REQUEST_SHAPES)
-		table_clear(&labels->shapes);
-	known = table_add(&labels->shapes, key, size, sizeof(*known));
-	if (known)
-		*known = template;
-	return template;
-}
-
 static const char *name_request(struct variable_labels *labels, uint64_t space,
 				const char *const parts[PY_MAX_PARTS])
 {
-	struct request_name name;
-	const char *template = NULL;
+	struct table *templates = &labels->values[REQUEST_LABEL];
+	char name[MAX_REQUEST_NAME_BYTES];
 
-	request_name_spell(parts, &labels->parameters, &name);
-	if (*name.by_template)
-		template =
-			admit(&labels->values[REQUEST_LABEL], name.by_template, MAX_LABEL_VALUES);
-	return recall_template(labels, space, name.shape, template)
-		       ?: admit(&labels->paths, name.by_path, MAX_REQUEST_PATHS);
+	request_name_spell(parts, &labels->parameters, space, name);
+	/* A route without parameters has the same name before it has been routed. */
+	if (parts[REQUEST_TEMPLATE] || table_find(templates, name, strlen(name)))
+		return admit(templates, name, MAX_LABEL_VALUES);
+	return admit(&labels->paths, name, MAX_REQUEST_PATHS);
 }
 
 /* `values` are all the parts of one rule. NULL if they make no label. */
@@ -151,15 +128,15 @@ static void warn_of_expression(const struct label_rule *rule, bool was_met,
 	if (was_met)
 		log_warning(logger,
 			    "--label-from '%s' matched no sample: some were in %s, but the path "
-			    "led to no "
-			    "str, bytes or int there; properties and global variables are not read",
+			    "led to no str, bytes or int there; properties and global variables "
+			    "are not read",
 			    rule->expression, rule->function);
 	else
 		log_warning(logger,
 			    "--label-from '%s' matched no sample: none was in a function %s%s",
 			    rule->expression, rule->function,
 			    strchr(rule->function, '.')
-				    ? "; before Python 3.11 a function's name has no class in front"
+				    ? "; leave out its module, and before Python 3.11 its class too"
 				    : "");
 }
 
@@ -190,5 +167,4 @@ void variable_labels_clear(struct variable_labels *labels)
 		table_clear(&labels->values[label]);
 	table_clear(&labels->paths);
 	table_clear(&labels->parameters);
-	table_clear(&labels->shapes);
 }

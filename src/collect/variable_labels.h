@@ -3,8 +3,8 @@
 /* Makes labels of the values that --requests and --label-from read, and keeps their number bounded.
  * A value that there is no room for becomes [other].
  *
- * A request has its template only once it has been routed. Before that it gets the template that
- * its process has been seen to give to paths of the same shape, if there is just one. */
+ * A request has its template only once it has been routed. Until then it goes by its path: the
+ * template of another request with a similar path could be that of another route. */
 
 #include "base/log.h"
 #include "base/table.h"
@@ -15,7 +15,6 @@
 #define MAX_LABEL_VALUES 2000
 /* Clients choose the paths, so these have a room of their own and cannot take that of templates. */
 #define MAX_REQUEST_PATHS 200
-#define MAX_REQUEST_SHAPES 20000
 
 /* A zeroed one adds no labels. */
 struct variable_labels {
@@ -24,7 +23,6 @@ struct variable_labels {
 	struct table values[PY_MAX_LABELS];
 	struct table paths;
 	struct table parameters; /* for request_name_spell() */
-	struct table shapes;     /* by space and shape, of its template; NULL if it has several */
 
 	/* A bit for each rule. */
 	uint64_t matched;

@@ -9,6 +9,9 @@
 
 #define MAX_REREADINGS 3
 
+/* A resting thread that may gain labels is read again after 1, 2, 4 and so on up to this many. */
+#define MAX_TICKS_FOR_LABELS 1024
+
 /* A longer wait between ticks says nothing of a thread that ended in it. */
 #define MAX_TAIL_INTERVALS 4
 
@@ -38,6 +41,8 @@ struct entry {
 	struct thread_sample resting; /* while it has not run since it was read */
 	struct thread_status rested_as;
 	uint64_t read_at;
+	uint64_t rested_ticks;
+	bool awaits_labels;
 	bool needs_reading;
 	uint8_t rereading_count;
 };
@@ -327,8 +332,10 @@ static bool wants(void *context, const struct scanned_thread *thread)
 	advance(clock, entry, thread);
 	if (is_still_resting(entry, status)) {
 		entry->resting.state = status->state; /* it may have been woken */
-		return false;
+		entry->rested_ticks++;
+		return entry->awaits_labels && __builtin_popcountll(entry->rested_ticks) == 1;
 	}
+	entry->rested_ticks = 0;
 	entry->resting = (struct thread_sample){ 0 };
 	return entry->needs_reading = thread->detail != NULL;
 }
@@ -349,8 +356,10 @@ static void on_reading(void *context, const struct thread_reading *reading)
 	struct wall_clock *clock = context;
 	struct entry *entry = entry_of(clock, reading->status->tid);
 
-	/* Time in the queue is near to where the thread runs, so it can go by other sightings. */
-	if (!entry || (reading->has_moved && reading->status->state == THREAD_RUNNABLE))
+	/* Time in the queue is near to where the thread runs, so it can go by other sightings. A
+	 * thread that was read again only for its labels keeps its first reading. */
+	if (!entry || (reading->has_moved &&
+		       (reading->status->state == THREAD_RUNNABLE || entry->rested_ticks)))
 		return;
 
 	struct thread_sample where =
@@ -359,13 +368,16 @@ static void on_reading(void *context, const struct thread_reading *reading)
 	entry->rested_as = *reading->status;
 	entry->read_at = reading->detail->record.time;
 	entry->needs_reading = reading->has_moved;
+	entry->awaits_labels =
+		reading->may_gain_labels && entry->rested_ticks < MAX_TICKS_FOR_LABELS;
 	clock->wants_retry |= reading->has_moved;
 
 	if (is_worth_rereading(entry, &where) || reading->observation.may_lack_labels) {
 		entry->rested_as.space = 0;
 	} else {
 		entry->rereading_count = 0;
-		clock->source->settle_thread(clock->source, reading->status);
+		if (!entry->awaits_labels)
+			clock->source->settle_thread(clock->source, reading->status);
 	}
 }
 

@@ -22,7 +22,8 @@ static void names_are_spelled(void **state)
 		{ { "/cart;session=secret/x", "GET" }, "GET /cart" },
 		{ { "", "GET" }, "GET /" },
 		{ { "/chat" }, "/chat" },
-		{ { "/", "secret" }, "[other] /" },
+		{ { "/", "SECRET" }, "[other] /" },
+		{ { "/find&token=secret", "GET" }, "GET /{id}" },
 		{ { "/t/7/x", "GET", "/x", "/t/7" }, "GET /t/{id}/x" },
 		{ { "/shopping", "GET", NULL, "/shop" }, "GET /shop/shopping" },
 		{ { "/a/1", "GET", "^a/(?P<n>\\d+)$", "" }, "GET /a/(?P<n>\\d+)" },
@@ -31,11 +32,10 @@ static void names_are_spelled(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct request_name name;
+		char name[MAX_REQUEST_NAME_BYTES];
 
-		request_name_spell(cases[i].parts, NULL, &name);
-		assert_string_equal(*name.by_template ? name.by_template : name.by_path,
-				    cases[i].name);
+		request_name_spell(cases[i].parts, NULL, 0, name);
+		assert_string_equal(name, cases[i].name);
 	}
 }
 
@@ -99,24 +99,21 @@ static const char *route_of(struct fixture *fixture, uint64_t space, const char 
 			(const char *[]){ path, "GET", template, NULL });
 }
 
-static void a_request_that_is_not_routed_yet_gets_only_a_sure_template(void **state)
+static void a_request_that_is_not_routed_yet_gets_no_other_routes_template(void **state)
 {
-	assert_string_equal(route_of(*state, 1, "/items/1", NULL), "GET /items/{id}");
-	route_of(*state, 1, "/items/2", "/items/{number}");
-	assert_string_equal(route_of(*state, 1, "/items/3", NULL), "GET /items/{number}");
-	assert_string_equal(route_of(*state, 2, "/items/3", NULL), "GET /items/{id}");
-	assert_string_equal(route_of(*state, 1, "/items/3b", NULL), "GET /items/{id}");
-	assert_string_equal(route_of(*state, 1, "/items/0", "/items/0"), "GET /items/0");
-	route_of(*state, 1, "/items/2", "/items/{number}");
-	assert_string_equal(route_of(*state, 1, "/items/3", NULL), "GET /items/{id}");
+	route_of(*state, 1, "/api/s3", "/api/s3");
+	assert_string_equal(route_of(*state, 1, "/api/ec2", NULL), "GET /api/{id}");
+	route_of(*state, 1, "/users/ann", "/users/{id}");
+	assert_string_equal(route_of(*state, 1, "/users/me", NULL), "GET /users/*");
 }
 
-static void a_template_shows_where_the_ids_are(void **state)
+static void a_template_shows_where_the_ids_of_its_process_are(void **state)
 {
 	route_of(*state, 1, "/users/ann/posts/first", "users/<name>/posts/<title>");
 	assert_string_equal(route_of(*state, 1, "/users/bob/posts/last", NULL),
-			    "GET /users/{id}/posts/{id}");
-	assert_string_equal(route_of(*state, 1, "/users/bob/likes", NULL), "GET /users/{id}/likes");
+			    "GET /users/*/posts/*");
+	assert_string_equal(route_of(*state, 1, "/users/bob/likes", NULL), "GET /users/*/likes");
+	assert_string_equal(route_of(*state, 2, "/users/all", NULL), "GET /users/all");
 }
 
 static void values_are_bounded(void **state)
@@ -135,6 +132,8 @@ static void values_are_bounded(void **state)
 	}
 	assert_string_equal(route_of(fixture, 1, "/ggg", NULL), "GET /ggg");
 	assert_string_equal(route_of(fixture, 1, "/late/1", "/late/{n}"), "GET /late/{n}");
+	route_of(fixture, 1, "/last", "/last");
+	assert_string_equal(route_of(fixture, 1, "/last", NULL), "GET /last");
 }
 
 static void a_bad_expression_is_refused_with_its_column(void **state)
@@ -160,6 +159,10 @@ static void a_bad_expression_is_refused_with_its_column(void **state)
 		{ "a=f:x[256]", 7 },
 		{ "a=f:x[é]", 7 },
 		{ "a=f:x.a.b.c.d.e.f.g.h", 20 },
+		{ "a=f:x[b'k']", 8 },
+		{ "a=f:x[ 'k' ]", 7 },
+		{ "a=f:x[0:3]", 8 },
+		{ "a=C.:x", 5 },
 		{ "pid=f:x", 1 },
 		{ "service=f:x", 1 },
 	};
@@ -174,6 +177,25 @@ static void a_bad_expression_is_refused_with_its_column(void **state)
 			strtol(strstr(error->cause, "column ") + strlen("column "), NULL, 10),
 			cases[i].column);
 		assert_null(rules);
+		error_free(error);
+	}
+}
+
+static void a_common_slip_has_a_cure_of_its_own(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "a=f:x.get('k')", "no code is run" }, { "a = f:x", "spaces" },
+		{ "a=app.py:f:x", "without its file" }, { "a=shop/app.py:f:x", "without its file" },
+		{ "a=f:x,b=f:y", "once for each" },     { "a-b=f:x", "underscores" },
+		{ "f:x", "NAME=FUNCTION:VARIABLE" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct label_rules *rules = NULL;
+		struct error *error = variable_labels_add_rule(&rules, cases[i][0]);
+
+		assert_non_null(strstr(error->cure, cases[i][1]));
 		error_free(error);
 	}
 }
@@ -205,12 +227,13 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(names_are_spelled),
 		cmocka_unit_test_setup_teardown(
-			a_request_that_is_not_routed_yet_gets_only_a_sure_template, set_up,
+			a_request_that_is_not_routed_yet_gets_no_other_routes_template, set_up,
 			tear_down),
-		cmocka_unit_test_setup_teardown(a_template_shows_where_the_ids_are, set_up,
-						tear_down),
+		cmocka_unit_test_setup_teardown(a_template_shows_where_the_ids_of_its_process_are,
+						set_up, tear_down),
 		cmocka_unit_test_setup_teardown(values_are_bounded, set_up, tear_down),
 		cmocka_unit_test(a_bad_expression_is_refused_with_its_column),
+		cmocka_unit_test(a_common_slip_has_a_cure_of_its_own),
 		cmocka_unit_test(the_plan_has_room_for_the_most_expressions),
 	};
 

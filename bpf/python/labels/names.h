@@ -81,6 +81,7 @@ PY_FUNCTION int py_load_type(py_handle handle, __u64 object)
 		return true;
 	search->type_digest = 0;
 	search->type = type && py_read(walk, search->type_bytes, PY_TYPE_BYTES, type) ? type : 0;
+	search->was_unreadable |= object && !search->type;
 	return search->type != 0;
 }
 

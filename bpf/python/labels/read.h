@@ -79,6 +79,7 @@ PY_FUNCTION int py_add_value(py_handle handle, __u32 rule, __u32 part)
 			   ? !py_copy_number(walk, search, value)
 			   : !(flags & (PY_TYPE_IS_STR | PY_TYPE_IS_BYTES)) ||
 				     !py_copy_text(walk, search, value, flags & PY_TYPE_IS_BYTES)) {
+		search->was_unreadable |= (flags & (PY_TYPE_IS_STR | PY_TYPE_IS_BYTES)) != 0;
 		return false;
 	}
 	search->value_count++;
@@ -93,6 +94,7 @@ PY_FUNCTION int py_read_part(py_handle handle, __u64 frame, __u32 number, __u32 
 	const struct py_path_step *path = *PY_AT(search->rule.parts, part);
 	__u32 trail_length = search->trail_length;
 
+	search->was_unreadable = false;
 	if (path->kind == PY_PATH_END)
 		return false;
 	if (py_take_variable(PY_HANDLE(walk), frame, path->operand) && py_take_steps(walk, path)) {
@@ -103,8 +105,28 @@ PY_FUNCTION int py_read_part(py_handle handle, __u64 frame, __u32 number, __u32 
 		if (py_add_value(PY_HANDLE(walk), number, part))
 			return true;
 	}
-	search->trail_length = trail_length;
+	/* A later part that is absent changes the label, so its way there has to hold too. */
+	if (!part)
+		search->trail_length = trail_length;
 	return false;
+}
+
+/* Whether the rule settles its label in this frame. If memory could not be read, it settles that
+ * there is none: a route without its prefix, or an outer call's value, would be another's label. */
+PY_INLINE bool py_read_parts(struct py_walk *walk, struct py_search *search, __u64 frame,
+			     __u32 number)
+{
+	__u32 value_count = search->value_count;
+
+	if (!py_read_part(PY_HANDLE(walk), frame, number, 0))
+		return search->was_unreadable;
+	for (__u32 part = 1; part < PY_MAX_PARTS; part++) {
+		if (!py_read_part(PY_HANDLE(walk), frame, number, part) && search->was_unreadable) {
+			search->value_count = value_count;
+			break;
+		}
+	}
+	return true;
 }
 
 /* Whether a candidate fits a rule that is still wanted. If so, the rule is in `rule`, and the
@@ -137,10 +159,8 @@ PY_FUNCTION int py_apply_rule(py_handle handle, __u32 number)
 		__u64 frame = PY_AT(search->candidates, i)->subject;
 
 		if (!py_prepare_rule(PY_HANDLE(walk), number, i) ||
-		    !py_read_part(PY_HANDLE(walk), frame, number, 0))
+		    !py_read_parts(walk, search, frame, number))
 			continue;
-		for (__u32 part = 1; part < PY_MAX_PARTS; part++)
-			py_read_part(PY_HANDLE(walk), frame, number, part);
 		search->missing &= ~(1U << (search->rule.label & 31));
 		break;
 	}
@@ -159,6 +179,7 @@ PY_FUNCTION int py_find_candidates(py_handle handle)
 	PY_ROLLED
 	for (__u32 i = 0; i < PY_SEARCHED_FRAMES && fresh->first_frame + i < fresh->frame_end; i++)
 		py_consider_frame(PY_HANDLE(walk), search->first_frame + i);
+	search->met_rules |= search->fitting_rules;
 	return search->candidate_count != 0;
 }
 
@@ -211,6 +232,7 @@ PY_INLINE __u32 py_read_labels(struct py_walk *walk, __u32 frame_count, __u64 ta
 	search->value_count = 0;
 	search->trail_length = 0;
 	search->type = 0;
+	search->met_rules = 0;
 	search->link = task;
 	search->missing = py_plan_of(walk)->labels | 1U << PY_LINK;
 	PY_ROLLED

@@ -43,10 +43,10 @@ struct py_search {
 	__u64 frames[PY_SEARCHED_FRAMES]; /* innermost first; 0 for one without variables */
 	__u32 first_frame;
 	__u32 frame_end;
-	__u8 has_code_ids; /* the frames are those that py_code_id_at() knows */
-	__u8 was_unreadable;
-	__u8 is_in_cell; /* of the variable that was found last */
-	__u8 is_tagged;  /* `object` is no address, but an int as a frame's slot holds it */
+	__u8 has_code_ids;   /* the frames are those that py_code_id_at() knows */
+	__u8 was_unreadable; /* what was not found may be there all the same */
+	__u8 is_in_cell;     /* of the variable that was found last */
+	__u8 is_tagged;      /* `object` is no address, but an int as a frame's slot holds it */
 
 	__u32 value_count;
 	struct py_value values[PY_MAX_VALUES];
@@ -54,6 +54,7 @@ struct py_search {
 	__u32 missing; /* a bit for each label */
 	__u32 candidate_count;
 	__u64 fitting_rules; /* of all candidates */
+	__u64 met_rules;     /* the same, of all rounds */
 	struct py_fit candidates[PY_MAX_CANDIDATES];
 	struct py_rule rule;
 
@@ -108,7 +109,10 @@ PY_FUNCTION int py_follow(py_handle handle, __u64 address)
 {
 	PY_ENTER_SEARCH();
 
-	search->object = py_read_word(walk, address);
+	if (!py_read(walk, &search->object, sizeof(search->object), address)) {
+		search->object = 0;
+		search->was_unreadable = true;
+	}
 	if (search->trail_length < PY_MAX_TRAIL)
 		*PY_AT(search->trail, search->trail_length++) =
 			(struct py_footstep){ address, search->object };

@@ -24,8 +24,10 @@ PY_FUNCTION int py_look_in_keys(py_handle handle, __u32 name)
 {
 	PY_ENTER_SEARCH();
 
-	if (!py_read(walk, search->head, sizeof(search->head), search->keys))
+	if (!py_read(walk, search->head, sizeof(search->head), search->keys)) {
+		search->was_unreadable = true;
 		return false;
+	}
 
 	struct py_entries entries = py_entries_of(walk, search->head, search->keys);
 	__u64 stride = entries.words;

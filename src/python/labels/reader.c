@@ -13,6 +13,7 @@ struct python_label_reader {
 	struct py_label_plan plan;
 	const struct memory *memory;
 	const struct managed_frame *frames;
+	bool may_find_more;
 };
 
 static struct python_label_reader *reader_of(struct py_walk *walk)
@@ -54,6 +55,15 @@ void python_label_reader_free(struct python_label_reader *reader)
 	free(reader);
 }
 
+/* Whether the frames are a pool's, and no task that waits for them has given all the labels. */
+static bool is_unclaimed_job(const struct python_label_reader *reader)
+{
+	uint64_t links = (1ULL << reader->plan.link_count) - 1;
+
+	return reader->walk.interpreter.asyncio.task_type && reader->search.met_rules & links &&
+	       reader->search.missing;
+}
+
 uint8_t python_read_labels(struct python_label_reader *reader, const struct python_runtime *runtime,
 			   const struct memory *memory, const struct python_label_source *source,
 			   struct py_value **values)
@@ -66,13 +76,20 @@ uint8_t python_read_labels(struct python_label_reader *reader, const struct pyth
 	reader->walk.space = source->space;
 	for (size_t i = 0; i < frame_count; i++)
 		reader->search.frames[i] = source->frame_addresses[i];
+	reader->search.met_rules = reader->search.value_count = 0;
 
 	uint32_t count = py_read_labels(&reader->walk, (uint32_t)frame_count, source->task, false);
+	reader->may_find_more = count < reader->search.value_count || is_unclaimed_job(reader);
 	*values = count ? malloc(count * sizeof(**values)) : NULL;
 	if (!*values)
 		return 0;
 	memcpy(*values, reader->search.values, count * sizeof(**values));
 	return (uint8_t)count;
+}
+
+bool python_labels_may_follow(const struct python_label_reader *reader)
+{
+	return reader->may_find_more;
 }
 
 /* An interpreter publishes some offsets, so they are the target's word. One that is cut short here

@@ -36,5 +36,9 @@ uint8_t python_read_labels(struct python_label_reader *reader, const struct pyth
 			   const struct memory *memory, const struct python_label_source *source,
 			   struct py_value **values);
 
+/* Whether the frames that were read last could gain labels without running: a pool's job may be
+ * awaited only later, and what another thread was changing may come to rest. */
+bool python_labels_may_follow(const struct python_label_reader *reader);
+
 /* For a runtime's `interpreter.places`. */
 struct py_places python_label_places(const struct python_runtime *runtime);

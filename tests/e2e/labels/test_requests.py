@@ -21,8 +21,9 @@ def record_site(stacktap, spawn, site, *flags, count=600):
 def assert_each_has_its_own(profile, labels):
     for chore, label in labels.items():
         samples = profile.having(chore)
-        assert {sample.labels.get("request") for sample in samples.samples} <= {label, None}
-        samples.assert_share(0.9, lambda sample: "request" in sample.labels, at_least=20)
+        # If the frame with the template cannot be read, an outer one still has the path.
+        assert samples.label_values("request") <= {label, MASKED[chore], None}
+        samples.assert_share(0.9, lambda sample: sample.labels.get("request") == label, at_least=20)
     assert b"secret" not in gzip.decompress(profile.stored)
 
 

@@ -87,6 +87,12 @@ def test_the_label_follows_a_job(stacktap, version, scene):
     assert any("job" in sample.labels for sample in waits.samples)
 
 
+def test_a_sleeping_job_gets_its_label_once_it_is_awaited(stacktap):
+    profile = stacktap.record("--mode", "wall", "-r", 99, "--label-from", "job=handle:name", "--",
+                              DEBIAN_PYTHON, PROGRAMS / "awaited_late.py")
+    assert "late" in profile.having("sleep_in_pool").label_values("job")
+
+
 def test_a_task_of_no_job_or_of_two_has_no_label(stacktap):
     profile = record_jobs(stacktap, "debian", "unowned")
     unowned = profile.having("work_unowned").samples
