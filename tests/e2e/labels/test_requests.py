@@ -67,4 +67,4 @@ def test_pytest(stacktap, tmp_path):
     row, = (row for row in rows_under(report, "Requests") if item in row)
     share = 100 * profile.labelled(request=item).total() / profile.total()
     assert float(row.split("%")[0]) == pytest.approx(share, abs=0.1)
-    assert line_of(ROUTES / "chores.py", "range(25000)") in row
+    assert line_of(ROUTES / "chores.py", "range(40000)") in row

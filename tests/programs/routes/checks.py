@@ -7,7 +7,7 @@ import chores
 
 @pytest.fixture
 def user():
-    for _ in range(100):
+    for _ in range(250):
         chores.for_user()
 
 

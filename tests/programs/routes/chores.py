@@ -6,7 +6,7 @@ import time
 
 
 def spin():
-    for _ in range(25000):
+    for _ in range(40000):
         pass
 
 
