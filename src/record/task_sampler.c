@@ -286,6 +286,16 @@ static void add_samples(struct task_sampler *sampler, struct subject *subject,
 		announce_code(collector, process, known);
 }
 
+/* Until its heap has been swept once, a process's greenlets are unknown. Among many processes, one
+ * that waited for its turn could end before that. */
+static bool is_in_first_sweep(const struct subject *subject)
+{
+	const struct survey *survey = subject->job ? &subject->job->survey : NULL;
+
+	return survey && survey->haste != HASTE_NONE && survey->greenlets.is_sweeping &&
+	       !survey->greenlets.finished_sweeps;
+}
+
 static void plan_next(const struct task_sampler *sampler, struct subject *subject, uint64_t cost_ns)
 {
 	double share =
@@ -299,6 +309,8 @@ static void plan_next(const struct task_sampler *sampler, struct subject *subjec
 				    (double)MIN(subject->look_count - 1, COST_MEMORY);
 	table_for_each(struct subject, each, &sampler->subjects)
 		round_ns += each->cost_ns;
+	if (is_in_first_sweep(subject))
+		round_ns = 0;
 	subject->plan.period_ns = MAX(sampler->period_ns, (uint64_t)(round_ns / share));
 	tick_plan_next(&subject->plan, subject->looked_at, 0);
 }
@@ -327,6 +339,7 @@ static void look_at(struct task_sampler *sampler, struct subject *subject, uint6
 {
 	struct process *process = living_process(sampler, subject->status.space);
 	uint64_t cpu_before = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t haste_ns = 0;
 	uint64_t interval = subject->looked_at ? now - subject->looked_at : 0;
 
 	if (!cpython_of(process)) {
@@ -338,17 +351,18 @@ static void look_at(struct task_sampler *sampler, struct subject *subject, uint6
 	subject->looked_at = now;
 	if (run_job(sampler, subject, process)) {
 		struct survey *survey = &subject->job->survey;
-		uint64_t haste_ns = survey->haste == HASTE_NONE ? 0 : survey->setup_ns;
 
+		haste_ns = survey->haste == HASTE_NONE ? 0 : survey->setup_ns;
 		add_samples(sampler, subject, process, interval);
 		warn_of_obstacle(sampler, subject);
-		time_share_charge(&setup_share, &sampler->haste_busy_until, now, haste_ns);
-		cpu_before += haste_ns;
 		sampler->sweep_lag_ns = MAX(sampler->sweep_lag_ns, survey->sweep_lag_ns);
 		survey_drop_samples(survey);
 	}
-	plan_next(sampler, subject,
-		  MAX(clock_ns(CLOCK_PROCESS_CPUTIME_ID), cpu_before) - cpu_before);
+
+	uint64_t cost_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;
+	time_share_charge(&setup_share, &sampler->haste_busy_until, now,
+			  is_in_first_sweep(subject) ? cost_ns : haste_ns);
+	plan_next(sampler, subject, cost_ns - MIN(cost_ns, haste_ns));
 }
 
 void task_sampler_look(struct task_sampler *sampler)
