@@ -301,11 +301,11 @@ static void test_a_ring_of_tasks_must_close(void **state)
 	uint64_t head = asyncio.interpreter + asyncio.interpreter_ring;
 	uint64_t node = WORDS(heap, head, head);
 
-	*at(heap, head) = node;
+	*at(heap, head) = *at(heap, head + sizeof(head)) = node;
 	assert_true(asyncio_list_tasks(&reader, &asyncio, &tasks));
 	assert_int_equal(tasks.count, 1);
 
-	*at(heap, node) = node;
+	*at(heap, node) = *at(heap, node + sizeof(node)) = node;
 	assert_false(asyncio_list_tasks(&reader, &asyncio, &tasks));
 	assert_in_range(heap->reads, 1, 100);
 }
