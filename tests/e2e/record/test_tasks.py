@@ -11,6 +11,9 @@ from harness.versions import versions
 PROGRAM = LATENCY / "awaits.py"
 VERSIONS = PYTHON_VERSIONS[PYTHON_VERSIONS.index("3.8"):]
 TOLERANCE = 0.1
+# Each end of a single wait is known only to the time between two looks. At the usual rate, that
+# can pass a tenth of a second on a slow machine.
+OFTEN = ("--tasks", "-r", 500)
 
 
 @pytest.fixture
@@ -53,12 +56,12 @@ def check_ways(profile, measured):
 
 @versions("debian", *VERSIONS)
 def test_each_task_has_its_time_under_the_one_that_waits_for_it(play, version):
-    check_ways(*play("ways", 3, version))
+    check_ways(*play("ways", 3, version, flags=("--mode", "wall", *OFTEN)))
 
 
 @pytest.mark.full
 def test_the_same_under_uvloop_and_off_the_cpu(play):
-    check_ways(*play("ways", 3, loop="uvloop", flags=("--mode", "off-cpu", "--tasks")))
+    check_ways(*play("ways", 3, loop="uvloop", flags=("--mode", "off-cpu", *OFTEN)))
 
 
 @pytest.mark.slow

@@ -1,4 +1,7 @@
-"""`record --tasks` on real servers: FastAPI under uvicorn, and greenlets under gunicorn."""
+"""`record --tasks` on real servers: FastAPI under uvicorn, and greenlets under gunicorn.
+
+Waits that begin together share their error, which is the time between two looks: hence the rate.
+"""
 import socket
 
 import pytest
@@ -15,7 +18,7 @@ def test_fastapi_with_a_queue_for_its_thread_pool(stacktap, spawn, tmp_path):
     server.get("/pooled?seconds=0")
     before = server.get("/")
     recording = stacktap.start_recording("-p", server.pid, "--mode", "wall", "--tasks",
-                                         "--requests")
+                                         "--requests", "-r", 500)
     for _ in range(2):
         server.get_at_once(["/awaited?seconds=1.5"] * 2 + ["/pooled?seconds=0.5"] * 3)
     profile = stop(stacktap, recording)
@@ -48,11 +51,14 @@ def test_greenlets_under_gunicorn(stacktap, spawn, tmp_path):
     assert line_of(program, "# never released") in rows_under(
         report_of(stacktap, quiet, tmp_path), "Tasks that were never")[0]
 
-    recording = stacktap.start_recording(*flags, "--tasks", "--requests")
-    for _ in range(3):
+    # Greenlets in places that have had none are found late, which the report then says.
+    server.get_at_once(["/slow?0.2"] * 40)
+    before = server.get("/")
+    recording = stacktap.start_recording(*flags, "--tasks", "--requests", "-r", 500)
+    for _ in range(6):
         server.get_at_once(["/slow?1"] * 20)
     profile = stop(stacktap, recording)
-    measured = server.get("/")
+    measured = {name: total - before[name] for name, total in server.get("/").items()}
 
     tasks = profile.labelled(state="awaiting")
     lookups = tasks.having("lookup")
