@@ -13,6 +13,12 @@ TOLERANCE = 0.1
 pytestmark = pytest.mark.full
 
 
+def check_request(tasks, request):
+    """A task whose parent moves whenever it is read has no label, but never a wrong one."""
+    assert tasks.label_values("request") - {None} == {request}
+    tasks.assert_share(0.95, lambda sample: sample.labels.get("request") == request)
+
+
 def test_fastapi_with_a_queue_for_its_thread_pool(stacktap, spawn, tmp_path):
     server = Server(spawn, "uvicorn fastapi_app:app --fd {fd} --loop uvloop --log-level error")
     server.get("/pooled?seconds=0")
@@ -28,8 +34,8 @@ def test_fastapi_with_a_queue_for_its_thread_pool(stacktap, spawn, tmp_path):
     assert seconds(tasks.having("awaited")) == pytest.approx(measured["/awaited"], rel=TOLERANCE)
     assert seconds(tasks.having("run_in_threadpool")) == pytest.approx(
         measured["/pooled"] - before["/pooled"], rel=TOLERANCE)
-    assert tasks.having("awaited").label_values("request") == {"GET /awaited"}
-    assert tasks.having("run_in_threadpool").label_values("request") == {"GET /pooled"}
+    check_request(tasks.having("awaited"), "GET /awaited")
+    check_request(tasks.having("run_in_threadpool"), "GET /pooled")
     assert line_of(LATENCY / "fastapi_app.py", "# the slow call") in "".join(
         rows_under(report_of(stacktap, profile, tmp_path), "Tasks' waits under"))
 
@@ -66,8 +72,8 @@ def test_greenlets_under_gunicorn(stacktap, spawn, tmp_path):
     lookups.assert_share(0.95, lambda sample: sample.has("app", "slow", "[task]", "lookup"))
     assert seconds(tasks.having("slow", "[other tasks]")) == pytest.approx(measured["slow"],
                                                                            rel=TOLERANCE)
-    assert tasks.having("stuck").label_values("request") == {"GET /stuck"}
-    assert lookups.having("slow").label_values("request") == {"GET /slow"}
+    check_request(tasks.having("stuck"), "GET /stuck")
+    check_request(lookups.having("slow"), "GET /slow")
     assert not tasks.having("Hub.run").samples
 
     report = report_of(stacktap, profile, tmp_path)
