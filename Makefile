@@ -29,7 +29,7 @@ files_under = $(sort $(shell find $(1) -type f -name '$(2)'))
 GENERATED := $(BUILD)/generated
 PROTO_SOURCES := $(patsubst proto/%.proto,$(GENERATED)/%.pb-c.c,$(wildcard proto/*.proto))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(GENERATED)/%.skel.h,$(wildcard bpf/*.bpf.c))
-GENERATED_FILES := $(PROTO_SOURCES) $(SKELETONS)
+GENERATED_FILES := $(PROTO_SOURCES) $(SKELETONS) $(GENERATED)/plain_build.inc
 
 CLI_SOURCES := $(call files_under,src/cli,*.c)
 CORE_SOURCES := $(filter-out $(CLI_SOURCES),$(call for_arch,$(call files_under,src,*.c))) \

@@ -3,13 +3,14 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <libdeflate.h>
 #include <sys/sysmacros.h>
 
 #include "capture.skel.h"
 #include "capture/features.h"
 #include "capture/kernel_support.h"
 #include "capture/libbpf_log.h"
-#include "capture_plain.skel.h"
+#include "plain_build.inc"
 
 #define MIN_RING_BYTES (2U << 20)
 #define MAX_RING_BYTES (64U << 20)
@@ -22,6 +23,7 @@
 struct programs {
 	struct capture_bpf *skeleton;
 	unsigned int lacking; /* features */
+	void *plain_build;    /* libbpf reads from it until the programs are loaded */
 };
 
 static uint32_t choose_ring_bytes(const struct capture_options *options)
@@ -125,6 +127,22 @@ static void choose_stand_ins(struct capture_bpf *skeleton, unsigned int lacking)
 	}
 }
 
+/* NULL without memory. */
+static void *unpack_plain_build(void)
+{
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	void *bytes = malloc(PLAIN_BUILD_BYTES);
+
+	if (!inflater || !bytes ||
+	    libdeflate_gzip_decompress(inflater, packed_plain_build, sizeof(packed_plain_build),
+				       bytes, PLAIN_BUILD_BYTES, NULL) != LIBDEFLATE_SUCCESS) {
+		free(bytes);
+		bytes = NULL;
+	}
+	libdeflate_free_decompressor(inflater);
+	return bytes;
+}
+
 /* Both builds have the same programs, maps and variables, so one skeleton serves for either. */
 static struct error *open_build(struct programs *programs)
 {
@@ -134,8 +152,12 @@ static struct error *open_build(struct programs *programs)
 		return error_oom();
 
 	struct bpf_object_skeleton *parts = skeleton->skeleton;
-	if (programs->lacking & FULL_BUILD_FEATURES)
-		parts->data = (void *)capture_plain_bpf__elf_bytes(&parts->data_sz);
+	if (programs->lacking & FULL_BUILD_FEATURES) {
+		parts->data = programs->plain_build = unpack_plain_build();
+		parts->data_sz = PLAIN_BUILD_BYTES;
+	}
+	if (!parts->data)
+		return error_oom();
 	if (bpf_object__open_skeleton(parts, NULL) != 0)
 		return kernel_refusal(errno, "opening the BPF programs");
 	return NULL;
@@ -203,6 +225,7 @@ void programs_free(struct programs *programs)
 	if (!programs)
 		return;
 	capture_bpf__destroy(programs->skeleton);
+	free(programs->plain_build);
 	free(programs);
 }
 
