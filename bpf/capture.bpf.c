@@ -33,7 +33,7 @@ PY_INLINE bool py_read(struct py_walk *walk, void *buffer, __u32 size, __u64 add
 	return read_target(NULL, buffer, size, address);
 }
 
-static __always_inline struct managed_frame *python_frame(struct py_walk *walk, __u32 index)
+PY_INLINE struct managed_frame *py_frame_at(struct py_walk *walk, __u32 index)
 {
 	struct managed_frame *frames = python_frames_of(walk);
 	__u64 checked = index;
@@ -42,18 +42,19 @@ static __always_inline struct managed_frame *python_frame(struct py_walk *walk, 
 	return frames && checked < settings.max_python_frames ? frames + checked : NULL;
 }
 
-PY_INLINE struct managed_frame *py_frame_at(struct py_walk *walk, __u32 index)
+PY_INLINE void py_note_addresses(struct py_walk *walk, __u32 index, __u64 frame, __u64 code)
 {
 	struct py_search *search = py_search_of(walk);
 
-	if (search && index == walk->stack.frame_count && index < PY_SEARCHED_FRAMES)
-		*PY_AT(search->frames, index) = walk->origin == ORIGIN_COMPILED ? 0 : walk->frame;
-	return python_frame(walk, index);
+	if (search && index < PY_SEARCHED_FRAMES) {
+		*PY_AT(search->frames, index) = frame;
+		*PY_AT(search->codes, index) = code;
+	}
 }
 
 PY_INLINE __u64 py_code_id_at(struct py_walk *walk, __u32 index)
 {
-	const struct managed_frame *frame = python_frame(walk, index);
+	const struct managed_frame *frame = py_frame_at(walk, index);
 
 	return frame ? frame->code_id : 0;
 }

@@ -22,6 +22,9 @@ enum py_step {
 /* Room for the frame with this index, which is below `max_frames`. The includer defines it. */
 PY_INLINE struct managed_frame *py_frame_at(struct py_walk *walk, __u32 index);
 
+/* Tells the includer where a new frame and its code are. `frame` is 0 if it keeps no variables. */
+PY_INLINE void py_note_addresses(struct py_walk *walk, __u32 index, __u64 frame, __u64 code);
+
 PY_INLINE __u32 py_line_table_room(void)
 {
 #ifdef __bpf__
@@ -140,8 +143,8 @@ PY_INLINE int py_add_frame(struct py_walk *walk, const __u8 *frame)
 	const struct py_layout *layout = &walk->interpreter.layout;
 	bool on_heap = layout->frame_model == PY_FRAMES_HEAP;
 	__u32 copy = layout->frame_bytecode_index ? py_u32(frame, layout->frame_bytecode_index) : 0;
-	struct py_known_code *code =
-		py_recall_code(walk, py_u64(frame, layout->frame_code) & ~PY_TAG_BITS, copy);
+	__u64 code_address = py_u64(frame, layout->frame_code) & ~PY_TAG_BITS;
+	struct py_known_code *code = py_recall_code(walk, code_address, copy);
 
 	if (!code)
 		return PY_STEP_FAILED;
@@ -168,6 +171,8 @@ PY_INLINE int py_add_frame(struct py_walk *walk, const __u8 *frame)
 	added->anchor = on_heap && walk->origin == ORIGIN_EVALUATOR ? walk->frame : 0;
 	added->origin = walk->origin;
 	added->position = (__s32)position;
+	py_note_addresses(walk, count, walk->origin == ORIGIN_COMPILED ? 0 : walk->frame,
+			  code_address);
 	walk->stack.frame_count = count + 1;
 	return PY_STEP_ON;
 }

@@ -116,13 +116,7 @@ static void note_gil(const struct copying_job *job, struct thread_copy *copy, st
 static void copy_labels(const struct copying_job *job, struct thread_copy *copy,
 			const struct python_walk *walk)
 {
-	struct python_label_source source = {
-		.space = copy->detail.record.space,
-		.frame_addresses = walk->frame_addresses,
-		.frames = walk->frames,
-		.frame_count = walk->stack.frame_count,
-		.task = walk->task_address,
-	};
+	struct python_label_source source = python_label_source_of(walk, copy->detail.record.space);
 
 	copy->detail.record.python.value_count =
 		python_read_labels(job->tools->labels, &job->runtime, &job->tools->cache.source,

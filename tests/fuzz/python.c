@@ -168,8 +168,7 @@ static bool read_frames(const struct python_runtime *runtime, const struct memor
 static void read_labels(const struct python_runtime *runtime, const struct memory *memory,
 			const struct python_walk *walk)
 {
-	struct python_label_source source = { 1, walk->frame_addresses, walk->frames,
-					      walk->stack.frame_count, walk->task_address };
+	struct python_label_source source = python_label_source_of(walk, 1);
 	struct label_rules *rules = NULL;
 	struct label_sets sets = { 0 };
 	label_set_id set = 0;

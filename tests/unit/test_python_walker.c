@@ -1,5 +1,7 @@
 #include "python/frames/codes.h"
 #include "python/frames/walker.h"
+#include "python/labels/reader.h"
+#include "python/labels/rules.h"
 #include "unit.h"
 
 /* The walker over a made-up Python 3.12, whose memory is one arena. */
@@ -17,6 +19,7 @@
 #define BOUND_AND_ACTIVE 0x18
 #define GENERATOR_OWNER 1
 #define ENTRY_OWNER 3
+#define STR_FLAG (1 << 28)
 
 struct target {
 	uint8_t bytes[ARENA_BYTES];
@@ -436,6 +439,56 @@ static void random_damage_is_survived(void **state)
 	}
 }
 
+/* Gives a frame's function the one variable `name`, which holds a str. */
+static void set_variable(struct target *target, uint64_t frame, const char *name)
+{
+	const struct py_places *places = &target->runtime.interpreter.places;
+	const struct py_layout *layout = target->layout;
+	uint64_t names = allocate(target, 64);
+	uint64_t type = allocate(target, 512);
+	uint64_t value = new_text(target, "value", layout->str_ascii_data);
+
+	put(target, type + places->type_flags, STR_FLAG);
+	put(target, value + layout->object_type, type);
+	put(target, frame + places->frame_locals, value);
+	put(target, names + layout->object_length, 1);
+	put(target, names + places->tuple_items, new_text(target, name, layout->str_ascii_data));
+	put(target, member_of_code(target, frame, places->code_local_names), names);
+	put(target, member_of_code(target, frame, places->code_local_kinds), allocate(target, 64));
+}
+
+static size_t count_labels(struct target *target, struct python_label_reader *reader)
+{
+	struct memory memory = { .read = read_arena, .context = target };
+	struct python_label_source source = python_label_source_of(&target->walk, 1);
+	AUTO_FREE struct py_value *values = NULL;
+
+	return python_read_labels(reader, &target->runtime, &memory, &source, &values);
+}
+
+static void a_frame_that_moves_on_after_the_walk_costs_only_that_label(void **state)
+{
+	struct target *target = *state;
+	struct label_rules *rules = NULL;
+	uint64_t frame = call(target, "handle");
+	uint64_t member = frame + target->layout->frame_code;
+	uint64_t code = get(target, member);
+
+	target->runtime.interpreter.places = python_label_places(&target->runtime);
+	set_variable(target, frame, "job");
+	assert_null(label_rules_add(&rules, "name=handle:job"));
+
+	struct python_label_reader *reader = python_label_reader_new(label_rules_plan(rules));
+	walk(target);
+	put(target, member, new_code(target, "successor"));
+	assert_int_equal(count_labels(target, reader), 0);
+	put(target, member, code);
+	walk(target);
+	assert_int_equal(count_labels(target, reader), 1);
+	python_label_reader_free(reader);
+	label_rules_free(rules);
+}
+
 #define target_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -454,6 +507,7 @@ int main(void)
 		target_test(a_huge_length_costs_one_frame_its_name),
 		target_test(another_threads_state_is_not_taken),
 		target_test(random_damage_is_survived),
+		target_test(a_frame_that_moves_on_after_the_walk_costs_only_that_label),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -141,8 +141,7 @@ PY_FUNCTION int py_prepare_rule(py_handle handle, __u32 number, __u32 candidate)
 	if (!(fit->rules >> (number & 63) & 1) || !(search->missing >> (rule->label & 31) & 1))
 		return false;
 	search->rule = *rule;
-	return py_load_function(PY_HANDLE(walk),
-				fit->subject + walk->interpreter.layout.frame_code) &&
+	return py_load_function(walk, fit->subject + walk->interpreter.layout.frame_code) &&
 	       py_name_function(PY_HANDLE(walk)) && py_is_function_of(walk, search, rule);
 }
 

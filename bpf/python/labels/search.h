@@ -41,6 +41,7 @@ struct py_footstep {
 
 struct py_search {
 	__u64 frames[PY_SEARCHED_FRAMES]; /* innermost first; 0 for one without variables */
+	__u64 codes[PY_SEARCHED_FRAMES];  /* where the code was that each id stands for */
 	__u32 first_frame;
 	__u32 frame_end;
 	__u8 has_code_ids;   /* the frames are those that py_code_id_at() knows */

@@ -6,16 +6,21 @@
 
 #define PY_VARIABLE_IS_IN_CELL 0xc0 /* from 3.11: a cell of its own, or of an outer function */
 
-/* Brings a code object into `code_bytes`. `member` points to it. */
-PY_FUNCTION int py_load_function(py_handle handle, __u64 member)
+/* Brings a code object into `code_bytes`. */
+PY_FUNCTION int py_load_code_at(py_handle handle, __u64 code)
 {
 	PY_ENTER_SEARCH();
 
 	const struct py_layout *layout = &walk->interpreter.layout;
 
-	return py_read(walk, search->code_bytes, layout->code_size,
-		       py_read_word(walk, member) & ~PY_TAG_BITS) &&
+	return py_read(walk, search->code_bytes, layout->code_size, code) &&
 	       py_u64(search->code_bytes, layout->object_type) == walk->interpreter.code_type;
+}
+
+/* The same for the code that a member of a frame or a function points to. */
+PY_INLINE bool py_load_function(struct py_walk *walk, __u64 member)
+{
+	return py_load_code_at(PY_HANDLE(walk), py_read_word(walk, member) & ~PY_TAG_BITS);
 }
 
 /* Sums up both names of the function in `code_bytes`. */
@@ -153,16 +158,18 @@ PY_FUNCTION int py_consider_frame(py_handle handle, __u32 index)
 	PY_ENTER_SEARCH();
 
 	__u64 frame = *PY_AT(search->frames, index);
-	__u64 member = frame + walk->interpreter.layout.frame_code;
-	__u64 id = search->has_code_ids ? py_code_id_at(walk, index) : 0;
+	__u64 walked_id = search->has_code_ids ? py_code_id_at(walk, index) : 0;
 
-	if (!frame || (!id && !py_load_function(PY_HANDLE(walk), member)))
+	if (!frame ||
+	    (!walked_id && !py_load_function(walk, frame + walk->interpreter.layout.frame_code)))
 		return 0;
-	id = id ?: py_rough_code_id(walk, search);
 
+	__u64 id = walked_id ?: py_rough_code_id(walk, search);
 	struct py_fit *known = PY_AT(search->known_codes, id >> 32);
 	if (known->subject != id) {
-		if (!py_load_function(PY_HANDLE(walk), member) ||
+		/* The frame may be running other code by now, whose fit must not get this id. */
+		if ((walked_id &&
+		     !py_load_code_at(PY_HANDLE(walk), *PY_AT(search->codes, index))) ||
 		    !py_name_function(PY_HANDLE(walk)))
 			return 0;
 		known->rules = 0;

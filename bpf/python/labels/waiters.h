@@ -129,8 +129,7 @@ PY_INLINE bool py_resolve_callback(struct py_walk *walk, struct py_search *searc
 	if (py_take_woken_task(PY_HANDLE(walk), callback))
 		return true;
 	if (!py_unwrap_callback(PY_HANDLE(walk), callback) ||
-	    !py_load_function(PY_HANDLE(walk),
-			      search->callee + walk->interpreter.places.function_code) ||
+	    !py_load_function(walk, search->callee + walk->interpreter.places.function_code) ||
 	    !py_name_function(PY_HANDLE(walk)))
 		return false;
 

@@ -15,6 +15,7 @@ struct python_walker {
 	const struct memory *memory;
 	struct managed_frame *frames;
 	uint64_t *frame_addresses;
+	uint64_t *code_addresses;
 	struct table handed_out;
 	VECTOR(struct code_copy) codes;
 	size_t copied_bytes;
@@ -37,11 +38,13 @@ PY_INLINE bool py_read(struct py_walk *walk, void *buffer, __u32 size, __u64 add
 
 PY_INLINE struct managed_frame *py_frame_at(struct py_walk *walk, __u32 index)
 {
-	struct python_walker *walker = walker_of(walk);
+	return &walker_of(walk)->frames[index];
+}
 
-	if (index == walk->stack.frame_count)
-		walker->frame_addresses[index] = walk->origin == ORIGIN_COMPILED ? 0 : walk->frame;
-	return &walker->frames[index];
+PY_INLINE void py_note_addresses(struct py_walk *walk, __u32 index, __u64 frame, __u64 code)
+{
+	walker_of(walk)->frame_addresses[index] = frame;
+	walker_of(walk)->code_addresses[index] = code;
 }
 
 /* Lays `walk->code` out as the BPF program does. NULL if it cannot be read. */
@@ -107,7 +110,8 @@ struct python_walker *python_walker_new(uint32_t max_frames)
 	walker->walk.max_frames = max_frames;
 	walker->frames = calloc(MAX(max_frames, 1), sizeof(*walker->frames));
 	walker->frame_addresses = calloc(MAX(max_frames, 1), sizeof(*walker->frame_addresses));
-	if (!walker->frames || !walker->frame_addresses) {
+	walker->code_addresses = calloc(MAX(max_frames, 1), sizeof(*walker->code_addresses));
+	if (!walker->frames || !walker->frame_addresses || !walker->code_addresses) {
 		python_walker_free(walker);
 		return NULL;
 	}
@@ -122,6 +126,7 @@ void python_walker_free(struct python_walker *walker)
 	vector_free(&walker->codes);
 	free(walker->frames);
 	free(walker->frame_addresses);
+	free(walker->code_addresses);
 	free(walker);
 }
 
@@ -146,6 +151,7 @@ void python_walker_walk(struct python_walker *walker, const struct python_runtim
 		.stack = walk->stack,
 		.frames = walker->frames,
 		.frame_addresses = walker->frame_addresses,
+		.code_addresses = walker->code_addresses,
 		.codes = walker->codes.items,
 		.code_count = walker->codes.count,
 		.task = &walker->walk.task_search.task,

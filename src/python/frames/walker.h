@@ -20,6 +20,7 @@ struct python_walk {
 	struct py_stack stack;
 	const struct managed_frame *frames; /* innermost first */
 	const uint64_t *frame_addresses;    /* of each in the target; 0 if it keeps no variables */
+	const uint64_t *code_addresses;     /* of what each was running */
 	const struct code_copy *codes;      /* those that this walker has not handed out before */
 	size_t code_count;
 	const struct py_task *task; /* only if `stack.has_task` */

@@ -1,6 +1,7 @@
 #include "python/labels/reader.h"
 
 #include "bpf/python/labels/read.h"
+#include "python/frames/walker.h"
 #include "python/objects/object_layout.h"
 
 /* From a type's `tp_dictoffset`. */
@@ -41,6 +42,18 @@ PY_INLINE __u64 py_code_id_at(struct py_walk *walk, __u32 index)
 	return reader_of(walk)->frames ? reader_of(walk)->frames[index].code_id : 0;
 }
 
+struct python_label_source python_label_source_of(const struct python_walk *walk, uint64_t space)
+{
+	return (struct python_label_source){
+		.space = space,
+		.frame_addresses = walk->frame_addresses,
+		.frames = walk->frames,
+		.code_addresses = walk->code_addresses,
+		.frame_count = walk->stack.frame_count,
+		.task = walk->task_address,
+	};
+}
+
 struct python_label_reader *python_label_reader_new(const struct py_label_plan *plan)
 {
 	struct python_label_reader *reader = calloc(1, sizeof(*reader));
@@ -74,8 +87,10 @@ uint8_t python_read_labels(struct python_label_reader *reader, const struct pyth
 	reader->frames = source->frames;
 	reader->walk.interpreter = runtime->interpreter;
 	reader->walk.space = source->space;
-	for (size_t i = 0; i < frame_count; i++)
+	for (size_t i = 0; i < frame_count; i++) {
 		reader->search.frames[i] = source->frame_addresses[i];
+		reader->search.codes[i] = source->frames ? source->code_addresses[i] : 0;
+	}
 	reader->search.met_rules = reader->search.value_count = 0;
 
 	uint32_t count = py_read_labels(&reader->walk, (uint32_t)frame_count, source->task, false);

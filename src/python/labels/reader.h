@@ -11,17 +11,21 @@
 #include "python/interpreter/runtime.h"
 
 struct python_label_reader;
+struct python_walk;
 
 struct python_label_source {
 	uint64_t space; /* may be 0 if the reader is used for only one process */
 	/* Of interpreter frames, innermost first. One that is 0 is passed over. */
 	const uint64_t *frame_addresses;
-	/* The same frames with their code ids, which spare two reads each; or NULL. */
+	/* The same frames as a walk saw them, which spares two reads each; or both NULL. */
 	const struct managed_frame *frames;
+	const uint64_t *code_addresses;
 	size_t frame_count;
 	/* The asyncio task that they belong to, or 0. It leads on to the tasks that wait for it. */
 	uint64_t task;
 };
+
+struct python_label_source python_label_source_of(const struct python_walk *walk, uint64_t space);
 
 /* The plan is the collector's `capture.label_plan`, and is copied. NULL without memory. */
 struct python_label_reader *python_label_reader_new(const struct py_label_plan *plan);
