@@ -50,6 +50,15 @@ static inline int take_fd(int *fd)
 	return taken;
 }
 
+/* For qsort() and bsearch(). */
+static inline int compare_words(const void *left, const void *right)
+{
+	uint64_t first = *(const uint64_t *)left;
+	uint64_t second = *(const uint64_t *)right;
+
+	return (first > second) - (first < second);
+}
+
 static inline bool equals(const char *left, const char *right)
 {
 	return strcmp(left, right) == 0;

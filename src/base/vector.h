@@ -38,6 +38,13 @@
 		 ? qsort((vector)->items, (vector)->count, vector_item_size(vector), compare) \
 		 : (void)0)
 
+#define vector_reverse(vector)                                                        \
+	for (size_t low = 0, high = (vector)->count; low + 1 < high; low++, high--) { \
+		typeof(*(vector)->items) kept = (vector)->items[low];                 \
+		(vector)->items[low] = (vector)->items[high - 1];                     \
+		(vector)->items[high - 1] = kept;                                     \
+	}
+
 /* How many items at the start satisfy `condition`, in which `item` points to one. All that do must
  * come before all that do not, since it searches by halving. */
 #define vector_count_while(item, vector, condition)                                           \

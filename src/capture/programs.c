@@ -187,6 +187,7 @@ static struct error *load(struct programs *programs, const struct capture_option
 	choose_stand_ins(skeleton, programs->lacking);
 	if (capture_bpf__load(skeleton) != 0)
 		return kernel_refusal(errno, "loading the BPF programs");
+	free(TAKE(programs->plain_build));
 	if (bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.find_own_namespace), &run) != 0)
 		return kernel_refusal(errno, "finding this process's PID namespace");
 	if ((pid_t)run.retval != gettid())

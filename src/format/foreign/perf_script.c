@@ -167,15 +167,7 @@ static struct error *add_frame(struct reader *reader, char *line)
 
 static struct error *end_sample(struct reader *reader)
 {
-	uint32_t *stack = reader->builder.stack.items;
-	size_t depth = reader->builder.stack.count;
-
-	for (size_t i = 0; i < depth / 2; i++) {
-		uint32_t inner = stack[i];
-
-		stack[i] = stack[depth - 1 - i];
-		stack[depth - 1 - i] = inner;
-	}
+	vector_reverse(&reader->builder.stack);
 	TRY(stack_builder_add(&reader->builder, &reader->sample.owner,
 			      (const int64_t[]){ 1, reader->sample.period }));
 	reader->builder.stack.count = 0;

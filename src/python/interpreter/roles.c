@@ -90,14 +90,6 @@ static bool add_named(const struct image *image, const char *stem, code_parts *p
 	return parts->count > 0;
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-	uint64_t first = *(const uint64_t *)left;
-	uint64_t second = *(const uint64_t *)right;
-
-	return (first > second) - (first < second);
-}
-
 static void list_exports(struct survey *survey)
 {
 	struct function_list list = functions_in(survey->image, ".dynsym");
@@ -105,14 +97,14 @@ static void list_exports(struct survey *survey)
 
 	while (next_function(&list, &entry) && vector_push(&survey->exports, entry.st_value))
 		;
-	vector_sort(&survey->exports, compare_addresses);
+	vector_sort(&survey->exports, compare_words);
 }
 
 static bool is_exported(const struct survey *survey, uint64_t address)
 {
 	return survey->exports.count &&
 	       bsearch(&address, survey->exports.items, survey->exports.count, sizeof(address),
-		       compare_addresses);
+		       compare_words);
 }
 
 static void find_exits(struct survey *survey, struct image_symbol code, branches *exits)

@@ -60,11 +60,16 @@ const struct framework_row link_rows[] = {
 
 	/* The callbacks of futures. */
 	{ "_chain_future.<locals>._call_set_state", "destination", 0 },
+	{ "_release_waiter", "waiter", 0 },
+	{ "TaskGroup._on_task_done", "self." GROUP_FUTURE, 0 },
+	{ 0 },
+};
+
+const struct framework_row relay_rows[] = {
 	{ "gather.<locals>._done_callback", "outer", 0 },
+	{ "_gather.<locals>._done_callback", "outer", 0 }, /* 3.9 */
 	{ "shield.<locals>._inner_done_callback", "outer", 0 },
 	{ "_wait.<locals>._on_completion", "waiter", 0 },
-	{ "_release_waiter", "waiter", 0 },
-	{ "TaskGroup._on_task_done", "self._on_completed_fut", 0 },
-	{ "TaskGroup._spawn.<locals>.task_done", "self._on_completed_fut", 0 },
+	{ "TaskGroup._spawn.<locals>.task_done", "self." GROUP_FUTURE, 0 }, /* anyio's */
 	{ 0 },
 };

@@ -36,3 +36,10 @@ extern const struct framework_row request_rows[];
 
 /* These lead to a future, or to its callback, and have no holder. */
 extern const struct framework_row link_rows[];
+
+/* More of those: the closures that pass the end of one future on to another, which also lead from
+ * a suspended task to its parent. */
+extern const struct framework_row relay_rows[];
+
+/* The future on which a task group's owner waits, at the end of its block. */
+#define GROUP_FUTURE "_on_completed_fut"

@@ -130,6 +130,8 @@ static struct error *begin(struct label_rules **out)
 		rules->plan.kinds[kind] = py_digest_type_name((const uint8_t *)type_names[kind]);
 	for (const struct framework_row *row = link_rows; row->function; row++)
 		TRY(add_row(rules, row));
+	for (const struct framework_row *row = relay_rows; row->function; row++)
+		TRY(add_row(rules, row));
 	rules->plan.link_count = rules->plan.rule_count;
 	return NULL;
 }

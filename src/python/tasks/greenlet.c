@@ -85,7 +85,6 @@ static bool read_apart(struct object_reader *reader, const struct object *object
 	size_t at = 1 + (owner == 1) + (reader_is_from(reader, 11) ? 3 : 5) + 2;
 	memcpy(stack, &words[at], sizeof(*stack));
 	at += sizeof(*stack) / sizeof(*words);
-	state->context = words[at];
 	state->top_frame = words[at + 1];
 	memcpy(state->saved_words, &words[at + 2], sizeof(state->saved_words));
 	return owner < count && at + 1 < count && stack->start < stack->stop;
@@ -163,12 +162,7 @@ bool greenlet_read(struct object_reader *reader, const struct greenlet_library *
 	if (!frame || !add_frames(reader, library, frame, max_links, chain) ||
 	    greenlet_state_of(reader, library, address).top_frame != state.top_frame)
 		return false;
-	for (size_t i = 0, count = chain->links.count; i < count / 2; i++) {
-		struct await_link inner = chain->links.items[i];
-
-		chain->links.items[i] = chain->links.items[count - 1 - i];
-		chain->links.items[count - 1 - i] = inner;
-	}
+	vector_reverse(&chain->links);
 	return true;
 }
 

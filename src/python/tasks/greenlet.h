@@ -22,7 +22,6 @@ struct greenlet_state {
 	 * thread's main greenlet while it runs, and what is no greenlet. */
 	enum await_state state;
 	uint64_t top_frame; /* a frame object; 0 unless it is parked in Python code */
-	uint64_t context;   /* of contextvars while it is parked, or 0. Known from 2.0. */
 	/* What follows that in its state. From 3.11 one is the frame itself; which, differs with
 	 * every release. */
 	uint64_t saved_words[12];

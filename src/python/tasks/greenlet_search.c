@@ -12,14 +12,6 @@
 /* A block that the allocator has given to other objects often comes back. */
 #define SWEEPS_BEFORE_FORGETTING 4
 
-static int by_address(const void *left, const void *right)
-{
-	uint64_t first = *(const uint64_t *)left;
-	uint64_t second = *(const uint64_t *)right;
-
-	return (first > second) - (first < second);
-}
-
 static void list_types(struct greenlet_search *search, struct object_reader *reader)
 {
 	object_addresses *types = &search->types;
@@ -41,7 +33,7 @@ static void list_types(struct greenlet_search *search, struct object_reader *rea
 				break;
 		}
 	}
-	vector_sort(types, by_address);
+	vector_sort(types, compare_words);
 }
 
 /* Gives the offset of the next word that is one of the types, in an object's place; or `size`. */
@@ -56,7 +48,7 @@ static size_t find_type(const struct greenlet_search *search, const uint64_t *wo
 		const uint64_t *word = &words[offset / sizeof(*words)];
 
 		if (*word - lowest <= span &&
-		    bsearch(word, types->items, types->count, sizeof(*word), by_address))
+		    bsearch(word, types->items, types->count, sizeof(*word), compare_words))
 			return offset;
 	}
 	return size;

@@ -1,5 +1,6 @@
 #include "python/tasks/parent.h"
 
+#include "python/labels/frameworks.h"
 #include "python/objects/dict.h"
 #include "python/tasks/task_object.h"
 #include "python/tasks/variables.h"
@@ -11,30 +12,17 @@
 #define PARTIAL_FUNCTION 0
 #define PARTIAL_ARGUMENTS 1
 
-/* The future on which a task group's owner waits, at the end of its block. */
-#define GROUP_FUTURE "_on_completed_fut"
-
-/* The closures that pass the end of one future on to another. */
-static const struct relay {
-	const char *function;
-	const char *variable;
-	const char *attribute; /* of that variable, unless it is the future itself */
-} relays[] = {
-	{ "gather.<locals>._done_callback", "outer", NULL },
-	{ "_gather.<locals>._done_callback", "outer", NULL }, /* 3.9 */
-	{ "_wait.<locals>._on_completion", "waiter", NULL },
-	{ "shield.<locals>._inner_done_callback", "outer", NULL },
-	{ "TaskGroup._spawn.<locals>.task_done", "self", GROUP_FUTURE }, /* anyio's */
-};
-
+/* Follows the row of a closure: its variable, and then any attribute. */
 static uint64_t relayed_by_closure(struct object_reader *reader, const struct object *function)
 {
-	for (const struct relay *relay = relays; relay < relays + ARRAY_SIZE(relays); relay++) {
-		if (!function_is_named(reader, function, relay->function))
+	for (const struct framework_row *row = relay_rows; row->function; row++) {
+		if (!function_is_named(reader, function, row->function))
 			continue;
 
-		uint64_t value = closure_variable(reader, function, relay->variable);
-		return relay->attribute ? dict_attribute(reader, value, relay->attribute) : value;
+		const char *dot = strchrnul(row->variable, '.');
+		AUTO_FREE char *name = strndup(row->variable, (size_t)(dot - row->variable));
+		uint64_t value = name ? closure_variable(reader, function, name) : 0;
+		return *dot ? dict_attribute(reader, value, dot + 1) : value;
 	}
 	return 0;
 }

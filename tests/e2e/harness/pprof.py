@@ -49,6 +49,10 @@ class Sample:
                    for step in steps)
 
 
+def is_whole(sample):
+    return not any(name.startswith("[truncated") for name in sample.names())
+
+
 def in_library(prefix):
     return lambda frame: Path(frame.mapping).name.startswith(prefix)
 

@@ -7,10 +7,10 @@ import pytest
 from harness import pprof
 from harness.arm64 import root_of
 from harness.java import jni_flags, library_sources
-from harness.pprof import of_kind
+from harness.pprof import is_whole, of_kind
 from harness.tools import PROGRAMS
 from test_java_dump import TIERS, assert_frames_are_the_jvms
-from test_java_record import is_whole, share_named, with_stacks
+from test_java_record import share_named, with_stacks
 
 pytestmark = [pytest.mark.vm_only, pytest.mark.guests("arm64"),
               pytest.mark.parametrize("version", [17, 21, 25])]

@@ -4,15 +4,11 @@ import re
 import pytest
 
 from harness.java import JDK_VERSIONS, jdk_home, library_sources
-from harness.pprof import of_kind
+from harness.pprof import is_whole, of_kind
 
 pytestmark = pytest.mark.full
 
 VIRTUAL_THREAD = "[truncated: virtual thread]"
-
-
-def is_whole(sample):
-    return not any(name.startswith("[truncated") for name in sample.names("marker"))
 
 
 def with_stacks(profile):

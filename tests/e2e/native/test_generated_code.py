@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.pprof import is_whole
 from harness.processes import wait_for_cpu
 from harness.tools import PROGRAMS, conda_prefix
 from harness.watching import events_of, names
@@ -16,10 +17,6 @@ CUT = "[truncated: no unwind info]"
 
 def user_names(sample):
     return [frame.name for frame in sample.frames if frame.kind != "kernel"]
-
-
-def is_whole(sample):
-    return not any(name.startswith("[truncated") for name in sample.names("marker"))
 
 
 @pytest.fixture

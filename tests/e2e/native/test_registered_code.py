@@ -4,9 +4,10 @@ import subprocess
 import pytest
 
 from harness import dumps
+from harness.pprof import is_whole
 from harness.processes import wait_for_cpu
 from harness.tools import PROGRAMS, conda_prefix
-from test_generated_code import assert_chain, depths_of_first_step, is_whole
+from test_generated_code import assert_chain, depths_of_first_step
 
 PAYLOAD = PROGRAMS / "generated/payload.c"
 UNNAMED = "[JIT code]"

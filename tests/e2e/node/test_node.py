@@ -9,7 +9,7 @@ import pytest
 from harness import dumps
 from harness.builds import output
 from harness.nodes import NODE_VERSIONS, STRESSES, node, node_with, typescript_command
-from harness.pprof import of_kind
+from harness.pprof import is_whole, of_kind
 from harness.processes import wait_until
 from harness.tools import PROGRAMS, npm_package
 from harness.watching import events_of, line_of, start_watch
@@ -31,10 +31,6 @@ def addon(tmp_path_factory):
     output("gcc", "-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-shared", "-fPIC",
            f"-I{node('20').parents[1]}/include/node", "-o", library, PROGRAMS / "node/addon.c")
     return library
-
-
-def is_whole(sample):
-    return not any(name.startswith("[truncated") for name in sample.names("marker"))
 
 
 def is_in_chain(sample):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness.builds import build_of, stripped
+from harness.pprof import is_whole
 from harness.processes import wait_for_cpu
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, interpreter
 from harness.versions import versions
@@ -26,10 +27,6 @@ def record(stacktap):
 
 def python_frames(sample):
     return [frame for frame in sample.frames if frame.kind == "python"]
-
-
-def is_whole(sample):
-    return not any(name.startswith("[truncated") for name in sample.names())
 
 
 def is_witness(frame):
