@@ -61,7 +61,8 @@ def test_greenlets_under_gunicorn(stacktap, spawn, tmp_path):
     server.get_at_once(["/slow?0.2"] * 40)
     before = server.get("/")
     recording = stacktap.start_recording(*flags, "--tasks", "--requests", "-r", 500)
-    for _ in range(6):
+    # A look reads only some of these, so it takes many to bring the estimate well within bounds.
+    for _ in range(16):
         server.get_at_once(["/slow?1"] * 20)
     profile = stop(stacktap, recording)
     measured = {name: total - before[name] for name, total in server.get("/").items()}
