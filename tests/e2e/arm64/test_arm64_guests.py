@@ -6,7 +6,7 @@ import pytest
 
 from harness import arm64, dumps, pprof, watching
 from harness.guests import ARM64_GUESTS
-from harness.pprof import in_library
+from harness.pprof import in_library, is_whole
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT
 
 pytestmark = pytest.mark.guests("arm64")
@@ -59,10 +59,6 @@ def record(guest, tmp_path):
         assert result.returncode == 0, result.stderr
         return pprof.read(tmp_path / "out.pb.gz")
     return run
-
-
-def is_whole(sample):
-    return not any(name.startswith("[truncated") for name in sample.names())
 
 
 def assert_the_demo_is_whole(record, *python):
@@ -197,6 +193,7 @@ ON_EACH_KERNEL = {
 }
 ON_ONE_KERNEL = {
     "doctor/test_doctor.py": "a_machine_that_works or (the_interpreter and debian)",
+    "dump/test_dump_greenlets.py": "debian",
     "dump/test_dump_output.py": "extract_stack or contract or test_locals or test_tasks",
     "dump/test_dump_states.py": "the_gil or disk_wait",
     "record/test_wall.py": "before_the_attach and debian",

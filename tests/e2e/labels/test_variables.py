@@ -110,6 +110,18 @@ def test_older_kernels(guest, tmp_path):
     assert {job == f"job-{number}" for job, number in pairs if number} == {True}
 
 
+@pytest.mark.guests("5.10", "arm64", ci=())
+def test_suspended_tasks_on_other_machines(guest, tmp_path):
+    result = guest.run(guest.stacktap, "record", "-o", "out.pb.gz", JOB, "--mode", "wall",
+                       "--tasks", "--", "python3", PROGRAMS / "interleaved.py", "children", 10,
+                       cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    tasks = pprof.read(tmp_path / "out.pb.gz").labelled(state="awaiting")
+    pairs = {(sample.labels["job"], number_in(sample, r"wait_(\d+)"))
+             for sample in tasks.having("[task]", "step").samples if "job" in sample.labels}
+    assert {job == f"job-{number}" for job, number in pairs if number} == {True}, pairs
+
+
 def test_what_cannot_be_meant_is_refused(stacktap, absent_pid):
     def refusal(*flags):
         return stacktap.refuses("record", "-p", absent_pid, *flags, status=2)
