@@ -6,6 +6,7 @@
 /* The hot code of javac takes a third of this. */
 #define QUOTA_BYTES (32 << 20)
 #define MAX_BYTES (2 * QUOTA_BYTES) /* within a sample, when nothing can be dropped */
+#define MAX_REAL_LOADERS 4096
 #define MAX_READING_FOR_SAMPLE_NS NS_PER_SECOND
 
 enum standing {
@@ -117,7 +118,8 @@ static bool run(struct jvm_copies *copies, const struct runtime_walk *walk, stru
 	*witness = (struct witness){ .first_read_at = time_now(walk),
 				     .last_read_at = began_at,
 				     .used_at = walk->sample->head->time,
-				     .after_first_read = job->counts };
+				     .after_first_read = job->counts,
+				     .after_last_read = job->counts };
 	return true;
 }
 
@@ -285,6 +287,7 @@ static struct method_copy *refresh_method(struct jvm_copies *copies, const struc
 		return NULL;
 	if (copy && java_method_equals(&copy->method, &job->method)) {
 		copy->witness.last_read_at = witness.last_read_at;
+		copy->witness.after_last_read = witness.after_last_read;
 	} else if (copy && copy->witness.used_at == walk->sample->head->time) {
 		/* An inner frame of this sample points to it. */
 		copy = NULL;
@@ -295,7 +298,8 @@ static struct method_copy *refresh_method(struct jvm_copies *copies, const struc
 		copy = table_add(&copies->methods, &address, sizeof(address), sizeof(*copy));
 		if (copy) {
 			*copy = (struct method_copy){ job->method, witness,
-						      runtime_host_new_code_id(walk->host) };
+						      .code_id = runtime_host_new_code_id(
+							      walk->host) };
 			job->method = (struct java_method){ 0 };
 			charge(copies, walk->host, method_bytes(copy));
 		}
@@ -304,7 +308,24 @@ static struct method_copy *refresh_method(struct jvm_copies *copies, const struc
 	return copy;
 }
 
-static enum standing judge_method(const struct jvm_copies *copies, struct method_copy *copy,
+/* A loader was alive at a read if no class was unloaded since a sample that ran its method. */
+static bool has_real_loader(struct jvm_copies *copies, const struct method_copy *copy,
+			    const struct sample_record *sample)
+{
+	const struct method_identity *identity = &copy->method.identity;
+	uint64_t key[] = { identity->loader, identity->loader_number };
+
+	if (table_find(&copies->real_loaders, key, sizeof(key)))
+		return true;
+	if (copy->witness.last_read_at < sample->time ||
+	    vm_may_have_freed_class(&sample->counts, &copy->witness.after_last_read))
+		return false;
+	if (table_count(&copies->real_loaders) == MAX_REAL_LOADERS)
+		table_clear(&copies->real_loaders);
+	return table_add(&copies->real_loaders, key, sizeof(key), 0);
+}
+
+static enum standing judge_method(struct jvm_copies *copies, struct method_copy *copy,
 				  const struct sample_record *sample)
 {
 	if (!copy ||
@@ -312,6 +333,10 @@ static enum standing judge_method(const struct jvm_copies *copies, struct method
 		return STANDING_STALE;
 	if (copy->witness.is_successor && copy->witness.first_read_at > sample->time)
 		return STANDING_DOUBTFUL;
+	copy->has_real_loader = copy->has_real_loader || has_real_loader(copies, copy, sample);
+	if (!copy->has_real_loader)
+		return copy->witness.last_read_at < sample->time ? STANDING_STALE
+								 : STANDING_DOUBTFUL;
 	return judge(&copy->witness, NULL, sample);
 }
 
@@ -366,4 +391,5 @@ void copies_clear(struct jvm_copies *copies, struct runtime_host *host)
 	copies_drop_unused(copies, host, UINT64_MAX);
 	vector_free(&copies->blobs);
 	table_clear(&copies->methods);
+	table_clear(&copies->real_loaders);
 }

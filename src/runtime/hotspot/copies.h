@@ -7,6 +7,9 @@
  * - by the JVM's counters, nothing was freed between the sample and the first read; or
  * - nothing was freed between another sample that met it and this one, which then needs no read.
  *
+ * An unloaded class can still be read, but its loader's number is then the allocator's leftover,
+ * which recurs. So a method is given out only once some read has found its loader alive.
+ *
  * No counter tells of the methods that an agent's redefining frees. Where one may do that, a method
  * must also have been read since the compiled code that holds it, or else since the sample. */
 
@@ -19,6 +22,7 @@ struct witness {
 	uint64_t last_read_at;  /* when that one began */
 	uint64_t used_at;
 	struct runtime_counts after_first_read;
+	struct runtime_counts after_last_read;
 	struct runtime_counts when_used;
 	bool is_successor; /* of another copy, since a time that no counter tells */
 };
@@ -27,6 +31,7 @@ struct method_copy {
 	struct java_method method;
 	struct witness witness;
 	uint64_t code_id;
+	bool has_real_loader;
 };
 
 struct blob_copy {
@@ -43,6 +48,7 @@ struct placed_blob {
 struct jvm_copies {
 	VECTOR(struct placed_blob) blobs; /* in order, and without overlaps */
 	struct table methods;             /* by address */
+	struct table real_loaders;        /* by address and number */
 	size_t bytes;
 	uint64_t dropped_before;
 	uint64_t reading_since;      /* for the current sample; 0 if it has needed no read */

@@ -62,6 +62,8 @@ CHURNS = {
     "compiled": ("-Xbatch", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=3m"),
     # With few names, a class is often replaced by another and then by its like again.
     "interpreted": ("-XX:CompileCommand=exclude,Guest*::*", "-Dnames=3"),
+    # Then most reads find a class that has been unloaded, and the remains of all look alike.
+    "resting": ("-XX:CompileCommand=exclude,Guest*::*", "-Dnames=2", "-Drest=20"),
 }
 
 

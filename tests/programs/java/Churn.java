@@ -5,7 +5,8 @@ import java.util.function.LongUnaryOperator;
 /** Loads one class after another, runs it until it is compiled, and has it unloaded. All have one
  * shape, so each takes the addresses of an earlier one. GuestNNNNN calls Churn.digitD, where D is its
  * last digit; a stack in which the two disagree is wrong. The argument is the number of classes
- * between two collections, and the property "names" that of their names. */
+ * between two collections, and the property "names" that of their names. The property "rest" is a
+ * pause in milliseconds after each collection. */
 public class Churn {
     static volatile long sink;
 
@@ -52,8 +53,10 @@ public class Churn {
         System.out.println("ready");
         for (int count = 1; ; count++) {
             visit(new Loader().make(template, random.nextInt(names)));
-            if (count % period == 0)
+            if (count % period == 0) {
                 System.gc();
+                Thread.sleep(Integer.getInteger("rest", 0));
+            }
         }
     }
 }
