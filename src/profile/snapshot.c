@@ -112,6 +112,7 @@ static void clear_thread(struct thread_snapshot *thread)
 	stack_locals_cut(&thread->locals, 0);
 	vector_free(&thread->frames);
 	free(thread->call.object);
+	free(thread->wait.name);
 	free(thread->name);
 }
 

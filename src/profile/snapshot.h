@@ -5,6 +5,7 @@
 
 #include "process/system_call.h"
 #include "profile/thread_labels.h"
+#include "profile/thread_wait.h"
 #include "python/objects/locals.h"
 #include "python/tasks/tasks.h"
 #include "stack/selection.h"
@@ -23,6 +24,7 @@ struct thread_snapshot {
 	enum gil_state gil;
 	const char *error; /* NULL unless its user stack could not be read */
 	struct system_call call;
+	struct thread_wait wait;
 	uint64_t off_cpu_ns; /* 0 if unknown */
 	uint32_t stack;      /* the collector's id for it */
 	uint32_t python_frame_count;

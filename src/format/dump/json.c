@@ -25,6 +25,29 @@ static json_t *from_call(const struct system_call *call)
 	return object;
 }
 
+static json_t *from_wait(const struct thread_wait *wait)
+{
+	static const char *const kinds[] = { [WAIT_LOCK] = "lock",
+					     [WAIT_THREAD] = "thread",
+					     [WAIT_PROCESS] = "process",
+					     [WAIT_PIPE] = "pipe",
+					     [WAIT_FILE_LOCK] = "file_lock" };
+	json_t *object = json_object();
+
+	json_put(&object, "kind", json_string(kinds[wait->kind]));
+	if (wait->pid)
+		json_put(&object, "pid", json_integer(wait->pid));
+	if (wait->tid)
+		json_put(&object, "tid", json_integer(wait->tid));
+	if (wait->noun)
+		json_put(&object, "type", json_string(wait->noun));
+	if (wait->name)
+		json_put(&object, "name", json_from_bytes(wait->name));
+	if (wait->has_ended)
+		json_put(&object, "owner_has_ended", json_true());
+	return object;
+}
+
 static json_t *from_locals(const python_locals *locals)
 {
 	json_t *array = json_array();
@@ -69,6 +92,8 @@ static json_t *from_thread(const struct thread_snapshot *thread)
 		json_put(&object, "gil", json_string(gil_states[thread->gil]));
 	if (*thread->call.name)
 		json_put(&object, "syscall", from_call(&thread->call));
+	if (thread->wait.kind)
+		json_put(&object, "waits_for", from_wait(&thread->wait));
 	if (thread->off_cpu_ns)
 		json_put(&object, "off_cpu_seconds", from_time(thread->off_cpu_ns));
 	if (thread->error)

@@ -1,0 +1,33 @@
+#pragma once
+
+/* Whom a sleeping thread waits for. What is not known is left out, and never guessed. */
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum wait_kind {
+	WAIT_NONE,
+	WAIT_LOCK,
+	WAIT_THREAD,
+	WAIT_PROCESS,
+	WAIT_PIPE,
+	WAIT_FILE_LOCK,
+};
+
+/* A zeroed one is no wait. */
+struct thread_wait {
+	enum wait_kind kind;
+	const char *noun; /* for a lock, such as "RLock", "mutex" or "import lock" */
+	char *name;       /* of the lock's variable or module, as the target's bytes; may be NULL */
+	uint64_t address; /* of a lock */
+
+	/* The owner, the joined thread, the child or the other end, by stacktap's own ids. Each is
+	 * 0 if unknown. With only `pid`, any thread of that process may end the wait. */
+	pid_t pid;
+	pid_t tid;
+	bool has_ended; /* the lock's owner is none of the process's threads, as after a fork */
+
+	/* Nobody else can end it, and it has no timeout. Only such waits make a deadlock. */
+	bool is_binding;
+};
