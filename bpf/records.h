@@ -261,6 +261,7 @@ enum thread_state {
 	THREAD_DISK,
 	THREAD_STOPPED,
 	THREAD_ZOMBIE,
+	THREAD_UNKNOWN, /* only in a core */
 };
 
 /* What a scan says of every thread. It has not run between two scans if the second finds it off

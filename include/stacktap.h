@@ -67,7 +67,8 @@ enum stacktap_state {
 	STACKTAP_STATE_SLEEPING = 2,
 	STACKTAP_STATE_DISK = 3,
 	STACKTAP_STATE_STOPPED = 4,
-	STACKTAP_STATE_ZOMBIE = 5
+	STACKTAP_STATE_ZOMBIE = 5,
+	STACKTAP_STATE_UNKNOWN = 6 /* only in a core file */
 };
 
 enum stacktap_gil {
@@ -100,6 +101,27 @@ pid_t stacktap_thread_id(const struct stacktap_thread *thread);
 const char *stacktap_thread_name(const struct stacktap_thread *thread);
 enum stacktap_state stacktap_thread_state(const struct stacktap_thread *thread);
 enum stacktap_gil stacktap_thread_gil(const struct stacktap_thread *thread);
+
+/* Core files. Reading one needs no privilege. */
+
+/* The snapshot of the process in a core file, plain or compressed. `root` is the directory under
+ * which its files are, or NULL for this machine's. */
+struct stacktap_error *stacktap_snapshot_read_core(const char *path, const char *root,
+						   enum stacktap_frames frames,
+						   struct stacktap_snapshot **out);
+
+pid_t stacktap_snapshot_pid(const struct stacktap_snapshot *snapshot);
+
+/* The signal that led to a core, and the id of the thread that took it. Both are 0 without one. */
+int stacktap_snapshot_signal(const struct stacktap_snapshot *snapshot);
+pid_t stacktap_snapshot_signalled_thread(const struct stacktap_snapshot *snapshot);
+
+/* False unless the signal was a fault at a known address. */
+bool stacktap_snapshot_fault_address(const struct stacktap_snapshot *snapshot, uint64_t *address);
+
+/* What a core's stacks may lack, for people: that it is cut off, or that a file is missing or
+ * another build. NULL past the last. */
+const char *stacktap_snapshot_warning(const struct stacktap_snapshot *snapshot, size_t index);
 
 /* Stacks and frames. Frames are equal if their kind, name, file, line and module are, whatever
  * process they came from. Hashes may differ between versions of the library. */

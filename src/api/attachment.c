@@ -14,6 +14,14 @@ static void keep_failure(void *context, pid_t pid, struct error *error)
 	*(struct error **)context = error;
 }
 
+struct error *attachment_check_frames(enum stacktap_frames frames)
+{
+	return (unsigned int)frames > STACKTAP_FRAMES_MANAGED
+		       ? error_new(EINVAL, NULL, "%d is not a value of enum stacktap_frames",
+				   frames)
+		       : NULL;
+}
+
 struct error *attachment_open(struct attachment *attachment, pid_t pid, enum stacktap_frames frames,
 			      const struct capture_options *capture)
 {
@@ -22,8 +30,7 @@ struct error *attachment_open(struct attachment *attachment, pid_t pid, enum sta
 
 	if (pid <= 0)
 		return error_new(EINVAL, NULL, "%d is not a process id", pid);
-	if ((unsigned int)frames > STACKTAP_FRAMES_MANAGED)
-		return error_new(EINVAL, NULL, "%d is not a value of enum stacktap_frames", frames);
+	TRY(attachment_check_frames(frames));
 	if (!vector_push(&attachment->target.pids, pid))
 		return error_oom();
 	target_configure(&attachment->target, &options.capture);

@@ -16,4 +16,6 @@ MUST_USE struct error *attachment_open(struct attachment *attachment, pid_t pid,
 				       enum stacktap_frames frames,
 				       const struct capture_options *capture);
 
+MUST_USE struct error *attachment_check_frames(enum stacktap_frames frames);
+
 void attachment_clear(struct attachment *attachment);

@@ -2,7 +2,7 @@
 
 #include "api/attachment.h"
 #include "api/stack.h"
-#include "snapshot/snapshots.h"
+#include "snapshot/core_snapshot.h"
 
 ASSERT_SAME_VALUE(STACKTAP_STATE_RUNNING, THREAD_RUNNING);
 ASSERT_SAME_VALUE(STACKTAP_STATE_RUNNABLE, THREAD_RUNNABLE);
@@ -10,6 +10,7 @@ ASSERT_SAME_VALUE(STACKTAP_STATE_SLEEPING, THREAD_SLEEPING);
 ASSERT_SAME_VALUE(STACKTAP_STATE_DISK, THREAD_DISK);
 ASSERT_SAME_VALUE(STACKTAP_STATE_STOPPED, THREAD_STOPPED);
 ASSERT_SAME_VALUE(STACKTAP_STATE_ZOMBIE, THREAD_ZOMBIE);
+ASSERT_SAME_VALUE(STACKTAP_STATE_UNKNOWN, THREAD_UNKNOWN);
 ASSERT_SAME_VALUE(STACKTAP_GIL_ABSENT, GIL_ABSENT);
 ASSERT_SAME_VALUE(STACKTAP_GIL_HELD, GIL_HELD);
 ASSERT_SAME_VALUE(STACKTAP_GIL_WAITING, GIL_WAITING);
@@ -19,6 +20,7 @@ struct stacktap_snapshot {
 	struct attachment attachment;
 	struct snapshot inner; /* of one process */
 	struct shaping *default_shaping;
+	VECTOR(char *) warnings; /* of reading a core */
 };
 
 static struct error *take(struct stacktap_snapshot *snapshot, pid_t pid,
@@ -33,17 +35,85 @@ static struct error *take(struct stacktap_snapshot *snapshot, pid_t pid,
 	return snapshot->inner.processes.count ? NULL : snapshot_error_ended(pid);
 }
 
-struct stacktap_error *stacktap_snapshot_take(pid_t pid, enum stacktap_frames frames,
-					      struct stacktap_snapshot **out)
+static struct stacktap_error *hand_over(struct stacktap_snapshot *snapshot, struct error *error,
+					struct stacktap_snapshot **out)
 {
-	struct stacktap_snapshot *snapshot = calloc(1, sizeof(*snapshot));
-	struct error *error = snapshot ? take(snapshot, pid, frames) : error_oom();
-
 	if (error)
 		stacktap_snapshot_free(snapshot);
 	else
 		*out = snapshot;
 	return error_to_public(error);
+}
+
+struct stacktap_error *stacktap_snapshot_take(pid_t pid, enum stacktap_frames frames,
+					      struct stacktap_snapshot **out)
+{
+	struct stacktap_snapshot *snapshot = calloc(1, sizeof(*snapshot));
+
+	return hand_over(snapshot, snapshot ? take(snapshot, pid, frames) : error_oom(), out);
+}
+
+static void keep_warning(void *context, enum log_level level, const char *message)
+{
+	struct stacktap_snapshot *snapshot = context;
+	char *copy = level == LOG_LEVEL_WARNING ? strdup(message) : NULL;
+
+	if (copy && !vector_push(&snapshot->warnings, copy))
+		free(copy);
+}
+
+static struct error *read_core(struct stacktap_snapshot *snapshot, const char *path,
+			       const char *root, enum stacktap_frames frames)
+{
+	const struct logger logger = { keep_warning, snapshot };
+	const struct collector_options options = { .capture.logger = &logger };
+
+	TRY(attachment_check_frames(frames));
+	TRY(shaping_new(&snapshot->default_shaping));
+	TRY(core_collector_open(path, root, &options, &snapshot->attachment.collector));
+	return core_snapshot_take(
+		snapshot->attachment.collector,
+		&(struct snapshot_options){ .selection = (enum frame_selection)frames },
+		&snapshot->inner);
+}
+
+struct stacktap_error *stacktap_snapshot_read_core(const char *path, const char *root,
+						   enum stacktap_frames frames,
+						   struct stacktap_snapshot **out)
+{
+	struct stacktap_snapshot *snapshot = calloc(1, sizeof(*snapshot));
+
+	return hand_over(snapshot, snapshot ? read_core(snapshot, path, root, frames) : error_oom(),
+			 out);
+}
+
+pid_t stacktap_snapshot_pid(const struct stacktap_snapshot *snapshot)
+{
+	return snapshot->inner.processes.items->pid;
+}
+
+int stacktap_snapshot_signal(const struct stacktap_snapshot *snapshot)
+{
+	return snapshot->inner.processes.items->signal.number;
+}
+
+pid_t stacktap_snapshot_signalled_thread(const struct stacktap_snapshot *snapshot)
+{
+	return snapshot->inner.processes.items->signalled_tid;
+}
+
+bool stacktap_snapshot_fault_address(const struct stacktap_snapshot *snapshot, uint64_t *address)
+{
+	const struct event_signal *signal = &snapshot->inner.processes.items->signal;
+
+	if (signal->has_address)
+		*address = signal->address;
+	return signal->has_address;
+}
+
+const char *stacktap_snapshot_warning(const struct stacktap_snapshot *snapshot, size_t index)
+{
+	return index < snapshot->warnings.count ? snapshot->warnings.items[index] : NULL;
 }
 
 size_t stacktap_snapshot_size(const struct stacktap_snapshot *snapshot)
@@ -90,6 +160,9 @@ void stacktap_snapshot_free(struct stacktap_snapshot *snapshot)
 	snapshot_clear(&snapshot->inner);
 	attachment_clear(&snapshot->attachment);
 	shaping_free(snapshot->default_shaping);
+	vector_for_each(warning, &snapshot->warnings)
+		free(*warning);
+	vector_free(&snapshot->warnings);
 	free(snapshot);
 }
 

@@ -162,6 +162,7 @@ const char *thread_state_name(enum thread_state state)
 		[THREAD_RUNNING] = "running",   [THREAD_RUNNABLE] = "runnable",
 		[THREAD_SLEEPING] = "sleeping", [THREAD_DISK] = "disk",
 		[THREAD_STOPPED] = "stopped",   [THREAD_ZOMBIE] = "zombie",
+		[THREAD_UNKNOWN] = "unknown",
 	};
 
 	return names[state];

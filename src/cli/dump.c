@@ -5,13 +5,14 @@
 #include "cli/cures.h"
 #include "cli/messages.h"
 #include "cli/options/capture.h"
+#include "cli/options/core.h"
 #include "cli/options/output.h"
 #include "cli/options/shaping.h"
 #include "cli/options/target.h"
 #include "collect/source_lines.h"
 #include "format/dump/dump.h"
 #include "shape/task_waits.h"
-#include "snapshot/snapshots.h"
+#include "snapshot/core_snapshot.h"
 
 #define LARGEST_HEAP_BLOCK_BYTES (32 << 20)
 
@@ -19,6 +20,7 @@ extern const struct command dump_command;
 
 struct dump_settings {
 	struct target_settings target;
+	struct core_settings core;
 	struct snapshot_options snapshot;
 	bool lists_all;
 	struct output_settings output;
@@ -38,13 +40,16 @@ static struct error *check(void *context, const struct operands *operands)
 {
 	struct dump_settings *settings = context;
 
+	TRY(core_settings_check(&settings->core, &settings->target, operands));
 	vector_for_each(word, &operands->words)
 		TRY(target_settings_add_pids(&settings->target, *word));
-	if (!target_is_set(&settings->target.target))
-		return error_new(EINVAL, "give a PID, -a, --cgroup PATH or --match REGEX",
+	if (!settings->core.path && !target_is_set(&settings->target.target))
+		return error_new(EINVAL,
+				 "give a PID, -a, --cgroup PATH, --match REGEX or --core FILE",
 				 "nothing to dump");
 	settings->target.target.is_looked_at_once = true;
-	TRY(target_settings_check(&settings->target, operands));
+	if (!settings->core.path)
+		TRY(target_settings_check(&settings->target, operands));
 	TRY(shaping_settings_complete_for(&settings->shaping, &settings->capture));
 	shaping_settings_warn_of_query(&settings->shaping, "dump");
 	return output_settings_complete(&settings->output);
@@ -194,7 +199,21 @@ static void warn_of_gaps(struct dumping *dumping)
 	}
 }
 
-static struct error *dump(struct dumping *dumping, struct output *output)
+static struct error *take_from_core(struct dumping *dumping)
+{
+	const struct dump_settings *settings = dumping->settings;
+	struct collector_options options = collector_options_for(&settings->capture);
+	struct snapshot_options wanted = settings->snapshot;
+
+	wanted.selection = settings->capture.selection;
+	privileges_plan(PRIVILEGE_FILES | PRIVILEGE_SOURCES);
+	TRY(core_collector_open(settings->core.path, settings->core.root, &options,
+				&dumping->collector));
+	source_lines_follow(&dumping->sources, dumping->collector);
+	return core_snapshot_take(dumping->collector, &wanted, &dumping->snapshot);
+}
+
+static struct error *take_from_running(struct dumping *dumping)
 {
 	const struct dump_settings *settings = dumping->settings;
 	const struct target *target = &settings->target.target;
@@ -211,6 +230,14 @@ static struct error *dump(struct dumping *dumping, struct output *output)
 	TRY(target_attach(target, dumping->collector, on_failure, dumping));
 	TRY(snapshot_take(dumping->collector, &wanted, &dumping->snapshot));
 	report_ended(dumping, &target->pids);
+	return NULL;
+}
+
+static struct error *dump(struct dumping *dumping, struct output *output)
+{
+	const struct dump_settings *settings = dumping->settings;
+
+	TRY(settings->core.path ? take_from_core(dumping) : take_from_running(dumping));
 
 	/* A program that reads JSON gets its errors there too. */
 	bool has_only_errors =
@@ -223,7 +250,7 @@ static struct error *dump(struct dumping *dumping, struct output *output)
 	TRY(output_commit(output));
 	warn_of_gaps(dumping);
 	suggest_cures(&dumping->snapshot);
-	if (settings->output.format == FORMAT_TEXT && !wanted.with_tasks)
+	if (settings->output.format == FORMAT_TEXT && !settings->snapshot.with_tasks)
 		suggest_tasks(&dumping->snapshot);
 	return NULL;
 }
@@ -277,21 +304,24 @@ static const struct flag_group dump_flags = {
 const struct command dump_command = {
 	.name = "dump",
 	.summary = "show what every thread is doing right now",
-	.synopsis = "[FLAGS] PID... | -a | --cgroup PATH",
+	.synopsis = "[FLAGS] PID... | -a | --cgroup PATH | --core FILE",
 	.description =
 		"Prints the stack of every thread, with its state, its part in the GIL and the "
 		"system call that it is blocked in. Identical stacks are printed once, the "
-		"rarest first. No process is stopped.",
+		"rarest first. No process is stopped. With --core, the threads are those of a core "
+		"file.",
 	.examples =
 		(const struct example[]){
 			{ "sudo stacktap dump 1234", "See where process 1234 hangs." },
 			{ "sudo stacktap dump --children --frames python --locals 1234",
 			  "Python tracebacks of a server and its workers, with their variables." },
+			{ "stacktap dump --core core.1234", "See where a process crashed." },
 			{ 0 },
 		},
 	.groups =
 		(const struct group_use[]){
 			{ &target_flags, offsetof(struct dump_settings, target) },
+			{ &core_flags, offsetof(struct dump_settings, core) },
 			{ &dump_flags, 0 },
 			{ &output_flags, offsetof(struct dump_settings, output) },
 			{ &capture_flags, offsetof(struct dump_settings, capture) },

@@ -92,6 +92,8 @@ static bool walk_path(const struct source_view *view, const char *path, struct w
 			continue;
 		}
 		walk->has_changed |= time_of(walk->file.stx_ctime) > view->started_at;
+		if (view->may_be_copy)
+			walk->has_changed = time_of(walk->file.stx_mtime) > view->started_at;
 		if (!S_ISLNK(walk->file.stx_mode))
 			return S_ISREG(walk->file.stx_mode);
 		if (!follow_link(walk, fd))

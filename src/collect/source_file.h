@@ -17,6 +17,7 @@ struct source_view {
 	int root_fd;
 	struct identity identity;
 	uint64_t started_at;  /* in nanoseconds since the Unix epoch */
+	bool may_be_copy;     /* of the target's tree, so only the file's time of writing counts */
 	bool keeps_extension; /* links may not lead to a file of another kind */
 };
 

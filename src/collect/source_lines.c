@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "collect/source_loading.h"
 #include "process/origin.h"
+#include "process/remains.h"
 #include "runtime/cpython/cpython.h"
 
 /* Code that was copied from a sleeping thread has no time. All of one stack's counts as this old,
@@ -14,7 +15,7 @@
 
 struct claim_job {
 	struct job job;
-	pid_t pid;
+	struct memory memory;
 	char *command;
 	char directory[PATH_MAX];
 	char script[PATH_MAX];
@@ -76,12 +77,12 @@ void source_lines_follow(struct source_lines *sources, struct collector *collect
 static void read_claim(struct job *base)
 {
 	struct claim_job *job = (struct claim_job *)base;
-	AUTO_FREE char *directory = origin_claimed_directory(job->pid);
-	AUTO_FREE char *script = origin_claimed_script(job->pid);
+	AUTO_FREE char *directory = origin_claimed_directory(&job->memory);
+	AUTO_FREE char *script = origin_claimed_script(&job->memory);
 
 	snprintf(job->script, sizeof(job->script), "%s", script ?: "");
 	snprintf(job->directory, sizeof(job->directory), "%s", directory ?: "");
-	job->command = origin_claimed_command(job->pid);
+	job->command = origin_claimed_command(&job->memory);
 }
 
 static void discard_claim(struct job *base)
@@ -103,15 +104,15 @@ static char *locate_script(const char *directory, const char *script)
 
 static void ask_for_claim(struct source_lines *sources, struct owner *owner)
 {
+	struct process *process = processes_by_space(sources->processes, owner->space);
 	struct claim_job *job = calloc(1, sizeof(*job));
 
 	owner->has_asked_for_claim = true;
 	if (!job)
 		return;
 	job->job = (struct job){ read_claim, discard_claim };
-	job->pid = owner->pid;
-	if (!processes_run_job(sources->processes,
-			       processes_by_space(sources->processes, owner->space), &job->job))
+	job->memory = process->memory;
+	if (!processes_run_job(sources->processes, process, &job->job))
 		return;
 	if (*job->directory)
 		owner->directories[CLAIMED_DIRECTORY] = strdup(job->directory);
@@ -138,12 +139,18 @@ static void note_directory(struct owner *owner)
 
 void source_lines_add_process(struct source_lines *sources, const struct process *process)
 {
-	struct identity identity;
+	const struct process_remains *remains = process->memory.remains;
+	struct identity identity = remains ? remains->user : (struct identity){ 0 };
 
-	if (!process->root || process->ended_at || !identity_read(process->pid, &identity))
+	if (!process->root || process->ended_at ||
+	    (!remains && !identity_read(process->pid, &identity)))
 		return;
 
 	struct owner *owner = ensure_owner(sources, process);
+	if (owner && remains) {
+		owner->is_of_core = true;
+		owner->started_at = remains->written_at ?: 1;
+	}
 	if (!owner || (!owner->started_at && !origin_time(process->pid, &owner->started_at)))
 		return;
 	if (owner->root != process->root) {
@@ -151,7 +158,8 @@ void source_lines_add_process(struct source_lines *sources, const struct process
 		owner->root = root_share(process->root);
 	}
 	owner->identity = identity;
-	note_directory(owner);
+	if (!remains)
+		note_directory(owner);
 	if (!owner->has_asked_for_claim && cpython_of(process))
 		ask_for_claim(sources, owner);
 }

@@ -106,7 +106,8 @@ static enum source_state read_text(struct source_lines *sources, struct owner *o
 	job->job = (struct job){ read_file, discard_reading };
 	job->view = (struct source_view){ .root_fd = fcntl(owner->root->fd, F_DUPFD_CLOEXEC, 0),
 					  .identity = owner->identity,
-					  .started_at = start_of(owner, source) };
+					  .started_at = start_of(owner, source),
+					  .may_be_copy = owner->is_of_core };
 	snprintf(job->path, sizeof(job->path), "%s/%s", directory, path);
 	if (table_key_size(source) > strlen(path))
 		snprintf(job->built, sizeof(job->built), "%s", path + strlen(path) + 1);

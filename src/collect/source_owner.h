@@ -69,6 +69,7 @@ struct owner {
 	struct table sources; /* by path; for native code, a NUL and the module's path follow */
 	size_t outline_bytes;
 	uint64_t busy_until; /* by the time that its files took */
+	bool is_of_core;     /* `started_at` is then when that was written */
 	bool has_asked_for_claim;
 	bool is_blocked;
 };

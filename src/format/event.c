@@ -5,23 +5,9 @@
 #include "base/clock.h"
 #include "base/marker.h"
 #include "format/json_frames.h"
+#include "format/signal_text.h"
 #include "format/style.h"
 #include "format/workload_text.h"
-
-static void print_signal(FILE *stream, const struct event_signal *signal)
-{
-	fputs(signal->name, stream);
-	if (signal->code)
-		fprintf(stream, " (%s, %s)", signal->code, signal->meaning);
-	if (signal->has_address)
-		fprintf(stream, " at 0x%" PRIx64, signal->address);
-	if (*signal->system_call)
-		fprintf(stream, " in %s", signal->system_call);
-	if (signal->ends_thread_alone)
-		fputs(", of this thread alone", stream);
-	if (signal->sender)
-		fprintf(stream, " from process %d", signal->sender);
-}
 
 static void print_stall(FILE *stream, const struct event_stall *stall)
 {
@@ -44,7 +30,7 @@ void event_print_title(FILE *stream, const struct event *event)
 		fputs(event->exception.message ? ") " : ")", stream);
 		text_print(stream, event->exception.message ?: "");
 	} else {
-		print_signal(stream, &event->signal);
+		signal_print(stream, &event->signal);
 	}
 }
 
@@ -73,26 +59,10 @@ void event_write_text(FILE *stream, const struct event *event,
 	fputc('\n', stream);
 }
 
-static void put_signal(json_t **object, const struct event_signal *signal)
-{
-	json_put(object, "signal", json_string(signal->name));
-	if (signal->code)
-		json_put(object, "code", json_string(signal->code));
-	/* As text, since many readers hold numbers in a double. */
-	if (signal->has_address)
-		json_put(object, "address", json_sprintf("0x%" PRIx64, signal->address));
-	if (*signal->system_call)
-		json_put(object, "system_call", json_string(signal->system_call));
-	if (signal->ends_thread_alone)
-		json_put(object, "thread_only", json_true());
-	if (signal->sender)
-		json_put(object, "sender", json_integer(signal->sender));
-}
-
 static void put_particulars(json_t **object, const struct event *event)
 {
 	if (event->signal.number)
-		put_signal(object, &event->signal);
+		json_put_signal(object, &event->signal);
 	if (event->exception.type)
 		json_put(object, "type", json_from_bytes(event->exception.type));
 	if (event->exception.message)

@@ -178,14 +178,15 @@ static struct module *for_vdso(struct modules *modules)
 	return module;
 }
 
-/* The perf map is opened now, since some runtimes remove it as they end. */
+/* The perf map is opened now, since some runtimes remove it as they end. Nothing proves one to
+ * be that of a core's process. */
 static void open_perf_map(struct module *module, const struct process *process)
 {
 	struct process_status status;
 	uint64_t started_at;
 
-	if (process->ended_at || !process->root || !procfs_start_time(process->pid, &started_at) ||
-	    !procfs_status(process->pid, &status))
+	if (process->memory.remains || process->ended_at || !process->root ||
+	    !procfs_start_time(process->pid, &started_at) || !procfs_status(process->pid, &status))
 		return;
 	module->namer = namer_new(module->path, module->set->search, process->root->fd, NULL);
 	if (!module->namer)

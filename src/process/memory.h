@@ -7,18 +7,21 @@
 #include "base/util.h"
 
 struct job;
+struct process_remains;
 
 struct memory {
 	/* Copies all of the bytes, or gives false. */
 	bool (*read)(const struct memory *memory, uint64_t address, void *buffer, size_t size);
 	pid_t tid;
 	void *context;
+	/* NULL unless it is a core's. Then `tid` names no running thread. */
+	const struct process_remains *remains;
 };
 
 /* The same memory, read through another thread of the process. */
 static inline struct memory memory_via(const struct memory *memory, pid_t tid)
 {
-	return (struct memory){ memory->read, tid, memory->context };
+	return (struct memory){ memory->read, tid, memory->context, memory->remains };
 }
 
 /* That of a running process. `tid` is any live thread of it. A read does not hold the target up

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "process/command_line.h"
 #include "process/procfs.h"
 
 #define FORKED_WITHOUT_EXEC 0x40
@@ -45,10 +46,10 @@ bool origin_time(pid_t pid, uint64_t *time)
 	return procfs_start_time(pid, time);
 }
 
-char *origin_claimed_directory(pid_t pid)
+char *origin_claimed_directory(const struct memory *memory)
 {
 	size_t size = 0;
-	AUTO_FREE char *variables = read_kernel_file(&size, "/proc/%d/environ", pid);
+	AUTO_FREE char *variables = process_read_environment(memory, &size);
 
 	for (size_t at = 0; variables && at < size; at += strlen(variables + at) + 1) {
 		if (starts_with(variables + at, "PWD=/"))
@@ -57,10 +58,10 @@ char *origin_claimed_directory(pid_t pid)
 	return NULL;
 }
 
-char *origin_claimed_script(pid_t pid)
+char *origin_claimed_script(const struct memory *memory)
 {
 	size_t size = 0;
-	AUTO_FREE char *words = read_kernel_file(&size, "/proc/%d/cmdline", pid);
+	AUTO_FREE char *words = process_read_arguments(memory, &size);
 	bool is_skipped = true;
 
 	for (size_t at = 0; words && at < size; at += strlen(words + at) + 1) {
@@ -73,10 +74,10 @@ char *origin_claimed_script(pid_t pid)
 	return NULL;
 }
 
-char *origin_claimed_command(pid_t pid)
+char *origin_claimed_command(const struct memory *memory)
 {
 	size_t size = 0;
-	AUTO_FREE char *words = read_kernel_file(&size, "/proc/%d/cmdline", pid);
+	AUTO_FREE char *words = process_read_arguments(memory, &size);
 	bool is_skipped = true;
 
 	for (size_t at = 0; words && at < size; at += strlen(words + at) + 1) {

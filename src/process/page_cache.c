@@ -35,5 +35,5 @@ struct memory page_cache_over(struct page_cache *cache, struct memory source)
 	cache->source = source;
 	for (size_t slot = 0; slot < CACHED_PAGES; slot++)
 		cache->addresses[slot] = NO_PAGE;
-	return (struct memory){ read_cached, source.tid, cache };
+	return (struct memory){ read_cached, source.tid, cache, source.remains };
 }

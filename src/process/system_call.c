@@ -120,7 +120,10 @@ static void list_descriptor(struct reading *reading, int fd)
 	if (fd < 0 || reading->listed_count++ >= MAX_LISTED_DESCRIPTORS)
 		return;
 	fputs(reading->listed_count > 1 ? ", " : "", reading->stream);
-	descriptor_print(reading->namer, reading->memory.tid, fd, reading->stream);
+	if (reading->memory.remains)
+		fprintf(reading->stream, "fd %d", fd);
+	else
+		descriptor_print(reading->namer, reading->memory.tid, fd, reading->stream);
 }
 
 static void list_polled(struct reading *reading)

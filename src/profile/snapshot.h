@@ -4,6 +4,7 @@
  * target's raw bytes. The frames borrow theirs from the collector that took the snapshot. */
 
 #include "process/system_call.h"
+#include "profile/event.h"
 #include "profile/thread_labels.h"
 #include "profile/thread_wait.h"
 #include "python/objects/locals.h"
@@ -28,6 +29,7 @@ struct thread_snapshot {
 	uint64_t off_cpu_ns; /* 0 if unknown */
 	uint32_t stack;      /* the collector's id for it */
 	uint32_t python_frame_count;
+	bool took_signal;  /* that led to a core */
 	frame_list frames; /* outermost first; empty until the snapshot is named */
 	/* On request, for each Python frame, outermost first. A Python frame's `address` is 1 more
 	 * than its place here, so that it survives shaping. */
@@ -44,6 +46,10 @@ struct process_snapshot {
 	struct python_version python;           /* zeroed if it has none */
 	char *error;                            /* NULL unless it could not be read */
 	VECTOR(struct thread_snapshot) threads; /* by id */
+
+	/* Of a core. */
+	struct event_signal signal; /* its number is 0 if none led to the core */
+	pid_t signalled_tid;
 
 	/* On request. */
 	bool has_tasks;

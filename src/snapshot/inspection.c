@@ -126,8 +126,10 @@ static void run(struct job *job)
 			live_tid = (pid_t)entry->status.tid;
 	}
 	descriptor_namer_clear(&namer);
+
+	struct memory memory = memory_via(&inspection->memory, live_tid);
 	if (live_tid)
-		process->command = command_line_read_trimmed(live_tid);
+		process->command = command_line_read_trimmed(&memory);
 	if (live_tid && inspection->has_python)
 		inspect_python(inspection, live_tid, process);
 }

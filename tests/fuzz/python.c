@@ -207,7 +207,7 @@ static void survey_tasks(const struct python_runtime *runtime, struct memory mem
 	struct survey survey = { *runtime, .max_depth = 1024,
 				 .parts[SUSPENDED_TASKS].is_wanted = true };
 
-	survey_look(&survey, &(struct memory){ read_padded, memory.tid, &memory }, &cache);
+	survey_look(&survey, &(struct memory){ read_padded, memory.tid, &memory, NULL }, &cache);
 	vector_for_each(sample, &survey.samples) {
 		inspect(sample->lineage.name);
 		vector_for_each(frame, &sample->lineage.frames)

@@ -30,6 +30,19 @@ static bool add_frame(key_bytes *key, const struct dump_item *item, const struct
 	return added;
 }
 
+static bool took_signal(const struct dump_item *item)
+{
+	return item->thread && item->thread->took_signal;
+}
+
+/* Items of different kinds are not grouped, whatever their stacks. */
+static const char *kind_of(const struct dump_item *item)
+{
+	if (took_signal(item))
+		return "signalled";
+	return item->task && item->task->is_greenlet ? "greenlet" : "";
+}
+
 static struct error *add_item(struct gathering *gathering, const struct dump_item *item)
 {
 	dump_groups *groups = gathering->groups;
@@ -37,8 +50,7 @@ static struct error *add_item(struct gathering *gathering, const struct dump_ite
 
 	if (!gathering->lists_all) {
 		gathering->key.count = 0;
-		if (!add_text(&gathering->key,
-			      item->task && item->task->is_greenlet ? "greenlet" : ""))
+		if (!add_text(&gathering->key, kind_of(item)))
 			return error_oom();
 		for (size_t i = 0; i < item->frame_count; i++) {
 			if (!add_frame(&gathering->key, item, &item->frames[i]))
@@ -92,6 +104,8 @@ static int by_rarity(const void *left, const void *right)
 	const dump_group *first = left;
 	const dump_group *second = right;
 
+	if (took_signal(first->items) != took_signal(second->items))
+		return took_signal(first->items) ? -1 : 1;
 	if (first->count != second->count)
 		return first->count < second->count ? -1 : 1;
 	return by_first_name(left, right);

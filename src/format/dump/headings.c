@@ -53,16 +53,20 @@ static void print_call(FILE *stream, const struct system_call *call, bool is_det
 static void describe_thread(FILE *stream, const struct thread_snapshot *thread, bool is_detailed)
 {
 	static const char *const states[] = {
-		[THREAD_RUNNING] = "running",   [THREAD_RUNNABLE] = "runnable (waiting for a CPU)",
-		[THREAD_SLEEPING] = "sleeping", [THREAD_DISK] = "in disk wait",
-		[THREAD_STOPPED] = "stopped",   [THREAD_ZOMBIE] = "zombie",
+		[THREAD_RUNNING] = "running",
+		[THREAD_RUNNABLE] = "runnable (waiting for a CPU)",
+		[THREAD_SLEEPING] = "sleeping",
+		[THREAD_DISK] = "in disk wait",
+		[THREAD_STOPPED] = "stopped",
+		[THREAD_ZOMBIE] = "zombie",
+		[THREAD_UNKNOWN] = "state unknown",
 	};
 
 	if (thread->gil == GIL_HELD)
 		fputs("holds the GIL, ", stream);
 	else if (thread->gil == GIL_WAITING)
 		fputs("waits for the GIL, ", stream);
-	fputs(states[thread->state], stream);
+	fputs(thread->took_signal ? "took the signal" : states[thread->state], stream);
 	if (*thread->call.name)
 		print_call(stream, &thread->call, is_detailed);
 }
@@ -125,7 +129,9 @@ static void clear_kinds(struct kinds *kinds)
 static void print_name(FILE *stream, const struct dump_item *item)
 {
 	if (item->thread)
-		fprintf(stream, "%d ", item->thread->tid);
+		fprintf(stream, *item->thread->name ? "%d " : "%d", item->thread->tid);
+	if (item->thread && !*item->thread->name)
+		return;
 	fputc('"', stream);
 	text_print(stream, item->thread ? item->thread->name : item->task->name);
 	fputc('"', stream);

@@ -2,6 +2,7 @@
 #include "capture/thread_scan.h"
 #include "format/dump/dump.h"
 #include "format/json_frames.h"
+#include "format/signal_text.h"
 
 #define DUMP_FORMAT_VERSION 1
 #define ENCODING_FLAGS JSON_REAL_PRECISION(9)
@@ -151,6 +152,15 @@ static json_t *from_flaws(unsigned int flaws)
 	return array;
 }
 
+static json_t *from_signal(const struct process_snapshot *process)
+{
+	json_t *object = json_object();
+
+	json_put_signal(&object, &process->signal);
+	json_put(&object, "tid", json_integer(process->signalled_tid));
+	return object;
+}
+
 static json_t *describe_process(const struct process_snapshot *process)
 {
 	json_t *object = json_object();
@@ -165,6 +175,8 @@ static json_t *describe_process(const struct process_snapshot *process)
 	json_put_workload(&object, &process->workload);
 	if (process->python.major)
 		json_put(&object, "python", json_string(process->python.text));
+	if (process->signal.number)
+		json_put(&object, "signal", from_signal(process));
 	if (process->has_tasks && process->tasks_obstacle)
 		json_put(&object, "tasks_error", json_string(process->tasks_obstacle));
 	if (process->tasks.flaws & PYTHON_TASKS_MISSING)

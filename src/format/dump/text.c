@@ -1,6 +1,7 @@
 #include "format/dump/dump.h"
 #include "format/dump/headings.h"
 #include "format/dump/own_waits.h"
+#include "format/signal_text.h"
 #include "format/style.h"
 #include "format/workload_text.h"
 
@@ -125,6 +126,11 @@ static void print_process(FILE *stream, const struct process_snapshot *process, 
 	fputc(')', stream);
 	workload_print(stream, " ", &process->workload);
 	fputc('\n', stream);
+	if (process->signal.number) {
+		fprintf(stream, "Signal in thread %d: ", process->signalled_tid);
+		signal_print(stream, &process->signal);
+		fputc('\n', stream);
+	}
 }
 
 struct error *dump_write_text(const struct snapshot *snapshot, const struct dump_options *options,

@@ -94,13 +94,13 @@ bool greenlet_search_sweep(struct greenlet_search *search, struct object_reader 
 	if (!search->is_sweeping) {
 		list_types(search, reader);
 		search->is_sweeping =
-			search->types.count && heap_sweep_restart(&search->sweep, memory->tid);
+			search->types.count && heap_sweep_restart(&search->sweep, memory);
 	}
 
 	AUTO_FREE uint64_t *words = malloc(STRETCH_BYTES);
 	struct address_range stretch;
 	while (words && search->is_sweeping) {
-		if (!heap_sweep_next(&search->sweep, memory->tid, STRETCH_BYTES, &stretch)) {
+		if (!heap_sweep_next(&search->sweep, memory, STRETCH_BYTES, &stretch)) {
 			finish_sweep(search);
 			return true;
 		}

@@ -21,7 +21,7 @@ struct checked_reads *checked_reads_new(struct memory source)
 	if (!reads)
 		return NULL;
 	memset(reads, 0, offsetof(struct checked_reads, cache));
-	reads->memory = (struct memory){ read_noted, source.tid, reads };
+	reads->memory = (struct memory){ read_noted, source.tid, reads, source.remains };
 	reads->cached = page_cache_over(&reads->cache, source);
 	return reads;
 }

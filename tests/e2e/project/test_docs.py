@@ -37,6 +37,7 @@ NOT_RUN = {
     r"(sudo )?(make (test(-\w+)*|lint)|\.ci/run|\S+python3 -B -m pytest .*)": "it runs the tests",
     r"(sudo )?(make (bench|fuzz|truth)\b.*|.* tests/bench/.*|scripts/try-bare-debian)":
         "it takes minutes",
+    r"stacktap dump --core \S+ --root .*": "it takes another root; test_core_files.py makes some",
     r"scripts/run-in-guest .*": "it boots a guest of its own",
 }
 
@@ -61,7 +62,8 @@ def matches(command, patterns):
 def runnable():
     for script, page in SCRIPTS.items():
         commands = [each for each in script if not matches(each, NOT_RUN) and matches(each, RUN)]
-        marks = [pytest.mark.full] * any(each.startswith("go ") for each in commands)
+        marks = [pytest.mark.full] * any(each.startswith("go ") or "--core" in each
+                                         for each in commands)
         marks += [pytest.mark.slow] * (page != "README")
         if commands:
             yield pytest.param(commands, id=f"{page}: {commands[0]}", marks=marks)
@@ -147,6 +149,8 @@ class Desk:
             path = self.directory / name.replace("*", "0000.000Z.pb.gz")
             if not path.exists():
                 shutil.copy(STORED, path)
+        if "--core" in command:
+            self.sandbox.run("gcore", self.pid)
         if command.startswith("stacktap convert profiles "):
             write_until_now(self.directory / "profiles", hours=26)
         self.sandbox.run("bash", "-e", "-o", "pipefail", "-c", command, env=self.environment,
