@@ -189,6 +189,18 @@ static size_t print_cycle(const struct printer *printer, size_t start, size_t le
 	return rounds * length;
 }
 
+static void print_folded_wait(FILE *stream, const struct traceback_options *options)
+{
+	size_t count = options->folded_wait_count;
+
+	if (!count)
+		return;
+	style_set(stream, options->color, STYLE_FAINT);
+	fprintf(stream, "  [%zu more frame%s of the wait]", count, count == 1 ? "" : "s");
+	style_set(stream, options->color, STYLE_PLAIN);
+	fputc('\n', stream);
+}
+
 void traceback_print(FILE *stream, const struct frame *frames, size_t count,
 		     const struct traceback_options *options)
 {
@@ -197,6 +209,8 @@ void traceback_print(FILE *stream, const struct frame *frames, size_t count,
 	if (options->layout.style == STACK_STYLE_NUMBERED)
 		fprintf(stream, "Traceback (most recent call %s):\n",
 			options->layout.reverse ? "first" : "last");
+	if (options->layout.reverse)
+		print_folded_wait(stream, options);
 	for (size_t i = 0; i < count;) {
 		size_t length = find_cycle(&printer, i);
 
@@ -205,4 +219,6 @@ void traceback_print(FILE *stream, const struct frame *frames, size_t count,
 		else
 			print_frame(&printer, i++);
 	}
+	if (!options->layout.reverse)
+		print_folded_wait(stream, options);
 }

@@ -12,6 +12,7 @@ struct traceback_options {
 	bool color;
 	bool fold_cycles;   /* also fold groups of frames that repeat, which Python does not */
 	bool shorten_paths; /* of native sources, which are often deep in a build directory */
+	size_t folded_wait_count; /* of the frames that were cut off its inner end */
 	/* Both are optional, and get a pointer into the array that is being printed. The first
 	 * gives the frame's line of source in UTF-8, unstripped, or NULL; it is needed only until
 	 * the next call. The second prints whole lines under that. With it, no frames are folded.

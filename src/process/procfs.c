@@ -11,6 +11,7 @@
 #define NAME_FIELD 2
 #define STATE_FIELD 3
 #define START_TIME_FIELD 22
+#define MAX_NESTED_IDS 33
 
 /* The kernel escapes newlines in the process's name, so a field cannot be forged. */
 static const char *field(const char *status, const char *heading)
@@ -25,11 +26,17 @@ static long number(const char *status, const char *heading)
 	return strtol(field(status, heading), NULL, 10);
 }
 
-static long last_number(const char *line)
+/* Fills in a process's id in each PID namespace, from this one's inwards, and gives the last place.
+ */
+static uint32_t nested_ids(const char *status, pid_t ids[MAX_NESTED_IDS])
 {
-	const char *tab = memrchr(line, '\t', strcspn(line, "\n"));
+	const char *place = field(status, "\nNStgid:");
+	uint32_t count = 0;
 
-	return strtol(tab ? tab : line, NULL, 10);
+	memset(ids, 0, MAX_NESTED_IDS * sizeof(*ids));
+	for (char *end; *place == '\t' && count < MAX_NESTED_IDS; place = end)
+		ids[count++] = (pid_t)strtol(place + 1, &end, 10);
+	return count ? count - 1 : 0;
 }
 
 bool procfs_status(pid_t id, struct process_status *status)
@@ -40,12 +47,19 @@ bool procfs_status(pid_t id, struct process_status *status)
 		return false;
 
 	char state = *field(text, "\nState:\t");
+	pid_t ids[MAX_NESTED_IDS];
+	uint32_t depth = nested_ids(text, ids);
 	*status = (struct process_status){
 		.pid = (pid_t)number(text, "\nTgid:"),
 		.parent = (pid_t)number(text, "\nPPid:"),
-		.own_pid = (pid_t)last_number(field(text, "\nNStgid:")),
+		.own_pid = ids[depth],
 		.user = (uid_t)number(text, "\nUid:"),
 		.thread_count = (uint32_t)number(text, "\nThreads:"),
+		.namespace_depth = depth,
+		.resident_bytes = (uint64_t)number(text, "\nVmRSS:") * 1024,
+		.switches = (uint64_t)(number(text, "\nvoluntary_ctxt_switches:") +
+				       number(text, "\nnonvoluntary_ctxt_switches:")),
+		.is_sleeping = state == 'S',
 		.is_zombie = state == 'Z' || state == 'X',
 	};
 	return true;
@@ -72,6 +86,14 @@ bool procfs_start_time(pid_t pid, uint64_t *time)
 	*time = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
 		strtoull(ticks, NULL, 10) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 	return true;
+}
+
+void procfs_name(pid_t pid, char *name, size_t size)
+{
+	size_t length = 0;
+	AUTO_FREE char *text = read_kernel_file(&length, "/proc/%d/comm", pid);
+
+	snprintf(name, size, "%.*s", text && length ? (int)length - 1 : 0, text ?: "");
 }
 
 bool procfs_thread_is_runnable(pid_t tid)
@@ -120,6 +142,39 @@ struct error *procfs_list_threads(pid_t pid, pid_list *ids)
 
 	snprintf(path, sizeof(path), "/proc/%d/task", pid);
 	return list_ids(path, ids);
+}
+
+static bool is_child(pid_t candidate, const struct process_status *parent, pid_t known_as)
+{
+	AUTO_FREE char *text = read_kernel_file(NULL, "/proc/%d/status", candidate);
+	pid_t ids[MAX_NESTED_IDS];
+
+	if (!text || number(text, "\nPPid:") != parent->pid)
+		return false;
+	nested_ids(text, ids);
+	return !known_as || ids[parent->namespace_depth] == known_as;
+}
+
+struct error *procfs_list_children(pid_t pid, pid_t known_as, pid_list *children)
+{
+	struct process_status parent;
+	pid_list all = { 0 };
+
+	if (!procfs_status(pid, &parent))
+		return NULL;
+	if (known_as && !parent.namespace_depth)
+		return !is_child(known_as, &parent, known_as) || vector_push(children, known_as)
+			       ? NULL
+			       : error_oom();
+
+	struct error *error = procfs_list_processes(&all);
+	vector_for_each(candidate, &all) {
+		if (!error && is_child(*candidate, &parent, known_as) &&
+		    !vector_push(children, *candidate))
+			error = error_oom();
+	}
+	vector_free(&all);
+	return error;
 }
 
 /* `parents` maps each process that is not yet in the family to its parent. */

@@ -15,6 +15,10 @@ struct process_status {
 	pid_t own_pid; /* in its own PID namespace */
 	uid_t user;
 	uint32_t thread_count;
+	uint32_t namespace_depth; /* of that namespace; 0 for this process's */
+	uint64_t resident_bytes;
+	uint64_t switches; /* as in struct thread_status */
+	bool is_sleeping;
 	bool is_zombie; /* its first thread has ended; others may run on */
 };
 
@@ -23,6 +27,9 @@ bool procfs_status(pid_t id, struct process_status *status);
 
 /* In nanoseconds since the Unix epoch, rounded down to a clock tick. */
 bool procfs_start_time(pid_t pid, uint64_t *time);
+
+/* The name that the kernel has for it; empty if it has ended. */
+void procfs_name(pid_t pid, char *name, size_t size);
 
 /* Whether a thread is on a CPU, or waiting for one. */
 bool procfs_thread_is_runnable(pid_t tid);
@@ -33,6 +40,10 @@ bool procfs_has_ended(pid_t pid);
 /* Both append to `ids`. A process that is gone has no threads. */
 MUST_USE struct error *procfs_list_processes(pid_list *ids);
 MUST_USE struct error *procfs_list_threads(pid_t pid, pid_list *ids);
+
+/* Appends the children of a process. With a `known_as` other than 0, only the one that the process
+ * knows by that id. */
+MUST_USE struct error *procfs_list_children(pid_t pid, pid_t known_as, pid_list *children);
 
 /* Appends the descendants of those in `family`, parents before their children, but never this
  * process itself. */

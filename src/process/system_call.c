@@ -4,13 +4,12 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <sys/select.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
-
-#define MAX_LISTED_DESCRIPTORS 4
 
 static const char *const names[] = {
 #include "system_call_names.inc"
@@ -89,6 +88,7 @@ struct reading {
 	uint64_t arguments[6];
 	FILE *stream;
 	size_t listed_count;
+	struct call_needs *needs;
 };
 
 static bool is_among(int number, const int *numbers, size_t count)
@@ -126,6 +126,16 @@ static void list_descriptor(struct reading *reading, int fd)
 		descriptor_print(reading->namer, reading->memory.tid, fd, reading->stream);
 }
 
+/* A descriptor that is awaited both ways, or neither, is left out, and so voids the list. */
+static void need_descriptor(struct reading *reading, int fd, bool reads, bool writes)
+{
+	struct call_needs *needs = reading->needs;
+
+	if (fd >= 0 && reads != writes && needs->descriptor_count < MAX_LISTED_DESCRIPTORS)
+		needs->descriptors[needs->descriptor_count++] =
+			(struct needed_descriptor){ fd, writes };
+}
+
 static void list_polled(struct reading *reading)
 {
 	struct pollfd entries[MAX_LISTED_DESCRIPTORS];
@@ -135,8 +145,11 @@ static void list_polled(struct reading *reading)
 	if (!memory_read(&reading->memory, reading->arguments[0], entries,
 			 fetched * sizeof(*entries)))
 		return;
-	for (size_t i = 0; i < fetched; i++)
+	for (size_t i = 0; i < fetched; i++) {
 		list_descriptor(reading, entries[i].fd);
+		need_descriptor(reading, entries[i].fd, entries[i].events & POLLIN,
+				entries[i].events & POLLOUT);
+	}
 	if (count > fetched)
 		reading->listed_count = count;
 }
@@ -154,6 +167,8 @@ static void list_selected(struct reading *reading)
 	for (size_t fd = 0; fd < limit; fd++) {
 		if ((sets[0][fd / 8] | sets[1][fd / 8] | sets[2][fd / 8]) >> fd % 8 & 1)
 			list_descriptor(reading, (int)fd);
+		need_descriptor(reading, (int)fd, sets[0][fd / 8] >> fd % 8 & 1,
+				sets[1][fd / 8] >> fd % 8 & 1);
 	}
 }
 
@@ -198,6 +213,39 @@ static void print_object(struct reading *reading, enum object_kind kind)
 	if (reading->listed_count > MAX_LISTED_DESCRIPTORS)
 		fprintf(reading->stream, " and %zu more",
 			reading->listed_count - MAX_LISTED_DESCRIPTORS);
+}
+
+static void need_file_lock(struct reading *reading, enum call_need kind, bool is_exclusive)
+{
+	reading->needs->kind = kind;
+	need_descriptor(reading, (int)reading->arguments[0], !is_exclusive, is_exclusive);
+}
+
+/* A wait for a process group, or by a pidfd, is given no need. */
+static void read_needs(struct reading *reading, int number)
+{
+	const uint64_t *arguments = reading->arguments;
+	struct call_needs *needs = reading->needs;
+	int first = (int)arguments[0];
+	int second = (int)arguments[1];
+	bool writes = number == SYS_write || number == SYS_writev;
+
+	need_descriptor(reading, first, number == SYS_read || number == SYS_readv, writes);
+	if (needs->descriptor_count && needs->descriptor_count == reading->listed_count) {
+		needs->kind = NEEDS_DESCRIPTORS;
+	} else if (number == SYS_wait4 && (first > 0 || first == -1)) {
+		*needs = (struct call_needs){ NEEDS_CHILD, .child = MAX(first, 0) };
+	} else if (number == SYS_waitid && (first == P_PID || first == P_ALL)) {
+		*needs = (struct call_needs){ NEEDS_CHILD, .child = first == P_PID ? second : 0 };
+	} else if (number == SYS_flock && second & (LOCK_SH | LOCK_EX)) {
+		need_file_lock(reading, NEEDS_FLOCK, second & LOCK_EX);
+	} else if (number == SYS_fcntl && (second == F_SETLKW || second == F_OFD_SETLKW) &&
+		   memory_read(&reading->memory, arguments[2], &needs->range,
+			       sizeof(needs->range))) {
+		need_file_lock(reading,
+			       second == F_SETLKW ? NEEDS_PROCESS_RANGE : NEEDS_OPEN_FILE_RANGE,
+			       needs->range.l_type == F_WRLCK);
+	}
 }
 
 static bool is_absolute(const struct reading *reading, enum timeout_kind kind)
@@ -247,7 +295,8 @@ void system_call_describe(const struct thread_detail *thread, const struct memor
 		return;
 
 	struct reading reading = { .namer = namer,
-				   .memory = memory_via(memory, (pid_t)thread->record.tid) };
+				   .memory = memory_via(memory, (pid_t)thread->record.tid),
+				   .needs = &call->needs };
 	struct call_shape shape = shape_of(number);
 	for (size_t i = 0; i < ARRAY_SIZE(registers); i++)
 		reading.arguments[i] = thread->record.registers[registers[i]];
@@ -256,6 +305,7 @@ void system_call_describe(const struct thread_detail *thread, const struct memor
 	if (!reading.stream)
 		return;
 	print_object(&reading, shape.object);
+	read_needs(&reading, number);
 	if (fclose(reading.stream) != 0 || !length)
 		free(TAKE(call->object));
 }

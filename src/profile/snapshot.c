@@ -16,6 +16,37 @@ const python_locals *snapshot_locals(const stack_locals *all, const struct frame
 	return locals->count ? locals : NULL;
 }
 
+static const struct process_snapshot *find_among(const process_snapshots *processes, pid_t pid)
+{
+	vector_for_each(process, processes) {
+		if (process->pid == pid)
+			return process;
+	}
+	return NULL;
+}
+
+const struct process_snapshot *snapshot_find_process(const struct snapshot *snapshot, pid_t pid)
+{
+	return find_among(&snapshot->awaited, pid) ?: find_among(&snapshot->processes, pid);
+}
+
+const struct thread_snapshot *process_find_thread(const struct process_snapshot *process, pid_t tid)
+{
+	size_t place = vector_count_while(thread, &process->threads, thread->tid < tid);
+
+	return place < process->threads.count && process->threads.items[place].tid == tid
+		       ? &process->threads.items[place]
+		       : NULL;
+}
+
+const struct thread_snapshot *snapshot_find_thread(const struct snapshot *snapshot,
+						   struct thread_id id)
+{
+	const struct process_snapshot *process = snapshot_find_process(snapshot, id.pid);
+
+	return process ? process_find_thread(process, id.tid) : NULL;
+}
+
 struct error *snapshot_add_failure(struct snapshot *snapshot, pid_t pid, const char *cause)
 {
 	struct process_snapshot process = { .pid = pid, .error = strdup(cause) };
@@ -107,25 +138,35 @@ struct error *snapshot_to_profile(const struct snapshot *snapshot, struct profil
 	return error;
 }
 
-static void clear_thread(struct thread_snapshot *thread)
+void thread_snapshot_clear(struct thread_snapshot *thread)
 {
 	stack_locals_cut(&thread->locals, 0);
 	vector_free(&thread->frames);
 	free(thread->call.object);
 	free(thread->wait.name);
+	vector_free(&thread->wait.peers);
 	free(thread->name);
 }
 
-void snapshot_clear(struct snapshot *snapshot)
+static void clear_processes(process_snapshots *processes)
 {
-	vector_for_each(process, &snapshot->processes) {
+	vector_for_each(process, processes) {
 		vector_for_each(thread, &process->threads)
-			clear_thread(thread);
+			thread_snapshot_clear(thread);
 		vector_free(&process->threads);
 		python_tasks_clear(&process->tasks);
 		free(process->command);
 		free(process->error);
 	}
-	vector_free(&snapshot->processes);
+	vector_free(processes);
+}
+
+void snapshot_clear(struct snapshot *snapshot)
+{
+	clear_processes(&snapshot->processes);
+	clear_processes(&snapshot->awaited);
+	vector_for_each(cycle, &snapshot->deadlocks)
+		vector_free(cycle);
+	vector_free(&snapshot->deadlocks);
 	pool_clear(&snapshot->names);
 }

@@ -27,6 +27,7 @@ struct thread_snapshot {
 	struct system_call call;
 	struct thread_wait wait;
 	uint64_t off_cpu_ns; /* 0 if unknown */
+	uint64_t switches;   /* as in struct thread_status */
 	uint32_t stack;      /* the collector's id for it */
 	uint32_t python_frame_count;
 	bool took_signal;  /* that led to a core */
@@ -47,6 +48,11 @@ struct process_snapshot {
 	char *error;                            /* NULL unless it could not be read */
 	VECTOR(struct thread_snapshot) threads; /* by id */
 
+	/* Each is 0 if unknown. */
+	pid_t parent;
+	uint64_t age_ns;
+	uint64_t resident_bytes;
+
 	/* Of a core. */
 	struct event_signal signal; /* its number is 0 if none led to the core */
 	pid_t signalled_tid;
@@ -59,15 +65,36 @@ struct process_snapshot {
 	bool lacks_locals; /* of some threads, for which there was no time */
 };
 
+typedef VECTOR(struct process_snapshot) process_snapshots;
+
+struct thread_id {
+	pid_t pid;
+	pid_t tid;
+};
+
+/* Threads that wait for one another. In a simple cycle each waits for the next. */
+typedef VECTOR(struct thread_id) deadlock;
+typedef VECTOR(deadlock) deadlock_list;
+
 /* A zeroed one is empty. */
 struct snapshot {
-	VECTOR(struct process_snapshot) processes;
+	process_snapshots processes;
+	/* Others that these wait for, and that wait in turn. Their threads have no stacks. */
+	process_snapshots awaited;
+	deadlock_list deadlocks;
 	enum frame_selection selection; /* with which it was taken */
 	struct pool names;              /* those that shaping made */
 };
 
 /* NULL unless the frame, one of the thread's or task's whose locals these are, has any. */
 const python_locals *snapshot_locals(const stack_locals *all, const struct frame *frame);
+
+/* These give NULL if there is none, also among those that are awaited. */
+const struct process_snapshot *snapshot_find_process(const struct snapshot *snapshot, pid_t pid);
+const struct thread_snapshot *process_find_thread(const struct process_snapshot *process,
+						  pid_t tid);
+const struct thread_snapshot *snapshot_find_thread(const struct snapshot *snapshot,
+						   struct thread_id id);
 
 /* Records that a process could not be read. */
 MUST_USE struct error *snapshot_add_failure(struct snapshot *snapshot, pid_t pid,
@@ -77,4 +104,5 @@ MUST_USE struct error *snapshot_add_failure(struct snapshot *snapshot, pid_t pid
  * no shape of their own for a snapshot. */
 MUST_USE struct error *snapshot_to_profile(const struct snapshot *snapshot, struct profile **out);
 
+void thread_snapshot_clear(struct thread_snapshot *thread);
 void snapshot_clear(struct snapshot *snapshot);

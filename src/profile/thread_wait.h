@@ -2,9 +2,10 @@
 
 /* Whom a sleeping thread waits for. What is not known is left out, and never guessed. */
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <sys/types.h>
+
+#include "base/vector.h"
+#include "bpf/records.h"
 
 enum wait_kind {
 	WAIT_NONE,
@@ -13,6 +14,13 @@ enum wait_kind {
 	WAIT_PROCESS,
 	WAIT_PIPE,
 	WAIT_FILE_LOCK,
+};
+
+/* A process that could end a wait. */
+struct wait_peer {
+	pid_t pid;
+	int fd; /* its end of the pipe, or its hold on the file; -1 for a child */
+	char name[TASK_NAME_BYTES];
 };
 
 /* A zeroed one is no wait. */
@@ -27,6 +35,10 @@ struct thread_wait {
 	pid_t pid;
 	pid_t tid;
 	bool has_ended; /* the lock's owner is none of the process's threads, as after a fork */
+
+	/* For children, pipes and file locks. `pid` is set if there is just one. */
+	VECTOR(struct wait_peer) peers;
+	bool is_pipe_full; /* else it is empty */
 
 	/* Nobody else can end it, and it has no timeout. Only such waits make a deadlock. */
 	bool is_binding;

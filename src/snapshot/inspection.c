@@ -160,6 +160,7 @@ static bool add_threads(const struct thread_stack *entries, size_t count,
 			.state = entry->status.state,
 			.error = failure_of(entry),
 			.off_cpu_ns = entry->detail.off_cpu_ns,
+			.switches = entry->status.switches,
 			.stack = entry->stack,
 			.python_frame_count = (uint32_t)entry->python_frames.count,
 		};

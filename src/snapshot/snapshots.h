@@ -5,8 +5,8 @@
 #include "shape/shaping.h"
 #include "snapshot/inspection.h"
 
-/* Appends the collector's processes, by id, without stopping them. The collector must have been
- * opened with `scans_threads`. */
+/* Appends the collector's processes, by id, without stopping them, and finds their deadlocks. The
+ * collector must have been opened with `scans_threads`. */
 MUST_USE struct error *snapshot_take(struct collector *collector,
 				     const struct snapshot_options *options,
 				     struct snapshot *snapshot);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/clock.h"
+#include "format/dump/waits.h"
 #include "format/style.h"
 
 /* Past this many different doings in one group, what they wait on is left out. */
@@ -13,13 +14,14 @@
 /* Shorter than this, a time off the CPU is within the error of the clocks. */
 #define MIN_SHOWN_NS (10 * NS_PER_MS)
 
-/* Items that are doing the same, each kind with the words for that. */
+/* Items that are doing the same, each kind with the words for that. Those for whom it waits follow
+ * a NUL, since the time goes between. */
 struct kinds {
 	struct pool words;
 	dump_groups members;
 };
 
-static void print_time(FILE *stream, uint64_t ns)
+void dump_print_time(FILE *stream, uint64_t ns)
 {
 	unsigned long seconds = ns / NS_PER_SECOND;
 
@@ -44,13 +46,13 @@ static void print_call(FILE *stream, const struct system_call *call, bool is_det
 		fputs(" with no timeout", stream);
 	} else if (call->timeout == TIMEOUT_LENGTH && is_detailed) {
 		fputs(" with a timeout of ", stream);
-		print_time(stream, call->timeout_ns);
+		dump_print_time(stream, call->timeout_ns);
 	} else if (call->timeout != TIMEOUT_UNKNOWN) {
 		fputs(" with a timeout", stream);
 	}
 }
 
-static void describe_thread(FILE *stream, const struct thread_snapshot *thread, bool is_detailed)
+static void describe_thread(FILE *stream, const struct dump_item *item, bool is_detailed)
 {
 	static const char *const states[] = {
 		[THREAD_RUNNING] = "running",
@@ -61,6 +63,7 @@ static void describe_thread(FILE *stream, const struct thread_snapshot *thread, 
 		[THREAD_ZOMBIE] = "zombie",
 		[THREAD_UNKNOWN] = "state unknown",
 	};
+	const struct thread_snapshot *thread = item->thread;
 
 	if (thread->gil == GIL_HELD)
 		fputs("holds the GIL, ", stream);
@@ -69,6 +72,10 @@ static void describe_thread(FILE *stream, const struct thread_snapshot *thread, 
 	fputs(thread->took_signal ? "took the signal" : states[thread->state], stream);
 	if (*thread->call.name)
 		print_call(stream, &thread->call, is_detailed);
+	if (thread->wait.kind && is_detailed) {
+		fputc('\0', stream);
+		dump_print_wait(stream, item->process, thread);
+	}
 }
 
 static void describe_task(FILE *stream, const struct dump_item *item, bool is_detailed)
@@ -105,7 +112,7 @@ static struct error *sort_into_kinds(const dump_group *group, bool is_detailed, 
 		if (!stream)
 			return error_oom();
 		if (item->thread)
-			describe_thread(stream, item->thread, is_detailed);
+			describe_thread(stream, item, is_detailed);
 		else
 			describe_task(stream, item, is_detailed);
 
@@ -128,12 +135,12 @@ static void clear_kinds(struct kinds *kinds)
 
 static void print_name(FILE *stream, const struct dump_item *item)
 {
-	if (item->thread)
-		fprintf(stream, *item->thread->name ? "%d " : "%d", item->thread->tid);
-	if (item->thread && !*item->thread->name)
+	if (item->thread) {
+		dump_print_thread_name(stream, item->thread);
 		return;
+	}
 	fputc('"', stream);
-	text_print(stream, item->thread ? item->thread->name : item->task->name);
+	text_print(stream, item->task->name);
 	fputc('"', stream);
 }
 
@@ -168,10 +175,10 @@ static void print_times(FILE *stream, const dump_group *members)
 	if (least < MIN_SHOWN_NS) {
 		fputs("up to ", stream);
 	} else if (most - least > most / 20) {
-		print_time(stream, least);
+		dump_print_time(stream, least);
 		fputs(" to ", stream);
 	}
-	print_time(stream, most);
+	dump_print_time(stream, most);
 }
 
 /* Greenlets mostly have, since they are named after their class. */
@@ -236,10 +243,13 @@ struct error *dump_print_heading(FILE *stream, const dump_group *group,
 	}
 	for (uint32_t kind = 0; !error && kind < kinds.members.count; kind++) {
 		const dump_group *members = &kinds.members.items[kind];
+		const char *words = pool_bytes(&kinds.words, kind);
 
 		print_who(stream, members, options);
-		fprintf(stream, ": %s", (const char *)pool_bytes(&kinds.words, kind));
+		fprintf(stream, ": %s", words);
 		print_times(stream, members);
+		if (strlen(words) < pool_size(&kinds.words, kind))
+			fprintf(stream, "; %s", words + strlen(words) + 1);
 		fputc('\n', stream);
 		if (members->count > 1)
 			print_names(stream, members, options->color);

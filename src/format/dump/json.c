@@ -26,6 +26,15 @@ static json_t *from_call(const struct system_call *call)
 	return object;
 }
 
+static json_t *from_peers(const struct thread_wait *wait)
+{
+	json_t *array = json_array();
+
+	vector_for_each(peer, &wait->peers)
+		json_push(&array, json_integer(peer->pid));
+	return array;
+}
+
 static json_t *from_wait(const struct thread_wait *wait)
 {
 	static const char *const kinds[] = { [WAIT_LOCK] = "lock",
@@ -40,6 +49,10 @@ static json_t *from_wait(const struct thread_wait *wait)
 		json_put(&object, "pid", json_integer(wait->pid));
 	if (wait->tid)
 		json_put(&object, "tid", json_integer(wait->tid));
+	if (wait->peers.count > 1)
+		json_put(&object, "pids", from_peers(wait));
+	if (wait->kind == WAIT_PIPE)
+		json_put(&object, "full", json_boolean(wait->is_pipe_full));
 	if (wait->noun)
 		json_put(&object, "type", json_string(wait->noun));
 	if (wait->name)
@@ -170,6 +183,13 @@ static json_t *describe_process(const struct process_snapshot *process)
 		json_put(&object, "error", json_from_bytes(process->error));
 	else
 		json_put(&object, "command", json_from_bytes(process->command ?: process->name));
+	if (process->parent)
+		json_put(&object, "parent", json_integer(process->parent));
+	if (process->age_ns)
+		json_put(&object, "age_seconds", from_time(process->age_ns));
+	if (process->resident_bytes)
+		json_put(&object, "resident_bytes",
+			 json_integer((json_int_t)process->resident_bytes));
 	if (*process->executable)
 		json_put(&object, LABEL_EXECUTABLE, json_from_bytes(process->executable));
 	json_put_workload(&object, &process->workload);
@@ -203,13 +223,39 @@ static struct error *write_process(const struct process_snapshot *process, FILE 
 	return NULL;
 }
 
+static struct error *write_processes(const char *key, const process_snapshots *processes,
+				     FILE *stream)
+{
+	fprintf(stream, ", \"%s\": [", key);
+	for (size_t i = 0; i < processes->count; i++) {
+		fputs(i ? ",\n " : "\n ", stream);
+		TRY(write_process(&processes->items[i], stream));
+	}
+	fputc(']', stream);
+	return NULL;
+}
+
+static json_t *from_deadlocks(const deadlock_list *deadlocks)
+{
+	json_t *array = json_array();
+
+	vector_for_each(cycle, deadlocks) {
+		json_t *tids = json_array();
+
+		vector_for_each(id, cycle)
+			json_push(&tids, json_integer(id->tid));
+		json_push(&array, tids);
+	}
+	return array;
+}
+
 struct error *dump_write_json(const struct snapshot *snapshot, FILE *stream)
 {
-	fprintf(stream, "{\"version\": %d, \"processes\": [", DUMP_FORMAT_VERSION);
-	for (size_t i = 0; i < snapshot->processes.count; i++) {
-		fputs(i ? ",\n " : "\n ", stream);
-		TRY(write_process(&snapshot->processes.items[i], stream));
-	}
-	fputs("]}\n", stream);
+	fprintf(stream, "{\"version\": %d", DUMP_FORMAT_VERSION);
+	TRY(write_value(from_deadlocks(&snapshot->deadlocks), ", \"deadlocks\": ", 0, stream));
+	TRY(write_processes("processes", &snapshot->processes, stream));
+	if (snapshot->awaited.count)
+		TRY(write_processes("awaited_processes", &snapshot->awaited, stream));
+	fputs("}\n", stream);
 	return NULL;
 }

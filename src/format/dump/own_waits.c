@@ -61,14 +61,28 @@ static void sum_by_line(own_waits *waits)
 	vector_sort(waits, by_count);
 }
 
+void dump_print_function_and_source(FILE *stream, const struct process_snapshot *process,
+				    const struct frame *frame, const struct dump_options *options)
+{
+	const char *line = options->source_line
+				   ? options->source_line(options->context, process, frame)
+				   : NULL;
+	char source[MAX_FITTED_BYTES];
+	struct fitted_text text;
+
+	text_print(stream, frame->name);
+	if (line) {
+		report_strip_source(source, line);
+		text_fit(&text, source, WIDEST_SOURCE, false);
+		fprintf(stream, ": %s", text.bytes);
+	}
+	fputc('\n', stream);
+}
+
 static void print_wait(FILE *stream, const struct own_wait *wait, int width,
 		       const struct dump_options *options)
 {
-	const char *line = options->source_line ? options->source_line(options->context,
-								       wait->process, wait->frame)
-						: NULL;
 	char place[MAX_PLACE_TEXT];
-	char source[MAX_FITTED_BYTES];
 	struct fitted_text text;
 
 	report_spell_place(place, wait->frame);
@@ -76,13 +90,7 @@ static void print_wait(FILE *stream, const struct own_wait *wait, int width,
 	fprintf(stream, "%7zu  ", wait->count);
 	style_print(stream, options->color, style_of_kind(FRAME_PYTHON), text.bytes);
 	fprintf(stream, "%*s  in ", width, "");
-	text_print(stream, wait->frame->name);
-	if (line) {
-		report_strip_source(source, line);
-		text_fit(&text, source, WIDEST_SOURCE, false);
-		fprintf(stream, ": %s", text.bytes);
-	}
-	fputc('\n', stream);
+	dump_print_function_and_source(stream, wait->process, wait->frame, options);
 }
 
 static void print_waits(FILE *stream, const own_waits *waits, const struct dump_options *options)

@@ -10,3 +10,7 @@
  * otherwise keeps their order. */
 MUST_USE struct error *dump_lead_with_own_waits(FILE *stream, dump_groups *tasks,
 						const struct dump_options *options);
+
+/* Ends a line of text as in "debit: with ledger:". */
+void dump_print_function_and_source(FILE *stream, const struct process_snapshot *process,
+				    const struct frame *frame, const struct dump_options *options);

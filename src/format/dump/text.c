@@ -1,6 +1,9 @@
 #include "format/dump/dump.h"
+#include "format/dump/findings.h"
+#include "format/dump/futex_frames.h"
 #include "format/dump/headings.h"
 #include "format/dump/own_waits.h"
+#include "format/report/parts.h"
 #include "format/signal_text.h"
 #include "format/style.h"
 #include "format/workload_text.h"
@@ -40,14 +43,16 @@ static void print_locals(void *context, const struct frame *frame, FILE *stream)
 	}
 }
 
-static void print_stack(FILE *stream, const struct dump_item *item,
+static void print_stack(FILE *stream, const struct dump_item *item, bool folds_waits,
 			const struct dump_options *options)
 {
+	size_t folded = folds_waits && item->thread ? futex_frames_count(item->thread) : 0;
 	struct printing printing = { options, item };
 	struct traceback_options traceback = {
 		.layout = options->layout,
 		.color = options->color,
 		.shorten_paths = true,
+		.folded_wait_count = folded,
 		.source_line = source_line,
 		.print_under = item->locals->count ? print_locals : NULL,
 		.context = &printing,
@@ -59,7 +64,7 @@ static void print_stack(FILE *stream, const struct dump_item *item,
 					 item->frames[i].kind == FRAME_JAVA ||
 					 item->frames[i].kind == FRAME_JAVASCRIPT;
 	if (item->frame_count)
-		traceback_print(stream, item->frames, item->frame_count, &traceback);
+		traceback_print(stream, item->frames, item->frame_count - folded, &traceback);
 }
 
 static struct error *print_groups(const struct snapshot *snapshot, const dump_groups *groups,
@@ -70,7 +75,7 @@ static struct error *print_groups(const struct snapshot *snapshot, const dump_gr
 	vector_for_each(group, groups) {
 		fputc('\n', stream);
 		TRY(dump_print_heading(stream, group, &heading));
-		print_stack(stream, group->items, options);
+		print_stack(stream, group->items, snapshot->selection != FRAMES_ALL, options);
 	}
 	return NULL;
 }
@@ -103,7 +108,33 @@ static void print_task_count(FILE *stream, const struct process_snapshot *proces
 	}
 }
 
-static void print_process(FILE *stream, const struct process_snapshot *process, bool color)
+/* After an hour all of a pool's workers look as old, but one that was replaced still began later.
+ */
+static void print_vital_facts(FILE *stream, const struct snapshot *snapshot,
+			      const struct process_snapshot *process)
+{
+	const struct process_snapshot *parent =
+		process->parent ? snapshot_find_process(snapshot, process->parent) : NULL;
+	char size[MAX_AMOUNT_TEXT];
+
+	if (process->parent)
+		fprintf(stream, ", parent %d", process->parent);
+	if (process->age_ns) {
+		fputs(", age ", stream);
+		dump_print_time(stream, process->age_ns);
+	}
+	if (process->age_ns && parent && parent->age_ns > process->age_ns) {
+		fputs(" (began ", stream);
+		dump_print_time(stream, parent->age_ns - process->age_ns);
+		fputs(" after its parent)", stream);
+	}
+	if (process->resident_bytes)
+		fprintf(stream, ", %s resident",
+			report_size(size, (double)process->resident_bytes));
+}
+
+static void print_process(FILE *stream, const struct snapshot *snapshot,
+			  const struct process_snapshot *process, bool color)
 {
 	style_set(stream, color, STYLE_BOLD);
 	fprintf(stream, "Process %d", process->pid);
@@ -125,6 +156,7 @@ static void print_process(FILE *stream, const struct process_snapshot *process, 
 		print_task_count(stream, process);
 	fputc(')', stream);
 	workload_print(stream, " ", &process->workload);
+	print_vital_facts(stream, snapshot, process);
 	fputc('\n', stream);
 	if (process->signal.number) {
 		fprintf(stream, "Signal in thread %d: ", process->signalled_tid);
@@ -139,8 +171,9 @@ struct error *dump_write_text(const struct snapshot *snapshot, const struct dump
 	dump_groups threads = { 0 };
 	dump_groups tasks = { 0 };
 
+	TRY(dump_print_findings(stream, snapshot, options));
 	vector_for_each(process, &snapshot->processes)
-		print_process(stream, process, options->color);
+		print_process(stream, snapshot, process, options->color);
 
 	struct error *error = dump_groups_gather(snapshot, false, options->lists_all, &threads);
 	error = error ?: dump_groups_gather(snapshot, true, options->lists_all, &tasks);

@@ -23,7 +23,7 @@ const char *report_time(char text[MAX_AMOUNT_TEXT], double ns)
 	return text;
 }
 
-static const char *spell_size(char text[MAX_AMOUNT_TEXT], double size)
+const char *report_size(char text[MAX_AMOUNT_TEXT], double size)
 {
 	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB" };
 	size_t unit = 0;
@@ -39,7 +39,7 @@ const char *report_amount(const struct report *report, char text[MAX_AMOUNT_TEXT
 	if (equals(report->unit, "nanoseconds"))
 		return report_time(text, (double)weight);
 	if (equals(report->unit, "bytes"))
-		return spell_size(text, (double)weight);
+		return report_size(text, (double)weight);
 	if (unit_parts_of_one(report->unit) > 1 && weight == (int64_t)weight)
 		return unit_spell_count(text, (int64_t)weight, report->unit);
 	snprintf(text, MAX_AMOUNT_TEXT, "%.0f",

@@ -53,6 +53,7 @@ static inline const char *report_languages(const struct report *report)
 }
 
 const char *report_time(char text[MAX_AMOUNT_TEXT], double ns);
+const char *report_size(char text[MAX_AMOUNT_TEXT], double size);
 
 /* A time or a size with its unit, or else a bare number. */
 const char *report_amount(const struct report *report, char text[MAX_AMOUNT_TEXT], weight_t weight);
