@@ -79,7 +79,7 @@ def test_identical_stacks_are_printed_once_and_the_rarest_first(stacktap, target
 @pytest.mark.parametrize("variables, is_coloured", [({}, True), ({"NO_COLOR": "1"}, False)])
 def test_colour(stacktap, hung, terminal, variables, is_coloured):
     stacktap.start("dump", hung.pid, env=os.environ | variables, **terminal.streams)
-    assert ("\x1b[" in terminal.read_until(SYSTEM_CALL_ENTRY)) == is_coloured
+    assert ("\x1b[" in terminal.read_until("frames of the wait]")) == is_coloured
 
 
 @pytest.mark.parametrize("contents", [
