@@ -102,6 +102,36 @@ const char *stacktap_thread_name(const struct stacktap_thread *thread);
 enum stacktap_state stacktap_thread_state(const struct stacktap_thread *thread);
 enum stacktap_gil stacktap_thread_gil(const struct stacktap_thread *thread);
 
+/* Findings: whom threads wait for, and which of them can never go on. */
+
+enum stacktap_wait {
+	STACKTAP_WAIT_NONE = 0, /* or for something else, such as a socket or a timer */
+	STACKTAP_WAIT_LOCK = 1,
+	STACKTAP_WAIT_THREAD = 2,
+	STACKTAP_WAIT_PROCESS = 3,
+	STACKTAP_WAIT_PIPE = 4,
+	STACKTAP_WAIT_FILE_LOCK = 5
+};
+
+enum stacktap_wait stacktap_thread_wait(const struct stacktap_thread *thread);
+
+/* The processes that could end the wait: a lock's owner, children, a pipe's other ends. 0 past the
+ * last, and so at once if none is known. */
+pid_t stacktap_thread_awaited_process(const struct stacktap_thread *thread, size_t index);
+
+/* A lock's owner, or the thread that it joins; 0 if unknown. */
+pid_t stacktap_thread_awaited_thread(const struct stacktap_thread *thread);
+
+/* Whether it waits for room in a pipe, rather than for something to read. */
+bool stacktap_thread_pipe_is_full(const struct stacktap_thread *thread);
+
+size_t stacktap_snapshot_deadlock_count(const struct stacktap_snapshot *snapshot);
+
+/* The ids of a deadlock's threads, in the order in which they wait; 0 past the last. One can be of
+ * another process, such as a child that writes to a full pipe. */
+pid_t stacktap_snapshot_deadlock_thread(const struct stacktap_snapshot *snapshot, size_t deadlock,
+					size_t index);
+
 /* Core files. Reading one needs no privilege. */
 
 /* The snapshot of the process in a core file, plain or compressed. `root` is the directory under

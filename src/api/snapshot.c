@@ -15,6 +15,12 @@ ASSERT_SAME_VALUE(STACKTAP_GIL_ABSENT, GIL_ABSENT);
 ASSERT_SAME_VALUE(STACKTAP_GIL_HELD, GIL_HELD);
 ASSERT_SAME_VALUE(STACKTAP_GIL_WAITING, GIL_WAITING);
 ASSERT_SAME_VALUE(STACKTAP_GIL_RELEASED, GIL_RELEASED);
+ASSERT_SAME_VALUE(STACKTAP_WAIT_NONE, WAIT_NONE);
+ASSERT_SAME_VALUE(STACKTAP_WAIT_LOCK, WAIT_LOCK);
+ASSERT_SAME_VALUE(STACKTAP_WAIT_THREAD, WAIT_THREAD);
+ASSERT_SAME_VALUE(STACKTAP_WAIT_PROCESS, WAIT_PROCESS);
+ASSERT_SAME_VALUE(STACKTAP_WAIT_PIPE, WAIT_PIPE);
+ASSERT_SAME_VALUE(STACKTAP_WAIT_FILE_LOCK, WAIT_FILE_LOCK);
 
 struct stacktap_snapshot {
 	struct attachment attachment;
@@ -189,4 +195,43 @@ enum stacktap_state stacktap_thread_state(const struct stacktap_thread *thread)
 enum stacktap_gil stacktap_thread_gil(const struct stacktap_thread *thread)
 {
 	return (enum stacktap_gil)inside(thread)->gil;
+}
+
+enum stacktap_wait stacktap_thread_wait(const struct stacktap_thread *thread)
+{
+	return (enum stacktap_wait)inside(thread)->wait.kind;
+}
+
+pid_t stacktap_thread_awaited_process(const struct stacktap_thread *thread, size_t index)
+{
+	const struct thread_wait *wait = &inside(thread)->wait;
+
+	if (index < wait->peers.count)
+		return wait->peers.items[index].pid;
+	return index ? 0 : wait->pid;
+}
+
+pid_t stacktap_thread_awaited_thread(const struct stacktap_thread *thread)
+{
+	return inside(thread)->wait.tid;
+}
+
+bool stacktap_thread_pipe_is_full(const struct stacktap_thread *thread)
+{
+	return inside(thread)->wait.is_pipe_full;
+}
+
+size_t stacktap_snapshot_deadlock_count(const struct stacktap_snapshot *snapshot)
+{
+	return snapshot->inner.deadlocks.count;
+}
+
+pid_t stacktap_snapshot_deadlock_thread(const struct stacktap_snapshot *snapshot, size_t deadlock,
+					size_t index)
+{
+	const deadlock_list *all = &snapshot->inner.deadlocks;
+
+	return deadlock < all->count && index < all->items[deadlock].count
+		       ? all->items[deadlock].items[index].tid
+		       : 0;
 }

@@ -73,8 +73,8 @@ struct thread_id {
 };
 
 /* Threads that wait for one another. In a simple cycle each waits for the next. */
-typedef VECTOR(struct thread_id) deadlock;
-typedef VECTOR(deadlock) deadlock_list;
+typedef VECTOR(struct thread_id) thread_cycle;
+typedef VECTOR(thread_cycle) deadlock_list;
 
 /* A zeroed one is empty. */
 struct snapshot {

@@ -7,7 +7,7 @@ import pytest
 
 from harness import pprof
 from harness.builds import output
-from harness.dumps import start_hung
+from harness.dumps import start_hung, start_peers
 from harness.pools import LIBRARY_FLAGS, POOL, start_scene
 from harness.processes import wait_until
 from harness.stacktap import is_sampling
@@ -105,6 +105,17 @@ def test_tasks_can_be_asked_for(installed, spawn, target, tmp_path):
     process.finish(input="\n")
     client.finish()
     assert pprof.read(tmp_path / "profile").labelled(state="awaiting").having("stuck").total()
+
+
+def test_findings(installed, spawn, target, tmp_path):
+    program = installed.build(PROGRAMS / "dump/findings_client.c", tmp_path / "client", "shared",
+                              "-fsanitize=address")
+    pid, told = start_peers(target, "wrong_pipe")
+    child = told["child"]
+    cycle = " ".join(map(str, sorted([pid, child])))
+
+    assert spawn(program, pid).finish().stdout == f"deadlock {cycle}\n{pid} pipe {child} empty\n"
+    assert spawn(program, child).finish().stdout == f"deadlock {cycle}\n{child} pipe {pid} full\n"
 
 
 def test_only_the_api_is_visible(installed):

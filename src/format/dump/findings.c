@@ -70,7 +70,7 @@ static bool print_member(struct finding *finding, struct thread_id id, bool name
 	return print_place(finding, process, thread);
 }
 
-static bool print_deadlock(struct finding *finding, const deadlock *cycle)
+static bool print_deadlock(struct finding *finding, const thread_cycle *cycle)
 {
 	size_t shown = MIN(cycle->count, MAX_SHOWN_THREADS);
 	bool names_processes = finding->snapshot->processes.count > 1;

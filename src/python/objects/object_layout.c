@@ -22,6 +22,8 @@ static void describe_functions(const struct python_version *version, struct obje
 	bool is_reordered = python_is_at_least(version, 3, 10);
 
 	layout->function_qualname = layout->header + (is_reordered ? 24 : 88);
+	if (version->major == 2)
+		layout->function_qualname = layout->header + 40;
 	layout->function_code = layout->header + (is_reordered ? 32 : 0);
 	layout->function_closure = layout->header + (is_reordered ? 56 : 32);
 }

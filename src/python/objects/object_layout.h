@@ -39,8 +39,8 @@ struct object_layout {
 	uint32_t frame_stack_top;   /* from 3.8: a pointer, but in 3.10 to 3.13 an int that counts
 				       slots */
 	uint32_t thread_dict;       /* 3.8 to 3.12 */
-	uint32_t function_qualname; /* these three from 3.8 */
-	uint32_t function_code;
+	uint32_t function_qualname; /* Python 2: its plain name */
+	uint32_t function_code;     /* these two in Python 3 */
 	uint32_t function_closure;
 
 	/* The rest are from 3.11. */

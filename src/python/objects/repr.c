@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "python/objects/modules.h"
 #include "python/objects/number_repr.h"
+#include "python/objects/object_name.h"
 #include "python/objects/object_text.h"
 #include "python/objects/string_decode.h"
 
@@ -333,16 +334,28 @@ static void put_cell(struct printer *printer, const struct object *object)
 	put(printer, contents ? ">" : "empty>");
 }
 
-static bool put_type_name(struct printer *printer, const struct object *object)
+static void put_raw(struct printer *printer, const char *bytes)
 {
-	AUTO_FREE char *name = text_to_utf8(object->type->name);
+	AUTO_FREE char *text = text_to_utf8(bytes);
 
-	if (!name)
-		return false;
+	printer->failed |= !text;
+	put(printer, text ?: "");
+}
+
+static void put_names(struct printer *printer, const struct object *object)
+{
+	struct object_name name;
+	bool is_named = object_name_read(printer->reader, object, &name);
+
 	put(printer, "<");
-	put(printer, name);
+	put_raw(printer, is_named ? name.sort : object->type->name);
+	if (is_named) {
+		put(printer, name.is_quoted ? " '" : " ");
+		put_raw(printer, name.text);
+		put(printer, name.is_quoted ? "'" : "");
+	}
 	put(printer, ">");
-	return true;
+	free(name.text);
 }
 
 /* It writes nothing when it fails. */
@@ -366,7 +379,8 @@ static bool put_object(struct printer *printer, const struct object *object)
 		put_cell(printer, object);
 		return true;
 	case OBJECT_OTHER:
-		return put_type_name(printer, object);
+		put_names(printer, object);
+		return true;
 	default:
 		return put_container(printer, object);
 	}

@@ -142,7 +142,7 @@ static bool add_group(struct graph *graph, struct node *first, deadlock_list *fo
 		return true;
 	first->marks |= IS_BEHIND;
 	spread(graph, IS_BEHIND, true);
-	if (!vector_push(found, (deadlock){ 0 }))
+	if (!vector_push(found, (thread_cycle){ 0 }))
 		return false;
 	for (struct node *node = first; node; node = next_member(graph, node)) {
 		node->marks |= IS_PLACED;

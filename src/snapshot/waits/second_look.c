@@ -9,7 +9,8 @@ static bool has_stayed(const struct thread_snapshot *then, const struct thread_s
 	return then->switches == now->switches && then->state == now->state;
 }
 
-static bool holds(const deadlock *cycle, const struct snapshot *first, const struct snapshot *later)
+static bool holds(const thread_cycle *cycle, const struct snapshot *first,
+		  const struct snapshot *later)
 {
 	bool is_found = false;
 

@@ -49,3 +49,12 @@ def start_hung(target, python=DEBIAN_PYTHON, workers=3):
     process = target(python, DUMPED / "hung.py", workers)
     wait_until_still(process.pid)
     return process
+
+
+def start_peers(target, *words):
+    """Return the id of a process that waits for others, and what it has told of them."""
+    process = target(DEBIAN_PYTHON, DUMPED / "peers.py", *words)
+    told = json.loads(process.read_line())
+    for pid in [process.pid, told.get("child", process.pid), process.pid]:
+        wait_until_still(pid)
+    return process.pid, told

@@ -5,17 +5,23 @@ Expected: for each function, its variables as name: [is an argument, text].
 
 usage: values.py [sweep], which adds thousands of floats and characters
 """
+import abc
 import collections
 import inspect
 import random
 import struct
 import sys
+import threading
 import unicodedata
 
 from stage import hold
 
 PYTHON2 = sys.version_info[0] == 2
 expected = {}
+
+
+def named(function, sort="function"):
+    return "<%s %s>" % (sort, getattr(function, "__qualname__", function.__name__))
 
 
 def expect(**texts):
@@ -96,13 +102,13 @@ if "sweep" in sys.argv:
 
 def arguments(positional, captured, default=3, *rest, **options):
     def closure(own):
-        expect(closure="<function>")
+        expect(closure=named(closure))
         return (captured, shared, closure) and others()
     captured = "reassigned"
     shared = [positional]
     deleted = 1
     del deleted
-    expect(closure="<function>")
+    expect(closure=named(closure))
     closure(4)
     unbound = unbound_cell = 1
     return unbound, lambda: unbound_cell
@@ -115,8 +121,23 @@ def cell_of(value):
 def others(instance=Plain(), subclass=type("Text", (str,), {})("text"),
            impostor=type("int", (object,), {})(), ordered=collections.OrderedDict(a=1),
            kind=Plain, cell=cell_of([1])):
-    expect(instance="<Plain>", subclass="<Text>", impostor="<int>", kind="<type>",
+    expect(instance="<Plain>", subclass="<Text>", impostor="<int>", kind="<class 'Plain'>",
            ordered="<OrderedDict>" if PYTHON2 else "<collections.OrderedDict>", cell="<cell: [1]>")
+    with_names()
+
+
+class Worker(threading.Thread):
+    pass
+
+
+def with_names(thread=threading.Thread(name="idle"), worker=Worker(name="mine"), module=random,
+               method=random.Random().shuffle, built_in=len, built_in_class=dict,
+               with_metaclass=abc.ABCMeta("Abstract", (object,), {}),
+               impostors=[type(name, (object,), {})() for name in ("type", "Thread", "function")]):
+    expect(thread="<Thread 'idle'>", worker="<Worker 'mine'>", module="<module 'random'>",
+           method=named(method, "method"), built_in="<built-in len>",
+           built_in_class="<class 'dict'>", with_metaclass="<class 'Abstract'>",
+           impostors="[<type>, <Thread>, <function>]")
     limits()
 
 
@@ -149,7 +170,7 @@ def modern(a, %s *rest, b, c=3, **options):
     größe = 1
     def capture():
         return größe
-    expect(capture="<function>")
+    expect(capture=named(capture))
     return [comprehension() for unused in [1]]
 
 def comprehension():

@@ -1,0 +1,192 @@
+"""The processes that a thread waits for, and the deadlocks between processes."""
+import json
+import os
+import re
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness.dumps import DUMPED, start_hung, start_peers, state_of, wait_until_still
+from harness.processes import wait_until
+from harness.tools import DEBIAN_PYTHON, STACKTAP
+
+
+def look(stacktap, *arguments):
+    """Return the deadlocks, and what each thread waits for."""
+    result = json.loads(stacktap.run("dump", "-f", "json", *arguments).stdout)
+    return result["deadlocks"], {
+        thread["tid"]: thread.get("waits_for")
+        for process in result["processes"] + result.get("awaited_processes", [])
+        for thread in process["threads"]}
+
+
+@pytest.mark.parametrize("flags", [(), ("--children",)])
+@pytest.mark.parametrize("how", ["read", "poll", "select", "wait"])
+def test_a_child_that_fills_the_wrong_pipe(stacktap, target, how, flags):
+    pid, told = start_peers(target, "wrong_pipe", how)
+    child = told["child"]
+    deadlocks, waits = look(stacktap, pid, *flags)
+
+    assert [sorted(cycle) for cycle in deadlocks] == [sorted([pid, child])]
+    assert waits == {child: {"kind": "pipe", "pid": pid, "full": True},
+                     pid: {"kind": "process", "pid": child} if how == "wait"
+                     else {"kind": "pipe", "pid": child, "full": False}}
+
+
+def test_the_text_begins_with_the_finding(stacktap, target):
+    pid, told = start_peers(target, "wrong_pipe")
+    child = told["child"]
+    finding = stacktap.run("dump", pid).stdout.partition("\n\n")[0]
+
+    assert finding.startswith("Deadlock: 2 threads wait for each other\n")
+    assert re.search(rf"of process {pid} waits for process {child} \(python\S*, fd 4\) to write to "
+                     r"an empty pipe\n    waiting at dump/peers.py:\d+ in wrong_pipe: os.read",
+                     finding)
+    assert f"to read from a full pipe\n    dump process {child} too for its stack" in finding
+    assert "in flood: os.write(" in stacktap.run("dump", pid, child).stdout.partition("\n\n")[0]
+
+
+@pytest.mark.parametrize("way_out", ["second writer", "second thread", "timeout"])
+def test_a_cycle_with_a_way_out_is_no_deadlock(stacktap, target, way_out):
+    pid, told = start_peers(target, "wrong_pipe", way_out)
+    deadlocks, waits = look(stacktap, "--children", pid)
+
+    assert deadlocks == [] and waits[told["child"]] == {"kind": "pipe", "pid": pid, "full": True}
+    if way_out == "second writer":
+        assert sorted(waits[pid]["pids"]) == sorted(set(waits) - {pid}) and "pid" not in waits[pid]
+
+
+def test_a_stopped_process_has_left_its_wait(stacktap, target):
+    pid, told = start_peers(target, "wrong_pipe")
+    os.kill(told["child"], signal.SIGSTOP)
+    wait_until(lambda: state_of(told["child"]) == "T", "the child has stopped")
+    deadlocks, waits = look(stacktap, "--children", pid)
+    assert (deadlocks, waits[told["child"]], waits[pid]["pid"]) == ([], None, told["child"])
+
+
+def test_a_reader_that_has_not_closed_the_other_end(stacktap, target):
+    pid, _ = start_peers(target, "unclosed_end")
+    assert look(stacktap, pid)[0] == [[pid]]
+    assert "waits for its own process (fd 4) to write" in stacktap.run("dump", pid).stdout
+
+
+def test_a_named_pipe(stacktap, target):
+    pid, told = start_peers(target, "fifo")
+    assert look(stacktap, pid) == ([], {pid: {"kind": "pipe", "pid": told["child"], "full": True}})
+
+
+def test_a_pipe_among_other_descriptors_is_not_singled_out(stacktap, target):
+    pid, _ = start_peers(target, "pipe_and_socket")
+    assert look(stacktap, pid) == ([], {pid: None})
+
+
+@pytest.mark.parametrize("how", ["waitpid", "waitid", "any"])
+def test_children(stacktap, target, how):
+    pid, told = start_peers(target, "children", how)
+    deadlocks, waits = look(stacktap, pid)
+
+    assert deadlocks == [] and waits[pid].pop("kind") == "process"
+    if how == "any":
+        assert sorted(waits[pid].pop("pids")) == sorted(told.values()) and not waits[pid]
+    else:
+        assert waits[pid] == {"pid": told["second"]}
+
+
+def test_a_child_in_a_pid_namespace_has_its_outer_id(stacktap, target):
+    def children_of(pid):
+        return [int(path.parent.name) for path in Path("/proc").glob("[0-9]*/status")
+                if f"\nPPid:\t{pid}\n" in read_or_nothing(path)]
+
+    def read_or_nothing(path):
+        try:
+            return path.read_text(errors="replace")
+        except OSError:
+            return ""
+
+    outer = target("unshare", "--pid", "--fork", DEBIAN_PYTHON, DUMPED / "peers.py", "children",
+                   "waitpid")
+    inner = json.loads(outer.read_line())["second"]
+    [pid] = children_of(outer.pid)
+    wait_until_still(pid)
+    [child] = [child for child in children_of(pid)
+               if f"NSpid:\t{child}\t{inner}\n" in Path(f"/proc/{child}/status").read_text()]
+    assert look(stacktap, pid)[1][pid] == {"kind": "process", "pid": child}
+
+
+@pytest.mark.parametrize("kind", ["flock", "posix", "ofd", "lockf"])
+def test_only_the_file_lock_that_is_in_the_way(stacktap, target, kind):
+    pid, told = start_peers(target, "file_lock", kind)
+    assert look(stacktap, pid) == ([], {pid: {"kind": "file_lock", "pid": told["holder"]}})
+
+
+@pytest.mark.parametrize("kind", ["flock", "posix"])
+def test_a_file_lock_with_several_holders(stacktap, target, kind):
+    pid, told = start_peers(target, "readers", kind)
+    assert look(stacktap, pid)[1][pid] == {"kind": "file_lock", "pids": sorted(told["holders"])}
+
+
+def test_a_file_lock_belongs_to_all_that_share_its_descriptor(stacktap, target):
+    pid, told = start_peers(target, "passed_on")
+    assert look(stacktap, pid)[1][pid] == {"kind": "file_lock", "pids": sorted(told.values())}
+
+
+def test_crossed_file_locks(stacktap, target):
+    pid, told = start_peers(target, "crossed_files")
+    deadlocks, waits = look(stacktap, "--children", pid)
+    assert deadlocks == [sorted([pid, told["child"]])]
+    assert waits[pid] == {"kind": "file_lock", "pid": told["child"]}
+
+
+@pytest.mark.slow
+def test_processes_that_take_turns_are_never_deadlocked(stacktap, target):
+    process = target(DEBIAN_PYTHON, DUMPED / "peers.py", "ping_pong")
+    for flags in [(), ("--children",)] * 20:
+        assert look(stacktap, "--frames", "python", process.pid, *flags)[0] == []
+
+
+def test_parent_age_and_memory(stacktap, target):
+    pid, told = start_peers(target, "family")
+    before = time.monotonic()
+    result = json.loads(stacktap.run("dump", "-f", "json", "--children", pid).stdout)
+    processes = {process["pid"]: process for process in result["processes"]}
+    parent, child = processes[pid], processes[told["child"]]
+
+    assert (parent["parent"], child["parent"]) == (os.getpid(), pid)
+    assert before - told["after"] < child["age_seconds"] < time.monotonic() - told["before"]
+    assert parent["age_seconds"] > child["age_seconds"]
+    assert parent["resident_bytes"] < 48 << 20 < child["resident_bytes"] < 128 << 20
+    assert re.search(rf"^Process {told['child']}: .*, parent {pid}, age [\d.]+ m?s \(began [\d.]+ "
+                     r"m?s after its parent\), [\d.]+ MiB resident$",
+                     stacktap.run("dump", "--children", pid).stdout, re.MULTILINE)
+
+
+def test_only_the_frames_that_repeat_the_heading_are_folded(stacktap, target, python):
+    pid = start_hung(target, python).pid
+    result = json.loads(stacktap.run("dump", "-f", "json", pid).stdout)
+    [frames] = [thread["frames"] for thread in result["processes"][0]["threads"]
+                if thread["name"] == "debit"]
+    text = stacktap.run("dump", "--no-group", pid).stdout
+    shown, folded = re.search(r'^Thread \d+ "debit": .*\n((?:  .*\n)*?)  \[(\d+) more frames of',
+                              text, re.MULTILINE).groups()
+
+    assert len(re.findall("^  (?:File|native) ", shown, re.MULTILINE)) + int(folded) == len(frames)
+    assert shown.count("  File ") == [frame["kind"] for frame in frames].count("python")
+    assert "futex" not in shown and "libc.so" not in shown and "kernel" not in shown
+    text = stacktap.run("dump", "--frames", "all", pid).stdout
+    assert "kernel  do_futex" in text and "more frames" not in text
+
+
+def test_pipes_and_file_locks_on_other_kernels(guest):
+    # The folders that a guest shares with its host can hold no FIFO.
+    script = """cd "$(mktemp -d -p /run)" && mkfifo ready
+        for scene in wrong_pipe crossed_files; do
+            setsid "$1" "$2" $scene >ready 2>&1 & pid=$!
+            { read line; read line; } <ready
+            for try in $(seq 100); do "$0" dump $pid >text; grep -q ^Deadlock text && break; done
+            cat text; kill -- -$pid
+        done"""
+    result = guest.run("bash", "-c", script, STACKTAP, DEBIAN_PYTHON, DUMPED / "peers.py")
+    assert result.stdout.count("Deadlock: 2 threads") == 2, result.stdout + result.stderr
+    assert "a full pipe" in result.stdout and "a file lock, held by" in result.stdout
