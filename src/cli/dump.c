@@ -306,10 +306,10 @@ const struct command dump_command = {
 	.summary = "show what every thread is doing right now",
 	.synopsis = "[FLAGS] PID... | -a | --cgroup PATH | --core FILE",
 	.description =
-		"Prints the stack of every thread, with its state, its part in the GIL and the "
-		"system call that it is blocked in. Identical stacks are printed once, the "
-		"rarest first. No process is stopped. With --core, the threads are those of a core "
-		"file.",
+		"Prints the stack of every thread, with its state, its part in the GIL, the system "
+		"call that it is blocked in, and the thread or process that it waits for. A "
+		"deadlock comes first. Identical stacks are printed once, the rarest first. No "
+		"process is stopped. With --core, the threads are those of a core file.",
 	.examples =
 		(const struct example[]){
 			{ "sudo stacktap dump 1234", "See where process 1234 hangs." },
