@@ -1,7 +1,5 @@
 #include "process/file_locks.h"
 
-#include "base/file.h"
-
 #define LOCK_HEADING "\nlock:\t"
 #define POSITION_HEADING "pos:\t"
 
@@ -13,11 +11,6 @@ struct held_lock {
 	char first[24];
 	char last[24];
 };
-
-static char *read_facts(const struct open_file *file)
-{
-	return read_kernel_file(NULL, "/proc/%d/fdinfo/%d", file->pid, file->fd);
-}
 
 static int64_t range_start(const struct open_file *file, const struct flock *range,
 			   const char *facts)
@@ -34,7 +27,7 @@ bool lock_request_read(pid_t pid, const struct open_file *file, const struct cal
 {
 	*request = (struct lock_request){ needs->kind, needs->descriptors->is_for_writing,
 					  pid,         0,
-					  INT64_MAX,   read_facts(file) };
+					  INT64_MAX,   descriptor_read_facts(file->pid, file->fd) };
 	if (!request->own_locks || needs->kind == NEEDS_FLOCK)
 		return request->own_locks != NULL;
 
@@ -73,7 +66,7 @@ static bool conflicts(const struct lock_request *request, const struct held_lock
 
 bool lock_request_is_blocked_by(const struct lock_request *request, const struct open_file *other)
 {
-	AUTO_FREE char *facts = read_facts(other);
+	AUTO_FREE char *facts = descriptor_read_facts(other->pid, other->fd);
 
 	for (const char *line = facts; line && (line = strstr(line, LOCK_HEADING));) {
 		line += strlen(LOCK_HEADING);

@@ -8,7 +8,10 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "base/file.h"
 #include "process/procfs.h"
+
+#define FLAGS_HEADING "\nflags:\t"
 
 /* About a second's work. */
 #define MAX_DESCRIPTORS 300000
@@ -188,6 +191,19 @@ bool open_file_allows(const struct open_file *file, bool writing)
 
 	return lstat(link_of(link, file), &facts) == 0 &&
 	       facts.st_mode & (writing ? S_IWUSR : S_IRUSR);
+}
+
+char *descriptor_read_facts(pid_t pid, int fd)
+{
+	return read_kernel_file(NULL, "/proc/%d/fdinfo/%d", pid, fd);
+}
+
+bool descriptor_is_nonblocking(pid_t pid, int fd)
+{
+	AUTO_FREE char *facts = descriptor_read_facts(pid, fd);
+	const char *flags = facts ? strstr(facts, FLAGS_HEADING) : NULL;
+
+	return flags && strtoul(flags + strlen(FLAGS_HEADING), NULL, 8) & O_NONBLOCK;
 }
 
 void open_files_clear(struct open_files *files)

@@ -46,4 +46,9 @@ bool open_files_cover(const struct open_files *files, pid_t pid);
 /* Whether a descriptor was opened for writing, or else for reading. */
 bool open_file_allows(const struct open_file *file, bool writing);
 
+/* The text of its file in /proc/PID/fdinfo, for the caller to free; NULL if it is closed. */
+char *descriptor_read_facts(pid_t pid, int fd);
+
+bool descriptor_is_nonblocking(pid_t pid, int fd);
+
 void open_files_clear(struct open_files *files);

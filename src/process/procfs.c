@@ -59,6 +59,7 @@ bool procfs_status(pid_t id, struct process_status *status)
 		.resident_bytes = (uint64_t)number(text, "\nVmRSS:") * 1024,
 		.switches = (uint64_t)(number(text, "\nvoluntary_ctxt_switches:") +
 				       number(text, "\nnonvoluntary_ctxt_switches:")),
+		.caught_signals = strtoull(field(text, "\nSigCgt:"), NULL, 16),
 		.is_sleeping = state == 'S',
 		.is_zombie = state == 'Z' || state == 'X',
 	};

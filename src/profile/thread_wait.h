@@ -43,3 +43,14 @@ struct thread_wait {
 	/* Nobody else can end it, and it has no timeout. Only such waits make a deadlock. */
 	bool is_binding;
 };
+
+/* NULL if that process is none of its peers. */
+static inline const struct wait_peer *thread_wait_find_peer(const struct thread_wait *wait,
+							    pid_t pid)
+{
+	vector_for_each(peer, &wait->peers) {
+		if (peer->pid == pid)
+			return peer;
+	}
+	return NULL;
+}

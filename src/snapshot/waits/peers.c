@@ -5,6 +5,7 @@
 #include "process/file_locks.h"
 #include "process/procfs.h"
 #include "process/worker.h"
+#include "snapshot/waits/wakeups.h"
 
 #define MAX_FOLLOWED_PROCESSES 64
 #define SEARCH_TIMEOUT_NS NS_PER_SECOND
@@ -13,6 +14,7 @@ struct waiter {
 	pid_t pid;
 	struct thread_snapshot thread; /* only its ids, its call and its wait */
 	struct open_file files[MAX_LISTED_DESCRIPTORS];
+	bool is_python; /* false if unknown */
 };
 
 struct search {
@@ -27,10 +29,8 @@ static bool add_peer(struct thread_wait *wait, pid_t pid, int fd)
 {
 	struct wait_peer peer = { .pid = pid, .fd = fd };
 
-	vector_for_each(known, &wait->peers) {
-		if (known->pid == pid)
-			return true;
-	}
+	if (thread_wait_find_peer(wait, pid))
+		return true;
 	procfs_name(pid, peer.name, sizeof(peer.name));
 	return vector_push(&wait->peers, peer);
 }
@@ -132,7 +132,8 @@ static void find_peers(struct open_files *files, struct waiter *waiter)
 	if (wait->kind != WAIT_PIPE && wait->peers.count && has_run(&waiter->thread))
 		vector_free(&wait->peers);
 	wait->pid = wait->peers.count == 1 ? wait->peers.items->pid : 0;
-	wait->is_binding = is_whole && wait->peers.count && call->timeout <= TIMEOUT_NONE;
+	wait->is_binding = is_whole && wait->peers.count && call->timeout <= TIMEOUT_NONE &&
+			   !signal_may_end_wait(waiter->pid, waiter->is_python, call, wait);
 }
 
 static bool refuse_read(const struct memory *memory, uint64_t address, void *buffer, size_t size)
@@ -225,7 +226,8 @@ static bool add_waiters(struct search *search, const struct snapshot *snapshot)
 			struct waiter waiter = { process->pid,
 						 .thread = { .tid = thread->tid,
 							     .call = thread->call,
-							     .switches = thread->switches } };
+							     .switches = thread->switches },
+						 .is_python = process->python.major };
 
 			waiter.thread.call.object = NULL;
 			if (may_have_peers(thread) && !vector_push(&search->waiters, waiter))

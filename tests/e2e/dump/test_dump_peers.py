@@ -23,7 +23,7 @@ def look(stacktap, *arguments):
 
 
 @pytest.mark.parametrize("flags", [(), ("--children",)])
-@pytest.mark.parametrize("how", ["read", "poll", "select", "wait"])
+@pytest.mark.parametrize("how", ["read", "poll", "select", "wait", "only child", "handler"])
 def test_a_child_that_fills_the_wrong_pipe(stacktap, target, how, flags):
     pid, told = start_peers(target, "wrong_pipe", how)
     child = told["child"]
@@ -48,7 +48,8 @@ def test_the_text_begins_with_the_finding(stacktap, target):
     assert "in flood: os.write(" in stacktap.run("dump", pid, child).stdout.partition("\n\n")[0]
 
 
-@pytest.mark.parametrize("way_out", ["second writer", "second thread", "timeout"])
+@pytest.mark.parametrize("way_out", ["second writer", "second thread", "timeout", "alarm",
+                                     "other child", "loop"])
 def test_a_cycle_with_a_way_out_is_no_deadlock(stacktap, target, way_out):
     pid, told = start_peers(target, "wrong_pipe", way_out)
     deadlocks, waits = look(stacktap, "--children", pid)
@@ -70,6 +71,22 @@ def test_a_reader_that_has_not_closed_the_other_end(stacktap, target):
     pid, _ = start_peers(target, "unclosed_end")
     assert look(stacktap, pid)[0] == [[pid]]
     assert "waits for its own process (fd 4) to write" in stacktap.run("dump", pid).stdout
+
+
+@pytest.mark.parametrize("purpose", ["handler", "wakeup"])
+def test_a_pipe_for_its_own_signals_is_no_deadlock(stacktap, target, purpose):
+    pid, _ = start_peers(target, "unclosed_end", purpose)
+    assert look(stacktap, pid) == ([], {pid: {"kind": "pipe", "pid": pid, "full": False}})
+
+
+def test_make_waiting_for_a_job_slot_is_no_deadlock(stacktap, spawn, tmp_path):
+    (tmp_path / "Makefile").write_text("all: a b c\na b c:\n\t@echo $@; sleep 3600\n")
+    make = spawn("env", "-u", "MAKEFLAGS", "make", "-s", "-j2", "-C", tmp_path)
+    assert {make.read_line(), make.read_line()} == {"a", "b"}
+    wait_until(lambda: look(stacktap, make.pid)[1][make.pid], "make waits for its pipe")
+    for flags in (), ("--children",):
+        deadlocks, waits = look(stacktap, make.pid, *flags)
+        assert deadlocks == [] and waits[make.pid]["kind"] == "pipe"
 
 
 def test_a_named_pipe(stacktap, target):

@@ -6,6 +6,7 @@ import fcntl
 import json
 import os
 import select
+import signal
 import socket
 import struct
 import sys
@@ -37,6 +38,10 @@ def fork(prepare=lambda: None, then=sleep):
     return pid
 
 
+def catch(number):
+    signal.signal(number, lambda *_: None)
+
+
 def flood(fd):
     os.write(fd, bytes(1 << 21))
 
@@ -52,8 +57,16 @@ def wrong_pipe(extra=None):
     if extra == "second thread":
         threading.Thread(target=sleep).start()
     os.close(child_out)
+    if extra == "alarm":
+        catch(signal.SIGALRM)
+    if extra == "other child":
+        fork(lambda: os.close(errors))
+    if extra in ("other child", "only child"):
+        catch(signal.SIGCHLD)
+    if extra in ("loop", "handler"):
+        catch(signal.SIGHUP)
     tell(child=child)
-    if extra in ("poll", "timeout"):
+    if extra in ("poll", "timeout", "loop"):
         poller = select.poll()
         poller.register(out, select.POLLIN)
         poller.poll(3600000 if extra == "timeout" else None)
@@ -64,8 +77,13 @@ def wrong_pipe(extra=None):
     os.read(out, 1)
 
 
-def unclosed_end():
+def unclosed_end(purpose=None):
     reader, writer = os.pipe()
+    if purpose == "handler":
+        signal.signal(signal.SIGHUP, lambda *_: os.write(writer, b"!"))
+    if purpose == "wakeup":
+        os.set_blocking(writer, False)
+        signal.set_wakeup_fd(writer)
     tell()
     os.read(reader, 1)
 
