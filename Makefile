@@ -12,7 +12,7 @@ PKG_CONFIG ?= pkg-config
 
 CFLAGS ?= -O2 -g
 PACKAGES := libbpf libelf libdw libprotobuf-c zlib liblzma libdeflate libzstd libxxhash jansson \
-	libcap minizip
+	libcap minizip liblz4
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wundef -Wwrite-strings -Werror
@@ -29,7 +29,8 @@ files_under = $(sort $(shell find $(1) -type f -name '$(2)'))
 GENERATED := $(BUILD)/generated
 PROTO_SOURCES := $(patsubst proto/%.proto,$(GENERATED)/%.pb-c.c,$(wildcard proto/*.proto))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(GENERATED)/%.skel.h,$(wildcard bpf/*.bpf.c))
-GENERATED_FILES := $(PROTO_SOURCES) $(SKELETONS) $(GENERATED)/plain_build.inc
+GENERATED_FILES := $(PROTO_SOURCES) $(SKELETONS) \
+	$(patsubst %,$(GENERATED)/%.packed.inc,capture capture_plain)
 
 CLI_SOURCES := $(call files_under,src/cli,*.c)
 CORE_SOURCES := $(filter-out $(CLI_SOURCES),$(call for_arch,$(call files_under,src,*.c))) \
@@ -69,6 +70,7 @@ $(GENERATED)/%.skel.h: $(BUILD)/bpf/%.o
 	$(say) SKELETON $@
 	$(Q)$(BPFTOOL) gen object $(BUILD)/bpf/$*.linked.o $<
 	$(Q)$(BPFTOOL) gen skeleton $(BUILD)/bpf/$*.linked.o name $*_bpf > $@
+	$(Q)sed -i '$(SKELETON_EDIT)' $@
 
 clean:
 	rm -rf $(BUILD)

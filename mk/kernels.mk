@@ -10,13 +10,14 @@ $(BUILD)/bpf/same-variables.ok: $(GENERATED)/capture.skel.h $(GENERATED)/capture
 $(BUILD)/obj/src/capture/programs.o: | $(BUILD)/bpf/same-variables.ok
 $(BUILD)/bpf/capture_plain.o: bpf/capture.bpf.c
 
-# Few kernels need the plain build, so the executable has it compressed, which saves 380 KB.
-$(GENERATED)/plain_build.inc: $(GENERATED)/capture_plain.skel.h
+# The executable has both builds compressed, which saves 730 KB and costs a millisecond.
+$(GENERATED)/%.packed.inc: $(GENERATED)/%.skel.h scripts/embed-bytes
 	$(say) EMBED $@
-	$(Q)gzip -9nc $(BUILD)/bpf/capture_plain.linked.o >$@.gz
-	$(Q){ echo "#define PLAIN_BUILD_BYTES $$(wc -c <$(BUILD)/bpf/capture_plain.linked.o)" && \
-		echo 'static const unsigned char packed_plain_build[] = {' && \
-		od -An -v -tu1 $@.gz | sed 's/[0-9][0-9]*/&,/g' && echo '};'; } >$@
+	$(Q)scripts/embed-bytes <$(BUILD)/bpf/$*.linked.o >$@
+
+# So their skeletons go without the copy that bpftool puts in.
+$(GENERATED)/capture.skel.h $(GENERATED)/capture_plain.skel.h: SKELETON_EDIT = \
+	/^\\[x0].*\\$$/d; s/\*sz = [0-9]\+/*sz = 0/
 
 # For tests: the executable with the BPF programs of another compiler. Only the files that hold
 # those are compiled again.

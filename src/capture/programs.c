@@ -3,14 +3,13 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <libdeflate.h>
 #include <sys/sysmacros.h>
 
+#include "base/embedded.h"
 #include "capture.skel.h"
 #include "capture/features.h"
 #include "capture/kernel_support.h"
 #include "capture/libbpf_log.h"
-#include "plain_build.inc"
 
 #define MIN_RING_BYTES (2U << 20)
 #define MAX_RING_BYTES (64U << 20)
@@ -20,10 +19,17 @@
 #define MAX_HANDLING_THREADS 2048
 #define PRIZES_PER_CPU 256 /* each CPU takes 128 free entries of such a map at a time */
 
+static const unsigned char full_build[] = {
+#include "capture.packed.inc"
+};
+static const unsigned char plain_build[] = {
+#include "capture_plain.packed.inc"
+};
+
 struct programs {
 	struct capture_bpf *skeleton;
 	unsigned int lacking; /* features */
-	void *plain_build;    /* libbpf reads from it until the programs are loaded */
+	void *build;          /* libbpf reads from it until the programs are loaded */
 };
 
 static uint32_t choose_ring_bytes(const struct capture_options *options)
@@ -127,22 +133,6 @@ static void choose_stand_ins(struct capture_bpf *skeleton, unsigned int lacking)
 	}
 }
 
-/* NULL without memory. */
-static void *unpack_plain_build(void)
-{
-	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-	void *bytes = malloc(PLAIN_BUILD_BYTES);
-
-	if (!inflater || !bytes ||
-	    libdeflate_gzip_decompress(inflater, packed_plain_build, sizeof(packed_plain_build),
-				       bytes, PLAIN_BUILD_BYTES, NULL) != LIBDEFLATE_SUCCESS) {
-		free(bytes);
-		bytes = NULL;
-	}
-	libdeflate_free_decompressor(inflater);
-	return bytes;
-}
-
 /* Both builds have the same programs, maps and variables, so one skeleton serves for either. */
 static struct error *open_build(struct programs *programs)
 {
@@ -152,10 +142,10 @@ static struct error *open_build(struct programs *programs)
 		return error_oom();
 
 	struct bpf_object_skeleton *parts = skeleton->skeleton;
-	if (programs->lacking & FULL_BUILD_FEATURES) {
-		parts->data = programs->plain_build = unpack_plain_build();
-		parts->data_sz = PLAIN_BUILD_BYTES;
-	}
+	parts->data = programs->build =
+		programs->lacking & FULL_BUILD_FEATURES
+			? embedded_unpack(plain_build, sizeof(plain_build), &parts->data_sz)
+			: embedded_unpack(full_build, sizeof(full_build), &parts->data_sz);
 	if (!parts->data)
 		return error_oom();
 	if (bpf_object__open_skeleton(parts, NULL) != 0)
@@ -187,7 +177,7 @@ static struct error *load(struct programs *programs, const struct capture_option
 	choose_stand_ins(skeleton, programs->lacking);
 	if (capture_bpf__load(skeleton) != 0)
 		return kernel_refusal(errno, "loading the BPF programs");
-	free(TAKE(programs->plain_build));
+	free(TAKE(programs->build));
 	if (bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.find_own_namespace), &run) != 0)
 		return kernel_refusal(errno, "finding this process's PID namespace");
 	if ((pid_t)run.retval != gettid())
@@ -226,7 +216,7 @@ void programs_free(struct programs *programs)
 	if (!programs)
 		return;
 	capture_bpf__destroy(programs->skeleton);
-	free(programs->plain_build);
+	free(programs->build);
 	free(programs);
 }
 

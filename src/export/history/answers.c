@@ -4,6 +4,7 @@
 #include <malloc.h>
 
 #include "base/clock.h"
+#include "base/embedded.h"
 #include "export/history/chart.h"
 #include "export/history/range_profile.h"
 #include "export/request_query.h"
@@ -20,12 +21,13 @@ static const unsigned char page[] = {
 
 struct error *history_answer_page(struct response *response)
 {
-	void *copy = malloc(sizeof(page));
+	size_t size;
+	void *copy = embedded_unpack(page, sizeof(page), &size);
 
 	if (!copy)
 		return error_oom();
 	response->content_type = CONTENT_HTML;
-	response->body = (struct bytes){ memcpy(copy, page, sizeof(page)), sizeof(page) };
+	response->body = (struct bytes){ copy, size };
 	return NULL;
 }
 

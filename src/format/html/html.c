@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/embedded.h"
 #include "base/text.h"
 #include "format/html/page_tables.h"
 #include "format/writers.h"
@@ -13,7 +14,6 @@
 
 static const unsigned char page[] = {
 #include "html_page.inc"
-	0
 };
 
 /* Without a "<", no name can end the element that holds the JSON. */
@@ -165,7 +165,12 @@ static void print_tables(const struct printer *printer, const struct page_tables
 
 static struct error *print_page(const struct page_tables *tables, FILE *stream)
 {
-	const char *start = (const char *)page;
+	size_t size;
+	AUTO_FREE char *start = embedded_unpack(page, sizeof(page), &size);
+
+	if (!start)
+		return error_oom();
+
 	const char *slot = strstr(start, PROFILE_SLOT);
 	const struct printer printer = {
 		.profile = tables->profile,

@@ -1,12 +1,13 @@
 #include "process/core/decoder.h"
 
 #define ZLIB_CONST
-#define ZSTD_STATIC_LINKING_ONLY /* for the allocator, whose form has not changed since 1.0 */
+/* These two show the functions that take an allocator. */
+#define LZ4F_STATIC_LINKING_ONLY
+#define ZSTD_STATIC_LINKING_ONLY
+#include <lz4frame.h>
 #include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
-
-#include "process/core/lz4.h"
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
@@ -16,14 +17,14 @@ static void keep(void *arena, void *address)
 	(void)address;
 }
 
-static void *take_for_zstd(void *arena, size_t size)
+static void *take(void *arena, size_t size)
 {
 	return arena_take(arena, size);
 }
 
 static void *start_zstd(struct arena *arena)
 {
-	return ZSTD_createDStream_advanced((ZSTD_customMem){ take_for_zstd, keep, arena });
+	return ZSTD_createDStream_advanced((ZSTD_customMem){ take, keep, arena });
 }
 
 static bool step_zstd(void *state, struct cursor *input, struct decoder_output *output)
@@ -35,6 +36,24 @@ static bool step_zstd(void *state, struct cursor *input, struct decoder_output *
 	input->position = from.pos;
 	output->position = to.pos;
 	return !ZSTD_isError(result);
+}
+
+static void *start_lz4(struct arena *arena)
+{
+	return LZ4F_createDecompressionContext_advanced((LZ4F_CustomMem){ take, NULL, keep, arena },
+							LZ4F_VERSION);
+}
+
+static bool step_lz4(void *state, struct cursor *input, struct decoder_output *output)
+{
+	size_t taken = input->size - input->position;
+	size_t given = output->size - output->position;
+	size_t result = LZ4F_decompress(state, output->bytes + output->position, &given,
+					input->bytes + input->position, &taken, NULL);
+
+	input->position += taken;
+	output->position += given;
+	return !LZ4F_isError(result);
 }
 
 struct xz_state {
@@ -111,7 +130,7 @@ const struct decoder *decoder_for(const char head[DECODER_MAGIC_BYTES])
 {
 	static const struct decoder decoders[] = {
 		{ "zstd", "\x28\xb5\x2f\xfd", start_zstd, step_zstd },
-		{ "lz4", "\x04\x22\x4d\x18", lz4_start, lz4_step },
+		{ "lz4", "\x04\x22\x4d\x18", start_lz4, step_lz4 },
 		{ "xz", "\3757zX", start_xz, step_xz },
 		{ "gzip", "\x1f\x8b\x08", start_gzip, step_gzip },
 	};

@@ -1,7 +1,7 @@
 #include "process/core/packed_file.h"
 
+#include <lz4.h>
 #include <sys/mman.h>
-#include <zstd.h>
 
 #include "base/table.h"
 #include "base/vector.h"
@@ -17,7 +17,6 @@
 #define ARENA_BYTES (160 << 20)
 
 #define BOOKMARK_BUDGET_BYTES (48 << 20)
-#define BOOKMARK_LEVEL 1
 /* Bookmarks are at least this many times their state's size apart, to cost less than decoding. */
 #define BOOKMARK_SPACING 4
 #define LEAST_INTERVAL_BLOCKS 32
@@ -82,16 +81,15 @@ static void thin_bookmarks(struct packed_file *file)
 /* False without memory. */
 static bool add_bookmark(struct packed_file *file)
 {
-	size_t bound = ZSTD_compressBound(file->arena.used);
-	AUTO_FREE void *room = malloc(bound);
-	size_t size = room ? ZSTD_compress(room, bound, file->arena.bytes, file->arena.used,
-					   BOOKMARK_LEVEL)
+	int bound = LZ4_compressBound((int)file->arena.used);
+	AUTO_FREE void *room = malloc((size_t)bound);
+	size_t size = room ? (size_t)LZ4_compress_default((const char *)file->arena.bytes, room,
+							  (int)file->arena.used, bound)
 			   : 0;
 	struct bookmark bookmark = { file->next_block, file->input_offset + file->input.position,
 				     file->arena.used, NULL, size };
 
-	if (!size || ZSTD_isError(size) ||
-	    !vector_reserve(&file->bookmarks, file->bookmarks.count + 1) ||
+	if (!size || !vector_reserve(&file->bookmarks, file->bookmarks.count + 1) ||
 	    !(bookmark.packed_arena = malloc(size)))
 		return false;
 	memcpy(bookmark.packed_arena, room, size);
@@ -121,8 +119,9 @@ static bool approach(struct packed_file *file, uint64_t block)
 	if (file->next_block >= bookmark->block && file->next_block <= block)
 		return true;
 	file->next_block = UINT64_MAX;
-	if (ZSTD_decompress(file->arena.bytes, bookmark->arena_used, bookmark->packed_arena,
-			    bookmark->packed_size) != bookmark->arena_used)
+	if (LZ4_decompress_safe(bookmark->packed_arena, (char *)file->arena.bytes,
+				(int)bookmark->packed_size,
+				(int)bookmark->arena_used) != (int)bookmark->arena_used)
 		return false;
 	file->arena.used = bookmark->arena_used;
 	file->next_block = bookmark->block;
