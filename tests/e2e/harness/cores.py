@@ -1,0 +1,74 @@
+"""Making core files, and reading them."""
+import json
+import os
+import re
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+from harness.dumps import state_of, tids_of
+from harness.processes import TIMEOUT, wait_until
+
+
+def kernel_writes_here():
+    """Whether the kernel puts a core in its process's directory. No test may change that."""
+    return bool(re.fullmatch(r"core[^/]*\n", Path("/proc/sys/kernel/core_pattern").read_text())
+                and resource.getrlimit(resource.RLIMIT_CORE)[1] == resource.RLIM_INFINITY)
+
+
+def gdb(*arguments):
+    subprocess.run(["gdb", "-nx", "-batch", "-readnever", "-iex", "set auto-load off",
+                    *map(str, arguments)], check=True, timeout=TIMEOUT, capture_output=True,
+                   stdin=subprocess.DEVNULL)
+
+
+def gcore(pid, path):
+    gdb("-p", pid, "-ex", f"generate-core-file {path}")
+    return path
+
+
+def end_with_core(process, path):
+    """Have the kernel write the core of a running process, or gdb where that is set otherwise."""
+    if not kernel_writes_here():
+        return gcore(process.pid, path)
+    directory = Path(f"/proc/{process.pid}/cwd").resolve()
+    resource.prlimit(process.pid, resource.RLIMIT_CORE, (resource.RLIM_INFINITY,) * 2)
+    process.send_signal(signal.SIGABRT)
+    process.send_signal(signal.SIGCONT)
+    process.wait(TIMEOUT)
+    [core] = directory.glob("core*")
+    return core.rename(path)
+
+
+def core_of_crash(spawn, path, *command, writer="kernel"):
+    """Run a command that dies. gdb writes its core if asked, or if the kernel would not."""
+    if writer == "gdb" or not kernel_writes_here():
+        passing = ["-ex", "handle SIGSEGV nostop pass"] * ("handler" in command)
+        gdb(*passing, "-ex", "run", "-ex", f"generate-core-file {path}", "--args", *command)
+        return path
+    spawn("prlimit", "--core=unlimited", *command, cwd=path.parent).wait(TIMEOUT)
+    [core] = path.parent.glob("core*")
+    return core.rename(path)
+
+
+def stop(pid):
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: all(state_of(tid) == "T" for tid in tids_of(pid)), "all threads have stopped")
+
+
+def read_core(stacktap, path, *arguments, **options):
+    """Return the process, with what was said on standard error as its "said"."""
+    result = stacktap.run("dump", "-f", "json", "--core", path, *arguments, **options)
+    [process] = json.loads(result.stdout)["processes"]
+    return process | {"said": result.stderr}
+
+
+def signalled_thread(process):
+    [thread] = [each for each in process["threads"] if each["tid"] == process["signal"]["tid"]]
+    return thread
+
+
+def user_frames(process):
+    return {thread["tid"]: [frame for frame in thread["frames"] if frame["kind"] != "kernel"]
+            for thread in process["threads"]}
