@@ -7,7 +7,7 @@ FUZZ_TARGETS ?=
 FUZZ_SOURCES := $(filter-out tests/fuzz/libfuzzer.c,$(wildcard tests/fuzz/*.c))
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,tests/fuzz/libfuzzer.c $(FUZZ_SOURCES))
 FUZZED_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,\
-	$(filter-out $(foreach folder,collect record snapshot watch export api,src/$(folder)/%),$(CORE_SOURCES)))
+	$(filter-out $(foreach folder,record watch export api,src/$(folder)/%),$(CORE_SOURCES)))
 
 $(BUILD)/fuzz/%.o: %.c | $(GENERATED_FILES) $(GENERATED)/html_page.inc \
 		$(GENERATED)/system_call_names.inc
@@ -23,12 +23,12 @@ $(BUILD)/fuzz/fuzzer: $(FUZZ_OBJECTS) $(BUILD)/fuzz/core.a
 
 # These inputs hold compiled code or this build's structs, so they are made instead of kept.
 $(BUILD)/fuzz/made.ok: tests/fuzz/seeds.py $(BUILD)/object_probe \
-		tests/fuzz/made_up_jvm.py src/runtime/hotspot/layout.h \
+		$(wildcard tests/fuzz/made_up_*.py) src/runtime/hotspot/layout.h \
 		$(wildcard tests/programs/naming/inlined.* tests/programs/naming/tables.c \
 			tests/programs/objects/*.py)
 	$(say) SEEDS $(@:.ok=)
 	$(Q)$(PYTHON) tests/fuzz/seeds.py $(BUILD) symbols unwind python_memory source_check \
-		split_dwarf jit_object zip_archive method_tables hotspot cython && touch $@
+		split_dwarf jit_object zip_archive method_tables hotspot cython core && touch $@
 
 $(BUILD)/unit/test_fuzz_inputs: $(FUZZ_SOURCES:%.c=$(BUILD)/sanitized/%.o) | $(BUILD)/fuzz/made.ok
 $(BUILD)/unit-plain/test_fuzz_inputs: $(FUZZ_SOURCES:%.c=$(BUILD)/plain/%.o) | $(BUILD)/fuzz/made.ok

@@ -12,6 +12,7 @@
 #include "fuzz.h"
 #include "native/symbols/perf_map.h"
 #include "profile/reshape.h"
+#include "snapshot/core_snapshot.h"
 
 #define STACKS                                                                                   \
 	"main (/srv/a.py:1);wrap (/lib/gen.py:5);std::vector<int, std::allocator<int> >::at 2\n" \
@@ -100,13 +101,13 @@ struct scratch {
 	char path[64];
 };
 
-static struct scratch scratch_with(const void *bytes, size_t size)
+static struct scratch scratch_with(const char *name, const void *bytes, size_t size)
 {
 	struct scratch scratch = { .root = "/dev/shm/stacktap-fuzz-XXXXXX" };
 
 	require(mkdtemp(scratch.root));
 	snprintf(scratch.folder, sizeof(scratch.folder), "%s/tmp", scratch.root);
-	snprintf(scratch.path, sizeof(scratch.path), "%s/perf-1.map", scratch.folder);
+	snprintf(scratch.path, sizeof(scratch.path), "%s/%s", scratch.folder, name);
 	require(mkdir(scratch.folder, 0700) == 0);
 
 	AUTO_CLOSE int fd = open(scratch.path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
@@ -123,7 +124,7 @@ static void scratch_remove(const struct scratch *scratch)
 
 static bool shape_by(const char *option, const void *bytes, size_t size)
 {
-	struct scratch scratch = scratch_with(bytes, size);
+	struct scratch scratch = scratch_with(option, bytes, size);
 	struct profile *profile;
 	struct shaping *shaping;
 
@@ -171,7 +172,7 @@ bool fuzz_time_range(const uint8_t *bytes, size_t size)
 bool fuzz_perf_map(const uint8_t *bytes, size_t size)
 {
 	static const uint64_t addresses[] = { 0, 0x1000, 0x1010, 0x7f0000001000, UINT64_MAX };
-	struct scratch scratch = scratch_with(bytes, size);
+	struct scratch scratch = scratch_with("perf-1.map", bytes, size);
 	AUTO_CLOSE int root = open(scratch.root, O_PATH | O_CLOEXEC);
 	struct perf_map *map = perf_map_open(root, 1, getuid(), 0);
 	bool has_named = false;
@@ -191,7 +192,7 @@ bool fuzz_perf_map(const uint8_t *bytes, size_t size)
 bool fuzz_zip_archive(const uint8_t *bytes, size_t size)
 {
 	const size_t limit = 1 << 20;
-	struct scratch scratch = scratch_with(bytes, size);
+	struct scratch scratch = scratch_with("app.zip", bytes, size);
 	AUTO_CLOSE int fd = open(scratch.path, O_RDONLY | O_CLOEXEC);
 	size_t member_size = 0;
 
@@ -200,4 +201,50 @@ bool fuzz_zip_archive(const uint8_t *bytes, size_t size)
 	AUTO_FREE char *member = zip_read_member(fd, "app/work.py", limit, &member_size);
 	require(!member || (member_size <= limit && member[member_size] == '\0'));
 	return member != NULL;
+}
+
+static void inspect_message(void *context, enum log_level level, const char *message)
+{
+	(void)context;
+	(void)level;
+	inspect(message);
+}
+
+static struct error *dump_core(const char *path, const char *root, struct collector **collector,
+			       const struct shaping *shaping, struct snapshot *snapshot)
+{
+	const struct logger logger = { inspect_message, NULL };
+	const struct collector_options options = { .capture.logger = &logger };
+
+	TRY(core_collector_open(path, root, &options, collector));
+	TRY(core_snapshot_take(*collector, &(struct snapshot_options){ 0 }, snapshot));
+	inspect(snapshot->processes.items->command);
+	return snapshot_name(*collector, shaping, snapshot);
+}
+
+/* The size of a program, the program, which is all that the root has, and then a core. */
+bool fuzz_core(const uint8_t *bytes, size_t size)
+{
+	uint32_t program_size;
+
+	if (!take_front(&bytes, &size, &program_size, sizeof(program_size)) || program_size > size)
+		return false;
+
+	struct scratch program = scratch_with("program", bytes, program_size);
+	struct scratch core = scratch_with("core", bytes + program_size, size - program_size);
+	struct collector *collector = NULL;
+	struct snapshot snapshot = { 0 };
+	struct shaping *shaping;
+
+	require(succeeds(shaping_new(&shaping)));
+
+	bool is_valid =
+		succeeds(dump_core(core.path, program.root, &collector, shaping, &snapshot)) &&
+		snapshot.processes.items->signalled_tid;
+	snapshot_clear(&snapshot);
+	collector_free(collector);
+	shaping_free(shaping);
+	scratch_remove(&core);
+	scratch_remove(&program);
+	return is_valid;
 }

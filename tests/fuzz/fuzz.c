@@ -23,6 +23,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "cython", fuzz_cython },
 	{ "zip_archive", fuzz_zip_archive },
 	{ "time_range", fuzz_time_range },
+	{ "core", fuzz_core },
 	{ 0 },
 };
 

@@ -19,7 +19,7 @@ fuzz_function fuzz_hotspot;
 fuzz_function fuzz_unwind, fuzz_expression, fuzz_symbols, fuzz_dwarf_lines, fuzz_split_dwarf,
 	fuzz_jit_object;
 fuzz_function fuzz_pprof, fuzz_json, fuzz_folded, fuzz_rules, fuzz_source_map, fuzz_perf_map;
-fuzz_function fuzz_zip_archive, fuzz_time_range;
+fuzz_function fuzz_zip_archive, fuzz_time_range, fuzz_core;
 fuzz_function fuzz_method_tables, fuzz_cython;
 
 /* Ends the program, saying what was wrong. */

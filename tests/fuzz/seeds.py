@@ -17,6 +17,7 @@ import zipfile
 from json import loads
 from pathlib import Path
 
+import made_up_core
 import made_up_jvm
 
 PROGRAMS = Path(__file__).resolve().parents[1] / "programs"
@@ -241,10 +242,22 @@ def zip_archive(build):
         yield stream.getvalue()
 
 
+def core(build):
+    """The size of a program, the program, and then its core."""
+    program = compiled("gcc", INLINED, "-s")
+    front = struct.pack("<I", len(program)) + program
+    [entry] = struct.unpack("<Q", program[ELF_ENTRY])
+    plain = made_up_core.core(program, entry)
+    yield front + plain
+    yield front + made_up_core.core(program, entry, lists_code=False)
+    for tool in "zstd", "lz4", "xz", "gzip":
+        yield front + output(tool, "-1", input=plain)
+
+
 TARGETS = {make.__name__: make for make in (
     line_table, source_check, python_memory, unwind, expression, symbols, dwarf_lines, pprof, json,
     folded, rules, source_map, perf_map, split_dwarf, jit_object, zip_archive, method_tables,
-    hotspot, cython, time_range)}
+    hotspot, cython, time_range, core)}
 
 
 def store(path, seed):
