@@ -206,7 +206,7 @@ static struct error *take_from_core(struct dumping *dumping)
 	struct snapshot_options wanted = settings->snapshot;
 
 	wanted.selection = settings->capture.selection;
-	privileges_plan(PRIVILEGE_FILES | PRIVILEGE_SOURCES);
+	privileges_plan(core_settings_privileges(&settings->core));
 	TRY(core_collector_open(settings->core.path, settings->core.root, &options,
 				&dumping->collector));
 	source_lines_follow(&dumping->sources, dumping->collector);

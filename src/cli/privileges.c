@@ -18,6 +18,7 @@ static const struct {
 				       CAPABILITY(CHECKPOINT_RESTORE) | CAPABILITY(SYSLOG) },
 	/* Source and debug files are opened as a target's user. */
 	{ PRIVILEGE_OBSERVING | PRIVILEGE_SOURCES, CAPABILITY(SETUID) | CAPABILITY(SETGID) },
+	{ PRIVILEGE_ROOTS, CAPABILITY(SYS_PTRACE) },
 	{ PRIVILEGE_LISTENING, CAPABILITY(NET_BIND_SERVICE) },
 	/* The kernel accepts nothing less, and each new child and library gets probes of its own.
 	 */

@@ -12,6 +12,7 @@ enum privilege {
 	PRIVILEGE_UPROBES = 1 << 3,
 	PRIVILEGE_SIGNALLING = 1 << 4, /* passes signals on to a command */
 	PRIVILEGE_SOURCES = 1 << 5,    /* reads source files as the user who ran sudo */
+	PRIVILEGE_ROOTS = 1 << 6,      /* follows a path that the user names into /proc/PID/root */
 };
 
 /* Notes what a command needs. A command that observes nothing is reduced at once. */

@@ -7,6 +7,7 @@ import pytest
 
 from harness import pprof
 from harness.builds import output
+from harness.cores import core_of_crash, read_core
 from harness.dumps import start_hung, start_peers
 from harness.pools import LIBRARY_FLAGS, POOL, start_scene
 from harness.processes import wait_until
@@ -116,6 +117,24 @@ def test_findings(installed, spawn, target, tmp_path):
 
     assert spawn(program, pid).finish().stdout == f"deadlock {cycle}\n{pid} pipe {child} empty\n"
     assert spawn(program, child).finish().stdout == f"deadlock {cycle}\n{child} pipe {pid} full\n"
+
+
+@pytest.mark.full  # for gdb
+def test_a_core(installed, stacktap, compiled, spawn, tmp_path):
+    program = installed.build(PROGRAMS / "cores/client.c", tmp_path / "client", "shared",
+                              "-fsanitize=address")
+    core = core_of_crash(spawn, tmp_path / "crash.core", compiled("cores/crashes.c"), "fault", "1")
+    main, reader, crasher = (thread["tid"] for thread in read_core(stacktap, core)["threads"])
+
+    result = spawn(program, core).finish()
+    assert re.fullmatch(rf"process {main}: signal 11 in {crasher}\nat 0x1230\n"
+                        rf"thread {main} sleeps: main .*\nthread {reader} sleeps: .*read\n"
+                        rf"thread {crasher}: die fault store\n0 deadlocks\n", result.stdout)
+    without_files = spawn(program, core, tmp_path).finish()
+    assert re.search(r"^warning: \S+ is not used \(No such file", without_files.stdout, re.MULTILINE)
+    assert "is a program or a library, not a core file; name" in \
+        spawn(program, program).finish(1).stdout
+    assert result.stderr == without_files.stderr == ""
 
 
 def test_only_the_api_is_visible(installed):

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/file.h"
+#include "cli/privileges.h"
 #include "process/core/core_file.h"
 
 static bool is_meant_as_core(const char *word)
@@ -33,6 +34,14 @@ struct error *core_settings_check(const struct core_settings *settings,
 	return NULL;
 }
 
+unsigned int core_settings_privileges(const struct core_settings *settings)
+{
+	bool enters_container = starts_with(settings->path, "/proc/") ||
+				(settings->root && starts_with(settings->root, "/proc/"));
+
+	return PRIVILEGE_FILES | PRIVILEGE_SOURCES | (enters_container ? PRIVILEGE_ROOTS : 0);
+}
+
 const struct flag_group core_flags = {
 	.title = "Target",
 	.flags =
@@ -44,8 +53,7 @@ const struct flag_group core_flags = {
 			  .kind = VALUE_FILE },
 			{ "root", 0, "DIR",
 			  "with --core: the process's root directory, for a core from a container "
-			  "or "
-			  "another machine",
+			  "or another machine",
 			  flag_set_text, .member = offsetof(struct core_settings, root),
 			  .kind = VALUE_DIRECTORY },
 			{ 0 },

@@ -15,3 +15,6 @@ extern const struct flag_group core_flags;
 MUST_USE struct error *core_settings_check(const struct core_settings *settings,
 					   const struct target_settings *target,
 					   const struct operands *operands);
+
+/* What reading the core takes, of enum privilege. */
+unsigned int core_settings_privileges(const struct core_settings *settings);

@@ -3,14 +3,13 @@ import os
 import re
 import shutil
 import struct
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness.architecture import IS_ARM64
 from harness.builds import output
-from harness.cores import core_of_crash, gcore, read_core, signalled_thread
+from harness.cores import core_of_crash, gcore, packed, read_core, signalled_thread
 from harness.dumps import names, wait_until_still
 from harness.tools import DEBIAN_PYTHON
 
@@ -27,13 +26,6 @@ level(8, "")
 WAITS = 'import os\ndef wait():\n    os.write(1, b"ready\\n") and os.read(0, 1)  # mark\nwait()\n'
 
 
-@pytest.fixture(autouse=True)
-def no_cores_left(tmp_path):
-    yield
-    for path in tmp_path.glob("*.core*"):
-        path.unlink()
-
-
 @pytest.fixture
 def program(compiled, tmp_path):
     (tmp_path / "bin").mkdir()
@@ -43,12 +35,6 @@ def program(compiled, tmp_path):
 @pytest.fixture
 def core(spawn, program, tmp_path):
     return core_of_crash(spawn, tmp_path / "crash.core", program, "fault")
-
-
-def packed(path, *command):
-    with open(path, "rb") as plain, open(f"{path}.packed", "wb") as result:
-        subprocess.run(command, stdin=plain, stdout=result, check=True)
-    return Path(result.name)
 
 
 def copy_under(root, *paths):

@@ -19,19 +19,6 @@ pytestmark = pytest.mark.full  # for gdb
 each_writer = pytest.mark.parametrize("writer", ["kernel", "gdb"])
 
 
-@pytest.fixture(autouse=True)
-def one_arena(monkeypatch):
-    """gdb would store the 64 MiB that malloc reserves for each thread."""
-    monkeypatch.setenv("MALLOC_ARENA_MAX", "1")
-
-
-@pytest.fixture(autouse=True)
-def no_cores_left(tmp_path):
-    yield
-    for path in tmp_path.glob("*.core"):
-        path.unlink()
-
-
 def comparable(process):
     return {"process": [process.get(key) for key in ("pid", "command", "executable", "python")],
             "frames": user_frames(process), "tasks": process.get("tasks"),
@@ -189,6 +176,16 @@ def test_a_stack_overflow(crashed, writer):
     found = names(thread, "native")
     assert set(found[found.index("die") + 1:]) == {"descend"} and found.count("descend") > 200
     assert not names(thread, "marker")
+
+
+@each_writer
+def test_an_overflow_of_the_main_stack(crashed, writer):
+    """Its 8 MiB are more than is copied of any stack."""
+    process = crashed("overflow", writer=writer)
+    thread = signalled_thread(process)
+    assert process["signal"]["signal"] == "SIGSEGV"
+    assert set(names(thread, "native")) == {"descend"} and len(names(thread, "native")) > 200
+    assert len(names(thread, "marker")) == 1
 
 
 def test_the_vdso_is_the_cores_own(stacktap, crashed, tmp_path):

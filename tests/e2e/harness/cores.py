@@ -52,6 +52,12 @@ def core_of_crash(spawn, path, *command, writer="kernel"):
     return core.rename(path)
 
 
+def packed(path, *command):
+    with open(path, "rb") as plain, open(f"{path}.packed", "wb") as result:
+        subprocess.run(command, stdin=plain, stdout=result, check=True)
+    return Path(result.name)
+
+
 def stop(pid):
     os.kill(pid, signal.SIGSTOP)
     wait_until(lambda: all(state_of(tid) == "T" for tid in tids_of(pid)), "all threads have stopped")

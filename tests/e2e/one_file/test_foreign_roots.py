@@ -20,6 +20,7 @@ import pytest
 from harness import pprof
 from harness.agent import Agent, make_certificate, without_proxies
 from harness.archives import write_interval
+from harness.cores import gcore, packed, read_core
 from harness.dumps import dump, names, wait_until_still
 from harness.naming import profile_of
 from harness.processes import read_until, wait_until
@@ -84,6 +85,22 @@ def test_off_cpu_time_and_dump(root, target):
 
     [thread] = dump(root.stacktap, process.pid)[0]["threads"]
     assert names(thread) == ["<module>"] and "do_syscall_64" in names(thread, "kernel")
+
+
+@only_in("debian-13")
+def test_a_core_of_another_system(root, stacktap, tmp_path):
+    """The one file reads it in its own root, and the ordinary build from outside."""
+    process = root.start("python3", root.write("waits.py", WAITS.format("mark")))
+    assert process.read_line() == "ready"
+    wait_until_still(process.pid)
+    core = gcore(process.pid, tmp_path / "other.core")
+    assert "it is another build" in read_core(stacktap, core)["said"]
+
+    outside = stacktap.run("dump", "--core", core, "--root", root.path).stdout
+    assert "(Python 3.13" in outside and "# mark" in outside and "[truncated" not in outside
+    for tool in "cat", "zstd", "lz4", "xz -0", "gzip -1":
+        inside = shutil.copy(packed(core, *tool.split()), root.path / "core")
+        assert root.stacktap.run("dump", "--core", inside).stdout == outside, tool
 
 
 def test_watch(root, target):
