@@ -13,7 +13,8 @@ const uint8_t *stack_absent_pages(const uint8_t *bitmap, size_t size)
 
 static bool is_absent(const struct stack_segment *segment, uint64_t address)
 {
-	uint64_t page = address / PAGE_BYTES - segment->start / PAGE_BYTES;
+	/* Around a wild stack pointer, the segment can wrap past address 0. */
+	uint64_t page = (address - segment->start + segment->start % PAGE_BYTES) / PAGE_BYTES;
 
 	return segment->absent_pages && (segment->absent_pages[page / 8] >> page % 8 & 1);
 }

@@ -38,14 +38,14 @@ def stack(pc):
     return (words(pc) * 32).ljust(PAGE - len(start), b"\0") + start, vector
 
 
-def core(program, entry, lists_code=True):
+def core(program, entry, lists_code=True, lists_files=True):
     """`program` is mapped whole, as /tmp/program. gdb lists no segment for a file's code."""
     top, vector = stack(CODE + entry + 1)
     size = len(program) + -len(program) % PAGE
     notes = thread(PID + 1, CODE + entry) + \
         note(NT_PRPSINFO, struct.pack("<24xI12x16s80s", PID, b"program", b"program")) + \
         note(NT_SIGINFO, struct.pack("<i4xi4xQ104x", SIGSEGV, 1, 16)) + note(NT_AUXV, vector) + \
-        note(NT_FILE, words(1, PAGE, CODE, CODE + size, 0) + b"/tmp/program\0") + \
+        note(NT_FILE, words(1, PAGE, CODE, CODE + size, 0) + b"/tmp/program\0") * lists_files + \
         thread(PID, VDSO + entry)
     head = program[:PAGE].ljust(PAGE, b"\0")
     segments = [(PT_NOTE, 0, 0, notes, 0), (PT_LOAD, READ_WRITE, STACK, top, PAGE),

@@ -250,6 +250,7 @@ def core(build):
     plain = made_up_core.core(program, entry)
     yield front + plain
     yield front + made_up_core.core(program, entry, lists_code=False)
+    yield front + made_up_core.core(program, entry, lists_files=False)
     for tool in "zstd", "lz4", "xz", "gzip":
         yield front + output(tool, "-1", input=plain)
 

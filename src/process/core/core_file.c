@@ -268,11 +268,6 @@ static void warn_of_losses(const struct parsing *parsing, const struct logger *l
 	else if (is_damaged)
 		log_warning(logger, "%s is damaged, so what it shows may be wrong; copy it again",
 			    parsing->name);
-	else if (!core->mappings.count)
-		log_warning(logger,
-			    "%s does not say which files were mapped, so stacks stop short; raise "
-			    "kernel.core_file_note_size_limit, or use gcore",
-			    parsing->name);
 }
 
 struct error *core_file_open(struct core_file *core, int fd, const char *name,
@@ -304,6 +299,9 @@ void core_file_clear(struct core_file *core)
 	vector_free(&core->threads);
 	vector_free(&core->auxiliary_vector);
 	free(TAKE(core->file_note));
+	vector_for_each(path, &core->found_paths)
+		free(*path);
+	vector_free(&core->found_paths);
 }
 
 const struct core_segment *core_file_segment(const struct core_file *core, uint64_t address)

@@ -43,7 +43,8 @@ struct core_file {
 	VECTOR(struct core_mapping) mappings; /* of files, by address */
 	VECTOR(struct core_thread) threads;   /* the one that took the signal is the first */
 	VECTOR(uint64_t) auxiliary_vector;
-	char *file_note;
+	char *file_note;            /* holds the paths of the mappings */
+	VECTOR(char *) found_paths; /* holds them if there is no such note */
 	struct elf_prpsinfo process;
 	int signal;
 	siginfo_t signal_details; /* zeroed if there are none */

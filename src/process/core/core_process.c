@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "process/core/landmarks.h"
+#include "process/core/loader_list.h"
 #include "process/core/machine.h"
 #include "process/files.h"
 
@@ -192,6 +193,14 @@ static struct error *load(struct core_process *process, const char *path, const 
 	TRY(core_file_open(&process->core, fd, path, logger));
 
 	uint64_t main_stack_top = core_find_start(&process->core, &process->remains);
+	if (!process->core.mappings.count &&
+	    !core_list_loaded_files(&process->core, &process->remains))
+		return error_oom();
+	if (!process->core.mappings.count)
+		log_warning(logger,
+			    "%s does not say which files were mapped, so stacks stop short; raise "
+			    "kernel.core_file_note_size_limit, or use gcore",
+			    path);
 	process->memory = core_mapped_files_memory(&process->files, &process->remains);
 	find_program(process);
 	copy_vdso(process);

@@ -11,8 +11,7 @@ bool elf_head_is_valid(const struct elf_head *head)
 	return memcmp(head->bytes, ELFMAG, SELFMAG) == 0;
 }
 
-/* False past the last that the head has. */
-static bool segment_at(const struct elf_head *head, size_t index, Elf64_Phdr *segment)
+bool elf_head_segment(const struct elf_head *head, size_t index, Elf64_Phdr *segment)
 {
 	Elf64_Ehdr header;
 
@@ -45,7 +44,7 @@ void elf_head_build_id(const struct elf_head *head, char text[2 * MAX_SHOWN_ID_B
 	struct cursor id = { 0 };
 	Elf64_Phdr segment;
 
-	for (size_t i = 0; !id.size && segment_at(head, i, &segment); i++) {
+	for (size_t i = 0; !id.size && elf_head_segment(head, i, &segment); i++) {
 		if (segment.p_type == PT_NOTE && segment.p_offset < PAGE_BYTES)
 			id = find_id(
 				cursor_over(head->bytes + segment.p_offset,
@@ -62,7 +61,7 @@ bool elf_head_has_code_at(const struct elf_head *head, uint64_t distance, uint64
 	uint64_t base = UINT64_MAX;
 	Elf64_Phdr segment;
 
-	for (size_t i = 0; segment_at(head, i, &segment); i++) {
+	for (size_t i = 0; elf_head_segment(head, i, &segment); i++) {
 		uint64_t shift = segment.p_vaddr - segment.p_offset;
 
 		if (segment.p_type != PT_LOAD)

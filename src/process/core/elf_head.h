@@ -16,6 +16,9 @@ struct elf_head {
 
 bool elf_head_is_valid(const struct elf_head *head);
 
+/* False past the last that the head has. */
+bool elf_head_segment(const struct elf_head *head, size_t index, Elf64_Phdr *segment);
+
 /* In hex; empty if the head has none. */
 void elf_head_build_id(const struct elf_head *head, char text[2 * MAX_SHOWN_ID_BYTES + 1]);
 

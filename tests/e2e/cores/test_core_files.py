@@ -164,6 +164,29 @@ def patched(core, offset, data):
     return path
 
 
+@pytest.mark.parametrize("start", ["by path", "relative", "script", "static", "musl"])
+def test_without_a_list_of_files_the_loaders_is_used(stacktap, spawn, compiled, program, tmp_path,
+                                                     start):
+    """The kernel leaves that note out for a process with very many mappings."""
+    script = tmp_path / "script"
+    script.write_text(f"#!{DEBIAN_PYTHON.resolve()}\nimport ctypes\nctypes.string_at(16)\n")
+    script.chmod(0o755)
+    if start in ("static", "musl"):
+        shutil.copy(compiled("cores/crashes.c", "-static") if start == "static"
+                    else compiled("cores/crashes.c", compiler="musl-gcc"), program)
+    command = {"relative": "bin/crashes", "script": script}.get(start, program)
+    core = core_of_crash(spawn, tmp_path / "crash.core", "env", f"PWD={tmp_path}", command, "fault")
+
+    def functions(process):
+        """The loader knows a library by the name of a link to it."""
+        return [[re.sub(r".*\+0x", "", frame["name"]) for frame in thread["frames"]]
+                for thread in process["threads"]]
+
+    found = read_core(stacktap, patched(core, core.read_bytes().index(b"ELIFCORE\0"), b"gone"))
+    assert (functions(found), found["said"]) == (functions(read_core(stacktap, core)), "")
+    assert {"store", "string_at"} & set(names(signalled_thread(found), "native"))
+
+
 def test_what_is_no_core_gets_its_cause_and_cure(stacktap, core, program, tmp_path):
     def refusal(path, *arguments):
         return stacktap.refuses("dump", "--core", path, *arguments, status=1)

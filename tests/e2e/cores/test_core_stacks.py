@@ -188,6 +188,12 @@ def test_an_overflow_of_the_main_stack(crashed, writer):
     assert len(names(thread, "marker")) == 1
 
 
+def test_a_stack_pointer_near_zero(crashed):
+    thread = signalled_thread(crashed("lost", writer="kernel"))
+    assert [frame["name"] for frame in thread["frames"]] == \
+        ["[truncated: stack unreadable]", "lose_stack"]
+
+
 def test_the_vdso_is_the_cores_own(stacktap, crashed, tmp_path):
     """A name is changed in the core's copy, as another kernel's would differ from this one's."""
     thread = signalled_thread(crashed("vdso", writer="kernel"))

@@ -58,6 +58,15 @@ KEPT static void fault_into_handler(void)
 	sink++;
 }
 
+KEPT static void lose_stack(void)
+{
+#ifdef __x86_64__
+	__asm__ volatile("mov $16, %rsp; push %rax");
+#else
+	__asm__ volatile("mov x0, 16; mov sp, x0; str x0, [sp]");
+#endif
+}
+
 /* Neighbours with different rights stay apart. */
 static void map_many(void)
 {
@@ -78,6 +87,8 @@ KEPT static void *die(void *how)
 		fault_into_handler();
 	else if (strcmp(how, "vdso") == 0)
 		clock_gettime(CLOCK_MONOTONIC_COARSE, (struct timespec *)bad);
+	else if (strcmp(how, "lost") == 0)
+		lose_stack();
 	else if (strcmp(how, "segments") == 0)
 		map_many();
 	else if (strcmp(how, "deleted") == 0)
