@@ -145,6 +145,7 @@ void thread_snapshot_clear(struct thread_snapshot *thread)
 	free(thread->call.object);
 	free(thread->wait.name);
 	vector_free(&thread->wait.peers);
+	free(thread->wait.taken_file);
 	free(thread->name);
 }
 

@@ -29,6 +29,8 @@ struct thread_wait {
 	const char *noun; /* for a lock, such as "RLock", "mutex" or "import lock" */
 	char *name;       /* of the lock's variable or module, as the target's bytes; may be NULL */
 	uint64_t address; /* of a lock */
+	char *taken_file; /* where the owner's `with` statement is; NULL if unknown */
+	uint32_t taken_line;
 
 	/* The owner, the joined thread, the child or the other end, by stacktap's own ids. Each is
 	 * 0 if unknown. With only `pid`, any thread of that process may end the wait. */

@@ -4,6 +4,7 @@
 #include "process/command_line.h"
 #include "python/interpreter/gil.h"
 #include "runtime/cpython/cpython.h"
+#include "snapshot/locks/lock_waits.h"
 
 #define MAX_LOCALS_ATTEMPTS 8
 
@@ -130,6 +131,9 @@ static void run(struct job *job)
 	struct memory memory = memory_via(&inspection->memory, live_tid);
 	if (live_tid)
 		process->command = command_line_read_trimmed(&memory);
+	if (live_tid)
+		lock_waits_find(&inspection->entries, memory,
+				inspection->has_python ? &inspection->runtime : NULL, process);
 	if (live_tid && inspection->has_python)
 		inspect_python(inspection, live_tid, process);
 }
@@ -230,11 +234,14 @@ struct error *inspect_process(struct collector *collector, const struct snapshot
 		return error_oom();
 	}
 
+	if (live)
+		lock_waits_prepare(live, &inspection->entries);
 	if (!live) {
 		discard(&inspection->job);
 	} else if (processes_run_job(collector_processes(collector), live, &inspection->job)) {
 		*process = inspection->result.processes.items[--inspection->result.processes.count];
 		has_gil = inspection->has_gil;
+		lock_waits_confirm(collector_source(collector), entries, process);
 		discard(&inspection->job);
 	} else if (python && (options->with_tasks || options->with_locals)) {
 		process->is_unread = true;

@@ -12,6 +12,7 @@ struct thread_stack {
 	stack_id stack;
 	struct gil_facts gil;
 	VECTOR(struct managed_frame) python_frames;
+	bool is_outside_c_library; /* its innermost frame; set by lock_waits_prepare() */
 
 	unsigned int flawed_count;
 	bool is_done;

@@ -92,6 +92,15 @@ enum user_register {
 
 #define GLIBC_MUTEX_BYTES 48
 
+/* Where a thread's descriptor has its id, and its link to the next thread's. */
+#define GLIBC_THREAD_ID 0xd0
+#define MUSL_THREAD_ID 0x20
+#define MUSL_NEXT_THREAD 0x10
+
+/* How glibc's syscall() ends, and no code that has a fixed call to make: mov x6, x7. */
+#define GENERIC_CALL_CODE "\xe6\x03\x07\xaa\x01\x00\x00\xd4"
+#define SYSTEM_CALL_BYTES 4
+
 #define READS_V8 0
 #define V8_CALLEE_REGISTER REGISTER_X1
 #define V8_WIPED_CODE 0xd4200000d4200000ULL

@@ -75,6 +75,15 @@ enum user_register {
 
 #define GLIBC_MUTEX_BYTES 40
 
+/* Where a thread's descriptor has its id, and its link to the next thread's. */
+#define GLIBC_THREAD_ID 0x2d0
+#define MUSL_THREAD_ID 0x30
+#define MUSL_NEXT_THREAD 0x18
+
+/* How glibc's syscall() ends, and no code that has a fixed call to make: mov r9, [rsp + 8]. */
+#define GENERIC_CALL_CODE "\x4c\x8b\x4c\x24\x08\x0f\x05"
+#define SYSTEM_CALL_BYTES 2
+
 /* Whether V8's frames are read; the register in which it passes the function that is called; and
  * what it fills dead code with. */
 #define READS_V8 1

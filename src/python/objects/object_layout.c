@@ -51,6 +51,13 @@ static void describe_heap_frames(const struct python_version *version, struct ob
 	if (python_is_at_least(version, 3, 8)) {
 		layout->frame_stack_top = body + (version->minor < 10 ? 56 : 64);
 		layout->thread_dict = 152;
+		layout->code_stack_size = body + 16;
+		layout->code_instructions = body + 32;
+		layout->code_constants = body + 40;
+		layout->code_names = body + 48;
+		layout->frame_globals = body + 32;
+		layout->frame_value_stack = body + 48;
+		layout->frame_block_count = body + (version->minor < 10 ? 96 : 88);
 	}
 	if (python_is_at_least(version, 3, 10))
 		layout->frame_locals = body + 336;
@@ -63,6 +70,10 @@ static void describe_inline_frames(int minor, struct object_layout *layout)
 	uint32_t body = layout->header;
 
 	layout->type_shared_keys = body + (minor == 11 ? 856 : minor < 15 ? 864 : 872);
+	layout->code_constants = body + 8;
+	layout->code_names = body + 16;
+	layout->code_handlers = body + 24;
+	layout->code_stack_size = body + (minor == 11 ? 52 : 48);
 	layout->code_flags = body + 32;
 	layout->code_positional_count = body + (minor == 11 ? 40 : 36);
 	layout->code_keyword_count = layout->code_positional_count + 8;
@@ -73,6 +84,7 @@ static void describe_inline_frames(int minor, struct object_layout *layout)
 	layout->future_state = body + (minor < 13 ? 72 : minor == 13 ? 80 : 88);
 
 	/* Frames and thread states have no header. */
+	layout->frame_globals = minor == 11 ? 8 : 24;
 	layout->frame_stack_top = 64;
 	layout->frame_locals = minor < 14 ? 72 : 80;
 	layout->thread_dict = minor == 11 ? 128 : minor == 12 ? 112 : 0;

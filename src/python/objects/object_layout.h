@@ -35,6 +35,14 @@ struct object_layout {
 	uint32_t code_local_kinds; /* from 3.11 */
 	uint32_t code_free_names;  /* these two up to 3.10 */
 	uint32_t code_cell_names;
+	uint32_t code_constants; /* these four from 3.8 */
+	uint32_t code_names;
+	uint32_t code_stack_size;
+	uint32_t frame_globals;
+	uint32_t code_instructions; /* these three from 3.8 to 3.10 */
+	uint32_t frame_block_count;
+	uint32_t frame_value_stack;
+	uint32_t code_handlers; /* from 3.11 */
 	uint32_t frame_locals;
 	uint32_t frame_stack_top;   /* from 3.8: a pointer, but in 3.10 to 3.13 an int that counts
 				       slots */

@@ -226,7 +226,7 @@ def test_shaping(stacktap, hung, tmp_path):
     assert debit("--stop-at", "Thread.run", "--skip", 1) == ["run", "transfer"]
     assert debit("--rules", "rules") == ["run", "transfer"]
     text = stacktap.run("dump", "--no-group", "--frames", "python", "--reverse", hung.pid).stdout
-    assert re.findall(r"in (\w+)\n", stack_under('"debit"', text))[:2] == ["block_on", "transfer"]
+    assert re.findall(r"in (\w+)\n", stack_under('"debit":', text))[:2] == ["block_on", "transfer"]
     text = stacktap.run("dump", "--style", "numbered", hung.pid).stdout
     assert text.count("Traceback (most recent call last):\n") == 3
 

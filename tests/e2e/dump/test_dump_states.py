@@ -171,7 +171,8 @@ def test_the_time_blocked(stacktap, target):
     seconds = threads_of(stacktap, pid)["debit"]["off_cpu_seconds"]
 
     assert least - steal.seconds() - 0.02 < seconds < time.monotonic() - started + 0.02
-    assert re.search(r'"debit": .*, for [\d.]+ (ms|s)\n', stacktap.run("dump", pid).stdout)
+    assert re.search(r'"debit": .*, for [\d.]+ (ms|s); waits for ',
+                     stacktap.run("dump", pid).stdout)
 
 
 def test_the_time_blocked_of_threads_that_were_moved_in_their_sleep(stacktap, spawn, compiled):

@@ -1,0 +1,192 @@
+#include "python/locks/lock_search.h"
+
+#include "base/clock.h"
+#include "process/page_cache.h"
+#include "python/locks/claims.h"
+#include "python/locks/references.h"
+#include "python/locks/with_blocks.h"
+#include "python/objects/object_text.h"
+
+#define MAX_READS 20000000
+#define TIME_NS (3 * NS_PER_SECOND)
+#define MAX_FRAMES 4096
+#define MAX_MODULE_CHARACTERS 256
+#define MAX_NAMING_FRAMES 3
+
+/* Idle threads sleep at a few places. After this many at one, the others there are not read. */
+#define IDLE_THREADS_READ 3
+
+struct thread_frames {
+	lock_frames frames;
+	size_t moved_count; /* of the innermost, which are not those that will be shown */
+	bool is_read;
+};
+
+struct search {
+	struct lock_reader reader;
+	struct python_walker *walker;
+	struct lock_searcher *threads;
+	struct thread_frames *stacks;
+	size_t count;
+	struct claims claims;
+	struct table idle_places;
+};
+
+/* A frame counts if it and its callers are still those that were seen. It may have moved on. */
+static size_t count_unchanged(const struct lock_searcher *thread, const struct python_walk *walk)
+{
+	size_t count = 0;
+
+	for (bool is_same = true;
+	     is_same && count < thread->shown_count && count < walk->stack.frame_count; count++) {
+		const struct managed_frame *then = &thread->shown[thread->shown_count - 1 - count];
+		const struct managed_frame *now =
+			&walk->frames[walk->stack.frame_count - 1 - count];
+
+		if (then->code_id != now->code_id)
+			break;
+		is_same = then->position == now->position;
+	}
+	return count;
+}
+
+static const struct thread_frames *frames_of(struct search *search, size_t index)
+{
+	struct object_reader *objects = &search->reader.objects;
+	const struct lock_searcher *thread = &search->threads[index];
+	struct thread_frames *stack = &search->stacks[index];
+	struct python_walk walk;
+
+	if (stack->is_read || !thread->thread.hint || !objects->reads_left)
+		return stack;
+	stack->is_read = true;
+	python_walker_walk(search->walker, objects->runtime, objects->memory, &thread->thread,
+			   &walk);
+
+	size_t unchanged = count_unchanged(thread, &walk);
+	for (size_t i = 0; i < walk.stack.frame_count && objects->reads_left; i++) {
+		struct lock_frame frame = { walk.frame_addresses[i],
+					    lock_code_at(&search->reader, walk.code_addresses[i]),
+					    walk.frames[i].position };
+
+		objects->reads_left -= objects->reads_left > 0;
+		if (!frame.address || !frame.code)
+			continue;
+		if (!vector_push(&stack->frames, frame))
+			objects->reads_left = 0;
+		else if (i + unchanged < walk.stack.frame_count)
+			stack->moved_count++;
+	}
+	return stack;
+}
+
+static void find_awaited(struct search *search, size_t index)
+{
+	struct lock_searcher *thread = &search->threads[index];
+
+	if (!thread->sleep.futex || !thread->shown_count)
+		return;
+
+	const uint64_t place[] = { thread->shown->code_id, (uint32_t)thread->shown->position };
+	int *idle_count =
+		table_ensure(&search->idle_places, place, sizeof(place), sizeof(*idle_count));
+	if (!idle_count || *idle_count >= IDLE_THREADS_READ)
+		return;
+
+	const struct thread_frames *stack = frames_of(search, index);
+	if (!stack->frames.count || stack->moved_count)
+		return;
+	thread->awaited = awaited_find(&search->reader, &thread->sleep, stack->frames.items);
+	if (thread->awaited.kind == AWAITED_NOTICE)
+		++*idle_count;
+}
+
+/* The standard library's own variables mean nothing to a user, so its caller is asked. */
+static char *name_lock(struct search *search, size_t index)
+{
+	const struct awaited *awaited = &search->threads[index].awaited;
+	const lock_frames *frames = &search->stacks[index].frames;
+
+	if (awaited->module)
+		return object_text(&search->reader.objects, awaited->module, MAX_MODULE_CHARACTERS);
+	for (size_t i = 0; i < MIN(frames->count, MAX_NAMING_FRAMES); i++) {
+		if (frames->items[i].code->home == HOME_OTHER)
+			return references_name(&search->reader, &frames->items[i], awaited->lock);
+	}
+	return NULL;
+}
+
+static void find_claim(struct search *search, struct lock_searcher *thread)
+{
+	struct object_reader *objects = &search->reader.objects;
+	const struct awaited *awaited = &thread->awaited;
+	const struct claim *claim = claims_find(&search->claims, awaited->lock);
+
+	if (!claim || claim->frame < search->stacks[claim->thread].moved_count)
+		return;
+
+	const struct lock_searcher *claimant = &search->threads[claim->thread];
+	if (awaited->is_anonymous &&
+	    claims_are_certain(&search->claims, &search->reader, awaited->lock))
+		thread->claimant = claimant;
+	else if (!awaited->ident ||
+		 awaited->ident !=
+			 python_thread_ident(objects->memory, claimant->thread.thread_pointer))
+		return;
+
+	const struct lock_frame *frame = &claim->frames->items[claim->frame];
+	uint64_t file = object_word(objects, &frame->code->object,
+				    objects->runtime->interpreter.layout.code_file);
+	thread->taken_line = with_block_line(&search->reader, frame, claim->depth);
+	if (thread->taken_line)
+		thread->taken_file = object_text(objects, file, PY_MAX_FILE_CHARACTERS);
+}
+
+static void run(struct search *search)
+{
+	for (size_t i = 0; i < search->count; i++) {
+		const struct awaited *awaited = &search->threads[i].awaited;
+
+		find_awaited(search, i);
+		if (awaited->kind == AWAITED_LOCK && (awaited->is_anonymous || awaited->ident) &&
+		    !claims_want(&search->claims, awaited->lock))
+			return;
+	}
+	for (size_t i = 0; table_count(&search->claims.locks) && i < search->count; i++)
+		claims_survey(&search->claims, &search->reader, i, &frames_of(search, i)->frames,
+			      search->threads[i].awaited.lock);
+	for (size_t i = 0; i < search->count; i++) {
+		if (search->threads[i].awaited.kind != AWAITED_LOCK)
+			continue;
+		find_claim(search, &search->threads[i]);
+		search->threads[i].name = name_lock(search, i);
+	}
+}
+
+void python_search_locks(const struct python_runtime *runtime, const struct memory *memory,
+			 struct lock_searcher *threads, size_t count)
+{
+	AUTO_FREE struct page_cache *cache = malloc(sizeof(*cache));
+	AUTO_FREE struct thread_frames *stacks = calloc(count, sizeof(*stacks));
+
+	if (!cache || !stacks || !python_is_at_least(&runtime->version, 3, 8))
+		return;
+
+	struct memory cached = page_cache_over(cache, *memory);
+	struct search search = {
+		.reader.objects = object_reader_of(runtime, &cached, MAX_READS),
+		.walker = python_walker_new(MAX_FRAMES),
+		.threads = threads,
+		.stacks = stacks,
+		.count = count,
+	};
+	search.reader.objects.deadline = monotonic_ns() + TIME_NS;
+	if (search.walker)
+		run(&search);
+	for (size_t i = 0; i < count; i++)
+		vector_free(&stacks[i].frames);
+	table_clear(&search.idle_places);
+	claims_clear(&search.claims);
+	python_walker_free(search.walker);
+	lock_reader_clear(&search.reader);
+}
