@@ -5,8 +5,9 @@ import re
 import pytest
 
 from harness import arm64
-from harness.cores import signalled_thread, user_frames
+from harness.cores import findings_in, signalled_thread, user_frames
 from harness.dumps import DUMPED, names
+from harness.locks import DEADLOCKED, GLIBC_WAITS, MUTEXES, SCENES, cycles_in, merged
 from harness.tools import DEBIAN_PYTHON
 
 # A guest's own core_pattern is the kernel's default.
@@ -19,6 +20,12 @@ STOPPING = """mkdir /run/stop && cd /run/stop || exit; trap 'rm -r /run/stop' EX
     while grep -qv ') T ' /proc/$!/task/*/stat; do sleep 0.1; done
     "$0" dump -f json --locals $! >live; kill -ABRT $!; kill -CONT $!; wait
     echo "[$(cat live), $("$0" dump -f json --locals --core core*)]" """
+# It prints the ids and names of the threads on one line, and then the dump.
+STUCK = """mkdir /run/stuck && cd /run/stuck || exit; trap 'kill -KILL $!; rm -r /run/stuck' EXIT
+    mkfifo pipe; (ulimit -c unlimited; ulimit -s 512; MALLOC_ARENA_MAX=1 exec "$@") >pipe &
+    read line <pipe; while grep -qv ') S ' /proc/$!/task/*/stat; do sleep 0.1; done
+    echo $(sed 's/).*//; s/(//' /proc/$!/task/*/stat); eval "$WRITE" >&2
+    "$0" dump -f json --core core*"""
 
 
 @pytest.fixture
@@ -90,3 +97,22 @@ def test_python_on_arm64_is_as_in_a_live_dump(guest, version):
             [each.get(key) for each in live["threads"]]
     assert names(dead["threads"][1])[-2:] == ["transfer", "block_on"]
     assert dead["threads"][1]["syscall"]["name"] == "futex"
+
+
+@pytest.mark.guests("arm64")
+@pytest.mark.parametrize("writer", ["kernel", "gdb"])
+@pytest.mark.parametrize("program", ["mutexes", "python"])
+def test_deadlocks_on_arm64(guest, compiled, program, writer):
+    write = "kill -ABRT $!; wait"
+    if writer == "gdb":
+        root = arm64.root_of("arm64-gdb")
+        write = f"LD_LIBRARY_PATH={root}/usr/lib/aarch64-linux-gnu:{root}/lib/aarch64-linux-gnu " \
+            f"{root}/usr/bin/gdb -nx -batch -readnever -p $! -ex 'generate-core-file core'"
+    command, waits = ([compiled(MUTEXES, compiler=guest.compiler)], GLIBC_WAITS) \
+        if program == "mutexes" else ([DEBIAN_PYTHON, "-B", SCENES, *DEADLOCKED], merged(DEADLOCKED))
+    result = guest.run("env", f"WRITE={write}", "sh", "-c", STUCK, guest.stacktap, *command)
+    threads, _, text = result.stdout.partition("\n")
+    assert text, result.stderr
+    named = {int(tid): name for tid, name in re.findall(r"(\d+) (\S+)", threads)}
+    found = findings_in(text, named if program == "mutexes" else None)
+    assert (found.waits, found.deadlocks) == (waits, cycles_in(waits))

@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 from harness.dumps import state_of, tids_of
+from harness.locks import Findings
 from harness.processes import TIMEOUT, wait_until
 
 
@@ -68,6 +69,14 @@ def read_core(stacktap, path, *arguments, **options):
     result = stacktap.run("dump", "-f", "json", "--core", path, *arguments, **options)
     [process] = json.loads(result.stdout)["processes"]
     return process | {"said": result.stderr}
+
+
+def findings_in(text, named=None):
+    """`named` has the names of threads by id, for a process whose core has none."""
+    document = json.loads(text)
+    for thread in document["processes"][0]["threads"] if named else ():
+        thread["name"] = named[thread["tid"]]
+    return Findings(json.dumps(document))
 
 
 def signalled_thread(process):

@@ -1,0 +1,64 @@
+"""A core tells whose lock each thread waits for, and its deadlocks, as a live dump does."""
+import re
+from pathlib import Path
+
+import pytest
+
+from harness.cores import end_with_core, findings_in, gcore
+from harness.dumps import tids_of, wait_until_still
+from harness.locks import (DEADLOCKED, GLIBC_WAITS, MUTEXES, NOT_DEADLOCKED, SCENES, cycles_in,
+                           merged)
+from harness.tools import DEBIAN_PYTHON, interpreter
+from harness.versions import versions
+
+pytestmark = pytest.mark.full  # for gdb
+
+
+@pytest.fixture
+def core_of(target, tmp_path):
+    def make(*command, writer="kernel"):
+        """Return the core, and the kernel's names of its threads."""
+        process, path = target(*command), tmp_path / "stuck.core"
+        wait_until_still(process.pid)
+        named = {tid: Path(f"/proc/{tid}/comm").read_text().strip() for tid in tids_of(process.pid)}
+        return gcore(process.pid, path) if writer == "gdb" else end_with_core(process, path), named
+    return make
+
+
+def findings(stacktap, core, named=None):
+    return findings_in(stacktap.run("dump", "--core", core, "-f", "json").stdout, named)
+
+
+def check(stacktap, core, waits, named=None):
+    found = findings(stacktap, core, named)
+    assert (found.waits, found.deadlocks) == (waits, cycles_in(waits))
+
+
+@versions("3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15")
+def test_every_interpreter(stacktap, core_of, version):
+    core, _ = core_of(interpreter(version), SCENES, *DEADLOCKED)
+    check(stacktap, core, merged(DEADLOCKED))
+
+
+def test_a_core_of_gdbs(stacktap, core_of):
+    core, _ = core_of("prlimit", f"--stack={1 << 20}", DEBIAN_PYTHON, SCENES, *DEADLOCKED,
+                      writer="gdb")
+    check(stacktap, core, merged(DEADLOCKED))
+
+
+def test_no_false_owner_and_no_false_deadlock(stacktap, core_of, some_python):
+    core, _ = core_of(some_python, SCENES, *NOT_DEADLOCKED)
+    found = findings(stacktap, core)
+    assert (found.waits, found.deadlocks) == (merged(NOT_DEADLOCKED), set())
+
+
+@pytest.mark.parametrize("writer", ["kernel", "gdb"])
+def test_mutexes(stacktap, core_of, compiled, writer):
+    core, named = core_of("prlimit", f"--stack={1 << 20}", compiled(MUTEXES), writer=writer)
+    check(stacktap, core, GLIBC_WAITS, named)
+
+
+def test_the_text_begins_with_the_deadlock(stacktap, core_of):
+    core, _ = core_of(DEBIAN_PYTHON, SCENES, "bank")
+    finding = stacktap.run("dump", "--core", core).stdout.partition("\nProcess ")[0]
+    assert re.match(r'Deadlock.*"debit".*ledger.*"audit".*accounts', finding, re.DOTALL), finding
