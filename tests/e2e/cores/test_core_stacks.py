@@ -12,7 +12,7 @@ from harness.cores import (core_of_crash, end_with_core, gcore, read_core, signa
 from harness.dumps import dump, names, start_hung, wait_until_still
 from harness.java import compile_programs, java, jni_flags
 from harness.nodes import node
-from harness.processes import wait_until
+from harness.processes import wait_for_cpu, wait_until
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, STACKTAP, conda_prefix, interpreter
 
 pytestmark = pytest.mark.full  # for gdb
@@ -72,8 +72,10 @@ def test_tasks_and_greenlets(stacktap, target, tmp_path, build, program, argumen
         {task["name"] for task in dead["tasks"]}
 
 
-def test_a_running_thread_has_the_gil_and_no_state(stacktap, spinner, tmp_path):
-    _, dead = compare_with_live(stacktap, spinner, tmp_path, by_gdb=True)
+def test_a_running_thread_has_the_gil_and_no_state(stacktap, target, tmp_path):
+    process = target(DEBIAN_PYTHON, "-c", "print('ready', flush=True)\nwhile True: pass")
+    wait_for_cpu(process.pid, 0.05)  # It prints without the GIL.
+    _, dead = compare_with_live(stacktap, process, tmp_path, by_gdb=True)
     [thread] = dead["threads"]
     assert (thread["state"], thread["gil"], thread.get("syscall")) == ("unknown", "held", None)
 
