@@ -8,12 +8,12 @@
 
 static struct thread_snapshot *add_thread(struct snapshot *snapshot, pid_t pid, pid_t tid)
 {
-	if (!snapshot_find_process(snapshot, pid))
-		assert_true(
-			vector_push(&snapshot->processes, (struct process_snapshot){ .pid = pid }));
+	process_snapshots *all = &snapshot->processes;
 
-	struct process_snapshot *process =
-		&snapshot->processes.items[snapshot->processes.count - 1];
+	if (!all->count || all->items[all->count - 1].pid != pid)
+		assert_true(vector_push(all, (struct process_snapshot){ .pid = pid }));
+
+	struct process_snapshot *process = &all->items[all->count - 1];
 	struct thread_snapshot thread = { .tid = tid, .state = THREAD_SLEEPING };
 
 	assert_true(vector_push(&process->threads, thread));

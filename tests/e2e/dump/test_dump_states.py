@@ -208,7 +208,7 @@ def test_a_cgroup_on_other_kernels(guest, tmp_path):
 
     assert result.returncode == 0, result.stderr
     for expected in (r'"debit" of process \d+: sleeping in futex 0x\w+ with no timeout, for \d',
-                     r"in transfer\n    block_on\(\n", r"\d+ more frames of the wait\]\n", "\n3 threads of",
-                     r"of process \d+: holds the GIL, runn", "label = 'busy'"):
+                     r"in transfer\n    block_on\(\n", r"\d+ more frames of the wait\]\n",
+                     "\n3 threads of", r"of process \d+: holds the GIL, runn", "label = 'busy'"):
         assert re.search(expected, result.stdout), result.stdout + result.stderr + guest.console()
     assert "truncated" not in result.stdout and result.stdout.count("Process ") == 2
