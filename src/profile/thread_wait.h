@@ -31,6 +31,7 @@ struct thread_wait {
 	uint64_t address; /* of a lock */
 	char *taken_file; /* where the owner's `with` statement is; NULL if unknown */
 	uint32_t taken_line;
+	uint32_t taker_line; /* where the function with that statement begins */
 
 	/* The owner, the joined thread, the child or the other end, by stacktap's own ids. Each is
 	 * 0 if unknown. With only `pid`, any thread of that process may end the wait. */

@@ -24,24 +24,10 @@ struct inspection {
 	bool has_gil;
 };
 
-/* How many of the frames, from the outermost, are still there. The last may have moved on. */
 static size_t count_remaining(const struct thread_stack *entry, const struct python_walk *walk)
 {
-	size_t count = 0;
-
-	while (count < entry->python_frames.count && count < walk->stack.frame_count) {
-		const struct managed_frame *then =
-			&entry->python_frames.items[entry->python_frames.count - 1 - count];
-		const struct managed_frame *now =
-			&walk->frames[walk->stack.frame_count - 1 - count];
-
-		if (then->code_id != now->code_id)
-			break;
-		count++;
-		if (then->position != now->position)
-			break;
-	}
-	return count;
+	return python_walk_count_remaining(walk, entry->python_frames.items,
+					   entry->python_frames.count);
 }
 
 /* The thread may be running. Values count only if their frame is there before and after. */
@@ -133,7 +119,8 @@ static void run(struct job *job)
 		process->command = command_line_read_trimmed(&memory);
 	if (live_tid)
 		lock_waits_find(&inspection->entries, memory,
-				inspection->has_python ? &inspection->runtime : NULL, process);
+				inspection->has_python ? &inspection->runtime : NULL,
+				inspection->max_python_frames, process);
 	if (live_tid && inspection->has_python)
 		inspect_python(inspection, live_tid, process);
 }

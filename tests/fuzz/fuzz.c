@@ -6,6 +6,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "line_table", fuzz_line_table },
 	{ "source_check", fuzz_source_check },
 	{ "python_memory", fuzz_python_memory },
+	{ "python_locks", fuzz_python_locks },
 	{ "hotspot", fuzz_hotspot },
 	{ "unwind", fuzz_unwind },
 	{ "expression", fuzz_expression },

@@ -14,7 +14,7 @@ struct fuzz_target {
 /* Ends with a zeroed entry. */
 extern const struct fuzz_target fuzz_targets[];
 
-fuzz_function fuzz_line_table, fuzz_source_check, fuzz_python_memory;
+fuzz_function fuzz_line_table, fuzz_source_check, fuzz_python_memory, fuzz_python_locks;
 fuzz_function fuzz_hotspot;
 fuzz_function fuzz_unwind, fuzz_expression, fuzz_symbols, fuzz_dwarf_lines, fuzz_split_dwarf,
 	fuzz_jit_object;

@@ -282,3 +282,24 @@ bool fuzz_python_memory(const uint8_t *bytes, size_t size)
 	table_clear(&pieces);
 	return has_frames && has_names && has_tasks == can_have_tasks;
 }
+
+bool fuzz_python_locks(const uint8_t *bytes, size_t size)
+{
+	struct memory_image_header head;
+	struct table pieces = { 0 };
+	struct python_walk walk;
+
+	if (!take_front(&bytes, &size, &head, sizeof(head)) || !derive_layout(&head.runtime))
+		return false;
+	index_pieces(bytes, size, &pieces);
+
+	struct memory memory = { .read = read_pieces, .context = &pieces };
+	struct python_walker *walker = python_walker_new(MAX_FRAMES);
+	python_walker_walk(walker, &head.runtime, &memory,
+			   &(struct python_thread){ .thread_pointer = head.thread_pointer }, &walk);
+
+	bool is_found = image_search_locks(&head, &memory, &walk, MAX_FRAMES);
+	python_walker_free(walker);
+	table_clear(&pieces);
+	return is_found;
+}

@@ -112,6 +112,20 @@ def python_memory(build):
         yield Path("memory.image").read_bytes()
 
 
+def python_locks(build):
+    for python in INTERPRETERS:
+        if subprocess.call([python, "-Sc", "import sys; sys.exit(sys.hexversion < 0x3080000)"]):
+            continue
+        with subprocess.Popen([python, "-B", "-S", PROGRAMS / "locks/alone.py"],
+                              stdout=subprocess.PIPE, preexec_fn=allow_any_reader) as process:
+            ident = int(process.stdout.readline())
+            while ") S " not in Path(f"/proc/{process.pid}/stat").read_text():
+                os.sched_yield()
+            output(build / "object_probe", process.pid, "image", ident)
+            process.kill()
+        yield Path("memory.image").read_bytes()
+
+
 def unwind(build):
     """A file under a stack that is full of its own return addresses."""
     no_tables = "-fno-asynchronous-unwind-tables"
@@ -258,7 +272,7 @@ def core(build):
 TARGETS = {make.__name__: make for make in (
     line_table, source_check, python_memory, unwind, expression, symbols, dwarf_lines, pprof, json,
     folded, rules, source_map, perf_map, split_dwarf, jit_object, zip_archive, method_tables,
-    hotspot, cython, time_range, core)}
+    hotspot, cython, time_range, python_locks, core)}
 
 
 def store(path, seed):

@@ -8,7 +8,9 @@
 #include <fcntl.h>
 #include <jansson.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "process/maps_scan.h"
 #include "python/frames/codes.h"
@@ -267,18 +269,36 @@ static json_t *read_damaged(struct target *target, const struct python_walk *wal
 	return json_integer(affected);
 }
 
+/* Of the main thread. */
+static void find_futex(pid_t pid, struct memory_image_header *header)
+{
+	AUTO_FREE char *call = read_kernel_file(NULL, "/proc/%d/syscall", pid);
+	uint64_t words[8] = { 0 }; /* its number, six arguments and the stack pointer */
+	char *next = call;
+
+	for (size_t i = 0; next && i < ARRAY_SIZE(words); i++)
+		words[i] = strtoull(next, &next, 0);
+	header->futex = words[0] == SYS_futex ? words[1] : 0;
+	header->stack_pointer = words[7];
+}
+
 /* Saves what all the readers look at. Gives the number of pieces. */
 static json_t *write_image(struct target *target, const struct python_thread *thread,
 			   const struct python_walk *walk)
 {
-	struct memory_image_header header = { target->runtime, thread->thread_pointer };
+	struct memory_image_header header = { target->runtime,
+					      .thread_pointer = thread->thread_pointer };
 	struct memory real = memory_of(target->memory.tid);
 	FILE *image = fopen("memory.image", "we");
 
 	if (!image)
 		err(1, "memory.image");
-	json_decref(json_pack("[ooo]", read_names(target), read_locals(target, walk),
-			      read_tasks(target)));
+	find_futex(target->memory.tid, &header);
+	if (header.futex)
+		image_search_locks(&header, &target->memory, walk, MAX_FRAMES);
+	else
+		json_decref(json_pack("[ooo]", read_names(target), read_locals(target, walk),
+				      read_tasks(target)));
 	fwrite(&header, sizeof(header), 1, image);
 	table_for_each(char, entry, target->pieces) {
 		struct memory_piece piece = { .address = *(const uint64_t *)table_key(entry) };

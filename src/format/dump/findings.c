@@ -23,7 +23,7 @@ static void print_line(struct finding *finding, const struct process_snapshot *p
 	char place[MAX_PLACE_TEXT];
 
 	report_spell_place(place, frame);
-	fprintf(finding->stream, "    %s%s", what, *place ? " at " : "");
+	fprintf(finding->stream, "    %s%s", what, *place ? " " : "");
 	style_print(finding->stream, finding->options->color, style_of_kind(frame->kind), place);
 	fputs(" in ", finding->stream);
 	dump_print_function_and_source(finding->stream, process, frame, finding->options);
@@ -39,8 +39,33 @@ static bool print_place(struct finding *finding, const struct process_snapshot *
 	if (!ranked_stack_fill(&finding->stack, thread->frames.items, thread->frames.count) ||
 	    !blame_stack(&finding->stack, &finding->names, &blame))
 		return false;
-	print_line(finding, process, "waiting", &thread->frames.items[blame.line]);
+
+	const struct frame *frame = &thread->frames.items[blame.line];
+	char place[MAX_PLACE_TEXT];
+
+	report_spell_place(place, frame);
+	print_line(finding, process, *place ? "waiting at" : "waiting", frame);
 	return true;
+}
+
+/* The function that took the lock is still on the owner's stack, unless shaping has hidden it. */
+static void print_taking(struct finding *finding, const struct process_snapshot *process,
+			 const struct thread_wait *wait)
+{
+	const struct thread_snapshot *owner =
+		wait->taken_file && wait->tid ? process_find_thread(process, wait->tid) : NULL;
+
+	for (size_t i = 0; owner && i < owner->frames.count; i++) {
+		struct frame frame = owner->frames.items[i];
+
+		if (frame.kind != FRAME_PYTHON || frame.start_line != wait->taker_line ||
+		    frame.line < wait->taken_line || !equals(frame.file, wait->taken_file))
+			continue;
+		frame.line = wait->taken_line;
+		frame.column = 0;
+		print_line(finding, process, "held since", &frame);
+		return;
+	}
 }
 
 static bool is_awaited(const struct snapshot *snapshot, const struct process_snapshot *process)
@@ -67,7 +92,10 @@ static bool print_member(struct finding *finding, struct thread_id id, bool name
 	fputc('\n', stream);
 	if (is_awaited(finding->snapshot, process))
 		fprintf(stream, "    dump process %d too for its stack\n", id.pid);
-	return print_place(finding, process, thread);
+	if (!print_place(finding, process, thread))
+		return false;
+	print_taking(finding, process, &thread->wait);
+	return true;
 }
 
 static bool print_deadlock(struct finding *finding, const thread_cycle *cycle)

@@ -159,6 +159,25 @@ void python_walker_walk(struct python_walker *walker, const struct python_runtim
 	};
 }
 
+size_t python_walk_count_remaining(const struct python_walk *walk,
+				   const struct managed_frame *earlier, size_t earlier_count)
+{
+	size_t count = 0;
+
+	while (count < earlier_count && count < walk->stack.frame_count) {
+		const struct managed_frame *then = &earlier[earlier_count - 1 - count];
+		const struct managed_frame *now =
+			&walk->frames[walk->stack.frame_count - 1 - count];
+
+		if (then->code_id != now->code_id)
+			break;
+		count++;
+		if (then->position != now->position)
+			break;
+	}
+	return count;
+}
+
 uint64_t python_thread_ident(const struct memory *memory, uint64_t thread_pointer)
 {
 	__u64 room[THREAD_ID_ROOM];

@@ -38,6 +38,11 @@ void python_walker_walk(struct python_walker *walker, const struct python_runtim
 			const struct memory *memory, const struct python_thread *thread,
 			struct python_walk *result);
 
+/* How many frames of an earlier walk, from the outermost, are still there. The last may have moved
+ * on. */
+size_t python_walk_count_remaining(const struct python_walk *walk,
+				   const struct managed_frame *earlier, size_t earlier_count);
+
 /* For a caller that throws the last result away: its code will be handed out again. */
 void python_walker_retract(struct python_walker *walker);
 

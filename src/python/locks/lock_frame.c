@@ -15,6 +15,8 @@ static enum code_home home_of(struct object_reader *objects, const struct object
 		return HOME_OTHER;
 	if (equals(file, "<frozen importlib._bootstrap>"))
 		return HOME_IMPORTLIB;
+	if (ends_with(file, "/multiprocessing/synchronize.py"))
+		return HOME_MULTIPROCESSING;
 
 	/* Packages have modules of this name too, but not directly in the standard library. */
 	char *last = strrchr(file, '/');
@@ -28,6 +30,15 @@ static enum code_home home_of(struct object_reader *objects, const struct object
 									       : HOME_OTHER;
 }
 
+static int by_address(const void *left, const void *right)
+{
+	uint64_t first = *(const uint64_t *)left;
+	uint64_t second = *(const uint64_t *)right;
+
+	return (first > second) - (first < second);
+}
+
+/* The code has them in the order of their first use. */
 static void read_names(struct object_reader *objects, struct lock_code *code)
 {
 	object_items_at(objects, object_word(objects, &code->object, objects->layout.code_names),
@@ -41,6 +52,7 @@ static void read_names(struct object_reader *objects, struct lock_code *code)
 			code->releases_first = !code->names_acquire;
 		}
 	}
+	vector_sort(&code->names, by_address);
 }
 
 const struct lock_code *lock_code_at(struct lock_reader *reader, uint64_t address)
@@ -61,7 +73,10 @@ const struct lock_code *lock_code_at(struct lock_reader *reader, uint64_t addres
 	code->object = object;
 	code->home = home_of(objects, &object);
 	code->name = object_word(objects, &object, interpreter->layout.code_name);
+	code->first_line =
+		(uint32_t)object_word(objects, &object, interpreter->layout.code_first_line);
 	read_names(objects, code);
+	lock_reader_charge(reader, code->names.count + sizeof(*code) / sizeof(uint64_t));
 	return code;
 }
 
@@ -76,11 +91,9 @@ const struct lock_code *lock_code_of(struct lock_reader *reader, const struct ob
 
 bool lock_code_names(const struct lock_code *code, uint64_t name)
 {
-	vector_for_each(own, &code->names) {
-		if (*own == name)
-			return true;
-	}
-	return false;
+	size_t index = vector_count_while(own, &code->names, *own < name);
+
+	return index < code->names.count && code->names.items[index] == name;
 }
 
 bool lock_frame_is(struct lock_reader *reader, const struct lock_frame *frame, enum code_home home,
@@ -157,6 +170,11 @@ void lock_frame_values(struct lock_reader *reader, const struct lock_frame *fram
 	size = MIN(size, MAX_STACK_SLOTS);
 	if (depth)
 		read_slots(objects, value_stack_of(objects, frame), MIN(depth, size), values);
+}
+
+void lock_reader_charge(struct lock_reader *reader, size_t count)
+{
+	reader->objects.reads_left -= MIN(count, reader->objects.reads_left);
 }
 
 void lock_reader_clear(struct lock_reader *reader)

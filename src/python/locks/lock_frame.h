@@ -9,13 +9,15 @@ enum code_home {
 	HOME_OTHER,
 	HOME_THREADING,
 	HOME_IMPORTLIB,
+	HOME_MULTIPROCESSING,
 };
 
 struct lock_code {
 	struct object object;
 	enum code_home home;
 	uint64_t name;
-	object_addresses names; /* of globals and attributes, in the order of their first use */
+	object_addresses names; /* of globals and attributes, by address */
+	uint32_t first_line;
 	bool names_acquire;
 	bool names_release;
 	bool releases_first; /* so it releases a lock that it has not taken itself */
@@ -62,5 +64,8 @@ void lock_frame_variables(struct lock_reader *reader, const struct lock_frame *f
  * the part in use hold what was there before. */
 void lock_frame_values(struct lock_reader *reader, const struct lock_frame *frame, size_t depth,
 		       object_addresses *values);
+
+/* Takes from the allowance for what is kept or gone through, which may have cost few reads. */
+void lock_reader_charge(struct lock_reader *reader, size_t count);
 
 void lock_reader_clear(struct lock_reader *reader);

@@ -49,7 +49,9 @@ uint64_t lock_unwrap(struct object_reader *reader, uint64_t address)
 {
 	static const struct {
 		const char *type, *attribute;
-	} wrappers[] = { { "Condition", "_lock" }, { "_RLock", "_block" } };
+	} wrappers[] = { { "Condition", "_lock" },
+			 { "_RLock", "_block" },
+			 { "SemLock", "_semlock" } };
 	struct object object;
 
 	for (size_t i = 0; i < ARRAY_SIZE(wrappers) && object_load(reader, address, &object); i++) {

@@ -26,6 +26,6 @@ uint64_t lock_method_self(struct object_reader *reader, const struct object *met
 bool lock_is_descriptor(struct object_reader *reader, const struct object *object,
 			const char *name);
 
-/* The lock inside a Condition, or inside an RLock that is written in Python. Any other object
- * gives itself. */
+/* The lock inside a Condition, an RLock that is written in Python, or one of multiprocessing's.
+ * Any other object gives itself. */
 uint64_t lock_unwrap(struct object_reader *reader, uint64_t address);

@@ -1,17 +1,15 @@
 #include "python/locks/lock_search.h"
 
 #include "base/clock.h"
-#include "process/page_cache.h"
 #include "python/locks/claims.h"
 #include "python/locks/references.h"
 #include "python/locks/with_blocks.h"
 #include "python/objects/object_text.h"
 
-#define MAX_READS 20000000
+#define MAX_READS 4000000
 #define TIME_NS (3 * NS_PER_SECOND)
-#define MAX_FRAMES 4096
 #define MAX_MODULE_CHARACTERS 256
-#define MAX_NAMING_FRAMES 3
+#define MAX_NAMING_FRAMES 4
 
 /* Idle threads sleep at a few places. After this many at one, the others there are not read. */
 #define IDLE_THREADS_READ 3
@@ -32,24 +30,6 @@ struct search {
 	struct table idle_places;
 };
 
-/* A frame counts if it and its callers are still those that were seen. It may have moved on. */
-static size_t count_unchanged(const struct lock_searcher *thread, const struct python_walk *walk)
-{
-	size_t count = 0;
-
-	for (bool is_same = true;
-	     is_same && count < thread->shown_count && count < walk->stack.frame_count; count++) {
-		const struct managed_frame *then = &thread->shown[thread->shown_count - 1 - count];
-		const struct managed_frame *now =
-			&walk->frames[walk->stack.frame_count - 1 - count];
-
-		if (then->code_id != now->code_id)
-			break;
-		is_same = then->position == now->position;
-	}
-	return count;
-}
-
 static const struct thread_frames *frames_of(struct search *search, size_t index)
 {
 	struct object_reader *objects = &search->reader.objects;
@@ -63,13 +43,13 @@ static const struct thread_frames *frames_of(struct search *search, size_t index
 	python_walker_walk(search->walker, objects->runtime, objects->memory, &thread->thread,
 			   &walk);
 
-	size_t unchanged = count_unchanged(thread, &walk);
+	size_t unchanged = python_walk_count_remaining(&walk, thread->shown, thread->shown_count);
 	for (size_t i = 0; i < walk.stack.frame_count && objects->reads_left; i++) {
 		struct lock_frame frame = { walk.frame_addresses[i],
 					    lock_code_at(&search->reader, walk.code_addresses[i]),
 					    walk.frames[i].position };
 
-		objects->reads_left -= objects->reads_left > 0;
+		lock_reader_charge(&search->reader, 1);
 		if (!frame.address || !frame.code)
 			continue;
 		if (!vector_push(&stack->frames, frame))
@@ -138,6 +118,7 @@ static void find_claim(struct search *search, struct lock_searcher *thread)
 	uint64_t file = object_word(objects, &frame->code->object,
 				    objects->runtime->interpreter.layout.code_file);
 	thread->taken_line = with_block_line(&search->reader, frame, claim->depth);
+	thread->taker_line = frame->code->first_line;
 	if (thread->taken_line)
 		thread->taken_file = object_text(objects, file, PY_MAX_FILE_CHARACTERS);
 }
@@ -164,18 +145,16 @@ static void run(struct search *search)
 }
 
 void python_search_locks(const struct python_runtime *runtime, const struct memory *memory,
-			 struct lock_searcher *threads, size_t count)
+			 uint32_t max_frames, struct lock_searcher *threads, size_t count)
 {
-	AUTO_FREE struct page_cache *cache = malloc(sizeof(*cache));
 	AUTO_FREE struct thread_frames *stacks = calloc(count, sizeof(*stacks));
 
-	if (!cache || !stacks || !python_is_at_least(&runtime->version, 3, 8))
+	if (!stacks || !python_is_at_least(&runtime->version, 3, 8))
 		return;
 
-	struct memory cached = page_cache_over(cache, *memory);
 	struct search search = {
-		.reader.objects = object_reader_of(runtime, &cached, MAX_READS),
-		.walker = python_walker_new(MAX_FRAMES),
+		.reader.objects = object_reader_of(runtime, memory, MAX_READS),
+		.walker = python_walker_new(max_frames),
 		.threads = threads,
 		.stacks = stacks,
 		.count = count,

@@ -19,8 +19,9 @@ struct lock_searcher {
 	char *name;
 	char *taken_file;
 	uint32_t taken_line;
+	uint32_t taker_line; /* these three as in struct thread_wait */
 };
 
-/* `threads` are all of the process's. */
+/* `threads` are all of the process's, and `max_frames` is what their stacks were read with. */
 void python_search_locks(const struct python_runtime *runtime, const struct memory *memory,
-			 struct lock_searcher *threads, size_t count);
+			 uint32_t max_frames, struct lock_searcher *threads, size_t count);

@@ -24,7 +24,7 @@ static void scan_code(const struct scan *scan, const struct lock_code *code, int
 	struct object_reader *objects = &scan->reader->objects;
 	AUTO_ADDRESSES object_addresses constants = { 0 };
 
-	if (!code || code->home != HOME_OTHER)
+	if (!code || code->home != HOME_OTHER || !objects->reads_left)
 		return;
 	if (code->releases_first &&
 	    !vector_push(scan->found, (struct releaser){ code, scan->global }))
@@ -33,6 +33,7 @@ static void scan_code(const struct scan *scan, const struct lock_code *code, int
 		object_items_at(objects,
 				object_word(objects, &code->object, objects->layout.code_constants),
 				MAX_MEMBERS, &constants);
+	lock_reader_charge(scan->reader, constants.count);
 	vector_for_each(constant, &constants)
 		scan_code(scan, lock_code_at(scan->reader, *constant), nesting + 1);
 }
@@ -114,7 +115,6 @@ bool releasers_threaten(struct releasers *releasers, struct lock_reader *reader,
 	releaser_list *found = table_find(&releasers->modules, &module, sizeof(module));
 	AUTO_ITEMS dict_items globals = { 0 };
 	references all = { 0 };
-	bool is_threatened = false;
 
 	if (!found) {
 		found = table_add(&releasers->modules, &module, sizeof(module), sizeof(*found));
@@ -128,12 +128,15 @@ bool releasers_threaten(struct releasers *releasers, struct lock_reader *reader,
 	references_read(reader, frame, &all);
 
 	bool has_lock = has_taken_it || can_pass_on(reader, &all, lock);
-	vector_for_each(releaser, found) {
+	bool is_threatened = false;
+	for (size_t i = 0; i < found->count && !is_threatened; i++) {
+		const struct releaser *releaser = &found->items[i];
 		bool is_called = lock_code_names(frame->code, releaser->global) ||
 				 lock_code_names(frame->code, releaser->code->name);
 
-		is_threatened |=
-			(has_lock && is_called) || names_lock(releaser->code, &all, &globals, lock);
+		lock_reader_charge(reader, globals.count + all.count);
+		is_threatened = !reader->objects.reads_left || (has_lock && is_called) ||
+				names_lock(releaser->code, &all, &globals, lock);
 	}
 	vector_free(&all);
 	return is_threatened;

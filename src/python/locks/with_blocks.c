@@ -213,10 +213,7 @@ uint32_t with_block_line(struct lock_reader *reader, const struct lock_frame *fr
 	struct object_reader *objects = &reader->objects;
 	const struct py_layout *layout = &objects->runtime->interpreter.layout;
 	int32_t position = statement_position(objects, frame, depth);
-	struct python_line_table table = {
-		.first_line = (uint32_t)object_word(objects, &frame->code->object,
-						    layout->code_first_line),
-	};
+	struct python_line_table table = { .first_line = frame->code->first_line };
 	AUTO_FREE uint8_t *lines = copy_member(objects, frame, layout->code_lines, &table.size);
 
 	table.bytes = lines;

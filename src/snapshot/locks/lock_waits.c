@@ -1,5 +1,6 @@
 #include "snapshot/locks/lock_waits.h"
 
+#include "process/page_cache.h"
 #include "python/locks/lock_search.h"
 #include "snapshot/locks/pthread_wait.h"
 
@@ -116,7 +117,8 @@ static void take_result(struct finding *finding, const struct lock_searcher *all
 					      .name = thread->name,
 					      .address = awaited->address,
 					      .taken_file = thread->taken_file,
-					      .taken_line = thread->taken_line };
+					      .taken_line = thread->taken_line,
+					      .taker_line = thread->taker_line };
 	if (!wait->kind || !awaited->is_held)
 		return;
 	if (thread->claimant)
@@ -131,7 +133,8 @@ static void take_result(struct finding *finding, const struct lock_searcher *all
 		wait->has_ended = c_threads_lack(&finding->threads, awaited->ident);
 }
 
-static void find_python(struct finding *finding, const struct python_runtime *python)
+static void find_python(struct finding *finding, const struct python_runtime *python,
+			uint32_t max_frames)
 {
 	size_t count = finding->entries->count;
 	AUTO_FREE struct lock_searcher *threads = calloc(count, sizeof(*threads));
@@ -152,9 +155,15 @@ static void find_python(struct finding *finding, const struct python_runtime *py
 			threads[i].sleep.futex = futex_of(entry).address;
 		has_sleeper |= threads[i].sleep.futex != 0;
 	}
-	if (!has_sleeper)
+
+	/* The threads of a deadlock change nothing, and a second look shows that they have not run.
+	 */
+	AUTO_FREE struct page_cache *cache = has_sleeper ? malloc(sizeof(*cache)) : NULL;
+	if (!cache)
 		return;
-	python_search_locks(python, finding->memory, threads, count);
+
+	struct memory cached = page_cache_over(cache, *finding->memory);
+	python_search_locks(python, &cached, max_frames, threads, count);
 	for (size_t i = 0; i < count; i++) {
 		if (threads[i].sleep.futex)
 			take_result(finding, threads, i);
@@ -162,7 +171,8 @@ static void find_python(struct finding *finding, const struct python_runtime *py
 }
 
 void lock_waits_find(const thread_stacks *entries, struct memory memory,
-		     const struct python_runtime *python, struct process_snapshot *process)
+		     const struct python_runtime *python, uint32_t max_python_frames,
+		     struct process_snapshot *process)
 {
 	struct finding finding = { entries, &memory, process,
 				   .threads = { .entries = entries, .memory = &memory } };
@@ -170,7 +180,7 @@ void lock_waits_find(const thread_stacks *entries, struct memory memory,
 	for (size_t i = 0; i < entries->count; i++)
 		find_native(&finding, i);
 	if (python)
-		find_python(&finding, python);
+		find_python(&finding, python, max_python_frames);
 	c_threads_clear(&finding.threads);
 }
 

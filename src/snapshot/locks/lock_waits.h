@@ -11,7 +11,8 @@ void lock_waits_prepare(const struct process *process, thread_stacks *entries);
 
 /* In the job. The process has a thread for each entry. `python` may be NULL. */
 void lock_waits_find(const thread_stacks *entries, struct memory memory,
-		     const struct python_runtime *python, struct process_snapshot *process);
+		     const struct python_runtime *python, uint32_t max_python_frames,
+		     struct process_snapshot *process);
 
 /* After the job. A lock is read later than its waiter's stack, so its owner is taken back if the
  * waiter has run since: it may have got the lock itself. */

@@ -100,10 +100,7 @@ static struct pthread_wait read_glibc(const struct memory *memory, const struct 
 	    !memory_read(memory, futex->address, &mutex, sizeof(mutex)) ||
 	    !fits_glibc_mutex(&mutex, futex))
 		return read_glibc_rwlock(memory, futex);
-
-	struct pthread_wait wait = mutex_of(futex->address, mutex.kind, mutex.owner);
-	wait.is_robust = mutex.kind & GLIBC_ROBUST;
-	return wait;
+	return mutex_of(futex->address, mutex.kind, mutex.owner);
 }
 
 /* A normal mutex has EBUSY where the others have their owner. */
@@ -126,10 +123,7 @@ static struct pthread_wait read_musl(const struct memory *memory, const struct f
 	    (!inherits && (!is_id(mutex.waiters) || !(futex->value & FUTEX_WAITERS))) ||
 	    mutex.unused[0] || mutex.unused[1])
 		return (struct pthread_wait){ 0 };
-
-	struct pthread_wait wait = mutex_of(address, mutex.kind, has_owner ? owner : 0);
-	wait.is_robust = mutex.kind & MUSL_ROBUST;
-	return wait;
+	return mutex_of(address, mutex.kind, has_owner ? owner : 0);
 }
 
 struct pthread_wait pthread_wait_read(const struct memory *memory, enum c_library library,

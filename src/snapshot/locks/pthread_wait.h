@@ -12,7 +12,6 @@ struct pthread_wait {
 	uint32_t owner;    /* an id in the owner's own PID namespace, or 0 */
 	bool is_shared;    /* so the owner may be of another process */
 	bool is_reentrant; /* so its owner never waits for it */
-	bool is_robust;    /* so its owner's end ends the wait */
 };
 
 /* Whether the futex may be one of those, by the call alone. */

@@ -194,6 +194,7 @@ ON_EACH_KERNEL = {
 ON_ONE_KERNEL = {
     "doctor/test_doctor.py": "a_machine_that_works or (the_interpreter and debian)",
     "dump/test_dump_greenlets.py": "debian",
+    "dump/test_dump_locks.py": "(test_python_deadlocks and not core) or (test_mutexes and glibc)",
     "dump/test_dump_output.py": "extract_stack or contract or test_locals or test_tasks",
     "dump/test_dump_states.py": "the_gil or disk_wait",
     "record/test_wall.py": "before_the_attach and debian",

@@ -66,6 +66,7 @@ class Findings:
     def __init__(self, text):
         document = json.loads(text)
         [process] = document["processes"]
+        self.threads = {thread["name"]: thread for thread in process["threads"]}
         names = {thread["tid"]: thread["name"] for thread in process["threads"]}
         self.waits = {}
         for thread in process["threads"]:
@@ -77,5 +78,5 @@ class Findings:
                           for cycle in document.get("deadlocks", [])}
 
 
-def findings(stacktap, pid, *flags):
-    return Findings(stacktap.run("dump", "-f", "json", *flags, pid).stdout)
+def findings(stacktap, *arguments, **options):
+    return Findings(stacktap.run("dump", "-f", "json", *arguments, **options).stdout)

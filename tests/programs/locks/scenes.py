@@ -5,8 +5,10 @@ Each thread has a name of its own, and nothing depends on time. Once all are asl
 import _imp
 import concurrent.futures
 import contextlib
+import ctypes
 import functools
 import importlib.machinery
+import itertools
 import logging
 import multiprocessing
 import os
@@ -64,7 +66,7 @@ def bank():
             barrier.wait()
             try:
                 for _ in range(3):
-                    with ledger:
+                    with ledger:  # wants ledger
                         pass
             except ValueError:
                 pass
@@ -72,7 +74,7 @@ def bank():
     def audit():
         with open(os.devnull), ledger:  # takes ledger
             barrier.wait()
-            accounts.acquire()
+            accounts.acquire()  # wants accounts
     barrier = threading.Barrier(2)
     start("debit", debit)
     start("audit", audit)
@@ -369,7 +371,14 @@ def forked():
     child = os.fork()
     if not child:
         enter(lock)
-    print(child)
+    sys.stderr.write(f"{child}\n")
+    sys.stderr.flush()
+
+
+def deep():
+    def descend(depth):
+        return descend(depth - 1) if depth else Cache().get()
+    start("deep", descend, 100)
 
 
 def crowd():
@@ -378,6 +387,12 @@ def crowd():
     threading.stack_size(1 << 17)
     for i in range(1000):
         start(f"crowd-{i}", enter, lock)
+
+
+def gil():
+    start("eager", lambda: any(time.sleep(0.01) for _ in itertools.count()))
+    os.write(1, b"ready\n")
+    ctypes.PyDLL(None).pause()
 
 
 def shutdown():
