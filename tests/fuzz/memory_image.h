@@ -31,7 +31,7 @@ static inline bool image_search_locks(const struct memory_image_header *head,
 		.sleep = { head->futex, head->stack_pointer, walk->stack.thread_state },
 	};
 
-	python_search_locks(&head->runtime, memory, max_frames, &thread, 1);
+	python_search_locks(&head->runtime, memory, memory, max_frames, &thread, 1);
 
 	bool is_found = thread.claimant && thread.name && thread.taken_file;
 	free(thread.name);

@@ -28,6 +28,8 @@ struct search {
 	size_t count;
 	struct claims claims;
 	struct table idle_places;
+	const struct memory *uncached;
+	struct table rereadings; /* by lock, whether its claim was there again */
 };
 
 static const struct thread_frames *frames_of(struct search *search, size_t index)
@@ -96,13 +98,53 @@ static char *name_lock(struct search *search, size_t index)
 	return NULL;
 }
 
+/* A thread that runs frees its __exit__ as it leaves the block, and another's takes that address.
+ * Pages that were cached at different times then show it with the other's lock. */
+static bool reread_claim(struct search *search, const struct claim *claim, uint64_t lock)
+{
+	struct object_reader *objects = &search->reader.objects;
+	const struct memory *cached = objects->memory;
+	struct lock_frame frame = claim->frames->items[claim->frame];
+	with_blocks blocks = { 0 };
+	struct python_walk walk;
+	bool is_there = false;
+
+	objects->memory = search->uncached;
+	python_walker_walk(search->walker, objects->runtime, objects->memory,
+			   &search->threads[claim->thread].thread, &walk);
+	for (size_t i = 0; i < walk.stack.frame_count; i++) {
+		if (walk.frame_addresses[i] != frame.address ||
+		    walk.code_addresses[i] != frame.code->object.address)
+			continue;
+		frame.position = walk.frames[i].position;
+		with_blocks_read(&search->reader, &frame, &blocks);
+		break;
+	}
+	objects->memory = cached;
+	vector_for_each(block, &blocks)
+		is_there |= block->lock == lock && block->depth == claim->depth;
+	vector_free(&blocks);
+	return is_there;
+}
+
+static bool claim_lasts(struct search *search, const struct claim *claim, uint64_t lock)
+{
+	bool *lasts = table_find(&search->rereadings, &lock, sizeof(lock));
+
+	if (!lasts && search->reader.objects.reads_left &&
+	    (lasts = table_add(&search->rereadings, &lock, sizeof(lock), sizeof(*lasts))))
+		*lasts = reread_claim(search, claim, lock);
+	return lasts && *lasts;
+}
+
 static void find_claim(struct search *search, struct lock_searcher *thread)
 {
 	struct object_reader *objects = &search->reader.objects;
 	const struct awaited *awaited = &thread->awaited;
 	const struct claim *claim = claims_find(&search->claims, awaited->lock);
 
-	if (!claim || claim->frame < search->stacks[claim->thread].moved_count)
+	if (!claim || claim->frame < search->stacks[claim->thread].moved_count ||
+	    !claim_lasts(search, claim, awaited->lock))
 		return;
 
 	const struct lock_searcher *claimant = &search->threads[claim->thread];
@@ -145,7 +187,8 @@ static void run(struct search *search)
 }
 
 void python_search_locks(const struct python_runtime *runtime, const struct memory *memory,
-			 uint32_t max_frames, struct lock_searcher *threads, size_t count)
+			 const struct memory *uncached, uint32_t max_frames,
+			 struct lock_searcher *threads, size_t count)
 {
 	AUTO_FREE struct thread_frames *stacks = calloc(count, sizeof(*stacks));
 
@@ -158,6 +201,7 @@ void python_search_locks(const struct python_runtime *runtime, const struct memo
 		.threads = threads,
 		.stacks = stacks,
 		.count = count,
+		.uncached = uncached,
 	};
 	search.reader.objects.deadline = monotonic_ns() + TIME_NS;
 	if (search.walker)
@@ -165,6 +209,7 @@ void python_search_locks(const struct python_runtime *runtime, const struct memo
 	for (size_t i = 0; i < count; i++)
 		vector_free(&stacks[i].frames);
 	table_clear(&search.idle_places);
+	table_clear(&search.rereadings);
 	claims_clear(&search.claims);
 	python_walker_free(search.walker);
 	lock_reader_clear(&search.reader);

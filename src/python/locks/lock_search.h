@@ -22,6 +22,8 @@ struct lock_searcher {
 	uint32_t taker_line; /* these three as in struct thread_wait */
 };
 
-/* `threads` are all of the process's, and `max_frames` is what their stacks were read with. */
+/* `threads` are all of the process's, and `max_frames` is what their stacks were read with.
+ * `memory` may be a cache in front of `uncached`. */
 void python_search_locks(const struct python_runtime *runtime, const struct memory *memory,
-			 uint32_t max_frames, struct lock_searcher *threads, size_t count);
+			 const struct memory *uncached, uint32_t max_frames,
+			 struct lock_searcher *threads, size_t count);

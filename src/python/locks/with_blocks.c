@@ -189,23 +189,24 @@ static int32_t find_setup(struct object_reader *objects, const struct lock_frame
 	return -1;
 }
 
-/* A `try` inside the block has a handler of the same depth, so the block's is the outermost. */
+/* A `try` inside the block has a handler of the same depth, so the block's is the last before a
+ * shallower one. Those further out can have that depth again, for their own clean-up. */
 static int32_t statement_position(struct object_reader *objects, const struct lock_frame *frame,
 				  size_t depth)
 {
+	const struct handler *own = NULL;
 	struct handlers handlers;
 
 	read_handlers(objects, frame, MAX_NESTED_HANDLERS, &handlers);
-	while (handlers.count--) {
-		const struct handler *handler = &handlers.items[handlers.count];
-
-		if (handler->depth != depth)
-			continue;
-		/* The second instruction of the handler calls __exit__. */
-		return objects->layout.code_handlers ? (int32_t)(handler->target + UNIT_BYTES)
-						     : find_setup(objects, frame, handler->target);
+	for (size_t i = 0; i < handlers.count && handlers.items[i].depth >= depth; i++) {
+		if (handlers.items[i].depth == depth)
+			own = &handlers.items[i];
 	}
-	return -1;
+	if (!own)
+		return -1;
+	/* The second instruction of the handler calls __exit__. */
+	return objects->layout.code_handlers ? (int32_t)(own->target + UNIT_BYTES)
+					     : find_setup(objects, frame, own->target);
 }
 
 uint32_t with_block_line(struct lock_reader *reader, const struct lock_frame *frame, size_t depth)

@@ -163,7 +163,7 @@ static void find_python(struct finding *finding, const struct python_runtime *py
 		return;
 
 	struct memory cached = page_cache_over(cache, *finding->memory);
-	python_search_locks(python, &cached, max_frames, threads, count);
+	python_search_locks(python, &cached, finding->memory, max_frames, threads, count);
 	for (size_t i = 0; i < count; i++) {
 		if (threads[i].sleep.futex)
 			take_result(finding, threads, i);

@@ -10,7 +10,7 @@ from harness.dumps import dump, names, wait_until_still
 from harness.java import java
 from harness.locks import (DEADLOCKED, GLIBC_WAITS, MUSL_WAITS, MUTEXES, NOT_DEADLOCKED, SCENES,
                            cycles_in, findings, merged)
-from harness.processes import read_until, wait_until
+from harness.processes import wait_until
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, interpreter
 from harness.versions import versions
 
@@ -62,7 +62,7 @@ def test_mutexes_in_a_pid_namespace(stacktap, target, compiled):
     pid = child_of(target("unshare", "--pid", "--fork", compiled(MUTEXES)))
     wait_until_still(pid)
     found = findings(stacktap, pid)
-    assert found.waits == GLIBC_WAITS | {"shared-1": ("lock", None)}
+    assert found.waits == GLIBC_WAITS | dict.fromkeys(("shared-1", "robust-1"), ("lock", None))
     assert found.threads["orphan"]["waits_for"]["owner_has_ended"]
 
 
@@ -102,8 +102,7 @@ def test_types_and_names(stacktap, settled, version):
 
 @some_versions
 def test_a_lock_that_was_held_at_a_fork(stacktap, target, version):
-    process = target(interpreter(version), SCENES, "forked")
-    child = int(read_until(process.stderr.fileno(), b"\n"))
+    child = child_of(target(interpreter(version), SCENES, "forked"))
     wait_until_still(child)
     assert "; waits for the RLock lock, whose owner has ended\n" in \
         stacktap.run("dump", child).stdout
@@ -125,7 +124,7 @@ def test_the_import_lock_outside_importlib(stacktap, settled, version):
 def test_the_finding_does_not_depend_on_the_frames_shown(stacktap, settled):
     pid = settled(DEBIAN_PYTHON, SCENES, "deep").pid
     for flags in (("--frames", "python"), ("--frames", "native"), ("--frames", "own"),
-                  ("--limit", 1), ("--max-python-frames", 32)):
+                  ("--limit", 1), ("--max-depth", 32)):
         assert findings(stacktap, pid, *flags).deadlocks == {frozenset({"deep"})}, flags
         assert "self.lock, which it holds itself" in stacktap.run("dump", pid, *flags).stdout
 
@@ -192,9 +191,10 @@ def test_waiting_for_the_gil_is_no_wait_for_a_lock(stacktap, target):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("flags", [(), ("-ldflags=-linkmode=external",)], ids=["static", "cgo"])
+@pytest.mark.parametrize("flags", [(), ("-ldflags=-linkmode=external",)], ids=["own", "libc"])
 def test_gos_futexes_have_no_owner(stacktap, target, go_build, flags):
-    [process] = dump(stacktap, target(go_build("locks/crossed.go", *flags)).pid)
+    program = go_build("locks/crossed.go", *flags, CGO_ENABLED="1")
+    [process] = dump(stacktap, target(program).pid)
     assert len(process["threads"]) >= 3
     assert not [thread for thread in process["threads"] if "waits_for" in thread]
 
@@ -208,7 +208,7 @@ def test_a_jvms_monitors_have_no_owner(stacktap, target):
     assert process["threads"][0]["waits_for"]["kind"] == "thread"
 
 
-@pytest.mark.quick("constants")
+@pytest.mark.quick("constants-None")
 @pytest.mark.parametrize("how, owner", [
     ("constants", None), ("names", None), ("handlers", "holder"), ("stack_size", "holder"),
     ("thread_ring", None)])

@@ -72,9 +72,10 @@ def bank():
                 pass
 
     def audit():
-        with open(os.devnull), ledger:  # takes ledger
-            barrier.wait()
-            accounts.acquire()  # wants accounts
+        with open(os.devnull):
+            with open(os.devnull), ledger:  # takes ledger
+                barrier.wait()
+                accounts.acquire()  # wants accounts
     barrier = threading.Barrier(2)
     start("debit", debit)
     start("audit", audit)
@@ -368,11 +369,8 @@ def given_up():
 def forked():
     lock = threading.RLock()
     hold("parent", lock)
-    child = os.fork()
-    if not child:
+    if not os.fork():
         enter(lock)
-    sys.stderr.write(f"{child}\n")
-    sys.stderr.flush()
 
 
 def deep():
@@ -387,6 +385,12 @@ def crowd():
     threading.stack_size(1 << 17)
     for i in range(1000):
         start(f"crowd-{i}", enter, lock)
+
+
+def sleepers():
+    threading.stack_size(1 << 17)
+    for i in range(1000):
+        start(f"sleeper-{i}", rest)
 
 
 def gil():
