@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import arm64, dumps, pprof, watching
+from harness import arm64, dumps, locks, pprof, watching
 from harness.guests import ARM64_GUESTS
 from harness.pprof import in_library, is_whole
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, ROOT
@@ -101,6 +101,22 @@ def test_objects_behind_tagged_pointers(guest, record, compiled, tmp_path):
     assert "{'password': 'hunter2', 'sizes': [1, 2.5, None]}" in result.stdout
 
 
+@pytest.mark.parametrize("program", ["mutexes", "debian", "3.9", "3.13", "3.14t"])
+def test_deadlocks(guest, compiled, program):
+    script = """mkfifo /run/stuck; "$@" >/run/stuck & read line </run/stuck; rm /run/stuck
+        until [ "$now" ] && [ "$now" = "$before" ] && ! grep -qv ') S ' /proc/$!/task/*/stat; do
+            before=$now; sleep 0.1; now=$(cat /proc/$!/task/*/schedstat); done
+        "$0" dump -f json $!; kill -KILL $!"""
+    if program == "mutexes":
+        command, waits = [compiled(locks.MUTEXES, compiler=guest.compiler)], locks.GLIBC_WAITS
+    else:
+        python = DEBIAN_PYTHON if program == "debian" else arm64.conda_interpreter(program)
+        command = [python, "-B", locks.SCENES, *locks.DEADLOCKED]
+        waits = locks.merged(locks.DEADLOCKED)
+    found = locks.Findings(guest.run("sh", "-c", script, guest.stacktap, *command).stdout)
+    assert found.waits == waits and found.deadlocks == locks.cycles_in(waits)
+
+
 def test_a_thread_pointer_that_the_kernel_has_not_saved(guest, record, compiled):
     library = compiled("arm64/unsaved.c", "-shared", "-fPIC", compiler=guest.compiler)
     profile = record("--", DEBIAN_PYTHON, "-c", OUTDATED, library)
@@ -194,7 +210,6 @@ ON_EACH_KERNEL = {
 ON_ONE_KERNEL = {
     "doctor/test_doctor.py": "a_machine_that_works or (the_interpreter and debian)",
     "dump/test_dump_greenlets.py": "debian",
-    "dump/test_dump_locks.py": "(test_python_deadlocks and not core) or (test_mutexes and glibc)",
     "dump/test_dump_output.py": "extract_stack or contract or test_locals or test_tasks",
     "dump/test_dump_states.py": "the_gil or disk_wait",
     "record/test_wall.py": "before_the_attach and debian",

@@ -50,9 +50,9 @@ def names():
 
 
 def handlers():
-    """One entry for all instructions, whose handler is among them."""
+    """One entry for all instructions, with the true depth, whose handler is among them."""
     table = hold.__code__.co_exceptiontable
-    ctypes.memmove(id(table) + BYTES_CONTENTS, bytes([0x80, 0x7f, 0x3f, 1, 0x7f, 0x3f]), 6)
+    ctypes.memmove(id(table) + BYTES_CONTENTS, bytes([0x80, 0x7f, 0x3f, 1, 3]), 5)
 
 
 def stack_size():
