@@ -171,16 +171,21 @@ def test_a_thousand_waiters(stacktap, settled):
       for version in ("3.8", "3.13", "3.15"))])
 def test_a_busy_program_is_never_deadlocked(stacktap, target, version, count):
     pid = target("nice", interpreter(version), PROGRAMS / "locks/traffic.py").pid
-    owners_seen = 0
-    for _ in range(count):
+    owners = []
+
+    def dump_and_count_owners():
         found = findings(stacktap, pid, "--frames", "python")
         assert not found.deadlocks, found.waits
         for name, (kind, owner) in found.waits.items():
             assert kind == "lock" and not name.startswith("idle"), found.waits
             assert not owner or owner != name and owner.split("-")[0] == name.split("-")[0], \
                 found.waits
-            owners_seen += bool(owner)
-    assert owners_seen >= count
+            owners.extend([owner] if owner else [])
+        return len(owners)
+    for _ in range(count):
+        dump_and_count_owners()
+    # The slower a dump is, the fewer waiters stay asleep throughout it.
+    wait_until(lambda: dump_and_count_owners() >= count, "enough owners have been checked")
 
 
 def test_waiting_for_the_gil_is_no_wait_for_a_lock(stacktap, target):
