@@ -127,6 +127,8 @@ static void describe_plain(const struct search *search, struct awaited *awaited)
 	enum code_home home = search->frame->code->home;
 	uint64_t self = home == HOME_OTHER ? 0 : lock_frame_self(search->reader, search->frame);
 
+	if (is_in_threading(search, "_shutdown") && !reader_is_from(objects, 13))
+		self = find_thread_with(search, awaited->lock);
 	awaited->noun = "Lock";
 	if (is_in_threading(search, "wait") && lock_unwrap(objects, self) != awaited->lock &&
 	    dict_attribute(objects, self, "_waiters")) {
@@ -141,10 +143,6 @@ static void describe_plain(const struct search *search, struct awaited *awaited)
 		awaited->noun = "import lock";
 		awaited->ident = ident_in(objects, self, "owner");
 		awaited->module = dict_attribute(objects, self, "name");
-	} else if (is_in_threading(search, "_shutdown") && !reader_is_from(objects, 13) &&
-		   (self = find_thread_with(search, awaited->lock))) {
-		awaited->kind = AWAITED_THREAD;
-		awaited->ident = ident_in(objects, self, "_ident");
 	} else {
 		awaited->is_anonymous = true;
 	}

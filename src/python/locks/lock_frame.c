@@ -138,7 +138,7 @@ void lock_frame_variables(struct lock_reader *reader, const struct lock_frame *f
 		object_items_at(objects, object_word(objects, &frame->code->object, groups[i]),
 				MAX_VARIABLES - names.count, &names);
 	read_slots(objects, frame->address + layout->frame_locals, names.count, &slots);
-	for (size_t i = 0; i < slots.count; i++) {
+	for (size_t i = 0; i < MIN(names.count, slots.count); i++) {
 		struct dict_item variable = { names.items[i], slots.items[i] };
 
 		if (object_load_as(objects, variable.value, OBJECT_CELL, &cell))

@@ -54,7 +54,7 @@ static void add_key(struct c_threads *threads, uint64_t key, const struct c_thre
 {
 	bool is_shared = table_find(&threads->by_key, &key, sizeof(key));
 	const struct c_thread **slot =
-		key ? table_ensure(&threads->by_key, &key, sizeof(key), sizeof(*slot)) : NULL;
+		key ? table_ensure(&threads->by_key, &key, sizeof(key), sizeof(void *)) : NULL;
 
 	if (slot)
 		*slot = is_shared ? NULL : thread;
@@ -62,7 +62,8 @@ static void add_key(struct c_threads *threads, uint64_t key, const struct c_thre
 
 static void read_all(struct c_threads *threads)
 {
-	if (threads->threads.items || !vector_reserve(&threads->threads, threads->entries->count))
+	if (threads->threads.items || !vector_reserve(&threads->threads, threads->entries->count) ||
+	    !threads->threads.items)
 		return;
 	vector_for_each(entry, threads->entries) {
 		if (entry->status.state == THREAD_ZOMBIE)

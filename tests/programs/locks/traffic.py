@@ -34,6 +34,15 @@ def alternate(first, second):
                 work()
 
 
+def linger(lock):
+    """The owner runs all the time, and the others sleep for longer than a dump takes."""
+    while True:
+        with lock:
+            for _ in range(400):
+                work()
+        work()
+
+
 def backing_off(first, second):
     while True:
         with first:
@@ -71,6 +80,9 @@ def main():
     for i in range(3):
         start(f"turns-{i}", take_turns, condition, turns, i)
         start(f"native-{i}", native, *mutexes)
+    lock = threading.Lock()
+    for i in range(5):
+        start(f"slow-{i}", linger, lock)
     idle()
     print("ready", flush=True)
     rest()
