@@ -59,4 +59,5 @@ def measure(spawn, directory):
     for index, what in enumerate(("time", "memory")):
         yield f"large against small: {what}", \
             costs["stacktap", "large"][index] / costs["stacktap", "small"][index], "x"
-    yield "large, zstd: time against `zstd --test`", costs["stacktap", "large, zstd"][0] / decoding, "x"
+    yield "large, zstd: time against `zstd --test`", \
+        costs["stacktap", "large, zstd"][0] / decoding, "x"

@@ -131,7 +131,7 @@ def test_a_core(installed, stacktap, compiled, spawn, tmp_path):
                         rf"thread {main} sleeps: main .*\nthread {reader} sleeps: .*read\n"
                         rf"thread {crasher}: die fault store\n0 deadlocks\n", result.stdout)
     without_files = spawn(program, core, tmp_path).finish()
-    assert re.search(r"^warning: \S+ is not used \(No such file", without_files.stdout, re.MULTILINE)
+    assert re.search(r"\nwarning: \S+ is not used \(No such file", without_files.stdout)
     assert "is a program or a library, not a core file; name" in \
         spawn(program, program).finish(1).stdout
     assert result.stderr == without_files.stderr == ""

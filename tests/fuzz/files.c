@@ -239,8 +239,7 @@ bool fuzz_core(const uint8_t *bytes, size_t size)
 	require(succeeds(shaping_new(&shaping)));
 
 	bool is_valid =
-		succeeds(dump_core(core.path, program.root, &collector, shaping, &snapshot)) &&
-		snapshot.processes.items->signalled_tid;
+		succeeds(dump_core(core.path, program.root, &collector, shaping, &snapshot));
 	snapshot_clear(&snapshot);
 	collector_free(collector);
 	shaping_free(shaping);

@@ -60,6 +60,16 @@ def test_compressed_cores_give_the_same(stacktap, target, tmp_path):
         assert read_core(stacktap, packed(core, *command.split()), "--locals") == plain, command
 
 
+@pytest.mark.vm_only
+def test_a_compressed_core_with_too_many_bookmarks_to_keep(stacktap, target, tmp_path):
+    """Each holds a window of 2 MiB that does not compress, and they are 10 MiB apart."""
+    process = target(DEBIAN_PYTHON, "-c", SCATTERED.replace("(4096) * 2048", "(50 << 20)"))
+    wait_until_still(process.pid)
+    core = gcore(process.pid, tmp_path / "large.core")
+    plain = read_core(stacktap, core, "--locals")
+    assert "'8888" in str(plain) and read_core(stacktap, packed(core, "zstd"), "--locals") == plain
+
+
 @pytest.mark.parametrize("tool", ["zstd", "lz4", "xz", "gzip"])
 def test_a_compressed_core_that_stops_early_is_called_cut_off(stacktap, core, tool):
     short = packed(core, tool, *["-B4"] * (tool == "lz4"))

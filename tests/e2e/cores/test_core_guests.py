@@ -108,8 +108,9 @@ def test_deadlocks_on_arm64(guest, compiled, program, writer):
         root = arm64.root_of("arm64-gdb")
         write = f"LD_LIBRARY_PATH={root}/usr/lib/aarch64-linux-gnu:{root}/lib/aarch64-linux-gnu " \
             f"{root}/usr/bin/gdb -nx -batch -readnever -p $! -ex 'generate-core-file core'"
-    command, waits = ([compiled(MUTEXES, compiler=guest.compiler)], GLIBC_WAITS) \
-        if program == "mutexes" else ([DEBIAN_PYTHON, "-B", SCENES, *DEADLOCKED], merged(DEADLOCKED))
+    command, waits = [DEBIAN_PYTHON, "-B", SCENES, *DEADLOCKED], merged(DEADLOCKED)
+    if program == "mutexes":
+        command, waits = [compiled(MUTEXES, compiler=guest.compiler)], GLIBC_WAITS
     result = guest.run("env", f"WRITE={write}", "sh", "-c", STUCK, guest.stacktap, *command)
     threads, _, text = result.stdout.partition("\n")
     assert text, result.stderr

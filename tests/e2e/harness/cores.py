@@ -61,7 +61,7 @@ def packed(path, *command):
 
 def stop(pid):
     os.kill(pid, signal.SIGSTOP)
-    wait_until(lambda: all(state_of(tid) == "T" for tid in tids_of(pid)), "all threads have stopped")
+    wait_until(lambda: all(state_of(tid) == "T" for tid in tids_of(pid)), "all have stopped")
 
 
 def read_core(stacktap, path, *arguments, **options):
