@@ -34,6 +34,7 @@ struct error *core_snapshot_take(struct collector *collector,
 		return error_new(ENODATA, NULL, "no thread of the core could be read");
 
 	struct process_snapshot *process = snapshot->processes.items;
+	process->parent = MAX(remains->parent, 0);
 	if (!remains->signalled_tid)
 		return NULL;
 	process->signal = signal_describe(&remains->signal, no_registers);

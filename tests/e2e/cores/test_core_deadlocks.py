@@ -58,7 +58,12 @@ def test_mutexes(stacktap, core_of, compiled, writer):
     check(stacktap, core, GLIBC_WAITS, named)
 
 
-def test_the_text_begins_with_the_deadlock(stacktap, core_of):
-    core, _ = core_of(DEBIAN_PYTHON, SCENES, "bank")
-    finding = stacktap.run("dump", "--core", core).stdout.partition("\nProcess ")[0]
-    assert re.match(r'Deadlock.*"debit".*ledger.*"audit".*accounts', finding, re.DOTALL), finding
+def test_the_text_begins_with_the_deadlock(stacktap, target, tmp_path):
+    def finding(*arguments):
+        return stacktap.run("dump", *arguments).stdout.partition("\nProcess ")[0]
+
+    process = target(DEBIAN_PYTHON, SCENES, "bank")
+    wait_until_still(process.pid)
+    live = finding(process.pid)
+    assert re.match(r"Deadlock.*# wants ledger.*# takes ledger", live, re.DOTALL), live
+    assert finding("--core", end_with_core(process, tmp_path / "stuck.core")) == live

@@ -20,7 +20,8 @@ each_writer = pytest.mark.parametrize("writer", ["kernel", "gdb"])
 
 
 def comparable(process):
-    return {"process": [process.get(key) for key in ("pid", "command", "executable", "python")],
+    facts = "pid", "parent", "command", "executable", "python"
+    return {"process": [process.get(key) for key in facts],
             "frames": user_frames(process), "tasks": process.get("tasks"),
             "gil": [thread.get("gil") for thread in process["threads"]]}
 
