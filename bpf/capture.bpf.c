@@ -4,6 +4,7 @@
 #include "bpf/cookies.h"
 #include "bpf/emit.h"
 #include "bpf/events/probes.h"
+#include "bpf/events/python/uncaught.h"
 #include "bpf/events/signals.h"
 #include "bpf/events/stalls.h"
 #include "bpf/machine_changes.h"
@@ -45,7 +46,10 @@ PY_INLINE struct managed_frame *py_frame_at(struct py_walk *walk, __u32 index)
 PY_INLINE void py_note_addresses(struct py_walk *walk, __u32 index, __u64 frame, __u64 code)
 {
 	struct py_search *search = py_search_of(walk);
+	struct object_copier *copier = settings.events.reads_locals ? copier_at(walk->slot) : NULL;
 
+	if (copier && !copier->has_tracebacks && index < FRAMES_WITH_LOCALS)
+		*PY_AT(copier->frames, index) = frame;
 	if (search && index < PY_SEARCHED_FRAMES) {
 		*PY_AT(search->frames, index) = frame;
 		*PY_AT(search->codes, index) = code;
@@ -228,8 +232,10 @@ static __always_inline bool capture_current(void *context, struct member *member
 		capture_user(context, task, scratch);
 	if (settings.first_answer_slot && timer_period_ns && wants_roll(record))
 		take_roll(scratch, slot);
-	if (event_bytes)
+	if (event_bytes) {
 		scratch->is_news = true;
+		keep_locals(slot, record->python.frame_count);
+	}
 	return emit_sample(slot);
 }
 

@@ -19,6 +19,7 @@ static __always_inline __u32 max_code_bytes(void)
 static __always_inline __u32 max_sample_bytes(void)
 {
 	return __builtin_offsetof(struct scratch, walk) + sizeof(struct event_detail) +
+	       (settings.events.copies_objects ? sizeof(struct object_copier) : 0) +
 	       sizeof(struct py_task) + PY_MAX_VALUES * sizeof(struct py_value) +
 	       settings.max_python_frames * sizeof(struct managed_frame) +
 	       V8_MAX_FRAMES * sizeof(struct v8_frame) +
@@ -75,9 +76,14 @@ static __always_inline void copy_event_detail(struct copy *copy, const struct sc
 {
 	struct event_detail *detail =
 		scratch->record.event_bytes ? event_detail_at(scratch->walk.slot) : NULL;
+	struct object_copier *copier = copier_at(scratch->walk.slot);
 
-	if (detail)
-		copy_from_scratch(copy, detail, scratch->record.event_bytes, sizeof(*detail));
+	if (!detail)
+		return;
+	detail->notes_bytes = copier ? copier->used : 0;
+	copy_from_scratch(copy, detail, scratch->record.event_bytes, sizeof(*detail));
+	if (copier)
+		copy_from_scratch(copy, copier->notes, copier->used, sizeof(copier->notes));
 }
 
 static __always_inline void copy_label_values(struct copy *copy, struct scratch *scratch)
@@ -119,7 +125,8 @@ __noinline int emit_sample(__u32 slot)
 	__u64 python_bytes = record->python.frame_count * sizeof(struct managed_frame);
 	__u64 task_bytes = record->python.has_task ? sizeof(struct py_task) : 0;
 	__u64 roll_bytes = PADDED(record->roll.count * sizeof(__u32));
-	__u32 size = sizeof(*record) + record->event_bytes + kernel_bytes + user_bytes +
+	struct object_copier *copier = copier_at(slot);
+	__u32 size = sizeof(*record) + record->event_bytes + (copier ? copier->used : 0) + kernel_bytes + user_bytes +
 		     python_bytes + task_bytes + roll_bytes +
 		     record->python.value_count * sizeof(struct py_value) +
 		     record->v8.frame_count * sizeof(struct v8_frame) + fit_stack_bytes(record);

@@ -84,7 +84,7 @@ struct scratch {
 	struct py_walk walk;
 };
 
-#define MAX_STAGED_PARTS 17
+#define MAX_STAGED_PARTS 18
 #define PIECE_BYTES (32 << 10)
 #define MAX_BITMAP_BYTES (MAX_STACK_BYTES / PAGE_BYTES / 8 + 8)
 
@@ -112,6 +112,48 @@ struct v8_scratch {
 	struct v8_walk walk;
 	struct v8_frame frames[V8_MAX_FRAMES];
 };
+
+#define FRAMES_WITH_LOCALS 64
+#define MAX_QUEUED_OBJECTS 2048
+#define MAX_LINKED_EXCEPTIONS 16
+
+/* The Python objects of an event, as bpf/events/python/notes.h copies them. */
+struct object_copier {
+	__u64 space;
+	__u64 serial;    /* of the event */
+	__u64 traceback; /* the next to be noted */
+	__u32 used;      /* of `notes` */
+	__u32 following_at;
+	__u32 wanted;
+	__u32 max_characters;
+	__u32 queued;
+	__u32 taken;
+	__u32 frame_count;
+	__u32 linked_count;
+	bool has_tracebacks; /* their frames are listed, and not those of the stack */
+	__u64 words[3];
+	__u64 frames[FRAMES_WITH_LOCALS];
+	__u64 linked[MAX_LINKED_EXCEPTIONS]; /* these two have a number in the low bits */
+	__u64 queue[MAX_QUEUED_OBJECTS];
+	__u64 seen[MAX_QUEUED_OBJECTS];
+	__u8 notes[MAX_NOTES_BYTES + sizeof(struct note) + MAX_NOTE_BYTES];
+};
+
+/* By slot, less those of the timers. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct object_copier);
+} object_copiers SEC(".maps");
+
+/* NULL for a timer's slot, and if no objects are wanted. */
+static __always_inline struct object_copier *copier_at(__u32 slot)
+{
+	__u32 index = slot - settings.events.cpu_count;
+
+	return settings.events.copies_objects ? bpf_map_lookup_elem(&object_copiers, &index) : NULL;
+}
 
 /* These six are indexed by slot, since the values of per-CPU maps stop at 32 KiB. A timer's slot
  * is its CPU. */

@@ -101,7 +101,7 @@ static __always_inline bool runs_familiar_program(void)
 static __always_inline bool is_urgent(enum lifecycle_type type, __u64 parent)
 {
 	/* A new process has no probes until user space plants them. */
-	if (settings.events.has_calls || settings.events.has_throws)
+	if (settings.events.probe_programs)
 		return true;
 	if (type == LIFECYCLE_FORK)
 		return !parent;

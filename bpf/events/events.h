@@ -105,24 +105,35 @@ __noinline int claim_slot(void)
 	return 0;
 }
 
-/* Counts an event, and gives the slot for its stack, or 0 if it gets none. */
-__noinline int admit_event(__u32 rule)
+/* False if the event is to be ignored. */
+__noinline int count_event(__u32 rule)
 {
 	__u64 checked = rule;
 
 	PY_PIN(checked);
 	if (checked >= MAX_EVENT_RULES || ignores_events ||
 	    (settings.events.limit && !take_place()))
-		return 0;
+		return false;
 	ADD_ATOMICALLY(&event_totals[checked], 1);
+	return true;
+}
 
+/* Whether the rate allows a rule one more stack. */
+__noinline int take_allowance(__u32 rule)
+{
+	__u64 *used_until = PY_AT(event_allowance_used_until, rule);
 	__u64 now = now_ns();
-	__u64 used_until = event_allowance_used_until[checked];
-	if (used_until >= now + BURST_NS)
-		return 0;
-	event_allowance_used_until[checked] =
-		(used_until > now ? used_until : now) + settings.events.interval_ns;
-	return claim_slot();
+
+	if (*used_until >= now + BURST_NS)
+		return false;
+	*used_until = (*used_until > now ? *used_until : now) + settings.events.interval_ns;
+	return true;
+}
+
+/* Counts an event, and gives the slot for its stack, or 0 if it gets none. */
+static __always_inline __u32 admit_event(__u32 rule)
+{
+	return count_event(rule) && take_allowance(rule) ? claim_slot() : 0;
 }
 
 /* A fork has code that its parent loaded, and it shares the place of its stack with that. */
@@ -147,35 +158,52 @@ __noinline int note_program_age(__u32 slot)
 	return 0;
 }
 
-/* After true, fill in the detail and call finish_event(). */
-static __always_inline bool begin_event(struct occasion *occasion, __u32 rule)
+/* Fills in what all events have. Gives `slot`, which may be 0. */
+__noinline int open_event(__u64 space, __u32 rule, __u32 slot)
 {
-	__u32 slot = admit_event(rule);
 	struct event_detail *detail = slot ? event_detail_at(slot) : NULL;
+	struct object_copier *copier = copier_at(slot);
 
 	if (!detail)
-		return false;
+		return 0;
 
 	const struct cred *rights = FIELD(current_task(), cred);
 	detail->rule = rule;
 	detail->user = FIELD(rights, fsuid.val);
 	detail->group = FIELD(rights, fsgid.val);
 	note_program_age(slot);
-	occasion->slot = slot;
-	occasion->detail = detail;
-	return true;
+	if (copier) {
+		copier->space = space;
+		copier->serial = py_mix(copier->serial, 1);
+		copier->used = copier->queued = copier->taken = 0;
+		copier->frame_count = copier->linked_count = 0;
+		copier->max_characters = MAX_MESSAGE_CHARACTERS;
+		copier->has_tracebacks = false;
+	}
+	return (int)slot;
 }
 
-static __always_inline void finish_event(void *context, const struct occasion *occasion,
+/* After true, fill in the detail and call finish_event(). */
+static __always_inline bool begin_event(struct occasion *occasion, __u32 rule)
+{
+	occasion->slot = open_event(occasion->member->space, rule, admit_event(rule));
+	occasion->detail = occasion->slot ? event_detail_at(occasion->slot) : NULL;
+	return occasion->detail;
+}
+
+/* False if the record was lost. */
+static __always_inline bool finish_event(void *context, const struct occasion *occasion,
 					 __u32 detail_bytes)
 {
 	__u32 slot = occasion->slot;
 	struct scratch *scratch = scratch_at(slot);
+	bool is_sent =
+		capture_current(context, occasion->member, occasion->pid, slot, false,
+				__builtin_offsetof(struct event_detail, signal) + detail_bytes, 0);
 
-	capture_current(context, occasion->member, occasion->pid, slot, false,
-			__builtin_offsetof(struct event_detail, signal) + detail_bytes, 0);
 	if (scratch)
 		release_slot(scratch);
+	return is_sent;
 }
 
 static __always_inline __u64 user_word(__u64 address)

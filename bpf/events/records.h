@@ -6,6 +6,7 @@
 #include <linux/types.h>
 
 #include "bpf/arch/arch.h"
+#include "bpf/events/python/records.h"
 
 #define MAX_EVENT_RULES 32
 #define SIGNAL_LIMIT 65
@@ -21,8 +22,23 @@ struct event_settings {
 	__u8 signal_rules[SIGNAL_LIMIT];
 	__u8 has_signals; /* any watch has, to learn of deaths */
 	__u8 has_signal_rules;
-	__u8 has_calls;
-	__u8 has_throws;
+	__u8 uncaught_rule;
+	__u8 probe_programs; /* a bit for each that is needed */
+	__u8 reads_locals;
+	__u8 copies_objects;
+};
+
+enum probe_program {
+	PROBE_CALL,
+	PROBE_THROW,
+	PROBE_RAISE,
+	PROBE_UNCAUGHT,
+	PROBE_PROGRAM_COUNT
+};
+
+/* The address of the variable that points to each rule's type, if that is built in. */
+struct builtin_exceptions {
+	__u64 variables[MAX_EVENT_RULES];
 };
 
 struct signal_facts {
@@ -90,12 +106,13 @@ struct event_detail {
 	__u32 rule;
 	__u32 user; /* as which the thread opens files */
 	__u32 group;
-	__u32 unused;
+	__u32 notes_bytes; /* these follow the detail */
 	__u64 program_age_ns; /* since the start of the process, or of the one that it is a fork of
 			       */
 	union {
 		struct signal_detail signal;
 		struct throw_detail thrown;
+		struct exception_detail exception;
 	};
 };
 

@@ -32,13 +32,13 @@ struct py_entries {
 };
 
 /* `head` has the first PY_KEYS_HEAD_WORDS of the keys object at `address`. */
-PY_INLINE struct py_entries py_entries_of(const struct py_walk *walk, const __u64 *head,
+PY_INLINE struct py_entries py_entries_in(const struct py_layout *layout, const __u64 *head,
 					  __u64 address)
 {
 	const struct py_dict_keys *keys = (const struct py_dict_keys *)head;
 	const struct py_old_dict_keys *old = (const struct py_old_dict_keys *)head;
 
-	if (walk->interpreter.layout.frame_model != PY_FRAMES_HEAP)
+	if (layout->frame_model != PY_FRAMES_HEAP)
 		return (struct py_entries){ address + sizeof(*keys) +
 						    (1ULL << (keys->log2_index_bytes & 63)),
 					    keys->entry_count, keys->usable,

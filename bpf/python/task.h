@@ -20,7 +20,7 @@ PY_INLINE bool py_load_entries(struct py_walk *walk, struct py_task_search *sear
 	if (!py_read(walk, search->keys, sizeof(search->keys), address))
 		return false;
 
-	struct py_entries all = py_entries_of(walk, search->keys, address);
+	struct py_entries all = py_entries_in(&walk->interpreter.layout, search->keys, address);
 	/* A resize counts the entries only after it has put them in place. Unused ones are zero. */
 	if (!all.count)
 		all.count = all.usable < PY_SEARCHED_ENTRIES ? all.usable : PY_SEARCHED_ENTRIES;
