@@ -126,8 +126,8 @@ __noinline int emit_sample(__u32 slot)
 	__u64 task_bytes = record->python.has_task ? sizeof(struct py_task) : 0;
 	__u64 roll_bytes = PADDED(record->roll.count * sizeof(__u32));
 	struct object_copier *copier = copier_at(slot);
-	__u32 size = sizeof(*record) + record->event_bytes + (copier ? copier->used : 0) + kernel_bytes + user_bytes +
-		     python_bytes + task_bytes + roll_bytes +
+	__u32 size = sizeof(*record) + record->event_bytes + (copier ? copier->used : 0) +
+		     kernel_bytes + user_bytes + python_bytes + task_bytes + roll_bytes +
 		     record->python.value_count * sizeof(struct py_value) +
 		     record->v8.frame_count * sizeof(struct v8_frame) + fit_stack_bytes(record);
 

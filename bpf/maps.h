@@ -117,6 +117,12 @@ struct v8_scratch {
 #define MAX_QUEUED_OBJECTS 2048
 #define MAX_LINKED_EXCEPTIONS 16
 
+struct linked_exception {
+	__u64 value;
+	__u32 relation;
+	__u32 of;
+};
+
 /* The Python objects of an event, as bpf/events/python/notes.h copies them. */
 struct object_copier {
 	__u64 space;
@@ -130,11 +136,12 @@ struct object_copier {
 	__u32 taken;
 	__u32 frame_count;
 	__u32 linked_count;
+	__u32 exception_count;
 	bool has_tracebacks; /* their frames are listed, and not those of the stack */
 	__u64 words[3];
 	__u64 frames[FRAMES_WITH_LOCALS];
-	__u64 linked[MAX_LINKED_EXCEPTIONS]; /* these two have a number in the low bits */
-	__u64 queue[MAX_QUEUED_OBJECTS];
+	struct linked_exception linked[MAX_LINKED_EXCEPTIONS];
+	__u64 queue[MAX_QUEUED_OBJECTS]; /* with the nesting in the low bits */
 	__u64 seen[MAX_QUEUED_OBJECTS];
 	__u8 notes[MAX_NOTES_BYTES + sizeof(struct note) + MAX_NOTE_BYTES];
 };

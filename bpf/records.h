@@ -215,9 +215,10 @@ struct kernel_call {
 	__s32 target;
 };
 
-/* Followed by an event's detail and notes if there is one, the kernel's addresses, the user addresses and
- * the Python frames, each innermost first, the task if there is one, the values of labels, V8's
- * frames, and then for each extent its bytes, PADDED, and its bitmap of absent pages. */
+/* Followed by an event's detail and notes if there is one, the kernel's addresses, the user
+ * addresses and the Python frames, each innermost first, the task if there is one, the values of
+ * labels, V8's frames, and then for each extent its bytes, PADDED, and its bitmap of absent pages.
+ */
 struct sample_record {
 	__u32 type;
 	__u32 user_state;

@@ -106,7 +106,7 @@ struct event_detail {
 	__u32 rule;
 	__u32 user; /* as which the thread opens files */
 	__u32 group;
-	__u32 notes_bytes; /* these follow the detail */
+	__u32 notes_bytes;    /* these follow the detail */
 	__u64 program_age_ns; /* since the start of the process, or of the one that it is a fork of
 			       */
 	union {

@@ -53,16 +53,56 @@ static void watch_machine(struct capture_bpf *skeleton)
 	bpf_program__set_autoload(skeleton->progs.on_module_free, has_modules);
 }
 
-static void configure_events(struct capture_bpf *skeleton, const struct event_settings *events)
+static struct bpf_program *probe_program_of(const struct capture_bpf *skeleton,
+					    enum probe_program program)
 {
+	return (struct bpf_program *[]){ [PROBE_CALL] = skeleton->progs.on_call,
+					 [PROBE_THROW] = skeleton->progs.on_throw,
+					 [PROBE_RAISE] = skeleton->progs.on_raise,
+					 [PROBE_UNCAUGHT] = skeleton->progs.on_uncaught }[program];
+}
+
+static void configure_python_events(struct capture_bpf *skeleton,
+				    const struct capture_options *options, uint32_t cpus)
+{
+	const struct event_settings *events = &options->events;
+	bool has_raises = events->probe_programs >> PROBE_RAISE & 1;
+	bool has_exceptions = has_raises || events->uncaught_rule;
+	const struct {
+		struct bpf_map *map;
+		bool is_needed;
+		uint32_t size;
+	} maps[] = {
+		{ skeleton->maps.object_copiers, events->copies_objects,
+		  cpus * EVENT_SLOTS_PER_CPU },
+		{ skeleton->maps.raise_sites, has_raises, MAX_RAISE_SITES },
+		{ skeleton->maps.failed_imports, has_raises, (cpus + 1) * PRIZES_PER_CPU },
+		{ skeleton->maps.builtin_exceptions, has_exceptions, (cpus + 4) * PRIZES_PER_CPU },
+		{ skeleton->maps.raising_threads, has_exceptions, RAISING_THREADS },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(maps); i++) {
+		bpf_map__set_autocreate(maps[i].map, maps[i].is_needed);
+		bpf_map__set_max_entries(maps[i].map, maps[i].size);
+	}
+	if (options->type_filters)
+		memcpy(skeleton->rodata->type_filters, options->type_filters,
+		       sizeof(skeleton->rodata->type_filters));
+}
+
+static void configure_events(struct capture_bpf *skeleton, const struct capture_options *options)
+{
+	const struct event_settings *events = &options->events;
 	uint32_t cpus = (uint32_t)libbpf_num_possible_cpus();
 	uint32_t slots = cpus * (1 + EVENT_SLOTS_PER_CPU);
 
 	skeleton->rodata->settings.events = *events;
 	skeleton->rodata->settings.events.cpu_count = cpus;
 	bpf_program__set_autoload(skeleton->progs.on_signal, events->has_signals);
-	bpf_program__set_autoload(skeleton->progs.on_call, events->has_calls);
-	bpf_program__set_autoload(skeleton->progs.on_throw, events->has_throws);
+	for (enum probe_program each = 0; each < PROBE_PROGRAM_COUNT; each++)
+		bpf_program__set_autoload(probe_program_of(skeleton, each),
+					  events->probe_programs >> each & 1);
+	configure_python_events(skeleton, options, cpus);
 	bpf_program__set_autoload(skeleton->progs.on_call_entry, events->stall_ns);
 	bpf_program__set_autoload(skeleton->progs.on_call_exit, events->stall_ns);
 	bpf_program__set_autoload(skeleton->progs.on_signal_sent, events->has_signal_rules);
@@ -71,7 +111,7 @@ static void configure_events(struct capture_bpf *skeleton, const struct event_se
 		bpf_map__set_max_entries(skeleton->maps.handled_signals, MAX_HANDLING_THREADS);
 	if (events->stall_ns)
 		bpf_map__set_max_entries(skeleton->maps.stall_marks, MAX_STALL_MARKS);
-	if (!events->has_signals && !events->has_calls && !events->has_throws)
+	if (!events->has_signals && !events->probe_programs)
 		return;
 	bpf_map__set_max_entries(skeleton->maps.scratches, slots);
 	bpf_map__set_max_entries(skeleton->maps.python_frames, slots);
@@ -117,7 +157,7 @@ static void configure(struct capture_bpf *skeleton, const struct capture_options
 	bpf_map__set_max_entries(skeleton->maps.v8_scratches, cpus);
 	bpf_map__set_value_size(skeleton->maps.python_frames,
 				settings.max_python_frames * sizeof(struct managed_frame));
-	configure_events(skeleton, &options->events);
+	configure_events(skeleton, options);
 	configure_labels(skeleton, options->label_plan);
 }
 
@@ -230,8 +270,8 @@ unsigned int programs_lacking_features(const struct programs *programs)
 	return programs->lacking;
 }
 
-struct perf_program programs_for_perf(const struct programs *programs,
-				      const struct bpf_program *program)
+static struct perf_program for_perf(const struct programs *programs,
+				    const struct bpf_program *program)
 {
 	return (struct perf_program){ bpf_program__fd(program),
 				      programs->lacking & FEATURE(COOKIES) };
@@ -239,7 +279,12 @@ struct perf_program programs_for_perf(const struct programs *programs,
 
 struct perf_program programs_sampler(const struct programs *programs)
 {
-	return programs_for_perf(programs, programs->skeleton->progs.on_cpu_clock);
+	return for_perf(programs, programs->skeleton->progs.on_cpu_clock);
+}
+
+struct perf_program programs_for_probe(const struct programs *programs, enum probe_program program)
+{
+	return for_perf(programs, probe_program_of(programs->skeleton, program));
 }
 
 int programs_scanner_fd(const struct programs *programs)

@@ -28,6 +28,7 @@ struct capture_options {
 	bool may_take_rolls; /* not together with events, which have the further slots */
 	bool allow_unsafe_kernel;
 	struct event_settings events;           /* zeroed unless events are watched */
+	const struct type_filter *type_filters; /* one for each possible rule, or NULL */
 	const struct py_label_plan *label_plan; /* NULL for none; the collector sets it */
 	const struct logger *logger;
 };
@@ -40,8 +41,7 @@ void programs_free(struct programs *programs);
 
 /* libbpf's handles on the programs and maps, for watch_programs.c. */
 struct capture_bpf *programs_skeleton(const struct programs *programs);
-struct perf_program programs_for_perf(const struct programs *programs,
-				      const struct bpf_program *program);
+struct perf_program programs_for_probe(const struct programs *programs, enum probe_program program);
 
 /* The features for which something stands in. Scans are tried only with `scans_threads`. */
 unsigned int programs_lacking_features(const struct programs *programs);

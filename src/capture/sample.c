@@ -23,6 +23,9 @@ bool sample_parse(const void *record, size_t size, struct sample *sample)
 	sample->head = head;
 	sample->event =
 		head->event_bytes ? (const void *)cursor_take(&cursor, head->event_bytes) : NULL;
+	if (sample->event && head->event_bytes < offsetof(struct event_detail, signal))
+		return false;
+	sample->notes = cursor_take(&cursor, sample->event ? sample->event->notes_bytes : 0);
 	sample->kernel_addresses =
 		(const void *)cursor_take(&cursor, head->kernel_count * sizeof(uint64_t));
 	sample->user_addresses =

@@ -17,6 +17,7 @@ struct sample {
 	const struct v8_frame *v8_frames;
 	const struct py_value *values; /* of labels; `python.value_count` of them */
 	const uint32_t *roll;          /* thread ids */
+	const uint8_t *notes;          /* of an event */
 };
 
 /* The parts of a code record, which likewise point into it. */

@@ -1,5 +1,6 @@
 #include "capture/watch_programs.h"
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -26,6 +27,28 @@ uint64_t watch_programs_sent_signals(const struct programs *programs, int signal
 			       __ATOMIC_RELAXED);
 }
 
+uint64_t watch_programs_raises_at(const struct programs *programs, uint64_t site)
+{
+	struct raise_site found = { 0 };
+
+	bpf_map_lookup_elem(bpf_map__fd(programs_skeleton(programs)->maps.raise_sites), &site,
+			    &found);
+	return found.count;
+}
+
+uint64_t watch_programs_unread(const struct programs *programs, uint32_t rule)
+{
+	return __atomic_load_n(&programs_skeleton(programs)->bss->unread_exceptions[rule],
+			       __ATOMIC_RELAXED);
+}
+
+void watch_programs_set_builtins(const struct programs *programs, uint64_t space,
+				 const struct builtin_exceptions *known)
+{
+	bpf_map_update_elem(bpf_map__fd(programs_skeleton(programs)->maps.builtin_exceptions),
+			    &space, known, BPF_ANY);
+}
+
 void watch_programs_stop(struct programs *programs)
 {
 	__atomic_store_n(&programs_skeleton(programs)->bss->ignores_events, true, __ATOMIC_SEQ_CST);
@@ -34,16 +57,14 @@ void watch_programs_stop(struct programs *programs)
 struct error *watch_programs_plant(const struct programs *programs, const struct probe *probe,
 				   int *fd)
 {
-	const struct capture_bpf *skeleton = programs_skeleton(programs);
 	AUTO_FREE char *type = read_kernel_file(NULL, "/sys/bus/event_source/devices/uprobe/type");
-	struct perf_program program = programs_for_perf(
-		programs, probe->is_throw ? skeleton->progs.on_throw : skeleton->progs.on_call);
+	struct perf_program program = programs_for_probe(programs, probe->program);
 	char path[PROBE_PATH_SIZE];
 
 	if (!type)
 		return error_new(ENOTSUP, "mount /sys, and use a kernel with CONFIG_UPROBE_EVENTS",
 				 "this kernel offers no uprobes");
-	perf_program_probe_path(program, path, probe->file_fd, probe->rule);
+	perf_program_probe_path(program, path, probe->file_fd, probe->cookie);
 
 	/* Never `inherit`: the kernel would look for the path in the target, and fail its fork. */
 	struct perf_event_attr attributes = {
@@ -60,7 +81,7 @@ struct error *watch_programs_plant(const struct programs *programs, const struct
 						    : NULL,
 				    "planting a probe in process %d", probe->pid);
 
-	int link_fd = perf_program_attach(program, event_fd, probe->rule);
+	int link_fd = perf_program_attach(program, event_fd, probe->cookie);
 	if (link_fd < 0)
 		return error_system(errno, NULL, "attaching to a probe in process %d", probe->pid);
 	*fd = link_fd;

@@ -15,6 +15,15 @@ struct silent_deaths watch_programs_silent_deaths(const struct programs *program
 /* How often a signal that has a rule was sent to an observed process. */
 uint64_t watch_programs_sent_signals(const struct programs *programs, int signal);
 
+/* How often a raise site has raised. */
+uint64_t watch_programs_raises_at(const struct programs *programs, uint64_t site);
+
+/* How often a rule's probes were hit by a Python exception that could not be read. */
+uint64_t watch_programs_unread(const struct programs *programs, uint32_t rule);
+
+void watch_programs_set_builtins(const struct programs *programs, uint64_t space,
+				 const struct builtin_exceptions *known);
+
 /* Events from now on are ignored. */
 void watch_programs_stop(struct programs *programs);
 
@@ -22,8 +31,8 @@ struct probe {
 	pid_t pid;
 	int file_fd;
 	uint64_t offset; /* of a function's first instruction, in the file */
-	uint32_t rule;
-	bool is_throw;
+	uint32_t cookie;
+	enum probe_program program;
 };
 
 /* Plants a probe in one process alone, which need not have mapped the file yet. It outlasts an

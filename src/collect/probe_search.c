@@ -44,6 +44,41 @@ static void search_code(const struct image *image, struct function_entries *entr
 			 base_name(image_path(image)));
 }
 
+static bool add_export(struct probe_search *search, const struct image *image, const char *name,
+		       uint32_t request, uint32_t cookie)
+{
+	struct image_symbol symbol;
+	uint64_t offset;
+
+	return image_find_symbol(image, name, &symbol) &&
+	       image_file_offset(image, symbol.address, 1, &offset) &&
+	       vector_push(&search->sites,
+			   (struct probe_site){ search->version.image_start + offset, request,
+						cookie });
+}
+
+static bool search_interpreter(struct probe_search *search, const struct image *image,
+			       uint32_t number)
+{
+	static const struct {
+		const char *name;
+		enum uncaught_sign sign;
+	} signs[] = {
+		{ "PyErr_Print", SIGN_PRINTED },
+		{ "_PyErr_WriteUnraisableMsg", SIGN_UNRAISABLE }, /* up to 3.12 */
+		{ "PyErr_FormatUnraisable", SIGN_UNRAISABLE },
+		{ "PyUnicode_FromFormat", SIGN_FORMATTED },
+	};
+	const struct probe_request *request = &search->requests[number];
+	bool is_raise = request->program == PROBE_RAISE;
+
+	if (!add_export(search, image, request->symbol, number, is_raise ? number : SIGN_TRACED))
+		return false;
+	for (size_t i = 0; !is_raise && i < ARRAY_SIZE(signs); i++)
+		add_export(search, image, signs[i].name, number, signs[i].sign);
+	return true;
+}
+
 static void search_image(struct probe_search *search, const struct image *image)
 {
 	for (uint32_t i = 0; i < search->request_count; i++) {
@@ -54,10 +89,14 @@ static void search_image(struct probe_search *search, const struct image *image)
 		if (!request->symbol ||
 		    !is_library(request->library, search->path, &search->version))
 			continue;
+		if (request->program == PROBE_RAISE || request->program == PROBE_UNCAUGHT) {
+			findings->has_function = search_interpreter(search, image, i);
+			continue;
+		}
 		function_search(image, request->symbol, &search->search.access,
 				request->uses_debug_files ? &search->search.search : NULL,
 				&entries);
-		if (request->is_throw && !entries.offsets.count)
+		if (request->program == PROBE_THROW && !entries.offsets.count)
 			search_code(image, &entries, findings);
 		search->searched |= 1U << i;
 		findings->has_library = true;
@@ -65,7 +104,7 @@ static void search_image(struct probe_search *search, const struct image *image)
 		vector_for_each(offset, &entries.offsets)
 			findings->has_function |= vector_push(
 				&search->sites,
-				(struct probe_site){ search->version.image_start + *offset, i });
+				(struct probe_site){ search->version.image_start + *offset, i, i });
 		vector_free(&entries.offsets);
 	}
 }

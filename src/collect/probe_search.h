@@ -13,7 +13,7 @@ struct probe_request {
 	const char *library;        /* a path or the start of a file's name; empty for any */
 	const char *likely_library; /* probed before a process loads it; may be NULL */
 	bool uses_debug_files;      /* the symbol may be in one of those alone */
-	bool is_throw;              /* chooses the BPF program */
+	enum probe_program program; /* those for Python have further functions of their own */
 };
 
 struct probe_findings {
@@ -27,6 +27,7 @@ struct probe_findings {
 struct probe_site {
 	uint64_t offset;
 	uint32_t request;
+	uint32_t cookie;
 };
 
 typedef VECTOR(struct probe_site) probe_sites;

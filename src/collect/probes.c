@@ -306,8 +306,8 @@ static struct error *plant(struct probes *probes, pid_t pid, const struct probed
 	if (!vector_push(&host->files, file))
 		return error_oom();
 	vector_for_each(site, &file->sites) {
-		struct probe probe = { pid, file->fd, site->offset, site->request,
-				       probes->requests[site->request].is_throw };
+		struct probe probe = { pid, file->fd, site->offset, site->cookie,
+				       probes->requests[site->request].program };
 
 		TRY(plant_site(probes, host, &probe));
 	}

@@ -8,6 +8,7 @@
 #include "format/signal_text.h"
 #include "format/style.h"
 #include "format/workload_text.h"
+#include "profile/snapshot.h"
 
 static void print_stall(FILE *stream, const struct event_stall *stall)
 {
@@ -17,6 +18,14 @@ static void print_stall(FILE *stream, const struct event_stall *stall)
 		(uint64_t)(stall->length_ns / NS_PER_MS), stall->is_ongoing ? " so far" : "");
 }
 
+/* Arguments are spelled as a call, so that nobody takes them for the message. */
+static void print_python_exception(FILE *stream, const struct event_exception *exception)
+{
+	text_print(stream, exception->type ?: "unknown type");
+	fputs(exception->message && *exception->message ? ": " : "", stream);
+	text_print(stream, exception->message ?: exception->arguments ?: "");
+}
+
 void event_print_title(FILE *stream, const struct event *event)
 {
 	fprintf(stream, "%s: ", event_kind_name(event->kind));
@@ -24,6 +33,8 @@ void event_print_title(FILE *stream, const struct event *event)
 		text_print(stream, event->subject);
 	} else if (event->kind == WATCH_STALL) {
 		print_stall(stream, &event->stall);
+	} else if (event_kind_is_python(event->kind)) {
+		print_python_exception(stream, &event->exception);
 	} else if (event->kind == WATCH_THROW) {
 		fputc('(', stream);
 		text_print(stream, event->exception.type ?: "unknown type");
@@ -33,6 +44,67 @@ void event_print_title(FILE *stream, const struct event *event)
 		signal_print(stream, &event->signal);
 	}
 }
+
+struct printing {
+	const struct traceback_options *options;
+	const stack_locals *locals;
+};
+
+static const char *source_line(void *context, const struct frame *frame)
+{
+	const struct traceback_options *options = ((const struct printing *)context)->options;
+
+	return options->source_line ? options->source_line(options->context, frame) : NULL;
+}
+
+static void print_locals(void *context, const struct frame *frame, FILE *stream)
+{
+	const struct printing *printing = context;
+
+	traceback_print_locals(stream, snapshot_locals(printing->locals, frame),
+			       printing->options->color);
+}
+
+static void print_stack(FILE *stream, const frame_list *frames, const stack_locals *locals,
+			const struct traceback_options *options)
+{
+	struct traceback_options own = *options;
+
+	own.context = &(struct printing){ options, locals };
+	own.source_line = source_line;
+	own.print_under = locals->count ? print_locals : NULL;
+	if (frames->count)
+		traceback_print(stream, frames->items, frames->count, &own);
+}
+
+static void print_cause(FILE *stream, const struct event *event, const struct event_cause *cause,
+			const struct traceback_options *options)
+{
+	style_set(stream, options->color, STYLE_BOLD);
+	if (cause->relation != RELATION_MEMBER) {
+		fputs(cause->relation == RELATION_CAUSE ? "caused by " : "while handling ", stream);
+	} else if (cause->of && cause->of <= event->cause_count) {
+		fputs("in the group \"", stream);
+		text_print(stream, event->causes[cause->of - 1].exception.message ?: "");
+		fputs("\": ", stream);
+	} else {
+		fputs("in the group: ", stream);
+	}
+	print_python_exception(stream, &cause->exception);
+	style_set(stream, options->color, STYLE_PLAIN);
+	fputc('\n', stream);
+	print_stack(stream, &cause->frames, &cause->locals, options);
+}
+
+static const struct {
+	const char *key;
+	const char *phrase;
+} ends[] = {
+	[ENDS_NOTHING] = { NULL, "" },
+	[ENDS_PROGRAM] = { "program", "; it ends the program" },
+	[ENDS_THREAD] = { "thread", "; it ends the thread" },
+	[ENDS_TASK] = { "task", "; it was never retrieved from its task or future" },
+};
 
 void event_write_text(FILE *stream, const struct event *event,
 		      const struct traceback_options *options)
@@ -53,20 +125,54 @@ void event_write_text(FILE *stream, const struct event *event,
 	text_print(stream, event->where.thread);
 	fputc(')', stream);
 	workload_print(stream, ", ", event->where.workload);
-	fputc('\n', stream);
+	fprintf(stream, "%s\n", ends[event->ends].phrase);
 	if (!event->is_repeat)
-		traceback_print(stream, event->frames, event->frame_count, options);
+		print_stack(stream, &event->frames, &event->locals, options);
+	for (size_t i = 0; !event->is_repeat && i < event->cause_count; i++)
+		print_cause(stream, event, &event->causes[i], options);
 	fputc('\n', stream);
+}
+
+static void put_exception(json_t **object, const struct event_exception *exception)
+{
+	if (exception->type)
+		json_put(object, "type", json_from_bytes(exception->type));
+	if (exception->message)
+		json_put(object, "message", json_from_bytes(exception->message));
+	if (exception->arguments)
+		json_put(object, "arguments", json_from_bytes(exception->arguments));
+}
+
+static json_t *from_causes(const struct event *event)
+{
+	static const char *const relations[] = { [RELATION_CAUSE] = "cause",
+						 [RELATION_CONTEXT] = "context",
+						 [RELATION_MEMBER] = "member" };
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < event->cause_count; i++) {
+		const struct event_cause *cause = &event->causes[i];
+		json_t *object = json_object();
+
+		json_put(&object, "relation", json_string(relations[cause->relation]));
+		if (cause->of)
+			json_put(&object, "of", json_integer(cause->of - 1));
+		put_exception(&object, &cause->exception);
+		json_put(&object, "frames", json_from_stack(&cause->frames, &cause->locals));
+		json_push(&array, object);
+	}
+	return array;
 }
 
 static void put_particulars(json_t **object, const struct event *event)
 {
 	if (event->signal.number)
 		json_put_signal(object, &event->signal);
-	if (event->exception.type)
-		json_put(object, "type", json_from_bytes(event->exception.type));
-	if (event->exception.message)
-		json_put(object, "message", json_from_bytes(event->exception.message));
+	put_exception(object, &event->exception);
+	if (event->ends) {
+		json_put(object, "ends", json_string(ends[event->ends].key));
+		json_put(object, "causes", from_causes(event));
+	}
 	if (event->kind != WATCH_STALL)
 		return;
 	json_put(object, "stall", json_string(event->stall.is_gil ? "gil" : "loop"));
@@ -95,7 +201,7 @@ struct error *event_write_json(FILE *stream, const struct event *event)
 	json_put_workload(&object, event->where.workload);
 	put_particulars(&object, event);
 	json_put(&object, "stack", json_integer(event->number));
-	json_put(&object, "frames", json_from_frames(event->frames, event->frame_count));
+	json_put(&object, "frames", json_from_stack(&event->frames, &event->locals));
 
 	bool is_written = object && !json_dumpf(object, stream, JSON_REAL_PRECISION(9));
 	json_decref(object);
@@ -120,7 +226,7 @@ struct error *event_profile_add(struct profile *profile, const struct event *eve
 	struct label labels[1 + MAX_THREAD_LABELS] = { { LABEL_EVENT, event->rule, 0 } };
 	size_t count = 1 + thread_labels(&event->where, labels + 1);
 
-	return profile_add(profile, event->frames, event->frame_count, labels, count,
+	return profile_add(profile, event->frames.items, event->frames.count, labels, count,
 			   &(int64_t){ 1 });
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "profile/labels.h"
+#include "profile/snapshot.h"
 #include "python/frames/cell.h"
 
 json_t *json_from_bytes(const char *bytes)
@@ -59,11 +60,32 @@ json_t *json_from_frame(const struct frame *frame)
 	return object;
 }
 
-json_t *json_from_frames(const struct frame *frames, size_t count)
+static json_t *from_locals(const python_locals *locals)
 {
 	json_t *array = json_array();
 
-	for (size_t i = 0; i < count; i++)
-		json_push(&array, json_from_frame(&frames[i]));
+	vector_for_each(local, locals) {
+		json_t *object = json_object();
+
+		json_put(&object, "name", json_from_bytes(local->name));
+		json_put(&object, "value", json_from_bytes(local->value));
+		json_put(&object, "argument", json_boolean(local->is_argument));
+		json_push(&array, object);
+	}
+	return array;
+}
+
+json_t *json_from_stack(const frame_list *frames, const stack_locals *all)
+{
+	json_t *array = json_array();
+
+	vector_for_each(frame, frames) {
+		const python_locals *locals = snapshot_locals(all, frame);
+		json_t *object = json_from_frame(frame);
+
+		if (locals)
+			json_put(&object, "locals", from_locals(locals));
+		json_push(&array, object);
+	}
 	return array;
 }

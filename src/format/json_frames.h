@@ -7,12 +7,15 @@
 
 #include "base/frame.h"
 #include "process/workload.h"
+#include "python/objects/locals.h"
 
 /* A target's bytes, made valid UTF-8. */
 json_t *json_from_bytes(const char *bytes);
 
 json_t *json_from_frame(const struct frame *frame);
-json_t *json_from_frames(const struct frame *frames, size_t count);
+
+/* Each frame with its locals, if it has any. */
+json_t *json_from_stack(const frame_list *frames, const stack_locals *all);
 
 /* These two take `value`, which may be NULL for lack of memory. On failure they free `*container`
  * and make it NULL, so one check after a series of them is enough. */

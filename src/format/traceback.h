@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "python/frames/cell.h"
+#include "python/objects/locals.h"
 #include "shape/shaping.h"
 
 struct traceback_options {
@@ -26,6 +27,9 @@ struct traceback_options {
  * folding of a frame that repeats are spelled as Python 3.11 spells them. */
 void traceback_print(FILE *stream, const struct frame *frames, size_t count,
 		     const struct traceback_options *options);
+
+/* The lines that go under a frame. `locals` may be NULL. */
+void traceback_print_locals(FILE *stream, const python_locals *locals, bool color);
 
 /* A frame's file as it is shown beside its name, which for Java has the package already. It lasts
  * until the end of the block. */

@@ -4,7 +4,9 @@
  * points to. Strings hold the target's raw bytes. */
 
 #include "base/frame.h"
+#include "bpf/events/python/records.h"
 #include "profile/thread_labels.h"
+#include "python/objects/locals.h"
 
 enum event_kind {
 	WATCH_CRASH,
@@ -12,7 +14,11 @@ enum event_kind {
 	WATCH_THROW,
 	WATCH_CALL,
 	WATCH_STALL,
+	WATCH_RAISE,
+	WATCH_UNCAUGHT,
 };
+
+#define EVENT_KIND_COUNT (WATCH_UNCAUGHT + 1)
 
 struct event_signal {
 	char name[16]; /* "SIGSEGV" */
@@ -27,8 +33,19 @@ struct event_signal {
 };
 
 struct event_exception {
-	char *type;    /* NULL if unknown */
-	char *message; /* likewise */
+	char *type;      /* NULL if unknown */
+	char *message;   /* likewise */
+	char *arguments; /* of a Python exception whose message is unknown: "(404, 'gone')" */
+};
+
+/* An exception that an uncaught one leads to. */
+struct event_cause {
+	struct event_exception exception;
+	enum exception_relation relation;
+	uint32_t
+		of; /* 0 for the event's own exception, else 1 more than an earlier cause's place */
+	frame_list frames; /* its traceback */
+	stack_locals locals;
 };
 
 struct event_stall {
@@ -47,17 +64,33 @@ struct event {
 
 	struct event_signal signal; /* of a crash too */
 	struct event_exception exception;
+	enum uncaught_end ends;
+	const struct event_cause *causes;
+	size_t cause_count;
 	struct event_stall stall;
 
 	uint32_t number; /* from 1; events of one rule with the same stack share it */
 	bool is_repeat;
-	const struct frame *frames; /* outermost first */
-	size_t frame_count;
+	frame_list frames;   /* outermost first */
+	stack_locals locals; /* on request; see snapshot_locals() */
 };
 
 static inline const char *event_kind_name(enum event_kind kind)
 {
-	static const char *const names[] = { "crash", "signal", "throw", "call", "stall" };
+	static const char *const names[] = { "crash", "signal", "throw",   "call",
+					     "stall", "raise",  "uncaught" };
 
 	return names[kind];
+}
+
+static inline bool event_kind_is_python(enum event_kind kind)
+{
+	return kind == WATCH_RAISE || kind == WATCH_UNCAUGHT;
+}
+
+static inline void event_exception_clear(struct event_exception *exception)
+{
+	free(TAKE(exception->type));
+	free(TAKE(exception->message));
+	free(TAKE(exception->arguments));
 }

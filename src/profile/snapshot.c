@@ -7,6 +7,19 @@
 /* Threads, tasks, and both. A profile without tasks has only the first. */
 #define TYPE_COUNT 3
 
+/* If a frame's code was unknown it became a marker, and the others can no longer be counted off. */
+void snapshot_link_locals(stack_locals *all, frame_list *frames, size_t python_count)
+{
+	uint64_t count = 0;
+
+	vector_for_each(frame, frames) {
+		if (frame->kind == FRAME_PYTHON)
+			frame->address = ++count;
+	}
+	if (count != python_count)
+		stack_locals_cut(all, 0);
+}
+
 const python_locals *snapshot_locals(const stack_locals *all, const struct frame *frame)
 {
 	if (frame->kind != FRAME_PYTHON || frame->address - 1 >= all->count)

@@ -86,6 +86,10 @@ struct snapshot {
 	struct pool names;              /* those that shaping made */
 };
 
+/* Ties the frames of a stack that had `python_count` Python frames to their locals. Call it before
+ * shaping. */
+void snapshot_link_locals(stack_locals *all, frame_list *frames, size_t python_count);
+
 /* NULL unless the frame, one of the thread's or task's whose locals these are, has any. */
 const python_locals *snapshot_locals(const stack_locals *all, const struct frame *frame);
 

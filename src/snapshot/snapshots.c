@@ -113,19 +113,6 @@ struct error *snapshot_take(struct collector *collector, const struct snapshot_o
 							       : NULL;
 }
 
-/* If a frame's code was unknown it became a marker, and the others can no longer be counted off. */
-static void link_locals(struct thread_snapshot *thread)
-{
-	uint64_t count = 0;
-
-	vector_for_each(frame, &thread->frames) {
-		if (frame->kind == FRAME_PYTHON)
-			frame->address = ++count;
-	}
-	if (count != thread->python_frame_count)
-		stack_locals_cut(&thread->locals, 0);
-}
-
 struct error *snapshot_name_thread(struct collector *collector, const struct shaping *shaping,
 				   struct snapshot *snapshot, struct thread_snapshot *thread)
 {
@@ -140,7 +127,7 @@ struct error *snapshot_name_thread(struct collector *collector, const struct sha
 	    thread->frames.items->name == selection_stand_in(snapshot->selection)->name)
 		thread->frames.count = 0;
 	if (thread->locals.count)
-		link_locals(thread);
+		snapshot_link_locals(&thread->locals, &thread->frames, thread->python_frame_count);
 	return thread->frames.count ? shaping_apply(shaping, thread->frames.items,
 						    &thread->frames.count, &snapshot->names)
 				    : NULL;

@@ -17,7 +17,7 @@ void watch_functions_request(const struct watch_rules *rules, struct probes *pro
 			.library = rule->library,
 			.likely_library = rule->kind == WATCH_THROW ? "libstdc++.so.6" : named,
 			.uses_debug_files = rule->kind == WATCH_CALL,
-			.is_throw = rule->kind == WATCH_THROW,
+			.program = rule->program,
 		};
 	}
 }

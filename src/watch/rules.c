@@ -9,12 +9,11 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "base/spelling.h"
+#include "watch/exception_types.h"
 #include "watch/signals.h"
 
 /* A thread that wants the GIL checks on it every 5 ms. */
 #define SHORTEST_STALL_NS (20 * NS_PER_MS)
-
-#define FORMS "crash, signal:NAME, throw, call:[LIBRARY:]SYMBOL or stall:DURATION"
 
 static struct error *parse_signal(struct watch_rule *rule)
 {
@@ -80,23 +79,26 @@ static struct error *parse_kind(struct watch_rule *rule)
 
 	snprintf(word, sizeof(word), "%.*s", (int)length, rule->text);
 	rule->subject = rule->text + length + (rule->text[length] == ':');
-	for (rule->kind = WATCH_CRASH; rule->kind <= WATCH_STALL; rule->kind++) {
+	for (rule->kind = WATCH_CRASH; rule->kind < EVENT_KIND_COUNT; rule->kind++) {
 		if (equals(word, event_kind_name(rule->kind)))
 			return NULL;
 		spelling_consider(&spelling, event_kind_name(rule->kind));
 	}
 	snprintf(cure, sizeof(cure), "did you mean %s?", spelling.best ?: "");
-	return error_new(EINVAL, spelling.best ? cure : "use " FORMS, "there is no event '%s'",
+	return error_new(EINVAL, spelling.best ? cure : "use " RULE_FORMS, "there is no event '%s'",
 			 word);
 }
 
-static struct error *parse(struct watch_rule *rule)
+static struct error *parse(struct watch_rule *rule, struct type_filter *filter)
 {
 	TRY(parse_kind(rule));
 
-	bool has_subject = rule->kind != WATCH_CRASH && rule->kind != WATCH_THROW;
+	bool has_subject = rule->kind != WATCH_CRASH && rule->kind != WATCH_THROW &&
+			   rule->kind != WATCH_UNCAUGHT;
+	if (rule->kind == WATCH_RAISE)
+		has_subject = strchr(rule->text, ':');
 	if (has_subject != (*rule->subject != '\0'))
-		return error_new(EINVAL, "use " FORMS, "%s %s", event_kind_name(rule->kind),
+		return error_new(EINVAL, "use " RULE_FORMS, "%s %s", event_kind_name(rule->kind),
 				 has_subject ? "needs a value" : "takes no value");
 	switch (rule->kind) {
 	case WATCH_SIGNAL:
@@ -107,7 +109,16 @@ static struct error *parse(struct watch_rule *rule)
 		return parse_stall(rule);
 	case WATCH_THROW:
 		rule->symbol = "__cxa_throw";
+		rule->program = PROBE_THROW;
 		return NULL;
+	case WATCH_RAISE:
+		rule->symbol = "PyTraceBack_Here";
+		rule->program = PROBE_RAISE;
+		return type_filter_parse(rule->subject, filter);
+	case WATCH_UNCAUGHT:
+		rule->symbol = "PyTraceBack_Here";
+		rule->program = PROBE_UNCAUGHT;
+		return type_filter_parse("builtins.SystemExit", filter);
 	default:
 		return NULL;
 	}
@@ -116,8 +127,9 @@ static struct error *parse(struct watch_rule *rule)
 struct error *watch_rules_add(struct watch_rules *rules, const char *text)
 {
 	struct watch_rule rule = { .text = text };
+	struct type_filter filter = { 0 };
 
-	TRY(parse(&rule));
+	TRY(parse(&rule, &filter));
 	for (const struct watch_rule *old = rules->items; old < rules->items + rules->count;
 	     old++) {
 		if (old->kind != rule.kind)
@@ -127,11 +139,13 @@ struct error *watch_rules_add(struct watch_rules *rules, const char *text)
 					 "keep the shorter, which finds the longer ones too",
 					 "%s and %s are both given", old->text, text);
 		if (old->signal == rule.signal &&
-		    (rule.kind != WATCH_CALL || equals(old->text, text)))
+		    ((rule.kind != WATCH_CALL && rule.kind != WATCH_RAISE) ||
+		     equals(old->text, text)))
 			return NULL;
 	}
 	if (rules->count == MAX_EVENT_RULES)
 		return error_new(E2BIG, NULL, "at most %d events can be watched", MAX_EVENT_RULES);
+	rules->filters[rules->count] = filter;
 	rules->items[rules->count++] = rule;
 	return NULL;
 }
@@ -143,12 +157,14 @@ void watch_rules_configure(const struct watch_rules *rules, struct event_setting
 
 		if (rule->kind == WATCH_CRASH)
 			settings->crash_rule = (uint8_t)(i + 1);
+		if (rule->kind == WATCH_UNCAUGHT)
+			settings->uncaught_rule = (uint8_t)(i + 1);
 		if (rule->kind == WATCH_SIGNAL)
 			settings->signal_rules[rule->signal] = (uint8_t)(i + 1);
 		settings->has_signals = true;
 		settings->has_signal_rules |= rule->kind == WATCH_SIGNAL;
-		settings->has_calls |= rule->kind == WATCH_CALL;
-		settings->has_throws |= rule->kind == WATCH_THROW;
+		settings->probe_programs |= rule->symbol ? 1U << rule->program : 0;
+		settings->copies_objects |= event_kind_is_python(rule->kind);
 		settings->stall_ns = rule->stall_ns ?: settings->stall_ns;
 	}
 }

@@ -6,6 +6,10 @@
 #include "bpf/events/records.h"
 #include "profile/event.h"
 
+#define RULE_FORMS                                                                     \
+	"crash, signal:NAME, raise[:TYPE], uncaught, throw, call:[LIBRARY:]SYMBOL or " \
+	"stall:DURATION"
+
 /* One kind of event that is asked for. */
 struct watch_rule {
 	enum event_kind kind;
@@ -13,13 +17,16 @@ struct watch_rule {
 	const char *subject; /* what follows the kind and its colon */
 	int signal;
 	uint64_t stall_ns;
-	const char *symbol; /* of the function to probe; NULL if there is none */
-	char library[1024]; /* empty for any */
+	const char *symbol;         /* of the function to probe; NULL if there is none */
+	enum probe_program program; /* that the probe runs */
+	char library[1024];         /* empty for any */
 };
 
 /* A zeroed one is empty. */
 struct watch_rules {
 	struct watch_rule items[MAX_EVENT_RULES];
+	/* The exceptions that each takes, or for `uncaught` that it leaves out. */
+	struct type_filter filters[MAX_EVENT_RULES];
 	uint32_t count;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "runtime/cpython/cpython.h"
+#include "snapshot/inspection.h"
 
 #define CHECKS_PER_STALL 4
 #define LONGEST_INTERVAL_NS (250 * NS_PER_MS)
@@ -82,24 +83,60 @@ static bool is_in_callback(struct watch_stalls *stalls, const struct stall_span 
 	return true;
 }
 
+/* The thread runs on, so they are read and checked as for a dump. */
+static struct error *read_locals(struct watch_stalls *stalls, const struct thread_stack *entry,
+				 stack_locals *locals)
+{
+	struct snapshot_options options = { .with_locals = true };
+	struct snapshot snapshot = { 0 };
+
+	if (!vector_push(&snapshot.processes,
+			 (struct process_snapshot){ .pid = (pid_t)entry->status.pid,
+						    .space = entry->status.space }))
+		return error_oom();
+
+	struct process_snapshot *process = snapshot.processes.items;
+	struct error *error = inspect_process(stalls->collector, &options, entry, 1, process);
+	if (!error && process->threads.count) {
+		*locals = process->threads.items->locals;
+		process->threads.items->locals = (stack_locals){ 0 };
+	}
+	snapshot_clear(&snapshot);
+	return error;
+}
+
+static bool is_still_open(const struct watch_stalls *stalls, const struct stall_span *span)
+{
+	struct stall_entry after = { .key = span->key };
+
+	return stalls->marks.read(stalls->marks.context, &after) &&
+	       after.mark.since == span->mark.since;
+}
+
 static struct error *look(struct watch_stalls *stalls, const struct stall_span *span,
 			  struct suspect *suspect)
 {
 	struct collector *collector = stalls->collector;
 	pid_t pid = (pid_t)span->key.pid;
 	thread_stacks threads = { 0 };
-	struct stall_entry after = { .key = span->key };
 	/* A loop is known by both its Python and its native frames. */
 	struct error *error = thread_stacks_take_one(
 		collector, span->key.tid ? FRAMES_ALL : stalls->selection, pid, &threads);
 	const struct thread_stack *entry = find_thread(&threads, span);
 	/* A stack from after the span would blame the wrong code. */
-	bool is_open = stalls->marks.read(stalls->marks.context, &after) &&
-		       after.mark.since == span->mark.since;
+	bool is_open = is_still_open(stalls, span);
 
 	if (is_open && entry && (!span->key.tid || is_in_callback(stalls, span, entry))) {
+		struct event_stack *stack = &suspect->report.stack;
+
 		suspect->report.thread = entry->thread;
-		suspect->report.stack = entry->stack;
+		stack_locals_cut(&stack->locals, 0);
+		*stack = (struct event_stack){ .id = entry->stack,
+					       .python_count = entry->python_frames.count };
+		if (stalls->with_locals && !error)
+			error = read_locals(stalls, entry, &stack->locals);
+		if (stack->locals.count && !is_still_open(stalls, span))
+			stack_locals_cut(&stack->locals, 0);
 	} else if (is_open && entry) {
 		suspect->is_settled = true;
 	}
@@ -116,6 +153,12 @@ static void settle(struct watch_stalls *stalls, struct suspect *suspect, uint64_
 		stalls->on_stall(stalls->context, &suspect->report);
 	}
 	suspect->is_settled = true;
+}
+
+static void forget(struct watch_stalls *stalls, struct suspect *suspect)
+{
+	stack_locals_cut(&suspect->report.stack.locals, 0);
+	table_remove(&stalls->suspects, suspect);
 }
 
 /* Of a span that was open a moment before `now`. */
@@ -159,7 +202,7 @@ static struct error *follow(struct watch_stalls *stalls, const struct stall_span
 	if (suspect && suspect->report.since != mark->since) {
 		/* If a later stall has overwritten its end, this much of it is certain. */
 		settle(stalls, suspect, suspect->length_at_look, true);
-		table_remove(&stalls->suspects, TAKE(suspect));
+		forget(stalls, TAKE(suspect));
 	}
 	if (has_ended || is_final) {
 		if (suspect && process)
@@ -206,7 +249,7 @@ static struct error *follow_all(struct watch_stalls *stalls, bool is_final)
 		if (suspect->is_listed)
 			suspect->is_listed = false;
 		else
-			table_remove(&stalls->suspects, suspect);
+			forget(stalls, suspect);
 	}
 	stalls->due_at = now + MIN(stalls->least_ns / CHECKS_PER_STALL, LONGEST_INTERVAL_NS);
 	return NULL;
@@ -275,5 +318,6 @@ bool watch_stalls_hold_stacks(const struct watch_stalls *stalls)
 void watch_stalls_clear(struct watch_stalls *stalls)
 {
 	polls_clear(&stalls->polls);
-	table_clear(&stalls->suspects);
+	table_for_each(struct suspect, suspect, &stalls->suspects)
+		forget(stalls, suspect);
 }

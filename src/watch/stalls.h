@@ -5,21 +5,23 @@
 #include "profile/event.h"
 #include "watch/gaps.h"
 #include "watch/polls.h"
+#include "watch/python_events.h"
 
 struct stall_report {
 	struct event_stall stall;
 	uint64_t since;
 	const struct thread *thread;
-	stack_id stack;
+	struct event_stack stack; /* whoever gets the report may take its locals */
 };
 
-/* A zeroed one, with the first six members filled in, is ready. */
+/* A zeroed one, with the first seven members filled in, is ready. */
 struct watch_stalls {
 	struct collector *collector;
 	struct stall_marks marks;
 	enum frame_selection selection;
+	bool with_locals;
 	uint64_t least_ns;
-	void (*on_stall)(void *context, const struct stall_report *report);
+	void (*on_stall)(void *context, struct stall_report *report);
 	void *context;
 
 	uint64_t due_at;

@@ -5,54 +5,14 @@
 #include "native/getter.h"
 #include "native/module_read.h"
 #include "native/symbols/demangle.h"
+#include "watch/constants.h"
 
 #define MAX_TYPE_NAME_BYTES 1000
-#define TEXT_STEP_BYTES 32
 
 struct reading {
-	struct modules *modules;
-	const struct process *process;
+	struct constants constants;
 	const struct throw_detail *thrown;
 };
-
-/* The file that provides an address. Only code is in the mappings, so this asks each. */
-static const struct module *module_at(const struct reading *reading, uint64_t *address)
-{
-	vector_for_each(mapping, &reading->process->mappings) {
-		uint64_t bias;
-		uint64_t offset;
-		const struct module *module =
-			mapping->file ? modules_for_mapping(reading->modules, reading->process,
-							    mapping, &bias)
-				      : NULL;
-
-		if (module && module->image &&
-		    image_file_offset(module->image, *address - bias, 1, &offset)) {
-			*address -= bias;
-			return module;
-		}
-	}
-	return NULL;
-}
-
-/* A constant string, cut to fit. Empty if no file has it. */
-static const char *read_constant(const struct reading *reading, uint64_t address, char *text,
-				 size_t size)
-{
-	const struct module *module = module_at(reading, &address);
-
-	memset(text, 0, size);
-	for (size_t done = 0, step = TEXT_STEP_BYTES; module && strlen(text) == done;) {
-		step = MIN(step, size - 1 - done);
-		if (step && module_read(module, address + done, text + done, step))
-			done += step;
-		else if (step > 1)
-			step = 1;
-		else
-			break;
-	}
-	return text;
-}
 
 static char *type_name(const struct reading *reading)
 {
@@ -61,7 +21,8 @@ static char *type_name(const struct reading *reading)
 	char symbol[sizeof("_ZTS") + sizeof(name)];
 	char text[MAX_DEMANGLED_BYTES];
 
-	if (!*read_constant(reading, reading->thrown->types[0].name, name, sizeof(name)))
+	if (!*constants_text(&reading->constants, reading->thrown->types[0].name, name,
+			     sizeof(name)))
 		return NULL;
 	/* A star marks a type that is local to its file. */
 	snprintf(symbol, sizeof(symbol), "_ZTS%s", name + (*name == '*'));
@@ -88,10 +49,10 @@ static struct standard_bases find_bases(const struct reading *reading)
 
 		if (i && !has_bases[type->derived % THROWN_TYPES])
 			continue;
-		read_constant(reading, type->kind_name, name, sizeof(name));
+		constants_text(&reading->constants, type->kind_name, name, sizeof(name));
 		has_bases[i] = ends_with(name, "__si_class_type_infoE") ||
 			       ends_with(name, "__vmi_class_type_infoE");
-		read_constant(reading, type->name, name, sizeof(name));
+		constants_text(&reading->constants, type->name, name, sizeof(name));
 		if (equals(name, "St9exception"))
 			bases.exception = word;
 		if (equals(name, "St13runtime_error") || equals(name, "St11logic_error"))
@@ -109,7 +70,7 @@ static char *member_text(const struct reading *reading, size_t word)
 		return NULL;
 	if (*reading->thrown->texts[word])
 		return strndup(reading->thrown->texts[word], THROWN_TEXT_BYTES - 1);
-	read_constant(reading, reading->thrown->words[word], text, sizeof(text));
+	constants_text(&reading->constants, reading->thrown->words[word], text, sizeof(text));
 	return *text ? strdup(text) : NULL;
 }
 
@@ -118,7 +79,7 @@ static char *result_of_what(const struct reading *reading, size_t base)
 {
 	uint64_t function = reading->thrown->what_functions[base];
 	uint64_t address = function;
-	const struct module *module = module_at(reading, &address);
+	const struct module *module = constants_module_at(&reading->constants, &address);
 	uint8_t code[GETTER_BYTES];
 	struct getter getter = module && module_read(module, address, code, sizeof(code))
 				       ? getter_decode(code, function)
@@ -128,7 +89,8 @@ static char *result_of_what(const struct reading *reading, size_t base)
 	if (getter.kind == GETTER_MEMBER && getter.offset % WORD_BYTES == 0)
 		return member_text(reading, base + (size_t)(getter.offset / WORD_BYTES));
 	if (getter.kind == GETTER_CONSTANT &&
-	    *read_constant(reading, function + (uint64_t)getter.offset, text, sizeof(text)))
+	    *constants_text(&reading->constants, function + (uint64_t)getter.offset, text,
+			    sizeof(text)))
 		return strdup(text);
 	return NULL;
 }
@@ -169,9 +131,10 @@ static char *find_message(const struct reading *reading)
 struct event_exception exception_describe(struct modules *modules, const struct process *process,
 					  const struct throw_detail *thrown)
 {
-	struct reading reading = { modules, process, thrown };
+	struct reading reading = { { modules, process }, thrown };
 
 	if (!thrown->type_count)
 		return (struct event_exception){ 0 };
-	return (struct event_exception){ type_name(&reading), find_message(&reading) };
+	return (struct event_exception){ .type = type_name(&reading),
+					 .message = find_message(&reading) };
 }

@@ -2,14 +2,14 @@
 
 #include <stdio.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include "base/clock.h"
 #include "capture/watch_programs.h"
 #include "collect/source_lines.h"
 #include "process/procfs.h"
+#include "watch/exception_types.h"
 #include "watch/functions.h"
+#include "watch/naming.h"
+#include "watch/python_sightings.h"
 #include "watch/signals.h"
 #include "watch/stalls.h"
 #include "watch/throws.h"
@@ -21,19 +21,12 @@
 #define SEARCH_WAIT_NS (500 * NS_PER_MS)
 #define DOWNLOAD_WAIT_NS (10 * NS_PER_SECOND)
 
-/* Naming a stack is slow, and a new thread's name is read only at the end of a drain. */
-struct waiting_event {
-	struct event event;
-	uint32_t rule;
-	const struct thread *thread;
-	stack_id stack;
-};
-
 struct watch {
 	struct collector *collector;
 	const struct watch_options *options;
 	struct subscriber subscriber;
 	bool has_probes;
+	bool has_python_rules;
 	bool has_seen_a_process;
 	bool has_warned_of_probes;
 	struct watch_gaps probe_gaps;
@@ -45,9 +38,8 @@ struct watch {
 	struct table changed; /* spaces, with no values */
 	VECTOR(struct waiting_event) waiting;
 	uint64_t waiting_since; /* for debug files */
-	struct table numbers;   /* by the hash of what is shown */
-	struct pool names;
-	frame_list frames;
+	struct event_namer namer;
+	struct python_sightings pythons;
 	uint64_t accepted_count;
 	uint64_t reported_counts[MAX_EVENT_RULES];
 };
@@ -57,6 +49,9 @@ void watch_configure(const struct watch_options *options, struct capture_options
 	struct event_settings *events = &capture->events;
 
 	watch_rules_configure(&options->rules, events);
+	capture->type_filters = options->rules.filters;
+	events->reads_locals = options->with_locals;
+	events->copies_objects |= options->with_locals;
 	events->limit = options->limit;
 	events->interval_ns = NS_PER_SECOND / (options->max_rate ?: DEFAULT_EVENT_RATE);
 	capture->scans_threads |= events->stall_ns != 0;
@@ -72,7 +67,7 @@ static uint64_t real_time(uint64_t monotonic)
 
 /* NULL past the limit, and without memory. */
 static struct waiting_event *add_waiting(struct watch *watch, uint32_t rule, uint64_t time,
-					 const struct thread *thread, stack_id stack)
+					 const struct thread *thread, struct event_stack stack)
 {
 	const struct watch_rule *asked = &watch->options->rules.items[rule];
 	struct event event = { .kind = asked->kind,
@@ -82,7 +77,9 @@ static struct waiting_event *add_waiting(struct watch *watch, uint32_t rule, uin
 			       .space = thread->space };
 
 	if ((watch->options->limit && watch->accepted_count == watch->options->limit) ||
-	    !vector_push(&watch->waiting, (struct waiting_event){ event, rule, thread, stack }))
+	    !vector_push(&watch->waiting,
+			 (struct waiting_event){
+				 .event = event, .rule = rule, .thread = thread, .stack = stack }))
 		return NULL;
 	watch->accepted_count++;
 	return &watch->waiting.items[watch->waiting.count - 1];
@@ -117,15 +114,25 @@ static void on_sample(void *context, const struct sample *captured, const struct
 			       real_time(head.time) - detail->program_age_ns);
 
 	struct waiting_event *waiting =
-		add_waiting(watch, detail->rule, head.time, seen.thread, seen.stack.id);
-	if (waiting && is_signal)
+		add_waiting(watch, detail->rule, head.time, seen.thread,
+			    (struct event_stack){ .id = seen.stack.id,
+						  .python_count = head.python.frame_count });
+	if (!waiting)
+		return;
+	if (!python_event_read(collector, &seen, &waiting->python))
+		python_event_clear(&waiting->python);
+	if (event_kind_is_python(kind)) {
+		waiting->site = detail->exception.site;
+		waiting->event.ends = detail->exception.end;
+	}
+	if (is_signal)
 		waiting->event.signal = signal_describe(facts, head.registers);
-	if (waiting && kind == WATCH_THROW)
+	if (kind == WATCH_THROW)
 		waiting->event.exception = exception_describe(collector_modules(collector),
 							      seen.process, &detail->thrown);
 }
 
-static void on_stall(void *context, const struct stall_report *report)
+static void on_stall(void *context, struct stall_report *report)
 {
 	struct watch *watch = context;
 	struct waiting_event *waiting =
@@ -133,6 +140,7 @@ static void on_stall(void *context, const struct stall_report *report)
 
 	if (!waiting)
 		return;
+	report->stack.locals = (stack_locals){ 0 };
 	watch->stall_count++;
 	waiting->event.stall = report->stall;
 }
@@ -169,6 +177,10 @@ static struct error *follow_changes(struct watch *watch)
 		if (!process || process->ended_at)
 			continue;
 
+		python_sightings_add(&watch->pythons, process);
+		if (watch->has_python_rules)
+			type_filters_locate(watch->collector, process);
+
 		struct error *error =
 			watch->has_probes ? probes_update(&watch->probes, process) : NULL;
 		if (first)
@@ -188,60 +200,17 @@ static void note_headless(struct watch *watch)
 				&watch->probe_gaps);
 }
 
-static void hash_text(XXH3_state_t *state, const char *text)
-{
-	XXH3_128bits_update(state, text, strlen(text) + 1);
-}
-
-/* By what a reader sees, so stacks that differ only in hidden frames are one. */
-static bool give_number(struct watch *watch, struct event *event)
-{
-	XXH3_state_t state;
-
-	XXH3_128bits_reset(&state);
-	hash_text(&state, event->rule);
-	hash_text(&state, event->signal.name);
-	hash_text(&state, event->exception.type ?: "");
-	XXH3_128bits_update(&state, &event->stall.is_gil, sizeof(event->stall.is_gil));
-	vector_for_each(frame, &watch->frames) {
-		hash_text(&state, frame->name);
-		hash_text(&state, frame->file);
-		XXH3_128bits_update(&state, &frame->line, sizeof(frame->line));
-	}
-
-	XXH128_hash_t hash = XXH3_128bits_digest(&state);
-	uint32_t *number = table_ensure(&watch->numbers, &hash, sizeof(hash), sizeof(*number));
-	if (!number)
-		return false;
-	event->is_repeat = *number != 0;
-	event->number = *number = *number ?: (uint32_t)table_count(&watch->numbers);
-	return true;
-}
-
 static struct error *report(struct watch *watch, struct waiting_event *waiting)
 {
-	struct stacks *stacks = collector_stacks(watch->collector);
-	struct event *event = &waiting->event;
-	frame_list *frames = &watch->frames;
-
-	if (!stacks_expand(stacks, waiting->stack, watch->options->selection, frames))
-		return error_oom();
-	TRY(shaping_apply(watch->options->shaping, frames->items, &frames->count, &watch->names));
-	if (!give_number(watch, event))
-		return error_oom();
-	event->where = thread_identify(waiting->thread);
-	event->frames = frames->items;
-	event->frame_count = frames->count;
+	TRY(event_namer_complete(&watch->namer, waiting));
 	watch->reported_counts[waiting->rule]++;
-	return watch->options->on_event(watch->options->context, event);
+	return watch->options->on_event(watch->options->context, &waiting->event);
 }
 
 static void drop_waiting(struct watch *watch)
 {
-	vector_for_each(waiting, &watch->waiting) {
-		free(waiting->event.exception.type);
-		free(waiting->event.exception.message);
-	}
+	vector_for_each(waiting, &watch->waiting)
+		waiting_event_clear(waiting);
 	watch->waiting.count = 0;
 	watch->waiting_since = 0;
 }
@@ -281,7 +250,7 @@ static void tidy(struct watch *watch)
 	source_lines_remove_gone(&watch->sources);
 	if (collector_has_grown(collector) && !watch_stalls_hold_stacks(&watch->stalls)) {
 		collector_reset(collector);
-		pool_clear(&watch->names);
+		pool_clear(&watch->namer.names);
 	}
 }
 
@@ -310,7 +279,9 @@ static struct error *start(struct watch *watch, const char *command)
 	struct collector *collector = watch->collector;
 	const struct event_settings *events = &collector_capture(collector)->events;
 
-	watch->has_probes = events->has_calls || events->has_throws;
+	watch->has_probes = events->probe_programs;
+	watch->has_python_rules =
+		events->probe_programs & (1U << PROBE_RAISE | 1U << PROBE_UNCAUGHT);
 	watch->subscriber = (struct subscriber){ .on_sample = on_sample,
 						 .on_change = on_change,
 						 .context = watch };
@@ -340,12 +311,16 @@ struct error *watch_start(struct collector *collector, const struct watch_option
 		return error_oom();
 	watch->collector = collector;
 	watch->options = options;
+	watch->namer = (struct event_namer){ .stacks = collector_stacks(collector),
+					     .selection = options->selection,
+					     .shaping = options->shaping };
 	watch->probes.collector = collector;
 	watch_functions_request(&options->rules, &watch->probes);
 	watch->stalls = (struct watch_stalls){
 		.collector = collector,
 		.marks = stall_marks_of(collector_source(collector)->programs),
 		.selection = options->selection,
+		.with_locals = options->with_locals,
 		.least_ns = collector_capture(collector)->events.stall_ns,
 		.on_stall = on_stall,
 		.context = watch
@@ -370,10 +345,8 @@ void watch_free(struct watch *watch)
 	source_lines_clear(&watch->sources);
 	drop_waiting(watch);
 	vector_free(&watch->waiting);
-	vector_free(&watch->frames);
 	table_clear(&watch->changed);
-	table_clear(&watch->numbers);
-	pool_clear(&watch->names);
+	event_namer_clear(&watch->namer);
 	free(watch);
 }
 
@@ -465,6 +438,12 @@ struct rule_counts watch_counts(const struct watch *watch, uint32_t rule)
 				     watch->probes.findings[rule].was_probed_late };
 }
 
+bool watch_raising_lines(const struct watch *watch, uint32_t rule, raising_lines *lines)
+{
+	return raise_counts_list(&watch->namer.raises, collector_source(watch->collector)->programs,
+				 rule, lines);
+}
+
 static void explain_signal(const struct watch *watch, uint32_t rule, struct watch_gaps *gaps)
 {
 	uint64_t sent = watch_programs_sent_signals(collector_source(watch->collector)->programs,
@@ -495,6 +474,16 @@ void watch_explain(const struct watch *watch, uint32_t rule, struct watch_gaps *
 			watch_gaps_add(gaps, "could not watch %s",
 				       probes_unwatched(&watch->probes));
 		watch_functions_add_gaps(asked, &watch->probes.findings[rule], gaps);
+		if (event_kind_is_python(asked->kind))
+			python_sightings_explain(
+				&watch->pythons, watch->probes.findings[rule].has_function,
+				watch_programs_unread(collector_source(watch->collector)->programs,
+						      rule),
+				gaps);
+		else if (asked->kind == WATCH_THROW && watch->pythons.has_any &&
+			 !watch->has_python_rules && !total_of(watch, rule))
+			watch_gaps_add(gaps,
+				       "these are C++ exceptions; for Python's, use --on raise");
 	}
 }
 

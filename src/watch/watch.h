@@ -5,6 +5,7 @@
 #include "collect/collector.h"
 #include "shape/shaping.h"
 #include "watch/gaps.h"
+#include "watch/raise_counts.h"
 #include "watch/rules.h"
 
 #define DEFAULT_EVENT_RATE 200
@@ -14,6 +15,7 @@ struct watch_options {
 	struct watch_rules rules;
 	uint64_t limit;    /* of events; 0 for none */
 	uint64_t max_rate; /* stacks a second for each rule; 0 for the default */
+	bool with_locals;
 	enum frame_selection selection;
 	const struct shaping *shaping;
 	struct identity command_user; /* whose rights apply to the files that a command names */
@@ -58,6 +60,9 @@ struct rule_counts {
 
 /* Call it after watch_stop(). */
 struct rule_counts watch_counts(const struct watch *watch, uint32_t rule);
+
+/* As raise_counts_list(). Call it after watch_stop(). */
+MUST_USE bool watch_raising_lines(const struct watch *watch, uint32_t rule, raising_lines *lines);
 
 /* Fills an empty list with what a rule could not watch. */
 void watch_explain(const struct watch *watch, uint32_t rule, struct watch_gaps *gaps);

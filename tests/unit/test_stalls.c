@@ -38,7 +38,7 @@ static void forget(void *context, const struct stall_key *key)
 	has_span = false;
 }
 
-static void on_stall(void *context, const struct stall_report *report)
+static void on_stall(void *context, struct stall_report *report)
 {
 	frame_list frames = { 0 };
 

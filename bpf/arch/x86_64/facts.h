@@ -32,8 +32,10 @@ enum user_register {
 	}
 
 /* Those that a call leaves as they were. */
-#define PRESERVED_REGISTERS \
-	{ REGISTER_RBX, REGISTER_FP, REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15 }
+#define PRESERVED_REGISTERS                                                                       \
+	{                                                                                         \
+		REGISTER_RBX, REGISTER_FP, REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15 \
+	}
 
 /* No module lies below this. The kernel proper, placed at random, may lie above it. */
 #define LOWEST_MODULE_ADDRESS 0xffffffffa0000000ULL

@@ -8,14 +8,32 @@
 #define MAX_TRACED_FRAMES 2048
 #define MAX_GROUP_MEMBERS 8
 
+__noinline int is_derived(__u64 space, __u64 type, __u64 base)
+{
+	const struct py_interpreter *python = python_of(space);
+
+	if (!python)
+		return false;
+
+	__u64 bases = user_word(type + python->places.type_mro);
+	__u64 count = user_word(bases + python->layout.object_length);
+	PY_ROLLED
+	for (__u64 i = 0; i < MAX_BASES && i < count; i++) {
+		if (user_word(bases + python->places.tuple_items + WORD(i)) == base)
+			return true;
+	}
+	return false;
+}
+
 /* Before 3.12 an instance may have been raised under the name of one of its bases. Gives
  * whether the value is an instance. */
-static __always_inline bool complete_pending(const struct py_interpreter *python,
+static __always_inline bool complete_pending(__u64 space, const struct py_interpreter *python,
 					     struct pending *pending)
 {
 	__u64 type = type_of(python, pending->value);
 
-	if (!(flags_of(python, type) & PY_TYPE_IS_EXCEPTION))
+	if (!(flags_of(python, type) & PY_TYPE_IS_EXCEPTION) ||
+	    (pending->type && pending->type != type && !is_derived(space, type, pending->type)))
 		return false;
 	pending->type = type;
 	pending->traceback =
@@ -49,7 +67,7 @@ __noinline int note_traced_frame(__u32 slot, __u64 frame, __s32 position, __s32 
 	if (!walk)
 		return false;
 
-	bool has_only_line = position <= 0 && line > 0;
+	bool has_only_line = line > 0 && position < (python->places.minor >= 11);
 	struct managed_frame *traced = (struct managed_frame *)copier->words;
 	*traced = (struct managed_frame){
 		.code_id = py_load_code(walk, code_of(python, frame)) ? walk->code.id : 0,
@@ -119,26 +137,29 @@ static long traceback_step(__u32 index, struct py_walk **context)
 }
 PY_REPEATABLE(traceback_step)
 
-__noinline int note_exception(__u32 slot, __u64 type, __u64 value, __u32 link)
+__noinline int note_exception(__u32 slot, __u64 type, __u64 value, __u32 relation, __u32 of)
 {
 	struct object_copier *copier = copier_at(slot);
 
 	if (!copier)
 		return 0;
-	*(struct noted_exception *)copier->words = (struct noted_exception){ type, link };
+	*(struct noted_exception *)copier->words = (struct noted_exception){ type, relation, of };
+	copier->exception_count++;
 	add_note(slot, NOTE_EXCEPTION, value, sizeof(struct noted_exception) / sizeof(__u64));
 	keep_bases(slot, type);
 	return enqueue(slot, value, 0);
 }
 
 /* Each is listed once, so a cycle of causes ends. */
-__noinline int push_linked(__u32 slot, __u64 exception, __u32 link)
+__noinline int push_linked(__u32 slot, __u64 exception, __u32 relation)
 {
 	ENTER_COPIER();
 
 	if (copier->linked_count < MAX_LINKED_EXCEPTIONS && is_exception(python, exception) &&
 	    is_first_sight(copier, exception + 2))
-		*PY_AT(copier->linked, copier->linked_count++) = exception | link;
+		*PY_AT(copier->linked, copier->linked_count++) =
+			(struct linked_exception){ exception, relation,
+						   copier->exception_count - 1 };
 	return 0;
 }
 
@@ -158,8 +179,9 @@ __noinline int push_members(__u32 slot, __u64 group)
 	PY_ROLLED
 	for (__u64 i = MAX_GROUP_MEMBERS; i > 0; i--) {
 		if (i <= count)
-			push_linked(slot, user_word(members + python->places.tuple_items + WORD(i - 1)),
-				    LINK_MEMBER);
+			push_linked(slot,
+				    user_word(members + python->places.tuple_items + WORD(i - 1)),
+				    RELATION_MEMBER);
 	}
 	return 0;
 }
@@ -182,9 +204,9 @@ __noinline int note_origin(__u32 slot, __u64 value, __u64 traceback)
 
 	__u64 cause = member_of(python, value, EXCEPTION_CAUSE);
 	if (cause)
-		push_linked(slot, cause, LINK_CAUSE);
+		push_linked(slot, cause, RELATION_CAUSE);
 	else if (!(__u8)member_of(python, value, EXCEPTION_HIDES_CONTEXT))
-		push_linked(slot, member_of(python, value, EXCEPTION_CONTEXT), LINK_CONTEXT);
+		push_linked(slot, member_of(python, value, EXCEPTION_CONTEXT), RELATION_CONTEXT);
 	return 0;
 }
 
@@ -195,10 +217,11 @@ static __always_inline int note_linked(__u32 slot)
 
 	PY_ROLLED
 	for (__u32 i = 0; i < MAX_LINKED_EXCEPTIONS && copier->linked_count; i++) {
-		__u64 entry = *PY_AT(copier->linked, --copier->linked_count);
-		__u64 value = entry & ~NESTING_BITS;
+		const struct linked_exception *entry =
+			PY_AT(copier->linked, --copier->linked_count);
+		__u64 value = entry->value;
 
-		note_exception(slot, type_of(python, value), value, entry & NESTING_BITS);
+		note_exception(slot, type_of(python, value), value, entry->relation, entry->of);
 		note_origin(slot, value, member_of(python, value, EXCEPTION_TRACEBACK));
 	}
 	return 0;

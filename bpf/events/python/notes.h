@@ -18,17 +18,16 @@
 #define MAX_VARIABLES 256
 
 #define MAX_FOLLOWED_WORDS (MAX_TABLE_ENTRIES * PY_ENTRY_WORDS)
-#define MAX_OWN_MEMBERS 5
 #define NESTING_BITS 7ULL
 
 #define PY_TYPE_IS_METHOD (1ULL << 17)
 #define PY_TYPE_IS_TYPE (1ULL << 31)
 #define SET_BODY_BYTES 184
 
-#define ENTER_COPIER()                                                            \
-	struct object_copier *copier = copier_at(slot);                           \
+#define ENTER_COPIER()                                                                  \
+	struct object_copier *copier = copier_at(slot);                                 \
 	const struct py_interpreter *python = copier ? python_of(copier->space) : NULL; \
-	if (!copier || !python)                                                   \
+	if (!copier || !python)                                                         \
 	return 0
 
 /* Gives room for a note's bytes, or NULL. The note counts once end_note() is called. */
@@ -101,8 +100,8 @@ __noinline int enqueue(__u32 slot, __u64 word, __u32 nesting)
 	struct object_copier *copier = copier_at(slot);
 	__u64 address = word & ~NESTING_BITS;
 
-	if (!copier || address < PAGE_BYTES || untagged(address) >> 56 || word & NESTING_BITS & ~1 ||
-	    nesting > MAX_NESTING)
+	if (!copier || address < PAGE_BYTES || untagged(address) >> 56 ||
+	    word & NESTING_BITS & ~1 || nesting > MAX_NESTING)
 		return false;
 	if (copier->queued - copier->taken < MAX_QUEUED_OBJECTS && is_first_sight(copier, address))
 		*PY_AT(copier->queue, copier->queued++) = address | nesting;
@@ -180,13 +179,13 @@ __noinline int keep_exception(__u32 slot, __u64 exception, __u32 nesting)
 	__u64 type = type_of(python, exception);
 	__u64 own = py_exception_member(&python->places, EXCEPTION_OWN_MEMBERS);
 	__u64 count = at_most((user_word(type + python->places.type_basic_size) - own) / WORD(1),
-			      MAX_OWN_MEMBERS);
+			      PY_EXCEPTION_OWN_MEMBERS);
 
 	keep_bases(slot, type);
 	enqueue(slot, user_word(exception + py_exception_arguments(&python->places)), nesting);
-	follow(slot, exception + own, count, MAX_OWN_MEMBERS, nesting);
+	follow(slot, exception + own, count, PY_EXCEPTION_OWN_MEMBERS, nesting);
 	/* The message of a UnicodeDecodeError has one byte from anywhere in its input. */
-	if (count == MAX_OWN_MEMBERS)
+	if (count == PY_EXCEPTION_OWN_MEMBERS)
 		keep(slot,
 		     user_word(exception + own + WORD(1)) + python->layout.bytes_data +
 			     user_word(exception + own + WORD(2)),
@@ -273,7 +272,8 @@ __noinline int keep_next_object(__u32 slot)
 	else if (flags & PY_TYPE_IS_TUPLE)
 		follow(slot, object + python->places.tuple_items, count, MAX_ITEMS, inner);
 	else if (flags & PY_TYPE_IS_LIST)
-		follow(slot, user_word(object + python->places.list_items), count, MAX_ITEMS, inner);
+		follow(slot, user_word(object + python->places.list_items), count, MAX_ITEMS,
+		       inner);
 	else if (flags & PY_TYPE_IS_DICT)
 		keep_dict(slot, object, inner);
 	else

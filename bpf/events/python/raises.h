@@ -110,12 +110,13 @@ __noinline __u64 digest_place(__u64 space, __u64 frame_object)
 	__u64 code = code_of(python, frame);
 	__u64 lines = user_word(code + layout->code_lines);
 	__u64 size = user_word(lines + layout->object_length);
-	__u64 digest = user_word(code + layout->code_first_line) << 32 |
-		       (__u32)position_of(space, frame);
+	__u64 digest =
+		user_word(code + layout->code_first_line) << 32 | (__u32)position_of(space, frame);
 
 	digest = py_mix(py_mix(python->places.minor, digest), size);
 	digest = py_mix(digest, (__u32)user_word(frame_object + layout->frame_object_line));
-	digest = mix_span(digest, span_of(lines + layout->bytes_data, at_most(size, SPAN_BYTES - 1)));
+	digest = mix_span(digest,
+			  span_of(lines + layout->bytes_data, at_most(size, SPAN_BYTES - 1)));
 	digest = mix_span(digest, str_span(space, user_word(code + layout->code_file)));
 	return mix_span(digest, str_span(space, user_word(code + layout->code_qualname)));
 }
@@ -149,7 +150,7 @@ __noinline int admit_raise(__u64 space, __u32 rule, __u64 frame_object)
 		return note_unread(space, rule);
 
 	struct pending pending = pending_of(python, current_thread_state(space));
-	bool is_instance = complete_pending(python, &pending);
+	bool is_instance = complete_pending(space, python, &pending);
 	if (!pending.type)
 		return note_unread(space, rule);
 	if (!is_new(space, rule, frame_object, &pending, is_instance) ||
@@ -164,7 +165,7 @@ __noinline int admit_raise(__u64 space, __u32 rule, __u64 frame_object)
 		return 0;
 	detail->exception = (struct exception_detail){ .site = site };
 	begin_exceptions(slot);
-	note_exception(slot, pending.type, pending.value, LINK_NONE);
+	note_exception(slot, pending.type, pending.value, RELATION_NONE, 0);
 	return (int)slot;
 }
 

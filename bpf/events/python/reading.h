@@ -9,6 +9,7 @@
 #include "bpf/python/thread.h"
 
 #define SPAN_BYTES 128
+#define MAX_BASES 32
 #define SEARCHED_CLASS_ENTRIES 16
 
 #define WORD(index) ((index) * sizeof(__u64))
@@ -89,7 +90,8 @@ static __always_inline bool locate_str(const struct py_interpreter *python, __u6
 
 	text->width = state & 7;
 	text->size = (length < limit ? length : limit) * text->width;
-	text->address = str + (state & PY_STR_ASCII ? layout->str_ascii_data : layout->str_wide_data);
+	text->address =
+		str + (state & PY_STR_ASCII ? layout->str_ascii_data : layout->str_wide_data);
 	if (!(state & PY_STR_COMPACT))
 		text->address = user_word(str + layout->str_wide_data);
 	return text->width && text->width <= sizeof(__u32);

@@ -69,19 +69,22 @@ struct note {
 #define MAX_MESSAGE_CHARACTERS 1024
 
 /* How an exception belongs to an earlier one of its event. */
-enum exception_link {
-	LINK_NONE,
-	LINK_CAUSE,
-	LINK_CONTEXT,
-	LINK_MEMBER,
+enum exception_relation {
+	RELATION_NONE,
+	RELATION_CAUSE,
+	RELATION_CONTEXT,
+	RELATION_MEMBER,
 };
 
 /* Before 3.12 the value need not be an instance yet. It can also be one argument, a tuple of them,
  * None or NULL. */
 struct noted_exception {
 	__u64 type;
-	__u64 link;
+	__u32 relation;
+	__u32 of; /* the number of that earlier one, from 0 */
 };
+
+#define PY_EXCEPTION_OWN_MEMBERS 5 /* at most, in a built-in type */
 
 #define PY_TYPE_IS_ON_HEAP (1ULL << 9)
 #define PY_TYPE_IS_EXCEPTION (1ULL << 30)
@@ -103,7 +106,8 @@ static inline __u64 py_exception_arguments(const struct py_places *places)
 /* From 3.11 the notes lie in between. */
 static inline __u64 py_exception_member(const struct py_places *places, __u64 member)
 {
-	return py_exception_arguments(places) + (member + 1 + (places->minor >= 11)) * sizeof(__u64);
+	return py_exception_arguments(places) +
+	       (member + 1 + (places->minor >= 11)) * sizeof(__u64);
 }
 
 /* Of a type on the heap. Its name is two words before that. */

@@ -5,8 +5,6 @@
 
 #include "bpf/events/python/reading.h"
 
-#define MAX_BASES 32
-
 const volatile struct type_filter type_filters[MAX_EVENT_RULES] = {};
 
 /* The name of a built-in type lies in a file's pages, which a fork does not have until it touches

@@ -65,7 +65,8 @@ __noinline __u64 exception_of_future(__u64 space, __u64 future, __u64 name)
 {
 	const struct py_interpreter *python = python_of(space);
 
-	if (!python || name - user_word(type_of(python, future) + python->places.type_name) >= SPAN_BYTES)
+	if (!python ||
+	    name - user_word(type_of(python, future) + python->places.type_name) >= SPAN_BYTES)
 		return 0;
 
 	__u64 exception = user_word(future + python->places.header + FUTURE_EXCEPTION);
@@ -118,7 +119,8 @@ __noinline int admit_uncaught(__u64 space, __u32 sign, __u64 first, __u64 second
 		end = judge_arrival(space, first);
 	else if (sign == SIGN_PRINTED)
 		end = is_first_thread() ? ENDS_PROGRAM : ENDS_THREAD;
-	else if (sign == SIGN_UNRAISABLE ? is_about_thread(first) : is_complaint(space, first, second))
+	else if (sign == SIGN_UNRAISABLE ? is_about_thread(first)
+					 : is_complaint(space, first, second))
 		end = sign == SIGN_UNRAISABLE ? ENDS_THREAD : ENDS_TASK;
 	if (end == ENDS_NOTHING)
 		return 0;
@@ -132,7 +134,7 @@ __noinline int admit_uncaught(__u64 space, __u32 sign, __u64 first, __u64 second
 			return 0;
 		pending = pending_of(python, thread);
 	}
-	complete_pending(python, &pending);
+	complete_pending(space, python, &pending);
 	if (!pending.type)
 		return note_unread(space, rule);
 	if ((sign == SIGN_TRACED && !pending.traceback) || is_exit(space, pending.type))
@@ -146,9 +148,9 @@ __noinline int admit_uncaught(__u64 space, __u32 sign, __u64 first, __u64 second
 	detail->exception = (struct exception_detail){ .end = end };
 	copier->has_tracebacks = true;
 	copier->traceback = pending.traceback;
-	copier->linked[0] = pending.value;
+	copier->linked[0].value = pending.value;
 	begin_exceptions(slot);
-	note_exception(slot, pending.type, pending.value, LINK_NONE);
+	note_exception(slot, pending.type, pending.value, RELATION_NONE, 0);
 	return (int)slot;
 }
 
@@ -170,7 +172,7 @@ int on_uncaught(struct pt_regs *context)
 	if (copier) {
 		if (sign == SIGN_TRACED)
 			note_arrival(occasion.slot, first_argument(context));
-		note_origin(occasion.slot, copier->linked[0], copier->traceback);
+		note_origin(occasion.slot, copier->linked[0].value, copier->traceback);
 		note_linked(occasion.slot);
 		keep_queued(occasion.slot);
 	}

@@ -29,7 +29,8 @@ PY_FUNCTION int py_look_in_keys(py_handle handle, __u32 name)
 		return false;
 	}
 
-	struct py_entries entries = py_entries_in(&walk->interpreter.layout, search->head, search->keys);
+	struct py_entries entries =
+		py_entries_in(&walk->interpreter.layout, search->head, search->keys);
 	__u64 stride = entries.words;
 	__u64 first_key = entries.address + (stride - 2) * sizeof(__u64);
 	if (!py_find_name(PY_HANDLE(walk), first_key, entries.count, stride, name))

@@ -7,6 +7,7 @@
 #include "watch/signals.h"
 
 #define MAX_SHOWN_SUMS 20
+#define MAX_SHOWN_LINES 50
 
 /* False without memory. */
 static bool format_title(char title[MAX_TITLE_BYTES], const struct event *event)
@@ -25,6 +26,9 @@ static bool add_repeat(struct stack_sum *sum, const struct event *event)
 	bool is_longest = event->stall.length_ns > sum->longest_ns;
 	char title[MAX_TITLE_BYTES] = "";
 
+	/* Raises are counted by line, with those that got no stack. */
+	if (event->kind == WATCH_RAISE)
+		return true;
 	sum->count++;
 	/* A repeat's title is needed only to replace the first or to find that titles differ, and
 	 * those of one rule's calls never do. */
@@ -97,8 +101,34 @@ static void show_silent_deaths(const struct watch *watch)
 	}
 }
 
-static void show_rule(const struct watch *watch, uint32_t number, const char *text)
+static void show_raising_lines(const struct watch *watch, uint32_t rule, uint64_t total)
 {
+	int width = snprintf(NULL, 0, "%" PRIu64, total);
+	raising_lines lines = { 0 };
+	uint64_t unshown = 0;
+
+	if (!watch_raising_lines(watch, rule, &lines))
+		lines.count = 0;
+	vector_for_each(line, &lines) {
+		total -= MIN(total, line->count);
+		if (line >= lines.items + MAX_SHOWN_LINES)
+			unshown += line->count;
+		else
+			say("  %*" PRIu64 " %s at %s:%" PRIu32 " in %s (#%" PRIu32 ")", width,
+			    line->count, line->type, line->file, line->line, line->function,
+			    line->number);
+	}
+	if (unshown)
+		say("  %*" PRIu64 " at %zu rarer lines; --on raise:TYPE narrows the list", width,
+		    unshown, lines.count - MAX_SHOWN_LINES);
+	if (total)
+		say("  %*" PRIu64 " at lines that could not be named", width, total);
+	vector_free(&lines);
+}
+
+static void show_rule(const struct watch *watch, uint32_t number, const struct watch_rule *rule)
+{
+	const char *text = rule->text;
 	struct rule_counts counts = watch_counts(watch, number);
 	const char *ending = counts.total == 1 ? "" : "s";
 	struct watch_gaps gaps = { 0 };
@@ -110,6 +140,8 @@ static void show_rule(const struct watch *watch, uint32_t number, const char *te
 		    text, counts.total, ending, counts.skipped);
 	else if (counts.total || !gaps.is_total)
 		say("%s: %" PRIu64 " event%s", text, counts.total, ending);
+	if (rule->kind == WATCH_RAISE)
+		show_raising_lines(watch, number, counts.total);
 	for (size_t i = 0; i < gaps.count; i++)
 		say("%s: %s", text, gaps.texts[i]);
 	if (counts.was_probed_late)
@@ -124,7 +156,7 @@ void watch_summary_show(struct watch_summary *summary, const struct watch *watch
 	show_repeats(summary);
 	show_silent_deaths(watch);
 	for (uint32_t i = 0; i < rules->count; i++)
-		show_rule(watch, i, rules->items[i].text);
+		show_rule(watch, i, &rules->items[i]);
 }
 
 void watch_summary_clear(struct watch_summary *summary)

@@ -34,10 +34,7 @@ static struct error *check(void *context, const struct operands *operands)
 
 	TRY(target_settings_check(&settings->target, operands));
 	if (!settings->events.rules.count)
-		return error_new(
-			EINVAL,
-			"give --on crash, signal:NAME, throw, call:SYMBOL or stall:DURATION",
-			"nothing to watch for");
+		return error_new(EINVAL, "give --on " RULE_FORMS, "nothing to watch for");
 	TRY(shaping_settings_complete_for(&settings->shaping, &settings->capture));
 	shaping_settings_warn_of_query(&settings->shaping, "watch");
 	return output_settings_complete(&settings->output);
@@ -69,9 +66,10 @@ static struct error *on_event(void *context, const struct event *event)
 		return event_profile_add(watching->profile, event);
 	if (watching->settings->output.format == FORMAT_JSON)
 		return event_write_json(stream, event);
-	/* Each crash and each stall gets at least its heading. */
+	/* Each crash, uncaught exception and stall gets at least its heading. */
 	watching->current = event;
-	if (!event->is_repeat || event->kind == WATCH_CRASH || event->kind == WATCH_STALL)
+	if (!event->is_repeat || event->kind == WATCH_CRASH || event->kind == WATCH_STALL ||
+	    event->kind == WATCH_UNCAUGHT)
 		event_write_text(stream, event, &options);
 	return NULL;
 }
@@ -138,7 +136,7 @@ static int run(void *context, const struct operands *operands)
 	settings->events.context = &watching;
 	settings->events.command_user = launch_identity(settings->target.as_root);
 	watch_configure(&settings->events, &options.capture);
-	if (options.capture.events.has_calls || options.capture.events.has_throws)
+	if (options.capture.events.probe_programs)
 		privileges_add(PRIVILEGE_UPROBES);
 	error = session_open(&session, &settings->target, &options, operands->command);
 	if (!error && format != FORMAT_TEXT && format != FORMAT_JSON)
@@ -178,10 +176,12 @@ static const struct flag_group event_flags = {
 	.title = "Events",
 	.flags =
 		(const struct flag[]){
-			{ "on", 0, "EVENT",
-			  "crash, signal:NAME, throw, call:[LIBRARY:]SYMBOL or stall:DURATION; may "
-			  "be repeated",
-			  .set = add_rule },
+			{ "on", 0, "EVENT", RULE_FORMS "; may be repeated", .set = add_rule,
+			  .choices = (const char *const[]){ "crash", "signal:", "raise", "uncaught",
+							    "throw", "call:", "stall:", NULL } },
+			{ "locals", 0, NULL,
+			  "show the arguments and local variables of Python frames", flag_set_true,
+			  .member = offsetof(struct watch_options, with_locals) },
 			{ "count", 0, "N", "stop after N events", .set = set_limit },
 			{ "max-rate", 0, "N",
 			  "stacks a second for each --on (default 200); further events are only "
@@ -196,13 +196,16 @@ const struct command watch_command = {
 	.summary = "show a traceback when something happens",
 	.synopsis = "[FLAGS] --on EVENT -p PID[,PID] | -a | --cgroup PATH | -- COMMAND...",
 	.description =
-		"Prints a thread's traceback when it crashes, gets a signal, throws a C++ "
-		"exception, calls a native function, or stalls the GIL or an event loop. Each "
+		"Prints a thread's traceback when it crashes, gets a signal, raises a Python "
+		"exception or does not catch one, throws a C++ exception, calls a native function, "
+		"or stalls the GIL or an event loop. Each "
 		"distinct stack is printed once, and repeats are summed up at the end.",
 	.examples =
 		(const struct example[]){
 			{ "sudo stacktap watch --on crash --on throw -- python3 train.py",
 			  "See where a program crashes, and where C++ exceptions begin." },
+			{ "sudo stacktap watch -p 1234 --on raise -d 10s",
+			  "Count the exceptions that a program swallows, by line and type." },
 			{ "sudo stacktap watch -p 1234 --on call:libz:deflate --count 100",
 			  "Find the Python lines that call a native function." },
 			{ "sudo stacktap watch -p 1234 --on stall:200ms",

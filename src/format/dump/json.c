@@ -62,36 +62,6 @@ static json_t *from_wait(const struct thread_wait *wait)
 	return object;
 }
 
-static json_t *from_locals(const python_locals *locals)
-{
-	json_t *array = json_array();
-
-	vector_for_each(local, locals) {
-		json_t *object = json_object();
-
-		json_put(&object, "name", json_from_bytes(local->name));
-		json_put(&object, "value", json_from_bytes(local->value));
-		json_put(&object, "argument", json_boolean(local->is_argument));
-		json_push(&array, object);
-	}
-	return array;
-}
-
-static json_t *from_stack(const frame_list *frames, const stack_locals *all)
-{
-	json_t *array = json_array();
-
-	vector_for_each(frame, frames) {
-		const python_locals *locals = snapshot_locals(all, frame);
-		json_t *object = json_from_frame(frame);
-
-		if (locals)
-			json_put(&object, "locals", from_locals(locals));
-		json_push(&array, object);
-	}
-	return array;
-}
-
 static json_t *from_thread(const struct thread_snapshot *thread)
 {
 	static const char *const gil_states[] = {
@@ -112,7 +82,7 @@ static json_t *from_thread(const struct thread_snapshot *thread)
 		json_put(&object, "off_cpu_seconds", from_time(thread->off_cpu_ns));
 	if (thread->error)
 		json_put(&object, "error", json_string(thread->error));
-	json_put(&object, "frames", from_stack(&thread->frames, &thread->locals));
+	json_put(&object, "frames", json_from_stack(&thread->frames, &thread->locals));
 	return object;
 }
 
@@ -138,7 +108,7 @@ static json_t *from_task(const struct python_tasks *tasks, const struct python_t
 	json_put(&object, "name", json_from_bytes(task->name));
 	json_put(&object, "state", json_string(states[task->state]));
 	json_put(&object, "awaited_by", waiters);
-	json_put(&object, "frames", from_stack(&task->frames, &task->locals));
+	json_put(&object, "frames", json_from_stack(&task->frames, &task->locals));
 	return object;
 }
 

@@ -28,19 +28,9 @@ static const char *source_line(void *context, const struct frame *frame)
 static void print_locals(void *context, const struct frame *frame, FILE *stream)
 {
 	const struct printing *printing = context;
-	const python_locals *locals = snapshot_locals(printing->item->locals, frame);
 
-	for (size_t i = 0; locals && i < locals->count; i++) {
-		const struct python_local *local = &locals->items[i];
-
-		style_set(stream, printing->options->color, STYLE_FAINT);
-		fputs(local->is_argument ? "      argument " : "      local    ", stream);
-		style_set(stream, printing->options->color, STYLE_PLAIN);
-		text_print(stream, local->name);
-		fputs(" = ", stream);
-		text_print(stream, local->value);
-		fputc('\n', stream);
-	}
+	traceback_print_locals(stream, snapshot_locals(printing->item->locals, frame),
+			       printing->options->color);
 }
 
 static void print_stack(FILE *stream, const struct dump_item *item, bool folds_waits,

@@ -17,6 +17,7 @@ struct printer {
 	struct object_reader *reader;
 	VECTOR(char) text;
 	bool failed;
+	bool differs; /* from what repr() would give */
 	uint64_t enclosing[REPR_MAX_DEPTH];
 	size_t depth;
 };
@@ -71,6 +72,7 @@ static bool put_int(struct printer *printer, const struct object *object)
 		if (digits[i] >> OBJECT_DIGIT_BITS)
 			return false;
 	if (kept < count) {
+		printer->differs = true;
 		put_short(printer, "<%sint of %" PRIu64 " bits>", is_negative ? "negative " : "",
 			  (count - 1) * OBJECT_DIGIT_BITS + 32 - __builtin_clz(digits[kept - 1]));
 		return true;
@@ -231,8 +233,10 @@ static bool put_string(struct printer *printer, const struct object *object)
 	for (; shown < characters.count && !is_full(printer); shown++)
 		put_character(printer, characters.items[shown], quote,
 			      is_bytes || is_python2(printer));
-	put_short(printer, "%c%s", quote,
-		  characters.is_cut || shown < characters.count ? "..." : "");
+
+	bool is_cut = characters.is_cut || shown < characters.count;
+	put_short(printer, "%c%s", quote, is_cut ? "..." : "");
+	printer->differs |= is_cut;
 	return true;
 }
 
@@ -282,6 +286,7 @@ static void put_members(struct printer *printer, const struct object *object,
 		}
 		printer->depth--;
 	}
+	printer->differs |= shown < total;
 	if (shown < total)
 		put(printer, shown ? ", ..." : "...");
 	else if (total == 1 && object->type->kind == OBJECT_TUPLE)
@@ -389,17 +394,32 @@ static bool put_object(struct printer *printer, const struct object *object)
 static void put_value(struct printer *printer, uint64_t address)
 {
 	struct object object;
+	bool is_put =
+		object_load(printer->reader, address, &object) && put_object(printer, &object);
 
-	if (!object_load(printer->reader, address, &object) || !put_object(printer, &object))
+	if (!is_put)
 		put(printer, "<unreadable>");
+	printer->differs |=
+		!is_put || object.type->kind == OBJECT_OTHER || object.type->kind == OBJECT_CELL;
 }
 
-char *object_repr(struct object_reader *reader, uint64_t address)
+static char *print(struct object_reader *reader, uint64_t address, bool must_be_exact)
 {
 	struct printer printer = { .reader = reader };
 
 	put_value(&printer, address);
-	if (printer.failed || !vector_push(&printer.text, '\0'))
+	if (printer.failed || (must_be_exact && printer.differs) ||
+	    !vector_push(&printer.text, '\0'))
 		vector_free(&printer.text);
 	return printer.text.items;
+}
+
+char *object_repr(struct object_reader *reader, uint64_t address)
+{
+	return print(reader, address, false);
+}
+
+char *object_exact_repr(struct object_reader *reader, uint64_t address)
+{
+	return print(reader, address, true);
 }

@@ -12,3 +12,6 @@
 /* What repr() would give for a value of a built-in type, with "..." for whatever passes the limits.
  * Any other value is "<TYPE>", or "<unreadable>". The caller frees it. NULL without memory. */
 char *object_repr(struct object_reader *reader, uint64_t address);
+
+/* The same, but NULL unless that is just what repr() would give. */
+char *object_exact_repr(struct object_reader *reader, uint64_t address);

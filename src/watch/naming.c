@@ -1,0 +1,144 @@
+#include "watch/naming.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "profile/snapshot.h"
+
+static void hash_text(XXH3_state_t *state, const char *text)
+{
+	XXH3_128bits_update(state, text, strlen(text) + 1);
+}
+
+static void hash_stack(XXH3_state_t *state, const char *type, const frame_list *frames)
+{
+	hash_text(state, type ?: "");
+	vector_for_each(frame, frames) {
+		hash_text(state, frame->name);
+		hash_text(state, frame->file);
+		XXH3_128bits_update(state, &frame->line, sizeof(frame->line));
+	}
+}
+
+/* By what a reader sees, so stacks that differ only in hidden frames are one. */
+static bool give_number(struct event_namer *namer, struct event *event)
+{
+	XXH3_state_t state;
+
+	XXH3_128bits_reset(&state);
+	hash_text(&state, event->rule);
+	hash_text(&state, event->signal.name);
+	XXH3_128bits_update(&state, &event->stall.is_gil, sizeof(event->stall.is_gil));
+	hash_stack(&state, event->exception.type, &event->frames);
+	for (size_t i = 0; i < event->cause_count; i++)
+		hash_stack(&state, event->causes[i].exception.type, &event->causes[i].frames);
+
+	XXH128_hash_t hash = XXH3_128bits_digest(&state);
+	uint32_t *number = table_ensure(&namer->numbers, &hash, sizeof(hash), sizeof(*number));
+	if (!number)
+		return false;
+	event->is_repeat = *number != 0;
+	event->number = *number = *number ?: (uint32_t)table_count(&namer->numbers);
+	return true;
+}
+
+/* It takes the stack's locals. */
+static struct error *name_stack(struct event_namer *namer, struct event_stack *stack,
+				frame_list *frames, stack_locals *locals)
+{
+	*locals = stack->locals;
+	stack->locals = (stack_locals){ 0 };
+	if (!stacks_expand(namer->stacks, stack->id, namer->selection, frames))
+		return error_oom();
+	if (locals->count)
+		snapshot_link_locals(locals, frames, stack->python_count);
+	return shaping_apply(namer->shaping, frames->items, &frames->count, &namer->names);
+}
+
+static struct event_exception take_exception(struct traced_exception *traced)
+{
+	struct event_exception exception = traced->exception;
+
+	traced->exception = (struct event_exception){ 0 };
+	return exception;
+}
+
+static struct error *name_causes(struct event_namer *namer, struct waiting_event *waiting)
+{
+	for (size_t i = 1; i < waiting->python.exceptions.count; i++) {
+		struct traced_exception *traced = &waiting->python.exceptions.items[i];
+
+		if (!vector_push(
+			    &waiting->causes,
+			    (struct event_cause){ .relation = traced->relation, .of = traced->of }))
+			return error_oom();
+
+		struct event_cause *cause = &waiting->causes.items[i - 1];
+		cause->exception = take_exception(traced);
+		if (traced->traceback.python_count)
+			TRY(name_stack(namer, &traced->traceback, &cause->frames, &cause->locals));
+	}
+	waiting->event.causes = waiting->causes.items;
+	waiting->event.cause_count = waiting->causes.count;
+	return NULL;
+}
+
+/* A new exception's traceback is the one frame that raised it, whatever the event shows. */
+static bool name_site(struct event_namer *namer, const struct waiting_event *waiting,
+		      const struct event_stack *traceback)
+{
+	size_t count;
+	const struct site *site = sites_get_named(
+		&namer->stacks->sites, *stacks_sites(namer->stacks, traceback->id, &count));
+
+	return site->kind != FRAME_PYTHON || !waiting->event.exception.type ||
+	       raise_counts_name(&namer->raises, waiting->rule, waiting->site, site->frames,
+				 &waiting->event);
+}
+
+struct error *event_namer_complete(struct event_namer *namer, struct waiting_event *waiting)
+{
+	struct event *event = &waiting->event;
+	struct traced_exception *own = waiting->python.exceptions.items;
+	bool has_traceback = own && own->traceback.python_count;
+
+	if (own)
+		event->exception = take_exception(own);
+	if (waiting->python.locals.count) {
+		waiting->stack.locals = waiting->python.locals;
+		waiting->python.locals = (stack_locals){ 0 };
+	}
+	/* By the time that nothing has caught it, the thread has left the frames that matter. */
+	TRY(name_stack(namer,
+		       has_traceback && event->kind == WATCH_UNCAUGHT ? &own->traceback
+								      : &waiting->stack,
+		       &event->frames, &event->locals));
+	TRY(name_causes(namer, waiting));
+	event->where = thread_identify(waiting->thread);
+	if (!give_number(namer, event) || (has_traceback && event->kind == WATCH_RAISE &&
+					   !name_site(namer, waiting, &own->traceback)))
+		return error_oom();
+	return NULL;
+}
+
+void waiting_event_clear(struct waiting_event *waiting)
+{
+	vector_for_each(cause, &waiting->causes) {
+		event_exception_clear(&cause->exception);
+		vector_free(&cause->frames);
+		stack_locals_cut(&cause->locals, 0);
+	}
+	vector_free(&waiting->causes);
+	event_exception_clear(&waiting->event.exception);
+	vector_free(&waiting->event.frames);
+	stack_locals_cut(&waiting->event.locals, 0);
+	stack_locals_cut(&waiting->stack.locals, 0);
+	python_event_clear(&waiting->python);
+}
+
+void event_namer_clear(struct event_namer *namer)
+{
+	pool_clear(&namer->names);
+	table_clear(&namer->numbers);
+	raise_counts_clear(&namer->raises);
+}
