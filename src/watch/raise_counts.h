@@ -3,7 +3,7 @@
 /* How often each line has raised each type. BPF counts by raise site, and the first event of a site
  * gives its name. */
 
-#include "base/table.h"
+#include "base/pool.h"
 #include "capture/programs.h"
 #include "profile/event.h"
 

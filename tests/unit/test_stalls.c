@@ -43,7 +43,7 @@ static void on_stall(void *context, struct stall_report *report)
 	frame_list frames = { 0 };
 
 	(void)context;
-	assert_true(stacks_expand(collector_stacks(stalls.collector), report->stack, FRAMES_ALL,
+	assert_true(stacks_expand(collector_stacks(stalls.collector), report->stack.id, FRAMES_ALL,
 				  &frames));
 	snprintf(reported + strlen(reported), sizeof(reported) - strlen(reported),
 		 "%d in %s from %g for %g%s; ", report->thread->tid, frames.items->name,

@@ -13,6 +13,8 @@
 #define TYPE_INIT 280
 #define TYPE_NEW 296
 
+#define TYPE_IS_TUPLE (1ULL << 26)
+
 #define MAX_BASES 32
 #define MAX_ARGUMENTS 8
 #define MAX_NESTED_EXCEPTIONS 3
@@ -113,7 +115,7 @@ static bool read_exception(struct raised raised, struct exception *exception)
 	}
 	if (value.type->kind == OBJECT_NONE)
 		return true;
-	if (value.type->flags & PY_TYPE_IS_TUPLE) {
+	if (value.type->flags & TYPE_IS_TUPLE) {
 		exception->tuple = value.address;
 		return object_items(reader, &value, MAX_ARGUMENTS, &exception->arguments,
 				    &exception->argument_count);

@@ -32,3 +32,10 @@ def line_of(source, text):
     """Return the number of the first line of a test program that holds `text`."""
     lines = (PROGRAMS / source).read_text().splitlines()
     return next(number for number, line in enumerate(lines, 1) if text in line)
+
+
+def summed_up(exception):
+    """Return an event, or one of its causes, as programs/watch/raises.py describes an exception."""
+    return {"type": exception.get("type"), "message": exception.get("message"),
+            "frames": [[frame["name"], frame["line"]] for frame in exception["frames"]
+                       if frame["kind"] == "python"]}

@@ -1,0 +1,158 @@
+"""`watch --on raise` agrees with the interpreter on where, what and how often it raised."""
+import json
+import re
+import signal
+
+import pytest
+
+from harness.tools import DEBIAN_PYTHON, PROGRAMS, interpreter
+from harness.watching import RUN, events_of, line_of, names, start_watch, step, summed_up
+
+SOURCE = "watch/raises.py"
+
+
+@pytest.fixture
+def play(stacktap, target):
+    """play(python, scene, *flags) returns the watch's result, and what the program told."""
+    def run(python, scene, *flags):
+        process = target(python, "-B", PROGRAMS / SOURCE, scene)
+        watch = start_watch(stacktap, process, "-f", "json", "-o", "events.json", *flags)
+        print(file=process.stdin, flush=True)
+        told = json.loads(process.read_line())
+        result = watch.finish()
+        result.stdout = (stacktap.directory / "events.json").read_text()
+        return result, told
+    return run
+
+
+def counted(result):
+    return {(kind, int(line)): int(count) for count, kind, line
+            in re.findall(r"(\d+) (\S+) at \S+raises.py:(\d+) in", result.stderr)}
+
+
+def test_types_messages_and_stacks(play, python):
+    result, told = play(python, "messages", "--on", "raise")
+    assert [summed_up(event) for event in events_of(result)] == told
+    assert f"raise: {len(told)} events\n" in result.stderr
+    assert "could not" not in result.stderr
+
+
+def test_a_message_that_takes_code_is_not_claimed(play, some_python):
+    result, _ = play(some_python, "unknowable", "--on", "raise")
+    events = events_of(result)
+    assert not any("message" in event for event in events)
+    assert [event["arguments"] for event in events[:3]] == \
+        ["(404, 'gone')", "(<Wordy>)", "(<object>)"]
+    assert events[3]["arguments"].endswith("30, 31, ...])")
+
+
+def test_passing_on_is_no_event(play, python):
+    result, told = play(python, "passing", "--on", "raise:ValueError", "--on", "raise:ImportError")
+    events = events_of(result)
+    assert [event["message"] for event in events] == [each["message"] for each in told]
+    assert [summed_up(event)["frames"][-1] for event in events[:-1]] == \
+        [each["frames"][-1] for each in told[:-1]]
+
+
+def test_a_type_matches_its_subclasses(play, some_python):
+    expected = {
+        "LookupError": ["KeyError", "IndexError", "Refused", "Mixed"],
+        "KeyError": ["KeyError", "Mixed"],
+        "__main__.Refused": ["Refused", "Mixed"],
+        "Refused.Inner": ["Refused.Inner"],
+        "ValueError": ["ValueError", "Refused.Inner", "json.decoder.JSONDecodeError"],
+        "json.JSONDecodeError": ["json.decoder.JSONDecodeError"],
+        "IOError": ["OSError"],
+        "Error": [],
+        "other.Refused": [],
+    }
+    result, _ = play(some_python, "family", *(f"--on=raise:{name}" for name in expected))
+    assert {name: [event["type"] for event in events_of(result) if event["on"] == f"raise:{name}"]
+            for name in expected} == expected
+
+
+@pytest.mark.parametrize("scene", ["storm", "storms"])
+def test_the_summary_counts_what_got_no_stack(play, some_python, scene):
+    result, _ = play(some_python, scene, "--on", "raise", "--max-rate", 1)
+    first, second = line_of(SOURCE, "{}[number]"), line_of(SOURCE, "[][number]")
+    assert counted(result) == \
+        {("IndexError", second): 20000, ("KeyError", first): 15000, ("ValueError", first): 5000}
+    assert 3 <= len(events_of(result)) < 1000
+
+
+def test_a_full_ring_loses_no_count(stacktap, target):
+    process = target(DEBIAN_PYTHON, "-B", PROGRAMS / SOURCE, "storm", "family")
+    watch = start_watch(stacktap, process, "--on", "raise:LookupError", "--max-rate", 100000)
+    watch.send_signal(signal.SIGSTOP)
+    print(file=process.stdin, flush=True)
+    process.read_line()
+    watch.send_signal(signal.SIGCONT)
+    result = watch.finish()
+    assert "were skipped" in result.stderr
+    assert sorted(counted(result).values()) == [1, 1, 1, 1, 15000, 20000]
+
+
+def test_locals_are_those_of_the_moment(play, python):
+    result, told = play(python, "variables", "--on", "raise", "--locals")
+    frames = [[frame for frame in event["frames"] if frame["kind"] == "python"]
+              for event in events_of(result)]
+    assert [{each["name"]: each["value"] for each in stack[-1]["locals"]}
+            for stack in frames] == told
+    assert [stack[-2]["locals"][0]["value"] for stack in frames] == \
+        [each["number"] for each in told]
+
+
+def test_the_stack_is_mixed(stacktap, target):
+    process = target(DEBIAN_PYTHON, RUN, "", """if 1:
+        compare = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: 1 // 0)
+        ctypes.CDLL(None).qsort(ctypes.create_string_buffer(2), 2, 1, compare)""", "")
+    watch = start_watch(stacktap, process, "--on", "raise:ArithmeticError", "--count", 1, "-f",
+                        "json")
+    step(process)
+    event, = events_of(watch.finish())
+    assert re.search("inner <module> .*ffi_call .*qsort.* <lambda>", " ".join(names(event)))
+
+
+def test_a_command_and_its_fork(stacktap):
+    """The child goes on until it has been seen. It has not touched the names of the types."""
+    watch = stacktap.start("watch", "--on", "raise:ArithmeticError", "--", DEBIAN_PYTHON, "-c",
+                           """if 1:
+        import os, select
+        if os.fork():
+            os.wait()
+        else:
+            while not select.select([0], [], [], 0.01)[0]:
+                try: 1 / 0
+                except Exception: pass""")
+    assert watch.read_line() == "#1 raise: ZeroDivisionError: division by zero"
+    print(file=watch.stdin, flush=True)
+    assert re.search(r"\d+ ZeroDivisionError at <string>:7 in <module> \(#1\)",
+                     watch.finish().stderr)
+
+
+def test_throw_points_to_raise(play):
+    result, _ = play(DEBIAN_PYTHON, "family", "--on", "throw")
+    assert "for Python's, use --on raise" in result.stderr
+
+
+def test_a_program_without_python(stacktap):
+    result = stacktap.run("watch", "--on", "raise", "--on", "uncaught", "--", "true")
+    assert result.stderr.count("could not watch: no CPython was seen") == 2
+    assert "0 events" not in result.stderr
+
+
+@pytest.mark.full
+def test_an_old_python(stacktap, target):
+    process = target(interpreter("3.7"), RUN, "", "1 / 0")
+    watch = start_watch(stacktap, process, "--on", "raise")
+    print(file=process.stdin, flush=True)
+    result = watch.finish()
+    assert "that takes Python 3.8 or later" in result.stderr and not result.stdout
+
+
+@pytest.mark.parametrize("rule, cause", [
+    ("raise:", "raise needs a value"), ("raise:KeyError,OSError", "not the name of a class"),
+    ("raise:a..b", "not the name of a class"), ("raise:" + "x" * 128, "not the name of a class"),
+    ("uncaught:KeyError", "takes no value"), ("raises", "did you mean raise?")])
+def test_a_bad_rule(stacktap, rule, cause):
+    assert cause in stacktap.run("watch", "--on", rule, "-p", 1, status=2).stderr
