@@ -5,6 +5,7 @@
 
 #include "native/symbols/function_search.h"
 #include "native/throw_entry.h"
+#include "python/interpreter/exception_code.h"
 
 bool probed_version_read(int fd, struct probed_version *version)
 {
@@ -44,39 +45,21 @@ static void search_code(const struct image *image, struct function_entries *entr
 			 base_name(image_path(image)));
 }
 
-static bool add_export(struct probe_search *search, const struct image *image, const char *name,
-		       uint32_t request, uint32_t cookie)
-{
-	struct image_symbol symbol;
-	uint64_t offset;
-
-	return image_find_symbol(image, name, &symbol) &&
-	       image_file_offset(image, symbol.address, 1, &offset) &&
-	       vector_push(&search->sites,
-			   (struct probe_site){ search->version.image_start + offset, request,
-						cookie });
-}
-
 static bool search_interpreter(struct probe_search *search, const struct image *image,
-			       uint32_t number)
+			       uint32_t request)
 {
-	static const struct {
-		const char *name;
-		enum uncaught_sign sign;
-	} signs[] = {
-		{ "PyErr_Print", SIGN_PRINTED },
-		{ "_PyErr_WriteUnraisableMsg", SIGN_UNRAISABLE }, /* up to 3.12 */
-		{ "PyErr_FormatUnraisable", SIGN_UNRAISABLE },
-		{ "PyUnicode_FromFormat", SIGN_FORMATTED },
-	};
-	const struct probe_request *request = &search->requests[number];
-	bool is_raise = request->program == PROBE_RAISE;
+	bool is_raise = search->requests[request].program == PROBE_RAISE;
+	uint64_t offsets[SIGN_COUNT];
 
-	if (!add_export(search, image, request->symbol, number, is_raise ? number : SIGN_TRACED))
-		return false;
-	for (size_t i = 0; !is_raise && i < ARRAY_SIZE(signs); i++)
-		add_export(search, image, signs[i].name, number, signs[i].sign);
-	return true;
+	python_find_exception_code(image, offsets);
+	for (uint32_t sign = 0; sign < SIGN_COUNT && (sign == SIGN_TRACED || !is_raise); sign++) {
+		if (offsets[sign] &&
+		    !vector_push(&search->sites,
+				 (struct probe_site){ search->version.image_start + offsets[sign],
+						      request, is_raise ? request : sign }))
+			return false;
+	}
+	return offsets[SIGN_TRACED];
 }
 
 static void search_image(struct probe_search *search, const struct image *image)

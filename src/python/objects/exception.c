@@ -180,13 +180,13 @@ static char *import_message(const struct exception *exception)
 
 static char *system_message(const struct exception *exception)
 {
-	const uint64_t *members = exception->members;
+	uint64_t members[PY_EXCEPTION_OWN_MEMBERS];
 
+	memcpy(members, exception->members, sizeof(members));
 	if (!exception->is_instance && exception->argument_count > 2)
 		return NULL;
 	if (!exception->is_instance && exception->argument_count == 2)
-		members = (uint64_t[4]){ exception->arguments.items[0],
-					 exception->arguments.items[1] };
+		memcpy(members, exception->arguments.items, 2 * sizeof(*members));
 	if (!members[2] && !(members[0] && members[1]))
 		return plain_message(exception);
 

@@ -2,9 +2,12 @@
 import json
 
 from harness.processes import read_until
-from harness.tools import PROGRAMS
+from harness.tools import PROGRAMS, PYTHON_VERSIONS
+from harness.versions import versions
 
 RUN = PROGRAMS / "watch/run.py"
+# The interpreters whose exceptions can be watched.
+SUPPORTED = versions("debian", *PYTHON_VERSIONS[PYTHON_VERSIONS.index("3.8"):])
 
 
 def start_watch(stacktap, process, *arguments):

@@ -6,13 +6,13 @@ import signal
 import pytest
 
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, interpreter
-from harness.watching import RUN, events_of, line_of, names, start_watch, step, summed_up
+from harness.watching import RUN, SUPPORTED, events_of, line_of, names, start_watch, step, summed_up
 
 SOURCE = "watch/raises.py"
 
 
 @pytest.fixture
-def play(stacktap, target):
+def play(stacktap, target, tmp_path):
     """play(python, scene, *flags) returns the watch's result, and what the program told."""
     def run(python, scene, *flags):
         process = target(python, "-B", PROGRAMS / SOURCE, scene)
@@ -20,7 +20,7 @@ def play(stacktap, target):
         print(file=process.stdin, flush=True)
         told = json.loads(process.read_line())
         result = watch.finish()
-        result.stdout = (stacktap.directory / "events.json").read_text()
+        result.stdout = (tmp_path / "events.json").read_text()
         return result, told
     return run
 
@@ -30,8 +30,9 @@ def counted(result):
             in re.findall(r"(\d+) (\S+) at \S+raises.py:(\d+) in", result.stderr)}
 
 
-def test_types_messages_and_stacks(play, python):
-    result, told = play(python, "messages", "--on", "raise")
+@SUPPORTED
+def test_types_messages_and_stacks(play, version):
+    result, told = play(interpreter(version), "messages", "--on", "raise")
     assert [summed_up(event) for event in events_of(result)] == told
     assert f"raise: {len(told)} events\n" in result.stderr
     assert "could not" not in result.stderr
@@ -46,8 +47,9 @@ def test_a_message_that_takes_code_is_not_claimed(play, some_python):
     assert events[3]["arguments"].endswith("30, 31, ...])")
 
 
-def test_passing_on_is_no_event(play, python):
-    result, told = play(python, "passing", "--on", "raise:ValueError", "--on", "raise:ImportError")
+@SUPPORTED
+def test_passing_on_is_no_event(play, version):
+    result, told = play(interpreter(version), "passing", "--on", "raise:ValueError", "--on", "raise:ImportError")
     events = events_of(result)
     assert [event["message"] for event in events] == [each["message"] for each in told]
     assert [summed_up(event)["frames"][-1] for event in events[:-1]] == \
@@ -92,8 +94,9 @@ def test_a_full_ring_loses_no_count(stacktap, target):
     assert sorted(counted(result).values()) == [1, 1, 1, 1, 15000, 20000]
 
 
-def test_locals_are_those_of_the_moment(play, python):
-    result, told = play(python, "variables", "--on", "raise", "--locals")
+@SUPPORTED
+def test_locals_are_those_of_the_moment(play, version):
+    result, told = play(interpreter(version), "variables", "--on", "raise", "--locals")
     frames = [[frame for frame in event["frames"] if frame["kind"] == "python"]
               for event in events_of(result)]
     assert [{each["name"]: each["value"] for each in stack[-1]["locals"]}
