@@ -42,14 +42,27 @@ static bool give_number(struct event_namer *namer, struct event *event)
 	return true;
 }
 
+/* The function that is probed for a raise is only the interpreter's bookkeeping. */
+static void hide_probed_call(frame_list *frames)
+{
+	size_t count = frames->count;
+
+	while (count > 1 && frames->items[count - 1].is_inlined)
+		count--;
+	if (count > 1 && equals(frames->items[count - 1].name, "PyTraceBack_Here"))
+		frames->count = count - 1;
+}
+
 /* It takes the stack's locals. */
-static struct error *name_stack(struct event_namer *namer, struct event_stack *stack,
+static struct error *name_stack(struct event_namer *namer, enum event_kind kind, struct event_stack *stack,
 				frame_list *frames, stack_locals *locals)
 {
 	*locals = stack->locals;
 	stack->locals = (stack_locals){ 0 };
 	if (!stacks_expand(namer->stacks, stack->id, namer->selection, frames))
 		return error_oom();
+	if (kind == WATCH_RAISE && selection_hides_plumbing(namer->selection))
+		hide_probed_call(frames);
 	if (locals->count)
 		snapshot_link_locals(locals, frames, stack->python_count);
 	return shaping_apply(namer->shaping, frames->items, &frames->count, &namer->names);
@@ -76,7 +89,7 @@ static struct error *name_causes(struct event_namer *namer, struct waiting_event
 		struct event_cause *cause = &waiting->causes.items[i - 1];
 		cause->exception = take_exception(traced);
 		if (traced->traceback.python_count)
-			TRY(name_stack(namer, &traced->traceback, &cause->frames, &cause->locals));
+			TRY(name_stack(namer, WATCH_UNCAUGHT, &traced->traceback, &cause->frames, &cause->locals));
 	}
 	waiting->event.causes = waiting->causes.items;
 	waiting->event.cause_count = waiting->causes.count;
@@ -109,7 +122,7 @@ struct error *event_namer_complete(struct event_namer *namer, struct waiting_eve
 		waiting->python.locals = (stack_locals){ 0 };
 	}
 	/* By the time that nothing has caught it, the thread has left the frames that matter. */
-	TRY(name_stack(namer,
+	TRY(name_stack(namer, event->kind,
 		       has_traceback && event->kind == WATCH_UNCAUGHT ? &own->traceback
 								      : &waiting->stack,
 		       &event->frames, &event->locals));

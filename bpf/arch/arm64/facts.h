@@ -42,13 +42,6 @@ enum user_register {
 
 #define REGISTER_RESULT REGISTER_X0
 
-/* Those that a call leaves as they were. */
-#define PRESERVED_REGISTERS                                                                  \
-	{                                                                                    \
-		REGISTER_X19, REGISTER_X20, REGISTER_X21, REGISTER_X22, REGISTER_X23,        \
-			REGISTER_X24, REGISTER_X25, REGISTER_X26, REGISTER_X27, REGISTER_X28 \
-	}
-
 #define SYSTEM_CALL_ARGUMENTS                                                                \
 	{                                                                                    \
 		REGISTER_X0, REGISTER_X1, REGISTER_X2, REGISTER_X3, REGISTER_X4, REGISTER_X5 \

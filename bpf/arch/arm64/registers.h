@@ -12,6 +12,10 @@
 
 #define DIRECT_CALL_OPCODE 0x25 /* bl */
 
+/* The words of `struct pt_regs` that have the registers which a call leaves as they were. */
+#define FIRST_PRESERVED_WORD 19
+#define PRESERVED_WORDS 10
+
 /* The kernel's public headers have only the start of this. */
 struct pt_regs {
 	struct user_pt_regs user;

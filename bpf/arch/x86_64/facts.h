@@ -31,12 +31,6 @@ enum user_register {
 		REGISTER_RDI, REGISTER_RSI, REGISTER_RDX, REGISTER_R10, REGISTER_R8, REGISTER_R9 \
 	}
 
-/* Those that a call leaves as they were. */
-#define PRESERVED_REGISTERS                                                                       \
-	{                                                                                         \
-		REGISTER_RBX, REGISTER_FP, REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15 \
-	}
-
 /* No module lies below this. The kernel proper, placed at random, may lie above it. */
 #define LOWEST_MODULE_ADDRESS 0xffffffffa0000000ULL
 

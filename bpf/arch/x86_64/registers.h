@@ -8,6 +8,10 @@
 
 #define USER_CODE_SEGMENT_64 0x33
 
+/* The words of `struct pt_regs` that have the registers which a call leaves as they were. */
+#define FIRST_PRESERVED_WORD 0
+#define PRESERVED_WORDS 6
+
 static __always_inline bool is_user_mode(const struct pt_regs *registers)
 {
 	return registers->cs & 3;

@@ -139,14 +139,13 @@ PY_REPEATABLE(traceback_step)
 
 __noinline int note_exception(__u32 slot, __u64 type, __u64 value, __u32 relation, __u32 of)
 {
-	struct object_copier *copier = copier_at(slot);
+	ENTER_COPIER();
 
-	if (!copier)
-		return 0;
 	*(struct noted_exception *)copier->words = (struct noted_exception){ type, relation, of };
 	copier->exception_count++;
 	add_note(slot, NOTE_EXCEPTION, value, sizeof(struct noted_exception) / sizeof(__u64));
-	keep_bases(slot, type);
+	keep_type(slot, type);
+	enqueue(slot, user_word(type + python->places.type_mro), MAX_NESTING - 1);
 	return enqueue(slot, value, 0);
 }
 

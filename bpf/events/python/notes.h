@@ -36,7 +36,11 @@ static __always_inline struct note *begin_note(struct object_copier *copier)
 	__u64 used = copier->used;
 
 	PY_PIN(used);
-	return used < MAX_NOTES_BYTES ? (struct note *)(copier->notes + used) : NULL;
+	if (used >= MAX_NOTES_BYTES)
+		return NULL;
+	/* Or the compiler adds before it compares, and older verifiers lose the bound. */
+	PY_PIN(used);
+	return (struct note *)(copier->notes + used);
 }
 
 static __always_inline void end_note(struct object_copier *copier, struct note *note, __u32 kind,
@@ -157,21 +161,16 @@ __noinline int keep_type(__u32 slot, __u64 type)
 		add_note(slot, NOTE_CONSTANT, name, 0);
 	if (!(flags_of(python, type) & PY_TYPE_IS_ON_HEAP))
 		return 0;
-	follow(slot, type + py_type_qualname(&python->places), 2, 1, MAX_NESTING);
+
+	__u64 qualname = type + py_type_qualname(&python->places);
+	keep(slot, qualname, WORD(2));
+	enqueue(slot, user_word(qualname), MAX_NESTING);
 	copier->words[0] = module_of(copier->space, type);
 	add_note(slot, NOTE_MODULE, type, 1);
 	return enqueue(slot, copier->words[0], MAX_NESTING);
 }
 
-/* The bases of an exception's type tell how its message is made. */
-__noinline int keep_bases(__u32 slot, __u64 type)
-{
-	ENTER_COPIER();
-
-	keep_type(slot, type);
-	return enqueue(slot, user_word(type + python->places.type_mro), MAX_NESTING - 1);
-}
-
+/* The bases of its type tell how its message is made. */
 __noinline int keep_exception(__u32 slot, __u64 exception, __u32 nesting)
 {
 	ENTER_COPIER();
@@ -181,7 +180,7 @@ __noinline int keep_exception(__u32 slot, __u64 exception, __u32 nesting)
 	__u64 count = at_most((user_word(type + python->places.type_basic_size) - own) / WORD(1),
 			      PY_EXCEPTION_OWN_MEMBERS);
 
-	keep_bases(slot, type);
+	enqueue(slot, user_word(type + python->places.type_mro), MAX_NESTING - 1);
 	enqueue(slot, user_word(exception + py_exception_arguments(&python->places)), nesting);
 	follow(slot, exception + own, count, PY_EXCEPTION_OWN_MEMBERS, nesting);
 	/* The message of a UnicodeDecodeError has one byte from anywhere in its input. */
@@ -287,8 +286,9 @@ static long keep_object_step(__u32 index, struct py_walk **context)
 }
 PY_REPEATABLE(keep_object_step)
 
-/* Copies the objects that are queued, and what they lead to. */
-__noinline int keep_queued(__u32 slot)
+/* Copies the objects that are queued, and what they lead to. It is inlined,
+ * since older kernels allow a depth of only eight calls. */
+static __always_inline int keep_queued(__u32 slot)
 {
 	struct py_walk *walk = walk_at(slot);
 

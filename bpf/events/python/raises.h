@@ -19,12 +19,13 @@ struct {
 	__type(value, struct raise_site);
 } raise_sites SEC(".maps");
 
-/* The exceptions that are leaving importlib, as digests. */
+/* The exceptions that are leaving importlib, by a digest of their addresses. Each has that of its
+ * message. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1);
 	__type(key, __u64);
-	__type(value, __u8);
+	__type(value, __u64);
 } failed_imports SEC(".maps");
 
 /* An interpreter that is too old is told of in another way. */
@@ -78,22 +79,52 @@ __noinline int has_borrowed_traceback(__u64 space, __u64 value, __u64 traceback)
 	return false;
 }
 
+__noinline __u64 digest_message(__u64 space, __u64 exception)
+{
+	const struct py_interpreter *python = python_of(space);
+
+	if (!python)
+		return 0;
+
+	__u64 arguments = user_word(exception + py_exception_arguments(&python->places));
+	if (!user_word(arguments + python->layout.object_length))
+		return 0;
+
+	__u64 first = user_word(arguments + python->places.tuple_items);
+	return flags_of(python, type_of(python, first)) & PY_TYPE_IS_STR
+		       ? mix_span(0, str_span(space, first))
+		       : first;
+}
+
+/* If C code has swallowed the exception, another may have its address by now. One with its message
+ * too is likely only where a missing module is reported. */
+__noinline int has_left_importlib(__u64 space, __u64 key, __u64 frame_object, __u64 exception)
+{
+	__u64 *message = bpf_map_lookup_elem(&failed_imports, &key);
+
+	if (!message)
+		return false;
+
+	__u64 name = code_span(space, frame_object, PY_PART_NAME);
+	bool is_same = *message == digest_message(space, exception) &&
+		       !SPAN_IS(name, "_find_and_load_unlocked");
+	bpf_map_delete_elem(&failed_imports, &key);
+	return is_same;
+}
+
 /* `import` takes importlib's frames out of a traceback, which can leave it with none. */
 static __always_inline bool is_new(__u64 space, __u32 rule, __u64 frame_object,
 				   const struct pending *pending, bool is_instance)
 {
 	__u64 key = py_mix(py_mix(py_mix(space, pending->value), pending->type), rule);
-	bool was_seen = bpf_map_lookup_elem(&failed_imports, &key);
-	__u8 nothing = 0;
+	bool was_seen = has_left_importlib(space, key, frame_object, pending->value);
 
-	if (was_seen)
-		bpf_map_delete_elem(&failed_imports, &key);
 	if (!pending->traceback && !was_seen)
 		return true;
 	if (!is_instance)
 		return false;
 	if (is_leaving_importlib(space, frame_object, pending->type))
-		bpf_map_update_elem(&failed_imports, &key, &nothing, BPF_ANY);
+		bpf_map_update_elem(&failed_imports, &key, &(__u64){ digest_message(space, pending->value) }, BPF_ANY);
 	return !was_seen && has_borrowed_traceback(space, pending->value, pending->traceback);
 }
 

@@ -158,7 +158,7 @@ static __always_inline struct py_entries entries_of(const struct py_interpreter 
 	return py_entries_in(&python->layout, head, keys);
 }
 
-__noinline int is_module_key(__u64 space, __u64 key)
+static __always_inline bool is_module_key(__u64 space, __u64 key)
 {
 	__u64 span = str_span(space, key);
 

@@ -21,20 +21,30 @@ static __always_inline const volatile struct type_filter *filter_of(__u64 rule)
 	return PY_AT(type_filters, rule);
 }
 
-/* Whether a span has what a filter has from `start` on. */
+/* Whether a span has what a filter has from `start` on. It goes by words, to spare the stack. */
 __noinline int is_in_filter(__u64 span, __u32 rule, __u32 start)
 {
 	const volatile struct type_filter *filter = filter_of(rule);
-	char text[SPAN_BYTES] = {};
 	__u64 size = span_size(span);
 
-	if (start + size > filter->length ||
-	    bpf_probe_read_user(text, size, (void *)span_start(span)))
+	if (start + size > filter->length)
 		return false;
-	PY_PIN(size);
 	PY_ROLLED
-	for (__u64 i = 0; i < SPAN_BYTES && i < size; i++) {
-		if (text[i] != *PY_AT(filter->text, start + i))
+	for (__u64 done = 0; done < SPAN_BYTES; done += sizeof(__u64)) {
+		__u64 count = size - done;
+		__u64 theirs = 0;
+		__u64 ours = 0;
+
+		PY_PIN(count);
+		if ((__s64)count <= 0)
+			break;
+		if (count > sizeof(__u64))
+			count = sizeof(__u64);
+		PY_PIN(count);
+		if (count > sizeof(__u64) ||
+		    bpf_probe_read_user(&theirs, count, (void *)(span_start(span) + done)) ||
+		    bpf_probe_read_kernel(&ours, count, (void *)PY_AT(filter->text, start + done)) ||
+		    theirs != ours)
 			return false;
 	}
 	return true;

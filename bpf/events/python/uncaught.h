@@ -55,7 +55,7 @@ __noinline int is_about_thread(__u64 message)
 	       BEGINS_WITH(message, "Exception ignored in thread started");
 }
 
-__noinline int is_exit(__u64 space, __u64 type)
+static __always_inline bool is_exit(__u64 space, __u64 type)
 {
 	return passes_filter(space, type, settings.events.uncaught_rule - 1);
 }
@@ -88,16 +88,16 @@ __noinline int is_complaint(__u64 space, __u64 format, __u64 name)
 /* The future is no argument, but it is needed again, so a register that calls preserve has it. */
 __noinline __u64 find_unretrieved(__u64 space, __u64 name)
 {
-	static const int preserved[] = PRESERVED_REGISTERS;
-	__u64 registers[REGISTER_COUNT];
+	const __u64 *saved = (const __u64 *)registers_in_stack(current_task());
 	__u64 found = 0;
 
-	if (!read_user_registers(current_task(), registers))
-		return 0;
-#pragma unroll
-	for (__u32 i = 0; i < sizeof(preserved) / sizeof(*preserved); i++) {
-		__u64 exception = exception_of_future(space, registers[preserved[i]], name);
+	PY_ROLLED
+	for (__u64 i = 0; i < PRESERVED_WORDS; i++) {
+		__u64 value;
 
+		bpf_probe_read_kernel(&value, sizeof(value), saved + FIRST_PRESERVED_WORD + i);
+
+		__u64 exception = exception_of_future(space, value, name);
 		if (exception && found && exception != found)
 			return 0;
 		found |= exception;
