@@ -147,7 +147,8 @@ static void deliver(struct thread_reader *reader, struct copying_job *job, struc
 				 NULL,         copy->python_frames,
 				 copy->stack,  &copy->task,
 				 NULL,         copy->v8_frames,
-				 copy->values, NULL, NULL };
+				 copy->values, NULL,
+				 NULL };
 	struct thread_reading reading = {
 		.status = copy->scanned->status,
 		.detail = &copy->detail,

@@ -54,8 +54,8 @@ static void hide_probed_call(frame_list *frames)
 }
 
 /* It takes the stack's locals. */
-static struct error *name_stack(struct event_namer *namer, enum event_kind kind, struct event_stack *stack,
-				frame_list *frames, stack_locals *locals)
+static struct error *name_stack(struct event_namer *namer, enum event_kind kind,
+				struct event_stack *stack, frame_list *frames, stack_locals *locals)
 {
 	*locals = stack->locals;
 	stack->locals = (stack_locals){ 0 };
@@ -89,7 +89,8 @@ static struct error *name_causes(struct event_namer *namer, struct waiting_event
 		struct event_cause *cause = &waiting->causes.items[i - 1];
 		cause->exception = take_exception(traced);
 		if (traced->traceback.python_count)
-			TRY(name_stack(namer, WATCH_UNCAUGHT, &traced->traceback, &cause->frames, &cause->locals));
+			TRY(name_stack(namer, WATCH_UNCAUGHT, &traced->traceback, &cause->frames,
+				       &cause->locals));
 	}
 	waiting->event.causes = waiting->causes.items;
 	waiting->event.cause_count = waiting->causes.count;

@@ -7,6 +7,12 @@ CASES = [
     ("a call, only counted", "call", ("--on", "call:libc:getppid", "--max-rate", 1)),
     ("a call, with its stack", "call", ("--on", "call:libc:getppid", "--max-rate", 100000)),
     ("a signal, with its stack", "signal", ("--on", "signal:USR1", "--max-rate", 100000)),
+    ("a raise, only counted", "raise", ("--on", "raise", "--max-rate", 1)),
+    ("a raise of another type", "raise", ("--on", "raise:OSError")),
+    ("a raise, with its stack", "raise", ("--on", "raise", "--max-rate", 100000)),
+    ("a raise, with its stack and locals", "raise",
+     ("--on", "raise", "--max-rate", 100000, "--locals")),
+    ("uncaught: a raise that is caught", "raise", ("--on", "uncaught")),
     ("stall: a poll", "poll", ("--on", "stall:1s")),
     ("stall: any other system call", "call", ("--on", "stall:1s")),
 ]

@@ -124,7 +124,8 @@ static __always_inline bool is_new(__u64 space, __u32 rule, __u64 frame_object,
 	if (!is_instance)
 		return false;
 	if (is_leaving_importlib(space, frame_object, pending->type))
-		bpf_map_update_elem(&failed_imports, &key, &(__u64){ digest_message(space, pending->value) }, BPF_ANY);
+		bpf_map_update_elem(&failed_imports, &key,
+				    &(__u64){ digest_message(space, pending->value) }, BPF_ANY);
 	return !was_seen && has_borrowed_traceback(space, pending->value, pending->traceback);
 }
 

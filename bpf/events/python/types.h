@@ -43,7 +43,8 @@ __noinline int is_in_filter(__u64 span, __u32 rule, __u32 start)
 		PY_PIN(count);
 		if (count > sizeof(__u64) ||
 		    bpf_probe_read_user(&theirs, count, (void *)(span_start(span) + done)) ||
-		    bpf_probe_read_kernel(&ours, count, (void *)PY_AT(filter->text, start + done)) ||
+		    bpf_probe_read_kernel(&ours, count,
+					  (void *)PY_AT(filter->text, start + done)) ||
 		    theirs != ours)
 			return false;
 	}

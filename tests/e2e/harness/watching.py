@@ -42,3 +42,11 @@ def summed_up(exception):
     return {"type": exception.get("type"), "message": exception.get("message"),
             "frames": [[frame["name"], frame["line"]] for frame in exception["frames"]
                        if frame["kind"] == "python"]}
+
+
+def as_told(event):
+    """The same for an `uncaught` event and programs/watch/uncaught.py."""
+    causes = [dict(summed_up(cause), relation=cause["relation"]) for cause in event["causes"]]
+    told = dict(summed_up(event), ends=event["ends"], causes=causes)
+    # This one has no traceback, so the event shows where it was dropped.
+    return dict(told, frames=[]) if told["message"] == "'never raised'" else told

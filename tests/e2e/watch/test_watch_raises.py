@@ -56,6 +56,14 @@ def test_passing_on_is_no_event(play, version):
         [each["frames"][-1] for each in told[:-1]]
 
 
+def test_what_only_resembles_passing_on(play, some_python):
+    """One borrows a traceback, and `import` takes its frames out of another."""
+    result, _ = play(some_python, "anew", "--on", "raise:ValueError",
+                     "--on", "raise:ModuleNotFoundError")
+    assert [event["message"] for event in events_of(result)] == \
+        ["second"] + ["No module named 'no_such_module'"] * 50
+
+
 def test_a_type_matches_its_subclasses(play, some_python):
     expected = {
         "LookupError": ["KeyError", "IndexError", "Refused", "Mixed"],

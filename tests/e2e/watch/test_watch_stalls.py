@@ -39,6 +39,12 @@ def test_a_blocked_loop(stall, kind, function):
     assert names(event)[-3:] == ["handler", "timed", function]
 
 
+def test_the_locals_of_a_stall(stall):
+    event = stall("asyncio", "--frames", "python", "--locals")
+    assert event["frames"][-2]["locals"][0] == \
+        {"name": "function", "value": "<function block>", "argument": True}
+
+
 def test_a_held_gil(stall, some_python, monkeypatch):
     monkeypatch.setenv("PYTHON_GIL", "1")
     event = stall("gil", python=some_python)

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, interpreter
-from harness.watching import SUPPORTED, events_of, start_watch, summed_up
+from harness.watching import SUPPORTED, as_told, events_of, start_watch
 
 
 def play(stacktap, target, python, arguments, *flags):
@@ -14,20 +14,11 @@ def play(stacktap, target, python, arguments, *flags):
     return watch.finish(), program
 
 
-def as_told(event):
-    causes = [dict(summed_up(cause), relation=cause["relation"]) for cause in event["causes"]]
-    return dict(summed_up(event), ends=event["ends"], causes=causes)
-
-
 @SUPPORTED
 def test_with_hooks_of_its_own(stacktap, target, version):
     result, program = play(stacktap, target, interpreter(version), ["hooks"], "-f", "json")
     told = [json.loads(line) for line in program.stdout.splitlines()]
-    seen = [as_told(event) for event in events_of(result)]
-    for each in seen + told:
-        if each["message"] == "'never raised'":
-            del each["frames"]  # It has no traceback, so the event shows where it was dropped.
-    assert seen == told
+    assert [as_told(event) for event in events_of(result)] == told
     assert {each["ends"] for each in told} == {"thread", "task", "program"}
     assert "could not" not in result.stderr
 

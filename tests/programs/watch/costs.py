@@ -7,9 +7,17 @@ import time
 
 ROUNDS = 2000
 
+
+def swallow(key="absent"):
+    try:
+        return {}[key]
+    except KeyError:
+        return None
+
+
 signal.signal(signal.SIGUSR1, lambda *_: None)
 poller = select.epoll()
-OPERATIONS = {"call": os.getppid, "poll": lambda: poller.poll(0),
+OPERATIONS = {"call": os.getppid, "poll": lambda: poller.poll(0), "raise": swallow,
               "signal": lambda: signal.raise_signal(signal.SIGUSR1)}
 
 print("ready", flush=True)

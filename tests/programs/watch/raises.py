@@ -146,6 +146,22 @@ def passing():
     attempt(__import__, "no_such_module")
 
 
+def translate():
+    try:
+        fail(KeyError("first"))
+    except KeyError as error:
+        raise ValueError("second").with_traceback(error.__traceback__)
+
+
+def anew():
+    attempt(translate)
+    for _ in range(50):
+        try:
+            import no_such_module  # noqa: F401
+        except ImportError:
+            pass
+
+
 def family():
     for kind in KeyError, IndexError, Refused, Mixed, ValueError, Refused.Inner, OSError:
         attempt(fail, kind)
