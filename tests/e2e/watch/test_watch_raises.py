@@ -49,7 +49,8 @@ def test_a_message_that_takes_code_is_not_claimed(play, some_python):
 
 @SUPPORTED
 def test_passing_on_is_no_event(play, version):
-    result, told = play(interpreter(version), "passing", "--on", "raise:ValueError", "--on", "raise:ImportError")
+    result, told = play(interpreter(version), "passing",
+                        "--on", "raise:ValueError", "--on", "raise:ImportError")
     events = events_of(result)
     assert [event["message"] for event in events] == [each["message"] for each in told]
     assert [summed_up(event)["frames"][-1] for event in events[:-1]] == \
