@@ -133,7 +133,10 @@ __noinline int note_next_traceback(__u32 slot)
 
 static long traceback_step(__u32 index, struct py_walk **context)
 {
-	return !note_next_traceback((*context)->slot);
+	int goes_on = note_next_traceback((*context)->slot);
+
+	PY_PIN(goes_on);
+	return !goes_on;
 }
 PY_REPEATABLE(traceback_step)
 

@@ -70,8 +70,10 @@ __noinline int keep(__u32 slot, __u64 address, __u64 size)
 	struct note *note = copier ? begin_note(copier) : NULL;
 	__u64 on_page = PAGE_BYTES - address % PAGE_BYTES;
 
+	if (!note || !size)
+		return 0;
 	PY_PIN(size);
-	if (!note || !size || size > MAX_NOTE_BYTES)
+	if (size > MAX_NOTE_BYTES)
 		return 0;
 	if (bpf_probe_read_user(note + 1, size, (void *)untagged(address))) {
 		if (on_page >= size)
@@ -282,7 +284,11 @@ __noinline int keep_next_object(__u32 slot)
 
 static long keep_object_step(__u32 index, struct py_walk **context)
 {
-	return keep_next_object((*context)->slot) != 0;
+	int is_done = keep_next_object((*context)->slot);
+
+	/* The verifier must see that the result is 0 or 1, which the compiler knows already. */
+	PY_PIN(is_done);
+	return is_done != 0;
 }
 PY_REPEATABLE(keep_object_step)
 

@@ -128,16 +128,25 @@ __noinline __u64 mix_span(__u64 digest, __u64 span)
 
 #define MAX_LITERAL_BYTES 40
 
+/* The literal becomes a few constants. A branch for each byte would be too many for a verifier. */
 static __always_inline bool has_bytes(__u64 address, const char *literal, const __u32 size)
 {
-	char text[MAX_LITERAL_BYTES];
-	char differences = 0;
+	__u64 words[MAX_LITERAL_BYTES / sizeof(__u64)];
+	__u64 differences = 0;
 
-	if (bpf_probe_read_user(text, size, (void *)untagged(address)))
+	words[(size - 1) / sizeof(__u64)] = 0;
+	if (bpf_probe_read_user(words, size, (void *)untagged(address)))
 		return false;
 #pragma unroll
-	for (__u32 i = 0; i < size; i++)
-		differences |= text[i] ^ literal[i];
+	for (__u32 at = 0; at < size; at += sizeof(__u64)) {
+		__u64 wanted = 0;
+
+#pragma unroll
+		for (__u32 i = 0; i < sizeof(__u64) && at + i < size; i++)
+			wanted |= (__u64)(__u8)literal[at + i] << 8 * i;
+		differences |= words[at / sizeof(__u64)] ^ wanted;
+		PY_PIN(differences);
+	}
 	return !differences;
 }
 
