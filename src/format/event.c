@@ -230,10 +230,13 @@ struct error *event_profile_add(struct profile *profile, const struct event *eve
 			   &(int64_t){ 1 });
 }
 
-struct error *event_profile_add_skipped(struct profile *profile, const char *rule, uint64_t count)
+struct error *event_profile_add_skipped(struct profile *profile, const char *rule,
+					const struct frame *place, uint64_t count)
 {
-	struct frame marker = frame_named(FRAME_MARKER, cause_marker(CAUSE_LOST));
+	struct frame frames[2] = { frame_named(FRAME_MARKER, cause_marker(CAUSE_LOST)) };
 
-	return profile_add(profile, &marker, 1, &(struct label){ LABEL_EVENT, rule, 0 }, 1,
-			   &(int64_t){ (int64_t)count });
+	if (place)
+		frames[1] = *place;
+	return profile_add(profile, frames, place ? 2 : 1, &(struct label){ LABEL_EVENT, rule, 0 },
+			   1, &(int64_t){ (int64_t)count });
 }

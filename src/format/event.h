@@ -19,5 +19,7 @@ MUST_USE struct error *event_write_json(FILE *stream, const struct event *event)
 /* A profile that counts events. */
 MUST_USE struct error *event_profile_new(struct profile **out);
 MUST_USE struct error *event_profile_add(struct profile *profile, const struct event *event);
+
+/* Events that got no stack. `place` is their innermost frame, or NULL if that is unknown too. */
 MUST_USE struct error *event_profile_add_skipped(struct profile *profile, const char *rule,
-						 uint64_t count);
+						 const struct frame *place, uint64_t count);

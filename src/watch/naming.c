@@ -53,18 +53,36 @@ static void hide_probed_call(frame_list *frames)
 		frames->count = count - 1;
 }
 
-/* It takes the stack's locals. */
-static struct error *name_stack(struct event_namer *namer, enum event_kind kind,
-				struct event_stack *stack, frame_list *frames, stack_locals *locals)
+/* Compiled code, such as Cython's, makes up a frame for the traceback and puts it on no stack. */
+static bool add_made_up_frame(frame_list *frames, const struct frame *place)
+{
+	for (size_t i = frames->count; i--;) {
+		const struct frame *frame = &frames->items[i];
+
+		if (frame->kind != FRAME_PYTHON)
+			continue;
+		if (equals(frame->name, place->name) && equals(frame->file, place->file))
+			return true;
+		break;
+	}
+	return vector_push(frames, *place);
+}
+
+/* It takes the stack's locals. `place` is the frame that raised, for the stack of a raise. */
+static struct error *name_stack(struct event_namer *namer, struct event_stack *stack,
+				const struct frame *place, frame_list *frames, stack_locals *locals)
 {
 	*locals = stack->locals;
 	stack->locals = (stack_locals){ 0 };
 	if (!stacks_expand(namer->stacks, stack->id, namer->selection, frames))
 		return error_oom();
-	if (kind == WATCH_RAISE && selection_hides_plumbing(namer->selection))
-		hide_probed_call(frames);
 	if (locals->count)
 		snapshot_link_locals(locals, frames, stack->python_count);
+	if (place && selection_hides_plumbing(namer->selection))
+		hide_probed_call(frames);
+	if (place && (selection_layers(namer->selection) & LAYER_MANAGED) &&
+	    !add_made_up_frame(frames, place))
+		return error_oom();
 	return shaping_apply(namer->shaping, frames->items, &frames->count, &namer->names);
 }
 
@@ -89,7 +107,7 @@ static struct error *name_causes(struct event_namer *namer, struct waiting_event
 		struct event_cause *cause = &waiting->causes.items[i - 1];
 		cause->exception = take_exception(traced);
 		if (traced->traceback.python_count)
-			TRY(name_stack(namer, WATCH_UNCAUGHT, &traced->traceback, &cause->frames,
+			TRY(name_stack(namer, &traced->traceback, NULL, &cause->frames,
 				       &cause->locals));
 	}
 	waiting->event.causes = waiting->causes.items;
@@ -97,40 +115,42 @@ static struct error *name_causes(struct event_namer *namer, struct waiting_event
 	return NULL;
 }
 
-/* A new exception's traceback is the one frame that raised it, whatever the event shows. */
-static bool name_site(struct event_namer *namer, const struct waiting_event *waiting,
-		      const struct event_stack *traceback)
+/* A new exception's traceback is the one frame that raised it. NULL if that is unknown. */
+static const struct frame *find_place(struct event_namer *namer,
+				      const struct event_stack *traceback)
 {
 	size_t count;
-	const struct site *site = sites_get_named(
-		&namer->stacks->sites, *stacks_sites(namer->stacks, traceback->id, &count));
+	const site_id *ids = stacks_sites(namer->stacks, traceback->id, &count);
+	const struct site *site = sites_get_named(&namer->stacks->sites, ids[0]);
 
-	return site->kind != FRAME_PYTHON || !waiting->event.exception.type ||
-	       raise_counts_name(&namer->raises, waiting->rule, waiting->site, site->frames,
-				 &waiting->event);
+	return site->kind == FRAME_PYTHON ? site->frames : NULL;
 }
 
 struct error *event_namer_complete(struct event_namer *namer, struct waiting_event *waiting)
 {
 	struct event *event = &waiting->event;
 	struct traced_exception *own = waiting->python.exceptions.items;
-	bool has_traceback = own && own->traceback.python_count;
+	struct event_stack *stack = &waiting->stack;
+	const struct frame *place = NULL;
 
 	if (own)
 		event->exception = take_exception(own);
 	if (waiting->python.locals.count) {
-		waiting->stack.locals = waiting->python.locals;
+		stack->locals = waiting->python.locals;
 		waiting->python.locals = (stack_locals){ 0 };
 	}
+	if (own && own->traceback.python_count && event->kind == WATCH_RAISE)
+		place = find_place(namer, &own->traceback);
 	/* By the time that nothing has caught it, the thread has left the frames that matter. */
-	TRY(name_stack(namer, event->kind,
-		       has_traceback && event->kind == WATCH_UNCAUGHT ? &own->traceback
-								      : &waiting->stack,
-		       &event->frames, &event->locals));
+	if (own && own->traceback.python_count && event->kind == WATCH_UNCAUGHT)
+		stack = &own->traceback;
+	TRY(name_stack(namer, stack, place, &event->frames, &event->locals));
 	TRY(name_causes(namer, waiting));
 	event->where = thread_identify(waiting->thread);
-	if (!give_number(namer, event) || (has_traceback && event->kind == WATCH_RAISE &&
-					   !name_site(namer, waiting, &own->traceback)))
+	if (!give_number(namer, event))
+		return error_oom();
+	if (place && event->exception.type &&
+	    !raise_counts_note(&namer->raises, waiting->rule, waiting->site, place, event))
 		return error_oom();
 	return NULL;
 }

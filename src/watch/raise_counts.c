@@ -2,33 +2,48 @@
 
 #include "capture/watch_programs.h"
 
-bool raise_counts_name(struct raise_counts *counts, uint32_t rule, uint64_t site,
-		       const struct frame *place, const struct event *event)
+/* NULL without memory. */
+static struct raising_line *line_of(struct raise_counts *counts, uint32_t rule,
+				    const struct frame *place, const struct event *event)
 {
-	if (table_find(&counts->sites, &site, sizeof(site)) ||
-	    table_count(&counts->sites) >= 2 * (size_t)MAX_RAISE_SITES)
-		return true;
-
 	struct raising_line first = {
 		.rule = rule,
 		.line = place->line,
 		.file = pool_string(&counts->strings, place->file),
 		.function = pool_string(&counts->strings, place->short_name),
+		.qualname = pool_string(&counts->strings, place->name),
 		.type = pool_string(&counts->strings, event->exception.type),
+		.number = event->number,
 	};
-	if (!first.file || !first.function || !first.type)
-		return false;
-
 	uintptr_t key[] = { rule, first.line, (uintptr_t)first.file, (uintptr_t)first.type };
-	struct raising_line *line = table_ensure(&counts->lines, key, sizeof(key), sizeof(*line));
-	struct raising_line **entry =
-		line ? table_add(&counts->sites, &site, sizeof(site), sizeof(line)) : NULL;
-	if (!entry)
-		return false;
-	first.number = event->number;
-	if (!line->number)
+	struct raising_line *line =
+		first.file && first.function && first.qualname && first.type
+			? table_ensure(&counts->lines, key, sizeof(key), sizeof(*line))
+			: NULL;
+
+	if (line && !line->number)
 		*line = first;
-	*entry = line;
+	return line;
+}
+
+bool raise_counts_note(struct raise_counts *counts, uint32_t rule, uint64_t site,
+		       const struct frame *place, const struct event *event)
+{
+	struct raising_line **entry = table_find(&counts->sites, &site, sizeof(site));
+
+	/* Sites for which BPF had no room have events too, and there may be no end of them. */
+	if (!entry && table_count(&counts->sites) >= 2 * (size_t)MAX_RAISE_SITES)
+		return true;
+	if (!entry) {
+		struct raising_line *line = line_of(counts, rule, place, event);
+
+		entry = line ? table_add(&counts->sites, &site, sizeof(site), sizeof(void *))
+			     : NULL;
+		if (!entry)
+			return false;
+		*entry = line;
+	}
+	(*entry)->reported++;
 	return true;
 }
 

@@ -10,10 +10,12 @@
 /* The strings last as long as the counts. */
 struct raising_line {
 	uint64_t count;
+	uint64_t reported; /* of those, the ones that got a stack */
 	uint32_t rule;
 	uint32_t line;
 	const char *file;
 	const char *function;
+	const char *qualname;
 	const char *type;
 	uint32_t number; /* of its first event's stack */
 };
@@ -27,8 +29,8 @@ struct raise_counts {
 	struct table sites; /* of pointers to lines */
 };
 
-/* Names a site after `place`, the frame in which it raised. False without memory. */
-MUST_USE bool raise_counts_name(struct raise_counts *counts, uint32_t rule, uint64_t site,
+/* Notes an event that got a stack. `place` is the frame that raised. False without memory. */
+MUST_USE bool raise_counts_note(struct raise_counts *counts, uint32_t rule, uint64_t site,
 				const struct frame *place, const struct event *event);
 
 /* Fills an empty list with a rule's lines, the most frequent first. False without memory. */

@@ -119,8 +119,8 @@ static void show_raising_lines(const struct watch *watch, uint32_t rule, uint64_
 			    line->number);
 	}
 	if (unshown)
-		say("  %*" PRIu64 " at %zu rarer lines; --on raise:TYPE narrows the list", width,
-		    unshown, lines.count - MAX_SHOWN_LINES);
+		say("  %*" PRIu64 " at %zu rarer lines; -o FILE.pb.gz has them all", width, unshown,
+		    lines.count - MAX_SHOWN_LINES);
 	if (total)
 		say("  %*" PRIu64 " at lines that could not be named", width, total);
 	vector_free(&lines);

@@ -74,17 +74,41 @@ static struct error *on_event(void *context, const struct event *event)
 	return NULL;
 }
 
+/* A raise that got no stack still has its line. */
+static struct error *add_skipped(const struct watching *watching, uint32_t rule)
+{
+	const char *text = watching->settings->events.rules.items[rule].text;
+	uint64_t left = watch_counts(watching->watch, rule).skipped;
+	raising_lines lines = { 0 };
+	struct pool names = { 0 };
+	struct error *error =
+		watch_raising_lines(watching->watch, rule, &lines) ? NULL : error_oom();
+
+	vector_for_each(line, &lines) {
+		uint64_t skipped = MIN(left, line->count - MIN(line->count, line->reported));
+		struct frame place = frame_named(FRAME_PYTHON, line->qualname);
+
+		if (error || !skipped)
+			continue;
+		place.short_name = line->function;
+		place.file = line->file;
+		place.line = line->line;
+		left -= skipped;
+		error = shaping_apply(watching->settings->shaping.shaping, &place, &(size_t){ 1 },
+				      &names)
+				?: event_profile_add_skipped(watching->profile, text, &place,
+							     skipped);
+	}
+	vector_free(&lines);
+	pool_clear(&names);
+	return error || !left ? error
+			      : event_profile_add_skipped(watching->profile, text, NULL, left);
+}
+
 static struct error *write_profile(const struct watching *watching)
 {
-	const struct watch_rules *rules = &watching->settings->events.rules;
-
-	for (uint32_t i = 0; i < rules->count; i++) {
-		uint64_t skipped = watch_counts(watching->watch, i).skipped;
-
-		if (skipped)
-			TRY(event_profile_add_skipped(watching->profile, rules->items[i].text,
-						      skipped));
-	}
+	for (uint32_t i = 0; i < watching->settings->events.rules.count; i++)
+		TRY(add_skipped(watching, i));
 	return format_write_profile(
 		watching->settings->output.format, watching->profile,
 		&(struct format_options){

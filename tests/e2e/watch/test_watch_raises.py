@@ -1,10 +1,14 @@
 """`watch --on raise` agrees with the interpreter on where, what and how often it raised."""
+import collections
 import json
 import re
 import signal
+import subprocess
+import sysconfig
 
 import pytest
 
+from harness import pprof
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, interpreter
 from harness.watching import RUN, SUPPORTED, events_of, line_of, names, start_watch, step, summed_up
 
@@ -89,6 +93,33 @@ def test_the_summary_counts_what_got_no_stack(play, some_python, scene):
     assert counted(result) == \
         {("IndexError", second): 20000, ("KeyError", first): 15000, ("ValueError", first): 5000}
     assert 3 <= len(events_of(result)) < 1000
+
+
+def test_a_profile_has_every_raise_at_its_line(stacktap, target, tmp_path):
+    process = target(DEBIAN_PYTHON, "-B", PROGRAMS / SOURCE, "storm")
+    watch = start_watch(stacktap, process, "--on", "raise:LookupError", "-o", "out.pb.gz")
+    process.finish(0, "\n")
+    watch.finish()
+    counts = collections.Counter()
+    for sample in pprof.read(tmp_path / "out.pb.gz").samples:
+        counts[sample.frames[-1].line] += sample.values[0]
+    assert counts == {line_of(SOURCE, "{}[number]"): 15000, line_of(SOURCE, "[][number]"): 20000}
+
+
+@pytest.mark.full
+def test_the_line_of_cython_code(stacktap, target, tmp_path):
+    (tmp_path / "fast.pyx").write_text("def check(n):\n    if n:\n        raise KeyError(n)\n")
+    subprocess.run(["cython3", "-3", "fast.pyx"], cwd=tmp_path, check=True)
+    subprocess.run(["gcc", "-shared", "-fPIC", "-I", sysconfig.get_path("include"), "fast.c",
+                    "-o", "fast.so"], cwd=tmp_path, check=True)
+    process = target(DEBIAN_PYTHON, RUN, "", "import sys; sys.path.append('.'); import fast",
+                     "fast.check(7)")
+    step(process)
+    watch = start_watch(stacktap, process, "--on", "raise", "--count", 1, "-f", "json")
+    printed = process.finish(1, "\n").stderr
+    [event] = events_of(watch.finish())
+    assert 'File "{file}", line {line}, in {name}\n'.format(**event["frames"][-1]) in printed
+    assert (event["frames"][-1]["name"], event["message"]) == ("fast.check", "7")
 
 
 def test_a_full_ring_loses_no_count(stacktap, target):
