@@ -102,7 +102,7 @@ def test_a_profile_has_every_raise_at_its_line(stacktap, target, tmp_path):
     watch.finish()
     counts = collections.Counter()
     for sample in pprof.read(tmp_path / "out.pb.gz").samples:
-        counts[sample.frames[-1].line] += sample.values[0]
+        counts[sample.frames[-1].line] += sample.values["events"]
     assert counts == {line_of(SOURCE, "{}[number]"): 15000, line_of(SOURCE, "[][number]"): 20000}
 
 
