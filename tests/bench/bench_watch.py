@@ -9,8 +9,8 @@ CASES = [
     ("a signal, with its stack", "signal", ("--on", "signal:USR1", "--max-rate", 100000)),
     ("a raise, only counted", "raise", ("--on", "raise", "--max-rate", 1)),
     ("a raise of another type", "raise", ("--on", "raise:OSError")),
-    ("a raise, with its stack", "raise", ("--on", "raise", "--max-rate", 100000)),
-    ("a raise, with its stack and locals", "raise",
+    ("a raise, with its stack", "raise 100", ("--on", "raise", "--max-rate", 100000)),
+    ("a raise, with its stack and locals", "raise 100",
      ("--on", "raise", "--max-rate", 100000, "--locals")),
     ("uncaught: a raise that is caught", "raise", ("--on", "uncaught")),
     ("stall: a poll", "poll", ("--on", "stall:1s")),
@@ -33,4 +33,5 @@ def measure(spawn, directory):
         watch = start_watch(stacktap, workload, "--on", "crash", *flags, "-o", "events.pb.gz")
         yield title, (cost(workload, operation) - alone) / 1000, "us"
         watch.terminate()
-        watch.finish()
+        summary = watch.finish().stderr
+        assert "a raise, with" not in title or "skipped" not in summary, summary

@@ -242,23 +242,31 @@ __noinline __u64 search_thread_state(__u64 space)
 	return state;
 }
 
-__noinline int is_own_thread_state(__u64 space, __u64 state)
+/* Ties a state to the current thread for as long as it keeps its id and is the one in use. 0 for a
+ * state that is not in use. */
+__noinline __u64 seal_thread_state(__u64 space, __u64 state)
 {
 	const struct py_interpreter *python = python_of(space);
-	__u64 room[THREAD_ID_ROOM];
 
-	return python && state &&
-	       user_word(state + python->layout.thread_status) & PY_STATUS_BOUND_GILSTATE &&
-	       user_word(state + python->layout.thread_id) ==
-		       thread_id_of(NULL, thread_pointer(current_task()), room);
+	if (!python || !state ||
+	    !(user_word(state + python->layout.thread_status) & PY_STATUS_BOUND_GILSTATE))
+		return 0;
+
+	__u64 seal = py_mix(py_mix(space, state), thread_pointer(current_task()));
+	return py_mix(seal, user_word(state + python->layout.thread_id)) | 1;
 }
+
+struct raising_thread {
+	__u64 state;
+	__u64 seal;
+};
 
 /* By the kernel's thread id, modulo the size. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, __u64);
+	__type(value, struct raising_thread);
 } raising_threads SEC(".maps");
 
 /* The PyThreadState of the current thread, which is executing the interpreter. 0 if unknown. */
@@ -266,15 +274,18 @@ __noinline __u64 current_thread_state(__u64 space)
 {
 	const struct py_interpreter *python = python_of(space);
 	__u32 index = (__u32)bpf_get_current_pid_tgid() % RAISING_THREADS;
-	__u64 *hint = bpf_map_lookup_elem(&raising_threads, &index);
+	struct raising_thread *hint = bpf_map_lookup_elem(&raising_threads, &index);
 
 	if (!python || !hint)
 		return 0;
 	if (python->gil_holder)
 		return user_word(python->gil_holder);
 
-	__u64 state = *hint;
-	if (!is_own_thread_state(space, state))
-		*hint = state = search_thread_state(space);
+	__u64 state = hint->state;
+	__u64 seal = seal_thread_state(space, state);
+	if (seal && seal == hint->seal)
+		return state;
+	state = search_thread_state(space);
+	*hint = (struct raising_thread){ state, seal_thread_state(space, state) };
 	return state;
 }

@@ -1,4 +1,7 @@
-"""Prints "ready", and for each line of input the CPU nanoseconds that one such operation takes."""
+"""Prints "ready", and for each line of input the CPU nanoseconds that one such operation takes.
+
+A line has the name of the operation, and may have the number of rounds.
+"""
 import os
 import select
 import signal
@@ -22,8 +25,9 @@ OPERATIONS = {"call": os.getppid, "poll": lambda: poller.poll(0), "raise": swall
 
 print("ready", flush=True)
 for line in sys.stdin:
-    operation = OPERATIONS[line.strip()]
+    name, _, count = line.strip().partition(" ")
+    operation, rounds = OPERATIONS[name], int(count or ROUNDS)
     start = time.thread_time_ns()
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         operation()
-    print((time.thread_time_ns() - start) / ROUNDS, flush=True)
+    print((time.thread_time_ns() - start) / rounds, flush=True)
