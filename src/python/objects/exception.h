@@ -13,8 +13,8 @@ struct raised {
 
 /* The caller frees what these give. */
 
-/* As a traceback spells it. `module` is the type's __module__, or 0. NULL if it is unreadable. */
-char *exception_type_name(struct object_reader *reader, uint64_t type, uint64_t module);
+/* A type as a traceback spells it. `module` is its __module__, or 0. NULL if it is unreadable. */
+char *exception_type_name(struct object_reader *reader, uint64_t address, uint64_t module);
 
 /* What str() would give, with "..." where a text was cut. NULL if only running code could tell. */
 char *exception_message(struct object_reader *reader, struct raised raised);
