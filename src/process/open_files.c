@@ -82,8 +82,13 @@ bool open_files_want(struct open_files *files, const struct open_file *file)
 		return false;
 
 	const char *name = base_name(opened);
-	return is_wanted(files, opened) ||
-	       (!files->is_listed && table_ensure(&files->names, name, strlen(name), 1));
+	if (is_wanted(files, opened))
+		return true;
+	/* It takes a new listing, which must not be cut short by the cost of the earlier ones. */
+	if (files->is_cut || files->read_count > MAX_DESCRIPTORS / 2)
+		return false;
+	files->is_listed = false;
+	return table_ensure(&files->names, name, strlen(name), 1);
 }
 
 /* A process whose first thread has ended shows no descriptors, though it has some. */
@@ -95,9 +100,9 @@ static bool hides_descriptors(pid_t pid)
 }
 
 /* False if its descriptors are hidden. */
-static bool list_process(struct open_files *files, pid_t pid, size_t *allowance)
+static bool list_process(struct open_files *files, pid_t pid)
 {
-	size_t allowance_before = *allowance;
+	size_t count_before = files->read_count;
 	char opened[PATH_MAX];
 	bool is_refused = false;
 
@@ -111,7 +116,7 @@ static bool list_process(struct open_files *files, pid_t pid, size_t *allowance)
 
 		if (entry->d_name[0] == '.')
 			continue;
-		files->is_cut = !--*allowance;
+		files->is_cut = ++files->read_count >= MAX_DESCRIPTORS;
 		if (!read_link(dirfd(directory), entry->d_name, opened))
 			is_refused = errno == EACCES;
 		else if (is_wanted(files, opened) &&
@@ -119,7 +124,7 @@ static bool list_process(struct open_files *files, pid_t pid, size_t *allowance)
 			files->is_cut |= !vector_push(&files->list, file);
 	}
 	closedir(directory);
-	return !is_refused && (*allowance < allowance_before || !hides_descriptors(pid));
+	return !is_refused && (files->read_count > count_before || !hides_descriptors(pid));
 }
 
 static int by_distance(const void *left, const void *right, void *centre)
@@ -144,10 +149,10 @@ static int by_file_and_process(const void *left, const void *right)
 
 static void list_all(struct open_files *files, pid_t centre)
 {
-	size_t allowance = MAX_DESCRIPTORS;
 	pid_list pids = { 0 };
 	struct error *error = procfs_list_processes(&pids);
 
+	files->list.count = 0;
 	files->is_listed = true;
 	files->is_cut = error != NULL;
 	error_free(error);
@@ -156,8 +161,7 @@ static void list_all(struct open_files *files, pid_t centre)
 	for (size_t i = 0; i < pids.count && !files->is_cut; i++) {
 		uint64_t start;
 
-		if (!list_process(files, pids.items[i], &allowance) &&
-		    procfs_start_time(pids.items[i], &start))
+		if (!list_process(files, pids.items[i]) && procfs_start_time(pids.items[i], &start))
 			files->last_hidden_start = MAX(files->last_hidden_start, start);
 	}
 	vector_sort(&files->list, by_file_and_process);

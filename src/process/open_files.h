@@ -22,6 +22,7 @@ struct open_file {
 struct open_files {
 	struct table names;            /* of the files that are asked about */
 	VECTOR(struct open_file) list; /* those, and all pipes; by file and then by process */
+	size_t read_count;             /* of descriptors, in all listings */
 	bool is_listed;
 	bool is_cut;
 	uint64_t last_hidden_start; /* of the youngest process whose descriptors were refused */
@@ -30,7 +31,8 @@ struct open_files {
 /* False unless the descriptor is open on a pipe, or on something with a path. */
 bool open_file_identify(pid_t tid, int fd, struct open_file *file);
 
-/* Has the listing include a file, as it does all pipes without a name. False if it is too late. */
+/* Has the listing include a file, as it does all pipes without a name. False if that would cost too
+ * much. What open_files_find() gave is void afterwards. */
 bool open_files_want(struct open_files *files, const struct open_file *file);
 
 /* Gives the number of descriptors that are open on the same file, and the first in `first`. The

@@ -149,9 +149,10 @@ def test_a_file_lock_belongs_to_all_that_share_its_descriptor(stacktap, target):
     assert look(stacktap, pid)[1][pid] == {"kind": "file_lock", "pids": sorted(told.values())}
 
 
-def test_crossed_file_locks(stacktap, target):
+@pytest.mark.parametrize("flags", [(), ("--children",)])
+def test_crossed_file_locks(stacktap, target, flags):
     pid, told = start_peers(target, "crossed_files")
-    deadlocks, waits = look(stacktap, "--children", pid)
+    deadlocks, waits = look(stacktap, pid, *flags)
     assert deadlocks == [sorted([pid, told["child"]])]
     assert waits[pid] == {"kind": "file_lock", "pid": told["child"]}
 
@@ -197,11 +198,11 @@ def test_only_the_frames_that_repeat_the_heading_are_folded(stacktap, target, py
 
 def test_pipes_and_file_locks_on_other_kernels(guest):
     # The folders that a guest shares with its host can hold no FIFO.
-    script = """cd "$(mktemp -d -p /run)" && mkfifo ready
+    script = """cd "$(mktemp -d -p /run)"
         for scene in wrong_pipe crossed_files; do
-            setsid "$1" "$2" $scene >ready 2>&1 & pid=$!
-            { read line; read line; } <ready
-            for try in $(seq 100); do "$0" dump $pid >text; grep -q ^Deadlock text && break; done
+            mkfifo $scene; setsid "$1" "$2" $scene >$scene 2>&1 & pid=$!
+            { read line; read line; } <$scene
+            for try in $(seq 10); do "$0" dump $pid >text; grep -q ^Deadlock text && break; done
             cat text; kill -- -$pid
         done"""
     result = guest.run("bash", "-c", script, STACKTAP, DEBIAN_PYTHON, DUMPED / "peers.py")
