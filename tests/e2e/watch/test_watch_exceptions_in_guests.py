@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from harness import arm64
 from harness.tools import DEBIAN_PYTHON, PROGRAMS
 from harness.watching import as_told, summed_up
 
@@ -17,13 +18,13 @@ SCRIPT = """mkfifo /run/go /run/told; exec 3<>/run/go 4<>/run/told; rm /run/go /
     done
     echo >&3; wait; tail -n +2 /run/oracle; rm /run/oracle"""
 
-pytestmark = pytest.mark.guests("5.10", "6.1", "arm64", ci=())
+EACH_GUEST = pytest.mark.guests("5.10", "6.1", "arm64", ci=())
 
 
 @pytest.fixture
 def play(guest, tmp_path):
-    def run(program, scene, *flags):
-        result = guest.run("sh", "-c", SCRIPT, guest.stacktap, DEBIAN_PYTHON,
+    def run(program, scene, *flags, python=DEBIAN_PYTHON):
+        result = guest.run("sh", "-c", SCRIPT, guest.stacktap, python,
                            PROGRAMS / "watch" / program, scene, *flags, cwd=tmp_path)
         print(result.stderr)
         return [[json.loads(line) for line in text.splitlines()]
@@ -31,6 +32,7 @@ def play(guest, tmp_path):
     return run
 
 
+@EACH_GUEST
 def test_raises(play):
     events, [told] = play("raises.py", "messages", "--on", "raise:BaseException", "--locals",
                           "--frames", "python")
@@ -38,6 +40,15 @@ def test_raises(play):
     assert events[0]["frames"][-1]["locals"][0]["value"] == "<class 'ValueError'>"
 
 
+@EACH_GUEST
 def test_uncaught(play):
     events, told = play("uncaught.py", "hooks", "--on", "uncaught")
+    assert len(told) > 5 and [as_told(event) for event in events] == told
+
+
+@pytest.mark.guests("arm64", ci=())
+def test_a_free_threaded_python_on_arm64(play):
+    """From 3.12 a thread's state is found by the thread's id, which arm64 has to search for."""
+    events, told = play("uncaught.py", "hooks", "--on", "uncaught",
+                        python=arm64.conda_interpreter("3.14t"))
     assert len(told) > 5 and [as_told(event) for event in events] == told
