@@ -20,7 +20,9 @@ def play(stacktap, target, tmp_path):
     """play(python, scene, *flags) returns the watch's result, and what the program told."""
     def run(python, scene, *flags):
         process = target(python, "-B", PROGRAMS / SOURCE, scene)
-        watch = start_watch(stacktap, process, "-f", "json", "-o", "events.json", *flags)
+        # The ring is then large enough for a whole scene, however late stacktap gets to it.
+        watch = start_watch(stacktap, process, "-f", "json", "-o", "events.json",
+                            "--max-stack-bytes", "8M", *flags)
         print(file=process.stdin, flush=True)
         told = json.loads(process.read_line())
         result = watch.finish()
