@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/cpu_clock.h"
+#include "snapshot/interrupted_wait.h"
 
 /* No whole number of hertz gives this period, so no recording takes these samples for its own. */
 #define SAMPLE_PERIOD_NS 200003
@@ -95,13 +96,15 @@ static void on_sample(void *context, const struct sample *sample, const struct t
 
 static void on_reading(void *context, const struct thread_reading *reading)
 {
-	struct thread_stack *entry = find_open(context, reading->status->pid, reading->status->tid);
+	struct taking *taking = context;
+	struct thread_stack *entry = find_open(taking, reading->status->pid, reading->status->tid);
 
 	if (!entry || (reading->has_moved && entry->thread))
 		return;
 	entry->status = *reading->status;
 	entry->detail = *reading->detail;
-	keep_stack(context, entry, &reading->observation);
+	keep_stack(taking, entry, &reading->observation);
+	interrupted_wait_restore(taking->collector, &reading->observation, entry);
 	if (!reading->has_moved)
 		count_attempt(entry, &reading->observation);
 }

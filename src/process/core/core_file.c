@@ -53,8 +53,43 @@ static struct error *error_of_cut(const struct parsing *parsing, const char *los
 {
 	const struct packed_file *packed = parsing->core->packed;
 
+	if (packed && packed_file_has_too_large_window(packed))
+		return error_new(EFBIG, "unpack it first",
+				 "%s is compressed with a window of more than 128 MiB",
+				 parsing->name);
 	return error_new(ENODATA, WHOLE_CORE_CURE, "%s is %s before %s", parsing->name,
 			 packed && packed_file_is_damaged(packed) ? "damaged" : "cut off", lost);
+}
+
+/* NULL unless the contents are of a kind in which cores are handed over. */
+static struct error *error_of_wrapping(const struct parsing *parsing)
+{
+	static const struct wrapping {
+		size_t offset;
+		const char *magic, *kind, *cure;
+	} wrappings[] = {
+		{ 257, "ustar", "a tar archive", "take the core out with tar -xf" },
+		{ 0, "PK\3\4", "a zip archive", "take the core out with unzip" },
+		{ 0, "ProblemType: ", "a report of apport's",
+		  "take the core out with apport-unpack, and name its CoreDump" },
+		{ 0, "BZh", "compressed with bzip2", "unpack it with bunzip2" },
+		{ 0, "\x02\x21\x4c\x18", "in lz4's legacy format", "unpack it with lz4 -d" },
+	};
+	char found[16];
+
+	if (read_at(parsing->core, 0, found, DECODER_MAGIC_BYTES) && decoder_for(found))
+		return error_new(ENOEXEC, "unpack it once", "%s is compressed twice",
+				 parsing->name);
+	for (const struct wrapping *each = wrappings; each < wrappings + ARRAY_SIZE(wrappings);
+	     each++) {
+		size_t size = strlen(each->magic);
+
+		if (read_at(parsing->core, each->offset, found, size) &&
+		    memcmp(found, each->magic, size) == 0)
+			return error_new(ENOEXEC, each->cure, "%s is %s", parsing->name,
+					 each->kind);
+	}
+	return NULL;
 }
 
 static struct error *check_header(struct parsing *parsing)
@@ -69,7 +104,8 @@ static struct error *check_header(struct parsing *parsing)
 	if (!read_at(parsing->core, 0, header, SELFMAG) && parsing->core->packed)
 		return error_of_cut(parsing, "its header");
 	if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
-		return error_new(ENOEXEC, cure, "%s is not a core file", name);
+		return error_of_wrapping(parsing)
+			       ?: error_new(ENOEXEC, cure, "%s is not a core file", name);
 	if (!read_at(parsing->core, 0, header, sizeof(*header)))
 		return error_of_cut(parsing, "the end of its header");
 	if (header->e_ident[EI_DATA] == ELFDATA2LSB && header->e_type != ET_CORE)
@@ -246,9 +282,10 @@ static struct error *read_notes(struct parsing *parsing)
 	}
 	if (core->threads.count)
 		return NULL;
-	return end > core->size ? error_of_cut(parsing, "its list of threads")
-				: error_new(ENOEXEC, "name the core of a Linux process",
-					    "%s lists no threads", parsing->name);
+	if (end > core->size || (core->packed && packed_file_is_damaged(core->packed)))
+		return error_of_cut(parsing, "its list of threads");
+	return error_new(ENOEXEC, "name the core of a Linux process", "%s lists no threads",
+			 parsing->name);
 }
 
 static void warn_of_losses(const struct parsing *parsing, const struct logger *logger)

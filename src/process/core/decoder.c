@@ -1,13 +1,13 @@
 #include "process/core/decoder.h"
 
 #define ZLIB_CONST
-/* These two show the functions that take an allocator. */
-#define LZ4F_STATIC_LINKING_ONLY
+/* This shows the function that takes an allocator. */
 #define ZSTD_STATIC_LINKING_ONLY
-#include <lz4frame.h>
 #include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
+
+#include "process/core/lz4_frames.h"
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
@@ -24,7 +24,12 @@ static void *take(void *arena, size_t size)
 
 static void *start_zstd(struct arena *arena)
 {
-	return ZSTD_createDStream_advanced((ZSTD_customMem){ take, keep, arena });
+	ZSTD_DStream *stream = ZSTD_createDStream_advanced((ZSTD_customMem){ take, keep, arena });
+
+	/* The arena sets the limit, so that a large window is not taken for damage. */
+	if (stream)
+		ZSTD_DCtx_setParameter(stream, ZSTD_d_windowLogMax, ZSTD_WINDOWLOG_MAX);
+	return stream;
 }
 
 static bool step_zstd(void *state, struct cursor *input, struct decoder_output *output)
@@ -36,24 +41,6 @@ static bool step_zstd(void *state, struct cursor *input, struct decoder_output *
 	input->position = from.pos;
 	output->position = to.pos;
 	return !ZSTD_isError(result);
-}
-
-static void *start_lz4(struct arena *arena)
-{
-	return LZ4F_createDecompressionContext_advanced((LZ4F_CustomMem){ take, NULL, keep, arena },
-							LZ4F_VERSION);
-}
-
-static bool step_lz4(void *state, struct cursor *input, struct decoder_output *output)
-{
-	size_t taken = input->size - input->position;
-	size_t given = output->size - output->position;
-	size_t result = LZ4F_decompress(state, output->bytes + output->position, &given,
-					input->bytes + input->position, &taken, NULL);
-
-	input->position += taken;
-	output->position += given;
-	return !LZ4F_isError(result);
 }
 
 struct xz_state {
@@ -130,7 +117,8 @@ const struct decoder *decoder_for(const char head[DECODER_MAGIC_BYTES])
 {
 	static const struct decoder decoders[] = {
 		{ "zstd", "\x28\xb5\x2f\xfd", start_zstd, step_zstd },
-		{ "lz4", "\x04\x22\x4d\x18", start_lz4, step_lz4 },
+		{ "zstd", "\x50\x2a\x4d\x18", start_zstd, step_zstd }, /* as pzstd begins */
+		{ "lz4", "\x04\x22\x4d\x18", lz4_frames_start, lz4_frames_step },
 		{ "xz", "\3757zX", start_xz, step_xz },
 		{ "gzip", "\x1f\x8b\x08", start_gzip, step_gzip },
 	};

@@ -9,6 +9,7 @@ struct arena {
 	uint8_t *bytes;
 	size_t used;
 	size_t capacity;
+	bool was_too_small;
 };
 
 /* NULL if there is no room. Nothing is ever given back. */
@@ -17,8 +18,10 @@ static inline void *arena_take(struct arena *arena, size_t size)
 	const size_t alignment = 64;
 	size_t start = roundup(arena->used, alignment);
 
-	if (start > arena->capacity || size > arena->capacity - start)
+	if (start > arena->capacity || size > arena->capacity - start) {
+		arena->was_too_small = true;
 		return NULL;
+	}
 	arena->used = start + size;
 	return arena->bytes + start;
 }

@@ -265,6 +265,11 @@ bool packed_file_is_damaged(const struct packed_file *file)
 	return file->is_damaged;
 }
 
+bool packed_file_has_too_large_window(const struct packed_file *file)
+{
+	return file->arena.was_too_small;
+}
+
 struct packed_file *packed_file_new(int fd, const struct decoder *decoder)
 {
 	struct packed_file *file = calloc(1, sizeof(*file));
@@ -278,7 +283,7 @@ struct packed_file *packed_file_new(int fd, const struct decoder *decoder)
 	void *room = mmap(NULL, ARENA_BYTES, PROT_READ | PROT_WRITE,
 			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (room != MAP_FAILED) {
-		file->arena = (struct arena){ room, 0, ARENA_BYTES };
+		file->arena = (struct arena){ .bytes = room, .capacity = ARENA_BYTES };
 		file->state = decoder->start(&file->arena);
 	}
 	if (file->state && add_bookmark(file))

@@ -22,3 +22,6 @@ uint64_t packed_file_measure(struct packed_file *file, uint64_t limit);
 
 /* Whether the decoder has met a flaw so far. A stream that only stops early has none. */
 bool packed_file_is_damaged(const struct packed_file *file);
+
+/* Whether decoding has stopped because it would take too much memory. */
+bool packed_file_has_too_large_window(const struct packed_file *file);

@@ -1,8 +1,11 @@
 """Compressed, cut-off and wrong files, and finding the files of a core's process."""
+import bz2
 import os
 import re
 import shutil
 import struct
+import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -56,7 +59,7 @@ def test_compressed_cores_give_the_same(stacktap, target, tmp_path):
     plain = read_core(stacktap, core, "--locals")
     assert core.stat().st_size > 70 << 20 and "'8888" in str(plain)
     # The first for lz4 is how systemd calls the library.
-    for command in ("zstd", "lz4 -BD -B5 --no-frame-crc", "lz4 -BX", "xz -0", "gzip -1"):
+    for command in ("zstd", "pzstd", "lz4 -BD -B5 --no-frame-crc", "lz4 -BX", "xz -0", "gzip -1"):
         assert read_core(stacktap, packed(core, *command.split()), "--locals") == plain, command
 
 
@@ -76,6 +79,50 @@ def test_a_compressed_core_that_stops_early_is_called_cut_off(stacktap, core, to
     os.truncate(short, short.stat().st_size * 9 // 10)
     result = stacktap.start("dump", "--core", short)
     assert "is cut off" in result.communicate()[1] and result.returncode in (0, 1)
+
+
+def lz4_of(data, tmp_path, *flags):
+    (tmp_path / "part").write_bytes(data)
+    return subprocess.check_output(["lz4", "-c", *flags, tmp_path / "part"])
+
+
+def test_frames_of_lz4_may_differ_and_be_skipped(stacktap, core, tmp_path):
+    data, joined = core.read_bytes(), tmp_path / "joined.core"
+    joined.write_bytes(
+        lz4_of(data[:777], tmp_path, "-B4", "--content-size")
+        + struct.pack("<II", 0x184d2a53, 70000) + bytes(70000) + lz4_of(b"", tmp_path)
+        + lz4_of(data[777:99999], tmp_path, "-B1000", "-BD", "-BX")
+        + lz4_of(data[99999:], tmp_path, "-B6", "-BD"))
+    assert read_core(stacktap, joined) == read_core(stacktap, core)
+
+
+@pytest.mark.parametrize("flags", [[], ["-BX", "--no-frame-crc"]], ids=["whole", "blocks"])
+def test_the_checksums_of_lz4_are_checked(stacktap, core, tmp_path, flags):
+    data = lz4_of(core.read_bytes(), tmp_path, *flags)
+    (tmp_path / "changed.core").write_bytes(data.replace(b"CORE", b"BORE", 1))
+    assert "is damaged" in "".join(stacktap.start("dump", "--core", "changed.core").communicate())
+
+
+def test_a_wrapped_core_is_not_called_damaged_or_no_core(stacktap, core, tmp_path):
+    def refusal(path):
+        return stacktap.refuses("dump", "--core", path, status=1)
+
+    archive = tmp_path / "tar.core"
+    output("tar", "-cf", archive, "-C", tmp_path, core.name)
+    for path in archive, packed(archive, "gzip", "-1"):
+        assert "is a tar archive; take the core out with tar" in refusal(path)
+    with zipfile.ZipFile(tmp_path / "zip.core", "w") as zipped:
+        zipped.write(core)
+    assert "is a zip archive; take the core out with unzip" in refusal("zip.core")
+    (tmp_path / "report").write_text("ProblemType: Crash\nArchitecture: amd64\n")
+    assert "with apport-unpack" in refusal("report")
+    small = packed(core, "zstd")
+    assert "is compressed twice; unpack it once" in refusal(packed(small, "gzip"))
+    (tmp_path / "bzip2.core").write_bytes(bz2.compress(core.read_bytes()[:4096]))
+    assert "is compressed with bzip2; unpack" in refusal("bzip2.core")
+    assert "legacy format; unpack" in refusal(packed(core, "lz4", "-l"))
+    for command in "zstd --long=28", "xz --lzma2=preset=0,dict=192MiB":
+        assert "a window of more than 128 MiB; unpack" in refusal(packed(core, *command.split()))
 
 
 def test_a_core_of_gdbs_that_is_cut_off_has_no_threads(stacktap, spawn, program, tmp_path):

@@ -5,7 +5,8 @@ import re
 import pytest
 
 from harness import arm64
-from harness.cores import findings_in, signalled_thread, user_frames
+from harness.cores import (HANDLED_C, HANDLED_PYTHON, HANDLED_WAITS, findings_in, signalled_thread,
+                           user_frames)
 from harness.dumps import DUMPED, names
 from harness.locks import DEADLOCKED, GLIBC_WAITS, MUTEXES, SCENES, cycles_in, merged
 from harness.tools import DEBIAN_PYTHON
@@ -99,6 +100,15 @@ def test_python_on_arm64_is_as_in_a_live_dump(guest, version):
     assert dead["threads"][1]["syscall"]["name"] == "futex"
 
 
+def findings_of_stuck(guest, stacktap, write, command, is_python):
+    result = guest.run("env", f"WRITE={write}", "sh", "-c", STUCK, stacktap, *command)
+    threads, _, text = result.stdout.partition("\n")
+    assert text, result.stderr
+    named = {int(tid): name for tid, name in re.findall(r"(\d+) (\S+)", threads)}
+    found = findings_in(text, None if is_python else named)
+    return found.waits, found.deadlocks
+
+
 @pytest.mark.guests("arm64")
 @pytest.mark.parametrize("writer", ["kernel", "gdb"])
 @pytest.mark.parametrize("program", ["mutexes", "python"])
@@ -111,9 +121,24 @@ def test_deadlocks_on_arm64(guest, compiled, program, writer):
     command, waits = [DEBIAN_PYTHON, "-B", SCENES, *DEADLOCKED], merged(DEADLOCKED)
     if program == "mutexes":
         command, waits = [compiled(MUTEXES, compiler=guest.compiler)], GLIBC_WAITS
-    result = guest.run("env", f"WRITE={write}", "sh", "-c", STUCK, guest.stacktap, *command)
-    threads, _, text = result.stdout.partition("\n")
-    assert text, result.stderr
-    named = {int(tid): name for tid, name in re.findall(r"(\d+) (\S+)", threads)}
-    found = findings_in(text, named if program == "mutexes" else None)
-    assert (found.waits, found.deadlocks) == (waits, cycles_in(waits))
+    assert findings_of_stuck(guest, guest.stacktap, write, command, program == "python") == \
+        (waits, cycles_in(waits))
+
+
+@pytest.mark.guests("arm64")
+@pytest.mark.parametrize("program", ["python", "fail", "restart"])
+def test_a_deadlock_through_a_handler_on_arm64(guest, compiled, program):
+    command = [DEBIAN_PYTHON, "-B", HANDLED_PYTHON] if program == "python" \
+        else [compiled(HANDLED_C, compiler=guest.compiler), program]
+    assert findings_of_stuck(guest, guest.stacktap, "kill -ABRT $!; wait", command,
+                             program == "python") == (HANDLED_WAITS, cycles_in(HANDLED_WAITS))
+
+
+@pytest.mark.unsanitized
+@pytest.mark.guests("arm64", ci=())
+@pytest.mark.parametrize("tool", ["cat", "gzip -1"])
+def test_the_one_file_on_arm64(guest, tool):
+    write = f"kill -ABRT $!; wait; {tool} <core >packed; mv packed core"
+    assert findings_of_stuck(guest, guest.stacktap.parent / "static/stacktap", write,
+                             [DEBIAN_PYTHON, "-B", HANDLED_PYTHON], True) == \
+        (HANDLED_WAITS, cycles_in(HANDLED_WAITS))

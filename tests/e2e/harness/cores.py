@@ -10,6 +10,11 @@ from pathlib import Path
 from harness.dumps import state_of, tids_of
 from harness.locks import Findings
 from harness.processes import TIMEOUT, wait_until
+from harness.tools import PROGRAMS
+
+# Programs whose main thread handles the signal that ends their deadlock, and their waits.
+HANDLED_PYTHON, HANDLED_C = PROGRAMS / "cores/handled.py", "cores/handled.c"
+HANDLED_WAITS = {"MainThread": ("lock", "other"), "other": ("lock", "MainThread")}
 
 
 def kernel_writes_here():
@@ -29,10 +34,12 @@ def gcore(pid, path):
     return path
 
 
-def end_with_core(process, path):
+def end_with_core(process, path, is_handled=False):
     """Have the kernel write the core of a running process, or gdb where that is set otherwise."""
     if not kernel_writes_here():
-        return gcore(process.pid, path)
+        gdb("-p", process.pid, *["-ex", "signal SIGABRT"] * is_handled,
+            "-ex", f"generate-core-file {path}")
+        return path
     directory = Path(f"/proc/{process.pid}/cwd").resolve()
     resource.prlimit(process.pid, resource.RLIMIT_CORE, (resource.RLIM_INFINITY,) * 2)
     process.send_signal(signal.SIGABRT)
