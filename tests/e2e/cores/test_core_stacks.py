@@ -219,3 +219,14 @@ def test_faulthandler_leads_back_to_the_python_line(stacktap, spawn, tmp_path):
     assert re.search(r'"\w+": holds the GIL, took the signal\n(  .*\n)*    ctypes.string_at\(at\)\n'
                      r" +argument at = 16\n(  .*\n)*  native  \S*strlen", text), text
     assert "[truncated" not in text
+
+
+@pytest.mark.parametrize("call, seconds", [("select.select([], [], [], 1000)", None),
+                                           ("ctypes.CDLL(None).sleep(1000)", None),
+                                           ("ctypes.CDLL(None).usleep(1000 * 10**6)", 1000)])
+def test_the_time_that_was_left_is_not_given_as_the_timeout(stacktap, target, tmp_path, call,
+                                                            seconds):
+    process = target(DEBIAN_PYTHON, "-uc", f"import ctypes, select; print('ready'); {call}")
+    wait_until_still(process.pid)
+    [thread] = read_core(stacktap, end_with_core(process, tmp_path / "asleep.core"))["threads"]
+    assert thread["syscall"]["has_timeout"] and thread["syscall"].get("timeout_seconds") == seconds
