@@ -149,11 +149,14 @@ def cross_import(name, wanted, **stage):
     on_import(name, **{key: inside for key in stage})
     start(f"{name}-0", importlib.import_module, name)
     importing.wait()
-    start(f"{name}-1", outside)
+    return start(f"{name}-1", outside)
 
 
 def module_lock():
-    cross_import("plugin", "plugin", run=True)
+    """The way to a module's lock leads through the import lock, which a later scene may take."""
+    importer = cross_import("plugin", "plugin", run=True)
+    while not importlib._bootstrap._blocking_on.get(importer.ident):
+        time.sleep(0.001)
 
 
 def import_lock():
