@@ -52,6 +52,7 @@ bool procfs_status(pid_t id, struct process_status *status)
 	*status = (struct process_status){
 		.pid = (pid_t)number(text, "\nTgid:"),
 		.parent = (pid_t)number(text, "\nPPid:"),
+		.tracer = (pid_t)number(text, "\nTracerPid:"),
 		.own_pid = ids[depth],
 		.user = (uid_t)number(text, "\nUid:"),
 		.thread_count = (uint32_t)number(text, "\nThreads:"),
@@ -105,6 +106,20 @@ bool procfs_thread_is_runnable(pid_t tid)
 	return state && *state == 'R';
 }
 
+/* The first is that of cgroup v2, the second v1's, and either may be inlined into the third. */
+bool is_freezer_function(const char *name)
+{
+	return starts_with(name, "do_freezer_trap") || starts_with(name, "__refrigerator") ||
+	       starts_with(name, "get_signal");
+}
+
+bool procfs_thread_is_frozen(pid_t tid)
+{
+	AUTO_FREE char *function = read_kernel_file(NULL, "/proc/%d/wchan", tid);
+
+	return function && is_freezer_function(function);
+}
+
 bool procfs_has_ended(pid_t pid)
 {
 	struct process_status status;
@@ -145,7 +160,7 @@ struct error *procfs_list_threads(pid_t pid, pid_list *ids)
 	return list_ids(path, ids);
 }
 
-static bool is_child(pid_t candidate, const struct process_status *parent, pid_t known_as)
+bool procfs_is_child(pid_t candidate, const struct process_status *parent, pid_t known_as)
 {
 	AUTO_FREE char *text = read_kernel_file(NULL, "/proc/%d/status", candidate);
 	pid_t ids[MAX_NESTED_IDS];
@@ -154,28 +169,6 @@ static bool is_child(pid_t candidate, const struct process_status *parent, pid_t
 		return false;
 	nested_ids(text, ids);
 	return !known_as || ids[parent->namespace_depth] == known_as;
-}
-
-struct error *procfs_list_children(pid_t pid, pid_t known_as, pid_list *children)
-{
-	struct process_status parent;
-	pid_list all = { 0 };
-
-	if (!procfs_status(pid, &parent))
-		return NULL;
-	if (known_as && !parent.namespace_depth)
-		return !is_child(known_as, &parent, known_as) || vector_push(children, known_as)
-			       ? NULL
-			       : error_oom();
-
-	struct error *error = procfs_list_processes(&all);
-	vector_for_each(candidate, &all) {
-		if (!error && is_child(*candidate, &parent, known_as) &&
-		    !vector_push(children, *candidate))
-			error = error_oom();
-	}
-	vector_free(&all);
-	return error;
 }
 
 /* `parents` maps each process that is not yet in the family to its parent. */

@@ -12,6 +12,7 @@ typedef VECTOR(pid_t) pid_list;
 struct process_status {
 	pid_t pid; /* differs from the id asked about if that is a thread's */
 	pid_t parent;
+	pid_t tracer;
 	pid_t own_pid; /* in its own PID namespace */
 	uid_t user;
 	uint32_t thread_count;
@@ -35,6 +36,11 @@ void procfs_name(pid_t pid, char *name, size_t size);
 /* Whether a thread is on a CPU, or waiting for one. */
 bool procfs_thread_is_runnable(pid_t tid);
 
+/* A thread of a frozen cgroup, as after `docker pause`, seems asleep in its last system call, even
+ * if that is over. Only the kernel's function in which it sleeps tells. */
+bool is_freezer_function(const char *name);
+bool procfs_thread_is_frozen(pid_t tid);
+
 /* True once all its threads have ended, also if nobody has collected it yet. */
 bool procfs_has_ended(pid_t pid);
 
@@ -42,9 +48,8 @@ bool procfs_has_ended(pid_t pid);
 MUST_USE struct error *procfs_list_processes(pid_list *ids);
 MUST_USE struct error *procfs_list_threads(pid_t pid, pid_list *ids);
 
-/* Appends the children of a process. With a `known_as` other than 0, only the one that the process
- * knows by that id. */
-MUST_USE struct error *procfs_list_children(pid_t pid, pid_t known_as, pid_list *children);
+/* With a `known_as` other than 0, the parent must also know it by that id. */
+bool procfs_is_child(pid_t candidate, const struct process_status *parent, pid_t known_as);
 
 /* Appends the descendants of those in `family`, parents before their children, but never this
  * process itself. */

@@ -5,6 +5,7 @@
 
 #define PID 100
 #define CROWD 7
+#define THRONG 200000
 
 static struct thread_snapshot *add_thread(struct snapshot *snapshot, pid_t pid, pid_t tid)
 {
@@ -82,6 +83,33 @@ static void the_gil_can_close_a_cycle(void **state)
 	add_thread(&snapshot, PID, 2)->gil = GIL_WAITING;
 	add_thread(&snapshot, PID, 3)->gil = GIL_WAITING;
 	assert_found(&snapshot, "1 3");
+}
+
+/* At this size, work that grows with the square would not end. */
+static void a_long_queue_behind_a_cycle(void **state)
+{
+	struct snapshot snapshot = { 0 };
+
+	(void)state;
+	for (pid_t tid = 1; tid <= THRONG; tid++)
+		add_waiter(&snapshot, tid, MIN(tid + 1, THRONG));
+	assert_found(&snapshot, "200000");
+}
+
+static void many_threads_that_wait_for_their_own_process(void **state)
+{
+	struct snapshot snapshot = { 0 };
+
+	(void)state;
+	for (pid_t tid = 1; tid <= THRONG; tid++) {
+		struct thread_wait *wait = &add_waiter(&snapshot, tid, 0)->wait;
+
+		assert_true(vector_push(&wait->peers, (struct wait_peer){ .pid = PID }));
+	}
+	assert_true(cycles_find(&snapshot, &snapshot.deadlocks));
+	assert_int_equal(snapshot.deadlocks.count, 1);
+	assert_int_equal(snapshot.deadlocks.items->count, THRONG);
+	snapshot_clear(&snapshot);
 }
 
 /* Each process has one thread, and waits for any of those in its row. */
@@ -190,6 +218,8 @@ int main(void)
 		cmocka_unit_test(cycles_are_in_order_and_without_their_queues),
 		cmocka_unit_test(one_timeout_opens_a_cycle),
 		cmocka_unit_test(the_gil_can_close_a_cycle),
+		cmocka_unit_test(a_long_queue_behind_a_cycle),
+		cmocka_unit_test(many_threads_that_wait_for_their_own_process),
 		cmocka_unit_test(random_waits_agree_with_the_definition),
 		cmocka_unit_test(a_second_look_keeps_only_those_that_have_not_run),
 	};

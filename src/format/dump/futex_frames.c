@@ -1,5 +1,7 @@
 #include "format/dump/futex_frames.h"
 
+#include "process/procfs.h"
+
 /* Other functions of the C library stay, since a wait inside malloc() or exit() is news. */
 static const char *const library_parts[] = {
 	"futex",      "lll_",         "sem_wait",        "sem_clockwait",  "sem_timedwait",
@@ -42,8 +44,11 @@ size_t futex_frames_count(const struct thread_snapshot *thread)
 	/* In any other state the kernel's frames say why. */
 	if (!equals(thread->call.name, "futex") || thread->state == THREAD_DISK)
 		return 0;
-	while (kernel && frames[kernel - 1].kind == FRAME_KERNEL)
-		kernel--;
+	while (kernel && frames[kernel - 1].kind == FRAME_KERNEL) {
+		/* No heading says that a thread is frozen. */
+		if (is_freezer_function(frames[--kernel].name) && thread->state == THREAD_SLEEPING)
+			return 0;
+	}
 
 	size_t first = kernel;
 	while (first && passes_wait_on(&frames[first - 1]))

@@ -1,29 +1,49 @@
 #include "snapshot/waits/cycles.h"
 
-/* A thread goes on once any of those that it waits for does. So it is stuck only if all are. */
+/* A thread goes on once any of those that it waits for does. So it is stuck only if all are. The
+ * groups are the strongly connected components of the stuck, found by Kosaraju's two walks. */
 
+/* Each process has two nodes that stand for several threads, so that edges stay few. */
+#define ANY_THREAD 0
+#define ANY_GIL_HOLDER (-1)
+
+/* Each is set by one pass of walks. */
 enum mark {
 	MAY_GO_ON = 1 << 0,
-	IS_AWAITED = 1 << 1,
-	IS_PLACED = 1 << 2, /* in a group, or found to be in none */
-	IS_AHEAD = 1 << 3,  /* of the thread whose group is sought */
-	IS_BEHIND = 1 << 4,
+	IS_RANKED = 1 << 1,
+	IS_GROUPED = 1 << 2,
+	IS_PLACED = 1 << 3,
+};
+
+enum way {
+	TO_AWAITED,
+	TO_WAITER,
+	WAY_COUNT
 };
 
 struct node {
 	struct thread_id id;
-	const struct thread_snapshot *thread;
+	const struct thread_snapshot *thread; /* NULL if it stands for several */
 	unsigned int marks;
+	bool is_free;
+	const struct node *group;
+	const struct edge *edges[WAY_COUNT];
+	const struct edge *untried; /* in the current walk */
+	struct node *came_from;
 };
 
 struct edge {
-	struct node *waiter;
-	struct node *awaited;
+	struct node *ends[WAY_COUNT];
+	const struct edge *next[WAY_COUNT];
 };
+
+typedef VECTOR(struct node *) node_list;
 
 struct graph {
 	VECTOR(struct node) nodes; /* by id */
 	VECTOR(struct edge) edges;
+	node_list entered; /* by the last walk */
+	node_list ranked;
 };
 
 static int by_id(const void *left, const void *right)
@@ -34,37 +54,46 @@ static int by_id(const void *left, const void *right)
 	return first->pid - second->pid ?: first->tid - second->tid;
 }
 
+static bool add_node(struct graph *graph, pid_t pid, pid_t tid,
+		     const struct thread_snapshot *thread)
+{
+	return vector_push(&graph->nodes, (struct node){ .id = { pid, tid }, .thread = thread });
+}
+
 static bool add_nodes(struct graph *graph, const process_snapshots *processes)
 {
 	vector_for_each(process, processes) {
+		if (!add_node(graph, process->pid, ANY_THREAD, NULL) ||
+		    !add_node(graph, process->pid, ANY_GIL_HOLDER, NULL))
+			return false;
 		vector_for_each(thread, &process->threads) {
-			struct node node = { { process->pid, thread->tid }, thread, 0 };
-
-			if (thread->state != THREAD_ZOMBIE && !vector_push(&graph->nodes, node))
+			if (thread->state != THREAD_ZOMBIE &&
+			    !add_node(graph, process->pid, thread->tid, thread))
 				return false;
 		}
 	}
 	return true;
 }
 
-/* With a `tid` of 0, to each thread of the process that could end the wait. */
-static bool add_edges(struct graph *graph, struct node *waiter, struct thread_id to)
+static bool add_edge(struct graph *graph, struct node *waiter, pid_t pid, pid_t tid)
 {
-	bool needs_gil = !waiter->thread->wait.is_binding;
-	size_t count_before = graph->edges.count;
+	struct thread_id to = { pid, tid };
+	struct node *awaited =
+		bsearch(&to, graph->nodes.items, graph->nodes.count, sizeof(*awaited), by_id);
 
-	for (size_t i = vector_count_while(node, &graph->nodes, by_id(node, &to) < 0);
-	     i < graph->nodes.count; i++) {
-		struct node *node = &graph->nodes.items[i];
+	waiter->is_free |= !awaited;
+	return !awaited || vector_push(&graph->edges, (struct edge){ .ends = { awaited, waiter } });
+}
 
-		if (node->id.pid != to.pid || (to.tid && node->id.tid != to.tid))
-			break;
-		if ((!needs_gil || node->thread->gil == GIL_HELD) &&
-		    !vector_push(&graph->edges, (struct edge){ waiter, node }))
+static bool add_threads(struct graph *graph, struct node *any)
+{
+	const struct node *end = graph->nodes.items + graph->nodes.count;
+
+	for (const struct node *node = any; node < end && node->id.pid == any->id.pid; node++) {
+		if (node->thread && (any->id.tid == ANY_THREAD || node->thread->gil == GIL_HELD) &&
+		    !add_edge(graph, any, node->id.pid, node->id.tid))
 			return false;
 	}
-	if (graph->edges.count == count_before)
-		waiter->marks |= MAY_GO_ON;
 	return true;
 }
 
@@ -72,81 +101,88 @@ static bool add_wait(struct graph *graph, struct node *node)
 {
 	const struct thread_wait *wait = &node->thread->wait;
 
-	if (!wait->is_binding && node->thread->gil == GIL_WAITING)
-		return add_edges(graph, node, (struct thread_id){ node->id.pid, 0 });
-	if (wait->is_binding && wait->tid)
-		return add_edges(graph, node, (struct thread_id){ wait->pid, wait->tid });
-	if (!wait->is_binding || !wait->peers.count)
-		node->marks |= MAY_GO_ON;
-	for (size_t i = 0; i < wait->peers.count && !(node->marks & MAY_GO_ON); i++) {
-		if (!add_edges(graph, node, (struct thread_id){ wait->peers.items[i].pid, 0 }))
+	if (!wait->is_binding)
+		return node->thread->gil != GIL_WAITING ||
+		       add_edge(graph, node, node->id.pid, ANY_GIL_HOLDER);
+	if (wait->tid)
+		return add_edge(graph, node, wait->pid, wait->tid);
+	vector_for_each(peer, &wait->peers) {
+		if (!add_edge(graph, node, peer->pid, ANY_THREAD))
 			return false;
 	}
 	return true;
 }
 
-static void spread(struct graph *graph, enum mark mark, bool to_waiters)
+static bool add_edges(struct graph *graph)
 {
-	for (bool has_spread = true; has_spread;) {
-		has_spread = false;
-		vector_for_each(edge, &graph->edges) {
-			struct node *from = to_waiters ? edge->awaited : edge->waiter;
-			struct node *to = to_waiters ? edge->waiter : edge->awaited;
+	vector_sort(&graph->nodes, by_id);
+	vector_for_each(node, &graph->nodes) {
+		if (!(node->thread ? add_wait(graph, node) : add_threads(graph, node)))
+			return false;
+	}
+	for (size_t i = graph->edges.count; i--;) {
+		struct edge *edge = &graph->edges.items[i];
 
-			has_spread |= (from->marks & ~to->marks & mark) != 0;
-			to->marks |= from->marks & mark;
+		for (enum way way = 0; way < WAY_COUNT; way++) {
+			edge->next[way] = edge->ends[!way]->edges[way];
+			edge->ends[!way]->edges[way] = edge;
 		}
 	}
+	return true;
 }
 
-static void keep_stuck(struct graph *graph)
+/* Goes depth first through the unmarked nodes that are in the group of `start`, or like it in none.
+ */
+static void walk(struct graph *graph, struct node *start, enum way way, enum mark mark)
 {
-	size_t kept = 0;
+	struct node *node = NULL;
+	struct node *next = start;
 
-	spread(graph, MAY_GO_ON, true);
-	vector_for_each(edge, &graph->edges) {
-		if (edge->waiter->marks & MAY_GO_ON)
-			continue;
-		edge->awaited->marks |= IS_AWAITED;
-		graph->edges.items[kept++] = *edge;
-	}
-	graph->edges.count = kept;
+	graph->entered.count = 0;
+	do {
+		if (next && !(next->marks & (mark | MAY_GO_ON)) && next->group == start->group) {
+			next->marks |= mark;
+			next->came_from = node;
+			next->untried = next->edges[way];
+			graph->entered.items[graph->entered.count++] = node = next;
+		}
+		next = node && node->untried ? node->untried->ends[way] : NULL;
+		if (next) {
+			node->untried = node->untried->next[way];
+		} else if (node) {
+			if (mark == IS_RANKED)
+				graph->ranked.items[graph->ranked.count++] = node;
+			node = node->came_from;
+		}
+	} while (node);
 }
 
-/* One of the group that has not been placed: preferably one that `last` waits for. */
-static struct node *next_member(const struct graph *graph, const struct node *last)
+static void group_stuck(struct graph *graph)
 {
-	struct node *next = NULL;
-
-	vector_for_each(edge, &graph->edges) {
-		if ((edge->awaited->marks & (IS_AHEAD | IS_BEHIND | IS_PLACED)) !=
-		    (IS_AHEAD | IS_BEHIND))
-			continue;
-		if (edge->waiter == last)
-			return edge->awaited;
-		next = next ?: edge->awaited;
+	vector_for_each(node, &graph->nodes) {
+		if (node->is_free || !node->edges[TO_AWAITED])
+			walk(graph, node, TO_WAITER, MAY_GO_ON);
 	}
-	return next;
+	vector_for_each(node, &graph->nodes)
+		walk(graph, node, TO_AWAITED, IS_RANKED);
+	for (size_t i = graph->ranked.count; i--;) {
+		walk(graph, graph->ranked.items[i], TO_WAITER, IS_GROUPED);
+		vector_for_each(member, &graph->entered)
+			(*member)->group = graph->ranked.items[i];
+	}
 }
 
 static bool add_group(struct graph *graph, struct node *first, deadlock_list *found)
 {
-	vector_for_each(edge, &graph->edges) {
-		edge->waiter->marks &= ~(unsigned int)(IS_AHEAD | IS_BEHIND);
-		edge->awaited->marks &= ~(unsigned int)(IS_AHEAD | IS_BEHIND);
-	}
-	vector_for_each(edge, &graph->edges)
-		edge->awaited->marks |= edge->waiter == first ? IS_AHEAD : 0;
-	spread(graph, IS_AHEAD, false);
-	if (!(first->marks & IS_AHEAD))
+	walk(graph, first, TO_AWAITED, IS_PLACED);
+	if (!graph->entered.count ||
+	    (graph->entered.count == 1 && first->edges[TO_AWAITED]->ends[TO_AWAITED] != first))
 		return true;
-	first->marks |= IS_BEHIND;
-	spread(graph, IS_BEHIND, true);
 	if (!vector_push(found, (thread_cycle){ 0 }))
 		return false;
-	for (struct node *node = first; node; node = next_member(graph, node)) {
-		node->marks |= IS_PLACED;
-		if (!vector_push(&found->items[found->count - 1], node->id))
+	vector_for_each(member, &graph->entered) {
+		if ((*member)->thread &&
+		    !vector_push(&found->items[found->count - 1], (*member)->id))
 			return false;
 	}
 	return true;
@@ -154,15 +190,12 @@ static bool add_group(struct graph *graph, struct node *first, deadlock_list *fo
 
 static bool find_groups(struct graph *graph, deadlock_list *found)
 {
-	vector_sort(&graph->nodes, by_id);
+	if (!add_edges(graph) || !vector_reserve(&graph->entered, graph->nodes.count) ||
+	    !vector_reserve(&graph->ranked, graph->nodes.count))
+		return false;
+	group_stuck(graph);
 	vector_for_each(node, &graph->nodes) {
-		if (!add_wait(graph, node))
-			return false;
-	}
-	keep_stuck(graph);
-	vector_for_each(node, &graph->nodes) {
-		if ((node->marks & (IS_AWAITED | IS_PLACED)) == IS_AWAITED &&
-		    !add_group(graph, node, found))
+		if (node->thread && !add_group(graph, node, found))
 			return false;
 	}
 	return true;
@@ -176,5 +209,7 @@ bool cycles_find(const struct snapshot *snapshot, deadlock_list *found)
 
 	vector_free(&graph.nodes);
 	vector_free(&graph.edges);
+	vector_free(&graph.entered);
+	vector_free(&graph.ranked);
 	return has_room;
 }

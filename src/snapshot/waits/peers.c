@@ -8,7 +8,10 @@
 #include "snapshot/waits/wakeups.h"
 
 #define MAX_FOLLOWED_PROCESSES 64
-#define SEARCH_TIMEOUT_NS NS_PER_SECOND
+
+/* After the first, what has been found is kept. Only a /proc that blocks reaches the second. */
+#define SEARCH_TIME_NS (2 * NS_PER_SECOND)
+#define SEARCH_TIMEOUT_NS (4 * NS_PER_SECOND)
 
 struct waiter {
 	pid_t pid;
@@ -23,6 +26,7 @@ struct search {
 	size_t given_count;
 	struct table seen; /* the ids of the snapshot's processes, and of those that were tried */
 	struct open_files files;
+	struct children children;
 };
 
 static bool add_peer(struct thread_wait *wait, pid_t pid, int fd)
@@ -37,18 +41,19 @@ static bool add_peer(struct thread_wait *wait, pid_t pid, int fd)
 
 /* Each of these three gives whether the peers that it has added are all that there can be. */
 
-static bool find_children(struct waiter *waiter)
+static bool find_children(struct children *all, struct waiter *waiter)
 {
+	if (children_are_traced_by(all, waiter->thread.tid) ||
+	    children_are_traced_by(all, waiter->pid))
+		return false;
+
 	pid_list children = { 0 };
-	struct error *error =
-		procfs_list_children(waiter->pid, waiter->thread.call.needs.child, &children);
-	bool is_whole = !error;
+	bool is_whole = children_find(all, waiter->pid, waiter->thread.call.needs.child, &children);
 
 	waiter->thread.wait.kind = WAIT_PROCESS;
 	vector_for_each(child, &children)
 		is_whole &= add_peer(&waiter->thread.wait, *child, -1);
 	vector_free(&children);
-	error_free(error);
 	return is_whole;
 }
 
@@ -116,24 +121,27 @@ static bool has_run(const struct thread_snapshot *thread)
 	       status.switches != thread->switches;
 }
 
-static void find_peers(struct open_files *files, struct waiter *waiter)
+static void find_peers(struct search *search, struct waiter *waiter)
 {
 	const struct system_call *call = &waiter->thread.call;
 	struct thread_wait *wait = &waiter->thread.wait;
 	bool is_whole = false;
 
+	if (procfs_thread_is_frozen(waiter->thread.tid))
+		return;
 	if (call->needs.kind == NEEDS_CHILD)
-		is_whole = find_children(waiter);
+		is_whole = find_children(&search->children, waiter);
 	else if (call->needs.kind == NEEDS_DESCRIPTORS)
-		is_whole = find_other_ends(files, waiter);
+		is_whole = find_other_ends(&search->files, waiter);
 	else if (call->needs.kind)
-		is_whole = find_lock_holders(files, waiter);
+		is_whole = find_lock_holders(&search->files, waiter);
 	/* A pipe keeps its ends, but a lock or a child may be another's by now. */
 	if (wait->kind != WAIT_PIPE && wait->peers.count && has_run(&waiter->thread))
 		vector_free(&wait->peers);
 	wait->pid = wait->peers.count == 1 ? wait->peers.items->pid : 0;
-	wait->is_binding = is_whole && wait->peers.count && call->timeout <= TIMEOUT_NONE &&
-			   !signal_may_end_wait(waiter->pid, waiter->is_python, call, wait);
+	wait->is_binding =
+		is_whole && wait->peers.count && call->timeout <= TIMEOUT_NONE &&
+		!signal_may_end_wait(&search->children, waiter->pid, waiter->is_python, call, wait);
 }
 
 static bool refuse_read(const struct memory *memory, uint64_t address, void *buffer, size_t size)
@@ -187,11 +195,12 @@ static void follow(struct search *search, const struct wait_peer *peer)
 static void run(struct job *job)
 {
 	struct search *search = (struct search *)job;
+	uint64_t deadline = monotonic_ns() + SEARCH_TIME_NS;
 
 	vector_for_each(waiter, &search->waiters)
 		identify_files(&search->files, waiter);
-	for (size_t i = 0; i < search->waiters.count; i++) {
-		find_peers(&search->files, &search->waiters.items[i]);
+	for (size_t i = 0; i < search->waiters.count && monotonic_ns() < deadline; i++) {
+		find_peers(search, &search->waiters.items[i]);
 
 		const struct thread_wait wait = search->waiters.items[i].thread.wait;
 		for (size_t peer = 0; wait.is_binding && peer < wait.peers.count; peer++)
@@ -208,6 +217,7 @@ static void discard(struct job *job)
 	vector_free(&search->waiters);
 	table_clear(&search->seen);
 	open_files_clear(&search->files);
+	children_clear(&search->children);
 	free(search);
 }
 
@@ -264,7 +274,9 @@ static bool take_results(struct search *search, struct snapshot *snapshot)
 		}
 	}
 	for (; next < search->waiters.count; next++) {
-		if (!add_awaited(&search->waiters.items[next], snapshot))
+		struct waiter *waiter = &search->waiters.items[next];
+
+		if (waiter->thread.wait.kind && !add_awaited(waiter, snapshot))
 			return false;
 	}
 	return true;

@@ -12,21 +12,19 @@
 	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGILL) | \
 	 SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(32) | SIGNAL_BIT(33))
 
-static bool has_child_beside_peers(pid_t pid, const struct thread_wait *wait)
+static bool has_child_beside_peers(struct children *all, pid_t pid, const struct thread_wait *wait)
 {
 	pid_list children = { 0 };
-	struct error *error = procfs_list_children(pid, 0, &children);
-	bool has_one = error != NULL;
+	bool has_one = !children_find(all, pid, 0, &children);
 
 	vector_for_each(child, &children)
 		has_one |= !thread_wait_find_peer(wait, *child);
 	vector_free(&children);
-	error_free(error);
 	return has_one;
 }
 
-bool signal_may_end_wait(pid_t pid, bool is_python, const struct system_call *call,
-			 const struct thread_wait *wait)
+bool signal_may_end_wait(struct children *all, pid_t pid, bool is_python,
+			 const struct system_call *call, const struct thread_wait *wait)
 {
 	const struct wait_peer *itself = thread_wait_find_peer(wait, pid);
 	struct process_status status;
@@ -37,7 +35,7 @@ bool signal_may_end_wait(pid_t pid, bool is_python, const struct system_call *ca
 	/* An alarm is the timeout of calls that have none. */
 	uint64_t caught = status.caught_signals & ~NO_WAKEUPS;
 	if (caught & SIGNAL_BIT(SIGALRM) ||
-	    (caught & SIGNAL_BIT(SIGCHLD) && has_child_beside_peers(pid, wait)))
+	    (caught & SIGNAL_BIT(SIGCHLD) && has_child_beside_peers(all, pid, wait)))
 		return true;
 	if (wait->kind != WAIT_PIPE)
 		return false;

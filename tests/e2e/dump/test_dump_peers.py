@@ -1,4 +1,5 @@
 """The processes that a thread waits for, and the deadlocks between processes."""
+import contextlib
 import json
 import os
 import re
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.dumps import DUMPED, start_hung, start_peers, state_of, wait_until_still
+from harness.hosts import Host
 from harness.processes import wait_until
 from harness.tools import DEBIAN_PYTHON, STACKTAP
 
@@ -65,6 +67,56 @@ def test_a_stopped_process_has_left_its_wait(stacktap, target):
     wait_until(lambda: state_of(told["child"]) == "T", "the child has stopped")
     deadlocks, waits = look(stacktap, "--children", pid)
     assert (deadlocks, waits[told["child"]], waits[pid]["pid"]) == ([], None, told["child"])
+
+
+@contextlib.contextmanager
+def frozen(host, pid):
+    cgroup = host.cgroups / "frozen"
+    cgroup.mkdir()
+    (cgroup / "cgroup.procs").write_text(str(pid))
+    try:
+        (cgroup / "cgroup.freeze").write_text("1")
+        wait_until(lambda: "frozen 1" in (cgroup / "cgroup.events").read_text(), "it is frozen")
+        yield
+    finally:
+        os.kill(pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("flags", [(), ("--children",)])
+def test_a_frozen_process_has_left_its_wait(stacktap, spawn, target, flags):
+    process = target(DEBIAN_PYTHON, DUMPED / "peers.py", "ping_pong")
+    child = json.loads(process.read_line())["child"]
+    with Host(spawn, stacktap) as host, frozen(host, child):
+        wait_until_still(process.pid)
+        deadlocks, waits = look(stacktap, process.pid, *flags)
+    assert (deadlocks, waits.get(child), waits[process.pid]["pid"]) == ([], None, child)
+
+
+def test_the_frames_that_show_a_freeze_are_not_folded(stacktap, spawn, target):
+    pid = start_hung(target).pid
+    with Host(spawn, stacktap) as host, frozen(host, pid):
+        text = stacktap.run("dump", pid).stdout
+    assert "kernel  get_signal" in text and "more frames of the wait" not in text
+
+
+def test_a_tracer_does_not_wait_for_its_children_alone(stacktap, target):
+    pid, told = start_peers(target, "tracer")
+    deadlocks, waits = look(stacktap, "--children", pid)
+    assert (deadlocks, waits[pid], waits[told["child"]]["pid"]) == ([], None, pid)
+
+
+@pytest.mark.slow
+def test_hundreds_of_processes_that_wait_for_any_child(stacktap, target):
+    pid = target("sh", "-c", "for i in $(seq 400); do (sleep 3600; :) & done; echo ready; wait").pid
+
+    def children_of(parent):
+        return Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
+    shells = children_of(pid)
+    wait_until(lambda: all(children_of(shell) and state_of(shell) == "S" for shell in shells),
+               "every shell waits")
+    waits = look(stacktap, "--frames", "python", *shells)[1]
+    assert [waits[int(shell)] for shell in shells] == \
+        [{"kind": "process", "pid": int(*children_of(shell))} for shell in shells]
 
 
 def test_a_reader_that_has_not_closed_the_other_end(stacktap, target):

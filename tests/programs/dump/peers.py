@@ -2,6 +2,7 @@
 
 usage: peers.py SCENE [ARGUMENT]...
 """
+import ctypes
 import fcntl
 import json
 import os
@@ -9,9 +10,12 @@ import select
 import signal
 import socket
 import struct
+import subprocess
 import sys
 import threading
 import time
+
+PTRACE_SEIZE = 0x4206
 
 
 def tell(**ids):
@@ -109,6 +113,15 @@ def children(how):
     if how == "waitid":
         os.waitid(os.P_PID, second, os.WEXITED)
     os.waitpid(-1 if how == "any" else second, 0)
+
+
+def tracer():
+    """As `strace -o '|cat' -p PID`: the only child waits for what the tracer will write."""
+    tracee = int(subprocess.check_output("sleep 3600 >&- & echo $!", shell=True))
+    assert ctypes.CDLL(None).ptrace(PTRACE_SEIZE, tracee, None, None) == 0
+    reader, writer = os.pipe()
+    tell(child=fork(lambda: os.close(writer), lambda: os.read(reader, 1)))
+    os.wait()
 
 
 def lock(kind, path, access="write", start=0, length=0):
