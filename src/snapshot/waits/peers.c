@@ -8,10 +8,8 @@
 #include "snapshot/waits/wakeups.h"
 
 #define MAX_FOLLOWED_PROCESSES 64
-
-/* After the first, what has been found is kept. Only a /proc that blocks reaches the second. */
-#define SEARCH_TIME_NS (2 * NS_PER_SECOND)
-#define SEARCH_TIMEOUT_NS (4 * NS_PER_SECOND)
+#define SEARCH_TIMEOUT_NS NS_PER_SECOND
+#define MAX_SEARCH_CPU_NS (3 * NS_PER_SECOND)
 
 struct waiter {
 	pid_t pid;
@@ -195,11 +193,12 @@ static void follow(struct search *search, const struct wait_peer *peer)
 static void run(struct job *job)
 {
 	struct search *search = (struct search *)job;
-	uint64_t deadline = monotonic_ns() + SEARCH_TIME_NS;
+	uint64_t deadline = clock_ns(CLOCK_THREAD_CPUTIME_ID) + MAX_SEARCH_CPU_NS;
 
 	vector_for_each(waiter, &search->waiters)
 		identify_files(&search->files, waiter);
-	for (size_t i = 0; i < search->waiters.count && monotonic_ns() < deadline; i++) {
+	for (size_t i = 0;
+	     i < search->waiters.count && clock_ns(CLOCK_THREAD_CPUTIME_ID) < deadline; i++) {
 		find_peers(search, &search->waiters.items[i]);
 
 		const struct thread_wait wait = search->waiters.items[i].thread.wait;
