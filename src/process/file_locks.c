@@ -27,7 +27,7 @@ bool lock_request_read(pid_t pid, const struct open_file *file, const struct cal
 {
 	*request = (struct lock_request){ needs->kind, needs->descriptors->is_for_writing,
 					  pid,         0,
-					  INT64_MAX,   descriptor_read_facts(file->pid, file->fd) };
+					  INT64_MAX,   descriptor_read_facts(file->tid, file->fd) };
 	if (!request->own_locks || needs->kind == NEEDS_FLOCK)
 		return request->own_locks != NULL;
 
@@ -66,7 +66,7 @@ static bool conflicts(const struct lock_request *request, const struct held_lock
 
 bool lock_request_is_blocked_by(const struct lock_request *request, const struct open_file *other)
 {
-	AUTO_FREE char *facts = descriptor_read_facts(other->pid, other->fd);
+	AUTO_FREE char *facts = descriptor_read_facts(other->tid, other->fd);
 
 	for (const char *line = facts; line && (line = strstr(line, LOCK_HEADING));) {
 		line += strlen(LOCK_HEADING);

@@ -21,7 +21,7 @@
 
 static const char *link_of(char path[MAX_LINK_PATH], const struct open_file *file)
 {
-	snprintf(path, MAX_LINK_PATH, "/proc/%d/fd/%d", file->pid, file->fd);
+	snprintf(path, MAX_LINK_PATH, "/proc/%d/fd/%d", file->tid, file->fd);
 	return path;
 }
 
@@ -58,7 +58,7 @@ bool open_file_identify(pid_t tid, int fd, struct open_file *file)
 	char opened[PATH_MAX];
 	char link[MAX_LINK_PATH];
 
-	*file = (struct open_file){ .pid = tid, .fd = fd };
+	*file = (struct open_file){ .pid = tid, .tid = tid, .fd = fd };
 	return read_link(AT_FDCWD, link_of(link, file), opened) &&
 	       identify(AT_FDCWD, link, opened, file);
 }
@@ -91,28 +91,21 @@ bool open_files_want(struct open_files *files, const struct open_file *file)
 	return table_ensure(&files->names, name, strlen(name), 1);
 }
 
-/* A process whose first thread has ended shows no descriptors, though it has some. */
-static bool hides_descriptors(pid_t pid)
-{
-	struct process_status status;
-
-	return procfs_status(pid, &status) && status.is_zombie && status.thread_count > 1;
-}
-
 /* False if its descriptors are hidden. */
-static bool list_process(struct open_files *files, pid_t pid)
+static bool list_through(struct open_files *files, pid_t pid, pid_t tid)
 {
-	size_t count_before = files->read_count;
 	char opened[PATH_MAX];
 	bool is_refused = false;
 
-	snprintf(opened, sizeof(opened), "/proc/%d/fd", pid);
+	snprintf(opened, sizeof(opened), "/proc/%d/fd", tid);
 
 	DIR *directory = opendir(opened);
 	if (!directory)
 		return errno == ENOENT || errno == ESRCH;
 	for (struct dirent *entry; !is_refused && !files->is_cut && (entry = readdir(directory));) {
-		struct open_file file = { .pid = pid, .fd = (int)strtol(entry->d_name, NULL, 10) };
+		struct open_file file = { .pid = pid,
+					  .tid = tid,
+					  .fd = (int)strtol(entry->d_name, NULL, 10) };
 
 		if (entry->d_name[0] == '.')
 			continue;
@@ -124,7 +117,30 @@ static bool list_process(struct open_files *files, pid_t pid)
 			files->is_cut |= !vector_push(&files->list, file);
 	}
 	closedir(directory);
-	return !is_refused && (files->read_count > count_before || !hides_descriptors(pid));
+	return !is_refused;
+}
+
+/* Once its first thread has ended, as also while it exits, only the others show descriptors. */
+static bool list_process(struct open_files *files, pid_t pid)
+{
+	size_t count_before = files->read_count;
+	bool is_whole = list_through(files, pid, pid);
+	struct process_status status;
+	pid_list tids = { 0 };
+
+	if (!is_whole || files->read_count > count_before || !procfs_status(pid, &status) ||
+	    status.thread_count <= 1)
+		return is_whole;
+
+	struct error *error = procfs_list_threads(pid, &tids);
+	is_whole = !error;
+	/* A thread that ends while it is listed refuses too. */
+	for (size_t i = 0; i < tids.count && files->read_count == count_before; i++)
+		is_whole &= list_through(files, pid, tids.items[i]) ||
+			    !procfs_status(tids.items[i], &status);
+	vector_free(&tids);
+	error_free(error);
+	return is_whole;
 }
 
 static int by_distance(const void *left, const void *right, void *centre)

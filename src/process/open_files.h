@@ -14,6 +14,7 @@ struct open_file {
 	uint64_t inode;
 	uint64_t size;
 	pid_t pid;
+	pid_t tid; /* the thread under which /proc shows it */
 	int fd;
 	bool is_pipe;
 };

@@ -15,6 +15,10 @@ from harness.processes import wait_until
 from harness.tools import DEBIAN_PYTHON, STACKTAP
 
 
+def children_of(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
 def look(stacktap, *arguments):
     """Return the deadlocks, and what each thread waits for."""
     result = json.loads(stacktap.run("dump", "-f", "json", *arguments).stdout)
@@ -37,6 +41,12 @@ def test_a_child_that_fills_the_wrong_pipe(stacktap, target, how, flags):
                      else {"kind": "pipe", "pid": child, "full": False}}
 
 
+def test_a_bystander_without_its_first_thread_hides_no_deadlock(stacktap, target):
+    """Any process with threads is in that state while it exits."""
+    pid, told = start_peers(target, "wrong_pipe", "headless bystander")
+    assert look(stacktap, pid)[0] == [sorted([pid, told["child"]])]
+
+
 def test_the_text_begins_with_the_finding(stacktap, target):
     pid, told = start_peers(target, "wrong_pipe")
     child = told["child"]
@@ -51,14 +61,14 @@ def test_the_text_begins_with_the_finding(stacktap, target):
 
 
 @pytest.mark.parametrize("way_out", ["second writer", "second thread", "timeout", "alarm",
-                                     "other child", "loop"])
+                                     "other child", "loop", "headless writer"])
 def test_a_cycle_with_a_way_out_is_no_deadlock(stacktap, target, way_out):
     pid, told = start_peers(target, "wrong_pipe", way_out)
     deadlocks, waits = look(stacktap, "--children", pid)
 
     assert deadlocks == [] and waits[told["child"]] == {"kind": "pipe", "pid": pid, "full": True}
-    if way_out == "second writer":
-        assert sorted(waits[pid]["pids"]) == sorted(set(waits) - {pid}) and "pid" not in waits[pid]
+    if way_out in ("second writer", "headless writer"):
+        assert sorted(waits[pid]["pids"]) == sorted(children_of(pid)) and "pid" not in waits[pid]
 
 
 def test_a_stopped_process_has_left_its_wait(stacktap, target):
@@ -108,15 +118,12 @@ def test_a_tracer_does_not_wait_for_its_children_alone(stacktap, target):
 @pytest.mark.slow
 def test_hundreds_of_processes_that_wait_for_any_child(stacktap, target):
     pid = target("sh", "-c", "for i in $(seq 400); do (sleep 3600; :) & done; echo ready; wait").pid
-
-    def children_of(parent):
-        return Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
     shells = children_of(pid)
     wait_until(lambda: all(children_of(shell) and state_of(shell) == "S" for shell in shells),
                "every shell waits")
     waits = look(stacktap, "--frames", "python", *shells)[1]
-    assert [waits[int(shell)] for shell in shells] == \
-        [{"kind": "process", "pid": int(*children_of(shell))} for shell in shells]
+    assert [waits[shell] for shell in shells] == \
+        [{"kind": "process", "pid": children_of(shell)[0]} for shell in shells]
 
 
 def test_a_reader_that_has_not_closed_the_other_end(stacktap, target):
@@ -164,16 +171,6 @@ def test_children(stacktap, target, how):
 
 
 def test_a_child_in_a_pid_namespace_has_its_outer_id(stacktap, target):
-    def children_of(pid):
-        return [int(path.parent.name) for path in Path("/proc").glob("[0-9]*/status")
-                if f"\nPPid:\t{pid}\n" in read_or_nothing(path)]
-
-    def read_or_nothing(path):
-        try:
-            return path.read_text(errors="replace")
-        except OSError:
-            return ""
-
     outer = target("unshare", "--pid", "--fork", DEBIAN_PYTHON, DUMPED / "peers.py", "children",
                    "waitpid")
     inner = json.loads(outer.read_line())["second"]

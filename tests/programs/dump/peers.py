@@ -14,6 +14,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 PTRACE_SEIZE = 0x4206
 
@@ -42,6 +43,14 @@ def fork(prepare=lambda: None, then=sleep):
     return pid
 
 
+def headless(prepare):
+    """Start a process, and return once only its second thread is left."""
+    pid = fork(lambda: (prepare(), threading.Thread(target=sleep).start()),
+               lambda: ctypes.CDLL(None).pthread_exit(None))
+    while "State:\tZ" not in Path(f"/proc/{pid}/status").read_text():
+        time.sleep(0.01)
+
+
 def catch(number):
     signal.signal(number, lambda *_: None)
 
@@ -60,7 +69,11 @@ def wrong_pipe(extra=None):
         fork(lambda: os.close(errors))
     if extra == "second thread":
         threading.Thread(target=sleep).start()
+    if extra == "headless writer":
+        headless(lambda: os.close(errors))
     os.close(child_out)
+    if extra == "headless bystander":
+        headless(lambda: os.close(errors))
     if extra == "alarm":
         catch(signal.SIGALRM)
     if extra == "other child":
