@@ -18,6 +18,11 @@
 #define MAX_KEPT_FILES 256
 #define MAX_KNOWN_FILES 16384
 
+/* No probe can be planted while one is removed. So those of processes that have gone are left
+ * until planting has paused, or a worker that replaces another would run unwatched meanwhile. */
+#define MAX_SPENT_PROBES 32
+#define PLANTING_PAUSE_NS NS_PER_SECOND
+
 #define CHECK_TIMEOUT_NS (200 * NS_PER_MS)
 
 struct probed_file {
@@ -262,6 +267,7 @@ static struct error *plant_site(struct probes *probes, struct host *host, const 
 		return error_new(E2BIG, "watch fewer processes, or name the function more exactly",
 				 "more than %d probes are needed", MAX_PROBES);
 	TRY(watch_programs_plant(collector_source(probes->collector)->programs, probe, &fd));
+	probes->busy_at = monotonic_ns();
 	pthread_mutex_lock(&probes->lock);
 
 	bool is_kept = !probes->is_withdrawn && vector_push(&host->probes, fd);
@@ -284,14 +290,20 @@ static bool is_planted(const struct probes *probes, pid_t pid, const struct prob
 	return false;
 }
 
+static void note_late(struct probes *probes, const struct probed_file *file)
+{
+	vector_for_each(site, &file->sites)
+		probes->findings[site->request].was_probed_late = true;
+}
+
 /* `is_late` says that the file's code may have run since it was mapped. */
 static struct error *plant(struct probes *probes, pid_t pid, const struct probed_file *file,
 			   bool is_late)
 {
 	if (!file || !file->sites.count || is_planted(probes, pid, file))
 		return NULL;
-	vector_for_each(site, &file->sites)
-		probes->findings[site->request].was_probed_late |= is_late;
+	if (is_late)
+		note_late(probes, file);
 
 	pthread_mutex_lock(&probes->lock);
 
@@ -340,6 +352,28 @@ struct error *probes_update(struct probes *probes, const struct process *process
 	return error;
 }
 
+void probes_note_change(struct probes *probes, const struct process *process)
+{
+	if (!probes->is_under_way)
+		return;
+	vector_for_each(mapping, &process->mappings) {
+		const struct examination *examination =
+			mapping->file ? table_find(&probes->by_serial, &mapping->file->serial,
+						   sizeof(mapping->file->serial))
+				      : NULL;
+		const struct probed_file *file = examination ? examination->file : NULL;
+
+		if (file && file->sites.count && !is_planted(probes, process->pid, file))
+			note_late(probes, file);
+	}
+}
+
+static void remove_spent(struct probes *probes)
+{
+	watch_programs_remove(probes->spent.items, probes->spent.count);
+	vector_free(&probes->spent);
+}
+
 static void remove_probes(struct probes *probes, struct host *host)
 {
 	watch_programs_remove(host->probes.items, host->probes.count);
@@ -350,6 +384,11 @@ static void remove_probes(struct probes *probes, struct host *host)
 static void remove_host(struct probes *probes, struct host *host)
 {
 	pthread_mutex_lock(&probes->lock);
+	if (vector_append(&probes->spent, host->probes.items, host->probes.count)) {
+		probes->planted_count -= host->probes.count;
+		host->probes.count = 0;
+	}
+	probes->busy_at = monotonic_ns();
 	remove_probes(probes, host);
 	vector_free(&host->files);
 	table_remove(&probes->hosts, host);
@@ -362,6 +401,7 @@ void probes_withdraw(struct probes *probes)
 	probes->is_withdrawn = true;
 	table_for_each(struct host, host, &probes->hosts)
 		remove_probes(probes, host);
+	remove_spent(probes);
 	pthread_mutex_unlock(&probes->lock);
 }
 
@@ -392,6 +432,11 @@ void probes_tidy(struct probes *probes)
 				      *(const pid_t *)table_key(host)))
 			remove_host(probes, host);
 	}
+	pthread_mutex_lock(&probes->lock);
+	if (probes->spent.count > MAX_SPENT_PROBES ||
+	    monotonic_ns() - probes->busy_at > PLANTING_PAUSE_NS)
+		remove_spent(probes);
+	pthread_mutex_unlock(&probes->lock);
 	if (table_count(&probes->by_serial) < MAX_KNOWN_FILES || probes->searching_count)
 		return;
 	table_clear(&probes->by_serial);
@@ -420,6 +465,7 @@ void probes_clear(struct probes *probes)
 {
 	table_for_each(struct host, host, &probes->hosts)
 		remove_host(probes, host);
+	remove_spent(probes);
 	table_for_each(struct probed_file, file, &probes->files) {
 		mapped_file_close(worker_of(probes), file->fd, file->terms);
 		vector_free(&file->sites);

@@ -17,9 +17,11 @@ struct probes {
 	struct table by_serial; /* of their examinations, by mapped file */
 	struct table hosts;     /* by process id */
 	VECTOR(struct probed_file *) expected;
-	pthread_mutex_t lock; /* over `hosts`, their probes, and the next two */
+	pthread_mutex_t lock; /* over `hosts`, their probes, and the next three */
+	VECTOR(int) spent;    /* the probes of processes that have gone */
 	bool is_withdrawn;
 	_Atomic size_t planted_count;
+	uint64_t busy_at; /* when a process last got probes, or was found gone */
 	size_t searching_count;
 	bool has_news;
 	char unwatched[256];
@@ -34,6 +36,9 @@ void probes_expect(struct probes *probes, const char *command, const struct iden
 
 /* Plants what a process lacks. */
 MUST_USE struct error *probes_update(struct probes *probes, const struct process *process);
+
+/* Notes that a process lacks probes, since it may end before probes_update() gets to it. */
+void probes_note_change(struct probes *probes, const struct process *process);
 
 /* Whether a search has found functions since the last call. Any process may then lack probes. */
 bool probes_take_news(struct probes *probes);

@@ -150,6 +150,8 @@ static void on_change(void *context, struct process *process)
 	struct watch *watch = context;
 
 	watch->has_seen_a_process = true;
+	if (watch->has_probes)
+		probes_note_change(&watch->probes, process);
 	(void)!table_ensure(&watch->changed, &process->space, sizeof(process->space), 0);
 }
 

@@ -36,8 +36,7 @@ static __always_inline bool complete_pending(__u64 space, const struct py_interp
 	    (pending->type && pending->type != type && !is_derived(space, type, pending->type)))
 		return false;
 	pending->type = type;
-	pending->traceback =
-		pending->traceback ?: member_of(python, pending->value, EXCEPTION_TRACEBACK);
+	pending->traceback = pending->traceback ?: traceback_of(space, pending->value);
 	return true;
 }
 
@@ -224,7 +223,7 @@ static __always_inline int note_linked(__u32 slot)
 		__u64 value = entry->value;
 
 		note_exception(slot, type_of(python, value), value, entry->relation, entry->of);
-		note_origin(slot, value, member_of(python, value, EXCEPTION_TRACEBACK));
+		note_origin(slot, value, traceback_of(copier->space, value));
 	}
 	return 0;
 }

@@ -46,6 +46,19 @@ static __always_inline __u64 member_of(const struct py_interpreter *python, __u6
 	return user_word(exception + py_exception_member(&python->places, member));
 }
 
+/* 0 if it has none. Up to 3.11 the member can then be None, the object without a body. */
+__noinline __u64 traceback_of(__u64 space, __u64 exception)
+{
+	const struct py_interpreter *python = python_of(space);
+	__u64 traceback = python ? member_of(python, exception, EXCEPTION_TRACEBACK) : 0;
+
+	if (!python || !traceback)
+		return 0;
+
+	__u64 size = user_word(type_of(python, traceback) + python->places.type_basic_size);
+	return size == python->places.header ? 0 : traceback;
+}
+
 /* From 3.11 a frame object only points to its frame. */
 static __always_inline __u64 frame_of(const struct py_interpreter *python, __u64 object)
 {

@@ -71,6 +71,24 @@ def test_what_only_resembles_passing_on(play, some_python):
         ["second"] + ["No module named 'no_such_module'"] * 50
 
 
+@SUPPORTED
+def test_a_traceback_of_none(play, version):
+    result, told = play(interpreter(version), "untraced", "--on", "raise:ValueError")
+    assert [(event["message"], summed_up(event)["frames"][-1]) for event in events_of(result)] == \
+        [(each["message"], each["frames"][-1]) for each in told]
+
+
+def test_two_functions_on_one_line(stacktap, target):
+    process = target(DEBIAN_PYTHON, RUN, "", """if 1:
+        for name in "first", "second", "second":
+            try: exec(f"def {name}(): 1 / 0\\n{name}()")
+            except Exception: pass""")
+    watch = start_watch(stacktap, process, "--on", "raise:ArithmeticError")
+    process.finish(0, "\n")
+    assert re.findall(r"(\d+) \w+ at <string>:1 in (\w+)", watch.finish().stderr) == \
+        [("2", "second"), ("1", "first")]
+
+
 def test_a_type_matches_its_subclasses(play, some_python):
     expected = {
         "LookupError": ["KeyError", "IndexError", "Refused", "Mixed"],
@@ -173,6 +191,20 @@ def test_a_command_and_its_fork(stacktap):
     print(file=watch.stdin, flush=True)
     assert re.search(r"\d+ ZeroDivisionError at <string>:7 in <module> \(#1\)",
                      watch.finish().stderr)
+
+
+def test_a_fork_that_ends_without_probes_is_told_of(stacktap, target):
+    process = target(DEBIAN_PYTHON, RUN, "", """if 1:
+        if not os.fork():
+            try: 1 / 0
+            finally: os._exit(0)
+        os.wait()""", "")
+    watch = start_watch(stacktap, process, "--children", "--on", "raise:ArithmeticError")
+    watch.send_signal(signal.SIGSTOP)
+    step(process)
+    watch.send_signal(signal.SIGCONT)
+    process.finish(0, "\n")
+    assert "first events may be missing" in watch.finish().stderr
 
 
 def test_throw_points_to_raise(play):

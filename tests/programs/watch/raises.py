@@ -162,6 +162,17 @@ def anew():
             pass
 
 
+async def refused_by(future):
+    LOOP.call_soon(future.set_exception, ValueError("handed over"))
+    await future
+
+
+def untraced():
+    """Their __traceback__ has been set to None."""
+    attempt(fail, ValueError("cleared").with_traceback(None))
+    attempt(LOOP.run_until_complete, refused_by(LOOP.create_future()))
+
+
 def family():
     for kind in KeyError, IndexError, Refused, Mixed, ValueError, Refused.Inner, OSError:
         attempt(fail, kind)
