@@ -59,6 +59,8 @@ static bool search_interpreter(struct probe_search *search, const struct image *
 						      request, is_raise ? request : sign }))
 			return false;
 	}
+	search->findings[request].is_inlined =
+		offsets[SIGN_TRACED] && !python_calls_traceback_code(image);
 	return offsets[SIGN_TRACED];
 }
 

@@ -20,6 +20,7 @@ struct probe_findings {
 	bool has_library;
 	bool has_function;
 	bool has_indirect;
+	bool is_inlined; /* into an interpreter's evaluator */
 	bool was_probed_late;
 	char hidden_in[128]; /* the name of a file that has the function at an unknown place */
 };

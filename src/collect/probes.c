@@ -63,6 +63,7 @@ static void add_findings(struct probe_findings *all, const struct probe_findings
 	all->has_library |= found->has_library;
 	all->has_function |= found->has_function;
 	all->has_indirect |= found->has_indirect;
+	all->is_inlined |= found->is_inlined;
 	if (*found->hidden_in)
 		memcpy(all->hidden_in, found->hidden_in, sizeof(all->hidden_in));
 }

@@ -15,9 +15,12 @@ void python_sightings_add(struct python_sightings *sightings, const struct proce
 		sightings->too_old = process->pid;
 }
 
-void python_sightings_explain(const struct python_sightings *sightings, bool has_probe,
-			      uint64_t unread, struct watch_gaps *gaps)
+void python_sightings_explain(const struct python_sightings *sightings,
+			      const struct probe_findings *findings, uint64_t unread,
+			      struct watch_gaps *gaps)
 {
+	bool has_probe = findings->has_function;
+
 	gaps->is_total = !sightings->has_readable || !has_probe;
 	if (sightings->too_old)
 		watch_gaps_add(gaps, "could not watch process %d: that takes Python 3.%d or later",
@@ -27,6 +30,10 @@ void python_sightings_explain(const struct python_sightings *sightings, bool has
 	else if (!has_probe)
 		watch_gaps_add(gaps,
 			       "could not watch: the interpreter has no symbol PyTraceBack_Here");
+	if (findings->is_inlined) {
+		watch_gaps_add(gaps, "%s", PYTHON_INLINED_GAP);
+		gaps->is_total = true;
+	}
 	if (unread && !gaps->is_total)
 		watch_gaps_add(gaps, "could not read some exceptions, such as those raised before "
 				     "their interpreter had been recognised");

@@ -15,8 +15,8 @@ static struct raising_line *line_of(struct raise_counts *counts, uint32_t rule,
 		.type = pool_string(&counts->strings, event->exception.type),
 		.number = event->number,
 	};
-	uintptr_t key[] = { rule, first.line, (uintptr_t)first.file,
-			    (uintptr_t)first.qualname, (uintptr_t)first.type };
+	uintptr_t key[] = { rule, first.line, (uintptr_t)first.file, (uintptr_t)first.qualname,
+			    (uintptr_t)first.type };
 	struct raising_line *line =
 		first.file && first.function && first.qualname && first.type
 			? table_ensure(&counts->lines, key, sizeof(key), sizeof(*line))

@@ -265,6 +265,9 @@ static struct error *check_at_start(const struct watch *watch, bool may_come)
 		struct error *error =
 			watch_functions_explain(&watch->options->rules, &watch->probes, i);
 
+		if (findings->is_inlined)
+			log_warning(collector_logger(watch->collector), "%s: %s",
+				    watch->options->rules.items[i].text, PYTHON_INLINED_GAP);
 		if (!error)
 			continue;
 		if (findings->has_indirect || (names_library ? findings->has_library : !may_come))
@@ -478,7 +481,7 @@ void watch_explain(const struct watch *watch, uint32_t rule, struct watch_gaps *
 		watch_functions_add_gaps(asked, &watch->probes.findings[rule], gaps);
 		if (event_kind_is_python(asked->kind))
 			python_sightings_explain(
-				&watch->pythons, watch->probes.findings[rule].has_function,
+				&watch->pythons, &watch->probes.findings[rule],
 				watch_programs_unread(collector_source(watch->collector)->programs,
 						      rule),
 				gaps);

@@ -7,11 +7,13 @@
 #include "python/frames/walker.h"
 #include "python/interpreter/gil.h"
 #include "python/labels/reader.h"
+#include "python/objects/exception.h"
 #include "python/objects/ipython.h"
 #include "python/objects/linecache.h"
 #include "python/objects/locals.h"
 #include "python/objects/thread_names.h"
 #include "python/tasks/survey.h"
+#include "watch/notes.h"
 
 #define MAX_FRAMES 16
 
@@ -302,4 +304,55 @@ bool fuzz_python_locks(const uint8_t *bytes, size_t size)
 	python_walker_free(walker);
 	table_clear(&pieces);
 	return is_found;
+}
+
+static bool read_exception(struct object_reader *reader, const struct notes *notes,
+			   struct raised raised)
+{
+	AUTO_FREE char *type =
+		exception_type_name(reader, raised.type, notes_module_of(notes, raised.type));
+	AUTO_FREE char *message = exception_message(reader, raised);
+	AUTO_FREE char *arguments = exception_arguments(reader, raised);
+
+	inspect(type);
+	inspect(message);
+	inspect(arguments);
+	return type && message;
+}
+
+/* The header, and then the notes of an event. */
+bool fuzz_python_event(const uint8_t *bytes, size_t size)
+{
+	static const struct process process;
+	struct memory_image_header head;
+	struct notes notes;
+	bool has_message = false;
+	bool has_locals = false;
+
+	if (!take_front(&bytes, &size, &head, sizeof(head)) || !derive_layout(&head.runtime))
+		return false;
+
+	struct event_detail detail = { .notes_bytes = MIN(size, MAX_NOTES_BYTES) };
+	require(notes_open(&notes, &(struct sample){ .event = &detail, .notes = bytes },
+			   (struct constants){ .process = &process }));
+
+	AUTO_READER struct object_reader reader =
+		object_reader_of(&head.runtime, &notes.memory, 10000);
+	for (size_t i = 0; i < MIN(notes.others.count, MAX_FRAMES); i++) {
+		const struct note *note = notes.others.items[i];
+		const struct noted_exception *noted = note_contents(note, sizeof(*noted));
+		python_locals locals = { 0 };
+
+		if (note->kind == NOTE_EXCEPTION && noted)
+			has_message |= read_exception(
+				&reader, &notes, (struct raised){ noted->type, note->address });
+		else
+			python_read_locals(&head.runtime, &notes.memory, note->address, &locals);
+		vector_for_each(local, &locals)
+			inspect(local->value);
+		has_locals |= locals.count > 0;
+		python_locals_clear(&locals);
+	}
+	notes_clear(&notes);
+	return has_message && has_locals;
 }

@@ -112,18 +112,27 @@ def python_memory(build):
         yield Path("memory.image").read_bytes()
 
 
-def python_locks(build):
+def sleeper_images(build, program, kind):
+    """Of a program that prints its thread's ident and then blocks, from Python 3.8 on."""
     for python in INTERPRETERS:
         if subprocess.call([python, "-Sc", "import sys; sys.exit(sys.hexversion < 0x3080000)"]):
             continue
-        with subprocess.Popen([python, "-B", "-S", PROGRAMS / "locks/alone.py"],
+        with subprocess.Popen([python, "-B", "-S", PROGRAMS / program], stdin=subprocess.PIPE,
                               stdout=subprocess.PIPE, preexec_fn=allow_any_reader) as process:
             ident = int(process.stdout.readline())
             while ") S " not in Path(f"/proc/{process.pid}/stat").read_text():
                 os.sched_yield()
-            output(build / "object_probe", process.pid, "image", ident)
+            output(build / "object_probe", process.pid, kind, ident)
             process.kill()
         yield Path("memory.image").read_bytes()
+
+
+def python_locks(build):
+    return sleeper_images(build, "locks/alone.py", "image")
+
+
+def python_event(build):
+    return sleeper_images(build, "objects/failures.py", "notes")
 
 
 def unwind(build):
@@ -272,7 +281,7 @@ def core(build):
 TARGETS = {make.__name__: make for make in (
     line_table, source_check, python_memory, unwind, expression, symbols, dwarf_lines, pprof, json,
     folded, rules, source_map, perf_map, split_dwarf, jit_object, zip_archive, method_tables,
-    hotspot, cython, time_range, python_locks, core)}
+    hotspot, cython, time_range, python_locks, python_event, core)}
 
 
 def store(path, seed):

@@ -2,7 +2,8 @@
  * says itself. An IDENT is a thread's threading.get_ident(); that thread must be blocked.
  *
  * usage: object_probe PID names | tasks | locals IDENT | running IDENT | damage IDENT
- *        object_probe PID image IDENT   writes memory.image, a seed for fuzzing */
+ *        object_probe PID image IDENT   writes memory.image, a seed for fuzzing
+ *        object_probe PID notes IDENT   the same for an event; see objects/failures.py */
 
 #include <err.h>
 #include <fcntl.h>
@@ -12,9 +13,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "bpf/events/python/records.h"
 #include "process/maps_scan.h"
 #include "python/frames/codes.h"
 #include "python/frames/walker.h"
+#include "python/objects/exception.h"
 #include "python/objects/locals.h"
 #include "python/objects/thread_names.h"
 #include "python/tasks/tasks.h"
@@ -310,6 +313,60 @@ static json_t *write_image(struct target *target, const struct python_thread *th
 	return json_integer((json_int_t)table_count(target->pieces));
 }
 
+static void write_note(FILE *image, struct note note, const void *contents)
+{
+	static const uint64_t padding;
+
+	fwrite(&note, sizeof(note), 1, image);
+	fwrite(contents, 1, note.size, image);
+	fwrite(&padding, 1, -note.size % sizeof(padding), image);
+}
+
+static bool read_and_note(const struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+	struct memory real = memory_of(memory->tid);
+	bool is_read = memory_read(&real, address, buffer, size);
+
+	if (is_read)
+		write_note(memory->context, (struct note){ address, size, NOTE_BYTES }, buffer);
+	return is_read;
+}
+
+/* Saves a frame, and the exceptions in its first variable, as BPF would. Gives their number. */
+static json_t *write_notes(struct target *target, uint64_t frame)
+{
+	FILE *image = fopen("memory.image", "we");
+	struct memory memory = { .read = read_and_note,
+				 .tid = target->memory.tid,
+				 .context = image };
+	AUTO_READER struct object_reader reader =
+		object_reader_of(&target->runtime, &memory, 10000);
+	AUTO_ADDRESSES object_addresses errors = { 0 };
+	python_locals locals = { 0 };
+	struct object error;
+
+	if (!image)
+		err(1, "memory.image");
+	fwrite(&(struct memory_image_header){ .runtime = target->runtime },
+	       sizeof(struct memory_image_header), 1, image);
+	write_note(image, (struct note){ frame, 0, NOTE_LIVE_FRAME }, "");
+	python_read_locals(&target->runtime, &memory, frame, &locals);
+	python_locals_clear(&locals);
+	object_items_at(&reader,
+			reader_word(&reader, frame + reader.layout.frame_locals) & ~SLOT_TAG_BITS,
+			SIZE_MAX, &errors);
+	for (size_t i = 0; i < errors.count && object_load(&reader, errors.items[i], &error); i++) {
+		struct noted_exception noted = { .type = error.type->address };
+
+		write_note(image, (struct note){ error.address, sizeof(noted), NOTE_EXCEPTION },
+			   &noted);
+		free(exception_type_name(&reader, noted.type, 0));
+		free(exception_message(&reader, (struct raised){ noted.type, error.address }));
+	}
+	fclose(image);
+	return json_integer((json_int_t)errors.count);
+}
+
 static json_t *read_thread(struct target *target, const char *command, const char *ident)
 {
 	struct python_walker *walker = python_walker_new(MAX_FRAMES);
@@ -325,6 +382,8 @@ static json_t *read_thread(struct target *target, const char *command, const cha
 	json_t *result;
 	if (equals(command, "locals"))
 		result = read_locals(target, &walk);
+	else if (equals(command, "notes") && walk.stack.frame_count)
+		result = write_notes(target, walk.frame_addresses[0]);
 	else if (equals(command, "running"))
 		result = read_running(target, walker, &thread);
 	else if (target->pieces)

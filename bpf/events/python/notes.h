@@ -10,12 +10,14 @@
 #define OBJECT_START_BYTES 112
 #define TYPE_START_BYTES 384
 #define TYPE_NAME_BYTES 96
+#define FUNCTION_NAME_BYTES 255
 #define CODE_START_BYTES 160
 #define MAX_NESTING 4
 #define MAX_ITEMS 32
 #define MAX_CHARACTERS 256
 #define MAX_TABLE_ENTRIES 128
 #define MAX_VARIABLES 256
+#define MAX_DIGITS 28
 
 #define MAX_FOLLOWED_WORDS (MAX_TABLE_ENTRIES * PY_ENTRY_WORDS)
 #define NESTING_BITS 7ULL
@@ -23,6 +25,10 @@
 #define PY_TYPE_IS_METHOD (1ULL << 17)
 #define PY_TYPE_IS_TYPE (1ULL << 31)
 #define SET_BODY_BYTES 184
+#define METHOD_BODY_BYTES 32
+#define BUILT_IN_BODY_BYTES 40
+#define MAX_SHARED_KEYS 32
+#define VALUE_ORDER_BYTES 40
 
 #define ENTER_COPIER()                                                                  \
 	struct object_copier *copier = copier_at(slot);                                 \
@@ -149,6 +155,12 @@ static __always_inline __u64 at_most(__u64 count, __u64 limit)
 	return count < limit ? count : limit;
 }
 
+/* The name of a type or of a built-in function may be on a page that is not resident. */
+static __always_inline int keep_c_name(__u32 slot, __u64 name, __u64 size)
+{
+	return keep(slot, name, size) || add_note(slot, NOTE_CONSTANT, name, 0);
+}
+
 /* A type is seen apart from the same address as an object. */
 __noinline int keep_type(__u32 slot, __u64 type)
 {
@@ -157,10 +169,7 @@ __noinline int keep_type(__u32 slot, __u64 type)
 	if (!is_first_sight(copier, type + 1) || !keep(slot, type, TYPE_START_BYTES))
 		return 0;
 	keep(slot, type_of(python, type) + python->places.type_flags, sizeof(__u64));
-
-	__u64 name = user_word(type + python->places.type_name);
-	if (!keep(slot, name, TYPE_NAME_BYTES))
-		add_note(slot, NOTE_CONSTANT, name, 0);
+	keep_c_name(slot, user_word(type + python->places.type_name), TYPE_NAME_BYTES);
 	if (!(flags_of(python, type) & PY_TYPE_IS_ON_HEAP))
 		return 0;
 
@@ -210,16 +219,101 @@ __noinline int keep_text(__u32 slot, __u64 object, __u32 is_str)
 	return 0;
 }
 
+/* Of a very long int only the highest digits are read. */
+__noinline int keep_digits(__u32 slot, __u64 number)
+{
+	ENTER_COPIER();
+
+	__s64 size = (__s64)user_word(number + python->places.header);
+	__u64 count = python->places.minor >= 12 ? size >> PY_INT_TAG_BITS
+		      : size < 0                 ? -size
+						 : size;
+	__u64 kept = at_most(count, MAX_DIGITS);
+	__u64 end = python->places.header + sizeof(size) + count * sizeof(__u32);
+
+	return end > OBJECT_START_BYTES &&
+	       keep(slot, number + end - kept * sizeof(__u32), kept * sizeof(__u32));
+}
+
+/* `values` is 0 unless they are kept apart from the keys. Their order then lies before or after
+ * them. It is inlined, since older kernels allow a depth of only eight calls. */
+static __always_inline int keep_items(__u32 slot, const struct py_interpreter *python, __u64 keys,
+				      __u64 values, __u32 nesting)
+{
+	struct py_entries entries = entries_at(python, keys);
+	__u64 count = at_most(entries.count, MAX_TABLE_ENTRIES);
+
+	keep(slot, keys, WORD(PY_KEYS_HEAD_WORDS));
+	follow(slot, entries.address, count * entries.words, MAX_ITEMS * entries.words, nesting);
+	if (!values)
+		return 0;
+	keep(slot, values - VALUE_ORDER_BYTES, VALUE_ORDER_BYTES);
+	keep(slot, values, WORD(MAX_SHARED_KEYS + 1) + VALUE_ORDER_BYTES);
+	return follow(slot, values, count + 1, MAX_ITEMS + 1, nesting);
+}
+
 __noinline int keep_dict(__u32 slot, __u64 dict, __u32 nesting)
+{
+	ENTER_COPIER();
+
+	return keep_items(slot, python, user_word(dict + python->places.dict_keys),
+			  user_word(dict + python->places.dict_values), nesting);
+}
+
+__noinline int is_thread_type(__u32 slot, __u64 type)
+{
+	ENTER_COPIER();
+
+	__u64 bases = user_word(type + python->places.type_mro);
+	__u64 count = user_word(bases + python->layout.object_length);
+	PY_ROLLED
+	for (__u64 i = 0; i < MAX_BASES && i + 1 < count; i++) {
+		__u64 base = user_word(bases + python->places.tuple_items + WORD(i));
+
+		if (has_bytes(user_word(base + python->places.type_name), "Thread",
+			      sizeof("Thread")))
+			return true;
+	}
+	return false;
+}
+
+/* A thread is known by its bases, and its name is among its attributes. */
+__noinline int keep_thread(__u32 slot, __u64 thread, __u64 type)
+{
+	ENTER_COPIER();
+
+	const struct py_places *places = &python->places;
+	if (!is_thread_type(slot, type))
+		return 0;
+	enqueue(slot, user_word(type + places->type_mro), MAX_NESTING - 1);
+	if (places->minor < 11)
+		return enqueue(slot, user_word(thread + user_word(type + places->type_dict_offset)),
+			       MAX_NESTING - 1);
+
+	__u64 dict = user_word(thread - (places->is_free_threaded ? WORD(1) : WORD(3)));
+	keep(slot, thread - WORD(4), WORD(4));
+	if (dict && !(dict & 1))
+		return enqueue(slot, dict, MAX_NESTING - 1);
+
+	__u64 values = dict + 1;
+	if (places->minor == 11)
+		values = user_word(thread - WORD(4));
+	else if (places->minor >= 13)
+		values = thread + (places->minor == 13 ? places->header
+						       : user_word(type + places->type_basic_size));
+	return keep_items(slot, python, user_word(type + places->type_shared_keys), values,
+			  MAX_NESTING);
+}
+
+/* Its name is the first item of its dict. */
+__noinline int keep_module_name(__u32 slot, __u64 dict)
 {
 	ENTER_COPIER();
 
 	struct py_entries entries = entries_of(python, dict);
 
-	keep(slot, user_word(dict + python->places.dict_keys), WORD(PY_KEYS_HEAD_WORDS));
-	return follow(slot, entries.address,
-		      at_most(entries.count, MAX_TABLE_ENTRIES) * entries.words,
-		      MAX_ITEMS * entries.words, nesting);
+	enqueue(slot, dict, MAX_NESTING);
+	return follow(slot, entries.address, entries.words, PY_ENTRY_WORDS, MAX_NESTING);
 }
 
 /* A type's name may not be resident, so these are told by their shapes. To mistake another for one
@@ -240,6 +334,10 @@ __noinline int keep_unflagged(__u32 slot, __u64 object, __u64 type, __u32 nestin
 	if (flags_of(python, type) & PY_TYPE_IS_METHOD) /* a function, for its name */
 		return follow(slot, body + WORD(python->places.minor < 10 ? 11 : 3), 1, 1,
 			      MAX_NESTING);
+	if (size == METHOD_BODY_BYTES)
+		return enqueue(slot, user_word(body), MAX_NESTING);
+	if (size == BUILT_IN_BODY_BYTES && keep(slot, user_word(body), sizeof(__u64)))
+		return keep_c_name(slot, user_word(user_word(body)), FUNCTION_NAME_BYTES);
 	return 0;
 }
 
@@ -267,7 +365,7 @@ __noinline int keep_next_object(__u32 slot)
 	else if (flags & PY_TYPE_IS_TYPE)
 		keep_type(slot, object);
 	else if (flags & PY_TYPE_IS_ON_HEAP)
-		return false;
+		keep_thread(slot, object, type);
 	else if (flags & (PY_TYPE_IS_STR | PY_TYPE_IS_BYTES))
 		keep_text(slot, object, (flags & PY_TYPE_IS_STR) != 0);
 	else if (flags & PY_TYPE_IS_TUPLE)
@@ -277,6 +375,10 @@ __noinline int keep_next_object(__u32 slot)
 		       inner);
 	else if (flags & PY_TYPE_IS_DICT)
 		keep_dict(slot, object, inner);
+	else if (flags & PY_TYPE_IS_INT)
+		keep_digits(slot, object);
+	else if (user_word(type + python->places.type_dict_offset) == python->places.header)
+		keep_module_name(slot, user_word(object + python->places.header));
 	else
 		keep_unflagged(slot, object, type, inner - 1);
 	return false;

@@ -170,14 +170,18 @@ static __always_inline bool has_bytes(__u64 address, const char *literal, const 
 	(span_size(span) >= sizeof(literal) - 1 && \
 	 BEGINS_WITH(span_start(span) + span_size(span) - (sizeof(literal) - 1), literal))
 
-/* As py_entries_in(), for the dict at an address. */
-static __always_inline struct py_entries entries_of(const struct py_interpreter *python, __u64 dict)
+/* As py_entries_in(), for the keys object at an address. */
+static __always_inline struct py_entries entries_at(const struct py_interpreter *python, __u64 keys)
 {
-	__u64 keys = user_word(dict + python->places.dict_keys);
 	__u64 head[PY_KEYS_HEAD_WORDS];
 
 	bpf_probe_read_user(head, sizeof(head), (void *)untagged(keys));
 	return py_entries_in(&python->layout, head, keys);
+}
+
+static __always_inline struct py_entries entries_of(const struct py_interpreter *python, __u64 dict)
+{
+	return entries_at(python, user_word(dict + python->places.dict_keys));
 }
 
 static __always_inline bool is_module_key(__u64 space, __u64 key)

@@ -1,8 +1,13 @@
 #include "python/interpreter/exception_code.h"
 
+#include "native/arch.h"
 #include "native/exits.h"
+#include "native/throw_code.h"
 
 #define MAX_WRAPPER_BYTES 128
+#define MAX_CODE_BYTES (256 << 20)
+#define CHUNK_BYTES 16384
+#define CALL_BYTES 8 /* at most, and a multiple of the alignment */
 
 static struct image_symbol function_named(const struct image *image, const char *name)
 {
@@ -45,4 +50,57 @@ void python_find_exception_code(const struct image *image, uint64_t offsets[SIGN
 		if (!addresses[i] || !image_file_offset(image, addresses[i], 1, &offsets[i]))
 			offsets[i] = 0;
 	}
+}
+
+/* Whether the loader is to put the function's address somewhere, as for a call through the PLT. */
+static bool is_imported(const struct image *image, const char *section, uint64_t function)
+{
+	GElf_Shdr header;
+	Elf_Data *symbols = elf_getdata(image_section(image, ".dynsym", &header), NULL);
+	Elf_Data *entries = elf_getdata(image_section(image, section, &header), NULL);
+	GElf_Rela entry;
+	GElf_Sym symbol;
+
+	for (int i = 0; symbols && entries && gelf_getrela(entries, i, &entry); i++) {
+		if (gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol) &&
+		    symbol.st_value == function)
+			return true;
+	}
+	return false;
+}
+
+static bool is_called_outside(const struct image *image, uint64_t function,
+			      struct image_symbol ignored)
+{
+	struct code_extent code = image_code_extent(image);
+	uint64_t end = MIN(code.limit, code.start + MAX_CODE_BYTES);
+	uint8_t bytes[CHUNK_BYTES];
+	uint64_t callee;
+
+	for (uint64_t start = code.start; start < end; start += sizeof(bytes) - CALL_BYTES) {
+		size_t size = MIN(end - start, sizeof(bytes));
+
+		if (!image_read(image, start, bytes, size))
+			continue;
+		for (const uint8_t *at = bytes;
+		     (at = throw_code_find_call(at, size - (size_t)(at - bytes),
+						start + (uint64_t)(at - bytes), &callee));
+		     at += INSTRUCTION_ALIGNMENT) {
+			if (callee == function &&
+			    start + (uint64_t)(at - bytes) - ignored.address >= ignored.size)
+				return true;
+		}
+	}
+	return false;
+}
+
+/* The evaluator may be many functions without names, but only _PyTraceback_Add() shares this
+ * callee. */
+bool python_calls_traceback_code(const struct image *image)
+{
+	uint64_t function = function_named(image, "PyTraceBack_Here").address;
+
+	return is_imported(image, ".rela.plt", function) ||
+	       is_called_outside(image, function, function_named(image, "_PyTraceback_Add")) ||
+	       is_imported(image, ".rela.dyn", function);
 }

@@ -221,9 +221,9 @@ uint64_t dict_attribute(struct object_reader *reader, uint64_t address, const ch
 {
 	AUTO_ITEMS dict_items attributes = { 0 };
 
-	return dict_read_attributes(reader, address, &attributes)
-		       ? dict_find(reader, &attributes, name)
-		       : 0;
+	/* The first ones count even if the rest cannot be read, as in the copy of an event. */
+	dict_read_attributes(reader, address, &attributes);
+	return dict_find(reader, &attributes, name);
 }
 
 uint64_t dict_lookup(struct object_reader *reader, uint64_t address, const char *key)

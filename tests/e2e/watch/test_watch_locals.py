@@ -1,9 +1,10 @@
-"""`watch --locals` on the events that are no exceptions."""
+"""`watch --locals` on the events that are no exceptions, and on objects that have names."""
 import signal
 
 import pytest
 
-from harness.watching import RUN, events_of, start_watch
+from harness.tools import interpreter
+from harness.watching import RUN, SUPPORTED, events_of, start_watch
 
 PROGRAM = """if 1:
     def deep(level):
@@ -32,3 +33,27 @@ def test_the_values_of_that_moment(stacktap, target, some_python, rule, statemen
     # Only the innermost frames have theirs.
     levels = [values.get("level") for name, values in reversed(stack) if name == "deep"]
     assert levels[:60] == [str(level) for level in range(60)] and set(levels[64:]) == {None}
+
+
+@SUPPORTED
+def test_objects_are_named(stacktap, target, version):
+    process = target(interpreter(version), RUN, "", """if 1:
+        class Worker(threading.Thread):
+            def __init__(self, name):
+                self.first = 1
+                super().__init__(name=name)
+        class Plain:
+            def __init__(self):
+                self.a, self.b = "x", [2]
+        def work(method, module, built_in, thread, opened, attributes, long, longer):
+            raise FloatingPointError
+        opened = Worker("opened")
+        vars(opened)
+        work(opened.run, os, len, Worker("fresh"), opened, vars(Plain()), -3 ** 500, 2 ** 9000)""")
+    watch = start_watch(stacktap, process, "--on", "raise:FloatingPointError", "--locals",
+                        "--frames", "python", "-f", "json")
+    process.finish(1, "\n")
+    [event] = events_of(watch.finish())
+    assert [each["value"] for each in event["frames"][-1]["locals"]] == [
+        "<method Thread.run>", "<module 'os'>", "<built-in len>", "<Worker 'fresh'>",
+        "<Worker 'opened'>", "{'a': 'x', 'b': [2]}", str(-3 ** 500), "<int of 9001 bits>"]

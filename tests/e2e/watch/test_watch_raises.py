@@ -1,14 +1,18 @@
 """`watch --on raise` agrees with the interpreter on where, what and how often it raised."""
 import collections
 import json
+import os
 import re
 import signal
+import struct
 import subprocess
 import sysconfig
+from pathlib import Path
 
 import pytest
 
 from harness import pprof
+from harness.processes import wait_until
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, interpreter
 from harness.watching import RUN, SUPPORTED, events_of, line_of, names, start_watch, step, summed_up
 
@@ -216,6 +220,43 @@ def test_a_program_without_python(stacktap):
     result = stacktap.run("watch", "--on", "raise", "--on", "uncaught", "--", "true")
     assert result.stderr.count("could not watch: no CPython was seen") == 2
     assert "0 events" not in result.stderr
+
+
+def test_an_interpreter_that_has_the_function_inlined(stacktap, target, tmp_path):
+    """In this copy the name is that of a function which, likewise, is there but is not called."""
+    symbols = subprocess.check_output(["nm", "-DS", DEBIAN_PYTHON], text=True)
+    real, unused = (
+        struct.pack("QQ", *(int(number, 16) for number in
+                            re.search(rf"(\w+) (\w+) T {name}\n", symbols).groups()))
+        for name in ("PyTraceBack_Here", "PyOS_AfterFork"))
+    copy = tmp_path / "python3"
+    copy.write_bytes(Path(DEBIAN_PYTHON).read_bytes().replace(real, unused))
+    copy.chmod(0o755)
+    process = target(copy, RUN, "", "1 / 0")
+    watch = start_watch(stacktap, process, "--on", "raise")
+    process.finish(1, "\n")
+    summary = watch.finish().stderr
+    assert "PyTraceBack_Here inlined" in summary and "0 events" not in summary
+
+
+def test_being_killed_leaves_no_probe(stacktap, target):
+    """A fork has a copy of its parent's probes, even if it is not observed."""
+    process = target(DEBIAN_PYTHON, RUN, "", """if 1:
+        child = os.fork()
+        signal.pause() if not child else print(child)""", "")
+
+    def code_of(pid):
+        start, end = (int(number, 16) for number in
+                      re.search(r"(\w+)-(\w+) r-xp", Path(f"/proc/{pid}/maps").read_text()).groups())
+        with open(f"/proc/{pid}/mem", "rb") as memory:
+            return hash(os.pread(memory.fileno(), end - start, start))
+    code = code_of(process.pid)
+    watch = start_watch(stacktap, process, "--on", "raise", "--on", "uncaught")
+    print(file=process.stdin, flush=True)
+    child = int(process.read_line())
+    assert code_of(process.pid) != code
+    watch.kill()
+    wait_until(lambda: code_of(process.pid) == code_of(child) == code, "no probe is left")
 
 
 @pytest.mark.full
