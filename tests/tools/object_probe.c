@@ -17,6 +17,7 @@
 #include "process/maps_scan.h"
 #include "python/frames/codes.h"
 #include "python/frames/walker.h"
+#include "python/labels/reader.h"
 #include "python/objects/exception.h"
 #include "python/objects/locals.h"
 #include "python/objects/thread_names.h"
@@ -335,6 +336,8 @@ static bool read_and_note(const struct memory *memory, uint64_t address, void *b
 /* Saves a frame, and the exceptions in its first variable, as BPF would. Gives their number. */
 static json_t *write_notes(struct target *target, uint64_t frame)
 {
+	target->runtime.interpreter.places = python_label_places(&target->runtime);
+
 	FILE *image = fopen("memory.image", "we");
 	struct memory memory = { .read = read_and_note,
 				 .tid = target->memory.tid,
