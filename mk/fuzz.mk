@@ -6,7 +6,7 @@ FUZZ_SECONDS ?= 300
 FUZZ_TARGETS ?=
 FUZZ_SOURCES := $(filter-out tests/fuzz/libfuzzer.c,$(wildcard tests/fuzz/*.c))
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,tests/fuzz/libfuzzer.c $(FUZZ_SOURCES))
-FUZZED_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,\
+FUZZED_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,src/watch/notes.c src/watch/constants.c \
 	$(filter-out $(foreach folder,record watch export api,src/$(folder)/%),$(CORE_SOURCES)))
 
 $(BUILD)/fuzz/%.o: %.c | $(GENERATED_FILES) $(GENERATED)/html_page.inc \
