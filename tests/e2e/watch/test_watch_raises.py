@@ -246,8 +246,8 @@ def test_being_killed_leaves_no_probe(stacktap, target):
         signal.pause() if not child else print(child)""", "")
 
     def code_of(pid):
-        start, end = (int(number, 16) for number in
-                      re.search(r"(\w+)-(\w+) r-xp", Path(f"/proc/{pid}/maps").read_text()).groups())
+        mapping = re.search(r"(\w+)-(\w+) r-xp", Path(f"/proc/{pid}/maps").read_text())
+        start, end = (int(number, 16) for number in mapping.groups())
         with open(f"/proc/{pid}/mem", "rb") as memory:
             return hash(os.pread(memory.fileno(), end - start, start))
     code = code_of(process.pid)
