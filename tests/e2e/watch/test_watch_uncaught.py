@@ -4,7 +4,7 @@ import re
 import subprocess
 
 from harness.tools import DEBIAN_PYTHON, PROGRAMS, interpreter
-from harness.watching import SUPPORTED, as_told, events_of, start_watch
+from harness.watching import RUN, SUPPORTED, as_told, events_of, start_watch
 
 
 def play(stacktap, target, python, arguments, *flags):
@@ -57,3 +57,11 @@ def test_a_module_and_a_worker_process(stacktap, target, some_python, tmp_path):
     assert (first["message"], first["ends"], first["frames"][-1]["name"]) == \
         ("'worker'", "program", "work")
     assert (last["message"], last["pid"]) == ("parent", process.pid) and first["pid"] != last["pid"]
+
+
+def test_a_cause_whose_traceback_is_none(stacktap, target, some_python):
+    process = target(some_python, RUN, "", "raise KeyError from OSError().with_traceback(None)")
+    watch = start_watch(stacktap, process, "--on", "uncaught", "-f", "json")
+    process.finish(1, "\n")
+    [event] = events_of(watch.finish())
+    assert [(cause["type"], cause["frames"]) for cause in event["causes"]] == [("OSError", [])]
