@@ -256,15 +256,13 @@ static bool is_absolute(const struct reading *reading, enum timeout_kind kind)
 	       ((int)reading->arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAIT;
 }
 
-/* Making a core interrupts a call, and these then put the time that is left in their argument. */
-static bool has_lost_length(const struct reading *reading, const struct call_shape *shape)
+static bool stores_time_left(const struct reading *reading, const struct call_shape *shape)
 {
 	const uint64_t *timeout = &reading->arguments[shape->timeout_argument];
 	bool is_sleep = shape->number == SYS_nanosleep || shape->number == SYS_clock_nanosleep;
 
-	return reading->memory.remains &&
-	       (is_sleep ? timeout[0] == timeout[1]
-			 : shape->object == ON_POLL_LIST || shape->object == ON_SELECT_SETS);
+	return is_sleep ? timeout[0] == timeout[1]
+			: shape->object == ON_POLL_LIST || shape->object == ON_SELECT_SETS;
 }
 
 static void read_timeout(const struct reading *reading, const struct call_shape *shape,
@@ -276,12 +274,13 @@ static void read_timeout(const struct reading *reading, const struct call_shape 
 	if (shape->timeout == NOT_SAID)
 		return;
 	call->timeout = TIMEOUT_LENGTH;
+	call->stores_time_left = stores_time_left(reading, shape);
 	if (shape->timeout == NEVER ||
 	    (shape->timeout == MILLISECONDS ? (int)argument < 0 : !argument))
 		call->timeout = TIMEOUT_NONE;
 	else if (shape->timeout == MILLISECONDS)
 		call->timeout_ns = (uint32_t)argument * NS_PER_MS;
-	else if (is_absolute(reading, shape->timeout) || has_lost_length(reading, shape) ||
+	else if (is_absolute(reading, shape->timeout) ||
 		 !memory_read(&reading->memory, argument, parts, sizeof(parts)) || parts[0] >> 32)
 		call->timeout = TIMEOUT_DEADLINE;
 	else

@@ -45,7 +45,8 @@ struct system_call {
 	char name[32]; /* empty if it is in none */
 	char *object;  /* what it waits on, as the target's raw bytes; NULL if unknown */
 	enum call_timeout timeout;
-	uint64_t timeout_ns; /* for TIMEOUT_LENGTH: all of it, not what is left */
+	uint64_t timeout_ns;   /* for TIMEOUT_LENGTH: all of it, not what is left */
+	bool stores_time_left; /* once it is interrupted, in place of its timeout */
 	struct call_needs needs;
 };
 

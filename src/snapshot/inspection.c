@@ -106,9 +106,12 @@ static void run(struct job *job)
 
 	for (size_t i = 0; i < inspection->entries.count; i++) {
 		const struct thread_stack *entry = &inspection->entries.items[i];
+		struct system_call *call = &process->threads.items[i].call;
 
-		system_call_describe(&entry->detail, &inspection->memory, &namer,
-				     &process->threads.items[i].call);
+		system_call_describe(&entry->detail, &inspection->memory, &namer, call);
+		if (call->timeout == TIMEOUT_LENGTH && call->stores_time_left &&
+		    (inspection->memory.remains || entry->status.state == THREAD_STOPPED))
+			call->timeout = TIMEOUT_DEADLINE;
 		if (!live_tid && entry->status.state != THREAD_ZOMBIE)
 			live_tid = (pid_t)entry->status.tid;
 	}

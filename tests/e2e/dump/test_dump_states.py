@@ -212,3 +212,14 @@ def test_a_cgroup_on_other_kernels(guest, tmp_path):
                      "\n3 threads of", r"of process \d+: holds the GIL, runn", "label = 'busy'"):
         assert re.search(expected, result.stdout), result.stdout + result.stderr + guest.console()
     assert "truncated" not in result.stdout and result.stdout.count("Process ") == 2
+
+
+@pytest.mark.parametrize("call", ["select.select([], [], [], 1000)",
+                                  "ctypes.CDLL(None).sleep(1000)"])
+def test_the_time_left_to_a_stopped_call_is_not_its_timeout(stacktap, target, call):
+    pid = target(DEBIAN_PYTHON, "-uc", f"import ctypes, select; print('ready'); {call}").pid
+    wait_until_still(pid)
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: state_of(pid) == "T", "it has stopped")
+    stopped = threads_of(stacktap, pid)["MainThread"]["syscall"]
+    assert stopped["has_timeout"] and "timeout_seconds" not in stopped
