@@ -221,5 +221,5 @@ def test_the_time_left_to_a_stopped_call_is_not_its_timeout(stacktap, target, ca
     wait_until_still(pid)
     os.kill(pid, signal.SIGSTOP)
     wait_until(lambda: state_of(pid) == "T", "it has stopped")
-    stopped = threads_of(stacktap, pid)["MainThread"]["syscall"]
-    assert stopped["has_timeout"] and "timeout_seconds" not in stopped
+    [thread] = threads_of(stacktap, pid).values()
+    assert thread["syscall"]["has_timeout"] and "timeout_seconds" not in thread["syscall"]
