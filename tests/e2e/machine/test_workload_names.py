@@ -239,7 +239,8 @@ def test_dumps_and_events_say_where(stacktap, host):
     pids = {cgroup: host.contain(cgroup).inner_pid for cgroup in places}
     text = stacktap.run("dump", "-a", under=host.enter).stdout
     for cgroup, place in places.items():
-        assert re.search(rf"^Process {pids[cgroup]}: .* \(1 thread\) in {place}$", text, re.M), text
+        assert re.search(rf"^Process {pids[cgroup]}: .* \(1 thread\) in {place}, age .* resident$",
+                         text, re.M), text
 
     watch = ("watch", "--on", "signal:USR1")
     command = ("--", *host.within(pod_cgroup("web-0", id_of("a"))), "sh", "-c",
