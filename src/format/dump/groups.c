@@ -14,19 +14,33 @@ static bool add_text(key_bytes *key, const char *text)
 	return vector_append(key, text, strlen(text) + 1);
 }
 
+const char *dump_shared_value(const struct dump_item *item, const char *value,
+			      char buffer[MAX_SHARED_VALUE])
+{
+	const char *quoted = item->thread && *value == '<' ? strstr(value, " '") : NULL;
+	const char *name = quoted ? quoted + strlen(" '") : NULL;
+
+	if (!name || name - value > MAX_SHARED_VALUE || !starts_with(name, item->thread->name) ||
+	    !equals(name + strlen(item->thread->name), "'>"))
+		return value;
+	snprintf(buffer, MAX_SHARED_VALUE, "%.*s>", (int)(quoted - value), value);
+	return buffer;
+}
+
 static bool add_frame(key_bytes *key, const struct dump_item *item, const struct frame *frame)
 {
 	const python_locals *locals = snapshot_locals(item->locals, frame);
 	size_t numbers[] = { frame->kind, frame->line, frame->is_inlined,
 			     locals ? locals->count : 0 };
 	size_t size = sizeof(numbers);
+	char buffer[MAX_SHARED_VALUE];
 	bool added = vector_append(key, (const char *)numbers, size) &&
 		     add_text(key, frame->name) && add_text(key, frame->file) &&
 		     add_text(key, frame->module ? frame->module->path : "");
 
 	for (size_t i = 0; added && locals && i < locals->count; i++)
 		added = add_text(key, locals->items[i].name) &&
-			add_text(key, locals->items[i].value);
+			add_text(key, dump_shared_value(item, locals->items[i].value, buffer));
 	return added;
 }
 

@@ -25,4 +25,11 @@ typedef VECTOR(dump_group) dump_groups;
 MUST_USE struct error *dump_groups_gather(const struct snapshot *snapshot, bool of_tasks,
 					  bool lists_all, dump_groups *groups);
 
+#define MAX_SHARED_VALUE 128
+
+/* A value as a group shows it. `<Thread 'worker-1'>` in the thread of that name becomes `<Thread>`,
+ * in `buffer`, or else no two threads of a pool would be alike. */
+const char *dump_shared_value(const struct dump_item *item, const char *value,
+			      char buffer[MAX_SHARED_VALUE]);
+
 void dump_groups_clear(dump_groups *groups);

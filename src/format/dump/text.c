@@ -13,6 +13,7 @@
 struct printing {
 	const struct dump_options *options;
 	const struct dump_item *item;
+	bool stands_for_others;
 };
 
 static const char *source_line(void *context, const struct frame *frame)
@@ -28,16 +29,26 @@ static const char *source_line(void *context, const struct frame *frame)
 static void print_locals(void *context, const struct frame *frame, FILE *stream)
 {
 	const struct printing *printing = context;
+	const python_locals *locals = snapshot_locals(printing->item->locals, frame);
 
-	traceback_print_locals(stream, snapshot_locals(printing->item->locals, frame),
-			       printing->options->color);
+	for (size_t i = 0; locals && i < locals->count; i++) {
+		struct python_local local = locals->items[i];
+		char buffer[MAX_SHARED_VALUE];
+
+		if (printing->stands_for_others)
+			local.value =
+				(char *)dump_shared_value(printing->item, local.value, buffer);
+		traceback_print_locals(stream, &(python_locals){ .items = &local, .count = 1 },
+				       printing->options->color);
+	}
 }
 
-static void print_stack(FILE *stream, const struct dump_item *item, bool folds_waits,
+static void print_stack(FILE *stream, const dump_group *group, bool folds_waits,
 			const struct dump_options *options)
 {
+	const struct dump_item *item = group->items;
 	size_t folded = folds_waits && item->thread ? futex_frames_count(item->thread) : 0;
-	struct printing printing = { options, item };
+	struct printing printing = { options, item, group->count > 1 };
 	struct traceback_options traceback = {
 		.layout = options->layout,
 		.color = options->color,
@@ -65,7 +76,7 @@ static struct error *print_groups(const struct snapshot *snapshot, const dump_gr
 	vector_for_each(group, groups) {
 		fputc('\n', stream);
 		TRY(dump_print_heading(stream, group, &heading));
-		print_stack(stream, group->items, snapshot->selection != FRAMES_ALL, options);
+		print_stack(stream, group, snapshot->selection != FRAMES_ALL, options);
 	}
 	return NULL;
 }

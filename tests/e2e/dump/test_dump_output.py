@@ -234,3 +234,11 @@ def test_shaping(stacktap, hung, tmp_path):
 def test_as_a_profile(stacktap, hung):
     folded = stacktap.run("dump", "-f", "folded", hung.pid).stdout.splitlines()
     assert sum(int(line.split()[-1]) for line in folded) == 6
+
+
+def test_their_own_names_in_locals_do_not_keep_threads_apart(stacktap, target):
+    text = stacktap.run("dump", "--locals", start_hung(target).pid).stdout
+    [workers] = [part for part in text.split("\n\n") if part.startswith("3 threads")]
+
+    assert "self = <Thread>\n" in workers and "<Thread '" not in workers
+    assert "self = <Thread 'credit'>\n" in text
