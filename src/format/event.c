@@ -60,9 +60,11 @@ static const char *source_line(void *context, const struct frame *frame)
 static void print_locals(void *context, const struct frame *frame, FILE *stream)
 {
 	const struct printing *printing = context;
+	const python_locals *locals = snapshot_locals(printing->locals, frame);
 
-	traceback_print_locals(stream, snapshot_locals(printing->locals, frame),
-			       printing->options->color);
+	for (size_t i = 0; locals && i < locals->count; i++)
+		traceback_print_local(stream, &locals->items[i], locals->items[i].value,
+				      printing->options->color);
 }
 
 static void print_stack(FILE *stream, const frame_list *frames, const stack_locals *locals,

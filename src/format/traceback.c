@@ -223,17 +223,14 @@ void traceback_print(FILE *stream, const struct frame *frames, size_t count,
 		print_folded_wait(stream, options);
 }
 
-void traceback_print_locals(FILE *stream, const python_locals *locals, bool color)
+void traceback_print_local(FILE *stream, const struct python_local *local, const char *value,
+			   bool color)
 {
-	for (size_t i = 0; locals && i < locals->count; i++) {
-		const struct python_local *local = &locals->items[i];
-
-		style_set(stream, color, STYLE_FAINT);
-		fputs(local->is_argument ? "      argument " : "      local    ", stream);
-		style_set(stream, color, STYLE_PLAIN);
-		text_print(stream, local->name);
-		fputs(" = ", stream);
-		text_print(stream, local->value);
-		fputc('\n', stream);
-	}
+	style_set(stream, color, STYLE_FAINT);
+	fputs(local->is_argument ? "      argument " : "      local    ", stream);
+	style_set(stream, color, STYLE_PLAIN);
+	text_print(stream, local->name);
+	fputs(" = ", stream);
+	text_print(stream, value);
+	fputc('\n', stream);
 }

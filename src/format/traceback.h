@@ -28,8 +28,9 @@ struct traceback_options {
 void traceback_print(FILE *stream, const struct frame *frames, size_t count,
 		     const struct traceback_options *options);
 
-/* The lines that go under a frame. `locals` may be NULL. */
-void traceback_print_locals(FILE *stream, const python_locals *locals, bool color);
+/* A line under a frame. `value` is the variable's, as it is to be shown. */
+void traceback_print_local(FILE *stream, const struct python_local *local, const char *value,
+			   bool color);
 
 /* A frame's file as it is shown beside its name, which for Java has the package already. It lasts
  * until the end of the block. */

@@ -18,12 +18,12 @@ struct finding {
 };
 
 static void print_line(struct finding *finding, const struct process_snapshot *process,
-		       const char *what, const struct frame *frame)
+		       const char *what, const char *preposition, const struct frame *frame)
 {
 	char place[MAX_PLACE_TEXT];
 
 	report_spell_place(place, frame);
-	fprintf(finding->stream, "    %s%s", what, *place ? " " : "");
+	fprintf(finding->stream, "    %s%s", what, *place ? preposition : "");
 	style_print(finding->stream, finding->options->color, style_of_kind(frame->kind), place);
 	fputs(" in ", finding->stream);
 	dump_print_function_and_source(finding->stream, process, frame, finding->options);
@@ -39,12 +39,7 @@ static bool print_place(struct finding *finding, const struct process_snapshot *
 	if (!ranked_stack_fill(&finding->stack, thread->frames.items, thread->frames.count) ||
 	    !blame_stack(&finding->stack, &finding->names, &blame))
 		return false;
-
-	const struct frame *frame = &thread->frames.items[blame.line];
-	char place[MAX_PLACE_TEXT];
-
-	report_spell_place(place, frame);
-	print_line(finding, process, *place ? "waiting at" : "waiting", frame);
+	print_line(finding, process, "waiting", " at ", &thread->frames.items[blame.line]);
 	return true;
 }
 
@@ -63,7 +58,7 @@ static void print_taking(struct finding *finding, const struct process_snapshot 
 			continue;
 		frame.line = wait->taken_line;
 		frame.column = 0;
-		print_line(finding, process, "held since", &frame);
+		print_line(finding, process, "held since", " ", &frame);
 		return;
 	}
 }

@@ -32,14 +32,12 @@ static void print_locals(void *context, const struct frame *frame, FILE *stream)
 	const python_locals *locals = snapshot_locals(printing->item->locals, frame);
 
 	for (size_t i = 0; locals && i < locals->count; i++) {
-		struct python_local local = locals->items[i];
+		const char *value = locals->items[i].value;
 		char buffer[MAX_SHARED_VALUE];
 
 		if (printing->stands_for_others)
-			local.value =
-				(char *)dump_shared_value(printing->item, local.value, buffer);
-		traceback_print_locals(stream, &(python_locals){ .items = &local, .count = 1 },
-				       printing->options->color);
+			value = dump_shared_value(printing->item, value, buffer);
+		traceback_print_local(stream, &locals->items[i], value, printing->options->color);
 	}
 }
 

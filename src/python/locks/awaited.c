@@ -66,7 +66,7 @@ static uint64_t find_among_values(const struct search *search, bool *calls_impor
 		if (!object_load(search->objects, *value, &object))
 			continue;
 
-		uint64_t lock = lock_method_self(search->objects, &object, NULL) ?: *value;
+		uint64_t lock = object_builtin_self(search->objects, &object) ?: *value;
 		if (type_if_awaited(search, lock))
 			return lock;
 		*calls_import_lock |= search->frame->code->home == HOME_IMPORTLIB &&

@@ -30,14 +30,6 @@ static enum code_home home_of(struct object_reader *objects, const struct object
 									       : HOME_OTHER;
 }
 
-static int by_address(const void *left, const void *right)
-{
-	uint64_t first = *(const uint64_t *)left;
-	uint64_t second = *(const uint64_t *)right;
-
-	return (first > second) - (first < second);
-}
-
 /* The code has them in the order of their first use. */
 static void read_names(struct object_reader *objects, struct lock_code *code)
 {
@@ -52,7 +44,7 @@ static void read_names(struct object_reader *objects, struct lock_code *code)
 			code->releases_first = !code->names_acquire;
 		}
 	}
-	vector_sort(&code->names, by_address);
+	vector_sort(&code->names, compare_words);
 }
 
 const struct lock_code *lock_code_at(struct lock_reader *reader, uint64_t address)

@@ -31,10 +31,9 @@ static bool defines(struct object_reader *reader, uint64_t definition, const cha
 uint64_t lock_method_self(struct object_reader *reader, const struct object *method,
 			  const char *name)
 {
-	if (!object_is_builtin(method, "builtin_function_or_method") ||
-	    (name && !defines(reader, object_first_word(reader, method), name)))
-		return 0;
-	return object_word(reader, method, reader->layout.header + sizeof(uint64_t));
+	uint64_t self = object_builtin_self(reader, method);
+
+	return self && defines(reader, object_first_word(reader, method), name) ? self : 0;
 }
 
 bool lock_is_descriptor(struct object_reader *reader, const struct object *object, const char *name)

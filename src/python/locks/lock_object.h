@@ -17,8 +17,7 @@ enum lock_type {
 
 enum lock_type lock_type_of(struct object_reader *reader, const struct object *object);
 
-/* What a built-in method is bound to. 0 for any other object, and for a method of another name
- * unless `name` is NULL. */
+/* What a built-in method of that name is bound to. 0 for any other object. */
 uint64_t lock_method_self(struct object_reader *reader, const struct object *method,
 			  const char *name);
 

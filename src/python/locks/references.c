@@ -57,7 +57,7 @@ static void follow(struct object_reader *objects, const struct lock_code *code,
 	} else if (dict_read_attributes(objects, from.target, &items)) {
 		add_named(all, from, code, &items);
 	} else {
-		add(all, from, 0, lock_method_self(objects, &object, NULL));
+		add(all, from, 0, object_builtin_self(objects, &object));
 	}
 }
 

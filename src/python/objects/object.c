@@ -349,6 +349,13 @@ bool object_items_at(struct object_reader *reader, uint64_t address, size_t limi
 	       object_items(reader, &object, limit, items, &total);
 }
 
+uint64_t object_builtin_self(struct object_reader *reader, const struct object *method)
+{
+	return object_is_builtin(method, "builtin_function_or_method")
+		       ? object_word(reader, method, reader->layout.header + sizeof(uint64_t))
+		       : 0;
+}
+
 uint64_t object_method_self(struct object_reader *reader, uint64_t address)
 {
 	const char *type = reader_is_from(reader, 0) ? "method" : "instancemethod";

@@ -113,6 +113,9 @@ uint64_t object_first_word(struct object_reader *reader, const struct object *ob
 /* The instance that a method of a Python class is bound to, or 0. */
 uint64_t object_method_self(struct object_reader *reader, uint64_t address);
 
+/* The same for a method that is written in C. */
+uint64_t object_builtin_self(struct object_reader *reader, const struct object *method);
+
 /* Whether its type is the interpreter's own of that name, and not a class named alike. */
 bool object_is_builtin(const struct object *object, const char *type_name);
 

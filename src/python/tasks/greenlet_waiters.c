@@ -15,10 +15,9 @@ static uint64_t self_of(struct object_reader *reader, uint64_t address)
 {
 	struct object method;
 
-	if (object_load(reader, address, &method) &&
-	    object_is_builtin(&method, "builtin_function_or_method"))
-		return object_word(reader, &method, reader->layout.header + sizeof(uint64_t));
-	return object_method_self(reader, address);
+	if (!object_load(reader, address, &method))
+		return 0;
+	return object_builtin_self(reader, &method) ?: object_method_self(reader, address);
 }
 
 /* A Waiter holds its hub, and then the greenlet that waits. */

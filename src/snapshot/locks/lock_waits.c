@@ -14,9 +14,9 @@ struct finding {
 static bool is_c_library(const struct mapping *mapping)
 {
 	static const char *const names[] = { "libc.", "libc-", "libpthread", "ld-musl" };
-	const char *slash = mapping && mapping->file ? strrchr(mapping->file->path, '/') : NULL;
 
-	return slash && find_prefix(slash + 1, names, ARRAY_SIZE(names));
+	return mapping && mapping->file &&
+	       find_prefix(base_name(mapping->file->path), names, ARRAY_SIZE(names));
 }
 
 /* A static program has its C library inside it. If that is Go's, most futexes are Go's own. */
